@@ -1,0 +1,6 @@
+add_subdirectory(weights)
+add_subdirectory(model)
+add_subdirectory(scheduler)
+add_subdirectory(server)
+add_subdirectory(bench)
+add_subdirectory(cli)

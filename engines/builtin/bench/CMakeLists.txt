@@ -1,0 +1,1 @@
+infersweep_component(bench SOURCES bench.cpp PUBLIC model)

@@ -1,0 +1,69 @@
+#include <nlohmann/json.hpp>
+
+#include "base/machine.hpp"
+#include "base/strings.hpp"
+#include "engine_cli/commands.hpp"
+
+namespace infersweep::engine_cli {
+namespace {
+
+void print_json(Json result, const bench::Workload& workload, const bench::Report& report) {
+  result.update({{"input_len", workload.input_length},
+                 {"output_len", workload.output_length},
+                 {"batch_size", workload.batch_size},
+                 {"repetitions", workload.repetitions},
+                 {"prefill_tok_s", report.prefill.median},
+                 {"prefill_tok_s_range", {report.prefill.slowest, report.prefill.fastest}},
+                 {"decode_tok_s", report.decode.median},
+                 {"decode_tok_s_range", {report.decode.slowest, report.decode.fastest}},
+                 {"prefill_matrix_share", report.prefill_matrix_share},
+                 {"decode_bandwidth_share", report.decode_bandwidth_share},
+                 {"decode_matrix_share", report.decode_matrix_share},
+                 {"measured_read_gb_s", report.rates.read_bytes_per_second / 1e9},
+                 {"measured_bf16_gflop_s", report.rates.bf16_ops_per_second / 1e9},
+                 {"measured_int8_gop_s", report.rates.int8_ops_per_second / 1e9},
+                 {"peak_memory_bytes", peak_resident_memory()}});
+  fmt::print("{}\n", to_text(result, 2));
+}
+
+void print_table(const model::Capacity& capacity, const bench::Report& report) {
+  const auto print_speed = [](const char* phase, const bench::Speed& speed, double share,
+                              const char* limit) {
+    fmt::print("{:<9}{:.1f} tok/s ({:.1f} to {:.1f}), {:.0f}% of the measured {}\n", phase,
+               speed.median, speed.slowest, speed.fastest, 100 * share, limit);
+  };
+  print_speed("prefill", report.prefill, report.prefill_matrix_share, "matrix rate");
+  if (report.decode_bandwidth_share >= report.decode_matrix_share) {
+    print_speed("decode", report.decode, report.decode_bandwidth_share, "memory bandwidth");
+  } else {
+    print_speed("decode", report.decode, report.decode_matrix_share, "matrix rate");
+  }
+  fmt::print("limits   {:.1f} GB/s read, {:.0f} GFLOP/s in bf16, {:.0f} GOP/s in int8\n",
+             report.rates.read_bytes_per_second / 1e9, report.rates.bf16_ops_per_second / 1e9,
+             report.rates.int8_ops_per_second / 1e9);
+  const std::uint64_t peak = peak_resident_memory();
+  const auto needed = static_cast<double>(capacity.weight_bytes + capacity.kv_cache_bytes);
+  fmt::print("memory   {} at peak, {:.1f}% over weights ({}) and KV cache ({})\n",
+             format_bytes(peak), 100 * (static_cast<double>(peak) / needed - 1),
+             format_bytes(capacity.weight_bytes), format_bytes(capacity.kv_cache_bytes));
+}
+
+}  // namespace
+
+int run_bench(ModelFlags model_flags, const bench::Workload& workload, const std::string& format) {
+  model_flags.options = bench::fit_to_workload(model_flags.options, workload);
+  ModelSetup setup(model_flags);
+  model::Model& model = setup.load();
+  const bench::Report report = bench::run(model, setup.device(), workload);
+  if (format == "json") {
+    print_json(setup.describe(), workload, report);
+  } else {
+    if (model_flags.synthetic()) {
+      fmt::print("weights  synthetic\n");
+    }
+    print_table(model.capacity(), report);
+  }
+  return 0;
+}
+
+}  // namespace infersweep::engine_cli

@@ -1,0 +1,126 @@
+#include "base/command_line.hpp"
+#include "engine_cli/commands.hpp"
+#include "text/chat_format.hpp"
+
+namespace infersweep::engine_cli {
+namespace {
+
+constexpr int max_length = 1 << 24;
+constexpr int max_batch = 1 << 16;
+
+void add_choice(CLI::App& command, const char* name, std::string& value,
+                const std::vector<std::string>& choices, const char* help) {
+  command.add_option(name, value, help)->check(CLI::IsMember(choices))->capture_default_str();
+}
+
+CLI::Option* add_count(CLI::App& command, const char* name, int& value, int highest,
+                       const char* help) {
+  return command.add_option(name, value, help)->check(CLI::Range(1, highest));
+}
+
+void add_source_flags(CLI::App& command, ModelFlags& flags) {
+  command.add_option("--model", flags.model, "A folder or a Hugging Face model id")->required();
+  command.add_option("--revision", flags.revision, "A branch, tag or commit on the hub [main]");
+}
+
+void add_model_flags(CLI::App& command, ModelFlags& flags) {
+  add_source_flags(command, flags);
+  add_choice(command, "--load-format", flags.load_format, {"auto", "safetensors", "dummy"},
+             "dummy makes seeded synthetic weights from config.json alone");
+  command.add_option("--seed", flags.seed, "The seed of synthetic weights")->capture_default_str();
+  add_choice(command, "--precision", flags.precision, {"bf16", "int8", "fp8", "fp4"},
+             "The weights' format; this version runs bf16 and int8");
+  add_choice(command, "--device", flags.device, {"cpu", "cuda", "hip"},
+             "Where to run; this version runs on the CPU");
+  add_count(command, "--threads", flags.threads, 1024, "CPU threads [all that we may use]");
+  add_choice(command, "--cpu-kernels", flags.cpu_kernels, {"auto", "avx512", "avx2", "portable"},
+             "The instruction set");
+  add_choice(command, "--kv-cache-dtype", flags.kv_cache_dtype, {"auto", "bf16", "bfloat16", "fp8"},
+             "The KV cache's format; this version runs bf16");
+  add_count(command, "--tensor-parallel-size", flags.tensor_parallel_size, 1024,
+            "Ranks; this version runs 1");
+  add_count(command, "--max-num-batched-tokens", flags.options.max_step_tokens, max_batch,
+            "The most tokens in one step; longer prompts are taken in chunks")
+      ->capture_default_str();
+  command.add_flag("--allow-long-context", flags.options.allow_long_context,
+                   "Allow lengths past the model's trained context");
+}
+
+void add_serve_flags(CLI::App& command, model::Options& options, ServeFlags& flags) {
+  command.add_option("--host", flags.host, "The address to listen on")->capture_default_str();
+  command.add_option("--port", flags.port, "The port; 0 takes any free one")
+      ->check(CLI::Range(0, 65535))
+      ->capture_default_str();
+  command.add_option("--served-model-name", flags.served_model_name,
+                     "The model's name in the API [as --model]");
+  command.add_option("--api-key", flags.api_key, "A bearer token that requests must carry")
+      ->envname("INFERSWEEP_API_KEY");
+  std::vector<std::string> chat_formats = text::chat_format_names();
+  chat_formats.insert(chat_formats.begin(), "auto");
+  add_choice(command, "--chat-format", flags.chat_format, chat_formats,
+             "auto recognises the model's chat template");
+  add_count(command, "--max-model-len", options.max_length, max_length,
+            "The most tokens in a prompt and its output [the trained context]");
+  add_count(command, "--max-num-seqs", options.max_sequences, max_batch,
+            "The most sequences that run at once")
+      ->capture_default_str();
+  command
+      .add_option("--kv-cache-memory-bytes", options.kv_cache_bytes,
+                  "The KV cache's size, such as 4GiB [as needed, within half of free memory]")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description("SIZE"));
+}
+
+void add_bench_flags(CLI::App& command, bench::Workload& workload, std::string& format) {
+  add_count(command, "--input-len", workload.input_length, max_length / 2, "Tokens in each prompt")
+      ->capture_default_str();
+  add_count(command, "--output-len", workload.output_length, max_length / 2, "Decode steps")
+      ->capture_default_str();
+  add_count(command, "--batch-size", workload.batch_size, max_batch, "Sequences")
+      ->capture_default_str();
+  add_count(command, "--repetitions", workload.repetitions, 1000, "Timed runs, after one warm-up")
+      ->capture_default_str();
+  add_choice(command, "--format", format, {"table", "json"}, "How to print the result");
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("The built-in inference engine of infersweep.", "infersweep-engine");
+  ModelFlags model_flags;
+
+  ServeFlags serve_flags;
+  CLI::App& serve_command = *app.add_subcommand("serve", "Serve a model over the OpenAI API");
+  serve_command.footer(
+      "Example:\n  infersweep-engine serve --model HuggingFaceTB/SmolLM2-135M-Instruct");
+  add_model_flags(serve_command, model_flags);
+  add_serve_flags(serve_command, model_flags.options, serve_flags);
+
+  bench::Workload workload;
+  std::string format = "table";
+  CLI::App& bench_command =
+      *app.add_subcommand("bench", "Time prefill and decode against this machine's limits");
+  bench_command.footer(
+      "Example:\n  infersweep-engine bench --model configs/models/smollm2-135m --load-format dummy");
+  add_model_flags(bench_command, model_flags);
+  add_bench_flags(bench_command, workload, format);
+
+  CLI::App& download_command =
+      *app.add_subcommand("download", "Fetch a model into the hub cache and print its folder");
+  download_command.footer(
+      "Example:\n  infersweep-engine download --model HuggingFaceTB/SmolLM2-135M-Instruct");
+  add_source_flags(download_command, model_flags);
+
+  if (const auto status = parse_command_line(app, argc, argv)) {
+    return *status;
+  }
+  if (serve_command.parsed()) {
+    return serve(model_flags, serve_flags);
+  }
+  return bench_command.parsed() ? run_bench(model_flags, workload, format) : download(model_flags);
+}
+
+}  // namespace
+}  // namespace infersweep::engine_cli
+
+int main(int argc, char** argv) {
+  return infersweep::run_program("infersweep-engine",
+                                 [&] { return infersweep::engine_cli::run(argc, argv); });
+}

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/json.hpp"
+#include "base/status_line.hpp"
+#include "model/model.hpp"
+#include "text/model_source.hpp"
+
+namespace infersweep::engine_cli {
+
+/// The flags that say which model runs, and on what.
+struct ModelFlags {
+  std::string model;
+  std::string revision;
+  std::string load_format = "auto";
+  std::uint64_t seed = 0;
+  std::string device = "cpu";
+  std::string cpu_kernels = "auto";
+  int threads = 0;  ///< 0 means all usable CPUs.
+  std::string precision = "bf16";
+  std::string kv_cache_dtype = "auto";
+  int tensor_parallel_size = 1;
+  model::Options options;
+
+  [[nodiscard]] bool synthetic() const { return load_format == "dummy"; }
+};
+
+/// Loads a model in two stages, so that whatever can be refused from its config is refused before
+/// its weights are fetched. Progress goes to standard error.
+class ModelSetup {
+ public:
+  /// Opens the device and reads the config.
+  explicit ModelSetup(ModelFlags flags);
+
+  [[nodiscard]] text::ModelSource& source() { return source_; }
+  [[nodiscard]] const model::Config& config() const { return config_; }
+  [[nodiscard]] kernels::Device& device() { return *device_; }
+
+  model::Model& load();
+
+  /// What is really running, for results and /version. Call after load().
+  [[nodiscard]] Json describe() const;
+
+  void log(std::string_view line) { status_.print(line); }
+
+ private:
+  ModelFlags flags_;
+  StatusLine status_;
+  std::unique_ptr<kernels::Device> device_;
+  text::ModelSource source_;
+  model::Config config_;
+  model::Capacity capacity_;
+  std::unique_ptr<model::Model> model_;
+};
+
+/// Brings a hub model's config, tokenizer and weights into the cache, and prints their folder.
+int download(const ModelFlags& flags);
+
+}  // namespace infersweep::engine_cli

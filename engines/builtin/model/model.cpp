@@ -1,0 +1,146 @@
+#include "model/model.hpp"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "base/numbers.hpp"
+#include "model/loader.hpp"
+
+namespace infersweep::model {
+namespace {
+
+template <class Element>
+void upload(kernels::Device& device, Element* destination, const std::vector<Element>& values) {
+  device.upload(destination, values.data(), values.size() * sizeof(Element));
+}
+
+template <class Element>
+std::int32_t count_of(const std::vector<Element>& values) {
+  return static_cast<std::int32_t>(values.size());
+}
+
+}  // namespace
+
+Model::Model(Config config, const Capacity& capacity, weights::TensorSource& source,
+             kernels::Device& device)
+    : config_(std::move(config)),
+      capacity_(capacity),
+      device_(device),
+      weight_memory_(device.allocate(capacity.weight_bytes)),
+      cache_memory_(device.allocate(capacity.kv_cache_bytes)) {
+  kernels::Arena weight_arena(weight_memory_.get());
+  const TensorTable table = make_tensor_table(config_, capacity.precision, device, weight_arena);
+  source.verify(table.tensors(),
+                [&](std::string_view name) { return is_redundant_tensor(config_, name); });
+  load_weights(table, source, device);
+  weights_ = table.weights;
+
+  kernels::Arena sizer;
+  lay_out_step_buffers(config_, capacity, sizer);
+  step_memory_ = device.allocate(sizer.bytes());
+  kernels::Arena step_arena(step_memory_.get());
+  buffers_ = lay_out_step_buffers(config_, capacity, step_arena);
+  upload(device, buffers_.rope_frequencies, config_.rope.frequencies);
+  device.reserve_workspace(step_limits(config_, capacity));
+}
+
+std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> items) {
+  const kernels::Batch batch = stage(items);
+  device_.embed(weights_.embedding, buffers_.tokens, buffers_.residual.first(batch.rows));
+  device_.rope_angles(batch, buffers_.rope_frequencies, config_.rope.magnitude,
+                      buffers_.angles.first(batch.rows));
+  kernels::KvCache cache{config_.heads, cache_memory_.get()};
+  for (const LayerWeights& layer : weights_.layers) {
+    attend(layer.attention, batch, cache);
+    feed_forward(layer.ffn, batch.rows);
+    cache.pages += capacity_.kv_cache_bytes / config_.layers;
+  }
+
+  results_.resize(staged_.sampled_rows.size());
+  if (!results_.empty()) {
+    sample(count_of(results_));
+    device_.download(results_.data(), buffers_.sample_results, std::span(results_).size_bytes());
+  }
+  return results_;
+}
+
+std::vector<float> Model::read_logits(int result) {
+  std::vector<float> logits(config_.vocabulary);
+  device_.download(logits.data(), buffers_.logits.row(result), logits.size() * sizeof(float));
+  return logits;
+}
+
+kernels::Batch Model::stage(std::span<const StepItem> items) {
+  for (auto* list :
+       {&staged_.tokens, &staged_.row_sequences, &staged_.pages, &staged_.sampled_rows}) {
+    list->clear();
+  }
+  staged_.sequences.clear();
+  staged_.sample_requests.clear();
+  for (const StepItem& item : items) {
+    const auto rows = static_cast<int>(item.tokens.size());
+    const int length = item.first_position + rows;
+    const int pages = divide_up(length, capacity_.page_tokens);
+    if (rows == 0 || length > capacity_.max_length || pages > std::ssize(item.pages) ||
+        count_of(staged_.tokens) + rows > capacity_.max_step_tokens ||
+        count_of(staged_.sequences) == capacity_.max_sequences) {
+      throw std::logic_error("a step exceeds the capacity that the model was loaded with");
+    }
+    staged_.row_sequences.insert(staged_.row_sequences.end(), rows, count_of(staged_.sequences));
+    staged_.sequences.push_back({.first_row = count_of(staged_.tokens),
+                                 .rows = rows,
+                                 .first_position = item.first_position,
+                                 .first_page = count_of(staged_.pages)});
+    staged_.tokens.insert(staged_.tokens.end(), item.tokens.begin(), item.tokens.end());
+    staged_.pages.insert(staged_.pages.end(), item.pages.begin(), item.pages.begin() + pages);
+    if (item.sample) {
+      staged_.sampled_rows.push_back(count_of(staged_.tokens) - 1);
+      staged_.sample_requests.push_back(*item.sample);
+    }
+  }
+  upload(device_, buffers_.tokens, staged_.tokens);
+  upload(device_, buffers_.row_sequences, staged_.row_sequences);
+  upload(device_, buffers_.sequences, staged_.sequences);
+  upload(device_, buffers_.pages, staged_.pages);
+  upload(device_, buffers_.sampled_rows, staged_.sampled_rows);
+  upload(device_, buffers_.sample_requests, staged_.sample_requests);
+  return {.rows = count_of(staged_.tokens),
+          .sequence_count = count_of(staged_.sequences),
+          .sequences = buffers_.sequences,
+          .row_sequences = buffers_.row_sequences,
+          .pages = buffers_.pages};
+}
+
+void Model::attend(const AttentionWeights& weights, const kernels::Batch& batch,
+                   const kernels::KvCache& cache) {
+  const auto residual = buffers_.residual.first(batch.rows);
+  const auto normed = buffers_.normed.first(batch.rows);
+  const auto qkv = buffers_.qkv.first(batch.rows);
+  const auto attended = buffers_.attended.first(batch.rows);
+  const float scale = 1 / std::sqrt(static_cast<float>(config_.heads.head_size));
+  device_.rms_norm(residual, nullptr, weights.input_norm, config_.norm_epsilon, normed);
+  device_.linear(normed, weights.qkv, qkv);
+  device_.rope_and_store(batch, buffers_.angles.first(batch.rows), weights.head_norms, qkv, cache);
+  device_.attention(batch, qkv, cache, scale, attended);
+  device_.linear_add(attended, weights.output, residual);
+}
+
+void Model::feed_forward(const FfnWeights& weights, int rows) {
+  const auto residual = buffers_.residual.first(rows);
+  const auto normed = buffers_.normed.first(rows);
+  const auto activated = buffers_.activated.first(rows);
+  device_.rms_norm(residual, nullptr, weights.input_norm, config_.norm_epsilon, normed);
+  device_.linear_swiglu(normed, weights.gate_up, activated);
+  device_.linear_add(activated, weights.down, residual);
+}
+
+void Model::sample(int count) {
+  const auto normed = buffers_.normed.first(count);
+  const auto logits = buffers_.logits.first(count);
+  device_.rms_norm(buffers_.residual, buffers_.sampled_rows, weights_.final_norm,
+                   config_.norm_epsilon, normed);
+  device_.linear(normed, weights_.head, logits);
+  device_.sample(logits, buffers_.sample_requests, buffers_.sample_results);
+}
+
+}  // namespace infersweep::model

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "model/capacity.hpp"
+#include "model/step_buffers.hpp"
+#include "model/tensor_table.hpp"
+
+namespace infersweep::model {
+
+/// One sequence's part in a step. Everything here is host memory.
+struct StepItem {
+  std::span<const std::int32_t> tokens;  ///< Not yet in the cache; at least one.
+  int first_position = 0;                ///< This many tokens before them are.
+  std::span<const std::int32_t> pages;   ///< Enough for both.
+
+  /// Asks for a token to follow the last of `tokens`.
+  std::optional<kernels::SampleRequest> sample;
+};
+
+/// A model's weights and KV cache on one device, and its forward pass. It knows nothing of
+/// requests: the caller decides which tokens run and which pages they use.
+class Model {
+ public:
+  /// `device` must outlive the model, and serve no other meanwhile.
+  Model(Config config, const Capacity& capacity, weights::TensorSource& source,
+        kernels::Device& device);
+
+  [[nodiscard]] const Config& config() const { return config_; }
+  [[nodiscard]] const Capacity& capacity() const { return capacity_; }
+  [[nodiscard]] const Weights& weights() const { return weights_; }
+  [[nodiscard]] std::span<const std::byte> weight_memory() const {
+    return {weight_memory_.get(), capacity_.weight_bytes};
+  }
+
+  /// Returns a result for each item that samples, in order; they last until the next step.
+  std::span<const kernels::SampleResult> step(std::span<const StepItem> items);
+
+  /// The logits behind one result of the last step.
+  std::vector<float> read_logits(int result);
+
+ private:
+  /// The host's copy of a step's inputs, kept between steps for its capacity.
+  struct Staged {
+    std::vector<std::int32_t> tokens;
+    std::vector<std::int32_t> row_sequences;
+    std::vector<kernels::SequenceSpan> sequences;
+    std::vector<std::int32_t> pages;
+    std::vector<std::int32_t> sampled_rows;
+    std::vector<kernels::SampleRequest> sample_requests;
+  };
+
+  kernels::Batch stage(std::span<const StepItem> items);
+  void attend(const AttentionWeights& weights, const kernels::Batch& batch,
+              const kernels::KvCache& cache);
+  void feed_forward(const FfnWeights& weights, int rows);
+  void sample(int count);
+
+  Config config_;
+  Capacity capacity_;
+  kernels::Device& device_;
+  kernels::Buffer weight_memory_;
+  kernels::Buffer cache_memory_;
+  kernels::Buffer step_memory_;
+  Weights weights_;
+  StepBuffers buffers_{};
+  Staged staged_;
+  std::vector<kernels::SampleResult> results_;
+};
+
+}  // namespace infersweep::model

@@ -1,0 +1,108 @@
+#include "model/rope.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/error.hpp"
+#include "base/utf8.hpp"
+
+namespace infersweep::model {
+namespace {
+
+constexpr double full_turn = 2 * std::numbers::pi;
+constexpr double max_setting = 1e12;
+
+double read_factor(const JsonField& settings) {
+  return settings["factor"].number(1, max_setting);
+}
+
+/// Moves a frequency towards 1 / factor of itself, all the way when `slowed_share` is 1.
+void slow_down(float& frequency, double factor, double slowed_share) {
+  const double share = std::clamp(slowed_share, 0.0, 1.0);
+  frequency = static_cast<float>(frequency * (share / factor + (1 - share)));
+}
+
+/// Slows the waves that turn only a few times within the original context, and keeps fast ones.
+void scale_llama3(Rope& rope, const JsonField& settings, double original_context) {
+  const double factor = read_factor(settings);
+  const double few_turns = settings["low_freq_factor"].number(0, max_setting);
+  const double many_turns = settings["high_freq_factor"].number(few_turns, max_setting);
+  for (float& frequency : rope.frequencies) {
+    const double turns = original_context * frequency / full_turn;
+    slow_down(frequency, factor, (many_turns - turns) / std::max(many_turns - few_turns, 1e-9));
+  }
+}
+
+/// The same idea, but with a ramp that is linear in the wave's index, and a gain on attention.
+void scale_yarn(Rope& rope, const JsonField& settings, double original_context, double theta) {
+  const double factor =
+      settings["factor"].present() ? read_factor(settings) : rope.context / original_context;
+  const auto head_size = static_cast<double>(2 * rope.frequencies.size());
+  const auto index_with_turns = [&](const char* key, double usual_turns) {
+    const double turns = settings[key].number_or(usual_turns, 1e-9, max_setting);
+    return head_size * std::log(original_context / (turns * full_turn)) / (2 * std::log(theta));
+  };
+  double start = index_with_turns("beta_fast", 32);
+  double end = index_with_turns("beta_slow", 1);
+  if (settings["truncate"].boolean_or(true)) {
+    start = std::floor(start);
+    end = std::ceil(end);
+  }
+  start = std::max(start, 0.0);
+  end = std::min(end, head_size - 1);
+  const double ramp = start == end ? 0.001 : end - start;
+  for (std::size_t index = 0; index < rope.frequencies.size(); ++index) {
+    slow_down(rope.frequencies[index], factor, (static_cast<double>(index) - start) / ramp);
+  }
+
+  const auto gain = [&](double strength) {
+    return factor <= 1 ? 1 : 0.1 * strength * std::log(factor) + 1;
+  };
+  const double strength = settings["mscale"].number_or(0, 0, max_setting);
+  const double base_strength = settings["mscale_all_dim"].number_or(0, 0, max_setting);
+  const double usual =
+      strength > 0 && base_strength > 0 ? gain(strength) / gain(base_strength) : gain(1);
+  rope.magnitude = static_cast<float>(settings["attention_factor"].number_or(usual, 0, max_setting));
+  rope.context = std::max(rope.context, original_context * factor);
+}
+
+}  // namespace
+
+Rope read_rope(const JsonField& file, int head_size, int positions) {
+  const JsonField settings = file["rope_scaling"].or_else(file["rope_parameters"]);
+  const auto setting = [&](const char* key) {
+    return settings[key].or_else(file["rope_parameters"][key]).or_else(file[key]);
+  };
+  if (setting("partial_rotary_factor").number_or(1, 0, 1) != 1) {
+    setting("partial_rotary_factor").reject("is not 1, which is not supported");
+  }
+
+  const double theta = setting("rope_theta").number_or(1e4, 1.001, max_setting);
+  Rope rope{.context = static_cast<double>(positions)};
+  for (int index = 0; index < head_size; index += 2) {
+    // In fp32, as in training: position times frequency magnifies any difference.
+    const float exponent = static_cast<float>(index) / static_cast<float>(head_size);
+    rope.frequencies.push_back(1 / std::pow(static_cast<float>(theta), exponent));
+  }
+
+  const double original_context =
+      setting("original_max_position_embeddings").number_or(positions, 1, max_setting);
+  const JsonField type_field = settings["rope_type"].or_else(settings["type"]);
+  const std::string type = type_field.string_or("default");
+  if (type == "linear") {
+    for (float& frequency : rope.frequencies) {
+      slow_down(frequency, read_factor(settings), 1);
+    }
+  } else if (type == "llama3") {
+    scale_llama3(rope, settings, original_context);
+  } else if (type == "yarn") {
+    scale_yarn(rope, settings, original_context, theta);
+  } else if (type != "default") {
+    type_field.reject(fmt::format("'{}' is not supported; these are: default, linear, llama3, yarn",
+                                  printable(type)));
+  }
+  return rope;
+}
+
+}  // namespace infersweep::model

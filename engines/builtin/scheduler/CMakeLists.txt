@@ -1,0 +1,1 @@
+infersweep_component(scheduler SOURCES engine.cpp engine_thread.cpp scheduler.cpp PUBLIC model)

@@ -1,0 +1,165 @@
+#include "server/api.hpp"
+
+#include <nlohmann/json.hpp>
+#include <openssl/crypto.h>
+
+#include "base/clock.hpp"
+#include "base/numbers.hpp"
+#include "base/strings.hpp"
+#include "server/completion.hpp"
+#include "server/metrics.hpp"
+
+namespace infersweep::server {
+namespace {
+
+/// A refusal whose status is not the 400 that any other Error gets.
+class HttpError : public Error {
+ public:
+  HttpError(int status, const std::string& message) : Error(message), status_(status) {}
+
+  [[nodiscard]] int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+void post_reply(const std::shared_ptr<Exchange>& exchange, int status,
+                std::string_view content_type, std::string body) {
+  exchange->post([exchange, status, content_type, body = std::move(body)] {
+    exchange->reply(status, content_type, body);
+  });
+}
+
+}  // namespace
+
+Api::Api(ApiSettings settings, TextInterface text, model::Model& model)
+    : settings_(std::move(settings)),
+      text_(std::move(text)),
+      model_(model),
+      started_at_(static_cast<std::int64_t>(unix_seconds())),
+      engine_(model) {}
+
+std::size_t Api::max_body_bytes() const {
+  constexpr std::size_t bytes_per_token = 32;  // Several times what escaped text or ids take.
+  return std::max(4 * mebibyte, bytes_per_token * model_.capacity().max_length);
+}
+
+void Api::refuse(int status, std::string_view message, Exchange& exchange) {
+  exchange.reply(status, json_type, error_body(status, message));
+}
+
+void Api::handle(const HttpRequest& request, const std::shared_ptr<Exchange>& exchange) {
+  const auto post_error = [&](int status, const char* message) {
+    post_reply(exchange, status, json_type, error_body(status, message));
+  };
+  try {
+    route(request, exchange);
+  } catch (const HttpError& error) {
+    post_error(error.status(), error.what());
+  } catch (const Error& error) {
+    post_error(400, error.what());
+  } catch (const std::exception& error) {
+    post_error(500, error.what());
+  }
+}
+
+void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exchange) {
+  const auto matches = [&](std::string_view method, std::string_view path) {
+    if (request.path == path && request.method != method) {
+      throw HttpError(405, fmt::format("{} takes only {}", path, method));
+    }
+    return request.path == path;
+  };
+  if (matches("GET", "/health")) {
+    check_engine();
+    post_reply(exchange, 200, json_type, R"({"status":"ok"})");
+    return;
+  }
+  if (matches("GET", "/metrics")) {
+    post_reply(exchange, 200, prometheus_type, metrics_page(engine_.statistics(), model_.capacity()));
+    return;
+  }
+  check_key(request);
+  if (matches("POST", "/v1/completions")) {
+    complete(Route::completions, request, exchange);
+  } else if (matches("POST", "/v1/chat/completions")) {
+    complete(Route::chat, request, exchange);
+  } else if (matches("GET", "/v1/models")) {
+    post_reply(exchange, 200, json_type, list_models());
+  } else if (matches("POST", "/tokenize")) {
+    post_reply(exchange, 200, json_type, tokenize(request));
+  } else if (matches("POST", "/detokenize")) {
+    post_reply(exchange, 200, json_type, detokenize(request));
+  } else if (matches("GET", "/version")) {
+    post_reply(exchange, 200, json_type, settings_.description);
+  } else {
+    throw HttpError(404, fmt::format("there is no route {}", printable(request.path)));
+  }
+}
+
+void Api::check_key(const HttpRequest& request) const {
+  constexpr std::string_view scheme = "bearer ";
+  const std::string& key = settings_.api_key;
+  const std::string_view header = request.authorization;
+  const bool is_right = header.size() == scheme.size() + key.size() &&
+                        to_lower(header).starts_with(scheme) &&
+                        CRYPTO_memcmp(header.data() + scheme.size(), key.data(), key.size()) == 0;
+  if (!key.empty() && !is_right) {
+    throw HttpError(401, "the API key is missing or wrong; send 'Authorization: Bearer KEY'");
+  }
+}
+
+void Api::check_engine() const {
+  if (const std::string failure = engine_.failure(); !failure.empty()) {
+    throw HttpError(503, failure);
+  }
+}
+
+JsonField Api::read_body(const HttpRequest& request) const {
+  JsonField body = JsonField::parse(request.body, "the request");
+  if (!body.is_object()) {
+    body.reject("must be a JSON object");
+  }
+  const std::string name = body["model"].string_or(settings_.model_name);
+  if (name != settings_.model_name) {
+    throw HttpError(404, fmt::format("the model '{}' does not exist; this server has '{}'",
+                                     printable(name), settings_.model_name));
+  }
+  return body;
+}
+
+void Api::complete(Route route, const HttpRequest& request,
+                   const std::shared_ptr<Exchange>& exchange) {
+  check_engine();
+  const auto completion = std::make_shared<Completion>(
+      read_completion_request(route, read_body(request), text_, model_), exchange, engine_,
+      *text_.tokenizer, settings_.model_name);
+  exchange->post([completion] { completion->start(); });
+}
+
+std::string Api::list_models() const {
+  const Json model = {{"id", settings_.model_name},
+                      {"object", "model"},
+                      {"created", started_at_},
+                      {"owned_by", "infersweep"},
+                      {"max_model_len", model_.capacity().max_length}};
+  return to_text({{"object", "list"}, {"data", Json::array({model})}});
+}
+
+std::string Api::tokenize(const HttpRequest& request) const {
+  const std::vector<text::Token> tokens = tokenize_request(read_body(request), text_);
+  return to_text({{"count", tokens.size()},
+                  {"max_model_len", model_.capacity().max_length},
+                  {"tokens", tokens}});
+}
+
+std::string Api::detokenize(const HttpRequest& request) const {
+  const JsonField field = read_body(request)["tokens"];
+  if (!field.is_array()) {
+    field.reject("must be an array of token ids");
+  }
+  const std::vector<text::Token> tokens = field.integers(0, model_.config().vocabulary - 1);
+  return to_text({{"prompt", text_.tokenizer->decode(tokens)}});
+}
+
+}  // namespace infersweep::server

@@ -1,0 +1,112 @@
+#include "server/completion.hpp"
+
+#include <algorithm>
+
+namespace infersweep::server {
+
+using scheduler::Finish;
+using scheduler::TokenEvent;
+
+Completion::Completion(CompletionRequest request, std::shared_ptr<Exchange> exchange,
+                       scheduler::EngineThread& engine, const text::Tokenizer& tokenizer,
+                       std::string model_name)
+    : request_(std::move(request)),
+      exchange_(std::move(exchange)),
+      engine_(engine),
+      tokenizer_(tokenizer),
+      writer_(request_, tokenizer, std::move(model_name)) {}
+
+void Completion::start() {
+  if (request_.stream) {
+    exchange_->begin_stream();
+  }
+  for (scheduler::Generation& generation : request_.choices) {
+    const int index = static_cast<int>(choices_.size());
+    // Text and JSON are made on the server's thread, while the engine runs its next step.
+    generation.on_event = [self = shared_from_this(), index](const TokenEvent& event) {
+      self->exchange_->post([self, index, event] { self->take_event(index, event); });
+    };
+    choices_.push_back({engine_.submit(std::move(generation)), OutputText(request_.stop_strings)});
+    unsent_.push_back({.index = index});
+  }
+  request_.choices.clear();
+  exchange_->on_hang_up([weak = weak_from_this()] {
+    if (const auto self = weak.lock()) {
+      self->abort_all();
+    }
+  });
+}
+
+void Completion::take_event(int index, const TokenEvent& event) {
+  if (choices_[index].finished) {
+    return;  // The engine had not yet seen the abort.
+  }
+  if (event.finish == Finish::error) {
+    fail_request(event.error);
+    return;
+  }
+  add_token(index, event);
+  if (request_.stream) {
+    send_event(writer_.chunk(unsent_[index]));
+    unsent_[index] = {.index = index, .is_start = false};
+  }
+  if (choices_[index].finished && std::ranges::all_of(choices_, &Choice::finished)) {
+    finish();
+  }
+}
+
+void Completion::add_token(int index, const TokenEvent& event) {
+  Choice& choice = choices_[index];
+  ChoicePart& part = unsent_[index];
+  const text::Token token = event.sample.chosen.token;
+  const bool is_silent =
+      event.finish == Finish::stop || (request_.skip_special_tokens && tokenizer_.is_special(token));
+  const std::string bytes = is_silent ? "" : tokenizer_.bytes_of(token);
+
+  ++completion_tokens_;
+  part.tokens.push_back({event.sample, choice.characters});
+  choice.characters += static_cast<int>(count_characters(bytes));
+  part.text += choice.output.push(bytes, event.finish != Finish::none);
+  part.finish = choice.output.stopped() ? Finish::stop : event.finish;
+  choice.finished = part.finish != Finish::none;
+  if (choice.output.stopped()) {
+    engine_.abort(choice.generation);
+  }
+}
+
+void Completion::send_event(std::string_view data) {
+  exchange_->send(fmt::format("data: {}\n\n", data));
+}
+
+void Completion::finish() {
+  if (!request_.stream) {
+    exchange_->reply(200, json_type, writer_.whole(unsent_, completion_tokens_));
+    return;
+  }
+  if (request_.include_usage) {
+    send_event(writer_.usage_chunk(completion_tokens_));
+  }
+  send_event("[DONE]");
+  exchange_->end_stream();
+}
+
+void Completion::fail_request(const std::string& error) {
+  abort_all();
+  if (!request_.stream) {
+    exchange_->reply(500, json_type, error_body(500, error));
+    return;
+  }
+  send_event(error_body(500, error));
+  send_event("[DONE]");
+  exchange_->end_stream();
+}
+
+void Completion::abort_all() {
+  for (Choice& choice : choices_) {
+    if (!std::exchange(choice.finished, true)) {
+      engine_.abort(choice.generation);
+    }
+  }
+}
+
+}  // namespace infersweep::server

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "scheduler/engine_thread.hpp"
+#include "server/http.hpp"
+#include "server/output_text.hpp"
+#include "server/replies.hpp"
+
+namespace infersweep::server {
+
+/// One request on its way through the engine. It lives on the server's thread, and is kept alive
+/// by its generations.
+class Completion : public std::enable_shared_from_this<Completion> {
+ public:
+  Completion(CompletionRequest request, std::shared_ptr<Exchange> exchange,
+             scheduler::EngineThread& engine, const text::Tokenizer& tokenizer,
+             std::string model_name);
+
+  void start();
+
+ private:
+  struct Choice {
+    std::uint64_t generation;
+    OutputText output;
+    int characters = 0;
+    bool finished = false;
+  };
+
+  void take_event(int index, const scheduler::TokenEvent& event);
+  void add_token(int index, const scheduler::TokenEvent& event);
+  void send_event(std::string_view data);
+  void finish();
+  void fail_request(const std::string& error);
+  void abort_all();
+
+  CompletionRequest request_;
+  std::shared_ptr<Exchange> exchange_;
+  scheduler::EngineThread& engine_;
+  const text::Tokenizer& tokenizer_;
+  ReplyWriter writer_;
+
+  std::vector<Choice> choices_;
+  std::vector<ChoicePart> unsent_;  ///< One for each choice.
+  int completion_tokens_ = 0;
+};
+
+}  // namespace infersweep::server

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "server/http.hpp"
+
+namespace infersweep::server {
+
+/// HTTP/1.1 on one event loop.
+class HttpServer {
+ public:
+  /// Binds at once, so that a port in use is found before a model is loaded, but accepts nothing
+  /// until run(). Port 0 takes any free one.
+  HttpServer(const std::string& host, int port);
+  HttpServer(const HttpServer&) = delete;
+  HttpServer& operator=(const HttpServer&) = delete;
+
+  /// Whatever holds an Exchange must be destroyed first.
+  ~HttpServer();
+
+  /// "http://127.0.0.1:8000"
+  [[nodiscard]] std::string url() const;
+
+  /// Serves until SIGINT or SIGTERM. `on_listening` runs once connections are accepted.
+  /// Throws Interrupted after SIGINT.
+  void run(HttpHandler& handler, const std::function<void()>& on_listening);
+
+ private:
+  class Loop;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace infersweep::server

@@ -1,0 +1,173 @@
+#include "server/replies.hpp"
+
+#include <random>
+
+#include <nlohmann/json.hpp>
+
+#include "base/clock.hpp"
+#include "base/utf8.hpp"
+
+namespace infersweep::server {
+namespace {
+
+/// JSON has no infinity; OpenAI uses this floor.
+double logprob_of(const kernels::ScoredToken& scored) {
+  return std::max(scored.logprob, -9999.0F);
+}
+
+std::span<const kernels::ScoredToken> alternatives(const OutputToken& token) {
+  return std::span(token.sample.top).first(token.sample.top_count);
+}
+
+Json finish_reason(scheduler::Finish finish) {
+  if (finish == scheduler::Finish::none) {
+    return nullptr;
+  }
+  return finish == scheduler::Finish::length ? "length" : "stop";
+}
+
+const char* error_type(int status) {
+  if (status == 401) {
+    return "authentication_error";
+  }
+  return status < 500 ? "invalid_request_error" : "server_error";
+}
+
+}  // namespace
+
+std::string error_body(int status, std::string_view message) {
+  const Json error = {
+      {"message", message}, {"type", error_type(status)}, {"param", nullptr}, {"code", status}};
+  return to_text({{"error", error}});
+}
+
+ReplyWriter::ReplyWriter(const CompletionRequest& request, const text::Tokenizer& tokenizer,
+                         std::string model_name)
+    : request_(request),
+      tokenizer_(tokenizer),
+      model_name_(std::move(model_name)),
+      created_(static_cast<std::int64_t>(unix_seconds())) {
+  std::random_device random;
+  id_ = fmt::format("{}-{:08x}{:08x}", request.route == Route::chat ? "chatcmpl" : "cmpl", random(),
+                    random());
+}
+
+std::string ReplyWriter::whole(std::span<const ChoicePart> choices, int completion_tokens) const {
+  Json reply = envelope();
+  for (const ChoicePart& part : choices) {
+    reply["choices"].push_back(choice(part));
+  }
+  reply["usage"] = usage(completion_tokens);
+  return to_text(reply);
+}
+
+std::string ReplyWriter::chunk(const ChoicePart& part) const {
+  Json reply = envelope();
+  reply["choices"].push_back(choice(part));
+  if (request_.include_usage) {
+    reply["usage"] = nullptr;
+  }
+  return to_text(reply);
+}
+
+std::string ReplyWriter::usage_chunk(int completion_tokens) const {
+  return whole({}, completion_tokens);
+}
+
+Json ReplyWriter::envelope() const {
+  const char* chat_object = request_.stream ? "chat.completion.chunk" : "chat.completion";
+  return {{"id", id_},
+          {"object", request_.route == Route::chat ? chat_object : "text_completion"},
+          {"created", created_},
+          {"model", model_name_},
+          {"choices", Json::array()}};
+}
+
+Json ReplyWriter::choice(const ChoicePart& part) const {
+  const bool is_chat = request_.route == Route::chat;
+  Json choice = {{"index", part.index}};
+  if (is_chat) {
+    // The role comes with the first token: a chunk of its own would pass for one in many clients.
+    Json& message = choice[request_.stream ? "delta" : "message"];
+    if (part.is_start) {
+      message["role"] = "assistant";
+    }
+    message["content"] = part.text;
+  } else {
+    choice["text"] = part.text;
+  }
+  choice["logprobs"] = nullptr;
+  if (request_.logprobs) {
+    choice["logprobs"] = is_chat ? chat_logprobs(part) : completion_logprobs(part);
+  }
+  choice["finish_reason"] = finish_reason(part.finish);
+
+  // A chunk with no text shows its id, so that a client can tell it from a keep-alive.
+  if (request_.return_token_ids || (request_.stream && part.text.empty())) {
+    Json& ids = choice["token_ids"] = Json::array();
+    for (const OutputToken& token : part.tokens) {
+      ids.push_back(token.sample.chosen.token);
+    }
+  }
+  return choice;
+}
+
+Json ReplyWriter::usage(int completion_tokens) const {
+  return {{"prompt_tokens", request_.prompt_tokens},
+          {"completion_tokens", completion_tokens},
+          {"total_tokens", request_.prompt_tokens + completion_tokens}};
+}
+
+Json ReplyWriter::completion_logprobs(const ChoicePart& part) const {
+  Json logprobs;
+  for (const OutputToken& token : part.tokens) {
+    const kernels::ScoredToken& chosen = token.sample.chosen;
+    Json top = Json::object();
+    for (const kernels::ScoredToken& alternative : alternatives(token)) {
+      top.emplace(token_name(alternative.token), logprob_of(alternative));
+    }
+    top.emplace(token_name(chosen.token), logprob_of(chosen));
+    logprobs["tokens"].push_back(token_name(chosen.token));
+    logprobs["token_logprobs"].push_back(logprob_of(chosen));
+    logprobs["top_logprobs"].push_back(std::move(top));
+    logprobs["text_offset"].push_back(token.text_offset);
+  }
+  return logprobs;
+}
+
+Json ReplyWriter::chat_logprobs(const ChoicePart& part) const {
+  const auto describe = [&](const kernels::ScoredToken& scored) {
+    const std::string bytes = tokenizer_.bytes_of(scored.token);
+    return Json{{"token", token_name(scored.token)},
+                {"logprob", logprob_of(scored)},
+                {"bytes", std::vector<unsigned char>(bytes.begin(), bytes.end())}};
+  };
+  Json content = Json::array();
+  for (const OutputToken& token : part.tokens) {
+    Json entry = describe(token.sample.chosen);
+    Json& top = entry["top_logprobs"] = Json::array();
+    for (const kernels::ScoredToken& alternative : alternatives(token)) {
+      top.push_back(describe(alternative));
+    }
+    content.push_back(std::move(entry));
+  }
+  return {{"content", std::move(content)}};
+}
+
+/// Names are keys of a map, so tokens that are no text of their own must still differ.
+std::string ReplyWriter::token_name(text::Token token) const {
+  std::string bytes = tokenizer_.bytes_of(token);
+  if (request_.tokens_as_ids || bytes.empty()) {
+    return fmt::format("token_id:{}", token);
+  }
+  if (is_valid_utf8(bytes)) {
+    return bytes;
+  }
+  std::string name = "bytes:";
+  for (const char byte : bytes) {
+    name += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+  }
+  return name;
+}
+
+}  // namespace infersweep::server

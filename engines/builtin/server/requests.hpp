@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "scheduler/engine.hpp"
+#include "server/text_interface.hpp"
+
+namespace infersweep::server {
+
+inline constexpr int max_choices = 128;
+
+enum class Route { completions, chat };
+
+/// A request to either route that has passed every check.
+struct CompletionRequest {
+  Route route = Route::completions;
+  std::vector<scheduler::Generation> choices;  ///< Complete but for their `on_event`.
+  int prompt_tokens = 0;                       ///< Counting each prompt once.
+
+  std::vector<std::string> stop_strings;
+  bool skip_special_tokens = true;
+  bool stream = false;
+  bool include_usage = false;
+  bool logprobs = false;
+  bool return_token_ids = false;
+  bool tokens_as_ids = false;  ///< In log-probabilities, a token reads "token_id:N".
+};
+
+/// Throws an Error that names the field at fault. Unknown fields are ignored, as clients send
+/// those of other servers; known ones that would change the output but are not implemented are
+/// refused.
+CompletionRequest read_completion_request(Route route, const JsonField& body,
+                                          const TextInterface& text, const model::Model& model);
+
+/// The tokens of a body's "messages", or else of its "prompt" text.
+std::vector<text::Token> tokenize_request(const JsonField& body, const TextInterface& text);
+
+}  // namespace infersweep::server

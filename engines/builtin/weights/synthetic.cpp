@@ -1,0 +1,69 @@
+#include <algorithm>
+#include <numbers>
+
+#include <boost/math/special_functions/erf.hpp>
+
+#include "base/numbers.hpp"
+#include "weights/tensor_source.hpp"
+
+namespace infersweep::weights {
+namespace {
+
+using kernels::Bf16;
+
+constexpr double deviation = 0.02;
+
+/// Sixteen random bits pick a quantile, which is far finer than bf16 can tell apart and makes
+/// drawing a weight about as quick as reading one from disk.
+constexpr int quantile_count = 1 << 16;
+constexpr int draws_per_word = 4;
+
+class Synthetic final : public TensorSource {
+ public:
+  explicit Synthetic(std::uint64_t seed) : seed_(seed), quantiles_(quantile_count) {
+    for (int index = 0; index < quantile_count; ++index) {
+      const double centred = (2 * index + 1.0) / quantile_count - 1;
+      const double value = deviation * std::numbers::sqrt2 * boost::math::erf_inv(centred);
+      quantiles_[index] = kernels::to_bf16(static_cast<float>(value));
+    }
+  }
+
+  void verify(const std::vector<TensorSpec>& /*tensors*/,
+              const std::function<bool(std::string_view)>& /*may_ignore*/) const override {
+    // Any tensor can be made up.
+  }
+
+  void read(const TensorSpec& tensor, std::uint64_t first, std::span<Bf16> values) override {
+    if (tensor.is_norm) {
+      std::ranges::fill(values, kernels::to_bf16(1));
+      return;
+    }
+    const std::uint64_t stream = random_bits(seed_, stable_hash(tensor.name));
+    std::uint64_t bits = 0;
+    for (std::uint64_t index = first; index < first + values.size(); ++index) {
+      if (index == first || index % draws_per_word == 0) {
+        bits = random_bits(stream, index / draws_per_word) >> (16 * (index % draws_per_word));
+      }
+      values[index - first] = quantiles_[bits % quantile_count];
+      bits /= quantile_count;
+    }
+  }
+
+  void read(const TensorSpec& tensor, std::uint64_t first, std::span<float> values) override {
+    std::vector<Bf16> narrow(values.size());
+    read(tensor, first, narrow);
+    std::ranges::transform(narrow, values.begin(), kernels::to_float);
+  }
+
+ private:
+  std::uint64_t seed_;
+  std::vector<Bf16> quantiles_;
+};
+
+}  // namespace
+
+std::unique_ptr<TensorSource> make_synthetic(std::uint64_t seed) {
+  return std::make_unique<Synthetic>(seed);
+}
+
+}  // namespace infersweep::weights

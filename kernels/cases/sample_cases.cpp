@@ -1,0 +1,75 @@
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "cases/op_cases.hpp"
+#include "cases/staging.hpp"
+
+namespace infersweep::kernels::cases {
+namespace {
+
+constexpr int rows = 24;
+
+std::vector<SampleResult> run_sample(Device& device, int vocabulary, SampleRequest request,
+                                     bool ties) {
+  device.reserve_workspace(
+      {.rows = rows, .sequences = rows, .vocabulary = vocabulary, .heads = {1, 1, 2}});
+  Staging staging(device, vocabulary);
+  std::vector<float> logits = staging.random_floats(rows * vocabulary, 4);
+  for (float& logit : logits) {
+    logit = (ties ? std::round(logit) : logit) - 30;
+  }
+  std::vector<SampleRequest> requests(rows, request);
+  for (int row = 0; row < rows; ++row) {
+    requests[row].uniform = (static_cast<float>(row) + 0.371F) / rows;
+  }
+  SampleResult* results = staging.put(std::vector<SampleResult>(rows));
+  device.sample(Rows<float>{staging.put(logits), rows, vocabulary}, staging.put(requests), results);
+  return staging.get(results, rows);
+}
+
+std::vector<float> flatten(const std::vector<SampleResult>& results, bool tokens) {
+  std::vector<float> values;
+  const auto add = [&](ScoredToken scored) {
+    // The offset keeps a list of zeros from having no scale to be compared on.
+    values.push_back((tokens ? static_cast<float>(scored.token) : -scored.logprob) + 1);
+  };
+  for (const SampleResult& result : results) {
+    add(result.chosen);
+    for (int place = 0; place < result.top_count; ++place) {
+      add(result.top[place]);
+    }
+  }
+  return values;
+}
+
+}  // namespace
+
+void add_sample_cases(std::vector<OpCase>& cases) {
+  const std::vector<SampleRequest> requests = {
+      {.top_logprobs = max_top_logprobs},
+      {.temperature = 1},
+      {.temperature = 1e-6F},
+      {.temperature = 1.7F, .top_k = 1},
+      {.temperature = 0.8F, .top_k = 40, .top_logprobs = 3},
+      {.temperature = 1, .top_p = 0.93F},
+      {.temperature = 2, .top_p = 1e-6F},
+      {.temperature = 2, .top_k = 12, .top_p = 0.61F},
+  };
+  for (const int vocabulary : {1, 13, 1000, 5003}) {
+    for (const SampleRequest& request : requests) {
+      const bool ties = vocabulary == 1000;
+      for (const bool tokens : {true, false}) {
+        cases.push_back(
+            {fmt::format("sample {} of {} at temperature {} top-k {} top-p {}",
+                         tokens ? "tokens" : "logprobs", vocabulary, request.temperature,
+                         request.top_k, request.top_p),
+             tokens ? 0 : fp32_tolerance, [=](Device& device) {
+               return flatten(run_sample(device, vocabulary, request, ties), tokens);
+             }});
+      }
+    }
+  }
+}
+
+}  // namespace infersweep::kernels::cases

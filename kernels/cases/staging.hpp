@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <vector>
+
+#include "kernels/device.hpp"
+
+namespace infersweep::kernels::cases {
+
+/// Seeded data on a device, with guard bytes around each array to catch stray writes. The guards
+/// read as NaN, so stray reads show too.
+class Staging {
+ public:
+  Staging(Device& device, std::uint64_t seed) : device_(device), seed_(seed) {}
+
+  /// Bell-shaped around 0, with the given standard deviation.
+  std::vector<float> random_floats(std::size_t count, float deviation = 1);
+  std::vector<Bf16> random_bf16(std::size_t count, float deviation = 1);
+  int random_below(int bound);
+
+  std::byte* zeroed(std::size_t bytes);
+
+  template <class Element>
+  Element* put(const std::vector<Element>& values) {
+    std::byte* memory = zeroed(values.size() * sizeof(Element));
+    device_.upload(memory, values.data(), values.size() * sizeof(Element));
+    return reinterpret_cast<Element*>(memory);
+  }
+
+  template <class Element>
+  Rows<Element> random_rows(int count, int width) {
+    const std::size_t size = static_cast<std::size_t>(count) * width;
+    if constexpr (std::is_same_v<Element, Bf16>) {
+      return {put(random_bf16(size)), count, width};
+    } else {
+      return {put(random_floats(size)), count, width};
+    }
+  }
+
+  /// Written in uneven pieces, as a loader would. Its rows differ in size.
+  Weight random_weight(const WeightShape& shape, bool with_bias);
+
+  /// Reads an array back, after checking all guards.
+  template <class Element>
+  std::vector<Element> get(const Element* data, std::size_t count) {
+    check_guards();
+    std::vector<Element> values(count);
+    device_.download(values.data(), data, count * sizeof(Element));
+    return values;
+  }
+
+  std::vector<float> get(Rows<float> rows);
+  std::vector<float> get(Rows<Bf16> rows);
+
+ private:
+  struct Guarded {
+    Buffer memory;
+    std::size_t bytes;
+  };
+
+  void check_guards();
+
+  Device& device_;
+  std::uint64_t seed_;
+  std::uint64_t draws_ = 0;
+  std::vector<Guarded> arrays_;
+};
+
+}  // namespace infersweep::kernels::cases

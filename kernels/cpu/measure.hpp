@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/thread_pool.hpp"
+#include "cpu/kernel_set.hpp"
+#include "kernels/device.hpp"
+
+namespace infersweep::kernels::cpu {
+
+/// Each rate is the best of many trials on all threads, so that noise can only make a kernel's
+/// share of it look smaller.
+MeasuredRates measure_rates(const KernelSet& kernels, ThreadPool& pool,
+                            std::span<const std::byte> memory);
+
+}  // namespace infersweep::kernels::cpu

@@ -1,0 +1,62 @@
+// AVX-512 with the BF16 and VNNI extensions: AMD since Zen 4, Intel since Sapphire Rapids.
+
+#include <immintrin.h>
+
+#include "cpu/simd/instantiate.hpp"
+
+namespace infersweep::kernels::cpu {
+namespace {
+
+struct Avx512 {
+  static constexpr int lanes = 16;
+  static constexpr int accumulators = 24;
+  static constexpr int bf16_tile_rows = 6;
+  static constexpr int int8_tile_rows = 6;
+  static constexpr int int8_weight_offset = 128;
+
+  using Floats [[gnu::vector_size(64)]] = float;
+  using Ints [[gnu::vector_size(64)]] = std::int32_t;
+  using Words [[gnu::vector_size(64)]] = std::uint32_t;
+  using Halves [[gnu::vector_size(32)]] = std::uint16_t;
+  using Bytes [[gnu::vector_size(16)]] = std::uint8_t;
+  using Operand = Bf16;
+  using Int8Sums = Ints;
+
+  static Floats fma(Floats left, Floats right, Floats sum) {
+    return _mm512_fmadd_ps(left, right, sum);
+  }
+
+  static Words widen(Halves halves) {
+    constexpr __mmask16 all = 0xFFFF;  // The unmasked form trips GCC 12's -Wuninitialized.
+    return reinterpret_cast<Words>(
+        _mm512_maskz_cvtepu16_epi32(all, reinterpret_cast<__m256i>(halves)));
+  }
+
+  static Halves narrow(Floats values) {
+    return reinterpret_cast<Halves>(_mm512_cvtneps_pbh(values));
+  }
+
+  // The two dot products are assembly because GCC copies the sum around their intrinsics.
+
+  static Floats dot_bf16(Floats sums, Words weights, std::uint32_t pair) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(Words{} + pair));
+    return sums;
+  }
+
+  static Ints dot_int8(Ints sums, Words weights, std::uint32_t four) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(Words{} + four));
+    return sums;
+  }
+
+  static Ints start_int8(std::int32_t correction) { return Ints{} + correction; }
+  static Words unpack_int8(Words words) { return words; }
+  static void keep_int8(Words& weights) { keep(weights); }
+};
+
+}  // namespace
+
+KernelSet avx512_kernels() {
+  return instantiate<Avx512>("avx512");
+}
+
+}  // namespace infersweep::kernels::cpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "cpu/kernel_set.hpp"
+
+namespace infersweep::kernels::cpu {
+
+/// The kernel sets that this processor can run, fastest first.
+std::vector<KernelSet> usable_paths();
+
+/// The set with this name, or the fastest for "auto".
+KernelSet choose_path(std::string_view name);
+
+}  // namespace infersweep::kernels::cpu

@@ -1,0 +1,169 @@
+#pragma once
+
+#include "cpu/simd/product.hpp"
+
+namespace infersweep::kernels::cpu {
+
+/// The part of a panel that all of a task's rows use before moving on: 128 KiB, within any L2.
+inline constexpr int steps_per_pass = 512;
+
+/// With a single tile of rows nothing is reused, and the panel is simply streamed.
+inline constexpr int streaming_distance = 4096;
+
+template <class S>
+void quantise_group(const Bf16* input, int count, std::int8_t* values, Int8Group& group) {
+  constexpr int vectors = int8_input_group / S::lanes;
+  Floats<S> inputs[vectors];
+  Floats<S> largest{};
+  Floats<S> poison{};  // Becomes NaN if an input is not finite, so that the fault stays visible.
+  INFERSWEEP_UNROLL
+  for (int vector = 0; vector < vectors; ++vector) {
+    inputs[vector] = load<S>(input + vector * S::lanes, count - vector * S::lanes);
+    largest = larger(largest, larger(inputs[vector], -inputs[vector]));
+    poison = S::fma(inputs[vector], Floats<S>{}, poison);
+  }
+  const float magnitude = max_lane<S>(largest);
+  const float factor = magnitude > 1e-30F ? 127 / magnitude : 0;
+
+  using Words = typename S::Words;
+  Words total{};
+  INFERSWEEP_UNROLL
+  for (int vector = 0; vector < vectors; ++vector) {
+    const Words rounded = reinterpret_cast<Words>(inputs[vector] * factor + rounding_offset) -
+                          reinterpret_cast<Words>(splat<S>(rounding_offset));
+    total += rounded;
+    store_lanes<S>(values + vector * S::lanes, __builtin_convertvector(rounded, typename S::Bytes),
+                   S::lanes);
+  }
+  group.scale = magnitude / 127 + sum_lanes<S>(poison);
+  group.correction = static_cast<std::int32_t>(sum_lanes<S>(total) * -S::int8_weight_offset);
+}
+
+template <class S>
+void prepare_operand(const LinearWork& work, int row) {
+  const int width = work.input.width;
+  const Bf16* input = work.input.data + static_cast<std::size_t>(row) * width;
+  std::byte* operand = work.operands + row * work.operand_stride;
+  if (work.weight.shape.format == WeightFormat::int8) {
+    auto* groups = reinterpret_cast<Int8Group*>(operand + work.packed.depth);
+    for (int at = 0; at < width; at += int8_input_group) {
+      quantise_group<S>(input + at, width - at, reinterpret_cast<std::int8_t*>(operand) + at,
+                        groups[at / int8_input_group]);
+    }
+  } else if constexpr (multiplies_bf16<S>) {
+    std::memcpy(operand, input, width * sizeof(Bf16));
+    std::memset(operand + width * sizeof(Bf16), 0, (work.packed.depth - width) * sizeof(Bf16));
+  } else {
+    for (int at = 0; at < work.packed.depth; at += S::lanes) {
+      store<S>(reinterpret_cast<float*>(operand) + at, load<S>(input + at, width - at));
+    }
+  }
+}
+
+template <class S, WeightFormat Format>
+void multiply_panel(const LinearWork& work, int first_row, int rows, int panel, float* sums) {
+  constexpr bool is_int8 = Format == WeightFormat::int8;
+  constexpr int input_bytes_per_step = is_int8 ? 4 : 2 * sizeof(typename S::Operand);
+  const int steps = work.packed.depth / (is_int8 ? 4 : 2);
+  const std::byte* inputs = work.operands + first_row * work.operand_stride;
+  if constexpr (is_int8) {
+    std::memset(sums, 0, static_cast<std::size_t>(rows) * panel_row_bytes);
+  }
+  for (int step = 0; step < steps; step += steps_per_pass) {
+    Product product{
+        .inputs = inputs + step * input_bytes_per_step,
+        .input_stride = work.operand_stride,
+        .panel = work.weight.data + panel * work.packed.panel_bytes + step * panel_row_bytes,
+        .panel_stride = panel_row_bytes,
+        .steps = smaller(steps_per_pass, steps - step),
+        .sums = sums,
+        .sum_stride = panel_columns,
+        .accumulate = step > 0};
+    if constexpr (is_int8) {
+      product.groups = reinterpret_cast<const Int8Group*>(inputs + work.packed.depth) +
+                       step * 4 / int8_input_group;
+    }
+    const bool streams = rows <= tile_rows<S, Format>();
+    const int distance = streams ? streaming_distance : product.steps * panel_row_bytes;
+    multiply<S, Format>(product, rows, panel_columns,
+                        reinterpret_cast<std::uintptr_t>(product.panel) + distance);
+  }
+}
+
+/// Turns raw sums into outputs for one vector of a panel's columns: sum * scale + bias.
+template <class S>
+struct ColumnFinish {
+  Floats<S> scale;
+  Floats<S> bias;
+
+  ColumnFinish(const LinearWork& work, int packed_column, int feature, int count)
+      : scale(splat<S>(1)), bias{} {
+    if (work.weight.shape.format == WeightFormat::int8) {
+      const std::byte* scales = work.weight.data + work.packed.scales_offset;
+      scale = load<S>(reinterpret_cast<const float*>(scales) + packed_column);
+    }
+    if (work.weight.bias != nullptr) {
+      bias = load<S>(work.weight.bias + feature, count);
+    }
+  }
+
+  Floats<S> operator()(const float* sums) const { return S::fma(load<S>(sums), scale, bias); }
+};
+
+template <class S>
+void finish_plain(const LinearWork& work, int first_row, int rows, int panel, const float* sums) {
+  const std::size_t width = work.output_width;
+  const bool adds = work.epilogue == Epilogue::add;
+  for (int column = 0; column < panel_columns; column += S::lanes) {
+    const int feature = panel * panel_columns + column;
+    const int count = work.output_width - feature;
+    if (count <= 0) {
+      break;
+    }
+    const ColumnFinish<S> finish(work, feature, feature, count);
+    for (int row = 0; row < rows; ++row) {
+      float* output = static_cast<float*>(work.output) + (first_row + row) * width + feature;
+      const Floats<S> value = finish(sums + row * panel_columns + column);
+      store<S>(output, adds ? value + load<S>(output, count) : value, count);
+    }
+  }
+}
+
+template <class S>
+void finish_swiglu(const LinearWork& work, int first_row, int rows, int panel, const float* sums) {
+  constexpr int half = panel_columns / 2;
+  const std::size_t width = work.output_width;
+  for (int column = 0; column < half; column += S::lanes) {
+    const int feature = panel * half + column;
+    const int count = work.output_width - feature;
+    if (count <= 0) {
+      break;
+    }
+    const int packed_column = panel * panel_columns + column;
+    const ColumnFinish<S> finish_gate(work, packed_column, feature, count);
+    const ColumnFinish<S> finish_up(work, packed_column + half, work.output_width + feature, count);
+    for (int row = 0; row < rows; ++row) {
+      const Floats<S> gate = finish_gate(sums + row * panel_columns + column);
+      const Floats<S> up = finish_up(sums + row * panel_columns + column + half);
+      const Floats<S> decay = exp2<S>(smaller(gate * -log2_e, splat<S>(126)));
+      store<S>(static_cast<Bf16*>(work.output) + (first_row + row) * width + feature,
+               gate / (1 + decay) * up, count);
+    }
+  }
+}
+
+template <class S>
+void linear(const LinearWork& work, int first_row, int rows, int panel, float* sums) {
+  if (work.weight.shape.format == WeightFormat::int8) {
+    multiply_panel<S, WeightFormat::int8>(work, first_row, rows, panel, sums);
+  } else {
+    multiply_panel<S, WeightFormat::bf16>(work, first_row, rows, panel, sums);
+  }
+  if (work.epilogue == Epilogue::swiglu) {
+    finish_swiglu<S>(work, first_row, rows, panel, sums);
+  } else {
+    finish_plain<S>(work, first_row, rows, panel, sums);
+  }
+}
+
+}  // namespace infersweep::kernels::cpu

@@ -1,0 +1,239 @@
+#pragma once
+
+// The register-tiled product of input rows and a panel, which linear layers and attention share.
+
+#include "cpu/kernel_set.hpp"
+#include "cpu/simd/vectors.hpp"
+
+namespace infersweep::kernels::cpu {
+
+/// sums[rows][columns] (+)= inputs[rows][steps words] x panel[steps][columns]
+struct Product {
+  const std::byte* inputs;
+  std::size_t input_stride;  ///< Bytes.
+  const Int8Group* groups;   ///< int8 only: those of the first row, `input_stride` apart.
+  const std::byte* panel;
+  std::size_t panel_stride;  ///< Bytes.
+  int steps;
+  float* sums;
+  std::size_t sum_stride;  ///< Floats.
+  bool accumulate;
+};
+
+/// Memory to pull into cache a little at each step, so that fetching overlaps arithmetic. It is an
+/// integer because it may run past the end of an allocation, where prefetching is harmless.
+struct Lookahead {
+  std::uintptr_t address = 0;
+  int bytes_per_step = 0;
+};
+
+INFERSWEEP_INLINE void fetch_ahead(std::uintptr_t& address, int bytes) {
+  for (int offset = 0; offset < bytes; offset += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(address + offset), 0, 2);
+  }
+  address += bytes;
+}
+
+/// One step where bf16 is widened to fp32: the low halves of the words, then the high halves.
+template <class S, int TileRows, int Vectors>
+INFERSWEEP_INLINE void widened_step(Floats<S> (&sums)[TileRows][Vectors], const std::byte* inputs,
+                                    std::size_t input_stride, const std::byte* panel) {
+  using Words = typename S::Words;
+  INFERSWEEP_UNROLL
+  for (int half = 0; half < 2; ++half) {
+    Floats<S> weights[Vectors];
+    INFERSWEEP_UNROLL
+    for (int vector = 0; vector < Vectors; ++vector) {
+      const auto words = load_as<Words>(panel + vector * sizeof(Words));
+      weights[vector] = reinterpret_cast<Floats<S>>(half == 0 ? words << 16 : words & 0xFFFF0000);
+    }
+    INFERSWEEP_UNROLL
+    for (int row = 0; row < TileRows; ++row) {
+      const auto input = splat<S>(load_as<float>(inputs + row * input_stride + half * 4));
+      INFERSWEEP_UNROLL
+      for (int vector = 0; vector < Vectors; ++vector) {
+        sums[row][vector] = S::fma(weights[vector], input, sums[row][vector]);
+      }
+    }
+    // Stops the compiler from keeping the words for the second half, which would spill sums.
+    asm("" : "+r"(panel));
+  }
+}
+
+template <class S, int TileRows, int Vectors>
+INFERSWEEP_INLINE void native_step(Floats<S> (&sums)[TileRows][Vectors], const std::byte* inputs,
+                                   std::size_t input_stride, const std::byte* panel) {
+  using Words = typename S::Words;
+  Words weights[Vectors];
+  INFERSWEEP_UNROLL
+  for (int vector = 0; vector < Vectors; ++vector) {
+    weights[vector] = load_as<Words>(panel + vector * sizeof(Words));
+  }
+  INFERSWEEP_UNROLL
+  for (int row = 0; row < TileRows; ++row) {
+    const auto pair = load_as<std::uint32_t>(inputs + row * input_stride);
+    INFERSWEEP_UNROLL
+    for (int vector = 0; vector < Vectors; ++vector) {
+      sums[row][vector] = S::dot_bf16(sums[row][vector], weights[vector], pair);
+    }
+  }
+}
+
+template <class S, int TileRows, int Vectors>
+[[gnu::noinline]] void bf16_tile(const Product& tile, Lookahead& lookahead) {
+  const Product product = tile;  // Local copies cannot alias the stores below.
+  Lookahead ahead = lookahead;
+  Floats<S> sums[TileRows][Vectors];
+  INFERSWEEP_UNROLL
+  for (int index = 0; index < TileRows * Vectors; ++index) {
+    const float* earlier =
+        product.sums + index / Vectors * product.sum_stride + index % Vectors * S::lanes;
+    sums[index / Vectors][index % Vectors] = product.accumulate ? load<S>(earlier) : Floats<S>{};
+  }
+  const std::byte* inputs = product.inputs;
+  const std::byte* panel = product.panel;
+  int steps = product.steps;
+  do {
+    fetch_ahead(ahead.address, ahead.bytes_per_step);
+    if constexpr (multiplies_bf16<S>) {
+      native_step<S>(sums, inputs, product.input_stride, panel);
+    } else {
+      widened_step<S>(sums, inputs, product.input_stride, panel);
+    }
+    inputs += 2 * sizeof(typename S::Operand);
+    panel += product.panel_stride;
+  } while (--steps > 0);
+  INFERSWEEP_UNROLL
+  for (int index = 0; index < TileRows * Vectors; ++index) {
+    store<S>(product.sums + index / Vectors * product.sum_stride + index % Vectors * S::lanes,
+             sums[index / Vectors][index % Vectors]);
+  }
+  lookahead = ahead;
+}
+
+template <class S, int TileRows, int Vectors>
+INFERSWEEP_INLINE void int8_step(typename S::Int8Sums (&sums)[TileRows][Vectors],
+                                 const std::byte* inputs, std::size_t input_stride,
+                                 const std::byte* panel) {
+  using Words = typename S::Words;
+  decltype(S::unpack_int8(Words{})) weights[Vectors];
+  INFERSWEEP_UNROLL
+  for (int vector = 0; vector < Vectors; ++vector) {
+    weights[vector] = S::unpack_int8(load_as<Words>(panel + vector * sizeof(Words)));
+  }
+  INFERSWEEP_UNROLL
+  for (int row = 0; row < TileRows; ++row) {
+    const auto four = load_as<std::uint32_t>(inputs + row * input_stride);
+    INFERSWEEP_UNROLL
+    for (int vector = 0; vector < Vectors; ++vector) {
+      sums[row][vector] = S::dot_int8(sums[row][vector], weights[vector], four);
+    }
+  }
+}
+
+/// Integer sums fill the registers, so the scaled totals stay in `tile.sums`, in the nearest
+/// cache. It always accumulates.
+template <class S, int TileRows, int Vectors>
+[[gnu::noinline]] void int8_tile(const Product& tile, Lookahead& lookahead) {
+  constexpr int group_steps = int8_input_group / 4;
+  const Product product = tile;
+  Lookahead ahead = lookahead;
+  const std::byte* inputs = product.inputs;
+  const std::byte* panel = product.panel;
+  const std::size_t group_stride = product.input_stride / sizeof(Int8Group);
+  for (int group = 0; group < product.steps / group_steps; ++group) {
+    typename S::Int8Sums sums[TileRows][Vectors];
+    INFERSWEEP_UNROLL
+    for (int index = 0; index < TileRows * Vectors; ++index) {
+      const Int8Group& row_group = product.groups[index / Vectors * group_stride + group];
+      sums[index / Vectors][index % Vectors] = S::start_int8(row_group.correction);
+    }
+    _Pragma("GCC unroll 1") for (int step = 0; step < group_steps; ++step) {
+      fetch_ahead(ahead.address, ahead.bytes_per_step);
+      int8_step<S>(sums, inputs, product.input_stride, panel);
+      inputs += 4;
+      panel += panel_row_bytes;
+    }
+    INFERSWEEP_UNROLL
+    for (int row = 0; row < TileRows; ++row) {
+      const Floats<S> scale = splat<S>(product.groups[row * group_stride + group].scale);
+      INFERSWEEP_UNROLL
+      for (int vector = 0; vector < Vectors; ++vector) {
+        float* total = product.sums + row * panel_columns + vector * S::lanes;
+        const auto sum = __builtin_convertvector(sums[row][vector], Floats<S>);
+        store<S>(total, S::fma(sum, scale, load<S>(total)));
+      }
+    }
+  }
+  lookahead = ahead;
+}
+
+/// Tiles with few rows take more columns, to keep enough independent sums in flight.
+template <class S>
+constexpr int tile_vectors(int rows) {
+  int vectors = panel_columns / S::lanes;
+  while (vectors * rows > S::accumulators) {
+    vectors /= 2;
+  }
+  return vectors;
+}
+
+template <class S, WeightFormat Format>
+constexpr int tile_rows() {
+  return Format == WeightFormat::int8 ? S::int8_tile_rows : S::bf16_tile_rows;
+}
+
+/// Covers `columns` with tiles of `Vectors` vectors, and what is left with narrower ones.
+template <class S, WeightFormat Format, int TileRows, int Vectors = tile_vectors<S>(TileRows)>
+void multiply_columns(Product product, int columns, Lookahead& lookahead) {
+  for (; columns >= Vectors * S::lanes; columns -= Vectors * S::lanes) {
+    if constexpr (Format == WeightFormat::int8) {
+      int8_tile<S, TileRows, Vectors>(product, lookahead);
+    } else {
+      bf16_tile<S, TileRows, Vectors>(product, lookahead);
+    }
+    product.panel += Vectors * sizeof(Floats<S>);
+    product.sums += Vectors * S::lanes;
+  }
+  // Only values can have a width that is no whole panel, and it is a multiple of 16.
+  if constexpr (Format == WeightFormat::bf16 && Vectors * S::lanes > 16) {
+    if (columns > 0) {
+      multiply_columns<S, Format, TileRows, Vectors / 2>(product, columns, lookahead);
+    }
+  }
+}
+
+template <class S, WeightFormat Format, int TileRows = tile_rows<S, Format>()>
+void multiply_rows(const Product& product, int rows, int columns, Lookahead& lookahead) {
+  if (rows == TileRows) {
+    multiply_columns<S, Format, TileRows>(product, columns, lookahead);
+  } else if constexpr (TileRows > 1) {
+    multiply_rows<S, Format, TileRows - 1>(product, rows, columns, lookahead);
+  }
+}
+
+/// Computes a product, and meanwhile fetches as many bytes as its panel has from `next_panel`,
+/// unless that is 0.
+template <class S, WeightFormat Format>
+void multiply(Product product, int rows, int columns, std::uintptr_t next_panel) {
+  int tiles = (rows + tile_rows<S, Format>() - 1) / tile_rows<S, Format>();
+  Lookahead lookahead;
+  if (next_panel != 0) {
+    const int tile_bytes = smaller(tile_vectors<S>(rows / tiles) * S::lanes, columns) * 4;
+    lookahead = {.address = next_panel, .bytes_per_step = (tile_bytes + tiles - 1) / tiles};
+  }
+  // Rows are shared evenly: a last tile of one row would be bound by latency.
+  for (; tiles > 0; --tiles) {
+    const int count = rows / tiles;
+    multiply_rows<S, Format>(product, count, columns, lookahead);
+    rows -= count;
+    product.inputs += count * product.input_stride;
+    product.sums += count * product.sum_stride;
+    if constexpr (Format == WeightFormat::int8) {
+      product.groups += count * product.input_stride / sizeof(Int8Group);
+    }
+  }
+}
+
+}  // namespace infersweep::kernels::cpu

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "base/mapped_memory.hpp"
+#include "kernels/views.hpp"
+
+namespace infersweep::kernels {
+
+/// Owns device memory. It must not outlive its device.
+using Buffer = OwnedBytes;
+
+struct DeviceInfo {
+  std::string name;     ///< The processor.
+  std::string kernels;  ///< The code path that runs on it.
+  int threads = 1;
+  int page_tokens = 0;  ///< Tokens in one page of the KV cache.
+};
+
+/// The largest arguments that any op will get.
+struct StepLimits {
+  int rows = 0;
+  int sequences = 0;
+  int linear_columns = 0;
+  int vocabulary = 0;
+  HeadLayout heads;
+};
+
+/// What the hardware did just now in loops that do nothing else.
+struct MeasuredRates {
+  double read_bytes_per_second = 0;
+  double bf16_ops_per_second = 0;  ///< A multiply-add counts as two.
+  double int8_ops_per_second = 0;
+};
+
+/// Everything that a model needs from hardware. One thread at a time may use a device.
+///
+/// Ops take effect in the order of their calls, never allocate and never read back. Matrix
+/// operands are bf16 (or int8), sums and the residual stream are fp32.
+class Device {
+ public:
+  virtual ~Device();
+
+  [[nodiscard]] virtual DeviceInfo info() const = 0;
+
+  // Memory.
+
+  [[nodiscard]] virtual std::uint64_t available_bytes() const = 0;
+
+  /// Zeroed and aligned to 256 bytes.
+  virtual Buffer allocate(std::size_t bytes) = 0;
+  virtual void upload(void* destination, const void* host_source, std::size_t bytes) = 0;
+
+  /// Waits for the ops before it.
+  virtual void download(void* host_destination, const void* source, std::size_t bytes) = 0;
+
+  [[nodiscard]] virtual std::size_t weight_bytes(const WeightShape& shape) const = 0;
+
+  /// Converts and packs rows from host memory. The weight's memory must start out zeroed.
+  virtual void write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) = 0;
+
+  [[nodiscard]] virtual std::size_t kv_page_bytes(const HeadLayout& heads) const = 0;
+  [[nodiscard]] virtual std::size_t workspace_bytes(const StepLimits& limits) const = 0;
+
+  /// Sets aside the ops' scratch memory, replacing any earlier reservation.
+  virtual void reserve_workspace(const StepLimits& limits) = 0;
+
+  // Ops.
+
+  /// output[r] = table[tokens[r]]
+  virtual void embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) = 0;
+
+  /// output[r] = scale * x / sqrt(mean(x^2) + epsilon), where x is input[pick[r]], or input[r]
+  /// when `pick` is null.
+  virtual void rms_norm(Rows<const float> input, const std::int32_t* pick, const float* scale,
+                        float epsilon, Rows<Bf16> output) = 0;
+
+  /// output = input * weight^T + bias
+  virtual void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) = 0;
+
+  /// output += input * weight^T + bias
+  virtual void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) = 0;
+
+  /// output = silu(gate) * up, where gate and up are the halves of linear() on a gated weight.
+  virtual void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) = 0;
+
+  /// Each row of `angles` becomes `magnitude` times the cosines, then the sines, of its position
+  /// times each of the width / 2 frequencies.
+  virtual void rope_angles(const Batch& batch, const float* frequencies, float magnitude,
+                           Rows<float> angles) = 0;
+
+  /// Normalises and rotates (pairing i with i + head_size / 2) the queries in place, does the same
+  /// to the keys, and stores keys and values in the cache. Their columns of `qkv` are then spent.
+  virtual void rope_and_store(const Batch& batch, Rows<const float> angles, const HeadNorms& norms,
+                              Rows<float> qkv, const KvCache& cache) = 0;
+
+  /// Causal attention of the queries in `qkv` over the cache, with scores multiplied by `scale`.
+  virtual void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
+                         float scale, Rows<Bf16> output) = 0;
+
+  /// One request and one result for each row.
+  virtual void sample(Rows<const float> logits, const SampleRequest* requests,
+                      SampleResult* results) = 0;
+
+  // Measurement.
+
+  /// Takes a few seconds. Bandwidth is that of reading `memory`, so that caches help the
+  /// measurement exactly as much as they help a model of that size.
+  virtual MeasuredRates measure_rates(std::span<const std::byte> memory) = 0;
+};
+
+/// A device whose memory is the host's.
+class HostDevice : public Device {
+ public:
+  [[nodiscard]] std::uint64_t available_bytes() const override;
+  Buffer allocate(std::size_t bytes) override;
+  void upload(void* destination, const void* host_source, std::size_t bytes) override;
+  void download(void* host_destination, const void* source, std::size_t bytes) override;
+};
+
+/// Lays arrays out one after another in a single buffer. Run the same code twice: first with no
+/// memory, to learn the size, then with a buffer of that size.
+class Arena {
+ public:
+  explicit Arena(std::byte* memory = nullptr) : memory_(memory) {}
+
+  template <class Element>
+  Element* take(std::size_t count) {
+    return reinterpret_cast<Element*>(take_bytes(count * sizeof(Element)));
+  }
+
+  template <class Element>
+  Rows<Element> take_rows(int count, int width) {
+    return {take<Element>(static_cast<std::size_t>(count) * width), count, width};
+  }
+
+  [[nodiscard]] std::size_t bytes() const { return used_; }
+
+ private:
+  std::byte* take_bytes(std::size_t count);
+
+  std::byte* memory_;
+  std::size_t used_ = 0;
+};
+
+}  // namespace infersweep::kernels

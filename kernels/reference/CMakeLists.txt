@@ -1,0 +1,1 @@
+infersweep_component(reference SOURCES reference_device.cpp reference_sample.cpp PUBLIC kernels)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/device.hpp"
+
+namespace infersweep::kernels::reference {
+
+/// Each op as the plainest possible scalar loop, summed in double precision. It defines what the
+/// other devices must compute, and shares no arithmetic or layout with them. Far too slow to serve.
+std::unique_ptr<Device> make_device();
+
+}  // namespace infersweep::kernels::reference

@@ -1,0 +1,73 @@
+#include "reference/reference_sample.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+namespace infersweep::kernels::reference {
+namespace {
+
+/// `order` lists the tokens, likeliest first.
+int draw(std::span<const float> logits, const std::vector<int>& order,
+         const SampleRequest& request) {
+  const auto weight = [&](int token) {
+    return std::exp((static_cast<double>(logits[token]) - logits[order[0]]) / request.temperature);
+  };
+  const auto mass_from = [&](float lowest) {
+    double mass = 0;
+    for (const int token : order) {
+      mass += logits[token] >= lowest ? weight(token) : 0;
+    }
+    return mass;
+  };
+
+  const int size = static_cast<int>(order.size());
+  float lowest = logits[order[(request.top_k > 0 ? std::min(request.top_k, size) : size) - 1]];
+  if (request.top_p < 1) {
+    double missing = request.top_p * mass_from(lowest);
+    for (const int token : order) {
+      missing -= weight(token);
+      if (missing <= 0) {
+        lowest = logits[token];
+        break;
+      }
+    }
+  }
+
+  double remaining = request.uniform * mass_from(lowest);
+  for (int token = 0; token < size; ++token) {
+    remaining -= logits[token] >= lowest ? weight(token) : 0;
+    if (remaining < 0) {
+      return token;
+    }
+  }
+  return order[0];
+}
+
+}  // namespace
+
+SampleResult sample_row(std::span<const float> logits, const SampleRequest& request) {
+  std::vector<int> order(logits.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](int left, int right) { return logits[left] > logits[right]; });
+
+  const double peak = logits[order[0]];
+  double total = 0;
+  for (const float logit : logits) {
+    total += std::exp(logit - peak);
+  }
+  const auto scored = [&](int token) {
+    return ScoredToken{token, static_cast<float>(logits[token] - peak - std::log(total))};
+  };
+
+  SampleResult result{};
+  result.chosen = scored(request.temperature > 0 ? draw(logits, order, request) : order[0]);
+  result.top_count = std::min(request.top_logprobs, static_cast<int>(order.size()));
+  for (int place = 0; place < result.top_count; ++place) {
+    result.top[place] = scored(order[place]);
+  }
+  return result;
+}
+
+}  // namespace infersweep::kernels::reference

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/views.hpp"
+
+namespace infersweep::kernels::reference {
+
+SampleResult sample_row(std::span<const float> logits, const SampleRequest& request);
+
+}  // namespace infersweep::kernels::reference

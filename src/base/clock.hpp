@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+namespace infersweep {
+
+/// Seconds on a monotonic clock with an arbitrary origin.
+double monotonic_seconds();
+
+/// Seconds since the Unix epoch.
+double unix_seconds();
+
+/// Formats a Unix time in UTC with a strftime pattern.
+std::string format_utc(double unix_time, const char* pattern = "%Y-%m-%dT%H:%M:%SZ");
+
+void sleep_seconds(double seconds);
+
+}  // namespace infersweep

@@ -1,0 +1,165 @@
+#include "base/files.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/strings.hpp"
+
+namespace infersweep {
+namespace {
+
+int open_flags(File::Mode mode) {
+  if (mode == File::Mode::read) {
+    return O_RDONLY;
+  }
+  return O_WRONLY | O_CREAT | (mode == File::Mode::append ? O_APPEND : O_TRUNC);
+}
+
+}  // namespace
+
+File::File(fs::path path, Mode mode)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), open_flags(mode) | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) {
+    fail_with_errno(mode == Mode::read ? "cannot read" : "cannot write", path_.native());
+  }
+}
+
+File::File(File&& other) noexcept
+    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File::~File() {
+  if (descriptor_ >= 0) {
+    close(descriptor_);
+  }
+}
+
+std::uint64_t File::size() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) {
+    fail_with_errno("cannot examine", path_.native());
+  }
+  return status.st_size;
+}
+
+void File::read_at(std::uint64_t offset, void* destination, std::size_t count) const {
+  auto* next = static_cast<char*>(destination);
+  while (count > 0) {
+    const ssize_t received = pread(descriptor_, next, count, static_cast<off_t>(offset));
+    if (received < 0 && errno == EINTR) {
+      continue;
+    }
+    if (received < 0) {
+      fail_with_errno("cannot read", path_.native());
+    }
+    if (received == 0) {
+      fail("{} is truncated: it ends at byte {}", path_.string(), offset);
+    }
+    next += received;
+    offset += received;
+    count -= received;
+  }
+}
+
+void File::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) {
+      fail_with_errno("cannot write", path_.native());
+    }
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+void File::truncate() const {
+  if (ftruncate(descriptor_, 0) != 0) {
+    fail_with_errno("cannot truncate", path_.native());
+  }
+}
+
+void File::sync() const {
+  if (fsync(descriptor_) != 0) {
+    fail_with_errno("cannot write", path_.native());
+  }
+}
+
+bool File::try_lock() const {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) {
+    return true;
+  }
+  if (errno != EWOULDBLOCK) {
+    fail_with_errno("cannot lock", path_.native());
+  }
+  return false;
+}
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  const File file(path, File::Mode::read);
+  std::string bytes;
+  bytes.reserve(std::min<std::uint64_t>(file.size(), limit));
+  std::array<char, 65536> piece{};
+  while (true) {
+    const ssize_t received = read(file.descriptor(), piece.data(), piece.size());
+    if (received == 0) {
+      return bytes;
+    }
+    if (received < 0 && errno != EINTR) {
+      fail_with_errno("cannot read", path.native());
+    }
+    bytes.append(piece.data(), std::max<ssize_t>(received, 0));
+    if (bytes.size() > limit) {
+      fail("{} is larger than the limit of {}", path.string(), format_bytes(limit));
+    }
+  }
+}
+
+std::string read_tail(const fs::path& path, std::size_t limit) {
+  if (!is_file(path)) {
+    return "";
+  }
+  const File file(path, File::Mode::read);
+  const std::uint64_t size = file.size();
+  std::string tail(std::min<std::uint64_t>(size, limit), '\0');
+  file.read_at(size - tail.size(), tail.data(), tail.size());
+  return tail;
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  const fs::path temporary = fmt::format("{}.{}.tmp", path.string(), getpid());
+  try {
+    File(temporary, File::Mode::replace).write(bytes);
+    if (std::rename(temporary.c_str(), path.c_str()) != 0) {
+      fail_with_errno("cannot write", path.native());
+    }
+  } catch (const Error&) {
+    unlink(temporary.c_str());
+    throw;
+  }
+}
+
+void make_folder(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) {
+    fail("cannot create the folder {}: {}", path.string(), error.message());
+  }
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+}  // namespace infersweep

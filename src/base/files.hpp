@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace infersweep {
+
+namespace fs = std::filesystem;
+
+/// An open file. Every failure is an Error that names the path.
+class File {
+ public:
+  enum class Mode { read, append, replace };
+
+  File(fs::path path, Mode mode);
+  File(File&& other) noexcept;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] std::uint64_t size() const;
+
+  /// Reads exactly `count` bytes.
+  void read_at(std::uint64_t offset, void* destination, std::size_t count) const;
+  void write(std::string_view bytes) const;
+  void truncate() const;
+  void sync() const;
+
+  /// Takes an advisory lock, shared with other processes, that lasts until the file is closed.
+  [[nodiscard]] bool try_lock() const;
+
+ private:
+  fs::path path_;
+  int descriptor_;
+};
+
+/// Reads a whole file or pipe, refusing one of more than `limit` bytes.
+std::string read_file(const fs::path& path, std::size_t limit);
+
+/// The last `limit` bytes of a file, or "" if it does not exist.
+std::string read_tail(const fs::path& path, std::size_t limit);
+
+/// Replaces a file in one step, so that a reader sees either the old bytes or the new.
+void write_file(const fs::path& path, std::string_view bytes);
+
+/// Creates a folder and its parents.
+void make_folder(const fs::path& path);
+
+/// False also when the path cannot be examined.
+bool is_folder(const fs::path& path);
+bool is_file(const fs::path& path);
+
+}  // namespace infersweep

@@ -1,0 +1,45 @@
+#include "base/interrupt.hpp"
+
+#include <atomic>
+#include <csignal>
+
+#include "base/error.hpp"
+
+namespace infersweep {
+namespace {
+
+// A signal handler can reach nothing but a global.
+std::atomic<bool> signal_arrived{false};
+
+void note_signal(int /*number*/) {
+  signal_arrived.store(true);
+}
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = note_signal;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+
+  struct sigaction hang_up {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) {  // Under nohup the user wants us to outlive the terminal.
+    sigaction(SIGHUP, &action, nullptr);
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+bool interrupted() {
+  return signal_arrived.load();
+}
+
+void throw_if_interrupted() {
+  if (interrupted()) {
+    throw Interrupted();
+  }
+}
+
+}  // namespace infersweep

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace infersweep {
+
+/// From now on SIGINT, SIGTERM and SIGHUP only set a flag, which every wait polls, so that the
+/// stack unwinds and destructors end what we started. SIGPIPE is ignored for the same reason.
+void catch_interrupts();
+
+bool interrupted();
+
+/// Throws Interrupted once one of those signals has arrived.
+void throw_if_interrupted();
+
+}  // namespace infersweep

@@ -1,0 +1,171 @@
+#include "base/machine.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <thread>
+#include <vector>
+
+#include <malloc.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/numbers.hpp"
+#include "base/strings.hpp"
+
+namespace infersweep {
+namespace {
+
+/// The text of a /proc or /sys file, or "" where this kernel has none.
+std::string kernel_file(const fs::path& path) {
+  try {
+    return read_file(path, 16 * mebibyte);
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+/// What follows `label` on the first line that starts with it, less any colon.
+std::string_view labelled_value(std::string_view text, std::string_view label) {
+  for (const std::string_view line : split(text, '\n')) {
+    if (line.starts_with(label)) {
+      const std::string_view rest = trim(line.substr(label.size()));
+      return trim(rest.starts_with(':') ? rest.substr(1) : rest);
+    }
+  }
+  return {};
+}
+
+/// The number in the given space-separated position.
+std::optional<std::int64_t> number_in(std::string_view text, std::size_t position = 0) {
+  const auto words = split(trim(text), ' ');
+  return position < words.size() ? parse_integer(words[position]) : std::nullopt;
+}
+
+/// This process's cgroup and its ancestors, any of which may carry the limit. Covers the unified
+/// hierarchy and the older one of `controller`.
+std::vector<fs::path> cgroup_folders(std::string_view controller) {
+  std::vector<fs::path> folders;
+  const std::string membership = kernel_file("/proc/self/cgroup");
+  for (const std::string_view line : split(membership, '\n')) {
+    const auto fields = split(line, ':');
+    if (fields.size() < 3) {
+      continue;
+    }
+    const auto controllers = split(fields[1], ',');
+    if (!fields[1].empty() && std::ranges::find(controllers, controller) == controllers.end()) {
+      continue;
+    }
+    folders.push_back(fs::path("/sys/fs/cgroup") / fields[1]);
+    for (const fs::path& part : fs::path(fields[2]).relative_path()) {
+      folders.push_back(folders.back() / part);
+    }
+  }
+  return folders;
+}
+
+std::optional<std::int64_t> cgroup_cpu_limit(const fs::path& folder) {
+  const std::string unified = kernel_file(folder / "cpu.max");
+  const bool is_unified = !unified.empty();
+  const auto quota = number_in(is_unified ? unified : kernel_file(folder / "cpu.cfs_quota_us"));
+  const auto period =
+      is_unified ? number_in(unified, 1) : number_in(kernel_file(folder / "cpu.cfs_period_us"));
+  if (!quota || !period || *quota <= 0 || *period <= 0) {
+    return std::nullopt;
+  }
+  // Rounded down: threads that spin past the quota get the whole group throttled.
+  return *quota / *period;
+}
+
+std::optional<std::int64_t> cgroup_free_memory(const fs::path& folder) {
+  const bool is_unified = is_file(folder / "memory.max");
+  const auto limit =
+      number_in(kernel_file(folder / (is_unified ? "memory.max" : "memory.limit_in_bytes")));
+  if (!limit) {
+    return std::nullopt;
+  }
+  // Cached file pages give way to us, so only anonymous memory counts as taken.
+  const std::string statistics = kernel_file(folder / "memory.stat");
+  const auto taken = number_in(labelled_value(statistics, is_unified ? "anon " : "total_rss "));
+  return std::max<std::int64_t>(*limit - taken.value_or(0), 0);
+}
+
+utsname system_names() {
+  utsname names{};
+  uname(&names);
+  return names;
+}
+
+}  // namespace
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') {
+    return std::nullopt;
+  }
+  return value;
+}
+
+int usable_cpus() {
+  std::int64_t count = std::thread::hardware_concurrency();
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    count = CPU_COUNT(&allowed);
+  }
+  for (const fs::path& folder : cgroup_folders("cpu")) {
+    count = std::min(count, cgroup_cpu_limit(folder).value_or(count));
+  }
+  return std::max(static_cast<int>(count), 1);
+}
+
+std::uint64_t available_memory() {
+  std::int64_t bytes = std::numeric_limits<std::int64_t>::max();
+  if (const auto kib = number_in(labelled_value(kernel_file("/proc/meminfo"), "MemAvailable"))) {
+    bytes = *kib * 1024;
+  }
+  for (const fs::path& folder : cgroup_folders("memory")) {
+    bytes = std::min(bytes, cgroup_free_memory(folder).value_or(bytes));
+  }
+  return bytes;
+}
+
+std::uint64_t peak_resident_memory() {
+  // getrusage would also count whatever the parent had resident when it forked.
+  return number_in(labelled_value(kernel_file("/proc/self/status"), "VmHWM")).value_or(0) * 1024;
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+std::uint64_t raise_open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+std::string cpu_name() {
+  const std::string name(labelled_value(kernel_file("/proc/cpuinfo"), "model name"));
+  return name.empty() ? system_names().machine : name;
+}
+
+std::string host_name() {
+  return system_names().nodename;
+}
+
+std::string operating_system() {
+  const utsname names = system_names();
+  return fmt::format("{} {} {}", names.sysname, names.release, names.machine);
+}
+
+fs::path program_folder() {
+  return fs::read_symlink("/proc/self/exe").parent_path();
+}
+
+}  // namespace infersweep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace infersweep {
+
+/// Nothing when the variable is unset or empty.
+std::optional<std::string> environment_variable(const char* name);
+
+/// The CPUs that this process may use, within its affinity mask and its cgroup's quota.
+int usable_cpus();
+
+/// Bytes that this process can still take without swapping or passing its cgroup's limit.
+std::uint64_t available_memory();
+
+/// The most bytes that this process has had resident.
+std::uint64_t peak_resident_memory();
+
+/// Hands freed heap back to the operating system, after parsing something large.
+void release_free_memory();
+
+/// Raises the limit on open files as far as allowed, and returns it.
+std::uint64_t raise_open_file_limit();
+
+std::string cpu_name();
+std::string host_name();
+std::string operating_system();
+
+/// The folder that holds the running program.
+std::filesystem::path program_folder();
+
+}  // namespace infersweep

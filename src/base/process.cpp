@@ -1,0 +1,195 @@
+#include "base/process.hpp"
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace infersweep {
+namespace {
+
+constexpr double poll_seconds = 0.005;
+
+// A killed process can linger while the kernel frees its memory or a driver lets go of it.
+constexpr double kill_wait_seconds = 10;
+
+std::vector<std::string> merged_environment(const std::map<std::string, std::string>& additions) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!additions.contains(std::string(text.substr(0, text.find('='))))) {
+      entries.emplace_back(text);
+    }
+  }
+  for (const auto& [name, value] : additions) {
+    entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) {
+    pointers.push_back(text.data());
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+struct ChildSetup {
+  pid_t parent;
+  std::array<int, 3> standard_streams;
+  const char* folder;
+  char** argv;
+  char** environment;
+  int failure_pipe;  ///< Closes on exec, or carries errno.
+};
+
+/// Runs between fork and exec, where only async-signal-safe calls are allowed.
+[[noreturn]] void become_child(const ChildSetup& setup) {
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != setup.parent) {
+    _exit(exit_failure);
+  }
+  for (const int number : {SIGPIPE, SIGINT, SIGTERM}) {
+    std::signal(number, SIG_DFL);
+  }
+  for (int stream = 0; stream < 3; ++stream) {
+    dup2(setup.standard_streams[stream], stream);
+  }
+  if (*setup.folder == '\0' || chdir(setup.folder) == 0) {
+    execvpe(setup.argv[0], setup.argv, setup.environment);
+  }
+  const int cause = errno;
+  [[maybe_unused]] const ssize_t written = write(setup.failure_pipe, &cause, sizeof cause);
+  _exit(exit_failure);
+}
+
+/// Whether any member of a group still runs. kill(-group, 0) would count zombies too, which
+/// include our unreaped leader and, in a container with no init, every orphan.
+bool group_is_alive(int group) {
+  std::error_code error;
+  for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
+       entry.increment(error)) {
+    // The line is "pid (name) state parent group ...", and the name may hold anything.
+    std::string line;
+    std::getline(std::ifstream(entry->path() / "stat"), line, '\0');
+    std::istringstream fields(line.substr(line.rfind(')') + 1));
+    char state = 0;
+    int parent = 0;
+    int member_of = 0;
+    if (fields >> state >> parent >> member_of && member_of == group && state != 'Z') {
+      return true;
+    }
+  }
+  return false;
+}
+
+void wait_for_group(int group, double seconds) {
+  const double deadline = monotonic_seconds() + seconds;
+  while (group_is_alive(group) && monotonic_seconds() < deadline) {
+    sleep_seconds(poll_seconds);
+  }
+}
+
+}  // namespace
+
+std::string ExitStatus::describe() const {
+  if (signal != 0) {
+    return fmt::format("was killed by signal {} ({})", signal, strsignal(signal));
+  }
+  return fmt::format("exited with code {}", code);
+}
+
+Process::Process(const Command& command) {
+  const File input("/dev/null", File::Mode::read);
+  const File output(command.output, File::Mode::append);
+  const File errors(command.errors.empty() ? command.output : command.errors, File::Mode::append);
+  std::vector<std::string> arguments = command.argv;
+  std::vector<std::string> variables = merged_environment(command.environment);
+  std::vector<char*> argv = c_strings(arguments);
+  std::vector<char*> environment = c_strings(variables);
+  const std::string& program = command.argv.at(0);
+
+  std::array<int, 2> failure_pipe{};
+  if (pipe2(failure_pipe.data(), O_CLOEXEC) != 0) {
+    fail_with_errno("cannot start", program);
+  }
+  const ChildSetup setup{
+      .parent = getpid(),
+      .standard_streams = {input.descriptor(), output.descriptor(), errors.descriptor()},
+      .folder = command.folder.c_str(),
+      .argv = argv.data(),
+      .environment = environment.data(),
+      .failure_pipe = failure_pipe[1]};
+  id_ = fork();
+  if (id_ == 0) {
+    become_child(setup);
+  }
+  int cause = errno;
+  close(failure_pipe[1]);
+  const bool failed = id_ < 0 || read(failure_pipe[0], &cause, sizeof cause) > 0;
+  close(failure_pipe[0]);
+  if (failed) {
+    if (id_ > 0) {
+      waitpid(id_, nullptr, 0);
+    }
+    errno = cause;
+    fail_with_errno("cannot start", program);
+  }
+}
+
+Process::~Process() {
+  stop();
+}
+
+std::optional<ExitStatus> Process::wait(double seconds) {
+  const double deadline = monotonic_seconds() + seconds;
+  while (!status_ && !reaped_) {
+    // WNOWAIT leaves a zombie, which keeps the group's id from being reused until stop().
+    siginfo_t info{};
+    if (waitid(P_PID, id_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == id_) {
+      status_ = info.si_code == CLD_EXITED ? ExitStatus{.code = info.si_status}
+                                           : ExitStatus{.signal = info.si_status};
+    } else if (monotonic_seconds() >= deadline) {
+      break;
+    } else {
+      sleep_seconds(poll_seconds);
+    }
+  }
+  return status_;
+}
+
+void Process::signal(int number) const {
+  if (!reaped_) {
+    kill(id_, number);
+  }
+}
+
+void Process::stop(double grace_seconds) noexcept {
+  if (reaped_) {
+    return;
+  }
+  kill(-id_, SIGTERM);
+  wait_for_group(id_, grace_seconds);
+  kill(-id_, SIGKILL);
+  wait_for_group(id_, kill_wait_seconds);
+  wait(kill_wait_seconds);
+  waitpid(id_, nullptr, WNOHANG);
+  reaped_ = true;
+}
+
+}  // namespace infersweep

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace infersweep {
+
+struct Command {
+  std::vector<std::string> argv;                   ///< Run directly, never through a shell.
+  std::map<std::string, std::string> environment;  ///< Added to ours.
+  std::filesystem::path output;                    ///< Standard output is appended here.
+  std::filesystem::path errors;                    ///< Standard error; empty means `output`.
+  std::filesystem::path folder;                    ///< Working folder; empty means ours.
+};
+
+struct ExitStatus {
+  int code = 0;    ///< Meaningful when `signal` is 0.
+  int signal = 0;  ///< The signal that ended the process.
+
+  /// "exited with code 1", "was killed by signal 9 (Killed)"
+  [[nodiscard]] std::string describe() const;
+};
+
+/// A child that leads a process group of its own. Destruction ends the whole group. The kernel
+/// also kills the leader if the thread that started it dies.
+class Process {
+ public:
+  static constexpr double default_grace_seconds = 3;
+
+  explicit Process(const Command& command);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  [[nodiscard]] int id() const { return id_; }
+
+  /// How the leader ended, or nothing if it is still running after `seconds`.
+  std::optional<ExitStatus> wait(double seconds = 0);
+
+  /// Signals the leader alone.
+  void signal(int number) const;
+
+  /// Sends SIGTERM to the group, and SIGKILL to whatever is left of it after `grace_seconds`.
+  void stop(double grace_seconds = default_grace_seconds) noexcept;
+
+ private:
+  int id_ = -1;
+  std::optional<ExitStatus> status_;
+  bool reaped_ = false;
+};
+
+}  // namespace infersweep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+namespace infersweep {
+
+/// Progress on standard error. A terminal gets one line that is redrawn in place; a pipe or a file
+/// gets an ordinary line every `log_interval_seconds`.
+class StatusLine {
+ public:
+  explicit StatusLine(double log_interval_seconds);
+  StatusLine(const StatusLine&) = delete;
+  StatusLine& operator=(const StatusLine&) = delete;
+  ~StatusLine();
+
+  /// Whether show() would draw now. Saves composing text that nobody would see.
+  [[nodiscard]] bool due() const;
+
+  void show(std::string_view text);
+
+  /// Prints a line that stays.
+  void print(std::string_view text);
+
+ private:
+  void erase();
+
+  bool on_terminal_;
+  double interval_seconds_;
+  double next_draw_;
+  bool drawn_ = false;
+};
+
+}  // namespace infersweep

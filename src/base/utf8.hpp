@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace infersweep {
+
+bool is_valid_utf8(std::string_view bytes);
+
+/// The start of `text`, at most `limit` bytes long and ending on a character boundary.
+std::string_view utf8_prefix(std::string_view text, std::size_t limit);
+
+/// Text fit for one line of a terminal or a message: valid UTF-8, control characters replaced by
+/// spaces, and cut with "..." past `limit` bytes.
+std::string printable(std::string_view text, std::size_t limit = 200);
+
+/// The number of characters that start within `bytes`.
+std::size_t count_characters(std::string_view bytes);
+
+/// The number of terminal columns that valid UTF-8 takes.
+std::size_t display_width(std::string_view text);
+
+/// Turns a byte stream into valid UTF-8. A character split between two pieces is held back until
+/// it is whole, and each maximal invalid sequence becomes U+FFFD, as in Rust and Python.
+class Utf8Decoder {
+ public:
+  std::string push(std::string_view bytes);
+
+  /// Ends the stream: an unfinished character becomes U+FFFD.
+  std::string finish();
+
+ private:
+  std::string unfinished_;
+};
+
+/// Decodes a whole stream with a Utf8Decoder.
+std::string repair_utf8(std::string_view bytes);
+
+}  // namespace infersweep

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace infersweep {
+
+const char* version();
+
+}  // namespace infersweep

@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <map>
+
+#include "base/utf8.hpp"
+#include "text/added_tokens.hpp"
+#include "text/bpe.hpp"
+#include "text/byte_level.hpp"
+#include "text/pre_tokenizer.hpp"
+#include "text/tokenizer.hpp"
+
+namespace infersweep::text {
+namespace {
+
+/// The stages of the `tokenizers` library, in its order: added tokens as written, normalisation,
+/// added tokens as normalised, words, merges, and the template around the whole.
+class BpeTokenizer final : public Tokenizer {
+ public:
+  explicit BpeTokenizer(const JsonField& file)
+      : normalizer_(file["normalizer"]),
+        pre_tokenizer_(file["pre_tokenizer"]),
+        bpe_(file["model"]),
+        size_(bpe_.size()) {
+    for (const JsonField& token : file["added_tokens"].items()) {
+      read_added_token(token);
+    }
+    if (file["post_processor"].present()) {
+      read_post_processor(file["post_processor"]);
+    }
+  }
+
+  [[nodiscard]] int size() const override { return size_; }
+
+  [[nodiscard]] std::vector<Token> encode(std::string_view text,
+                                          bool add_special_tokens) const override {
+    if (!is_valid_utf8(text)) {
+      fail("the text is not valid UTF-8");
+    }
+    std::vector<Token> tokens;
+    const auto take_token = [&](Token token) { tokens.push_back(token); };
+    const auto take_word = [&](std::string_view word) { bpe_.encode(word, tokens); };
+    const auto take_normalised = [&](std::string_view part) { pre_tokenizer_.cut(part, take_word); };
+    const auto take_raw = [&](std::string_view part) {
+      normalised_tokens_.cut(normalizer_.apply(part), take_normalised, take_token);
+    };
+    raw_tokens_.cut(text, take_raw, take_token);
+    if (add_special_tokens) {
+      tokens.insert(tokens.begin(), prefix_.begin(), prefix_.end());
+      tokens.insert(tokens.end(), suffix_.begin(), suffix_.end());
+    }
+    return tokens;
+  }
+
+  [[nodiscard]] std::string bytes_of(Token token) const override {
+    const auto found = added_.find(token);
+    return found != added_.end() ? found->second.bytes : std::string(bpe_.bytes_of(token));
+  }
+
+  [[nodiscard]] bool is_special(Token token) const override {
+    const auto found = added_.find(token);
+    return found != added_.end() && found->second.special;
+  }
+
+ private:
+  struct Added {
+    std::string bytes;
+    bool special;
+  };
+
+  void read_added_token(const JsonField& entry) {
+    const std::string& content = entry["content"].string();
+    const bool special = entry["special"].boolean_or(false);
+    const bool normalised = entry["normalized"].boolean_or(!special);
+    const Token id = entry["id"].int32(0, max_vocabulary - 1);
+    AddedTokens& stage = normalised ? normalised_tokens_ : raw_tokens_;
+    stage.add({.content = normalised ? normalizer_.apply(content) : content,
+               .id = id,
+               .single_word = entry["single_word"].boolean_or(false),
+               .strips_left = entry["lstrip"].boolean_or(false),
+               .strips_right = entry["rstrip"].boolean_or(false)});
+    added_[id] = {byte_level_decode(content).value_or(content), special};
+    size_ = std::max(size_, id + 1);
+  }
+
+  void read_post_processor(const JsonField& settings) {
+    const std::string& type = settings["type"].string();
+    if (type == "Sequence") {
+      for (const JsonField& step : settings["processors"].items()) {
+        read_post_processor(step);
+      }
+    } else if (type == "TemplateProcessing") {
+      std::vector<Token>* side = &prefix_;
+      for (const JsonField& piece : settings["single"].items()) {
+        if (piece["Sequence"].present()) {
+          side = &suffix_;
+          continue;
+        }
+        const JsonField special = settings["special_tokens"][piece["SpecialToken"]["id"].string()];
+        const std::vector<Token> ids = special["ids"].integers(0, size_ - 1);
+        side->insert(side->end(), ids.begin(), ids.end());
+      }
+    } else if (type != "ByteLevel") {  // That one only adjusts offsets.
+      refuse_setting(settings["type"]);
+    }
+  }
+
+  Normalizer normalizer_;
+  PreTokenizer pre_tokenizer_;
+  Bpe bpe_;
+  int size_;
+  AddedTokens raw_tokens_;
+  AddedTokens normalised_tokens_;
+  std::map<Token, Added> added_;
+  std::vector<Token> prefix_;
+  std::vector<Token> suffix_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tokenizer> make_bpe_tokenizer(const JsonField& file) {
+  if (!file["model"].is_object()) {
+    file["model"].reject("is missing");
+  }
+  return std::make_unique<BpeTokenizer>(file);
+}
+
+}  // namespace infersweep::text

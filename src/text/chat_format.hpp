@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace infersweep::text {
+
+struct ChatMessage {
+  std::string role;  ///< "system", "user" or "assistant".
+  std::string content;
+};
+
+/// Chat templates are Jinja programs, which we do not run. These are the ones that we know.
+enum class ChatStyle {
+  plain,           ///< The contents, one per line: for synthetic weights.
+  chatml,          ///< SmolLM2, Qwen2, Qwen3 Instruct-2507.
+  qwen3,           ///< ChatML that drops earlier reasoning, and can switch thinking off.
+  qwen3_thinking,  ///< The same, but every answer starts inside a think block.
+  llama3,
+  llama3_1,  ///< Always has a system turn, which states a fixed date.
+  llama3_2,  ///< The same with today's date.
+};
+
+struct ChatFormat {
+  ChatStyle style = ChatStyle::plain;
+  std::string default_system;  ///< ChatML: used when the conversation has no system message.
+};
+
+struct ChatOptions {
+  bool add_generation_prompt = true;
+  bool enable_thinking = true;
+};
+
+std::vector<std::string> chat_format_names();
+ChatFormat named_chat_format(std::string_view name);
+
+/// Recognises a template by its markers. Nothing if it is of another kind, or writes text that the
+/// nearest style would not.
+std::optional<ChatFormat> detect_chat_format(std::string_view chat_template);
+
+/// The prompt, with its special tokens spelled out. `messages` must not be empty.
+std::string render_chat(const ChatFormat& format, const std::vector<ChatMessage>& messages,
+                        const ChatOptions& options);
+
+}  // namespace infersweep::text

@@ -1,0 +1,235 @@
+#include "text/hub_client.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include <openssl/evp.h>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/interrupt.hpp"
+#include "base/json.hpp"
+#include "base/numbers.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+
+namespace infersweep::text {
+namespace {
+
+constexpr int fruitless_attempts = 3;
+constexpr double lock_wait_seconds = 6 * 3600;  // Another process may be fetching a large shard.
+
+bool is_hex(std::string_view text, std::size_t digits) {
+  return text.size() == digits && text.find_first_not_of("0123456789abcdef") == text.npos;
+}
+
+std::string header_or(const HttpReply& reply, const char* first, const char* second) {
+  for (const char* name : {first, second}) {
+    if (reply.headers.contains(name)) {
+      return reply.headers.at(name);
+    }
+  }
+  return "";
+}
+
+std::string sha256_of(const fs::path& path) {
+  const File file(path, File::Mode::read);
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
+                                                                        EVP_MD_CTX_free);
+  EVP_DigestInit_ex(context.get(), EVP_sha256(), nullptr);
+  std::vector<unsigned char> piece(mebibyte);
+  const std::uint64_t size = file.size();
+  for (std::uint64_t offset = 0; offset < size; offset += piece.size()) {
+    throw_if_interrupted();
+    const std::size_t count = std::min<std::uint64_t>(piece.size(), size - offset);
+    file.read_at(offset, piece.data(), count);
+    EVP_DigestUpdate(context.get(), piece.data(), count);
+  }
+  unsigned length = 0;
+  EVP_DigestFinal_ex(context.get(), piece.data(), &length);
+  std::string digest;
+  for (unsigned index = 0; index < length; ++index) {
+    digest += fmt::format("{:02x}", piece[index]);
+  }
+  return digest;
+}
+
+/// For notes that only save a later request: a read-only cache works without them.
+void write_note(const fs::path& path, std::string_view text) {
+  try {
+    make_folder(path.parent_path());
+    write_file(path, text);
+  } catch (const Error&) {
+    return;
+  }
+}
+
+}  // namespace
+
+bool is_commit_hash(std::string_view text) {
+  return is_hex(text, 40);
+}
+
+HubClient::HubClient(HubSettings settings, std::string model, DownloadProgress progress)
+    : settings_(std::move(settings)),
+      model_(std::move(model)),
+      progress_(std::move(progress)),
+      folder_(settings_.cache / ("models--" + replace_all(model_, "/", "--"))) {}
+
+std::optional<std::string> HubClient::cached_commit(const std::string& revision) const {
+  const std::string commit(trim(read_tail(folder_ / "refs" / revision, kibibyte)));
+  return is_commit_hash(commit) ? std::optional(commit) : std::nullopt;
+}
+
+fs::path HubClient::snapshot(const std::string& commit) const {
+  return folder_ / "snapshots" / commit;
+}
+
+bool HubClient::known_absent(const std::string& commit, const std::string& name) const {
+  return is_file(folder_ / ".no_exist" / commit / name);
+}
+
+void HubClient::refuse(const HttpReply& reply, std::string_view subject) const {
+  std::string detail = fmt::format("HTTP {}", reply.status);
+  if (reply.headers.contains("x-error-message")) {
+    detail += ": " + printable(reply.headers.at("x-error-message"));
+  }
+  if (reply.status == 429 || reply.status >= 500) {
+    fail<NetworkError>("{} cannot serve {} now ({})", settings_.endpoint, subject, detail);
+  }
+  // The hub gives the same answer for a model that is private and for one that does not exist.
+  fail("{} has no {} that we may read ({}). Check the name; a private or gated model needs {}",
+       settings_.endpoint, subject, detail,
+       settings_.token.empty() ? "HF_TOKEN" : "a token with access to it");
+}
+
+std::string HubClient::resolve(const std::string& revision) const {
+  const std::string url = fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, model_,
+                                      url_encode(revision));
+  const HttpReply reply = http_call({.url = url, .bearer_token = settings_.token});
+  if (!reply.ok()) {
+    refuse(reply, fmt::format("model '{}' at revision '{}'", model_, revision));
+  }
+  const JsonField commit = JsonField::parse(reply.body, "the reply from " + url)["sha"];
+  if (!is_commit_hash(commit.string())) {
+    commit.reject("is not a commit hash");
+  }
+  if (cached_commit(revision) != commit.string()) {
+    write_note(folder_ / "refs" / revision, commit.string());
+  }
+  return commit.string();
+}
+
+bool HubClient::fetch(const std::string& commit, const std::string& name) const {
+  Blob blob{.name = name,
+            .url = fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, model_, commit,
+                               replace_all(url_encode(name), "%2F", "/"))};
+  const HttpReply head =
+      http_call({.url = blob.url, .bearer_token = settings_.token, .head_only = true});
+  if (head.status == 404) {
+    // A mirror's bare 404, or one for an unknown commit, is not worth remembering.
+    if (header_or(head, "x-error-code", "") == "EntryNotFound" || is_folder(snapshot(commit))) {
+      write_note(folder_ / ".no_exist" / commit / name, "");
+    }
+    return false;
+  }
+  if (!head.ok()) {
+    refuse(head, fmt::format("file {} of '{}'", name, model_));
+  }
+  // For a large file the hub redirects to storage, and describes the file in "linked" headers.
+  blob.etag = replace_all(replace_all(header_or(head, "x-linked-etag", "etag"), "W/", ""), "\"", "");
+  blob.size = parse_integer(header_or(head, "x-linked-size", "content-length"));
+  if (blob.etag != safe_file_name(blob.etag)) {
+    fail("{} has no usable ETag; is HF_ENDPOINT a model hub?", blob.url);
+  }
+
+  const fs::path destination = folder_ / "blobs" / blob.etag;
+  download(blob, destination);
+  const fs::path link = snapshot(commit) / name;
+  make_folder(link.parent_path());
+  std::error_code error;
+  fs::create_symlink(destination.lexically_relative(link.parent_path()), link, error);
+  if (!is_file(link)) {  // Another process may have made the link first.
+    fail("cannot create the link {}: {}", link.string(), error.message());
+  }
+  return true;
+}
+
+void HubClient::download(const Blob& blob, const fs::path& destination) const {
+  const fs::path locks = settings_.cache / ".locks" / folder_.filename();
+  make_folder(locks);
+  make_folder(destination.parent_path());
+  const File lock(locks / (blob.etag + ".lock"), File::Mode::append);
+  const double deadline = monotonic_seconds() + lock_wait_seconds;
+  while (!lock.try_lock()) {
+    throw_if_interrupted();
+    if (monotonic_seconds() > deadline) {
+      fail("another process has held {} for too long", lock.path().string());
+    }
+    progress_(fmt::format("waiting for another process to download {}", blob.name));
+    sleep_seconds(0.1);
+  }
+  if (is_file(destination)) {
+    return;
+  }
+
+  const fs::path partial = destination.string() + ".incomplete";
+  std::uint64_t furthest = 0;
+  for (int failures = 0;;) {
+    try {
+      continue_download(blob, partial);
+      break;
+    } catch (const NetworkError& error) {
+      const std::uint64_t size = fs::file_size(partial);
+      failures = size > furthest ? 0 : failures + 1;
+      furthest = std::max(furthest, size);
+      if (failures == fruitless_attempts) {
+        fail<NetworkError>("{}. The next attempt resumes from {}", error.what(), format_bytes(size));
+      }
+      sleep_seconds(0.2 * failures);
+    }
+  }
+
+  // A large file's ETag is its SHA-256.
+  const bool wrong_size = blob.size && std::cmp_not_equal(fs::file_size(partial), *blob.size);
+  if (wrong_size || (is_hex(blob.etag, 64) && sha256_of(partial) != blob.etag)) {
+    fs::remove(partial);
+    fail("the download of {} has the wrong {} and was discarded; try again", blob.name,
+         wrong_size ? "size" : "checksum");
+  }
+  fs::rename(partial, destination);
+}
+
+void HubClient::continue_download(const Blob& blob, const fs::path& partial) const {
+  const File file(partial, File::Mode::append);
+  if (!blob.size || std::cmp_greater(file.size(), *blob.size)) {
+    file.truncate();
+  }
+  std::uint64_t received = file.size();
+  if (blob.size && std::cmp_equal(received, *blob.size)) {
+    return;
+  }
+  bool is_first_piece = true;
+  const auto take = [&](int status, std::string_view bytes) {
+    if (std::exchange(is_first_piece, false) && status != 206) {
+      file.truncate();  // The server ignored the range, and is sending the whole file.
+      received = 0;
+    }
+    file.write(bytes);
+    received += bytes.size();
+    progress_(fmt::format("downloading {}: {} of {}", blob.name, format_bytes(received),
+                          blob.size ? format_bytes(*blob.size) : "an unknown size"));
+  };
+  const HttpReply reply = http_call({.url = blob.url,
+                                     .bearer_token = settings_.token,
+                                     .first_byte = received,
+                                     .timeout_seconds = 0,
+                                     .on_body = take});
+  if (!reply.ok()) {
+    refuse(reply, fmt::format("file {} of '{}'", blob.name, model_));
+  }
+  file.sync();
+}
+
+}  // namespace infersweep::text

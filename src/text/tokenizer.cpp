@@ -1,0 +1,21 @@
+#include "text/tokenizer.hpp"
+
+#include "base/utf8.hpp"
+
+namespace infersweep::text {
+
+std::string Tokenizer::decode(std::span<const Token> tokens) const {
+  std::string bytes;
+  for (const Token token : tokens) {
+    bytes += bytes_of(token);
+  }
+  return repair_utf8(bytes);
+}
+
+void refuse_setting(const JsonField& field) {
+  throw UnsupportedTokenizer(field.describe(
+      fmt::format("is {}, which is not supported; only byte-level BPE tokenizers are",
+                  printable(field.text(), 60))));
+}
+
+}  // namespace infersweep::text
