@@ -107,7 +107,7 @@ class Device {
 
   // Measurement.
 
-  /// Takes a few seconds. Bandwidth is that of reading `memory`, so that caches help the
+  /// Takes under a second. Bandwidth is that of reading `memory`, so that caches help the
   /// measurement exactly as much as they help a model of that size.
   virtual MeasuredRates measure_rates(std::span<const std::byte> memory) = 0;
 };

@@ -77,6 +77,7 @@ struct Batch {
 struct KvCache {
   HeadLayout heads;
   std::byte* pages = nullptr;
+  std::size_t page_stride = 0;  ///< Bytes from one page to the next.
 };
 
 /// RMS normalisation of each query and key head, ahead of the rotation.

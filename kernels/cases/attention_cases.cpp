@@ -47,7 +47,8 @@ class ScenarioRun {
     device.reserve_workspace({.rows = capacity_,
                               .sequences = static_cast<int>(scenario.sequences.size()),
                               .heads = heads});
-    cache_ = {heads, staging_.zeroed(pages * device.kv_page_bytes(heads))};
+    const std::size_t page_stride = device.kv_page_bytes(heads) + 256;
+    cache_ = {heads, staging_.zeroed(pages * page_stride), page_stride};
 
     // Page counts differ between devices, so the shuffle must not draw from the data's stream.
     std::vector<std::int32_t> page_table(pages);

@@ -9,7 +9,7 @@
 namespace infersweep::kernels::cpu {
 namespace {
 
-constexpr double seconds_per_rate = 0.4;
+constexpr double seconds_per_rate = 0.2;
 
 /// `trial` does some work and returns its amount.
 template <class Trial>

@@ -10,6 +10,7 @@ namespace {
 struct Avx2 {
   static constexpr int lanes = 8;
   static constexpr int accumulators = 12;
+  static constexpr int int8_accumulators = 8;
   static constexpr int bf16_tile_rows = 6;
   static constexpr int int8_tile_rows = 4;  // Leaves registers for the weights' magnitudes.
   static constexpr int int8_weight_offset = 0;

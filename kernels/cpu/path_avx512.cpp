@@ -10,6 +10,7 @@ namespace {
 struct Avx512 {
   static constexpr int lanes = 16;
   static constexpr int accumulators = 24;
+  static constexpr int int8_accumulators = 12;  // As many again hold the scaled totals.
   static constexpr int bf16_tile_rows = 6;
   static constexpr int int8_tile_rows = 6;
   static constexpr int int8_weight_offset = 128;
@@ -26,8 +27,21 @@ struct Avx512 {
     return _mm512_fmadd_ps(left, right, sum);
   }
 
+  // The unmasked forms of these intrinsics trip GCC 12's -Wuninitialized.
+  static constexpr __mmask16 all = 0xFFFF;
+  static constexpr int to_nearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+
+  static Floats round(Floats values) { return _mm512_maskz_roundscale_ps(all, values, to_nearest); }
+
+  static Floats rounding_error(Floats values) {
+    return _mm512_maskz_reduce_ps(all, values, to_nearest);
+  }
+
+  static Floats times_power_of_two(Floats values, Floats exponents) {
+    return _mm512_maskz_scalef_ps(all, values, exponents);
+  }
+
   static Words widen(Halves halves) {
-    constexpr __mmask16 all = 0xFFFF;  // The unmasked form trips GCC 12's -Wuninitialized.
     return reinterpret_cast<Words>(
         _mm512_maskz_cvtepu16_epi32(all, reinterpret_cast<__m256i>(halves)));
   }

@@ -8,6 +8,7 @@ namespace {
 struct Portable {
   static constexpr int lanes = 4;
   static constexpr int accumulators = 8;
+  static constexpr int int8_accumulators = 4;
   static constexpr int bf16_tile_rows = 4;
   static constexpr int int8_tile_rows = 4;
   static constexpr int int8_weight_offset = 0;

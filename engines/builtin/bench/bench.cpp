@@ -116,17 +116,17 @@ Costs find_costs(const model::Model& model, const kernels::MeasuredRates& rates)
   return costs;
 }
 
-Speed summarise(std::vector<double> speeds) {
-  std::ranges::sort(speeds);
-  const std::size_t count = speeds.size();
-  return {(speeds[(count - 1) / 2] + speeds[count / 2]) / 2, speeds.front(), speeds.back()};
-}
+struct Repetition : kernels::MeasuredRates {
+  double prefill_speed;
+  double decode_speed;
+};
 
-kernels::MeasuredRates best_of(const kernels::MeasuredRates& one,
-                               const kernels::MeasuredRates& other) {
-  return {std::max(one.read_bytes_per_second, other.read_bytes_per_second),
-          std::max(one.bf16_ops_per_second, other.bf16_ops_per_second),
-          std::max(one.int8_ops_per_second, other.int8_ops_per_second)};
+Speed summarise(const std::vector<Repetition>& repetitions, double Repetition::*figure) {
+  std::vector<double> values(repetitions.size());
+  std::ranges::transform(repetitions, values.begin(), figure);
+  std::ranges::sort(values);
+  const std::size_t count = values.size();
+  return {(values[(count - 1) / 2] + values[count / 2]) / 2, values.front(), values.back()};
 }
 
 }  // namespace
@@ -146,21 +146,22 @@ Report run(model::Model& model, kernels::Device& device, const Workload& workloa
   batch.prefill();  // Warms up: first touches of the cache would otherwise be timed.
   batch.decode(1);
 
-  // Rates are taken before and after, in case the machine's speed drifts.
-  const kernels::MeasuredRates rates_before = device.measure_rates(model.weight_memory());
-  std::vector<double> prefill_speeds;
-  std::vector<double> decode_speeds;
+  // On a shared machine the limits drift, so they are measured anew beside every repetition.
+  std::vector<Repetition> runs;
   for (int repetition = 0; repetition < workload.repetitions; ++repetition) {
     const double start = monotonic_seconds();
     batch.prefill();
     const double middle = monotonic_seconds();
     batch.decode(workload.output_length);
-    decode_speeds.push_back(batch_size * output / (monotonic_seconds() - middle));
-    prefill_speeds.push_back(batch_size * input / (middle - start));
+    const double end = monotonic_seconds();
+    runs.push_back({device.measure_rates(model.weight_memory()),
+                    batch_size * input / (middle - start), batch_size * output / (end - middle)});
   }
-  Report report{.prefill = summarise(prefill_speeds),
-                .decode = summarise(decode_speeds),
-                .rates = best_of(rates_before, device.measure_rates(model.weight_memory()))};
+  Report report{.prefill = summarise(runs, &Repetition::prefill_speed),
+                .decode = summarise(runs, &Repetition::decode_speed),
+                .rates = {summarise(runs, &Repetition::read_bytes_per_second).median,
+                          summarise(runs, &Repetition::bf16_ops_per_second).median,
+                          summarise(runs, &Repetition::int8_ops_per_second).median}};
 
   // Per token, with the mean number of keys that a token of each phase sees.
   const Costs costs = find_costs(model, report.rates);

@@ -8,7 +8,7 @@ struct Workload {
   int input_length = 1024;
   int output_length = 128;
   int batch_size = 1;
-  int repetitions = 3;
+  int repetitions = 5;
 };
 
 /// Tokens a second over the repetitions.
@@ -21,7 +21,7 @@ struct Speed {
 struct Report {
   Speed prefill;
   Speed decode;
-  kernels::MeasuredRates rates;
+  kernels::MeasuredRates rates;  ///< Medians over the repetitions.
 
   // Each share is the time that the work would take at the measured rate, over the median time
   // that it took. Only useful work counts: no padding, and no masked attention scores.

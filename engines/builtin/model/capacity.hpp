@@ -15,7 +15,7 @@ struct Options {
   int max_length = 0;
   bool allow_long_context = false;
   int max_sequences = 256;
-  int max_step_tokens = 512;
+  int max_step_tokens = 256;
 
   /// 0 means enough for max_sequences at max_length, within half of the memory that is left.
   std::uint64_t kv_cache_bytes = 0;

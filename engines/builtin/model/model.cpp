@@ -49,11 +49,13 @@ std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> ite
   device_.embed(weights_.embedding, buffers_.tokens, buffers_.residual.first(batch.rows));
   device_.rope_angles(batch, buffers_.rope_frequencies, config_.rope.magnitude,
                       buffers_.angles.first(batch.rows));
-  kernels::KvCache cache{config_.heads, cache_memory_.get()};
+  // A page's layers lie together, so the memory in use follows the pages in use.
+  const std::size_t layer_bytes = device_.kv_page_bytes(config_.heads);
+  kernels::KvCache cache{config_.heads, cache_memory_.get(), layer_bytes * config_.layers};
   for (const LayerWeights& layer : weights_.layers) {
     attend(layer.attention, batch, cache);
     feed_forward(layer.ffn, batch.rows);
-    cache.pages += capacity_.kv_cache_bytes / config_.layers;
+    cache.pages += layer_bytes;
   }
 
   results_.resize(staged_.sampled_rows.size());

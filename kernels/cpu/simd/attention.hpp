@@ -74,7 +74,7 @@ class Attention {
 
   [[nodiscard]] const std::byte* key_panel(int position) const {
     const int page = work_.batch.pages[sequence_.first_page + position / page_tokens];
-    return work_.cache.pages + page * work_.packed.page_bytes +
+    return work_.cache.pages + page * work_.cache.page_stride +
            task_.kv_head * 2 * work_.packed.panel_bytes;
   }
 
@@ -109,9 +109,17 @@ class Attention {
     }
 
     auto* weights = reinterpret_cast<Operand*>(scratch.weights);
+    // Two passes, so that one query's chain of maxima overlaps the next one's.
+    int visible[attention_tile_queries];
     for (int query = 0; query < count; ++query) {
-      weigh(scratch.scores + query * key_block, visible_keys(first + query, block), keys,
-            weights + query * key_block, rows + query * row_floats_ + size_);
+      visible[query] = visible_keys(first + query, block);
+      rows[query * row_floats_ + size_] =
+          find_peak(scratch.scores + query * key_block, visible[query]);
+    }
+    for (int query = 0; query < count; ++query) {
+      float* trailer = rows + query * row_floats_ + size_;
+      trailer[1] = weigh(scratch.scores + query * key_block, visible[query], keys, trailer[0],
+                         weights + query * key_block);
     }
 
     const int next_keys = is_cold ? visible_keys(task_.queries - 1, block + 1) : 0;
@@ -129,30 +137,36 @@ class Attention {
     }
   }
 
-  /// Turns the first `visible` scores into unnormalised weights, and zeroes the rest up to `keys`.
-  void weigh(float* scores, int visible, int keys, Operand* weights, float* trailer) const {
-    int key = visible;
-    for (; key % S::lanes != 0; ++key) {
-      scores[key] = -infinity;
-    }
-    const int padded = key;
+  /// The largest visible score, as a power of two. Masks the rest of the last visible vector.
+  float find_peak(float* scores, int visible) const {
     Floats<S> largest = splat<S>(-infinity);
-    for (key = 0; key < padded; key += S::lanes) {
-      largest = larger(largest, load<S>(scores + key));
+    int key = 0;
+    for (; key + 2 * S::lanes <= visible; key += 2 * S::lanes) {
+      largest = larger(largest, larger(load<S>(scores + key), load<S>(scores + key + S::lanes)));
     }
+    for (; key < visible; key += S::lanes) {
+      const Floats<S> masked = lane_numbers<S>() < visible - key ? load<S>(scores + key) : -infinity;
+      store<S>(scores + key, masked);
+      largest = larger(largest, masked);
+    }
+    return max_lane<S>(largest) * (work_.scale * log2_e);
+  }
+
+  /// Turns the visible scores into unnormalised weights, and zeroes the rest up to `keys`. Returns
+  /// their sum.
+  float weigh(const float* scores, int visible, int keys, float peak, Operand* weights) const {
     const Floats<S> scale = splat<S>(work_.scale * log2_e);
-    const Floats<S> peak = max_lane<S>(largest) * scale;
     Floats<S> total{};
-    for (key = 0; key < padded; key += S::lanes) {
-      const Floats<S> weight = exp2<S>(S::fma(load<S>(scores + key), scale, -peak));
+    int key = 0;
+    for (; key < visible; key += S::lanes) {
+      const auto weight = exp2<S, Accuracy::bf16>(S::fma(load<S>(scores + key), scale, splat<S>(-peak)));
       total += weight;
       store<S>(weights + key, weight);
     }
     for (; key < keys; key += S::lanes) {
       store<S>(weights + key, Floats<S>{});
     }
-    trailer[0] = peak[0];
-    trailer[1] = sum_lanes<S>(total);
+    return sum_lanes<S>(total);
   }
 
   void merge(float* merged, const float* block) const {

@@ -7,22 +7,22 @@ namespace infersweep::kernels::cpu {
 /// The part of a panel that all of a task's rows use before moving on: 128 KiB, within any L2.
 inline constexpr int steps_per_pass = 512;
 
-/// With a single tile of rows nothing is reused, and the panel is simply streamed.
+/// When one tile covers a task nothing is reused, and the panel is streamed this far ahead.
 inline constexpr int streaming_distance = 4096;
 
 template <class S>
-void quantise_group(const Bf16* input, int count, std::int8_t* values, Int8Group& group) {
+INFERSWEEP_INLINE void quantise_group(const Bf16* input, int count, std::int8_t* values, Int8Group& group) {
   constexpr int vectors = int8_input_group / S::lanes;
   Floats<S> inputs[vectors];
-  Floats<S> largest{};
-  Floats<S> poison{};  // Becomes NaN if an input is not finite, so that the fault stays visible.
+  // Magnitudes are ordered like their bits, and this way a NaN wins and poisons the scale.
+  using Ints = typename S::Ints;
+  Ints largest{};
   INFERSWEEP_UNROLL
   for (int vector = 0; vector < vectors; ++vector) {
     inputs[vector] = load<S>(input + vector * S::lanes, count - vector * S::lanes);
-    largest = larger(largest, larger(inputs[vector], -inputs[vector]));
-    poison = S::fma(inputs[vector], Floats<S>{}, poison);
+    largest = larger(largest, reinterpret_cast<Ints>(inputs[vector]) & 0x7FFFFFFF);
   }
-  const float magnitude = max_lane<S>(largest);
+  const auto magnitude = __builtin_bit_cast(float, max_lane<S>(largest));
   const float factor = magnitude > 1e-30F ? 127 / magnitude : 0;
 
   using Words = typename S::Words;
@@ -35,7 +35,7 @@ void quantise_group(const Bf16* input, int count, std::int8_t* values, Int8Group
     store_lanes<S>(values + vector * S::lanes, __builtin_convertvector(rounded, typename S::Bytes),
                    S::lanes);
   }
-  group.scale = magnitude / 127 + sum_lanes<S>(poison);
+  group.scale = magnitude * (1.0F / 127);
   group.correction = static_cast<std::int32_t>(sum_lanes<S>(total) * -S::int8_weight_offset);
 }
 
@@ -66,9 +66,8 @@ void multiply_panel(const LinearWork& work, int first_row, int rows, int panel, 
   constexpr int input_bytes_per_step = is_int8 ? 4 : 2 * sizeof(typename S::Operand);
   const int steps = work.packed.depth / (is_int8 ? 4 : 2);
   const std::byte* inputs = work.operands + first_row * work.operand_stride;
-  if constexpr (is_int8) {
-    std::memset(sums, 0, static_cast<std::size_t>(rows) * panel_row_bytes);
-  }
+  const bool streams =
+      rows <= tile_rows<S, Format>() && tile_vectors<S, Format>(rows) * S::lanes == panel_columns;
   for (int step = 0; step < steps; step += steps_per_pass) {
     Product product{
         .inputs = inputs + step * input_bytes_per_step,
@@ -83,7 +82,6 @@ void multiply_panel(const LinearWork& work, int first_row, int rows, int panel, 
       product.groups = reinterpret_cast<const Int8Group*>(inputs + work.packed.depth) +
                        step * 4 / int8_input_group;
     }
-    const bool streams = rows <= tile_rows<S, Format>();
     const int distance = streams ? streaming_distance : product.steps * panel_row_bytes;
     multiply<S, Format>(product, rows, panel_columns,
                         reinterpret_cast<std::uintptr_t>(product.panel) + distance);

@@ -30,8 +30,7 @@ void read_memory(const std::byte* memory, std::size_t bytes) {
     INFERSWEEP_UNROLL
     for (int stream = 0; stream < streams; ++stream) {
       const std::byte* line = memory + stream * stream_bytes + at;
-      auto ahead = reinterpret_cast<std::uintptr_t>(line) + 2048;
-      fetch_ahead(ahead, line_bytes);
+      prefetch(reinterpret_cast<std::uintptr_t>(line) + 2048);
       INFERSWEEP_UNROLL
       for (std::size_t offset = 0; offset < line_bytes; offset += sizeof(Words)) {
         seen |= load_as<Words>(line + offset);

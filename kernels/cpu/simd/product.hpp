@@ -27,12 +27,40 @@ struct Lookahead {
   int bytes_per_step = 0;
 };
 
+INFERSWEEP_INLINE void prefetch(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-no-int-to-ptr)
+}
+
+/// `bytes` is at most one row of a panel.
 INFERSWEEP_INLINE void fetch_ahead(std::uintptr_t& address, int bytes) {
-  for (int offset = 0; offset < bytes; offset += 64) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(address + offset), 0, 2);
+  prefetch(address);
+  if (bytes > 64) [[unlikely]] {  // Only with few rows, where the multipliers wait anyway.
+    prefetch(address + 64);
+    if (bytes > 128) {
+      prefetch(address + 128);
+      prefetch(address + 192);
+    }
   }
   address += bytes;
+}
+
+template <class S, int TileRows, int Vectors>
+INFERSWEEP_INLINE void start_tile(Floats<S> (&sums)[TileRows][Vectors], const Product& product) {
+  INFERSWEEP_UNROLL
+  for (int index = 0; index < TileRows * Vectors; ++index) {
+    const float* earlier =
+        product.sums + index / Vectors * product.sum_stride + index % Vectors * S::lanes;
+    sums[index / Vectors][index % Vectors] = product.accumulate ? load<S>(earlier) : Floats<S>{};
+  }
+}
+
+template <class S, int TileRows, int Vectors>
+INFERSWEEP_INLINE void store_tile(Floats<S> (&sums)[TileRows][Vectors], const Product& product) {
+  INFERSWEEP_UNROLL
+  for (int index = 0; index < TileRows * Vectors; ++index) {
+    store<S>(product.sums + index / Vectors * product.sum_stride + index % Vectors * S::lanes,
+             sums[index / Vectors][index % Vectors]);
+  }
 }
 
 /// One step where bf16 is widened to fp32: the low halves of the words, then the high halves.
@@ -85,12 +113,7 @@ template <class S, int TileRows, int Vectors>
   const Product product = tile;  // Local copies cannot alias the stores below.
   Lookahead ahead = lookahead;
   Floats<S> sums[TileRows][Vectors];
-  INFERSWEEP_UNROLL
-  for (int index = 0; index < TileRows * Vectors; ++index) {
-    const float* earlier =
-        product.sums + index / Vectors * product.sum_stride + index % Vectors * S::lanes;
-    sums[index / Vectors][index % Vectors] = product.accumulate ? load<S>(earlier) : Floats<S>{};
-  }
+  start_tile<S>(sums, product);
   const std::byte* inputs = product.inputs;
   const std::byte* panel = product.panel;
   int steps = product.steps;
@@ -104,11 +127,7 @@ template <class S, int TileRows, int Vectors>
     inputs += 2 * sizeof(typename S::Operand);
     panel += product.panel_stride;
   } while (--steps > 0);
-  INFERSWEEP_UNROLL
-  for (int index = 0; index < TileRows * Vectors; ++index) {
-    store<S>(product.sums + index / Vectors * product.sum_stride + index % Vectors * S::lanes,
-             sums[index / Vectors][index % Vectors]);
-  }
+  store_tile<S>(sums, product);
   lookahead = ahead;
 }
 
@@ -132,48 +151,52 @@ INFERSWEEP_INLINE void int8_step(typename S::Int8Sums (&sums)[TileRows][Vectors]
   }
 }
 
-/// Integer sums fill the registers, so the scaled totals stay in `tile.sums`, in the nearest
-/// cache. It always accumulates.
+/// Sums each group in integers, and adds it, scaled, to totals in floating point.
 template <class S, int TileRows, int Vectors>
 [[gnu::noinline]] void int8_tile(const Product& tile, Lookahead& lookahead) {
   constexpr int group_steps = int8_input_group / 4;
   const Product product = tile;
   Lookahead ahead = lookahead;
+  Floats<S> totals[TileRows][Vectors];
+  start_tile<S>(totals, product);
   const std::byte* inputs = product.inputs;
   const std::byte* panel = product.panel;
   const std::size_t group_stride = product.input_stride / sizeof(Int8Group);
-  for (int group = 0; group < product.steps / group_steps; ++group) {
+  const Int8Group* groups = product.groups;
+  int steps = product.steps;
+  do {
     typename S::Int8Sums sums[TileRows][Vectors];
     INFERSWEEP_UNROLL
     for (int index = 0; index < TileRows * Vectors; ++index) {
-      const Int8Group& row_group = product.groups[index / Vectors * group_stride + group];
-      sums[index / Vectors][index % Vectors] = S::start_int8(row_group.correction);
+      const int row = index / Vectors;
+      sums[row][index % Vectors] = S::start_int8(groups[row * group_stride].correction);
     }
-    _Pragma("GCC unroll 1") for (int step = 0; step < group_steps; ++step) {
+    _Pragma("GCC unroll 2") for (int step = 0; step < group_steps; ++step) {
       fetch_ahead(ahead.address, ahead.bytes_per_step);
       int8_step<S>(sums, inputs, product.input_stride, panel);
       inputs += 4;
       panel += panel_row_bytes;
     }
     INFERSWEEP_UNROLL
-    for (int row = 0; row < TileRows; ++row) {
-      const Floats<S> scale = splat<S>(product.groups[row * group_stride + group].scale);
-      INFERSWEEP_UNROLL
-      for (int vector = 0; vector < Vectors; ++vector) {
-        float* total = product.sums + row * panel_columns + vector * S::lanes;
-        const auto sum = __builtin_convertvector(sums[row][vector], Floats<S>);
-        store<S>(total, S::fma(sum, scale, load<S>(total)));
-      }
+    for (int index = 0; index < TileRows * Vectors; ++index) {
+      const int row = index / Vectors;
+      Floats<S>& total = totals[row][index % Vectors];
+      total = S::fma(__builtin_convertvector(sums[row][index % Vectors], Floats<S>),
+                     splat<S>(groups[row * group_stride].scale), total);
     }
-  }
+    ++groups;
+    steps -= group_steps;
+  } while (steps > 0);
+  store_tile<S>(totals, product);
   lookahead = ahead;
 }
 
 /// Tiles with few rows take more columns, to keep enough independent sums in flight.
-template <class S>
+template <class S, WeightFormat Format>
 constexpr int tile_vectors(int rows) {
+  const int accumulators = Format == WeightFormat::int8 ? S::int8_accumulators : S::accumulators;
   int vectors = panel_columns / S::lanes;
-  while (vectors * rows > S::accumulators) {
+  while (vectors * rows > accumulators) {
     vectors /= 2;
   }
   return vectors;
@@ -185,7 +208,7 @@ constexpr int tile_rows() {
 }
 
 /// Covers `columns` with tiles of `Vectors` vectors, and what is left with narrower ones.
-template <class S, WeightFormat Format, int TileRows, int Vectors = tile_vectors<S>(TileRows)>
+template <class S, WeightFormat Format, int TileRows, int Vectors = tile_vectors<S, Format>(TileRows)>
 void multiply_columns(Product product, int columns, Lookahead& lookahead) {
   for (; columns >= Vectors * S::lanes; columns -= Vectors * S::lanes) {
     if constexpr (Format == WeightFormat::int8) {
@@ -218,9 +241,9 @@ void multiply_rows(const Product& product, int rows, int columns, Lookahead& loo
 template <class S, WeightFormat Format>
 void multiply(Product product, int rows, int columns, std::uintptr_t next_panel) {
   int tiles = (rows + tile_rows<S, Format>() - 1) / tile_rows<S, Format>();
-  Lookahead lookahead;
+  Lookahead lookahead{.address = reinterpret_cast<std::uintptr_t>(product.inputs)};
   if (next_panel != 0) {
-    const int tile_bytes = smaller(tile_vectors<S>(rows / tiles) * S::lanes, columns) * 4;
+    const int tile_bytes = smaller(tile_vectors<S, Format>(rows / tiles) * S::lanes, columns) * 4;
     lookahead = {.address = next_panel, .bytes_per_step = (tile_bytes + tiles - 1) / tiles};
   }
   // Rows are shared evenly: a last tile of one row would be bound by latency.

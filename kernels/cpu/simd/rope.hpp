@@ -68,7 +68,7 @@ void rope_and_store(const RopeWork& work, int row) {
   const int slot = position % page_tokens;
   const bool clear_next = slot % 2 == 0 && row == sequence.first_row + sequence.rows - 1;
   const int page = work.batch.pages[sequence.first_page + position / page_tokens];
-  std::byte* panels = work.cache.pages + page * work.packed.page_bytes;
+  std::byte* panels = work.cache.pages + page * work.cache.page_stride;
   for (int head = 0; head < heads.kv_heads; ++head, panels += 2 * work.packed.panel_bytes) {
     float* key = queries + (heads.query_heads + head) * size;
     rotate_head<S>(key, size, angles, work.norms.key, work.norms.epsilon);

@@ -3,14 +3,17 @@
 // The kernels in this folder are written once, as templates over an instruction set `S`, on the
 // vector types of GCC and Clang. `S` provides:
 //
-//   lanes; Floats, Ints, Words, Halves     vectors of float, int32, uint32 and uint16
-//   accumulators, tile_rows                how a matrix tile fills the registers
-//   fma(a, b, c)                           a * b + c
+//   lanes                                  the elements in each of these vectors:
+//   Floats, Ints, Words, Halves, Bytes     of float, int32, uint32, uint16 and uint8
+//   accumulators, int8_accumulators,       how a matrix tile fills the registers
+//     {bf16,int8}_tile_rows
+//   fma(a, b, c), widen(halves)            a * b + c; zero extension to words
 //   Operand                                Bf16 if the CPU multiplies it, else float
-//   dot_bf16(sums, words, pair)            only where Operand is Bf16
-//   narrow(floats)                         likewise: rounds to bf16
-//   Int8Sums, int8_weight_offset, start_int8(correction), unpack_int8(words),
-//   dot_int8(sums, unpacked, four inputs)
+//   dot_bf16, narrow                       only where Operand is Bf16
+//   Int8Sums, int8_weight_offset,          the 8-bit dot product
+//     {start,unpack,dot,keep}_int8
+//   round, rounding_error,                 optional: a shorter way to exp2
+//     times_power_of_two
 //
 // Each `S` lives in an unnamed namespace, which keeps every instantiation private to its file.
 
@@ -54,6 +57,17 @@ INFERSWEEP_INLINE Value load_as(const void* source) {
 template <class S>
 INFERSWEEP_INLINE Floats<S> splat(float value) {
   return value - Floats<S>{};  // Unlike adding zero, this keeps -0 and so folds to a broadcast.
+}
+
+/// 0, 1, 2, ...
+template <class S>
+INFERSWEEP_INLINE typename S::Ints lane_numbers() {
+  typename S::Ints numbers;
+  INFERSWEEP_UNROLL
+  for (int lane = 0; lane < S::lanes; ++lane) {
+    numbers[lane] = lane;
+  }
+  return numbers;
 }
 
 /// Loads `count` values, or a whole vector if there are more; other lanes get `fill`.
@@ -138,27 +152,47 @@ INFERSWEEP_INLINE auto sum_lanes(Vector values) {
   return reduce<S>(values, [](Vector left, Vector right) { return left + right; });
 }
 
-template <class S>
-INFERSWEEP_INLINE float max_lane(Floats<S> values) {
-  return reduce<S>(values, [](Floats<S> left, Floats<S> right) { return larger(left, right); });
+template <class S, class Vector>
+INFERSWEEP_INLINE auto max_lane(Vector values) {
+  return reduce<S>(values, [](Vector left, Vector right) { return larger(left, right); });
 }
 
 /// Adding this to a float below 2^22 in size leaves the nearest integer in the low mantissa bits.
 inline constexpr float rounding_offset = 0x1.8p23F;
 
-/// 2^x for x up to 127, to a relative 2e-7. Exactly 1 at 0, exactly 0 below -126; NaN stays NaN.
-template <class S>
+enum class Accuracy {
+  fp32,  ///< To a relative 3e-7.
+  bf16,  ///< To a relative 2e-4, a twentieth of what rounding to bf16 loses.
+};
+
+/// 2^x for |x| <= 1/2, and exactly 1 at 0.
+template <class S, Accuracy Wanted>
+INFERSWEEP_INLINE Floats<S> exp2_near_zero(Floats<S> x) {
+  Floats<S> power;
+  if constexpr (Wanted == Accuracy::bf16) {
+    power = S::fma(splat<S>(5.5008929e-2F), x, splat<S>(2.4221096e-1F));
+    power = S::fma(power, x, splat<S>(6.9328293e-1F));
+  } else {
+    power = S::fma(splat<S>(1.3264727e-3F), x, splat<S>(9.6715126e-3F));
+    power = S::fma(power, x, splat<S>(5.5507337e-2F));
+    power = S::fma(power, x, splat<S>(2.4022242e-1F));
+    power = S::fma(power, x, splat<S>(6.9314698e-1F));
+  }
+  return S::fma(power, x, splat<S>(1));
+}
+
+/// 2^x for x up to 127. Exactly 1 at 0 and exactly 0 at minus infinity; NaN stays NaN.
+template <class S, Accuracy Wanted = Accuracy::fp32>
 INFERSWEEP_INLINE Floats<S> exp2(Floats<S> x) {
-  const Floats<S> shifted = x + (rounding_offset + 127);  // 127 is the exponent's bias.
-  const Floats<S> fraction = x - (shifted - (rounding_offset + 127));
-  Floats<S> power = splat<S>(1.3264727e-3F);
-  power = S::fma(power, fraction, splat<S>(9.6715126e-3F));
-  power = S::fma(power, fraction, splat<S>(5.5507337e-2F));
-  power = S::fma(power, fraction, splat<S>(2.4022242e-1F));
-  power = S::fma(power, fraction, splat<S>(6.9314698e-1F));
-  power = S::fma(power, fraction, splat<S>(1));
-  const auto whole = reinterpret_cast<Floats<S>>(reinterpret_cast<typename S::Words>(shifted) << 23);
-  return x < -126.0F ? Floats<S>{} : power * whole;
+  if constexpr (requires { S::times_power_of_two(x, x); }) {
+    return S::times_power_of_two(exp2_near_zero<S, Wanted>(S::rounding_error(x)), S::round(x));
+  } else {
+    const Floats<S> shifted = x + (rounding_offset + 127);  // 127 is the exponent's bias.
+    const Floats<S> fraction = x - (shifted - (rounding_offset + 127));
+    const auto whole = reinterpret_cast<typename S::Words>(shifted) << 23;
+    const Floats<S> power = exp2_near_zero<S, Wanted>(fraction) * reinterpret_cast<Floats<S>>(whole);
+    return x < -126.0F ? Floats<S>{} : power;
+  }
 }
 
 }  // namespace infersweep::kernels::cpu
