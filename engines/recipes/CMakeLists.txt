@@ -1,0 +1,8 @@
+infersweep_component(recipes
+  SOURCES planner.cpp recipe.cpp recipe_book.cpp templates.cpp variables.cpp
+  PUBLIC matrix plan)
+
+# The orchestrator finds the recipes at ../share/infersweep/recipes from its own folder.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/infersweep)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/share/infersweep/recipes
+  SYMBOLIC)

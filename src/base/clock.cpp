@@ -17,6 +17,12 @@ double unix_seconds() {
   return Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+double thread_cpu_seconds() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+}
+
 std::string format_utc(double unix_time, const char* pattern) {
   const auto whole_seconds = static_cast<std::time_t>(unix_time);
   std::tm fields{};

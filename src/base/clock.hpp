@@ -10,6 +10,9 @@ double monotonic_seconds();
 /// Seconds since the Unix epoch.
 double unix_seconds();
 
+/// CPU time that the calling thread has used.
+double thread_cpu_seconds();
+
 /// Formats a Unix time in UTC with a strftime pattern.
 std::string format_utc(double unix_time, const char* pattern = "%Y-%m-%dT%H:%M:%SZ");
 

@@ -152,6 +152,18 @@ void make_folder(const fs::path& path) {
   }
 }
 
+fs::path make_new_folder(const fs::path& path) {
+  make_folder(path.parent_path());
+  fs::path candidate = path;
+  for (int number = 2; mkdir(candidate.c_str(), 0777) != 0; ++number) {
+    if (errno != EEXIST) {
+      fail_with_errno("cannot create the folder", candidate.string());
+    }
+    candidate = fmt::format("{}-{}", path.string(), number);
+  }
+  return candidate;
+}
+
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);

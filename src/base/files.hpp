@@ -49,6 +49,9 @@ void write_file(const fs::path& path, std::string_view bytes);
 /// Creates a folder and its parents.
 void make_folder(const fs::path& path);
 
+/// Creates a folder that did not exist: `path`, or else `path`-2, `path`-3 and so on. Returns it.
+fs::path make_new_folder(const fs::path& path);
+
 /// False also when the path cannot be examined.
 bool is_folder(const fs::path& path);
 bool is_file(const fs::path& path);

@@ -29,6 +29,13 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
 /// Makes any text usable as one component of a path.
 std::string safe_file_name(std::string_view text);
 
+/// One word of a POSIX shell command, quoted only if it needs to be. For showing commands: we run
+/// none through a shell.
+std::string shell_quote(std::string_view word);
+
+/// "1 job", "3 jobs"
+std::string count_of(std::size_t count, std::string_view noun);
+
 /// "1.5 GiB"
 std::string format_bytes(std::uint64_t bytes);
 

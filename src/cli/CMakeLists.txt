@@ -1,0 +1,6 @@
+infersweep_component(cli
+  SOURCES preflight.cpp result_commands.cpp run_command.cpp validate_command.cpp
+  PUBLIC sweep)
+
+add_executable(infersweep main.cpp)
+target_link_libraries(infersweep PRIVATE cli CLI11::CLI11)

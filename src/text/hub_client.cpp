@@ -115,7 +115,7 @@ std::string HubClient::resolve(const std::string& revision) const {
   if (!is_commit_hash(commit.string())) {
     commit.reject("is not a commit hash");
   }
-  if (cached_commit(revision) != commit.string()) {
+  if (!is_commit_hash(revision) && cached_commit(revision) != commit.string()) {
     write_note(folder_ / "refs" / revision, commit.string());
   }
   return commit.string();

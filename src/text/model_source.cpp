@@ -57,18 +57,23 @@ void ModelSource::choose_commit(const std::string& revision) {
   if (!stays_inside(revision)) {
     fail("'{}' is not a branch, tag or commit", printable(revision));
   }
-  if (why_offline_.empty()) {
-    try {
-      commit_ = hub_->resolve(revision);
-      return;
-    } catch (const NetworkError& error) {
-      why_offline_ = fmt::format("the hub cannot be reached ({})", error.what());
-    }
+  commit_ = ask_hub(revision);
+  if (commit_.empty()) {
+    commit_ = hub_->cached_commit(revision).value_or("");
   }
-  commit_ = hub_->cached_commit(revision).value_or("");
   if (commit_.empty()) {
     fail("the model '{}' is not a folder, revision '{}' of it is not in the cache at {}, and {}",
          name_, revision, hub_->settings().cache.string(), why_offline_);
+  }
+}
+
+std::string ModelSource::ask_hub(const std::string& revision) {
+  hub_asked_ = true;
+  try {
+    return why_offline_.empty() ? hub_->resolve(revision) : "";
+  } catch (const NetworkError& error) {
+    why_offline_ = fmt::format("the hub cannot be reached ({})", error.what());
+    return "";
   }
 }
 
@@ -80,10 +85,13 @@ std::optional<fs::path> ModelSource::find(const std::string& file) {
   if (is_file(path)) {
     return path;
   }
-  if (!hub_ || !why_offline_.empty() || hub_->known_absent(commit_, file)) {
+  if (!hub_ || hub_->known_absent(commit_, file)) {
     return std::nullopt;
   }
-  return hub_->fetch(commit_, file) ? std::optional(path) : std::nullopt;
+  if (!hub_asked_) {
+    ask_hub(commit_);  // A pinned commit needs the hub only once the cache lacks a file.
+  }
+  return why_offline_.empty() && hub_->fetch(commit_, file) ? std::optional(path) : std::nullopt;
 }
 
 fs::path ModelSource::require(const std::string& file) {

@@ -33,11 +33,15 @@ class ModelSource {
  private:
   void choose_commit(const std::string& revision);
 
+  /// The commit that the hub gives for a revision, or "" if the hub cannot be reached.
+  std::string ask_hub(const std::string& revision);
+
   std::string name_;
   std::string commit_;
   std::filesystem::path folder_;
   std::optional<HubClient> hub_;
   std::string why_offline_;  ///< Empty while the hub may be asked.
+  bool hub_asked_ = false;
 };
 
 }  // namespace infersweep::text

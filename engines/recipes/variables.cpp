@@ -1,0 +1,40 @@
+#include "recipes/variables.hpp"
+
+namespace infersweep::recipes {
+namespace {
+
+const char* word(bool value) {
+  return value ? "true" : "false";
+}
+
+}  // namespace
+
+Variables variables_of(const matrix::Job& job, const std::filesystem::path& program_folder) {
+  const matrix::Setup& setup = job.setup;
+  const matrix::Topology& topology = job.topology;
+  return {
+      {"bin", program_folder.string()},
+      {"model", setup.model},
+      {"model-path", setup.model_path},
+      {"model-prefix", setup.model_prefix},
+      {"revision", setup.revision},
+      {"precision", setup.precision},
+      {"runner", setup.runner},
+      {"weights", setup.weights()},
+      {"allow-long-context", word(setup.allow_long_context)},
+      {"tp", std::to_string(topology.tp)},
+      {"pp", std::to_string(topology.pp)},
+      {"dcp-size", std::to_string(topology.dcp_size)},
+      {"pcp-size", std::to_string(topology.pcp_size)},
+      {"ep", std::to_string(topology.ep)},
+      {"dp-attn", word(topology.dp_attention)},
+      {"spec-decoding", topology.spec_decoding},
+      {"router", topology.router ? topology.router->name : "none"},
+      {"isl", std::to_string(job.lengths.input)},
+      {"osl", std::to_string(job.lengths.output)},
+      {"total-length", std::to_string(job.lengths.input + job.lengths.output)},
+      {"conc", std::to_string(job.concurrency)},
+  };
+}
+
+}  // namespace infersweep::recipes

@@ -1,0 +1,124 @@
+#include "results/listing.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/json.hpp"
+#include "base/utf8.hpp"
+#include "results/point_columns.hpp"
+#include "results/table.hpp"
+
+namespace infersweep::results {
+namespace {
+
+/// The keys of a row that are short enough for a spreadsheet.
+Json flat_row(const Sample& sample) {
+  Json row = Json::parse(sample.aggregate);
+  const Json identity = Json::parse(sample.identity);
+  for (const auto& [key, value] : identity.items()) {
+    if (!row.contains(key)) {
+      row[key] = value;
+    }
+  }
+  row.update({{"status", name_of(sample.status)},
+              {"reason", sample.reason},
+              {"phase", sample.phase},
+              {"run", sample.run},
+              {"config_key", sample.config_key},
+              {"repetition", sample.repetition},
+              {"started_at", sample.started_at},
+              {"folder", sample.folder}});
+  return row;
+}
+
+/// The keys of all the rows. One that earlier rows lack goes after its neighbour in its own row.
+std::vector<Column> columns_of(const std::vector<Json>& rows) {
+  std::vector<Column> columns;
+  for (const Json& row : rows) {
+    auto previous = columns.begin();
+    for (const auto& [key, value] : row.items()) {
+      auto column = std::ranges::find(columns, key, &Column::title);
+      if (column == columns.end()) {
+        column = columns.insert(previous, {key, true});
+      }
+      column->numeric = column->numeric && value.is_number();
+      previous = column + 1;
+    }
+  }
+  return columns;
+}
+
+std::vector<std::string> table_row(const Sample& sample, const JsonField& identity) {
+  const JsonField aggregate = JsonField::parse(sample.aggregate, "a stored row");
+  std::vector<std::string> cells = point_cells(identity);
+  for (const ShownMetric& metric : shown_metrics) {
+    const JsonField value = aggregate[metric.key];
+    cells.push_back(value.present()
+                        ? metric.format(value.number(0, std::numeric_limits<double>::max()))
+                        : "-");
+  }
+  cells.emplace_back(name_of(sample.status));
+  return cells;
+}
+
+}  // namespace
+
+std::string list_as_table(std::span<const Sample> samples) {
+  const bool several_runs = !samples.empty() && samples.front().run != samples.back().run;
+  Table table{.columns = point_columns()};
+  for (const ShownMetric& metric : shown_metrics) {
+    table.columns.push_back({metric.title, true});
+  }
+  table.columns.push_back({"Status"});
+  if (several_runs) {
+    table.columns.insert(table.columns.begin(), {"Run"});
+  }
+
+  std::string reasons;
+  for (const Sample& sample : samples) {
+    const JsonField identity = JsonField::parse(sample.identity, "a stored point");
+    std::vector<std::string>& cells = table.rows.emplace_back(table_row(sample, identity));
+    if (several_runs) {
+      cells.insert(cells.begin(), sample.run);
+    }
+    if (!sample.reason.empty()) {
+      const std::string line =
+          fmt::format("{}{}: {}: {}", several_runs ? sample.run + ": " : "",
+                      describe_point(identity), name_of(sample.status), sample.reason);
+      reasons += printable(line, 1000) + "\n";
+    }
+  }
+  return render_text(table) + (reasons.empty() ? "" : "\n" + reasons);
+}
+
+std::string list_as_json(std::span<const Sample> samples) {
+  Json rows = Json::array();
+  for (const Sample& sample : samples) {
+    Json row = flat_row(sample);
+    row["log_tail"] = sample.log_tail;
+    row["provenance"] = Json::parse(sample.provenance);
+    rows.push_back(std::move(row));
+  }
+  return to_text(rows, 2) + "\n";
+}
+
+std::string list_as_csv(std::span<const Sample> samples) {
+  std::vector<Json> rows;
+  for (const Sample& sample : samples) {
+    rows.push_back(flat_row(sample));
+  }
+  Table table{.columns = columns_of(rows)};
+  for (const Json& row : rows) {
+    std::vector<std::string>& cells = table.rows.emplace_back();
+    for (const Column& column : table.columns) {
+      const Json value = row.value(column.title, Json(""));
+      cells.push_back(value.is_string() ? value.get<std::string>() : to_text(value));
+    }
+  }
+  return rows.empty() ? "" : render_csv(table);
+}
+
+}  // namespace infersweep::results

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace infersweep::results {
+
+enum class Status {
+  ok,
+  invalid,  ///< Measured, but the figures do not stand for the workload.
+  failed,   ///< Not measured.
+};
+
+const char* name_of(Status status);
+Status status_named(std::string_view name);
+
+/// The outcome of one job.
+struct Sample {
+  std::string run;
+  std::string config_key;
+  int repetition = 1;
+  Status status = Status::failed;
+  std::string phase;  ///< Where a failed job stopped.
+  std::string reason;
+  std::string log_tail;
+  std::string started_at;  ///< ISO 8601, in UTC.
+  double seconds = 0;      ///< Of the whole job, launch included.
+  std::string folder;      ///< Holds its logs and raw result.
+
+  // JSON objects.
+  std::string identity;    ///< Equal text means the same point.
+  std::string aggregate;   ///< InferenceX's row. A failed job has only the labels.
+  std::string provenance;  ///< How it was made.
+};
+
+/// One request of a sample. Times are seconds from the start of the measurement.
+struct RequestRow {
+  double sent = 0;
+  std::optional<double> first_token;
+  std::optional<double> last_token;
+  int input_tokens = 0;
+  int output_tokens = 0;
+  std::string error;
+};
+
+}  // namespace infersweep::results

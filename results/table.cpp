@@ -1,0 +1,99 @@
+#include "results/table.hpp"
+
+#include <algorithm>
+
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+
+namespace infersweep::results {
+namespace {
+
+using Row = std::vector<std::string>;
+
+Row titles_of(const Table& table) {
+  Row titles;
+  for (const Column& column : table.columns) {
+    titles.push_back(column.title);
+  }
+  return titles;
+}
+
+std::string markdown_line(const Row& cells) {
+  return "| " + join(cells, " | ") + " |\n";
+}
+
+std::string csv_cell(std::string text, bool numeric) {
+  const std::string_view content = trim(text);
+  if (!numeric && !content.empty() && contains("=+-@", content.substr(0, 1))) {
+    text.insert(0, 1, '\'');
+  }
+  if (text.find_first_of(",;\"\r\n\t") == std::string::npos) {
+    return text;
+  }
+  return '"' + replace_all(text, "\"", "\"\"") + '"';
+}
+
+}  // namespace
+
+std::string render_text(const Table& table) {
+  std::vector<Row> rows = {titles_of(table)};
+  rows.insert(rows.end(), table.rows.begin(), table.rows.end());
+  std::vector<std::size_t> widths(table.columns.size());
+  for (Row& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      row[column] = printable(row[column]);
+      widths[column] = std::max(widths[column], display_width(row[column]));
+    }
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    std::string line;
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - display_width(row[column]), ' ');
+      line += table.columns[column].numeric ? padding + row[column] : row[column] + padding;
+      line += "  ";
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+std::string escape_markdown(const std::string& text) {
+  std::string escaped;
+  for (const char letter : printable(text, 1000)) {
+    if (contains("\\`*_[]<>|~&$#@!", {&letter, 1})) {
+      escaped += '\\';
+    }
+    escaped += letter;
+  }
+  return escaped;
+}
+
+std::string render_markdown(const Table& table) {
+  Row rule;
+  for (const Column& column : table.columns) {
+    rule.emplace_back(column.numeric ? "--:" : "---");
+  }
+  std::string text = markdown_line(titles_of(table)) + markdown_line(rule);
+  for (Row row : table.rows) {
+    std::ranges::transform(row, row.begin(), escape_markdown);
+    text += markdown_line(row);
+  }
+  return text;
+}
+
+std::string render_csv(const Table& table) {
+  const auto line = [&](Row row) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      row[column] = csv_cell(row[column], table.columns[column].numeric);
+    }
+    return join(row, ",") + "\r\n";
+  };
+  std::string text = line(titles_of(table));
+  for (const Row& row : table.rows) {
+    text += line(row);
+  }
+  return text;
+}
+
+}  // namespace infersweep::results

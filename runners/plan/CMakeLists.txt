@@ -1,0 +1,1 @@
+infersweep_component(plan SOURCES launch_plan.cpp PUBLIC base)

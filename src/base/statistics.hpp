@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+namespace infersweep {
+
+// Each needs at least one value.
+
+double mean(std::span<const double> values);
+double population_deviation(std::span<const double> values);
+
+/// Interpolates linearly at rank `percent` / 100 x (n - 1), as NumPy does.
+double percentile(std::span<const double> sorted, double percent);
+
+}  // namespace infersweep

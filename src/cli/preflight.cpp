@@ -1,0 +1,53 @@
+#include "cli/preflight.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "sweep/job_run.hpp"
+
+namespace infersweep::cli {
+namespace {
+
+struct Warning {
+  std::string text;
+  std::vector<std::string> config_keys;
+};
+
+void add_warning(std::vector<Warning>& warnings, const std::string& text, const matrix::Job& job) {
+  auto warning = std::ranges::find(warnings, text, &Warning::text);
+  if (warning == warnings.end()) {
+    warning = warnings.insert(warning, {text});
+  }
+  if (warning->config_keys.empty() || warning->config_keys.back() != job.setup.config_key) {
+    warning->config_keys.push_back(job.setup.config_key);
+  }
+}
+
+}  // namespace
+
+std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes) {
+  std::vector<Warning> warnings;
+  std::size_t unrunnable = 0;
+  for (const matrix::Job& job : matrix.jobs) {
+    try {
+      sweep::plan_job(job, recipes);
+      if (!job.setup.image.empty()) {
+        add_warning(warnings, "the engine runs outside any container; 'image' is only a label", job);
+      }
+    } catch (const Error& error) {
+      ++unrunnable;
+      add_warning(warnings, error.what(), job);
+    }
+  }
+  for (const Warning& warning : warnings) {
+    const std::size_t others = warning.config_keys.size() - 1;
+    fmt::print(stderr, "warning: {}{}: {}\n", warning.config_keys.front(),
+               others == 0 ? "" : " and " + count_of(others, "other"),
+               printable(warning.text, 1000));
+  }
+  return unrunnable;
+}
+
+}  // namespace infersweep::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+#include "matrix/expand.hpp"
+#include "recipes/recipe_book.hpp"
+
+namespace infersweep::cli {
+
+/// Says on standard error, once for each cause, which jobs cannot run as written or will run in a
+/// way that their labels do not show. Returns the number that cannot run.
+std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes);
+
+}  // namespace infersweep::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/numbers.hpp"
+
+namespace infersweep::load {
+
+/// Splits a stream of server-sent events, however the transport has cut it. Comments and fields
+/// other than `data` are dropped.
+class SseParser {
+ public:
+  static constexpr std::size_t max_event_bytes = 16 * mebibyte;
+
+  /// The receiver may change the string, which is reused for the next event.
+  using OnEvent = std::function<void(std::string& data)>;
+
+  /// Throws if an event is larger than the limit.
+  void feed(std::string_view bytes, const OnEvent& on_event);
+
+  /// Delivers a last event whose lines are whole but that lacks the blank line after it.
+  void finish(const OnEvent& on_event);
+
+ private:
+  void take_line(std::string_view line, const OnEvent& on_event);
+
+  std::string partial_line_;
+  std::string data_;
+  bool after_carriage_return_ = false;
+  bool at_start_ = true;
+};
+
+}  // namespace infersweep::load

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace infersweep::matrix {
+
+inline constexpr const char* builtin_framework = "builtin";
+
+struct Router {
+  std::string name;
+  std::string version;
+};
+
+/// What all the jobs of a config entry share.
+struct Setup {
+  std::string config_key;
+  std::string image;  ///< May be empty for the built-in engine.
+  std::string model;  ///< As written: the label of the results.
+  std::string model_path;  ///< What the engine loads: an absolute folder, or else as `model`.
+  std::string model_prefix;
+  std::string revision;  ///< Empty means the hub's main branch.
+  std::string precision;
+  std::string framework;
+  std::string runner;
+  bool synthetic = false;
+  bool allow_long_context = false;
+
+  /// "real" or "synthetic"
+  [[nodiscard]] const char* weights() const { return synthetic ? "synthetic" : "real"; }
+};
+
+/// How one server is spread over its devices.
+struct Topology {
+  int tp = 1;
+  int pp = 1;
+  int dcp_size = 1;
+  int pcp_size = 1;
+  int ep = 1;
+  bool dp_attention = false;
+  std::string spec_decoding = "none";
+  std::optional<Router> router;
+
+  /// Expert, data and decode-context parallelism all divide the devices that `tp` counts.
+  [[nodiscard]] long devices() const { return static_cast<long>(tp) * pp * pcp_size; }
+};
+
+/// Nominal tokens in a prompt and in its output.
+struct Lengths {
+  int input = 0;
+  int output = 0;
+
+  /// "1k1k", "8k1k" or "128_32"
+  [[nodiscard]] std::string tag() const;
+};
+
+/// One measurement. It alone drives the launch, the load and the labels of the result.
+struct Job {
+  Setup setup;
+  Topology topology;
+  Lengths lengths;
+  int concurrency = 1;
+
+  /// "smollm2-bf16-cpu-builtin 1k1k tp1 conc4"
+  [[nodiscard]] std::string title() const;
+};
+
+}  // namespace infersweep::matrix

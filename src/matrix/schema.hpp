@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "matrix/problems.hpp"
+#include "matrix/yaml_node.hpp"
+
+namespace infersweep::matrix::schema {
+
+struct Shape;
+using ShapePointer = std::shared_ptr<const Shape>;
+
+struct Field {
+  std::string name;
+  ShapePointer shape;
+  bool required = false;  ///< An optional field that is null counts as absent.
+};
+
+/// A condition on several fields of a record. It runs even if some of them are wrong.
+using Rule = std::function<void(const YamlNode& record, Problems& problems)>;
+
+/// What a YAML value must look like. Made by the functions below.
+struct Shape {
+  enum class Kind { text, scalar, boolean, integer, fraction, list, record, dictionary };
+
+  Kind kind = Kind::text;
+  std::vector<std::string> choices;  ///< Of a text; none means any.
+  std::int64_t lowest = 0;
+  std::int64_t highest = 0;
+  ShapePointer element;       ///< Of a list or a dictionary.
+  bool may_be_empty = false;  ///< Of a list.
+  std::string noun;           ///< Names a record in messages: "a length block".
+  std::vector<Field> fields;
+  Rule rule;
+};
+
+/// One line of text, not empty.
+ShapePointer text();
+ShapePointer one_of(std::vector<std::string> choices);
+
+/// Any text, or null.
+ShapePointer scalar();
+ShapePointer boolean();
+ShapePointer integer(std::int64_t lowest, std::int64_t highest);
+
+/// A number in (0, 1].
+ShapePointer fraction();
+ShapePointer list_of(ShapePointer element);
+ShapePointer possibly_empty_list_of(ShapePointer element);
+
+/// A map with these keys and no others.
+ShapePointer record(std::string noun, std::vector<Field> fields, Rule rule = {});
+
+/// A map whose keys the user chooses.
+ShapePointer dictionary_of(ShapePointer element);
+
+Field required(std::string name, ShapePointer shape);
+Field optional(std::string name, ShapePointer shape);
+
+/// Adds a problem for each way in which a member's value departs from `shape`.
+void check(const YamlMember& member, const Shape& shape, Problems& problems);
+
+}  // namespace infersweep::matrix::schema

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+
+#include "base/numbers.hpp"
+#include "matrix/problems.hpp"
+#include "matrix/yaml_node.hpp"
+
+namespace infersweep::matrix {
+
+inline constexpr std::size_t max_yaml_bytes = 8 * mebibyte;
+inline constexpr std::size_t max_yaml_depth = 32;
+
+/// Counted as if every alias were written out.
+inline constexpr std::size_t max_yaml_values = 1'000'000;
+
+/// Reads the one document of a file, and enters that file in `problems`. Returns null, having
+/// added a problem, if there is nothing to go on with.
+YamlPointer read_yaml(const std::filesystem::path& path, Problems& problems);
+
+}  // namespace infersweep::matrix

@@ -1,0 +1,132 @@
+#include "sweep/live_server.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/interrupt.hpp"
+#include "base/json.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "load/reply_stream.hpp"
+
+namespace infersweep::sweep {
+namespace {
+
+constexpr std::size_t log_tail_bytes = 4096;
+constexpr double first_pause_seconds = 0.01;
+constexpr double longest_pause_seconds = 0.5;
+
+bool lists_model(const std::string& body, const std::string& model) {
+  const auto entries = JsonField::parse(body, "the server's list of models")["data"].items();
+  return std::ranges::any_of(
+      entries, [&](const JsonField& entry) { return entry["id"].string_or("") == model; });
+}
+
+}  // namespace
+
+LiveServer::LiveServer(runners::Deployment& deployment, recipes::Service service, std::string model)
+    : deployment_(deployment), service_(std::move(service)), model_(std::move(model)) {
+  const auto process =
+      std::ranges::find(deployment.processes(), service_.process, &runners::StartedProcess::name);
+  url_ = process->endpoint.url();
+  log_ = process->command.output;
+}
+
+std::string LiveServer::completions_url() const {
+  return url_ + "/v1/completions";
+}
+
+void LiveServer::wait_until_ready(double seconds,
+                                  const std::function<void(std::string_view)>& on_wait) {
+  const double deadline = monotonic_seconds() + seconds;
+  std::string obstacle = "it did not answer";
+  const auto keep_waiting = [&] {
+    throw_if_interrupted();
+    check_alive();
+    if (monotonic_seconds() > deadline) {
+      fail("the server was not ready after {}: {}", format_duration(seconds), obstacle);
+    }
+    on_wait(last_line(read_tail(log_, log_tail_bytes)));
+  };
+  for (double pause = first_pause_seconds; true; pause = std::min(pause * 1.5, longest_pause_seconds)) {
+    obstacle = find_obstacle({.timeout_seconds = seconds + 1, .on_wait = keep_waiting});
+    if (obstacle.empty()) {
+      check_alive();  // If ours lost the port and died, the answers were somebody else's.
+      return;
+    }
+    check_alive(pause);
+    keep_waiting();
+  }
+}
+
+std::string LiveServer::find_obstacle(HttpCall call) {
+  try {
+    call.url = url_ + service_.health_path;
+    if (const HttpReply health = http_call(call); !health.ok()) {
+      return fmt::format("{} gave HTTP {}", service_.health_path, health.status);
+    }
+    call.url = url_ + "/v1/models";
+    const HttpReply models = http_call(call);
+    if (!models.ok()) {
+      return fmt::format("/v1/models gave HTTP {}", models.status);
+    }
+    if (!lists_model(models.body, model_)) {
+      return fmt::format("it does not list the model '{}'", model_);
+    }
+    return try_one_token(std::move(call));
+  } catch (const NetworkError& error) {
+    return error.what();
+  }
+}
+
+std::string LiveServer::try_one_token(HttpCall call) const {
+  const load::Request request{.input_tokens = 1, .output_tokens = 1};
+  call.url = completions_url();
+  call.json_body = load::completion_body(request, model_, 1);
+  const HttpReply reply = http_call(call);
+
+  load::EventReader reader;
+  load::ReplyStream stream(request, 0, reader);
+  stream.receive(reply.body, 0);
+  const load::Record record = stream.finish(reply.status, "", 0);
+  if (reply.status == 400 || reply.status == 401 || reply.status == 422) {
+    fail("the server refuses our requests: {}", record.error);
+  }
+  return record.ok() ? "" : "it generates no token: " + record.error;
+}
+
+std::string LiveServer::describe() const {
+  if (service_.describe_path.empty()) {
+    return "{}";
+  }
+  const std::string url = url_ + service_.describe_path;
+  const HttpReply reply = http_call({.url = url});
+  if (!reply.ok() || !JsonField::parse(reply.body, url).is_object()) {
+    fail("{} gave HTTP {} and no JSON object", url, reply.status);
+  }
+  return reply.body;
+}
+
+bool LiveServer::alive() {
+  return !deployment_.find_ended(0);
+}
+
+void LiveServer::check_alive(double seconds) {
+  const auto ended = deployment_.find_ended(seconds);
+  if (!ended) {
+    return;
+  }
+  // A process that exits says why. One that is killed cannot, and its last line would mislead.
+  const std::string last_words = printable(last_line(read_tail(ended->log, log_tail_bytes)), 1000);
+  const bool explains = ended->status.signal == 0 && !last_words.empty();
+  fail("the {} process {}{}", ended->name, ended->status.describe(),
+       explains ? ": " + last_words : "");
+}
+
+std::string LiveServer::log_tail() {
+  const auto ended = deployment_.find_ended(0);
+  return repair_utf8(read_tail(ended ? ended->log : log_, log_tail_bytes));
+}
+
+}  // namespace infersweep::sweep

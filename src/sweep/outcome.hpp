@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "load/record.hpp"
+#include "matrix/job.hpp"
+#include "results/sample.hpp"
+#include "runners/runner.hpp"
+
+namespace infersweep::sweep {
+
+/// All that a job left behind, however far it got.
+struct Outcome {
+  results::Status status = results::Status::failed;
+  std::string phase;
+  std::string reason;
+  std::string log_tail;
+  double start_unix = 0;
+  double seconds = 0;
+  std::filesystem::path folder;  ///< Empty if nothing was launched.
+  std::string model_commit;
+  std::vector<runners::StartedProcess> processes;
+  std::string engine = "{}";  ///< Its description of itself, in JSON.
+  load::Workload workload;
+  int warm_ups = 0;
+  std::optional<load::Measurement> measurement;
+};
+
+/// The run's name and the repetition are left for the caller to fill in.
+results::Sample sample_of(const matrix::Job& job, const Outcome& outcome);
+
+std::vector<results::RequestRow> request_rows(const Outcome& outcome);
+
+/// Writes raw.json, if load was sent, and result.json into the job's folder.
+void write_result_files(const matrix::Job& job, const Outcome& outcome,
+                        const results::Sample& sample);
+
+/// "ok, 812.4 tok/s per device", "failed in start-up: ..."
+std::string summarise(const results::Sample& sample);
+
+}  // namespace infersweep::sweep
