@@ -33,6 +33,8 @@ add_subdirectory(results)
 add_subdirectory(src/sweep)
 add_subdirectory(src/cli)
 
+add_custom_target(programs DEPENDS infersweep infersweep-engine)
+
 if(INFERSWEEP_TESTS)
   enable_testing()
   add_subdirectory(tests)

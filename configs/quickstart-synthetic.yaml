@@ -1,7 +1,7 @@
 # The sweep of quickstart.yaml for a machine that cannot reach the model hub: the same shape of
 # model, with seeded random weights.
 
-smollm2-bf16-cpu-builtin-synthetic: &smollm2
+smollm2-bf16-cpu-builtin-quick-synthetic: &smollm2
   model: models/smollm2-135m
   model-prefix: smollm2
   weights: synthetic
@@ -16,6 +16,6 @@ smollm2-bf16-cpu-builtin-synthetic: &smollm2
         search-space:
           - { tp: 1, conc-list: [1, 2, 4] }
 
-smollm2-int8-cpu-builtin-synthetic:
+smollm2-int8-cpu-builtin-quick-synthetic:
   <<: *smollm2
   precision: int8

@@ -35,7 +35,8 @@ std::vector<Pair> pair_samples(std::span<const Sample> base, std::span<const Sam
   std::map<std::pair<std::string, std::string>, std::size_t> positions;
   const auto pair_of = [&](const Sample& sample) -> Pair& {
     const std::string key = shared.contains(sample.identity) ? sample.config_key : "";
-    const auto [position, is_new] = positions.emplace(std::pair(sample.identity, key), pairs.size());
+    const auto [position, is_new] =
+        positions.emplace(std::pair(sample.identity, key), pairs.size());
     return is_new ? pairs.emplace_back() : pairs[position->second];
   };
   for (const Sample& sample : head) {
@@ -143,9 +144,10 @@ const char* name_of(Verdict verdict) {
 
 const std::vector<std::string>& compared_metrics() {
   static const std::vector<std::string> metrics = {
-      "tput_per_gpu", "output_tput_per_gpu", "median_ttft", "p90_ttft",   "p99_ttft",
-      "p99.9_ttft",   "median_intvty",       "p90_intvty",  "p99_intvty", "p99.9_intvty",
-      "median_e2el",  "p90_e2el",            "p99_e2el",    "p99.9_e2el"};
+      "tput_per_gpu", "output_tput_per_gpu", "median_ttft",   "p90_ttft",
+      "p99_ttft",     "p99.9_ttft",          "median_intvty", "p90_intvty",
+      "p99_intvty",   "p99.9_intvty",        "median_e2el",   "p90_e2el",
+      "p99_e2el",     "p99.9_e2el"};
   return metrics;
 }
 

@@ -56,9 +56,8 @@ std::vector<std::string> table_row(const Sample& sample, const JsonField& identi
   std::vector<std::string> cells = point_cells(identity);
   for (const ShownMetric& metric : shown_metrics) {
     const JsonField value = aggregate[metric.key];
-    cells.push_back(value.present()
-                        ? metric.format(value.number(0, std::numeric_limits<double>::max()))
-                        : "-");
+    cells.push_back(
+        value.present() ? metric.format(value.number(0, std::numeric_limits<double>::max())) : "-");
   }
   cells.emplace_back(name_of(sample.status));
   return cells;

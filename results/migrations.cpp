@@ -60,9 +60,10 @@ constexpr int current_version = static_cast<int>(migrations.size());
 
 int checked_schema_version(const sqlite::Database& database) {
   // One statement, so that all three come from one moment.
-  sqlite::Statement facts(database,
-                          "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-                          " FROM pragma_application_id, pragma_user_version");
+  sqlite::Statement facts(
+      database,
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+      " FROM pragma_application_id, pragma_user_version");
   facts.step();
   const std::int64_t owner = facts.integer(0);
   const std::int64_t version = facts.integer(1);
@@ -73,8 +74,10 @@ int checked_schema_version(const sqlite::Database& database) {
     fail("{} is not an infersweep database", database.name());
   }
   if (version > current_version) {
-    fail("the database {} has schema version {}, and this infersweep reads up to {}; use a newer one",
-         database.name(), version, current_version);
+    fail(
+        "the database {} has schema version {}, and this infersweep reads up to {}; use a newer "
+        "one",
+        database.name(), version, current_version);
   }
   return static_cast<int>(version);
 }

@@ -34,9 +34,9 @@ void Database::Closer::operator()(sqlite3* handle) const {
 Database::Database(const std::filesystem::path& path, bool create) : name_(path.string()) {
   // An absolute path cannot be taken for ":memory:" or a URI.
   sqlite3* handle = nullptr;
-  const int result = sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &handle,
-                                     SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0),
-                                     nullptr);
+  const int result =
+      sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &handle,
+                      SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
   handle_.reset(handle);
   if (result != SQLITE_OK) {
     fail_with_last_error();

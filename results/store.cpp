@@ -73,10 +73,11 @@ void Store::add_sample(const Sample& sample, std::span<const RequestRow> request
   Statement(database_, "INSERT OR IGNORE INTO points (identity) VALUES (?)")
       .bind({sample.identity})
       .step();
-  Statement(database_,
-            "INSERT INTO samples (run_id, point_id, config_key, repetition, status, phase, reason,"
-            " log_tail, started_at, seconds, folder, aggregate, provenance)"
-            " VALUES (?, (SELECT id FROM points WHERE identity = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
+  Statement(
+      database_,
+      "INSERT INTO samples (run_id, point_id, config_key, repetition, status, phase, reason,"
+      " log_tail, started_at, seconds, folder, aggregate, provenance)"
+      " VALUES (?, (SELECT id FROM points WHERE identity = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")
       .bind({run_id(sample.run), sample.identity, sample.config_key, sample.repetition,
              name_of(sample.status), sample.phase, sample.reason, sample.log_tail,
              sample.started_at, sample.seconds, sample.folder, sample.aggregate, sample.provenance})

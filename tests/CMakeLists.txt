@@ -1,0 +1,44 @@
+find_package(Catch2 REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(Catch)
+
+add_subdirectory(support)
+
+add_executable(infersweep-tests
+  main.cpp
+  base/process_test.cpp
+  base/text_test.cpp
+  cli/results_test.cpp
+  cli/run_test.cpp
+  cli/teardown_test.cpp
+  engine/checkpoint_test.cpp
+  engine/invariance_test.cpp
+  engine/parity_test.cpp
+  engine/scheduler_test.cpp
+  engine/server_refusals_test.cpp
+  engine/server_test.cpp
+  kernels/modelled_avx512.cpp
+  kernels/ops_test.cpp
+  load/closed_loop_test.cpp
+  load/metrics_test.cpp
+  load/stream_test.cpp
+  matrix/config_test.cpp
+  matrix/expand_test.cpp
+  recipes/recipe_test.cpp
+  results/compare_test.cpp
+  results/store_test.cpp
+  text/hub_test.cpp
+  text/tokenizer_test.cpp)
+target_link_libraries(infersweep-tests PRIVATE support cases cpu reference scheduler server sweep)
+add_dependencies(infersweep-tests programs)
+
+# Tests spend their time in the product, so their own code is not worth optimising.
+target_compile_options(infersweep-tests PRIVATE -O0)
+set_source_files_properties(kernels/modelled_avx512.cpp PROPERTIES
+  COMPILE_OPTIONS "-O1;-ffp-contract=off;-Wno-psabi")
+
+catch_discover_tests(infersweep-tests PROPERTIES SKIP_RETURN_CODE 77)
+
+add_test(NAME "vector kernels export no shared inline function"
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:cpu_paths>"
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/kernels/check_private_symbols.cmake)

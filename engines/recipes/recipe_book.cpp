@@ -22,7 +22,8 @@ void RecipeBook::add_folder(const fs::path& folder) {
     const fs::path& file = entry.path();
     const std::string framework = file.stem().string();
     // Editors and macOS leave hidden files with the same ending.
-    if ((file.extension() == ".yaml" || file.extension() == ".yml") && !framework.starts_with('.')) {
+    if ((file.extension() == ".yaml" || file.extension() == ".yml") &&
+        !framework.starts_with('.')) {
       recipes_[framework] = load_recipe(file);
     }
   }

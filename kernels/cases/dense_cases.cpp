@@ -29,7 +29,8 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
   const Weight weight = staging.random_weight(shape, /*with_bias=*/size.rows % 2 == 0);
 
   // Real activations have outliers and runs of zeros, both of which stress quantisation.
-  std::vector<Bf16> values = staging.random_bf16(static_cast<std::size_t>(size.rows) * size.columns);
+  std::vector<Bf16> values =
+      staging.random_bf16(static_cast<std::size_t>(size.rows) * size.columns);
   if (size.columns > 2 * int8_input_group) {
     std::fill_n(values.begin(), int8_input_group, Bf16{0});
     values.back() = to_bf16(-12);
@@ -52,7 +53,7 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
 
 void add_linear_cases(std::vector<OpCase>& cases, WeightFormat format) {
   // Odd edges, sums longer than one pass over a panel, and more rows than one task takes.
-  std::vector<LinearSize> sizes = {{1, 1, 1},      {1, 576, 960},  {2, 4200, 70}, {16, 63, 65},
+  std::vector<LinearSize> sizes = {{1, 1, 1},      {1, 576, 960},  {2, 4200, 70},  {16, 63, 65},
                                    {33, 2113, 31}, {64, 128, 128}, {401, 150, 200}};
   for (int rows = 2; rows <= 13; ++rows) {  // Every height of tile.
     sizes.push_back({rows, 130 + rows, 90 + rows});

@@ -60,13 +60,12 @@ void add_sample_cases(std::vector<OpCase>& cases) {
     for (const SampleRequest& request : requests) {
       const bool ties = vocabulary == 1000;
       for (const bool tokens : {true, false}) {
-        cases.push_back(
-            {fmt::format("sample {} of {} at temperature {} top-k {} top-p {}",
-                         tokens ? "tokens" : "logprobs", vocabulary, request.temperature,
-                         request.top_k, request.top_p),
-             tokens ? 0 : fp32_tolerance, [=](Device& device) {
-               return flatten(run_sample(device, vocabulary, request, ties), tokens);
-             }});
+        cases.push_back({fmt::format("sample {} of {} at temperature {} top-k {} top-p {}",
+                                     tokens ? "tokens" : "logprobs", vocabulary,
+                                     request.temperature, request.top_k, request.top_p),
+                         tokens ? 0 : fp32_tolerance, [=](Device& device) {
+                           return flatten(run_sample(device, vocabulary, request, ties), tokens);
+                         }});
       }
     }
   }

@@ -213,7 +213,11 @@ class CpuDevice final : public HostDevice {
 }  // namespace
 
 std::unique_ptr<Device> make_device(int threads, std::string_view path) {
-  return std::make_unique<CpuDevice>(threads, choose_path(path));
+  return make_device(threads, choose_path(path));
+}
+
+std::unique_ptr<Device> make_device(int threads, const KernelSet& kernels) {
+  return std::make_unique<CpuDevice>(threads, kernels);
 }
 
 }  // namespace infersweep::kernels::cpu

@@ -20,8 +20,8 @@ class PackedRow {
     if (weight.shape.gated) {
       const int features = weight.shape.rows / 2;
       const int feature = row % features;
-      column = feature / half_panel * panel_columns + row / features * half_panel +
-               feature % half_panel;
+      column =
+          feature / half_panel * panel_columns + row / features * half_panel + feature % half_panel;
     }
     const PackedWeight packed = packed_layout(weight.shape);
     first_word_ =
@@ -79,7 +79,8 @@ PackedWeight packed_layout(const WeightShape& shape) {
   packed.panels = divide_up(shape.rows, panel_columns);
   packed.panel_bytes = static_cast<std::size_t>(packed.depth) * panel_columns * (is_int8 ? 1 : 2);
   packed.scales_offset = packed.panels * packed.panel_bytes;
-  packed.bytes = packed.scales_offset + (is_int8 ? packed.panels * sizeof(float) * panel_columns : 0);
+  packed.bytes =
+      packed.scales_offset + (is_int8 ? packed.panels * sizeof(float) * panel_columns : 0);
   return packed;
 }
 

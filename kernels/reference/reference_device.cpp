@@ -72,7 +72,8 @@ Bf16* cached_token(const Batch& batch, int row, const KvCache& cache, int positi
   const SequenceSpan& sequence = batch.sequences[batch.row_sequences[row]];
   const std::size_t page = batch.pages[sequence.first_page + position / page_tokens];
   const int token_values = 2 * cache.heads.kv_heads * cache.heads.head_size;
-  return reinterpret_cast<Bf16*>(cache.pages + page * cache.page_stride) + position % page_tokens * token_values;
+  return reinterpret_cast<Bf16*>(cache.pages + page * cache.page_stride) +
+         position % page_tokens * token_values;
 }
 
 void attend_head(const Batch& batch, int row, const float* query, int kv_head, const KvCache& cache,

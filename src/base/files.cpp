@@ -42,7 +42,7 @@ File::~File() {
 }
 
 std::uint64_t File::size() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) {
     fail_with_errno("cannot examine", path_.native());
   }

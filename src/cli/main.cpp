@@ -13,7 +13,8 @@ constexpr double max_timeout_seconds = 7 * 24 * 3600;
 
 std::string check_length_tag(const std::string& tag) {
   const auto lengths = split(tag, '_');
-  const bool numeric = lengths.size() == 2 && parse_integer(lengths[0]) && parse_integer(lengths[1]);
+  const bool numeric =
+      lengths.size() == 2 && parse_integer(lengths[0]) && parse_integer(lengths[1]);
   return numeric || tag == "1k1k" || tag == "8k1k" ? "" : "expected 1k1k, 8k1k or ISL_OSL";
 }
 
@@ -52,7 +53,8 @@ void add_filters(CLI::App& command, matrix::Filters& filters) {
   command.add_option("--config-keys", filters.config_keys, "Only these configs; * and ? match");
   command.add_option("--conc", filters.concurrencies, "Only these concurrencies")
       ->check(CLI::Range(1, matrix::max_concurrency));
-  command.add_option("--seq-lens", filters.length_tags, "Only these lengths: 1k1k, 8k1k or ISL_OSL")
+  command
+      .add_option("--seq-lens", filters.length_tags, "Only these lengths: 1k1k, 8k1k or ISL_OSL")
       ->check(check_length_tag);
 }
 
@@ -88,9 +90,9 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Benchmark sweeps for LLM inference.", "infersweep");
 
   RunFlags run_flags;
-  CLI::App& run_command = add_command(
-      app, "run", "Run a sweep and store its results",
-      "run --config-files configs/cpu.yaml --config-keys 'smollm2-int8-*' --seq-lens 1k1k --conc 4");
+  CLI::App& run_command = add_command(app, "run", "Run a sweep and store its results",
+                                      "run --config-files configs/cpu.yaml --config-keys "
+                                      "'smollm2-int8-*' --seq-lens 1k1k --conc 4");
   add_run_flags(run_command, run_flags);
 
   ConfigFlags validate_flags;

@@ -34,7 +34,8 @@ std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeB
     try {
       sweep::plan_job(job, recipes);
       if (!job.setup.image.empty()) {
-        add_warning(warnings, "the engine runs outside any container; 'image' is only a label", job);
+        add_warning(warnings, "the engine runs outside any container; 'image' is only a label",
+                    job);
       }
     } catch (const Error& error) {
       ++unrunnable;

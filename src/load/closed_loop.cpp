@@ -182,8 +182,8 @@ class ClosedLoop {
       }
       // Each further request to a hung server would cost another whole deadline.
       const bool server_is_silent = now() - newest_token_ > limit / 2;
-      finish(slot, fmt::format("no {} token came within {:g} s", started ? "further" : "first",
-                               limit));
+      finish(slot,
+             fmt::format("no {} token came within {:g} s", started ? "further" : "first", limit));
       sending_ = sending_ && !server_is_silent;
     }
   }
@@ -202,7 +202,8 @@ class ClosedLoop {
     for (const Slot& slot : slots_) {
       if (slot.stream) {
         const Record& record = slot.stream->record();
-        done += std::min(1.0, static_cast<double>(record.gaps.size()) / record.request.output_tokens);
+        done +=
+            std::min(1.0, static_cast<double>(record.gaps.size()) / record.request.output_tokens);
       }
     }
     return {finished_, failed_, done / static_cast<double>(requests_.size())};

@@ -46,10 +46,10 @@ std::vector<Request> draw_requests(const Workload& workload) {
 }
 
 std::string completion_body(const Request& request, const std::string& model, int vocabulary) {
-  std::string body = fmt::format(
-      R"({{"model":{},"max_tokens":{},"temperature":0,"ignore_eos":true,"stream":true,)"
-      R"("stream_options":{{"include_usage":true}},"prompt":[)",
-      to_text(Json(model)), request.output_tokens);
+  std::string body =
+      fmt::format(R"({{"model":{},"max_tokens":{},"temperature":0,"ignore_eos":true,"stream":true,)"
+                  R"("stream_options":{{"include_usage":true}},"prompt":[)",
+                  to_text(Json(model)), request.output_tokens);
   for (int position = 0; position < request.input_tokens; ++position) {
     if (position > 0) {
       body += ',';

@@ -109,11 +109,13 @@ std::vector<Config> load_configs(const std::vector<fs::path>& files) {
       continue;
     }
     if (root->members.empty()) {
-      problems.add(root->line, "a master config must map config keys to entries, but this is " +
-                                   (root->kind == YamlNode::Kind::map ? "empty" : root->describe()));
+      problems.add(root->line,
+                   "a master config must map config keys to entries, but this is " +
+                       (root->kind == YamlNode::Kind::map ? "empty" : root->describe()));
     }
     for (const YamlMember& member : root->members) {
-      const auto [first, is_new] = key_locations.emplace(member.key, problems.location(member.line));
+      const auto [first, is_new] =
+          key_locations.emplace(member.key, problems.location(member.line));
       if (!is_new) {
         problems.add(member.line, fmt::format("the config key '{}' is already defined at {}",
                                               printable(member.key), first->second));

@@ -53,7 +53,8 @@ void check_router(const YamlNode& router, Problems& problems) {
 
 void check_scenarios(const YamlNode& scenarios, Problems& problems) {
   if (scenarios["fixed-seq-len"].items.empty() && scenarios["agentic-coding"].items.empty()) {
-    problems.add(scenarios.line, "'scenarios' needs a block in 'fixed-seq-len' or 'agentic-coding'");
+    problems.add(scenarios.line,
+                 "'scenarios' needs a block in 'fixed-seq-len' or 'agentic-coding'");
   }
 }
 
@@ -94,14 +95,14 @@ ShapePointer router() {
 }
 
 ShapePointer worker() {
-  return record("a worker",
-                {required("num-worker", integer(0, max_parallel_size)),
-                 required("tp", parallel_size()), required("ep", parallel_size()),
-                 required("dp-attn", boolean()), optional("pp", parallel_size()),
-                 optional("dcp-size", parallel_size()), optional("pcp-size", parallel_size()),
-                 optional("hardware", text()),
-                 optional("additional-settings", possibly_empty_list_of(scalar()))},
-                check_context_parallel);
+  return record(
+      "a worker",
+      {required("num-worker", integer(0, max_parallel_size)), required("tp", parallel_size()),
+       required("ep", parallel_size()), required("dp-attn", boolean()),
+       optional("pp", parallel_size()), optional("dcp-size", parallel_size()),
+       optional("pcp-size", parallel_size()), optional("hardware", text()),
+       optional("additional-settings", possibly_empty_list_of(scalar()))},
+      check_context_parallel);
 }
 
 ShapePointer point(bool multinode, Scenario scenario) {

@@ -15,8 +15,8 @@ struct Router {
 /// What all the jobs of a config entry share.
 struct Setup {
   std::string config_key;
-  std::string image;  ///< May be empty for the built-in engine.
-  std::string model;  ///< As written: the label of the results.
+  std::string image;       ///< May be empty for the built-in engine.
+  std::string model;       ///< As written: the label of the results.
   std::string model_path;  ///< What the engine loads: an absolute folder, or else as `model`.
   std::string model_prefix;
   std::string revision;  ///< Empty means the hub's main branch.

@@ -27,9 +27,9 @@ struct Subject {
   bool is_item = false;
 
   void must_be(std::string_view what, std::string_view advice = "") const {
-    problems.add(line, fmt::format("{}'{}' must be {}, but it is {}{}",
-                                   is_item ? "each item of " : "", printable(name, 100), what,
-                                   node.describe(), advice));
+    problems.add(line,
+                 fmt::format("{}'{}' must be {}, but it is {}{}", is_item ? "each item of " : "",
+                             printable(name, 100), what, node.describe(), advice));
   }
 };
 

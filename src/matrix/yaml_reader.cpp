@@ -225,13 +225,17 @@ bool is_wide_encoding(std::string_view text) {
          contains(text.substr(0, 2), {"\0", 1});
 }
 
-/// Reports what yaml-cpp would misread, or explain badly. Returns whether the text can be parsed.
-bool check_lines(std::string_view text, Problems& problems) {
+/// Mends what is sound but trips yaml-cpp: lone carriage returns, and tabs on lines with no
+/// content. Returns nothing, having added a problem, for what it would misread or explain badly.
+std::optional<std::string> prepare_lines(std::string_view original, Problems& problems) {
+  const std::string text = replace_all(replace_all(original, "\r\n", "\n"), "\r", "\n");
+  std::string prepared;
   int number = 0;
   for (const std::string_view line : split(text, '\n')) {
-    ++number;
+    prepared += number++ == 0 ? "" : "\n";
     const std::size_t content = line.find_first_not_of(" \t");
     if (content == std::string_view::npos || line[content] == '#') {
+      prepared += replace_all(line, "\t", " ");
       continue;
     }
     const char* problem = nullptr;
@@ -246,20 +250,20 @@ bool check_lines(std::string_view text, Problems& problems) {
     }
     if (problem != nullptr) {
       problems.add(number, problem);
-      return false;
+      return std::nullopt;
     }
+    prepared += line;
   }
-  return true;
+  return prepared;
 }
 
-YamlPointer parse(std::string text, Problems& problems) {
-  if (!is_wide_encoding(text)) {  // yaml-cpp decodes UTF-16 and UTF-32 itself.
-    text = replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
-    if (!check_lines(text, problems)) {
-      return nullptr;
-    }
+YamlPointer parse(const std::string& original, Problems& problems) {
+  // yaml-cpp decodes UTF-16 and UTF-32 itself.
+  const auto text = is_wide_encoding(original) ? original : prepare_lines(original, problems);
+  if (!text) {
+    return nullptr;
   }
-  std::istringstream input(text);
+  std::istringstream input(*text);
   TreeBuilder builder(problems);
   try {
     YAML::Parser parser(input);

@@ -49,7 +49,8 @@ void LiveServer::wait_until_ready(double seconds,
     }
     on_wait(last_line(read_tail(log_, log_tail_bytes)));
   };
-  for (double pause = first_pause_seconds; true; pause = std::min(pause * 1.5, longest_pause_seconds)) {
+  for (double pause = first_pause_seconds; true;
+       pause = std::min(pause * 1.5, longest_pause_seconds)) {
     obstacle = find_obstacle({.timeout_seconds = seconds + 1, .on_wait = keep_waiting});
     if (obstacle.empty()) {
       check_alive();  // If ours lost the port and died, the answers were somebody else's.

@@ -73,7 +73,8 @@ std::string Progress::time_left(double fraction) const {
   if (cost == 0) {
     return "";
   }
-  return fmt::format(", about {} left", format_duration((cost_left_ - cost_so_far) * seconds / cost));
+  return fmt::format(", about {} left",
+                     format_duration((cost_left_ - cost_so_far) * seconds / cost));
 }
 
 }  // namespace infersweep::sweep

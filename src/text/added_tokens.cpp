@@ -59,8 +59,9 @@ void AddedTokens::cut(std::string_view text, const std::function<void(std::strin
   std::size_t done = 0;
   for (std::size_t at = 0; at < text.size();) {
     const auto& rivals = by_first_byte_[static_cast<unsigned char>(text[at])];
-    const auto token = std::ranges::find_if(
-        rivals, [&](const AddedToken& rival) { return text.substr(at).starts_with(rival.content); });
+    const auto token = std::ranges::find_if(rivals, [&](const AddedToken& rival) {
+      return text.substr(at).starts_with(rival.content);
+    });
     if (token == rivals.end()) {
       ++at;
       continue;

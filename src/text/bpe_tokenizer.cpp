@@ -38,7 +38,9 @@ class BpeTokenizer final : public Tokenizer {
     std::vector<Token> tokens;
     const auto take_token = [&](Token token) { tokens.push_back(token); };
     const auto take_word = [&](std::string_view word) { bpe_.encode(word, tokens); };
-    const auto take_normalised = [&](std::string_view part) { pre_tokenizer_.cut(part, take_word); };
+    const auto take_normalised = [&](std::string_view part) {
+      pre_tokenizer_.cut(part, take_word);
+    };
     const auto take_raw = [&](std::string_view part) {
       normalised_tokens_.cut(normalizer_.apply(part), take_normalised, take_token);
     };

@@ -105,8 +105,8 @@ void HubClient::refuse(const HttpReply& reply, std::string_view subject) const {
 }
 
 std::string HubClient::resolve(const std::string& revision) const {
-  const std::string url = fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, model_,
-                                      url_encode(revision));
+  const std::string url =
+      fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, model_, url_encode(revision));
   const HttpReply reply = http_call({.url = url, .bearer_token = settings_.token});
   if (!reply.ok()) {
     refuse(reply, fmt::format("model '{}' at revision '{}'", model_, revision));
@@ -138,7 +138,8 @@ bool HubClient::fetch(const std::string& commit, const std::string& name) const 
     refuse(head, fmt::format("file {} of '{}'", name, model_));
   }
   // For a large file the hub redirects to storage, and describes the file in "linked" headers.
-  blob.etag = replace_all(replace_all(header_or(head, "x-linked-etag", "etag"), "W/", ""), "\"", "");
+  blob.etag =
+      replace_all(replace_all(header_or(head, "x-linked-etag", "etag"), "W/", ""), "\"", "");
   blob.size = parse_integer(header_or(head, "x-linked-size", "content-length"));
   if (blob.etag != safe_file_name(blob.etag)) {
     fail("{} has no usable ETag; is HF_ENDPOINT a model hub?", blob.url);
@@ -185,7 +186,8 @@ void HubClient::download(const Blob& blob, const fs::path& destination) const {
       failures = size > furthest ? 0 : failures + 1;
       furthest = std::max(furthest, size);
       if (failures == fruitless_attempts) {
-        fail<NetworkError>("{}. The next attempt resumes from {}", error.what(), format_bytes(size));
+        fail<NetworkError>("{}. The next attempt resumes from {}", error.what(),
+                           format_bytes(size));
       }
       sleep_seconds(0.2 * failures);
     }

@@ -26,7 +26,8 @@ bool is_switched_on(const char* variable) {
 }  // namespace
 
 HubSettings HubSettings::from_environment() {
-  const fs::path home = path_from("HF_HOME", path_from("XDG_CACHE_HOME", "~/.cache") / "huggingface");
+  const fs::path home =
+      path_from("HF_HOME", path_from("XDG_CACHE_HOME", "~/.cache") / "huggingface");
   HubSettings settings;
   settings.cache = path_from("HF_HUB_CACHE", path_from("HUGGINGFACE_HUB_CACHE", home / "hub"));
   settings.offline = is_switched_on("HF_HUB_OFFLINE") || is_switched_on("TRANSFORMERS_OFFLINE");

@@ -43,9 +43,9 @@ std::string Normalizer::apply(std::string_view text) const {
   std::string result(text);
   for (const int form : forms_) {
     utf8proc_uint8_t* mapped = nullptr;
-    const auto length = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(result.data()),
-                                     std::ssize(result), &mapped,
-                                     static_cast<utf8proc_option_t>(form));
+    const auto length =
+        utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(result.data()), std::ssize(result),
+                     &mapped, static_cast<utf8proc_option_t>(form));
     const std::unique_ptr<void, decltype(&std::free)> owner(mapped, std::free);
     if (length < 0) {
       fail("cannot normalise the text: {}", utf8proc_errmsg(length));

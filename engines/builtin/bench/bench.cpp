@@ -27,7 +27,8 @@ class Batch {
     }
     std::iota(pages_.begin(), pages_.end(), 0);
     for (std::size_t index = 0; index < prompts_.size(); ++index) {
-      prompts_[index] = static_cast<std::int32_t>(random_bits(0, index) % model.config().vocabulary);
+      prompts_[index] =
+          static_cast<std::int32_t>(random_bits(0, index) % model.config().vocabulary);
     }
   }
 
@@ -121,7 +122,7 @@ struct Repetition : kernels::MeasuredRates {
   double decode_speed;
 };
 
-Speed summarise(const std::vector<Repetition>& repetitions, double Repetition::*figure) {
+Speed summarise(const std::vector<Repetition>& repetitions, double Repetition::* figure) {
   std::vector<double> values(repetitions.size());
   std::ranges::transform(repetitions, values.begin(), figure);
   std::ranges::sort(values);
@@ -170,9 +171,8 @@ Report run(model::Model& model, kernels::Device& device, const Workload& workloa
   report.prefill_matrix_share =
       report.prefill.median *
       (costs.layer_seconds + costs.head_seconds / input + costs.attention_seconds * prefill_keys);
-  report.decode_matrix_share =
-      report.decode.median *
-      (costs.layer_seconds + costs.head_seconds + costs.attention_seconds * decode_keys);
+  report.decode_matrix_share = report.decode.median * (costs.layer_seconds + costs.head_seconds +
+                                                       costs.attention_seconds * decode_keys);
   report.decode_bandwidth_share =
       report.decode.median * (costs.weight_bytes / batch_size + costs.cache_bytes * decode_keys) /
       report.rates.read_bytes_per_second;

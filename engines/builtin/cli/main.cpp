@@ -98,7 +98,8 @@ int run(int argc, char** argv) {
   CLI::App& bench_command =
       *app.add_subcommand("bench", "Time prefill and decode against this machine's limits");
   bench_command.footer(
-      "Example:\n  infersweep-engine bench --model configs/models/smollm2-135m --load-format dummy");
+      "Example:\n  infersweep-engine bench --model configs/models/smollm2-135m --load-format "
+      "dummy");
   add_model_flags(bench_command, model_flags);
   add_bench_flags(bench_command, workload, format);
 

@@ -69,8 +69,8 @@ kernels::HeadLayout read_heads(const JsonField& file, const Family& family, int 
   heads.query_heads = file["num_attention_heads"].int32(1, max_heads);
   heads.kv_heads = file["num_key_value_heads"].int32_or(heads.query_heads, 1, max_heads);
   if (heads.query_heads % heads.kv_heads != 0) {
-    file["num_key_value_heads"].reject(
-        fmt::format("({}) must divide num_attention_heads ({})", heads.kv_heads, heads.query_heads));
+    file["num_key_value_heads"].reject(fmt::format("({}) must divide num_attention_heads ({})",
+                                                   heads.kv_heads, heads.query_heads));
   }
   const int usual_size =
       family.default_head_size != 0 ? family.default_head_size : hidden_size / heads.query_heads;

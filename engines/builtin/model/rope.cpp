@@ -63,7 +63,8 @@ void scale_yarn(Rope& rope, const JsonField& settings, double original_context, 
   const double base_strength = settings["mscale_all_dim"].number_or(0, 0, max_setting);
   const double usual =
       strength > 0 && base_strength > 0 ? gain(strength) / gain(base_strength) : gain(1);
-  rope.magnitude = static_cast<float>(settings["attention_factor"].number_or(usual, 0, max_setting));
+  rope.magnitude =
+      static_cast<float>(settings["attention_factor"].number_or(usual, 0, max_setting));
   rope.context = std::max(rope.context, original_context * factor);
 }
 

@@ -62,10 +62,9 @@ class TableBuilder {
     const std::string prefix = layer + "mlp.";
     FfnWeights weights;
     weights.input_norm = norm(layer + "post_attention_layernorm", config_.hidden_size);
-    weights.gate_up =
-        matrix({{prefix + "gate_proj", config_.ffn_size}, {prefix + "up_proj", config_.ffn_size}},
-               {.format = precision_, .columns = config_.hidden_size, .gated = true},
-               config_.ffn_bias);
+    weights.gate_up = matrix(
+        {{prefix + "gate_proj", config_.ffn_size}, {prefix + "up_proj", config_.ffn_size}},
+        {.format = precision_, .columns = config_.hidden_size, .gated = true}, config_.ffn_bias);
     weights.down =
         linear({{prefix + "down_proj", config_.hidden_size}}, config_.ffn_size, config_.ffn_bias);
     return weights;
@@ -125,8 +124,8 @@ std::vector<weights::TensorSpec> TensorTable::tensors() const {
 std::uint64_t TensorTable::parameters() const {
   std::uint64_t total = 0;
   for (const weights::TensorSpec& tensor : tensors()) {
-    total += std::reduce(tensor.shape.begin(), tensor.shape.end(), std::int64_t{1},
-                         std::multiplies<>());
+    total +=
+        std::reduce(tensor.shape.begin(), tensor.shape.end(), std::int64_t{1}, std::multiplies<>());
   }
   return total;
 }

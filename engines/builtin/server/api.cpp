@@ -76,7 +76,8 @@ void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exc
     return;
   }
   if (matches("GET", "/metrics")) {
-    post_reply(exchange, 200, prometheus_type, metrics_page(engine_.statistics(), model_.capacity()));
+    post_reply(exchange, 200, prometheus_type,
+               metrics_page(engine_.statistics(), model_.capacity()));
     return;
   }
   check_key(request);

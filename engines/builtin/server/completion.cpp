@@ -59,8 +59,8 @@ void Completion::add_token(int index, const TokenEvent& event) {
   Choice& choice = choices_[index];
   ChoicePart& part = unsent_[index];
   const text::Token token = event.sample.chosen.token;
-  const bool is_silent =
-      event.finish == Finish::stop || (request_.skip_special_tokens && tokenizer_.is_special(token));
+  const bool is_silent = event.finish == Finish::stop ||
+                         (request_.skip_special_tokens && tokenizer_.is_special(token));
   const std::string bytes = is_silent ? "" : tokenizer_.bytes_of(token);
 
   ++completion_tokens_;

@@ -7,9 +7,9 @@ namespace infersweep::server {
 std::string metrics_page(const scheduler::Statistics& statistics, const model::Capacity& capacity) {
   std::string page;
   const auto add = [&](std::string_view name, auto value, std::string_view help) {
-    page += fmt::format(
-        "# HELP infersweep_{0} {1}\n# TYPE infersweep_{0} {2}\ninfersweep_{0} {3}\n", name, help,
-        name.ends_with("_total") ? "counter" : "gauge", value);
+    page +=
+        fmt::format("# HELP infersweep_{0} {1}\n# TYPE infersweep_{0} {2}\ninfersweep_{0} {3}\n",
+                    name, help, name.ends_with("_total") ? "counter" : "gauge", value);
   };
   add("requests_running", statistics.running, "Sequences that hold KV pages.");
   add("requests_waiting", statistics.waiting, "Sequences that are queued or preempted.");
@@ -18,7 +18,8 @@ std::string metrics_page(const scheduler::Statistics& statistics, const model::C
   add("kv_cache_usage_ratio", static_cast<double>(statistics.used_pages) / capacity.pages,
       "Used pages over all pages.");
   add("steps_total", statistics.steps, "Forward passes.");
-  add("preemptions_total", statistics.preemptions, "Times that a sequence had to give up its pages.");
+  add("preemptions_total", statistics.preemptions,
+      "Times that a sequence had to give up its pages.");
   add("prompt_tokens_total", statistics.prompt_tokens, "Prompt tokens, without recomputation.");
   add("generation_tokens_total", statistics.generated_tokens, "Tokens sampled.");
   add("requests_finished_total", statistics.finished, "Sequences that the engine ended.");

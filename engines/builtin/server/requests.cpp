@@ -37,7 +37,8 @@ void refuse_unimplemented(const JsonField& body) {
   refuse_if("suffix", !body["suffix"].string_or("").empty());
   refuse_if("prompt_logprobs", body["prompt_logprobs"].present());
   refuse_if("response_format", body["response_format"]["type"].string_or("text") != "text");
-  refuse_if("best_of", body["best_of"].int32_or(1, 1, max_int) > body["n"].int32_or(1, 1, max_choices));
+  refuse_if("best_of",
+            body["best_of"].int32_or(1, 1, max_int) > body["n"].int32_or(1, 1, max_choices));
   refuse_if("min_tokens", body["min_tokens"].int32_or(0, 0, max_int) > 0 &&
                               !body["ignore_eos"].boolean_or(false));
 }
@@ -185,8 +186,9 @@ CompletionRequest read_completion_request(Route route, const JsonField& body,
   generation.sampling.top_logprobs = logprobs.value_or(0);
   const std::uint64_t seed = generation.seed;
 
-  std::vector<Prompt> prompts =
-      route == Route::chat ? std::vector<Prompt>{read_messages(body, text)} : read_prompts(body, text);
+  std::vector<Prompt> prompts = route == Route::chat
+                                    ? std::vector<Prompt>{read_messages(body, text)}
+                                    : read_prompts(body, text);
   const int copies = body["n"].int32_or(1, 1, max_choices);
   if (prompts.size() * copies > max_choices) {
     body["n"].reject(fmt::format("times the number of prompts must be at most {}", max_choices));

@@ -116,7 +116,8 @@ void SafetensorsFile::read(const StoredTensor& tensor, std::uint64_t first,
 void SafetensorsFile::read(const StoredTensor& tensor, std::uint64_t first,
                            std::span<kernels::Bf16> values) const {
   if (tensor.dtype == "BF16") {
-    file_.read_at(tensor.offset + first * sizeof(kernels::Bf16), values.data(), values.size_bytes());
+    file_.read_at(tensor.offset + first * sizeof(kernels::Bf16), values.data(),
+                  values.size_bytes());
     return;
   }
   std::vector<float> floats(values.size());

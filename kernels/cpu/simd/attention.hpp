@@ -145,7 +145,8 @@ class Attention {
       largest = larger(largest, larger(load<S>(scores + key), load<S>(scores + key + S::lanes)));
     }
     for (; key < visible; key += S::lanes) {
-      const Floats<S> masked = lane_numbers<S>() < visible - key ? load<S>(scores + key) : -infinity;
+      const Floats<S> masked =
+          lane_numbers<S>() < visible - key ? load<S>(scores + key) : -infinity;
       store<S>(scores + key, masked);
       largest = larger(largest, masked);
     }
@@ -159,7 +160,8 @@ class Attention {
     Floats<S> total{};
     int key = 0;
     for (; key < visible; key += S::lanes) {
-      const auto weight = exp2<S, Accuracy::bf16>(S::fma(load<S>(scores + key), scale, splat<S>(-peak)));
+      const auto weight =
+          exp2<S, Accuracy::bf16>(S::fma(load<S>(scores + key), scale, splat<S>(-peak)));
       total += weight;
       store<S>(weights + key, weight);
     }

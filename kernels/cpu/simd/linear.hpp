@@ -11,7 +11,8 @@ inline constexpr int steps_per_pass = 512;
 inline constexpr int streaming_distance = 4096;
 
 template <class S>
-INFERSWEEP_INLINE void quantise_group(const Bf16* input, int count, std::int8_t* values, Int8Group& group) {
+INFERSWEEP_INLINE void quantise_group(const Bf16* input, int count, std::int8_t* values,
+                                      Int8Group& group) {
   constexpr int vectors = int8_input_group / S::lanes;
   Floats<S> inputs[vectors];
   // Magnitudes are ordered like their bits, and this way a NaN wins and poisons the scale.

@@ -208,7 +208,8 @@ constexpr int tile_rows() {
 }
 
 /// Covers `columns` with tiles of `Vectors` vectors, and what is left with narrower ones.
-template <class S, WeightFormat Format, int TileRows, int Vectors = tile_vectors<S, Format>(TileRows)>
+template <class S, WeightFormat Format, int TileRows,
+          int Vectors = tile_vectors<S, Format>(TileRows)>
 void multiply_columns(Product product, int columns, Lookahead& lookahead) {
   for (; columns >= Vectors * S::lanes; columns -= Vectors * S::lanes) {
     if constexpr (Format == WeightFormat::int8) {

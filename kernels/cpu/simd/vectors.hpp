@@ -190,7 +190,8 @@ INFERSWEEP_INLINE Floats<S> exp2(Floats<S> x) {
     const Floats<S> shifted = x + (rounding_offset + 127);  // 127 is the exponent's bias.
     const Floats<S> fraction = x - (shifted - (rounding_offset + 127));
     const auto whole = reinterpret_cast<typename S::Words>(shifted) << 23;
-    const Floats<S> power = exp2_near_zero<S, Wanted>(fraction) * reinterpret_cast<Floats<S>>(whole);
+    const Floats<S> power =
+        exp2_near_zero<S, Wanted>(fraction) * reinterpret_cast<Floats<S>>(whole);
     return x < -126.0F ? Floats<S>{} : power;
   }
 }

@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Sourced first by every script. It moves to the repository's root.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+
+# shellcheck source=scripts/lib/packages.sh
+source scripts/lib/packages.sh
+
+# One compiler per core, but no more than memory allows at 1.5 GiB each.
+parallel_jobs() {
+  local cores by_memory
+  cores=$(nproc)
+  by_memory=$(awk '/^MemAvailable:/ { print int($2 / 1572864) }' /proc/meminfo)
+  ((by_memory >= 1)) || by_memory=1
+  echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((cores < by_memory ? cores : by_memory))}"
+}
+
+# build_preset PRESET TARGET [CMAKE_OPTION...]. Its chatter goes to stderr.
+build_preset() {
+  local preset=$1 target=$2
+  shift 2
+  command -v cmake >/dev/null || die "cmake is not installed"
+  cmake --preset "$preset" --log-level=WARNING "$@" >&2
+  cmake --build --preset "$preset" --target "$target" --parallel "$(parallel_jobs)" >&2
+}
+
+# For a script that takes no arguments: prints its opening comment if it gets any.
+refuse_arguments() {
+  (($# > 0)) || return 0
+  show_usage "$1"
+}
+
+# Prints the opening comment of the running script, and exits as the argument deserves.
+show_usage() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "scripts/$(basename "$0")"
+  if [[ $1 == -h || $1 == --help ]]; then
+    exit 0
+  fi
+  say "error: unknown argument '$1'"
+  exit 2
+}

@@ -1,0 +1,37 @@
+#include <atomic>
+
+#include "base/thread_pool.hpp"
+#include "support/catch.hpp"
+#include "support/program.hpp"
+
+namespace infersweep::testing {
+namespace {
+
+TEST_CASE("stopping a process ends a child that ignores SIGTERM") {
+  const TempFolder folder;
+  Process process(
+      {.argv = {"sh", "-c", "trap '' TERM; sleep 600 & echo $!; wait"}, .output = folder / "log"});
+  wait_until("the child starts", [&] { return read_text(folder / "log").ends_with('\n'); });
+  const int child = std::stoi(read_text(folder / "log"));
+  REQUIRE(is_running(child));
+  process.stop(0.05);
+  CHECK_FALSE(is_running(child));
+  CHECK_FALSE(is_running(process.id()));
+}
+
+TEST_CASE("a program that cannot start is named") {
+  check_contains(error_of([] { run_to_end({"/no/such/program"}); }),
+                 "cannot start /no/such/program: No such file");
+}
+
+TEST_CASE("the thread pool runs each task once") {
+  ThreadPool pool(4);
+  for (int tasks = 0; tasks < 300; ++tasks) {
+    std::vector<std::atomic<int>> runs(tasks);
+    pool.run(tasks, [&](int task, int /*thread*/) { ++runs[task]; });
+    REQUIRE(std::ranges::all_of(runs, [](const std::atomic<int>& count) { return count == 1; }));
+  }
+}
+
+}  // namespace
+}  // namespace infersweep::testing

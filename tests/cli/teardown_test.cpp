@@ -1,0 +1,174 @@
+// Sweeps whose engines die, hang or lie, and sweeps that are interrupted.
+
+#include <csignal>
+
+#include "base/http_client.hpp"
+#include "support/scripted_server.hpp"
+#include "workspace.hpp"
+
+namespace infersweep::testing {
+namespace {
+
+/// Runs until it is stopped, if given enough prompts.
+const Arguments endless = {"--num-prompts", "1000000", "--num-warmups", "0"};
+
+const std::string real_engine =
+    R"(exec "$BIN/infersweep-engine" serve --model "$MODEL" --port "$PORT" --threads 1)";
+
+/// A sweep in the background whose first job runs `script` as its engine, after starting a child.
+/// Its second job runs the built-in engine.
+class WrappedSweep {
+ public:
+  explicit WrappedSweep(const std::string& script, const Arguments& flags = {},
+                        bool second_job = false)
+      : program_(command(script, flags, second_job), workspace.folder.path()) {
+    wait_until("the engine starts", [&] { return is_file(workspace.folder / "started"); });
+    const std::string line = read_text(workspace.folder / "started");
+    const auto words = split(trim(line), ' ');
+    leader = static_cast<int>(parse_integer(words.at(0)).value());
+    child = static_cast<int>(parse_integer(words.at(1)).value());
+    port = static_cast<int>(parse_integer(words.at(2)).value());
+  }
+
+  /// Waits until the engine is past its readiness check and under load.
+  void wait_for_load() const {
+    wait_until("the load starts", [&] {
+      try {
+        const std::string page =
+            http_call({.url = fmt::format("http://127.0.0.1:{}/metrics", port)}).body;
+        constexpr std::string_view name = "\ninfersweep_requests_finished_total ";
+        return std::stoi(page.substr(page.find(name) + name.size())) > 5;
+      } catch (const NetworkError&) {
+        return false;
+      }
+    });
+  }
+
+  void signal(int number) { program_.process().signal(number); }
+
+  /// Also checks that nothing of the engine is left.
+  Finished finish() {
+    Finished finished = program_.finish();
+    CHECK_FALSE(is_running(leader));
+    CHECK_FALSE(is_running(child));
+    return finished;
+  }
+
+  Workspace workspace;
+  int leader = 0;
+  int child = 0;
+  int port = 0;
+
+ private:
+  Arguments command(const std::string& script, Arguments flags, bool second_job) const {
+    workspace.folder.write("engine.sh",
+                           "sleep 600 &\necho $$ $! $PORT > starting\n"
+                           "mv starting started\n" +
+                               script);
+    workspace.folder.write("recipes/wrapped.yaml", R"(processes:
+  server:
+    command: [sh, engine.sh]
+    environment: {BIN: "${bin}", MODEL: "${model}", PORT: "${server.port}"}
+service: {process: server, health-path: /health}
+)");
+    flags.insert(flags.end(), {"--recipe-dir", "recipes"});
+    std::vector<Entry> entries = {{.framework = "wrapped", .more = "image: none,"}};
+    if (second_job) {
+      entries.push_back({.key = "second"});
+    }
+    return workspace.sweep_command(entries, flags);
+  }
+
+  Program program_;
+};
+
+/// A healthy server for `model` whose completions are up to `complete`.
+ScriptedServer::Script engine_that(const std::string& model,
+                                   const ScriptedServer::Script& complete) {
+  return [=](const Exchange& exchange) {
+    if (exchange.request.method == "POST") {
+      complete(exchange);
+    } else {
+      exchange.reply(200, fmt::format(R"({{"data":[{{"id":"{}"}}]}})", model));
+    }
+  };
+}
+
+TEST_CASE("success ends the engine's whole process group") {
+  CHECK(WrappedSweep(real_engine).finish().code == 0);
+}
+
+TEST_CASE("an interrupt under load ends the process group and exits with 130") {
+  WrappedSweep sweep(real_engine, endless, true);
+  sweep.wait_for_load();
+  sweep.signal(GENERATE(SIGINT, SIGTERM));
+  CHECK(sweep.finish().code == 130);
+  CHECK(sweep.workspace.rows().empty());
+}
+
+TEST_CASE("an interrupt during start-up ends an engine that ignores SIGTERM") {
+  WrappedSweep sweep("trap '' TERM; touch deaf; sleep 600");
+  wait_until("it ignores SIGTERM", [&] { return is_file(sweep.workspace.folder / "deaf"); });
+  sweep.signal(SIGINT);
+  CHECK(sweep.finish().code == 130);
+}
+
+TEST_CASE("an engine that exits at start-up fails its job with its last words") {
+  WrappedSweep sweep("echo loading; echo no such flag >&2; exit 3", {}, true);
+  CHECK(sweep.finish().code == 1);
+  const auto rows = sweep.workspace.rows();
+  REQUIRE(rows.size() == 2);
+  CHECK(rows[0]["reason"].string() == "the server process exited with code 3: no such flag");
+  CHECK(rows[0]["log_tail"].string() == "loading\nno such flag\n");
+  CHECK(rows[1]["status"].string() == "ok");
+}
+
+TEST_CASE("an engine that dies under load fails its job") {
+  WrappedSweep sweep(real_engine, endless);
+  sweep.wait_for_load();
+  kill(sweep.leader, SIGKILL);
+  CHECK(sweep.finish().code == 1);
+  const JsonField row = sweep.workspace.rows().at(0);
+  CHECK(row["status"].string() == "failed");
+  CHECK(row["phase"].string() == "load");
+  check_contains(row["reason"].string(), "the server process was killed by signal 9");
+}
+
+TEST_CASE("an engine that freezes under load gives an invalid point") {
+  Arguments flags = endless;
+  flags.insert(flags.end(), {"--stall-timeout", "2", "--first-token-timeout", "2"});
+  WrappedSweep sweep(real_engine, flags);
+  sweep.wait_for_load();
+  kill(sweep.leader, SIGSTOP);
+  CHECK(sweep.finish().code == 1);
+  const JsonField row = sweep.workspace.rows().at(0);
+  CHECK(row["status"].string() == "invalid");
+  check_contains(row["reason"].string(), "token came within 2 s");
+}
+
+TEST_CASE("a healthy server is not ready until it generates a token for our model") {
+  const bool right_model = GENERATE(true, false);
+  WrappedSweep sweep("sleep 600", {"--startup-timeout", "2"});
+  const ScriptedServer server(
+      engine_that(right_model ? Entry().model : "another model",
+                  [](const Exchange& exchange) { exchange.reply(503, "warming"); }),
+      sweep.port);
+  CHECK(sweep.finish().code == 1);
+  check_contains(sweep.workspace.rows().at(0)["reason"].string(),
+                 right_model ? "it generates no token: HTTP 503" : "does not list the model");
+}
+
+TEST_CASE("an engine that cuts its outputs short gives an invalid point") {
+  WrappedSweep sweep("sleep 600");
+  const ScriptedServer server(
+      engine_that(Entry().model, [](const Exchange& exchange) { exchange.stream_completion(3); }),
+      sweep.port);
+  CHECK(sweep.finish().code == 1);
+  const JsonField row = sweep.workspace.rows().at(0);
+  CHECK(row["status"].string() == "invalid");
+  check_contains(row["reason"].string(), "60 output tokens came where");
+  CHECK(server.requests().size() == 2 + 1 + 4 + 20);  // Probes, one token, warm-ups and prompts.
+}
+
+}  // namespace
+}  // namespace infersweep::testing

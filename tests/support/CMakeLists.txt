@@ -1,0 +1,14 @@
+infersweep_component(support
+  SOURCES
+    engine_server.cpp fixtures.cpp loaded_model.cpp program.cpp scripted_server.cpp skip.cpp
+    socket.cpp
+  PUBLIC model text Catch2::Catch2 rapidcheck)
+
+set(INFERSWEEP_REFERENCE_DATA ${PROJECT_SOURCE_DIR}/../shared/inferencex CACHE PATH
+  "InferenceX's configs and its program's outputs; tests that need them skip without")
+set(INFERSWEEP_TEST_PYTHON ${PROJECT_SOURCE_DIR}/.venv-test/bin/python CACHE FILEPATH
+  "A Python with the openai package; scripts/test makes it")
+set_property(SOURCE fixtures.cpp PROPERTY COMPILE_DEFINITIONS
+  SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
+  REFERENCE_DATA="${INFERSWEEP_REFERENCE_DATA}"
+  TEST_PYTHON="${INFERSWEEP_TEST_PYTHON}")

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+
+namespace infersweep::testing {
+
+fs::path source_path(const std::string& relative);
+fs::path fixture(const std::string& name);
+
+/// A file of tests/fixtures/expected, which outside libraries wrote.
+JsonField expected(const std::string& name);
+
+/// Nothing, having skipped the test, if it is absent.
+std::optional<fs::path> reference_data();
+
+/// The folder of SmolLM2-135M-Instruct, downloaded if need be. Nothing, having skipped the test, if
+/// the hub does not have it for us.
+std::optional<fs::path> real_model();
+
+fs::path test_python();
+
+std::string read_text(const fs::path& path);
+
+/// A new folder that is removed with its contents.
+class TempFolder {
+ public:
+  TempFolder();
+  TempFolder(const TempFolder&) = delete;
+  TempFolder& operator=(const TempFolder&) = delete;
+  ~TempFolder();
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  fs::path operator/(const std::string& name) const { return path_ / name; }
+
+  fs::path write(const std::string& name, std::string_view text) const;
+
+  /// Copies a model of tests/fixtures here, so that a test can damage it.
+  fs::path copy_fixture(const std::string& name) const;
+
+ private:
+  fs::path path_;
+};
+
+/// Replaces text that must be in the file.
+void edit_file(const fs::path& path, std::string_view from, std::string_view to);
+
+}  // namespace infersweep::testing

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "support/socket.hpp"
+
+namespace infersweep::testing {
+
+struct ReceivedRequest {
+  std::string method;
+  std::string path;
+  std::map<std::string, std::string> headers;  ///< Names are in lower case.
+  std::string body;
+};
+
+/// One request and the means to answer it.
+struct Exchange {
+  const ReceivedRequest& request;
+  const Socket& socket;
+
+  /// `headers` are whole lines. A HEAD request gets no body.
+  void reply(int status, std::string_view body, std::string_view headers = "") const;
+
+  void start_stream() const;
+  void send_event(std::string_view data) const;
+  void end_stream() const;
+
+  /// A whole, correct completion stream of `tokens` tokens for this request's prompt.
+  void stream_completion(int tokens) const;
+
+  /// Blocks until the client hangs up.
+  void hang() const;
+};
+
+/// An HTTP server on loopback that does what a test says, with a thread for each connection.
+class ScriptedServer {
+ public:
+  using Script = std::function<void(const Exchange&)>;
+
+  explicit ScriptedServer(Script script, int port = 0);
+  ScriptedServer(const ScriptedServer&) = delete;
+  ScriptedServer& operator=(const ScriptedServer&) = delete;
+  ~ScriptedServer();
+
+  [[nodiscard]] std::string url() const;
+  [[nodiscard]] std::vector<ReceivedRequest> requests() const;
+  [[nodiscard]] std::size_t connections() const;
+
+ private:
+  void accept_connections();
+  void serve(const Socket& socket);
+
+  Script script_;
+  Socket listener_;
+  mutable std::mutex mutex_;
+  std::list<Socket> sockets_;
+  std::vector<ReceivedRequest> requests_;
+  std::vector<std::thread> workers_;
+  std::thread acceptor_;
+};
+
+}  // namespace infersweep::testing

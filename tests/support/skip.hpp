@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+
+namespace infersweep::testing {
+
+/// The only reasons for which a test may skip.
+enum class Missing { model_hub, reference_data };
+
+inline constexpr int exit_skipped = 77;
+
+/// Says why, and marks the process as skipped. The test then returns.
+void skip(Missing what, std::string_view detail);
+
+bool any_skipped();
+
+}  // namespace infersweep::testing

@@ -1,0 +1,65 @@
+#include "text/tokenizer.hpp"
+
+#include "base/clock.hpp"
+#include "support/catch.hpp"
+#include "support/fixtures.hpp"
+#include "text/chat_format.hpp"
+
+namespace infersweep::testing {
+namespace {
+
+void check_tokens(const fs::path& model, const std::string& name) {
+  const auto tokenizer = text::make_bpe_tokenizer(JsonField::load(model / "tokenizer.json"));
+  for (const JsonField& sample : expected(name + "-tokens")["cases"].items()) {
+    INFO(name << ": " << sample["text"].text());
+    const std::vector<int> ids = sample["ids"].integers(0, text::max_vocabulary);
+    CHECK(tokenizer->encode(sample["text"].string(), true) == ids);
+    CHECK(tokenizer->decode(ids) == sample["decoded"].string());
+  }
+}
+
+TEST_CASE("tiny tokenizers give the ids of the tokenizers library") {
+  check_tokens(fixture("tiny-llama"), "tiny-llama");
+  check_tokens(fixture("tiny-qwen3"), "tiny-qwen3");
+}
+
+TEST_CASE("SmolLM2's tokenizer gives the ids of the tokenizers library") {
+  if (const auto model = real_model()) {
+    check_tokens(*model, "smollm2");
+  }
+}
+
+TEST_CASE("a tokenizer of another kind is refused by name") {
+  const std::string file = read_text(fixture("tiny-qwen3") / "tokenizer.json");
+  const auto error_with = [&](std::string_view from, std::string_view to) {
+    return error_of([&] {
+      text::make_bpe_tokenizer(JsonField::parse(replace_all(file, from, to), "tokenizer.json"));
+    });
+  };
+  check_contains(error_with(R"("type":"BPE")", R"("type":"Unigram")"), "Unigram");
+  check_contains(error_with(R"("type":"NFC")", R"("type":"Lowercase")"), "Lowercase");
+}
+
+TEST_CASE("chat formats give the text of the models' own templates") {
+  for (const JsonField& sample : expected("chat-formats")["cases"].items()) {
+    INFO(sample["format"].string());
+    std::vector<text::ChatMessage> messages;
+    for (const JsonField& message : sample["messages"].items()) {
+      messages.push_back({message["role"].string(), message["content"].string()});
+    }
+    const std::string rendered = text::render_chat(
+        text::named_chat_format(sample["format"].string()), messages,
+        {sample["add_generation_prompt"].boolean(), sample["enable_thinking"].boolean()});
+    CHECK(rendered ==
+          replace_all(sample["text"].string(), "TODAY", format_utc(unix_seconds(), "%d %b %Y")));
+  }
+}
+
+TEST_CASE("an unknown chat template is not guessed at") {
+  CHECK_FALSE(text::detect_chat_format("{{ '[INST] ' + message.content + ' [/INST]' }}"));
+  CHECK_FALSE(text::detect_chat_format("{{ bos_token }}<|im_start|>{{ role }}<|im_end|>"));
+  CHECK(text::detect_chat_format("<|im_start|>{{ role }}<|im_end|>"));
+}
+
+}  // namespace
+}  // namespace infersweep::testing
