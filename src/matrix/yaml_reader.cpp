@@ -225,6 +225,11 @@ bool is_wide_encoding(std::string_view text) {
          contains(text.substr(0, 2), {"\0", 1});
 }
 
+bool no_break_space_follows_key(std::string_view line) {
+  const std::size_t colon = line.find_first_of(":#\"'");
+  return colon != std::string_view::npos && line.substr(colon).starts_with(":\u00A0");
+}
+
 /// Mends what is sound but trips yaml-cpp: lone carriage returns, and tabs on lines with no
 /// content. Returns nothing, having added a problem, for what it would misread or explain badly.
 std::optional<std::string> prepare_lines(std::string_view original, Problems& problems) {
@@ -245,6 +250,10 @@ std::optional<std::string> prepare_lines(std::string_view original, Problems& pr
       problem = "this line is indented with a tab; YAML needs spaces";
     } else if (line.substr(content).starts_with("\u00A0")) {
       problem = "this line is indented with a no-break space; YAML needs ordinary spaces";
+    } else if (no_break_space_follows_key(line)) {
+      problem = "a no-break space follows this key's colon; YAML needs an ordinary space";
+    } else if (line.starts_with("```")) {
+      problem = "this line is a Markdown code fence, not YAML; remove it";
     } else if (line.starts_with("<<<<<<< ")) {
       problem = "a merge conflict starts here";
     }

@@ -101,6 +101,8 @@ TEST_CASE("a mistake in a config is reported with its line and field") {
       {changed("isl: 1024", "isl: 1k"), "c.yaml:10: 'isl' must be a whole number"},
       {changed("tiny:", "tiny*:"), "c.yaml:1: the config key 'tiny*'"},
       {changed("  runner", "\trunner"), "c.yaml:6: this line is indented with a tab"},
+      {changed("runner: ", "runner:\u00A0"), "c.yaml:6: a no-break space follows"},
+      {"```yaml\n" + clean_config + "```\n", "c.yaml:1: this line is a Markdown code fence"},
       {changed("12 }", "12"), "c.yaml:14:"},
       {changed("runner: cpu", "runner: *nowhere"), "c.yaml:6: the referenced anchor"},
       {clean_config + "---\nmore: 1\n", "c.yaml:15: a second document"},
