@@ -136,6 +136,16 @@ INFERSWEEP_INLINE void int8_step(typename S::Int8Sums (&sums)[TileRows][Vectors]
                                  const std::byte* inputs, std::size_t input_stride,
                                  const std::byte* panel) {
   using Words = typename S::Words;
+  if constexpr (TileRows == 1) {
+    // No weight is used twice, and unpacking them all first would spill sums.
+    const auto four = load_as<std::uint32_t>(inputs);
+    INFERSWEEP_UNROLL
+    for (int vector = 0; vector < Vectors; ++vector) {
+      const auto weights = S::unpack_int8(load_as<Words>(panel + vector * sizeof(Words)));
+      sums[0][vector] = S::dot_int8(sums[0][vector], weights, four);
+    }
+    return;
+  }
   decltype(S::unpack_int8(Words{})) weights[Vectors];
   INFERSWEEP_UNROLL
   for (int vector = 0; vector < Vectors; ++vector) {
