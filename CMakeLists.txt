@@ -33,7 +33,7 @@ add_subdirectory(results)
 add_subdirectory(src/sweep)
 add_subdirectory(src/cli)
 
-add_custom_target(programs DEPENDS infersweep infersweep-engine)
+add_custom_target(programs DEPENDS infersweep infersweep-engine gpu_modules)
 
 if(INFERSWEEP_TESTS)
   enable_testing()

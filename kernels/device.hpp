@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/mapped_memory.hpp"
 #include "kernels/views.hpp"
@@ -17,8 +19,21 @@ struct DeviceInfo {
   std::string name;     ///< The processor.
   std::string kernels;  ///< The code path that runs on it.
   int threads = 1;
-  int page_tokens = 0;  ///< Tokens in one page of the KV cache.
+  int page_tokens = 0;           ///< Tokens in one page of the KV cache.
+  int step_tokens = 256;         ///< A good limit on the tokens of a step.
+  bool quantises_inputs = true;  ///< For int8 weights. Otherwise they are multiplied as bf16.
+  bool captures_steps = false;   ///< Whether capture() is any quicker than calling the ops.
+
+  // Only for a GPU.
+  std::string architecture;
+  std::uint64_t memory_bytes = 0;
+  std::string library;                 ///< Makes the large products. May be empty.
+  std::vector<std::string> fallbacks;  ///< Why something slower than usual runs.
+  bool emulated = false;
 };
+
+/// Runs the ops that were captured. It must not outlive its device, or the memory that they use.
+using Replay = std::function<void()>;
 
 /// The largest arguments that any op will get.
 struct StepLimits {
@@ -104,6 +119,10 @@ class Device {
   /// One request and one result for each row.
   virtual void sample(Rows<const float> logits, const SampleRequest* requests,
                       SampleResult* results) = 0;
+
+  /// Makes `ops`, which may only call ops, quick to repeat. Their arguments are frozen, so whatever
+  /// varies has to be in device memory. Capturing may run them once.
+  virtual Replay capture(const std::function<void()>& ops) { return ops; }
 
   // Measurement.
 

@@ -3,6 +3,7 @@
 // What the ops of a Device take. Nothing here owns memory, and every pointer is an address on the
 // device unless its comment says otherwise.
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -17,17 +18,20 @@ struct Rows {
   int count = 0;
   int width = 0;
 
-  [[nodiscard]] Element* row(int index) const {
+  [[nodiscard]] constexpr Element* row(int index) const {
     return data + static_cast<std::size_t>(index) * width;
   }
   [[nodiscard]] Rows first(int rows) const { return {data, rows, width}; }
-  operator Rows<const Element>() const { return {data, count, width}; }
+  template <std::same_as<const Element> Constant>
+  operator Rows<Constant>() const {
+    return {data, count, width};
+  }
 };
 
 enum class WeightFormat {
   bf16,
-  /// Symmetric 8-bit weights with one scale per output feature. At run time the input is
-  /// quantised likewise, with one scale per int8_input_group features of each row.
+  /// Symmetric 8-bit weights with one scale per output feature. If DeviceInfo::quantises_inputs,
+  /// the input is quantised likewise, with one scale per int8_input_group features of each row.
   int8,
 };
 
@@ -56,7 +60,10 @@ struct HeadLayout {
   int head_size = 0;  ///< Even.
 };
 
-/// The rows that one sequence contributes to a step.
+/// The rows that one sequence contributes to a step. Sequences come in the order of their rows.
+///
+/// In a captured step, a sequence with `rows` 0 is padding. It takes up the row `first_row`, whose
+/// results mean nothing, and does not touch the cache.
 struct SequenceSpan {
   std::int32_t first_row;
   std::int32_t rows;

@@ -6,8 +6,11 @@
 namespace infersweep::runners {
 
 void check_label(const std::string& label) {
-  if (label != "cpu") {
-    fail("no runner serves the label '{}'; 'runner: cpu' means this machine", label);
+  if (label != "cpu" && label != "cuda" && label != "hip") {
+    fail(
+        "no runner serves the label '{}'; 'runner: cpu' means this machine, and cuda or hip its "
+        "GPU",
+        label);
   }
 }
 

@@ -4,8 +4,14 @@ include(Catch)
 
 add_subdirectory(support)
 
+add_library(test_main STATIC main.cpp)
+target_link_libraries(test_main PUBLIC support)
+target_compile_options(test_main PRIVATE -O0)
+
+add_subdirectory(emulator)
+add_subdirectory(gpu)
+
 add_executable(infersweep-tests
-  main.cpp
   base/process_test.cpp
   base/text_test.cpp
   cli/results_test.cpp
@@ -29,7 +35,7 @@ add_executable(infersweep-tests
   results/store_test.cpp
   text/hub_test.cpp
   text/tokenizer_test.cpp)
-target_link_libraries(infersweep-tests PRIVATE support cases cpu reference scheduler server sweep)
+target_link_libraries(infersweep-tests PRIVATE test_main cases cpu reference scheduler server sweep)
 add_dependencies(infersweep-tests programs)
 
 # Tests spend their time in the product, so their own code is not worth optimising.

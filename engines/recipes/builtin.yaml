@@ -27,6 +27,10 @@ processes:
       # A key exported for some other server would lock the load generator out of this one.
       INFERSWEEP_API_KEY: ""
     overrides:
+      - when: {runner: cuda}
+        flags: {--device: cuda}
+      - when: {runner: hip}
+        flags: {--device: hip}
       - when: {weights: synthetic}
         flags: {--load-format: dummy}
       - when: {allow-long-context: true}

@@ -36,6 +36,7 @@ bool RecipeBook::has(const std::string& framework) const {
 const Recipe& RecipeBook::at(const std::string& framework) const {
   if (!has(framework)) {
     std::vector<std::string> names;
+    names.reserve(recipes_.size());
     for (const auto& known : recipes_) {
       names.push_back(known.first);
     }

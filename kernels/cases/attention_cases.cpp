@@ -162,6 +162,9 @@ void add_attention_cases(std::vector<OpCase>& cases) {
       {"ragged", {10, 2, 80}, true, {{0, 7}, {300, 1}, {17, 70}, {1, 1}, {510, 5}, {64, 2}}},
       {"odd head size", {7, 1, 22}, true, {{5, 40}, {270, 3}}},
       {"wide heads", {2, 1, 256}, false, {{250, 9}}},
+      {"wide heads in a ragged batch", {4, 2, 200}, true, {{97, 1}, {0, 70}, {31, 1}}},
+      {"wide heads that are mostly padding", {1, 1, 130}, false, {{33, 1}, {0, 3}}},
+      {"large group", {20, 1, 128}, false, {{40, 1}, {3, 9}, {32, 1}}},
       {"many sequences", {6, 3, 48}, false, std::vector<Lengths>(20, {258, 1})},
   };
   for (const Scenario& scenario : scenarios) {

@@ -53,8 +53,9 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
 
 void add_linear_cases(std::vector<OpCase>& cases, WeightFormat format) {
   // Odd edges, sums longer than one pass over a panel, and more rows than one task takes.
-  std::vector<LinearSize> sizes = {{1, 1, 1},      {1, 576, 960},  {2, 4200, 70},  {16, 63, 65},
-                                   {33, 2113, 31}, {64, 128, 128}, {401, 150, 200}};
+  std::vector<LinearSize> sizes = {{1, 1, 1},      {1, 576, 960},  {2, 4200, 70},   {16, 63, 65},
+                                   {33, 2113, 31}, {64, 128, 128}, {401, 150, 200}, {17, 1024, 48},
+                                   {100, 320, 72}, {130, 256, 264}};
   for (int rows = 2; rows <= 13; ++rows) {  // Every height of tile.
     sizes.push_back({rows, 130 + rows, 90 + rows});
   }
@@ -106,7 +107,7 @@ void add_dense_cases(std::vector<OpCase>& cases) {
                        [=](Device& device) { return run_embed(device, format, width); }});
     }
   }
-  for (const int width : {1, 15, 64, 577, 4096}) {
+  for (const int width : {1, 15, 64, 577, 4096, 8300}) {
     for (const bool picks : {false, true}) {
       cases.push_back({fmt::format("rms_norm width {}{}", width, picks ? " picked rows" : ""),
                        bf16_tolerance,

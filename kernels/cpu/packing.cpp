@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 
 #include "base/numbers.hpp"
+#include "kernels/int8.hpp"
 
 namespace infersweep::kernels::cpu {
 namespace {
@@ -46,23 +46,15 @@ class PackedRow {
 };
 
 void pack_int8(const PackedRow& packed, const Bf16* values, int columns, int offset) {
-  // Magnitudes are ordered like their bits, and this way a NaN wins and poisons the scale.
-  std::uint16_t largest = 0;
-  for (int column = 0; column < columns; ++column) {
-    largest = std::max<std::uint16_t>(largest, values[column].bits & 0x7FFFU);
-  }
-  const float magnitude = to_float(Bf16{largest});
-  const float factor = magnitude > 1e-30F ? 127 / magnitude : 0;
-  packed.scale() = magnitude / 127;
+  const Int8Row quantiser({values, values + columns});
+  packed.scale() = quantiser.scale();
 
   // Padding keeps the byte 0 even under an offset, since the inputs that meet it are zero.
-  constexpr float rounding_offset = 0x1.8p23F;  // Leaves the nearest integer in the low bits.
   for (int start = 0; start < columns; start += int8_input_group) {
     std::array<std::uint8_t, int8_input_group> bytes{};
     const int count = std::min(int8_input_group, columns - start);
     for (int index = 0; index < count; ++index) {
-      const float shifted = to_float(values[start + index]) * factor + rounding_offset;
-      bytes[index] = static_cast<std::uint8_t>(std::bit_cast<std::uint32_t>(shifted) + offset);
+      bytes[index] = quantiser.quantise(values[start + index], offset);
     }
     for (int index = 0; index < int8_input_group; index += 4) {
       std::memcpy(packed.at<std::uint8_t>(start + index), &bytes[index], 4);

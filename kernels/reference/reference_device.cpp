@@ -30,10 +30,10 @@ std::span<float> weight_row(const Weight& weight, int row) {
   return {reinterpret_cast<float*>(weight.data) + row * columns, columns};
 }
 
-std::vector<double> project(const Bf16* input, const Weight& weight) {
+std::vector<double> project(const Bf16* input, const Weight& weight, bool quantises_inputs) {
   std::vector<float> operand(weight.shape.columns);
   std::transform(input, input + operand.size(), operand.begin(), to_float);
-  if (weight.shape.format == WeightFormat::int8) {
+  if (weight.shape.format == WeightFormat::int8 && quantises_inputs) {
     for (std::size_t start = 0; start < operand.size(); start += int8_input_group) {
       const auto count = std::min<std::size_t>(int8_input_group, operand.size() - start);
       round_to_int8(std::span(operand).subspan(start, count));
@@ -105,8 +105,13 @@ void attend_head(const Batch& batch, int row, const float* query, int kv_head, c
 
 class ReferenceDevice final : public HostDevice {
  public:
+  explicit ReferenceDevice(bool quantises_inputs) : quantises_inputs_(quantises_inputs) {}
+
   [[nodiscard]] DeviceInfo info() const override {
-    return {.name = "reference", .kernels = "scalar", .page_tokens = page_tokens};
+    return {.name = "reference",
+            .kernels = "scalar",
+            .page_tokens = page_tokens,
+            .quantises_inputs = quantises_inputs_};
   }
 
   [[nodiscard]] std::size_t weight_bytes(const WeightShape& shape) const override {
@@ -155,7 +160,7 @@ class ReferenceDevice final : public HostDevice {
 
   void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override {
     for (int row = 0; row < input.count; ++row) {
-      const std::vector<double> sums = project(input.row(row), weight);
+      const std::vector<double> sums = project(input.row(row), weight, quantises_inputs_);
       for (int feature = 0; feature < output.width; ++feature) {
         output.row(row)[feature] += static_cast<float>(sums[feature]);
       }
@@ -164,7 +169,7 @@ class ReferenceDevice final : public HostDevice {
 
   void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
     for (int row = 0; row < input.count; ++row) {
-      const std::vector<double> sums = project(input.row(row), weight);
+      const std::vector<double> sums = project(input.row(row), weight, quantises_inputs_);
       for (int feature = 0; feature < output.width; ++feature) {
         const double gate = sums[feature];
         const double up = sums[output.width + feature];
@@ -234,12 +239,15 @@ class ReferenceDevice final : public HostDevice {
   MeasuredRates measure_rates(std::span<const std::byte> /*memory*/) override {
     fail("the reference device has no speed worth measuring");
   }
+
+ private:
+  bool quantises_inputs_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> make_device() {
-  return std::make_unique<ReferenceDevice>();
+std::unique_ptr<Device> make_device(bool quantises_inputs) {
+  return std::make_unique<ReferenceDevice>(quantises_inputs);
 }
 
 }  // namespace infersweep::kernels::reference

@@ -8,6 +8,6 @@ namespace infersweep::kernels::reference {
 
 /// Each op as the plainest possible scalar loop, summed in double precision. It defines what the
 /// other devices must compute, and shares no arithmetic or layout with them. Far too slow to serve.
-std::unique_ptr<Device> make_device();
+std::unique_ptr<Device> make_device(bool quantises_inputs = true);
 
 }  // namespace infersweep::kernels::reference

@@ -50,8 +50,7 @@ int draw(std::span<const float> logits, const std::vector<int>& order,
 SampleResult sample_row(std::span<const float> logits, const SampleRequest& request) {
   std::vector<int> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order,
-                           [&](int left, int right) { return logits[left] > logits[right]; });
+  std::ranges::sort(order, {}, [&](int token) { return std::pair(-logits[token], token); });
 
   const double peak = logits[order[0]];
   double total = 0;

@@ -52,6 +52,7 @@ std::string describe(const LaunchPlan& plan) {
       words.push_back(shell_quote(argument.symbolic()));
     }
     std::vector<std::string> variables;
+    variables.reserve(process.environment.size());
     for (const auto& [name, value] : process.environment) {
       variables.push_back(name + "=" + shell_quote(value.symbolic()));
     }

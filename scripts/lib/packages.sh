@@ -10,7 +10,9 @@
     libpcre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libutf8proc-dev libyaml-cpp-dev
     nlohmann-json3-dev
   )
-  test_packages=(libcatch2-dev\|catch2 librapidcheck-dev python3-venv)
+  test_packages=(
+    libboost-context-dev\|libboost-context1.81-dev libcatch2-dev\|catch2 librapidcheck-dev python3-venv
+  )
   lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-venv git)
 }
 

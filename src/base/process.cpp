@@ -116,8 +116,12 @@ std::string ExitStatus::describe() const {
 
 Process::Process(const Command& command) {
   const File input("/dev/null", File::Mode::read);
-  const File output(command.output, File::Mode::append);
-  const File errors(command.errors.empty() ? command.output : command.errors, File::Mode::append);
+  std::optional<File> output;
+  std::optional<File> errors;
+  if (!command.output.empty()) {
+    output.emplace(command.output, File::Mode::append);
+    errors.emplace(command.errors.empty() ? command.output : command.errors, File::Mode::append);
+  }
   std::vector<std::string> arguments = command.argv;
   std::vector<std::string> variables = merged_environment(command.environment);
   std::vector<char*> argv = c_strings(arguments);
@@ -130,7 +134,8 @@ Process::Process(const Command& command) {
   }
   const ChildSetup setup{
       .parent = getpid(),
-      .standard_streams = {input.descriptor(), output.descriptor(), errors.descriptor()},
+      .standard_streams = {input.descriptor(), output ? output->descriptor() : STDOUT_FILENO,
+                           errors ? errors->descriptor() : STDERR_FILENO},
       .folder = command.folder.c_str(),
       .argv = argv.data(),
       .environment = environment.data(),

@@ -11,7 +11,7 @@ namespace infersweep {
 struct Command {
   std::vector<std::string> argv;                   ///< Run directly, never through a shell.
   std::map<std::string, std::string> environment;  ///< Added to ours.
-  std::filesystem::path output;                    ///< Standard output is appended here.
+  std::filesystem::path output;                    ///< Is appended to; empty means our streams.
   std::filesystem::path errors;                    ///< Standard error; empty means `output`.
   std::filesystem::path folder;                    ///< Working folder; empty means ours.
 };

@@ -21,9 +21,10 @@ class StatusLine {
   /// Prints a line that stays.
   void print(std::string_view text);
 
- private:
+  /// Removes the progress, ahead of other output.
   void erase();
 
+ private:
   bool on_terminal_;
   double interval_seconds_;
   double next_draw_;

@@ -90,7 +90,7 @@ std::string_view last_line(std::string_view text) {
 std::optional<std::int64_t> parse_integer(std::string_view text) {
   std::int64_t value = 0;
   const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
+  const auto result = std::from_chars(end - text.size(), end, value);
   if (result.ec != std::errc() || result.ptr != end) {
     return std::nullopt;
   }

@@ -1,5 +1,5 @@
 infersweep_component(cli
-  SOURCES preflight.cpp result_commands.cpp run_command.cpp validate_command.cpp
+  SOURCES doctor_command.cpp preflight.cpp result_commands.cpp run_command.cpp validate_command.cpp
   PUBLIC sweep)
 
 add_executable(infersweep main.cpp)

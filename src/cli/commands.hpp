@@ -46,5 +46,6 @@ int validate(const ConfigFlags& flags);
 int run(const RunFlags& flags);
 int list_results(const ResultsFlags& flags);
 int compare_runs(const CompareFlags& flags);
+int doctor(const std::string& format);
 
 }  // namespace infersweep::cli

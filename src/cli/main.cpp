@@ -117,6 +117,11 @@ int dispatch(int argc, char** argv) {
   add_database(compare_command, compare_flags.database);
   add_format(compare_command, compare_flags.format, {"table", "markdown", "json"});
 
+  std::string doctor_format = "table";
+  CLI::App& doctor_command = add_command(
+      app, "doctor", "List devices, drivers and modules, and what is wrong with any", "doctor");
+  add_format(doctor_command, doctor_format, {"table", "json"});
+
   if (const auto status = parse_command_line(app, argc, argv)) {
     return *status;
   }
@@ -125,6 +130,9 @@ int dispatch(int argc, char** argv) {
   }
   if (validate_command.parsed()) {
     return validate(validate_flags);
+  }
+  if (doctor_command.parsed()) {
+    return doctor(doctor_format);
   }
   return results_command.parsed() ? list_results(results_flags) : compare_runs(compare_flags);
 }

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
+#include "base/json.hpp"
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
@@ -75,6 +76,18 @@ class JobRun {
       context_.progress.show(log_line.empty() ? "starting" : printable(log_line, 60));
     });
     outcome_.engine = server_->describe();
+    heed_description(JsonField::parse(outcome_.engine, "the engine's description"));
+  }
+
+  void heed_description(const JsonField& engine) {
+    if (engine["emulated"].text() == "true") {
+      fail("the engine runs on an emulated GPU, whose speed is no result");
+    }
+    if (engine["fallbacks"].is_array()) {
+      for (const JsonField& fallback : engine["fallbacks"].items()) {
+        context_.progress.print(printable("warning: " + fallback.string(), 1000));
+      }
+    }
   }
 
   void warm_up() {

@@ -81,7 +81,7 @@ std::optional<fs::path> ModelSource::find(const std::string& file) {
   if (!stays_inside(file)) {
     fail("the model '{}' names a file outside its folder: {}", name_, printable(file));
   }
-  const fs::path path = folder_ / file;
+  fs::path path = folder_ / file;
   if (is_file(path)) {
     return path;
   }

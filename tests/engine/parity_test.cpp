@@ -66,7 +66,7 @@ TEST_CASE("tiny models give the logits of transformers on every path") {
   INFO(name);
   const fs::path folder = fixture(name.substr(0, std::string_view("tiny-llama").size()));
   const JsonField expectation = expected(name + "-logits");
-  check_parity(folder, expectation, kernels::reference::make_device);
+  check_parity(folder, expectation, [] { return kernels::reference::make_device(); });
   std::vector<kernels::cpu::KernelSet> paths = kernels::cpu::usable_paths();
   paths.push_back(modelled_avx512_kernels());
   for (const auto& path : paths) {

@@ -18,15 +18,13 @@ void print_json(Json result, const bench::Workload& workload, const bench::Repor
                  {"decode_tok_s_range", {report.decode.slowest, report.decode.fastest}},
                  {"prefill_matrix_share", report.prefill_matrix_share},
                  {"decode_bandwidth_share", report.decode_bandwidth_share},
-                 {"decode_matrix_share", report.decode_matrix_share},
-                 {"measured_read_gb_s", report.rates.read_bytes_per_second / 1e9},
-                 {"measured_bf16_gflop_s", report.rates.bf16_ops_per_second / 1e9},
-                 {"measured_int8_gop_s", report.rates.int8_ops_per_second / 1e9},
-                 {"peak_memory_bytes", peak_resident_memory()}});
+                 {"decode_matrix_share", report.decode_matrix_share}});
+  result.update(describe(report.rates));
+  result["peak_memory_bytes"] = peak_resident_memory();
   fmt::print("{}\n", to_text(result, 2));
 }
 
-void print_table(const model::Capacity& capacity, const bench::Report& report) {
+void print_table(const bench::Report& report) {
   const auto print_speed = [](const char* phase, const bench::Speed& speed, double share,
                               const char* limit) {
     fmt::print("{:<9}{:.1f} tok/s ({:.1f} to {:.1f}), {:.0f}% of the measured {}\n", phase,
@@ -38,10 +36,17 @@ void print_table(const model::Capacity& capacity, const bench::Report& report) {
   } else {
     print_speed("decode", report.decode, report.decode_matrix_share, "matrix rate");
   }
-  fmt::print("limits   {:.1f} GB/s read, {:.0f} GFLOP/s in bf16, {:.0f} GOP/s in int8\n",
-             report.rates.read_bytes_per_second / 1e9, report.rates.bf16_ops_per_second / 1e9,
-             report.rates.int8_ops_per_second / 1e9);
+  fmt::print("{}\n", summarise(report.rates));
+}
+
+void print_memory(const model::Capacity& capacity, bool on_gpu) {
   const std::uint64_t peak = peak_resident_memory();
+  if (on_gpu) {
+    fmt::print("memory   {} of weights, {} of KV cache and {} of scratch; {} at peak on the host\n",
+               format_bytes(capacity.weight_bytes), format_bytes(capacity.kv_cache_bytes),
+               format_bytes(capacity.scratch_bytes), format_bytes(peak));
+    return;
+  }
   const auto needed = static_cast<double>(capacity.weight_bytes + capacity.kv_cache_bytes);
   fmt::print("memory   {} at peak, {:.1f}% over weights ({}) and KV cache ({})\n",
              format_bytes(peak), 100 * (static_cast<double>(peak) / needed - 1),
@@ -50,9 +55,11 @@ void print_table(const model::Capacity& capacity, const bench::Report& report) {
 
 }  // namespace
 
-int run_bench(ModelFlags model_flags, const bench::Workload& workload, const std::string& format) {
-  model_flags.options = bench::fit_to_workload(model_flags.options, workload);
-  ModelSetup setup(model_flags);
+int run_bench(const ModelFlags& model_flags, const bench::Workload& workload,
+              const std::string& format) {
+  ModelSetup setup(model_flags, [&](const model::Options& options) {
+    return bench::fit_to_workload(options, workload);
+  });
   model::Model& model = setup.load();
   const bench::Report report = bench::run(model, setup.device(), workload);
   if (format == "json") {
@@ -61,7 +68,8 @@ int run_bench(ModelFlags model_flags, const bench::Workload& workload, const std
     if (model_flags.synthetic()) {
       fmt::print("weights  synthetic\n");
     }
-    print_table(model.capacity(), report);
+    print_table(report);
+    print_memory(model.capacity(), setup.device().info().memory_bytes > 0);
   }
   return 0;
 }

@@ -16,6 +16,17 @@ struct ServeFlags {
 int serve(const ModelFlags& model_flags, const ServeFlags& flags);
 
 /// `format` is "table" or "json".
-int run_bench(ModelFlags model_flags, const bench::Workload& workload, const std::string& format);
+int run_bench(const ModelFlags& model_flags, const bench::Workload& workload,
+              const std::string& format);
+
+struct CheckFlags {
+  std::string model;     ///< Whose shape is timed. Empty means one that suits the device.
+  int input_length = 0;  ///< 0 likewise.
+  std::string only;      ///< Text that the names of the op cases must hold.
+  std::string format = "table";
+};
+
+int run_check(const DeviceFlags& device_flags, const CheckFlags& flags);
+int run_doctor(const std::string& format);
 
 }  // namespace infersweep::engine_cli

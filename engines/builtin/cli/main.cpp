@@ -23,6 +23,23 @@ void add_source_flags(CLI::App& command, ModelFlags& flags) {
   command.add_option("--revision", flags.revision, "A branch, tag or commit on the hub [main]");
 }
 
+std::string check_share(const std::string& text) {
+  const double share = std::strtod(text.c_str(), nullptr);
+  return share > 0 && share <= 1 ? "" : "expected a number above 0 and at most 1";
+}
+
+void add_device_flags(CLI::App& command, DeviceFlags& flags) {
+  add_choice(command, "--device", flags.device, {"cpu", "cuda", "hip"},
+             "Where to run; cuda and hip take the first visible GPU");
+  add_count(command, "--threads", flags.threads, 1024, "CPU threads [all that we may use]");
+  add_choice(command, "--cpu-kernels", flags.cpu_kernels, {"auto", "avx512", "avx2", "portable"},
+             "The instruction set");
+  add_choice(command, "--gpu-tiles", flags.gpu_tiles, {"auto", "portable"},
+             "portable does without the GPU's matrix instructions");
+  add_choice(command, "--gpu-library", flags.gpu_library, {"auto", "none"},
+             "none does without cuBLASLt");
+}
+
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
   add_source_flags(command, flags);
   add_choice(command, "--load-format", flags.load_format, {"auto", "safetensors", "dummy"},
@@ -30,18 +47,19 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   command.add_option("--seed", flags.seed, "The seed of synthetic weights")->capture_default_str();
   add_choice(command, "--precision", flags.precision, {"bf16", "int8", "fp8", "fp4"},
              "The weights' format; this version runs bf16 and int8");
-  add_choice(command, "--device", flags.device, {"cpu", "cuda", "hip"},
-             "Where to run; this version runs on the CPU");
-  add_count(command, "--threads", flags.threads, 1024, "CPU threads [all that we may use]");
-  add_choice(command, "--cpu-kernels", flags.cpu_kernels, {"auto", "avx512", "avx2", "portable"},
-             "The instruction set");
+  add_device_flags(command, flags.device);
+  command
+      .add_option("--gpu-memory-utilization", flags.options.gpu_memory_share,
+                  "The share of a GPU's memory for weights, scratch and KV cache together")
+      ->check(check_share)
+      ->capture_default_str();
   add_choice(command, "--kv-cache-dtype", flags.kv_cache_dtype, {"auto", "bf16", "bfloat16", "fp8"},
              "The KV cache's format; this version runs bf16");
   add_count(command, "--tensor-parallel-size", flags.tensor_parallel_size, 1024,
             "Ranks; this version runs 1");
   add_count(command, "--max-num-batched-tokens", flags.options.max_step_tokens, max_batch,
-            "The most tokens in one step; longer prompts are taken in chunks")
-      ->capture_default_str();
+            "The most tokens in one step; longer prompts are taken in chunks [256 on a CPU, "
+            "2048 or 8192 on a GPU]");
   command.add_flag("--allow-long-context", flags.options.allow_long_context,
                    "Allow lengths past the model's trained context");
 }
@@ -66,7 +84,7 @@ void add_serve_flags(CLI::App& command, model::Options& options, ServeFlags& fla
       ->capture_default_str();
   command
       .add_option("--kv-cache-memory-bytes", options.kv_cache_bytes,
-                  "The KV cache's size, such as 4GiB [as needed, within half of free memory]")
+                  "The KV cache's size, such as 4GiB [as needed, within a share of memory]")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description("SIZE"));
 }
 
@@ -80,6 +98,14 @@ void add_bench_flags(CLI::App& command, bench::Workload& workload, std::string& 
   add_count(command, "--repetitions", workload.repetitions, 1000, "Timed runs, after one warm-up")
       ->capture_default_str();
   add_choice(command, "--format", format, {"table", "json"}, "How to print the result");
+}
+
+void add_check_flags(CLI::App& command, CheckFlags& flags) {
+  command.add_option("--model", flags.model,
+                     "Time the kernels at this model's shape [Llama-3.1-8B's on a GPU]");
+  add_count(command, "--input-len", flags.input_length, max_batch, "Tokens in the timed prompt");
+  command.add_option("--only", flags.only, "Only the op cases whose names hold this text");
+  add_choice(command, "--format", flags.format, {"table", "json"}, "How to print the result");
 }
 
 int run(int argc, char** argv) {
@@ -103,6 +129,18 @@ int run(int argc, char** argv) {
   add_model_flags(bench_command, model_flags);
   add_bench_flags(bench_command, workload, format);
 
+  CheckFlags check_flags;
+  CLI::App& check_command =
+      *app.add_subcommand("check", "Check a device's kernels against the CPU, and time them");
+  check_command.footer("Example:\n  infersweep-engine check --device cuda");
+  add_device_flags(check_command, model_flags.device);
+  add_check_flags(check_command, check_flags);
+
+  CLI::App& doctor_command = *app.add_subcommand(
+      "doctor", "List devices, drivers and modules, and what is wrong with any");
+  doctor_command.footer("Example:\n  infersweep-engine doctor");
+  add_choice(doctor_command, "--format", format, {"table", "json"}, "How to print the result");
+
   CLI::App& download_command =
       *app.add_subcommand("download", "Fetch a model into the hub cache and print its folder");
   download_command.footer(
@@ -114,6 +152,12 @@ int run(int argc, char** argv) {
   }
   if (serve_command.parsed()) {
     return serve(model_flags, serve_flags);
+  }
+  if (check_command.parsed()) {
+    return run_check(model_flags.device, check_flags);
+  }
+  if (doctor_command.parsed()) {
+    return run_doctor(format);
   }
   return bench_command.parsed() ? run_bench(model_flags, workload, format) : download(model_flags);
 }

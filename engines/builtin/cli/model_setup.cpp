@@ -6,7 +6,6 @@
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/version.hpp"
-#include "cpu/cpu_device.hpp"
 #include "server/text_interface.hpp"
 
 namespace infersweep::engine_cli {
@@ -29,12 +28,11 @@ ModelFlags checked(ModelFlags flags) {
   return flags;
 }
 
-std::unique_ptr<kernels::Device> open_device(const ModelFlags& flags) {
-  if (flags.device != "cpu") {
-    fail("this build has no {} back end; it runs only --device cpu", flags.device);
+model::Options for_device(model::Options options, const kernels::Device& device) {
+  if (options.max_step_tokens == 0) {
+    options.max_step_tokens = device.info().step_tokens;
   }
-  return kernels::cpu::make_device(flags.threads > 0 ? flags.threads : usable_cpus(),
-                                   flags.cpu_kernels);
+  return options;
 }
 
 text::ModelSource open_source(const ModelFlags& flags, StatusLine& status) {
@@ -48,22 +46,21 @@ model::Config config_of(text::ModelSource& source) {
 
 }  // namespace
 
-ModelSetup::ModelSetup(ModelFlags flags)
+ModelSetup::ModelSetup(ModelFlags flags, const Adjustment& adjust)
     : flags_(checked(std::move(flags))),
       status_(progress_log_seconds),
-      device_(open_device(flags_)),
+      device_(open_device(flags_.device)),
       source_(open_source(flags_, status_)),
       config_(config_of(source_)),
-      capacity_(
-          model::plan_capacity(config_, flags_.options, *device_, device_->available_bytes())) {}
+      options_(adjust(for_device(flags_.options, *device_))),
+      capacity_(model::plan_capacity(config_, options_, *device_, device_->available_bytes())) {}
 
 model::Model& ModelSetup::load() {
-  const kernels::DeviceInfo device = device_->info();
-  log(fmt::format("{}: {}, {:.1f}M parameters, {} {}weights, on {} threads with {} kernels",
-                  flags_.model, config_.model_type, static_cast<double>(capacity_.parameters) / 1e6,
-                  flags_.precision, flags_.synthetic() ? "SYNTHETIC " : "", device.threads,
-                  device.kernels));
-  if (flags_.options.max_length == 0 && capacity_.max_length < config_.trained_context) {
+  log(fmt::format("{}: {}, {:.1f}M parameters, {} {}weights, on {}", flags_.model,
+                  config_.model_type, static_cast<double>(capacity_.parameters) / 1e6,
+                  flags_.precision, flags_.synthetic() ? "SYNTHETIC " : "",
+                  summarise(device_->info())));
+  if (options_.max_length == 0 && capacity_.max_length < config_.trained_context) {
     log(fmt::format("note: the KV cache limits requests to {} of the model's {} tokens",
                     capacity_.max_length, config_.trained_context));
   }
@@ -79,19 +76,18 @@ model::Model& ModelSetup::load() {
 }
 
 Json ModelSetup::describe() const {
-  const kernels::DeviceInfo device = device_->info();
-  return {{"version", version()},
-          {"model", flags_.model},
-          {"revision", source_.commit().empty() ? Json() : Json(source_.commit())},
-          {"weights", flags_.synthetic() ? "synthetic" : "real"},
-          {"precision", flags_.precision},
-          {"parameters", capacity_.parameters},
-          {"device", flags_.device},
-          {"device_name", device.name},
-          {"kernels", device.kernels},
-          {"threads", device.threads},
-          {"weight_bytes", capacity_.weight_bytes},
-          {"kv_cache_bytes", capacity_.kv_cache_bytes}};
+  const bool multiplies_int8 = flags_.precision == "int8" && device_->info().quantises_inputs;
+  Json facts = {{"version", version()},
+                {"model", flags_.model},
+                {"revision", source_.commit().empty() ? Json() : Json(source_.commit())},
+                {"weights", flags_.synthetic() ? "synthetic" : "real"},
+                {"precision", flags_.precision},
+                {"arithmetic", multiplies_int8 ? "int8" : "bf16"},
+                {"parameters", capacity_.parameters}};
+  facts.update(engine_cli::describe(flags_.device, device_->info()));
+  facts.update(
+      {{"weight_bytes", capacity_.weight_bytes}, {"kv_cache_bytes", capacity_.kv_cache_bytes}});
+  return facts;
 }
 
 int download(const ModelFlags& flags) {

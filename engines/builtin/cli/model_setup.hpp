@@ -5,6 +5,7 @@
 
 #include "base/json.hpp"
 #include "base/status_line.hpp"
+#include "engine_cli/devices.hpp"
 #include "model/model.hpp"
 #include "text/model_source.hpp"
 
@@ -16,13 +17,11 @@ struct ModelFlags {
   std::string revision;
   std::string load_format = "auto";
   std::uint64_t seed = 0;
-  std::string device = "cpu";
-  std::string cpu_kernels = "auto";
-  int threads = 0;  ///< 0 means all usable CPUs.
+  DeviceFlags device;
   std::string precision = "bf16";
   std::string kv_cache_dtype = "auto";
   int tensor_parallel_size = 1;
-  model::Options options;
+  model::Options options{.max_step_tokens = 0};  ///< 0 leaves that limit to the device.
 
   [[nodiscard]] bool synthetic() const { return load_format == "dummy"; }
 };
@@ -31,8 +30,10 @@ struct ModelFlags {
 /// its weights are fetched. Progress goes to standard error.
 class ModelSetup {
  public:
-  /// Opens the device and reads the config.
-  explicit ModelSetup(ModelFlags flags);
+  using Adjustment = std::function<model::Options(model::Options)>;
+
+  /// Opens the device and reads the config. `adjust` has the last word on the options.
+  explicit ModelSetup(ModelFlags flags, const Adjustment& adjust = std::identity());
 
   [[nodiscard]] text::ModelSource& source() { return source_; }
   [[nodiscard]] const model::Config& config() const { return config_; }
@@ -51,6 +52,7 @@ class ModelSetup {
   std::unique_ptr<kernels::Device> device_;
   text::ModelSource source_;
   model::Config config_;
+  model::Options options_;
   model::Capacity capacity_;
   std::unique_ptr<model::Model> model_;
 };

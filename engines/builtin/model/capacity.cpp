@@ -35,11 +35,21 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
         options.max_length, config.trained_context);
   }
   const bool length_is_fixed = options.max_length > 0;
+  const kernels::DeviceInfo info = device.info();
+  const bool is_gpu = info.memory_bytes > 0;
+  std::string limit = is_gpu ? " on " + info.name : "";
+  const auto share =
+      static_cast<std::uint64_t>(options.gpu_memory_share * static_cast<double>(info.memory_bytes));
+  if (is_gpu && options.kv_cache_bytes == 0 && share < available_bytes) {
+    available_bytes = share;
+    limit += fmt::format(" at --gpu-memory-utilization {}", options.gpu_memory_share);
+  }
+
   Capacity capacity{.precision = options.precision,
                     .max_length = length_is_fixed ? options.max_length : config.trained_context,
                     .max_sequences = options.max_sequences,
                     .max_step_tokens = options.max_step_tokens,
-                    .page_tokens = device.info().page_tokens};
+                    .page_tokens = info.page_tokens};
   size_weights_and_scratch(config, device, capacity);
 
   const std::uint64_t page_bytes = device.kv_page_bytes(config.heads) * config.layers;
@@ -49,7 +59,8 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
   std::uint64_t pages = options.kv_cache_bytes / page_bytes;
   if (options.kv_cache_bytes == 0) {
     const std::uint64_t left = available_bytes - std::min(available_bytes, fixed_bytes);
-    pages = std::clamp(left / 2 / page_bytes, fewest_pages, sequence_pages * options.max_sequences);
+    pages = std::clamp((is_gpu ? left : left / 2) / page_bytes, fewest_pages,
+                       sequence_pages * options.max_sequences);
   } else if (pages < fewest_pages) {
     fail("a KV cache of {} cannot hold one sequence of {} tokens, which needs {}",
          format_bytes(options.kv_cache_bytes), capacity.max_length,
@@ -63,10 +74,10 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
   if (fixed_bytes + capacity.kv_cache_bytes > available_bytes) {
     fail(
         "the model is too large for memory: it needs {} ({} of weights, {} of KV cache, {} of "
-        "scratch), and {} is available",
+        "scratch), and {} is available{}",
         format_bytes(fixed_bytes + capacity.kv_cache_bytes), format_bytes(capacity.weight_bytes),
         format_bytes(capacity.kv_cache_bytes), format_bytes(capacity.scratch_bytes),
-        format_bytes(available_bytes));
+        format_bytes(available_bytes), limit);
   }
   return capacity;
 }

@@ -17,8 +17,10 @@ struct Options {
   int max_sequences = 256;
   int max_step_tokens = 256;
 
-  /// 0 means enough for max_sequences at max_length, within half of the memory that is left.
+  /// 0 means enough for max_sequences at max_length. On a GPU that is within `gpu_memory_share` of
+  /// its memory, counting weights and scratch, and on a CPU within half of what they leave.
   std::uint64_t kv_cache_bytes = 0;
+  double gpu_memory_share = 0.9;
 };
 
 /// What the device can give.

@@ -1,5 +1,6 @@
 #include "model/model.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 
@@ -17,6 +18,18 @@ void upload(kernels::Device& device, Element* destination, const std::vector<Ele
 template <class Element>
 std::int32_t count_of(const std::vector<Element>& values) {
   return static_cast<std::int32_t>(values.size());
+}
+
+/// Past this, a step is so long that launching its kernels one by one costs nothing.
+constexpr int largest_captured_batch = 512;
+
+/// 1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 160...
+int next_batch_bucket(int size) {
+  return size + std::clamp(size, 1, size < 64 ? 16 : 32);
+}
+
+bool decodes(const StepItem& item) {
+  return item.tokens.size() == 1 && item.sample.has_value();
 }
 
 }  // namespace
@@ -42,10 +55,37 @@ Model::Model(Config config, const Capacity& capacity, weights::TensorSource& sou
   buffers_ = lay_out_step_buffers(config_, capacity, step_arena);
   upload(device, buffers_.rope_frequencies, config_.rope.frequencies);
   device.reserve_workspace(step_limits(config_, capacity));
+  if (device.info().captures_steps) {
+    capture_decode_steps();
+  }
+}
+
+void Model::capture_decode_steps() {
+  const int largest = std::min(step_limits(config_, capacity_).sequences, largest_captured_batch);
+  for (int size = 0; size < largest;) {
+    size = std::min(next_batch_bucket(size), largest);
+    const kernels::Batch batch = stage({}, size);
+    decode_steps_[size] = device_.capture([this, batch] { forward(batch, batch.rows); });
+  }
 }
 
 std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> items) {
-  const kernels::Batch batch = stage(items);
+  const auto count = static_cast<int>(items.size());
+  const auto captured = decode_steps_.lower_bound(count);
+  if (captured != decode_steps_.end() && std::ranges::all_of(items, decodes)) {
+    stage(items, captured->first - count);
+    captured->second();
+    results_.resize(count);
+  } else {
+    const kernels::Batch batch = stage(items, 0);
+    forward(batch, count_of(staged_.sampled_rows));
+    results_.resize(staged_.sampled_rows.size());
+  }
+  device_.download(results_.data(), buffers_.sample_results, std::span(results_).size_bytes());
+  return results_;
+}
+
+void Model::forward(const kernels::Batch& batch, int samples) {
   device_.embed(weights_.embedding, buffers_.tokens, buffers_.residual.first(batch.rows));
   device_.rope_angles(batch, buffers_.rope_frequencies, config_.rope.magnitude,
                       buffers_.angles.first(batch.rows));
@@ -57,13 +97,9 @@ std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> ite
     feed_forward(layer.ffn, batch.rows);
     cache.pages += layer_bytes;
   }
-
-  results_.resize(staged_.sampled_rows.size());
-  if (!results_.empty()) {
-    sample(count_of(results_));
-    device_.download(results_.data(), buffers_.sample_results, std::span(results_).size_bytes());
+  if (samples > 0) {
+    sample(samples);
   }
-  return results_;
 }
 
 std::vector<float> Model::read_logits(int result) {
@@ -72,7 +108,7 @@ std::vector<float> Model::read_logits(int result) {
   return logits;
 }
 
-kernels::Batch Model::stage(std::span<const StepItem> items) {
+kernels::Batch Model::stage(std::span<const StepItem> items, int padding) {
   for (auto* list :
        {&staged_.tokens, &staged_.row_sequences, &staged_.pages, &staged_.sampled_rows}) {
     list->clear();
@@ -99,6 +135,14 @@ kernels::Batch Model::stage(std::span<const StepItem> items) {
       staged_.sampled_rows.push_back(count_of(staged_.tokens) - 1);
       staged_.sample_requests.push_back(*item.sample);
     }
+  }
+  for (int index = 0; index < padding; ++index) {
+    const std::int32_t row = count_of(staged_.tokens);
+    staged_.row_sequences.push_back(count_of(staged_.sequences));
+    staged_.sequences.push_back({.first_row = row, .rows = 0});
+    staged_.tokens.push_back(0);
+    staged_.sampled_rows.push_back(row);
+    staged_.sample_requests.emplace_back();
   }
   upload(device_, buffers_.tokens, staged_.tokens);
   upload(device_, buffers_.row_sequences, staged_.row_sequences);

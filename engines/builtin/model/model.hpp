@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -52,7 +53,11 @@ class Model {
     std::vector<kernels::SampleRequest> sample_requests;
   };
 
-  kernels::Batch stage(std::span<const StepItem> items);
+  void capture_decode_steps();
+
+  /// Uploads a step's inputs, followed by `padding` rows that belong to no sequence.
+  kernels::Batch stage(std::span<const StepItem> items, int padding);
+  void forward(const kernels::Batch& batch, int samples);
   void attend(const AttentionWeights& weights, const kernels::Batch& batch,
               const kernels::KvCache& cache);
   void feed_forward(const FfnWeights& weights, int rows);
@@ -68,6 +73,7 @@ class Model {
   StepBuffers buffers_{};
   Staged staged_;
   std::vector<kernels::SampleResult> results_;
+  std::map<int, kernels::Replay> decode_steps_;  ///< By their number of sequences.
 };
 
 }  // namespace infersweep::model

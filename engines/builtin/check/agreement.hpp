@@ -1,0 +1,32 @@
+#pragma once
+
+// Whether a device computes what the CPU does.
+
+#include <functional>
+#include <string>
+
+#include "kernels/device.hpp"
+
+namespace infersweep::check {
+
+struct Agreement {
+  std::string name;
+  double error = 0;
+  double tolerance = 0;
+  std::string failure;  ///< Why there was no result to measure the error of.
+
+  [[nodiscard]] bool passed() const { return failure.empty() && error <= tolerance; }
+};
+
+using Report = std::function<void(const Agreement&)>;
+
+/// Runs the shared op cases whose names `wanted` accepts, against the scalar reference.
+void check_ops(kernels::Device& device, const Report& report,
+               const std::function<bool(std::string_view name)>& wanted = {});
+
+/// Runs a small model with synthetic weights here and on the CPU path, at each precision, through
+/// ragged prefill, mixed steps, and captured decode steps with and without padding. The error is
+/// the largest in any logit, in standard deviations of its position's logits.
+void check_tiny_model(kernels::Device& device, const Report& report);
+
+}  // namespace infersweep::check

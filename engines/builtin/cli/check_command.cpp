@@ -1,0 +1,131 @@
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/strings.hpp"
+#include "check/agreement.hpp"
+#include "check/kernel_timing.hpp"
+#include "engine_cli/commands.hpp"
+
+namespace infersweep::engine_cli {
+namespace {
+
+constexpr double progress_log_seconds = 5;
+
+/// After a fault a GPU fails everything, and the first few failures say it all.
+constexpr std::size_t most_failures_shown = 20;
+
+check::TimedShape shape_to_time(const CheckFlags& flags, const kernels::DeviceInfo& device) {
+  check::TimedShape shape = check::usual_shape(device);
+  if (!flags.model.empty()) {
+    text::ModelSource source(flags.model, "", text::HubSettings::from_environment(),
+                             [](std::string_view /*progress*/) {});
+    const JsonField config = JsonField::load(source.require("config.json"));
+    shape = check::shape_of(model::read_config(config), shape.input_length);
+  }
+  shape.input_length = flags.input_length > 0 ? flags.input_length : shape.input_length;
+  return shape;
+}
+
+/// Prints a table as the results come, or gathers them for one JSON object.
+class CheckReport {
+ public:
+  CheckReport(bool as_json, Json device) : as_json_(as_json), json_(std::move(device)) {
+    json_.update({{"checks", Json::array()}, {"timings", Json::array()}});
+  }
+
+  void line(const std::string& text) {
+    if (!as_json_) {
+      status_.erase();
+      fmt::print("{}\n", text);
+      std::fflush(stdout);
+    }
+  }
+
+  void add(const check::Agreement& agreement) {
+    status_.show(agreement.name);
+    ++checks_;
+    json_["checks"].push_back({{"name", agreement.name},
+                               {"passed", agreement.passed()},
+                               {"error", agreement.error},
+                               {"tolerance", agreement.tolerance},
+                               {"failure", agreement.failure}});
+    if (!agreement.passed() && ++failures_ <= most_failures_shown) {
+      line(fmt::format("FAILED {}: {}", agreement.name,
+                       agreement.failure.empty()
+                           ? fmt::format("an error of {:.3g}, where {:.3g} is allowed",
+                                         agreement.error, agreement.tolerance)
+                           : agreement.failure));
+    }
+  }
+
+  void add(const check::Timing& timing) {
+    const double bandwidth = timing.bytes / timing.seconds / 1e9;
+    const double rate = timing.operations / timing.seconds / 1e9;
+    json_["timings"].push_back({{"op", timing.op},
+                                {"work", timing.work},
+                                {"seconds", timing.seconds},
+                                {"gb_s", bandwidth},
+                                {"gflop_s", rate}});
+    line(fmt::format("{:<20}{:<24}{:>12.1f}{:>10.1f}{:>12}", timing.op, timing.work,
+                     timing.seconds * 1e6, bandwidth,
+                     rate > 0 ? fmt::format("{:.1f}", rate) : "-"));
+  }
+
+  void add(const kernels::MeasuredRates& limits) {
+    json_.update(describe(limits));
+    line(summarise(limits));
+  }
+
+  void sum_up() { line(fmt::format("{} of {} checks passed", checks_ - failures_, checks_)); }
+
+  [[nodiscard]] bool all_passed() const { return failures_ == 0; }
+
+  void finish(bool passed) {
+    json_["passed"] = passed;
+    status_.erase();
+    if (as_json_) {
+      fmt::print("{}\n", to_text(json_, 2));
+    }
+  }
+
+ private:
+  bool as_json_;
+  Json json_;
+  StatusLine status_{progress_log_seconds};
+  std::size_t checks_ = 0;
+  std::size_t failures_ = 0;
+};
+
+}  // namespace
+
+int run_check(const DeviceFlags& device_flags, const CheckFlags& flags) {
+  const auto device = open_device(device_flags);
+  const kernels::DeviceInfo info = device->info();
+  const check::TimedShape shape = shape_to_time(flags, info);
+  CheckReport report(flags.format == "json", describe(device_flags, info));
+  const auto add = [&](const auto& result) { report.add(result); };
+
+  report.line("on " + summarise(info));
+  check::check_ops(*device, add, [&](std::string_view name) { return contains(name, flags.only); });
+  check::check_tiny_model(*device, add);
+  report.sum_up();
+
+  // The speed of a wrong kernel means nothing.
+  if (report.all_passed()) {
+    report.line(fmt::format("\n{:<20}{:<24}{:>12}{:>10}{:>12}", "Op", "Work", "Microseconds",
+                            "GB/s", "GFLOP/s"));
+    report.add(check::time_kernels(*device, shape, add));
+  }
+
+  // Serving goes on after a failed self-test, but a check must not hide one.
+  const bool self_test_failed = std::ranges::any_of(
+      info.fallbacks, [](const std::string& fallback) { return contains(fallback, "self-test"); });
+  if (self_test_failed) {
+    report.line("FAILED the self-test; the results above are the fallback's");
+  }
+  const bool passed = report.all_passed() && !self_test_failed;
+  report.finish(passed);
+  return passed ? 0 : exit_failure;
+}
+
+}  // namespace infersweep::engine_cli

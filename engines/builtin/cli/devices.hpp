@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/json.hpp"
+#include "kernels/device.hpp"
+
+namespace infersweep::engine_cli {
+
+struct DeviceFlags {
+  std::string device = "cpu";
+  std::string cpu_kernels = "auto";
+  int threads = 0;  ///< 0 means all usable CPUs.
+  std::string gpu_tiles = "auto";
+  std::string gpu_library = "auto";
+};
+
+/// Opens exactly the kind of device that is asked for, or throws. Warns of fallbacks on stderr.
+std::unique_ptr<kernels::Device> open_device(const DeviceFlags& flags);
+
+/// "2 threads with avx2 kernels", "NVIDIA H100 (sm_90) with mma tiles and cuBLASLt 13.1.0"
+std::string summarise(const kernels::DeviceInfo& device);
+
+std::string summarise(const kernels::MeasuredRates& limits);
+
+// Parts of a result.
+Json describe(const DeviceFlags& flags, const kernels::DeviceInfo& device);
+Json describe(const kernels::MeasuredRates& limits);
+
+}  // namespace infersweep::engine_cli

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "gpu/device/vendor.cuh"
+
+namespace infersweep::kernels::gpu {
+
+/// One KV head's part of the page that holds tokens from `page` * page_tokens of a sequence.
+GPU_FUNCTION Piece* head_page(const Batch& batch, const SequenceSpan& sequence,
+                              const KvCache& cache, int page, int kv_head) {
+  const std::size_t number = batch.pages[sequence.first_page + page];
+  const int head_pieces = 2 * page_key_pieces(padded_head_size(cache.heads.head_size));
+  return reinterpret_cast<Piece*>(cache.pages + number * cache.page_stride) + kv_head * head_pieces;
+}
+
+}  // namespace infersweep::kernels::gpu

@@ -1,0 +1,170 @@
+#pragma once
+
+// Sampling. A block makes several passes over one row of logits, which stays in the cache. Nothing
+// is sorted, and no sum depends on timing, so a seed gives the same token every time.
+
+#include "gpu/device/reduce.cuh"
+
+namespace infersweep::kernels::gpu {
+
+class Sampler {
+ public:
+  GPU_FUNCTION explicit Sampler(const SampleArguments& arguments)
+      : logits_(arguments.logits.row(block_index())),
+        size_(arguments.logits.width),
+        threads_(arguments.threads) {}
+
+  GPU_FUNCTION void run(const SampleRequest request, SampleResult& result) const {
+    const Candidate best = best_after({infinity, -1});
+    const float total = sum([&](float logit) { return fast_exp2((logit - best.logit) * log2_e); });
+    const float log_total = fast_log2(total) / log2_e;
+    const auto report = [&](ScoredToken& target, int token) {
+      if (thread_index() == 0) {
+        target = {token, logits_[token] - best.logit - log_total};
+      }
+    };
+
+    const bool draws = request.temperature > 0 && total < infinity;  // A NaN fails this too.
+    report(result.chosen, draws ? draw(request, best) : best.token);
+
+    const int top_count = smaller(request.top_logprobs, size_);
+    Candidate next = best;
+    for (int place = 0; place < top_count; ++place) {
+      next = place == 0 ? best : best_after(next);
+      report(result.top[place], next.token);
+    }
+    if (thread_index() == 0) {
+      result.top_count = top_count;
+    }
+  }
+
+ private:
+  struct Candidate {
+    float logit;
+    int token;
+  };
+
+  GPU_FUNCTION static bool precedes(Candidate left, Candidate right) {
+    return left.logit > right.logit || (left.logit == right.logit && left.token < right.token);
+  }
+
+  /// Calls `visit(logit, token)` for every `stride`-th token. Several loads are started at once,
+  /// since a pass would otherwise wait for each.
+  template <class Visit>
+  GPU_FUNCTION void for_each_logit(int first, int end, int stride, Visit visit) const {
+    constexpr int batch = 8;
+    GPU_NO_UNROLL
+    for (; first < end; first += batch * stride) {
+      float logits[batch];
+      GPU_UNROLL
+      for (int index = 0; index < batch; ++index) {
+        logits[index] = logits_[smaller(first + index * stride, end - 1)];
+      }
+      GPU_UNROLL
+      for (int index = 0; index < batch; ++index) {
+        if (const int token = first + index * stride; token < end) {
+          visit(logits[index], token);
+        }
+      }
+    }
+  }
+
+  /// The likeliest token of those that `bound` precedes. It is in range even if they are all NaN.
+  [[nodiscard]] GPU_FUNCTION Candidate best_after(Candidate bound) const {
+    Candidate best{-infinity, size_ - 1};
+    for_each_logit(thread_index(), size_, threads_, [&](float logit, int token) {
+      const Candidate candidate{logit, token};
+      if (precedes(bound, candidate) && precedes(candidate, best)) {
+        best = candidate;
+      }
+    });
+    return reduce_block(best, threads_, [](Candidate left, Candidate right) {
+      return precedes(left, right) ? left : right;
+    });
+  }
+
+  template <class Term>
+  [[nodiscard]] GPU_FUNCTION float sum(Term term) const {
+    float total = 0;
+    for_each_logit(thread_index(), size_, threads_,
+                   [&](float logit, int /*token*/) { total += term(logit); });
+    return reduce_block(total, threads_, Add{});
+  }
+
+  /// Unsigned numbers in the order of the floats that they stand for.
+  GPU_FUNCTION static float float_of_rank(std::uint32_t rank) {
+    constexpr std::uint32_t sign = 0x80000000U;
+    return __builtin_bit_cast(float, (rank & sign) != 0 ? rank ^ sign : ~rank);
+  }
+
+  /// The highest logit from which the terms add up to `goal`, found a bit at a time.
+  template <class Term>
+  [[nodiscard]] GPU_FUNCTION float cut_off(float goal, Term term) const {
+    std::uint32_t rank = 0;
+    float found = -infinity;
+    for (std::uint32_t bit = 1U << 31U; bit != 0; bit /= 2) {
+      const float trial = float_of_rank(rank | bit);
+      const float total = sum([&](float logit) { return logit >= trial ? term(logit) : 0; });
+      if (total >= goal && total > 0) {
+        rank |= bit;
+        found = trial;
+      }
+    }
+    return found;
+  }
+
+  [[nodiscard]] GPU_FUNCTION int draw(const SampleRequest& request, Candidate best) const {
+    const float factor = smaller(log2_e / request.temperature, 1e30F);
+    float lowest = -infinity;
+    const auto weight = [&](float logit) {
+      return logit >= lowest ? fast_exp2((logit - best.logit) * factor) : 0;
+    };
+    if (request.top_k > 0 && request.top_k < size_) {
+      lowest = cut_off(static_cast<float>(request.top_k), [](float /*logit*/) { return 1.0F; });
+    }
+    if (request.top_p < 1) {
+      lowest = fast_max(lowest, cut_off(request.top_p * sum(weight), weight));
+    }
+    return find(request.uniform * sum(weight), weight, best.token);
+  }
+
+  /// The token at which the running sum of weights passes `remaining`. Each round gives every warp
+  /// a part of the range, and keeps the part in which that happens.
+  template <class Weight>
+  [[nodiscard]] GPU_FUNCTION int find(float remaining, Weight weight, int fallback) const {
+    const int warps = threads_ / lanes;
+    int first = 0;
+    for (int count = size_; count > 1;) {
+      const int part = (count + warps - 1) / warps;
+      const int end = first + smaller(count, (warp_index() + 1) * part);
+      float mass = 0;
+      for_each_logit(first + warp_index() * part + lane_index(), end, lanes,
+                     [&](float logit, int /*token*/) { mass += weight(logit); });
+
+      // If rounding leaves the sum short, the last part with any weight is kept.
+      int chosen = -1;
+      float before_chosen = 0;
+      float before = 0;
+      visit_warp_results(mass, threads_, Add{}, [&](int warp, float part_mass) {
+        if (part_mass > 0 && before <= remaining) {
+          chosen = warp;
+          before_chosen = before;
+        }
+        before += part_mass;
+      });
+      if (chosen < 0) {
+        return fallback;
+      }
+      remaining -= before_chosen;
+      first += chosen * part;
+      count = smaller(part, count - chosen * part);
+    }
+    return first;
+  }
+
+  const float* logits_;
+  int size_;
+  int threads_;
+};
+
+}  // namespace infersweep::kernels::gpu

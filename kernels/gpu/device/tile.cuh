@@ -1,0 +1,138 @@
+#pragma once
+
+// A warp's product of two 16 x 32 bf16 operands: sums[r][c] += left[r] . right[c].
+//
+// Both operands are spread over the lanes alike. A lane holds `rows` of their rows, and `pieces`
+// adjacent pieces of each. That is not the order along the depth that the instructions document,
+// but a dot product does not care while both sides agree, and it makes every load 16 bytes wide.
+// Of the sums, a lane holds the same rows, and `span` columns of each.
+//
+// Each flavour's header gives, in namespace tile:
+//
+//   flavour, rows, pieces, span, Operand, Sums
+//   row(i), first_piece(), column(i)    which of them this lane holds
+//   first_peer, last_peer               lanes that differ only in these bits share their rows
+//   multiply(sums, left, right)
+//   chain(low, high)                    two tiles of sums as a left operand, 32 deep
+//   chained_row(half, column)           the depth at which chain() puts a column of a half
+
+#include "gpu/arguments.hpp"
+#include "gpu/device/vendor.cuh"
+
+namespace infersweep::kernels::gpu::tile {
+
+template <int RowCount, int PieceCount>
+struct OperandOf {
+  Piece parts[RowCount][PieceCount];
+};
+
+template <int RowCount, int ColumnCount>
+struct SumsOf {
+  float values[RowCount][ColumnCount];
+};
+
+/// Eight sums, four from each array.
+GPU_FUNCTION Piece pack_piece(const float* first, const float* second) {
+  return {{pack_bf16(first[0], first[1]), pack_bf16(first[2], first[3]),
+           pack_bf16(second[0], second[1]), pack_bf16(second[2], second[3])}};
+}
+
+}  // namespace infersweep::kernels::gpu::tile
+
+#if defined(GPU_HAS_MMA)
+#include "gpu/device/tile_mma.cuh"
+#elif defined(GPU_HAS_MFMA)
+#include "gpu/device/tile_mfma.cuh"
+#elif defined(GPU_HAS_WMMA)
+#include "gpu/device/tile_wmma.cuh"
+#else
+#include "gpu/device/tile_portable.cuh"
+#endif
+
+namespace infersweep::kernels::gpu::tile {
+
+/// An operand that stays in registers for a whole kernel, as one of `Count`. WMMA holds each twice,
+/// and where they would not fit, it keeps one copy and restores the other at each use.
+template <int Count>
+class Resident {
+ public:
+  GPU_FUNCTION void set(const Operand& operand) { operand_ = operand; }
+  [[nodiscard]] GPU_FUNCTION Operand get() const { return operand_; }
+
+ private:
+  Operand operand_;
+};
+
+#ifdef GPU_HAS_WMMA
+template <int Count>
+  requires(Count > 4)
+class Resident<Count> {
+ public:
+  GPU_FUNCTION void set(const Operand& operand) { compact_ = compact(operand); }
+  [[nodiscard]] GPU_FUNCTION Operand get() const { return expand(compact_); }
+
+ private:
+  Compact compact_;
+};
+#endif
+
+/// Called after each step of a long, unrolled run of loads. It stops the compiler from starting
+/// more at once than there are registers for.
+template <int OperandsPerStep>
+GPU_FUNCTION void limit_loads_in_flight(int step) {
+  constexpr int most_bytes = 128;  // In each lane.
+  constexpr int steps = (most_bytes - 1) / (OperandsPerStep * sizeof(Operand)) + 1;
+  if (step % steps == steps - 1) {
+    scheduling_fence();
+  }
+}
+
+/// `fetch(row, piece)` gives any piece of the operand.
+template <class Fetch>
+GPU_FUNCTION Operand gather(Fetch fetch) {
+  Operand operand;
+  GPU_UNROLL
+  for (int index = 0; index < rows * pieces; ++index) {
+    operand.parts[index / pieces][index % pieces] =
+        fetch(row(index / pieces), first_piece() + index % pieces);
+  }
+  return operand;
+}
+
+/// The rows of a slab from `first_row`, a multiple of 16.
+GPU_FUNCTION Operand load(const Piece* slab, int first_row) {
+  const Piece* start = slab + first_row * slab_row_pieces;
+  return gather([=](int at, int piece) { return start[slab_index(at, piece)]; });
+}
+
+/// Half of a slab of 32 rows, chosen so that chain() puts their sums back in the slab's order.
+GPU_FUNCTION Operand load_for_chain(const Piece* slab, int half) {
+  return gather([=](int at, int piece) { return slab[slab_index(chained_row(half, at), piece)]; });
+}
+
+/// chained_row(half, column(index)) - chained_row(0, column(0)), which is the same in every lane
+/// and flavour. Being a constant, it takes no register.
+GPU_FUNCTION constexpr int chained_step(int half, int index) {
+  return piece_values * (index / 4) + 4 * half + index % 4;
+}
+
+/// Calls `visit(i, j)` for each of this lane's sums.values[i][j].
+template <class Visit>
+GPU_FUNCTION void for_each_sum(Visit visit) {
+  GPU_UNROLL
+  for (int index = 0; index < rows * span; ++index) {
+    visit(index / span, index % span);
+  }
+}
+
+/// Combines one value from each lane that shares a row. All of them get the result.
+template <class Combine>
+GPU_FUNCTION float reduce_row(float value, Combine combine) {
+  GPU_UNROLL
+  for (int mask = first_peer; mask <= last_peer; mask *= 2) {
+    value = combine(value, shuffle_xor(value, mask));
+  }
+  return value;
+}
+
+}  // namespace infersweep::kernels::gpu::tile

@@ -1,0 +1,60 @@
+#pragma once
+
+// The tile of tile.cuh on NVIDIA's mma.sync.m16n8k16. Four adjacent lanes share rows g and g + 8.
+// The left operand is the instruction's A, and each half of the right one is a B.
+
+namespace infersweep::kernels::gpu::tile {
+
+inline constexpr Tiles flavour = Tiles::mma;
+inline constexpr int rows = 2;
+inline constexpr int pieces = 1;
+inline constexpr int span = 4;
+inline constexpr int first_peer = 1;
+inline constexpr int last_peer = 2;
+
+using Operand = OperandOf<rows, pieces>;
+using Sums = SumsOf<rows, span>;
+
+GPU_FUNCTION int row(int index) {
+  return lane_index() / 4 + 8 * index;
+}
+
+GPU_FUNCTION int first_piece() {
+  return lane_index() % 4;
+}
+
+GPU_FUNCTION int column(int index) {
+  return 8 * (index / 2) + 2 * (lane_index() % 4) + index % 2;
+}
+
+GPU_FUNCTION void multiply(Sums& sums, const Operand& left, const Operand& right) {
+  const auto& upper = left.parts[0][0].words;
+  const auto& lower = left.parts[1][0].words;
+  GPU_UNROLL
+  for (int word = 0; word < 4; word += 2) {
+    GPU_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const auto& columns = right.parts[half][0].words;
+      float* upper_sums = &sums.values[0][2 * half];
+      float* lower_sums = &sums.values[1][2 * half];
+      float block[4] = {upper_sums[0], upper_sums[1], lower_sums[0], lower_sums[1]};
+      mma_m16n8k16(block, {upper[word], lower[word], upper[word + 1], lower[word + 1]},
+                   {columns[word], columns[word + 1]});
+      upper_sums[0] = block[0];
+      upper_sums[1] = block[1];
+      lower_sums[0] = block[2];
+      lower_sums[1] = block[3];
+    }
+  }
+}
+
+GPU_FUNCTION Operand chain(const Sums& low, const Sums& high) {
+  return {
+      {{pack_piece(low.values[0], high.values[0])}, {pack_piece(low.values[1], high.values[1])}}};
+}
+
+GPU_FUNCTION int chained_row(int half, int at) {
+  return piece_values * (at % 8 / 2) + span * half + 2 * (at / 8) + at % 2;
+}
+
+}  // namespace infersweep::kernels::gpu::tile

@@ -1,0 +1,58 @@
+#pragma once
+
+// The only place where kernels learn what they are compiled for. Each of the three headers gives:
+//
+//   GPU_FUNCTION, GPU_UNROLL, GPU_UNROLL_BY(count)
+//   GPU_KERNEL(name, Arguments, most threads) { ... arguments ... }
+//   lanes, thread_index(), warp_index(), block_index(), shared_memory(), barrier()
+//   shuffle(value, lane), shuffle_xor(value, mask)      for every lane of a warp together
+//   fast_exp2, fast_log2, fast_inverse, fast_max, inverse_root, sin_turns, cos_turns
+//   pack_bf16(low, high), high_halves(low, high), byte_to_float(word, byte, offset)
+//   scheduling_fence()                                  the compiler moves no load across it
+//   load_once(piece), prefetch_line(piece)              for memory that is read once
+//
+// and at most one of GPU_HAS_MMA, GPU_HAS_MFMA and GPU_HAS_WMMA, with that chip's instructions.
+// INFERSWEEP_PORTABLE_TILES withholds those, for the kernels that the engine falls back to.
+
+#if defined(INFERSWEEP_EMULATED_TILES)
+#include "emulator/instructions.cuh"
+#elif defined(__HIP__)
+#include "gpu/device/vendor_hip.cuh"
+#else
+#include "gpu/device/vendor_cuda.cuh"
+#endif
+
+#define GPU_NO_UNROLL GPU_UNROLL_BY(1)
+
+namespace infersweep::kernels::gpu {
+
+inline constexpr float infinity = __builtin_huge_valf();
+
+GPU_FUNCTION int lane_index() {
+  return thread_index() & (lanes - 1);
+}
+
+/// The block's shared memory, which starts out undefined.
+template <class Layout>
+GPU_FUNCTION Layout* shared() {
+  return reinterpret_cast<Layout*>(shared_memory());
+}
+
+template <class Number>
+GPU_FUNCTION constexpr Number smaller(Number left, Number right) {
+  return right < left ? right : left;
+}
+
+GPU_FUNCTION Bf16 round_to_bf16(float value) {
+  return {static_cast<std::uint16_t>(pack_bf16(value, 0))};
+}
+
+GPU_FUNCTION float low_bf16(std::uint32_t word) {
+  return __builtin_bit_cast(float, word << 16U);
+}
+
+GPU_FUNCTION float high_bf16(std::uint32_t word) {
+  return __builtin_bit_cast(float, word & 0xFFFF0000U);
+}
+
+}  // namespace infersweep::kernels::gpu

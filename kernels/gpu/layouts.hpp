@@ -1,0 +1,88 @@
+#pragma once
+
+// How weights and the KV cache lie in GPU memory. Host code and kernels share this header.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/views.hpp"
+
+namespace infersweep::kernels::gpu {
+
+/// Sixteen bytes, usually eight bf16: what a lane moves in one access.
+struct alignas(16) Piece {
+  std::uint32_t words[4];
+};
+
+inline constexpr int piece_values = 8;
+
+/// A matrix tile multiplies `tile_size` rows by as many, over `slab_depth` values.
+inline constexpr int tile_size = 16;
+inline constexpr int slab_depth = 32;
+inline constexpr int slab_row_pieces = slab_depth / piece_values;
+
+/// A slab is any number of rows of `slab_depth` values. This gives the index of one of its pieces.
+/// Each row's pieces are reordered so that the lanes of a tile read different memory banks, whether
+/// they take rows in order or in the order of tile::chained_row.
+constexpr int slab_index(int row, int piece) {
+  const int twist = ((row >> 1) & 3) ^ ((row >> 2) & 2);
+  return row * slab_row_pieces + (piece ^ twist);
+}
+
+// Weights are plain rows, padded with zeros to whole groups. int8 rows are followed by a float
+// scale for each row.
+
+inline constexpr int group_depth = 2 * slab_depth;
+
+struct WeightView {
+  const std::byte* values;
+  const float* scales;  ///< [rows], or null.
+  const float* bias;    ///< [rows], or null.
+  int rows;
+  int groups;  ///< In each row.
+};
+
+/// Where an int8 value lies in its row. Sixteen bytes hold the same piece of both slabs of a group,
+/// so that a lane still loads a whole Piece.
+constexpr int int8_position(int column) {
+  const int piece = column % slab_depth / piece_values;
+  const int slab = column % group_depth / slab_depth;
+  return column / group_depth * group_depth + (2 * piece + slab) * piece_values +
+         column % piece_values;
+}
+
+/// Added to each int8 value, because unsigned bytes are cheaper to convert.
+inline constexpr int int8_offset = 128;
+
+// A page of the KV cache holds each head in turn, in the form that tiles read: its keys as slabs of
+// one row per token, then its values as one slab with a row per feature and a column per token.
+// A token's key is zero past the head size. A page's values are zero past its last token.
+
+inline constexpr int page_tokens = slab_depth;
+inline constexpr int max_head_size = 256;
+
+constexpr int padded_head_size(int size) {
+  if (size <= 64) {
+    return 64;
+  }
+  return size <= 128 ? 128 : max_head_size;
+}
+
+/// Of one head's keys in one page. Its values take as many.
+constexpr int page_key_pieces(int padded_size) {
+  return padded_size * slab_row_pieces;
+}
+
+/// Offsets in bf16 values from the start of a head's part of a page.
+constexpr int key_offset(int token, int feature) {
+  const int row = feature / slab_depth * page_tokens + token;
+  return slab_index(row, feature % slab_depth / piece_values) * piece_values +
+         feature % piece_values;
+}
+
+constexpr int value_offset(int token, int feature, int padded_size) {
+  const int piece = page_key_pieces(padded_size) + slab_index(feature, token / piece_values);
+  return piece * piece_values + token % piece_values;
+}
+
+}  // namespace infersweep::kernels::gpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+namespace infersweep::kernels::gpu::vendor {
+
+/// The two builds of the kernels for one target, as ELF files in the module's own memory.
+struct Images {
+  const char* target;
+  const void* native;
+  const void* portable;
+};
+
+/// Oldest target first. The build writes its definition from images.cpp.in.
+std::vector<Images> embedded_images();
+
+}  // namespace infersweep::kernels::gpu::vendor

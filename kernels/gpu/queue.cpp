@@ -1,0 +1,126 @@
+#include "gpu/queue.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/numbers.hpp"
+#include "base/strings.hpp"
+
+namespace infersweep::kernels::gpu {
+namespace {
+
+/// All the host memory that weights pass through on their way to the device.
+constexpr std::size_t pinned_bytes = 16 * mebibyte;
+
+}  // namespace
+
+template <class Action>
+auto Queue::attempt(std::string_view operation, std::string_view subject,
+                    const Action& action) const {
+  try {
+    return action();
+  } catch (const Error&) {
+    throw;  // An inner attempt has named its operation.
+  } catch (const std::runtime_error& error) {
+    fail_in(fmt::format("{} {}", operation, subject), error.what());
+  }
+}
+
+Queue::Queue(std::unique_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {
+  void* memory = attempt("allocating", "pinned host memory",
+                         [&] { return runtime_->allocate_pinned(pinned_bytes); });
+  pinned_ = {static_cast<std::byte*>(memory),
+             [runtime = runtime_.get()](std::byte* pinned) { runtime->release_pinned(pinned); }};
+}
+
+void Queue::fail_in(std::string_view operation, std::string_view reason) const {
+  fail("{} ({}): {} failed: {}", facts().name, facts().architecture, operation, reason);
+}
+
+std::uint64_t Queue::free_bytes() const {
+  return attempt("asking for", "the free memory", [&] { return runtime_->free_bytes(); });
+}
+
+Buffer Queue::allocate(std::size_t bytes) {
+  void* memory = attempt("allocating", format_bytes(bytes),
+                         [&] { return runtime_->allocate(std::max<std::size_t>(bytes, 1)); });
+  return {static_cast<std::byte*>(memory),
+          [runtime = runtime_.get()](std::byte* device) { runtime->release(device); }};
+}
+
+std::byte* Queue::take_pinned(std::size_t bytes) {
+  if (pinned_used_ + bytes > pinned_bytes) {
+    wait();
+  }
+  std::byte* start = pinned_.get() + pinned_used_;
+  pinned_used_ += round_up<std::size_t>(bytes, 256);
+  return start;
+}
+
+void Queue::upload(void* target, const void* host_source, std::size_t bytes) {
+  for (std::size_t done = 0; done < bytes; done += pinned_bytes) {
+    const std::size_t count = std::min(pinned_bytes, bytes - done);
+    std::byte* pinned = take_pinned(count);
+    std::memcpy(pinned, static_cast<const std::byte*>(host_source) + done, count);
+    attempt("copying to", "the device", [&] {
+      runtime_->copy_to_device(static_cast<std::byte*>(target) + done, pinned, count);
+    });
+  }
+}
+
+void Queue::download(void* host_target, const void* source, std::size_t bytes) {
+  for (std::size_t done = 0; done < bytes; done += pinned_bytes) {
+    const std::size_t count = std::min(pinned_bytes, bytes - done);
+    std::byte* pinned = take_pinned(count);
+    attempt("reading back after", last_work_, [&] {
+      runtime_->copy_to_host(pinned, static_cast<const std::byte*>(source) + done, count);
+    });
+    wait();
+    std::memcpy(static_cast<std::byte*>(host_target) + done, pinned, count);
+  }
+}
+
+void Queue::wait() {
+  attempt("the work up to", last_work_, [&] { runtime_->wait(); });
+  pinned_used_ = 0;
+}
+
+void Queue::use(Build build) {
+  build_ = build;
+  kernels_.clear();
+}
+
+void Queue::launch_with(std::string_view kernel, const Grid& grid, const void* arguments) {
+  if (grid.blocks == 0) {
+    return;
+  }
+  auto found = kernels_.find(kernel);
+  if (found == kernels_.end()) {
+    const std::string name(kernel);
+    Runtime::Kernel handle = attempt("loading", kernel, [&] {
+      return runtime_->find_kernel(build_, name.c_str(), grid.shared_bytes);
+    });
+    found = kernels_.emplace(name, handle).first;
+  }
+  attempt("launching", kernel, [&] { runtime_->launch(found->second, grid, arguments); });
+  last_work_ = kernel;
+}
+
+std::string Queue::open_library() {
+  return attempt("loading", "the matrix library", [&] { return runtime_->open_library(); });
+}
+
+bool Queue::multiply_with_library(const DenseProduct& product) {
+  last_work_ = "a library product";
+  return attempt("launching", last_work_, [&] { return runtime_->multiply_with_library(product); });
+}
+
+Replay Queue::capture(const std::function<void()>& work) {
+  return [this, graph = attempt("capturing", "a step", [&] { return runtime_->capture(work); })] {
+    last_work_ = "a captured step";
+    attempt("launching", last_work_, graph);
+  };
+}
+
+}  // namespace infersweep::kernels::gpu

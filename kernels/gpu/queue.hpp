@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+
+#include "gpu/runtime.hpp"
+#include "kernels/device.hpp"
+
+namespace infersweep::kernels::gpu {
+
+/// A Runtime as the ops use it: with owned memory, copies from any host memory, kernels by name,
+/// and errors that name the device and the operation.
+class Queue {
+ public:
+  explicit Queue(std::unique_ptr<Runtime> runtime);
+
+  [[nodiscard]] const GpuFacts& facts() const { return runtime_->facts(); }
+  [[nodiscard]] int threads_in(int warps) const { return warps * facts().lanes; }
+  [[nodiscard]] std::uint64_t free_bytes() const;
+
+  Buffer allocate(std::size_t bytes);
+
+  /// The source may change as soon as this returns.
+  void upload(void* target, const void* host_source, std::size_t bytes);
+  void download(void* host_target, const void* source, std::size_t bytes);
+  void wait();
+
+  /// Chooses the kernels of later launches.
+  void use(Build build);
+
+  template <class Arguments>
+  void launch(std::string_view kernel, const Grid& grid, const Arguments& arguments) {
+    launch_with(kernel, grid, &arguments);
+  }
+
+  std::string open_library();
+  bool multiply_with_library(const DenseProduct& product);
+
+  Replay capture(const std::function<void()>& work);
+
+  /// Throws an Error that names the device.
+  [[noreturn]] void fail_in(std::string_view operation, std::string_view reason) const;
+
+ private:
+  template <class Action>
+  auto attempt(std::string_view operation, std::string_view subject, const Action& action) const;
+
+  void launch_with(std::string_view kernel, const Grid& grid, const void* arguments);
+
+  /// Pinned memory that no queued copy uses.
+  std::byte* take_pinned(std::size_t bytes);
+
+  std::unique_ptr<Runtime> runtime_;
+  Buffer pinned_;
+  std::size_t pinned_used_ = 0;  ///< Since the last wait.
+  Build build_ = Build::native;
+  std::map<std::string, Runtime::Kernel, std::less<>> kernels_;
+  std::string last_work_ = "the start";
+};
+
+}  // namespace infersweep::kernels::gpu

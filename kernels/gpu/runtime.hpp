@@ -1,0 +1,104 @@
+#pragma once
+
+// What the engine needs from a vendor's driver. The CUDA and HIP modules implement it, and so does
+// the tests' emulator. Failures throw std::runtime_error with the driver's own words.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace infersweep::kernels::gpu {
+
+struct GpuFacts {
+  std::string name;
+  std::string architecture;  ///< "sm_90", "gfx942"
+  std::uint64_t memory_bytes = 0;
+  int compute_units = 0;
+  int lanes = 0;
+};
+
+/// The emulator's name begins with this, and no result may come from such a device.
+inline constexpr const char* emulated_name = "Emulated";
+
+/// The two builds of the kernels that a module holds for each target.
+enum class Build { native, portable };
+
+struct Grid {
+  int blocks = 1;
+  int threads = 0;
+  std::size_t shared_bytes = 0;  ///< The same at every launch of a kernel.
+};
+
+/// output[rows][features] (+)= input[rows][depth] x weights[features][depth]^T, from bf16 to float.
+/// Every row starts at a multiple of 16 bytes.
+struct DenseProduct {
+  const void* input;
+  const void* weights;
+  float* output;
+  int rows;
+  int features;
+  int depth;
+  bool accumulate;
+};
+
+/// One GPU and one stream on it. Any thread may use it, one at a time.
+class Runtime {
+ public:
+  using Kernel = void*;
+
+  virtual ~Runtime() = default;
+
+  [[nodiscard]] virtual const GpuFacts& facts() const = 0;
+  virtual std::uint64_t free_bytes() = 0;
+
+  /// Device memory that is zeroed before any later work runs.
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void* allocate_pinned(std::size_t bytes) = 0;
+
+  /// These first wait for the stream.
+  virtual void release(void* memory) noexcept = 0;
+  virtual void release_pinned(void* memory) noexcept = 0;
+
+  virtual Kernel find_kernel(Build build, const char* name, std::size_t shared_bytes) = 0;
+
+  // Work that is queued on the stream. Its failures may show only in a later call.
+
+  virtual void copy_to_device(void* target, const void* pinned, std::size_t bytes) = 0;
+  virtual void copy_to_host(void* pinned, const void* source, std::size_t bytes) = 0;
+
+  /// The kernel's argument struct is copied at once.
+  virtual void launch(Kernel kernel, const Grid& grid, const void* arguments) = 0;
+
+  /// False, having done nothing, if the library has no kernel for this shape.
+  virtual bool multiply_with_library(const DenseProduct& product) = 0;
+
+  virtual void wait() = 0;
+
+  /// Records the launches of `work` as a graph, without running them. The result queues that graph,
+  /// and must not outlive the runtime.
+  virtual std::function<void()> capture(const std::function<void()>& work) = 0;
+
+  /// Loads the vendor's library for dense products and returns its name and version, or "" if this
+  /// vendor has none that we use.
+  virtual std::string open_library() = 0;
+};
+
+/// What a module's one exported function returns.
+struct Module {
+  /// Changes with anything in this file or in arguments.hpp, which a module shares with the engine.
+  static constexpr int current_interface = 1;
+  static constexpr const char* entry_point = "infersweep_gpu_module";
+
+  int interface;
+  std::vector<std::string> (*targets)();
+
+  // These load the driver.
+  std::string (*driver)();
+  std::vector<GpuFacts> (*gpus)();
+  std::unique_ptr<Runtime> (*open)(int index);
+};
+
+}  // namespace infersweep::kernels::gpu

@@ -1,0 +1,27 @@
+#include "kernels/rates.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+
+namespace infersweep::kernels {
+
+double best_rate(const std::function<double(int count)>& trial) {
+  constexpr double total_seconds = 0.2;
+  constexpr double shortest_trial_seconds = 0.003;
+  double best = 0;
+  int count = 1;
+  const double deadline = monotonic_seconds() + total_seconds;
+  do {
+    const double start = monotonic_seconds();
+    const double amount = trial(count);
+    const double seconds = monotonic_seconds() - start;
+    best = std::max(best, amount / seconds);
+    if (seconds < shortest_trial_seconds && count < (1 << 24)) {
+      count *= 2;
+    }
+  } while (monotonic_seconds() < deadline);
+  return best;
+}
+
+}  // namespace infersweep::kernels

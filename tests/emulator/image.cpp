@@ -1,0 +1,1 @@
+#include "gpu/device/kernels.cu"  // NOLINT(bugprone-suspicious-include)
