@@ -112,5 +112,6 @@ function(compile_kernels vendor target build source result)
     DEPENDS ${kernel_sources}
     COMMENT "Building the ${build} kernels for ${target}"
     VERBATIM)
+  set_property(GLOBAL APPEND PROPERTY gpu_objects ${object})
   set(${result} ${object} PARENT_SCOPE)
 endfunction()

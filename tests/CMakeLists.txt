@@ -18,6 +18,7 @@ add_executable(infersweep-tests
   cli/run_test.cpp
   cli/teardown_test.cpp
   engine/checkpoint_test.cpp
+  engine/devices_test.cpp
   engine/invariance_test.cpp
   engine/parity_test.cpp
   engine/scheduler_test.cpp

@@ -25,6 +25,31 @@ build_preset() {
   cmake --build --preset "$preset" --target "$target" --parallel "$(parallel_jobs)" >&2
 }
 
+# build_programs GPU_TARGETS: both programs and the GPU modules, in build/.
+build_programs() {
+  local options=("-DINFERSWEEP_GPU_TARGETS=$1")
+  install_packages "${build_packages[@]}"
+  # The tests need further packages, so a new tree leaves them out until scripts/test asks.
+  [[ -f build/CMakeCache.txt ]] || options+=(-DINFERSWEEP_TESTS=OFF)
+  build_preset release programs "${options[@]}"
+}
+
+# The value of a variable in the release tree's CMake cache.
+cached_value() {
+  sed -n "s/^$1:[A-Z]*=//p" build/CMakeCache.txt
+}
+
+# Makes sure that CMake will find an nvcc, if only NVIDIA's own from PyPI.
+require_nvcc() {
+  if command -v nvcc >/dev/null || [[ -x ${CUDA_HOME:-${CUDA_PATH:-/usr/local/cuda}}/bin/nvcc ]]; then
+    return
+  fi
+  install_packages python3-venv
+  install_python_packages .venv-cuda 'cuda-toolkit[nvcc,cudart,cccl,cublas]==13.0.2'
+  CUDA_HOME=$(echo "$PWD"/.venv-cuda/lib/python*/site-packages/nvidia/cu13)
+  export CUDA_HOME
+}
+
 # For a script that takes no arguments: prints its opening comment if it gets any.
 refuse_arguments() {
   (($# > 0)) || return 0

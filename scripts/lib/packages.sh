@@ -13,6 +13,9 @@
   test_packages=(
     libboost-context-dev\|libboost-context1.81-dev libcatch2-dev\|catch2 librapidcheck-dev python3-venv
   )
+  hip_packages=(
+    clang-22\|clang-21\|clang-20 lld-22\|lld-21\|lld-20 llvm-22\|llvm-21\|llvm-20 libamdhip64-dev
+  )
   lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-venv git)
 }
 

@@ -14,13 +14,14 @@ struct Entry {
   int isl = 40;
   int osl = 10;
   std::string concurrencies = "2";
+  std::string runner = "cpu";
 
   [[nodiscard]] std::string yaml() const {
     return fmt::format(
-        "{}: {{ model: '{}', model-prefix: tiny, precision: {}, framework: {}, runner: cpu, {}\n"
+        "{}: {{ model: '{}', model-prefix: tiny, precision: {}, framework: {}, runner: {}, {}\n"
         "  multinode: false, seq-len-configs: [{{ isl: {}, osl: {},\n"
         "    search-space: [{{ tp: 1, conc-list: [{}] }}] }}] }}\n",
-        key, model, precision, framework, more, isl, osl, concurrencies);
+        key, model, precision, framework, runner, more, isl, osl, concurrencies);
   }
 };
 

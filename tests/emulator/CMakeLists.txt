@@ -39,3 +39,5 @@ add_image(mfma32 64 GPU_HAS_MFMA=32)
 add_image(wmma 32 GPU_HAS_WMMA)
 add_image(portable32 32)
 add_image(portable64 64)
+
+add_subdirectory(drivers)

@@ -76,7 +76,7 @@ void multiply(const gpu::DenseProduct& product, bool ignores_sums) {
   }
 }
 
-class EmulatedRuntime final : public gpu::Runtime {
+class EmulatedRuntime final : public Runtime {
  public:
   EmulatedRuntime(const Chip& chip, Behaviour& behaviour)
       : chip_(chip), facts_(facts_of(chip)), behaviour_(behaviour) {}
@@ -154,17 +154,31 @@ class EmulatedRuntime final : public gpu::Runtime {
   }
 
   std::function<void()> capture(const std::function<void()>& work) override {
-    graph_.emplace();
+    begin_capture();
     try {
       work();
     } catch (...) {
       graph_.reset();
       throw;
     }
+    return end_capture();
+  }
+
+  void begin_capture() override {
+    require(!graph_, "a capture inside a capture");
+    graph_.emplace();
+  }
+
+  std::function<void()> end_capture() override {
+    require(graph_.has_value(), "no capture has begun");
     return [this, graph = *std::exchange(graph_, std::nullopt)] {
       ++behaviour_.graph_launches;
       stream_.insert(stream_.end(), graph.begin(), graph.end());
     };
+  }
+
+  void queue(std::function<void()> work) override {
+    (graph_ ? *graph_ : stream_).push_back(std::move(work));
   }
 
   std::string open_library() override { return chip_.has_library ? "the emulated library" : ""; }
@@ -182,10 +196,6 @@ class EmulatedRuntime final : public gpu::Runtime {
     require(!graph_, "a copy during a capture");
     require(device_.holds(device, bytes) && pinned_.holds(pinned, bytes),
             "a copy is not between device memory and pinned memory");
-  }
-
-  void queue(std::function<void()> work) {
-    (graph_ ? *graph_ : stream_).push_back(std::move(work));
   }
 
   /// After a fault nothing runs any more.
@@ -223,7 +233,7 @@ gpu::GpuFacts facts_of(const Chip& chip) {
           .lanes = is_wide ? 64 : 32};
 }
 
-std::unique_ptr<gpu::Runtime> make_runtime(const Chip& chip, Behaviour& behaviour) {
+std::unique_ptr<Runtime> make_runtime(const Chip& chip, Behaviour& behaviour) {
   return std::make_unique<EmulatedRuntime>(chip, behaviour);
 }
 

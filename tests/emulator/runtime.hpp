@@ -13,8 +13,18 @@ struct Chip {
 
 kernels::gpu::GpuFacts facts_of(const Chip& chip);
 
+/// With the further calls that a vendor's driver has.
+class Runtime : public kernels::gpu::Runtime {
+ public:
+  virtual void begin_capture() = 0;
+  virtual std::function<void()> end_capture() = 0;
+
+  /// Adds to the stream, or to the graph that is being captured.
+  virtual void queue(std::function<void()> work) = 0;
+};
+
 /// As on hardware, work is only queued, and runs or fails when someone waits. A captured graph
 /// keeps the arguments that it was captured with. `behaviour` must outlive the runtime.
-std::unique_ptr<kernels::gpu::Runtime> make_runtime(const Chip& chip, Behaviour& behaviour);
+std::unique_ptr<Runtime> make_runtime(const Chip& chip, Behaviour& behaviour);
 
 }  // namespace infersweep::emulator

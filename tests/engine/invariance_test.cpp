@@ -1,48 +1,15 @@
 // The CPU kernels sum in one fixed order, so these tests ask for equal bits, not just equal tokens.
 
-#include "base/numbers.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/paths.hpp"
-#include "scheduler/engine.hpp"
 #include "support/catch.hpp"
 #include "support/loaded_model.hpp"
+#include "support/served.hpp"
 
 namespace infersweep::testing {
 namespace {
 
 using kernels::WeightFormat;
-
-/// Each token with its log-probability.
-using Output = std::vector<std::pair<std::int32_t, float>>;
-
-struct Served {
-  std::vector<Output> outputs;
-  scheduler::Statistics statistics;
-};
-
-/// Every third request samples; the others are greedy.
-Served serve(model::Model& model, const std::vector<int>& prompt_lengths, int max_tokens) {
-  scheduler::Engine engine(model);
-  Served served{.outputs = std::vector<Output>(prompt_lengths.size())};
-  for (std::size_t id = 0; id < prompt_lengths.size(); ++id) {
-    scheduler::Generation generation{.max_tokens = max_tokens, .seed = id};
-    for (int position = 0; position < prompt_lengths[id]; ++position) {
-      generation.prompt.push_back(static_cast<int>(random_bits(id, position) % 400));
-    }
-    if (id % 3 == 2) {
-      generation.sampling = {.temperature = 0.9F, .top_k = 50, .top_p = 0.95F};
-    }
-    generation.on_event = [&output = served.outputs[id]](const scheduler::TokenEvent& event) {
-      output.emplace_back(event.sample.chosen.token, event.sample.chosen.logprob);
-    };
-    engine.add(id, std::move(generation));
-  }
-  while (!engine.idle()) {
-    engine.step();
-  }
-  served.statistics = engine.statistics();
-  return served;
-}
 
 void check_invariance(const fs::path& folder, const kernels::cpu::KernelSet& path,
                       WeightFormat precision, const std::vector<int>& lengths, int max_tokens) {

@@ -12,6 +12,12 @@ namespace {
 
 using emulator::Order;
 
+bool uses_tiles(std::string_view name) {
+  return name.starts_with("linear") || name.starts_with("attention");
+}
+
+/// Every case runs shuffled. The other orders repeat only the kernels that differ between flavours,
+/// but for mma and mfma16, which between them have both lane counts.
 void check_in_every_order(const emulator::Chip& chip) {
   for (const Order order : {Order::forward, Order::reversed, Order::shuffled}) {
     INFO("order " << static_cast<int>(order));
@@ -19,10 +25,13 @@ void check_in_every_order(const emulator::Chip& chip) {
     const auto device = emulated_gpu(chip, behaviour);
     REQUIRE(device->info().fallbacks.empty());
     REQUIRE(chip.flavour.starts_with(device->info().kernels));
+    const bool runs_all =
+        order == Order::shuffled || chip.flavour == "mma" || chip.flavour == "mfma16";
     Failures failures;
-    check::check_ops(*device, failures.report());
+    check::check_ops(*device, failures.report(),
+                     [&](std::string_view name) { return runs_all || uses_tiles(name); });
     check::check_tiny_model(*device, failures.report());
-    CHECK(failures.checks > 200);
+    CHECK(failures.checks > 100);
     CHECK(join(failures.names, "\n") == "");
   }
 }

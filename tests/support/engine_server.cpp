@@ -16,8 +16,8 @@ Arguments serve_command(const fs::path& model, const Arguments& flags) {
 
 }  // namespace
 
-EngineServer::EngineServer(const fs::path& model, const Arguments& flags)
-    : program_(serve_command(model, flags)) {
+EngineServer::EngineServer(const fs::path& model, const Arguments& flags, Environment environment)
+    : program_(serve_command(model, flags), {}, std::move(environment)) {
   constexpr std::string_view announcement = "serving m at ";
   wait_until("the engine serves", [&] {
     if (program_.process().wait()) {

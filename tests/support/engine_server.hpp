@@ -11,7 +11,8 @@ namespace infersweep::testing {
 /// A real `infersweep-engine serve`, whose model is named "m".
 class EngineServer {
  public:
-  explicit EngineServer(const fs::path& model, const Arguments& flags = {});
+  explicit EngineServer(const fs::path& model, const Arguments& flags = {},
+                        Environment environment = {});
 
   [[nodiscard]] const std::string& url() const { return url_; }
   [[nodiscard]] int port() const;

@@ -1,5 +1,7 @@
 #include "support/skip.hpp"
 
+#include <array>
+
 #include <fmt/core.h>
 
 namespace infersweep::testing {
@@ -8,7 +10,8 @@ namespace {
 bool skipped = false;
 
 const char* name_of(Missing what) {
-  return what == Missing::model_hub ? "the model hub" : "the reference data";
+  constexpr std::array names = {"a GPU", "the model hub", "the reference data"};
+  return names.at(static_cast<std::size_t>(what));
 }
 
 }  // namespace

@@ -46,9 +46,12 @@ class RunningAttention {
  public:
   static constexpr int value_size = value_part_size(Size);
 
-  GPU_FUNCTION RunningAttention(const AttentionArguments& arguments, const QueryTile& queries)
+  /// It sums `value_size` features of the values, from `first_feature`.
+  GPU_FUNCTION RunningAttention(const AttentionArguments& arguments, const QueryTile& queries,
+                                int first_feature)
       : scale_(arguments.scale),
         head_size_(arguments.cache.heads.head_size),
+        first_feature_(first_feature),
         first_position_(queries.position(0)) {
     GPU_UNROLL
     for (int slab = 0; slab < Size / slab_depth; ++slab) {
@@ -71,9 +74,7 @@ class RunningAttention {
     tile::Sums scores[2] = {};
     GPU_UNROLL
     for (int slab = 0; slab < Size / slab_depth; ++slab) {
-      // Besides skipping padding, this branch is the one thing that stops NVIDIA's assembler from
-      // loading all of a wide head at once, and spilling.
-      if (slab == 5 && head_size_ <= slab * slab_depth) {
+      if (slab == 5 && skips_rest(slab * slab_depth)) {
         break;
       }
       const Piece* rows = keys + slab * page_tokens * slab_row_pieces;
@@ -92,6 +93,9 @@ class RunningAttention {
     const tile::Operand weights = tile::chain(scores[0], scores[1]);
     GPU_UNROLL
     for (int index = 0; index < value_tiles; ++index) {
+      if (index == 4 && skips_rest(first_feature_ + index * tile_size)) {
+        break;
+      }
       tile::multiply(sums_[index], weights, tile::load(values, index * tile_size));
       tile::limit_loads_in_flight<1>(index);
     }
@@ -122,14 +126,20 @@ class RunningAttention {
     float high;
   };
 
+  /// Whether a wide head has only padding from here on. A branch on this is also the one thing that
+  /// stops NVIDIA's assembler from loading all of such a head at once, and spilling.
+  [[nodiscard]] GPU_FUNCTION bool skips_rest(int feature) const {
+    return Size == max_head_size && head_size_ <= feature;
+  }
+
   /// Head sizes are even, so pairs are aligned, and wholly inside the head or outside it.
   GPU_FUNCTION static Piece load_query(const float* values, int first, int size) {
+    const auto* pairs = reinterpret_cast<const FloatPair*>(values + first);
     Piece piece;
     GPU_UNROLL
     for (int word = 0; word < 4; ++word) {
-      const int feature = first + 2 * word;
-      const auto pair = *reinterpret_cast<const FloatPair*>(values + smaller(feature, size - 2));
-      piece.words[word] = feature < size ? pack_bf16(pair.low, pair.high) : 0;
+      const FloatPair pair = first + 2 * word < size ? pairs[word] : FloatPair{0, 0};
+      piece.words[word] = pack_bf16(pair.low, pair.high);
     }
     return piece;
   }
@@ -173,6 +183,7 @@ class RunningAttention {
 
   float scale_;
   int head_size_;
+  int first_feature_;
   int first_position_;
   int positions_[tile::rows];
   SplitWeight weights_[tile::rows];  ///< Each total is only of this lane's columns.

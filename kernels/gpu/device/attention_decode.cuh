@@ -57,7 +57,7 @@ GPU_FUNCTION void attend_one_row(const AttentionArguments& arguments) {
     return keys;
   };
   const Piece* keys = open_page(split);
-  RunningAttention<Size> attention(arguments, queries);
+  RunningAttention<Size> attention(arguments, queries, first_feature);
   GPU_NO_UNROLL
   for (int page = split;;) {
     attention.add_page(page, keys, keys + page_key_pieces(Size) + first_feature * slab_row_pieces);

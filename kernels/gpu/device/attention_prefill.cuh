@@ -81,7 +81,8 @@ GPU_FUNCTION void attend_many_rows(const AttentionArguments& arguments) {
     source = head_page(batch, sequence, arguments.cache, next, kv_head);
   };
   start_fetch(0);
-  RunningAttention<Size> attention(arguments, queries);
+  const int first_feature = value_part * value_part_size(Size);
+  RunningAttention<Size> attention(arguments, queries, first_feature);
   GPU_NO_UNROLL
   for (int page = 0; page < block_pages; ++page) {
     fetch.finish();
@@ -95,7 +96,6 @@ GPU_FUNCTION void attend_many_rows(const AttentionArguments& arguments) {
     }
   }
 
-  const int first_feature = value_part * value_part_size(Size);
   attention.finish([&](int query, SplitWeight weight, auto for_each_value) {
     if (!queries.has(query)) {
       return;

@@ -8,8 +8,12 @@ namespace infersweep::kernels::gpu {
 GPU_FUNCTION Piece* head_page(const Batch& batch, const SequenceSpan& sequence,
                               const KvCache& cache, int page, int kv_head) {
   const std::size_t number = batch.pages[sequence.first_page + page];
-  const int head_pieces = 2 * page_key_pieces(padded_head_size(cache.heads.head_size));
-  return reinterpret_cast<Piece*>(cache.pages + number * cache.page_stride) + kv_head * head_pieces;
+  const std::size_t head_bytes =
+      2 * sizeof(Piece) * page_key_pieces(padded_head_size(cache.heads.head_size));
+  // As one offset. The compiler would add a separate head offset to that of each later load, and
+  // keep all those sums in registers.
+  return reinterpret_cast<Piece*>(cache.pages +
+                                  (number * cache.page_stride + kv_head * head_bytes));
 }
 
 }  // namespace infersweep::kernels::gpu

@@ -58,6 +58,11 @@ foreach(vendor cuda hip)
   endif()
 endforeach()
 
+# For scripts/inspect-kernels, which must not read objects that an earlier configuration left.
+get_property(objects GLOBAL PROPERTY gpu_objects)
+list(JOIN objects "\n" lines)
+file(WRITE ${PROJECT_BINARY_DIR}/gpu/objects.txt "${lines}")
+
 if(TARGET infersweep-cuda AND EXISTS ${cuda_include}/cublasLt.h)
   target_sources(infersweep-cuda PRIVATE cublas_lt.cpp)
   target_compile_definitions(infersweep-cuda PRIVATE INFERSWEEP_CUBLASLT="${cuda_root}/lib64")

@@ -1,0 +1,88 @@
+#pragma once
+
+// The one GPU of a stand-in driver. The environment describes it:
+//
+//   STAND_IN_ARCHITECTURE   such as sm_90 or gfx950; without it there is no GPU
+//   STAND_IN_TARGET         the only target whose code it loads
+//   STAND_IN_VERSION        the driver's major version
+//   STAND_IN_FAULT          swapped-lanes, library-ignores-sums, small-memory, or a kernel's name
+
+#include <deque>
+#include <map>
+#include <stdexcept>
+
+#include "emulator/runtime.hpp"
+
+namespace infersweep::emulator::stand_in {
+
+/// CUDA and HIP give these the same numbers.
+enum Status : int {
+  success = 0,
+  invalid_value = 1,
+  out_of_memory = 2,
+  not_initialised = 3,
+  no_device = 100,
+  invalid_context = 201,
+  no_binary_for_gpu = 209,
+  not_found = 500,
+  illegal_address = 700,
+};
+
+struct Refusal {
+  Status status;
+};
+
+inline void require(bool holds, Status status = invalid_value) {
+  if (!holds) {
+    throw Refusal{status};
+  }
+}
+
+/// Empty if it is not set.
+std::string setting(const char* name);
+
+struct Code {
+  kernels::gpu::Build build;
+  std::string bytes;
+};
+
+struct Function {
+  kernels::gpu::Build build;
+  std::string name;
+  std::size_t allowed_shared_bytes;
+  std::map<std::size_t, Runtime::Kernel> by_shared_bytes;
+};
+
+class Gpu {
+ public:
+  Gpu();
+
+  /// Refuses anything but one of the two code objects that were built for STAND_IN_TARGET.
+  Code* load(const void* image);
+
+  /// Refuses a name that the real code object lacks.
+  Function* find(const Code& code, const std::string& name, std::size_t allowed_shared_bytes);
+
+  void launch(Function& function, const kernels::gpu::Grid& grid, const void* arguments) const;
+
+  std::string architecture;
+  Behaviour behaviour;
+  std::unique_ptr<Runtime> runtime;
+
+ private:
+  std::deque<Code> codes_;
+  std::deque<Function> functions_;
+};
+
+void initialise();
+void make_current_in_this_thread();
+
+/// These refuse unless the call above has been made.
+Gpu& any_gpu();
+Gpu& current_gpu();
+
+/// The one stream's handle. The default stream would not be captured, so it is refused.
+void* stream_handle();
+Runtime& stream(const void* handle);
+
+}  // namespace infersweep::emulator::stand_in

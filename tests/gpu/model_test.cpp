@@ -1,0 +1,84 @@
+// Whole models on the emulator, with captured decode steps.
+
+#include <cmath>
+
+#include "cpu/cpu_device.hpp"
+#include "emulated_gpu.hpp"
+#include "support/catch.hpp"
+#include "support/parity.hpp"
+#include "support/served.hpp"
+
+namespace infersweep::testing {
+namespace {
+
+TEST_CASE("tiny models give the logits of transformers on emulated GPUs") {
+  const std::string name = GENERATE("tiny-llama", "tiny-qwen3");
+  for (const std::string& flavour : tile_flavours) {
+    INFO(name << " on " << flavour);
+    emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+    check_parity(fixture(name), expected(name + "-logits"), [&] {
+      return emulated_gpu({.flavour = flavour, .has_library = flavour == "mma"}, behaviour);
+    });
+  }
+}
+
+/// Compares up to the first token that differs, which must be a tie within rounding. Returns how
+/// many were equal.
+int check_alike(const Output& left, const Output& right) {
+  constexpr double rounding = 0.05;
+  REQUIRE(left.size() == right.size());
+  int equal = 0;
+  for (; equal < std::ssize(left); ++equal) {
+    CHECK(std::abs(left[equal].second - right[equal].second) < rounding);
+    if (left[equal].first != right[equal].first) {
+      break;
+    }
+  }
+  return equal;
+}
+
+TEST_CASE("a GPU's greedy tokens do not depend on the batch or chunking or preemption") {
+  const std::vector<int> lengths = {60, 1, 30, 31, 100, 5, 64};
+  constexpr int max_tokens = 12;
+  const auto serve_on = [&](std::unique_ptr<kernels::Device> device, model::Options options) {
+    options.max_length = 100 + max_tokens;
+    const LoadedModel loaded(fixture("tiny-qwen3"), std::move(device), options);
+    return serve(*loaded.model, lengths, max_tokens);
+  };
+  const Served on_cpu = serve_on(kernels::cpu::make_device(1), {.max_sequences = 1});
+
+  emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+  const LoadedModel sizing(fixture("tiny-qwen3"), emulated_gpu({"mma"}, behaviour),
+                           {.max_length = 100 + max_tokens, .max_sequences = 1});
+  const std::uint64_t one_request = sizing.model->capacity().kv_cache_bytes;
+  for (const model::Options& options :
+       {model::Options{.max_sequences = 1}, model::Options{.max_sequences = 7},
+        model::Options{.max_sequences = 7, .max_step_tokens = 7},
+        model::Options{.max_sequences = 7, .kv_cache_bytes = one_request}}) {
+    const Served served = serve_on(emulated_gpu({"mma"}, behaviour), options);
+    CHECK((served.statistics.preemptions > 0) == (options.kv_cache_bytes > 0));
+    int equal = 0;
+    for (const int greedy : {0, 1, 3, 4, 6}) {
+      equal += check_alike(served.outputs[greedy], on_cpu.outputs[greedy]);
+    }
+    CHECK(equal > 4 * max_tokens);
+  }
+}
+
+TEST_CASE("each decode step is one graph launch and its padding touches no page") {
+  emulator::Behaviour behaviour;
+  const auto serve_three = [&](int max_sequences) {
+    const LoadedModel loaded(fixture("tiny-llama"), emulated_gpu({"mma"}, behaviour),
+                             {.max_length = 64, .max_sequences = max_sequences});
+    behaviour.graph_launches = 0;
+    Served served = serve(*loaded.model, {30, 20, 25}, 9);
+    CHECK(behaviour.graph_launches == 8);  // The first tokens come from the prefill.
+    return served.outputs;
+  };
+  // Three sequences have a graph of their own size, or else run in that of four.
+  const bool padding_changes_nothing = serve_three(3) == serve_three(4);
+  CHECK(padding_changes_nothing);
+}
+
+}  // namespace
+}  // namespace infersweep::testing
