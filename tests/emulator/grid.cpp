@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
 #include <numeric>
 #include <random>
 #include <stdexcept>
@@ -33,7 +32,7 @@ struct Thread {
 };
 
 /// Kept between grids for their stacks.
-std::deque<Thread> threads;
+std::vector<Thread> threads;
 
 class Block {
  public:
@@ -77,6 +76,10 @@ class Block {
 
   void*& operand() { return operands_[position.thread]; }
 
+  [[nodiscard]] bool skips(Site barrier) const {
+    return !behaviour_.skipped_barrier.empty() && behaviour_.skipped_barrier == name_of(barrier);
+  }
+
  private:
   static bool waits_alike(const Thread& left, const Thread& right) {
     return left.fiber.finished() == right.fiber.finished() &&
@@ -88,29 +91,32 @@ class Block {
     return std::string(path.substr(path.rfind('/') + 1)) + ":" + std::to_string(site.line);
   }
 
+  void resume_lanes(int first) {
+    const FiberRun run;
+    for (const int lane : lane_order_) {
+      Thread& thread = threads[first + lane];
+      thread.instruction = nullptr;
+      thread.barrier = {};
+      position.thread = first + lane;
+      thread.fiber.resume();
+    }
+  }
+
   /// Until it ends or comes to a barrier.
   void run_warp(int warp) {
     const int first = warp * lanes_;
     for (;;) {
-      for (const int lane : lane_order_) {
-        Thread& thread = threads[first + lane];
-        thread.instruction = nullptr;
-        thread.barrier = {};
-        position.thread = first + lane;
-        thread.fiber.resume();
-      }
+      resume_lanes(first);
       const Thread& leader = threads[first];
       for (int lane = 1; lane < lanes_; ++lane) {
         if (!waits_alike(leader, threads[first + lane])) {
           throw std::runtime_error("a warp's lanes diverged at a barrier or a warp instruction");
         }
       }
-      if (leader.instruction != nullptr) {
-        leader.instruction(&operands_[first], lanes_, behaviour_);
-      } else if (leader.fiber.finished() || behaviour_.skipped_barrier.empty() ||
-                 behaviour_.skipped_barrier != name_of(leader.barrier)) {
+      if (leader.instruction == nullptr) {
         return;
       }
+      leader.instruction(&operands_[first], lanes_, behaviour_);
     }
   }
 
@@ -164,6 +170,9 @@ void run_grid(KernelBody body, const void* arguments, const kernels::gpu::Grid& 
 }
 
 void barrier(const char* file, int line) {
+  if (running.block->skips({file, line})) {
+    return;
+  }
   Thread& thread = threads[position.thread];
   thread.barrier = {file, line};
   thread.fiber.yield();

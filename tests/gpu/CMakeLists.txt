@@ -12,6 +12,7 @@ if(objects MATCHES sm_90/native AND objects MATCHES gfx950/native AND objects MA
     OUTPUT_VARIABLE asan_library OUTPUT_STRIP_TRAILING_WHITESPACE)
   target_sources(infersweep-gpu-tests PRIVATE modules_test.cpp)
   set_property(SOURCE modules_test.cpp PROPERTY COMPILE_DEFINITIONS
-    ASAN_LIBRARY="${asan_library}" STAND_IN_FOLDER="$<TARGET_FILE_DIR:stand_in_cuda>")
+    PRELOADS="${asan_library}:$<TARGET_FILE:asan_first>"
+    STAND_IN_FOLDER="$<TARGET_FILE_DIR:stand_in_cuda>")
   add_dependencies(infersweep-gpu-tests stand_in_drivers)
 endif()

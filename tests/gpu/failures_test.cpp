@@ -9,12 +9,6 @@
 namespace infersweep::testing {
 namespace {
 
-void check_tiny_model_passes(kernels::Device& device) {
-  Failures failures;
-  check::check_tiny_model(device, failures.report());
-  CHECK(join(failures.names, "\n") == "");
-}
-
 TEST_CASE("tiles that fail the self-test give way to portable ones") {
   const std::string flavour = GENERATE("mma", "mfma16", "mfma32", "wmma");
   emulator::Behaviour behaviour{.swaps_matrix_lanes = true};
@@ -22,7 +16,12 @@ TEST_CASE("tiles that fail the self-test give way to portable ones") {
   CHECK(device->info().kernels == "portable");
   REQUIRE(device->info().fallbacks.size() == 1);
   check_contains(device->info().fallbacks[0], flavour.substr(0, 4) + " tiles failed the self-test");
-  check_tiny_model_passes(*device);
+  Failures failures;
+  check::check_ops(*device, failures.report(), [](std::string_view name) {
+    return name == "linear bf16 16x63 to 65" || name == "attention odd head size";
+  });
+  CHECK(failures.checks == 2);
+  CHECK(join(failures.names, "\n") == "");
 }
 
 TEST_CASE("a library that fails the self-test is not used") {
@@ -31,7 +30,9 @@ TEST_CASE("a library that fails the self-test is not used") {
   CHECK(device->info().library.empty());
   REQUIRE(device->info().fallbacks.size() == 1);
   check_contains(device->info().fallbacks[0], "the emulated library failed the self-test");
-  check_tiny_model_passes(*device);
+  Failures failures;
+  check::check_tiny_model(*device, failures.report());
+  CHECK(join(failures.names, "\n") == "");
 }
 
 TEST_CASE("running out of device memory names the device and the allocation") {

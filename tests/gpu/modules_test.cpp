@@ -17,9 +17,9 @@ struct Machine {
   }
 
   [[nodiscard]] Environment environment() const {
-    return {{"LD_PRELOAD", ASAN_LIBRARY}, {"LD_LIBRARY_PATH", STAND_IN_FOLDER},
-            {"STAND_IN_TARGET", target},  {"STAND_IN_ARCHITECTURE", architecture},
-            {"STAND_IN_FAULT", fault},    {"STAND_IN_VERSION", driver_version}};
+    return {{"LD_PRELOAD", PRELOADS},    {"LD_LIBRARY_PATH", STAND_IN_FOLDER},
+            {"STAND_IN_TARGET", target}, {"STAND_IN_ARCHITECTURE", architecture},
+            {"STAND_IN_FAULT", fault},   {"STAND_IN_VERSION", driver_version}};
   }
 
   [[nodiscard]] Finished run(const Arguments& argv, const fs::path& folder = {}) const {

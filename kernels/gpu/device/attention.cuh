@@ -126,20 +126,23 @@ class RunningAttention {
     float high;
   };
 
-  /// Whether a wide head has only padding from here on. A branch on this is also the one thing that
-  /// stops NVIDIA's assembler from loading all of such a head at once, and spilling.
+  /// Whether a wide head has only padding from here on. A branch on this is the one thing that
+  /// stops NVIDIA's assembler from loading all of such a head at once, and spilling. On RDNA3 it
+  /// would itself cause spills.
   [[nodiscard]] GPU_FUNCTION bool skips_rest(int feature) const {
-    return Size == max_head_size && head_size_ <= feature;
+    return tile::flavour == Tiles::mma && Size == max_head_size && head_size_ <= feature;
   }
 
-  /// Head sizes are even, so pairs are aligned, and wholly inside the head or outside it.
+  /// Head sizes are even, so pairs are aligned, and wholly inside the head or outside it. Loads
+  /// have no branches and fixed offsets, for which they may run on into the row's key and value.
   GPU_FUNCTION static Piece load_query(const float* values, int first, int size) {
-    const auto* pairs = reinterpret_cast<const FloatPair*>(values + first);
+    const auto* pairs = reinterpret_cast<const FloatPair*>(values + smaller(first, size - 2));
+    const bool row_is_short = Size == padded_head_size(2) && size == 2;
     Piece piece;
     GPU_UNROLL
     for (int word = 0; word < 4; ++word) {
-      const FloatPair pair = first + 2 * word < size ? pairs[word] : FloatPair{0, 0};
-      piece.words[word] = pack_bf16(pair.low, pair.high);
+      const FloatPair pair = pairs[word == 3 && row_is_short ? 0 : word];
+      piece.words[word] = first + 2 * word < size ? pack_bf16(pair.low, pair.high) : 0;
     }
     return piece;
   }
