@@ -131,14 +131,15 @@ TEST_CASE("doctor says why a driver or a GPU is unusable") {
                  "unusable: Emulated GPU is sm_61");
 }
 
-TEST_CASE("a sweep stores no speed from an emulated GPU") {
+TEST_CASE("a sweep stores an emulated GPU's fallbacks and no speed") {
   const Workspace workspace;
   const Finished sweep =
-      Machine{"gfx1101"}.run(workspace.sweep_command({{.runner = "hip"}}), workspace.folder.path());
+      Machine{"gfx1101", "swapped-lanes"}.run(workspace.sweep_command({{.runner = "hip"}}), workspace.folder.path());
   CHECK(sweep.code == 1);
   const JsonField row = workspace.rows().at(0);
   CHECK(row["status"].string() == "failed");
   check_contains(row["reason"].string(), "emulated GPU");
+  check_contains(row["provenance"]["engine"]["fallbacks"].at(0).string(), "wmma tiles failed");
 }
 
 }  // namespace
