@@ -29,6 +29,7 @@ struct DeviceInfo {
   std::uint64_t memory_bytes = 0;
   std::string library;                 ///< Makes the large products. May be empty.
   std::vector<std::string> fallbacks;  ///< Why something slower than usual runs.
+  bool failed_self_test = false;
   bool emulated = false;
 };
 

@@ -52,10 +52,11 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
 }
 
 void add_linear_cases(std::vector<OpCase>& cases, WeightFormat format) {
-  // Odd edges, sums longer than one pass over a panel, and more rows than one task takes.
-  std::vector<LinearSize> sizes = {{1, 1, 1},      {1, 576, 960},  {2, 4200, 70},   {16, 63, 65},
-                                   {33, 2113, 31}, {64, 128, 128}, {401, 150, 200}, {17, 1024, 48},
-                                   {100, 320, 72}, {130, 256, 264}};
+  // Odd edges, sums longer than one pass over a panel, and more rows than one task or chunk takes.
+  std::vector<LinearSize> sizes = {{1, 1, 1},       {1, 576, 960},  {2, 4200, 70},
+                                   {16, 63, 65},    {33, 2113, 31}, {64, 128, 128},
+                                   {401, 150, 200}, {17, 1024, 48}, {100, 320, 72},
+                                   {130, 256, 264}, {2100, 64, 8},  {1100, 64, 72}};
   for (int rows = 2; rows <= 13; ++rows) {  // Every height of tile.
     sizes.push_back({rows, 130 + rows, 90 + rows});
   }

@@ -56,8 +56,13 @@ void add_sample_cases(std::vector<OpCase>& cases) {
       {.temperature = 2, .top_p = 1e-6F},
       {.temperature = 2, .top_k = 12, .top_p = 0.61F},
   };
-  for (const int vocabulary : {1, 13, 1000, 5003}) {
+  constexpr int wide = 40'001;  // A GPU gives this its largest block, as it does a real vocabulary.
+  for (const int vocabulary : {1, 13, 1000, 5003, wide}) {
     for (const SampleRequest& request : requests) {
+      if (vocabulary == wide && request.temperature != 1e-6F &&
+          request.top_logprobs < max_top_logprobs) {
+        continue;
+      }
       const bool ties = vocabulary == 1000;
       for (const bool tokens : {true, false}) {
         cases.push_back({fmt::format("sample {} of {} at temperature {} top-k {} top-p {}",

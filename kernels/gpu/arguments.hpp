@@ -62,7 +62,6 @@ struct SampleArguments {
 
 enum class Epilogue { store, add, swiglu };
 
-/// Blocks run through the rows first, so that neighbours share weights in the cache.
 struct LinearArguments {
   const Piece* input;  ///< [rows][weight.groups * group_depth] bf16.
   int rows;
@@ -194,6 +193,7 @@ struct TileProbeOutput {
   std::int32_t lanes;
   float product[tile_size][slab_depth];  ///< left x right^T
   float chained[tile_size][tile_size];   ///< product x next^T
+  float staged[tile_size][tile_size];    ///< The upper half of right x its lower half^T
   float row_peaks[tile_size];            ///< Of the product.
   float row_totals[tile_size];
 };

@@ -43,9 +43,9 @@ class GpuDevice final : public Device {
              .architecture = facts.architecture,
              .memory_bytes = facts.memory_bytes,
              .emulated = facts.name.starts_with(emulated_name)};
-    info_.kernels = name_of(choose_tiles(queue_, choices.build, info_.fallbacks));
+    choose_tiles(queue_, choices.build, info_);
     if (choices.use_library) {
-      info_.library = choose_library(queue_, info_.fallbacks);
+      choose_library(queue_, info_);
     }
   }
 

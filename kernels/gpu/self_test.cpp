@@ -48,6 +48,8 @@ TileProbeOutput expected_probe_output() {
     for (int column = 0; column < tile_size; ++column) {
       output.chained[row][column] =
           dot(product.data(), rows.row(tile_size + slab_depth + column), slab_depth);
+      output.staged[row][column] =
+          dot(rows.row(tile_size + row), rows.row(2 * tile_size + column), slab_depth);
     }
   }
   return output;
@@ -75,13 +77,17 @@ const char* first_difference(const TileProbeOutput& left, const TileProbeOutput&
   if (!std::ranges::equal(left.chained, right.chained, std::ranges::equal)) {
     return "chained product";
   }
+  if (!std::ranges::equal(left.staged, right.staged, std::ranges::equal)) {
+    return "product from shared memory";
+  }
   const bool reductions_agree = std::ranges::equal(left.row_peaks, right.row_peaks) &&
                                 std::ranges::equal(left.row_totals, right.row_totals);
   return reductions_agree ? nullptr : "row reduction";
 }
 
 /// Uneven sides and a second, accumulating call show a transposed or misread argument.
-bool library_multiplies_right(Queue& queue) {
+/// Throws if the library fails.
+void test_library(Queue& queue) {
   constexpr int rows = 40;
   constexpr int features = 72;
   constexpr int depth = 128;
@@ -93,29 +99,31 @@ bool library_multiplies_right(Queue& queue) {
   queue.upload(operands.get(), values.data(), std::span(values).size_bytes());
   queue.upload(output.get(), sums.data(), std::span(sums).size_bytes());
   for (const bool accumulate : {false, true}) {
-    queue.multiply_with_library({.input = operands.get(),
-                                 .weights = operands.get() + rows * depth * sizeof(Bf16),
-                                 .output = reinterpret_cast<float*>(output.get()),
-                                 .rows = rows,
-                                 .features = features,
-                                 .depth = depth,
-                                 .accumulate = accumulate});
+    const DenseProduct product{.input = operands.get(),
+                               .weights = operands.get() + rows * depth * sizeof(Bf16),
+                               .output = reinterpret_cast<float*>(output.get()),
+                               .rows = rows,
+                               .features = features,
+                               .depth = depth,
+                               .accumulate = accumulate};
+    if (!queue.multiply_with_library(product)) {
+      fail("it has no kernel for a plain product");
+    }
   }
   queue.download(sums.data(), output.get(), std::span(sums).size_bytes());
   for (int at = 0; at < rows * features; ++at) {
     if (sums[at] != 2 * dot(host.row(at / features), host.row(rows + at % features), depth)) {
-      return false;
+      fail("its product is wrong");
     }
   }
-  return true;
 }
-
-}  // namespace
 
 const char* name_of(Tiles tiles) {
   constexpr std::array names = {"portable", "mma", "mfma", "wmma"};
   return names.at(static_cast<std::size_t>(tiles));
 }
+
+}  // namespace
 
 TileProbeInput tile_probe_input() {
   TileProbeInput input{};
@@ -124,7 +132,7 @@ TileProbeInput tile_probe_input() {
   return input;
 }
 
-Tiles choose_tiles(Queue& queue, Build wanted, std::vector<std::string>& warnings) {
+void choose_tiles(Queue& queue, Build wanted, DeviceInfo& info) {
   const TileProbeOutput portable = run_probe(queue, Build::portable);
   if (portable.lanes != queue.facts().lanes) {
     queue.fail_in("the self-test", fmt::format("the kernels ran with {} lanes, and the chip has {}",
@@ -133,34 +141,38 @@ Tiles choose_tiles(Queue& queue, Build wanted, std::vector<std::string>& warning
   if (const char* primitive = first_difference(portable, expected_probe_output())) {
     queue.fail_in("the self-test", fmt::format("even portable tiles give a wrong {}", primitive));
   }
+  info.kernels = name_of(Tiles::portable);
   if (wanted == Build::portable) {
-    return Tiles::portable;
+    return;
   }
 
   const TileProbeOutput native = run_probe(queue, Build::native);
   if (const char* primitive = first_difference(native, portable)) {
-    warnings.push_back(fmt::format(
+    info.failed_self_test = true;
+    info.fallbacks.push_back(fmt::format(
         "the {} tiles failed the self-test with a wrong {}, so the far slower portable tiles run",
         name_of(native.tiles), primitive));
     queue.use(Build::portable);
-    return Tiles::portable;
+    return;
   }
-  return native.tiles;
+  info.kernels = name_of(native.tiles);
 }
 
-std::string choose_library(Queue& queue, std::vector<std::string>& warnings) {
-  std::string problem;
+void choose_library(Queue& queue, DeviceInfo& info) {
+  std::string name;
   try {
-    std::string name = queue.open_library();
-    if (name.empty() || library_multiplies_right(queue)) {
-      return name;
+    name = queue.open_library();
+    if (!name.empty()) {
+      test_library(queue);
     }
-    problem = name + " failed the self-test";
+    info.library = name;
   } catch (const Error& error) {
-    problem = error.what();
+    const bool is_missing = name.empty();
+    info.failed_self_test |= !is_missing;
+    info.fallbacks.push_back(
+        fmt::format("large products run on our own slower kernel: {}{}",
+                    is_missing ? "" : name + " failed the self-test: ", error.what()));
   }
-  warnings.push_back("large products run on our own slower kernel: " + problem);
-  return "";
 }
 
 }  // namespace infersweep::kernels::gpu

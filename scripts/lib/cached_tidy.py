@@ -62,7 +62,8 @@ def main() -> int:
     passed_folder = arguments.build / "tidy-passed"
     passed_folder.mkdir(exist_ok=True)
     tidy = [CLANG_TIDY, "-p", str(arguments.build), "--quiet", *arguments.options]
-    tidy.append("--extra-arg=-Wno-unknown-warning-option")  # The commands are GCC's.
+    for warning in ("unknown-warning-option", "unused-command-line-argument"):
+        tidy.append(f"--extra-arg=-Wno-{warning}")  # The commands are GCC's.
     with ThreadPoolExecutor(arguments.jobs) as pool:
         results = list(pool.map(lambda entry: check(entry, tidy, passed_folder), entries))
     print(f"{sum(results)} of {len(results)} files pass clang-tidy", file=sys.stderr)

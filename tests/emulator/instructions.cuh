@@ -143,6 +143,12 @@ inline void wmma_16x16x16(float (&sums)[8], const Piece (&a)[2], const Piece (&b
   execute(emulator::wmma_16x16x16, {a, b, sums});
 }
 
+inline Piece ldmatrix_x4(const Piece* shared_row) {
+  emulator::MatrixLoad load{.row = *shared_row};
+  emulator::execute(emulator::ldmatrix_x4, &load);
+  return load.received;
+}
+
 inline void cp_async(Piece* shared_target, const Piece* source) {
   if ((reinterpret_cast<std::uintptr_t>(shared_target) | reinterpret_cast<std::uintptr_t>(source)) %
           sizeof(Piece) !=

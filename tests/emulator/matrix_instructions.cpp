@@ -98,6 +98,16 @@ void mma_m16n8k16(void* const* operands, int lanes, const Behaviour& behaviour) 
   multiply<Mma>(operands, lanes, behaviour);
 }
 
+/// As in CUTLASS's Copy_Traits<SM75_U32x4_LDSM_N>.
+void ldmatrix_x4(void* const* operands, int lanes, const Behaviour& /*behaviour*/) {
+  const auto load_of = [&](int lane) { return static_cast<MatrixLoad*>(operands[lane]); };
+  for (int source = 0; source < lanes; ++source) {
+    for (int word = 0; word < 4; ++word) {
+      load_of(source % 8 * 4 + word)->received.words[source / 8] = load_of(source)->row.words[word];
+    }
+  }
+}
+
 void mfma_16x16x16(void* const* operands, int lanes, const Behaviour& behaviour) {
   multiply<Mfma<16>>(operands, lanes, behaviour);
 }

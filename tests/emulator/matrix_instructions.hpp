@@ -21,4 +21,12 @@ void mfma_16x16x16(void* const* operands, int lanes, const Behaviour& behaviour)
 void mfma_16x16x32(void* const* operands, int lanes, const Behaviour& behaviour);
 void wmma_16x16x16(void* const* operands, int lanes, const Behaviour& behaviour);
 
+/// A lane's operand of ldmatrix.
+struct MatrixLoad {
+  Piece row;  ///< What the lane's address points at.
+  Piece received;
+};
+
+void ldmatrix_x4(void* const* operands, int lanes, const Behaviour& behaviour);
+
 }  // namespace infersweep::emulator

@@ -20,7 +20,7 @@ TEST_CASE("with no GPU the engine refuses for the reason that doctor gives") {
         hidden_gpus);
     CHECK(engine.code == 1);
     CHECK(engine.output.empty());
-    check_contains(engine.errors, "cannot use the " + device + " device: " + problem);
+    check_contains(engine.errors, fmt::format("cannot use the {} device: {}", device, problem));
   }
 }
 

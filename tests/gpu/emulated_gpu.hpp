@@ -6,6 +6,7 @@
 #include "check/agreement.hpp"
 #include "emulator/runtime.hpp"
 #include "gpu/gpu_device.hpp"
+#include "support/catch.hpp"
 
 namespace infersweep::testing {
 
@@ -21,6 +22,11 @@ inline std::unique_ptr<kernels::Device> emulated_gpu(const emulator::Chip& chip,
 struct Failures {
   std::vector<std::string> names;
   int checks = 0;
+
+  void check_none() const {
+    INFO(join(names, "\n"));
+    CHECK(names.empty());
+  }
 
   check::Report report() {
     return [this](const check::Agreement& agreement) {

@@ -14,6 +14,7 @@ TEST_CASE("tiles that fail the self-test give way to portable ones") {
   emulator::Behaviour behaviour{.swaps_matrix_lanes = true};
   const auto device = emulated_gpu({flavour}, behaviour);
   CHECK(device->info().kernels == "portable");
+  CHECK(device->info().failed_self_test);
   REQUIRE(device->info().fallbacks.size() == 1);
   check_contains(device->info().fallbacks[0], flavour.substr(0, 4) + " tiles failed the self-test");
   Failures failures;
@@ -21,18 +22,19 @@ TEST_CASE("tiles that fail the self-test give way to portable ones") {
     return name == "linear bf16 16x63 to 65" || name == "attention odd head size";
   });
   CHECK(failures.checks == 2);
-  CHECK(join(failures.names, "\n") == "");
+  failures.check_none();
 }
 
 TEST_CASE("a library that fails the self-test is not used") {
   emulator::Behaviour behaviour{.library_ignores_sums = true};
   const auto device = emulated_gpu({.flavour = "mma", .has_library = true}, behaviour);
   CHECK(device->info().library.empty());
+  CHECK(device->info().failed_self_test);
   REQUIRE(device->info().fallbacks.size() == 1);
   check_contains(device->info().fallbacks[0], "the emulated library failed the self-test");
   Failures failures;
   check::check_tiny_model(*device, failures.report());
-  CHECK(join(failures.names, "\n") == "");
+  failures.check_none();
 }
 
 TEST_CASE("running out of device memory names the device and the allocation") {

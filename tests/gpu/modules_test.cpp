@@ -93,6 +93,13 @@ TEST_CASE("check passes a sound GPU and times its kernels") {
   CHECK(check.json()["timings"].items().size() > 10);
 }
 
+TEST_CASE("check fails when the library fails its self-test though the fallback is right") {
+  const Finished check = check_on({"sm_90", "library-error"});
+  CHECK(check.code == 1);
+  check_contains(check.errors, "cuBLASLt 13.1.2 failed the self-test");
+  CHECK(check.json()["checks"].at(0)["passed"].boolean());
+}
+
 TEST_CASE("check fails a GPU with a faulting kernel and times nothing") {
   const Finished check = check_on({"gfx950", "wide_gemv_bf16"});
   CHECK(check.code == 1);
@@ -133,8 +140,8 @@ TEST_CASE("doctor says why a driver or a GPU is unusable") {
 
 TEST_CASE("a sweep stores an emulated GPU's fallbacks and no speed") {
   const Workspace workspace;
-  const Finished sweep =
-      Machine{"gfx1101", "swapped-lanes"}.run(workspace.sweep_command({{.runner = "hip"}}), workspace.folder.path());
+  const Finished sweep = Machine{"gfx1101", "swapped-lanes"}.run(
+      workspace.sweep_command({{.runner = "hip"}}), workspace.folder.path());
   CHECK(sweep.code == 1);
   const JsonField row = workspace.rows().at(0);
   CHECK(row["status"].string() == "failed");

@@ -32,7 +32,7 @@ void check_in_every_order(const emulator::Chip& chip) {
                      [&](std::string_view name) { return runs_all || uses_tiles(name); });
     check::check_tiny_model(*device, failures.report());
     CHECK(failures.checks > 100);
-    CHECK(join(failures.names, "\n") == "");
+    failures.check_none();
   }
 }
 
@@ -70,7 +70,7 @@ TEST_CASE("linear layers agree with the CPU when a library makes the large produ
   Failures failures;
   check::check_ops(*device, failures.report(), bf16_linear);
   check::check_tiny_model(*device, failures.report());
-  CHECK(join(failures.names, "\n") == "");
+  failures.check_none();
 
   behaviour.library_ignores_sums = true;
   check::check_ops(*device, failures.report(), bf16_linear);

@@ -118,12 +118,10 @@ int run_check(const DeviceFlags& device_flags, const CheckFlags& flags) {
   }
 
   // Serving goes on after a failed self-test, but a check must not hide one.
-  const bool self_test_failed = std::ranges::any_of(
-      info.fallbacks, [](const std::string& fallback) { return contains(fallback, "self-test"); });
-  if (self_test_failed) {
+  if (info.failed_self_test) {
     report.line("FAILED the self-test; the results above are the fallback's");
   }
-  const bool passed = report.all_passed() && !self_test_failed;
+  const bool passed = report.all_passed() && !info.failed_self_test;
   report.finish(passed);
   return passed ? 0 : exit_failure;
 }

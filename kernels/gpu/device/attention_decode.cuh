@@ -52,7 +52,7 @@ GPU_FUNCTION void attend_one_row(const AttentionArguments& arguments) {
   const QueryTile queries{sequence, group, kv_head, query_tile * tile_size};
   const int first_feature = value_part * value_part_size(Size);
   const auto open_page = [&](int page) {
-    const Piece* keys = head_page(batch, sequence, arguments.cache, page, kv_head);
+    const Piece* keys = head_page(arguments.cache, page_number(batch, sequence, page), kv_head);
     prefetch_page<Size>(keys);
     return keys;
   };

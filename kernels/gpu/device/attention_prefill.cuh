@@ -74,11 +74,11 @@ GPU_FUNCTION void attend_many_rows(const AttentionArguments& arguments) {
   auto* stages = shared<Piece>();
   Fetch fetch;
   // Each page is looked up a turn before its fetch, which would otherwise wait for the page table.
-  const Piece* source = head_page(batch, sequence, arguments.cache, 0, kv_head);
+  int source = page_number(batch, sequence, 0);
   const auto start_fetch = [&](int page) {
-    fetch.start(stages + page % 2 * Fetch::stage_pieces, source, value_part);
-    const int next = smaller(page + 1, block_pages - 1);
-    source = head_page(batch, sequence, arguments.cache, next, kv_head);
+    fetch.start(stages + page % 2 * Fetch::stage_pieces,
+                head_page(arguments.cache, source, kv_head), value_part);
+    source = page_number(batch, sequence, smaller(page + 1, block_pages - 1));
   };
   start_fetch(0);
   const int first_feature = value_part * value_part_size(Size);

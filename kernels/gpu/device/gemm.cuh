@@ -88,12 +88,12 @@ class Gemm {
     GPU_UNROLL
     for (int slab = 0; slab < 2; ++slab) {
       const tile::Operand weights[weight_tiles] = {
-          tile::load(stage.weights[slab], first_column()),
-          tile::load(stage.weights[slab], first_column() + tile_size)};
+          tile::load_shared_right(stage.weights[slab], first_column()),
+          tile::load_shared_right(stage.weights[slab], first_column() + tile_size)};
       GPU_UNROLL
       for (int row_tile = 0; row_tile < row_tiles; ++row_tile) {
         const tile::Operand input =
-            tile::load(stage.input[slab], first_row() + row_tile * tile_size);
+            tile::load_shared_left(stage.input[slab], first_row() + row_tile * tile_size);
         tile::multiply(sums_[row_tile][0], input, weights[0]);
         tile::multiply(sums_[row_tile][1], input, weights[1]);
       }

@@ -43,9 +43,17 @@ class LinearPart {
   GPU_FUNCTION LinearPart(const LinearArguments& arguments, LinearBlock block)
       : arguments_(arguments), gated_(arguments.epilogue == Epilogue::swiglu) {
     const int row_blocks = (arguments.rows + block.rows - 1) / block.rows;
-    first_row_ = block_index() % row_blocks * block.rows;
-    first_feature_ =
-        block_index() / row_blocks * (gated_ ? block.weight_rows / 2 : block.weight_rows);
+    int index = block_index();
+    int band_start = 0;
+    int band_height = row_blocks;
+    if (block.rows == gemm_block.rows) {
+      const int columns = (arguments.weight.rows + block.weight_rows - 1) / block.weight_rows;
+      band_start = index / (band_blocks * columns) * band_blocks;
+      band_height = smaller(band_blocks, row_blocks - band_start);
+      index -= band_start * columns;
+    }
+    first_row_ = (band_start + index % band_height) * block.rows;
+    first_feature_ = index / band_height * (gated_ ? block.weight_rows / 2 : block.weight_rows);
   }
 
   [[nodiscard]] GPU_FUNCTION int rows_left() const { return arguments_.rows - first_row_; }
@@ -88,6 +96,10 @@ class LinearPart {
   }
 
  private:
+  /// Blocks run down a band of this many before they move on to other weights, so that those that
+  /// run together share both their inputs and their weights in the cache.
+  static constexpr int band_blocks = 8;
+
   [[nodiscard]] GPU_FUNCTION std::size_t source_row(int row) const {
     return smaller(first_row_ + row, arguments_.rows - 1);
   }

@@ -12,7 +12,8 @@ GPU_FUNCTION tile::Operand gather_rows(const Piece (&rows)[RowCount][slab_row_pi
   return tile::gather([&](int row, int piece) { return rows[row][piece]; });
 }
 
-/// Does what attention does with one page. Shared memory holds TileProbeInput::right as a slab.
+/// Does what attention and the GEMM do with one slab. Shared memory holds TileProbeInput::right as
+/// a slab.
 GPU_KERNEL(probe_tiles, TileProbeArguments, lanes) {
   const TileProbeInput& input = *arguments.input;
   TileProbeOutput& output = *arguments.output;
@@ -42,6 +43,12 @@ GPU_KERNEL(probe_tiles, TileProbeArguments, lanes) {
   tile::multiply(chained, tile::chain(product[0], product[1]), gather_rows(input.next));
   tile::for_each_sum([&](int row, int column) {
     output.chained[tile::row(row)][tile::column(column)] = chained.values[row][column];
+  });
+
+  tile::Sums staged = {};
+  tile::multiply(staged, tile::load_shared_left(slab, 0), tile::load_shared_right(slab, tile_size));
+  tile::for_each_sum([&](int row, int column) {
+    output.staged[tile::row(row)][tile::column(column)] = staged.values[row][column];
   });
 
   GPU_UNROLL

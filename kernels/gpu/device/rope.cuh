@@ -17,7 +17,7 @@ GPU_FUNCTION void make_angles(const AngleArguments& arguments) {
   if (const int index = thread_index(); index < half) {
     // The angle is an fp32 product, as in training. Taking out its whole turns needs more digits.
     const double turns = position * arguments.frequencies[index] * turns_per_radian;
-    const auto fraction = static_cast<float>(turns - static_cast<int>(turns + 0.5));
+    const auto fraction = static_cast<float>(turns - __builtin_rint(turns));
     angles[index] = arguments.magnitude * cos_turns(fraction);
     angles[half + index] = arguments.magnitude * sin_turns(fraction);
   }
@@ -81,7 +81,7 @@ GPU_FUNCTION void store_in_cache(const RopeArguments& arguments, int row, int kv
   const int token = position % page_tokens;
   const int padded_size = padded_head_size(arguments.cache.heads.head_size);
   auto* page = reinterpret_cast<Bf16*>(
-      head_page(batch, sequence, arguments.cache, position / page_tokens, kv_head));
+      head_page(arguments.cache, page_number(batch, sequence, position / page_tokens), kv_head));
   if (!is_value) {
     head.for_each(
         [&](int feature, float value) { page[key_offset(token, feature)] = round_to_bf16(value); });

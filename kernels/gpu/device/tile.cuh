@@ -105,6 +105,18 @@ GPU_FUNCTION Operand load(const Piece* slab, int first_row) {
   return gather([=](int at, int piece) { return start[slab_index(at, piece)]; });
 }
 
+// As load(), from shared memory and by the whole warp. The depth may come in another order, so one
+// of these can be multiplied only by the other.
+#ifndef GPU_HAS_MMA
+GPU_FUNCTION Operand load_shared_left(const Piece* slab, int first_row) {
+  return load(slab, first_row);
+}
+
+GPU_FUNCTION Operand load_shared_right(const Piece* slab, int first_row) {
+  return load(slab, first_row);
+}
+#endif
+
 /// Half of a slab of 32 rows, chosen so that chain() puts their sums back in the slab's order.
 GPU_FUNCTION Operand load_for_chain(const Piece* slab, int half) {
   return gather([=](int at, int piece) { return slab[slab_index(chained_row(half, at), piece)]; });

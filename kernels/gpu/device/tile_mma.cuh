@@ -48,6 +48,30 @@ GPU_FUNCTION void multiply(Sums& sums, const Operand& left, const Operand& right
   }
 }
 
+// An A must lie in four adjacent registers that alternate between its two rows. From plain loads
+// that takes four moves for each instruction, and ldmatrix does it for nothing.
+
+GPU_FUNCTION Operand load_shared_left(const Piece* slab, int first_row) {
+  const Piece* start = slab + first_row * slab_row_pieces;
+  Operand operand;
+  GPU_UNROLL
+  for (int word = 0; word < 4; word += 2) {
+    const Piece a =
+        ldmatrix_x4(start + slab_index(lane_index() % tile_size, word + lane_index() / tile_size));
+    GPU_UNROLL
+    for (int index = 0; index < 4; ++index) {
+      operand.parts[index % 2][0].words[word + index / 2] = a.words[index];
+    }
+  }
+  return operand;
+}
+
+GPU_FUNCTION Operand load_shared_right(const Piece* slab, int first_row) {
+  const Piece* start = slab + first_row * slab_row_pieces;
+  return {{{ldmatrix_x4(start + slab_index(lane_index() % 8, lane_index() / 8))},
+           {ldmatrix_x4(start + slab_index(lane_index() % 8 + 8, lane_index() / 8))}}};
+}
+
 GPU_FUNCTION Operand chain(const Sums& low, const Sums& high) {
   return {
       {{pack_piece(low.values[0], high.values[0])}, {pack_piece(low.values[1], high.values[1])}}};

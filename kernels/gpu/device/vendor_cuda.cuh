@@ -134,6 +134,18 @@ GPU_FUNCTION void mma_m16n8k16(float (&sums)[4], const std::uint32_t (&a)[4],
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
+/// Lane l names row l % 8 of matrix l / 8, and gets word l % 4 of row l / 4 of each matrix.
+GPU_FUNCTION Piece ldmatrix_x4(const Piece* shared_row) {
+  const auto source = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared_row));
+  Piece piece;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(piece.words[0]), "=r"(piece.words[1]), "=r"(piece.words[2]),
+                 "=r"(piece.words[3])
+               : "r"(source)
+               : "memory");
+  return piece;
+}
+
 GPU_FUNCTION void cp_async(Piece* shared_target, const Piece* source) {
   const auto target = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared_target));
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"

@@ -25,8 +25,10 @@ void check_library(cublasStatus_t status, const char* call) {
   }
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a name being declared.
 #define LIBRARY_CALL(member, symbol) \
   decltype(&(symbol)) member = library.require<decltype(&(symbol))>(#symbol)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Calls {
   SharedLibrary library;
@@ -46,9 +48,15 @@ struct Calls {
   LIBRARY_CALL(multiply, cublasLtMatmul);
 };
 
+/// A host with a new driver often has the toolkit before ours, in which these calls are the same.
 SharedLibrary load_library() {
-  const std::string name = "libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR);
-  return SharedLibrary({name, INFERSWEEP_CUBLASLT "/" + name, "/usr/local/cuda/lib64/" + name});
+  std::vector<std::string> paths;
+  for (const int major : {CUBLAS_VER_MAJOR, 13, 12}) {
+    for (const char* folder : {"", INFERSWEEP_CUBLASLT "/", "/usr/local/cuda/lib64/"}) {
+      paths.push_back(std::string(folder) + "libcublasLt.so." + std::to_string(major));
+    }
+  }
+  return SharedLibrary(paths);
 }
 
 template <class Handle>

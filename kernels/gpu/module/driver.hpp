@@ -61,12 +61,14 @@ struct Call {
 
 // The vendors' headers rename some calls with macros (cuMemAlloc is cuMemAlloc_v2). The further
 // level of macro lets that happen before the name becomes text.
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a name being declared.
 #define SYMBOL_TEXT(symbol) #symbol
 #define DRIVER_CALL(member, symbol)  \
   Call<decltype(&(symbol))> member { \
     library, SYMBOL_TEXT(symbol)     \
   }
 #define EITHER_CALL(member, cuda, hip) DRIVER_CALL(member, FOR_VENDOR(cuda, hip))
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Driver {
   SharedLibrary library;

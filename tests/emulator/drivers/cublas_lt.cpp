@@ -168,7 +168,7 @@ int cublasLtMatmulAlgoGetHeuristic(Gpu* /*handle*/, const void* /*operation*/, c
                                    const void* /*b*/, const void* /*c*/, const void* /*d*/,
                                    const void* preference, int wanted, void* results, int* found) {
   return call([&] {
-    require(wanted > 0);
+    require(wanted > 0 && setting("STAND_IN_FAULT") != "library-error");
     std::memcpy(results, preference, sizeof(Algorithm));
     *found = 1;
   });

@@ -5,7 +5,8 @@
 //   STAND_IN_ARCHITECTURE   such as sm_90 or gfx950; without it there is no GPU
 //   STAND_IN_TARGET         the only target whose code it loads
 //   STAND_IN_VERSION        the driver's major version
-//   STAND_IN_FAULT          swapped-lanes, library-ignores-sums, small-memory, or a kernel's name
+//   STAND_IN_FAULT          swapped-lanes, library-ignores-sums, library-error, small-memory, or
+//                           a kernel's name
 
 #include <deque>
 #include <map>
