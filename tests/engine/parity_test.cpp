@@ -28,9 +28,14 @@ TEST_CASE("the parity check fails a model with the wrong RoPE") {
   CHECK(largest_logit_error(*loaded.model, expected("tiny-qwen3-yarn-logits")) > int8_tolerance);
 }
 
-TEST_CASE("SmolLM2 gives the logits of transformers") {
-  if (const auto folder = real_model()) {
-    check_parity(*folder, expected("smollm2-logits"), [] { return kernels::cpu::make_device(2); });
+TEST_CASE("SmolLM2 gives the logits of transformers on every path") {
+  const auto folder = real_model();
+  if (!folder) {
+    return;
+  }
+  for (const auto& path : kernels::cpu::usable_paths()) {
+    check_parity(*folder, expected("smollm2-logits"),
+                 [&] { return kernels::cpu::make_device(2, path); });
   }
 }
 

@@ -154,7 +154,7 @@ class Attention {
   }
 
   /// Turns the visible scores into unnormalised weights, and zeroes the rest up to `keys`. Returns
-  /// their sum.
+  /// their sum as they were stored: dividing by the unrounded one would scale the whole output.
   float weigh(const float* scores, int visible, int keys, float peak, Operand* weights) const {
     const Floats<S> scale = splat<S>(work_.scale * log2_e);
     Floats<S> total{};
@@ -162,8 +162,8 @@ class Attention {
     for (; key < visible; key += S::lanes) {
       const auto weight =
           exp2<S, Accuracy::bf16>(S::fma(load<S>(scores + key), scale, splat<S>(-peak)));
-      total += weight;
       store<S>(weights + key, weight);
+      total += load<S>(weights + key);
     }
     for (; key < keys; key += S::lanes) {
       store<S>(weights + key, Floats<S>{});

@@ -179,7 +179,8 @@ class RunningAttention {
     GPU_UNROLL
     for (int index = 0; index < 2 * tile::span; ++index) {
       float& score = scores[index / tile::span].values[row][index % tile::span];
-      score = fast_exp2(score * scale_ - weight.peak);
+      // Rounded here as the product will round it, so that the weights sum to their total.
+      score = high_bf16(pack_bf16(0, fast_exp2(score * scale_ - weight.peak)));
       weight.total += score;
     }
   }
