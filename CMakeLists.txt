@@ -26,6 +26,7 @@ add_subdirectory(kernels)
 add_subdirectory(engines/builtin)
 
 add_subdirectory(src/matrix)
+add_subdirectory(src/fit)
 add_subdirectory(src/load)
 add_subdirectory(runners)
 add_subdirectory(engines/recipes)

@@ -1,14 +1,17 @@
+# yaml-language-server: $schema=schema.json
+#
 # The built-in engine on this machine's first GPU, with synthetic weights. Choose one vendor with
 # --config-keys '*-cuda-*' or '*-hip-*'. The quick entries are what scripts/gpu-check runs.
 
-qwen3-0.6b-bf16-cuda-builtin-quick: &quick
-  model: models/qwen3-0.6b
-  model-prefix: qwen3-0.6b
+defaults:
   weights: synthetic
   precision: bf16
   framework: builtin
-  runner: cuda
-  multinode: false
+  runner: [cuda, hip]
+
+quick:
+  model: models/qwen3-0.6b
+  key-suffix: quick
   scenarios:
     fixed-seq-len:
       - isl: 1024
@@ -16,14 +19,10 @@ qwen3-0.6b-bf16-cuda-builtin-quick: &quick
         search-space:
           - { tp: 1, conc-list: [1, 8, 64] }
 
-qwen3-0.6b-bf16-hip-builtin-quick:
-  <<: *quick
-  runner: hip
-
-llama8b-bf16-cuda-builtin-synthetic: &llama
-  <<: *quick
+llama8b:
   model: models/llama-3.1-8b
   model-prefix: llama8b
+  key-suffix: synthetic
   scenarios:
     fixed-seq-len:
       - isl: 1024
@@ -34,7 +33,3 @@ llama8b-bf16-cuda-builtin-synthetic: &llama
         osl: 1024
         search-space:
           - { tp: 1, conc-start: 1, conc-end: 32 }
-
-llama8b-bf16-hip-builtin-synthetic:
-  <<: *llama
-  runner: hip

@@ -1,21 +1,19 @@
+# yaml-language-server: $schema=schema.json
+#
 # The sweep of quickstart.yaml for a machine that cannot reach the model hub: the same shape of
 # model, with seeded random weights.
 
-smollm2-bf16-cpu-builtin-quick-synthetic: &smollm2
+quickstart-synthetic:
   model: models/smollm2-135m
   model-prefix: smollm2
   weights: synthetic
-  precision: bf16
+  precision: [bf16, int8]
   framework: builtin
   runner: cpu
-  multinode: false
+  key-suffix: quick-synthetic
   scenarios:
     fixed-seq-len:
       - isl: 128
         osl: 32
         search-space:
           - { tp: 1, conc-list: [1, 2, 4] }
-
-smollm2-int8-cpu-builtin-quick-synthetic:
-  <<: *smollm2
-  precision: int8

@@ -7,6 +7,26 @@
 namespace infersweep::results {
 namespace {
 
+void add_sizes(Json& row, const std::string& prefix, const matrix::Topology& topology) {
+  row[prefix + "tp"] = topology.tp;
+  row[prefix + "pp"] = topology.pp;
+  row[prefix + "dcp_size"] = topology.dcp_size;
+  row[prefix + "pcp_size"] = topology.pcp_size;
+  row[prefix + "ep"] = topology.ep;
+  row[prefix + "dp_attention"] = topology.dp_attention ? "true" : "false";  // Text in InferenceX.
+}
+
+void add_roles(Json& row, const matrix::Roles& roles) {
+  const matrix::Topology unused = {
+      .tp = 0, .ep = 0, .dp_attention = roles.decode.topology.dp_attention};
+  add_sizes(row, "prefill_", roles.prefill.topology);
+  row["prefill_num_workers"] = roles.prefill.count;
+  add_sizes(row, "decode_", roles.decode_gpus == 0 ? unused : roles.decode.topology);
+  row["decode_num_workers"] = roles.decode.count;
+  row["num_prefill_gpu"] = roles.prefill_gpus;
+  row["num_decode_gpu"] = roles.decode_gpus;
+}
+
 Json labels_of(const matrix::Job& job) {
   const matrix::Setup& setup = job.setup;
   const matrix::Topology& topology = job.topology;
@@ -18,27 +38,41 @@ Json labels_of(const matrix::Job& job) {
               {"framework", setup.framework},
               {"precision", setup.precision},
               {"spec_decoding", topology.spec_decoding},
-              {"disagg", false},
-              {"recipe_fingerprint", ""},
+              {"disagg", job.disaggregated},
+              {"recipe_fingerprint", job.recipe_fingerprint},
               {"isl", job.lengths.input},
               {"osl", job.lengths.output}};
   if (topology.router) {
     row["router"] = {{"name", topology.router->name}, {"version", topology.router->version}};
   }
-  row.update({{"is_multinode", false},
-              {"tp", topology.tp},
-              {"pp", topology.pp},
-              {"dcp_size", topology.dcp_size},
-              {"pcp_size", topology.pcp_size},
-              {"ep", topology.ep},
-              {"dp_attention", topology.dp_attention ? "true" : "false"}});  // Text in InferenceX.
+  if (!job.kv_transfer.empty()) {
+    row["kv_p2p_transfer"] = job.kv_transfer;
+  }
+  row["is_multinode"] = job.roles.has_value();
+  if (job.roles) {
+    add_roles(row, *job.roles);
+  } else {
+    add_sizes(row, "", topology);
+  }
   return row;
+}
+
+/// Where the roles are apart, each kind of token is divided among the GPUs that handle it.
+void add_throughputs(Json& row, const matrix::Job& job, const Json& raw) {
+  const auto prefill =
+      static_cast<double>(job.roles ? job.roles->prefill_gpus : job.topology.devices());
+  const auto decode = static_cast<double>(job.roles ? job.roles->decode_gpus : 0);
+  const double total = raw.at("total_token_throughput");
+  const double output = raw.at("output_throughput");
+  row["tput_per_gpu"] = total / (prefill + decode);
+  row["output_tput_per_gpu"] = output / (decode > 0 ? decode : prefill);
+  row["input_tput_per_gpu"] = (total - output) / prefill;
 }
 
 void add_latencies(Json& row, const Json& raw) {
   constexpr std::string_view unit = "_ms";
   for (const auto& [key, value] : raw.items()) {
-    if (!key.ends_with(unit)) {
+    if (!key.ends_with(unit) || value.is_null()) {
       continue;
     }
     const std::string name = key.substr(0, key.size() - unit.size());
@@ -66,15 +100,16 @@ Json identity_of(const matrix::Job& job, double range_ratio) {
 
 Json aggregate_row(const matrix::Job& job, const Json& raw) {
   Json row = labels_of(job);
+  if (!raw.is_null()) {
+    add_throughputs(row, job, raw);
+  }
+  if (job.roles && !job.roles->prefill.hardware.empty()) {
+    row["prefill_hw"] = job.roles->prefill.hardware;
+    row["decode_hw"] = job.roles->decode.hardware;
+  }
   if (raw.is_null()) {
     return row;
   }
-  const auto devices = static_cast<double>(job.topology.devices());
-  const double total = raw.at("total_token_throughput");
-  const double output = raw.at("output_throughput");
-  row["tput_per_gpu"] = total / devices;
-  row["output_tput_per_gpu"] = output / devices;
-  row["input_tput_per_gpu"] = (total - output) / devices;
   add_latencies(row, raw);
   row["power_metric_schema_version"] = 2;
   row["power_valid"] = 0;

@@ -14,6 +14,9 @@ add_subdirectory(gpu)
 add_executable(infersweep-tests
   base/process_test.cpp
   base/text_test.cpp
+  cli/inferencex_test.cpp
+  cli/matrix_test.cpp
+  cli/process_test.cpp
   cli/results_test.cpp
   cli/run_test.cpp
   cli/teardown_test.cpp
@@ -29,14 +32,16 @@ add_executable(infersweep-tests
   load/closed_loop_test.cpp
   load/metrics_test.cpp
   load/stream_test.cpp
+  matrix/axes_test.cpp
   matrix/config_test.cpp
-  matrix/expand_test.cpp
+  matrix/fit_test.cpp
+  matrix/rows_test.cpp
   recipes/recipe_test.cpp
   results/compare_test.cpp
   results/store_test.cpp
   text/hub_test.cpp
   text/tokenizer_test.cpp)
-target_link_libraries(infersweep-tests PRIVATE test_main cases cpu reference scheduler server sweep)
+target_link_libraries(infersweep-tests PRIVATE test_main cases cpu fit reference scheduler server sweep)
 add_dependencies(infersweep-tests programs)
 
 # Tests spend their time in the product, so their own code is not worth optimising.

@@ -8,7 +8,7 @@
 namespace infersweep::recipes {
 
 RecipeBook::RecipeBook(const std::vector<fs::path>& user_folders) {
-  add_folder(program_folder().parent_path() / "share/infersweep/recipes");
+  add_folder(data_folder() / "recipes");
   for (const fs::path& folder : user_folders) {
     add_folder(folder);
   }

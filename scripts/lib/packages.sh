@@ -7,7 +7,7 @@
   build_packages=(
     g++ cmake ninja-build pkg-config ccache ca-certificates
     libboost-dev\|libboost1.81-dev libcli11-dev libcurl4-openssl-dev\|libcurl4-gnutls-dev libfmt-dev
-    libpcre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libutf8proc-dev libyaml-cpp-dev
+    libpcre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libutf8proc-dev libyaml-dev
     nlohmann-json3-dev
   )
   test_packages=(

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/numbers.hpp"
 #include "base/strings.hpp"
 
 namespace infersweep {
@@ -100,7 +101,7 @@ bool File::try_lock() const {
   return false;
 }
 
-std::string read_file(const fs::path& path, std::size_t limit) {
+std::string read_head(const fs::path& path, std::size_t limit) {
   const File file(path, File::Mode::read);
   std::string bytes;
   bytes.reserve(std::min<std::uint64_t>(file.size(), limit));
@@ -115,9 +116,17 @@ std::string read_file(const fs::path& path, std::size_t limit) {
     }
     bytes.append(piece.data(), std::max<ssize_t>(received, 0));
     if (bytes.size() > limit) {
-      fail("{} is larger than the limit of {}", path.string(), format_bytes(limit));
+      return bytes;
     }
   }
+}
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  std::string bytes = read_head(path, limit);
+  if (bytes.size() > limit) {
+    fail("{} is larger than the limit of {}", path.string(), format_bytes(limit));
+  }
+  return bytes;
 }
 
 std::string read_tail(const fs::path& path, std::size_t limit) {
@@ -132,7 +141,9 @@ std::string read_tail(const fs::path& path, std::size_t limit) {
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {
-  const fs::path temporary = fmt::format("{}.{}.tmp", path.string(), getpid());
+  // The name may be too long to add to.
+  const fs::path temporary =
+      path.parent_path() / fmt::format(".{:x}.{}.tmp", stable_hash(path.native()), getpid());
   try {
     File(temporary, File::Mode::replace).write(bytes);
     if (std::rename(temporary.c_str(), path.c_str()) != 0) {

@@ -40,6 +40,9 @@ class File {
 /// Reads a whole file or pipe, refusing one of more than `limit` bytes.
 std::string read_file(const fs::path& path, std::size_t limit);
 
+/// The start of a file or pipe: all of it, or else a little more than `limit` bytes.
+std::string read_head(const fs::path& path, std::size_t limit);
+
 /// The last `limit` bytes of a file, or "" if it does not exist.
 std::string read_tail(const fs::path& path, std::size_t limit);
 

@@ -33,7 +33,29 @@ bool nests_too_deeply(std::string_view text) {
   return false;
 }
 
+template <class Value>
+Value parse_checked(std::string_view text, std::string_view source) {
+  if (nests_too_deeply(text)) {
+    fail("{} nests more than {} levels deep", source, JsonField::max_depth);
+  }
+  try {
+    return Value::parse(text);
+  } catch (const nlohmann::json::exception& error) {
+    std::string_view detail = error.what();
+    detail.remove_prefix(detail.find("] ") + 2);  // Drops "[json.exception.parse_error.101] ".
+    fail("{} is not valid JSON: {}", source, printable(detail));
+  }
+}
+
 }  // namespace
+
+std::string read_json_text(const std::filesystem::path& path) {
+  return decode_text_file(read_file(path, 256 * mebibyte));
+}
+
+Json parse_in_order(std::string_view text, std::string_view source) {
+  return parse_checked<Json>(text, source);
+}
 
 struct JsonField::Document {
   std::string source;
@@ -49,23 +71,13 @@ JsonField::JsonField(std::shared_ptr<const Document> document, const nlohmann::j
     : document_(std::move(document)), value_(value), path_(std::move(path)) {}
 
 JsonField JsonField::parse(std::string_view text, std::string source) {
-  if (nests_too_deeply(text)) {
-    fail("{} nests more than {} levels deep", source, max_depth);
-  }
-  nlohmann::json root;
-  try {
-    root = nlohmann::json::parse(text);
-  } catch (const nlohmann::json::exception& error) {
-    std::string_view detail = error.what();
-    detail.remove_prefix(detail.find("] ") + 2);  // Drops "[json.exception.parse_error.101] ".
-    fail("{} is not valid JSON: {}", source, printable(detail));
-  }
+  auto root = parse_checked<nlohmann::json>(text, source);
   const auto document = std::make_shared<Document>(Document{std::move(source), std::move(root)});
   return {document, &document->root, ""};
 }
 
 JsonField JsonField::load(const std::filesystem::path& path) {
-  return parse(read_file(path, 256 * mebibyte), path.string());
+  return parse(read_json_text(path), path.string());
 }
 
 bool JsonField::present() const {

@@ -18,6 +18,12 @@ using Json = nlohmann::ordered_json;
 /// Serialises with invalid UTF-8 replaced; `indent` -1 gives one line.
 std::string to_text(const Json& value, int indent = -1);
 
+/// The text of a JSON file, however an editor saved it. Refuses one that is very large.
+std::string read_json_text(const std::filesystem::path& path);
+
+/// For JSON from outside that is passed on with its order. `source` names the text in messages.
+Json parse_in_order(std::string_view text, std::string_view source);
+
 /// For reading JSON that comes from outside: a value and where it stands in its document, so that
 /// a wrong type or range is an Error that names the file and the field. Keeps its document alive.
 /// A missing field and a null are both "absent".

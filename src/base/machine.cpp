@@ -168,4 +168,8 @@ fs::path program_folder() {
   return fs::read_symlink("/proc/self/exe").parent_path();
 }
 
+fs::path data_folder() {
+  return program_folder().parent_path() / "share/infersweep";
+}
+
 }  // namespace infersweep

@@ -32,4 +32,7 @@ std::string operating_system();
 /// The folder that holds the running program.
 std::filesystem::path program_folder();
 
+/// The folder of the recipes and other data that come with the program.
+std::filesystem::path data_folder();
+
 }  // namespace infersweep

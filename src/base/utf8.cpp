@@ -125,4 +125,35 @@ std::size_t display_width(std::string_view text) {
   return width;
 }
 
+std::string decode_text_file(std::string bytes) {
+  if (bytes.starts_with("\xEF\xBB\xBF")) {
+    return bytes.substr(3);
+  }
+  if (bytes.size() < 2) {
+    return bytes;
+  }
+  const bool big_endian = bytes.starts_with("\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0);
+  const bool little_endian = bytes.starts_with("\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0);
+  if (!big_endian && !little_endian) {
+    return bytes;
+  }
+  const auto unit_at = [&](std::size_t at) {
+    const int first = static_cast<unsigned char>(bytes[at]);
+    const int second = static_cast<unsigned char>(bytes[at + 1]);
+    return big_endian ? 256 * first + second : 256 * second + first;
+  };
+  std::string text;
+  for (std::size_t at = unit_at(0) == 0xFEFF ? 2 : 0; at + 1 < bytes.size(); at += 2) {
+    int code = unit_at(at);
+    const bool starts_pair = code >= 0xD800 && code < 0xDC00 && at + 3 < bytes.size();
+    if (const int low = starts_pair ? unit_at(at + 2) : 0; low >= 0xDC00 && low < 0xE000) {
+      code = 0x10000 + (code - 0xD800) * 0x400 + (low - 0xDC00);
+      at += 2;
+    }
+    utf8proc_uint8_t encoded[4];
+    text.append(encoded, encoded + utf8proc_encode_char(code, encoded));
+  }
+  return text;
+}
+
 }  // namespace infersweep

@@ -37,4 +37,8 @@ class Utf8Decoder {
 /// Decodes a whole stream with a Utf8Decoder.
 std::string repair_utf8(std::string_view bytes);
 
+/// The text of a file as an editor or a shell saved it: without a byte-order mark, and with UTF-16
+/// turned into UTF-8. Other bytes stay as they are.
+std::string decode_text_file(std::string bytes);
+
 }  // namespace infersweep

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "matrix/expand.hpp"
+#include "matrix/evals.hpp"
+#include "matrix/inputs.hpp"
 #include "sweep/settings.hpp"
 
 namespace infersweep::cli {
@@ -13,8 +14,18 @@ namespace infersweep::cli {
 inline constexpr const char* default_database = "infersweep.db";
 
 struct ConfigFlags {
-  std::vector<std::filesystem::path> files;
+  matrix::InputFiles files;
   std::vector<std::filesystem::path> recipe_folders;
+};
+
+struct MatrixFlags {
+  matrix::InputFiles files;
+  matrix::Filters filters;
+  bool tests_nodes = false;  ///< runner-model-sweep
+  bool no_evals = false;
+  bool evals_only = false;
+  bool all_evals = false;
+  std::string format = "json";
 };
 
 struct RunFlags {
@@ -40,10 +51,19 @@ struct CompareFlags {
   std::string format = "table";
 };
 
+struct CollectFlags {
+  std::filesystem::path folder;
+  std::string name;
+};
+
 // Each returns the program's exit code.
 
 int validate(const ConfigFlags& flags);
+int print_matrix(const MatrixFlags& flags);
+int print_schema();
 int run(const RunFlags& flags);
+int process_results();
+int collect_results(const CollectFlags& flags);
 int list_results(const ResultsFlags& flags);
 int compare_runs(const CompareFlags& flags);
 int doctor(const std::string& format);

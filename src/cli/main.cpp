@@ -1,35 +1,66 @@
+// The grammar of the command line. It stays in one file because CLI11 is slow to compile.
+
+#include <climits>
+
 #include "base/command_line.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
 #include "cli/commands.hpp"
-#include "matrix/config_schema.hpp"
+#include "cli/flag_checks.hpp"
+#include "matrix/config_fields.hpp"
 
 namespace infersweep::cli {
 namespace {
 
 constexpr int max_requests = 10 * matrix::max_concurrency;
 constexpr int max_repeats = 1000;
-constexpr double max_timeout_seconds = 7 * 24 * 3600;
 
-std::string check_length_tag(const std::string& tag) {
-  const auto lengths = split(tag, '_');
-  const bool numeric =
-      lengths.size() == 2 && parse_integer(lengths[0]) && parse_integer(lengths[1]);
-  return numeric || tag == "1k1k" || tag == "8k1k" ? "" : "expected 1k1k, 8k1k or ISL_OSL";
-}
+/// Owns each command's flags, and knows what to call with them.
+class Commands {
+ public:
+  template <class Flags>
+  struct Added {
+    CLI::App& command;
+    Flags& flags;
+  };
 
-std::string check_line(const std::string& text) {
-  const bool is_line = !text.empty() && printable(text, text.size()) == text;
-  return is_line ? "" : "expected one line of text";
-}
+  struct Description {
+    const char* name;
+    const char* help;
+    const char* example;
+  };
 
-std::string check_timeout(const std::string& text) {
-  const double seconds = std::strtod(text.c_str(), nullptr);
-  return seconds > 0 && seconds <= max_timeout_seconds ? "" : "expected seconds, up to a week";
-}
+  template <class Flags>
+  Added<Flags> add(CLI::App& parent, const Description& about, int (*action)(const Flags&)) {
+    const auto flags = std::make_shared<Flags>();
+    return {add(parent, about, [flags, action] { return action(*flags); }), *flags};
+  }
 
-CLI::App& add_command(CLI::App& app, const char* name, const char* help, const char* example) {
-  return *app.add_subcommand(name, help)->footer(fmt::format("Example:\n  infersweep {}", example));
+  CLI::App& add(CLI::App& parent, const Description& about, std::function<int()> action) {
+    CLI::App* command = parent.add_subcommand(about.name, about.help);
+    command->footer(fmt::format("Example:\n  infersweep {}", about.example));
+    actions_.emplace_back(command, std::move(action));
+    return *command;
+  }
+
+  [[nodiscard]] int run_chosen() const {
+    for (const auto& [command, action] : actions_) {
+      if (command->parsed()) {
+        return action();
+      }
+    }
+    fail<UsageError>("name a command; --help lists them");
+  }
+
+ private:
+  std::vector<std::pair<const CLI::App*, std::function<int()>>> actions_;
+};
+
+/// `value` is an int, an optional one or a list of them.
+template <class Value>
+CLI::Option* add_number(CLI::App& command, const char* name, Value& value, const char* help,
+                        int lowest = INT_MIN, int highest = INT_MAX) {
+  CLI::Option* option =
+      command.add_option(name, value, help)->transform(CLI::Validator(to_decimal, ""));
+  return lowest == INT_MIN ? option : option->check(CLI::Range(lowest, highest));
 }
 
 void add_database(CLI::App& command, std::filesystem::path& database) {
@@ -44,28 +75,60 @@ void add_format(CLI::App& command, std::string& format, const std::vector<std::s
       ->capture_default_str();
 }
 
+void add_input_files(CLI::App& command, matrix::InputFiles& files,
+                     const char* name = "--config-files") {
+  command.add_option(name, files.configs, "Master configs")->required();
+  command.add_option("--runner-config", files.runners, "The runners file [runners.yaml, if found]")
+      ->check(check_line);
+}
+
 void add_recipe_folders(CLI::App& command, ConfigFlags& flags) {
   command.add_option("--recipe-dir", flags.recipe_folders, "A folder of further engine recipes")
       ->allow_extra_args(false);
 }
 
-void add_filters(CLI::App& command, matrix::Filters& filters) {
-  command.add_option("--config-keys", filters.config_keys, "Only these configs; * and ? match");
-  command.add_option("--conc", filters.concurrencies, "Only these concurrencies")
-      ->check(CLI::Range(1, matrix::max_concurrency));
+CLI::Option* add_keys(CLI::App& command, matrix::Filters& filters) {
+  return command.add_option("--config-keys", filters.config_keys,
+                            "Only these configs; * and ? match");
+}
+
+CLI::Option* add_concurrencies(CLI::App& command, matrix::Filters& filters, const char* help) {
+  return add_number(command, "--conc", filters.concurrencies, help, 1, matrix::max_concurrency);
+}
+
+void add_workload_filters(CLI::App& command, matrix::Filters& filters) {
   command
       .add_option("--seq-lens", filters.length_tags, "Only these lengths: 1k1k, 8k1k or ISL_OSL")
-      ->check(check_length_tag);
+      ->transform(CLI::Validator(to_length_tag, ""));
+  command.add_option("--scenario-type", filters.scenario_types, "Only these kinds of block")
+      ->check(CLI::IsMember({"fixed-seq-len", "agentic-coding"}));
+}
+
+void add_entry_filters(CLI::App& command, matrix::Filters& filters) {
+  command.add_option("--model-prefix", filters.key_prefixes, "Only config keys that start so");
+  command.add_option("--precision", filters.precisions, "Only these precisions");
+  command.add_option("--framework", filters.frameworks, "Only these frameworks");
+  command.add_option("--runner-type", filters.runner_types, "Only these runner labels");
+  command.add_flag("--single-node", filters.single_node, "Only single-node entries");
+  command.add_flag("--multi-node", filters.multi_node, "Only multi-node entries");
+}
+
+void add_bounds(CLI::App& command, matrix::Filters& filters) {
+  add_number(command, "--step-size", filters.step, "The factor of a concurrency range", 2)
+      ->capture_default_str();
+  add_number(command, "--min-conc", filters.min_concurrency, "The lowest concurrency");
+  add_number(command, "--max-conc", filters.max_concurrency, "The highest concurrency");
+  add_number(command, "--max-tp", filters.max_tp, "Drops single-node points with a larger tp");
+  add_number(command, "--max-ep", filters.max_ep, "Lowers the ep of single-node points to this");
 }
 
 void add_settings(CLI::App& command, sweep::Settings& settings) {
-  command.add_option("--repeat", settings.repeats, "Passes over the matrix")
-      ->check(CLI::Range(1, max_repeats))
+  add_number(command, "--repeat", settings.repeats, "Passes over the matrix", 1, max_repeats)
       ->capture_default_str();
-  command.add_option("--num-prompts", settings.prompts, "Measured requests [10 x concurrency]")
-      ->check(CLI::Range(1, max_requests));
-  command.add_option("--num-warmups", settings.warm_ups, "Warm-up requests [2 x concurrency]")
-      ->check(CLI::Range(0, max_requests));
+  add_number(command, "--num-prompts", settings.prompts, "Measured requests [10 x concurrency]", 1,
+             max_requests);
+  add_number(command, "--num-warmups", settings.warm_ups, "Warm-up requests [2 x concurrency]", 0,
+             max_requests);
   const auto add_timeout = [&](const char* name, double& seconds, const char* help) {
     command.add_option(name, seconds, help)->check(check_timeout)->capture_default_str();
   };
@@ -75,9 +138,18 @@ void add_settings(CLI::App& command, sweep::Settings& settings) {
   add_timeout("--stall-timeout", settings.deadlines.stall, "Seconds for each further token");
 }
 
-void add_run_flags(CLI::App& command, RunFlags& flags) {
-  command.add_option("--config-files", flags.configs.files, "Master configs")->required();
-  add_filters(command, flags.filters);
+void add_run(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(app,
+                                             {"run", "Run a sweep and store its results",
+                                              "run --config-files configs/cpu.yaml --config-keys "
+                                              "'smollm2-int8-*' --seq-lens 1k1k --conc 4"},
+                                             run);
+  add_input_files(command, flags.configs.files);
+  add_keys(command, flags.filters);
+  add_concurrencies(command, flags.filters, "Only these concurrencies");
+  add_workload_filters(command, flags.filters);
+  add_entry_filters(command, flags.filters);
+  add_bounds(command, flags.filters);
   command.add_option("--name", flags.name, "The run's name [a timestamp]")->check(check_line);
   command.add_option("--out", flags.folder, "The folder for logs and raw results [sweeps/NAME]");
   add_database(command, flags.database);
@@ -86,55 +158,110 @@ void add_run_flags(CLI::App& command, RunFlags& flags) {
   command.add_flag("--dry-run", flags.dry_run, "Print each job's processes and run nothing");
 }
 
+void add_validate(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(
+      app, {"validate", "Check master configs", "validate configs/cpu.yaml"}, validate);
+  add_input_files(command, flags.files, "files,--config-files");
+  add_recipe_folders(command, flags);
+}
+
+Commands::Added<MatrixFlags> add_generator(CLI::App& matrix, Commands& commands,
+                                           const Commands::Description& about) {
+  const auto [command, flags] = commands.add(matrix, about, print_matrix);
+  add_input_files(command, flags.files);
+  add_format(command, flags.format, {"json", "table"});
+  command.add_option("--runner-node-filter", flags.filters.node_part,
+                     "Repeats each row for every node whose name contains this");
+  CLI::Option* no_evals = command.add_flag("--no-evals", flags.no_evals, "Marks no row for evals");
+  command.add_flag("--evals-only", flags.evals_only, "Only the rows that are marked for evals")
+      ->excludes(no_evals);
+  command.add_flag("--all-evals", flags.all_evals, "Only evals, of every 8k1k and agentic row")
+      ->excludes(no_evals);
+  return {command, flags};
+}
+
+void add_matrix(CLI::App& app, Commands& commands) {
+  CLI::App& matrix = *app.add_subcommand("matrix", "Print the rows that master configs expand to");
+  matrix.require_subcommand(1);
+
+  const auto [full, full_flags] =
+      add_generator(matrix, commands,
+                    {"full-sweep", "Every config that passes the filters",
+                     "matrix full-sweep --config-files configs/cpu.yaml --format table"});
+  add_workload_filters(full, full_flags.filters);
+  add_entry_filters(full, full_flags.filters);
+  add_bounds(full, full_flags.filters);
+
+  const auto [keyed, keyed_flags] = add_generator(
+      matrix, commands,
+      {"test-config", "The configs with these keys",
+       "matrix test-config --config-files configs/cpu.yaml --config-keys 'smollm2-*' --conc 4"});
+  keyed_flags.filters.label_is_a_node = true;
+  add_keys(keyed, keyed_flags.filters)->required();
+  add_concurrencies(keyed, keyed_flags.filters, "Only these concurrencies");
+  add_workload_filters(keyed, keyed_flags.filters);
+
+  const auto [nodes, nodes_flags] = add_generator(
+      matrix, commands,
+      {"runner-model-sweep", "One short row for each config on each node of a runner label",
+       "matrix runner-model-sweep --config-files nvidia-master.yaml --runner-type h200"});
+  nodes_flags.tests_nodes = true;
+  add_entry_filters(nodes, nodes_flags.filters);
+  nodes.get_option("--runner-type")->required()->expected(1)->description("The runner label");
+  add_concurrencies(nodes, nodes_flags.filters, "In place of each config's lowest")->expected(1);
+}
+
+void add_result_files(CLI::App& app, Commands& commands) {
+  commands.add(app,
+               {"process", "Turn $RESULT_FILENAME.json and the job's variables into an aggregate",
+                "process"},
+               process_results);
+  const auto [command, flags] = commands.add(
+      app, {"collect", "Gather JSON files into agg_NAME.json", "collect results/ nightly"},
+      collect_results);
+  command.add_option("folder", flags.folder, "Where to look, at any depth")->required();
+  command.add_option("name", flags.name, "Names the output")->required()->check(check_line);
+}
+
+void add_results(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(
+      app, {"results", "List stored results", "results --name nightly --format csv"}, list_results);
+  add_database(command, flags.database);
+  command.add_option("--name", flags.name, "Only this run");
+  add_format(command, flags.format, {"table", "json", "csv"});
+}
+
+void add_compare(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(
+      app, {"compare", "Compare two runs point by point", "compare before after"}, compare_runs);
+  command.add_option("base", flags.base, "The name of the earlier run")->required();
+  command.add_option("head", flags.head, "The name of the later run")->required();
+  add_database(command, flags.database);
+  add_format(command, flags.format, {"table", "markdown", "json"});
+}
+
+void add_doctor(CLI::App& app, Commands& commands) {
+  const auto [command, format] = commands.add(
+      app, {"doctor", "List devices, drivers and modules, and what is wrong with any", "doctor"},
+      doctor);
+  format = "table";
+  add_format(command, format, {"table", "json"});
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Benchmark sweeps for LLM inference.", "infersweep");
-
-  RunFlags run_flags;
-  CLI::App& run_command = add_command(app, "run", "Run a sweep and store its results",
-                                      "run --config-files configs/cpu.yaml --config-keys "
-                                      "'smollm2-int8-*' --seq-lens 1k1k --conc 4");
-  add_run_flags(run_command, run_flags);
-
-  ConfigFlags validate_flags;
-  CLI::App& validate_command =
-      add_command(app, "validate", "Check master configs", "validate configs/cpu.yaml");
-  validate_command.add_option("files,--config-files", validate_flags.files, "Master configs")
-      ->required();
-  add_recipe_folders(validate_command, validate_flags);
-
-  ResultsFlags results_flags;
-  CLI::App& results_command =
-      add_command(app, "results", "List stored results", "results --name nightly --format csv");
-  add_database(results_command, results_flags.database);
-  results_command.add_option("--name", results_flags.name, "Only this run");
-  add_format(results_command, results_flags.format, {"table", "json", "csv"});
-
-  CompareFlags compare_flags;
-  CLI::App& compare_command =
-      add_command(app, "compare", "Compare two runs point by point", "compare before after");
-  compare_command.add_option("base", compare_flags.base, "The name of the earlier run")->required();
-  compare_command.add_option("head", compare_flags.head, "The name of the later run")->required();
-  add_database(compare_command, compare_flags.database);
-  add_format(compare_command, compare_flags.format, {"table", "markdown", "json"});
-
-  std::string doctor_format = "table";
-  CLI::App& doctor_command = add_command(
-      app, "doctor", "List devices, drivers and modules, and what is wrong with any", "doctor");
-  add_format(doctor_command, doctor_format, {"table", "json"});
-
-  if (const auto status = parse_command_line(app, argc, argv)) {
-    return *status;
-  }
-  if (run_command.parsed()) {
-    return run(run_flags);
-  }
-  if (validate_command.parsed()) {
-    return validate(validate_flags);
-  }
-  if (doctor_command.parsed()) {
-    return doctor(doctor_format);
-  }
-  return results_command.parsed() ? list_results(results_flags) : compare_runs(compare_flags);
+  Commands commands;
+  add_run(app, commands);
+  add_validate(app, commands);
+  add_matrix(app, commands);
+  commands.add(app, {"schema", "Print the JSON Schema of master configs", "schema > schema.json"},
+               print_schema);
+  add_result_files(app, commands);
+  add_results(app, commands);
+  add_compare(app, commands);
+  add_doctor(app, commands);
+  const std::optional<int> status = parse_command_line(app, argc, argv);
+  return status ? *status : commands.run_chosen();
 }
 
 }  // namespace

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "fit/warnings.hpp"
 #include "sweep/job_run.hpp"
 
 namespace infersweep::cli {
@@ -26,6 +28,23 @@ void add_warning(std::vector<Warning>& warnings, const std::string& text, const 
 }
 
 }  // namespace
+
+void print_warnings(const matrix::Problems& warnings) {
+  for (const std::string& line : warnings.lines()) {
+    fmt::print(stderr, "warning: {}\n", line);
+  }
+}
+
+void warn_about_fit(const std::vector<matrix::Row>& rows) {
+  matrix::Problems warnings(matrix::max_rows);
+  try {
+    fit::Catalogue catalogue(data_folder() / "configs");
+    fit::warn_about_rows(rows, catalogue, warnings);
+  } catch (const Error& error) {
+    warnings.add_located(fmt::format("models are not checked against GPUs: {}", error.what()));
+  }
+  print_warnings(warnings);
+}
 
 std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes) {
   std::vector<Warning> warnings;

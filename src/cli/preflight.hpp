@@ -7,6 +7,11 @@
 
 namespace infersweep::cli {
 
+void print_warnings(const matrix::Problems& warnings);
+
+/// Says on standard error which curves do not suit their GPUs.
+void warn_about_fit(const std::vector<matrix::Row>& rows);
+
 /// Says on standard error, once for each cause, which jobs cannot run as written or will run in a
 /// way that their labels do not show. Returns the number that cannot run.
 std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes);

@@ -65,15 +65,17 @@ bool report(const std::vector<results::Sample>& samples, const sweep::Sweep& swe
 }  // namespace
 
 int run(const RunFlags& flags) {
-  const matrix::Matrix matrix =
-      matrix::expand(matrix::load_configs(flags.configs.files), flags.filters);
+  const matrix::Inputs inputs = matrix::load_inputs(flags.configs.files);
+  const auto rows = matrix::require_rows(inputs.configs, inputs.runners, flags.filters);
+  const matrix::Matrix matrix = matrix::to_jobs(rows);
   const recipes::RecipeBook recipes(flags.configs.recipe_folders);
   for (const std::string& line : matrix.skipped) {
     fmt::print(stderr, "skipped: {}\n", line);
   }
   if (matrix.jobs.empty()) {
-    fail("every selected point was skipped");
+    fail("every selected row was skipped");
   }
+  warn_about_fit(rows);
   const std::size_t unrunnable = warn_about_jobs(matrix, recipes);
   if (flags.dry_run) {
     print_plans(matrix, recipes, flags.settings);

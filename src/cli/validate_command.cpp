@@ -1,21 +1,54 @@
-#include <fmt/core.h>
-
+#include "base/error.hpp"
 #include "base/strings.hpp"
 #include "cli/commands.hpp"
 #include "cli/preflight.hpp"
+#include "matrix/config_rules.hpp"
 
 namespace infersweep::cli {
+namespace {
+
+void check_dram_budgets(const matrix::Inputs& inputs, matrix::Problems& findings) {
+  for (const matrix::Config& config : inputs.configs) {
+    findings.enter_file(config.file);
+    for (const matrix::Curve& curve : config.curves) {
+      if (!curve.dram_problem.empty()) {
+        findings.add(curve.line, curve.dram_problem);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 int validate(const ConfigFlags& flags) {
-  const std::vector<matrix::Config> configs = matrix::load_configs(flags.files);
-  const matrix::Matrix matrix = matrix::expand(configs, {});
+  matrix::Problems problems;
+  matrix::Problems warnings(matrix::max_rows);
+  const matrix::Inputs inputs = matrix::read_inputs(flags.files, problems);
+  // A config may be sound although its runners file is elsewhere.
+  check_dram_budgets(inputs, inputs.runners.file.empty() ? warnings : problems);
+
+  std::vector<matrix::Row> rows;
+  try {
+    rows = matrix::select_rows(inputs.configs, inputs.runners, {});
+  } catch (const Error& error) {
+    problems.add_located(error.what());
+  }
+  for (const matrix::Config& config : inputs.configs) {
+    warnings.enter_file(config.file);
+    matrix::rules::warn_about_entry(*config.entry, warnings);
+  }
+  print_warnings(warnings);
+  warn_about_fit(rows);
+  problems.throw_if_any();
+
+  const matrix::Matrix matrix = matrix::to_jobs(rows);
   warn_about_jobs(matrix, recipes::RecipeBook(flags.recipe_folders));
   if (!matrix.skipped.empty()) {
-    fmt::print(stderr, "warning: 'run' skips multi-node and agentic points; there are {}\n",
+    fmt::print(stderr, "warning: 'run' skips multi-node and agentic rows; there are {}\n",
                matrix.skipped.size());
   }
-  fmt::print("valid: {}, {}\n", count_of(configs.size(), "config"),
-             count_of(matrix.jobs.size(), "job"));
+  fmt::print("valid: {}, {}\n", count_of(inputs.configs.size(), "config"),
+             count_of(rows.size(), "job"));
   return 0;
 }
 

@@ -1,5 +1,7 @@
 infersweep_component(matrix
-  SOURCES config.cpp config_schema.cpp expand.cpp job.cpp problems.cpp schema.cpp yaml_node.cpp
-    yaml_reader.cpp
+  SOURCES
+    axes.cpp config.cpp config_fields.cpp config_rules.cpp evals.cpp expand.cpp inputs.cpp
+    job.cpp node_sweep.cpp offload.cpp problems.cpp row_json.cpp rows.cpp runners_file.cpp
+    schema.cpp schema_json.cpp yaml_events.cpp yaml_node.cpp yaml_reader.cpp
   PUBLIC base
-  PRIVATE yaml-cpp::yaml-cpp)
+  PRIVATE PkgConfig::YAML)

@@ -7,8 +7,10 @@
 
 #include "base/files.hpp"
 #include "base/machine.hpp"
+#include "base/strings.hpp"
 #include "base/utf8.hpp"
-#include "matrix/config_schema.hpp"
+#include "matrix/axes.hpp"
+#include "matrix/config_fields.hpp"
 #include "matrix/yaml_reader.hpp"
 
 namespace infersweep::matrix {
@@ -45,13 +47,17 @@ Setup read_setup(const YamlMember& member, const fs::path& file) {
           .allow_long_context = entry["allow-long-context"].boolean().value_or(false)};
 }
 
+Topology read_parallelism(const YamlNode& node) {
+  return {.tp = count_or_one(node["tp"]),
+          .pp = count_or_one(node["pp"]),
+          .dcp_size = count_or_one(node["dcp-size"]),
+          .pcp_size = count_or_one(node["pcp-size"]),
+          .ep = count_or_one(node["ep"]),
+          .dp_attention = node["dp-attn"].boolean().value_or(false)};
+}
+
 Topology read_topology(const YamlNode& entry, const YamlNode& point) {
-  Topology topology{.tp = count_or_one(point["tp"]),
-                    .pp = count_or_one(point["pp"]),
-                    .dcp_size = count_or_one(point["dcp-size"]),
-                    .pcp_size = count_or_one(point["pcp-size"]),
-                    .ep = count_or_one(point["ep"]),
-                    .dp_attention = point["dp-attn"].boolean().value_or(false)};
+  Topology topology = read_parallelism(point);
   if (point["spec-decoding"].present()) {
     topology.spec_decoding = point["spec-decoding"].text;
   }
@@ -62,78 +68,149 @@ Topology read_topology(const YamlNode& entry, const YamlNode& point) {
   return topology;
 }
 
-std::vector<int> read_concurrencies(const YamlNode& point) {
-  if (point["conc-start"].present()) {
-    return concurrency_ladder(count_or_one(point["conc-start"]), count_or_one(point["conc-end"]));
-  }
-  std::vector<int> values;
-  for (const YamlPointer& item : point["conc-list"].items) {
-    values.push_back(count_or_one(*item));
-  }
-  return values;
+Workers read_workers(const YamlNode& role) {
+  return {.count = static_cast<int>(role["num-worker"].integer().value_or(0)),
+          .topology = read_parallelism(role),
+          .hardware = role["hardware"].text};
 }
 
-Config read_config(const YamlMember& member, const fs::path& file, const Problems& places) {
+Curve read_curve(const YamlNode& entry, const YamlNode& block, const YamlPointer& source) {
+  const YamlNode& point = *source;
+  Curve curve{.line = point.line,
+              .agentic = !block["isl"].present(),
+              .lengths = {static_cast<int>(block["isl"].integer().value_or(0)),
+                          static_cast<int>(block["osl"].integer().value_or(0))},
+              .topology = read_topology(entry, point),
+              .prefill = read_workers(point["prefill"]),
+              .decode = read_workers(point["decode"]),
+              .is_range = point["conc-start"].present(),
+              .offload_back_end = point["kv-offload-backend"]["name"].text,
+              .dram_utilization = block["dram-utilization"].number().value_or(0),
+              .point = source};
+  if (curve.is_range) {
+    curve.listed = {count_or_one(point["conc-start"]), count_or_one(point["conc-end"])};
+  }
+  for (const YamlPointer& item : point["conc-list"].items) {
+    curve.listed.push_back(count_or_one(*item));
+  }
+  return curve;
+}
+
+bool is_multinode(const YamlNode& entry) {
+  return entry["multinode"].boolean().value_or(false);
+}
+
+Config read_config(const YamlMember& member, const std::string& group, const fs::path& file) {
   const YamlNode& entry = *member.value;
-  Config config{.setup = read_setup(member, file), .location = places.location(member.line)};
-  const auto add_curves = [&](const YamlNode& blocks, Curve::Kind kind) {
-    for (const YamlPointer& block : blocks.items) {
-      const Lengths lengths{static_cast<int>((*block)["isl"].integer().value_or(0)),
-                            static_cast<int>((*block)["osl"].integer().value_or(0))};
+  Config config{.setup = read_setup(member, file),
+                .group = group,
+                .file = file.string(),
+                .dialect = entry["scenarios"].present() ? Dialect::august : Dialect::april,
+                .multinode = is_multinode(entry),
+                .disaggregated = entry["disagg"].boolean().value_or(false),
+                .entry = member.value};
+  int block_number = 0;
+  for (const YamlNode* blocks : {&entry["seq-len-configs"], &entry["scenarios"]["fixed-seq-len"],
+                                 &entry["scenarios"]["agentic-coding"]}) {
+    for (const YamlPointer& block : blocks->items) {
       for (const YamlPointer& point : (*block)["search-space"].items) {
-        config.curves.push_back({.kind = kind,
-                                 .location = places.location(point->line),
-                                 .lengths = lengths,
-                                 .topology = read_topology(entry, *point),
-                                 .concurrencies = read_concurrencies(*point)});
+        config.curves.emplace_back(read_curve(entry, *block, point)).block = block_number;
       }
+      ++block_number;
     }
-  };
-  const auto fixed_kind =
-      entry["multinode"].boolean() == true ? Curve::Kind::multi_node : Curve::Kind::single_node;
-  add_curves(entry["seq-len-configs"], fixed_kind);
-  add_curves(entry["scenarios"]["fixed-seq-len"], fixed_kind);
-  add_curves(entry["scenarios"]["agentic-coding"], Curve::Kind::agentic);
+  }
   return config;
 }
 
-}  // namespace
+class ConfigReader {
+ public:
+  explicit ConfigReader(Problems& problems) : problems_(problems) {}
 
-std::vector<Config> load_configs(const std::vector<fs::path>& files) {
-  Problems problems;
-  std::vector<Config> configs;
-  std::map<std::string, std::string> key_locations;
-  for (const fs::path& file : files) {
-    const YamlPointer root = read_yaml(file, problems);
+  std::vector<Config> take() { return std::move(configs_); }
+
+  void read(const fs::path& file) {
+    const YamlPointer root = read_yaml(file, problems_);
     if (!root) {
-      continue;
+      return;
     }
-    if (root->members.empty()) {
-      problems.add(root->line,
-                   "a master config must map config keys to entries, but this is " +
-                       (root->kind == YamlNode::Kind::map ? "empty" : root->describe()));
+    const bool has_defaults = root->find(defaults_key) != nullptr;
+    if (root->members.size() == (has_defaults ? 1 : 0)) {
+      problems_.add(root->line, "a master config must map config keys to entries, but this " +
+                                    (root->kind == YamlNode::Kind::map ? "has none"
+                                                                       : "is " + root->describe()));
     }
-    for (const YamlMember& member : root->members) {
-      const auto [first, is_new] =
-          key_locations.emplace(member.key, problems.location(member.line));
-      if (!is_new) {
-        problems.add(member.line, fmt::format("the config key '{}' is already defined at {}",
-                                              printable(member.key), first->second));
-      }
-      check_config_entry(member, problems);
-      if (problems.count() == 0) {
-        configs.push_back(read_config(member, file, problems));
+    AxisExpander axes(*root, problems_);
+    for (const YamlMember& written : root->members) {
+      if (written.key != defaults_key && !problems_.full()) {
+        for (const YamlMember& entry : axes.expand(written)) {
+          add(entry, written.key, file);
+        }
       }
     }
   }
-  problems.throw_if_any();
-  return configs;
+
+ private:
+  void add(const YamlMember& entry, const std::string& group, const fs::path& file) {
+    const std::size_t earlier_problems = problems_.sightings();
+    const std::string& key = entry.key;
+    if (key.empty() || contains(key, "*") || printable(key, key.size()) != key) {
+      problems_.add(entry.line,
+                    fmt::format("the config key '{}' must be one line of text with no '*'",
+                                printable(key, 100)));
+    }
+    const auto [first, is_new] = key_locations_.emplace(key, problems_.location(entry.line));
+    if (!is_new) {
+      problems_.add(
+          entry.line,
+          fmt::format("the config key '{}' is already defined at {}{}", printable(key),
+                      first->second,
+                      key == group ? "" : "; tell them apart with 'model-prefix' or 'key-suffix'"));
+    }
+    schema::check(entry, entry_shape(is_multinode(*entry.value)), problems_);
+    if (problems_.sightings() == earlier_problems) {
+      configs_.push_back(read_config(entry, group, file));
+    }
+  }
+
+  Problems& problems_;
+  std::vector<Config> configs_;
+  std::map<std::string, std::string> key_locations_;
+};
+
+}  // namespace
+
+std::vector<int> Curve::concurrencies(int step) const {
+  return is_range ? concurrency_ladder(listed.front(), listed.back(), step) : listed;
 }
 
-std::vector<int> concurrency_ladder(int start, int end) {
+long Config::gpus_of(const Curve& curve) const {
+  if (!multinode) {
+    return curve.topology.devices();
+  }
+  // Sizes at their limits would overflow.
+  const auto gpus = [](const Workers& workers) {
+    return workers.count * std::min(workers.topology.devices(), 1L << 40);
+  };
+  return gpus(curve.prefill) + gpus(curve.decode);
+}
+
+std::string Config::location_of(const Curve& curve) const {
+  return fmt::format("{}:{}", file, curve.line);
+}
+
+std::vector<Config> read_configs(const std::vector<fs::path>& files, Problems& problems) {
+  ConfigReader reader(problems);
+  for (const fs::path& file : files) {
+    reader.read(file);
+  }
+  return reader.take();
+}
+
+std::vector<int> concurrency_ladder(int start, int end, int step) {
   std::vector<int> values = {start};
   while (values.back() < end) {
-    values.push_back(std::min(values.back() * 2, end));
+    values.push_back(
+        static_cast<int>(std::min<std::int64_t>(std::int64_t{values.back()} * step, end)));
   }
   return values;
 }

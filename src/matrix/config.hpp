@@ -1,35 +1,68 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "matrix/job.hpp"
+#include "matrix/problems.hpp"
+#include "matrix/yaml_node.hpp"
 
 namespace infersweep::matrix {
 
-/// One item of a search space: a server, and the concurrencies at which it is measured.
-struct Curve {
-  enum class Kind { single_node, multi_node, agentic };
+/// InferenceX's schema of April 2026 has `seq-len-configs`. Every later one has `scenarios`, and
+/// gets the rows of August.
+enum class Dialect { april, august };
 
-  Kind kind = Kind::single_node;
-  std::string location;  ///< "file:line"
-  Lengths lengths;       ///< Zero for an agentic curve.
-  Topology topology;     ///< Of a single-node curve.
-  std::vector<int> concurrencies;
+/// One item of a search space: a deployment, and the concurrencies at which it is measured.
+struct Curve {
+  int line = 0;
+  int block = 0;  ///< Counts the entry's blocks.
+  bool agentic = false;
+  Lengths lengths;    ///< Zero for an agentic curve.
+  Topology topology;  ///< Of a multi-node curve it holds only the speculation and the router.
+  Workers prefill;
+  Workers decode;
+
+  /// From `conc-list`, or else just the two ends of a range.
+  std::vector<int> listed;
+  bool is_range = false;
+
+  std::string offload_back_end;  ///< Empty without KV offloading.
+  double dram_utilization = 0;
+
+  // Set by budget_offloads. A problem matters only if the curve is selected.
+  std::int64_t dram_gigabytes = 0;
+  std::string dram_problem;
+
+  YamlPointer point;  ///< For the fields that only pass through to the rows.
+
+  [[nodiscard]] std::vector<int> concurrencies(int step = 2) const;
 };
 
-/// One entry of a master config, whichever dialect it was written in.
+/// One entry of a master config, with one value on each axis.
 struct Config {
   Setup setup;
-  std::string location;
+  std::string group;  ///< The entry as written, whose axes may have made others too.
+  std::string file;
+  Dialect dialect = Dialect::august;
+  bool multinode = false;
+  bool disaggregated = false;
   std::vector<Curve> curves;
+  YamlPointer entry;
+
+  [[nodiscard]] long gpus_of(const Curve& curve) const;
+
+  /// "file:line"
+  [[nodiscard]] std::string location_of(const Curve& curve) const;
 };
 
-/// Reads and checks master configs, keeping their order. Throws one Error that lists every problem.
-std::vector<Config> load_configs(const std::vector<std::filesystem::path>& files);
+/// Reads and checks master configs, keeping their order. Returns the entries that are sound.
+std::vector<Config> read_configs(const std::vector<std::filesystem::path>& files,
+                                 Problems& problems);
 
-/// `start`, doubled again and again, with `end` as the last value: 4, 8, 16, 32, 48.
-std::vector<int> concurrency_ladder(int start, int end);
+/// `start`, times `step` again and again, with `end` as the last value: 4, 8, 16, 32, 48.
+std::vector<int> concurrency_ladder(int start, int end, int step = 2);
 
 }  // namespace infersweep::matrix

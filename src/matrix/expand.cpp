@@ -1,9 +1,9 @@
 #include "matrix/expand.hpp"
 
-#include <algorithm>
 #include <set>
+#include <utility>
 
-#include <fnmatch.h>
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/strings.hpp"
@@ -12,104 +12,54 @@
 namespace infersweep::matrix {
 namespace {
 
-template <class Value>
-bool passes(const std::vector<Value>& filter, const Value& value) {
-  return filter.empty() || std::ranges::find(filter, value) != filter.end();
-}
-
-bool key_matches(const std::string& pattern, const std::string& key) {
-  if (pattern.find_first_of("*?") == std::string::npos) {
-    return pattern == key;
+/// Null if the row can run.
+const char* obstacle_of(const Row& row) {
+  if (row.curve->agentic) {
+    return "replay agentic traces";
   }
-  return fnmatch(pattern.c_str(), key.c_str(), FNM_NOESCAPE) == 0;
-}
-
-[[noreturn]] void fail_unmatched(const std::string& pattern, const std::vector<Config>& configs) {
-  std::vector<std::string> keys;
-  keys.reserve(configs.size());
-  for (const Config& config : configs) {
-    keys.push_back(config.setup.config_key);
+  if (row.config->multinode) {
+    return "run multi-node rows";
   }
-  const std::string advice = suggestion(pattern, keys);
-  fail("no config key matches '{}'{}", printable(pattern),
-       advice.empty() ? "; the keys are " + printable(join(keys, ", "), 400) : advice);
-}
-
-/// Pattern by pattern, and in the files' order within one.
-std::vector<const Config*> select_configs(const std::vector<Config>& configs,
-                                          const std::vector<std::string>& patterns) {
-  std::vector<const Config*> selected;
-  std::set<const Config*> seen;
-  for (const std::string& pattern : patterns.empty() ? std::vector<std::string>{"*"} : patterns) {
-    bool matched = false;
-    for (const Config& config : configs) {
-      if (!key_matches(pattern, config.setup.config_key)) {
-        continue;
-      }
-      matched = true;
-      if (seen.insert(&config).second) {
-        selected.push_back(&config);
-      }
-    }
-    if (!matched) {
-      fail_unmatched(pattern, configs);
-    }
-  }
-  return selected;
-}
-
-void add_curve(const Setup& setup, const Curve& curve, const Filters& filters, Matrix& matrix) {
-  const bool is_agentic = curve.kind == Curve::Kind::agentic;
-  if (!is_agentic && !passes(filters.length_tags, curve.lengths.tag())) {
-    return;
-  }
-  for (const int concurrency : curve.concurrencies) {
-    if (!passes(filters.concurrencies, concurrency)) {
-      continue;
-    }
-    if (curve.kind != Curve::Kind::single_node) {
-      matrix.skipped.push_back(fmt::format("{}: {}: this version cannot run {} points",
-                                           curve.location, setup.config_key,
-                                           is_agentic ? "agentic" : "multi-node"));
-      return;
-    }
-    if (matrix.jobs.size() == max_jobs) {
-      fail("{}: the matrix passes its limit of {} jobs here", curve.location, max_jobs);
-    }
-    matrix.jobs.push_back({setup, curve.topology, curve.lengths, concurrency});
-  }
-}
-
-[[noreturn]] void fail_empty(const std::vector<const Config*>& selected) {
-  std::set<std::string> offers;
-  for (const Config* config : selected) {
-    for (const Curve& curve : config->curves) {
-      std::string offer = curve.kind == Curve::Kind::agentic ? "agentic" : curve.lengths.tag();
-      offer += " at conc";
-      for (const int concurrency : curve.concurrencies) {
-        offer += fmt::format(" {}", concurrency);
-      }
-      offers.insert(offer);
-    }
-  }
-  fail("the filters leave no job; the selected configs have {}",
-       printable(join({offers.begin(), offers.end()}, "; "), 400));
+  return row.config->disaggregated ? "run disaggregated rows" : nullptr;
 }
 
 }  // namespace
 
-Matrix expand(const std::vector<Config>& configs, const Filters& filters) {
-  const std::vector<const Config*> selected = select_configs(configs, filters.config_keys);
+Matrix to_jobs(const std::vector<Row>& rows) {
   Matrix matrix;
-  for (const Config* config : selected) {
-    for (const Curve& curve : config->curves) {
-      add_curve(config->setup, curve, filters, matrix);
+  for (const Row& row : rows) {
+    const Config& config = *row.config;
+    if (const char* obstacle = obstacle_of(row)) {
+      matrix.skipped.push_back(fmt::format("{}: {} at conc {}: this version cannot {}",
+                                           config.location_of(*row.curve), config.setup.config_key,
+                                           fmt::join(row.concurrencies, " "), obstacle));
+      continue;
     }
-  }
-  if (matrix.jobs.empty() && matrix.skipped.empty()) {
-    fail_empty(selected);
+    Job job{config.setup, row.curve->topology, row.curve->lengths, row.concurrencies.front()};
+    job.topology.ep = row.ep;
+    matrix.jobs.push_back(std::move(job));
   }
   return matrix;
+}
+
+std::vector<Row> require_rows(const std::vector<Config>& configs, const Runners& runners,
+                              const Filters& filters) {
+  std::vector<Row> rows = select_rows(configs, runners, filters);
+  if (!rows.empty()) {
+    return rows;
+  }
+  std::set<std::string> offers;
+  const Curve* previous = nullptr;
+  for (const Row& row : select_rows(configs, runners, {.config_keys = filters.config_keys})) {
+    if (const Curve& curve = *row.curve; std::exchange(previous, &curve) != &curve) {
+      const Setup& setup = row.config->setup;
+      offers.insert(fmt::format("{} {} on {}, {} at conc {}", setup.precision, setup.framework,
+                                setup.runner, curve.agentic ? "agentic" : curve.lengths.tag(),
+                                fmt::join(curve.concurrencies(), " ")));
+    }
+  }
+  fail("the filters leave no job; the selected configs have {}",
+       printable(join({offers.begin(), offers.end()}, "; "), 400));
 }
 
 }  // namespace infersweep::matrix

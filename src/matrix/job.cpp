@@ -2,7 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "base/strings.hpp"
+
 namespace infersweep::matrix {
+
+std::string hardware_of(std::string_view label) {
+  constexpr std::string_view cluster = "cluster:";
+  label.remove_prefix(label.starts_with(cluster) ? cluster.size() : 0);
+  return std::string(label.substr(0, label.find_first_of("-_")));
+}
+
+std::string short_name_of(std::string_view model) {
+  const std::string_view name = model.substr(0, model.find_last_not_of('/') + 1);
+  return to_lower(name.substr(name.rfind('/') + 1));
+}
 
 std::string Lengths::tag() const {
   if (output == 1024 && (input == 1024 || input == 8192)) {

@@ -7,6 +7,12 @@ namespace infersweep::matrix {
 
 inline constexpr const char* builtin_framework = "builtin";
 
+/// The GPU that a runner's label names: "b200" of "cluster:b200-dgxc".
+std::string hardware_of(std::string_view label);
+
+/// The last part of a hub id or a path, in lower case.
+std::string short_name_of(std::string_view model);
+
 struct Router {
   std::string name;
   std::string version;
@@ -45,6 +51,20 @@ struct Topology {
   [[nodiscard]] long devices() const { return static_cast<long>(tp) * pp * pcp_size; }
 };
 
+/// The servers of one role in a multi-node job.
+struct Workers {
+  int count = 0;
+  Topology topology;     ///< Of each.
+  std::string hardware;  ///< Empty means the runner's.
+};
+
+struct Roles {
+  Workers prefill;
+  Workers decode;
+  long prefill_gpus = 0;
+  long decode_gpus = 0;  ///< 0 where the prefill workers decode too.
+};
+
 /// Nominal tokens in a prompt and in its output.
 struct Lengths {
   int input = 0;
@@ -60,6 +80,11 @@ struct Job {
   Topology topology;
   Lengths lengths;
   int concurrency = 1;
+
+  std::optional<Roles> roles;  ///< Of a multi-node job, in place of the sizes in `topology`.
+  bool disaggregated = false;
+  std::string kv_transfer;
+  std::string recipe_fingerprint;
 
   /// "smollm2-bf16-cpu-builtin 1k1k tp1 conc4"
   [[nodiscard]] std::string title() const;

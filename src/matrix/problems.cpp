@@ -1,5 +1,6 @@
 #include "matrix/problems.hpp"
 
+#include <algorithm>
 #include <tuple>
 
 #include "base/error.hpp"
@@ -12,7 +13,10 @@ bool Problems::Problem::operator<(const Problem& other) const {
 
 void Problems::enter_file(std::string name) {
   file_ = std::move(name);
-  ++file_number_;
+  file_number_ = static_cast<int>(std::ranges::find(files_, file_) - files_.begin());
+  if (file_number_ == std::ssize(files_)) {
+    files_.push_back(file_);
+  }
 }
 
 void Problems::add(int line, std::string_view message) {
@@ -24,11 +28,10 @@ void Problems::add_located(std::string message) {
 }
 
 void Problems::keep(int line, std::string text) {
+  ++sightings_;
   // An alias can lead to one mistake many times.
-  if (shown_.insert({file_number_, line, std::move(text)}).second) {
-    ++count_;
-  }
-  if (shown_.size() > max_shown) {
+  shown_.insert({file_number_, line, std::move(text)});
+  if (shown_.size() > max_shown_) {
     shown_.erase(std::prev(shown_.end()));
   }
 }
@@ -37,17 +40,23 @@ std::string Problems::location(int line) const {
   return line > 0 ? fmt::format("{}:{}", file_, line) : file_;
 }
 
+std::vector<std::string> Problems::lines() const {
+  std::vector<std::string> texts;
+  texts.reserve(shown_.size());
+  for (const Problem& problem : shown_) {
+    texts.push_back(problem.text);
+  }
+  return texts;
+}
+
 void Problems::throw_if_any() const {
-  if (count_ == 0) {
+  if (shown_.empty()) {
     return;
   }
-  if (count_ == 1) {
+  if (shown_.size() == 1) {
     throw Error(shown_.begin()->text);
   }
-  std::string report = fmt::format("{} problems", count_);
-  if (count_ > shown_.size()) {
-    report += fmt::format(", of which these are the first {}", shown_.size());
-  }
+  std::string report = fmt::format("{}{} problems", full() ? "the first " : "", shown_.size());
   for (const Problem& problem : shown_) {
     report += "\n" + problem.text;
   }

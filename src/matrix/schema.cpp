@@ -70,7 +70,7 @@ std::string report_unknown_key(const YamlMember& member, const Shape& shape, Pro
   for (const Field& field : shape.fields) {
     names.push_back(field.name);
   }
-  std::string advice = suggestion(member.key, names);
+  std::string advice = problems.full() ? "" : suggestion(member.key, names);
   problems.add(member.line,
                fmt::format("unknown key '{}' in {}{}", printable(member.key, 100), shape.noun,
                            advice.empty() ? "; it takes " + join(names, ", ") : advice));
@@ -149,6 +149,9 @@ void check_value(const Subject& subject, const Shape& shape) {
     case Kind::dictionary:
       check_dictionary(subject, shape);
       break;
+    case Kind::choice:
+      check_value(subject, *shape.alternatives.at(shape.chooser(node)));
+      break;
   }
 }
 
@@ -197,12 +200,41 @@ ShapePointer dictionary_of(ShapePointer element) {
   return share({.kind = Kind::dictionary, .element = std::move(element)});
 }
 
-Field required(std::string name, ShapePointer shape) {
-  return {std::move(name), std::move(shape), true};
+ShapePointer choice_of(std::vector<ShapePointer> alternatives, Chooser chooser) {
+  return share({.kind = Kind::choice,
+                .alternatives = std::move(alternatives),
+                .chooser = std::move(chooser)});
 }
 
-Field optional(std::string name, ShapePointer shape) {
-  return {std::move(name), std::move(shape), false};
+ShapePointer one_or_more(const ShapePointer& element) {
+  return choice_of({element, list_of(element)},
+                   [](const YamlNode& value) { return value.kind == YamlNode::Kind::list; });
+}
+
+Field required(std::string name, ShapePointer shape, std::string help) {
+  return {std::move(name), std::move(shape), true, std::move(help)};
+}
+
+Field optional(std::string name, ShapePointer shape, std::string help) {
+  return {std::move(name), std::move(shape), false, std::move(help)};
+}
+
+Field Field::by_default(std::string value) const {
+  Field field = *this;
+  field.fallback = std::move(value);
+  return field;
+}
+
+Field Field::by_late_default(std::string value) const {
+  Field field = by_default(std::move(value));
+  field.has_late_default = true;
+  return field;
+}
+
+Field Field::not_output() const {
+  Field field = *this;
+  field.is_output = false;
+  return field;
 }
 
 void check(const YamlMember& member, const Shape& shape, Problems& problems) {

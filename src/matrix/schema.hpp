@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,14 +19,27 @@ struct Field {
   std::string name;
   ShapePointer shape;
   bool required = false;  ///< An optional field that is null counts as absent.
+  std::string help;
+
+  /// What JSON output shows for an absent field, written as in YAML.
+  std::optional<std::string> fallback;
+  bool has_late_default = false;  ///< The older of two output formats leaves such a field out.
+  bool is_output = true;
+
+  [[nodiscard]] Field by_default(std::string value) const;
+  [[nodiscard]] Field by_late_default(std::string value) const;
+  [[nodiscard]] Field not_output() const;
 };
 
 /// A condition on several fields of a record. It runs even if some of them are wrong.
 using Rule = std::function<void(const YamlNode& record, Problems& problems)>;
 
+/// The index of the alternative that a value is meant to be.
+using Chooser = std::function<std::size_t(const YamlNode& value)>;
+
 /// What a YAML value must look like. Made by the functions below.
 struct Shape {
-  enum class Kind { text, scalar, boolean, integer, fraction, list, record, dictionary };
+  enum class Kind { text, scalar, boolean, integer, fraction, list, record, dictionary, choice };
 
   Kind kind = Kind::text;
   std::vector<std::string> choices;  ///< Of a text; none means any.
@@ -36,6 +50,8 @@ struct Shape {
   std::string noun;           ///< Names a record in messages: "a length block".
   std::vector<Field> fields;
   Rule rule;
+  std::vector<ShapePointer> alternatives;  ///< Of a choice.
+  Chooser chooser;
 };
 
 /// One line of text, not empty.
@@ -58,8 +74,13 @@ ShapePointer record(std::string noun, std::vector<Field> fields, Rule rule = {})
 /// A map whose keys the user chooses.
 ShapePointer dictionary_of(ShapePointer element);
 
-Field required(std::string name, ShapePointer shape);
-Field optional(std::string name, ShapePointer shape);
+ShapePointer choice_of(std::vector<ShapePointer> alternatives, Chooser chooser);
+
+/// One value, or a list of them that is not empty.
+ShapePointer one_or_more(const ShapePointer& element);
+
+Field required(std::string name, ShapePointer shape, std::string help = "");
+Field optional(std::string name, ShapePointer shape, std::string help = "");
 
 /// Adds a problem for each way in which a member's value departs from `shape`.
 void check(const YamlMember& member, const Shape& shape, Problems& problems);

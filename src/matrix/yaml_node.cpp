@@ -27,7 +27,13 @@ int YamlNode::line_of(std::string_view key) const {
 }
 
 std::optional<std::int64_t> YamlNode::integer() const {
-  return parse_integer(text);
+  // YAML 1.1 allows a plus sign, and underscores between the digits.
+  const std::string_view digits = std::string_view(text).substr(text.starts_with('+') ? 1 : 0);
+  if (digits.starts_with('_') || text.starts_with("+-")) {
+    return std::nullopt;
+  }
+  return contains(digits, "_") ? parse_integer(replace_all(digits, "_", ""))
+                               : parse_integer(digits);
 }
 
 std::optional<double> YamlNode::number() const {

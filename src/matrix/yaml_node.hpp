@@ -27,8 +27,9 @@ struct YamlNode {
 
   Kind kind = Kind::null;
   int line = 0;
-  std::string text;
   bool quoted = false;
+  int extent = 1;  ///< The values in it, itself included, with aliases written out.
+  std::string text;
   std::vector<YamlPointer> items;
   std::vector<YamlMember> members;  ///< In the document's order, with merge keys applied.
 

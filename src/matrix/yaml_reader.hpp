@@ -14,7 +14,7 @@ inline constexpr std::size_t max_yaml_bytes = 8 * mebibyte;
 inline constexpr std::size_t max_yaml_depth = 32;
 
 /// Counted as if every alias were written out.
-inline constexpr std::size_t max_yaml_values = 1'000'000;
+inline constexpr std::size_t max_yaml_values = 600'000;
 
 /// Reads the one document of a file, and enters that file in `problems`. Returns null, having
 /// added a problem, if there is nothing to go on with.

@@ -1,4 +1,5 @@
 #include "matrix/expand.hpp"
+#include "matrix/inputs.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
@@ -28,8 +29,8 @@ std::string changed(std::string_view from, std::string_view to) {
 std::string titles_of(const std::string& text) {
   const TempFolder folder;
   std::string titles;
-  for (const auto& job :
-       matrix::expand(matrix::load_configs({folder.write("c.yaml", text)}), {}).jobs) {
+  const matrix::Inputs inputs = matrix::load_inputs({{folder.write("c.yaml", text)}});
+  for (const auto& job : matrix::to_jobs(matrix::select_rows(inputs.configs, {}, {})).jobs) {
     titles += fmt::format("{} {} {};", job.title(), job.setup.model, job.setup.precision);
   }
   return titles;
@@ -61,6 +62,7 @@ TEST_CASE("a config as people save it gives the clean result") {
            "---\n" + clean_config + "---\n",
            std::string(trim(clean_config)),
            changed("false", "No"),
+           changed("isl: 1024", "isl:\t1_024\t# tokens"),
            changed("tp: 2", R"(tp: "2", ep: null, dp-attn: ~, conc-list: [])"),
            changed("conc-end: 12", "conc-end: 012"),
            changed("conc-start: 4, conc-end: 12", "conc-list: [4, 8, 12,]"),
@@ -79,7 +81,7 @@ TEST_CASE("a mistake in a config is reported with its line and field") {
        "c.yaml:4: unknown key 'precison' in a config entry (did you mean 'precision'?)"},
       {changed("  runner: cpu\n", ""), "c.yaml:1: 'tiny' needs 'runner'"},
       {changed("runner: cpu", "runner:"), "c.yaml:6: 'runner' must be text, but it is empty"},
-      {changed("runner: cpu", "runner: [cpu]"), "c.yaml:6: 'runner' must be text"},
+      {changed("runner: cpu", "runner: {cpu: 1}"), "c.yaml:6: 'runner' must be text"},
       {changed("runner: cpu", "model: again"), "c.yaml:6: the key 'model' is repeated"},
       {changed("runner: cpu", "runner: \"c\\0pu\""), "c.yaml:6: 'runner' must be one line"},
       {changed("runner: cpu", "runner: caf\xE9"), "c.yaml:6: 'caf\uFFFD' is not UTF-8"},
@@ -103,12 +105,12 @@ TEST_CASE("a mistake in a config is reported with its line and field") {
       {changed("  runner", "\trunner"), "c.yaml:6: this line is indented with a tab"},
       {changed("runner: ", "runner:\u00A0"), "c.yaml:6: a no-break space follows"},
       {"```yaml\n" + clean_config + "```\n", "c.yaml:1: this line is a Markdown code fence"},
-      {changed("12 }", "12"), "c.yaml:14:"},
-      {changed("runner: cpu", "runner: *nowhere"), "c.yaml:6: the referenced anchor"},
+      {changed("12 }", "12"), "a flow mapping that starts on line 13"},
+      {changed("runner: cpu", "runner: *nowhere"), "c.yaml:6: no anchor '&nowhere'"},
       {clean_config + "---\nmore: 1\n", "c.yaml:15: a second document"},
       {"- a list\n", "c.yaml:1: a master config must map config keys to entries"},
       {"tiny: 3\n", "c.yaml:1: 'tiny' must be a config entry"},
-      {"# nothing\n", "c.yaml: the file is empty"},
+      {"# nothing\n", "c.yaml:1: the file is empty"},
       {",", "c.yaml:1:"},
       {"a: &a [*a]\n", "c.yaml:1: this alias refers to a value that contains it"},
       {"a: " + std::string(100, '[') + std::string(100, ']'), "nested over 32 deep"},
@@ -121,11 +123,13 @@ TEST_CASE("a mistake in a config is reported with its line and field") {
 TEST_CASE("all problems of all files come in one pass") {
   const TempFolder folder;
   const std::string problems = error_of([&] {
-    matrix::load_configs({folder.write("a.yaml", replace_all(changed("1024", "0"), "cpu", "")),
-                          folder / "absent.yaml", folder.write("b.yaml", clean_config)});
+    matrix::load_inputs({{folder.write("a.yaml", replace_all(changed("1024", "0"), "cpu", "")),
+                          folder / "absent.yaml", folder.write("b.yaml", clean_config)},
+                         folder.write("r.yaml", "labels:\n  cpu: []\n")});
   });
-  for (const char* part : {"5 problems", "a.yaml:6:", "a.yaml:10:", "a.yaml:11:", "absent.yaml",
-                           "b.yaml:1: the config key 'tiny' is already defined at"}) {
+  for (const char* part :
+       {"6 problems", "r.yaml:2:", "a.yaml:6:", "a.yaml:10:", "a.yaml:11:", "absent.yaml",
+        "b.yaml:1: the config key 'tiny' is already defined at"}) {
     check_contains(problems, part);
   }
 }
@@ -135,14 +139,48 @@ TEST_CASE("aliases cannot blow a config up") {
   for (int level = 1; level < 20; ++level) {
     text += fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", level, level - 1);
   }
-  check_contains(problems_of(text), "more than 1000000 values");
+  check_contains(problems_of(text), "c.yaml:8: the file holds more than 600000 values");
+}
+
+TEST_CASE("a file's size and a matrix's rows have limits") {
+  check_contains(problems_of("a: 1\nb: " + std::string(9 << 20, 'x')),
+                 "c.yaml:2: the file passes its limit of 8.0 MiB");
+  std::string text = changed("- { tp: 2, conc-start: 4, conc-end: 12",
+                             "- &p { tp: 2, conc-start: 1, conc-end: 524288");
+  for (int copy = 0; copy < 5000; ++copy) {
+    text += "      - *p\n";
+  }
+  check_contains(problems_of(text), "c.yaml:13: the matrix passes its limit of 100000 rows");
+}
+
+TEST_CASE("a mistake in a multi-node or agentic entry is reported with its line") {
+  const std::string sound = read_text(source_path("tests/matrix/august.yaml"));
+  REQUIRE(problems_of(sound) == "(no error)");
+  const std::vector<std::array<std::string, 3>> mistakes = {
+      {"num-worker: 2", "num-worker: -1", "c.yaml:32: 'num-worker' must be a whole number from 0"},
+      {"num-worker: 2", "num_worker: 2", "c.yaml:32: unknown key 'num_worker' in a worker (did"},
+      {"num-worker: 2", "num-worker: 2, tp: 1", "c.yaml:32: the key 'tp' is repeated"},
+      {"num-worker: 2", "num-worker: 2, hardware: b200", "c.yaml:31: set 'hardware' on both"},
+      {"[A=1]", "[A]", "c.yaml:32: each item of 'additional-settings' must be NAME=value"},
+      {"- conc-list: [8, 64]", "- tp: 2\n          conc-list: [8]", "c.yaml:31: unknown key 'tp'"},
+      {"- conc-list: [8, 64]", "- kv-p2p-transfer: a\n          conc-list: [8]",
+       "c.yaml:31: set 'kv-p2p-transfer' on the entry or"},
+      {"version: '1.0'", "version: 'image:a'", "c.yaml:25: 'version' must not begin"},
+      {"dram-utilization: 0.7", "dram-utilization: 70", "c.yaml:13: 'dram-utilization' must be"},
+      {"dram-utilization: 0.7", "dram-utilization:", "c.yaml:13: a block with 'kv-offloading"},
+      {"kv-offloading: dram", "kv-offloading: drm", "(did you mean 'dram'?)"},
+      {"kv-offloading: dram", "kv-offloading: none", "c.yaml:15: 'kv-offloading: dram' and"},
+  };
+  for (const auto& [from, to, message] : mistakes) {
+    check_contains(problems_of(replace_all(sound, from, to)), message);
+  }
 }
 
 TEST_CASE("a model folder may lie beside its config") {
   const TempFolder folder;
   folder.write("own/tiny/config.json", "{}");
   const matrix::Setup setup =
-      matrix::load_configs({folder.write("c.yaml", clean_config)}).at(0).setup;
+      matrix::load_inputs({{folder.write("c.yaml", clean_config)}}).configs.at(0).setup;
   CHECK(setup.model == "own/tiny");
   CHECK(setup.model_path == (folder / "own/tiny").string());
 }

@@ -1,0 +1,188 @@
+#include "results/energy.hpp"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/strings.hpp"
+#include "results/power_log.hpp"
+
+namespace infersweep::results {
+namespace {
+
+constexpr double max_gap_seconds = 3;
+
+void add_reason(Energy& energy, const std::string& reason) {
+  if (std::ranges::find(energy.reasons, reason) == energy.reasons.end()) {
+    energy.reasons.push_back(reason);
+  }
+}
+
+std::optional<BenchmarkWindow> window_of(const JsonField& raw) {
+  const auto count = [&](const char* key) {
+    return static_cast<std::int64_t>(raw[key].number_or(0, 0, 1e18));
+  };
+  try {
+    const BenchmarkWindow window{.start = raw["benchmark_start_time_unix"].number(0, DBL_MAX),
+                                 .end = raw["benchmark_end_time_unix"].number(0, DBL_MAX),
+                                 .reported_seconds = raw["duration"].number(0, DBL_MAX),
+                                 .requests = count("completed"),
+                                 .input_tokens = count("total_input_tokens"),
+                                 .output_tokens = count("total_output_tokens")};
+    return window.end > window.start ? std::optional(window) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void check_window(const BenchmarkWindow& window, Energy& energy) {
+  const double seconds = window.end - window.start;
+  if (std::abs(window.reported_seconds - seconds) > std::max(0.5, 0.01 * seconds)) {
+    add_reason(energy, "benchmark_duration_mismatch");
+  }
+  for (const auto& [count, reason] :
+       {std::pair(window.requests, "invalid_successful_query_count"),
+        std::pair(window.input_tokens, "invalid_input_token_count"),
+        std::pair(window.output_tokens, "invalid_output_token_count")}) {
+    if (count <= 0) {
+      add_reason(energy, reason);
+    }
+  }
+}
+
+/// By trapezoids, of which the two at the ends are cut to the window.
+GpuEnergy integrate(const std::vector<PowerSample>& samples, const BenchmarkWindow& window) {
+  GpuEnergy gpu{.samples = samples.size()};
+  double joules = 0;
+  for (std::size_t index = 1; index < samples.size(); ++index) {
+    const PowerSample& left = samples[index - 1];
+    const PowerSample& right = samples[index];
+    const double gap = right.time - left.time;
+    const auto watts_at = [&](double time) {
+      return std::lerp(left.watts, right.watts, (time - left.time) / gap);
+    };
+    const double from = std::max(left.time, window.start);
+    const double to = std::min(right.time, window.end);
+    if (from < to) {
+      joules += (to - from) * (watts_at(from) + watts_at(to)) / 2;
+      gpu.longest_gap = std::max(gpu.longest_gap, gap);
+    }
+  }
+  if (samples.size() < 2) {
+    gpu.reason = "insufficient_power_samples";
+  } else if (samples.front().time > window.start || samples.back().time < window.end) {
+    gpu.reason = "benchmark_window_not_bracketed";
+  } else if (gpu.longest_gap > max_gap_seconds) {
+    gpu.reason = "sampling_gap_exceeded";
+  } else {
+    gpu.joules = joules;
+  }
+  return gpu;
+}
+
+/// Through decimal text, since scaling by a power of ten would round twice.
+double rounded(double value, int decimals) {
+  return Json::parse(fmt::format("{:.{}f}", value, decimals));
+}
+
+/// The energy must be valid.
+Json metrics_of(const Energy& energy, int total_decimals) {
+  const BenchmarkWindow& window = *energy.window;
+  double joules = 0;
+  for (const auto& each : energy.gpus) {
+    joules += *each.second.joules;
+  }
+  const double watts = joules / (window.end - window.start);
+  const auto per = [&](std::int64_t count) {
+    return rounded(joules / static_cast<double>(count), 6);
+  };
+  return {{"avg_power_w", rounded(watts / static_cast<double>(energy.gpus.size()), total_decimals)},
+          {"avg_total_gpu_power_w", rounded(watts, total_decimals)},
+          {"total_gpu_energy_j", rounded(joules, total_decimals)},
+          {"joules_per_successful_query", per(window.requests)},
+          {"joules_per_input_token", per(window.input_tokens)},
+          {"joules_per_output_token", per(window.output_tokens)},
+          {"joules_per_total_token", per(window.input_tokens + window.output_tokens)}};
+}
+
+Json to_json(const BenchmarkWindow& window) {
+  return {{"start_time_unix", window.start},
+          {"end_time_unix", window.end},
+          {"reported_duration_s", window.reported_seconds},
+          {"integration_duration_s", window.end - window.start},
+          {"completed", window.requests},
+          {"total_input_tokens", window.input_tokens},
+          {"total_output_tokens", window.output_tokens}};
+}
+
+}  // namespace
+
+Energy measure_energy(const std::filesystem::path& power_log, const JsonField& raw, long gpus) {
+  Energy energy{.source = power_log.string(), .window = window_of(raw), .expected_gpus = gpus};
+  if (!energy.window) {
+    add_reason(energy, "invalid_benchmark_window");
+    return energy;
+  }
+  const BenchmarkWindow& window = *energy.window;
+  check_window(window, energy);
+  const PowerLog log =
+      read_power_log(power_log, window.start - max_gap_seconds, window.end + max_gap_seconds);
+  energy.reasons.insert(energy.reasons.end(), log.reasons.begin(), log.reasons.end());
+  if (!log.samples.empty() && std::ssize(log.samples) != gpus) {
+    add_reason(energy, "expected_gpu_count_mismatch");
+  }
+  for (const auto& [name, samples] : log.samples) {
+    const GpuEnergy& gpu = energy.gpus[name] = integrate(samples, window);
+    if (!gpu.joules) {
+      add_reason(energy, gpu.reason);
+    }
+  }
+  return energy;
+}
+
+void add_power(Json& row, const Energy& energy) {
+  row["power_valid"] = energy.reasons.empty() ? 1 : 0;
+  if (energy.reasons.empty()) {
+    row.update(metrics_of(energy, 3));
+  }
+}
+
+Json validation_of(const Energy& energy, const std::string& raw_file) {
+  Json names = Json::array();
+  Json samples = Json::object();
+  Json gaps = Json::object();
+  Json joules = Json::object();
+  Json issues = Json::object();
+  for (const auto& [name, gpu] : energy.gpus) {
+    names.push_back(name);
+    samples[name] = gpu.samples;
+    gaps[name] = gpu.longest_gap;
+    if (gpu.joules) {
+      joules[name] = *gpu.joules;
+    } else {
+      issues[name] = Json::array({gpu.reason});
+    }
+  }
+  const bool valid = energy.reasons.empty();
+  return {{"schema_version", 1},
+          {"power_valid", valid},
+          {"reasons", energy.reasons},
+          {"telemetry_source", energy.source},
+          {"benchmark_result", raw_file},
+          {"benchmark_window", energy.window ? to_json(*energy.window) : Json()},
+          {"integration_method", "per_device_trapezoidal_with_linear_boundary_interpolation"},
+          {"expected_gpu_count", energy.expected_gpus},
+          {"observed_gpu_count", energy.gpus.size()},
+          {"observed_gpu_ids", names},
+          {"per_gpu_sample_counts", samples},
+          {"per_gpu_max_sample_gap_s", gaps},
+          {"per_gpu_energy_j", joules},
+          {"device_issues", issues},
+          {"accumulator_check", nullptr},
+          {"metrics", valid ? metrics_of(energy, 6) : Json::object()}};
+}
+
+}  // namespace infersweep::results

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+
+namespace infersweep::results {
+
+/// The timed part of a benchmark, from its raw result.
+struct BenchmarkWindow {
+  double start = 0;  ///< Unix seconds.
+  double end = 0;
+  double reported_seconds = 0;
+  std::int64_t requests = 0;
+  std::int64_t input_tokens = 0;
+  std::int64_t output_tokens = 0;
+};
+
+struct GpuEnergy {
+  std::size_t samples = 0;
+  double longest_gap = 0;  ///< Seconds between two samples, of those that touch the window.
+  std::optional<double> joules;
+  std::string reason;  ///< Why there are no joules.
+};
+
+struct Energy {
+  /// InferenceX's codes for why the figures are not valid.
+  std::vector<std::string> reasons;
+  std::string source;
+  std::optional<BenchmarkWindow> window;
+  long expected_gpus = 0;
+  std::map<std::string, GpuEnergy> gpus;
+};
+
+/// Integrates each GPU's power over the window of a raw result.
+Energy measure_energy(const std::filesystem::path& power_log, const JsonField& raw, long gpus);
+
+/// Sets `power_valid` in an aggregate row, and adds the figures if they are.
+void add_power(Json& row, const Energy& energy);
+
+/// InferenceX's record of how the figures were made, or why they were not.
+Json validation_of(const Energy& energy, const std::string& raw_file);
+
+}  // namespace infersweep::results

@@ -1,0 +1,48 @@
+#include "cli/flag_checks.hpp"
+
+#include <cstdlib>
+
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "matrix/config_fields.hpp"
+#include "matrix/job.hpp"
+
+namespace infersweep::cli {
+
+std::string to_decimal(std::string& text) {
+  const auto value = parse_integer(text);
+  if (!value) {
+    return "expected a whole number, not '" + printable(text) + "'";
+  }
+  text = std::to_string(*value);
+  return "";
+}
+
+std::string to_length_tag(std::string& text) {
+  if (text == "1k1k" || text == "8k1k") {
+    return "";
+  }
+  const auto length_of = [](std::string_view digits) {
+    const std::int64_t value = parse_integer(digits).value_or(0);
+    return value > 0 && value <= matrix::max_length ? static_cast<int>(value) : 0;
+  };
+  const auto parts = split(text, '_');
+  if (parts.size() != 2 || length_of(parts[0]) == 0 || length_of(parts[1]) == 0) {
+    return "expected 1k1k, 8k1k or ISL_OSL";
+  }
+  text = matrix::Lengths{length_of(parts[0]), length_of(parts[1])}.tag();
+  return "";
+}
+
+std::string check_line(const std::string& text) {
+  const bool is_line = !text.empty() && printable(text, text.size()) == text;
+  return is_line ? "" : "expected one line of text";
+}
+
+std::string check_timeout(const std::string& text) {
+  constexpr double week = 7 * 24 * 3600;
+  const double seconds = std::strtod(text.c_str(), nullptr);
+  return seconds > 0 && seconds <= week ? "" : "expected seconds, up to a week";
+}
+
+}  // namespace infersweep::cli

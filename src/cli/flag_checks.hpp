@@ -1,0 +1,17 @@
+#pragma once
+
+// Each of these returns what is wrong with a flag's value, or "". Some rewrite it in its usual
+// form.
+
+#include <string>
+
+namespace infersweep::cli {
+
+/// The parser would read a leading zero as octal.
+std::string to_decimal(std::string& text);
+std::string to_length_tag(std::string& text);
+
+std::string check_line(const std::string& text);
+std::string check_timeout(const std::string& text);
+
+}  // namespace infersweep::cli

@@ -1,0 +1,67 @@
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/python_json.hpp"
+#include "cli/commands.hpp"
+#include "cli/matrix_table.hpp"
+#include "matrix/config_fields.hpp"
+#include "matrix/node_sweep.hpp"
+#include "matrix/row_json.hpp"
+
+namespace infersweep::cli {
+namespace {
+
+matrix::Evals evals_of(const MatrixFlags& flags) {
+  if (flags.all_evals) {
+    return matrix::Evals::all_only;
+  }
+  if (flags.evals_only) {
+    return matrix::Evals::some_only;
+  }
+  return flags.no_evals ? matrix::Evals::none : matrix::Evals::some;
+}
+
+void require_dram_budgets(const std::vector<matrix::Row>& rows) {
+  matrix::Problems problems;
+  for (const matrix::Row& row : rows) {
+    if (!row.curve->dram_problem.empty()) {
+      problems.enter_file(row.config->file);
+      problems.add(row.curve->line, row.curve->dram_problem);
+    }
+  }
+  problems.throw_if_any();
+}
+
+/// Row by row, so that the whole text is never in memory.
+void print_json(const std::vector<matrix::Row>& rows) {
+  fmt::print("[");
+  for (const matrix::Row& row : rows) {
+    fmt::print("{}{}", &row == rows.data() ? "" : ", ", to_python_text(matrix::to_json(row)));
+  }
+  fmt::print("]\n");
+}
+
+}  // namespace
+
+int print_matrix(const MatrixFlags& flags) {
+  const matrix::Inputs inputs = matrix::load_inputs(flags.files);
+  const auto select = flags.tests_nodes ? matrix::select_node_tests : matrix::select_rows;
+  std::vector<matrix::Row> rows = select(inputs.configs, inputs.runners, flags.filters);
+  require_dram_budgets(rows);
+  matrix::select_evals(rows, evals_of(flags));
+  if (flags.format == "table") {
+    fmt::print("{}", matrix_as_table(rows));
+  } else {
+    print_json(rows);
+  }
+  return 0;
+}
+
+int print_schema() {
+  fmt::print("{}\n", to_python_text(matrix::config_json_schema(), 2, /*indented_levels=*/4));
+  return 0;
+}
+
+}  // namespace infersweep::cli

@@ -1,0 +1,8 @@
+infersweep_component(fit
+  SOURCES catalogue.cpp model_shape.cpp warnings.cpp
+  PUBLIC matrix)
+
+# The orchestrator finds the facts at ../share/infersweep/configs from its own folder.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/infersweep)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/infersweep/configs
+  SYMBOLIC)

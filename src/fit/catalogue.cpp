@@ -1,0 +1,108 @@
+#include "fit/catalogue.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/strings.hpp"
+#include "matrix/schema.hpp"
+#include "matrix/yaml_reader.hpp"
+
+namespace infersweep::fit {
+namespace {
+
+using namespace matrix::schema;
+using matrix::YamlMember;
+using matrix::YamlPointer;
+
+YamlPointer load_checked(const fs::path& file, const ShapePointer& shape) {
+  matrix::Problems problems;
+  YamlPointer root = matrix::read_yaml(file, problems);
+  if (root) {
+    check({file.filename().string(), root->line, root}, *shape, problems);
+  }
+  problems.throw_if_any();
+  return root;
+}
+
+}  // namespace
+
+Catalogue::Catalogue(const fs::path& folder) {
+  read_gpus(folder / "hardware/gpus.yaml");
+  read_index(folder / "models/index.yaml");
+}
+
+void Catalogue::read_gpus(const fs::path& file) {
+  const ShapePointer amount = integer(1, 1'000'000);
+  const ShapePointer gpu =
+      record("a GPU", {required("name", text()), required("target", text()),
+                       required("memory-gib", amount), required("bandwidth-gb-s", amount),
+                       required("tdp-w", amount), required("tflops", dictionary_of(amount))});
+  const YamlPointer root = load_checked(file, dictionary_of(gpu));
+  for (const YamlMember& member : root->members) {
+    const matrix::YamlNode& facts = *member.value;
+    Gpu& known = gpus_[member.key];
+    known.name = facts["name"].text;
+    known.memory_bytes = static_cast<double>(*facts["memory-gib"].integer()) * 0x1p30;
+    for (const YamlMember& rate : facts["tflops"].members) {
+      known.precisions.insert(rate.key);
+    }
+  }
+}
+
+void Catalogue::read_index(const fs::path& file) {
+  const ShapePointer model = record(
+      "a model", {required("names", list_of(text())), optional("prefixes", list_of(text()))});
+  const YamlPointer root =
+      load_checked(file, record("an index of models", {required("name-endings", list_of(text())),
+                                                       required("models", dictionary_of(model))}));
+  for (const YamlPointer& ending : (*root)["name-endings"].items) {
+    name_endings_.insert(ending->text);
+  }
+  for (const YamlMember& member : (*root)["models"].members) {
+    for (const YamlPointer& name : (*member.value)["names"].items) {
+      folders_by_name_[to_lower(name->text)] = file.parent_path() / member.key;
+    }
+    for (const YamlPointer& prefix : (*member.value)["prefixes"].items) {
+      folders_by_prefix_[prefix->text] = file.parent_path() / member.key;
+    }
+  }
+}
+
+const Gpu* Catalogue::gpu_of(std::string_view label) const {
+  const auto found = gpus_.find(to_lower(matrix::hardware_of(label)));
+  return found == gpus_.end() ? nullptr : &found->second;
+}
+
+std::optional<fs::path> Catalogue::folder_of(const matrix::Setup& setup) const {
+  if (is_file(fs::path(setup.model_path) / "config.json")) {
+    return setup.model_path;
+  }
+  std::string name = matrix::short_name_of(setup.model);
+  while (!folders_by_name_.contains(name) && contains(name, "-") &&
+         name_endings_.contains(name.substr(name.rfind('-') + 1))) {
+    name.resize(name.rfind('-'));
+  }
+  if (const auto found = folders_by_name_.find(name); found != folders_by_name_.end()) {
+    return found->second;
+  }
+  const auto found = folders_by_prefix_.find(setup.model_prefix);
+  return found == folders_by_prefix_.end() ? std::nullopt : std::optional(found->second);
+}
+
+const KnownModel* Catalogue::model_of(const matrix::Setup& setup) {
+  const std::optional<fs::path> folder = folder_of(setup);
+  if (!folder) {
+    return nullptr;
+  }
+  const auto [model, is_new] = models_.try_emplace(*folder);
+  if (is_new) {
+    try {
+      model->second = {matrix::short_name_of(folder->string()),
+                       read_model_shape(JsonField::load(*folder / "config.json"))};
+    } catch (const Error&) {
+      return nullptr;  // Only its engine can say whether that is a fault.
+    }
+  }
+  return model->second ? &*model->second : nullptr;
+}
+
+}  // namespace infersweep::fit

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "fit/model_shape.hpp"
+#include "matrix/job.hpp"
+
+namespace infersweep::fit {
+
+struct Gpu {
+  std::string name;
+  double memory_bytes = 0;
+  std::set<std::string> precisions;  ///< Those that it has matrix instructions for.
+};
+
+struct KnownModel {
+  std::string name;
+  ModelShape shape;
+};
+
+/// The hardware facts and model shapes that come with the program.
+class Catalogue {
+ public:
+  /// `folder` has hardware/gpus.yaml and models/index.yaml.
+  explicit Catalogue(const std::filesystem::path& folder);
+
+  /// By a runner's label. Null if it is not known.
+  [[nodiscard]] const Gpu* gpu_of(std::string_view label) const;
+
+  /// From the model's own folder, or else by its name, or else by its prefix. Null if it is not
+  /// known.
+  const KnownModel* model_of(const matrix::Setup& setup);
+
+ private:
+  void read_gpus(const std::filesystem::path& file);
+  void read_index(const std::filesystem::path& file);
+  [[nodiscard]] std::optional<std::filesystem::path> folder_of(const matrix::Setup& setup) const;
+
+  std::map<std::string, Gpu> gpus_;
+  std::set<std::string> name_endings_;
+  std::map<std::string, std::filesystem::path> folders_by_name_;
+  std::map<std::string, std::filesystem::path> folders_by_prefix_;
+  std::map<std::filesystem::path, std::optional<KnownModel>> models_;  ///< Read when first needed.
+};
+
+}  // namespace infersweep::fit

@@ -1,0 +1,145 @@
+#include "fit/model_shape.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace infersweep::fit {
+namespace {
+
+constexpr int max_size = 1 << 24;
+constexpr int max_layers = 4096;
+
+constexpr std::array families = {"llama",       "qwen3",       "qwen3_moe", "qwen3_5_moe",
+                                 "deepseek_v3", "glm_moe_dsa", "gpt_oss"};
+
+enum class Mixer { full, windowed, linear };
+
+class ShapeReader {
+ public:
+  explicit ShapeReader(const JsonField& config)
+      : family_(config["model_type"].string()),
+        config_(config["text_config"].or_else(config)),
+        tied_(config_["tie_word_embeddings"]
+                  .or_else(config["tie_word_embeddings"])
+                  .boolean_or(false)),
+        hidden_(size("hidden_size")) {
+    if (std::ranges::find(families, family_) == families.end()) {
+      config["model_type"].reject("is no family that we know");
+    }
+  }
+
+  ModelShape read() {
+    shape_.query_heads = config_["num_attention_heads"].int32(1, max_size);
+    shape_.parameters = size("vocab_size") * hidden_ * (tied_ ? 1 : 2);
+    const int layers = config_["num_hidden_layers"].int32(1, max_layers);
+    for (int layer = 0; layer < layers; ++layer) {
+      const Mixer mixer = mixer_of(layer);
+      if (mixer == Mixer::linear) {
+        add_delta_rule();
+      } else if (config_["kv_lora_rank"].present()) {
+        add_latent_attention();
+      } else {
+        add_attention(mixer);
+      }
+      add_feed_forward(layer);
+    }
+    return shape_;
+  }
+
+ private:
+  [[nodiscard]] double size(const char* key) const { return config_[key].int32(1, max_size); }
+
+  [[nodiscard]] double size_or(const char* key, double fallback) const {
+    return config_[key].number_or(fallback, 0, max_size);
+  }
+
+  [[nodiscard]] Mixer mixer_of(int layer) const {
+    if (const JsonField types = config_["layer_types"]; layer < static_cast<int>(types.size())) {
+      const std::string type = types.at(layer).string();
+      if (type == "linear_attention") {
+        return Mixer::linear;
+      }
+      return type == "sliding_attention" ? Mixer::windowed : Mixer::full;
+    }
+    if (family_ == "gpt_oss") {
+      return layer % 2 == 0 ? Mixer::windowed : Mixer::full;
+    }
+    const int interval = config_["full_attention_interval"].int32_or(1, 1, max_layers);
+    return (layer + 1) % interval == 0 ? Mixer::full : Mixer::linear;
+  }
+
+  void add_attention(Mixer mixer) {
+    shape_.kv_heads = config_["num_key_value_heads"].int32_or(shape_.query_heads, 1, max_size);
+    const double head = size_or("head_dim", hidden_ / shape_.query_heads);
+    const double cached = 2 * head * shape_.kv_heads;
+    // The query and output projections, and in one family a gate as large.
+    const double wide_projections = family_ == "qwen3_5_moe" ? 3 : 2;
+    shape_.parameters += hidden_ * (wide_projections * head * shape_.query_heads + cached);
+    if (mixer == Mixer::windowed) {
+      shape_.window = size("sliding_window");
+      shape_.cached_per_windowed_token += cached;
+    } else {
+      shape_.cached_per_token += cached;
+    }
+  }
+
+  void add_latent_attention() {
+    const double heads = shape_.query_heads;
+    const double query_rank = size("q_lora_rank");
+    const double rank = size("kv_lora_rank");
+    const double plain = size("qk_nope_head_dim");
+    const double rotated = size("qk_rope_head_dim");
+    const double value = size("v_head_dim");
+    shape_.kv_heads = 1;
+    shape_.parameters += query_rank * (hidden_ + heads * (plain + rotated)) +
+                         hidden_ * (rank + rotated) +
+                         heads * (rank * (plain + value) + value * hidden_);
+    shape_.cached_per_token += rank + rotated;
+
+    const double index_heads = size_or("index_n_heads", 0);
+    const double index_key = size_or("index_head_dim", 0);
+    shape_.parameters += query_rank * index_heads * index_key + hidden_ * (index_key + index_heads);
+    shape_.cached_per_token += index_key;
+  }
+
+  void add_delta_rule() {
+    const double key = size("linear_key_head_dim");
+    const double value_heads = size("linear_num_value_heads");
+    const double keys = size("linear_num_key_heads") * key;
+    const double values = value_heads * size("linear_value_head_dim");
+    // Queries and keys; values, their gate and the output; two scalars for each head.
+    shape_.parameters += hidden_ * (2 * keys + 3 * values + 2 * value_heads);
+    shape_.state_bytes += key * values * sizeof(float);
+  }
+
+  void add_feed_forward(int layer) {
+    const double experts =
+        size_or("num_experts", size_or("n_routed_experts", size_or("num_local_experts", 0)));
+    if (experts == 0 || layer < size_or("first_k_dense_replace", 0)) {
+      shape_.parameters += 3 * hidden_ * size("intermediate_size");
+      return;
+    }
+    const double width = size_or("moe_intermediate_size", size_or("intermediate_size", 0));
+    const double shared =
+        size_or("shared_expert_intermediate_size", size_or("n_shared_experts", 0) * width);
+    shape_.parameters += hidden_ * (3 * (experts * width + shared) + experts);
+  }
+
+  std::string family_;
+  JsonField config_;
+  bool tied_;
+  double hidden_;
+  ModelShape shape_;
+};
+
+}  // namespace
+
+double ModelShape::cached_values(double tokens) const {
+  return cached_per_token * tokens + cached_per_windowed_token * std::min(tokens, window);
+}
+
+ModelShape read_model_shape(const JsonField& config) {
+  return ShapeReader(config).read();
+}
+
+}  // namespace infersweep::fit

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "matrix/problems.hpp"
+#include "matrix/yaml_node.hpp"
+
+namespace infersweep::matrix {
+
+inline constexpr std::size_t max_axis_values = 256;
+inline constexpr std::size_t max_combinations = 10'000;
+inline constexpr std::size_t max_axis_rules = 200;
+
+/// Turns the entries of one file into plain ones, as InferenceX would have them written. Their
+/// values are still the file's own nodes, so a later problem has the line that the user wrote.
+class AxisExpander {
+ public:
+  /// `root` is the whole file. Checks its defaults.
+  AxisExpander(const YamlNode& root, Problems& problems);
+
+  /// An entry with no axes keeps its key. Returns none if the axes have a problem.
+  std::vector<YamlMember> expand(const YamlMember& entry);
+
+ private:
+  Problems& problems_;
+  const YamlNode& defaults_;
+  bool defaults_are_sound_ = true;
+  std::size_t values_ = 0;  ///< In all the entries made so far.
+};
+
+}  // namespace infersweep::matrix

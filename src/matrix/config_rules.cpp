@@ -1,0 +1,163 @@
+#include "matrix/config_rules.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/core.h>
+
+#include "base/strings.hpp"
+#include "matrix/job.hpp"
+
+namespace infersweep::matrix::rules {
+namespace {
+
+void check_context_parallel(const YamlNode& node, Problems& problems) {
+  const auto tp = node["tp"].integer().value_or(0);
+  const auto dcp_size = node["dcp-size"].integer().value_or(0);
+  if (tp > 0 && dcp_size > 0 && tp % dcp_size != 0) {
+    problems.add(node.line_of("dcp-size"),
+                 fmt::format("'tp' ({}) must be a multiple of 'dcp-size' ({})", tp, dcp_size));
+  }
+}
+
+void check_concurrencies(const YamlNode& point, Problems& problems) {
+  const YamlNode& list = point["conc-list"];
+  const YamlNode& start = point["conc-start"];
+  const YamlNode& end = point["conc-end"];
+  const bool has_list = list.kind == YamlNode::Kind::list ? !list.items.empty() : list.present();
+  if (has_list && (start.present() || end.present())) {
+    problems.add(point.line_of("conc-list"),
+                 "give either 'conc-list' or 'conc-start' and 'conc-end', not both");
+  } else if (!has_list && !(start.present() && end.present())) {
+    problems.add(point.line,
+                 "a point needs 'conc-start' and 'conc-end', or a 'conc-list' with values");
+  } else if (start.integer() && end.integer() && *start.integer() > *end.integer()) {
+    problems.add(point.line_of("conc-start"),
+                 fmt::format("'conc-start' ({}) is above 'conc-end' ({})", start.text, end.text));
+  }
+}
+
+bool offloads(const YamlNode& point) {
+  return point["kv-offloading"].text == "dram";
+}
+
+bool is_assignment(std::string_view text) {
+  const std::string_view name = text.substr(0, text.find('='));
+  const auto in_name = [](unsigned char letter) { return std::isalnum(letter) || letter == '_'; };
+  return !name.empty() && name.size() < text.size() && std::ranges::all_of(name, in_name);
+}
+
+std::vector<const YamlNode*> points_of(const YamlNode& entry) {
+  std::vector<const YamlNode*> points;
+  for (const YamlNode* blocks : {&entry["seq-len-configs"], &entry["scenarios"]["fixed-seq-len"],
+                                 &entry["scenarios"]["agentic-coding"]}) {
+    for (const YamlPointer& block : blocks->items) {
+      for (const YamlPointer& point : (*block)["search-space"].items) {
+        points.push_back(point.get());
+      }
+    }
+  }
+  return points;
+}
+
+bool any_point_has(const std::vector<const YamlNode*>& points, std::string_view field) {
+  return std::ranges::any_of(points, [&](auto* point) { return (*point)[field].present(); });
+}
+
+void check_shared_fields(const YamlNode& entry, Problems& problems) {
+  const auto points = points_of(entry);
+  const bool each_needs_transfer = entry["disagg"].boolean() == true &&
+                                   !entry["kv-p2p-transfer"].present() &&
+                                   any_point_has(points, "kv-p2p-transfer");
+  for (const YamlNode* point : points) {
+    for (const char* field : {"router", "kv-p2p-transfer"}) {
+      if (entry[field].present() && (*point)[field].present()) {
+        problems.add(point->line_of(field),
+                     fmt::format("set '{}' on the entry or its points, not both", field));
+      }
+    }
+    if (each_needs_transfer && !(*point)["kv-p2p-transfer"].present()) {
+      problems.add(point->line,
+                   "this point needs 'kv-p2p-transfer', as the entry's others have it");
+    }
+  }
+}
+
+}  // namespace
+
+void check_router(const YamlNode& router, Problems& problems) {
+  if (router["version"].text.starts_with("image:")) {
+    problems.add(router.line_of("version"), "'version' must not begin with 'image:'");
+  }
+}
+
+void check_worker(const YamlNode& worker, Problems& problems) {
+  check_context_parallel(worker, problems);
+  for (const YamlPointer& setting : worker["additional-settings"].items) {
+    if (!setting->text.empty() && !is_assignment(setting->text)) {
+      problems.add(setting->line,
+                   "each item of 'additional-settings' must be NAME=value, but it is " +
+                       setting->describe());
+    }
+  }
+}
+
+void check_point(const YamlNode& point, Problems& problems) {
+  check_concurrencies(point, problems);
+  check_context_parallel(point, problems);
+  if (point["prefill"]["hardware"].present() != point["decode"]["hardware"].present()) {
+    problems.add(point.line, "set 'hardware' on both 'prefill' and 'decode', or on neither");
+  }
+  if (offloads(point) != point["kv-offload-backend"].present()) {
+    problems.add(point.line_of("kv-offloading"),
+                 "'kv-offloading: dram' and 'kv-offload-backend' go together");
+  }
+}
+
+void check_agentic_block(const YamlNode& block, Problems& problems) {
+  const auto& points = block["search-space"].items;
+  if (!block["dram-utilization"].present() &&
+      std::ranges::any_of(points, [](const YamlPointer& point) { return offloads(*point); })) {
+    problems.add(block.line, "a block with 'kv-offloading: dram' needs 'dram-utilization'");
+  }
+}
+
+void check_scenarios(const YamlNode& scenarios, Problems& problems) {
+  if (scenarios["fixed-seq-len"].items.empty() && scenarios["agentic-coding"].items.empty()) {
+    problems.add(scenarios.line,
+                 "'scenarios' needs a block in 'fixed-seq-len' or 'agentic-coding'");
+  }
+}
+
+void check_entry(const YamlNode& entry, Problems& problems) {
+  const YamlNode& framework = entry["framework"];
+  if (!entry["image"].present() && framework.present() && framework.text != builtin_framework) {
+    problems.add(entry.line_of("framework"),
+                 fmt::format("the framework {} needs an 'image'{}", framework.describe(),
+                             suggestion(framework.text, {builtin_framework})));
+  }
+  if (entry["seq-len-configs"].present() == entry["scenarios"].present()) {
+    problems.add(entry.line_of("scenarios"),
+                 "an entry needs exactly one of 'scenarios' and 'seq-len-configs'");
+  }
+  if (entry["scenarios"].present() && entry["disagg"].boolean() == true &&
+      entry["multinode"].boolean() == false) {
+    problems.add(entry.line_of("disagg"), "'disagg: true' needs 'multinode: true'");
+  }
+  check_shared_fields(entry, problems);
+}
+
+void warn_about_entry(const YamlNode& entry, Problems& warnings) {
+  if (entry["scenarios"].present() && entry["disagg"].boolean() == true &&
+      !entry["kv-p2p-transfer"].present() && !any_point_has(points_of(entry), "kv-p2p-transfer")) {
+    warnings.add(entry.line_of("disagg"),
+                 "'disagg: true' has no 'kv-p2p-transfer', so results will not say how KV moved");
+  }
+  if (!entry["scenarios"]["agentic-coding"].items.empty() &&
+      !entry["runner"].text.starts_with("cluster:")) {
+    warnings.add(entry.line_of("runner"),
+                 "agentic results depend on the host, so 'runner' should be a 'cluster:' label");
+  }
+}
+
+}  // namespace infersweep::matrix::rules

@@ -1,0 +1,21 @@
+#pragma once
+
+// The conditions between the fields of a master config. Each is a schema::Rule.
+
+#include "matrix/problems.hpp"
+#include "matrix/yaml_node.hpp"
+
+namespace infersweep::matrix::rules {
+
+/// Also for an offload back end.
+void check_router(const YamlNode& router, Problems& problems);
+void check_worker(const YamlNode& worker, Problems& problems);
+void check_point(const YamlNode& point, Problems& problems);
+void check_agentic_block(const YamlNode& block, Problems& problems);
+void check_scenarios(const YamlNode& scenarios, Problems& problems);
+void check_entry(const YamlNode& entry, Problems& problems);
+
+/// What InferenceX's August schema demands, but configs from before it cannot have.
+void warn_about_entry(const YamlNode& entry, Problems& warnings);
+
+}  // namespace infersweep::matrix::rules

@@ -1,0 +1,143 @@
+#include "matrix/row_json.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/strings.hpp"
+#include "matrix/config_fields.hpp"
+#include "matrix/schema_json.hpp"
+
+namespace infersweep::matrix {
+namespace {
+
+constexpr int context_margin = 256;
+constexpr int node_test_context = 2048;
+constexpr int agentic_seconds = 3600;
+
+/// Keys that are not named here follow those that are.
+std::string_view key_order(const Row& row) {
+  if (row.curve->agentic) {
+    return row.config->multinode
+               ? "spec-decoding prefill decode conc kv-offloading total-cpu-dram-gb duration "
+                 "exp-name disagg scenario-type kv-offload-backend router kv-p2p-transfer"
+               : "tp pp dcp-size pcp-size ep dp-attn spec-decoding conc kv-offloading "
+                 "total-cpu-dram-gb duration exp-name scenario-type kv-offload-backend router";
+  }
+  if (row.config->multinode) {
+    return "isl osl spec-decoding prefill decode conc max-model-len exp-name disagg run-eval "
+           "router "
+           "kv-p2p-transfer";
+  }
+  return row.tests_node ? "isl osl tp ep dp-attn spec-decoding conc max-model-len exp-name disagg "
+                          "run-eval"
+                        : "isl osl tp pp dcp-size pcp-size conc max-model-len ep dp-attn "
+                          "spec-decoding exp-name disagg run-eval router";
+}
+
+Json arranged(Json fields, std::initializer_list<std::string_view> orders) {
+  Json row = Json::object();
+  for (const std::string_view order : orders) {
+    for (const std::string_view key : split(order, ' ')) {
+      if (const auto field = fields.find(std::string(key)); field != fields.end()) {
+        row[field.key()] = std::move(*field);
+      }
+    }
+  }
+  for (const auto& [key, value] : fields.items()) {
+    if (!value.is_null()) {  // Moving leaves a null.
+      row[key] = std::move(value);
+    }
+  }
+  return row;
+}
+
+std::string name_of(const Workers& workers) {
+  const Topology& topology = workers.topology;
+  return fmt::format("{}x{}{}{}", workers.count, topology.tp,
+                     topology.ep == 1 ? "" : fmt::format("ep{}", topology.ep),
+                     topology.dp_attention ? "dpa" : "");
+}
+
+std::string experiment_name(const Row& row) {
+  const Curve& curve = *row.curve;
+  const std::string& prefix = row.config->setup.model_prefix;
+  if (!curve.agentic) {
+    return fmt::format("{}_{}", prefix, row.tests_node ? "test" : curve.lengths.tag());
+  }
+  const std::string offload =
+      curve.offload_back_end.empty() ? "" : "_kvdram-" + curve.offload_back_end;
+  if (row.config->multinode) {
+    return fmt::format("{}_p{}_d{}_conc{}{}", prefix, name_of(curve.prefill), name_of(curve.decode),
+                       row.named_concurrency, offload);
+  }
+  const std::string& speculation = curve.topology.spec_decoding;
+  return fmt::format("{}_tp{}_conc{}{}{}", prefix, curve.topology.tp, row.named_concurrency,
+                     offload.empty() ? "_kvnone" : offload,
+                     speculation == "none" ? "" : "_spec-" + speculation);
+}
+
+/// All but the concurrencies, the name and the evals.
+Json topology_fields(const Row& row) {
+  const Config& config = *row.config;
+  const Curve& curve = *row.curve;
+  const auto defaults =
+      config.dialect == Dialect::april ? schema::Defaults::early_only : schema::Defaults::all;
+  Json fields = schema::to_json(*config.entry, entry_shape(config.multinode), defaults);
+  fields.update(
+      schema::to_json(*curve.point, point_shape(config.multinode, curve.agentic), defaults));
+  fields["runner"] = row.runner;
+  if (!config.multinode) {
+    fields["ep"] = row.ep;
+  }
+  if (!curve.agentic) {
+    fields["isl"] = curve.lengths.input;
+    fields["osl"] = curve.lengths.output;
+    fields["max-model-len"] = row.tests_node
+                                  ? node_test_context
+                                  : curve.lengths.input + curve.lengths.output + context_margin;
+    return fields;
+  }
+  fields["total-cpu-dram-gb"] = curve.dram_gigabytes;
+  fields["duration"] = agentic_seconds;
+  fields["scenario-type"] = "agentic-coding";
+  if (!config.multinode) {
+    fields.erase("disagg");
+  }
+  return fields;
+}
+
+}  // namespace
+
+Json to_json(const Row& row) {
+  Json fields = topology_fields(row);
+  fields["conc"] =
+      row.config->multinode ? Json(row.concurrencies) : Json(row.concurrencies.front());
+  fields["exp-name"] = experiment_name(row);
+  if (row.tests_node && row.config->multinode) {
+    for (const char* role : {"prefill", "decode"}) {
+      fields[role].emplace("additional-settings", Json::array());
+      fields[role] =
+          arranged(std::move(fields[role]), {"num-worker tp ep dp-attn additional-settings"});
+    }
+  }
+  if (row.run_eval) {
+    fields["run-eval"] = *row.run_eval;
+  }
+  if (row.eval_concurrency) {
+    fields["eval-conc"] = *row.eval_concurrency;
+  }
+  if (row.evals_all_concurrencies) {
+    fields["eval-all-concs"] = true;
+  }
+  if (row.eval_only) {
+    fields["eval-only"] = true;
+  }
+  return arranged(std::move(fields),
+                  {"image model model-prefix precision framework runner", key_order(row)});
+}
+
+std::string topology_key(const Row& row) {
+  return nlohmann::json(topology_fields(row)).dump();  // This type sorts its keys.
+}
+
+}  // namespace infersweep::matrix

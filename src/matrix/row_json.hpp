@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/json.hpp"
+#include "matrix/rows.hpp"
+
+namespace infersweep::matrix {
+
+/// The row as InferenceX's generator prints it in its config's dialect, with the keys in its order.
+Json to_json(const Row& row);
+
+/// Equal for rows that differ only in their concurrencies and evals.
+std::string topology_key(const Row& row);
+
+}  // namespace infersweep::matrix

@@ -1,0 +1,31 @@
+#pragma once
+
+// The one place that calls libyaml.
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace infersweep::matrix {
+
+/// Its views last only as long as the call that receives it.
+struct YamlEvent {
+  enum class Kind { null, scalar, alias, list_start, map_start, end };
+
+  Kind kind = Kind::end;
+  int line = 0;
+  std::string_view anchor;  ///< That the value defines, or that the alias names.
+  std::string_view text;
+  bool quoted = false;
+};
+
+/// Ends the reading of a file.
+struct YamlError {
+  int line = 0;
+  std::string message;
+};
+
+/// Calls `receive` for each event of each document. Throws YamlError.
+void parse_yaml(std::string_view text, const std::function<void(const YamlEvent&)>& receive);
+
+}  // namespace infersweep::matrix
