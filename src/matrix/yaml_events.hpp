@@ -26,6 +26,6 @@ struct YamlError {
 };
 
 /// Calls `receive` for each event of each document. Throws YamlError.
-void parse_yaml(std::string_view text, const std::function<void(const YamlEvent&)>& receive);
+void parse_yaml(std::string_view original, const std::function<void(const YamlEvent&)>& receive);
 
 }  // namespace infersweep::matrix
