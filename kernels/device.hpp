@@ -27,6 +27,7 @@ struct DeviceInfo {
   // Only for a GPU.
   std::string architecture;
   std::uint64_t memory_bytes = 0;
+  std::string pci_address;
   std::string library;                 ///< Makes the large products. May be empty.
   std::vector<std::string> fallbacks;  ///< Why something slower than usual runs.
   bool failed_self_test = false;

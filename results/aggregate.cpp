@@ -1,8 +1,11 @@
 #include "results/aggregate.hpp"
 
+#include <cmath>
+
 #include <nlohmann/json.hpp>
 
 #include "base/strings.hpp"
+#include "matrix/load_block.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -84,9 +87,37 @@ void add_latencies(Json& row, const Json& raw) {
   }
 }
 
+/// Apart from the range of lengths, only what departs from a sweep's usual load.
+void add_workload(Json& identity, const matrix::LoadOptions& load) {
+  identity["random_range_ratio"] = load.range_ratio;
+  Json workload = Json::object();
+  const auto add_if = [&](bool departs, const char* key, const Json& value) {
+    if (departs) {
+      workload[key] = value;
+    }
+  };
+  add_if(load.is_chat(), "route", "chat");
+  add_if(load.chat_template && !load.is_chat(), "chat_template", true);
+  add_if(load.dataset != "random", "dataset",
+         load.dataset_path.substr(load.dataset_path.rfind('/') + 1));
+  add_if(load.file_output_length.has_value(), "output_len", load.file_output_length.value_or(0));
+  add_if(load.prefix_length > 0, "prefix_len", load.prefix_length);
+  add_if(load.prefix_length > 0 && load.prefixes > 1, "prefixes", load.prefixes);
+  add_if(load.rate.has_value(), "request_rate", load.rate.value_or(0));
+  add_if(load.rate && load.burstiness != 1, "burstiness",
+         std::isinf(load.burstiness) ? Json("inf") : Json(load.burstiness));
+  add_if(!load.ignore_eos, "ignore_eos", false);
+  add_if(load.logprobs.has_value(), "logprobs", load.logprobs.value_or(0));
+  add_if(!load.lora_modules.empty(), "lora_modules", load.lora_modules);
+  add_if(!load.extra_body.empty(), "extra_body", load.extra_body);
+  if (!workload.empty()) {
+    identity["workload"] = workload;
+  }
+}
+
 }  // namespace
 
-Json identity_of(const matrix::Job& job, double range_ratio) {
+Json identity_of(const matrix::Job& job) {
   Json identity = labels_of(job);
   identity.erase("image");
   identity.erase("recipe_fingerprint");
@@ -94,7 +125,7 @@ Json identity_of(const matrix::Job& job, double range_ratio) {
     identity["router"].erase("version");
   }
   identity["weights"] = job.setup.weights();
-  identity["random_range_ratio"] = range_ratio;
+  add_workload(identity, matrix::load_options_of(job));
   return identity;
 }
 

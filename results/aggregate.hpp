@@ -7,8 +7,7 @@ namespace infersweep::results {
 
 /// The aggregate keys that make two samples the same point: the whole topology and workload, and
 /// whether the weights were real. The image and all else that a comparison varies stay out.
-/// Lengths were drawn from `range_ratio` of their nominal value upwards.
-Json identity_of(const matrix::Job& job, double range_ratio);
+Json identity_of(const matrix::Job& job);
 
 /// InferenceX's aggregate row, from the load generator's raw result. If `raw` is null, the row has
 /// the labels alone.

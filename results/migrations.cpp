@@ -50,6 +50,13 @@ CREATE TABLE requests (
   input_tokens INTEGER NOT NULL,
   output_tokens INTEGER NOT NULL,
   error TEXT NOT NULL,
+  scheduled REAL,
+  first_byte REAL,
+  first_answer REAL,
+  ended REAL NOT NULL,
+  requested_input_tokens INTEGER NOT NULL,
+  requested_output_tokens INTEGER NOT NULL,
+  cached_tokens INTEGER,
   PRIMARY KEY (sample_id, number)
 ) WITHOUT ROWID;
 )sql"};

@@ -27,6 +27,19 @@ std::string layout_of(const JsonField& identity) {
   return layout;
 }
 
+/// "1024/1024", with whatever is unusual in the load.
+std::string workload_of(const JsonField& identity) {
+  std::string text = identity["isl"].text() + "/" + identity["osl"].text();
+  if (identity["random_range_ratio"].text() != "0.8") {
+    text += " range_ratio=" + identity["random_range_ratio"].text();
+  }
+  for (const std::string& key : identity["workload"].keys()) {
+    const JsonField value = identity["workload"][key];
+    text += fmt::format(" {}={}", key, value.is_string() ? value.string() : value.text());
+  }
+  return text;
+}
+
 }  // namespace
 
 std::vector<Column> point_columns() {
@@ -39,7 +52,7 @@ std::vector<std::string> point_cells(const JsonField& identity) {
           identity["hw"].string(),
           identity["framework"].string(),
           identity["precision"].string(),
-          identity["isl"].text() + "/" + identity["osl"].text(),
+          workload_of(identity),
           layout_of(identity),
           identity["conc"].text()};
 }

@@ -6,8 +6,8 @@
 #include "base/files.hpp"
 #include "base/strings.hpp"
 #include "matrix/config_fields.hpp"
+#include "power/energy.hpp"
 #include "results/aggregate.hpp"
-#include "results/energy.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -84,13 +84,13 @@ Processed process_result(const JobVariables& variables, const std::string& stem)
     count_gpus_by_name(*job.roles, stem);
   }
 
-  const Energy energy = job.roles
-                            ? Energy{.reasons = {"multinode_telemetry_unsupported"}}
-                            : measure_energy(variables.power_log, raw, job.topology.devices());
+  const power::Energy energy =
+      job.roles ? power::Energy{.reasons = {"multinode_telemetry_unsupported"}}
+                : power::measure_energy(variables.power_log, raw, job.topology.devices());
   Processed processed{.aggregate = aggregate_row(job, parse_in_order(text, file)),
-                      .power_validation = validation_of(energy, file),
+                      .power_validation = power::validation_of(energy, file),
                       .power_problem = join(energy.reasons, ", ")};
-  add_power(processed.aggregate, energy);
+  power::add_power(processed.aggregate, energy);
   if (raw["weights"].text() == R"("synthetic")") {
     processed.aggregate["weights"] = "synthetic";
   }

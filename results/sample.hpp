@@ -42,6 +42,13 @@ struct RequestRow {
   int input_tokens = 0;
   int output_tokens = 0;
   std::string error;
+  std::optional<double> scheduled;
+  std::optional<double> first_byte;
+  std::optional<double> first_answer;
+  double ended = 0;
+  int requested_input_tokens = 0;
+  int requested_output_tokens = 0;
+  std::optional<int> cached_tokens;
 };
 
 }  // namespace infersweep::results

@@ -12,7 +12,8 @@ namespace {
 
 using sqlite::Statement;
 
-sqlite::Value nullable(const std::optional<double>& value) {
+template <class Number>
+sqlite::Value nullable(const std::optional<Number>& value) {
   return value ? sqlite::Value(*value) : nullptr;
 }
 
@@ -84,15 +85,20 @@ void Store::add_sample(const Sample& sample, std::span<const RequestRow> request
       .step();
   const std::int64_t sample_id = database_.last_row_id();
 
-  Statement insert(database_,
-                   "INSERT INTO requests (sample_id, number, sent, first_token, last_token,"
-                   " input_tokens, output_tokens, error) VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
+  Statement insert(
+      database_,
+      "INSERT INTO requests (sample_id, number, sent, first_token, last_token,"
+      " input_tokens, output_tokens, error, scheduled, first_byte, first_answer, ended,"
+      " requested_input_tokens, requested_output_tokens, cached_tokens)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   std::int64_t number = 0;
   for (const RequestRow& request : requests) {
     insert
         .bind({sample_id, ++number, request.sent, nullable(request.first_token),
                nullable(request.last_token), request.input_tokens, request.output_tokens,
-               request.error})
+               request.error, nullable(request.scheduled), nullable(request.first_byte),
+               nullable(request.first_answer), request.ended, request.requested_input_tokens,
+               request.requested_output_tokens, nullable(request.cached_tokens)})
         .step();
   }
   transaction.commit();

@@ -8,6 +8,7 @@ add_library(test_main STATIC main.cpp)
 target_link_libraries(test_main PUBLIC support)
 target_compile_options(test_main PRIVATE -O0)
 
+add_subdirectory(benchmarks)
 add_subdirectory(emulator)
 add_subdirectory(gpu)
 
@@ -15,6 +16,7 @@ add_executable(infersweep-tests
   base/process_test.cpp
   base/text_test.cpp
   cli/inferencex_test.cpp
+  cli/load_block_test.cpp
   cli/matrix_test.cpp
   cli/process_test.cpp
   cli/results_test.cpp
@@ -27,22 +29,33 @@ add_executable(infersweep-tests
   engine/scheduler_test.cpp
   engine/server_refusals_test.cpp
   engine/server_test.cpp
+  eval/gate_test.cpp
+  eval/logprob_test.cpp
+  eval/scoring_test.cpp
   kernels/modelled_avx512.cpp
   kernels/ops_test.cpp
-  load/closed_loop_test.cpp
+  load/bench_test.cpp
+  load/connection_test.cpp
   load/metrics_test.cpp
+  load/pacing_test.cpp
+  load/prompts_test.cpp
   load/stream_test.cpp
   matrix/axes_test.cpp
   matrix/config_test.cpp
   matrix/fit_test.cpp
   matrix/rows_test.cpp
+  power/energy_test.cpp
   recipes/recipe_test.cpp
   results/compare_test.cpp
   results/store_test.cpp
   text/hub_test.cpp
   text/tokenizer_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE test_main cases cpu fit reference scheduler server sweep)
-add_dependencies(infersweep-tests programs)
+
+add_library(nvidia-ml SHARED power/stand_in_nvml.cpp)
+set_target_properties(nvidia-ml PROPERTIES SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml)
+add_dependencies(infersweep-tests programs nvidia-ml)
 
 # Tests spend their time in the product, so their own code is not worth optimising.
 target_compile_options(infersweep-tests PRIVATE -O0)

@@ -1,5 +1,7 @@
 #include "recipes/variables.hpp"
 
+#include "matrix/load_block.hpp"
+
 namespace infersweep::recipes {
 namespace {
 
@@ -12,6 +14,7 @@ const char* word(bool value) {
 Variables variables_of(const matrix::Job& job, const std::filesystem::path& program_folder) {
   const matrix::Setup& setup = job.setup;
   const matrix::Topology& topology = job.topology;
+  const int prefix_length = matrix::load_options_of(job).prefix_length;
   return {
       {"bin", program_folder.string()},
       {"model", setup.model},
@@ -32,7 +35,7 @@ Variables variables_of(const matrix::Job& job, const std::filesystem::path& prog
       {"router", topology.router ? topology.router->name : "none"},
       {"isl", std::to_string(job.lengths.input)},
       {"osl", std::to_string(job.lengths.output)},
-      {"total-length", std::to_string(job.lengths.input + job.lengths.output)},
+      {"total-length", std::to_string(prefix_length + job.lengths.input + job.lengths.output)},
       {"conc", std::to_string(job.concurrency)},
   };
 }

@@ -42,6 +42,7 @@ class GpuDevice final : public Device {
              .captures_steps = true,
              .architecture = facts.architecture,
              .memory_bytes = facts.memory_bytes,
+             .pci_address = facts.pci_address,
              .emulated = facts.name.starts_with(emulated_name)};
     choose_tiles(queue_, choices.build, info_);
     if (choices.use_library) {

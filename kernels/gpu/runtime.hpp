@@ -18,6 +18,7 @@ struct GpuFacts {
   std::uint64_t memory_bytes = 0;
   int compute_units = 0;
   int lanes = 0;
+  std::string pci_address;  ///< "0000:3b:00.0"
 };
 
 /// The emulator's name begins with this, and no result may come from such a device.

@@ -121,6 +121,19 @@ std::string read_head(const fs::path& path, std::size_t limit) {
   }
 }
 
+TemporaryFolder::TemporaryFolder() {
+  std::string name = fs::temp_directory_path() / "infersweep-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    fail_with_errno("cannot create", name);
+  }
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
 std::string read_file(const fs::path& path, std::size_t limit) {
   std::string bytes = read_head(path, limit);
   if (bytes.size() > limit) {
@@ -153,6 +166,21 @@ void write_file(const fs::path& path, std::string_view bytes) {
     unlink(temporary.c_str());
     throw;
   }
+}
+
+void check_writable(const fs::path& path) {
+  const fs::path folder = fs::absolute(path).parent_path();
+  make_folder(folder);
+  if (is_folder(path)) {
+    fail("cannot write {}: it is a folder", path.string());
+  }
+  std::string probe = folder / ".infersweep-XXXXXX";
+  const int descriptor = mkostemp(probe.data(), O_CLOEXEC);
+  if (descriptor < 0) {
+    fail_with_errno("cannot write", path.string());
+  }
+  close(descriptor);
+  unlink(probe.c_str());
 }
 
 void make_folder(const fs::path& path) {

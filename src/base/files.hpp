@@ -37,6 +37,21 @@ class File {
   int descriptor_;
 };
 
+/// A new folder of this user's alone, which is removed with its contents.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  fs::path operator/(const std::string& name) const { return path_ / name; }
+
+ private:
+  fs::path path_;
+};
+
 /// Reads a whole file or pipe, refusing one of more than `limit` bytes.
 std::string read_file(const fs::path& path, std::size_t limit);
 
@@ -48,6 +63,9 @@ std::string read_tail(const fs::path& path, std::size_t limit);
 
 /// Replaces a file in one step, so that a reader sees either the old bytes or the new.
 void write_file(const fs::path& path, std::string_view bytes);
+
+/// Makes the file's folder, and throws if write_file would fail. It leaves the file as it is.
+void check_writable(const fs::path& path);
 
 /// Creates a folder and its parents.
 void make_folder(const fs::path& path);

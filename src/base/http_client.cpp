@@ -9,6 +9,7 @@
 #include "base/machine.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
+#include "base/url.hpp"
 #include "base/version.hpp"
 
 namespace infersweep {
@@ -89,7 +90,7 @@ CurlHandle make_curl_handle(const std::string& url) {
   curl_easy_setopt(handle.get(), CURLOPT_USERAGENT,
                    fmt::format("infersweep/{}", version()).c_str());
   // A site's http_proxy cannot reach our loopback, and would distort timings if it could.
-  if (url.starts_with("http://127.") || url.starts_with("http://localhost:")) {
+  if (const auto parsed = Url::parse(url); parsed && parsed->is_loopback()) {
     curl_easy_setopt(handle.get(), CURLOPT_PROXY, "");
   }
   // libcurl itself reads none of the variables that sites set for a private authority.

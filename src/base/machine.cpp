@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -109,12 +110,21 @@ std::optional<std::string> environment_variable(const char* name) {
   return value;
 }
 
-int usable_cpus() {
-  std::int64_t count = std::thread::hardware_concurrency();
+std::vector<int> allowed_cpus() {
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    count = CPU_COUNT(&allowed);
+  const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  const int end = known ? CPU_SETSIZE : static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < end; ++cpu) {
+    if (!known || CPU_ISSET(cpu, &allowed)) {
+      cpus.push_back(cpu);
+    }
   }
+  return cpus;
+}
+
+int usable_cpus() {
+  std::int64_t count = std::ssize(allowed_cpus());
   for (const fs::path& folder : cgroup_folders("cpu")) {
     count = std::min(count, cgroup_cpu_limit(folder).value_or(count));
   }
@@ -148,6 +158,15 @@ std::uint64_t raise_open_file_limit() {
   getrlimit(RLIMIT_NOFILE, &limit);
   const rlimit raised{limit.rlim_max, limit.rlim_max};
   return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+void reserve_open_files(int count) {
+  const int any = open("/", O_RDONLY | O_CLOEXEC);
+  for (const int descriptor : {fcntl(any, F_DUPFD_CLOEXEC, count - 1), any}) {
+    if (descriptor >= 0) {
+      close(descriptor);
+    }
+  }
 }
 
 std::string cpu_name() {

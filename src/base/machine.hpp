@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace infersweep {
 
@@ -12,6 +13,9 @@ std::optional<std::string> environment_variable(const char* name);
 
 /// The CPUs that this process may use, within its affinity mask and its cgroup's quota.
 int usable_cpus();
+
+/// The numbers of the CPUs in its affinity mask.
+std::vector<int> allowed_cpus();
 
 /// Bytes that this process can still take without swapping or passing its cgroup's limit.
 std::uint64_t available_memory();
@@ -24,6 +28,10 @@ void release_free_memory();
 
 /// Raises the limit on open files as far as allowed, and returns it.
 std::uint64_t raise_open_file_limit();
+
+/// Grows the table of open files to that size now. When it grows by itself, a process with threads
+/// stands still for tens of milliseconds.
+void reserve_open_files(int count);
 
 std::string cpu_name();
 std::string host_name();

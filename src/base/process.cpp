@@ -15,6 +15,8 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
 
 namespace infersweep {
 namespace {
@@ -195,6 +197,22 @@ void Process::stop(double grace_seconds) noexcept {
   wait(kill_wait_seconds);
   waitpid(id_, nullptr, WNOHANG);
   reaped_ = true;
+}
+
+std::string output_of(const std::vector<std::string>& argv, double seconds) {
+  constexpr std::size_t limit = 1 << 20;
+  const TemporaryFolder folder;
+  Process process({.argv = argv, .output = folder / "output", .errors = folder / "errors"});
+  const std::optional<ExitStatus> status = process.wait(seconds);
+  if (!status) {
+    fail("{} did not end within {:g} s", argv.front(), seconds);
+  }
+  std::string output = read_file(folder / "output", limit);
+  if (status->signal != 0 || status->code != 0) {
+    fail("{} {}: {}", argv.front(), status->describe(),
+         printable(last_line(output + read_tail(folder / "errors", limit))));
+  }
+  return output;
 }
 
 }  // namespace infersweep

@@ -52,4 +52,7 @@ class Process {
   bool reaped_ = false;
 };
 
+/// What a command prints on standard output. Throws if it fails or takes longer than `seconds`.
+std::string output_of(const std::vector<std::string>& argv, double seconds);
+
 }  // namespace infersweep

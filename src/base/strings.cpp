@@ -115,6 +115,17 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
   return text;
 }
 
+std::optional<double> parse_number(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool is_whole = error == std::errc() && end == text.data() + text.size();
+  return is_whole && !std::isnan(value) ? std::optional(value) : std::nullopt;
+}
+
+std::string without_secret(std::string_view text, std::string_view secret) {
+  return secret.empty() ? std::string(text) : replace_all(text, secret, "[key]");
+}
+
 std::string safe_file_name(std::string_view text) {
   constexpr std::size_t longest_name = 160;  // Leaves room for suffixes within NAME_MAX.
   std::string name(text.substr(0, longest_name));

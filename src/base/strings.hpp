@@ -23,6 +23,12 @@ std::string_view last_line(std::string_view text);
 /// A whole decimal number with an optional minus sign. Nothing for other text or on overflow.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 
+/// A decimal number or "inf". Nothing for other text.
+std::optional<double> parse_number(std::string_view text);
+
+/// Hides a key, which may be empty, wherever it stands in the text.
+std::string without_secret(std::string_view text, std::string_view secret);
+
 /// " (did you mean 'x'?)" for the candidate nearest to `word`, or "" when none is near.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 

@@ -1,7 +1,8 @@
 infersweep_component(cli
   SOURCES
-    doctor_command.cpp flag_checks.cpp matrix_command.cpp matrix_table.cpp preflight.cpp
-    result_commands.cpp result_file_commands.cpp run_command.cpp validate_command.cpp
+    bench_command.cpp bench_summary.cpp doctor_command.cpp eval_command.cpp flag_checks.cpp
+    matrix_command.cpp matrix_table.cpp preflight.cpp result_commands.cpp result_file_commands.cpp
+    run_command.cpp validate_command.cpp
   PUBLIC sweep
   PRIVATE fit)
 

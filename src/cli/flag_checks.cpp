@@ -2,12 +2,26 @@
 
 #include <cstdlib>
 
+#include "base/error.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "matrix/config_fields.hpp"
 #include "matrix/job.hpp"
 
 namespace infersweep::cli {
+
+matrix::LoadOptions read_load_flags(const matrix::LoadSettings& flags,
+                                    matrix::LoadOptions defaults) {
+  try {
+    matrix::apply_settings(flags, defaults);
+    matrix::check_together(defaults);
+    static_cast<void>(defaults.number_of(defaults.warm_ups));
+    static_cast<void>(defaults.number_of(defaults.prompts.value_or(matrix::RequestCount())));
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
+  return defaults;
+}
 
 std::string to_decimal(std::string& text) {
   const auto value = parse_integer(text);
@@ -43,6 +57,11 @@ std::string check_timeout(const std::string& text) {
   constexpr double week = 7 * 24 * 3600;
   const double seconds = std::strtod(text.c_str(), nullptr);
   return seconds > 0 && seconds <= week ? "" : "expected seconds, up to a week";
+}
+
+std::string check_share(const std::string& text) {
+  const double share = parse_number(text).value_or(-1);
+  return share >= 0 && share <= 1 ? "" : "expected a number from 0 to 1";
 }
 
 }  // namespace infersweep::cli

@@ -1,11 +1,17 @@
 #pragma once
 
-// Each of these returns what is wrong with a flag's value, or "". Some rewrite it in its usual
-// form.
-
 #include <string>
 
+#include "matrix/load_options.hpp"
+
 namespace infersweep::cli {
+
+/// `defaults` with the flags applied. Throws UsageError.
+matrix::LoadOptions read_load_flags(const matrix::LoadSettings& flags,
+                                    matrix::LoadOptions defaults);
+
+// Each of these returns what is wrong with a flag's value, or "". Some rewrite it in its usual
+// form.
 
 /// The parser would read a leading zero as octal.
 std::string to_decimal(std::string& text);
@@ -13,5 +19,6 @@ std::string to_length_tag(std::string& text);
 
 std::string check_line(const std::string& text);
 std::string check_timeout(const std::string& text);
+std::string check_share(const std::string& text);
 
 }  // namespace infersweep::cli

@@ -10,7 +10,7 @@
 namespace infersweep::cli {
 namespace {
 
-constexpr int max_requests = 10 * matrix::max_concurrency;
+constexpr int max_shots = 64;
 constexpr int max_repeats = 1000;
 
 /// Owns each command's flags, and knows what to call with them.
@@ -56,7 +56,7 @@ class Commands {
 
 /// `value` is an int, an optional one or a list of them.
 template <class Value>
-CLI::Option* add_number(CLI::App& command, const char* name, Value& value, const char* help,
+CLI::Option* add_number(CLI::App& command, const std::string& name, Value& value, const char* help,
                         int lowest = INT_MIN, int highest = INT_MAX) {
   CLI::Option* option =
       command.add_option(name, value, help)->transform(CLI::Validator(to_decimal, ""));
@@ -122,20 +122,130 @@ void add_bounds(CLI::App& command, matrix::Filters& filters) {
   add_number(command, "--max-ep", filters.max_ep, "Lowers the ep of single-node points to this");
 }
 
-void add_settings(CLI::App& command, sweep::Settings& settings) {
-  add_number(command, "--repeat", settings.repeats, "Passes over the matrix", 1, max_repeats)
-      ->capture_default_str();
-  add_number(command, "--num-prompts", settings.prompts, "Measured requests [10 x concurrency]", 1,
-             max_requests);
-  add_number(command, "--num-warmups", settings.warm_ups, "Warm-up requests [2 x concurrency]", 0,
-             max_requests);
-  const auto add_timeout = [&](const char* name, double& seconds, const char* help) {
-    command.add_option(name, seconds, help)->check(check_timeout)->capture_default_str();
+/// `other_names` has a comma before each.
+void add_load_option(CLI::App& command, const matrix::LoadOption& option,
+                     matrix::LoadSettings& settings, const char* other_names = "") {
+  using Form = matrix::LoadOption::Form;
+  const std::string names = "--" + option.name + other_names;
+  const auto keep = [&settings, &option](const matrix::OptionValues& values) {
+    try {
+      matrix::LoadOptions scratch;
+      option.set(scratch, settings[option.name] = values);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(fmt::format("--{} {}", option.name, error.what()));
+    }
   };
-  add_timeout("--startup-timeout", settings.start_up_seconds, "Seconds for a server to be ready");
-  add_timeout("--first-token-timeout", settings.deadlines.first_token,
-              "Seconds for a request's first token");
-  add_timeout("--stall-timeout", settings.deadlines.stall, "Seconds for each further token");
+  CLI::Option* added = nullptr;
+  if (option.form == Form::flag) {
+    added = command.add_flag_function(
+        names, [keep](std::int64_t count) { keep({count > 0 ? "true" : "false"}); }, option.help);
+  } else if (option.form == Form::list) {
+    added = command.add_option_function<matrix::OptionValues>(names, keep, option.help);
+  } else {
+    // Scripts repeat a flag to override it.
+    added = command
+                .add_option_function<std::string>(
+                    names, [keep](const std::string& value) { keep({value}); }, option.help)
+                ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  }
+  added->group(option.group)->required(option.name == "model");
+}
+
+/// In a sweep the names begin with "eval-".
+void add_gsm8k_options(CLI::App& command, eval::Gsm8kOptions& options, const std::string& start) {
+  const std::vector<CLI::Option*> added = {
+      command.add_option(start + "data", options.data, "GSM8K's folder or test file [downloaded]"),
+      command.add_option(start + "fewshot-data", options.examples,
+                         "The examples [train*.jsonl beside the test file]"),
+      add_number(command, start + "num-fewshot", options.shots, "Examples in a prompt [5]", 0,
+                 max_shots),
+      add_number(command, start + "limit", options.limit, "Only the first problems", 1),
+      add_number(command, start + "max-tokens", options.max_tokens,
+                 "Tokens in a reply [what the context allows, up to 16384]", 1, matrix::max_length),
+      command.add_option(start + "thresholds", options.thresholds, "A file of passing scores"),
+      command.add_option(start + "threshold", options.threshold, "The passing score, outright")
+          ->check(check_share)};
+  for (CLI::Option* option : added) {
+    option->group("GSM8K");
+  }
+}
+
+/// `Flags` has the three members that these set.
+template <class Flags>
+void add_eval_selection(CLI::App& command, Flags& flags) {
+  CLI::Option* no_evals = command.add_flag("--no-evals", flags.no_evals, "Marks no row for evals");
+  command.add_flag("--evals-only", flags.evals_only, "Only the rows that are marked for evals")
+      ->excludes(no_evals);
+  command.add_flag("--all-evals", flags.all_evals, "Only evals, of every 8k1k and agentic row")
+      ->excludes(no_evals);
+}
+
+void add_settings(CLI::App& command, RunFlags& flags) {
+  add_number(command, "--repeat", flags.settings.repeats, "Passes over the matrix", 1, max_repeats)
+      ->capture_default_str();
+  command
+      .add_option("--startup-timeout", flags.settings.start_up_seconds,
+                  "Seconds for a server to be ready")
+      ->check(check_timeout)
+      ->capture_default_str();
+  for (const matrix::LoadOption& option : matrix::load_option_table()) {
+    if (option.decided_by.empty()) {
+      add_load_option(command, option, flags.load);
+    }
+  }
+  add_eval_selection(command, flags);
+  add_gsm8k_options(command, flags.settings.eval, "--eval-");
+}
+
+void add_bench(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(
+      app,
+      {"bench", "Measure any OpenAI-compatible server",
+       "bench --base-url http://127.0.0.1:8000 --model M --max-concurrency 8 --num-prompts 10x "
+       "--ignore-eos"},
+      bench);
+  for (const matrix::LoadOption& option : matrix::load_option_table()) {
+    add_load_option(command, option, flags.load);
+  }
+  add_format(command, flags.format, {"table", "json"});
+}
+
+void add_eval(CLI::App& app, Commands& commands) {
+  const auto [command, flags] =
+      commands.add(app,
+                   {"eval", "Check a server's accuracy, on GSM8K or against a baseline",
+                    "eval --base-url http://127.0.0.1:8000 --model M --model-prefix dsr1"},
+                   evaluate);
+  for (const matrix::LoadOption& option : matrix::load_option_table()) {
+    if (option.name == "max-concurrency") {
+      add_load_option(command, option, flags.load, ",--concurrency,--conc");
+      command.get_option("--conc")->description("Requests in flight [32]");
+    } else if (option.group == "Server" || option.group == "Deadlines" ||
+               option.name == "backend" || option.name == "endpoint" ||
+               option.name == "extra-body") {
+      add_load_option(command, option, flags.load);
+    }
+  }
+  command.get_option("--backend")->description("openai for completions [openai-chat]");
+  add_gsm8k_options(command, flags.gsm8k, "--");
+  command.add_option("--model-prefix", flags.model_prefix, "The model's name among the thresholds")
+      ->group("GSM8K");
+  command.add_option("--out,--result-dir,--output-path", flags.folder, "The folder for results")
+      ->check(check_line)
+      ->default_str(flags.folder.string())
+      ->group("GSM8K");
+  const char* group = "In place of GSM8K";
+  CLI::Option* baseline =
+      command.add_option("--baseline", flags.baseline, "Compare log-probabilities with this file")
+          ->check(check_line)
+          ->group(group);
+  command.add_flag("--record", flags.record, "Write that file")->needs(baseline)->group(group);
+  command.add_option("--tolerance", flags.tolerance, "For their mean difference")
+      ->check(check_share)
+      ->capture_default_str()
+      ->needs(baseline)
+      ->group(group);
+  add_format(command, flags.format, {"table", "json"});
 }
 
 void add_run(CLI::App& app, Commands& commands) {
@@ -153,7 +263,7 @@ void add_run(CLI::App& app, Commands& commands) {
   command.add_option("--name", flags.name, "The run's name [a timestamp]")->check(check_line);
   command.add_option("--out", flags.folder, "The folder for logs and raw results [sweeps/NAME]");
   add_database(command, flags.database);
-  add_settings(command, flags.settings);
+  add_settings(command, flags);
   add_recipe_folders(command, flags.configs);
   command.add_flag("--dry-run", flags.dry_run, "Print each job's processes and run nothing");
 }
@@ -172,11 +282,7 @@ Commands::Added<MatrixFlags> add_generator(CLI::App& matrix, Commands& commands,
   add_format(command, flags.format, {"json", "table"});
   command.add_option("--runner-node-filter", flags.filters.node_part,
                      "Repeats each row for every node whose name contains this");
-  CLI::Option* no_evals = command.add_flag("--no-evals", flags.no_evals, "Marks no row for evals");
-  command.add_flag("--evals-only", flags.evals_only, "Only the rows that are marked for evals")
-      ->excludes(no_evals);
-  command.add_flag("--all-evals", flags.all_evals, "Only evals, of every 8k1k and agentic row")
-      ->excludes(no_evals);
+  add_eval_selection(command, flags);
   return {command, flags};
 }
 
@@ -252,6 +358,8 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Benchmark sweeps for LLM inference.", "infersweep");
   Commands commands;
   add_run(app, commands);
+  add_bench(app, commands);
+  add_eval(app, commands);
   add_validate(app, commands);
   add_matrix(app, commands);
   commands.add(app, {"schema", "Print the JSON Schema of master configs", "schema > schema.json"},

@@ -13,16 +13,6 @@
 namespace infersweep::cli {
 namespace {
 
-matrix::Evals evals_of(const MatrixFlags& flags) {
-  if (flags.all_evals) {
-    return matrix::Evals::all_only;
-  }
-  if (flags.evals_only) {
-    return matrix::Evals::some_only;
-  }
-  return flags.no_evals ? matrix::Evals::none : matrix::Evals::some;
-}
-
 void require_dram_budgets(const std::vector<matrix::Row>& rows) {
   matrix::Problems problems;
   for (const matrix::Row& row : rows) {

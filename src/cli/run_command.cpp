@@ -7,6 +7,7 @@
 #include "base/strings.hpp"
 #include "cli/commands.hpp"
 #include "cli/preflight.hpp"
+#include "matrix/load_block.hpp"
 #include "results/listing.hpp"
 #include "sweep/job_run.hpp"
 #include "sweep/sweep.hpp"
@@ -14,17 +15,28 @@
 namespace infersweep::cli {
 namespace {
 
-void print_plans(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
-                 const sweep::Settings& settings) {
+void print_plans(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes) {
   for (const matrix::Job& job : matrix.jobs) {
     fmt::print("{}{}\n", job.title(), job.setup.synthetic ? " (synthetic)" : "");
     try {
-      fmt::print("{}  load: {}, then {}\n", plan::describe(sweep::plan_job(job, recipes)),
-                 count_of(sweep::warm_up_workload(job, settings, 1).requests, "warm-up"),
-                 count_of(sweep::measured_workload(job, settings, 1).requests, "prompt"));
+      const matrix::LoadOptions load = matrix::load_options_of(job);
+      fmt::print("{}  load: {}, then {}{}\n", plan::describe(sweep::plan_job(job, recipes)),
+                 count_of(load.number_of(load.warm_ups), "warm-up"),
+                 count_of(load.number_of(*load.prompts), "prompt"),
+                 job.run_eval && !job.setup.synthetic ? ", then GSM8K" : "");
     } catch (const Error& error) {
       fmt::print("  cannot run: {}\n", error.what());
     }
+  }
+}
+
+/// So that a mistake in them shows now, and not after hours of load.
+void check_eval_files(const eval::Gsm8kOptions& options) {
+  if (!options.data.empty()) {
+    eval::load_gsm8k(options.data, options.examples);
+  }
+  if (!options.thresholds.empty()) {
+    static_cast<void>(options.threshold_for(""));
   }
 }
 
@@ -66,8 +78,18 @@ bool report(const std::vector<results::Sample>& samples, const sweep::Sweep& swe
 
 int run(const RunFlags& flags) {
   const matrix::Inputs inputs = matrix::load_inputs(flags.configs.files);
-  const auto rows = matrix::require_rows(inputs.configs, inputs.runners, flags.filters);
-  const matrix::Matrix matrix = matrix::to_jobs(rows);
+  std::vector<matrix::Row> rows =
+      matrix::require_rows(inputs.configs, inputs.runners, flags.filters);
+  matrix::select_evals(rows, evals_of(flags));
+  if (rows.empty()) {
+    fail("no selected row has an eval; those are for 8k1k");
+  }
+  matrix::Matrix matrix = matrix::to_jobs(rows);
+  for (matrix::Job& job : matrix.jobs) {
+    for (const auto& [name, values] : flags.load) {
+      job.setup.load[name] = values;
+    }
+  }
   const recipes::RecipeBook recipes(flags.configs.recipe_folders);
   for (const std::string& line : matrix.skipped) {
     fmt::print(stderr, "skipped: {}\n", line);
@@ -78,10 +100,11 @@ int run(const RunFlags& flags) {
   warn_about_fit(rows);
   const std::size_t unrunnable = warn_about_jobs(matrix, recipes);
   if (flags.dry_run) {
-    print_plans(matrix, recipes, flags.settings);
+    print_plans(matrix, recipes);
     return unrunnable == 0 ? 0 : exit_failure;
   }
 
+  check_eval_files(flags.settings.eval);
   catch_interrupts();
   make_folder(flags.folder.empty() ? "sweeps" : flags.folder);  // Before the name is used up.
   const results::Store store = results::Store::open_or_create(flags.database);

@@ -3,15 +3,22 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace infersweep::load {
 
-/// What one event of a completion stream means for a measurement.
+/// What one event of a completion or chat stream means for a measurement. The views last until the
+/// reader's next event.
 struct Event {
-  bool has_token = false;  ///< It has text or token ids. An empty chunk is no token.
-  bool finishes = false;   ///< It gives a finish reason.
+  bool has_choice = false;
+  std::string_view answer;
+  std::string_view reasoning;
+  bool calls_tool = false;
+  int token_ids = 0;  ///< How many it lists.
+  std::string_view finish_reason;
   std::optional<int> prompt_tokens;
   std::optional<int> completion_tokens;
+  std::optional<int> cached_tokens;
   std::string error;  ///< The server's message, if the event reports an error.
 };
 
@@ -23,8 +30,8 @@ class EventReader {
   EventReader& operator=(const EventReader&) = delete;
   ~EventReader();
 
-  /// Nothing if `json` is not a JSON object. May grow the string's capacity.
-  std::optional<Event> read(std::string& json);
+  /// Nothing if `json` is not a JSON object.
+  std::optional<Event> read(std::string_view json);
 
  private:
   struct Parser;

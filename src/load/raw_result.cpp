@@ -1,109 +1,260 @@
 #include "load/raw_result.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/clock.hpp"
 #include "base/statistics.hpp"
+#include "load/latencies.hpp"
+#include "load/throughput.hpp"
 
 namespace infersweep::load {
 namespace {
 
-/// In seconds.
-struct Latencies {
-  std::vector<double> ttft;
-  std::vector<double> tpot;
-  std::vector<double> itl;
-  std::vector<double> e2el;
+using matrix::LoadOptions;
 
-  void add(const Record& record) {
-    ttft.push_back(*record.first_token - record.sent);
-    e2el.push_back(*record.last_token - record.sent);
-    itl.insert(itl.end(), record.gaps.begin(), record.gaps.end());
-    // An output that came in one piece says nothing about the time between its tokens.
-    const double streaming = *record.last_token - *record.first_token;
-    if (record.output_tokens > 1 && streaming > 0) {
-      tpot.push_back(streaming / (record.output_tokens - 1));
-    }
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+/// JSON has no infinity.
+Json or_inf(double value) {
+  return std::isinf(value) ? Json("inf") : Json(value);
+}
+
+/// One value for each request that was sent.
+template <class Project>
+Json column(const Measurement& measurement, const Project& project) {
+  Json values = Json::array();
+  for (const Record& record : measurement.records) {
+    values.push_back(std::invoke(project, record));
   }
-};
+  return values;
+}
 
-void add_statistics(Json& result, std::string_view metric, std::vector<double> seconds) {
+/// Over the successful requests.
+template <class Project>
+std::int64_t total(const Measurement& measurement, const Project& project) {
+  std::int64_t sum = 0;
+  for (const Record& record : measurement.records) {
+    sum += record.ok() ? std::invoke(project, record) : 0;
+  }
+  return sum;
+}
+
+double per_second(std::int64_t count, const Measurement& measurement) {
+  return count == 0 ? 0.0 : static_cast<double>(count) / measurement.seconds;
+}
+
+Json goodput_of(const Measurement& measurement, const LoadOptions& options) {
+  const auto is_good = [&](const Record& record) {
+    return std::ranges::all_of(options.goodput, [&](const auto& limit) {
+      return 1000 * latency_of(record, limit.first).value_or(0) <= limit.second;
+    });
+  };
+  return options.goodput.empty() ? Json()
+                                 : Json(per_second(total(measurement, is_good), measurement));
+}
+
+template <class Number>
+void add_statistics(Json& result, const std::vector<Number>& seconds, std::string_view metric,
+                    const std::vector<double>& percentiles) {
   if (seconds.empty()) {
     return;
   }
-  std::ranges::sort(seconds);
   const auto add = [&](std::string_view statistic, double value) {
     result[fmt::format("{}_{}_ms", statistic, metric)] = value * 1000;
   };
   add("mean", mean(seconds));
   add("median", percentile(seconds, 50));
   add("std", population_deviation(seconds));
-  add("p90", percentile(seconds, 90));
-  add("p99", percentile(seconds, 99));
-  add("p99.9", percentile(seconds, 99.9));
+  for (const double percent : percentiles) {
+    add(fmt::format("p{}", percent), percentile(seconds, percent));
+  }
+}
+
+void add_latency(Json& result, const Measurement& measurement, std::string_view metric,
+                 const LoadOptions& options) {
+  if (metric == "itl") {
+    add_statistics(result, event_gaps_of(measurement.records), metric, options.percentiles);
+  } else if (metric == "token_latency") {
+    add_statistics(result, token_gaps_of(measurement.records), metric, options.percentiles);
+  } else {
+    add_statistics(result, latencies_of(measurement.records, metric), metric, options.percentiles);
+  }
+}
+
+void add_their_totals(Json& result, const Measurement& measurement, const LoadOptions& options) {
+  const std::int64_t completed = total(measurement, &Record::ok);
+  const std::int64_t input_tokens = total(measurement, &Record::input_tokens);
+  const std::int64_t output_tokens = total(measurement, &Record::output_tokens);
+  result.update({
+      {"request_rate", or_inf(options.rate.value_or(INFINITY))},
+      {"burstiness", or_inf(options.burstiness)},
+      {"max_concurrency", or_null(options.concurrency)},
+      {"duration", measurement.seconds},
+      {"benchmark_start_time_unix", measurement.start_unix},
+      {"benchmark_end_time_unix", measurement.start_unix + measurement.seconds},
+      {"completed", completed},
+      {"total_input_tokens", input_tokens},
+      {"total_output_tokens", output_tokens},
+      {"request_throughput", per_second(completed, measurement)},
+      {"request_goodput:", goodput_of(measurement, options)},  // The colon is InferenceX's.
+      {"output_throughput", per_second(output_tokens, measurement)},
+      {"total_token_throughput", per_second(input_tokens + output_tokens, measurement)},
+      {"input_lens", column(measurement, &Record::input_tokens)},
+      {"output_lens",
+       column(measurement,
+              [](const Record& record) { return record.ok() ? record.output_tokens : 0; })},
+  });
+}
+
+void add_details(Json& result, const Measurement& measurement) {
+  result["ttfts"] =
+      column(measurement, [](const Record& record) { return or_null(latency_of(record, "ttft")); });
+  result["itls"] = column(measurement, &Record::gaps);
+  result["generated_texts"] =
+      column(measurement, [](const Record& record) { return record.reasoning + record.answer; });
+  result["errors"] = column(measurement, &Record::error);
+}
+
+void add_our_latencies(Json& result, const Measurement& measurement, const LoadOptions& options) {
+  std::vector<std::string_view> metrics = {"token_latency", "first_byte", "first_answer"};
+  if (options.rate) {
+    metrics.insert(metrics.end(), {"send_lag", "ttft_from_send", "e2el_from_send"});
+  }
+  for (const std::string_view metric : metrics) {
+    add_latency(result, measurement, metric, options);
+  }
+  if (const std::vector<double> tpot = latencies_of(measurement.records, "tpot"); !tpot.empty()) {
+    result["mean_intvty"] = 1 / mean(tpot);
+    result["median_intvty"] = 1 / percentile(tpot, 50);
+  }
+}
+
+void add_our_throughputs(Json& result, const Measurement& measurement) {
+  result["request_goodput"] = Json(result["request_goodput:"]);
+  result["peak_output_throughput"] = peak_output_throughput(measurement);
+  if (const auto steady = steady_state_of(measurement)) {
+    result.update(
+        {{"steady_state_duration", steady->seconds},
+         {"steady_state_request_throughput", steady->requests},
+         {"steady_state_output_throughput", steady->output_tokens},
+         {"steady_state_total_token_throughput", steady->input_tokens + steady->output_tokens}});
+  }
+}
+
+void add_counts(Json& result, const Measurement& measurement) {
+  const std::int64_t completed = total(measurement, &Record::ok);
+  const bool reports_cache =
+      total(measurement, [](const Record& record) { return record.cached_tokens.has_value(); }) > 0;
+  const std::int64_t cached =
+      total(measurement, [](const Record& record) { return record.cached_tokens.value_or(0); });
+  result.update({
+      {"failed", measurement.planned_requests - completed},
+      {"token_count_source",
+       total(measurement, &Record::counted_by_server) == completed ? "usage" : "estimated"},
+      {"requested_input_tokens",
+       total(measurement, [](const Record& record) { return record.request.input_tokens; })},
+      {"requested_output_tokens",
+       total(measurement, [](const Record& record) { return record.request.output_tokens; })},
+      {"cached_input_tokens", reports_cache ? Json(cached) : Json()},
+      {"peak_concurrency", measurement.peak_in_flight},
+      {"ramp_seconds", measurement.ramp_seconds},
+      {"client_threads", measurement.client.threads},
+      {"client_cpu_seconds", measurement.client.cpu_seconds},
+      {"client_busy_share", measurement.client.busy_share},
+      {"client_loop_lag_seconds", measurement.client.longest_turn},
+  });
+}
+
+void add_workload(Json& result, const Point& point, const LoadOptions& options) {
+  result.update({{"num_warmups", point.warm_ups},
+                 {"dataset_name", options.dataset},
+                 {"use_chat_template", options.chat_template || options.is_chat()},
+                 {"ignore_eos", options.ignore_eos},
+                 {"prompt_form", point.prompts_were_text ? "text" : "ids"},
+                 {"seed", options.seed.value_or(0)},
+                 {"prompt_seed", point.prompt_seed}});
+  if (point.dataset_fingerprint) {
+    result["dataset_fingerprint"] = fmt::format("{:016x}", *point.dataset_fingerprint);
+  } else {
+    result.update({{"random_input_len", options.input_length},
+                   {"random_output_len", options.output_length},
+                   {"random_range_ratio", options.range_ratio},
+                   {"random_prefix_len", options.prefix_length}});
+  }
+}
+
+void add_verdict(Json& result, const Verdict& verdict) {
+  result["valid"] = verdict.valid();
+  Json& reasons = result["invalid_reasons"] = Json::array();
+  for (const Fault& fault : verdict.faults) {
+    reasons.push_back({{"kind", fault.kind}, {"message", fault.message}});
+  }
+  result["notes"] = verdict.notes;
 }
 
 }  // namespace
 
-Json raw_result(const Measurement& measurement, const std::string& backend,
-                const std::string& model) {
-  Latencies latencies;
-  std::int64_t completed = 0;
-  std::int64_t input_tokens = 0;
-  std::int64_t output_tokens = 0;
-  std::vector<int> input_lengths;
-  std::vector<int> output_lengths;
-  bool counted_by_server = true;
-  for (const Record& record : measurement.records) {
-    input_lengths.push_back(record.input_tokens);
-    output_lengths.push_back(record.ok() ? record.output_tokens : 0);
-    if (record.ok()) {
-      latencies.add(record);
-      ++completed;
-      input_tokens += record.input_tokens;
-      output_tokens += record.output_tokens;
-      counted_by_server = counted_by_server && record.counted_by_server;
+Json raw_result(const Point& point, const LoadOptions& options) {
+  const Measurement& measurement = point.measurement;
+  Json result = {
+      {"date", format_utc(measurement.start_unix + measurement.seconds, "%Y%m%d-%H%M%S")},
+      {"backend", options.backend},
+      {"model_id", options.model},
+      {"tokenizer_id", options.tokenizer.empty() ? options.model : options.tokenizer},
+      {"best_of", 1},
+      {"num_prompts", measurement.planned_requests}};
+  for (const auto& [key, value] : options.metadata) {
+    result.emplace(key, value);
+  }
+  add_their_totals(result, measurement, options);
+  if (options.save_detailed) {
+    add_details(result, measurement);
+  }
+  for (const std::string& metric : LoadOptions().metrics) {
+    if (std::ranges::count(options.metrics, metric) > 0) {
+      add_latency(result, measurement, metric, options);
     }
   }
-  const auto per_second = [&](std::int64_t count) {
-    return count == 0 ? 0.0 : static_cast<double>(count) / measurement.seconds;
-  };
-  const double end_unix = measurement.start_unix + measurement.seconds;
-
-  Json result = {
-      {"date", format_utc(end_unix, "%Y%m%d-%H%M%S")},
-      {"backend", backend},
-      {"model_id", model},
-      {"tokenizer_id", model},
-      {"best_of", 1},
-      {"num_prompts", measurement.planned_requests},
-      {"request_rate", "inf"},
-      {"burstiness", 1.0},
-      {"max_concurrency", measurement.concurrency},
-      {"duration", measurement.seconds},
-      {"benchmark_start_time_unix", measurement.start_unix},
-      {"benchmark_end_time_unix", end_unix},
-      {"completed", completed},
-      {"total_input_tokens", input_tokens},
-      {"total_output_tokens", output_tokens},
-      {"request_throughput", per_second(completed)},
-      {"request_goodput:", nullptr},  // The colon is InferenceX's.
-      {"output_throughput", per_second(output_tokens)},
-      {"total_token_throughput", per_second(input_tokens + output_tokens)},
-      {"input_lens", input_lengths},
-      {"output_lens", output_lengths},
-  };
-  add_statistics(result, "ttft", std::move(latencies.ttft));
-  add_statistics(result, "tpot", std::move(latencies.tpot));
-  add_statistics(result, "itl", std::move(latencies.itl));
-  add_statistics(result, "e2el", std::move(latencies.e2el));
-  result["failed"] = measurement.planned_requests - completed;
-  result["token_count_source"] = counted_by_server ? "usage" : "events";
-  result["client_cpu_seconds"] = measurement.client_cpu_seconds;
+  add_our_latencies(result, measurement, options);
+  add_our_throughputs(result, measurement);
+  add_counts(result, measurement);
+  add_workload(result, point, options);
+  add_verdict(result, point.verdict);
   return result;
+}
+
+std::string request_lines(const Measurement& measurement) {
+  std::string lines;
+  for (const Record& record : measurement.records) {
+    const Request& request = record.request;
+    lines += to_text({{"scheduled", or_null(request.scheduled)},
+                      {"sent", record.sent},
+                      {"first_byte", or_null(record.first_byte)},
+                      {"first_token", or_null(record.first_token)},
+                      {"first_answer", or_null(record.first_answer)},
+                      {"last_token", or_null(record.last_token)},
+                      {"ended", record.ended},
+                      {"requested_input_tokens", request.input_tokens},
+                      {"requested_output_tokens", request.output_tokens},
+                      {"input_tokens", record.input_tokens},
+                      {"output_tokens", record.output_tokens},
+                      {"cached_tokens", or_null(record.cached_tokens)},
+                      {"token_events", record.first_token ? record.gaps.size() + 1 : 0},
+                      {"counted_by_server", record.counted_by_server},
+                      {"finish_reason", record.finish_reason},
+                      {"status", record.status},
+                      {"resends", record.resends},
+                      {"error", record.error}});
+    lines += '\n';
+  }
+  return lines;
 }
 
 }  // namespace infersweep::load

@@ -3,13 +3,15 @@
 #include <string>
 
 #include "base/json.hpp"
-#include "load/record.hpp"
+#include "load/point.hpp"
 
 namespace infersweep::load {
 
 /// The metrics of the successful requests, under the keys of InferenceX's client, then ours.
 /// A latency that no request defines is left out.
-Json raw_result(const Measurement& measurement, const std::string& backend,
-                const std::string& model);
+Json raw_result(const Point& point, const matrix::LoadOptions& options);
+
+/// JSON Lines, with one line for each request that was sent.
+std::string request_lines(const Measurement& measurement);
 
 }  // namespace infersweep::load

@@ -1,5 +1,8 @@
 #include "load/reply_stream.hpp"
 
+#include <algorithm>
+#include <numeric>
+
 #include "base/error.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
@@ -8,90 +11,195 @@ namespace infersweep::load {
 namespace {
 
 constexpr std::size_t max_error_body = 4096;
+constexpr int most_reserved_gaps = 1024;
+
+/// A server that streams without end would otherwise take all memory before a deadline passes.
+constexpr int events_per_token = 16;
+constexpr int spare_events = 4096;
 
 }  // namespace
 
-ReplyStream::ReplyStream(const Request& request, double sent, EventReader& reader)
-    : reader_(reader),
+ReplyStream::ReplyStream(const Request& request, double sent, ReplyContext& context)
+    : context_(context),
       record_{.request = request, .sent = sent, .input_tokens = request.input_tokens} {}
 
 bool ReplyStream::receive(std::string_view bytes, double now) {
-  if (!saw_event_) {
-    body_start_ += bytes.substr(0, max_error_body - body_start_.size());
-  }
+  record_.first_byte = record_.first_byte.value_or(now);
   try {
-    parser_.feed(bytes, [&](std::string& data) { take_event(data, now); });
+    parser_.feed(bytes, [&](std::string_view data) { take_data(data, now); });
   } catch (const Error& error) {
     record_.error = error.what();
+  }
+  if (!saw_event_) {
+    const bool may_be_whole = context_.keep == Keep::answers;
+    const std::size_t limit = may_be_whole ? SseParser::max_event_bytes : max_error_body;
+    body_ += bytes.substr(0, limit - body_.size());
   }
   return record_.ok();
 }
 
-void ReplyStream::take_event(std::string& data, double now) {
+double ReplyStream::last_progress() const {
+  if (!record_.last_token) {
+    return record_.sent;
+  }
+  const bool may_be_tokens = token_events_ + std::ssize(silent_) <= record_.request.output_tokens;
+  return std::max(*record_.last_token, may_be_tokens && !silent_.empty() ? silent_.back() : 0);
+}
+
+void ReplyStream::take_data(std::string_view data, double now) {
   saw_event_ = true;
-  if (!record_.ok() || data.empty() || trim(data) == "[DONE]") {
+  data = trim(data);
+  if (!record_.ok() || done_ || data.empty()) {
     return;
   }
-  const std::optional<Event> event = reader_.read(data);
-  if (!event) {
-    record_.error = "an event is not a JSON object: " + printable(data);
-    return;
+  if (data == "[DONE]") {
+    done_ = now;
+  } else if (const std::optional<Event> event = context_.reader.read(data); !event) {
+    record_.error = "an event is not a JSON object: " + quote(data);
+  } else if (!event->error.empty()) {
+    record_.error = "the server reported an error: " + quote(event->error);
+  } else {
+    take_event(*event, now);
   }
-  if (!event->error.empty()) {
-    record_.error = "the server reported an error: " + event->error;
-    return;
+}
+
+void ReplyStream::take_event(const Event& event, double now) {
+  // A count that rises with each event tells its size. One that comes only at the end does not.
+  const bool counts_along = event.completion_tokens && event.has_choice &&
+                            (record_.counted_by_server || token_events_ == 0);
+  const int size =
+      counts_along ? *event.completion_tokens - record_.output_tokens : event.token_ids;
+  const bool answers = !event.answer.empty() || event.calls_tool;
+  if (answers || !event.reasoning.empty() || size > 0) {
+    add_token_event(size, now);
+  } else if (event.has_choice && event.finish_reason.empty()) {
+    silent_.push_back(now);
+  } else if (event.has_choice && !silent_finish_) {
+    silent_finish_ = now;
   }
-  if (event->has_token) {
-    if (record_.last_token) {
-      record_.gaps.push_back(static_cast<float>(now - *record_.last_token));
-    } else {
-      record_.first_token = now;
-    }
-    record_.last_token = now;
-    ++token_events_;
+  if (answers && !record_.first_answer) {
+    record_.first_answer = now;
   }
-  saw_finish_ = saw_finish_ || event->finishes;
-  record_.input_tokens = event->prompt_tokens.value_or(record_.input_tokens);
-  if (event->completion_tokens) {
-    record_.output_tokens = *event->completion_tokens;
+  if (context_.keep != Keep::timings) {
+    record_.answer += event.answer;
+    record_.reasoning += event.reasoning;
+  }
+  if (!event.finish_reason.empty()) {
+    record_.finish_reason = quote(event.finish_reason);
+  }
+  record_.input_tokens = event.prompt_tokens.value_or(record_.input_tokens);
+  record_.cached_tokens = event.cached_tokens ? event.cached_tokens : record_.cached_tokens;
+  if (event.completion_tokens) {
+    record_.output_tokens = *event.completion_tokens;
     record_.counted_by_server = true;
+  }
+  if ((token_events_ + std::ssize(silent_) - spare_events) / events_per_token >
+      record_.request.output_tokens) {
+    record_.error = "the stream went on far past the tokens that were asked for";
+  }
+}
+
+void ReplyStream::add_token_event(int size, double now) {
+  if (record_.last_token) {
+    record_.gaps.push_back(static_cast<float>(now - *record_.last_token));
+  } else {
+    record_.first_token = now;
+    record_.gaps.reserve(std::clamp(record_.request.output_tokens - 1, 0, most_reserved_gaps));
+  }
+  record_.last_token = now;
+  if (size > 0 && std::ssize(record_.event_sizes) == token_events_) {
+    record_.event_sizes.push_back(size);
+  }
+  ++token_events_;
+}
+
+/// Past its natural end a model often gives only special tokens, which have no text. Leaving them
+/// out would spread a whole output over part of its time.
+void ReplyStream::credit_silent_events() {
+  const int unseen = record_.output_tokens - token_events_;
+  if (record_.first_token) {
+    std::erase_if(silent_, [&](double time) { return time <= *record_.first_token; });
+  } else if (const auto announcements = std::ssize(silent_) - unseen; announcements > 0) {
+    silent_.erase(silent_.begin(), silent_.begin() + announcements);
+  }
+  if (silent_finish_ && unseen == std::ssize(silent_) + 1) {
+    silent_.push_back(*silent_finish_);
+  }
+  if (silent_.empty() || unseen < std::ssize(silent_)) {
+    return;
+  }
+  std::vector<double> times = std::move(silent_);
+  if (record_.first_token) {
+    times.push_back(*record_.first_token);
+    for (const float gap : record_.gaps) {
+      times.push_back(times.back() + gap);
+    }
+  }
+  std::ranges::sort(times);
+  record_.gaps.clear();
+  record_.last_token.reset();
+  token_events_ = 0;
+  for (const double time : times) {
+    add_token_event(0, time);
   }
 }
 
 Record ReplyStream::finish(int status, std::string_view transport_error, double now) {
-  parser_.finish([&](std::string& data) { take_event(data, now); });
-  record_.ended = now;
-  if (!record_.counted_by_server) {
-    record_.output_tokens = token_events_;
+  parser_.finish([&](std::string_view data) { take_data(data, now); });
+  if (!saw_event_ && context_.keep == Keep::answers && status == 200 && transport_error.empty()) {
+    take_data(body_, now);
+    done_ = now;
   }
+  record_.status = status;
+  record_.ended = done_.value_or(now);
+  const int listed = std::accumulate(record_.event_sizes.begin(), record_.event_sizes.end(), 0);
+  if (!record_.counted_by_server) {
+    record_.output_tokens = std::max(token_events_, listed);
+  } else if (listed != record_.output_tokens) {
+    credit_silent_events();
+  }
+  if (listed != record_.output_tokens || std::ssize(record_.event_sizes) != token_events_) {
+    record_.event_sizes = std::vector<int>();
+  }
+  if (record_.counted_by_server && context_.keep == Keep::text_without_usage) {
+    record_.answer = record_.reasoning = "";
+  }
+  record_.answer.shrink_to_fit();
+  record_.reasoning.shrink_to_fit();
+  record_.gaps.shrink_to_fit();
   if (record_.ok()) {
-    record_.error = find_failure(status, transport_error);
+    record_.error = find_failure(done_ ? "" : transport_error);
   }
   return std::move(record_);
 }
 
-std::string ReplyStream::find_failure(int status, std::string_view transport_error) {
+std::string ReplyStream::find_failure(std::string_view transport_error) {
   const auto body_message = [&] {
-    const std::optional<Event> event = reader_.read(body_start_);
-    return event && !event->error.empty() ? event->error : printable(trim(body_start_));
+    const std::optional<Event> event = context_.reader.read(body_);
+    return quote(event && !event->error.empty() ? event->error : trim(body_));
   };
-  if (status != 0 && status != 200) {
-    return fmt::format("HTTP {}: {}", status, body_message());
+  if (record_.status != 0 && record_.status != 200) {
+    return fmt::format("HTTP {}: {}", record_.status, body_message());
   }
   if (!transport_error.empty()) {
-    return std::string(transport_error);
+    return quote(transport_error);
   }
   if (!saw_event_) {
     return "the reply is not an event stream: " + body_message();
   }
-  if (token_events_ == 0) {
+  const bool is_empty_answer = context_.keep == Keep::answers && !record_.finish_reason.empty();
+  if (token_events_ == 0 && !is_empty_answer) {
     return "the stream held no token";
   }
-  if (!saw_finish_) {
+  if (record_.finish_reason.empty() && !done_) {
     return fmt::format("the stream ended with no finish reason, after {} of {} tokens",
                        record_.output_tokens, record_.request.output_tokens);
   }
   return "";
+}
+
+std::string ReplyStream::quote(std::string_view said) const {
+  return printable(without_secret(said, context_.secret), 400);
 }
 
 }  // namespace infersweep::load

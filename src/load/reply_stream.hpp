@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "load/event_reader.hpp"
 #include "load/record.hpp"
@@ -9,31 +10,59 @@
 
 namespace infersweep::load {
 
+enum class Keep {
+  timings,
+  text_without_usage,  ///< Also the text of a reply whose length the server does not give.
+  text,
+  answers,  ///< The text is all that matters, so an empty or unstreamed reply will do.
+};
+
+/// What the streams of one thread share.
+struct ReplyContext {
+  EventReader reader;
+  Keep keep = Keep::timings;
+  std::string secret;  ///< Is taken out of whatever the server says.
+};
+
 /// Follows the reply to one request and turns it into a Record. It has no clock and no socket.
 class ReplyStream {
  public:
-  /// `reader` must outlive the stream.
-  ReplyStream(const Request& request, double sent, EventReader& reader);
+  /// `context` must outlive the stream.
+  ReplyStream(const Request& request, double sent, ReplyContext& context);
 
   /// Takes part of the body. Returns false once the request has failed.
   bool receive(std::string_view bytes, double now);
 
   [[nodiscard]] const Record& record() const { return record_; }
 
+  /// When the latest token came, or what may have been one, or else when the request was sent.
+  [[nodiscard]] double last_progress() const;
+
+  /// When the server said [DONE], if it has.
+  [[nodiscard]] std::optional<double> done() const { return done_; }
+
   /// Ends the request. `status` is 0 if no reply came, and `transport_error` may be empty.
   Record finish(int status, std::string_view transport_error, double now);
 
  private:
-  void take_event(std::string& data, double now);
-  std::string find_failure(int status, std::string_view transport_error);
+  void take_data(std::string_view data, double now);
+  void take_event(const Event& event, double now);
+  void add_token_event(int size, double now);
+  void credit_silent_events();
+  std::string find_failure(std::string_view transport_error);
+  [[nodiscard]] std::string quote(std::string_view said) const;
 
-  EventReader& reader_;
+  ReplyContext& context_;
   SseParser parser_;
   Record record_;
-  std::string body_start_;  ///< Kept until the first event, in case the body is an error message.
+  std::string body_;  ///< Kept until the first event, in case the reply is no stream.
   bool saw_event_ = false;
-  bool saw_finish_ = false;
   int token_events_ = 0;
+  std::optional<double> done_;
+
+  // Events with a choice and no text. Special tokens and parts of a character look like this.
+  std::vector<double> silent_;
+  std::optional<double> silent_finish_;
 };
 
 }  // namespace infersweep::load

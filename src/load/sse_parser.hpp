@@ -15,8 +15,7 @@ class SseParser {
  public:
   static constexpr std::size_t max_event_bytes = 16 * mebibyte;
 
-  /// The receiver may change the string, which is reused for the next event.
-  using OnEvent = std::function<void(std::string& data)>;
+  using OnEvent = std::function<void(std::string_view data)>;
 
   /// Throws if an event is larger than the limit.
   void feed(std::string_view bytes, const OnEvent& on_event);

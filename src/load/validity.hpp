@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "load/record.hpp"
+#include "matrix/load_options.hpp"
 
 namespace infersweep::load {
 
@@ -12,7 +13,23 @@ std::string describe_failures(const Measurement& measurement);
 
 bool any_succeeded(const Measurement& measurement);
 
-/// Why the measurement does not stand for the workload that was asked for. Empty if it does.
-std::vector<std::string> find_faults(const Measurement& measurement);
+struct Fault {
+  /// failures, cut_short, short_outputs, long_outputs, prompt_drift, cache_hits,
+  /// concurrency_not_reached or client_bound.
+  std::string kind;
+  std::string message;
+};
+
+struct Verdict {
+  std::vector<Fault> faults;       ///< Why the figures do not stand for the workload.
+  std::vector<std::string> notes;  ///< What a reader should know, though they do.
+
+  [[nodiscard]] bool valid() const { return faults.empty(); }
+
+  /// The faults' messages on one line.
+  [[nodiscard]] std::string reasons() const;
+};
+
+Verdict judge(const Measurement& measurement, const matrix::LoadOptions& options);
 
 }  // namespace infersweep::load

@@ -2,14 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <iterator>
+#include <cmath>
 #include <random>
-
-#include <fmt/format.h>
-#include <nlohmann/json.hpp>
-
-#include "base/json.hpp"
-#include "base/numbers.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -32,12 +26,10 @@ int draw_length(std::mt19937& generator, int nominal, double range_ratio) {
 }  // namespace
 
 std::vector<Request> draw_requests(const Workload& workload) {
-  std::mt19937 generator(workload.length_seed);
+  std::mt19937 generator(workload.seed);
   std::vector<Request> requests(workload.requests);
-  std::uint64_t index = 0;
   for (Request& request : requests) {
     request.input_tokens = draw_length(generator, workload.input_length, workload.range_ratio);
-    request.prompt_seed = random_bits(workload.prompt_seed, index++);
   }
   for (Request& request : requests) {
     request.output_tokens = draw_length(generator, workload.output_length, workload.range_ratio);
@@ -45,19 +37,17 @@ std::vector<Request> draw_requests(const Workload& workload) {
   return requests;
 }
 
-std::string completion_body(const Request& request, const std::string& model, int vocabulary) {
-  std::string body =
-      fmt::format(R"({{"model":{},"max_tokens":{},"temperature":0,"ignore_eos":true,"stream":true,)"
-                  R"("stream_options":{{"include_usage":true}},"prompt":[)",
-                  to_text(Json(model)), request.output_tokens);
-  for (int position = 0; position < request.input_tokens; ++position) {
-    if (position > 0) {
-      body += ',';
-    }
-    const fmt::format_int token(random_bits(request.prompt_seed, position) % vocabulary);
-    body.append(token.data(), token.size());
+void schedule_arrivals(std::span<Request> requests, double rate, double burstiness,
+                       std::uint32_t seed) {
+  const bool is_even = std::isinf(burstiness);
+  const double shape = is_even ? 1 : burstiness;
+  std::mt19937_64 generator(seed);
+  std::gamma_distribution<double> gap(shape, 1 / (rate * shape));
+  double time = 0;
+  for (Request& request : requests) {
+    request.scheduled = time;
+    time += is_even ? 1 / rate : gap(generator);
   }
-  return body + "]}";
 }
 
 }  // namespace infersweep::load

@@ -1,37 +1,28 @@
 #pragma once
 
+// The random parts of a load, apart from the prompts' contents.
+
 #include <cstdint>
-#include <string>
+#include <span>
 #include <vector>
 
-namespace infersweep::load {
+#include "load/record.hpp"
 
-/// Lengths run from this share of their nominal value up to it.
-inline constexpr double default_range_ratio = 0.8;
+namespace infersweep::load {
 
 struct Workload {
   int input_length = 0;  ///< Nominal, in tokens.
   int output_length = 0;
-  double range_ratio = default_range_ratio;
+  double range_ratio = 1;  ///< Lengths run from this share of their nominal value up to it.
   int requests = 0;
-  std::uint32_t length_seed = 0;
-
-  /// Apart from the lengths' seed, so that repeats have equal lengths and yet share no prompt.
-  std::uint64_t prompt_seed = 0;
+  std::uint32_t seed = 0;
 };
 
-/// A request's prompt is made from its seed when it is needed.
-struct Request {
-  int input_tokens = 0;
-  int output_tokens = 0;
-  std::uint64_t prompt_seed = 0;
-};
-
-/// With length seed 0, these are the very lengths that InferenceX's client draws.
+/// These are the very lengths that InferenceX's client draws with the same seed.
 std::vector<Request> draw_requests(const Workload& workload);
 
-/// The body of a streaming call to /v1/completions. The prompt is random token ids below
-/// `vocabulary`: text would change its length when the server tokenised it.
-std::string completion_body(const Request& request, const std::string& model, int vocabulary);
+/// The first arrives at time 0. The gaps have a gamma distribution of shape `burstiness`.
+void schedule_arrivals(std::span<Request> requests, double rate, double burstiness,
+                       std::uint32_t seed);
 
 }  // namespace infersweep::load

@@ -11,6 +11,7 @@
 #include "base/utf8.hpp"
 #include "matrix/axes.hpp"
 #include "matrix/config_fields.hpp"
+#include "matrix/load_block.hpp"
 #include "matrix/yaml_reader.hpp"
 
 namespace infersweep::matrix {
@@ -44,7 +45,8 @@ Setup read_setup(const YamlMember& member, const fs::path& file) {
           .framework = entry["framework"].text,
           .runner = entry["runner"].text,
           .synthetic = entry["weights"].text == "synthetic",
-          .allow_long_context = entry["allow-long-context"].boolean().value_or(false)};
+          .allow_long_context = entry["allow-long-context"].boolean().value_or(false),
+          .load = read_load_block(entry["load"], file)};
 }
 
 Topology read_parallelism(const YamlNode& node) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "matrix/config_rules.hpp"
+#include "matrix/load_block.hpp"
 #include "matrix/schema_json.hpp"
 
 // A field goes into the matrix's rows wherever it is set, unless it is not_output(). A late default
@@ -133,10 +134,11 @@ Fields entry_fields(Nodes nodes) {
           .not_output(),
       optional("disagg", boolean(), "Whether prefill and decode run apart").by_default("false"),
       router(),
-      // InferenceX has none of these three.
+      // InferenceX has none of these four.
       optional("revision", text(), "A branch, tag or commit on the hub"),
       optional("weights", one_of({"real", "synthetic"}), "synthetic draws seeded random weights"),
       optional("allow-long-context", boolean(), "Lets lengths pass the trained context"),
+      optional("load", load_block_shape(), "Options of the load generator").not_output(),
   };
   append(fields, scenario_fields(nodes));
   if (nodes != Nodes::single) {

@@ -37,6 +37,7 @@ Matrix to_jobs(const std::vector<Row>& rows) {
     }
     Job job{config.setup, row.curve->topology, row.curve->lengths, row.concurrencies.front()};
     job.topology.ep = row.ep;
+    job.run_eval = row.run_eval.value_or(false);
     matrix.jobs.push_back(std::move(job));
   }
   return matrix;

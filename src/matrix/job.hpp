@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "matrix/load_options.hpp"
+
 namespace infersweep::matrix {
 
 inline constexpr const char* builtin_framework = "builtin";
@@ -31,6 +33,7 @@ struct Setup {
   std::string runner;
   bool synthetic = false;
   bool allow_long_context = false;
+  LoadSettings load;
 
   /// "real" or "synthetic"
   [[nodiscard]] const char* weights() const { return synthetic ? "synthetic" : "real"; }
@@ -85,6 +88,8 @@ struct Job {
   bool disaggregated = false;
   std::string kv_transfer;
   std::string recipe_fingerprint;
+
+  bool run_eval = false;
 
   /// "smollm2-bf16-cpu-builtin 1k1k tp1 conc4"
   [[nodiscard]] std::string title() const;

@@ -1,5 +1,7 @@
 #include "sweep/job_run.hpp"
 
+#include <cmath>
+
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -8,7 +10,8 @@
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
-#include "load/validity.hpp"
+#include "load/benchmark.hpp"
+#include "matrix/load_block.hpp"
 #include "recipes/planner.hpp"
 #include "sweep/live_server.hpp"
 
@@ -24,19 +27,20 @@ class JobRun {
  public:
   JobRun(matrix::Job job, int repetition, const JobContext& context)
       : job_(std::move(job)),
+        repetition_(repetition),
         context_(context),
-        warm_up_(warm_up_workload(job_, context.settings, repetition)),
-        outcome_{.start_unix = unix_seconds(),
-                 .workload = measured_workload(job_, context.settings, repetition),
-                 .warm_ups = warm_up_.requests} {}
+        options_(matrix::load_options_of(job_)),
+        outcome_{.start_unix = unix_seconds()} {}
 
   Outcome run(const fs::path& folder) {
     const double start = monotonic_seconds();
     try {
       prepare();
       start_up(folder);
-      warm_up();
       measure();
+      if (job_.run_eval) {
+        evaluate();
+      }
     } catch (const Interrupted&) {
       throw;
     } catch (const std::exception& error) {
@@ -55,13 +59,12 @@ class JobRun {
   void prepare() {
     outcome_.phase = "config";
     plan_job(job_, context_.recipes);
-    load::check_connection_limit(job_.concurrency);
+    load::streams_for(options_);
 
     outcome_.phase = "model";
-    const ModelFacts& facts = context_.models.facts(job_.setup, context_.progress);
-    job_.setup.revision = facts.commit;
-    outcome_.model_commit = facts.commit;
-    vocabulary_ = facts.vocabulary;
+    model_ = &context_.models.facts(job_.setup, options_.tokenizer, context_.progress);
+    job_.setup.revision = model_->commit;
+    outcome_.model_commit = model_->commit;
   }
 
   void start_up(const fs::path& folder) {
@@ -75,6 +78,7 @@ class JobRun {
     server_->wait_until_ready(context_.settings.start_up_seconds, [&](std::string_view log_line) {
       context_.progress.show(log_line.empty() ? "starting" : printable(log_line, 60));
     });
+    options_.base_url = server_->url();
     outcome_.engine = server_->describe();
     heed_description(JsonField::parse(outcome_.engine, "the engine's description"));
   }
@@ -88,57 +92,89 @@ class JobRun {
         context_.progress.print(printable("warning: " + fallback.string(), 1000));
       }
     }
-  }
-
-  void warm_up() {
-    outcome_.phase = "warm-up";
-    const load::Measurement measurement = send(warm_up_, 0);
-    if (const std::string failures = load::describe_failures(measurement); !failures.empty()) {
-      check_served(measurement, failures);
-      context_.progress.print(printable("warning: in the warm-up, " + failures, 1000));
+    std::vector<std::string> pci_addresses;
+    for (const JsonField& address : engine["pci_addresses"].items()) {
+      pci_addresses.push_back(address.string());
     }
+    std::erase(pci_addresses, "");
+    sensor_ = power::choose_sensor(job_.setup.runner, job_.topology.devices(), pci_addresses);
   }
 
   void measure() {
+    outcome_.phase = "warm-up";
+    // Every run of a job has the same prompts, for a server that has never seen them.
+    const std::uint64_t prompt_seed =
+        stable_hash(fmt::format("{} {} {}", job_.title(), repetition_, options_.seed.value_or(0)));
+    load::Benchmark benchmark(options_, model_->text, context_.prompts, prompt_seed);
+    const double warm_ups = options_.number_of(options_.warm_ups);
+    const double share = warm_ups / (warm_ups + options_.number_of(*options_.prompts));
+    const std::string warm_up_failures = check_served(benchmark.warm_up(reporter(0, share)));
+    if (!warm_up_failures.empty()) {
+      context_.progress.print(printable("warning: in the warm-up, " + warm_up_failures, 1000));
+    }
+
     outcome_.phase = "load";
-    const load::Measurement& measurement =
-        outcome_.measurement.emplace(send(outcome_.workload, warm_up_.requests));
-    const std::string failures = load::describe_failures(measurement);
+    const load::Point& point =
+        outcome_.point.emplace(benchmark.measure(reporter(share, 1), sensor_));
+    const std::string failures = check_served(point.measurement);
+    outcome_.status = point.verdict.valid() ? results::Status::ok : results::Status::invalid;
+    outcome_.reason = point.verdict.valid() ? failures : point.verdict.reasons();
+  }
+
+  void evaluate() {
+    if (job_.setup.synthetic) {
+      outcome_.why_no_eval = "synthetic weights cannot answer questions";
+      outcome_.reason += fmt::format("{}eval skipped: {}", outcome_.reason.empty() ? "" : "; ",
+                                     outcome_.why_no_eval);
+      return;
+    }
+    outcome_.phase = "eval";
+    const eval::Gsm8kOptions& task = context_.settings.eval;
+    const matrix::LoadOptions connection{
+        .backend = model_->text.is_base_model ? "openai" : "openai-chat",
+        .base_url = options_.base_url,
+        .model = options_.model,
+        .concurrency = options_.concurrency,
+        .deadlines = options_.deadlines};
+    const eval::Gsm8kResult& accuracy = outcome_.accuracy.emplace(
+        eval::run_gsm8k(eval::load_gsm8k(task.data, task.examples), task,
+                        task.threshold_for(job_.setup.model_prefix), connection, reporter(1, 1)));
+    server_->check_alive(accuracy.failures.empty() ? 0 : death_notice_seconds);
+    if (!accuracy.passed()) {
+      throw Error(accuracy.summary());
+    }
+    context_.progress.print(printable(accuracy.summary(), 1000));
+  }
+
+  /// Describes the failed requests. Throws if the server died, or if none succeeded.
+  std::string check_served(const load::Measurement& measurement) {
+    throw_if_interrupted();
+    std::string failures = load::describe_failures(measurement);
     if (!failures.empty()) {
-      check_served(measurement, failures);
+      server_->check_alive(death_notice_seconds);
+      if (!load::any_succeeded(measurement)) {
+        throw Error(failures);
+      }
     }
-    const std::vector<std::string> faults = load::find_faults(measurement);
-    outcome_.status = faults.empty() ? results::Status::ok : results::Status::invalid;
-    outcome_.reason = faults.empty() ? failures : join(faults, "; ");
+    return failures;
   }
 
-  /// Throws if requests failed because the server died, or if none succeeded.
-  void check_served(const load::Measurement& measurement, const std::string& failures) {
-    server_->check_alive(death_notice_seconds);
-    if (!load::any_succeeded(measurement)) {
-      throw Error(failures);
-    }
-  }
-
-  load::Measurement send(const load::Workload& workload, int sent_before) {
-    const double job_requests = warm_up_.requests + outcome_.workload.requests;
-    const auto report = [&](const load::Progress& progress) {
-      context_.progress.show(
-          fmt::format("{} {}/{}{}", outcome_.phase, progress.finished, workload.requests,
-                      progress.failed == 0 ? "" : fmt::format(" ({} failed)", progress.failed)),
-          (sent_before + progress.fraction * workload.requests) / job_requests);
+  /// For a phase that takes the job from one fraction of its cost to another.
+  load::OnProgress reporter(double from, double to) {
+    return [this, from, to](const load::Progress& progress) {
+      context_.progress.show(outcome_.phase + " " + progress.describe(),
+                             std::lerp(from, to, progress.fraction));
       return server_->alive();
     };
-    return load::run_closed_loop({server_->completions_url(), job_.setup.model, vocabulary_},
-                                 load::draw_requests(workload), job_.concurrency,
-                                 context_.settings.deadlines, report);
   }
 
   matrix::Job job_;
+  int repetition_;
   const JobContext& context_;
-  load::Workload warm_up_;
+  matrix::LoadOptions options_;
   Outcome outcome_;
-  int vocabulary_ = 0;
+  const ModelFacts* model_ = nullptr;
+  power::SensorChoice sensor_;
   std::unique_ptr<runners::Deployment> deployment_;
   std::optional<LiveServer> server_;
 };
@@ -148,6 +184,11 @@ class JobRun {
 plan::LaunchPlan plan_job(const matrix::Job& job, const recipes::RecipeBook& recipes) {
   const recipes::Recipe& recipe = recipes.at(job.setup.framework);
   runners::check_label(job.setup.runner);
+  const matrix::LoadOptions load = matrix::load_options_of(job);
+  matrix::check_together(load);
+  if (!load.dataset_path.empty() && !is_file(load.dataset_path)) {
+    fail("there is no file of prompts at {}", load.dataset_path);
+  }
   return recipes::plan_launch(job, recipe, program_folder());
 }
 

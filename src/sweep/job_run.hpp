@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "load/random_prompts.hpp"
 #include "plan/launch_plan.hpp"
 #include "recipes/recipe_book.hpp"
 #include "sweep/model_catalogue.hpp"
@@ -19,6 +20,7 @@ struct JobContext {
   const recipes::RecipeBook& recipes;
   const Settings& settings;
   ModelCatalogue& models;
+  load::PromptLedger& prompts;
   Progress& progress;
 };
 

@@ -1,6 +1,7 @@
 #include "sweep/live_server.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
@@ -9,6 +10,7 @@
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "load/reply_stream.hpp"
+#include "load/request_body.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -31,10 +33,6 @@ LiveServer::LiveServer(runners::Deployment& deployment, recipes::Service service
       std::ranges::find(deployment.processes(), service_.process, &runners::StartedProcess::name);
   url_ = process->endpoint.url();
   log_ = process->command.output;
-}
-
-std::string LiveServer::completions_url() const {
-  return url_ + "/v1/completions";
 }
 
 void LiveServer::wait_until_ready(double seconds,
@@ -83,12 +81,13 @@ std::string LiveServer::find_obstacle(HttpCall call) {
 
 std::string LiveServer::try_one_token(HttpCall call) const {
   const load::Request request{.input_tokens = 1, .output_tokens = 1};
-  call.url = completions_url();
-  call.json_body = load::completion_body(request, model_, 1);
+  const load::BodyWriter writer({.model = model_}, {.ignore_eos = true});
+  call.url = url_ + "/v1/completions";
+  call.json_body = writer.write(load::prompt_member(std::array{0}), 1);
   const HttpReply reply = http_call(call);
 
-  load::EventReader reader;
-  load::ReplyStream stream(request, 0, reader);
+  load::ReplyContext context;
+  load::ReplyStream stream(request, 0, context);
   stream.receive(reply.body, 0);
   const load::Record record = stream.finish(reply.status, "", 0);
   if (reply.status == 400 || reply.status == 401 || reply.status == 422) {

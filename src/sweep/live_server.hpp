@@ -15,7 +15,7 @@ class LiveServer {
   /// `deployment` must outlive this object.
   LiveServer(runners::Deployment& deployment, recipes::Service service, std::string model);
 
-  [[nodiscard]] std::string completions_url() const;
+  [[nodiscard]] const std::string& url() const { return url_; }
 
   /// Returns once our processes are alive, the server is healthy, lists our model and has
   /// generated a token. Meanwhile `on_wait` gets the last line of its log.

@@ -1,20 +1,17 @@
 #include "sweep/model_catalogue.hpp"
 
-#include "base/json.hpp"
-#include "text/model_source.hpp"
-#include "text/tokenizer.hpp"
-
 namespace infersweep::sweep {
 
-const ModelFacts& ModelCatalogue::facts(const matrix::Setup& setup, Progress& progress) {
-  const std::pair key(setup.model_path, setup.revision);
+const ModelFacts& ModelCatalogue::facts(const matrix::Setup& setup, const std::string& tokenizer,
+                                        Progress& progress) {
+  const std::tuple key(setup.model_path, setup.revision, tokenizer);
   if (!known_.contains(key)) {
+    const auto show = [&](std::string_view activity) { progress.show(activity); };
     text::ModelSource source(setup.model_path, setup.revision,
-                             text::HubSettings::from_environment(),
-                             [&](std::string_view activity) { progress.show(activity); });
-    const JsonField config = JsonField::load(source.require("config.json"));
-    const JsonField vocabulary = config["text_config"]["vocab_size"].or_else(config["vocab_size"]);
-    known_[key] = {source.commit(), vocabulary.int32(1, text::max_vocabulary)};
+                             text::HubSettings::from_environment(), show);
+    source.require("config.json");
+    known_[key] = {source.commit(), tokenizer.empty() ? load::read_model_text(source)
+                                                      : load::read_model_text(tokenizer, show)};
   }
   return known_.at(key);
 }

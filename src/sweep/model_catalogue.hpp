@@ -2,8 +2,9 @@
 
 #include <map>
 #include <string>
-#include <utility>
+#include <tuple>
 
+#include "load/model_text.hpp"
 #include "matrix/job.hpp"
 #include "sweep/progress.hpp"
 
@@ -11,17 +12,20 @@ namespace infersweep::sweep {
 
 struct ModelFacts {
   std::string commit;  ///< Empty for a folder.
-  int vocabulary = 0;
+  load::ModelText text;
 };
 
-/// Reads each model's config.json once, so that a whole sweep uses one commit even if the branch
-/// moves meanwhile. The weights are the engine's business.
+/// Reads each model's config and tokenizer once, so that a whole sweep uses one commit even if the
+/// branch moves meanwhile. The weights are the engine's business.
 class ModelCatalogue {
  public:
-  const ModelFacts& facts(const matrix::Setup& setup, Progress& progress);
+  /// An empty `tokenizer` means the model's own.
+  const ModelFacts& facts(const matrix::Setup& setup, const std::string& tokenizer,
+                          Progress& progress);
 
  private:
-  std::map<std::pair<std::string, std::string>, ModelFacts> known_;  // By model and revision.
+  /// By model, revision and tokenizer.
+  std::map<std::tuple<std::string, std::string, std::string>, ModelFacts> known_;
 };
 
 }  // namespace infersweep::sweep

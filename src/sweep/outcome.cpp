@@ -7,20 +7,77 @@
 #include "base/files.hpp"
 #include "base/machine.hpp"
 #include "base/version.hpp"
+#include "eval/gsm8k_files.hpp"
 #include "load/raw_result.hpp"
+#include "matrix/load_block.hpp"
 #include "results/aggregate.hpp"
 #include "results/listing.hpp"
 
 namespace infersweep::sweep {
 namespace {
 
-Json raw_result_of(const matrix::Job& job, const Outcome& outcome) {
-  Json raw = load::raw_result(*outcome.measurement, job.setup.framework, job.setup.model);
+Json raw_result_of(const matrix::Job& job, const load::Point& point) {
+  Json raw = load::raw_result(point, matrix::load_options_of(job));
   raw["weights"] = job.setup.weights();
   return raw;
 }
 
-Json provenance_of(const Outcome& outcome) {
+void add_accuracy(Json& row, const Outcome& outcome) {
+  if (!outcome.why_no_eval.empty()) {
+    row.update({{"eval_status", "skipped"}, {"eval_reason", outcome.why_no_eval}});
+  } else if (const auto& accuracy = outcome.accuracy) {
+    row.update({{"eval_status", accuracy->passed() ? "passed" : "failed"},
+                {"eval_task", eval::gsm8k_task},
+                {"em_strict", accuracy->score(&eval::Answer::strict).value},
+                {"em_flexible", accuracy->score(&eval::Answer::flexible).value},
+                {"n_eff", accuracy->answers.size()},
+                {"eval_threshold", accuracy->threshold}});
+  }
+}
+
+/// A job that failed only in its eval keeps its figures.
+Json aggregate_of(const matrix::Job& job, const Outcome& outcome) {
+  if (outcome.status == results::Status::failed && outcome.phase != "eval") {
+    return results::aggregate_row(job, Json());
+  }
+  const load::Point& point = *outcome.point;
+  const Json raw = raw_result_of(job, point);
+  Json row = results::aggregate_row(job, raw);
+  if (point.power) {
+    power::add_power(row, point.power->energy(raw, job.topology.devices()));
+    row["power_source"] = point.power->sensor.kind;
+  }
+  row["completed"] = raw["completed"];
+  row["failed"] = raw["failed"];
+  for (const char* key : {"request_goodput", "steady_state_output_throughput",
+                          "steady_state_total_token_throughput"}) {
+    if (raw.contains(key) && !raw[key].is_null()) {
+      row[key] = raw[key];
+    }
+  }
+  add_accuracy(row, outcome);
+  return row;
+}
+
+Json load_of(const matrix::Job& job, const Outcome& outcome) {
+  Json load = Json::object();
+  for (const auto& [name, values] : job.setup.load) {
+    load[name] = values.size() == 1 ? Json(values.front()) : Json(values);
+  }
+  if (const auto& point = outcome.point) {
+    load.erase("num-prompts");
+    load.erase("num-warmups");
+    load.update({{"num_prompts", point->measurement.planned_requests},
+                 {"num_warmups", point->warm_ups},
+                 {"prompt_form", point->prompts_were_text ? "text" : "ids"}});
+    if (point->dataset_fingerprint) {
+      load["dataset_fingerprint"] = fmt::format("{:016x}", *point->dataset_fingerprint);
+    }
+  }
+  return load;
+}
+
+Json provenance_of(const matrix::Job& job, const Outcome& outcome) {
   Json processes = Json::array();
   for (const runners::StartedProcess& process : outcome.processes) {
     processes.push_back({{"name", process.name},
@@ -35,8 +92,21 @@ Json provenance_of(const Outcome& outcome) {
             {"os", operating_system()}}},
           {"model_revision", outcome.model_commit},
           {"engine", Json::parse(outcome.engine)},
-          {"load", {{"num_prompts", outcome.workload.requests}, {"num_warmups", outcome.warm_ups}}},
+          {"load", load_of(job, outcome)},
+          {"notes", outcome.point ? Json(outcome.point->verdict.notes) : Json::array()},
           {"processes", processes}};
+}
+
+/// InferenceX's collector finds an eval by this file, and labels it from it.
+Json eval_labels_of(const matrix::Job& job) {
+  const Json row = results::aggregate_row(job, Json());
+  Json labels;
+  for (const char* key : {"is_multinode", "framework", "precision", "spec_decoding", "tp", "ep",
+                          "conc", "model", "infmax_model_prefix", "hw", "isl", "osl"}) {
+    labels[key] = row.at(key);
+  }
+  labels["dp_attention"] = job.topology.dp_attention;
+  return labels;
 }
 
 }  // namespace
@@ -51,18 +121,28 @@ results::Sample sample_of(const matrix::Job& job, const Outcome& outcome) {
           .started_at = format_utc(outcome.start_unix),
           .seconds = outcome.seconds,
           .folder = outcome.folder.string(),
-          .identity = to_text(results::identity_of(job, outcome.workload.range_ratio)),
-          .aggregate =
-              to_text(results::aggregate_row(job, failed ? Json() : raw_result_of(job, outcome))),
-          .provenance = to_text(provenance_of(outcome))};
+          .identity = to_text(results::identity_of(job)),
+          .aggregate = to_text(aggregate_of(job, outcome)),
+          .provenance = to_text(provenance_of(job, outcome))};
 }
 
 std::vector<results::RequestRow> request_rows(const Outcome& outcome) {
   std::vector<results::RequestRow> rows;
-  if (outcome.measurement) {
-    for (const load::Record& record : outcome.measurement->records) {
-      rows.push_back({record.sent, record.first_token, record.last_token, record.input_tokens,
-                      record.output_tokens, record.error});
+  if (outcome.point) {
+    for (const load::Record& record : outcome.point->measurement.records) {
+      rows.push_back({.sent = record.sent,
+                      .first_token = record.first_token,
+                      .last_token = record.last_token,
+                      .input_tokens = record.input_tokens,
+                      .output_tokens = record.output_tokens,
+                      .error = record.error,
+                      .scheduled = record.request.scheduled,
+                      .first_byte = record.first_byte,
+                      .first_answer = record.first_answer,
+                      .ended = record.ended,
+                      .requested_input_tokens = record.request.input_tokens,
+                      .requested_output_tokens = record.request.output_tokens,
+                      .cached_tokens = record.cached_tokens});
     }
   }
   return rows;
@@ -70,13 +150,26 @@ std::vector<results::RequestRow> request_rows(const Outcome& outcome) {
 
 void write_result_files(const matrix::Job& job, const Outcome& outcome,
                         const results::Sample& sample) {
-  if (outcome.folder.empty()) {
+  const fs::path& folder = outcome.folder;
+  if (folder.empty()) {
     return;
   }
-  if (outcome.measurement) {
-    write_file(outcome.folder / "raw.json", to_text(raw_result_of(job, outcome)) + "\n");
+  write_file(folder / "result.json", results::list_as_json({&sample, 1}));
+  if (const auto& point = outcome.point) {
+    const Json raw = raw_result_of(job, *point);
+    write_file(folder / "raw.json", to_text(raw) + "\n");
+    write_file(folder / "requests.jsonl", load::request_lines(point->measurement));
+    if (point->power) {
+      const power::Energy energy = point->power->energy(raw, job.topology.devices());
+      write_file(folder / "gpu_metrics.csv", point->power->to_csv());
+      write_file(folder / "power_validation.json",
+                 to_text(power::validation_of(energy, "raw.json"), 2) + "\n");
+    }
   }
-  write_file(outcome.folder / "result.json", results::list_as_json({&sample, 1}));
+  if (outcome.accuracy) {
+    eval::write_lm_eval_files(*outcome.accuracy, folder / "eval");
+    write_file(folder / "eval/meta_env.json", to_text(eval_labels_of(job), 2) + "\n");
+  }
 }
 
 std::string summarise(const results::Sample& sample) {

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "load/record.hpp"
+#include "eval/gsm8k.hpp"
+#include "load/point.hpp"
 #include "matrix/job.hpp"
 #include "results/sample.hpp"
 #include "runners/runner.hpp"
@@ -24,9 +25,9 @@ struct Outcome {
   std::string model_commit;
   std::vector<runners::StartedProcess> processes;
   std::string engine = "{}";  ///< Its description of itself, in JSON.
-  load::Workload workload;
-  int warm_ups = 0;
-  std::optional<load::Measurement> measurement;
+  std::optional<load::Point> point;
+  std::optional<eval::Gsm8kResult> accuracy;
+  std::string why_no_eval;  ///< For a job that asked for one.
 };
 
 /// The run's name and the repetition are left for the caller to fill in.
@@ -34,11 +35,11 @@ results::Sample sample_of(const matrix::Job& job, const Outcome& outcome);
 
 std::vector<results::RequestRow> request_rows(const Outcome& outcome);
 
-/// Writes raw.json, if load was sent, and result.json into the job's folder.
+/// Writes result.json into the job's folder, with the files of whatever was measured.
 void write_result_files(const matrix::Job& job, const Outcome& outcome,
                         const results::Sample& sample);
 
-/// "ok, 812.4 tok/s per device", "failed in start-up: ..."
+/// "ok, 812.4 tok/s", "failed in start-up: ..."
 std::string summarise(const results::Sample& sample);
 
 }  // namespace infersweep::sweep

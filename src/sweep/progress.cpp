@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "matrix/load_block.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -18,12 +19,17 @@ constexpr double min_fraction_for_estimate = 0.05;
 
 }  // namespace
 
-double relative_cost(const load::Workload& workload, int concurrency) {
+double relative_cost(const matrix::Job& job) {
   // The unit is one decode step, which a whole batch shares.
   constexpr double prompt_token_cost = 0.05;
   constexpr double output_token_cost = 0.15;
-  return workload.requests * (workload.input_length * prompt_token_cost +
-                              workload.output_length * (output_token_cost + 1.0 / concurrency));
+  const matrix::LoadOptions load = matrix::load_options_of(job);
+  double requests = 0;
+  for (const matrix::RequestCount count : {load.warm_ups, *load.prompts}) {
+    requests += static_cast<double>(count.number) * (count.per_stream ? job.concurrency : 1);
+  }
+  return requests * (job.lengths.input * prompt_token_cost +
+                     job.lengths.output * (output_token_cost + 1.0 / job.concurrency));
 }
 
 Progress::Progress(std::vector<double> costs)

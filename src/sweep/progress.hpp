@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "base/status_line.hpp"
-#include "load/workload.hpp"
+#include "matrix/job.hpp"
 
 namespace infersweep::sweep {
 
-/// A guess at how long a workload takes, in arbitrary units. It only spreads the time left over
+/// A guess at how long a job takes, in arbitrary units. It only spreads the time left over
 /// the jobs; the scale comes from the clock.
-double relative_cost(const load::Workload& workload, int concurrency);
+double relative_cost(const matrix::Job& job);
 
 /// Tells the user, on standard error, where a sweep stands and how long it has to go.
 class Progress {

@@ -12,9 +12,7 @@ std::vector<double> costs_of(const Sweep& sweep) {
   std::vector<double> costs;
   for (int repetition = 1; repetition <= sweep.settings.repeats; ++repetition) {
     for (const matrix::Job& job : sweep.jobs) {
-      costs.push_back(
-          relative_cost(warm_up_workload(job, sweep.settings, repetition), job.concurrency) +
-          relative_cost(measured_workload(job, sweep.settings, repetition), job.concurrency));
+      costs.push_back(relative_cost(job));
     }
   }
   return costs;
@@ -23,7 +21,8 @@ std::vector<double> costs_of(const Sweep& sweep) {
 void run_jobs(const Sweep& sweep, const recipes::RecipeBook& recipes, const results::Store& store) {
   ModelCatalogue models;
   Progress progress(costs_of(sweep));
-  const JobContext context{recipes, sweep.settings, models, progress};
+  load::PromptLedger prompts;
+  const JobContext context{recipes, sweep.settings, models, prompts, progress};
   int number = 0;
   for (int repetition = 1; repetition <= sweep.settings.repeats; ++repetition) {
     for (const matrix::Job& job : sweep.jobs) {

@@ -1,10 +1,12 @@
 #include "text/bpe.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <queue>
 #include <tuple>
 
+#include "base/strings.hpp"
 #include "text/byte_level.hpp"
 
 namespace infersweep::text {
@@ -29,7 +31,10 @@ std::pair<std::string, std::string> merge_parts(const JsonField& merge) {
 
 }  // namespace
 
-Bpe::Bpe(const JsonField& model) : fuses_unknown_(model["fuse_unk"].boolean_or(false)) {
+Bpe::Bpe(const JsonField& model, bool byte_level)
+    : fuses_unknown_(model["fuse_unk"].boolean_or(false)),
+      byte_level_(byte_level),
+      prefers_whole_words_(model["ignore_merges"].boolean_or(false)) {
   // The oldest files have no type, and are told apart by having merges.
   if (model["type"].string_or(model["merges"].present() ? "BPE" : "") != "BPE") {
     refuse_setting(model["type"]);
@@ -38,9 +43,6 @@ Bpe::Bpe(const JsonField& model) : fuses_unknown_(model["fuse_unk"].boolean_or(f
     if (!model[affix].string_or("").empty()) {
       refuse_setting(model[affix]);
     }
-  }
-  if (model["byte_fallback"].boolean_or(false)) {
-    refuse_setting(model["byte_fallback"]);
   }
   if (model["dropout"].number_or(0, 0, 1) > 0) {
     refuse_setting(model["dropout"]);
@@ -51,10 +53,15 @@ Bpe::Bpe(const JsonField& model) : fuses_unknown_(model["fuse_unk"].boolean_or(f
   if (model["unk_token"].present()) {
     unknown_ = id_in(model["vocab"], model["unk_token"].string());
   }
-  if (model["ignore_merges"].boolean_or(false)) {
+  if (prefers_whole_words_ || !byte_level) {
     sorted_by_text_.resize(size());
     std::iota(sorted_by_text_.begin(), sorted_by_text_.end(), 0);
-    std::ranges::sort(sorted_by_text_, {}, [&](Token token) { return bytes_of(token); });
+    std::ranges::sort(sorted_by_text_, {}, [&](Token token) { return text_of(token); });
+  }
+  if (!byte_level && model["byte_fallback"].boolean_or(false)) {
+    for (std::size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
+      byte_tokens_[byte] = find_token(fmt::format("<0x{:02X}>", byte));
+    }
   }
 }
 
@@ -64,7 +71,7 @@ void Bpe::read_vocabulary(const JsonField& vocabulary) {
   for (const std::string& spelling : vocabulary.keys()) {
     const Token token = id_in(vocabulary, spelling);
     texts.resize(std::max<std::size_t>(texts.size(), token + 1));
-    const auto bytes = byte_level_decode(spelling);
+    const auto bytes = byte_level_ ? byte_level_decode(spelling) : std::nullopt;
     texts[token] = bytes.value_or(spelling);
     if (bytes && bytes->size() == 1) {
       byte_tokens_[static_cast<unsigned char>(bytes->front())] = token;
@@ -99,7 +106,20 @@ void Bpe::read_merges(const JsonField& merges, const JsonField& vocabulary) {
   });
 }
 
-std::string_view Bpe::bytes_of(Token token) const {
+std::string Bpe::bytes_of(Token token) const {
+  const std::string_view text = text_of(token);
+  if (byte_level_) {
+    return std::string(text);
+  }
+  const auto* const byte =
+      text.starts_with("<0x") ? std::ranges::find(byte_tokens_, token) : byte_tokens_.end();
+  if (byte != byte_tokens_.end()) {
+    return {static_cast<char>(byte - byte_tokens_.begin())};
+  }
+  return replace_all(text, "\u2581", " ");
+}
+
+std::string_view Bpe::text_of(Token token) const {
   if (token < 0 || token >= size()) {
     return {};
   }
@@ -109,8 +129,8 @@ std::string_view Bpe::bytes_of(Token token) const {
 
 Token Bpe::find_token(std::string_view bytes) const {
   const auto found = std::ranges::lower_bound(sorted_by_text_, bytes, {},
-                                              [&](Token token) { return bytes_of(token); });
-  return found != sorted_by_text_.end() && bytes_of(*found) == bytes ? *found : none;
+                                              [&](Token token) { return text_of(token); });
+  return found != sorted_by_text_.end() && text_of(*found) == bytes ? *found : none;
 }
 
 const Bpe::Merge* Bpe::find_merge(Token left, Token right) const {
@@ -120,30 +140,38 @@ const Bpe::Merge* Bpe::find_merge(Token left, Token right) const {
   return found != end && found->right == right ? found : nullptr;
 }
 
-/// A byte that the vocabulary lacks becomes the unknown token, or vanishes if there is none.
-std::vector<Token> Bpe::split_into_bytes(std::string_view word) const {
+/// A character that the vocabulary lacks becomes its bytes. What has no token at all becomes the
+/// unknown one, or vanishes if there is none.
+std::vector<Token> Bpe::split_into_symbols(std::string_view word) const {
+  const auto token_of = [&](char byte) { return byte_tokens_[static_cast<unsigned char>(byte)]; };
   std::vector<Token> symbols;
   symbols.reserve(word.size());
   bool follows_unknown = false;
-  for (const char byte : word) {
-    const Token token = byte_tokens_[static_cast<unsigned char>(byte)];
-    if (token != none) {
-      symbols.push_back(token);
+  while (!word.empty()) {
+    const int leading_ones = std::countl_one(static_cast<unsigned char>(word.front()));
+    const std::string_view unit = word.substr(0, byte_level_ ? 1 : std::max(leading_ones, 1));
+    word.remove_prefix(unit.size());
+    const Token whole = byte_level_ ? none : find_token(unit);
+    const bool is_known = whole != none || std::ranges::count(unit, none, token_of) == 0;
+    if (whole != none) {
+      symbols.push_back(whole);
+    } else if (is_known) {
+      std::ranges::transform(unit, std::back_inserter(symbols), token_of);
     } else if (unknown_ != none && !(fuses_unknown_ && follows_unknown)) {
       symbols.push_back(unknown_);
     }
-    follows_unknown = token == none;
+    follows_unknown = !is_known;
   }
   return symbols;
 }
 
 void Bpe::encode(std::string_view word, std::vector<Token>& tokens) const {
-  if (const Token whole = find_token(word); whole != none) {
+  if (const Token whole = prefers_whole_words_ ? find_token(word) : none; whole != none) {
     tokens.push_back(whole);
     return;
   }
   // A linked list over the symbols. A merge keeps its left place and empties its right one.
-  std::vector<Token> symbols = split_into_bytes(word);
+  std::vector<Token> symbols = split_into_symbols(word);
   const int end = static_cast<int>(symbols.size());
   std::vector<int> next(end);
   std::vector<int> previous(end);

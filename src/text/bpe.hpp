@@ -8,16 +8,17 @@
 
 namespace infersweep::text {
 
-/// The "model" of a tokenizer.json: a byte-level vocabulary and its merges. The tables are flat
+/// The "model" of a tokenizer.json: a vocabulary and its merges. The tables are flat
 /// arrays, a few megabytes for the largest vocabularies.
 class Bpe {
  public:
-  explicit Bpe(const JsonField& model);
+  /// Merges start from bytes, or else from characters as in SentencePiece.
+  Bpe(const JsonField& model, bool byte_level);
 
   [[nodiscard]] int size() const { return static_cast<int>(text_starts_.size()) - 1; }
 
   /// Empty for an unknown id.
-  [[nodiscard]] std::string_view bytes_of(Token token) const;
+  [[nodiscard]] std::string bytes_of(Token token) const;
 
   /// Appends the tokens of one word. Takes O(n log n), however long the word.
   void encode(std::string_view word, std::vector<Token>& tokens) const;
@@ -34,18 +35,21 @@ class Bpe {
 
   void read_vocabulary(const JsonField& vocabulary);
   void read_merges(const JsonField& merges, const JsonField& vocabulary);
+  [[nodiscard]] std::string_view text_of(Token token) const;
   [[nodiscard]] Token find_token(std::string_view bytes) const;
   [[nodiscard]] const Merge* find_merge(Token left, Token right) const;
-  [[nodiscard]] std::vector<Token> split_into_bytes(std::string_view word) const;
+  [[nodiscard]] std::vector<Token> split_into_symbols(std::string_view word) const;
 
   std::string texts_;                        ///< Every token's bytes, in order of id.
   std::vector<std::uint32_t> text_starts_;   ///< [size + 1]
-  std::vector<Token> sorted_by_text_;        ///< Only when whole words are looked up first.
+  std::vector<Token> sorted_by_text_;        ///< Only if words or characters are looked up.
   std::vector<Merge> merges_;                ///< Sorted by left, then right.
   std::vector<std::uint32_t> merge_starts_;  ///< [size + 1], by left token.
   std::array<Token, 256> byte_tokens_{};
   Token unknown_ = none;
   bool fuses_unknown_;
+  bool byte_level_;
+  bool prefers_whole_words_;
 };
 
 }  // namespace infersweep::text

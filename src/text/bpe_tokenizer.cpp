@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "text/added_tokens.hpp"
 #include "text/bpe.hpp"
@@ -11,6 +12,14 @@
 namespace infersweep::text {
 namespace {
 
+bool strips_space(const JsonField& decoder) {
+  const std::string type = decoder["type"].string_or("");
+  if (type == "Metaspace") {
+    return decoder["prepend_scheme"].string_or("always") != "never";
+  }
+  return type == "Strip" || std::ranges::any_of(decoder["decoders"].items(), strips_space);
+}
+
 /// The stages of the `tokenizers` library, in its order: added tokens as written, normalisation,
 /// added tokens as normalised, words, merges, and the template around the whole.
 class BpeTokenizer final : public Tokenizer {
@@ -18,8 +27,9 @@ class BpeTokenizer final : public Tokenizer {
   explicit BpeTokenizer(const JsonField& file)
       : normalizer_(file["normalizer"]),
         pre_tokenizer_(file["pre_tokenizer"]),
-        bpe_(file["model"]),
-        size_(bpe_.size()) {
+        bpe_(file["model"], pre_tokenizer_.is_byte_level()),
+        size_(bpe_.size()),
+        adds_leading_space_(!pre_tokenizer_.is_byte_level() && strips_space(file["decoder"])) {
     for (const JsonField& token : file["added_tokens"].items()) {
       read_added_token(token);
     }
@@ -39,7 +49,7 @@ class BpeTokenizer final : public Tokenizer {
     const auto take_token = [&](Token token) { tokens.push_back(token); };
     const auto take_word = [&](std::string_view word) { bpe_.encode(word, tokens); };
     const auto take_normalised = [&](std::string_view part) {
-      pre_tokenizer_.cut(part, take_word);
+      pre_tokenizer_.cut(part, tokens.empty(), take_word);
     };
     const auto take_raw = [&](std::string_view part) {
       normalised_tokens_.cut(normalizer_.apply(part), take_normalised, take_token);
@@ -54,8 +64,10 @@ class BpeTokenizer final : public Tokenizer {
 
   [[nodiscard]] std::string bytes_of(Token token) const override {
     const auto found = added_.find(token);
-    return found != added_.end() ? found->second.bytes : std::string(bpe_.bytes_of(token));
+    return found != added_.end() ? found->second.bytes : bpe_.bytes_of(token);
   }
+
+  [[nodiscard]] bool adds_leading_space() const override { return adds_leading_space_; }
 
   [[nodiscard]] bool is_special(Token token) const override {
     const auto found = added_.find(token);
@@ -79,7 +91,10 @@ class BpeTokenizer final : public Tokenizer {
                .single_word = entry["single_word"].boolean_or(false),
                .strips_left = entry["lstrip"].boolean_or(false),
                .strips_right = entry["rstrip"].boolean_or(false)});
-    added_[id] = {byte_level_decode(content).value_or(content), special};
+    const bool is_spelled = pre_tokenizer_.is_byte_level();
+    added_[id] = {is_spelled ? byte_level_decode(content).value_or(content)
+                             : replace_all(content, "\u2581", " "),
+                  special};
     size_ = std::max(size_, id + 1);
   }
 
@@ -109,6 +124,7 @@ class BpeTokenizer final : public Tokenizer {
   PreTokenizer pre_tokenizer_;
   Bpe bpe_;
   int size_;
+  bool adds_leading_space_;
   AddedTokens raw_tokens_;
   AddedTokens normalised_tokens_;
   std::map<Token, Added> added_;

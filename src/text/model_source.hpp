@@ -44,4 +44,7 @@ class ModelSource {
   bool hub_asked_ = false;
 };
 
+/// The source of the model's chat template, or "" if it has none.
+std::string find_chat_template(ModelSource& source);
+
 }  // namespace infersweep::text

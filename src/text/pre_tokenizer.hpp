@@ -20,7 +20,7 @@ class Normalizer {
  private:
   void add(const JsonField& settings);
 
-  std::vector<int> forms_;  ///< utf8proc's options for each step.
+  std::vector<std::function<std::string(const std::string&)>> steps_;
 };
 
 /// The "pre_tokenizer" of a tokenizer.json: cuts text into the words that merges stay within.
@@ -30,18 +30,30 @@ class PreTokenizer {
 
   explicit PreTokenizer(const JsonField& settings);
 
-  void cut(std::string_view text, const TakeWord& take) const { cut_from(0, text, take); }
+  /// Otherwise words are made of characters, as in SentencePiece.
+  [[nodiscard]] bool is_byte_level() const { return is_byte_level_; }
+
+  /// `at_start` says that no added token stands before the text.
+  void cut(std::string_view text, bool at_start, const TakeWord& take) const {
+    cut_from(0, text, at_start, take);
+  }
 
  private:
+  enum class Lead { never, first, always };
+  enum class Matches { isolated, removed, kept_alone, joined_to_previous, joined_to_next };
+
   struct Step {
     std::optional<Regex> pattern;
-    bool keeps_matches = true;
-    bool keeps_gaps = true;
-    bool adds_leading_space = false;
+    Matches matches = Matches::isolated;
+    std::string space = " ";  ///< What a space becomes.
+    Lead lead = Lead::never;  ///< Which texts get a space in front, unless they have one.
   };
 
   void add(const JsonField& settings);
-  void cut_from(std::size_t step, std::string_view text, const TakeWord& take) const;
+  static Step metaspace_step(const JsonField& settings);
+  static Step split_step(const JsonField& settings);
+  static void split(const Step& step, std::string_view text, const TakeWord& take);
+  void cut_from(std::size_t step, std::string_view text, bool at_start, const TakeWord& take) const;
 
   std::vector<Step> steps_;
   bool is_byte_level_ = false;

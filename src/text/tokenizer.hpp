@@ -34,6 +34,9 @@ class Tokenizer {
 
   [[nodiscard]] virtual bool is_special(Token token) const = 0;
 
+  /// Whether encoding puts a space before a text, which decoding takes off again.
+  [[nodiscard]] virtual bool adds_leading_space() const { return false; }
+
   /// Valid UTF-8, special tokens included.
   [[nodiscard]] std::string decode(std::span<const Token> tokens) const;
 };
@@ -47,7 +50,7 @@ class UnsupportedTokenizer : public Error {
 /// Throws UnsupportedTokenizer, naming `field` and its value.
 [[noreturn]] void refuse_setting(const JsonField& field);
 
-/// Byte-level BPE, from the contents of a tokenizer.json.
+/// Byte-level or SentencePiece-style BPE, from the contents of a tokenizer.json.
 std::unique_ptr<Tokenizer> make_bpe_tokenizer(const JsonField& file);
 
 /// Stands in where a model has no tokenizer: a token's text is its id and a space. Any other word

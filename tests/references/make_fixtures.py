@@ -12,11 +12,13 @@ import numpy as np
 import tokenizers
 import torch
 import transformers
+from expected import FIXTURES, write_expected
+from gsm8k_fixtures import write_gsm8k_expectations
 from samples import CONVERSATIONS, PASSAGE, TEXTS
+from sentencepiece_fixtures import write_sentencepiece_expectations
 from tiny_models import save_tiny_llama, save_tiny_qwen3
 from transformers.utils.chat_template_utils import render_jinja_template
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REAL_COMMIT = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 
@@ -37,13 +39,6 @@ CHAT_TEMPLATES = {
     "llama3.1": "llama3_1",
     "llama3.2": "llama3_2",
 }
-
-
-def write_expected(name: str, library: str, fields: dict, cases: list[dict]) -> None:
-    """One case a line, so that a change shows as a small diff."""
-    head = json.dumps({"made_with": f"{library} {metadata.version(library)}", **fields})
-    lines = ",\n".join(json.dumps(case) for case in cases)
-    (FIXTURES / "expected" / f"{name}.json").write_text(f'{head[:-1]}, "cases": [\n{lines}\n]}}\n')
 
 
 def write_tokens(name: str, tokenizer: tokenizers.Tokenizer) -> None:
@@ -146,6 +141,8 @@ def main() -> None:
     write_real_expectations()
     write_chat_formats()
     write_lengths()
+    write_sentencepiece_expectations()
+    write_gsm8k_expectations()
 
 
 if __name__ == "__main__":

@@ -53,23 +53,16 @@ std::string read_text(const fs::path& path) {
   return read_file(path, 256 * mebibyte);
 }
 
-TempFolder::TempFolder() : path_(make_new_folder(fs::temp_directory_path() / "infersweep-test")) {}
-
-TempFolder::~TempFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
-
 fs::path TempFolder::write(const std::string& name, std::string_view text) const {
-  fs::path file = path_ / name;
+  fs::path file = path() / name;
   make_folder(file.parent_path());
   write_file(file, text);
   return file;
 }
 
 fs::path TempFolder::copy_fixture(const std::string& name) const {
-  fs::copy(fixture(name), path_ / name);
-  return path_ / name;
+  fs::copy(fixture(name), path() / name);
+  return path() / name;
 }
 
 void edit_file(const fs::path& path, std::string_view from, std::string_view to) {

@@ -25,24 +25,12 @@ fs::path test_python();
 
 std::string read_text(const fs::path& path);
 
-/// A new folder that is removed with its contents.
-class TempFolder {
+class TempFolder : public TemporaryFolder {
  public:
-  TempFolder();
-  TempFolder(const TempFolder&) = delete;
-  TempFolder& operator=(const TempFolder&) = delete;
-  ~TempFolder();
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-  fs::path operator/(const std::string& name) const { return path_ / name; }
-
   fs::path write(const std::string& name, std::string_view text) const;
 
   /// Copies a model of tests/fixtures here, so that a test can damage it.
   fs::path copy_fixture(const std::string& name) const;
-
- private:
-  fs::path path_;
 };
 
 /// Replaces text that must be in the file.

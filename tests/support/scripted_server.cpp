@@ -39,6 +39,29 @@ std::optional<ReceivedRequest> read_request(const Socket& socket) {
 
 }  // namespace
 
+int ReceivedRequest::max_tokens() const {
+  return json()["max_tokens"].int32(1, 1 << 20);
+}
+
+std::vector<std::string> ReceivedRequest::prompt() const {
+  const JsonField fields = json();
+  std::vector<std::string> pieces;
+  if (fields["prompt"].is_array()) {
+    for (const int token : fields["prompt"].integers(0, 1 << 22)) {
+      pieces.push_back(std::to_string(token));
+    }
+    return pieces;
+  }
+  std::string text = fields["prompt"].string_or("");
+  for (const JsonField& message : fields["messages"].items()) {
+    text += " " + message["content"].string();
+  }
+  for (const std::string_view word : split(trim(text), ' ')) {
+    pieces.emplace_back(word);
+  }
+  return pieces;
+}
+
 void Exchange::reply(int status, std::string_view body, std::string_view headers) const {
   socket.send(fmt::format("HTTP/1.1 {} Scripted\r\nContent-Length: {}\r\n{}\r\n{}", status,
                           body.size(), headers, request.method == "HEAD" ? "" : body));
@@ -59,16 +82,28 @@ void Exchange::end_stream() const {
   socket.send("0\r\n\r\n");
 }
 
-void Exchange::stream_completion(int tokens) const {
-  start_stream();
-  for (int token = 1; token <= tokens; ++token) {
-    send_event(fmt::format(R"({{"choices":[{{"text":"a","finish_reason":{}}}]}})",
-                           token == tokens ? R"("length")" : "null"));
-  }
+void Exchange::send_text(std::string_view text, std::string_view field) const {
+  send_event(contains(request.path, "chat")
+                 ? fmt::format(R"({{"choices":[{{"delta":{{"{}":"{}"}}}}]}})", field, text)
+                 : fmt::format(R"({{"choices":[{{"text":"{}"}}]}})", text));
+}
+
+void Exchange::finish_stream(std::size_t prompt_tokens, int tokens,
+                             std::string_view more_usage) const {
+  send_event(R"({"choices":[{"finish_reason":"length"}]})");
   send_event(
-      fmt::format(R"({{"choices":[],"usage":{{"prompt_tokens":{},"completion_tokens":{}}}}})",
-                  JsonField::parse(request.body, "the request")["prompt"].size(), tokens));
+      fmt::format(R"({{"choices":[],"usage":{{"prompt_tokens":{},"completion_tokens":{}{}}}}})",
+                  prompt_tokens, tokens, more_usage));
   end_stream();
+}
+
+void Exchange::stream_completion(std::optional<int> tokens) const {
+  const int count = tokens.value_or(request.max_tokens());
+  start_stream();
+  for (int token = 0; token < count; ++token) {
+    send_text();
+  }
+  finish_stream(request.prompt().size(), count);
 }
 
 void Exchange::hang() const {

@@ -4,10 +4,12 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "base/json.hpp"
 #include "support/socket.hpp"
 
 namespace infersweep::testing {
@@ -17,6 +19,12 @@ struct ReceivedRequest {
   std::string path;
   std::map<std::string, std::string> headers;  ///< Names are in lower case.
   std::string body;
+
+  [[nodiscard]] JsonField json() const { return JsonField::parse(body, "the request"); }
+  [[nodiscard]] int max_tokens() const;
+
+  /// The prompt's ids, or the words of its text or its messages.
+  [[nodiscard]] std::vector<std::string> prompt() const;
 };
 
 /// One request and the means to answer it.
@@ -31,8 +39,14 @@ struct Exchange {
   void send_event(std::string_view data) const;
   void end_stream() const;
 
-  /// A whole, correct completion stream of `tokens` tokens for this request's prompt.
-  void stream_completion(int tokens) const;
+  /// One event of text, in the form of this request's route. `text` is JSON already.
+  void send_text(std::string_view text = "a", std::string_view field = "content") const;
+
+  /// A finish reason, a usage report and the stream's end. `more_usage` begins with a comma.
+  void finish_stream(std::size_t prompt_tokens, int tokens, std::string_view more_usage = "") const;
+
+  /// A whole, correct stream: as many tokens as were asked for, unless that is given.
+  void stream_completion(std::optional<int> tokens = {}) const;
 
   /// Blocks until the client hangs up.
   void hang() const;

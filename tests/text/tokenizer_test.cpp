@@ -1,5 +1,7 @@
 #include "text/tokenizer.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "base/clock.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
@@ -26,6 +28,21 @@ TEST_CASE("tiny tokenizers give the ids of the tokenizers library") {
 TEST_CASE("SmolLM2's tokenizer gives the ids of the tokenizers library") {
   if (const auto model = real_model()) {
     check_tokens(*model, "smollm2");
+  }
+}
+
+TEST_CASE("SentencePiece-style tokenizers give the ids of the tokenizers library") {
+  const JsonField file = expected("sentencepiece-tokens");
+  for (const JsonField& variant : file["cases"].items()) {
+    Json settings = Json::parse(file["tokenizer"].text());
+    settings.merge_patch(Json::parse(variant["changes"].text()));
+    const auto tokenizer = text::make_bpe_tokenizer(JsonField::parse(to_text(settings), "variant"));
+    for (std::size_t index = 0; index < file["texts"].size(); ++index) {
+      INFO(variant["name"].string() << ": " << file["texts"].at(index).text());
+      const std::vector<int> ids = variant["ids"].at(index).integers(0, text::max_vocabulary);
+      CHECK(tokenizer->encode(file["texts"].at(index).string(), true) == ids);
+      CHECK(tokenizer->decode(std::span(ids).subspan(1)) == variant["decoded"].at(index).string());
+    }
   }
 }
 

@@ -54,6 +54,7 @@ Json describe(const DeviceFlags& flags, const kernels::DeviceInfo& device) {
   if (!device.architecture.empty()) {
     facts.update({{"architecture", device.architecture},
                   {"driver", kernels::gpu::load_module(flags.device).driver()},
+                  {"pci_addresses", Json::array({device.pci_address})},
                   {"library", device.library},
                   {"fallbacks", device.fallbacks},
                   {"emulated", device.emulated}});

@@ -1,32 +1,9 @@
 #include "server/text_interface.hpp"
 
-#include "base/files.hpp"
-#include "base/numbers.hpp"
 #include "base/strings.hpp"
 
 namespace infersweep::server {
 namespace {
-
-/// Newer models keep the template in a file of its own; some older ones have a list of named ones.
-std::string find_chat_template(text::ModelSource& source) {
-  if (const auto path = source.find("chat_template.jinja")) {
-    return read_file(*path, mebibyte);
-  }
-  const auto path = source.find("tokenizer_config.json");
-  if (!path) {
-    return "";
-  }
-  const JsonField field = JsonField::load(*path)["chat_template"];
-  if (!field.is_array()) {
-    return field.string_or("");
-  }
-  for (const JsonField& named : field.items()) {
-    if (named["name"].string() == "default") {
-      return named["template"].string();
-    }
-  }
-  return "";
-}
 
 /// Throws UnsupportedTokenizer where the model is usable, but by token ids only.
 std::unique_ptr<text::Tokenizer> load_tokenizer(text::ModelSource& source, int vocabulary,
@@ -53,7 +30,7 @@ void choose_chat_format(text::ModelSource& source, const std::string& name, Text
     loaded.chat_format = text::named_chat_format(name);
     return;
   }
-  const std::string chat_template = find_chat_template(source);
+  const std::string chat_template = text::find_chat_template(source);
   loaded.chat_format = text::detect_chat_format(chat_template);
   if (!loaded.chat_format) {
     loaded.why_no_chat = fmt::format(

@@ -78,6 +78,7 @@ struct Driver {
   EITHER_CALL(device_count, cuDeviceGetCount, hipGetDeviceCount);
   EITHER_CALL(device_at, cuDeviceGet, hipDeviceGet);
   EITHER_CALL(device_name, cuDeviceGetName, hipDeviceGetName);
+  EITHER_CALL(device_address, cuDeviceGetPCIBusId, hipDeviceGetPCIBusId);
   EITHER_CALL(device_memory, cuDeviceTotalMem, hipDeviceTotalMem);
   EITHER_CALL(device_attribute, cuDeviceGetAttribute, hipDeviceGetAttribute);
 

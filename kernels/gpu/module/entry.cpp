@@ -27,6 +27,11 @@ GpuFacts facts_of(int device) {
       device);
   driver().device_attribute(
       &facts.lanes, FOR_VENDOR(CU_DEVICE_ATTRIBUTE_WARP_SIZE, hipDeviceAttributeWarpSize), device);
+  std::array<char, 32> address{};
+  // Only power readings need it, so a virtual GPU that has none can still run.
+  static_cast<void>(driver().device_address.unchecked(
+      address.data(), static_cast<int>(address.size()) - 1, device));
+  facts.pci_address = address.data();
   return facts;
 }
 

@@ -95,6 +95,10 @@ Status EITHER(cuDeviceGetName, hipDeviceGetName)(char* name, int size, int /*dev
   return call([&] { std::snprintf(name, size, "%s", any_gpu().runtime->facts().name.c_str()); });
 }
 
+Status EITHER(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId)(char* address, int size, int /*device*/) {
+  return call([&] { std::snprintf(address, size, "0000:3b:00.0"); });
+}
+
 Status EITHER(cuDeviceTotalMem_v2, hipDeviceTotalMem)(std::size_t* bytes, int /*device*/) {
   return call([&] { *bytes = any_gpu().runtime->facts().memory_bytes; });
 }

@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "power/power_log.hpp"
 
-namespace infersweep::results {
+namespace infersweep::power {
 
 /// The timed part of a benchmark, from its raw result.
 struct BenchmarkWindow {
@@ -39,10 +40,13 @@ struct Energy {
 /// Integrates each GPU's power over the window of a raw result.
 Energy measure_energy(const std::filesystem::path& power_log, const JsonField& raw, long gpus);
 
+/// The same for samples that are at hand. `source` says where they came from.
+Energy measure_energy(const PowerLog& log, std::string source, const JsonField& raw, long gpus);
+
 /// Sets `power_valid` in an aggregate row, and adds the figures if they are.
 void add_power(Json& row, const Energy& energy);
 
 /// InferenceX's record of how the figures were made, or why they were not.
 Json validation_of(const Energy& energy, const std::string& raw_file);
 
-}  // namespace infersweep::results
+}  // namespace infersweep::power

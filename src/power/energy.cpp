@@ -1,4 +1,4 @@
-#include "results/energy.hpp"
+#include "power/energy.hpp"
 
 #include <algorithm>
 #include <cfloat>
@@ -8,9 +8,8 @@
 
 #include "base/error.hpp"
 #include "base/strings.hpp"
-#include "results/power_log.hpp"
 
-namespace infersweep::results {
+namespace infersweep::power {
 namespace {
 
 constexpr double max_gap_seconds = 3;
@@ -121,15 +120,21 @@ Json to_json(const BenchmarkWindow& window) {
 }  // namespace
 
 Energy measure_energy(const std::filesystem::path& power_log, const JsonField& raw, long gpus) {
-  Energy energy{.source = power_log.string(), .window = window_of(raw), .expected_gpus = gpus};
+  const std::optional<BenchmarkWindow> window = window_of(raw);
+  const PowerLog log = window ? read_power_log(power_log, window->start - max_gap_seconds,
+                                               window->end + max_gap_seconds)
+                              : PowerLog();
+  return measure_energy(log, power_log.string(), raw, gpus);
+}
+
+Energy measure_energy(const PowerLog& log, std::string source, const JsonField& raw, long gpus) {
+  Energy energy{.source = std::move(source), .window = window_of(raw), .expected_gpus = gpus};
   if (!energy.window) {
     add_reason(energy, "invalid_benchmark_window");
     return energy;
   }
   const BenchmarkWindow& window = *energy.window;
   check_window(window, energy);
-  const PowerLog log =
-      read_power_log(power_log, window.start - max_gap_seconds, window.end + max_gap_seconds);
   energy.reasons.insert(energy.reasons.end(), log.reasons.begin(), log.reasons.end());
   if (!log.samples.empty() && std::ssize(log.samples) != gpus) {
     add_reason(energy, "expected_gpu_count_mismatch");
@@ -185,4 +190,4 @@ Json validation_of(const Energy& energy, const std::string& raw_file) {
           {"metrics", valid ? metrics_of(energy, 6) : Json::object()}};
 }
 
-}  // namespace infersweep::results
+}  // namespace infersweep::power

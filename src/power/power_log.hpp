@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace infersweep::results {
+namespace infersweep::power {
 
 struct PowerSample {
   double time = 0;  ///< Unix seconds.
@@ -28,4 +28,4 @@ PowerLog read_power_log(const std::filesystem::path& path, double first, double 
 /// zone is local.
 std::optional<double> parse_log_time(std::string_view text);
 
-}  // namespace infersweep::results
+}  // namespace infersweep::power

@@ -1,4 +1,4 @@
-#include "results/power_log.hpp"
+#include "power/power_log.hpp"
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 
-namespace infersweep::results {
+namespace infersweep::power {
 namespace {
 
 constexpr std::size_t max_log_bytes = 256 * mebibyte;
@@ -215,4 +215,4 @@ PowerLog read_power_log(const fs::path& path, double first, double last) {
   }
 }
 
-}  // namespace infersweep::results
+}  // namespace infersweep::power

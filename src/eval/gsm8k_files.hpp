@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/json.hpp"
+#include "eval/gsm8k.hpp"
+
+namespace infersweep::eval {
+
+/// In the shape of lm-eval's results, with our verdict under "gate".
+Json to_lm_eval_results(const Gsm8kResult& result);
+
+/// Writes results_TIME.json and samples_gsm8k_TIME.jsonl, as lm-eval does. Returns the first.
+std::filesystem::path write_lm_eval_files(const Gsm8kResult& result,
+                                          const std::filesystem::path& folder);
+
+}  // namespace infersweep::eval

@@ -1,0 +1,52 @@
+#pragma once
+
+// A check of a server's arithmetic that needs no clever model: its log-probabilities on a few fixed
+// prompts, against those of a server that is trusted.
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "matrix/load_options.hpp"
+
+namespace infersweep::eval {
+
+/// One step of greedy decoding.
+struct Position {
+  std::string chosen;
+  std::map<std::string, double> likeliest;  ///< Log-probabilities by token, the chosen one's too.
+};
+
+struct Continuation {
+  std::string prompt;
+  std::vector<Position> positions;
+};
+
+struct Baseline {
+  std::string model;
+  std::vector<Continuation> continuations;
+
+  static Baseline load(const std::filesystem::path& file);
+  void save(const std::filesystem::path& file) const;
+};
+
+/// With the prompts of `like`, or else with our own. Throws if any request fails.
+Baseline ask_for_logprobs(const matrix::LoadOptions& connection, const Baseline* like);
+
+struct Agreement {
+  /// A continuation counts up to and with its first different choice. After it the contexts differ.
+  int positions = 0;
+  int diverged = 0;  ///< Continuations.
+
+  // Of the log-probability of the baseline's choice.
+  double mean_difference = 0;
+  double largest_difference = 0;
+
+  /// The largest may be ten times the mean's tolerance.
+  [[nodiscard]] bool within(double tolerance) const;
+};
+
+Agreement compare_logprobs(const Baseline& baseline, const Baseline& current);
+
+}  // namespace infersweep::eval

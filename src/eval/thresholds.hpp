@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace infersweep::eval {
+
+/// The least score that passes: the model's for the task, or else the task's default, or else 0.85.
+/// The file is YAML or JSON, in either of InferenceX's layouts. An empty path means our own.
+double find_threshold(const std::filesystem::path& file, const std::string& model_prefix,
+                      const std::string& task);
+
+}  // namespace infersweep::eval

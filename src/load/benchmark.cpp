@@ -1,0 +1,167 @@
+#include "load/benchmark.hpp"
+
+#include <algorithm>
+
+#include "base/interrupt.hpp"
+#include "load/file_prompts.hpp"
+
+namespace infersweep::load {
+namespace {
+
+constexpr int default_prompts = 1000;
+
+/// Seeds stay below 2^53, which any reader of JSON keeps exactly.
+constexpr std::uint64_t seed_mask = (std::uint64_t{1} << 53U) - 1;
+
+int prompt_count(const matrix::LoadOptions& options) {
+  return options.prompts ? options.number_of(*options.prompts) : default_prompts;
+}
+
+}  // namespace
+
+int streams_for(const matrix::LoadOptions& options) {
+  const int requests = std::max(prompt_count(options), options.number_of(options.warm_ups));
+  const int unlimited = options.rate ? std::min(requests, most_streams()) : requests;
+  const int streams = std::min(requests, options.concurrency.value_or(unlimited));
+  check_connection_limit(streams);
+  return streams;
+}
+
+Benchmark::Benchmark(matrix::LoadOptions options, const ModelText& model, PromptLedger& ledger,
+                     std::uint64_t prompt_seed)
+    : options_(std::move(options)),
+      model_(model),
+      ledger_(ledger),
+      prompt_seed_(options_.prompt_seed.value_or(prompt_seed & seed_mask)),
+      server_(Server::from(options_)),
+      client_(server_, options_.deadlines, streams_for(options_), options_.threads),
+      as_text_(server_.chat || options_.prompt_form == "text"),
+      may_fall_back_(!as_text_ && options_.prompt_form == "auto") {
+  if (options_.dataset != "random") {
+    check_file_prompts(file_.emplace(options_.dataset_path), options_);
+  }
+}
+
+Workload Benchmark::workload(int requests, std::uint32_t seed) const {
+  return {options_.input_length, options_.output_length, options_.range_ratio, requests, seed};
+}
+
+Batch Benchmark::random_batch(const Workload& workload, std::uint64_t seed) {
+  if (!random_) {
+    random_.emplace(model_, server_, options_, as_text_, random_bits(prompt_seed_, 0));
+    if (!random_->overhead()) {
+      notes_.emplace_back("nothing can count the prompts' tokens, so their lengths are not exact");
+    }
+  }
+  return random_->make(workload, seed, ledger_);
+}
+
+Batch Benchmark::measured_batch() {
+  const std::uint32_t seed = options_.seed.value_or(0);
+  Batch batch;
+  if (file_) {
+    const auto count = options_.prompts ? std::optional(prompt_count(options_)) : std::nullopt;
+    FileBatch read = read_file_prompts(*file_, count, model_, server_, options_, as_text_);
+    batch = std::move(read.batch);
+    notes_.insert(notes_.end(), read.notes.begin(), read.notes.end());
+  } else {
+    batch = random_batch(workload(prompt_count(options_), seed), random_bits(prompt_seed_, 1));
+  }
+  if (options_.rate) {
+    schedule_arrivals(batch.requests, *options_.rate, options_.burstiness, seed);
+  }
+  if (options_.save_detailed || model_.tokenizer) {
+    batch.keep = options_.save_detailed ? Keep::text : Keep::text_without_usage;
+  }
+  return batch;
+}
+
+Measurement Benchmark::send(Batch& batch, const OnProgress& on_progress) {
+  throw_if_interrupted();
+  batch.stops_if_refused = may_fall_back_;
+  return client_.send(batch, on_progress);
+}
+
+bool Benchmark::falls_back_to_text(const Measurement& measurement) {
+  const std::vector<Record>& records = measurement.records;
+  if (records.empty() || !std::exchange(may_fall_back_, false) || interrupted() ||
+      !std::ranges::all_of(records, was_refused)) {
+    return false;
+  }
+  notes_ = {fmt::format("prompts went as text, since token ids got {}", records.front().error)};
+  as_text_ = true;
+  random_.reset();
+  return true;
+}
+
+Measurement Benchmark::warm_up(const OnProgress& on_progress) {
+  const int requests = options_.number_of(options_.warm_ups);
+  if (requests == 0) {
+    return {};
+  }
+  Measurement measurement;
+  do {
+    Batch batch = random_batch(workload(requests, options_.seed.value_or(0) + 1),
+                               random_bits(prompt_seed_, 2));
+    measurement = send(batch, on_progress);
+  } while (falls_back_to_text(measurement));
+  if (const std::string failures = describe_failures(measurement); !failures.empty()) {
+    notes_.push_back("in the warm-up, " + failures);
+  }
+  return measurement;
+}
+
+/// Events undercount a server that sends several tokens in one. Text overcounts, since it is not
+/// cut again as it was generated.
+void Benchmark::estimate_outputs(Measurement& measurement) const {
+  for (Record& record : measurement.records) {
+    if (record.ok() && !record.counted_by_server && record.event_sizes.empty() &&
+        model_.tokenizer) {
+      const auto in_text =
+          std::ssize(model_.tokenizer->encode(record.reasoning + record.answer, false));
+      const auto most = static_cast<std::ptrdiff_t>(record.request.output_tokens);
+      record.output_tokens =
+          std::max(record.output_tokens, static_cast<int>(std::min(in_text, most)));
+    }
+  }
+}
+
+Point Benchmark::measure(const OnProgress& on_progress,
+                         const std::optional<power::SensorChoice>& sensor) {
+  const auto call_profiler = [&](const char* path) {
+    if (options_.profile && !server_.accepts(path)) {
+      notes_.push_back(fmt::format("the server did not accept {}", path));
+    }
+  };
+  Point point{.warm_ups = options_.number_of(options_.warm_ups), .prompt_seed = prompt_seed_};
+  do {
+    Batch batch = measured_batch();
+    call_profiler("/start_profile");
+    std::optional<power::Recorder> recorder;
+    try {
+      if (sensor) {
+        recorder.emplace(*sensor);
+      }
+    } catch (const std::runtime_error& error) {
+      notes_.push_back(fmt::format("no energy figures: {}", error.what()));
+    }
+    point.measurement = send(batch, on_progress);
+    point.power = recorder ? std::optional(recorder->stop()) : std::nullopt;
+    call_profiler("/stop_profile");
+  } while (falls_back_to_text(point.measurement));
+
+  estimate_outputs(point.measurement);
+  point.prompts_were_text = as_text_ || (file_ && !options_.chat_template);
+  point.dataset_fingerprint = file_ ? std::optional(file_->fingerprint()) : std::nullopt;
+  point.verdict = judge(point.measurement, options_);
+  if (point.power && !point.power->problem.empty()) {
+    notes_.push_back("no energy figures: " + point.power->problem);
+  }
+  if (server_.is_on_loopback()) {
+    notes_.emplace_back("the load generator shares this machine's cores with the server");
+  }
+  point.verdict.notes.insert(point.verdict.notes.end(), notes_.begin(), notes_.end());
+  return point;
+}
+
+}  // namespace infersweep::load

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "load/batch.hpp"
+#include "load/server.hpp"
+
+namespace infersweep::load {
+
+class Worker;
+
+struct Progress {
+  int requests = 0;
+  int finished = 0;
+  int failed = 0;
+  double fraction = 0;  ///< Of all requests, counting the streamed part of unfinished ones.
+
+  /// "12/40 (1 failed)"
+  [[nodiscard]] std::string describe() const;
+};
+
+/// Called several times a second, on the caller's thread. Returning false ends the batch.
+using OnProgress = std::function<bool(const Progress&)>;
+
+/// The most streams that the limit on open files leaves room for.
+int most_streams();
+
+/// Throws if this process cannot hold that many connections open.
+void check_connection_limit(int streams);
+
+/// Sends batches to one server, and keeps its connections between them.
+class Client {
+ public:
+  Client(const Server& server, const matrix::Deadlines& deadlines, int streams,
+         std::optional<int> threads = {});
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  /// Sends the requests in order, each when it is due and a stream is free. A failed request is a
+  /// record, not an exception. An interrupt ends the batch with the records so far.
+  Measurement send(const Batch& batch, const OnProgress& on_progress = {});
+
+ private:
+  matrix::Deadlines deadlines_;
+  int streams_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+};
+
+}  // namespace infersweep::load

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json_records.hpp"
+#include "load/batch.hpp"
+#include "load/prompt_counter.hpp"
+
+namespace infersweep::load {
+
+struct FileBatch {
+  Batch batch;
+  std::vector<std::string> notes;
+};
+
+/// The user's own prompts, from JSON Lines in their order or from ShareGPT's conversations in a
+/// seeded one. With no `count`, each is sent once, up to a limit.
+FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
+                            const ModelText& model, const Server& server,
+                            const matrix::LoadOptions& options, bool as_text);
+
+/// Throws for a mistake in the first records. It needs no server.
+void check_file_prompts(const JsonRecords& file, const matrix::LoadOptions& options);
+
+}  // namespace infersweep::load

@@ -1,0 +1,72 @@
+#include "load/model_text.hpp"
+
+#include <numeric>
+
+#include "base/files.hpp"
+#include "base/machine.hpp"
+
+namespace infersweep::load {
+namespace {
+
+/// Real vocabularies are larger, and have their special tokens at either end.
+constexpr int guessed_vocabulary = 30'000;
+
+ModelText read_with(text::ModelSource& source, const std::optional<fs::path>& tokenizer_file) {
+  ModelText model{.why_no_tokenizer = fmt::format("{} has no tokenizer.json", source.name())};
+  if (const auto path = source.find("config.json")) {
+    const JsonField config = JsonField::load(*path);
+    model.vocabulary = config["text_config"]["vocab_size"]
+                           .or_else(config["vocab_size"])
+                           .int32_or(0, 1, text::max_vocabulary);
+  }
+  if (!tokenizer_file) {
+    return model;
+  }
+  try {
+    const JsonField file = JsonField::load(*tokenizer_file);
+    if (const JsonField pieces = file["model"]["vocab"]; model.vocabulary == 0) {
+      model.vocabulary = static_cast<int>(pieces.is_array() ? pieces.size() : pieces.keys().size());
+    }
+    model.tokenizer = text::make_bpe_tokenizer(file);
+    const std::string chat_template = text::find_chat_template(source);
+    model.chat_format = text::detect_chat_format(chat_template);
+    model.is_base_model = chat_template.empty();
+  } catch (const text::UnsupportedTokenizer& error) {
+    model.why_no_tokenizer = error.what();
+  }
+  release_free_memory();
+  return model;
+}
+
+}  // namespace
+
+std::vector<text::Token> ModelText::plain_tokens() const {
+  std::vector<text::Token> tokens;
+  if (tokenizer) {
+    for (text::Token token = 0; token < std::min(tokenizer->size(), vocabulary); ++token) {
+      if (!tokenizer->is_special(token) && !tokenizer->bytes_of(token).empty()) {
+        tokens.push_back(token);
+      }
+    }
+  }
+  if (tokens.empty()) {
+    const int size = vocabulary > 0 ? vocabulary : guessed_vocabulary;
+    const int margin = size / 30;
+    tokens.resize(size - 2 * margin);
+    std::iota(tokens.begin(), tokens.end(), margin);
+  }
+  return tokens;
+}
+
+ModelText read_model_text(text::ModelSource& source) {
+  return read_with(source, source.find("tokenizer.json"));
+}
+
+ModelText read_model_text(const std::string& name, const text::DownloadProgress& progress) {
+  const bool names_file = is_file(name);
+  text::ModelSource source(names_file ? fs::absolute(name).parent_path().string() : name, "",
+                           text::HubSettings::from_environment(), progress);
+  return names_file ? read_with(source, name) : read_model_text(source);
+}
+
+}  // namespace infersweep::load

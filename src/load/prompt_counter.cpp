@@ -1,0 +1,102 @@
+#include "load/prompt_counter.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "load/client.hpp"
+
+namespace infersweep::load {
+namespace {
+
+/// llama.cpp names the text "content", and adds no BOS unless it is told to.
+std::string text_members(const std::string& text, bool add_special_tokens) {
+  return fmt::format(R"("prompt":{0},"content":{0},"add_special":{1},"add_special_tokens":{1})",
+                     to_text(Json(text)), add_special_tokens);
+}
+
+}  // namespace
+
+PromptCounter::PromptCounter(const ModelText& model, const Server& server,
+                             const matrix::LoadOptions& options)
+    : model_(model), server_(server), options_(options) {
+  if (!options.extra_body.empty()) {
+    const JsonField kwargs = JsonField::parse(options.extra_body, "")["chat_template_kwargs"];
+    template_options_ = kwargs.present() ? R"(,"chat_template_kwargs":)" + kwargs.text() : "";
+  }
+}
+
+std::optional<Tokens> PromptCounter::ask_for_tokens(std::string_view members,
+                                                    bool& may_work) const {
+  if (may_work) {
+    const auto reply = server_.ask(
+        "/tokenize", fmt::format(R"({{"model":{},{}}})", to_text(Json(server_.model)), members));
+    if (reply && (*reply)["tokens"].is_array() && (*reply)["tokens"].size() > 0) {
+      return (*reply)["tokens"].integers(0, text::max_vocabulary);
+    }
+  }
+  may_work = false;
+  return std::nullopt;
+}
+
+std::optional<std::string> PromptCounter::ask_for_rendering(const Messages& messages) {
+  if (renders_messages_) {
+    const auto reply = server_.ask(
+        "/apply-template", fmt::format("{{{}{}}}", prompt_member(messages), template_options_));
+    if (reply && (*reply)["prompt"].is_string()) {
+      return (*reply)["prompt"].string();
+    }
+  }
+  renders_messages_ = false;
+  return std::nullopt;
+}
+
+std::optional<std::string> PromptCounter::render_here(const Messages& messages) const {
+  if (!model_.chat_format || options_.template_from_server || !template_options_.empty()) {
+    return std::nullopt;
+  }
+  return text::render_chat(*model_.chat_format, messages, {});
+}
+
+std::optional<Tokens> PromptCounter::encode(const std::string& text) {
+  if (model_.tokenizer) {
+    return model_.tokenizer->encode(text, true);
+  }
+  return ask_for_tokens(text_members(text, true), tokenizes_text_);
+}
+
+std::optional<Tokens> PromptCounter::encode(const Messages& messages) {
+  // On the chat route the server applies a template, which need not be the model's own.
+  if (const auto text = render_here(messages); text && !server_.chat) {
+    return model_.tokenizer->encode(*text, false);
+  }
+  if (auto tokens =
+          ask_for_tokens(prompt_member(messages) + template_options_, tokenizes_messages_)) {
+    return tokens;
+  }
+  const auto text = ask_for_rendering(messages);  // llama.cpp leaves the BOS out of it.
+  return text ? ask_for_tokens(text_members(*text, true), tokenizes_text_) : std::nullopt;
+}
+
+std::optional<std::string> PromptCounter::render(const Messages& messages) {
+  auto text = render_here(messages);
+  return text ? text : ask_for_rendering(messages);
+}
+
+std::optional<int> PromptCounter::count_by_request(std::string_view prompt_member) const {
+  const BodyWriter writer(server_, options_);
+  const Batch batch{.requests = {{.output_tokens = 1}},
+                    .body_of = [&](std::size_t) { return writer.write(prompt_member, 1); }};
+  const Measurement probe = Client(server_, options_.deadlines, 1).send(batch);
+  if (probe.records.empty() || probe.records.front().input_tokens == 0) {
+    return std::nullopt;
+  }
+  return probe.records.front().input_tokens;
+}
+
+void PromptCounter::refuse_template() const {
+  fail(
+      "cannot apply the chat template: {}, and the server has no route that applies it; use the "
+      "back end openai-chat",
+      model_.tokenizer ? "the model has none that infersweep knows" : model_.why_no_tokenizer);
+}
+
+}  // namespace infersweep::load

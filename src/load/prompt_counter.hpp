@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "load/model_text.hpp"
+#include "load/request_body.hpp"
+
+namespace infersweep::load {
+
+using Tokens = std::vector<text::Token>;
+
+/// Learns what the server will make of a prompt: from the model's files where we can read them, and
+/// else from the server. Each method gives nothing if neither can tell.
+class PromptCounter {
+ public:
+  /// The arguments must outlive it.
+  PromptCounter(const ModelText& model, const Server& server, const matrix::LoadOptions& options);
+
+  /// With whatever the model puts around a plain prompt, such as its BOS.
+  std::optional<Tokens> encode(const std::string& text);
+
+  /// With the chat template around it, up to where the answer begins.
+  std::optional<Tokens> encode(const Messages& messages);
+  std::optional<std::string> render(const Messages& messages);
+
+  /// Sends the prompt for one token, and reads the server's usage report.
+  [[nodiscard]] std::optional<int> count_by_request(std::string_view prompt_member) const;
+
+  /// For a caller that needs a template and got nothing.
+  [[noreturn]] void refuse_template() const;
+
+ private:
+  /// vLLM, SGLang, llama.cpp and our engine have such a route.
+  std::optional<Tokens> ask_for_tokens(std::string_view members, bool& may_work) const;
+  std::optional<std::string> ask_for_rendering(const Messages& messages);
+  [[nodiscard]] std::optional<std::string> render_here(const Messages& messages) const;
+
+  const ModelText& model_;
+  const Server& server_;
+  const matrix::LoadOptions& options_;
+  std::string template_options_;  ///< Members, each with a comma before it.
+  bool tokenizes_text_ = true;
+  bool tokenizes_messages_ = true;
+  bool renders_messages_ = true;
+};
+
+}  // namespace infersweep::load

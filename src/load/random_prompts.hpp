@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "load/batch.hpp"
+#include "load/prompt_counter.hpp"
+#include "load/workload.hpp"
+
+namespace infersweep::load {
+
+/// The openings of the prompts that have been made. With it none is made twice, however short.
+using PromptLedger = std::unordered_set<std::uint64_t>;
+
+/// Prompts of exact length. They are token ids, or else words that are one token each, since any
+/// other text would change its length when the server tokenised it.
+class RandomPrompts {
+ public:
+  /// The model, the server and the options must outlive it, and it must outlive its batches.
+  /// `seed` chooses the shared prefixes. Throws if a template is wanted and cannot be had.
+  RandomPrompts(const ModelText& model, const Server& server, const matrix::LoadOptions& options,
+                bool as_text, std::uint64_t seed);
+
+  /// Throws if there are not that many different prompts of these lengths.
+  Batch make(Workload workload, std::uint64_t seed, PromptLedger& ledger) const;
+
+  /// Tokens of a prompt that are not its own, such as a template. Nothing if nobody could tell.
+  [[nodiscard]] std::optional<int> overhead() const { return overhead_; }
+
+ private:
+  void frame_ids(PromptCounter& counter);
+  void frame_text(PromptCounter& counter, const ModelText& model);
+  [[nodiscard]] std::size_t choice_at(std::uint64_t seed, int position) const;
+  [[nodiscard]] std::uint64_t unused_seed(std::uint64_t seed, int length,
+                                          PromptLedger& ledger) const;
+  [[nodiscard]] std::string member_of(std::size_t index, std::uint64_t seed, int length) const;
+
+  const Server& server_;
+  const matrix::LoadOptions& options_;
+  BodyWriter writer_;
+  std::uint64_t prefix_seed_;
+
+  // A prompt member is the head, one piece for each token, and the tail, all of them JSON already.
+  std::string head_;
+  std::vector<std::string> pieces_;
+  std::string tail_;
+  bool as_text_;
+  std::optional<int> overhead_ = 0;
+};
+
+}  // namespace infersweep::load

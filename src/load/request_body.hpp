@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "load/server.hpp"
+#include "text/chat_format.hpp"
+#include "text/tokenizer.hpp"
+
+namespace infersweep::load {
+
+using Messages = std::vector<text::ChatMessage>;
+
+// A prompt as a member of a JSON object: "prompt":[1,2], "prompt":"a" or "messages":[...].
+
+std::string prompt_member(std::span<const text::Token> tokens);
+std::string prompt_member(const std::string& text);
+std::string prompt_member(const Messages& messages);
+
+/// Writes the bodies of streaming requests. What they share is serialised once.
+class BodyWriter {
+ public:
+  BodyWriter(const Server& server, const matrix::LoadOptions& options);
+
+  /// `index` chooses among the LoRA modules.
+  [[nodiscard]] std::string write(std::string_view prompt_member, int output_tokens,
+                                  std::size_t index = 0) const;
+
+ private:
+  std::vector<std::string> openings_;  ///< One for each model, up to the last comma.
+};
+
+}  // namespace infersweep::load

@@ -1,0 +1,107 @@
+#include "load/server.hpp"
+
+#include <algorithm>
+
+#include "base/http_client.hpp"
+#include "base/machine.hpp"
+#include "base/strings.hpp"
+#include "base/url.hpp"
+
+namespace infersweep::load {
+namespace {
+
+constexpr double ask_seconds = 10;
+constexpr double profiler_seconds = 1800;
+
+}  // namespace
+
+Server Server::from(const matrix::LoadOptions& options) {
+  std::string root = options.base_url;
+  if (root.empty()) {
+    const bool is_ipv6 = contains(options.host, ":") && !options.host.starts_with('[');
+    root = fmt::format("http://{}:{}", is_ipv6 ? "[" + options.host + "]" : options.host,
+                       options.port);
+  }
+  root.erase(root.find_last_not_of('/') + 1);
+
+  // Tools disagree on how much of the path belongs to a base URL.
+  const bool chat = options.is_chat() || root.ends_with("/v1/chat/completions");
+  std::string path = options.endpoint;
+  for (const std::string_view ending : {"/v1/chat/completions", "/v1/completions", "/v1"}) {
+    if (root.ends_with(ending)) {
+      root.resize(root.size() - ending.size());
+      path.insert(0, path.empty() || path.starts_with("/v1/") ? "" : "/v1");
+    }
+  }
+  if (path.empty()) {
+    path = chat ? "/v1/chat/completions" : "/v1/completions";
+  }
+  const std::string key = options.api_key.empty()
+                              ? environment_variable("OPENAI_API_KEY").value_or("")
+                              : options.api_key;
+  if (!contains(root, "://") || !Url::parse(root + path)) {
+    fail<UsageError>("the server's address is not a valid URL");
+  }
+  if (std::ranges::any_of(trim(key), [](unsigned char letter) { return letter < ' '; })) {
+    fail<UsageError>("the API key must be one line of text");
+  }
+  return {.root = root,
+          .url = root + path,
+          .api_key = std::string(trim(key)),
+          .model = options.served_model_name.empty() ? options.model : options.served_model_name,
+          .chat = chat};
+}
+
+bool Server::is_on_loopback() const {
+  return Url::parse(url)->is_loopback();
+}
+
+bool Server::is_plain() const {
+  const Url parsed = *Url::parse(url);
+  const bool has_proxy = environment_variable("http_proxy") || environment_variable("all_proxy") ||
+                         environment_variable("ALL_PROXY");
+  return parsed.scheme == "http" && !parsed.has_user && (parsed.is_loopback() || !has_proxy);
+}
+
+std::optional<JsonField> Server::ask(std::string_view path, std::string body) const {
+  try {
+    const HttpReply reply = http_call({.url = root + std::string(path),
+                                       .json_body = std::move(body),
+                                       .bearer_token = api_key,
+                                       .timeout_seconds = ask_seconds});
+    JsonField answer = JsonField::parse(reply.body, "the reply");
+    return reply.ok() && answer.is_object() ? std::optional(std::move(answer)) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+bool Server::accepts(std::string_view path) const {
+  try {
+    // Stopping a profiler writes its trace, which can take minutes.
+    return http_call({.url = root + std::string(path),
+                      .json_body = "{}",
+                      .bearer_token = api_key,
+                      .timeout_seconds = profiler_seconds})
+        .ok();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::optional<JsonField> Server::listed_model() const {
+  const auto list = ask("/v1/models");
+  if (!list || !(*list)["data"].is_array()) {
+    return std::nullopt;
+  }
+  const std::vector<JsonField> entries = (*list)["data"].items();
+  for (const JsonField& entry : entries) {
+    if (entry.is_object() &&
+        (entries.size() == 1 || (entry["id"].is_string() && entry["id"].string() == model))) {
+      return entry;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace infersweep::load

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "load/server.hpp"
+
+namespace infersweep::load {
+
+/// Carries one thread's POSTs to a server, over HTTP/1.1 connections that it keeps. Streams are
+/// numbered from 0, and each has one exchange at a time. A request that meets a dead idle
+/// connection goes again on a new one.
+class Transport {
+ public:
+  class Listener {
+   public:
+    /// Each time that the request begins to leave on an open connection.
+    virtual void on_sending(std::size_t stream) = 0;
+
+    /// Returning false ends the exchange.
+    virtual bool on_body(std::size_t stream, std::string_view bytes) = 0;
+
+    /// `error` is empty for a whole reply. The listener must release the stream.
+    virtual void on_end(std::size_t stream, std::string_view error) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  virtual ~Transport() = default;
+
+  /// Sends as much as it can at once.
+  virtual void start(std::size_t stream, std::string body) = 0;
+
+  /// Cuts the exchange off unless it has ended. Returns its HTTP status, or 0 if none came.
+  virtual int release(std::size_t stream) = 0;
+
+  /// Waits, until `deadline` on the monotonic clock at the latest, and then reads and writes what
+  /// is ready. Only here do exchanges end. Returns the seconds that it waited.
+  virtual double advance(double deadline) = 0;
+};
+
+/// Plain sockets and Beast's parser, for HTTP with no TLS, proxy or password. It reads an event for
+/// about half of what libcurl takes.
+std::unique_ptr<Transport> make_socket_transport(const Server& server,
+                                                 Transport::Listener& listener);
+
+/// libcurl, for any server. It holds two descriptors of its own for every so many streams.
+std::unique_ptr<Transport> make_curl_transport(const Server& server, Transport::Listener& listener);
+inline constexpr std::size_t streams_per_curl_shard = 64;
+
+}  // namespace infersweep::load

@@ -1,0 +1,211 @@
+#include "load/worker.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/clock.hpp"
+
+namespace infersweep::load {
+namespace {
+
+constexpr double never = std::numeric_limits<double>::infinity();
+constexpr double tick_seconds = 0.1;
+
+/// Starting a transfer takes time in which no reply is read, so only a few start in each turn. In
+/// the first turn there is none to read.
+constexpr int starts_per_turn = 4;
+constexpr int starts_in_first_turn = 64;
+
+/// So many refusals, with nothing else, show that the server will take no request of this form.
+constexpr int conclusive_refusals = 4;
+constexpr int conclusive_connect_failures = 8;
+
+}  // namespace
+
+void Dispatch::stop_sending(std::string_view reason) {
+  const std::lock_guard lock(mutex);
+  if (cut_short.empty()) {
+    cut_short = reason;
+  }
+  sending = false;
+}
+
+void Dispatch::abandon(std::string_view reason) {
+  stop_sending(reason);
+  abandoned = true;
+}
+
+Worker::Worker(const Server& server, const matrix::Deadlines& deadlines, std::size_t streams)
+    : deadlines_(deadlines),
+      streams_(streams),
+      replies_{.secret = server.api_key},
+      transport_(server.is_plain() ? make_socket_transport(server, *this)
+                                   : make_curl_transport(server, *this)) {}
+
+double Worker::now() const {
+  return monotonic_seconds() - dispatch_->origin;
+}
+
+bool Worker::has_work() const {
+  return idle_.size() < slots_.size() ||
+         (dispatch_->sending && dispatch_->next < dispatch_->batch.requests.size());
+}
+
+ClientEffort Worker::run(Dispatch& dispatch) {
+  dispatch_ = &dispatch;
+  replies_.keep = dispatch.batch.keep;
+  const double cpu_at_start = thread_cpu_seconds();
+  ClientEffort effort;
+  double busy_seconds = 0;
+  double next_tick = tick_seconds;
+  double turn_start = now();
+  for (int starts = starts_in_first_turn; has_work(); starts = starts_per_turn) {
+    start_due(starts);
+    const double waited = transport_->advance(dispatch.origin + std::min(next_start(), next_tick));
+    if (now() >= next_tick) {
+      inspect_streams();
+      next_tick = now() + tick_seconds;
+    }
+    const double turn_end = now();
+    const double turn = turn_end - std::exchange(turn_start, turn_end) - waited;
+    busy_seconds += turn;
+    effort.longest_turn = std::max(effort.longest_turn, turn);
+  }
+  effort.cpu_seconds = thread_cpu_seconds() - cpu_at_start;
+  effort.busy_share = std::min(1.0, std::max(busy_seconds, effort.cpu_seconds) / now());
+  partly_done_ = 0;
+  return effort;
+}
+
+double Worker::next_start() const {
+  const std::vector<Request>& requests = dispatch_->batch.requests;
+  const std::size_t index = dispatch_->next;
+  const bool has_room = !idle_.empty() || slots_.size() < streams_;
+  return has_room && dispatch_->sending && index < requests.size()
+             ? requests[index].scheduled.value_or(0)
+             : never;
+}
+
+void Worker::start_due(int most) {
+  for (int started = 0; started < most; ++started) {
+    std::size_t index = dispatch_->next;
+    if (next_start() > now()) {
+      return;
+    }
+    if (dispatch_->next.compare_exchange_strong(index, index + 1)) {
+      start(index);
+    }
+  }
+}
+
+void Worker::start(std::size_t index) {
+  if (idle_.empty()) {
+    idle_.push_back(slots_.size());
+    slots_.emplace_back();
+  }
+  const std::size_t stream = idle_.back();
+  idle_.pop_back();
+  std::vector<std::string>& ready = dispatch_->ready_bodies;
+  std::string body =
+      index < ready.size() ? std::move(ready[index]) : dispatch_->batch.body_of(index);
+  Slot& slot = slots_[stream];
+  slot.index = index;
+  slot.sendings = 0;
+  slot.reply.emplace(dispatch_->batch.requests[index], now(), replies_);
+  transport_->start(stream, std::move(body));
+}
+
+void Worker::on_sending(std::size_t stream) {
+  if (slots_[stream].sendings++ > 0) {
+    return;
+  }
+  const int in_flight = ++dispatch_->in_flight;
+  for (int peak = dispatch_->peak_in_flight; in_flight > peak;) {
+    if (dispatch_->peak_in_flight.compare_exchange_weak(peak, in_flight)) {
+      dispatch_->peak_time = now();
+      return;
+    }
+  }
+}
+
+bool Worker::on_body(std::size_t stream, std::string_view bytes) {
+  return slots_[stream].reply->receive(bytes, now());
+}
+
+void Worker::on_end(std::size_t stream, std::string_view error) {
+  Dispatch& dispatch = *dispatch_;
+  Slot& slot = slots_[stream];
+  Record& record = dispatch.records[slot.index];
+  record = slot.reply->finish(transport_->release(stream), error, now());
+  record.resends = std::max(0, slot.sendings - 1);
+  slot.reply.reset();
+  idle_.push_back(stream);
+
+  dispatch.in_flight -= slot.sendings > 0 ? 1 : 0;
+  if (record.last_token > dispatch.newest_token.load()) {
+    dispatch.newest_token = *record.last_token;
+  }
+  dispatch.failed += record.ok() ? 0 : 1;
+  dispatch.refused += was_refused(record) ? 1 : 0;
+  const int finished = ++dispatch.finished;
+  // A refusal is quick, so the first few may all be of that kind while good replies are under way.
+  if (dispatch.batch.stops_if_refused && dispatch.refused == finished &&
+      finished >= conclusive_refusals + dispatch.peak_in_flight * 2) {
+    dispatch.stop_sending("the server refused every request");
+  }
+  if (dispatch.peak_in_flight == 0 && finished >= conclusive_connect_failures) {
+    dispatch.stop_sending("the server cannot be reached");
+  }
+}
+
+void Worker::inspect_streams() {
+  double partly_done = 0;
+  double newest_token = dispatch_->newest_token;
+  for (const Slot& slot : slots_) {
+    if (slot.reply) {
+      const Record& record = slot.reply->record();
+      newest_token = std::max(newest_token, record.last_token.value_or(0));
+      partly_done +=
+          std::min(1.0, static_cast<double>(record.gaps.size()) / record.request.output_tokens);
+    }
+  }
+  partly_done_ = partly_done;
+  dispatch_->newest_token = newest_token;
+  const double time = now();
+  for (std::size_t stream = 0; stream < slots_.size(); ++stream) {
+    if (slots_[stream].reply) {
+      enforce_deadlines(stream, time);
+    }
+  }
+}
+
+void Worker::enforce_deadlines(std::size_t stream, double time) {
+  const Slot& slot = slots_[stream];
+  const Record& record = slot.reply->record();
+  const bool started = record.last_token.has_value();
+  const double patience = started ? deadlines_.stall : deadlines_.first_token;
+  if (slot.reply->done()) {
+    if (time - *slot.reply->done() > tick_seconds) {
+      on_end(stream, "");  // The server has said all, and keeps the reply open.
+    }
+  } else if (dispatch_->abandoned) {
+    on_end(stream, "it was cut off with the rest of the run");
+  } else if (slot.sendings == 0 && time - record.sent > deadlines_.connect) {
+    on_end(stream, fmt::format("no connection came within {:g} s", deadlines_.connect));
+  } else if (time - record.sent > deadlines_.request) {
+    on_end(stream, fmt::format("the reply did not end within {:g} s", deadlines_.request));
+  } else if (time - slot.reply->last_progress() > patience) {
+    // Each further request to a hung server would cost another whole deadline.
+    if (dispatch_->failed >= std::ssize(slots_) &&
+        time - dispatch_->newest_token > 1.5 * patience) {
+      dispatch_->stop_sending("the server has stopped answering");
+    }
+    on_end(stream,
+           fmt::format("no {} token came within {:g} s", started ? "further" : "first", patience));
+  }
+}
+
+}  // namespace infersweep::load

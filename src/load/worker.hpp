@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "load/batch.hpp"
+#include "load/server.hpp"
+#include "load/transport.hpp"
+
+namespace infersweep::load {
+
+/// What the workers share while they send one batch. Times are seconds from `origin`.
+struct Dispatch {
+  const Batch& batch;
+  std::vector<std::string> ready_bodies;  ///< Of the first requests. Their senders take them.
+  std::vector<Record> records;            ///< One for each request, written only by its sender.
+  double origin = 0;                      ///< On the monotonic clock.
+
+  std::atomic<std::size_t> next{0};
+  std::atomic<int> finished{0};
+  std::atomic<int> failed{0};
+  std::atomic<int> refused{0};
+  std::atomic<int> in_flight{0};
+  std::atomic<int> peak_in_flight{0};
+  std::atomic<double> peak_time{0};
+  std::atomic<double> newest_token{0};
+
+  std::atomic<bool> sending{true};
+  std::atomic<bool> abandoned{false};
+  std::mutex mutex;
+  std::string cut_short;  ///< Guarded by `mutex`.
+
+  /// Lets the requests in flight finish.
+  void stop_sending(std::string_view reason);
+  void abandon(std::string_view reason);
+};
+
+/// One thread's share of the streams. Its connections last from one batch to the next.
+class Worker final : Transport::Listener {
+ public:
+  Worker(const Server& server, const matrix::Deadlines& deadlines, std::size_t streams);
+
+  /// Returns once nothing is left to send and its own requests have ended.
+  ClientEffort run(Dispatch& dispatch);
+
+  /// The streamed part of its unfinished requests, in requests. Any thread may ask.
+  [[nodiscard]] double partly_done() const { return partly_done_; }
+
+ private:
+  struct Slot {
+    std::optional<ReplyStream> reply;  ///< Set while it has a request.
+    std::size_t index = 0;             ///< Of that request.
+    int sendings = 0;
+  };
+
+  void on_sending(std::size_t stream) override;
+  bool on_body(std::size_t stream, std::string_view bytes) override;
+  void on_end(std::size_t stream, std::string_view error) override;
+
+  [[nodiscard]] double now() const;
+  [[nodiscard]] bool has_work() const;
+
+  /// When this worker could start a request.
+  [[nodiscard]] double next_start() const;
+  void start_due(int most);
+  void start(std::size_t index);
+  void inspect_streams();
+  void enforce_deadlines(std::size_t stream, double time);
+
+  matrix::Deadlines deadlines_;
+  std::size_t streams_;
+  ReplyContext replies_;
+  std::deque<Slot> slots_;  ///< Grows to `streams_` as they are needed.
+  std::vector<std::size_t> idle_;
+  std::unique_ptr<Transport> transport_;
+  Dispatch* dispatch_ = nullptr;  ///< Set during run().
+  std::atomic<double> partly_done_{0};
+};
+
+}  // namespace infersweep::load

@@ -1,0 +1,75 @@
+#include "power/recorder.hpp"
+
+#include <cmath>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+
+namespace infersweep::power {
+
+Energy Recording::energy(const Json& raw, long devices) const {
+  return measure_energy(log, sensor.kind, JsonField::parse(to_text(raw), "the result"), devices);
+}
+
+std::string Recording::to_csv() const {
+  std::string text = "timestamp,index,power_w\n";
+  for (const auto& [device, samples] : log.samples) {
+    for (const PowerSample& sample : samples) {
+      text += fmt::format("{:.6f},{},{:.3f}\n", sample.time, device, sample.watts);
+    }
+  }
+  return text;
+}
+
+Recorder::Recorder(SensorChoice choice)
+    : sensor_(open_sensor(choice)), recording_{.sensor = std::move(choice)} {
+  take_samples();
+  thread_ = std::thread([this] { sample_until_stopped(); });
+}
+
+Recorder::~Recorder() {
+  stop();
+}
+
+Recording Recorder::stop() {
+  if (thread_.joinable()) {
+    {
+      const std::lock_guard lock(mutex_);
+      stop_time_ = unix_seconds();
+    }
+    stopping_.notify_one();
+    thread_.join();
+  }
+  return std::move(recording_);
+}
+
+double Recorder::take_samples() {
+  const std::vector<PowerSample> samples = sensor_->read();
+  for (std::size_t index = 0; index < samples.size(); ++index) {
+    // Virtual machines have sensors that read zero.
+    if (!(samples[index].watts > 0) || !std::isfinite(samples[index].watts)) {
+      fail("{} reads {:g} W", recording_.sensor.kind, samples[index].watts);
+    }
+    recording_.log.samples[std::to_string(index)].push_back(samples[index]);
+  }
+  return samples.front().time;
+}
+
+void Recorder::sample_until_stopped() {
+  constexpr double shortest_pause = 0.02;  // A counter needs some time to move.
+  const std::chrono::duration<double> interval(sensor_->interval_seconds());
+  try {
+    std::optional<double> stop_time;
+    for (double newest = 0; !stop_time || newest < *stop_time; newest = take_samples()) {
+      sleep_seconds(shortest_pause);
+      std::unique_lock lock(mutex_);
+      stopping_.wait_for(lock, interval, [&] { return stop_time_.has_value(); });
+      stop_time = stop_time_;
+    }
+  } catch (const std::exception& error) {
+    recording_.problem = error.what();
+    recording_.log.reasons.emplace_back("invalid_power_sample");
+  }
+}
+
+}  // namespace infersweep::power

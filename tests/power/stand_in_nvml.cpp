@@ -1,0 +1,66 @@
+// Stands in for libnvidia-ml. It has four GPUs, and GPU n draws 100 x (n + 1) watts. GPU 3 falls
+// off the bus after its second reading.
+
+#include <array>
+#include <cstring>
+
+namespace {
+
+constexpr int invalid_argument = 2;
+constexpr int gpu_is_lost = 15;
+
+struct Gpu {
+  const char* address;
+  const char* uuid;
+  unsigned milliwatts;
+  int readings_left;
+};
+
+std::array<Gpu, 4> gpus = {{{"0000:1a:00.0", "GPU-a", 100'000, 1 << 30},
+                            {"0000:3b:00.0", "GPU-b", 200'000, 1 << 30},
+                            {"0000:5c:00.0", "GPU-c", 300'000, 1 << 30},
+                            {"0000:7d:00.0", "GPU-d", 400'000, 2}}};
+
+int find(const char* Gpu::* field, const char* name, Gpu** found) {
+  for (Gpu& gpu : gpus) {
+    if (std::strcmp(gpu.*field, name) == 0) {
+      *found = &gpu;
+      return 0;
+    }
+  }
+  return invalid_argument;
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+int nvmlInit_v2() {
+  return 0;
+}
+
+const char* nvmlErrorString(int status) {
+  return status == gpu_is_lost ? "GPU is lost" : "Invalid Argument";
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void** handle) {
+  *handle = index < gpus.size() ? &gpus[index] : nullptr;
+  return *handle == nullptr ? invalid_argument : 0;
+}
+
+int nvmlDeviceGetHandleByPciBusId_v2(const char* address, void** handle) {
+  return find(&Gpu::address, address, reinterpret_cast<Gpu**>(handle));
+}
+
+int nvmlDeviceGetHandleByUUID(const char* uuid, void** handle) {
+  return find(&Gpu::uuid, uuid, reinterpret_cast<Gpu**>(handle));
+}
+
+int nvmlDeviceGetPowerUsage(void* handle, unsigned* milliwatts) {
+  Gpu& gpu = *static_cast<Gpu*>(handle);
+  *milliwatts = gpu.milliwatts;
+  return gpu.readings_left-- > 0 ? 0 : gpu_is_lost;
+}
+}
+#pragma GCC visibility pop
