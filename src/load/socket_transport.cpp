@@ -221,6 +221,9 @@ class SocketTransport final : public Transport {
     const TcpSocket::Result result = stream.socket->receive(std::span(buffer_).subspan(kept));
     if (result.bytes > 0) {
       stream.has_reply = true;
+      if (stream.unsent == 0) {
+        std::string().swap(stream.body);
+      }
       parse(stream, {buffer_.data(), kept + result.bytes});
     } else if (result.closed || result.error != 0) {
       on_hang_up(stream, result);

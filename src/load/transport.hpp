@@ -41,8 +41,8 @@ class Transport {
   virtual double advance(double deadline) = 0;
 };
 
-/// Plain sockets and Beast's parser, for HTTP with no TLS, proxy or password. It reads an event for
-/// about half of what libcurl takes.
+/// Plain sockets and Beast's parser, for HTTP with no TLS, proxy or password. It takes one system
+/// call for an event where libcurl takes two.
 std::unique_ptr<Transport> make_socket_transport(const Server& server,
                                                  Transport::Listener& listener);
 

@@ -19,6 +19,10 @@ constexpr double tick_seconds = 0.1;
 constexpr int starts_per_turn = 4;
 constexpr int starts_in_first_turn = 64;
 
+/// A closed loop's first wave is no faster than this. A faster one would only fill the server's
+/// listen queue, where a dropped connection costs a second.
+constexpr double ramp_starts_per_second = 10'000;
+
 /// So many refusals, with nothing else, show that the server will take no request of this form.
 constexpr int conclusive_refusals = 4;
 constexpr int conclusive_connect_failures = 8;
@@ -84,9 +88,12 @@ double Worker::next_start() const {
   const std::vector<Request>& requests = dispatch_->batch.requests;
   const std::size_t index = dispatch_->next;
   const bool has_room = !idle_.empty() || slots_.size() < streams_;
-  return has_room && dispatch_->sending && index < requests.size()
-             ? requests[index].scheduled.value_or(0)
-             : never;
+  if (!has_room || !dispatch_->sending || index >= requests.size()) {
+    return never;
+  }
+  const bool is_in_ramp = index < dispatch_->ready_bodies.size();
+  const double place = static_cast<double>(index) - starts_in_first_turn;
+  return requests[index].scheduled.value_or(is_in_ramp ? place / ramp_starts_per_second : 0);
 }
 
 void Worker::start_due(int most) {

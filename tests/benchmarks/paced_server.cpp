@@ -123,7 +123,7 @@ class PacedServer {
       tell_truth(socket);
       return;
     }
-    const auto commas = std::ranges::count(std::string_view(text).substr(text.rfind('[')), ',');
+    const auto commas = std::ranges::count(std::string_view(text).substr(text.find('[')), ',');
     stream = {.prompt_tokens = static_cast<int>(commas) + 1,
               .tokens = number_after(text, R"("max_tokens":)"),
               .received = monotonic_seconds()};
