@@ -123,7 +123,19 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::string without_secret(std::string_view text, std::string_view secret) {
-  return secret.empty() ? std::string(text) : replace_all(text, secret, "[key]");
+  constexpr std::size_t telling_length = 6;
+  std::string hidden = secret.empty() ? std::string(text) : replace_all(text, secret, "[key]");
+  // JSON and URLs escape a key's punctuation in many ways, and leave what is between it alone.
+  while (!secret.empty()) {
+    const auto end = std::ranges::find_if(
+        secret, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+    const std::string_view part(secret.begin(), end);
+    if (part.size() >= telling_length) {
+      hidden = replace_all(hidden, part, "[key]");
+    }
+    secret.remove_prefix(std::min(part.size() + 1, secret.size()));
+  }
+  return hidden;
 }
 
 std::string safe_file_name(std::string_view text) {

@@ -176,7 +176,9 @@ void add_eval_selection(CLI::App& command, Flags& flags) {
   CLI::Option* no_evals = command.add_flag("--no-evals", flags.no_evals, "Marks no row for evals");
   command.add_flag("--evals-only", flags.evals_only, "Only the rows that are marked for evals")
       ->excludes(no_evals);
-  command.add_flag("--all-evals", flags.all_evals, "Only evals, of every 8k1k and agentic row")
+  command
+      .add_flag("--all-evals", flags.all_evals,
+                "Marks every 8k1k and agentic row, and keeps only those")
       ->excludes(no_evals);
 }
 

@@ -15,6 +15,10 @@
 namespace infersweep::cli {
 namespace {
 
+bool takes_eval(const matrix::Job& job) {
+  return job.run_eval && !job.setup.synthetic;
+}
+
 void print_plans(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes) {
   for (const matrix::Job& job : matrix.jobs) {
     fmt::print("{}{}\n", job.title(), job.setup.synthetic ? " (synthetic)" : "");
@@ -23,7 +27,7 @@ void print_plans(const matrix::Matrix& matrix, const recipes::RecipeBook& recipe
       fmt::print("{}  load: {}, then {}{}\n", plan::describe(sweep::plan_job(job, recipes)),
                  count_of(load.number_of(load.warm_ups), "warm-up"),
                  count_of(load.number_of(*load.prompts), "prompt"),
-                 job.run_eval && !job.setup.synthetic ? ", then GSM8K" : "");
+                 takes_eval(job) ? ", then GSM8K" : "");
     } catch (const Error& error) {
       fmt::print("  cannot run: {}\n", error.what());
     }
@@ -31,9 +35,16 @@ void print_plans(const matrix::Matrix& matrix, const recipes::RecipeBook& recipe
 }
 
 /// So that a mistake in them shows now, and not after hours of load.
-void check_eval_files(const eval::Gsm8kOptions& options) {
+void check_eval_files(const eval::Gsm8kOptions& options, const matrix::Matrix& matrix) {
   if (!options.data.empty()) {
     eval::load_gsm8k(options.data, options.examples);
+  } else if (std::ranges::any_of(matrix.jobs, takes_eval)) {
+    try {
+      eval::load_gsm8k(options.data, options.examples);
+    } catch (const Error& error) {
+      fmt::print(stderr, "warning: evals will fail, unless --no-evals leaves them out: {}\n",
+                 error.what());
+    }
   }
   if (!options.thresholds.empty()) {
     static_cast<void>(options.threshold_for(""));
@@ -104,7 +115,7 @@ int run(const RunFlags& flags) {
     return unrunnable == 0 ? 0 : exit_failure;
   }
 
-  check_eval_files(flags.settings.eval);
+  check_eval_files(flags.settings.eval, matrix);
   catch_interrupts();
   make_folder(flags.folder.empty() ? "sweeps" : flags.folder);  // Before the name is used up.
   const results::Store store = results::Store::open_or_create(flags.database);

@@ -77,7 +77,7 @@ load::BodyWriter writer_for(const load::Server& server, const matrix::LoadOption
   if (!connection.extra_body.empty()) {
     extra.update(Json::parse(connection.extra_body));
   }
-  return {server, {.extra_body = to_text(extra)}};
+  return {server, {.lora_modules = connection.lora_modules, .extra_body = to_text(extra)}};
 }
 
 Answer answer_of(const Problem& problem, const load::Record& record) {
@@ -146,7 +146,8 @@ Gsm8kResult run_gsm8k(const Gsm8kData& data, const Gsm8kOptions& options, double
   const load::BodyWriter writer = writer_for(server, connection);
   const load::Batch batch{
       .requests = std::vector(count, load::Request{.output_tokens = result.max_tokens}),
-      .body_of = [&](std::size_t index) { return writer.write(prompts[index], result.max_tokens); },
+      .body_of =
+          [&](std::size_t index) { return writer.write(prompts[index], result.max_tokens, index); },
       .keep = load::Keep::answers};
   const int streams = std::min(result.concurrency, static_cast<int>(count));
   load::Measurement measurement =

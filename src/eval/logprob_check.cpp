@@ -68,15 +68,22 @@ std::vector<Position> read_positions(const JsonField& logprobs) {
 }
 
 Continuation continue_prompt(const load::Server& server, const std::string& prompt,
-                             double seconds) {
-  const HttpReply reply = http_call({.url = server.url,
-                                     .json_body = to_text({{"model", server.model},
-                                                           {"prompt", prompt},
-                                                           {"max_tokens", tokens_per_prompt},
-                                                           {"temperature", 0},
-                                                           {"logprobs", alternatives}}),
-                                     .bearer_token = server.api_key,
-                                     .timeout_seconds = seconds});
+                             const matrix::LoadOptions& connection) {
+  Json request = {{"model", server.model},
+                  {"prompt", prompt},
+                  {"max_tokens", tokens_per_prompt},
+                  {"temperature", 0},
+                  {"logprobs", alternatives}};
+  if (!connection.extra_body.empty()) {
+    request.merge_patch(Json::parse(connection.extra_body));
+  }
+  const matrix::Deadlines& deadlines = connection.deadlines;
+  const HttpReply reply =
+      http_call({.url = server.url,
+                 .json_body = to_text(request),
+                 .bearer_token = server.api_key,
+                 .timeout_seconds = std::min({deadlines.first_token, deadlines.request,
+                                              deadlines.total.value_or(deadlines.request)})});
   const std::string body = without_secret(reply.body, reply.ok() ? "" : server.api_key);
   if (!reply.ok()) {
     fail("the server gave HTTP {}: {}", reply.status, printable(body, 400));
@@ -104,6 +111,17 @@ double difference_between(const Position& stored, const Position& current) {
   const bool are_strangers =
       !stored.likeliest.contains(current.chosen) && !current.likeliest.contains(stored.chosen);
   return std::max({of(stored.chosen), of(current.chosen), are_strangers ? 1.0 : 0.0});
+}
+
+/// For the other server to stop here, its end token had to make up at least this much.
+double lead_of(const Position& position) {
+  double lead = position.likeliest.size() > 1 ? HUGE_VAL : 1;
+  for (const auto& [token, logprob] : position.likeliest) {
+    if (token != position.chosen) {
+      lead = std::min(lead, std::abs(position.likeliest.at(position.chosen) - logprob));
+    }
+  }
+  return lead;
 }
 
 }  // namespace
@@ -163,8 +181,8 @@ Baseline ask_for_logprobs(const matrix::LoadOptions& connection, const Baseline*
   for (std::size_t first = 0; first < prompts.size(); first += at_once) {
     std::vector<std::future<Continuation>> replies;
     for (std::size_t index = first; index < std::min(first + at_once, prompts.size()); ++index) {
-      replies.push_back(std::async(std::launch::async, continue_prompt, server, prompts[index],
-                                   connection.deadlines.first_token));
+      replies.push_back(
+          std::async(std::launch::async, continue_prompt, server, prompts[index], connection));
     }
     for (std::future<Continuation>& reply : replies) {
       current.continuations.push_back(reply.get());
@@ -183,12 +201,15 @@ Agreement compare_logprobs(const Baseline& baseline, const Baseline& current) {
   for (std::size_t prompt = 0; prompt < baseline.continuations.size(); ++prompt) {
     const std::vector<Position>& stored = baseline.continuations[prompt].positions;
     const std::vector<Position>& now = current.continuations.at(prompt).positions;
-    for (std::size_t index = 0; index < std::min(stored.size(), now.size()); ++index) {
-      const double difference = difference_between(stored[index], now[index]);
+    const std::size_t common = std::min(stored.size(), now.size());
+    const std::vector<Position>& longer = stored.size() > now.size() ? stored : now;
+    for (std::size_t index = 0; index < longer.size(); ++index) {
+      const double difference =
+          index < common ? difference_between(stored[index], now[index]) : lead_of(longer[index]);
       sum += difference;
       agreement.largest_difference = std::max(agreement.largest_difference, difference);
       ++agreement.positions;
-      if (stored[index].chosen != now[index].chosen) {
+      if (index == common || stored[index].chosen != now[index].chosen) {
         ++agreement.diverged;
         break;
       }

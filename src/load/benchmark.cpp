@@ -112,16 +112,18 @@ Measurement Benchmark::warm_up(const OnProgress& on_progress) {
 }
 
 /// Events undercount a server that sends several tokens in one. Text overcounts, since it is not
-/// cut again as it was generated.
+/// cut again as it was generated, so it must not make an early stop look like a whole output.
 void Benchmark::estimate_outputs(Measurement& measurement) const {
   for (Record& record : measurement.records) {
-    if (record.ok() && !record.counted_by_server && record.event_sizes.empty() &&
-        model_.tokenizer) {
-      const auto in_text =
-          std::ssize(model_.tokenizer->encode(record.reasoning + record.answer, false));
-      const auto most = static_cast<std::ptrdiff_t>(record.request.output_tokens);
-      record.output_tokens =
-          std::max(record.output_tokens, static_cast<int>(std::min(in_text, most)));
+    if (!record.ok() || record.counted_by_server || !record.event_sizes.empty() ||
+        !model_.tokenizer) {
+      continue;
+    }
+    const auto in_text =
+        static_cast<int>(model_.tokenizer->encode(record.reasoning + record.answer, false).size());
+    const int most = record.request.output_tokens;
+    if (record.finish_reason != "stop" || (!options_.ignore_eos && in_text < most)) {
+      record.output_tokens = std::max(record.output_tokens, std::min(in_text, most));
     }
   }
 }

@@ -38,6 +38,7 @@ struct Shard {
   int number;
   double timer = never;
   int added = 0;
+  double handshake_seconds = 0;  ///< The longest yet.
   std::unique_ptr<CURLM, MultiDeleter> multi{curl_multi_init()};
 
   static int on_socket(CURL* /*handle*/, curl_socket_t socket, int what, void* context,
@@ -67,7 +68,9 @@ struct Stream {
   std::size_t number;
   CurlHandle handle;
   std::string body;
+  double started = 0;
   bool is_added = false;
+  bool was_dropped = false;
   bool was_sent = false;
   bool connects_afresh = false;
   std::array<char, CURL_ERROR_SIZE> error{};
@@ -80,9 +83,20 @@ struct Stream {
   static int on_connected(void* context, char* /*address*/, char* /*own_address*/, int /*port*/,
                           int /*own_port*/) {
     Stream& stream = *static_cast<Stream*>(context);
-    stream.was_sent = true;
+    if (std::exchange(stream.was_sent, true) && !stream.may_go_again()) {
+      stream.was_dropped = true;
+      return CURL_PREREQFUNC_ABORT;
+    }
+    if (stream.number_of(CURLINFO_NUM_CONNECTS) > 0) {
+      double& longest = stream.shard.handshake_seconds;
+      longest = std::max(longest, monotonic_seconds() - stream.started);
+    }
     stream.listener.on_sending(stream.number);
     return CURL_PREREQFUNC_OK;
+  }
+
+  [[nodiscard]] bool may_go_again() const {
+    return monotonic_seconds() - started < resend_window(shard.handshake_seconds);
   }
 
   [[nodiscard]] long number_of(CURLINFO info) const {
@@ -188,7 +202,9 @@ class CurlTransport final : public Transport {
 
   void send(Stream& stream, bool afresh) {
     stream.connects_afresh = afresh;
+    stream.started = monotonic_seconds();
     stream.was_sent = false;
+    stream.was_dropped = false;
     stream.error[0] = '\0';
     curl_easy_setopt(stream.handle.get(), CURLOPT_FRESH_CONNECT, afresh ? 1L : 0L);
     check(curl_multi_add_handle(stream.shard.multi.get(), stream.handle.get()));
@@ -223,7 +239,7 @@ class CurlTransport final : public Transport {
       Stream* stream = nullptr;
       curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &stream);
       // libcurl tries other idle connections when one is dead, and gives up after five.
-      if (stream->was_sent && !stream->connects_afresh &&
+      if (stream->was_sent && !stream->connects_afresh && stream->may_go_again() &&
           stream->number_of(CURLINFO_RESPONSE_CODE) == 0 &&
           stream->number_of(CURLINFO_NUM_CONNECTS) == 0) {
         stream->remove();
@@ -232,6 +248,7 @@ class CurlTransport final : public Transport {
       }
       const char* detail =
           stream->error[0] != '\0' ? stream->error.data() : curl_easy_strerror(result);
+      detail = stream->was_dropped ? "no reply came: the server closed the connection" : detail;
       listener_.on_end(stream->number, result == CURLE_OK ? "" : detail);
     }
   }

@@ -57,6 +57,8 @@ void read_choice(const Object& choice, Event& event) {
       event.reasoning = event.reasoning.empty() ? text_of(value) : event.reasoning;
     } else if (key == "finish_reason") {
       event.finish_reason = text_of(value);
+    } else if (key == "role") {
+      event.names_role = !value.is_null();
     } else if (key == "tool_calls") {
       event.calls_tool = size_of(value) > 0;
     } else if (key == "token_ids") {

@@ -11,6 +11,7 @@ namespace infersweep::load {
 /// reader's next event.
 struct Event {
   bool has_choice = false;
+  bool names_role = false;
   std::string_view answer;
   std::string_view reasoning;
   bool calls_tool = false;

@@ -26,7 +26,8 @@ ReplyStream::ReplyStream(const Request& request, double sent, ReplyContext& cont
 bool ReplyStream::receive(std::string_view bytes, double now) {
   record_.first_byte = record_.first_byte.value_or(now);
   try {
-    parser_.feed(bytes, [&](std::string_view data) { take_data(data, now); });
+    parser_.feed(bytes,
+                 [&](std::string_view data, bool is_error) { take_data(data, is_error, now); });
   } catch (const Error& error) {
     record_.error = error.what();
   }
@@ -42,17 +43,21 @@ double ReplyStream::last_progress() const {
   if (!record_.last_token) {
     return record_.sent;
   }
-  const bool may_be_tokens = token_events_ + std::ssize(silent_) <= record_.request.output_tokens;
-  return std::max(*record_.last_token, may_be_tokens && !silent_.empty() ? silent_.back() : 0);
+  const bool may_be_tokens =
+      token_events_ + std::ssize(silent_.times) <= record_.request.output_tokens;
+  return std::max(*record_.last_token,
+                  may_be_tokens && !silent_.times.empty() ? silent_.times.back() : 0);
 }
 
-void ReplyStream::take_data(std::string_view data, double now) {
+void ReplyStream::take_data(std::string_view data, bool is_error, double now) {
   saw_event_ = true;
   data = trim(data);
   if (!record_.ok() || done_ || data.empty()) {
     return;
   }
-  if (data == "[DONE]") {
+  if (is_error) {
+    record_.error = "the server reported an error: " + message_in(data);
+  } else if (data == "[DONE]") {
     done_ = now;
   } else if (const std::optional<Event> event = context_.reader.read(data); !event) {
     record_.error = "an event is not a JSON object: " + quote(data);
@@ -65,18 +70,20 @@ void ReplyStream::take_data(std::string_view data, double now) {
 
 void ReplyStream::take_event(const Event& event, double now) {
   // A count that rises with each event tells its size. One that comes only at the end does not.
-  const bool counts_along = event.completion_tokens && event.has_choice &&
-                            (record_.counted_by_server || token_events_ == 0);
+  const bool counts_along =
+      event.completion_tokens && event.has_choice &&
+      (record_.counted_by_server || (token_events_ == 0 && event.finish_reason.empty()));
   const int size =
       counts_along ? *event.completion_tokens - record_.output_tokens : event.token_ids;
   const bool answers = !event.answer.empty() || event.calls_tool;
   if (answers || !event.reasoning.empty() || size > 0) {
     add_token_event(size, now);
-  } else if (event.has_choice && event.finish_reason.empty()) {
-    silent_.push_back(now);
-  } else if (event.has_choice && !silent_finish_) {
-    silent_finish_ = now;
+  } else if (event.has_choice && !event.finish_reason.empty()) {
+    silent_.finish = silent_.finish.value_or(now);
+  } else if (event.has_choice && !event.names_role && !silent_.finish) {
+    silent_.times.push_back(now);
   }
+  text_bytes_ += event.answer.size() + event.reasoning.size();
   if (answers && !record_.first_answer) {
     record_.first_answer = now;
   }
@@ -85,7 +92,7 @@ void ReplyStream::take_event(const Event& event, double now) {
     record_.reasoning += event.reasoning;
   }
   if (!event.finish_reason.empty()) {
-    record_.finish_reason = quote(event.finish_reason);
+    record_.finish_reason = printable(event.finish_reason, 16);
   }
   record_.input_tokens = event.prompt_tokens.value_or(record_.input_tokens);
   record_.cached_tokens = event.cached_tokens ? event.cached_tokens : record_.cached_tokens;
@@ -93,7 +100,7 @@ void ReplyStream::take_event(const Event& event, double now) {
     record_.output_tokens = *event.completion_tokens;
     record_.counted_by_server = true;
   }
-  if ((token_events_ + std::ssize(silent_) - spare_events) / events_per_token >
+  if ((token_events_ + std::ssize(silent_.times) - spare_events) / events_per_token >
       record_.request.output_tokens) {
     record_.error = "the stream went on far past the tokens that were asked for";
   }
@@ -113,22 +120,11 @@ void ReplyStream::add_token_event(int size, double now) {
   ++token_events_;
 }
 
-/// Past its natural end a model often gives only special tokens, which have no text. Leaving them
-/// out would spread a whole output over part of its time.
 void ReplyStream::credit_silent_events() {
-  const int unseen = record_.output_tokens - token_events_;
-  if (record_.first_token) {
-    std::erase_if(silent_, [&](double time) { return time <= *record_.first_token; });
-  } else if (const auto announcements = std::ssize(silent_) - unseen; announcements > 0) {
-    silent_.erase(silent_.begin(), silent_.begin() + announcements);
-  }
-  if (silent_finish_ && unseen == std::ssize(silent_) + 1) {
-    silent_.push_back(*silent_finish_);
-  }
-  if (silent_.empty() || unseen < std::ssize(silent_)) {
+  std::vector<double> times = silent_.that_were_tokens(record_, text_bytes_);
+  if (times.empty()) {
     return;
   }
-  std::vector<double> times = std::move(silent_);
   if (record_.first_token) {
     times.push_back(*record_.first_token);
     for (const float gap : record_.gaps) {
@@ -145,9 +141,9 @@ void ReplyStream::credit_silent_events() {
 }
 
 Record ReplyStream::finish(int status, std::string_view transport_error, double now) {
-  parser_.finish([&](std::string_view data) { take_data(data, now); });
+  parser_.finish([&](std::string_view data, bool is_error) { take_data(data, is_error, now); });
   if (!saw_event_ && context_.keep == Keep::answers && status == 200 && transport_error.empty()) {
-    take_data(body_, now);
+    take_data(body_, false, now);
     done_ = now;
   }
   record_.status = status;
@@ -173,19 +169,20 @@ Record ReplyStream::finish(int status, std::string_view transport_error, double 
   return std::move(record_);
 }
 
+std::string ReplyStream::message_in(std::string_view body) {
+  const std::optional<Event> event = context_.reader.read(body);
+  return quote(event && !event->error.empty() ? event->error : trim(body));
+}
+
 std::string ReplyStream::find_failure(std::string_view transport_error) {
-  const auto body_message = [&] {
-    const std::optional<Event> event = context_.reader.read(body_);
-    return quote(event && !event->error.empty() ? event->error : trim(body_));
-  };
   if (record_.status != 0 && record_.status != 200) {
-    return fmt::format("HTTP {}: {}", record_.status, body_message());
+    return fmt::format("HTTP {}: {}", record_.status, message_in(body_));
   }
   if (!transport_error.empty()) {
     return quote(transport_error);
   }
   if (!saw_event_) {
-    return "the reply is not an event stream: " + body_message();
+    return "the reply is not an event stream: " + message_in(body_);
   }
   const bool is_empty_answer = context_.keep == Keep::answers && !record_.finish_reason.empty();
   if (token_events_ == 0 && !is_empty_answer) {

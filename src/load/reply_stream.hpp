@@ -2,10 +2,10 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "load/event_reader.hpp"
 #include "load/record.hpp"
+#include "load/silent_events.hpp"
 #include "load/sse_parser.hpp"
 
 namespace infersweep::load {
@@ -45,10 +45,11 @@ class ReplyStream {
   Record finish(int status, std::string_view transport_error, double now);
 
  private:
-  void take_data(std::string_view data, double now);
+  void take_data(std::string_view data, bool is_error, double now);
   void take_event(const Event& event, double now);
   void add_token_event(int size, double now);
   void credit_silent_events();
+  std::string message_in(std::string_view body);
   std::string find_failure(std::string_view transport_error);
   [[nodiscard]] std::string quote(std::string_view said) const;
 
@@ -59,10 +60,8 @@ class ReplyStream {
   bool saw_event_ = false;
   int token_events_ = 0;
   std::optional<double> done_;
-
-  // Events with a choice and no text. Special tokens and parts of a character look like this.
-  std::vector<double> silent_;
-  std::optional<double> silent_finish_;
+  SilentEvents silent_;
+  std::size_t text_bytes_ = 0;
 };
 
 }  // namespace infersweep::load

@@ -67,6 +67,8 @@ struct Stream {
   std::string body;
   std::size_t unsent = 0;
 
+  double started = 0;
+  double handshake_seconds = 0;
   bool is_reused = false;
   bool is_watched = false;
   bool awaits_writing = false;
@@ -98,6 +100,7 @@ class SocketTransport final : public Transport {
     }
     Stream& stream = streams_[number];
     stream.body = std::move(body);
+    stream.started = monotonic_seconds();
     stream.has_ended = false;
     stream.has_reply = false;
     stream.is_reused = stream.socket.has_value();
@@ -188,6 +191,9 @@ class SocketTransport final : public Transport {
     }
     if (result.bytes > 0 && sent == 0) {
       working_address_ = stream.address;
+      if (!stream.is_reused) {
+        stream.handshake_seconds = monotonic_seconds() - stream.started;
+      }
       listener_.on_sending(stream.number);
     }
     // After a later error, reading shows whether the server gave a reason.
@@ -204,7 +210,8 @@ class SocketTransport final : public Transport {
   /// For a connection that failed before any reply.
   void recover(Stream& stream, const std::string& cause, bool was_open) {
     stream.socket.reset();
-    if (std::exchange(stream.is_reused, false)) {
+    if (std::exchange(stream.is_reused, false) &&
+        monotonic_seconds() - stream.started < resend_window(stream.handshake_seconds)) {
       send_request(stream);
     } else if (was_open) {
       end(stream, "no reply came: " + cause);

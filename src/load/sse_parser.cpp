@@ -40,21 +40,24 @@ void SseParser::finish(const OnEvent& on_event) {
 
 void SseParser::take_line(std::string_view line, const OnEvent& on_event) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  constexpr std::string_view data_field = "data:";
   if (std::exchange(at_start_, false) && line.starts_with(byte_order_mark)) {
     line.remove_prefix(byte_order_mark.size());
   }
-  if (line.empty() && !data_.empty()) {
-    data_.pop_back();
-    on_event(data_);
-    data_.clear();
-  } else if (line.starts_with(data_field)) {
-    line.remove_prefix(data_field.size());
-    if (line.starts_with(' ')) {
-      line.remove_prefix(1);
+  if (line.empty()) {
+    if (!data_.empty()) {
+      data_.pop_back();
+      on_event(data_, is_error_);
     }
-    data_ += line;
-    data_ += '\n';
+    data_.clear();
+    is_error_ = false;
+    return;
+  }
+  const std::string_view field = line.substr(0, line.find(':'));
+  std::string_view value = line.substr(std::min(field.size() + 1, line.size()));
+  value.remove_prefix(value.starts_with(' ') ? 1 : 0);
+  is_error_ = is_error_ || field == "error" || (field == "event" && value == "error");
+  if (field == "data" || field == "error") {
+    data_.append(value).push_back('\n');
   }
 }
 

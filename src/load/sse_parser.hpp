@@ -9,13 +9,13 @@
 
 namespace infersweep::load {
 
-/// Splits a stream of server-sent events, however the transport has cut it. Comments and fields
-/// other than `data` are dropped.
+/// Splits a stream of server-sent events, however the transport has cut it. Comments are dropped.
 class SseParser {
  public:
   static constexpr std::size_t max_event_bytes = 16 * mebibyte;
 
-  using OnEvent = std::function<void(std::string_view data)>;
+  /// An error is an event of that type, or has an `error` field in place of `data`.
+  using OnEvent = std::function<void(std::string_view data, bool is_error)>;
 
   /// Throws if an event is larger than the limit.
   void feed(std::string_view bytes, const OnEvent& on_event);
@@ -28,6 +28,7 @@ class SseParser {
 
   std::string partial_line_;
   std::string data_;
+  bool is_error_ = false;
   bool after_carriage_return_ = false;
   bool at_start_ = true;
 };

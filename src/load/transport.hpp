@@ -41,6 +41,12 @@ class Transport {
   virtual double advance(double deadline) = 0;
 };
 
+/// How long after a request its connection can still turn out to have been dead beforehand. Later
+/// than that, the server took the request and dropped it.
+inline double resend_window(double handshake_seconds) {
+  return 0.1 + 3 * handshake_seconds;
+}
+
 /// Plain sockets and Beast's parser, for HTTP with no TLS, proxy or password. It takes one system
 /// call for an event where libcurl takes two.
 std::unique_ptr<Transport> make_socket_transport(const Server& server,

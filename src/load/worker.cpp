@@ -68,6 +68,7 @@ ClientEffort Worker::run(Dispatch& dispatch) {
   double turn_start = now();
   for (int starts = starts_in_first_turn; has_work(); starts = starts_per_turn) {
     start_due(starts);
+    last_read_.reset();
     const double waited = transport_->advance(dispatch.origin + std::min(next_start(), next_tick));
     if (now() >= next_tick) {
       inspect_streams();
@@ -139,7 +140,11 @@ void Worker::on_sending(std::size_t stream) {
 }
 
 bool Worker::on_body(std::size_t stream, std::string_view bytes) {
-  return slots_[stream].reply->receive(bytes, now());
+  // The chunks of one read arrived together, however long we take over them.
+  if (std::exchange(last_read_, stream) != stream) {
+    read_time_ = now();
+  }
+  return slots_[stream].reply->receive(bytes, read_time_);
 }
 
 void Worker::on_end(std::size_t stream, std::string_view error) {
@@ -163,7 +168,9 @@ void Worker::on_end(std::size_t stream, std::string_view error) {
       finished >= conclusive_refusals + dispatch.peak_in_flight * 2) {
     dispatch.stop_sending("the server refused every request");
   }
-  if (dispatch.peak_in_flight == 0 && finished >= conclusive_connect_failures) {
+  if (slot.sendings > 0) {
+    dispatch.unconnected = 0;
+  } else if (++dispatch.unconnected >= conclusive_connect_failures && dispatch.in_flight == 0) {
     dispatch.stop_sending("the server cannot be reached");
   }
 }

@@ -22,6 +22,7 @@ struct Dispatch {
   std::atomic<int> finished{0};
   std::atomic<int> failed{0};
   std::atomic<int> refused{0};
+  std::atomic<int> unconnected{0};  ///< Requests in a row that found no connection.
   std::atomic<int> in_flight{0};
   std::atomic<int> peak_in_flight{0};
   std::atomic<double> peak_time{0};
@@ -75,6 +76,8 @@ class Worker final : Transport::Listener {
   std::deque<Slot> slots_;  ///< Grows to `streams_` as they are needed.
   std::vector<std::size_t> idle_;
   std::unique_ptr<Transport> transport_;
+  std::optional<std::size_t> last_read_;  ///< The stream, within this turn.
+  double read_time_ = 0;
   Dispatch* dispatch_ = nullptr;  ///< Set during run().
   std::atomic<double> partly_done_{0};
 };

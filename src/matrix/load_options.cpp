@@ -159,11 +159,12 @@ Table point_options() {
 
 Table request_options() {
   return {
-      value("backend", "openai-chat for the chat route; any other engine's name for completions",
+      value("backend",
+            "openai-chat for the chat route; openai, vllm, sglang and the like for completions",
             [](LoadOptions& options, Text text) {
               options.backend =
                   one_of(text, {"openai", "openai-chat", "vllm", "sglang", "tensorrt-llm", "atom",
-                                "llama.cpp", "lmdeploy", "scalellm", "builtin"});
+                                "llama.cpp", "dynamo", "lmdeploy", "scalellm", "builtin"});
             }),
       value("endpoint", "The route [/v1/completions, or /v1/chat/completions]",
             [](LoadOptions& options, Text text) {
@@ -189,7 +190,7 @@ Table request_options() {
                 expected("a JSON object", text);
               }
               for (const char* key : {"model", "prompt", "messages", "max_tokens", "stream"}) {
-                if (body[key].present()) {
+                if (std::ranges::count(body.keys(), key) > 0) {
                   fail("must not set '{}'", key);
                 }
               }
@@ -321,7 +322,11 @@ Table metric_options() {
       list("metadata", "KEY=VALUE pairs for the result",
            [](LoadOptions& options, const OptionValues& values) {
              for (Text item : values) {
-               options.metadata.insert(cut_at(item, '=', "KEY=VALUE"));
+               const auto [key, text] = cut_at(item, '=', "KEY=VALUE");
+               if (key.ends_with("_ms")) {
+                 expected("a key that cannot be taken for a latency", key);
+               }
+               options.metadata[key] = text;
              }
            }),
       flag("save-detailed", "Put each request's timings and text in the result too",

@@ -134,6 +134,8 @@ class JobRun {
         .backend = model_->text.is_base_model ? "openai" : "openai-chat",
         .base_url = options_.base_url,
         .model = options_.model,
+        .lora_modules = options_.lora_modules,
+        .extra_body = options_.extra_body,
         .concurrency = options_.concurrency,
         .deadlines = options_.deadlines};
     const eval::Gsm8kResult& accuracy = outcome_.accuracy.emplace(

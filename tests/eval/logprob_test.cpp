@@ -1,3 +1,4 @@
+#include "eval/logprob_check.hpp"
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
 #include "support/scripted_server.hpp"
@@ -31,6 +32,16 @@ TEST_CASE("log-probabilities agree across kernels and show a fault in the arithm
   const Finished broken = check(EngineServer(model).url(), baseline);
   CHECK(broken.code == 1);
   check_contains(broken.output, "FAILED");
+}
+
+TEST_CASE("a server that stops early differs unless its end was a near tie") {
+  const auto agrees = [](double runner_up) {
+    const eval::Position step{"a", {{"a", -1}, {"b", runner_up}}};
+    return eval::compare_logprobs({"m", {{"p", {step, step}}}}, {"m", {{"p", {step}}}})
+        .within(0.05);
+  };
+  CHECK(agrees(-1.01));
+  CHECK_FALSE(agrees(-3));
 }
 
 TEST_CASE("a server with no log-probabilities neither passes nor makes a baseline") {

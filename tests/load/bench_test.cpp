@@ -154,6 +154,13 @@ TEST_CASE("usage outranks the text and without it counts are marked as estimates
   const Benched estimated = bench(server.url(), flags);
   CHECK(estimated.number("total_output_tokens") == 4 * 8);
   CHECK(estimated.json()["token_count_source"].string() == "estimated");
+
+  const ScriptedServer stopping([](const Exchange& exchange) {
+    exchange.start_stream();
+    exchange.send_event(R"({"choices":[{"text":"~~~~~~~~~~~~~~~~","finish_reason":"stop"}]})");
+    exchange.end_stream();
+  });
+  CHECK(bench(stopping.url(), flags).faults() == "short_outputs");
 }
 
 TEST_CASE("an API key reaches the server and nothing else") {
@@ -176,6 +183,11 @@ TEST_CASE("an API key reaches the server and nothing else") {
                                   read_text(folder / "r.requests.jsonl")}) {
     CHECK_FALSE(contains(text, "sk-012"));
   }
+}
+
+TEST_CASE("a key is hidden however its punctuation was escaped") {
+  CHECK(without_secret(R"(bad abcdef1\/ghijkl2\u003d)", "abcdef1/ghijkl2=") ==
+        R"(bad [key]\/[key]\u003d)");
 }
 
 TEST_CASE("an interrupted bench keeps what it has measured") {

@@ -34,6 +34,33 @@ TEST_CASE("a new connection that dies is a failure and is not tried again") {
   CHECK(server.requests().size() == 4);
 }
 
+TEST_CASE("a request that the server takes and later drops is a failure") {
+  std::atomic<int> number{0};
+  const ScriptedServer server([&](const Exchange& exchange) {
+    if (++number == 2) {
+      sleep_seconds(1);
+      exchange.socket.shut_down();
+    } else {
+      exchange.stream_completion();
+    }
+  });
+  const Benched run = bench(url_of(server, GENERATE(false, true)));
+  check_contains(run.errors, "1 of 4 requests failed; the first: no reply came");
+  CHECK(server.requests().size() == 4);
+}
+
+TEST_CASE("a reply that comes in one read has no time per token") {
+  const ScriptedServer server([](const Exchange& exchange) {
+    const std::string chunk =
+        fmt::format("{:x}\r\n{}\r\n", one_token_reply.size(), one_token_reply);
+    exchange.socket.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk + chunk +
+                         "0\r\n\r\n");
+  });
+  const Benched run = bench(url_of(server, GENERATE(false, true)), "--random-output-len 2");
+  CHECK(run.code == 0);
+  CHECK_FALSE(run.json()["mean_tpot_ms"].present());
+}
+
 TEST_CASE("every way of framing a reply is read") {
   const std::string size = fmt::format("{:x}", one_token_reply.size());
   const std::string reply = GENERATE_COPY(

@@ -80,6 +80,23 @@ TEST_CASE("empty chunks count where usage shows that they were tokens") {
   CHECK(counted.event_sizes == std::vector{1, 3});
 }
 
+TEST_CASE("tokens without text take their time wherever they stand") {
+  const std::string empty = event(R"("text":"")");
+  const std::string role = event(R"("delta":{"role":"assistant"})");
+  const std::string ping = ":\n\n";
+  const std::string words = event(R"("text":"several words")");
+  const auto end = [](int tokens) { return event(R"("finish_reason":"length")", tokens); };
+  CHECK(replay({role, empty, empty, token, token, end(4)}).first_token == 2.0);
+  CHECK(replay({role, empty, empty, end(2)}).first_token == 2.0);
+  CHECK(replay({role, empty, empty, end(8)}).first_token == 2.0);
+
+  // With no events of their own they show as a late finish.
+  CHECK(replay({words, words, ping, ping, end(8)}).last_token == 5.0);
+  CHECK(replay({words, words, end(8)}).last_token == 2.0);
+  CHECK(replay({token, ping, end(8)}).last_token == 3.0);
+  CHECK(replay({words, ping, end(8)}).last_token == 1.0);
+}
+
 TEST_CASE("half a character in an event does not fail the request") {
   CHECK(replay({event(R"("text":"\ud83d")"), event("\"text\":\"\xF0\x9F\""), done}).output_tokens ==
         2);
@@ -119,6 +136,10 @@ TEST_CASE("each kind of failed reply has its own reason") {
   check_contains(replay({token, "data: {\"object\":\"error\",\"message\":\"OOM\"}\n\n"}).error,
                  "OOM");
   check_contains(replay({token, replace_all(last_token, "length", "abort"), done}).error, "abort");
+  for (const char* start : {"error: ", "event: error\ndata: "}) {
+    check_contains(replay({token, start + std::string("{\"message\":\"OOM\"}\n\n"), done}).error,
+                   "OOM");
+  }
   check_contains(replay({done}).error, "held no token");
   check_contains(replay({token, token, token}).error, "no finish reason, after 3 of 8 tokens");
   check_contains(replay(std::vector(5000, token)).error, "far past");
