@@ -118,7 +118,13 @@ def try_once(setup: Setup, streams: int) -> Trial:
     )
 
 
-def report(streams: int, trials: list[Trial]) -> bool:
+def cpu_ticks() -> tuple[int, int]:
+    """Those that a hypervisor gave to others, and all."""
+    ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+    return ticks[-1], sum(ticks)
+
+
+def report(streams: int, trials: list[Trial], stolen_share: float) -> bool:
     """Errors and memory are the worst of the trials, and speeds their median."""
     ttft_error = max((trial.ttft_error for trial in trials), key=abs)
     tpot_error = max((trial.tpot_error for trial in trials), key=abs)
@@ -135,7 +141,8 @@ def report(streams: int, trials: list[Trial]) -> bool:
     print(
         f"{streams:6} streams: TTFT {ttft_error:+.2%}, TPOT {tpot_error:+.2%}, "
         f"{memory:.1f} KiB a stream, {speed:,.0f} events a CPU-second "
-        f"({share:.0%} of the bare reader's), {busy:.0%} busy: {'met' if met else 'MISSED'}",
+        f"({share:.0%} of the bare reader's), {busy:.0%} busy, "
+        f"{stolen_share:.0%} of the machine stolen: {'met' if met else 'MISSED'}",
         flush=True,
     )
     return met
@@ -152,8 +159,10 @@ def main() -> int:
     setup = Setup(arguments.build, arguments.prompt_tokens, arguments.libcurl)
     met = True
     for streams in arguments.streams or OUTPUT_TOKENS:
+        before = cpu_ticks()
         trials = [try_once(setup, streams) for _ in range(arguments.trials)]
-        met &= report(streams, trials)
+        stolen, total = (now - earlier for now, earlier in zip(cpu_ticks(), before, strict=True))
+        met &= report(streams, trials, stolen / total)
     return 0 if met else 1
 
 
