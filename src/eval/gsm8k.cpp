@@ -130,6 +130,7 @@ Gsm8kResult run_gsm8k(const Gsm8kData& data, const Gsm8kOptions& options, double
   const auto count = std::min<std::size_t>(data.test.size(), options.limit.value_or(INT32_MAX));
   PythonRandom random(few_shot_seed);
   std::vector<std::string> prompts;
+  prompts.reserve(count);
   for (std::size_t index = 0; index < count; ++index) {
     prompts.push_back(prompt_for(data.test[index],
                                  draw_examples(data, index, options.shots, random), server.chat));

@@ -71,9 +71,9 @@ void read_choice(const Object& choice, Event& event) {
 
 /// A server may cut a character in two between events, and send the halves as lone surrogates.
 std::string without_surrogates(std::string text) {
-  for (std::size_t at = 0; at + 3 < text.size(); ++at) {
-    if (text[at] == '\\' && text[++at] == 'u' && to_lower(text.substr(at + 1, 1)) == "d") {
-      text[at + 1] = 'e';
+  for (auto at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
+    if (to_lower(text.substr(at + 1, 2)) == "ud") {
+      text[at + 2] = 'e';  // A character for private use.
     }
   }
   return text;

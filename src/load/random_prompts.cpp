@@ -48,7 +48,7 @@ Words candidate_words(const ModelText& model) {
     std::string word = model.tokenizer->bytes_of(token);
     if (word.size() > 1 && word.front() == ' ' &&
         std::all_of(word.begin() + 1, word.end(), is_letter) &&
-        model.tokenizer->encode(opener + word + word, false).size() == bare + 2) {
+        model.tokenizer->encode(fmt::format("{0}{1}{1}", opener, word), false).size() == bare + 2) {
       words.push_back(std::move(word));
     }
   }
