@@ -12,6 +12,10 @@ from sample_report import (
     LATER_ROWS,
     LONG_SERIES,
     MARKUP,
+    POSSIBLE_AND_NOT,
+    SCRIPT_LINK,
+    UNFINISHED_RUN,
+    WEB_LINK,
     make_mixed_report,
     make_report_of,
 )
@@ -125,7 +129,7 @@ class ReportTest(unittest.TestCase):
             self.assertFalse(self.page.has_colour_at(INTERACTIVITY, *beyond), beyond)
 
     def test_table_sorts_by_value_and_pages(self):
-        self.open(make_report_of(LONG_SERIES, self.program, self.folder / "long"))
+        self.open(make_report_of(self.program, self.folder / "long", LONG_SERIES))
         descending = [str(conc) for conc in range(30, 0, -1)]
         self.page.press("#points", "Throughput")
         self.assertEqual(self.page.column("#points", "Conc."), descending[:25])
@@ -137,6 +141,14 @@ class ReportTest(unittest.TestCase):
     def test_failed_requests_are_beside_the_metrics(self):
         [row] = [row for row in self.page.table("#points") if row["Conc."] == "32"]
         self.assertEqual((row["Throughput"], row["Failed"]), ("300", "3 of 320"))
+
+    def test_point_that_beats_physics_is_flagged(self):
+        self.assertNotIn("physics", self.page.text("#charts"))
+        self.open(make_report_of(self.program, self.folder / "roofline", POSSIBLE_AND_NOT))
+        possible, impossible = self.page.column("#points", "Roofline")
+        self.assertRegex(possible, r"^\d\d?\.\d%\s+memory$")
+        self.assertIn("beats physics", impossible)
+        self.assertIn("1 point here beats physics", self.page.text("#charts"))
 
     def test_click_on_a_point_shows_its_launch_and_provenance(self):
         self.page.choose("#model", "tiny")
@@ -199,10 +211,26 @@ class ReportTest(unittest.TestCase):
 
     def test_report_of_only_failures_shows_them(self):
         failures = [row for row in LATER_ROWS if "status" in row]
-        self.open(make_report_of(failures, self.program, self.folder / "failed"))
+        self.open(make_report_of(self.program, self.folder / "failed", failures))
         self.assertIn("No valid measurements", self.page.text("#notices"))
         self.assertFalse(self.page.find("#charts").is_displayed())
         self.assertEqual(self.page.column("#failures", "Model"), ["doomed"])
+
+    def test_missing_points_make_the_report_incomplete(self):
+        self.assertNotIn("incomplete", self.page.text("#notices"))
+        contents = [UNFINISHED_RUN, LONG_SERIES[:1]]
+        self.open(make_report_of(self.program, self.folder / "unfinished", *contents))
+        self.assertIn("This report is incomplete", self.page.text("#notices"))
+        self.assertEqual(self.page.column("#missing", "Model"), ["absent"])
+
+    def test_changelog_links_only_to_the_web(self):
+        [changelog] = [
+            row["Changelog"] for row in self.page.table("#runs") if row["Run"] == "later"
+        ]
+        for text in ("Update the image", "alpha-h200", MARKUP, SCRIPT_LINK):
+            self.assertIn(text, changelog)
+        links = [link.get_attribute("href") for link in self.page.find_all("#runs a")]
+        self.assertEqual(links, [WEB_LINK])
 
     def test_theme_follows_the_system_until_it_is_toggled(self):
         self.assertGreater(self.page.brightness(), 200)

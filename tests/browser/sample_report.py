@@ -72,6 +72,9 @@ LATER_ROWS = [
 
 LONG_SERIES = [measured("long", "h200", conc, 10.0 * conc, 900.0 / conc) for conc in range(1, 31)]
 
+# Of a model and a chip that the program knows, so that they have a roofline.
+POSSIBLE_AND_NOT = [measured("dsr1", "h200", 4, 100.0, 30.0), measured("dsr1", "h200", 8, 1e7, 1e6)]
+
 EVALS = [
     {
         "model_prefix": "doomed",
@@ -91,6 +94,27 @@ EVALS = [
 ]
 
 RUN_STATS = {"gb300": {"n_success": 9, "total": 10}}
+
+WEB_LINK = "https://example.invalid/pull/1"
+SCRIPT_LINK = "javascript:window.injected=1//https://example.invalid"
+
+CHANGELOG = {
+    "base_ref": "main",
+    "head_ref": "faster",
+    "entries": [
+        {"config-keys": ["alpha-h200"], "description": ["Update the image"], "pr-link": WEB_LINK},
+        {"config-keys": ["alpha-b200"], "description": [MARKUP], "pr-link": SCRIPT_LINK},
+    ],
+}
+
+# What a sweep leaves in its folder. It is ingested with a result for the first point alone.
+UNFINISHED_RUN = {
+    "infersweep_run": 1,
+    "name": "only",
+    "state": "interrupted",
+    "started_at": "2026-01-02T03:04:05Z",
+    "plan": [{"config_key": "", "point": labels(model, "h200", 1)} for model in ("long", "absent")],
+}
 
 SWEEP = {
     "tiny": {
@@ -129,9 +153,9 @@ class Workspace:
         (self.folder / name).write_text(json.dumps(content))
         return name
 
-    def ingest(self, run, *contents, branch="main"):
+    def ingest(self, run, *contents):
         files = [self.write(f"{run}-{index}.json", part) for index, part in enumerate(contents)]
-        self.run("ingest", *files, "--name", run, "--branch", branch, "--commit", "ab12" * 10)
+        self.run("ingest", *files, "--name", run, "--branch", "main", "--commit", "ab12" * 10)
 
     def report(self):
         self.run("report", "-o", "report.html")
@@ -141,12 +165,12 @@ class Workspace:
 def make_mixed_report(program: Path, folder: Path) -> Path:
     workspace = Workspace(program, folder)
     workspace.ingest("earlier", EARLIER_ROWS)
-    workspace.ingest("later", LATER_ROWS, EVALS, RUN_STATS)
+    workspace.ingest("later", LATER_ROWS, EVALS, RUN_STATS, CHANGELOG)
     workspace.run("run", "--config-files", workspace.write("sweep.yaml", SWEEP), "--name", "real")
     return workspace.report()
 
 
-def make_report_of(rows, program: Path, folder: Path) -> Path:
+def make_report_of(program: Path, folder: Path, *contents) -> Path:
     workspace = Workspace(program, folder)
-    workspace.ingest("only", rows)
+    workspace.ingest("only", *contents)
     return workspace.report()
