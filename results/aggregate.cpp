@@ -6,6 +6,7 @@
 
 #include "base/strings.hpp"
 #include "matrix/load_block.hpp"
+#include "results/point.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -117,16 +118,11 @@ void add_workload(Json& identity, const matrix::LoadOptions& load) {
 
 }  // namespace
 
-Json identity_of(const matrix::Job& job) {
-  Json identity = labels_of(job);
-  identity.erase("image");
-  identity.erase("recipe_fingerprint");
-  if (identity.contains("router")) {
-    identity["router"].erase("version");
-  }
-  identity["weights"] = job.setup.weights();
-  add_workload(identity, matrix::load_options_of(job));
-  return identity;
+std::string identity_of(const matrix::Job& job) {
+  Json row = aggregate_row(job, Json());
+  row["weights"] = job.setup.weights();
+  add_workload(row, matrix::load_options_of(job));
+  return identity_of(read_point(to_text(row)));
 }
 
 Json aggregate_row(const matrix::Job& job, const Json& raw) {

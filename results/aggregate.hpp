@@ -5,9 +5,8 @@
 
 namespace infersweep::results {
 
-/// The aggregate keys that make two samples the same point: the whole topology and workload, and
-/// whether the weights were real. The image and all else that a comparison varies stay out.
-Json identity_of(const matrix::Job& job);
+/// That of the point which the job measures.
+std::string identity_of(const matrix::Job& job);
 
 /// InferenceX's aggregate row, from the load generator's raw result. If `raw` is null, the row has
 /// the labels alone.

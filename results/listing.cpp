@@ -1,13 +1,14 @@
 #include "results/listing.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/json.hpp"
 #include "base/utf8.hpp"
+#include "results/metrics.hpp"
 #include "results/point_columns.hpp"
 #include "results/table.hpp"
 
@@ -30,7 +31,18 @@ Json flat_row(const Sample& sample) {
               {"config_key", sample.config_key},
               {"repetition", sample.repetition},
               {"started_at", sample.started_at},
-              {"folder", sample.folder}});
+              {"folder", sample.folder},
+              {"seconds", sample.seconds},
+              {"job_id", sample.job_id},
+              {"attempt", sample.attempt},
+              {"point", short_id_of(key_of(sample.identity))},
+              {"num_working_gpu", std::llround(read_point(sample.identity).gpus())}});
+  const Fields aggregate(sample.aggregate);
+  for (const char* ratio : per_gpu_ratios) {
+    if (const std::optional<double> value = metric_of(aggregate, ratio)) {
+      row[ratio] = *value;
+    }
+  }
   return row;
 }
 
@@ -51,13 +63,11 @@ std::vector<Column> columns_of(const std::vector<Json>& rows) {
   return columns;
 }
 
-std::vector<std::string> table_row(const Sample& sample, const JsonField& identity) {
-  const JsonField aggregate = JsonField::parse(sample.aggregate, "a stored row");
-  std::vector<std::string> cells = point_cells(identity);
+std::vector<std::string> table_row(const Sample& sample, const Point& point) {
+  const Fields aggregate(sample.aggregate);
+  std::vector<std::string> cells = point_cells(point);
   for (const ShownMetric& metric : shown_metrics) {
-    const JsonField value = aggregate[metric.key];
-    cells.push_back(
-        value.present() ? metric.format(value.number(0, std::numeric_limits<double>::max())) : "-");
+    cells.push_back(metric.format(metric_of(aggregate, metric.key)));
   }
   cells.emplace_back(name_of(sample.status));
   return cells;
@@ -78,15 +88,15 @@ std::string list_as_table(std::span<const Sample> samples) {
 
   std::string reasons;
   for (const Sample& sample : samples) {
-    const JsonField identity = JsonField::parse(sample.identity, "a stored point");
-    std::vector<std::string>& cells = table.rows.emplace_back(table_row(sample, identity));
+    const Point point = read_point(sample.identity);
+    std::vector<std::string>& cells = table.rows.emplace_back(table_row(sample, point));
     if (several_runs) {
       cells.insert(cells.begin(), sample.run);
     }
     if (!sample.reason.empty()) {
       const std::string line =
-          fmt::format("{}{}: {}: {}", several_runs ? sample.run + ": " : "",
-                      describe_point(identity), name_of(sample.status), sample.reason);
+          fmt::format("{}{}: {}: {}", several_runs ? sample.run + ": " : "", describe_point(point),
+                      name_of(sample.status), sample.reason);
       reasons += printable(line, 1000) + "\n";
     }
   }
@@ -94,14 +104,14 @@ std::string list_as_table(std::span<const Sample> samples) {
 }
 
 std::string list_as_json(std::span<const Sample> samples) {
-  Json rows = Json::array();
+  JsonArrayText rows;
   for (const Sample& sample : samples) {
     Json row = flat_row(sample);
     row["log_tail"] = sample.log_tail;
     row["provenance"] = Json::parse(sample.provenance);
-    rows.push_back(std::move(row));
+    rows.add(row);
   }
-  return to_text(rows, 2) + "\n";
+  return rows.finish();
 }
 
 std::string list_as_csv(std::span<const Sample> samples) {

@@ -3,6 +3,9 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "results/point.hpp"
+#include "results/sample_query.hpp"
+#include "results/store_writer.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -10,7 +13,7 @@ namespace {
 constexpr std::int64_t application_id = 0x49535750;  // "ISWP"
 
 /// Element n takes a database from version n to n + 1. A released element never changes.
-/// docs/results.md describes the tables.
+/// docs/database.md describes the tables.
 constexpr std::array migrations = {R"sql(
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY,
@@ -59,11 +62,103 @@ CREATE TABLE requests (
   cached_tokens INTEGER,
   PRIMARY KEY (sample_id, number)
 ) WITHOUT ROWID;
+)sql",
+                                   R"sql(
+ALTER TABLE runs ADD COLUMN branch TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN commit_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN contents INTEGER;
+ALTER TABLE points ADD COLUMN key TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE samples RENAME TO attempts;
+ALTER TABLE attempts ADD COLUMN job_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE attempts ADD COLUMN attempt INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE attempts ADD COLUMN counts INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE attempts ADD COLUMN launch TEXT NOT NULL DEFAULT '';
+ALTER TABLE attempts ADD COLUMN digest INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE attempts ADD COLUMN tput_per_gpu REAL;
+ALTER TABLE attempts ADD COLUMN median_ttft REAL;
+ALTER TABLE attempts ADD COLUMN median_intvty REAL;
+DROP INDEX samples_by_run;
+DROP INDEX samples_by_point;
+CREATE INDEX attempts_in_brief ON attempts
+  (run_id, id, counts, point_id, config_key, launch, status, tput_per_gpu, median_ttft, median_intvty);
+CREATE INDEX attempts_by_point ON attempts (point_id);
+CREATE INDEX attempts_by_digest ON attempts (run_id, digest);
+CREATE INDEX attempts_by_job ON attempts (run_id, job_id) WHERE job_id != '';
+CREATE VIEW samples AS
+  SELECT id, run_id, point_id, config_key, repetition, status, phase, reason, log_tail, started_at,
+    seconds, folder, aggregate, provenance, job_id, attempt, launch, tput_per_gpu, median_ttft,
+    median_intvty
+  FROM attempts WHERE counts;
+
+CREATE TABLE planned (
+  id INTEGER PRIMARY KEY,
+  run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  point_id INTEGER NOT NULL REFERENCES points (id),
+  config_key TEXT NOT NULL,
+  UNIQUE (run_id, point_id, config_key)
+);
+CREATE TABLE evals (
+  id INTEGER PRIMARY KEY,
+  run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  sample_id INTEGER REFERENCES attempts (id) ON DELETE CASCADE,
+  model TEXT NOT NULL,
+  hardware TEXT NOT NULL,
+  framework TEXT NOT NULL,
+  precision TEXT NOT NULL,
+  spec_decoding TEXT NOT NULL,
+  conc INTEGER,
+  task TEXT NOT NULL,
+  score REAL,
+  score_se REAL,
+  em_flexible REAL,
+  n_eff INTEGER,
+  status TEXT NOT NULL,
+  row TEXT NOT NULL,
+  digest INTEGER NOT NULL
+);
+CREATE INDEX evals_by_digest ON evals (run_id, digest);
+CREATE INDEX evals_by_sample ON evals (sample_id);
+CREATE TABLE run_stats (
+  run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  hardware TEXT NOT NULL,
+  n_success INTEGER NOT NULL,
+  total INTEGER NOT NULL,
+  PRIMARY KEY (run_id, hardware)
+);
+CREATE TABLE changelog_entries (
+  id INTEGER PRIMARY KEY,
+  run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  base_ref TEXT NOT NULL,
+  head_ref TEXT NOT NULL,
+  entry TEXT NOT NULL,
+  UNIQUE (run_id, base_ref, head_ref, entry)
+);
 )sql"};
 
 constexpr int current_version = static_cast<int>(migrations.size());
 
+/// Fills the columns and the evals that schema 2 works out from a sample.
+void complete_first_schema(const sqlite::Database& database) {
+  for (sqlite::Statement points(database, "SELECT id, identity FROM points"); points.step();) {
+    database.change("UPDATE points SET key = ? WHERE id = ?",
+                    {key_of(points.text(1)), points.integer(0)});
+  }
+  StoreWriter writer(database);
+  sqlite::Statement whole = sample_query(database, "WHERE attempts.id = ?");
+  for (sqlite::Statement ids(database, "SELECT id, run_id FROM attempts NOT INDEXED");
+       ids.step();) {
+    if (whole.bind({ids.integer(0)}).step()) {
+      writer.complete(ids.integer(1), read_sample(whole));
+    }
+  }
+}
+
 }  // namespace
+
+int current_schema_version() {
+  return current_version;
+}
 
 int checked_schema_version(const sqlite::Database& database) {
   // One statement, so that all three come from one moment.
@@ -96,8 +191,12 @@ void migrate(const sqlite::Database& database) {
   database.use_write_ahead_log();
   sqlite::Transaction transaction(database);
   // Asked again under the lock: another process may have migrated it meanwhile.
-  for (int version = checked_schema_version(database); version < current_version; ++version) {
+  const int found_version = checked_schema_version(database);
+  for (int version = found_version; version < current_version; ++version) {
     database.execute(migrations.at(version));
+  }
+  if (found_version == 1) {
+    complete_first_schema(database);
   }
   database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
                                application_id, current_version));

@@ -2,73 +2,110 @@
 
 #include <fmt/core.h>
 
+#include "base/json.hpp"
 #include "base/strings.hpp"
 
 namespace infersweep::results {
 namespace {
 
-/// "tp8 ep8 dpa mtp"
-std::string layout_of(const JsonField& identity) {
-  std::string layout = "tp" + identity["tp"].text();
-  for (const char* key : {"pp", "ep", "dcp_size", "pcp_size"}) {
-    if (identity[key].text() != "1") {
-      layout += fmt::format(" {}{}", replace_all(key, "_size", ""), identity[key].text());
+std::string sizes_label(const matrix::Topology& sizes) {
+  std::string label = fmt::format("tp{}", sizes.tp);
+  for (const auto& [name, size] :
+       {std::pair("pp", sizes.pp), std::pair("ep", sizes.ep), std::pair("dcp", sizes.dcp_size),
+        std::pair("pcp", sizes.pcp_size)}) {
+    if (size != 1) {
+      label += fmt::format(" {}{}", name, size);
     }
   }
-  if (identity["dp_attention"].string() == "true") {
-    layout += " dpa";
-  }
-  if (identity["spec_decoding"].string() != "none") {
-    layout += " " + identity["spec_decoding"].string();
-  }
-  if (identity["router"].present()) {
-    layout += " " + identity["router"]["name"].string();
-  }
-  return layout;
+  return sizes.dp_attention ? label + " dpa" : label;
 }
 
-/// "1024/1024", with whatever is unusual in the load.
-std::string workload_of(const JsonField& identity) {
-  std::string text = identity["isl"].text() + "/" + identity["osl"].text();
-  if (identity["random_range_ratio"].text() != "0.8") {
-    text += " range_ratio=" + identity["random_range_ratio"].text();
+std::string roles_label(const matrix::Roles& roles) {
+  const std::string prefill = sizes_label(roles.prefill.topology);
+  if (roles.decode_gpus == 0) {
+    return fmt::format("{}x {}", roles.prefill.count, prefill);
   }
-  for (const std::string& key : identity["workload"].keys()) {
-    const JsonField value = identity["workload"][key];
-    text += fmt::format(" {}={}", key, value.is_string() ? value.string() : value.text());
+  return fmt::format("{}P {} + {}D {}", roles.prefill.count, prefill, roles.decode.count,
+                     sizes_label(roles.decode.topology));
+}
+
+}  // namespace
+
+std::string model_label(const Point& point) {
+  return point.weights == "real" ? point.model_prefix
+                                 : fmt::format("{} ({})", point.model_prefix, point.weights);
+}
+
+std::string hardware_label(const Point& point) {
+  if (!point.roles) {
+    return point.hardware;
+  }
+  const auto of = [&](const matrix::Workers& workers) {
+    return workers.hardware.empty() ? point.hardware : workers.hardware;
+  };
+  const std::string prefill = of(point.roles->prefill);
+  const std::string decode = of(point.roles->decode);
+  return point.roles->decode_gpus == 0 || prefill == decode ? prefill : prefill + "+" + decode;
+}
+
+std::string workload_label(const Point& point) {
+  std::string text = fmt::format("{}/{}", point.lengths.input, point.lengths.output);
+  if (point.range_ratio != usual_range_ratio) {
+    text += fmt::format(" range_ratio={}", point.range_ratio);
+  }
+  if (!point.workload.empty()) {
+    const JsonField workload = JsonField::parse(point.workload, "a stored workload");
+    for (const std::string& key : workload.keys()) {
+      const JsonField value = workload[key];
+      text += fmt::format(" {}={}", key, value.is_string() ? value.string() : value.text());
+    }
   }
   return text;
 }
 
-}  // namespace
+std::string layout_label(const Point& point) {
+  std::string label = point.roles ? roles_label(*point.roles) : sizes_label(point.topology);
+  if (point.topology.spec_decoding != "none") {
+    label += " " + point.topology.spec_decoding;
+  }
+  if (point.topology.router) {
+    label += " " + point.topology.router->name;
+  }
+  return label;
+}
 
 std::vector<Column> point_columns() {
   return {{"Model"}, {"HW"}, {"Engine"}, {"Precision"}, {"ISL/OSL"}, {"Layout"}, {"Conc", true}};
 }
 
-std::vector<std::string> point_cells(const JsonField& identity) {
-  const bool synthetic = identity["weights"].string() == "synthetic";
-  return {identity["infmax_model_prefix"].string() + (synthetic ? " (synthetic)" : ""),
-          identity["hw"].string(),
-          identity["framework"].string(),
-          identity["precision"].string(),
-          workload_of(identity),
-          layout_of(identity),
-          identity["conc"].text()};
+std::vector<std::string> point_cells(const Point& point) {
+  return {model_label(point),
+          hardware_label(point),
+          point.framework,
+          point.precision,
+          workload_label(point),
+          layout_label(point),
+          std::to_string(point.concurrency)};
 }
 
-std::string describe_point(const JsonField& identity) {
-  std::vector<std::string> cells = point_cells(identity);
+std::string describe_point(const Point& point) {
+  std::vector<std::string> cells = point_cells(point);
   cells.back().insert(0, "conc");
   return join(cells, " ");
 }
 
-std::string ShownMetric::format(double stored_value) const {
-  const double value = stored_value * scale;
-  if (value < 1) {
-    return fmt::format("{:.3f}", value);
+std::string format_figure(std::optional<double> value) {
+  if (!value) {
+    return "-";
   }
-  return fmt::format("{:.{}f}", value, value < 10 ? 2 : 1);
+  if (*value < 1) {
+    return fmt::format("{:.3f}", *value);
+  }
+  return fmt::format("{:.{}f}", *value, *value < 10 ? 2 : 1);
+}
+
+std::string ShownMetric::format(std::optional<double> stored_value) const {
+  return format_figure(stored_value ? std::optional(*stored_value * scale) : std::nullopt);
 }
 
 }  // namespace infersweep::results

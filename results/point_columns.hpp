@@ -1,20 +1,36 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
+#include "results/point.hpp"
 #include "results/table.hpp"
 
 namespace infersweep::results {
 
+/// "dsr1", "smollm2 (synthetic)"
+std::string model_label(const Point& point);
+
+/// "b200", or "gb300+gb200" if the roles' hardware differs.
+std::string hardware_label(const Point& point);
+
+/// "1024/1024", with whatever is unusual in the load.
+std::string workload_label(const Point& point);
+
+/// "tp8 ep8 dpa mtp", "2P tp4 + 1D tp16 ep16"
+std::string layout_label(const Point& point);
+
 /// The columns with which tables for people name a point, and their cells.
 std::vector<Column> point_columns();
-std::vector<std::string> point_cells(const JsonField& identity);
+std::vector<std::string> point_cells(const Point& point);
 
 /// The same on one line.
-std::string describe_point(const JsonField& identity);
+std::string describe_point(const Point& point);
+
+/// With three or more digits. "-" for nothing.
+std::string format_figure(std::optional<double> value);
 
 /// A key of the aggregate row that tables for people show.
 struct ShownMetric {
@@ -22,7 +38,7 @@ struct ShownMetric {
   const char* title;
   double scale;  ///< From the stored unit to the one in the title.
 
-  [[nodiscard]] std::string format(double stored_value) const;
+  [[nodiscard]] std::string format(std::optional<double> stored_value) const;
 };
 
 inline constexpr std::array shown_metrics = {

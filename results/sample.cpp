@@ -1,6 +1,8 @@
 #include "results/sample.hpp"
 
 #include "base/error.hpp"
+#include "base/secrets.hpp"
+#include "base/utf8.hpp"
 
 namespace infersweep::results {
 
@@ -17,7 +19,18 @@ Status status_named(std::string_view name) {
       return status;
     }
   }
-  fail("a stored sample has the unknown status '{}'", name);
+  fail("a status is ok, invalid or failed, not '{}'", printable(name, 60));
+}
+
+Sample without_secrets(Sample sample) {
+  // A label is never changed for happening to equal a variable's value.
+  sample.identity = SecretHider().in_json(sample.identity);
+  sample.aggregate = SecretHider().in_json(sample.aggregate);
+  SecretHider hider = SecretHider::of_environment();
+  sample.provenance = hider.in_json(sample.provenance);
+  sample.log_tail = hider.in_text(sample.log_tail);
+  sample.reason = hider.in_text(sample.reason);
+  return sample;
 }
 
 }  // namespace infersweep::results

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,23 +16,32 @@ enum class Status {
 const char* name_of(Status status);
 Status status_named(std::string_view name);
 
-/// The outcome of one job.
+/// The outcome of one attempt at a job.
 struct Sample {
   std::string run;
   std::string config_key;
   int repetition = 1;
+  std::string job_id;  ///< Shared by the attempts at one job. Empty if it is not known.
+  int attempt = 1;
   Status status = Status::failed;
   std::string phase;  ///< Where a failed job stopped.
   std::string reason;
   std::string log_tail;
-  std::string started_at;  ///< ISO 8601, in UTC.
+  std::string started_at;  ///< ISO 8601, in UTC. Empty if it is not known.
   double seconds = 0;      ///< Of the whole job, launch included.
   std::string folder;      ///< Holds its logs and raw result.
 
   // JSON objects.
-  std::string identity;    ///< Equal text means the same point.
+  std::string identity;    ///< Its point, in the spelling of its source.
   std::string aggregate;   ///< InferenceX's row. A failed job has only the labels.
   std::string provenance;  ///< How it was made.
+
+  // The store fills these in.
+  std::int64_t id = 0;
+  std::string key;     ///< Equal text means the same point.
+  std::string launch;  ///< Equal text means the same image, flags and load.
+
+  [[nodiscard]] bool valid() const { return status == Status::ok; }
 };
 
 /// One request of a sample. Times are seconds from the start of the measurement.
@@ -50,5 +60,8 @@ struct RequestRow {
   int requested_output_tokens = 0;
   std::optional<int> cached_tokens;
 };
+
+/// The sample with "<secret>" in place of each key, token and password.
+Sample without_secrets(Sample sample);
 
 }  // namespace infersweep::results

@@ -4,11 +4,12 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
 
 namespace infersweep::results::sqlite {
 namespace {
 
-constexpr int busy_timeout_seconds = 60;
+constexpr int busy_timeout_seconds = 300;
 
 int bind_value(sqlite3_stmt* statement, int index, const Value& value) {
   if (const auto* integer = std::get_if<std::int64_t>(&value)) {
@@ -25,24 +26,67 @@ int bind_value(sqlite3_stmt* statement, int index, const Value& value) {
   return sqlite3_bind_null(statement, index);
 }
 
+bool has_log(const fs::path& path) {
+  std::error_code absent;
+  return fs::file_size(path.string() + "-wal", absent) > 0 && !absent;
+}
+
+/// An absolute path cannot be taken for ":memory:" or a URI. In a folder where no index of the log
+/// can be made, SQLite reads a database only on the promise that it does not change.
+std::string location_of(const fs::path& path, bool create) {
+  const fs::path absolute = fs::absolute(path);
+  if (create || has_log(path) || is_writable(absolute.parent_path())) {
+    return absolute;
+  }
+  std::string uri = "file://";
+  for (const char letter : absolute.string()) {
+    uri += letter == '/' ? "/" : fmt::format("%{:02x}", static_cast<unsigned char>(letter));
+  }
+  return uri + "?immutable=1";
+}
+
 }  // namespace
 
 void Database::Closer::operator()(sqlite3* handle) const {
   sqlite3_close(handle);
 }
 
-Database::Database(const std::filesystem::path& path, bool create) : name_(path.string()) {
-  // An absolute path cannot be taken for ":memory:" or a URI.
+Database::Database(std::string name, const std::string& location, int flags)
+    : name_(std::move(name)) {
   sqlite3* handle = nullptr;
-  const int result =
-      sqlite3_open_v2(std::filesystem::absolute(path).c_str(), &handle,
-                      SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
+  const int result = sqlite3_open_v2(location.c_str(), &handle,
+                                     flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(handle);
   if (result != SQLITE_OK) {
     fail_with_last_error();
   }
   sqlite3_busy_timeout(handle, busy_timeout_seconds * 1000);
   execute("PRAGMA foreign_keys = ON");
+}
+
+Database::Database(const fs::path& path, bool create)
+    : Database(path.string(), location_of(path, create),
+               SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0)) {
+  sqlite3_db_config(handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log(path) ? 1 : 0, nullptr);
+}
+
+void Database::allow_checkpoint_on_close() const {
+  sqlite3_db_config(handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+}
+
+Database Database::private_copy() const {
+  Database copy(name_, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+  sqlite3_backup* backup = sqlite3_backup_init(copy.handle(), "main", handle(), "main");
+  const int result = backup == nullptr ? SQLITE_ERROR : sqlite3_backup_step(backup, -1);
+  if (sqlite3_backup_finish(backup) != SQLITE_OK || result != SQLITE_DONE) {
+    copy.fail_with_last_error();
+  }
+  return copy;
+}
+
+bool Database::change(const char* sql, const std::vector<Value>& parameters) const {
+  Statement(*this, sql).bind(parameters).step();
+  return sqlite3_changes(handle()) > 0;
 }
 
 void Database::execute(const std::string& sql) const {
@@ -74,7 +118,11 @@ void Database::use_write_ahead_log() const {
 }
 
 void Database::fail_with_last_error() const {
-  fail("the database {}: {}", name_, sqlite3_errmsg(handle()));
+  const int code = sqlite3_errcode(handle());
+  const int cause = code == SQLITE_IOERR ? sqlite3_system_errno(handle()) : 0;
+  fail("the database {}{}: {}{}", name_, code == SQLITE_CORRUPT ? " is damaged" : "",
+       sqlite3_errmsg(handle()),
+       cause == 0 ? "" : " (" + std::generic_category().message(cause) + ")");
 }
 
 void Statement::Finaliser::operator()(sqlite3_stmt* handle) const {
@@ -114,6 +162,11 @@ std::int64_t Statement::integer(int column) const {
 
 double Statement::real(int column) const {
   return sqlite3_column_double(handle_.get(), column);
+}
+
+std::optional<double> Statement::optional_real(int column) const {
+  const bool is_null = sqlite3_column_type(handle_.get(), column) == SQLITE_NULL;
+  return is_null ? std::nullopt : std::optional(real(column));
 }
 
 std::string Statement::text(int column) const {

@@ -31,7 +31,16 @@ class Database {
   [[nodiscard]] std::optional<std::int64_t> query_integer(
       const char* sql, const std::vector<Value>& parameters = {}) const;
 
+  /// Runs one statement that writes. Returns whether it changed a row.
+  bool change(const char* sql, const std::vector<Value>& parameters) const;
+
   [[nodiscard]] std::int64_t last_row_id() const;
+
+  /// Until then, a log that a killed writer left is not moved into the file, which may be refused.
+  void allow_checkpoint_on_close() const;
+
+  /// In a temporary file that vanishes with it.
+  [[nodiscard]] Database private_copy() const;
 
   /// Switches to write-ahead logging, with which readers and a writer do not block each other.
   void use_write_ahead_log() const;
@@ -42,6 +51,8 @@ class Database {
   struct Closer {
     void operator()(sqlite3* handle) const;
   };
+
+  Database(std::string name, const std::string& location, int flags);
 
   std::string name_;
   std::unique_ptr<sqlite3, Closer> handle_;
@@ -59,6 +70,7 @@ class Statement {
 
   [[nodiscard]] std::int64_t integer(int column) const;
   [[nodiscard]] double real(int column) const;
+  [[nodiscard]] std::optional<double> optional_real(int column) const;
   [[nodiscard]] std::string text(int column) const;
 
  private:

@@ -1,6 +1,9 @@
 #include "results/table.hpp"
 
 #include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
 
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
@@ -33,7 +36,52 @@ std::string csv_cell(std::string text, bool numeric) {
   return '"' + replace_all(text, "\"", "\"\"") + '"';
 }
 
+std::string note_lines(const Row& notes, std::string (*render)(const std::string&)) {
+  std::set<std::string_view> shown;
+  std::string lines;
+  for (const std::string& note : notes) {
+    if (shown.insert(note).second) {
+      lines.append(render(note)).append("\n");
+    }
+  }
+  return lines.empty() ? "" : "\n" + lines;
+}
+
 }  // namespace
+
+void Table::remove_column(std::string_view title) {
+  const auto place = std::ranges::find(columns, title, &Column::title) - columns.begin();
+  columns.erase(columns.begin() + place);
+  for (Row& row : rows) {
+    row.erase(row.begin() + place);
+  }
+}
+
+void Table::remove_if_blank(std::string_view title) {
+  const auto place = std::ranges::find(columns, title, &Column::title) - columns.begin();
+  const auto is_blank = [&](const Row& row) { return row[place].empty() || row[place] == "-"; };
+  if (std::ranges::all_of(rows, is_blank)) {
+    remove_column(title);
+  }
+}
+
+std::string render_text(const Sheet& sheet) {
+  const auto line = [](const std::string& note) { return printable(note, 1000); };
+  return render_text(sheet.table) + note_lines(sheet.notes, line);
+}
+
+std::string render_markdown(const Sheet& sheet) {
+  const auto item = [](const std::string& note) { return "- " + escape_markdown(note); };
+  return render_markdown(sheet.table) + note_lines(sheet.notes, item);
+}
+
+std::string markdown_block(const std::string& text, std::string_view language) {
+  std::string fence = "```";
+  while (contains(text, fence)) {
+    fence += '`';
+  }
+  return fmt::format("{0}{1}\n{2}\n{0}\n", fence, language, repair_utf8(text));
+}
 
 std::string render_text(const Table& table) {
   std::vector<Row> rows = {titles_of(table)};
@@ -89,7 +137,12 @@ std::string render_csv(const Table& table) {
     }
     return join(row, ",") + "\r\n";
   };
-  std::string text = line(titles_of(table));
+  // A title may be a key of an imported row.
+  Row titles = titles_of(table);
+  for (std::string& title : titles) {
+    title = csv_cell(title, false);
+  }
+  std::string text = join(titles, ",") + "\r\n";
   for (const Row& row : table.rows) {
     text += line(row);
   }

@@ -46,11 +46,17 @@ add_executable(infersweep-tests
   matrix/rows_test.cpp
   power/energy_test.cpp
   recipes/recipe_test.cpp
+  results/across_test.cpp
   results/compare_test.cpp
+  results/durability_test.cpp
+  results/ingest_test.cpp
+  results/recipe_page_test.cpp
+  results/significance_test.cpp
   results/store_test.cpp
   text/hub_test.cpp
   text/tokenizer_test.cpp)
-target_link_libraries(infersweep-tests PRIVATE test_main cases cpu fit reference scheduler server sweep)
+target_link_libraries(infersweep-tests PRIVATE
+  test_main analysis cases cpu reference scheduler server sweep)
 
 add_library(nvidia-ml SHARED power/stand_in_nvml.cpp)
 set_target_properties(nvidia-ml PROPERTIES SOVERSION 1
@@ -63,6 +69,10 @@ set_source_files_properties(kernels/modelled_avx512.cpp PROPERTIES
   COMPILE_OPTIONS "-O1;-ffp-contract=off;-Wno-psabi")
 
 catch_discover_tests(infersweep-tests PROPERTIES SKIP_RETURN_CODE 77)
+
+add_test(NAME "the report works in a browser"
+  COMMAND ${INFERSWEEP_TEST_PYTHON}
+          ${CMAKE_CURRENT_SOURCE_DIR}/browser/report_test.py $<TARGET_FILE:infersweep>)
 
 add_test(NAME "vector kernels export no shared inline function"
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:cpu_paths>"

@@ -19,4 +19,4 @@ models:
   deepseek-r1:       { names: [DeepSeek-R1], prefixes: [dsr1] }
   glm-5:             { names: [GLM-5, GLM-5.1], prefixes: [glm5, glm5.1] }
   gpt-oss-20b:       { names: [gpt-oss-20b] }
-  gpt-oss-120b:      { names: [gpt-oss-120b], prefixes: [gptoss] }
+  gpt-oss-120b:      { names: [gpt-oss-120b], prefixes: [gptoss, gptoss120b] }

@@ -29,6 +29,10 @@ void RecipeBook::add_folder(const fs::path& folder) {
   }
 }
 
+void RecipeBook::replace(const std::string& framework, Recipe recipe) {
+  recipes_[framework] = std::move(recipe);
+}
+
 bool RecipeBook::has(const std::string& framework) const {
   return recipes_.contains(framework);
 }

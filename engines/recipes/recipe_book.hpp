@@ -16,6 +16,8 @@ class RecipeBook {
   /// of the same name.
   explicit RecipeBook(const std::vector<std::filesystem::path>& user_folders);
 
+  void replace(const std::string& framework, Recipe recipe);
+
   [[nodiscard]] bool has(const std::string& framework) const;
 
   /// Throws if there is none.

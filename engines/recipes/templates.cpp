@@ -23,7 +23,7 @@ Part reference(const std::string& name, const Variables& variables,
       return {Part::Kind::port, process};
     }
   }
-  return literal(look_up(variables, name));
+  return {Part::Kind::literal, look_up(variables, name), name};
 }
 
 }  // namespace

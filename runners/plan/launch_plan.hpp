@@ -24,7 +24,8 @@ struct Text {
     enum class Kind { literal, host, port };
 
     Kind kind = Kind::literal;
-    std::string value;  ///< The text itself, or the name of a process.
+    std::string value;     ///< The text itself, or the name of a process.
+    std::string variable;  ///< That a literal is the value of, if any.
   };
 
   std::vector<Part> parts;

@@ -8,15 +8,16 @@
     g++ cmake ninja-build pkg-config ccache ca-certificates
     libboost-dev\|libboost1.81-dev libcli11-dev libcurl4-openssl-dev\|libcurl4-gnutls-dev libfmt-dev
     libpcre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libutf8proc-dev libyaml-dev
-    nlohmann-json3-dev
+    libjs-chart.js nlohmann-json3-dev
   )
   test_packages=(
     libboost-context-dev\|libboost-context1.81-dev libcatch2-dev\|catch2 librapidcheck-dev python3-venv
+    chromium\|chromium-browser chromium-driver\|chromium-chromedriver fonts-dejavu-core git
   )
   hip_packages=(
     clang-22\|clang-21\|clang-20 lld-22\|lld-21\|lld-20 llvm-22\|llvm-21\|llvm-20 libamdhip64-dev
   )
-  lint_packages=(clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck python3-venv git)
+  lint_packages=(clang-format-19 clang-tidy-19 libclang-rt-19-dev node-typescript shellcheck python3-venv git)
 }
 
 say() {

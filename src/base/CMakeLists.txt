@@ -1,10 +1,20 @@
 infersweep_component(base
   SOURCES
     clock.cpp error.cpp files.cpp http_client.cpp interrupt.cpp json.cpp json_records.cpp
-    machine.cpp mapped_memory.cpp poller.cpp ports.cpp process.cpp python_json.cpp
+    machine.cpp mapped_memory.cpp poller.cpp ports.cpp process.cpp python_json.cpp secrets.cpp
     shared_library.cpp statistics.cpp status_line.cpp strings.cpp tcp.cpp thread_pool.cpp url.cpp
     utf8.cpp version.cpp
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE CURL::libcurl PkgConfig::UTF8PROC ${CMAKE_DL_LIBS})
+
+# Also at configure time, so that the linters find the header before any build.
+set(commit_header ${CMAKE_CURRENT_BINARY_DIR}/source_commit.hpp)
+set(record_commit ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${commit_header}
+  -P ${PROJECT_SOURCE_DIR}/cmake/record_commit.cmake)
+execute_process(COMMAND ${record_commit})
+add_custom_target(source_commit COMMAND ${record_commit} BYPRODUCTS ${commit_header}
+  COMMENT "Looking up the commit")
+add_dependencies(base source_commit)
 set_source_files_properties(version.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}
   COMPILE_DEFINITIONS INFERSWEEP_VERSION="${PROJECT_VERSION}")

@@ -76,5 +76,6 @@ fs::path make_new_folder(const fs::path& path);
 /// False also when the path cannot be examined.
 bool is_folder(const fs::path& path);
 bool is_file(const fs::path& path);
+bool is_writable(const fs::path& path);
 
 }  // namespace infersweep

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/numbers.hpp"
+#include "base/strings.hpp"
 #include "base/utf8.hpp"
 
 namespace infersweep {
@@ -64,6 +65,16 @@ struct JsonField::Document {
 
 std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+void JsonArrayText::add(const Json& item) {
+  text_.append(text_.empty() ? "[\n  " : ",\n  ");
+  text_.append(replace_all(to_text(item, 2), "\n", "\n  "));
+}
+
+std::string JsonArrayText::finish() {
+  text_.append(text_.empty() ? "[]\n" : "\n]\n");
+  return std::move(text_);
 }
 
 JsonField::JsonField(std::shared_ptr<const Document> document, const nlohmann::json* value,

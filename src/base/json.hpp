@@ -18,6 +18,18 @@ using Json = nlohmann::ordered_json;
 /// Serialises with invalid UTF-8 replaced; `indent` -1 gives one line.
 std::string to_text(const Json& value, int indent = -1);
 
+/// Prints an array item by item, since the tree of a long one would take ten times its text.
+class JsonArrayText {
+ public:
+  void add(const Json& item);
+
+  /// Indented, and with a final newline.
+  std::string finish();
+
+ private:
+  std::string text_;
+};
+
 /// The text of a JSON file, however an editor saved it. Refuses one that is very large.
 std::string read_json_text(const std::filesystem::path& path);
 

@@ -123,6 +123,17 @@ std::vector<int> allowed_cpus() {
   return cpus;
 }
 
+std::map<std::string, std::string> environment_variables() {
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (const std::size_t sign = text.find('='); sign != std::string_view::npos) {
+      variables.emplace(text.substr(0, sign), text.substr(sign + 1));
+    }
+  }
+  return variables;
+}
+
 int usable_cpus() {
   std::int64_t count = std::ssize(allowed_cpus());
   for (const fs::path& folder : cgroup_folders("cpu")) {

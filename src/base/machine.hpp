@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@ namespace infersweep {
 
 /// Nothing when the variable is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
+
+std::map<std::string, std::string> environment_variables();
 
 /// The CPUs that this process may use, within its affinity mask and its cgroup's quota.
 int usable_cpus();

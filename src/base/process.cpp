@@ -200,7 +200,7 @@ void Process::stop(double grace_seconds) noexcept {
 }
 
 std::string output_of(const std::vector<std::string>& argv, double seconds) {
-  constexpr std::size_t limit = 1 << 20;
+  constexpr std::size_t limit = 128 << 20;
   const TemporaryFolder folder;
   Process process({.argv = argv, .output = folder / "output", .errors = folder / "errors"});
   const std::optional<ExitStatus> status = process.wait(seconds);

@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "analysis/point_filter.hpp"
+#include "eval/gsm8k.hpp"
 #include "matrix/evals.hpp"
 #include "matrix/inputs.hpp"
-#include "sweep/settings.hpp"
 
 namespace infersweep::cli {
 
@@ -28,18 +29,46 @@ struct MatrixFlags {
   std::string format = "json";
 };
 
+struct RunLabels {
+  std::string name;  ///< Empty means a timestamp.
+  std::string branch;
+  std::string commit;
+};
+
+/// Those of every command that makes a run by measuring.
+struct SweepFlags {
+  RunLabels labels;
+  std::filesystem::path folder;  ///< Empty means sweeps/NAME.
+  std::filesystem::path database = default_database;
+  double start_up_seconds = 3600;  ///< The engine may have to download its model.
+  bool dry_run = false;
+};
+
 struct RunFlags {
   ConfigFlags configs;
   matrix::Filters filters;
-  sweep::Settings settings;
+  SweepFlags sweep;
+  int repeats = 1;
+  eval::Gsm8kOptions eval;
   matrix::LoadSettings load;  ///< Goes before each entry's own.
   bool no_evals = false;
   bool evals_only = false;
   bool all_evals = false;
-  std::filesystem::path folder;  ///< Empty means sweeps/NAME.
-  std::filesystem::path database = default_database;
-  std::string name;  ///< Empty means a timestamp.
-  bool dry_run = false;
+};
+
+/// Chooses stored points.
+struct PointFlags {
+  std::string source;  ///< A run, branch or commit. Empty means the newest run that has them.
+  analysis::PointFilter filter;
+};
+
+struct RerunFlags {
+  PointFlags points;
+  SweepFlags sweep;
+  std::optional<int> repeats;  ///< Nothing means as many as are stored.
+  std::filesystem::path model_folder;
+  bool current_recipe = false;
+  std::vector<std::filesystem::path> recipe_folders;
 };
 
 struct BenchFlags {
@@ -64,11 +93,38 @@ struct ResultsFlags {
   std::string format = "table";
 };
 
+struct IngestFlags {
+  std::vector<std::filesystem::path> paths;
+  std::filesystem::path database = default_database;
+  RunLabels labels;
+  std::string date;  ///< ISO 8601, in UTC. Empty means the source's, or now.
+  bool keep_going = false;
+};
+
 struct CompareFlags {
   std::filesystem::path database = default_database;
-  std::string base;
-  std::string head;
+  std::vector<std::string> names;  ///< The base and the head. With `across`, any number.
+  std::filesystem::path repository = ".";
+  double minimum_effect_percent = 2;
+  double alpha = 0.05;
+  bool fail_on_regression = false;
+  std::string across;
+  std::vector<double> interactivities;
+  std::vector<std::string> prices;
   std::string format = "table";
+};
+
+struct ReportFlags {
+  std::filesystem::path database = default_database;
+  std::vector<std::string> names;
+  std::filesystem::path output;
+  std::string format;  ///< Empty means by the output's ending.
+};
+
+struct RecipeFlags {
+  std::filesystem::path database = default_database;
+  PointFlags points;
+  std::filesystem::path output;
 };
 
 struct CollectFlags {
@@ -100,6 +156,10 @@ int process_results();
 int collect_results(const CollectFlags& flags);
 int list_results(const ResultsFlags& flags);
 int compare_runs(const CompareFlags& flags);
+int ingest_results(const IngestFlags& flags);
+int write_report(const ReportFlags& flags);
+int write_recipe(const RecipeFlags& flags);
+int rerun(const RerunFlags& flags);
 int doctor(const std::string& format);
 
 }  // namespace infersweep::cli

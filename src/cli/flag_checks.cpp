@@ -1,7 +1,10 @@
 #include "cli/flag_checks.hpp"
 
+#include <cmath>
 #include <cstdlib>
+#include <ctime>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
@@ -46,6 +49,29 @@ std::string to_length_tag(std::string& text) {
   }
   text = matrix::Lengths{length_of(parts[0]), length_of(parts[1])}.tag();
   return "";
+}
+
+std::string to_utc_time(std::string& text) {
+  for (const char* pattern : {"%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d"}) {
+    std::tm time{};
+    const char* end = strptime(text.c_str(), pattern, &time);
+    if (end != nullptr && *end == '\0') {
+      const long offset = time.tm_gmtoff;
+      text = format_utc(static_cast<double>(timegm(&time) - offset));
+      return "";
+    }
+  }
+  return "must be like 2026-04-24 or 2026-04-24T18:30:00Z";
+}
+
+std::string check_positive(const std::string& text) {
+  const std::optional<double> number = parse_number(text);
+  return number > 0.0 && std::isfinite(*number) ? "" : "must be a number above 0";
+}
+
+std::string check_percent(const std::string& text) {
+  const std::optional<double> number = parse_number(text);
+  return number >= 0.0 && *number < 100 ? "" : "must be a number from 0 to under 100";
 }
 
 std::string check_line(const std::string& text) {

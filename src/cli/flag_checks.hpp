@@ -17,6 +17,11 @@ matrix::LoadOptions read_load_flags(const matrix::LoadSettings& flags,
 std::string to_decimal(std::string& text);
 std::string to_length_tag(std::string& text);
 
+/// From a date, with or without a time.
+std::string to_utc_time(std::string& text);
+
+std::string check_positive(const std::string& text);
+std::string check_percent(const std::string& text);
 std::string check_line(const std::string& text);
 std::string check_timeout(const std::string& text);
 std::string check_share(const std::string& text);

@@ -82,8 +82,8 @@ void add_input_files(CLI::App& command, matrix::InputFiles& files,
       ->check(check_line);
 }
 
-void add_recipe_folders(CLI::App& command, ConfigFlags& flags) {
-  command.add_option("--recipe-dir", flags.recipe_folders, "A folder of further engine recipes")
+void add_recipe_folders(CLI::App& command, std::vector<std::filesystem::path>& folders) {
+  command.add_option("--recipe-dir", folders, "A folder of further engine recipes")
       ->allow_extra_args(false);
 }
 
@@ -182,13 +182,27 @@ void add_eval_selection(CLI::App& command, Flags& flags) {
       ->excludes(no_evals);
 }
 
-void add_settings(CLI::App& command, RunFlags& flags) {
-  add_number(command, "--repeat", flags.settings.repeats, "Passes over the matrix", 1, max_repeats)
-      ->capture_default_str();
+void add_run_labels(CLI::App& command, RunLabels& labels, const char* name_help) {
+  command.add_option("--name", labels.name, name_help)->check(check_line);
+  command.add_option("--branch", labels.branch, "The git branch that the run measures")
+      ->check(check_line);
+  command.add_option("--commit", labels.commit, "Its commit: a hash, or a name such as HEAD")
+      ->check(check_line);
+}
+
+void add_sweep_flags(CLI::App& command, SweepFlags& flags) {
+  add_run_labels(command, flags.labels, "The new run's name [a timestamp]");
+  command.add_option("--out", flags.folder, "The folder for logs and raw results [sweeps/NAME]");
+  add_database(command, flags.database);
   command
-      .add_option("--startup-timeout", flags.settings.start_up_seconds,
-                  "Seconds for a server to be ready")
+      .add_option("--startup-timeout", flags.start_up_seconds, "Seconds for a server to be ready")
       ->check(check_timeout)
+      ->capture_default_str();
+  command.add_flag("--dry-run", flags.dry_run, "Print each job's processes and run nothing");
+}
+
+void add_settings(CLI::App& command, RunFlags& flags) {
+  add_number(command, "--repeat", flags.repeats, "Passes over the matrix", 1, max_repeats)
       ->capture_default_str();
   for (const matrix::LoadOption& option : matrix::load_option_table()) {
     if (option.decided_by.empty()) {
@@ -196,7 +210,7 @@ void add_settings(CLI::App& command, RunFlags& flags) {
     }
   }
   add_eval_selection(command, flags);
-  add_gsm8k_options(command, flags.settings.eval, "--eval-");
+  add_gsm8k_options(command, flags.eval, "--eval-");
 }
 
 void add_bench(CLI::App& app, Commands& commands) {
@@ -262,19 +276,16 @@ void add_run(CLI::App& app, Commands& commands) {
   add_workload_filters(command, flags.filters);
   add_entry_filters(command, flags.filters);
   add_bounds(command, flags.filters);
-  command.add_option("--name", flags.name, "The run's name [a timestamp]")->check(check_line);
-  command.add_option("--out", flags.folder, "The folder for logs and raw results [sweeps/NAME]");
-  add_database(command, flags.database);
+  add_sweep_flags(command, flags.sweep);
   add_settings(command, flags);
-  add_recipe_folders(command, flags.configs);
-  command.add_flag("--dry-run", flags.dry_run, "Print each job's processes and run nothing");
+  add_recipe_folders(command, flags.configs.recipe_folders);
 }
 
 void add_validate(CLI::App& app, Commands& commands) {
   const auto [command, flags] = commands.add(
       app, {"validate", "Check master configs", "validate configs/cpu.yaml"}, validate);
   add_input_files(command, flags.files, "files,--config-files");
-  add_recipe_folders(command, flags);
+  add_recipe_folders(command, flags.recipe_folders);
 }
 
 Commands::Added<MatrixFlags> add_generator(CLI::App& matrix, Commands& commands,
@@ -339,13 +350,100 @@ void add_results(CLI::App& app, Commands& commands) {
   add_format(command, flags.format, {"table", "json", "csv"});
 }
 
+void add_ingest(CLI::App& app, Commands& commands) {
+  const auto [command, flags] =
+      commands.add(app,
+                   {"ingest", "Import results: ours, another database's or InferenceX's",
+                    "ingest artifacts/ --name nightly-42 --branch main --commit HEAD"},
+                   ingest_results);
+  command.add_option("paths", flags.paths, "Files, folders and databases")->required();
+  add_database(command, flags.database);
+  add_run_labels(command, flags.labels, "The run to add to [the source's own, or a timestamp]");
+  command.add_option("--date", flags.date, "When a new run was measured, in UTC [now]")
+      ->transform(CLI::Validator(to_utc_time, ""));
+  command.add_flag("--keep-going", flags.keep_going, "Store the good files even if some are bad");
+}
+
 void add_compare(CLI::App& app, Commands& commands) {
   const auto [command, flags] = commands.add(
-      app, {"compare", "Compare two runs point by point", "compare before after"}, compare_runs);
-  command.add_option("base", flags.base, "The name of the earlier run")->required();
-  command.add_option("head", flags.head, "The name of the later run")->required();
+      app,
+      {"compare", "Say which changes are real, or what each option gives at equal interactivity",
+       "compare main pr-17 --fail-on-regression\n"
+       "  infersweep compare --across hardware --interactivity 50 --price h200=2.5,b200=4"},
+      compare_runs);
+  command.add_option("names", flags.names,
+                     "BASE and HEAD: runs, branches or commits. With --across, any number [all]");
   add_database(command, flags.database);
   add_format(command, flags.format, {"table", "markdown", "json"});
+  CLI::Option* across = command.add_option("--across", flags.across, "What is set side by side")
+                            ->check(CLI::IsMember({"hardware", "framework", "precision"}));
+  command.add_option("--interactivity", flags.interactivities, "Tokens a second for each user")
+      ->check(check_positive)
+      ->delimiter(',')
+      ->needs(across);
+  command.add_option("--price", flags.prices, "HARDWARE=PRICE, for one GPU and hour")
+      ->delimiter(',')
+      ->needs(across);
+  command
+      .add_flag("--fail-on-regression", flags.fail_on_regression,
+                "Exit with 1 if a point regressed or failed")
+      ->excludes(across);
+  command
+      .add_option("--min-effect", flags.minimum_effect_percent, "Smaller changes, in %, are none")
+      ->check(check_percent)
+      ->capture_default_str()
+      ->excludes(across);
+  command
+      .add_option("--alpha", flags.alpha, "The share of comparisons that may raise a false alarm")
+      ->check(check_share)
+      ->capture_default_str()
+      ->excludes(across);
+  command.add_option("--repo", flags.repository, "The git repository with the runs' commits [.]")
+      ->check(CLI::ExistingDirectory)
+      ->excludes(across);
+}
+
+void add_report(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(
+      app, {"report", "Write one page of charts and tables", "report main -o report.html"},
+      write_report);
+  command.add_option("names,--name,--branch", flags.names, "Runs, branches or commits [all]");
+  add_database(command, flags.database);
+  command.add_option("-o,--output", flags.output, "The file [report.html, or standard output]")
+      ->check(check_line);
+  add_format(command, flags.format, {"html", "markdown", "csv"});
+}
+
+void add_point_flags(CLI::App& command, PointFlags& flags, const char* source_names) {
+  analysis::PointFilter& filter = flags.filter;
+  command.add_option(source_names, flags.source, "A run, branch or commit [the newest run]");
+  command.add_option("--point", filter.ids, "Only the points with these ids");
+  command.add_option("--config-keys", filter.config_keys, "Only these configs; * and ? match");
+  command.add_option("--seq-lens", filter.length_tags, "Only these lengths: 1k1k, 8k1k or ISL_OSL")
+      ->transform(CLI::Validator(to_length_tag, ""));
+  add_number(command, "--conc", filter.concurrencies, "Only these concurrencies", 1);
+}
+
+void add_recipe(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(
+      app, {"recipe", "Write down how stored results were made", "recipe nightly -o recipe.md"},
+      write_recipe);
+  add_point_flags(command, flags.points, "run,--name");
+  add_database(command, flags.database);
+  command.add_option("-o,--output", flags.output, "The Markdown file [standard output]")
+      ->check(check_line);
+}
+
+void add_rerun(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(
+      app, {"rerun", "Measure stored points again, and compare", "rerun nightly --conc 4"}, rerun);
+  add_point_flags(command, flags.points, "run");
+  add_sweep_flags(command, flags.sweep);
+  add_number(command, "--repeat", flags.repeats, "Passes [as many as are stored]", 1, max_repeats);
+  command.add_option("--model-path", flags.model_folder, "The model's folder on this machine");
+  command.add_flag("--current-recipe", flags.current_recipe,
+                   "Launch with today's recipe, not the stored command");
+  add_recipe_folders(command, flags.recipe_folders);
 }
 
 void add_doctor(CLI::App& app, Commands& commands) {
@@ -368,7 +466,11 @@ int dispatch(int argc, char** argv) {
                print_schema);
   add_result_files(app, commands);
   add_results(app, commands);
+  add_ingest(app, commands);
   add_compare(app, commands);
+  add_report(app, commands);
+  add_recipe(app, commands);
+  add_rerun(app, commands);
   add_doctor(app, commands);
   const std::optional<int> status = parse_command_line(app, argc, argv);
   return status ? *status : commands.run_chosen();

@@ -1,11 +1,49 @@
 #include <fmt/core.h>
 
-#include "cli/commands.hpp"
-#include "results/compare_output.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "cli/stored_points.hpp"
+#include "cli/sweep_output.hpp"
+#include "ingest/ingest.hpp"
+#include "report/html.hpp"
+#include "report/recipe_page.hpp"
+#include "report/report_tables.hpp"
 #include "results/listing.hpp"
-#include "results/store.hpp"
 
 namespace infersweep::cli {
+namespace {
+
+bool is_standard_output(const fs::path& output) {
+  return output.empty() || output == "-";
+}
+
+void write_page(const fs::path& output, const std::string& text, const fs::path& database) {
+  if (is_standard_output(output)) {
+    fmt::print("{}", text);
+    return;
+  }
+  if (std::error_code absent; fs::equivalent(output, database, absent)) {
+    fail("{} is the database; choose another file", output.string());
+  }
+  check_writable(output);
+  write_file(output, text);
+  fmt::print(stderr, "Wrote {}\n", output.string());
+}
+
+std::string format_of(const ReportFlags& flags) {
+  if (!flags.format.empty()) {
+    return flags.format;
+  }
+  const std::string ending = to_lower(flags.output.extension().string());
+  if (ending == ".md" || ending == ".markdown") {
+    return "markdown";
+  }
+  return ending == ".csv" ? "csv" : "html";
+}
+
+}  // namespace
 
 int list_results(const ResultsFlags& flags) {
   const auto samples = results::Store::open(flags.database).samples(flags.name);
@@ -19,17 +57,49 @@ int list_results(const ResultsFlags& flags) {
   return 0;
 }
 
-int compare_runs(const CompareFlags& flags) {
-  const results::Store store = results::Store::open(flags.database);
-  const auto base = store.samples(flags.base);
-  const auto comparisons = results::compare(base, store.samples(flags.head));
-  if (flags.format == "json") {
-    fmt::print("{}", results::comparison_as_json(comparisons));
-  } else if (flags.format == "markdown") {
-    fmt::print("{}", results::comparison_as_markdown(comparisons));
-  } else {
-    fmt::print("{}", results::comparison_as_table(comparisons));
+int ingest_results(const IngestFlags& flags) {
+  ingest::Request request{flags.paths, flags.database, run_of(flags.labels), flags.keep_going};
+  request.run.started_at = flags.date;
+  const ingest::Summary summary = ingest::ingest(request);
+  for (const std::string& bad_file : summary.bad_files) {
+    fmt::print(stderr, "skipped: {}\n", bad_file);
   }
+  for (const std::string& warning : summary.warnings) {
+    fmt::print(stderr, "note: {}\n", printable(warning, 1000));
+  }
+  if (summary.agentic_rows > 0) {
+    fmt::print(stderr, "skipped: {}, which this version does not store\n",
+               count_of(summary.agentic_rows, "agentic row"));
+  }
+  fmt::print(stderr, "{} {}: added {}, {} and {}; {} there already. Stored in {}\n",
+             summary.runs.size() == 1 ? "Run" : "Runs", printable(join(summary.runs, ", "), 400),
+             count_of(summary.samples, "sample"), count_of(summary.evals, "eval"),
+             count_of(summary.others, "other record"), summary.known, flags.database.string());
+  return summary.bad_files.empty() ? 0 : exit_failure;
+}
+
+int write_report(const ReportFlags& flags) {
+  const results::Store store = results::Store::open(flags.database);
+  fit::Catalogue catalogue = installed_catalogue();
+  const report::Report report(store, named_runs(store, flags.names), catalogue);
+  const std::string format = format_of(flags);
+  if (format == "html") {
+    write_page(flags.output.empty() ? "report.html" : flags.output, report::report_as_html(report),
+               flags.database);
+  } else {
+    write_page(flags.output,
+               format == "csv" ? report::report_as_csv(report) : report::report_as_markdown(report),
+               flags.database);
+  }
+  return 0;
+}
+
+int write_recipe(const RecipeFlags& flags) {
+  const results::Store store = results::Store::open(flags.database);
+  fit::Catalogue catalogue = installed_catalogue();
+  write_page(flags.output,
+             report::recipe_page(store, chosen_samples(store, flags.points), catalogue),
+             flags.database);
   return 0;
 }
 

@@ -42,8 +42,9 @@ void Catalogue::read_gpus(const fs::path& file) {
     Gpu& known = gpus_[member.key];
     known.name = facts["name"].text;
     known.memory_bytes = static_cast<double>(*facts["memory-gib"].integer()) * 0x1p30;
+    known.bytes_per_second = static_cast<double>(*facts["bandwidth-gb-s"].integer()) * 1e9;
     for (const YamlMember& rate : facts["tflops"].members) {
-      known.precisions.insert(rate.key);
+      known.flops[rate.key] = static_cast<double>(*rate.value->integer()) * 1e12;
     }
   }
 }
@@ -68,12 +69,26 @@ void Catalogue::read_index(const fs::path& file) {
 }
 
 const Gpu* Catalogue::gpu_of(std::string_view label) const {
-  const auto found = gpus_.find(to_lower(matrix::hardware_of(label)));
+  return gpu_named(to_lower(matrix::hardware_of(label)));
+}
+
+const Gpu* Catalogue::gpu_named(const std::string& key) const {
+  const auto found = gpus_.find(key);
   return found == gpus_.end() ? nullptr : &found->second;
 }
 
+const Gpu* Catalogue::gpu_of_device(std::string_view device_name) const {
+  const std::string words = fmt::format(" {} ", device_name);
+  for (const auto& [key, gpu] : gpus_) {
+    if (contains(words, fmt::format(" {} ", gpu.name))) {
+      return &gpu;
+    }
+  }
+  return nullptr;
+}
+
 std::optional<fs::path> Catalogue::folder_of(const matrix::Setup& setup) const {
-  if (is_file(fs::path(setup.model_path) / "config.json")) {
+  if (!setup.model_path.empty() && is_file(fs::path(setup.model_path) / "config.json")) {
     return setup.model_path;
   }
   std::string name = matrix::short_name_of(setup.model);

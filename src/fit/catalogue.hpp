@@ -15,7 +15,8 @@ namespace infersweep::fit {
 struct Gpu {
   std::string name;
   double memory_bytes = 0;
-  std::set<std::string> precisions;  ///< Those that it has matrix instructions for.
+  double bytes_per_second = 0;
+  std::map<std::string, double> flops;  ///< By the precisions that it has matrix instructions for.
 };
 
 struct KnownModel {
@@ -31,6 +32,12 @@ class Catalogue {
 
   /// By a runner's label. Null if it is not known.
   [[nodiscard]] const Gpu* gpu_of(std::string_view label) const;
+
+  /// By its very key. "h100-pcie" may be another chip than "h100".
+  [[nodiscard]] const Gpu* gpu_named(const std::string& key) const;
+
+  /// By its driver's name for it, such as "NVIDIA H100 80GB HBM3".
+  [[nodiscard]] const Gpu* gpu_of_device(std::string_view device_name) const;
 
   /// From the model's own folder, or else by its name, or else by its prefix. Null if it is not
   /// known.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace infersweep::fit {
 namespace {
@@ -30,7 +31,9 @@ class ShapeReader {
 
   ModelShape read() {
     shape_.query_heads = config_["num_attention_heads"].int32(1, max_size);
-    shape_.parameters = size("vocab_size") * hidden_ * (tied_ ? 1 : 2);
+    shape_.head_parameters = size("vocab_size") * hidden_;
+    shape_.embedding_parameters = shape_.head_parameters * (tied_ ? 1 : 2);
+    shape_.parameters = shape_.embedding_parameters;
     const int layers = config_["num_hidden_layers"].int32(1, max_layers);
     for (int layer = 0; layer < layers; ++layer) {
       const Mixer mixer = mixer_of(layer);
@@ -100,6 +103,8 @@ class ShapeReader {
     const double index_key = size_or("index_head_dim", 0);
     shape_.parameters += query_rank * index_heads * index_key + hidden_ * (index_key + index_heads);
     shape_.cached_per_token += index_key;
+    shape_.indexed_per_token += index_key;
+    shape_.attended_tokens = size_or("index_topk", 0);
   }
 
   void add_delta_rule() {
@@ -123,6 +128,8 @@ class ShapeReader {
     const double shared =
         size_or("shared_expert_intermediate_size", size_or("n_shared_experts", 0) * width);
     shape_.parameters += hidden_ * (3 * (experts * width + shared) + experts);
+    shape_.routed_parameters += 3 * hidden_ * experts * width;
+    shape_.routed_share = std::min(1.0, size_or("num_experts_per_tok", 1) / experts);
   }
 
   std::string family_;
@@ -136,6 +143,15 @@ class ShapeReader {
 
 double ModelShape::cached_values(double tokens) const {
   return cached_per_token * tokens + cached_per_windowed_token * std::min(tokens, window);
+}
+
+double ModelShape::values_read_at(double tokens) const {
+  const double passed_over = attended_tokens > 0 ? std::max(0.0, tokens - attended_tokens) : 0;
+  return cached_values(tokens) - passed_over * (cached_per_token - indexed_per_token);
+}
+
+double ModelShape::layer_parameters_used_by(double batch) const {
+  return parameters - embedding_parameters - routed_parameters * std::pow(1 - routed_share, batch);
 }
 
 ModelShape read_model_shape(const JsonField& config) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/strings.hpp"
+#include "fit/formats.hpp"
 
 namespace infersweep::fit {
 namespace {
@@ -13,26 +14,6 @@ namespace {
 using matrix::Config;
 using matrix::Curve;
 using matrix::Topology;
-
-struct Format {
-  double weight_bytes;  ///< With the scales of its blocks.
-  double cache_bytes;
-  const char* needs;  ///< The matrix instructions. Null for one that engines widen on any chip.
-};
-
-/// Null for a precision that we do not know.
-const Format* format_of(const std::string& precision) {
-  constexpr double fp4_bytes = 0.5 + 1.0 / 32;
-  static const std::map<std::string, Format> formats = {
-      {"bf16", {2, 2, nullptr}},        {"fp16", {2, 2, nullptr}},
-      {"int8", {1, 1, nullptr}},        {"int4", {0.5, 1, nullptr}},
-      {"fp8", {1, 1, "fp8"}},           {"mxfp8", {1, 1, "fp8"}},
-      {"fp4", {fp4_bytes, 1, "fp4"}},   {"nvfp4", {fp4_bytes, 1, "fp4"}},
-      {"mxfp4", {fp4_bytes, 1, "fp4"}},
-  };
-  const auto found = formats.find(to_lower(precision));
-  return found == formats.end() ? nullptr : &found->second;
-}
 
 /// The equal servers of one role.
 struct Servers {
@@ -146,7 +127,7 @@ void warn_about_curve(const Config& config, const Curve& curve,
     if (gpu == nullptr || format == nullptr) {
       continue;
     }
-    if (format->needs != nullptr && !gpu->precisions.contains(format->needs)) {
+    if (format->needs != nullptr && !gpu->flops.contains(format->needs)) {
       warn((*config.entry)["precision"].line, "",
            fmt::format(
                "the {} lacks {} instructions, so its engine must widen the weights or refuse",

@@ -91,6 +91,9 @@ struct Job {
 
   bool run_eval = false;
 
+  /// Synthetic weights cannot answer questions.
+  [[nodiscard]] bool takes_eval() const { return run_eval && !setup.synthetic; }
+
   /// "smollm2-bf16-cpu-builtin 1k1k tp1 conc4"
   [[nodiscard]] std::string title() const;
 };

@@ -18,4 +18,8 @@ LoadSettings read_load_block(const YamlNode& block, const std::filesystem::path&
 /// address is left for the caller.
 LoadOptions load_options_of(const Job& job);
 
+/// The `infersweep bench` command that sends that load.
+std::vector<std::string> bench_command_of(const Job& job, const std::string& base_url,
+                                          std::uint64_t prompt_seed);
+
 }  // namespace infersweep::matrix

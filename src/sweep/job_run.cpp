@@ -58,7 +58,8 @@ class JobRun {
  private:
   void prepare() {
     outcome_.phase = "config";
-    plan_job(job_, context_.recipes);
+    outcome_.plan = plan_job(job_, context_.recipes);
+    outcome_.service = context_.recipes.at(job_.setup.framework).service;
     load::streams_for(options_);
 
     outcome_.phase = "model";
@@ -70,15 +71,14 @@ class JobRun {
   void start_up(const fs::path& folder) {
     outcome_.phase = "start-up";
     outcome_.folder = make_new_folder(fs::absolute(folder));
-    deployment_ =
-        runners::launch(job_.setup.runner, plan_job(job_, context_.recipes), outcome_.folder);
+    outcome_.plan = plan_job(job_, context_.recipes);  // Now with the model's commit.
+    deployment_ = runners::launch(job_.setup.runner, outcome_.plan, outcome_.folder);
     outcome_.processes = deployment_->processes();
-    server_.emplace(*deployment_, context_.recipes.at(job_.setup.framework).service,
-                    job_.setup.model);
-    server_->wait_until_ready(context_.settings.start_up_seconds, [&](std::string_view log_line) {
+    server_.emplace(*deployment_, outcome_.service, job_.setup.model);
+    server_->wait_until_ready(context_.start_up_seconds, [&](std::string_view log_line) {
       context_.progress.show(log_line.empty() ? "starting" : printable(log_line, 60));
     });
-    options_.base_url = server_->url();
+    outcome_.server_url = options_.base_url = server_->url();
     outcome_.engine = server_->describe();
     heed_description(JsonField::parse(outcome_.engine, "the engine's description"));
   }
@@ -129,7 +129,7 @@ class JobRun {
       return;
     }
     outcome_.phase = "eval";
-    const eval::Gsm8kOptions& task = context_.settings.eval;
+    const eval::Gsm8kOptions& task = outcome_.eval_options = context_.eval;
     const matrix::LoadOptions connection{
         .backend = model_->text.is_base_model ? "openai" : "openai-chat",
         .base_url = options_.base_url,

@@ -8,17 +8,17 @@
 #include "sweep/model_catalogue.hpp"
 #include "sweep/outcome.hpp"
 #include "sweep/progress.hpp"
-#include "sweep/settings.hpp"
 
 namespace infersweep::sweep {
 
 /// Plans a job without touching the network or the model. Throws if it cannot run as written.
 plan::LaunchPlan plan_job(const matrix::Job& job, const recipes::RecipeBook& recipes);
 
-/// What the jobs of a sweep share.
+/// What a job takes from its sweep.
 struct JobContext {
   const recipes::RecipeBook& recipes;
-  const Settings& settings;
+  const eval::Gsm8kOptions& eval;
+  double start_up_seconds;
   ModelCatalogue& models;
   load::PromptLedger& prompts;
   Progress& progress;

@@ -5,13 +5,12 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/version.hpp"
 #include "eval/gsm8k_files.hpp"
 #include "load/raw_result.hpp"
 #include "matrix/load_block.hpp"
 #include "results/aggregate.hpp"
 #include "results/listing.hpp"
+#include "sweep/provenance.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -59,44 +58,6 @@ Json aggregate_of(const matrix::Job& job, const Outcome& outcome) {
   return row;
 }
 
-Json load_of(const matrix::Job& job, const Outcome& outcome) {
-  Json load = Json::object();
-  for (const auto& [name, values] : job.setup.load) {
-    load[name] = values.size() == 1 ? Json(values.front()) : Json(values);
-  }
-  if (const auto& point = outcome.point) {
-    load.erase("num-prompts");
-    load.erase("num-warmups");
-    load.update({{"num_prompts", point->measurement.planned_requests},
-                 {"num_warmups", point->warm_ups},
-                 {"prompt_form", point->prompts_were_text ? "text" : "ids"}});
-    if (point->dataset_fingerprint) {
-      load["dataset_fingerprint"] = fmt::format("{:016x}", *point->dataset_fingerprint);
-    }
-  }
-  return load;
-}
-
-Json provenance_of(const matrix::Job& job, const Outcome& outcome) {
-  Json processes = Json::array();
-  for (const runners::StartedProcess& process : outcome.processes) {
-    processes.push_back({{"name", process.name},
-                         {"argv", process.command.argv},
-                         {"environment", process.command.environment}});
-  }
-  return {{"infersweep", version()},
-          {"machine",
-           {{"host", host_name()},
-            {"cpu", cpu_name()},
-            {"cpus", usable_cpus()},
-            {"os", operating_system()}}},
-          {"model_revision", outcome.model_commit},
-          {"engine", Json::parse(outcome.engine)},
-          {"load", load_of(job, outcome)},
-          {"notes", outcome.point ? Json(outcome.point->verdict.notes) : Json::array()},
-          {"processes", processes}};
-}
-
 /// InferenceX's collector finds an eval by this file, and labels it from it.
 Json eval_labels_of(const matrix::Job& job) {
   const Json row = results::aggregate_row(job, Json());
@@ -113,17 +74,17 @@ Json eval_labels_of(const matrix::Job& job) {
 
 results::Sample sample_of(const matrix::Job& job, const Outcome& outcome) {
   const bool failed = outcome.status == results::Status::failed;
-  return {.config_key = job.setup.config_key,
-          .status = outcome.status,
-          .phase = failed ? outcome.phase : "",
-          .reason = outcome.reason,
-          .log_tail = outcome.log_tail,
-          .started_at = format_utc(outcome.start_unix),
-          .seconds = outcome.seconds,
-          .folder = outcome.folder.string(),
-          .identity = to_text(results::identity_of(job)),
-          .aggregate = to_text(aggregate_of(job, outcome)),
-          .provenance = to_text(provenance_of(job, outcome))};
+  return results::without_secrets({.config_key = job.setup.config_key,
+                                   .status = outcome.status,
+                                   .phase = failed ? outcome.phase : "",
+                                   .reason = outcome.reason,
+                                   .log_tail = outcome.log_tail,
+                                   .started_at = format_utc(outcome.start_unix),
+                                   .seconds = outcome.seconds,
+                                   .folder = outcome.folder.string(),
+                                   .identity = results::identity_of(job),
+                                   .aggregate = to_text(aggregate_of(job, outcome)),
+                                   .provenance = to_text(provenance_of(job, outcome))});
 }
 
 std::vector<results::RequestRow> request_rows(const Outcome& outcome) {
@@ -149,11 +110,8 @@ std::vector<results::RequestRow> request_rows(const Outcome& outcome) {
 }
 
 void write_result_files(const matrix::Job& job, const Outcome& outcome,
-                        const results::Sample& sample) {
-  const fs::path& folder = outcome.folder;
-  if (folder.empty()) {
-    return;
-  }
+                        const results::Sample& sample, const fs::path& spare_folder) {
+  const fs::path folder = outcome.folder.empty() ? make_new_folder(spare_folder) : outcome.folder;
   write_file(folder / "result.json", results::list_as_json({&sample, 1}));
   if (const auto& point = outcome.point) {
     const Json raw = raw_result_of(job, *point);

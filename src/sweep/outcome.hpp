@@ -8,6 +8,7 @@
 #include "eval/gsm8k.hpp"
 #include "load/point.hpp"
 #include "matrix/job.hpp"
+#include "recipes/recipe.hpp"
 #include "results/sample.hpp"
 #include "runners/runner.hpp"
 
@@ -23,21 +24,26 @@ struct Outcome {
   double seconds = 0;
   std::filesystem::path folder;  ///< Empty if nothing was launched.
   std::string model_commit;
+  plan::LaunchPlan plan;
+  recipes::Service service;
+  std::string server_url;
   std::vector<runners::StartedProcess> processes;
   std::string engine = "{}";  ///< Its description of itself, in JSON.
   std::optional<load::Point> point;
+  eval::Gsm8kOptions eval_options;
   std::optional<eval::Gsm8kResult> accuracy;
   std::string why_no_eval;  ///< For a job that asked for one.
 };
 
-/// The run's name and the repetition are left for the caller to fill in.
+/// The run's name, the repetition and the job's id are left for the caller to fill in.
 results::Sample sample_of(const matrix::Job& job, const Outcome& outcome);
 
 std::vector<results::RequestRow> request_rows(const Outcome& outcome);
 
-/// Writes result.json into the job's folder, with the files of whatever was measured.
+/// Writes result.json into the job's folder, with the files of whatever was measured. A job
+/// that launched nothing gets `spare_folder`.
 void write_result_files(const matrix::Job& job, const Outcome& outcome,
-                        const results::Sample& sample);
+                        const results::Sample& sample, const std::filesystem::path& spare_folder);
 
 /// "ok, 812.4 tok/s", "failed in start-up: ..."
 std::string summarise(const results::Sample& sample);

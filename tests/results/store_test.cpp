@@ -2,26 +2,34 @@
 
 #include <future>
 
+#include "base/secrets.hpp"
+#include "ledger.hpp"
+#include "results/point.hpp"
 #include "results/table.hpp"
-#include "samples.hpp"
-#include "support/catch.hpp"
-#include "support/fixtures.hpp"
 
 namespace infersweep::testing {
 namespace {
 
 using namespace results;
 
+Sample sample_at(const std::string& run, int concurrency) {
+  const std::string aggregate = row(concurrency, 100);
+  return {.run = run,
+          .status = Status::ok,
+          .identity = identity_of(read_point(aggregate)),
+          .aggregate = aggregate,
+          .provenance = "{}"};
+}
+
 TEST_CASE("a sample and its requests come back as they were stored") {
   const TempFolder folder;
-  Sample sample = sample_at(4, 100);
-  sample.run = "it's; DROP TABLE runs; --";
+  Sample sample = sample_at("it's; DROP TABLE runs; --", 4);
   sample.status = Status::failed;
   sample.log_tail = std::string("a\0b 日本", 10);
   {
     const Store store = Store::open_or_create(folder / "new/folder/r.db");
-    REQUIRE(store.begin_run(sample.run));
-    CHECK_FALSE(store.begin_run(sample.run));
+    REQUIRE(store.begin_run({sample.run}));
+    CHECK_FALSE(store.begin_run({sample.run}));
     store.add_sample(sample, std::vector<RequestRow>{{.first_token = 0.5}, {.error = "gone"}});
   }
   const auto samples = Store::open(folder / "new/folder/r.db").samples(sample.run);
@@ -31,40 +39,17 @@ TEST_CASE("a sample and its requests come back as they were stored") {
   CHECK(samples[0].aggregate == sample.aggregate);
 
   const sqlite::Database database(folder / "new/folder/r.db", false);
-  CHECK(database.query_integer("PRAGMA user_version") == 1);
+  CHECK(database.query_integer("SELECT journal_mode = 'wal' FROM pragma_journal_mode") == 1);
   CHECK(database.query_integer("SELECT number FROM requests WHERE first_token IS NULL") == 2);
 }
 
-TEST_CASE("a database that is not ours to read is refused untouched") {
-  const TempFolder folder;
-  Store::open_or_create(folder / "newer.db");
-  sqlite::Database(folder / "newer.db", false).execute("PRAGMA user_version = 999");
-  sqlite::Database(folder / "foreign.db", true).execute("CREATE TABLE theirs (a)");
-  folder.write("text.db", std::string(200, 'x'));
-
-  const std::map<std::string, std::string> causes = {{"newer.db", "has schema version 999"},
-                                                     {"foreign.db", "not an infersweep database"},
-                                                     {"text.db", "file is not a database"}};
-  for (const auto& entry : causes) {
-    const fs::path path = folder / entry.first;
-    const std::string before = read_text(path);
-    check_contains(error_of([&] { Store::open_or_create(path); }), entry.second);
-    check_contains(error_of([&] { Store::open(path); }), entry.second);
-    CHECK(read_text(path) == before);
-  }
-  check_contains(error_of([&] { Store::open(folder / "absent.db"); }), "there is no database");
-  CHECK_FALSE(fs::exists(folder / "absent.db"));
-}
-
-TEST_CASE("writers that start on one new database at once lose nothing") {
+TEST_CASE("sweeps that start on one new database at once lose nothing") {
   const TempFolder folder;
   const auto write = [&](const std::string& run) {
     const Store store = Store::open_or_create(folder / "r.db");
-    const bool began = store.begin_run(run);
+    const bool began = store.begin_run({run});
     for (int concurrency = 1; concurrency <= 10; ++concurrency) {
-      Sample sample = sample_at(concurrency, 1);
-      sample.run = run;
-      store.add_sample(sample, {});
+      store.add_sample(sample_at(run, concurrency), {});
     }
     return began;
   };
@@ -78,11 +63,89 @@ TEST_CASE("writers that start on one new database at once lose nothing") {
   CHECK(Store::open(folder / "r.db").samples({}).size() == 40);
 }
 
+/// All that a release printed is still there. Verdicts are left out, since later ones test more.
+void check_kept(const JsonField& then, const JsonField& now) {
+  if (then.is_array()) {
+    REQUIRE(now.size() == then.size());
+    for (std::size_t index = 0; index < then.size(); ++index) {
+      check_kept(then.at(index), now.at(index));
+    }
+  } else if (then.is_object()) {
+    for (const std::string& key : then.keys()) {
+      if (key != "verdict") {
+        check_kept(then[key], now[key]);
+      }
+    }
+  } else {
+    INFO(now.describe("has changed"));
+    CHECK(now.text() == then.text());
+  }
+}
+
+// Each folder has a database that a release wrote, and what that release printed of it.
+TEST_CASE("the database of each released schema opens whole") {
+  for (const auto& entry : fs::directory_iterator(fixture("released"))) {
+    const Ledger ledger;
+    const std::string released = read_text(entry.path() / "results.db");
+    const fs::path path = ledger.folder.write("infersweep.db", released);
+    const auto check_all = [&] {
+      check_kept(JsonField::load(entry.path() / "results.json"), ledger.json({"results"}));
+      check_kept(JsonField::load(entry.path() / "compare.json"),
+                 ledger.json({"compare", "before", "after"}));
+      return *sqlite::Database(path, false)
+                  .query_integer(
+                      "SELECT count(*) FROM requests JOIN samples ON samples.id = sample_id JOIN "
+                      "runs ON runs.id = run_id"
+                      " JOIN points ON points.id = point_id WHERE json_extract(identity, '$.conc') "
+                      "> 0");
+    };
+    const std::int64_t requests = check_all();
+    CHECK(requests > 0);
+    check_contains(ledger.output({"recipe", "before"}), "infersweep-engine serve");
+    CHECK(read_text(path) == released);
+
+    const fs::path twin = ledger.folder.write("twin.db", released);
+    check_contains(ledger.call({"ingest", twin, entry.path() / "results.json"}).errors,
+                   "added 0 samples");
+    CHECK(check_all() == requests);
+    CHECK(read_text(twin) == released);
+    CHECK(ledger
+              .call({"rerun", "after", "--conc", "2", "--model-path", fixture("tiny-qwen3"),
+                     "--name", "again"})
+              .code == 0);
+    CHECK(ledger.json({"compare", "after", "again"}).at(0)["base"]["valid_samples"].text() == "1");
+  }
+}
+
+TEST_CASE("secrets are known by name and form and other text is left alone") {
+  const std::map<std::string, std::string> secrets = {
+      {"HF_TOKEN=abc x", "HF_TOKEN=<secret> x"},
+      {"run --api-key abc --tp 8", "run --api-key <secret> --tp 8"},
+      {"args: {'api_key': ['two words']}", "args: {'api_key': ['<secret>']}"},
+      {"Authorization: Bearer abc", "Authorization: Bearer <secret>"},
+      {"GET https://me:pw@host/a@b", "GET https://<secret>@host/a@b"},
+      {"bad hf_" + std::string(30, 'a') + ".", "bad <secret>."},
+      {"12345678 password=12345678", "<secret> password=<secret>"}};
+  for (const auto& [text, hidden] : secrets) {
+    CHECK(SecretHider().in_text(text) == hidden);
+  }
+  for (const char* text :
+       {"--max-num-batched-tokens 8192 --tokenizer t --eos-token x", "api_key=None",
+        "it generates no token: refused", "docker://img@sha256:ab",
+        "hf_hub_download_with_retries failed", "config_key=a"}) {
+    CHECK(SecretHider().in_text(text) == text);
+  }
+  CHECK(SecretHider().in_json(R"({"a":["--hf-token","x","--n","1"],"MY_KEY":"y","NO_KEY":""})") ==
+        R"({"a":["--hf-token","<secret>","--n","1"],"MY_KEY":"<secret>","NO_KEY":""})");
+}
+
 TEST_CASE("text stays text in every kind of table") {
   const Table table{.columns = {{"name"}, {"n", true}},
                     .rows = {{"=1+1", "-5"}, {"a|b, \"c\"\n<i>", "10"}, {"日本", "1"}}};
   CHECK(render_csv(table) == "name,n\r\n'=1+1,-5\r\n\"a|b, \"\"c\"\"\n<i>\",10\r\n日本,1\r\n");
+  CHECK(render_csv({.columns = {{"=x", true}}}) == "'=x\r\n");
   check_contains(render_markdown(table), R"(| a\|b, "c" \<i\> | 10 |)");
+  CHECK(markdown_block("```\n# x", "sh") == "````sh\n```\n# x\n````\n");
   CHECK(render_text(table) ==
         "name           n\n"
         "=1+1          -5\n"

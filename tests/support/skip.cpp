@@ -10,7 +10,7 @@ namespace {
 bool skipped = false;
 
 const char* name_of(Missing what) {
-  constexpr std::array names = {"a GPU", "the model hub", "the reference data"};
+  constexpr std::array names = {"a GPU", "the model hub", "the reference data", "root"};
   return names.at(static_cast<std::size_t>(what));
 }
 

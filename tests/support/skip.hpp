@@ -5,7 +5,7 @@
 namespace infersweep::testing {
 
 /// The only reasons for which a test may skip.
-enum class Missing { gpu, model_hub, reference_data };
+enum class Missing { gpu, model_hub, reference_data, root };
 
 inline constexpr int exit_skipped = 77;
 

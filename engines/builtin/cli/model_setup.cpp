@@ -78,6 +78,7 @@ model::Model& ModelSetup::load() {
 Json ModelSetup::describe() const {
   const bool multiplies_int8 = flags_.precision == "int8" && device_->info().quantises_inputs;
   Json facts = {{"version", version()},
+                {"commit", source_commit()},
                 {"model", flags_.model},
                 {"revision", source_.commit().empty() ? Json() : Json(source_.commit())},
                 {"weights", flags_.synthetic() ? "synthetic" : "real"},

@@ -1,0 +1,213 @@
+#include "analysis/compare.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/statistics.hpp"
+#include "base/strings.hpp"
+
+namespace infersweep::analysis {
+namespace {
+
+using results::compared_metrics;
+using results::verdict_metrics;
+
+/// That of five samples.
+constexpr double least_freedom_of_history = 4;
+
+/// A point is unchanged only if a change of this share is ruled out.
+constexpr double resolution = 0.1;
+
+bool has_both_sides(const Comparison& comparison) {
+  return comparison.base.valid_samples > 0 && comparison.head.valid_samples > 0;
+}
+
+Comparison start_comparison(const Pair& pair) {
+  Comparison result{.base = pair.base == nullptr ? Measurement() : measure(*pair.base),
+                    .head = pair.head == nullptr ? Measurement() : measure(*pair.head)};
+  if (pair.head == nullptr) {
+    result.verdict = Verdict::missing;
+  } else if (result.head.valid_samples == 0) {
+    result.verdict = Verdict::failed;
+  } else if (result.base.valid_samples == 0) {
+    result.verdict = Verdict::added;
+  } else {
+    result.differences = results::differences_between(results::facts_of(*result.base.sample),
+                                                      results::facts_of(*result.head.sample));
+    result.uses_history = result.base.valid_samples + result.head.valid_samples == 2;
+  }
+  return result;
+}
+
+/// Empty unless all are positive.
+std::vector<double> logarithms_of(std::vector<double> sorted) {
+  if (!sorted.empty() && sorted.front() <= 0) {
+    return {};
+  }
+  for (double& value : sorted) {
+    value = std::log(value);
+  }
+  return sorted;
+}
+
+std::optional<Contrast> contrast_of(const Comparison& comparison, std::size_t metric,
+                                    const Noise& noise) {
+  const std::vector<double> base = logarithms_of(comparison.base.series.at(metric));
+  const std::vector<double> head = logarithms_of(comparison.head.series.at(metric));
+  if (base.empty() || head.empty()) {
+    return std::nullopt;
+  }
+  Contrast contrast{
+      .change = mean(head) - mean(base),
+      .weight = 1 / static_cast<double>(base.size()) + 1 / static_cast<double>(head.size())};
+  if (!comparison.uses_history) {
+    contrast.scatter.add_group(base);
+    contrast.scatter.add_group(head);
+    return contrast.scatter.freedom > 0 ? std::optional(contrast) : std::nullopt;
+  }
+  if (const auto past = noise.find(comparison.sample().key);
+      past != noise.end() && metric < verdict_metrics) {
+    contrast.scatter = past->second.at(metric);
+  }
+  return contrast.scatter.freedom >= least_freedom_of_history ? std::optional(contrast)
+                                                              : std::nullopt;
+}
+
+/// Noise between runs is larger than between repeats, so each kind shares only with its own.
+void estimate(std::vector<Comparison>& comparisons, std::size_t metric, bool from_history,
+              const Noise& noise) {
+  std::vector<Contrast> contrasts;
+  std::vector<Comparison*> owners;
+  for (Comparison& comparison : comparisons) {
+    if (comparison.uses_history != from_history) {
+      continue;
+    }
+    if (const std::optional<Contrast> contrast = contrast_of(comparison, metric, noise)) {
+      contrasts.push_back(*contrast);
+      owners.push_back(&comparison);
+    }
+  }
+  const std::vector<Estimate> estimates = moderate(contrasts);
+  for (std::size_t index = 0; index < owners.size(); ++index) {
+    owners[index]->tests.at(metric) = {estimates[index]};
+  }
+}
+
+void add_p_values(std::vector<Comparison>& comparisons, double minimum_effect) {
+  std::vector<MetricTest*> tests;
+  std::vector<double> p_values;
+  for (Comparison& comparison : comparisons) {
+    for (std::optional<MetricTest>& test : std::span(comparison.tests).first(verdict_metrics)) {
+      if (test) {
+        tests.push_back(&*test);
+        p_values.push_back(test->estimate.p_value(minimum_effect));
+      }
+    }
+  }
+  p_values = corrected(p_values);
+  for (std::size_t index = 0; index < tests.size(); ++index) {
+    tests[index]->p_value = p_values[index];
+  }
+}
+
+bool fails_more(const Measurement& head, const Measurement& base) {
+  const auto lost_samples = [](const Measurement& side) {
+    return 1.0 * side.other_samples / (side.other_samples + side.valid_samples);
+  };
+  const auto lost_requests = [](const Measurement& side) {
+    return side.requests > 0 ? side.failed_requests / side.requests : 0;
+  };
+  return lost_samples(head) > lost_samples(base) || lost_requests(head) > lost_requests(base);
+}
+
+/// The names of the verdict metrics, by what their tests show.
+struct Findings {
+  std::vector<std::string> worse;
+  std::vector<std::string> better;
+  std::vector<std::string> suspect;
+  std::vector<std::string> noisy;
+};
+
+Findings findings_of(const Comparison& comparison, const CompareOptions& options) {
+  Findings findings;
+  for (std::size_t index = 0; index < verdict_metrics; ++index) {
+    const results::Metric& metric = compared_metrics.at(index);
+    const std::optional<MetricTest>& test = comparison.tests.at(index);
+    if (!test) {
+      continue;
+    }
+    const double size = std::abs(test->estimate.change);
+    const double least = std::log1p(options.minimum_effect);
+    if (test->p_value <= options.alpha && size > least) {
+      const bool is_better = (test->estimate.change > 0) == metric.higher_is_better;
+      (is_better ? findings.better : findings.worse).emplace_back(metric.key);
+    } else if (size - test->estimate.margin > least) {
+      findings.suspect.emplace_back(metric.key);
+    } else if (size + test->estimate.margin >
+               -std::log1p(-std::max(resolution, options.minimum_effect))) {
+      findings.noisy.emplace_back(metric.key);
+    }
+  }
+  return findings;
+}
+
+std::pair<Verdict, std::string> judge(const Comparison& comparison, const CompareOptions& options) {
+  const Findings findings = findings_of(comparison, options);
+  if (!findings.worse.empty()) {
+    return {Verdict::regressed, "worse " + join(findings.worse, ", ")};
+  }
+  if (fails_more(comparison.head, comparison.base)) {
+    return {Verdict::inconclusive, "more failures than the base"};
+  }
+  if (!comparison.tests.front()) {
+    return {Verdict::inconclusive, "one sample a side, and too little history"};
+  }
+  if (!findings.better.empty()) {
+    return {Verdict::improved, "better " + join(findings.better, ", ")};
+  }
+  if (!findings.suspect.empty()) {
+    return {Verdict::inconclusive, "a possible change in " + join(findings.suspect, ", ")};
+  }
+  if (!findings.noisy.empty()) {
+    return {Verdict::inconclusive, "too much noise in " + join(findings.noisy, ", ")};
+  }
+  return {Verdict::unchanged, ""};
+}
+
+}  // namespace
+
+const char* name_of(Verdict verdict) {
+  constexpr std::array names = {"regressed", "failed",    "inconclusive", "improved",
+                                "new",       "unchanged", "missing"};
+  return names.at(static_cast<std::size_t>(verdict));
+}
+
+std::vector<Comparison> compare(std::span<const results::Sample> base,
+                                std::span<const results::Sample> head,
+                                const CompareOptions& options,
+                                const std::function<Noise()>& history) {
+  const std::vector<Repeats> base_repeats = repeats_of(base);
+  const std::vector<Repeats> head_repeats = repeats_of(head);
+  std::vector<Comparison> comparisons;
+  for (const Pair& pair : pair_up(base_repeats, head_repeats)) {
+    comparisons.push_back(start_comparison(pair));
+  }
+
+  const bool needs_history = history && std::ranges::any_of(comparisons, &Comparison::uses_history);
+  const Noise noise = needs_history ? history() : Noise();
+  for (std::size_t metric = 0; metric < compared_metrics.size(); ++metric) {
+    estimate(comparisons, metric, false, noise);
+    estimate(comparisons, metric, true, noise);
+  }
+  add_p_values(comparisons, std::log1p(options.minimum_effect));
+  for (Comparison& comparison : comparisons) {
+    if (has_both_sides(comparison)) {
+      std::tie(comparison.verdict, comparison.why) = judge(comparison, options);
+    }
+  }
+  return comparisons;
+}
+
+}  // namespace infersweep::analysis

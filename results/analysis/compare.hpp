@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/history.hpp"
+#include "analysis/measurement.hpp"
+#include "results/provenance.hpp"
+
+namespace infersweep::analysis {
+
+/// The worst first.
+enum class Verdict {
+  regressed,
+  failed,  ///< The head has it, but with no valid sample.
+  inconclusive,
+  improved,
+  added,  ///< Only the head measured it.
+  unchanged,
+  missing,  ///< The head does not have it.
+};
+
+const char* name_of(Verdict verdict);
+
+struct CompareOptions {
+  double minimum_effect = 0.02;  ///< As a share of the base.
+  double alpha = 0.05;           ///< The most false alarms, as a share of whole comparisons.
+};
+
+struct MetricTest {
+  Estimate estimate;
+  std::optional<double> p_value;  ///< Corrected. Only for the metrics that a verdict rests on.
+};
+
+struct Comparison {
+  Measurement base;
+  Measurement head;
+  Verdict verdict = Verdict::inconclusive;
+  std::string why;  ///< For a regression, an improvement or the lack of a conclusion.
+  bool uses_history = false;
+  std::array<std::optional<MetricTest>, results::compared_metrics.size()> tests;
+  std::vector<results::Difference> differences;
+  std::optional<fit::Roofline> roofline;  ///< Of the head. Left for the caller.
+
+  [[nodiscard]] const results::Sample& sample() const {
+    return head.sample != nullptr ? *head.sample : *base.sample;
+  }
+};
+
+/// In the head's order, with missing points last. The samples must outlive the result. `history` is
+/// called only if a point has one sample a side.
+std::vector<Comparison> compare(std::span<const results::Sample> base,
+                                std::span<const results::Sample> head,
+                                const CompareOptions& options = {},
+                                const std::function<Noise()>& history = {});
+
+}  // namespace infersweep::analysis

@@ -1,0 +1,264 @@
+#include "analysis/compare_output.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "base/json.hpp"
+#include "base/strings.hpp"
+#include "results/point_columns.hpp"
+
+namespace infersweep::analysis {
+namespace {
+
+using results::compared_metrics;
+using Notes = std::vector<std::string>;
+
+struct Change {
+  std::optional<double> base;
+  std::optional<double> head;
+  std::optional<double> delta;
+  std::optional<double> percent;
+};
+
+Change change_of(const Comparison& comparison, std::string_view metric) {
+  Change change{comparison.base.median(metric), comparison.head.median(metric)};
+  if (change.base && change.head) {
+    change.delta = *change.head - *change.base;
+    if (*change.base != 0) {
+      change.percent = 100 * *change.delta / *change.base;
+    }
+  }
+  return change;
+}
+
+double percent_of(double logarithm) {
+  return 100 * std::expm1(logarithm);
+}
+
+const std::optional<MetricTest>& test_of(const Comparison& comparison, std::string_view metric) {
+  const auto* found = std::ranges::find(compared_metrics, metric, &results::Metric::key);
+  return comparison.tests.at(found - compared_metrics.begin());
+}
+
+std::string change_cell(const Comparison& comparison, const results::ShownMetric& metric) {
+  const Change change = change_of(comparison, metric.key);
+  const std::string value = metric.format(change.head);
+  if (const std::optional<MetricTest>& test = test_of(comparison, metric.key)) {
+    const Estimate& estimate = test->estimate;
+    return fmt::format("{} ({:+.1f}%, {:+.1f} to {:+.1f})", value, percent_of(estimate.change),
+                       percent_of(estimate.change - estimate.margin),
+                       percent_of(estimate.change + estimate.margin));
+  }
+  return change.percent ? fmt::format("{} ({:+.1f}%)", value, *change.percent) : value;
+}
+
+std::string failures_cell(const Measurement& side) {
+  std::string text = std::to_string(side.valid_samples);
+  if (side.other_samples > 0) {
+    text += fmt::format(" of {}", side.valid_samples + side.other_samples);
+  }
+  if (side.failed_requests > 0) {
+    text += fmt::format(" ({:.2g}% failed)", 100 * side.failed_requests / side.requests);
+  }
+  return text;
+}
+
+results::Table table_of(std::span<const Comparison* const> shown) {
+  results::Table table{.columns = results::point_columns()};
+  for (const results::ShownMetric& metric : results::shown_metrics) {
+    table.columns.push_back({metric.title, true});
+  }
+  table.columns.insert(table.columns.end(),
+                       {{"Roofline", true}, {"Config"}, {"Samples"}, {"Verdict"}});
+  std::set<std::string_view> points;
+  bool has_twins = false;
+  for (const Comparison* comparison : shown) {
+    const results::Sample& sample = comparison->sample();
+    has_twins = !points.insert(sample.key).second || has_twins;
+    std::vector<std::string>& cells =
+        table.rows.emplace_back(results::point_cells(results::read_point(sample.identity)));
+    for (const results::ShownMetric& metric : results::shown_metrics) {
+      cells.push_back(change_cell(*comparison, metric));
+    }
+    cells.insert(cells.end(),
+                 {roofline_cell(comparison->roofline), results::launch_label(sample),
+                  failures_cell(comparison->base) + ", " + failures_cell(comparison->head),
+                  name_of(comparison->verdict)});
+  }
+  if (!has_twins) {
+    table.remove_column("Config");
+  }
+  table.remove_if_blank("Roofline");
+  return table;
+}
+
+/// Points that would pair but for their weights or their load.
+void note_near_misses(std::span<const Comparison> comparisons, Notes& notes) {
+  std::map<std::string, std::set<Verdict>> verdicts;
+  for (const Comparison& comparison : comparisons) {
+    if (comparison.verdict == Verdict::added || comparison.verdict == Verdict::missing) {
+      results::Point point = results::read_point(comparison.sample().key);
+      point.weights = "real";
+      point.range_ratio = results::usual_range_ratio;
+      point.workload.clear();
+      verdicts[results::describe_point(point)].insert(comparison.verdict);
+    }
+  }
+  for (const auto& [point, found] : verdicts) {
+    if (found.size() == 2) {
+      notes.push_back(point +
+                      ": not paired, since the checkpoints, weights, loads or launches differ");
+    }
+  }
+}
+
+void note_point(const Comparison& comparison, Notes& notes) {
+  const std::string point =
+      results::describe_point(results::read_point(comparison.sample().identity));
+  if (comparison.tests.front() && !comparison.why.empty()) {
+    notes.push_back(fmt::format("{}: {}", point, comparison.why));
+  } else if (!comparison.why.empty()) {
+    notes.push_back("Inconclusive without an interval: " + comparison.why);
+  }
+  if (comparison.roofline && comparison.roofline->beats_physics) {
+    notes.push_back(point + ": (!) faster than the hardware allows; check its labels and its load");
+  }
+  if (!comparison.base.reason.empty()) {
+    notes.push_back(fmt::format("{}: in the base run, {}", point, comparison.base.reason));
+  }
+  if (!comparison.head.reason.empty()) {
+    notes.push_back(fmt::format("{}: in the head run, {}", point, comparison.head.reason));
+  }
+}
+
+Notes notes_on(std::span<const Comparison* const> shown) {
+  Notes notes = {
+      "A cell has the head's median, its change from the base and, where the noise is known, the "
+      "95% interval of that change."};
+  for (const Comparison* comparison : shown) {
+    note_point(*comparison, notes);
+  }
+  for (const Comparison* comparison : shown) {
+    for (const results::Difference& difference : comparison->differences) {
+      notes.push_back(results::describe(difference));
+    }
+  }
+  return notes;
+}
+
+Json or_null(const std::optional<double>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json side_as_json(const Measurement& side) {
+  return {{"valid_samples", side.valid_samples},
+          {"other_samples", side.other_samples},
+          {"reason", side.reason},
+          {"run", side.sample == nullptr ? Json() : Json(side.sample->run)},
+          {"requests", std::llround(side.requests)},
+          {"failed_requests", std::llround(side.failed_requests)}};
+}
+
+Json metric_as_json(const Comparison& comparison, std::string_view metric) {
+  const Change change = change_of(comparison, metric);
+  Json object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(8);
+  object["base"] = or_null(change.base);
+  object["head"] = or_null(change.head);
+  object["delta"] = or_null(change.delta);
+  object["delta_percent"] = or_null(change.percent);
+  if (const std::optional<MetricTest>& test = test_of(comparison, metric)) {
+    const Estimate& estimate = test->estimate;
+    object["change_percent"] = percent_of(estimate.change);
+    object["low_percent"] = percent_of(estimate.change - estimate.margin);
+    object["high_percent"] = percent_of(estimate.change + estimate.margin);
+    if (test->p_value) {
+      object["p_value"] = *test->p_value;
+    }
+  }
+  return object;
+}
+
+Json point_as_json(const Comparison& comparison) {
+  const results::Sample& sample = comparison.sample();
+  Json row = Json::parse(sample.identity);
+  // An object that outgrows its room copies all its members.
+  row.get_ref<Json::object_t&>().reserve(row.size() + 10);
+  row["config_key"] = sample.config_key;
+  row["point"] = results::short_id_of(sample.key);
+  row["verdict"] = name_of(comparison.verdict);
+  row["why"] = comparison.why;
+  row["noise_from"] = nullptr;
+  if (comparison.tests.front()) {
+    row["noise_from"] = comparison.uses_history ? "history" : "repeats";
+  }
+  row["base"] = side_as_json(comparison.base);
+  row["head"] = side_as_json(comparison.head);
+  Json& metrics = row["metrics"] = Json::object();
+  metrics.get_ref<Json::object_t&>().reserve(compared_metrics.size());
+  for (const results::Metric& metric : compared_metrics) {
+    metrics[metric.key] = metric_as_json(comparison, metric.key);
+  }
+  Json& differences = row["differences"] = Json::object();
+  for (const results::Difference& difference : comparison.differences) {
+    differences[difference.name] = {{"base", difference.base}, {"head", difference.head}};
+  }
+  row["roofline"] = roofline_as_json(comparison.roofline);
+  return row;
+}
+
+}  // namespace
+
+Json roofline_as_json(const std::optional<fit::Roofline>& roofline) {
+  if (!roofline) {
+    return nullptr;
+  }
+  return {{"share", roofline->share},
+          {"limit", roofline->memory_bound ? "memory" : "compute"},
+          {"beats_physics", roofline->beats_physics}};
+}
+
+std::string tally_of(std::span<const Comparison> comparisons) {
+  std::map<Verdict, int> counts;
+  for (const Comparison& comparison : comparisons) {
+    ++counts[comparison.verdict];
+  }
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [verdict, count] : counts) {
+    parts.push_back(fmt::format("{} {}", count, name_of(verdict)));
+  }
+  return parts.empty() ? "no points" : join(parts, ", ");
+}
+
+results::Sheet comparison_sheet(std::span<const Comparison> comparisons, bool lists_missing) {
+  std::vector<const Comparison*> shown;
+  for (const Comparison& comparison : comparisons) {
+    if (lists_missing || comparison.verdict != Verdict::missing) {
+      shown.push_back(&comparison);
+    }
+  }
+  std::ranges::stable_sort(shown, {}, &Comparison::verdict);
+  results::Sheet sheet{table_of(shown), notes_on(shown)};
+  note_near_misses(comparisons, sheet.notes);
+  if (shown.size() < comparisons.size()) {
+    sheet.notes.push_back(fmt::format("Not shown: {} that only the base has.",
+                                      count_of(comparisons.size() - shown.size(), "point")));
+  }
+  return sheet;
+}
+
+std::string comparison_as_json(std::span<const Comparison> comparisons) {
+  JsonArrayText rows;
+  for (const Comparison& comparison : comparisons) {
+    rows.add(point_as_json(comparison));
+  }
+  return rows.finish();
+}
+
+}  // namespace infersweep::analysis

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "results/sample.hpp"
+
+namespace infersweep::analysis {
+
+/// The samples of one point, launch and config key in one run: those that may be pooled.
+struct Repeats {
+  std::vector<const results::Sample*> samples;  ///< Never empty.
+
+  /// The first valid one, or else the first.
+  [[nodiscard]] const results::Sample& typical() const;
+};
+
+/// In the order of their first samples, which must outlive the result.
+std::vector<Repeats> repeats_of(std::span<const results::Sample> samples);
+
+/// Either side may be null.
+struct Pair {
+  const Repeats* base = nullptr;
+  const Repeats* head = nullptr;
+};
+
+/// Pairs within each point, in the head's order, with what only the base has last. `base` has its
+/// newest run first. docs/comparing.md says how several launches of one point find their partners.
+std::vector<Pair> pair_up(std::span<const Repeats> base, std::span<const Repeats> head);
+
+}  // namespace infersweep::analysis

@@ -1,0 +1,125 @@
+#include "analysis/measurement.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/statistics.hpp"
+#include "base/strings.hpp"
+#include "results/provenance.hpp"
+
+namespace infersweep::analysis {
+namespace {
+
+using results::compared_metrics;
+
+std::string_view metric_at(std::size_t index) {
+  return index < compared_metrics.size() ? compared_metrics.at(index).key
+                                         : further_metrics.at(index - compared_metrics.size());
+}
+
+/// The labels "cuda" and "hip" mean this machine's GPU, which the engine names.
+const fit::Gpu* gpu_of(const std::string& hardware, const results::Sample& sample,
+                       const fit::Catalogue& catalogue) {
+  if (hardware != "cuda" && hardware != "hip") {
+    return catalogue.gpu_named(hardware);
+  }
+  return catalogue.gpu_of_device(results::facts_of(sample)["engine.device_name"]);
+}
+
+}  // namespace
+
+const std::vector<double>& Measurement::values(std::string_view metric) const {
+  std::size_t index = 0;
+  while (metric_at(index) != metric) {
+    ++index;
+  }
+  return series.at(index);
+}
+
+std::optional<double> Measurement::median(std::string_view metric) const {
+  const std::vector<double>& sorted = values(metric);
+  return sorted.empty() ? std::nullopt : std::optional(percentile(sorted, 50));
+}
+
+Measurement measure(const Repeats& repeats) {
+  Measurement result{.sample = &repeats.typical()};
+  for (const results::Sample* sample : repeats.samples) {
+    if (result.reason.empty()) {
+      result.reason = sample->reason;
+    }
+    if (!sample->valid()) {
+      ++result.other_samples;
+      continue;
+    }
+    ++result.valid_samples;
+    const results::Fields row(sample->aggregate);
+    const double failed = row.amount("failed").value_or(0);
+    result.failed_requests += failed;
+    result.requests += failed + row.amount("completed").value_or(0);
+    const bool has_power = row.amount("power_valid") != 0.0;
+    for (std::size_t index = 0; index < result.series.size(); ++index) {
+      const std::optional<double> value = results::metric_of(row, metric_at(index));
+      if (value && (has_power || !metric_at(index).starts_with("joules"))) {
+        result.series.at(index).push_back(*value);
+      }
+    }
+  }
+  for (std::vector<double>& values : result.series) {
+    std::ranges::sort(values);
+  }
+  return result;
+}
+
+std::optional<fit::Roofline> roofline_of(const Measurement& measurement,
+                                         fit::Catalogue& catalogue) {
+  const std::optional<double> total = measurement.median("tput_per_gpu");
+  if (!total) {
+    return std::nullopt;
+  }
+  const results::Point point = measurement.point();
+  const auto pool = [&](const std::string& hardware, double count) {
+    return fit::Pool{gpu_of(hardware, *measurement.sample, catalogue), count};
+  };
+  fit::Served served{.decode = pool(point.hardware, point.gpus())};
+  if (const auto& roles = point.roles) {
+    served.decode = pool(roles->prefill.hardware, static_cast<double>(roles->prefill_gpus));
+    if (roles->decode_gpus > 0) {
+      served.prefill = std::exchange(
+          served.decode, pool(roles->decode.hardware, static_cast<double>(roles->decode_gpus)));
+    }
+  }
+  // Cached prefixes cost nothing, and a file's prompts have lengths of their own.
+  const bool is_plain = !contains(point.workload, "prefix") && !contains(point.workload, "dataset");
+  if (served.decode.gpu == nullptr || (served.prefill.count > 0 && served.prefill.gpu == nullptr) ||
+      !is_plain) {
+    return std::nullopt;
+  }
+  const fit::KnownModel* model =
+      catalogue.model_of({.model = results::read_point(measurement.sample->identity).model,
+                          .model_prefix = point.model_prefix});
+  const fit::Format* format = fit::format_of(point.precision);
+  if (model == nullptr || format == nullptr) {
+    return std::nullopt;
+  }
+
+  const double input = point.lengths.input;
+  const double output = point.lengths.output;
+  const double output_per_gpu = measurement.median("output_tput_per_working_gpu")
+                                    .value_or(*total * output / (input + output));
+  served.output_tokens_per_second = output_per_gpu * point.gpus();
+  served.input_tokens_per_second = std::max(0.0, *total - output_per_gpu) * point.gpus();
+  served.user_tokens_per_second = measurement.median("median_intvty").value_or(0);
+  served.concurrency = point.concurrency;
+  served.context_tokens = (input + output / 2) * (1 + point.range_ratio) / 2;
+  served.speculates = point.topology.spec_decoding != "none";
+  return fit::roofline_of(model->shape, *format, served);
+}
+
+std::string roofline_cell(const std::optional<fit::Roofline>& roofline) {
+  if (!roofline) {
+    return "-";
+  }
+  return fmt::format("{:.0f}%{}", 100 * roofline->share, roofline->beats_physics ? " (!)" : "");
+}
+
+}  // namespace infersweep::analysis

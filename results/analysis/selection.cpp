@@ -1,0 +1,206 @@
+#include "analysis/selection.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analysis/git.hpp"
+#include "base/error.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+
+namespace infersweep::analysis {
+namespace {
+
+using results::Run;
+using Runs = std::vector<Run>;
+
+constexpr std::size_t shortest_abbreviation = 4;
+
+/// Newest first.
+Runs runs_where(const results::Store& store, const std::function<bool(const Run&)>& accept) {
+  Runs runs = store.runs();
+  std::erase_if(runs, std::not_fn(accept));
+  std::ranges::reverse(runs);
+  return runs;
+}
+
+Runs runs_of_branch(const results::Store& store, const std::string& branch) {
+  return runs_where(store, [&](const Run& run) { return !branch.empty() && run.branch == branch; });
+}
+
+/// Either may be abbreviated.
+bool is_same_commit(const std::string& one, const std::string& other) {
+  const std::size_t shared = std::min(one.size(), other.size());
+  return (shared >= shortest_abbreviation || (one == other && shared > 0)) &&
+         to_lower(one.substr(0, shared)) == to_lower(other.substr(0, shared));
+}
+
+Runs runs_of_commit(const results::Store& store, const std::string& commit) {
+  Runs runs =
+      runs_where(store, [&](const Run& run) { return !commit.empty() && run.commit == commit; });
+  if (runs.empty()) {
+    runs = runs_where(store, [&](const Run& run) { return is_same_commit(run.commit, commit); });
+  }
+  for (const Run& run : runs) {
+    if (!is_same_commit(run.commit, runs.front().commit)) {
+      fail("'{}' is the start of both {} and {}", printable(commit), printable(run.commit),
+           printable(runs.front().commit));
+    }
+  }
+  return runs;
+}
+
+void remove_runs(Runs& runs, const Runs& unwanted) {
+  std::erase_if(runs, [&](const Run& run) {
+    return std::ranges::find(unwanted, run.id, &Run::id) != unwanted.end();
+  });
+}
+
+/// Those whose commits are in `ancestry`, in its order.
+Runs in_ancestry(const Runs& runs, const std::vector<std::string>& ancestry) {
+  std::map<std::string_view, std::size_t> places;
+  for (std::size_t place = 0; place < ancestry.size(); ++place) {
+    places.emplace(ancestry[place], place);
+  }
+  std::multimap<std::size_t, const Run*> placed;
+  for (const Run& run : runs) {
+    const auto found = places.lower_bound(to_lower(run.commit));
+    if (found != places.end() && is_same_commit(std::string(found->first), run.commit)) {
+      placed.emplace(found->second, &run);
+    }
+  }
+  Runs ordered;
+  for (const auto& [place, run] : placed) {
+    ordered.push_back(*run);
+  }
+  return ordered;
+}
+
+Runs no_later_than(Runs runs, const Run& last) {
+  std::erase_if(runs, [&](const Run& run) {
+    return std::tie(run.started_at, run.id) > std::tie(last.started_at, last.id);
+  });
+  return runs;
+}
+
+bool any_has_commit(const Runs& runs) {
+  return std::ranges::any_of(runs, [](const Run& run) { return !run.commit.empty(); });
+}
+
+void keep_up_to_merge_base(Selection& base, const Run& head,
+                           const std::filesystem::path& repository) {
+  const std::vector<std::string> ancestry = ancestry_of(repository, head.commit);
+  if (ancestry.empty() || !any_has_commit(base.runs)) {
+    const Runs earlier = no_later_than(base.runs, head);
+    base.notes.push_back(fmt::format(
+        "The merge base is not known, so '{}' means its newest samples{}. That needs a --commit on "
+        "the runs, and their git repository.",
+        base.name, earlier.empty() ? "" : " from before the head run"));
+    base.runs = earlier.empty() ? base.runs : earlier;
+    return;
+  }
+  base.runs = in_ancestry(base.runs, ancestry);
+  if (base.runs.empty()) {
+    fail(
+        "no run of the branch '{}' is at or before its merge base with {}; in a shallow clone, "
+        "run `git fetch --unshallow`",
+        printable(base.name), printable(head.commit));
+  }
+  base.notes.push_back(fmt::format("'{}' means its newest valid samples at or before {}.",
+                                   base.name, base.runs.front().commit.substr(0, 12)));
+}
+
+}  // namespace
+
+Selection select(const results::Store& store, const std::string& name,
+                 const std::filesystem::path& repository) {
+  if (const std::optional<Run> run = store.find_run(name)) {
+    return {name, Selection::Kind::run, {*run}};
+  }
+  if (Runs runs = runs_of_branch(store, name); !runs.empty()) {
+    return {name, Selection::Kind::branch, std::move(runs)};
+  }
+  Runs runs = runs_of_commit(store, name);
+  if (runs.empty()) {
+    runs = runs_of_commit(store, resolve_commit(repository, name).value_or(""));
+  }
+  if (!runs.empty()) {
+    return {name, Selection::Kind::commit, std::move(runs)};
+  }
+  try {
+    return {name, Selection::Kind::run, {store.run(name)}};
+  } catch (const Error& error) {
+    fail("{}\nNor is any run of a branch or commit of that name.", error.what());
+  }
+}
+
+Selection select_base(const results::Store& store, const std::string& name, const Selection& head,
+                      const std::filesystem::path& repository) {
+  Selection base = select(store, name, repository);
+  if (base.kind == Selection::Kind::run) {
+    return base;
+  }
+  remove_runs(base.runs, head.runs);
+  if (base.runs.empty()) {
+    fail("'{}' has no run but those of '{}' itself", printable(name), printable(head.name));
+  }
+  if (base.kind == Selection::Kind::branch) {
+    keep_up_to_merge_base(base, head.runs.front(), repository);
+  }
+  return base;
+}
+
+Runs history_of(const results::Store& store, const Selection& base, const Selection& head,
+                const std::filesystem::path& repository) {
+  if (base.kind == Selection::Kind::branch) {
+    return base.runs;
+  }
+  const Run& last = base.runs.front();
+  Runs runs = runs_of_branch(store, last.branch);
+  remove_runs(runs, head.runs);
+  const std::vector<std::string> ancestry = ancestry_of(repository, last.commit);
+  return ancestry.empty() ? no_later_than(runs, last) : in_ancestry(runs, ancestry);
+}
+
+std::vector<results::Sample> newest_samples(const results::Store& store, std::span<const Run> runs,
+                                            Newest which) {
+  if (runs.size() == 1) {
+    return store.samples(runs.front().name);
+  }
+  struct Choice {
+    std::size_t run = 0;
+    bool has_valid = false;
+    std::vector<std::int64_t> ids;
+  };
+  using Choices = std::map<std::pair<std::size_t, std::string>, Choice>;
+  const results::PointNumbers points = store.point_numbers();
+  Choices choices;
+  for (std::size_t run = 0; run < runs.size(); ++run) {
+    Choices offers;
+    for (const results::Brief& brief : store.briefs(runs[run])) {
+      Choice& offer = offers[{points.by_id.at(brief.point_id), brief.config_key}];
+      offer.run = run;
+      offer.has_valid = offer.has_valid || brief.status == results::Status::ok;
+      offer.ids.push_back(brief.id);
+    }
+    for (const auto& [point, offer] : offers) {
+      const auto [choice, is_new] = choices.try_emplace(point, offer);
+      if (which == Newest::valid && offer.has_valid && !choice->second.has_valid) {
+        choice->second = offer;
+      }
+    }
+  }
+  std::vector<std::vector<std::int64_t>> ids_by_run(runs.size());
+  for (const auto& [point, choice] : choices) {
+    std::ranges::copy(choice.ids, std::back_inserter(ids_by_run[choice.run]));
+  }
+  std::vector<std::int64_t> ids;
+  for (std::vector<std::int64_t>& of_run : ids_by_run) {
+    std::ranges::sort(of_run);
+    std::ranges::copy(of_run, std::back_inserter(ids));
+  }
+  return store.samples_with(ids);
+}
+
+}  // namespace infersweep::analysis

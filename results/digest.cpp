@@ -1,0 +1,65 @@
+#include "results/digest.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/numbers.hpp"
+#include "base/strings.hpp"
+
+namespace infersweep::results {
+namespace {
+
+std::uint64_t hash_of(std::initializer_list<std::string_view> texts,
+                      std::initializer_list<double> numbers) {
+  std::uint64_t hash = 0;
+  for (const std::string_view text : texts) {
+    hash = random_bits(hash, stable_hash(text));
+  }
+  for (const double number : numbers) {
+    hash = random_bits(hash, std::bit_cast<std::uint64_t>(number));
+  }
+  return hash;
+}
+
+/// Labels are in the key. Power is left out, since only the later era's row of a measurement has
+/// it.
+bool is_measured(std::string_view key) {
+  constexpr std::array<std::string_view, 6> labels = {"conc", "isl", "osl", "tp", "pp", "ep"};
+  constexpr std::array<std::string_view, 5> label_starts = {"prefill_", "decode_", "num_", "joules",
+                                                            "power"};
+  return std::ranges::find(labels, key) == labels.end() &&
+         std::ranges::none_of(label_starts, [&](auto start) { return key.starts_with(start); }) &&
+         !key.ends_with("cp_size") && !key.ends_with("_w") && !key.ends_with("_j");
+}
+
+}  // namespace
+
+std::int64_t digest_of(const Sample& sample, const Fields& aggregate) {
+  std::uint64_t hash =
+      hash_of({sample.key, sample.launch, sample.config_key, sample.job_id, sample.started_at,
+               name_of(sample.status), sample.phase},
+              {static_cast<double>(sample.repetition), static_cast<double>(sample.attempt)});
+  for (const Fields::Field& field : aggregate.all()) {
+    if (field.kind == Fields::Kind::number && is_measured(field.key)) {
+      hash += hash_of({field.key}, {field.number});  // A sum, so that their order does not matter.
+    }
+  }
+  return static_cast<std::int64_t>(hash);
+}
+
+std::int64_t digest_of(const Eval& eval) {
+  const Fields row(eval.row);
+  const auto size = [&](const char* key, const char* single_node_key) -> double {
+    return row.whole_or(key, row.whole_or(single_node_key, 1, 0), 0);
+  };
+  return static_cast<std::int64_t>(hash_of(
+      {eval.model, eval.hardware, eval.framework, eval.precision, eval.spec_decoding, eval.task},
+      {size("prefill_tp", "tp"), size("prefill_ep", "ep"), size("decode_tp", "tp"),
+       size("decode_ep", "ep"), 1.0 * row.whole_or("prefill_num_workers", 1, 0),
+       1.0 * row.whole_or("decode_num_workers", 1, 0), 1.0 * eval.concurrency.value_or(0),
+       eval.score.value_or(-1), eval.flexible_score.value_or(-1),
+       1.0 * eval.problems.value_or(0)}));
+}
+
+}  // namespace infersweep::results

@@ -1,0 +1,21 @@
+#pragma once
+
+// What makes a record the same one when it comes again, in another file or spelling. Databases hold
+// these hashes, so a change needs a migration.
+
+#include <cstdint>
+#include <string_view>
+
+#include "results/fields.hpp"
+#include "results/records.hpp"
+#include "results/sample.hpp"
+
+namespace infersweep::results {
+
+/// Of its point, launch, job and measured values. The sample must have its key and launch.
+std::int64_t digest_of(const Sample& sample, const Fields& aggregate);
+
+/// Of its labels and scores.
+std::int64_t digest_of(const Eval& eval);
+
+}  // namespace infersweep::results

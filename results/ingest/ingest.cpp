@@ -1,0 +1,246 @@
+#include "ingest/ingest.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/numbers.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "ingest/json_objects.hpp"
+#include "ingest/sources.hpp"
+#include "results/store.hpp"
+#include "results/store_writer.hpp"
+
+namespace infersweep::ingest {
+namespace {
+
+using results::Run;
+
+constexpr std::size_t most_bad_files_named = 50;
+
+/// What a first reading shows of a source.
+struct Survey {
+  Source source;
+  std::size_t records = 0;
+  std::size_t agentic_rows = 0;
+  std::size_t runs = 0;
+  std::uint64_t nameless_contents = 0;  ///< A hash of the records that name no run.
+};
+
+std::uint64_t hash_of(const Record& record) {
+  if (const auto* attempt = std::get_if<Attempt>(&record)) {
+    return stable_hash(attempt->sample.aggregate);
+  }
+  if (const auto* eval = std::get_if<results::Eval>(&record)) {
+    return stable_hash(eval->row);
+  }
+  if (const auto* count = std::get_if<results::SuccessCount>(&record)) {
+    return stable_hash(fmt::format("{} {} {}", count->hardware, count->succeeded, count->total));
+  }
+  const auto* entry = std::get_if<results::ChangelogEntry>(&record);
+  return entry == nullptr ? 0 : stable_hash(entry->entry);
+}
+
+Survey survey(const Source& source, const Request& request) {
+  Survey found{source};
+  read_source(source, [&](const Run& run, const Record& record) {
+    if (const auto* passed_over = std::get_if<PassedOver>(&record)) {
+      found.agentic_rows += *passed_over == PassedOver::agentic_row ? 1 : 0;
+      return;
+    }
+    ++found.records;
+    found.runs += std::holds_alternative<RunAlone>(record) ? 1 : 0;
+    if (request.run.name.empty() && run.name.empty()) {
+      found.nameless_contents += hash_of(record);
+    }
+  });
+  return found;
+}
+
+std::vector<Survey> survey_all(const Request& request, const TemporaryFolder& scratch,
+                               Summary& summary) {
+  const auto noting_errors = [&](const std::function<void()>& action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      summary.bad_files.push_back(printable(error.what(), 1000));
+    }
+  };
+  std::vector<Source> sources;
+  for (const fs::path& path : request.paths) {
+    noting_errors([&] {
+      std::ranges::move(find_sources(path, request.database, scratch), std::back_inserter(sources));
+    });
+  }
+  std::vector<Survey> surveys;
+  for (const Source& source : sources) {
+    noting_errors([&] {
+      const Survey found = survey(source, request);
+      summary.agentic_rows += found.agentic_rows;
+      if (found.records > 0) {
+        surveys.push_back(found);
+      }
+    });
+  }
+  return surveys;
+}
+
+/// Files records under the right runs.
+class Importer {
+ public:
+  Importer(const results::Store& store, const Request& request, std::uint64_t nameless_contents,
+           Summary& summary)
+      : store_(store),
+        writer_(store.database()),
+        wanted_(request.run),
+        contents_(static_cast<std::int64_t>(nameless_contents +
+                                            stable_hash(wanted_.branch + "\n" + wanted_.commit))),
+        summary_(summary) {}
+
+  void import(const Survey& found) {
+    // Runs of one database were made at different times, and are no repeats of each other.
+    keeps_names_ = wanted_.name.empty() || (found.source.is_database && found.runs > 1);
+    if (keeps_names_ && !wanted_.name.empty()) {
+      summary_.warnings.push_back(
+          fmt::format("{} has several runs, which keep their own names", found.source.name));
+    }
+    try {
+      read_source(found.source, [&](const Run& run, Record record) {
+        try {
+          store(run, std::move(record));
+        } catch (const Error& error) {
+          throw PassedOn{error.what()};
+        }
+      });
+    } catch (const PassedOn& error) {
+      throw Error(error.message);
+    }
+  }
+
+ private:
+  void store(const Run& run, Record record) {
+    if (std::holds_alternative<PassedOver>(record)) {
+      return;
+    }
+    const std::int64_t id = run_id(run, std::holds_alternative<RunAlone>(record));
+    const auto count = [&](std::size_t& kind, bool is_new) { ++(is_new ? kind : summary_.known); };
+    if (auto* attempt = std::get_if<Attempt>(&record)) {
+      count(summary_.samples, writer_.add(id, std::move(attempt->sample), attempt->requests));
+    } else if (const auto* eval = std::get_if<results::Eval>(&record)) {
+      count(summary_.evals, writer_.add(id, *eval));
+    } else if (const auto* success = std::get_if<results::SuccessCount>(&record)) {
+      count(summary_.others, writer_.add(id, *success));
+    } else if (const auto* entry = std::get_if<results::ChangelogEntry>(&record)) {
+      count(summary_.others, writer_.add(id, *entry));
+    } else if (const auto* planned = std::get_if<results::PlannedPoint>(&record)) {
+      writer_.add(id, *planned);
+    }
+  }
+
+  /// `is_described` if the source says more of the run than its name.
+  std::int64_t run_id(const Run& found, bool is_described) {
+    const std::string own_name = keeps_names_ ? found.name : "";
+    if (!is_described && ids_.contains(own_name)) {
+      return ids_.at(own_name);
+    }
+    const auto given_or = [](const std::string& given, const std::string& fallback) {
+      return given.empty() ? fallback : given;
+    };
+    Run run = is_described && keeps_names_ ? found : Run{.state = "ingested"};
+    run.branch = given_or(wanted_.branch, found.branch);
+    run.commit = given_or(wanted_.commit, found.commit);
+    run.started_at = given_or(wanted_.started_at, found.started_at);
+    if (!own_name.empty()) {
+      run.name = free_name(own_name, [&](const Run& stored) {
+        return !is_described || stored.state == "ingested" || stored.started_at == run.started_at;
+      });
+    } else {
+      run.name = wanted_.name.empty() ? name_for_contents() : wanted_.name;
+    }
+
+    if (const std::optional<Run> stored = store_.find_run(run.name)) {
+      writer_.update_run(*stored, run);
+      run.id = stored->id;
+    } else {
+      run.id = *writer_.add_run(run);
+    }
+    if (own_name.empty() && wanted_.name.empty()) {
+      writer_.set_contents(run.id, contents_);
+    }
+    if (std::ranges::find(summary_.runs, run.name) == summary_.runs.end()) {
+      summary_.runs.push_back(run.name);
+    }
+    return ids_[own_name] = run.id;
+  }
+
+  /// `name`, or else `name`-2 and so on, if another run has it.
+  std::string free_name(const std::string& name, const std::function<bool(const Run&)>& is_same) {
+    std::string candidate = name;
+    for (int number = 2;; ++number) {
+      const std::optional<Run> stored = store_.find_run(candidate);
+      if (!stored || is_same(*stored)) {
+        return candidate;
+      }
+      candidate = fmt::format("{}-{}", name, number);
+    }
+  }
+
+  /// A timestamp, unless the same files have come without a name before.
+  std::string name_for_contents() {
+    if (const std::optional<std::string> earlier = store_.run_with_contents(contents_)) {
+      return *earlier;
+    }
+    return free_name(format_utc(unix_seconds(), "%Y%m%d-%H%M%S"), [](const Run&) { return false; });
+  }
+
+  const results::Store& store_;
+  results::StoreWriter writer_;
+  Run wanted_;
+  std::int64_t contents_;
+  Summary& summary_;
+  bool keeps_names_ = false;
+  std::map<std::string, std::int64_t> ids_;  ///< By the name in the source.
+};
+
+[[noreturn]] void refuse(std::vector<std::string> bad_files, bool keep_going) {
+  const std::string count = count_of(bad_files.size(), "bad file");
+  bad_files.resize(std::min(bad_files.size(), most_bad_files_named));
+  fail("{}\nNothing was stored, because of {}.{}", join(bad_files, "\n"), count,
+       keep_going ? "" : " --keep-going takes the rest.");
+}
+
+}  // namespace
+
+Summary ingest(const Request& request) {
+  Summary summary;
+  const TemporaryFolder scratch;
+  const std::vector<Survey> surveys = survey_all(request, scratch, summary);
+  if (!summary.bad_files.empty() && (!request.keep_going || surveys.empty())) {
+    refuse(summary.bad_files, request.keep_going);
+  }
+  if (surveys.empty()) {
+    fail(
+        "there are no results in {}{}", request.paths.front().string(),
+        summary.agentic_rows > 0 ? ", except agentic ones, which this version does not store" : "");
+  }
+  std::uint64_t nameless_contents = 0;
+  for (const Survey& found : surveys) {
+    nameless_contents += found.nameless_contents;
+  }
+
+  const results::Store store = results::Store::open_or_create(request.database);
+  store.database().execute("PRAGMA cache_size = -32768");  // KiB, for the indexes.
+  results::sqlite::Transaction transaction(store.database());
+  {
+    Importer importer(store, request, nameless_contents, summary);
+    for (const Survey& found : surveys) {
+      importer.import(found);
+    }
+  }
+  transaction.commit();
+  return summary;
+}
+
+}  // namespace infersweep::ingest

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "results/records.hpp"
+
+namespace infersweep::ingest {
+
+struct Request {
+  std::vector<std::filesystem::path> paths;
+  std::filesystem::path database;
+
+  /// The name, branch, commit and start that the user gave. Each may be empty.
+  results::Run run;
+
+  bool keep_going = false;
+};
+
+struct Summary {
+  std::vector<std::string> runs;
+  std::size_t samples = 0;
+  std::size_t evals = 0;
+  std::size_t others = 0;  ///< Success counts and changelog entries.
+  std::size_t known = 0;   ///< Records of any of these kinds that the runs had already.
+  std::size_t agentic_rows = 0;
+  std::vector<std::string> warnings;
+  std::vector<std::string> bad_files;  ///< With their causes. Only with `keep_going`.
+};
+
+/// Checks every file, and then stores all in one transaction. Throws, having changed nothing, if
+/// that fails or, without `keep_going`, if a file is bad.
+Summary ingest(const Request& request);
+
+}  // namespace infersweep::ingest

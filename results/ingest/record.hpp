@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <variant>
+#include <vector>
+
+#include "results/records.hpp"
+#include "results/sample.hpp"
+
+namespace infersweep::ingest {
+
+struct Attempt {
+  results::Sample sample;
+  std::vector<results::RequestRow> requests;
+};
+
+/// The run itself, which may have nothing in it.
+struct RunAlone {};
+
+/// Something that a source holds and the store has no place for.
+enum class PassedOver { agentic_row, side_file };
+
+using Record = std::variant<Attempt, results::Eval, results::SuccessCount, results::ChangelogEntry,
+                            results::PlannedPoint, RunAlone, PassedOver>;
+
+/// The run is what the source knows of it. InferenceX's files do not even know its name.
+using Visit = std::function<void(const results::Run&, Record)>;
+
+}  // namespace infersweep::ingest

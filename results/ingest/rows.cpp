@@ -1,0 +1,219 @@
+#include "ingest/rows.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/strings.hpp"
+#include "results/digest.hpp"
+#include "results/eval_row.hpp"
+#include "results/metrics.hpp"
+#include "results/point.hpp"
+#include "results/run_file.hpp"
+
+namespace infersweep::ingest {
+namespace {
+
+using results::Fields;
+using results::Status;
+
+bool has_any(const Fields& row, std::initializer_list<std::string_view> keys) {
+  return std::ranges::any_of(keys, [&](std::string_view key) { return row.has(key); });
+}
+
+/// Those that `results` adds to an aggregate row, and that the store keeps elsewhere.
+bool is_our_key(const Fields::Field& field) {
+  constexpr std::array<std::string_view, 23> keys = {"status",
+                                                     "reason",
+                                                     "phase",
+                                                     "run",
+                                                     "config_key",
+                                                     "repetition",
+                                                     "started_at",
+                                                     "folder",
+                                                     "seconds",
+                                                     "job_id",
+                                                     "attempt",
+                                                     "run_attempt",
+                                                     "point",
+                                                     "log_tail",
+                                                     "provenance",
+                                                     "weights",
+                                                     "workload",
+                                                     "error",
+                                                     "random_range_ratio",
+                                                     "num_working_gpu",
+                                                     results::per_gpu_ratios[0],
+                                                     results::per_gpu_ratios[1],
+                                                     results::per_gpu_ratios[2]};
+  return std::ranges::find(keys, field.key) != keys.end();
+}
+
+std::string aggregate_of(const Fields& row, std::string_view json) {
+  if (std::ranges::none_of(row.all(), is_our_key)) {
+    return std::string(json);
+  }
+  results::ObjectWriter aggregate;
+  for (const Fields::Field& field : row.all()) {
+    if (!is_our_key(field)) {
+      aggregate.add_json(field.key, row.json_of(field));
+    }
+  }
+  return aggregate.json();
+}
+
+/// GitHub's and Slurm's are numbers.
+std::string job_id_of(const Fields& row) {
+  const Fields::Field* id = row.find("job_id");
+  const bool is_number = id != nullptr && id->kind == Fields::Kind::number;
+  return is_number ? row.json_of(*id) : std::string(row.text_or("job_id", ""));
+}
+
+void check_figures(const Fields& row, results::Sample& sample) {
+  for (const results::Metric& metric : results::compared_metrics) {
+    results::metric_of(row, metric.key);
+  }
+  for (const char* key : results::per_gpu_ratios) {
+    results::metric_of(row, key);
+  }
+  for (const char* key : results::other_used_figures) {
+    results::metric_of(row, key);
+  }
+  if (sample.valid() && !row.has("tput_per_gpu")) {
+    row.expected("tput_per_gpu", "a finite number");
+  }
+  if (sample.valid() && row.amount("tput_per_gpu") == 0.0) {
+    sample.status = Status::invalid;
+    sample.reason = "it served no tokens";
+  }
+}
+
+results::Sample read_sample(const Fields& row, std::string_view json) {
+  const auto text = [&](std::string_view key) { return std::string(row.text_or(key, "")); };
+  const std::string error = text("error");
+  const std::string provenance = row.object("provenance");
+  results::Sample sample{
+      .config_key = text("config_key"),
+      .repetition = row.whole_or("repetition", 1, 1),
+      .job_id = job_id_of(row),
+      .attempt = row.whole_or(row.has("attempt") ? "attempt" : "run_attempt", 1, 0),
+      .status = results::status_named(row.text_or("status", error.empty() ? "ok" : "failed")),
+      .phase = text("phase"),
+      .reason = std::string(row.text_or("reason", error)),
+      .log_tail = text("log_tail"),
+      .started_at = text("started_at"),
+      .seconds = row.amount("seconds").value_or(0),
+      .folder = text("folder"),
+      .identity = results::identity_of(results::read_point(row)),
+      .aggregate = aggregate_of(row, json),
+      .provenance = provenance.empty() ? "{}" : provenance};
+  check_figures(row, sample);
+  if (row.has("eval_task")) {
+    results::digest_of(*results::eval_of_aggregate(sample.aggregate));  // Checks its fields.
+  }
+  return sample;
+}
+
+bool is_agentic(const Fields& row) {
+  const auto is_zero = [&](const char* key) {
+    const Fields::Field* field = row.find(key);
+    return field != nullptr && field->kind == Fields::Kind::number && field->number == 0;
+  };
+  return row.text_or("scenario_type", "").starts_with("agentic") ||
+         (is_zero("isl") && is_zero("osl"));
+}
+
+bool is_success_counts(const Fields& row) {
+  return std::ranges::any_of(row.all(), [&](const Fields::Field& field) {
+    return field.kind == Fields::Kind::object && Fields(row.json_of(field)).has("n_success");
+  });
+}
+
+void read_success_counts(const Fields& row, const Visit& visit) {
+  for (const Fields::Field& hardware : row.all()) {
+    const std::string json = row.object(hardware.key);
+    const Fields counts(json.empty() ? "{}" : json);
+    const int succeeded = counts.whole("n_success", 0);
+    visit({}, results::SuccessCount{to_lower(hardware.key), succeeded,
+                                    counts.whole("total", succeeded)});
+  }
+}
+
+void read_changelog(const Fields& row, std::string_view json, const Visit& visit) {
+  for (const JsonField& entry : JsonField::parse(json, "the changelog")["entries"].items()) {
+    if (!entry.is_object()) {
+      entry.reject("must be an object");
+    }
+    visit({}, results::ChangelogEntry{std::string(row.text_or("base_ref", "")),
+                                      std::string(row.text_or("head_ref", "")), entry.text()});
+  }
+}
+
+void read_run(std::string_view json, const Visit& visit) {
+  const auto [run, plan] = results::read_run_file(json);
+  visit(run, RunAlone());
+  for (const results::PlannedPoint& planned : plan) {
+    visit(run, planned);
+  }
+}
+
+}  // namespace
+
+bool read_row(std::string_view json, const Visit& visit) {
+  const Fields row(json);
+  const bool is_labelled = has_any(row, {"hw", "infmax_model_prefix"});
+  if (row.has("tput_per_gpu") ||
+      (is_labelled && has_any(row, {"image", "status", "error", "median_ttft"}) &&
+       !row.has("task"))) {
+    if (is_agentic(row)) {
+      visit({}, PassedOver::agentic_row);
+    } else {
+      visit({.name = std::string(row.text_or("run", ""))}, Attempt{read_sample(row, json)});
+    }
+  } else if (has_any(row, {"em_strict", "score"}) ? row.has("task") || is_labelled
+                                                  : row.has("task") && is_labelled) {
+    const results::Eval eval = results::read_eval_row(json);
+    results::digest_of(eval);  // Checks its sizes.
+    visit({}, eval);
+  } else if (row.has(results::run_file_key)) {
+    read_run(json, visit);
+  } else if (row.has("entries") && has_any(row, {"base_ref", "head_ref"})) {
+    read_changelog(row, json, visit);
+  } else if (is_success_counts(row)) {
+    read_success_counts(row, visit);
+  } else if (is_labelled ||
+             has_any(row, {"total_token_throughput", "power_valid", "lm_eval_version"})) {
+    visit({}, PassedOver::side_file);  // `collect` gathers these too.
+  } else {
+    return false;
+  }
+  return true;
+}
+
+results::RequestRow read_request(std::string_view json) {
+  const Fields line(json);
+  const auto time = [&](std::string_view key) -> std::optional<double> {
+    const Fields::Field* field = line.find(key);
+    if (field != nullptr && field->kind != Fields::Kind::number) {
+      line.expected(key, "a number");
+    }
+    return field == nullptr ? std::nullopt : std::optional(field->number);
+  };
+  return {.sent = time("sent").value_or(0),
+          .first_token = time("first_token"),
+          .last_token = time("last_token"),
+          .input_tokens = line.whole("input_tokens", 0),
+          .output_tokens = line.whole("output_tokens", 0),
+          .error = std::string(line.text_or("error", "")),
+          .scheduled = time("scheduled"),
+          .first_byte = time("first_byte"),
+          .first_answer = time("first_answer"),
+          .ended = time("ended").value_or(0),
+          .requested_input_tokens = line.whole("requested_input_tokens", 0),
+          .requested_output_tokens = line.whole("requested_output_tokens", 0),
+          .cached_tokens = line.has("cached_tokens") ? std::optional(line.whole("cached_tokens", 0))
+                                                     : std::nullopt};
+}
+
+}  // namespace infersweep::ingest

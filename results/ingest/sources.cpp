@@ -1,0 +1,156 @@
+#include "ingest/sources.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/numbers.hpp"
+#include "base/strings.hpp"
+#include "ingest/json_objects.hpp"
+#include "ingest/lm_eval_folder.hpp"
+#include "ingest/rows.hpp"
+#include "results/database_file.hpp"
+#include "results/store.hpp"
+
+namespace infersweep::ingest {
+namespace {
+
+constexpr const char* job_result_file = "result.json";
+constexpr std::size_t max_piped_bytes = 256 * mebibyte;
+
+bool is_same_file(const fs::path& one, const fs::path& other) {
+  std::error_code absent;
+  return fs::equivalent(one, other, absent);
+}
+
+/// Files come before folders, so that a run is met before its jobs.
+void walk(const fs::path& folder, const fs::path& destination, std::vector<Source>& sources) {
+  std::vector<fs::path> entries(fs::directory_iterator(folder), {});
+  std::ranges::sort(entries);
+  std::vector<fs::path> folders;
+  for (const fs::path& entry : entries) {
+    const std::string name = entry.filename();
+    const std::string ending = to_lower(entry.extension().string());
+    const bool is_database = ending == ".db" || ending.starts_with(".sqlite");
+    // A job's own result has its eval's scores already.
+    const bool is_job_eval = name == "eval" && is_file(folder / job_result_file);
+    if (name.starts_with('.') || is_job_eval || is_same_file(entry, destination)) {
+      continue;
+    }
+    if (fs::is_directory(fs::symlink_status(entry))) {
+      folders.push_back(entry);
+    } else if (ending == ".json" || (is_database && !contains(ending, "-"))) {
+      sources.push_back({.path = entry,
+                         .name = entry,
+                         .must_hold_results = name.starts_with("agg_"),
+                         .is_database = is_database});
+    }
+  }
+  for (const fs::path& inner : folders) {
+    walk(inner, destination, sources);
+  }
+}
+
+std::vector<results::RequestRow> read_requests_beside(const fs::path& result) {
+  std::vector<results::RequestRow> requests;
+  const fs::path file = result.parent_path() / "requests.jsonl";
+  if (result.filename() == job_result_file && is_file(file) && fs::file_size(file) > 0) {
+    for_each_json_object(file, file.string(),
+                         [&](std::string_view line) { requests.push_back(read_request(line)); });
+  }
+  return requests;
+}
+
+void read_json_file(const Source& source, const Visit& visit) {
+  std::vector<results::RequestRow> requests = read_requests_beside(source.path);
+  std::size_t objects = 0;
+  std::size_t unknown = 0;
+  bool has_results = false;
+  const Visit count_and_visit = [&](const results::Run& run, Record record) {
+    if (auto* attempt = std::get_if<Attempt>(&record)) {
+      attempt->requests = std::exchange(requests, {});
+    }
+    const auto* passed_over = std::get_if<PassedOver>(&record);
+    has_results = has_results || passed_over == nullptr || *passed_over != PassedOver::side_file;
+    visit(run, std::move(record));
+  };
+  for_each_json_object(source.path, source.name, [&](std::string_view object) {
+    ++objects;
+    if (object != "{}" && !read_row(object, count_and_visit)) {
+      if (has_results) {
+        fail("this object is no result: it has no 'tput_per_gpu' and no 'task'");
+      }
+      ++unknown;
+      visit({}, PassedOver::side_file);
+    }
+  });
+  if (has_results && unknown > 0) {
+    fail("{}: it starts with an object that is no result", source.name);
+  }
+  if (source.must_hold_results && !has_results && objects > 0) {
+    fail(
+        "{} holds no aggregate row, eval or run statistics; a client's raw result needs "
+        "`infersweep process` first",
+        source.name);
+  }
+}
+
+void read_database(const Source& source, const Visit& visit) {
+  const results::Store store = results::Store::open(source.path);
+  for (const results::Run& run : store.runs()) {
+    visit(run, RunAlone());
+    const auto visit_all = [&](const auto& records) {
+      for (const auto& record : records) {
+        visit(run, record);
+      }
+    };
+    visit_all(store.plan(run));
+    store.for_each_attempt(run, [&](const results::Sample& sample) {
+      visit(run, Attempt{sample, store.requests(sample)});
+    });
+    std::vector<results::Eval> evals = store.evals(run);
+    std::erase_if(evals, [](const results::Eval& eval) { return eval.sample_id != 0; });
+    visit_all(evals);
+    visit_all(store.success_counts(run));
+    visit_all(store.changelog(run));
+  }
+}
+
+}  // namespace
+
+std::vector<Source> find_sources(const fs::path& path, const fs::path& destination,
+                                 const TemporaryFolder& scratch) {
+  std::vector<Source> sources;
+  if (is_folder(path)) {
+    try {
+      walk(path, destination, sources);
+    } catch (const fs::filesystem_error& error) {
+      fail("cannot list {}: {}", error.path1().string(), error.code().message());
+    }
+    return sources;
+  }
+  if (is_same_file(path, destination)) {
+    fail("{} is the database that it would be imported into", path.string());
+  }
+  Source source{.path = path, .name = path, .must_hold_results = true};
+  if (!is_file(path)) {
+    source.path = make_new_folder(scratch / "pipe") / "contents";
+    write_file(source.path, read_file(path, max_piped_bytes));
+  }
+  source.is_database = results::is_sqlite_file(source.path);
+  return {source};
+}
+
+void read_source(const Source& source, const Visit& visit) {
+  if (!is_file(source.path)) {
+    fail("{} is not a regular file", source.name);
+  }
+  if (source.is_database) {
+    read_database(source, visit);
+  } else if (source.path.filename() == eval_labels_file) {
+    read_lm_eval_folder(source.path, visit);
+  } else {
+    read_json_file(source, visit);
+  }
+}
+
+}  // namespace infersweep::ingest

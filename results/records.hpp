@@ -1,0 +1,58 @@
+#pragma once
+
+// What a run holds beside its samples.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace infersweep::results {
+
+struct Run {
+  std::string name;
+  std::string branch;  ///< Empty if it is not known, like the commit.
+  std::string commit;
+  std::string state = "running";  ///< Or "finished", "interrupted" or "ingested".
+  std::string started_at;         ///< ISO 8601, in UTC. A new run without one starts now.
+  std::string ended_at;
+  std::int64_t id = 0;
+};
+
+/// A point that a run set out to measure.
+struct PlannedPoint {
+  std::string identity;
+  std::string config_key;
+};
+
+/// One task's score. Names are in their canonical spelling.
+struct Eval {
+  std::string model;
+  std::string hardware;
+  std::string framework;
+  std::string precision;
+  std::string spec_decoding;
+  std::optional<int> concurrency;
+  std::string task;
+  std::optional<double> score;  ///< From 0 to 1: the strict match, or else the accuracy.
+  std::optional<double> score_error;
+  std::optional<double> flexible_score;
+  std::optional<int> problems;
+  std::string status;  ///< "passed", "failed", or empty if the threshold is not known.
+  std::string row;     ///< The JSON object that it was read from.
+
+  std::int64_t sample_id = 0;  ///< Of the job that ran it. 0 for an imported one.
+};
+
+struct SuccessCount {
+  std::string hardware;
+  std::int64_t succeeded = 0;
+  std::int64_t total = 0;
+};
+
+struct ChangelogEntry {
+  std::string base_ref;
+  std::string head_ref;
+  std::string entry;  ///< A JSON object, as in perf-changelog.yaml.
+};
+
+}  // namespace infersweep::results

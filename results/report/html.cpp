@@ -1,0 +1,174 @@
+#include "report/html.hpp"
+
+#include <cmath>
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/compare_output.hpp"
+#include "base/clock.hpp"
+#include "base/strings.hpp"
+#include "base/version.hpp"
+#include "report/page_files.hpp"
+#include "report/report_tables.hpp"
+#include "results/point_columns.hpp"
+
+namespace infersweep::report {
+namespace {
+
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json labels_of(std::string_view identity, const std::string& config_key, std::size_t run) {
+  const results::Point point = results::canonical(results::read_point(identity));
+  return {{"model", model_label(point)},       {"hardware", hardware_label(point)},
+          {"framework", point.framework},      {"precision", point.precision},
+          {"workload", workload_label(point)}, {"layout", layout_label(point)},
+          {"conc", point.concurrency},         {"synthetic", point.weights != "real"},
+          {"config_key", config_key},          {"run", run}};
+}
+
+Json metrics_of(const analysis::Measurement& measurement) {
+  Json metrics = Json::object();
+  for (const char* key : {"tput_per_gpu", "output_tput_per_working_gpu", "median_intvty",
+                          "median_ttft", "median_e2el", "joules_per_total_token"}) {
+    if (const std::vector<double>& values = measurement.values(key); !values.empty()) {
+      metrics[key] = {
+          {"median", *measurement.median(key)}, {"low", values.front()}, {"high", values.back()}};
+    }
+  }
+  return metrics;
+}
+
+Json point_data(const ReportPoint& point) {
+  const analysis::Measurement& measurement = point.measurement;
+  const results::Sample& sample = *measurement.sample;
+  Json commands = Json::array();
+  for (const results::CommandLine& command : results::commands_of(sample)) {
+    commands.push_back({{"title", command.title}, {"line", command.line}});
+  }
+  if (!commands.empty()) {
+    commands.push_back({{"title", "again"}, {"line", rerun_command(sample)}});
+  }
+  Json provenance = Json::array();
+  for (const auto& [name, value] : results::facts_of(sample)) {
+    if (!name.starts_with("launch.") && !name.ends_with('.')) {
+      provenance.push_back({{"name", name}, {"value", value}});
+    }
+  }
+  Json history = Json::array();
+  for (const PastValues& past : point.history) {
+    Json& entry = history.emplace_back(Json{{"run", past.run}});
+    for (std::size_t metric = 0; metric < past.medians.size(); ++metric) {
+      entry[results::compared_metrics.at(metric).key] = or_null(past.medians.at(metric));
+    }
+  }
+  Json data = labels_of(sample.identity, sample.config_key, point.run);
+  data["id"] = results::short_id_of(sample.key);
+  data["gpus"] = std::llround(measurement.point().gpus());
+  data["samples"] = measurement.valid_samples;
+  data["failed_samples"] = measurement.other_samples;
+  data["requests"] = std::llround(measurement.requests);
+  data["failed_requests"] = std::llround(measurement.failed_requests);
+  data["metrics"] = metrics_of(measurement);
+  data["roofline"] = analysis::roofline_as_json(point.roofline);
+  data["commands"] = std::move(commands);
+  data["provenance"] = std::move(provenance);
+  data["history"] = std::move(history);
+  return data;
+}
+
+void add_run(Json& data, const RunSummary& summary, std::size_t index) {
+  const results::Run& run = summary.run;
+  data["runs"].push_back({{"name", run.name},
+                          {"branch", run.branch},
+                          {"commit", run.commit},
+                          {"state", run.state},
+                          {"started_at", run.started_at},
+                          {"ok", summary.ok},
+                          {"invalid", summary.invalid},
+                          {"failed", summary.failed},
+                          {"missing", summary.missing.size()}});
+  for (const results::PlannedPoint& planned : summary.missing) {
+    data["missing"].push_back(labels_of(planned.identity, planned.config_key, index));
+  }
+  for (const results::Eval& eval : summary.evals) {
+    data["evals"].push_back({{"run", index},
+                             {"model", eval.model},
+                             {"hardware", eval.hardware},
+                             {"framework", eval.framework},
+                             {"precision", eval.precision},
+                             {"conc", or_null(eval.concurrency)},
+                             {"task", eval.task},
+                             {"score", or_null(eval.score)},
+                             {"score_se", or_null(eval.score_error)},
+                             {"n", or_null(eval.problems)},
+                             {"status", eval.status}});
+  }
+  for (const results::SuccessCount& count : summary.success) {
+    data["success"].push_back({{"run", index},
+                               {"hardware", count.hardware},
+                               {"succeeded", count.succeeded},
+                               {"total", count.total}});
+  }
+  for (const results::ChangelogEntry& entry : summary.changelog) {
+    data["changelog"].push_back({{"run", index},
+                                 {"config_keys", texts_of(entry, "config-keys")},
+                                 {"description", texts_of(entry, "description")},
+                                 {"pr_link", join(texts_of(entry, "pr-link"), " ")}});
+  }
+}
+
+std::string data_of(const Report& report) {
+  Json data = {{"version", version()},
+               {"generated_at", format_utc(unix_seconds())},
+               {"notes", report.notes}};
+  for (const char* list : {"runs", "failures", "missing", "evals", "success", "changelog"}) {
+    data[list] = Json::array();
+  }
+  for (std::size_t index = 0; index < report.runs.size(); ++index) {
+    add_run(data, report.runs[index], index);
+  }
+  for (const results::Sample& sample : report.failures) {
+    Json& failure = data["failures"].emplace_back(
+        labels_of(sample.identity, sample.config_key, report.index_of(sample.run)));
+    failure.update({{"status", name_of(sample.status)},
+                    {"phase", sample.phase},
+                    {"reason", sample.reason},
+                    {"log_tail", sample.log_tail}});
+  }
+  // The points go in as text, one by one, since their tree would take ten times the memory.
+  std::vector<std::string> points;
+  points.reserve(report.points.size());
+  for (const ReportPoint& point : report.points) {
+    points.push_back(to_text(point_data(point)));
+  }
+  const std::string json = "{\"points\":[" + join(points, ",") + "]," + to_text(data).substr(1);
+  return replace_all(json, "<", "\\u003c");  // So that no text can end the script element.
+}
+
+}  // namespace
+
+std::string report_as_html(const Report& report) {
+  const std::string_view page = report_page_html;
+  const std::map<std::string_view, std::string> parts = {{"/*STYLE*/", report_page_css},
+                                                         {"/*CHART*/", report_chart_js},
+                                                         {"/*DATA*/", data_of(report)},
+                                                         {"/*SCRIPT*/", report_page_js}};
+  // In one pass, so that a marker within the data is left alone.
+  std::map<std::size_t, std::string_view> markers;
+  for (const auto& [marker, text] : parts) {
+    markers[page.find(marker)] = marker;
+  }
+  std::string html;
+  std::size_t done = 0;
+  for (const auto& [place, marker] : markers) {
+    html.append(page.substr(done, place - done)).append(parts.at(marker));
+    done = place + marker.size();
+  }
+  return html.append(page.substr(done));
+}
+
+}  // namespace infersweep::report

@@ -1,0 +1,69 @@
+#pragma once
+
+// What a report shows, in any of its formats. A `run` is an index into its runs.
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/measurement.hpp"
+#include "results/store.hpp"
+
+namespace infersweep::report {
+
+struct RunSummary {
+  results::Run run;
+  int ok = 0;
+  int invalid = 0;
+  int failed = 0;
+  std::vector<results::PlannedPoint> missing;
+  std::vector<results::Eval> evals;
+  std::vector<results::SuccessCount> success;  ///< By canonical hardware.
+  std::vector<results::ChangelogEntry> changelog;
+};
+
+struct PastValues {
+  std::size_t run = 0;
+  results::VerdictValues medians;
+};
+
+struct ReportPoint {
+  analysis::Measurement measurement;
+  std::size_t run = 0;
+  std::optional<fit::Roofline> roofline;
+
+  /// Among the points of its model, workload, hardware, framework and precision.
+  bool on_frontier = false;
+
+  std::vector<PastValues> history;  ///< Oldest first.
+};
+
+class Report {
+ public:
+  /// `runs` has the oldest first. Throws if they have too many points for one page.
+  Report(const results::Store& store, std::span<const results::Run> runs,
+         fit::Catalogue& catalogue);
+  Report(const Report&) = delete;
+  Report& operator=(const Report&) = delete;
+
+  [[nodiscard]] std::size_t index_of(const std::string& run_name) const;
+
+  std::vector<RunSummary> runs;
+  std::vector<ReportPoint> points;        ///< The newest valid measurement of each.
+  std::vector<results::Sample> failures;  ///< Newest run first. Invalid samples too.
+  std::vector<std::string> notes;
+
+ private:
+  void add_points(const results::Store& store, std::span<const results::Run> newest_first,
+                  fit::Catalogue& catalogue);
+  void mark_frontiers();
+  void add_history(std::size_t run, std::span<const results::Brief> briefs,
+                   const results::PointNumbers& numbers);
+
+  std::vector<results::Sample> samples_;  ///< The points refer to these.
+};
+
+/// The command that measures a stored point again.
+std::string rerun_command(const results::Sample& sample);
+
+}  // namespace infersweep::report

@@ -1,0 +1,256 @@
+#include "report/report_tables.hpp"
+
+#include <fmt/core.h>
+
+#include "base/json.hpp"
+#include "base/strings.hpp"
+#include "results/point_columns.hpp"
+#include "results/provenance.hpp"
+
+namespace infersweep::report {
+namespace {
+
+using results::Table;
+using Row = std::vector<std::string>;
+
+constexpr std::array csv_metrics = {"tput_per_gpu", "output_tput_per_working_gpu",
+                                    "median_ttft",  "median_intvty",
+                                    "median_e2el",  "joules_per_total_token"};
+
+Row joined(Row first, const Row& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Row label_cells(std::string_view identity) {
+  return results::point_cells(results::canonical(results::read_point(identity)));
+}
+
+Table labelled_table(const std::vector<results::Column>& further_columns) {
+  Table table{.columns = results::point_columns()};
+  table.columns.insert(table.columns.end(), further_columns.begin(), further_columns.end());
+  return table;
+}
+
+std::string metric_cell(const analysis::Measurement& measurement,
+                        const results::ShownMetric& metric) {
+  const std::vector<double>& values = measurement.values(metric.key);
+  std::string cell = metric.format(measurement.median(metric.key));
+  if (values.size() > 1) {
+    cell += fmt::format(" ({} to {})", metric.format(values.front()), metric.format(values.back()));
+  }
+  return cell;
+}
+
+std::string section(std::string_view title, const Table& table) {
+  return table.rows.empty() ? "" : fmt::format("\n## {}\n\n{}", title, render_markdown(table));
+}
+
+std::string points_section(const Report& report) {
+  Table table = points_table(report.points);
+  table.columns.insert(table.columns.end(), {{"Frontier"}, {"Launch"}, {"Run"}});
+  for (std::size_t index = 0; index < table.rows.size(); ++index) {
+    const ReportPoint& point = report.points[index];
+    const results::Sample& sample = *point.measurement.sample;
+    table.rows[index] = joined(table.rows[index], {point.on_frontier ? "yes" : "",
+                                                   results::launch_label(sample), sample.run});
+  }
+  const std::string text = section("Points", table);
+  return text.empty() ? text
+                      : text +
+                            "\nEach point is its newest valid measurement: the median and range of "
+                            "its repeats. (!) marks one that is faster than its hardware allows.\n";
+}
+
+std::string run_sections(const Report& report) {
+  Table runs{{{"Run"},
+              {"Started"},
+              {"Branch"},
+              {"Commit"},
+              {"State"},
+              {"Ok", true},
+              {"Invalid", true},
+              {"Failed", true},
+              {"Missing", true}}};
+  Table success{{{"Run"}, {"HW"}, {"Succeeded", true}, {"Jobs", true}, {"Rate", true}}};
+  Table changelog{{{"Run"}, {"Configs"}, {"Change"}, {"Link"}}};
+  Table evals = evals_table({});
+  evals.columns.push_back({"Run"});
+  for (const RunSummary& summary : report.runs) {
+    const results::Run& run = summary.run;
+    runs.rows.push_back({run.name, run.started_at, run.branch, run.commit, run.state,
+                         std::to_string(summary.ok), std::to_string(summary.invalid),
+                         std::to_string(summary.failed), std::to_string(summary.missing.size())});
+    for (const results::SuccessCount& count : summary.success) {
+      const double rate = static_cast<double>(count.succeeded) / static_cast<double>(count.total);
+      success.rows.push_back({run.name, count.hardware, std::to_string(count.succeeded),
+                              std::to_string(count.total), fmt::format("{:.1f}%", 100 * rate)});
+    }
+    for (const results::ChangelogEntry& entry : summary.changelog) {
+      changelog.rows.push_back({run.name, join(texts_of(entry, "config-keys"), ", "),
+                                join(texts_of(entry, "description"), " "),
+                                join(texts_of(entry, "pr-link"), " ")});
+    }
+    for (const Row& row : evals_table(summary.evals).rows) {
+      evals.rows.push_back(joined(row, {run.name}));
+    }
+  }
+  return section("Evals", evals) + section("Success rate", success) + section("Runs", runs) +
+         section("Changelog", changelog);
+}
+
+std::string exact(std::optional<double> value) {
+  return value ? fmt::format("{}", *value) : "";
+}
+
+Row csv_figures(const ReportPoint& point) {
+  const analysis::Measurement& measurement = point.measurement;
+  Row cells = {std::to_string(measurement.valid_samples), exact(measurement.failed_requests),
+               point.on_frontier ? "true" : "false"};
+  cells.push_back(point.roofline ? exact(point.roofline->share) : "");
+  cells.push_back(point.roofline ? fmt::format("{}", point.roofline->beats_physics) : "");
+  for (const char* metric : csv_metrics) {
+    const std::vector<double>& values = measurement.values(metric);
+    cells = joined(cells, values.empty() ? Row(3)
+                                         : Row{exact(measurement.median(metric)),
+                                               exact(values.front()), exact(values.back())});
+  }
+  return cells;
+}
+
+}  // namespace
+
+std::vector<std::string> texts_of(const results::ChangelogEntry& entry, const char* key) {
+  const JsonField field = JsonField::parse(entry.entry, "a stored changelog entry")[key];
+  Row texts;
+  for (const JsonField& item : field.is_array() ? field.items() : std::vector{field}) {
+    if (item.present()) {
+      texts.push_back(item.is_string() ? item.string() : item.text());
+    }
+  }
+  return texts;
+}
+
+Table points_table(std::span<const ReportPoint> points) {
+  Table table = labelled_table({});
+  for (const results::ShownMetric& metric : results::shown_metrics) {
+    table.columns.push_back({metric.title, true});
+  }
+  table.columns.insert(
+      table.columns.end(),
+      {{"J/tok", true}, {"Roofline", true}, {"Samples", true}, {"Failed requests", true}});
+  for (const ReportPoint& point : points) {
+    const analysis::Measurement& measurement = point.measurement;
+    Row cells = label_cells(measurement.sample->identity);
+    for (const results::ShownMetric& metric : results::shown_metrics) {
+      cells.push_back(metric_cell(measurement, metric));
+    }
+    const std::string failed =
+        fmt::format("{} of {}", measurement.failed_requests, measurement.requests);
+    table.rows.push_back(joined(
+        cells, {results::format_figure(measurement.median("joules_per_total_token")),
+                analysis::roofline_cell(point.roofline), std::to_string(measurement.valid_samples),
+                measurement.requests > 0 ? failed : "-"}));
+  }
+  for (const char* title : {"J/tok", "Roofline", "Failed requests"}) {
+    table.remove_if_blank(title);
+  }
+  return table;
+}
+
+Table evals_table(std::span<const results::Eval> evals) {
+  Table table{{{"Model"},
+               {"HW"},
+               {"Engine"},
+               {"Precision"},
+               {"Conc", true},
+               {"Task"},
+               {"Score", true},
+               {"Flexible", true},
+               {"Problems", true},
+               {"Gate"}}};
+  const auto count = [](std::optional<int> value) { return value ? std::to_string(*value) : "-"; };
+  const auto share = [](std::optional<double> value) {
+    return value ? fmt::format("{:.4f}", *value) : "-";
+  };
+  for (const results::Eval& eval : evals) {
+    table.rows.push_back(
+        {eval.model, eval.hardware, eval.framework, eval.precision, count(eval.concurrency),
+         eval.task, share(eval.score) + (eval.score_error ? " ± " + share(eval.score_error) : ""),
+         share(eval.flexible_score), count(eval.problems), eval.status});
+  }
+  return table;
+}
+
+std::string report_as_markdown(const Report& report) {
+  Table missing = labelled_table({{"Config"}, {"Run"}});
+  for (const RunSummary& summary : report.runs) {
+    for (const results::PlannedPoint& planned : summary.missing) {
+      missing.rows.push_back(
+          joined(label_cells(planned.identity), {planned.config_key, summary.run.name}));
+    }
+  }
+  Table failures = labelled_table({{"Run"}, {"Status"}, {"Phase"}, {"Reason"}});
+  for (const results::Sample& sample : report.failures) {
+    failures.rows.push_back(
+        joined(label_cells(sample.identity),
+               {sample.run, name_of(sample.status), sample.phase, sample.reason}));
+  }
+  std::string text = "# infersweep report\n";
+  if (!missing.rows.empty()) {
+    text += fmt::format("\n**Incomplete:** there is no result for {}.\n",
+                        count_of(missing.rows.size(), "planned point"));
+  }
+  for (const std::string& note : report.notes) {
+    text += fmt::format("\n{}\n", results::escape_markdown(note));
+  }
+  return text + points_section(report) + section("Failed points", failures) +
+         section("Missing points", missing) + run_sections(report);
+}
+
+std::string report_as_csv(const Report& report) {
+  Table table{{{"model"},
+               {"hw"},
+               {"framework"},
+               {"precision"},
+               {"workload"},
+               {"layout"},
+               {"conc", true},
+               {"config_key"},
+               {"image"},
+               {"run"},
+               {"status"},
+               {"reason"},
+               {"samples", true},
+               {"failed_requests", true},
+               {"on_frontier"},
+               {"roofline_share", true},
+               {"beats_physics"}}};
+  for (const std::string metric : csv_metrics) {
+    table.columns.insert(table.columns.end(),
+                         {{metric, true}, {metric + "_low", true}, {metric + "_high", true}});
+  }
+  const auto cells_of = [](const results::Sample& sample) {
+    return joined(label_cells(sample.identity),
+                  {sample.config_key, results::facts_of(sample)["image"], sample.run,
+                   name_of(sample.status), sample.reason});
+  };
+  for (const ReportPoint& point : report.points) {
+    table.rows.push_back(joined(cells_of(*point.measurement.sample), csv_figures(point)));
+  }
+  for (const results::Sample& sample : report.failures) {
+    table.rows.push_back(cells_of(sample));
+  }
+  for (const RunSummary& summary : report.runs) {
+    for (const results::PlannedPoint& planned : summary.missing) {
+      table.rows.push_back(joined(label_cells(planned.identity),
+                                  {planned.config_key, "", summary.run.name, "missing"}));
+    }
+  }
+  for (Row& row : table.rows) {
+    row.resize(table.columns.size());
+  }
+  return render_csv(table);
+}
+
+}  // namespace infersweep::report

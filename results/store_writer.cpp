@@ -1,0 +1,223 @@
+#include "results/store_writer.hpp"
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/secrets.hpp"
+#include "base/utf8.hpp"
+#include "results/digest.hpp"
+#include "results/eval_row.hpp"
+#include "results/metrics.hpp"
+#include "results/point.hpp"
+#include "results/provenance.hpp"
+
+namespace infersweep::results {
+namespace {
+
+using sqlite::Statement;
+
+template <class Number>
+sqlite::Value nullable(const std::optional<Number>& value) {
+  return value ? sqlite::Value(*value) : nullptr;
+}
+
+sqlite::Value verdict_value(const Fields& aggregate, std::size_t metric) {
+  return nullable(metric_of(aggregate, compared_metrics.at(metric).key));
+}
+
+}  // namespace
+
+StoreWriter::StoreWriter(const sqlite::Database& database)
+    : database_(database),
+      find_attempt_(database, "SELECT id FROM attempts WHERE run_id = ? AND digest = ?"),
+      insert_attempt_(
+          database,
+          "INSERT INTO attempts (run_id, point_id, config_key, repetition, job_id, attempt, status,"
+          " phase, reason, log_tail, started_at, seconds, folder, aggregate, provenance, launch,"
+          " digest, tput_per_gpu, median_ttft, median_intvty)"
+          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+      choose_attempt_(
+          database,
+          "WITH tries AS MATERIALIZED (SELECT attempts.id, status, attempt, started_at"
+          "  FROM attempts INDEXED BY attempts_by_job JOIN points ON points.id = point_id"
+          "  WHERE run_id = ? AND job_id = ? AND job_id != '' AND key = ?)"
+          " UPDATE attempts SET counts = id = (SELECT id FROM tries ORDER BY status = 'ok' DESC,"
+          "  status = 'invalid' DESC, attempt DESC, started_at DESC, id DESC LIMIT 1)"
+          " WHERE id IN (SELECT id FROM tries)"),
+      insert_request_(
+          database,
+          "INSERT OR IGNORE INTO requests (sample_id, number, sent, first_token, last_token,"
+          " input_tokens, output_tokens, error, scheduled, first_byte, first_answer, ended,"
+          " requested_input_tokens, requested_output_tokens, cached_tokens)"
+          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)") {}
+
+std::optional<std::int64_t> StoreWriter::add_run(const Run& run) const {
+  const bool added = database_.change(
+      "INSERT OR IGNORE INTO runs (name, branch, commit_id, state, started_at, ended_at)"
+      " VALUES (?, ?, ?, ?, ?, nullif(?, ''))",
+      {run.name, run.branch, run.commit, run.state,
+       run.started_at.empty() ? format_utc(unix_seconds()) : run.started_at, run.ended_at});
+  return added ? std::optional(database_.last_row_id()) : std::nullopt;
+}
+
+void StoreWriter::update_run(const Run& stored, const Run& wanted) const {
+  const auto agreed = [&](const char* what, const std::string& has, const std::string& wants) {
+    if (!has.empty() && !wants.empty() && has != wants) {
+      fail("the run '{}' is of the {} {}, not {}; choose another --name", printable(stored.name),
+           what, printable(has), printable(wants));
+    }
+    return has.empty() ? wants : has;
+  };
+  database_.change(
+      "UPDATE runs SET branch = ?1, commit_id = ?2"
+      " WHERE id = ?3 AND (branch != ?1 OR commit_id != ?2)",
+      {agreed("branch", stored.branch, wanted.branch),
+       agreed("commit", stored.commit, wanted.commit), stored.id});
+  if (stored.ended_at.empty() && !wanted.ended_at.empty()) {
+    database_.change("UPDATE runs SET state = ?, ended_at = ? WHERE id = ?",
+                     {wanted.state, wanted.ended_at, stored.id});
+  }
+}
+
+void StoreWriter::set_contents(std::int64_t run_id, std::int64_t contents) const {
+  database_.change("UPDATE runs SET contents = ? WHERE id = ? AND contents IS NULL",
+                   {contents, run_id});
+}
+
+const StoreWriter::StoredPoint& StoreWriter::point_of(const std::string& identity) {
+  constexpr std::size_t most_remembered = 20'000;
+  if (const auto known = points_.find(identity); known != points_.end()) {
+    return known->second;
+  }
+  if (points_.size() == most_remembered) {
+    points_.clear();
+  }
+  StoredPoint point{.key = key_of(identity)};
+  const bool is_new = database_.change("INSERT OR IGNORE INTO points (identity, key) VALUES (?, ?)",
+                                       {identity, point.key});
+  point.id = is_new
+                 ? database_.last_row_id()
+                 : *database_.query_integer("SELECT id FROM points WHERE identity = ?", {identity});
+  return points_[identity] = std::move(point);
+}
+
+bool StoreWriter::add(std::int64_t run_id, Sample sample, std::span<const RequestRow> requests) {
+  sample = without_secrets(std::move(sample));
+  const StoredPoint& point = point_of(sample.identity);
+  sample.key = point.key;
+  sample.launch = launch_of(facts_of(sample));
+  const Fields aggregate(sample.aggregate);
+  const std::int64_t digest = digest_of(sample, aggregate);
+  if (find_attempt_.bind({run_id, digest}).step()) {
+    const std::int64_t known_id = find_attempt_.integer(0);
+    find_attempt_.bind({});
+    add_requests(known_id, requests);  // It may have come without them.
+    return false;
+  }
+
+  insert_attempt_
+      .bind({run_id,
+             point.id,
+             sample.config_key,
+             sample.repetition,
+             sample.job_id,
+             sample.attempt,
+             name_of(sample.status),
+             sample.phase,
+             sample.reason,
+             sample.log_tail,
+             sample.started_at,
+             sample.seconds,
+             sample.folder,
+             sample.aggregate,
+             sample.provenance,
+             sample.launch,
+             digest,
+             verdict_value(aggregate, 0),
+             verdict_value(aggregate, 1),
+             verdict_value(aggregate, 2)})
+      .step();
+  sample.id = database_.last_row_id();
+  add_requests(sample.id, requests);
+  add_eval_of(run_id, sample);
+  if (!sample.job_id.empty()) {
+    choose_attempt(run_id, sample);
+  }
+  return true;
+}
+
+void StoreWriter::choose_attempt(std::int64_t run_id, const Sample& sample) {
+  choose_attempt_.bind({run_id, sample.job_id, sample.key}).step();
+}
+
+void StoreWriter::add_requests(std::int64_t sample_id, std::span<const RequestRow> requests) {
+  SecretHider hider = SecretHider::of_environment();
+  std::int64_t number = 0;
+  for (const RequestRow& request : requests) {
+    insert_request_
+        .bind({sample_id, ++number, request.sent, nullable(request.first_token),
+               nullable(request.last_token), request.input_tokens, request.output_tokens,
+               hider.in_text(request.error), nullable(request.scheduled),
+               nullable(request.first_byte), nullable(request.first_answer), request.ended,
+               request.requested_input_tokens, request.requested_output_tokens,
+               nullable(request.cached_tokens)})
+        .step();
+  }
+}
+
+void StoreWriter::add_eval_of(std::int64_t run_id, const Sample& sample) {
+  if (std::optional<Eval> eval = eval_of_aggregate(sample.aggregate)) {
+    eval->sample_id = sample.id;
+    add(run_id, *eval);
+  }
+}
+
+void StoreWriter::complete(std::int64_t run_id, Sample sample) {
+  sample = without_secrets(std::move(sample));
+  sample.key = key_of(sample.identity);
+  sample.launch = launch_of(facts_of(sample));
+  const Fields aggregate(sample.aggregate);
+  database_.change(
+      "UPDATE attempts SET launch = ?, digest = ?, tput_per_gpu = ?, median_ttft = ?,"
+      " median_intvty = ? WHERE id = ?",
+      {sample.launch, digest_of(sample, aggregate), verdict_value(aggregate, 0),
+       verdict_value(aggregate, 1), verdict_value(aggregate, 2), sample.id});
+  add_eval_of(run_id, sample);
+}
+
+bool StoreWriter::add(std::int64_t run_id, const PlannedPoint& planned) {
+  return database_.change(
+      "INSERT OR IGNORE INTO planned (run_id, point_id, config_key) VALUES (?, ?, ?)",
+      {run_id, point_of(SecretHider().in_json(planned.identity)).id, planned.config_key});
+}
+
+bool StoreWriter::add(std::int64_t run_id, const Eval& eval) {
+  // Each job's own eval is kept, even if it scores the same as another's.
+  return database_.change(
+      "INSERT INTO evals (run_id, digest, sample_id, model, hardware, framework, precision,"
+      " spec_decoding, conc, task, score, score_se, em_flexible, n_eff, status, row)"
+      " SELECT ?1, ?2, nullif(?3, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE ?3 != 0"
+      " OR NOT EXISTS (SELECT id FROM evals WHERE run_id = ?1 AND digest = ?2)",
+      {run_id, digest_of(eval), eval.sample_id, eval.model, eval.hardware, eval.framework,
+       eval.precision, eval.spec_decoding, nullable(eval.concurrency), eval.task,
+       nullable(eval.score), nullable(eval.score_error), nullable(eval.flexible_score),
+       nullable(eval.problems), eval.status, SecretHider().in_json(eval.row)});
+}
+
+bool StoreWriter::add(std::int64_t run_id, const ChangelogEntry& entry) {
+  const std::string with_sorted_keys = JsonField::parse(entry.entry, "a changelog entry").text();
+  return database_.change(
+      "INSERT OR IGNORE INTO changelog_entries (run_id, base_ref, head_ref, entry)"
+      " VALUES (?, ?, ?, ?)",
+      {run_id, entry.base_ref, entry.head_ref, SecretHider().in_json(with_sorted_keys)});
+}
+
+bool StoreWriter::add(std::int64_t run_id, const SuccessCount& count) {
+  return database_.change(
+      "INSERT INTO run_stats (run_id, hardware, n_success, total) VALUES (?1, ?2, ?3, ?4)"
+      " ON CONFLICT (run_id, hardware) DO UPDATE SET n_success = ?3, total = ?4"
+      " WHERE n_success != ?3 OR total != ?4",
+      {run_id, count.hardware, count.succeeded, count.total});
+}
+
+}  // namespace infersweep::results

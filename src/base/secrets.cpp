@@ -1,0 +1,211 @@
+#include "base/secrets.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "base/machine.hpp"
+#include "base/strings.hpp"
+
+namespace infersweep {
+namespace {
+
+using Words = std::initializer_list<std::string_view>;
+
+/// A shorter value turns up by chance, so it is hidden only where it is named.
+constexpr std::size_t shortest_searched_value = 8;
+constexpr std::size_t shortest_issued_token = 20;
+
+bool is_among(std::string_view word, Words words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
+constexpr bool is_word_letter(char letter) {
+  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+         (letter >= '0' && letter <= '9') || letter == '_' || letter == '-';
+}
+
+/// The word at or after `from`. Empty at the end of the text.
+std::string_view next_word(std::string_view text, std::size_t from) {
+  while (from < text.size() && !is_word_letter(text[from])) {
+    ++from;
+  }
+  std::size_t end = from;
+  while (end < text.size() && is_word_letter(text[end])) {
+    ++end;
+  }
+  return text.substr(from, end - from);
+}
+
+/// Those of Hugging Face, GitHub, NVIDIA and OpenAI.
+bool is_issued_token(std::string_view word) {
+  if (word.size() < shortest_issued_token) {
+    return false;
+  }
+  if (word.starts_with("hf_")) {
+    return word.find_first_of("_-", 3) == std::string_view::npos;
+  }
+  const Words starts = {"ghp_", "gho_", "ghs_", "github_pat_", "nvapi-", "sk-"};
+  return std::ranges::any_of(starts, [&](auto start) { return word.starts_with(start); });
+}
+
+std::string_view value_at_start(std::string_view text) {
+  const std::size_t start = std::min(text.find_first_not_of(" [\\\"'"), text.size());
+  const bool quoted = start > 0 && (text[start - 1] == '"' || text[start - 1] == '\'');
+  text.remove_prefix(start);
+  const std::string_view value =
+      text.substr(0, text.find_first_of(quoted ? "\"'\\\n" : "\"'\\\n\r\t ,;&)]}"));
+  const bool is_blank = value.starts_with("--") || value.starts_with('$') ||
+                        value.starts_with("Bearer") || value.starts_with(',') ||
+                        is_among(to_lower(value), {"none", "null", "true", "false"});
+  return is_blank ? text.substr(0, 0) : value;
+}
+
+/// The secret that `word` is or introduces, as a part of `word` or `rest`. Empty if there is none.
+std::string_view secret_at(std::string_view word, std::string_view rest) {
+  if (is_issued_token(word)) {
+    return word;
+  }
+  if (rest.starts_with("://")) {
+    const std::string_view host = rest.substr(3, rest.find_first_of("/ \"'\n", 3) - 3);
+    // In docker://name@sha256:... the sign starts a digest.
+    const bool has_user = contains(host, "@") && !contains(host, "@sha256:");
+    return has_user ? host.substr(0, host.rfind('@')) : "";
+  }
+  if (word == "Bearer" && rest.starts_with(' ')) {
+    return value_at_start(rest);
+  }
+  if (!is_secret_name(word)) {
+    return "";
+  }
+  if (word.starts_with("--") && rest.starts_with(' ')) {
+    return value_at_start(rest);
+  }
+  const std::size_t sign = std::min(rest.find_first_not_of(" \\\"'"), rest.size());
+  // "no token: ..." is a sentence.
+  const bool is_prose = sign == 0 && to_lower(word) == "token";
+  rest.remove_prefix(sign);
+  const bool assigns = rest.starts_with('=') || (rest.starts_with(':') && !is_prose);
+  return assigns ? value_at_start(rest.substr(1)) : "";
+}
+
+bool may_hold_secret(std::string_view text) {
+  for (std::string_view word = next_word(text, 0); !word.empty(); word = next_word(text, 0)) {
+    text.remove_prefix(word.data() + word.size() - text.data());
+    if (is_secret_name(word) || is_issued_token(word) || word == "Bearer" ||
+        text.starts_with("://")) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_secret_name(std::string_view name) {
+  // This runs on every word of every stored row, and few have the last letters of a secret's name.
+  constexpr std::array endings = {"en", "ey", "et", "rd", "wd", "al", "ls", "on"};
+  const auto ends_name = [&](const char* ending) {
+    return (name[name.size() - 2] | ' ') == ending[0] && (name.back() | ' ') == ending[1];
+  };
+  if (name.size() < 3 || std::ranges::none_of(endings, ends_name)) {
+    return false;
+  }
+  const std::string lower = replace_all(to_lower(name), "-", "_");
+  const std::vector<std::string_view> words = split(lower, '_');
+  const auto has_any = [&](Words wanted) {
+    return std::ranges::any_of(words, [&](auto word) { return is_among(word, wanted); });
+  };
+  if (words.back() == "token") {
+    return !has_any({"bos", "eos", "pad", "unk", "stop", "start", "end", "first", "last", "next",
+                     "per", "max", "mask", "special"});
+  }
+  if (words.back() == "key") {
+    return name.ends_with("_KEY") || has_any({"api", "access", "secret", "private", "auth"});
+  }
+  return is_among(words.back(), {"apikey", "secret", "password", "passwd", "credential",
+                                 "credentials", "authorization"});
+}
+
+void SecretHider::learn(std::string_view value) {
+  if (value.size() >= shortest_searched_value && value != hidden_secret &&
+      std::ranges::find(known_, value) == known_.end()) {
+    known_.emplace_back(value);
+  }
+}
+
+SecretHider SecretHider::of_environment() {
+  static const SecretHider prototype = [] {
+    SecretHider hider;
+    for (const auto& [name, value] : environment_variables()) {
+      if (is_secret_name(name)) {
+        hider.learn(value);
+      }
+    }
+    return hider;
+  }();
+  return prototype;
+}
+
+std::string SecretHider::in_text(std::string_view text) {
+  std::string kept;
+  for (std::string_view word = next_word(text, 0); !word.empty(); word = next_word(text, 0)) {
+    const std::size_t end = word.data() + word.size() - text.data();
+    const std::string_view secret = secret_at(word, text.substr(end));
+    if (secret.empty()) {
+      kept += text.substr(0, end);
+      text.remove_prefix(end);
+    } else {
+      learn(secret);
+      kept.append(text.data(), secret.data()).append(hidden_secret);
+      text.remove_prefix(secret.data() + secret.size() - text.data());
+    }
+  }
+  kept += text;
+  for (const std::string& value : known_) {
+    kept = replace_all(kept, value, hidden_secret);
+  }
+  return kept;
+}
+
+void SecretHider::hide_within(Json& value, bool is_secret) {
+  if (value.is_string()) {
+    auto& text = value.get_ref<std::string&>();
+    if (is_secret && !text.empty()) {
+      learn(text);
+      text = hidden_secret;
+    } else {
+      text = in_text(text);
+    }
+  } else if (value.is_object()) {
+    for (const auto& [name, member] : value.items()) {
+      hide_within(member, is_secret_name(name));
+    }
+  } else if (value.is_array()) {
+    bool follows_secret_flag = false;
+    for (Json& item : value) {
+      const std::string word = item.is_string() ? item.get<std::string>() : "";
+      const bool is_flag = word.starts_with("--");
+      hide_within(item, is_secret || (follows_secret_flag && !is_flag));
+      follows_secret_flag = is_flag && !contains(word, "=") && is_secret_name(word);
+    }
+  }
+}
+
+std::string SecretHider::in_json(std::string_view json) {
+  const auto is_there = [&](const std::string& value) { return contains(json, value); };
+  if (!may_hold_secret(json) && std::ranges::none_of(known_, is_there)) {
+    return std::string(json);
+  }
+  const Json original = parse_in_order(json, "a stored record");
+  Json hidden = original;
+  const std::size_t known_before = known_.size();
+  hide_within(hidden, false);
+  if (known_.size() > known_before) {
+    hide_within(hidden, false);  // For where a value stands before the place that names it.
+  }
+  return hidden == original ? std::string(json) : to_text(hidden);
+}
+
+}  // namespace infersweep

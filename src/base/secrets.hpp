@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.hpp"
+
+namespace infersweep {
+
+inline constexpr std::string_view hidden_secret = "<secret>";
+
+/// Whether a variable, flag or key of this name holds a secret: HF_TOKEN, --api-key, password.
+bool is_secret_name(std::string_view name);
+
+/// Takes secrets out of text that is to be kept. It knows them by the name that they are given to,
+/// by their form, and by their value once it has met them.
+class SecretHider {
+ public:
+  /// One that has met the secrets among this process's variables.
+  static SecretHider of_environment();
+
+  std::string in_text(std::string_view text);
+
+  /// `json` must be valid. It comes back unchanged if it has nothing to hide.
+  std::string in_json(std::string_view json);
+
+ private:
+  void learn(std::string_view value);
+  void hide_within(Json& value, bool is_secret);
+
+  std::vector<std::string> known_;
+};
+
+}  // namespace infersweep

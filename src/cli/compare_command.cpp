@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/across_output.hpp"
+#include "analysis/compare_output.hpp"
+#include "analysis/selection.hpp"
+#include "base/error.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "cli/stored_points.hpp"
+#include "results/aliases.hpp"
+
+namespace infersweep::cli {
+namespace {
+
+using analysis::Newest;
+using analysis::Verdict;
+
+void print_sheet(const results::Sheet& sheet, const std::string& format) {
+  fmt::print("{}", format == "markdown" ? render_markdown(sheet) : render_text(sheet));
+}
+
+std::map<std::string, double> prices_of(const std::vector<std::string>& pairs) {
+  std::map<std::string, double> prices;
+  for (const std::string_view pair : pairs) {
+    const std::size_t sign = pair.rfind('=');
+    const std::optional<double> price =
+        sign == std::string_view::npos ? std::nullopt : parse_number(trim(pair.substr(sign + 1)));
+    if (!(price > 0.0) || !std::isfinite(*price)) {
+      fail<UsageError>("--price must be like h200=2.50, not '{}'", printable(pair));
+    }
+    prices[results::canonical_hardware(pair.substr(0, sign))] = *price;
+  }
+  return prices;
+}
+
+int compare_across(const CompareFlags& flags) {
+  const analysis::AcrossOptions options{flags.across, flags.interactivities,
+                                        prices_of(flags.prices)};
+  const results::Store store = results::Store::open(flags.database);
+  std::vector<results::Run> runs = named_runs(store, flags.names);
+  std::ranges::reverse(runs);
+  const std::vector<results::Sample> samples = analysis::newest_samples(store, runs, Newest::valid);
+  std::vector<analysis::Measurement> measurements;
+  for (const analysis::Repeats& repeats : analysis::repeats_of(samples)) {
+    measurements.push_back(analysis::measure(repeats));
+  }
+  const std::vector<analysis::Offer> offers = analysis::offers_across(measurements, options);
+  if (offers.empty()) {
+    fail("there is no valid sample with a throughput and an interactivity");
+  }
+  fit::Catalogue catalogue = installed_catalogue();
+  if (flags.format == "json") {
+    fmt::print("{}", analysis::offers_as_json(offers, catalogue));
+  } else {
+    print_sheet(analysis::offers_sheet(offers, catalogue), flags.format);
+  }
+  return 0;
+}
+
+void add_rooflines(std::vector<analysis::Comparison>& comparisons) {
+  try {
+    fit::Catalogue catalogue = installed_catalogue();
+    for (analysis::Comparison& comparison : comparisons) {
+      comparison.roofline = analysis::roofline_of(comparison.head, catalogue);
+    }
+  } catch (const Error& error) {
+    fmt::print(stderr, "warning: no rooflines: {}\n", error.what());
+  }
+}
+
+}  // namespace
+
+int compare_runs(const CompareFlags& flags) {
+  if (!flags.across.empty()) {
+    return compare_across(flags);
+  }
+  if (flags.names.size() != 2) {
+    fail<UsageError>("compare takes BASE and HEAD, or else --across");
+  }
+  const results::Store store = results::Store::open(flags.database);
+  const analysis::Selection head = analysis::select(store, flags.names[1], flags.repository);
+  const analysis::Selection base =
+      analysis::select_base(store, flags.names[0], head, flags.repository);
+  const auto base_samples = analysis::newest_samples(store, base.runs, Newest::valid);
+  const auto head_samples = analysis::newest_samples(store, head.runs, Newest::any);
+  std::vector<analysis::Comparison> comparisons = analysis::compare(
+      base_samples, head_samples, {flags.minimum_effect_percent / 100, flags.alpha}, [&] {
+        return analysis::noise_in(store, analysis::history_of(store, base, head, flags.repository));
+      });
+  add_rooflines(comparisons);
+
+  std::vector<std::string> notes = base.notes;
+  if (const std::size_t missing = store.missing(head.runs.front()).size(); missing > 0) {
+    notes.push_back(fmt::format("The run '{}' is incomplete: there is no result for {}.",
+                                head.runs.front().name, count_of(missing, "planned point")));
+  }
+  if (flags.format == "json") {
+    fmt::print("{}", analysis::comparison_as_json(comparisons));
+    for (const std::string& note : notes) {
+      fmt::print(stderr, "note: {}\n", printable(note, 1000));
+    }
+  } else {
+    results::Sheet sheet =
+        analysis::comparison_sheet(comparisons, base.kind != analysis::Selection::Kind::branch);
+    notes.push_back(fmt::format("'{}' against '{}': {}.", head.name, base.name,
+                                analysis::tally_of(comparisons)));
+    std::ranges::copy(notes, std::back_inserter(sheet.notes));
+    print_sheet(sheet, flags.format);
+  }
+  const bool has_regression = std::ranges::any_of(comparisons, [](const auto& comparison) {
+    return comparison.verdict == Verdict::regressed || comparison.verdict == Verdict::failed;
+  });
+  if (flags.fail_on_regression && has_regression) {
+    std::fflush(stdout);
+    fail("the gate fails: {}", analysis::tally_of(comparisons));
+  }
+  return 0;
+}
+
+}  // namespace infersweep::cli

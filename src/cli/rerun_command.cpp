@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/compare_output.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/machine.hpp"
+#include "base/utf8.hpp"
+#include "cli/stored_points.hpp"
+#include "cli/sweep_output.hpp"
+#include "results/point_columns.hpp"
+#include "sweep/job_run.hpp"
+#include "sweep/provenance.hpp"
+#include "sweep/stored_job.hpp"
+
+namespace infersweep::cli {
+namespace {
+
+struct Rerun {
+  sweep::StoredJob stored;
+  recipes::RecipeBook recipes;
+  int repeats = 1;
+};
+
+/// Each line once.
+class Remarks {
+ public:
+  void say(const std::string& line) {
+    if (said_.insert(line).second) {
+      fmt::print(stderr, "{}\n", printable(line, 1000));
+    }
+  }
+
+ private:
+  std::set<std::string> said_;
+};
+
+Rerun prepare(const results::Sample& sample, const RerunFlags& flags, Remarks& remarks) {
+  Rerun rerun{sweep::stored_job_of(sample), recipes::RecipeBook(flags.recipe_folders)};
+  matrix::Setup& setup = rerun.stored.job.setup;
+  if (!flags.model_folder.empty()) {
+    setup.model_path = fs::absolute(flags.model_folder);
+    setup.revision.clear();
+  }
+  if (setup.model_path.starts_with('/') && !is_folder(setup.model_path)) {
+    fail("there is no model folder {}; --model-path names another", setup.model_path);
+  }
+  if (flags.current_recipe) {
+    remarks.say("note: launching with the current recipe");
+  } else if (!rerun.stored.recipe) {
+    remarks.say("note: no launch is stored, so the current recipe is used");
+  } else if (rerun.stored.has_secret_flag) {
+    fail("its launch had a secret in a flag, which was not stored; use --current-recipe");
+  } else {
+    rerun.recipes.replace(setup.framework, *rerun.stored.recipe);
+    for (const std::string& name : rerun.stored.secret_variables) {
+      if (!environment_variable(name.c_str())) {
+        remarks.say(fmt::format("warning: {} held a secret, and is not set here", name));
+      }
+    }
+  }
+  sweep::plan_job(rerun.stored.job, rerun.recipes);
+  return rerun;
+}
+
+/// As far as that is known before the engine has started.
+void tell_differences(const results::Sample& sample, Remarks& remarks) {
+  const results::Facts here = results::facts_of(
+      {.aggregate = sample.aggregate, .provenance = to_text(sweep::provenance_of_machine())});
+  const results::Facts there = results::facts_of(sample);
+  if (!there.contains("infersweep")) {
+    remarks.say("note: the stored point does not say what machine it ran on");
+    return;
+  }
+  bool differs = false;
+  for (const results::Difference& difference : results::differences_between(there, here)) {
+    if (difference.name != "model_revision") {
+      remarks.say("here, " + results::describe(difference));
+      differs = true;
+    }
+  }
+  if (!differs) {
+    remarks.say("here, the machine, its variables and infersweep are as they were");
+  }
+}
+
+std::vector<sweep::Task> tasks_of(const std::deque<Rerun>& reruns) {
+  std::vector<sweep::Task> tasks;
+  for (const Rerun& rerun : reruns) {
+    std::ranges::copy(sweep::repeated({{&rerun.stored.job, 1, &rerun.recipes, &rerun.stored.eval}},
+                                      rerun.repeats),
+                      std::back_inserter(tasks));
+  }
+  std::ranges::stable_sort(tasks, {}, &sweep::Task::repetition);
+  return tasks;
+}
+
+}  // namespace
+
+int rerun(const RerunFlags& flags) {
+  const std::vector<results::Sample> stored =
+      chosen_samples(results::Store::open(flags.sweep.database), flags.points);
+  Remarks remarks;
+  std::deque<Rerun> reruns;
+  for (const analysis::Repeats& repeats : analysis::repeats_of(stored)) {
+    const results::Sample& sample = repeats.typical();
+    try {
+      reruns.push_back(prepare(sample, flags, remarks));
+    } catch (const Error& error) {
+      fail("cannot rerun {}: {}", printable(describe_point(results::read_point(sample.identity))),
+           error.what());
+    }
+    reruns.back().repeats = flags.repeats.value_or(static_cast<int>(repeats.samples.size()));
+    tell_differences(sample, remarks);
+  }
+  if (flags.sweep.dry_run) {
+    for (const Rerun& rerun : reruns) {
+      print_plan(rerun.stored.job, rerun.recipes);
+    }
+    return 0;
+  }
+
+  const std::vector<results::Sample> samples = run_and_report(tasks_of(reruns), flags.sweep);
+  fmt::print("\nAgainst the stored samples:\n{}",
+             render_text(analysis::comparison_sheet(analysis::compare(stored, samples))));
+  return std::ranges::all_of(samples, &results::Sample::valid) ? 0 : exit_failure;
+}
+
+}  // namespace infersweep::cli

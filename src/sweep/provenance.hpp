@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/json.hpp"
+#include "matrix/job.hpp"
+#include "sweep/outcome.hpp"
+
+namespace infersweep::sweep {
+
+/// The part that is known before any job: this program, this machine and its variables.
+Json provenance_of_machine();
+
+/// How a job was run, with all that is needed to run it again. docs/database.md lists the keys.
+Json provenance_of(const matrix::Job& job, const Outcome& outcome);
+
+}  // namespace infersweep::sweep
