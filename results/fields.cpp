@@ -12,9 +12,22 @@
 
 namespace infersweep::results {
 
+namespace {
+
+/// Tells most keys apart without reading them.
+std::uint32_t tag_of(std::string_view key) {
+  const auto letter = [&](std::size_t at) { return static_cast<unsigned char>(key[at]); };
+  return key.empty() ? 0
+                     : (key.size() << 24U) | (letter(0) << 16U) | (letter(key.size() / 2) << 8U) |
+                           letter(key.size() - 1);
+}
+
+}  // namespace
+
 struct Fields::Document {
   simdjson::dom::document tape;
   std::vector<simdjson::dom::element> values;  ///< One for each field.
+  std::vector<std::uint32_t> tags;             ///< Likewise.
 };
 
 Fields::Fields(std::string_view json) : document_(std::make_unique<Document>()) {
@@ -26,8 +39,10 @@ Fields::Fields(std::string_view json) : document_(std::make_unique<Document>()) 
   }
   fields_.reserve(object.size());
   document_->values.reserve(object.size());
+  document_->tags.reserve(object.size());
   for (const auto [key, value] : object) {
-    Field field{.key = key};
+    Field& field = fields_.emplace_back();
+    field.key = key;
     if (value.get(field.number) == simdjson::SUCCESS) {
       field.kind = Kind::number;
     } else if (value.get(field.string) == simdjson::SUCCESS) {
@@ -38,7 +53,7 @@ Fields::Fields(std::string_view json) : document_(std::make_unique<Document>()) 
     } else if (!value.is_null()) {
       field.kind = value.is_array() ? Kind::array : Kind::object;
     }
-    fields_.push_back(field);
+    document_->tags.push_back(tag_of(key));
     document_->values.push_back(value);
   }
 }
@@ -48,8 +63,15 @@ Fields::~Fields() = default;
 
 const Fields::Field* Fields::find(std::string_view key) const {
   // Of a repeated key the last counts, as for other readers.
-  const auto found = std::ranges::find(fields_.rbegin(), fields_.rend(), key, &Field::key);
-  return found == fields_.rend() || found->kind == Kind::null ? nullptr : &*found;
+  const std::uint32_t tag = tag_of(key);
+  const std::vector<std::uint32_t>& tags = document_->tags;
+  for (auto match = std::find(tags.rbegin(), tags.rend(), tag); match != tags.rend();
+       match = std::find(match + 1, tags.rend(), tag)) {
+    if (const Field& field = fields_[tags.rend() - match - 1]; field.key == key) {
+      return field.kind == Kind::null ? nullptr : &field;
+    }
+  }
+  return nullptr;
 }
 
 std::string Fields::json_of(const Field& field) const {
@@ -129,8 +151,13 @@ void Fields::expected(std::string_view key, std::string_view what) const {
 }
 
 void ObjectWriter::append_quoted(std::string_view text) {
-  members_ += '"';
-  for (const char letter : text) {
+  const auto needs_escape = [](unsigned char letter) {
+    return letter < ' ' || letter == '"' || letter == '\\';
+  };
+  const auto plain =
+      static_cast<std::size_t>(std::ranges::find_if(text, needs_escape) - text.begin());
+  members_.append(1, '"').append(text.substr(0, plain));
+  for (const char letter : text.substr(plain)) {
     if (static_cast<unsigned char>(letter) < ' ') {
       members_ += fmt::format("\\u{:04x}", static_cast<int>(letter));
       continue;
@@ -144,7 +171,10 @@ void ObjectWriter::append_quoted(std::string_view text) {
 }
 
 void ObjectWriter::add_json(std::string_view key, std::string_view json) {
-  if (!members_.empty()) {
+  constexpr std::size_t size_of_identity = 500;
+  if (members_.empty()) {
+    members_.reserve(size_of_identity);
+  } else {
     members_ += ',';
   }
   append_quoted(key);

@@ -138,7 +138,7 @@ Statement::Statement(const Database& database, const char* sql) : database_(data
 }
 
 Statement& Statement::bind(const std::vector<Value>& parameters) {
-  sqlite3_reset(handle_.get());
+  reset();
   int index = 0;
   for (const Value& value : parameters) {
     if (bind_value(handle_.get(), ++index, value) != SQLITE_OK) {
@@ -146,6 +146,10 @@ Statement& Statement::bind(const std::vector<Value>& parameters) {
     }
   }
   return *this;
+}
+
+void Statement::reset() {
+  sqlite3_reset(handle_.get());
 }
 
 bool Statement::step() {

@@ -68,6 +68,9 @@ class Statement {
   /// Advances. Returns whether there is a row to read.
   bool step();
 
+  /// Lets go of the rows that are left.
+  void reset();
+
   [[nodiscard]] std::int64_t integer(int column) const;
   [[nodiscard]] double real(int column) const;
   [[nodiscard]] std::optional<double> optional_real(int column) const;

@@ -29,6 +29,8 @@ sqlite::Value verdict_value(const Fields& aggregate, std::size_t metric) {
 
 StoreWriter::StoreWriter(const sqlite::Database& database)
     : database_(database),
+      find_point_(database, "SELECT id FROM points WHERE identity = ?"),
+      insert_point_(database, "INSERT INTO points (identity, key) VALUES (?, ?)"),
       find_attempt_(database, "SELECT id FROM attempts WHERE run_id = ? AND digest = ?"),
       insert_attempt_(
           database,
@@ -93,11 +95,13 @@ const StoreWriter::StoredPoint& StoreWriter::point_of(const std::string& identit
     points_.clear();
   }
   StoredPoint point{.key = key_of(identity)};
-  const bool is_new = database_.change("INSERT OR IGNORE INTO points (identity, key) VALUES (?, ?)",
-                                       {identity, point.key});
-  point.id = is_new
-                 ? database_.last_row_id()
-                 : *database_.query_integer("SELECT id FROM points WHERE identity = ?", {identity});
+  if (find_point_.bind({identity}).step()) {
+    point.id = find_point_.integer(0);
+    find_point_.reset();
+  } else {
+    insert_point_.bind({identity, point.key}).step();
+    point.id = database_.last_row_id();
+  }
   return points_[identity] = std::move(point);
 }
 
@@ -110,7 +114,7 @@ bool StoreWriter::add(std::int64_t run_id, Sample sample, std::span<const Reques
   const std::int64_t digest = digest_of(sample, aggregate);
   if (find_attempt_.bind({run_id, digest}).step()) {
     const std::int64_t known_id = find_attempt_.integer(0);
-    find_attempt_.bind({});
+    find_attempt_.reset();
     add_requests(known_id, requests);  // It may have come without them.
     return false;
   }
@@ -141,13 +145,9 @@ bool StoreWriter::add(std::int64_t run_id, Sample sample, std::span<const Reques
   add_requests(sample.id, requests);
   add_eval_of(run_id, sample);
   if (!sample.job_id.empty()) {
-    choose_attempt(run_id, sample);
+    choose_attempt_.bind({run_id, sample.job_id, sample.key}).step();
   }
   return true;
-}
-
-void StoreWriter::choose_attempt(std::int64_t run_id, const Sample& sample) {
-  choose_attempt_.bind({run_id, sample.job_id, sample.key}).step();
 }
 
 void StoreWriter::add_requests(std::int64_t sample_id, std::span<const RequestRow> requests) {

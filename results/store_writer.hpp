@@ -47,10 +47,11 @@ class StoreWriter {
   const StoredPoint& point_of(const std::string& identity);
   void add_requests(std::int64_t sample_id, std::span<const RequestRow> requests);
   void add_eval_of(std::int64_t run_id, const Sample& sample);
-  void choose_attempt(std::int64_t run_id, const Sample& sample);
 
   const sqlite::Database& database_;
   std::unordered_map<std::string, StoredPoint> points_;  ///< By identity.
+  sqlite::Statement find_point_;
+  sqlite::Statement insert_point_;
   sqlite::Statement find_attempt_;
   sqlite::Statement insert_attempt_;
   sqlite::Statement choose_attempt_;

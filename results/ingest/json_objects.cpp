@@ -1,6 +1,7 @@
 #include "ingest/json_objects.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -23,6 +24,25 @@ constexpr bool is_punctuation(char letter) {
          letter == ']';
 }
 
+/// The length of the start of `text` that is copied as it is, within a string or a bare value.
+std::size_t plain_length(std::string_view text, bool in_string) {
+  static constexpr auto ends_value = [] {
+    std::array<bool, 256> table{};
+    for (std::size_t code = 0; code < table.size(); ++code) {
+      const auto letter = static_cast<char>(code);
+      table.at(code) = is_blank(letter) || is_punctuation(letter) || letter == '"';
+    }
+    return table;
+  }();
+  const auto ends_string = [](char letter) {
+    return letter == '"' || letter == '\\' || letter == '\n';
+  };
+  const auto ends_bare = [](unsigned char letter) { return ends_value[letter]; };
+  return (in_string ? std::ranges::find_if(text, ends_string)
+                    : std::ranges::find_if(text, ends_bare)) -
+         text.begin();
+}
+
 /// Takes a file piece by piece.
 class Splitter {
  public:
@@ -32,7 +52,15 @@ class Splitter {
   [[nodiscard]] int line() const { return object_.empty() ? line_ : object_line_; }
 
   void read(std::string_view piece) {
-    for (const char letter : piece) {
+    while (!piece.empty()) {
+      if (in_string_ ? !escaped_ : depth_ > 0 && !after_blank_) {
+        // The last letter is left, so that there is one to go on with.
+        const std::size_t length = std::min(plain_length(piece, in_string_), piece.size() - 1);
+        object_.append(piece.data(), length);
+        piece.remove_prefix(length);
+      }
+      const char letter = piece.front();
+      piece.remove_prefix(1);
       line_ += letter == '\n' ? 1 : 0;
       if (in_string_) {
         read_in_string(letter);

@@ -1,7 +1,7 @@
 #include "ingest/rows.hpp"
 
 #include <algorithm>
-#include <array>
+#include <unordered_set>
 
 #include "base/error.hpp"
 #include "base/json.hpp"
@@ -24,30 +24,31 @@ bool has_any(const Fields& row, std::initializer_list<std::string_view> keys) {
 
 /// Those that `results` adds to an aggregate row, and that the store keeps elsewhere.
 bool is_our_key(const Fields::Field& field) {
-  constexpr std::array<std::string_view, 23> keys = {"status",
-                                                     "reason",
-                                                     "phase",
-                                                     "run",
-                                                     "config_key",
-                                                     "repetition",
-                                                     "started_at",
-                                                     "folder",
-                                                     "seconds",
-                                                     "job_id",
-                                                     "attempt",
-                                                     "run_attempt",
-                                                     "point",
-                                                     "log_tail",
-                                                     "provenance",
-                                                     "weights",
-                                                     "workload",
-                                                     "error",
-                                                     "random_range_ratio",
-                                                     "num_working_gpu",
-                                                     results::per_gpu_ratios[0],
-                                                     results::per_gpu_ratios[1],
-                                                     results::per_gpu_ratios[2]};
-  return std::ranges::find(keys, field.key) != keys.end();
+  static const auto keys = [] {
+    std::unordered_set<std::string_view> all = {"status",
+                                                "reason",
+                                                "phase",
+                                                "run",
+                                                "config_key",
+                                                "repetition",
+                                                "started_at",
+                                                "folder",
+                                                "seconds",
+                                                "job_id",
+                                                "attempt",
+                                                "run_attempt",
+                                                "point",
+                                                "log_tail",
+                                                "provenance",
+                                                "weights",
+                                                "workload",
+                                                "error",
+                                                "random_range_ratio",
+                                                "num_working_gpu"};
+    all.insert(results::per_gpu_ratios.begin(), results::per_gpu_ratios.end());
+    return all;
+  }();
+  return keys.contains(field.key);
 }
 
 std::string aggregate_of(const Fields& row, std::string_view json) {

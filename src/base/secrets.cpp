@@ -21,9 +21,16 @@ bool is_among(std::string_view word, Words words) {
   return std::ranges::find(words, word) != words.end();
 }
 
-constexpr bool is_word_letter(char letter) {
-  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
-         (letter >= '0' && letter <= '9') || letter == '_' || letter == '-';
+bool is_word_letter(unsigned char letter) {
+  static constexpr auto table = [] {
+    std::array<bool, 256> letters{};
+    for (const unsigned char code :
+         std::string_view("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")) {
+      letters.at(code) = true;
+    }
+    return letters;
+  }();
+  return table[letter];
 }
 
 /// The word at or after `from`. Empty at the end of the text.
@@ -109,7 +116,7 @@ bool is_secret_name(std::string_view name) {
   const auto ends_name = [&](const char* ending) {
     return (name[name.size() - 2] | ' ') == ending[0] && (name.back() | ' ') == ending[1];
   };
-  if (name.size() < 3 || std::ranges::none_of(endings, ends_name)) {
+  if (name.size() < 3 || name.back() <= '9' || std::ranges::none_of(endings, ends_name)) {
     return false;
   }
   const std::string lower = replace_all(to_lower(name), "-", "_");
