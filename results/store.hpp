@@ -60,7 +60,7 @@ class Store {
   [[nodiscard]] Run run(const std::string& name) const;
 
   /// The attempts that count, of one run or of all, in the order of storing.
-  [[nodiscard]] std::vector<Sample> samples(const std::optional<std::string>& run) const;
+  [[nodiscard]] std::vector<Sample> samples(const std::optional<std::string>& name) const;
   [[nodiscard]] std::vector<Sample> samples_with(std::span<const std::int64_t> ids) const;
   [[nodiscard]] std::vector<Brief> briefs(const Run& run) const;
 

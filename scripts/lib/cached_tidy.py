@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-CLANG_TIDY = "clang-tidy-19"
+# From 22 on it does not search system headers, which makes it four times as fast.
+CLANG_TIDY = "clang-tidy-22"
 
 
 def output_of(argv: list[str], folder: str | None = None) -> str:
@@ -64,6 +65,8 @@ def main() -> int:
     tidy = [CLANG_TIDY, "-p", str(arguments.build), "--quiet", *arguments.options]
     for warning in ("unknown-warning-option", "unused-command-line-argument"):
         tidy.append(f"--extra-arg=-Wno-{warning}")  # The commands are GCC's.
+    for warning in ("c2y-extensions", "deprecated-declarations"):
+        tidy.append(f"--extra-arg=-Wno-{warning}")  # Within Catch2 and libstdc++ 12.
     with ThreadPoolExecutor(arguments.jobs) as pool:
         results = list(pool.map(lambda entry: check(entry, tidy, passed_folder), entries))
     print(f"{sum(results)} of {len(results)} files pass clang-tidy", file=sys.stderr)

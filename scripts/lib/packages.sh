@@ -17,7 +17,7 @@
   hip_packages=(
     clang-22\|clang-21\|clang-20 lld-22\|lld-21\|lld-20 llvm-22\|llvm-21\|llvm-20 libamdhip64-dev
   )
-  lint_packages=(clang-format-19 clang-tidy-19 libclang-rt-19-dev node-typescript shellcheck python3-venv git)
+  lint_packages=(clang-format-19 clang-tidy-22 libclang-rt-22-dev node-typescript shellcheck python3-venv git)
 }
 
 say() {
