@@ -38,7 +38,8 @@ bool is_measured(std::string_view key) {
 std::int64_t digest_of(const Sample& sample, const Fields& aggregate) {
   std::uint64_t hash =
       hash_of({sample.key, sample.launch, sample.config_key, sample.job_id, sample.started_at,
-               name_of(sample.status), sample.phase},
+               name_of(sample.status), sample.phase,
+               sample.started_at.empty() ? std::string_view(sample.reason) : ""},
               {static_cast<double>(sample.repetition), static_cast<double>(sample.attempt)});
   for (const Fields::Field& field : aggregate.all()) {
     if (field.kind == Fields::Kind::number && is_measured(field.key)) {
@@ -60,6 +61,24 @@ std::int64_t digest_of(const Eval& eval) {
        1.0 * row.whole_or("decode_num_workers", 1, 0), 1.0 * eval.concurrency.value_or(0),
        eval.score.value_or(-1), eval.flexible_score.value_or(-1),
        1.0 * eval.problems.value_or(0)}));
+}
+
+bool may_be_one_eval(std::string_view row, std::string_view other_row) {
+  const Fields one(row);
+  const Fields other(other_row);
+  const auto label = [](const Fields& fields, const char* key) {
+    const Fields::Field* field = fields.find(key);
+    const std::string text =
+        field == nullptr ? "" : to_lower(replace_all(fields.json_of(*field), "\"", ""));
+    return text == "0" ? "" : text;
+  };
+  constexpr std::array keys = {
+      "model", "isl", "osl", "dp_attention", "prefill_dp_attention", "decode_dp_attention"};
+  return std::ranges::all_of(keys, [&](const char* key) {
+    const std::string first = label(one, key);
+    const std::string second = label(other, key);
+    return first.empty() || second.empty() || first == second;
+  });
 }
 
 }  // namespace infersweep::results

@@ -15,7 +15,10 @@ namespace infersweep::results {
 /// Of its point, launch, job and measured values. The sample must have its key and launch.
 std::int64_t digest_of(const Sample& sample, const Fields& aggregate);
 
-/// Of its labels and scores.
+/// Of its scores, and the labels that every form of it has.
 std::int64_t digest_of(const Eval& eval);
+
+/// For two with one digest: whether they agree in the further labels that both have.
+bool may_be_one_eval(std::string_view row, std::string_view other_row);
 
 }  // namespace infersweep::results

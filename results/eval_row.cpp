@@ -29,6 +29,11 @@ std::optional<int> count(const Fields& row, std::string_view key) {
 }
 
 Eval read_eval(const Fields& row, std::string_view task_key, std::string_view json) {
+  static_cast<void>(row.boolean_or("is_multinode", false));
+  for (const char* key : {"tp", "ep", "prefill_tp", "prefill_ep", "prefill_num_workers",
+                          "decode_tp", "decode_ep", "decode_num_workers"}) {
+    count(row, key);  // They stay in the row, and are read from there later.
+  }
   return {.model = canonical_model_prefix(read_model_prefix(row)),
           .hardware = canonical_hardware(row.name("hw")),
           .framework = canonical_framework(row.name("framework")),

@@ -66,7 +66,7 @@ CREATE TABLE requests (
                                    R"sql(
 ALTER TABLE runs ADD COLUMN branch TEXT NOT NULL DEFAULT '';
 ALTER TABLE runs ADD COLUMN commit_id TEXT NOT NULL DEFAULT '';
-ALTER TABLE runs ADD COLUMN contents INTEGER;
+ALTER TABLE runs ADD COLUMN origin INTEGER;
 ALTER TABLE points ADD COLUMN key TEXT NOT NULL DEFAULT '';
 
 ALTER TABLE samples RENAME TO attempts;

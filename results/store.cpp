@@ -92,8 +92,8 @@ std::optional<Run> Store::find_run(const std::string& name) const {
   return found.empty() ? std::nullopt : std::optional(found.front());
 }
 
-std::optional<std::string> Store::run_with_contents(std::int64_t contents) const {
-  const auto found = all_rows(run_query(database_, "WHERE contents = ?"), {contents}, read_run);
+std::optional<std::string> Store::run_with_origin(std::int64_t origin) const {
+  const auto found = all_rows(run_query(database_, "WHERE origin = ?"), {origin}, read_run);
   return found.empty() ? std::nullopt : std::optional(found.front().name);
 }
 

@@ -54,7 +54,7 @@ class Store {
   /// Oldest first.
   [[nodiscard]] std::vector<Run> runs() const;
   [[nodiscard]] std::optional<Run> find_run(const std::string& name) const;
-  [[nodiscard]] std::optional<std::string> run_with_contents(std::int64_t contents) const;
+  [[nodiscard]] std::optional<std::string> run_with_origin(std::int64_t origin) const;
 
   /// Throws, naming the runs that there are, for an unknown one.
   [[nodiscard]] Run run(const std::string& name) const;

@@ -81,9 +81,8 @@ void StoreWriter::update_run(const Run& stored, const Run& wanted) const {
   }
 }
 
-void StoreWriter::set_contents(std::int64_t run_id, std::int64_t contents) const {
-  database_.change("UPDATE runs SET contents = ? WHERE id = ? AND contents IS NULL",
-                   {contents, run_id});
+void StoreWriter::set_origin(std::int64_t run_id, std::int64_t origin) const {
+  database_.change("UPDATE runs SET origin = ? WHERE id = ? AND origin IS NULL", {origin, run_id});
 }
 
 const StoreWriter::StoredPoint& StoreWriter::point_of(const std::string& identity) {
@@ -115,7 +114,14 @@ bool StoreWriter::add(std::int64_t run_id, Sample sample, std::span<const Reques
   if (find_attempt_.bind({run_id, digest}).step()) {
     const std::int64_t known_id = find_attempt_.integer(0);
     find_attempt_.reset();
-    add_requests(known_id, requests);  // It may have come without them.
+    // It may have come before without these.
+    add_requests(known_id, requests);
+    if (aggregate.amount("power_valid") == 1.0) {
+      database_.change(
+          "UPDATE attempts SET aggregate = ? WHERE id = ?"
+          " AND json_extract(aggregate, '$.power_valid') IS NOT 1",
+          {sample.aggregate, known_id});
+    }
     return false;
   }
 
@@ -192,16 +198,23 @@ bool StoreWriter::add(std::int64_t run_id, const PlannedPoint& planned) {
 }
 
 bool StoreWriter::add(std::int64_t run_id, const Eval& eval) {
+  const std::int64_t digest = digest_of(eval);
+  const std::string row = SecretHider().in_json(eval.row);
   // Each job's own eval is kept, even if it scores the same as another's.
+  Statement alike(database_, "SELECT row FROM evals WHERE run_id = ? AND digest = ?");
+  for (alike.bind({run_id, digest}); eval.sample_id == 0 && alike.step();) {
+    if (may_be_one_eval(row, alike.text(0))) {
+      return false;
+    }
+  }
   return database_.change(
       "INSERT INTO evals (run_id, digest, sample_id, model, hardware, framework, precision,"
       " spec_decoding, conc, task, score, score_se, em_flexible, n_eff, status, row)"
-      " SELECT ?1, ?2, nullif(?3, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ? WHERE ?3 != 0"
-      " OR NOT EXISTS (SELECT id FROM evals WHERE run_id = ?1 AND digest = ?2)",
-      {run_id, digest_of(eval), eval.sample_id, eval.model, eval.hardware, eval.framework,
-       eval.precision, eval.spec_decoding, nullable(eval.concurrency), eval.task,
-       nullable(eval.score), nullable(eval.score_error), nullable(eval.flexible_score),
-       nullable(eval.problems), eval.status, SecretHider().in_json(eval.row)});
+      " VALUES (?, ?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {run_id, digest, eval.sample_id, eval.model, eval.hardware, eval.framework, eval.precision,
+       eval.spec_decoding, nullable(eval.concurrency), eval.task, nullable(eval.score),
+       nullable(eval.score_error), nullable(eval.flexible_score), nullable(eval.problems),
+       eval.status, row});
 }
 
 bool StoreWriter::add(std::int64_t run_id, const ChangelogEntry& entry) {

@@ -11,8 +11,8 @@
 
 namespace infersweep::results {
 
-/// Adds records within a transaction that the caller holds. Each `add` returns false, having
-/// changed nothing, if the run has that record already. Secrets are taken out on the way.
+/// Adds records within a transaction that the caller holds. Each `add` returns false if the run
+/// has that record already. Secrets are taken out on the way.
 class StoreWriter {
  public:
   explicit StoreWriter(const sqlite::Database& database);
@@ -24,8 +24,8 @@ class StoreWriter {
   /// commit.
   void update_run(const Run& stored, const Run& wanted) const;
 
-  /// Marks a run that was imported without a name with a hash of what it came from.
-  void set_contents(std::int64_t run_id, std::int64_t contents) const;
+  /// Marks an imported run with a hash of what it came from.
+  void set_origin(std::int64_t run_id, std::int64_t origin) const;
 
   bool add(std::int64_t run_id, Sample sample, std::span<const RequestRow> requests);
   bool add(std::int64_t run_id, const PlannedPoint& planned);

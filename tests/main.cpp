@@ -10,6 +10,7 @@
 
 #include "support/skip.hpp"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the test has then failed, as it should.
 int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   setenv("RC_PARAMS", "seed=1", /*replace=*/0);

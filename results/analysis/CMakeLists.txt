@@ -1,6 +1,6 @@
 infersweep_component(analysis
   SOURCES
     across.cpp across_output.cpp compare.cpp compare_output.cpp git.cpp history.cpp launches.cpp
-    measurement.cpp point_filter.cpp selection.cpp significance.cpp
+    measurement.cpp newest.cpp point_filter.cpp selection.cpp significance.cpp
   PUBLIC fit results
   PRIVATE Boost::headers)

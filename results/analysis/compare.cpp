@@ -14,9 +14,6 @@ namespace {
 using results::compared_metrics;
 using results::verdict_metrics;
 
-/// That of five samples.
-constexpr double least_freedom_of_history = 4;
-
 /// A point is unchanged only if a change of this share is ruled out.
 constexpr double resolution = 0.1;
 
@@ -36,16 +33,23 @@ Comparison start_comparison(const Pair& pair) {
   } else {
     result.differences = results::differences_between(results::facts_of(*result.base.sample),
                                                       results::facts_of(*result.head.sample));
-    result.uses_history = result.base.valid_samples + result.head.valid_samples == 2;
   }
   return result;
 }
 
-/// Empty unless all are positive.
+bool has_few_repeats(const Comparison& comparison) {
+  const int freedom = comparison.base.valid_samples + comparison.head.valid_samples - 2;
+  return has_both_sides(comparison) && freedom < enough_freedom;
+}
+
+/// The minimum effect in the direction of `change`, as a logarithm's size.
+double least_change(double change, double minimum_effect) {
+  return std::abs(std::log1p(change < 0 ? -minimum_effect : minimum_effect));
+}
+
+/// Of those that are positive.
 std::vector<double> logarithms_of(std::vector<double> sorted) {
-  if (!sorted.empty() && sorted.front() <= 0) {
-    return {};
-  }
+  std::erase(sorted, 0.0);
   for (double& value : sorted) {
     value = std::log(value);
   }
@@ -62,17 +66,13 @@ std::optional<Contrast> contrast_of(const Comparison& comparison, std::size_t me
   Contrast contrast{
       .change = mean(head) - mean(base),
       .weight = 1 / static_cast<double>(base.size()) + 1 / static_cast<double>(head.size())};
-  if (!comparison.uses_history) {
+  if (comparison.uses_history && metric < verdict_metrics) {
+    contrast.scatter = noise.at(comparison.sample().key).at(metric);  // The base is part of it.
+  } else {
     contrast.scatter.add_group(base);
-    contrast.scatter.add_group(head);
-    return contrast.scatter.freedom > 0 ? std::optional(contrast) : std::nullopt;
   }
-  if (const auto past = noise.find(comparison.sample().key);
-      past != noise.end() && metric < verdict_metrics) {
-    contrast.scatter = past->second.at(metric);
-  }
-  return contrast.scatter.freedom >= least_freedom_of_history ? std::optional(contrast)
-                                                              : std::nullopt;
+  contrast.scatter.add_group(head);
+  return contrast.scatter.freedom > 0 ? std::optional(contrast) : std::nullopt;
 }
 
 /// Noise between runs is larger than between repeats, so each kind shares only with its own.
@@ -102,7 +102,8 @@ void add_p_values(std::vector<Comparison>& comparisons, double minimum_effect) {
     for (std::optional<MetricTest>& test : std::span(comparison.tests).first(verdict_metrics)) {
       if (test) {
         tests.push_back(&*test);
-        p_values.push_back(test->estimate.p_value(minimum_effect));
+        p_values.push_back(
+            test->estimate.p_value(least_change(test->estimate.change, minimum_effect)));
       }
     }
   }
@@ -128,6 +129,7 @@ struct Findings {
   std::vector<std::string> better;
   std::vector<std::string> suspect;
   std::vector<std::string> noisy;
+  std::vector<std::string> untested;
 };
 
 Findings findings_of(const Comparison& comparison, const CompareOptions& options) {
@@ -136,10 +138,13 @@ Findings findings_of(const Comparison& comparison, const CompareOptions& options
     const results::Metric& metric = compared_metrics.at(index);
     const std::optional<MetricTest>& test = comparison.tests.at(index);
     if (!test) {
+      if (!comparison.base.series.at(index).empty() || !comparison.head.series.at(index).empty()) {
+        findings.untested.emplace_back(metric.key);
+      }
       continue;
     }
     const double size = std::abs(test->estimate.change);
-    const double least = std::log1p(options.minimum_effect);
+    const double least = least_change(test->estimate.change, options.minimum_effect);
     if (test->p_value <= options.alpha && size > least) {
       const bool is_better = (test->estimate.change > 0) == metric.higher_is_better;
       (is_better ? findings.better : findings.worse).emplace_back(metric.key);
@@ -163,6 +168,9 @@ std::pair<Verdict, std::string> judge(const Comparison& comparison, const Compar
   }
   if (!comparison.tests.front()) {
     return {Verdict::inconclusive, "one sample a side, and too little history"};
+  }
+  if (!findings.untested.empty()) {
+    return {Verdict::inconclusive, "too few values of " + join(findings.untested, ", ")};
   }
   if (!findings.better.empty()) {
     return {Verdict::improved, "better " + join(findings.better, ", ")};
@@ -195,13 +203,17 @@ std::vector<Comparison> compare(std::span<const results::Sample> base,
     comparisons.push_back(start_comparison(pair));
   }
 
-  const bool needs_history = history && std::ranges::any_of(comparisons, &Comparison::uses_history);
+  const bool needs_history = history && std::ranges::any_of(comparisons, has_few_repeats);
   const Noise noise = needs_history ? history() : Noise();
+  for (Comparison& comparison : comparisons) {
+    comparison.uses_history =
+        has_few_repeats(comparison) && noise.contains(comparison.sample().key);
+  }
   for (std::size_t metric = 0; metric < compared_metrics.size(); ++metric) {
     estimate(comparisons, metric, false, noise);
     estimate(comparisons, metric, true, noise);
   }
-  add_p_values(comparisons, std::log1p(options.minimum_effect));
+  add_p_values(comparisons, options.minimum_effect);
   for (Comparison& comparison : comparisons) {
     if (has_both_sides(comparison)) {
       std::tie(comparison.verdict, comparison.why) = judge(comparison, options);

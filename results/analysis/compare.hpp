@@ -52,7 +52,7 @@ struct Comparison {
 };
 
 /// In the head's order, with missing points last. The samples must outlive the result. `history` is
-/// called only if a point has one sample a side.
+/// called only if a point has too few repeats.
 std::vector<Comparison> compare(std::span<const results::Sample> base,
                                 std::span<const results::Sample> head,
                                 const CompareOptions& options = {},

@@ -1,5 +1,7 @@
 #include "analysis/git.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "base/strings.hpp"
@@ -26,14 +28,21 @@ std::optional<std::string> resolve_commit(const std::filesystem::path& repositor
 }
 
 std::vector<std::string> ancestry_of(const std::filesystem::path& repository,
-                                     const std::string& commit) {
-  const std::optional<std::string> hash = resolve_commit(repository, commit);
-  if (!hash) {
+                                     const std::vector<std::string>& commits) {
+  std::vector<std::string> argv = {"git",      "-C",           repository,
+                                   "rev-list", "--date-order", "--ignore-missing"};
+  const std::size_t without_commits = argv.size();
+  std::ranges::copy_if(commits, std::back_inserter(argv), [](const std::string& commit) {
+    return !commit.empty() &&
+           commit.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
+  });
+  if (argv.size() == without_commits || !resolve_commit(repository, "HEAD")) {
     return {};
   }
-  const std::string lines =
-      output_of({"git", "-C", repository, "rev-list", "--date-order", *hash, "--"}, git_seconds);
-  const std::vector<std::string_view> hashes = split(trim(lines), '\n');
+  argv.emplace_back("--");
+  const std::string lines = output_of(argv, git_seconds);
+  std::vector<std::string_view> hashes = split(lines, '\n');
+  std::erase(hashes, "");
   return {hashes.begin(), hashes.end()};
 }
 

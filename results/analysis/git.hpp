@@ -12,8 +12,9 @@ namespace infersweep::analysis {
 std::optional<std::string> resolve_commit(const std::filesystem::path& repository,
                                           const std::string& revision);
 
-/// The hashes of a commit and all its ancestors, children first. Empty if git does not know it.
+/// The hashes of these commits and all their ancestors, children first. Those that git does not
+/// know are left out, as are all that are not written as hashes.
 std::vector<std::string> ancestry_of(const std::filesystem::path& repository,
-                                     const std::string& commit);
+                                     const std::vector<std::string>& commits);
 
 }  // namespace infersweep::analysis

@@ -3,47 +3,90 @@
 #include <cmath>
 #include <map>
 
+#include "base/statistics.hpp"
+
 namespace infersweep::analysis {
 namespace {
 
 /// Older ones would add little but the real changes since.
-constexpr int most_samples = 20;
+constexpr std::size_t most_samples = 20;
 
-struct PointHistory {
-  int samples = 0;
-  std::map<std::string, std::array<std::vector<double>, results::verdict_metrics>> by_launch;
-
-  void add(const results::Brief& brief) {
-    if (brief.status != results::Status::ok || samples == most_samples) {
-      return;
-    }
-    ++samples;
-    for (std::size_t metric = 0; metric < results::verdict_metrics; ++metric) {
-      if (const std::optional<double> value = brief.values.at(metric); value > 0.0) {
-        by_launch[brief.launch].at(metric).push_back(std::log(*value));
-      }
+/// Adds the scatter of a series, but not of the lasting steps in it, which are real changes. A step
+/// is at least 5% and eight standard errors high, and has two samples on each side.
+void add_levels(Scatter& scatter, std::span<const double> series) {
+  std::size_t best_split = 0;
+  double best_score = 8;
+  for (std::size_t split = 2; split + 2 <= series.size(); ++split) {
+    const std::span<const double> newer = series.first(split);
+    const std::span<const double> older = series.subspan(split);
+    Scatter within;
+    within.add_group(newer);
+    within.add_group(older);
+    const double step = std::abs(mean(newer) - mean(older));
+    const double weight =
+        1 / static_cast<double>(newer.size()) + 1 / static_cast<double>(older.size());
+    const double score = step / std::sqrt(within.squares / within.freedom * weight);
+    if (step > 0.05 && score > best_score) {
+      best_split = split;
+      best_score = score;
     }
   }
+  if (best_split > 0) {
+    add_levels(scatter, series.first(best_split));
+    add_levels(scatter, series.subspan(best_split));
+  } else if (!series.empty()) {
+    scatter.add_group(series);
+  }
+}
+
+struct PastSample {
+  std::string launch;
+  results::VerdictValues values;
 };
+
+/// Where launches change too often to show the noise by themselves, their differences count as
+/// noise too, which errs towards no verdict.
+Scatter scatter_of(const std::vector<PastSample>& samples, std::size_t metric) {
+  std::vector<double> all;
+  std::map<std::string_view, std::vector<double>> by_launch;
+  for (const PastSample& sample : samples) {
+    if (const std::optional<double> value = sample.values.at(metric); value > 0.0) {
+      all.push_back(std::log(*value));
+      by_launch[sample.launch].push_back(all.back());
+    }
+  }
+  Scatter scatter;
+  for (const auto& [launch, series] : by_launch) {
+    add_levels(scatter, series);
+  }
+  if (scatter.freedom < enough_freedom) {
+    scatter = {};
+    add_levels(scatter, all);
+  }
+  return scatter;
+}
 
 }  // namespace
 
 Noise noise_in(const results::Store& store, std::span<const results::Run> runs) {
   const results::PointNumbers points = store.point_numbers();
-  std::vector<PointHistory> histories(points.keys.size());
+  std::vector<std::vector<PastSample>> histories(points.keys.size());
   for (const results::Run& run : runs) {
     for (const results::Brief& brief : store.briefs(run)) {
-      histories[points.by_id.at(brief.point_id)].add(brief);
+      std::vector<PastSample>& history = histories[points.by_id.at(brief.point_id)];
+      if (brief.status == results::Status::ok && history.size() < most_samples) {
+        history.push_back({brief.launch, brief.values});
+      }
     }
   }
   Noise noise;
   for (std::size_t point = 0; point < histories.size(); ++point) {
-    for (const auto& [launch, series] : histories[point].by_launch) {
-      for (std::size_t metric = 0; metric < results::verdict_metrics; ++metric) {
-        if (!series.at(metric).empty()) {
-          noise[points.keys[point]].at(metric).add_group(series.at(metric));
-        }
-      }
+    Noise::mapped_type scatters;
+    for (std::size_t metric = 0; metric < scatters.size(); ++metric) {
+      scatters.at(metric) = scatter_of(histories[point], metric);
+    }
+    if (scatters.front().freedom >= enough_freedom) {
+      noise[points.keys[point]] = scatters;
     }
   }
   return noise;

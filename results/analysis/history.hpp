@@ -13,8 +13,11 @@ namespace infersweep::analysis {
 /// How the logarithm of each verdict metric has varied from run to run, by a point's key.
 using Noise = std::unordered_map<std::string, std::array<Scatter, results::verdict_metrics>>;
 
-/// From each point's latest valid samples in `runs`, which have the newest first. A sample is only
-/// ever set against others of its own launch.
+/// That of five samples.
+inline constexpr double enough_freedom = 4;
+
+/// From each point's latest valid samples in `runs`, which have the newest first. A point with too
+/// few is left out.
 Noise noise_in(const results::Store& store, std::span<const results::Run> runs);
 
 }  // namespace infersweep::analysis

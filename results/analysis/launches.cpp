@@ -33,13 +33,15 @@ constexpr std::array<Rule, 5> rules = {
     },
     [](const Sample& base, const Sample& head) { return share_fact(base, head, "image"); }};
 
-/// Null unless exactly one of the newest candidates is left.
+/// Null unless just one is left once the config keys of older runs are set aside.
 const Repeats* sole_newest(std::vector<const Repeats*> candidates) {
   if (candidates.empty()) {
     return nullptr;
   }
   const std::string& newest = candidates.front()->typical().run;
-  std::erase_if(candidates, [&](const Repeats* other) { return other->typical().run != newest; });
+  std::erase_if(candidates, [&](const Repeats* other) {
+    return other->typical().run != newest && !other->typical().config_key.empty();
+  });
   return candidates.size() == 1 ? candidates.front() : nullptr;
 }
 
@@ -65,7 +67,7 @@ void pair_launches(const PointLaunches& point) {
     }
   }
   for (Pair* pair : point.head) {
-    // Beside another config key, a key that is left over is a new config, not a changed one.
+    // Beside another config key, a key that is left over is a new config, not a renamed one.
     const bool has_key = !pair->head->typical().config_key.empty();
     if (pair->base == nullptr && (point.head.size() == 1 || !has_key)) {
       pair->base = sole_newest(free.empty() ? point.base : free);

@@ -57,16 +57,23 @@ void remove_runs(Runs& runs, const Runs& unwanted) {
   });
 }
 
-/// Those whose commits are in `ancestry`, in its order.
-Runs in_ancestry(const Runs& runs, const std::vector<std::string>& ancestry) {
-  std::map<std::string_view, std::size_t> places;
-  for (std::size_t place = 0; place < ancestry.size(); ++place) {
-    places.emplace(ancestry[place], place);
+/// By hash, from 0 for the newest.
+using Places = std::map<std::string, std::size_t>;
+
+Places places_of(const std::vector<std::string>& ancestry) {
+  Places places;
+  for (const std::string& hash : ancestry) {
+    places.emplace(hash, places.size());
   }
+  return places;
+}
+
+/// Those whose commits have a place, in that order.
+Runs in_ancestry(const Runs& runs, const Places& places) {
   std::multimap<std::size_t, const Run*> placed;
   for (const Run& run : runs) {
     const auto found = places.lower_bound(to_lower(run.commit));
-    if (found != places.end() && is_same_commit(std::string(found->first), run.commit)) {
+    if (found != places.end() && is_same_commit(found->first, run.commit)) {
       placed.emplace(found->second, &run);
     }
   }
@@ -90,7 +97,7 @@ bool any_has_commit(const Runs& runs) {
 
 void keep_up_to_merge_base(Selection& base, const Run& head,
                            const std::filesystem::path& repository) {
-  const std::vector<std::string> ancestry = ancestry_of(repository, head.commit);
+  const Places ancestry = places_of(ancestry_of(repository, {head.commit}));
   if (ancestry.empty() || !any_has_commit(base.runs)) {
     const Runs earlier = no_later_than(base.runs, head);
     base.notes.push_back(fmt::format(
@@ -113,13 +120,41 @@ void keep_up_to_merge_base(Selection& base, const Run& head,
 
 }  // namespace
 
+Runs in_commit_order(Runs runs, const std::filesystem::path& repository) {
+  std::map<std::string, Runs> branches;
+  std::vector<std::string> commits;
+  for (const Run& run : runs) {
+    if (!run.branch.empty() && !run.commit.empty()) {
+      branches[run.branch].push_back(run);
+      commits.push_back(run.commit);
+    }
+  }
+  const Places places =
+      places_of(commits.size() > 1 ? ancestry_of(repository, commits) : std::vector<std::string>());
+  for (const auto& [branch, by_time] : branches) {
+    const Runs ordered = in_ancestry(by_time, places);
+    // Those that git can place trade their positions among themselves.
+    std::set<std::int64_t> ids;
+    for (const Run& run : ordered) {
+      ids.insert(run.id);
+    }
+    auto next = ordered.begin();
+    for (Run& run : runs) {
+      if (ids.contains(run.id)) {
+        run = *next++;
+      }
+    }
+  }
+  return runs;
+}
+
 Selection select(const results::Store& store, const std::string& name,
                  const std::filesystem::path& repository) {
   if (const std::optional<Run> run = store.find_run(name)) {
     return {name, Selection::Kind::run, {*run}};
   }
   if (Runs runs = runs_of_branch(store, name); !runs.empty()) {
-    return {name, Selection::Kind::branch, std::move(runs)};
+    return {name, Selection::Kind::branch, in_commit_order(std::move(runs), repository)};
   }
   Runs runs = runs_of_commit(store, name);
   if (runs.empty()) {
@@ -159,48 +194,8 @@ Runs history_of(const results::Store& store, const Selection& base, const Select
   const Run& last = base.runs.front();
   Runs runs = runs_of_branch(store, last.branch);
   remove_runs(runs, head.runs);
-  const std::vector<std::string> ancestry = ancestry_of(repository, last.commit);
+  const Places ancestry = places_of(ancestry_of(repository, {last.commit}));
   return ancestry.empty() ? no_later_than(runs, last) : in_ancestry(runs, ancestry);
-}
-
-std::vector<results::Sample> newest_samples(const results::Store& store, std::span<const Run> runs,
-                                            Newest which) {
-  if (runs.size() == 1) {
-    return store.samples(runs.front().name);
-  }
-  struct Choice {
-    std::size_t run = 0;
-    bool has_valid = false;
-    std::vector<std::int64_t> ids;
-  };
-  using Choices = std::map<std::pair<std::size_t, std::string>, Choice>;
-  const results::PointNumbers points = store.point_numbers();
-  Choices choices;
-  for (std::size_t run = 0; run < runs.size(); ++run) {
-    Choices offers;
-    for (const results::Brief& brief : store.briefs(runs[run])) {
-      Choice& offer = offers[{points.by_id.at(brief.point_id), brief.config_key}];
-      offer.run = run;
-      offer.has_valid = offer.has_valid || brief.status == results::Status::ok;
-      offer.ids.push_back(brief.id);
-    }
-    for (const auto& [point, offer] : offers) {
-      const auto [choice, is_new] = choices.try_emplace(point, offer);
-      if (which == Newest::valid && offer.has_valid && !choice->second.has_valid) {
-        choice->second = offer;
-      }
-    }
-  }
-  std::vector<std::vector<std::int64_t>> ids_by_run(runs.size());
-  for (const auto& [point, choice] : choices) {
-    std::ranges::copy(choice.ids, std::back_inserter(ids_by_run[choice.run]));
-  }
-  std::vector<std::int64_t> ids;
-  for (std::vector<std::int64_t>& of_run : ids_by_run) {
-    std::ranges::sort(of_run);
-    std::ranges::copy(of_run, std::back_inserter(ids));
-  }
-  return store.samples_with(ids);
 }
 
 }  // namespace infersweep::analysis

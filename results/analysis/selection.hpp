@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -19,6 +18,11 @@ struct Selection {
   std::vector<std::string> notes;
 };
 
+/// `runs` has the latest first. Those of one branch are put in the order of their commits, where
+/// git knows it.
+std::vector<results::Run> in_commit_order(std::vector<results::Run> runs,
+                                          const std::filesystem::path& repository);
+
 /// `name` is that of a run, or else a branch, or else a commit. Throws if it is none of them.
 Selection select(const results::Store& store, const std::string& name,
                  const std::filesystem::path& repository);
@@ -31,14 +35,5 @@ Selection select_base(const results::Store& store, const std::string& name, cons
 std::vector<results::Run> history_of(const results::Store& store, const Selection& base,
                                      const Selection& head,
                                      const std::filesystem::path& repository);
-
-enum class Newest {
-  valid,  ///< A run in which a point failed gives way to an earlier one in which it did not.
-  any,
-};
-
-/// For each point and config key, its samples from the first of `runs` that has it.
-std::vector<results::Sample> newest_samples(const results::Store& store,
-                                            std::span<const results::Run> runs, Newest which);
 
 }  // namespace infersweep::analysis

@@ -152,12 +152,10 @@ class Importer {
     run.branch = given_or(wanted_.branch, found.branch);
     run.commit = given_or(wanted_.commit, found.commit);
     run.started_at = given_or(wanted_.started_at, found.started_at);
-    if (!own_name.empty()) {
-      run.name = free_name(own_name, [&](const Run& stored) {
-        return !is_described || stored.state == "ingested" || stored.started_at == run.started_at;
-      });
-    } else {
-      run.name = wanted_.name.empty() ? name_for_contents() : wanted_.name;
+    const std::optional<std::int64_t> origin = origin_of(found, own_name, is_described);
+    run.name = (origin ? store_.run_with_origin(*origin) : std::nullopt).value_or("");
+    if (run.name.empty()) {
+      run.name = name_for(found, own_name, is_described);
     }
 
     if (const std::optional<Run> stored = store_.find_run(run.name)) {
@@ -166,8 +164,8 @@ class Importer {
     } else {
       run.id = *writer_.add_run(run);
     }
-    if (own_name.empty() && wanted_.name.empty()) {
-      writer_.set_contents(run.id, contents_);
+    if (origin) {
+      writer_.set_origin(run.id, *origin);
     }
     if (std::ranges::find(summary_.runs, run.name) == summary_.runs.end()) {
       summary_.runs.push_back(run.name);
@@ -187,10 +185,25 @@ class Importer {
     }
   }
 
-  /// A timestamp, unless the same files have come without a name before.
-  std::string name_for_contents() {
-    if (const std::optional<std::string> earlier = store_.run_with_contents(contents_)) {
-      return *earlier;
+  /// A hash by which a run that the user has not named is found again.
+  [[nodiscard]] std::optional<std::int64_t> origin_of(const Run& found, const std::string& own_name,
+                                                      bool is_described) const {
+    if (own_name.empty()) {
+      return wanted_.name.empty() ? std::optional(contents_) : std::nullopt;
+    }
+    const auto hash = static_cast<std::int64_t>(
+        stable_hash(fmt::format("{}\n{}\n{}", own_name, found.started_at, found.commit)));
+    return is_described ? std::optional(hash) : std::nullopt;
+  }
+
+  std::string name_for(const Run& found, const std::string& own_name, bool is_described) {
+    if (!own_name.empty()) {
+      return free_name(own_name, [&](const Run& stored) {
+        return !is_described || stored.state == "ingested" || stored.started_at == found.started_at;
+      });
+    }
+    if (!wanted_.name.empty()) {
+      return wanted_.name;
     }
     return free_name(format_utc(unix_seconds(), "%Y%m%d-%H%M%S"), [](const Run&) { return false; });
   }

@@ -56,7 +56,7 @@ class Splitter {
       if (in_string_ ? !escaped_ : depth_ > 0 && !after_blank_) {
         // The last letter is left, so that there is one to go on with.
         const std::size_t length = std::min(plain_length(piece, in_string_), piece.size() - 1);
-        object_.append(piece.data(), length);
+        object_.append(piece.substr(0, length));
         piece.remove_prefix(length);
       }
       const char letter = piece.front();

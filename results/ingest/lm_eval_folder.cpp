@@ -73,6 +73,9 @@ std::string row_of(const JsonField& labels, const JsonField& result, const std::
   if (concurrency > 0) {
     row.add_whole("conc", concurrency);
   }
+  if (result["model_name"].is_string() && !result["model_name"].string().empty()) {
+    row.add_json("model", result["model_name"].text());
+  }
   row.add_text("task", task);
   add_scores(row, result["results"][task]);
   row.add_json("n_eff", result["n-samples"][task]["effective"].text());

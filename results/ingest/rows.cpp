@@ -6,7 +6,6 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/strings.hpp"
-#include "results/digest.hpp"
 #include "results/eval_row.hpp"
 #include "results/metrics.hpp"
 #include "results/point.hpp"
@@ -111,9 +110,17 @@ results::Sample read_sample(const Fields& row, std::string_view json) {
       .provenance = provenance.empty() ? "{}" : provenance};
   check_figures(row, sample);
   if (row.has("eval_task")) {
-    results::digest_of(*results::eval_of_aggregate(sample.aggregate));  // Checks its fields.
+    results::eval_of_aggregate(sample.aggregate);  // Checks its fields.
   }
   return sample;
+}
+
+results::Run run_of(const Fields& row) {
+  const std::string_view start = row.text_or("started_at", "");
+  const bool is_utc =
+      start.size() == std::string_view("2026-04-24T18:30:00Z").size() && start.ends_with('Z');
+  return {.name = std::string(row.text_or("run", "")),
+          .started_at = is_utc ? std::string(start) : ""};
 }
 
 bool is_agentic(const Fields& row) {
@@ -170,13 +177,11 @@ bool read_row(std::string_view json, const Visit& visit) {
     if (is_agentic(row)) {
       visit({}, PassedOver::agentic_row);
     } else {
-      visit({.name = std::string(row.text_or("run", ""))}, Attempt{read_sample(row, json)});
+      visit(run_of(row), Attempt{read_sample(row, json)});
     }
   } else if (has_any(row, {"em_strict", "score"}) ? row.has("task") || is_labelled
                                                   : row.has("task") && is_labelled) {
-    const results::Eval eval = results::read_eval_row(json);
-    results::digest_of(eval);  // Checks its sizes.
-    visit({}, eval);
+    visit({}, results::read_eval_row(json));
   } else if (row.has(results::run_file_key)) {
     read_run(json, visit);
   } else if (row.has("entries") && has_any(row, {"base_ref", "head_ref"})) {

@@ -148,14 +148,14 @@ std::string results_text(const Section& section) {
   return render_markdown(sheet);
 }
 
-std::string evals_text(const Section& section, std::vector<results::Eval> evals) {
+std::string evals_text(const Section& section, const results::Store& store,
+                       const results::Run& run) {
   const results::Point point = results::read_point(section.first->key);
+  std::vector<results::Eval> evals = store.evals(run);
   std::erase_if(evals, [&](const results::Eval& eval) {
-    const results::Fields row(eval.row);
-    const results::Fields own_row(section.first->aggregate);
     const bool is_of_other_config =
-        eval.sample_id != 0 && (row.text_or("model", "") != own_row.text_or("model", "") ||
-                                row.text_or("image", "") != own_row.text_or("image", ""));
+        eval.sample_id != 0 &&
+        store.samples_with({&eval.sample_id, 1}).at(0).config_key != section.first->config_key;
     return is_of_other_config || point.weights != "real" ||
            std::tie(eval.model, eval.hardware, eval.framework, eval.precision,
                     eval.spec_decoding) != std::tie(point.model_prefix, point.hardware,
@@ -174,6 +174,7 @@ std::string commands_text(const Section& section) {
       continue;
     }
     std::vector<std::string> lines;
+    lines.reserve(commands.size() + 1);
     for (const results::CommandLine& command : commands) {
       lines.push_back(fmt::format("# {}\n{}", safe_file_name(command.title), command.line));
     }
@@ -215,7 +216,7 @@ std::string recipe_page(const results::Store& store, std::vector<Sample> samples
         "\n## {}\n\n{}\n### Results\n\n{}\n### Accuracy\n\n{}\n### Environment\n\n{}\n### "
         "Commands\n{}",
         escape_markdown(names.front()), pins_text(section, run), results_text(section),
-        evals_text(section, store.evals(run)), environment_text(section), commands_text(section));
+        evals_text(section, store, run), environment_text(section), commands_text(section));
   }
   return page;
 }

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "analysis/across.hpp"
-#include "analysis/selection.hpp"
+#include "analysis/newest.hpp"
 #include "base/error.hpp"
 #include "base/statistics.hpp"
 #include "base/strings.hpp"
@@ -109,7 +109,7 @@ std::size_t Report::index_of(const std::string& run_name) const {
 
 void Report::add_points(const results::Store& store, std::span<const results::Run> newest_first,
                         fit::Catalogue& catalogue) {
-  samples_ = analysis::newest_samples(store, newest_first, analysis::Newest::valid);
+  samples_ = analysis::newest_samples(store, newest_first);
   for (results::Sample& sample : samples_) {
     sample = results::without_secrets(std::move(sample));  // Schema 1 kept them.
   }

@@ -99,6 +99,20 @@ std::string run_sections(const Report& report) {
          section("Changelog", changelog);
 }
 
+/// An eval's row has only a part of its topology.
+std::string layout_of(const results::Eval& eval) {
+  const results::Fields row(eval.row);
+  const auto sizes = [&](const std::string& role) {
+    const int ep = row.whole_or(role + "ep", 1, 0);
+    return fmt::format("tp{}{}", row.whole_or(role + "tp", 1, 0),
+                       ep > 1 ? fmt::format(" ep{}", ep) : "");
+  };
+  if (row.has("prefill_tp") && row.boolean_or("is_multinode", true)) {
+    return fmt::format("P {} + D {}", sizes("prefill_"), sizes("decode_"));
+  }
+  return row.has("tp") ? sizes("") : "-";
+}
+
 std::string exact(std::optional<double> value) {
   return value ? fmt::format("{}", *value) : "";
 }
@@ -163,6 +177,7 @@ Table evals_table(std::span<const results::Eval> evals) {
                {"HW"},
                {"Engine"},
                {"Precision"},
+               {"Layout"},
                {"Conc", true},
                {"Task"},
                {"Score", true},
@@ -175,8 +190,9 @@ Table evals_table(std::span<const results::Eval> evals) {
   };
   for (const results::Eval& eval : evals) {
     table.rows.push_back(
-        {eval.model, eval.hardware, eval.framework, eval.precision, count(eval.concurrency),
-         eval.task, share(eval.score) + (eval.score_error ? " ± " + share(eval.score_error) : ""),
+        {eval.model, eval.hardware, eval.framework, eval.precision, layout_of(eval),
+         count(eval.concurrency), eval.task,
+         share(eval.score) + (eval.score_error ? " ± " + share(eval.score_error) : ""),
          share(eval.flexible_score), count(eval.problems), eval.status});
   }
   return table;

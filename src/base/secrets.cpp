@@ -45,28 +45,52 @@ std::string_view next_word(std::string_view text, std::size_t from) {
   return text.substr(from, end - from);
 }
 
-/// Those of Hugging Face, GitHub, NVIDIA and OpenAI.
+/// Those of Hugging Face, GitHub, NVIDIA and OpenAI. Unlike a name, each has a long unbroken part.
 bool is_issued_token(std::string_view word) {
-  if (word.size() < shortest_issued_token) {
+  constexpr std::size_t unbroken_length = 16;
+  const Words starts = {"hf_", "ghp_", "gho_", "ghs_", "github_pat_", "nvapi-", "sk-"};
+  if (word.size() < unbroken_length ||
+      std::ranges::none_of(starts, [&](auto start) { return word.starts_with(start); })) {
     return false;
   }
-  if (word.starts_with("hf_")) {
-    return word.find_first_of("_-", 3) == std::string_view::npos;
-  }
-  const Words starts = {"ghp_", "gho_", "ghs_", "github_pat_", "nvapi-", "sk-"};
-  return std::ranges::any_of(starts, [&](auto start) { return word.starts_with(start); });
+  const std::string parts = replace_all(word, "-", "_");
+  return std::ranges::any_of(split(parts, '_'),
+                             [](std::string_view part) { return part.size() >= unbroken_length; });
 }
 
-std::string_view value_at_start(std::string_view text) {
-  const std::size_t start = std::min(text.find_first_not_of(" [\\\"'"), text.size());
-  const bool quoted = start > 0 && (text[start - 1] == '"' || text[start - 1] == '\'');
+bool is_plain_word(std::string_view text) {
+  return std::ranges::all_of(text, [](char letter) { return letter >= 'a' && letter <= 'z'; });
+}
+
+/// `has_scheme` for a header's value, whose first word is only "Basic" or the like.
+std::string_view value_at_start(std::string_view text, bool has_scheme = false) {
+  const std::size_t start = std::min(text.find_first_not_of(" \t[\\\"'"), text.size());
+  const std::string_view opening = text.substr(0, start);
   text.remove_prefix(start);
-  const std::string_view value =
-      text.substr(0, text.find_first_of(quoted ? "\"'\\\n" : "\"'\\\n\r\t ,;&)]}"));
+  const char* ends = "\"'\\\n\r\t ";
+  if (contains(opening, "[")) {
+    ends = "]\n";
+  } else if (has_scheme || opening.ends_with('"') || opening.ends_with('\'')) {
+    ends = "\"'\\\n\r";
+  }
+  std::string_view value = text.substr(0, text.find_first_of(ends));
+  value = value.substr(0, value.find_last_not_of(",;)]}\\\"' ") + 1);
   const bool is_blank = value.starts_with("--") || value.starts_with('$') ||
-                        value.starts_with("Bearer") || value.starts_with(',') ||
+                        value.starts_with(',') ||
                         is_among(to_lower(value), {"none", "null", "true", "false"});
   return is_blank ? text.substr(0, 0) : value;
+}
+
+/// The user and password at the start of what follows "://". A bare user is no secret.
+std::string_view login_at_start(std::string_view text) {
+  const std::string_view host = text.substr(0, text.find_first_of("/ \"'\n"));
+  const std::size_t sign = host.rfind('@');
+  // In docker://name:tag@sha256:... the sign starts a digest.
+  if (sign == std::string_view::npos || contains(host, "@sha256:")) {
+    return "";
+  }
+  const std::string_view login = host.substr(0, sign);
+  return contains(login, ":") || login.size() >= shortest_issued_token ? login : "";
 }
 
 /// The secret that `word` is or introduces, as a part of `word` or `rest`. Empty if there is none.
@@ -75,26 +99,44 @@ std::string_view secret_at(std::string_view word, std::string_view rest) {
     return word;
   }
   if (rest.starts_with("://")) {
-    const std::string_view host = rest.substr(3, rest.find_first_of("/ \"'\n", 3) - 3);
-    // In docker://name@sha256:... the sign starts a digest.
-    const bool has_user = contains(host, "@") && !contains(host, "@sha256:");
-    return has_user ? host.substr(0, host.rfind('@')) : "";
+    return login_at_start(rest.substr(3));
   }
-  if (word == "Bearer" && rest.starts_with(' ')) {
+  const bool is_spaced = rest.starts_with(' ') || rest.starts_with('\t');
+  if (word == "Bearer" && is_spaced) {
     return value_at_start(rest);
   }
   if (!is_secret_name(word)) {
     return "";
   }
-  if (word.starts_with("--") && rest.starts_with(' ')) {
+  if (word.starts_with("--") && is_spaced) {
     return value_at_start(rest);
   }
+  const std::string name = to_lower(word);
   const std::size_t sign = std::min(rest.find_first_not_of(" \\\"'"), rest.size());
-  // "no token: ..." is a sentence.
-  const bool is_prose = sign == 0 && to_lower(word) == "token";
+  // "no token: refused" is a sentence.
+  const bool is_prose = sign == 0 && is_among(name, {"token", "credential", "credentials"});
   rest.remove_prefix(sign);
-  const bool assigns = rest.starts_with('=') || (rest.starts_with(':') && !is_prose);
-  return assigns ? value_at_start(rest.substr(1)) : "";
+  if (!rest.starts_with('=') && (!rest.starts_with(':') || is_prose)) {
+    return "";
+  }
+  const std::string_view value = value_at_start(rest.substr(1), name.ends_with("authorization"));
+  const bool is_token_id =
+      name.ends_with("token") && value.size() < shortest_searched_value && parse_integer(value);
+  return is_token_id ? "" : value;
+}
+
+/// "access_token" of "accessToken" and "ACCESS-TOKEN".
+std::string in_snake_case(std::string_view name) {
+  std::string snake;
+  char previous = 0;
+  for (const char letter : name) {
+    if (previous >= 'a' && previous <= 'z' && letter >= 'A' && letter <= 'Z') {
+      snake += '_';
+    }
+    snake += letter == '-' ? '_' : letter;
+    previous = letter;
+  }
+  return to_lower(snake);
 }
 
 bool may_hold_secret(std::string_view text) {
@@ -119,7 +161,7 @@ bool is_secret_name(std::string_view name) {
   if (name.size() < 3 || name.back() <= '9' || std::ranges::none_of(endings, ends_name)) {
     return false;
   }
-  const std::string lower = replace_all(to_lower(name), "-", "_");
+  const std::string lower = in_snake_case(name);
   const std::vector<std::string_view> words = split(lower, '_');
   const auto has_any = [&](Words wanted) {
     return std::ranges::any_of(words, [&](auto word) { return is_among(word, wanted); });
@@ -129,10 +171,12 @@ bool is_secret_name(std::string_view name) {
                      "per", "max", "mask", "special"});
   }
   if (words.back() == "key") {
-    return name.ends_with("_KEY") || has_any({"api", "access", "secret", "private", "auth"});
+    return has_any({"api", "access", "secret", "private", "auth"}) ||
+           (name.ends_with("_KEY") && !has_any({"cache", "public", "config", "sort", "primary"}));
   }
-  return is_among(words.back(), {"apikey", "secret", "password", "passwd", "credential",
-                                 "credentials", "authorization"});
+  const Words kinds = {"apikey",     "secret",      "password",     "passwd",
+                       "credential", "credentials", "authorization"};
+  return std::ranges::any_of(kinds, [&](auto kind) { return lower.ends_with(kind); });
 }
 
 void SecretHider::learn(std::string_view value) {
@@ -156,6 +200,10 @@ SecretHider SecretHider::of_environment() {
 }
 
 std::string SecretHider::in_text(std::string_view text) {
+  return hide(text, true);
+}
+
+std::string SecretHider::hide(std::string_view text, bool also_plain_words) {
   std::string kept;
   for (std::string_view word = next_word(text, 0); !word.empty(); word = next_word(text, 0)) {
     const std::size_t end = word.data() + word.size() - text.data();
@@ -165,13 +213,15 @@ std::string SecretHider::in_text(std::string_view text) {
       text.remove_prefix(end);
     } else {
       learn(secret);
-      kept.append(text.data(), secret.data()).append(hidden_secret);
+      kept.append(text.substr(0, secret.data() - text.data())).append(hidden_secret);
       text.remove_prefix(secret.data() + secret.size() - text.data());
     }
   }
   kept += text;
   for (const std::string& value : known_) {
-    kept = replace_all(kept, value, hidden_secret);
+    if (also_plain_words || !is_plain_word(value)) {
+      kept = replace_all(kept, value, hidden_secret);
+    }
   }
   return kept;
 }
@@ -183,7 +233,7 @@ void SecretHider::hide_within(Json& value, bool is_secret) {
       learn(text);
       text = hidden_secret;
     } else {
-      text = in_text(text);
+      text = hide(text, false);  // A password may well be a word in a path or a command.
     }
   } else if (value.is_object()) {
     for (const auto& [name, member] : value.items()) {
@@ -193,9 +243,11 @@ void SecretHider::hide_within(Json& value, bool is_secret) {
     bool follows_secret_flag = false;
     for (Json& item : value) {
       const std::string word = item.is_string() ? item.get<std::string>() : "";
-      const bool is_flag = word.starts_with("--");
+      const bool is_flag = word.starts_with('-');
       hide_within(item, is_secret || (follows_secret_flag && !is_flag));
-      follows_secret_flag = is_flag && !contains(word, "=") && is_secret_name(word);
+      if (is_flag) {
+        follows_secret_flag = !contains(word, "=") && is_secret_name(word);
+      }
     }
   }
 }

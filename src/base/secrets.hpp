@@ -27,6 +27,7 @@ class SecretHider {
 
  private:
   void learn(std::string_view value);
+  std::string hide(std::string_view text, bool also_plain_words);
   void hide_within(Json& value, bool is_secret);
 
   std::vector<std::string> known_;

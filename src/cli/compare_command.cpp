@@ -3,6 +3,7 @@
 
 #include "analysis/across_output.hpp"
 #include "analysis/compare_output.hpp"
+#include "analysis/newest.hpp"
 #include "analysis/selection.hpp"
 #include "base/error.hpp"
 #include "base/strings.hpp"
@@ -13,7 +14,6 @@
 namespace infersweep::cli {
 namespace {
 
-using analysis::Newest;
 using analysis::Verdict;
 
 void print_sheet(const results::Sheet& sheet, const std::string& format) {
@@ -40,7 +40,7 @@ int compare_across(const CompareFlags& flags) {
   const results::Store store = results::Store::open(flags.database);
   std::vector<results::Run> runs = named_runs(store, flags.names);
   std::ranges::reverse(runs);
-  const std::vector<results::Sample> samples = analysis::newest_samples(store, runs, Newest::valid);
+  const std::vector<results::Sample> samples = analysis::newest_samples(store, runs);
   std::vector<analysis::Measurement> measurements;
   for (const analysis::Repeats& repeats : analysis::repeats_of(samples)) {
     measurements.push_back(analysis::measure(repeats));
@@ -82,8 +82,8 @@ int compare_runs(const CompareFlags& flags) {
   const analysis::Selection head = analysis::select(store, flags.names[1], flags.repository);
   const analysis::Selection base =
       analysis::select_base(store, flags.names[0], head, flags.repository);
-  const auto base_samples = analysis::newest_samples(store, base.runs, Newest::valid);
-  const auto head_samples = analysis::newest_samples(store, head.runs, Newest::any);
+  const auto base_samples = analysis::newest_samples(store, base.runs);
+  const auto head_samples = analysis::newest_samples_of_head(store, head.runs);
   std::vector<analysis::Comparison> comparisons = analysis::compare(
       base_samples, head_samples, {flags.minimum_effect_percent / 100, flags.alpha}, [&] {
         return analysis::noise_in(store, analysis::history_of(store, base, head, flags.repository));
@@ -91,6 +91,10 @@ int compare_runs(const CompareFlags& flags) {
   add_rooflines(comparisons);
 
   std::vector<std::string> notes = base.notes;
+  if (head.kind != analysis::Selection::Kind::run) {
+    notes.push_back(fmt::format("'{}' means its newest samples up to the run '{}'.", head.name,
+                                head.runs.front().name));
+  }
   if (const std::size_t missing = store.missing(head.runs.front()).size(); missing > 0) {
     notes.push_back(fmt::format("The run '{}' is incomplete: there is no result for {}.",
                                 head.runs.front().name, count_of(missing, "planned point")));
@@ -114,6 +118,12 @@ int compare_runs(const CompareFlags& flags) {
   if (flags.fail_on_regression && has_regression) {
     std::fflush(stdout);
     fail("the gate fails: {}", analysis::tally_of(comparisons));
+  }
+  const auto is_tested = [](const auto& comparison) {
+    return comparison.tests.front().has_value();
+  };
+  if (flags.fail_on_regression && std::ranges::none_of(comparisons, is_tested)) {
+    fmt::print(stderr, "warning: the gate passes only because no point could be tested\n");
   }
   return 0;
 }

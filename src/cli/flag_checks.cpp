@@ -57,7 +57,12 @@ std::string to_utc_time(std::string& text) {
     const char* end = strptime(text.c_str(), pattern, &time);
     if (end != nullptr && *end == '\0') {
       const long offset = time.tm_gmtoff;
-      text = format_utc(static_cast<double>(timegm(&time) - offset));
+      const int day = time.tm_mday;
+      const std::time_t seconds = timegm(&time) - offset;
+      if (time.tm_mday != day) {
+        return "is not a day of that month";
+      }
+      text = format_utc(static_cast<double>(seconds));
       return "";
     }
   }

@@ -1,7 +1,9 @@
 #include "cli/stored_points.hpp"
 
+#include <algorithm>
 #include <set>
 
+#include "analysis/newest.hpp"
 #include "analysis/selection.hpp"
 #include "base/error.hpp"
 #include "base/machine.hpp"
@@ -22,6 +24,9 @@ std::vector<results::Run> named_runs(const results::Store& store,
   }
   std::erase_if(runs,
                 [&](const results::Run& run) { return !names.empty() && !ids.contains(run.id); });
+  std::ranges::reverse(runs);
+  runs = analysis::in_commit_order(std::move(runs), ".");
+  std::ranges::reverse(runs);
   return runs;
 }
 
@@ -33,8 +38,7 @@ std::vector<results::Sample> chosen_samples(const results::Store& store, const P
     const std::vector<results::Run> all = named_runs(store, {});
     runs.assign(all.rbegin(), flags.filter.ids.empty() ? all.rbegin() + 1 : all.rend());
   }
-  return analysis::filtered(analysis::newest_samples(store, runs, analysis::Newest::valid),
-                            flags.filter);
+  return analysis::filtered(analysis::newest_samples(store, runs), flags.filter);
 }
 
 fit::Catalogue installed_catalogue() {

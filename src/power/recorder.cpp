@@ -60,11 +60,14 @@ void Recorder::sample_until_stopped() {
   const std::chrono::duration<double> interval(sensor_->interval_seconds());
   try {
     std::optional<double> stop_time;
-    for (double newest = 0; !stop_time || newest < *stop_time; newest = take_samples()) {
+    double newest = 0;
+    while (!stop_time || newest < *stop_time) {
       sleep_seconds(shortest_pause);
       std::unique_lock lock(mutex_);
       stopping_.wait_for(lock, interval, [&] { return stop_time_.has_value(); });
       stop_time = stop_time_;
+      lock.unlock();
+      newest = take_samples();
     }
   } catch (const std::exception& error) {
     recording_.problem = error.what();

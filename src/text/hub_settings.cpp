@@ -11,7 +11,7 @@ namespace {
 /// The folder that a variable names, or `fallback`. A leading "~" is expanded, since variables set
 /// in a Dockerfile or a CI file have passed through no shell.
 fs::path path_from(const char* variable, const fs::path& fallback) {
-  const std::string value = environment_variable(variable).value_or(fallback.string());
+  std::string value = environment_variable(variable).value_or(fallback.string());
   if (value == "~" || value.starts_with("~/")) {
     return environment_variable("HOME").value_or(".") + value.substr(1);
   }

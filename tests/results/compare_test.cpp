@@ -183,9 +183,54 @@ TEST_CASE("one sample a side is judged by the point's history if there is enough
   ledger.ingest("change", {row(1, 80), row(2, 100), row(3, 80), row(4, 80)});
   for (const char* base : {"main", "night-5"}) {
     CHECK(listed(ledger.json({"compare", base, "change"}), {"verdict", "noise_from"}) ==
-          "regressed history;unchanged history;inconclusive null;inconclusive null;");
+          "regressed history;unchanged history;regressed history;inconclusive null;");
   }
   CHECK(ledger.verdicts("night-3", "change").starts_with("1 inconclusive;"));
+  ledger.ingest("twice", {row(1, 79), row(1, 81)});
+  CHECK(ledger.verdicts("main", "twice").starts_with("1 regressed;"));
+}
+
+TEST_CASE("a lasting step in a history is no noise but a spike is") {
+  const Ledger ledger;
+  for (int night = 0; night < 8; ++night) {
+    const double level = 100 + night % 3;
+    ledger.ingest(
+        std::to_string(night),
+        {row(1, night < 4 ? level : 1.5 * level), row(2, night == 4 ? 0.6 * level : level)},
+        {"--branch", "main"});
+  }
+  ledger.ingest("change", {row(1, 120), row(2, 80)});
+  CHECK(ledger.verdicts("main", "change") == "1 regressed;2 inconclusive;");
+}
+
+TEST_CASE("a branch keeps the recipes that its newest run left out") {
+  const Ledger ledger;
+  const auto recipe = [](const char* name) {
+    return Members{{"recipe_fingerprint", fmt::format(R"("{}")", name)}};
+  };
+  const Arguments on_main = {"--branch", "main"};
+  ledger.ingest(
+      "both",
+      repeats(1, 100, recipe("a")) + repeats(1, 60, recipe("b")) + repeats(2, 500, recipe("old")),
+      on_main);
+  ledger.ingest("one", repeats(1, 60, recipe("b")) + repeats(2, 100, recipe("new")), on_main);
+  ledger.ingest("change", repeats(1, 70, recipe("a")) + repeats(2, 100, recipe("old")));
+  CHECK(ledger.verdicts("main", "change") == "1 regressed;2 unchanged;1 missing;");
+  ledger.ingest("unknown", repeats(1, 70, recipe("c")));
+  CHECK(ledger.verdicts("main", "unknown").starts_with("1 new;"));
+  check_contains(ledger.call({"compare", "main", "unknown", "--fail-on-regression"}).errors,
+                 "no point could be tested");
+}
+
+TEST_CASE("a metric that one side lacks is not called unchanged") {
+  const Ledger ledger;
+  ledger.ingest("base", repeats(1, 100) + repeats(2, 100) + repeats(3, 100));
+  ledger.ingest("head", repeats(1, 100, {{"median_ttft", ""}}) +
+                            repeats(2, 100, {{"median_ttft", "0.9"}}) +
+                            Rows{row(2, 100, {{"median_ttft", "0"}})} + repeats(3, 82));
+  CHECK(ledger.verdicts("base", "head") == "1 inconclusive;2 regressed;3 regressed;");
+  CHECK(ledger.json({"compare", "base", "head", "--min-effect", "20"}).at(2)["verdict"].string() !=
+        "regressed");
 }
 
 TEST_CASE("a branch means its newest valid samples at or before the merge base") {
@@ -225,6 +270,13 @@ TEST_CASE("a branch means its newest valid samples at or before the merge base")
   ledger.ingest("second-try", {row(1, 1, failed_with("failed"))},
                 {"--branch", "topic", "--commit", "HEAD"});
   CHECK(ledger.verdicts("main", "topic") == "1 failed;2 inconclusive;");
+  const std::string broken = git({"rev-parse", "HEAD"});
+  ledger.ingest("mended", {row(1, 2)}, {"--branch", "topic", "--commit", commit("mend")});
+  ledger.ingest("late", {row(1, 3), row(9, 1, failed_with("failed"))},
+                {"--branch", "topic", "--commit", broken});
+  CHECK(ledger.verdicts("main", "topic") == "1 inconclusive;2 inconclusive;");
+  CHECK(ledger.json({"compare", "main", "topic"}).at(0)["head"]["run"].string() == "mended");
+  CHECK_FALSE(contains(ledger.output({"report", "main", "--format", "csv"}), "backfilled"));
 
   git({"checkout", "--orphan", "apart"});
   ledger.ingest("apart", {row(1, 1)}, {"--commit", commit("unrelated")});

@@ -72,6 +72,23 @@ TEST_CASE("a workflow's artifacts are stored once however often and in whatever 
   CHECK(count_of_rows(ledger, "runs") == 2);
 }
 
+TEST_CASE("records that only look alike are all kept and the richer form of one wins") {
+  const Ledger ledger;
+  const auto eval_with = [](const std::string& member) {
+    return replace_all(eval_row, R"("ep": 1)", member);
+  };
+  const auto failure = [](const char* reason) {
+    return row(1, 1, {{"tput_per_gpu", ""}, {"error", reason}});
+  };
+  ledger.ingest("run",
+                {eval_with(R"("isl": 1024)"), eval_with(R"("isl": 8192)"), failure(R"("a")"),
+                 failure(R"("b")"), row(2, 5),
+                 row(2, 5, {{"power_valid", "1"}, {"joules_per_total_token", "7"}}), row(2, 5)});
+  CHECK(count_of_rows(ledger, "evals") == 2);
+  CHECK(listed(ledger.json({"results"}), {"reason", "joules_per_total_token"}) ==
+        "a null;b null; 7;");
+}
+
 TEST_CASE("the last good attempt counts in whatever order they come") {
   const auto attempt = [](int number, double throughput, const char* status) {
     return row(4, throughput,
@@ -180,6 +197,12 @@ TEST_CASE("a sweep's folder and its database import as the same run") {
   CHECK(count_of_rows(ledger, "requests", "copy.db") == 60);
   CHECK(count_of_rows(ledger, "runs WHERE branch = 'main' AND commit_id = 'abcd'", "copy.db") == 1);
   CHECK(ledger.json({"compare", "first", "first"}).at(0)["head"]["valid_samples"].text() == "2");
+
+  for (const char* source :
+       {"sweeps/first/001_tiny_40_10_tp1_conc1", "sweeps", "infersweep.db", "sweeps"}) {
+    ledger.output({"ingest", source, "--db", "dated.db", "--date", "2020-01-01"});
+  }
+  CHECK(count_of_rows(ledger, "attempts", "dated.db") == 6);
 
   fs::remove_all(ledger.folder / "sweeps/first/001_tiny_40_10_tp1_conc1");
   fs::remove_all(ledger.folder / "sweeps/first/004_tiny_40_10_tp1_conc1");

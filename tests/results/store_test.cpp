@@ -122,7 +122,11 @@ TEST_CASE("secrets are known by name and form and other text is left alone") {
       {"HF_TOKEN=abc x", "HF_TOKEN=<secret> x"},
       {"run --api-key abc --tp 8", "run --api-key <secret> --tp 8"},
       {"args: {'api_key': ['two words']}", "args: {'api_key': ['<secret>']}"},
-      {"Authorization: Bearer abc", "Authorization: Bearer <secret>"},
+      {"Authorization: Bearer abc", "Authorization: <secret>"},
+      {"'authorization: Basic abc' Bearer abc", "'authorization: <secret>' Bearer <secret>"},
+      {"api_key=['a', 'b'], n=1", "api_key=['<secret>'], n=1"},
+      {R"({"accessToken":"a"} PGPASSWORD=a&b)",
+       R"({"accessToken":"<secret>"} PGPASSWORD=<secret>)"},
       {"GET https://me:pw@host/a@b", "GET https://<secret>@host/a@b"},
       {"bad hf_" + std::string(30, 'a') + ".", "bad <secret>."},
       {"12345678 password=12345678", "<secret> password=<secret>"}};
@@ -132,11 +136,13 @@ TEST_CASE("secrets are known by name and form and other text is left alone") {
   for (const char* text :
        {"--max-num-batched-tokens 8192 --tokenizer t --eos-token x", "api_key=None",
         "it generates no token: refused", "docker://img@sha256:ab",
-        "hf_hub_download_with_retries failed", "config_key=a"}) {
+        "hf_hub_download_with_retries failed", "config_key=a", "sk-small-4-light-72b-instruct",
+        "Missing credentials: refused", "image_token=151655", "ssh://git@host", "MY_CACHE_KEY=a"}) {
     CHECK(SecretHider().in_text(text) == text);
   }
-  CHECK(SecretHider().in_json(R"({"a":["--hf-token","x","--n","1"],"MY_KEY":"y","NO_KEY":""})") ==
-        R"({"a":["--hf-token","<secret>","--n","1"],"MY_KEY":"<secret>","NO_KEY":""})");
+  CHECK(
+      SecretHider().in_json(R"({"a":["--hf-token","x","z","--n","1"],"MY_KEY":"y","NO_KEY":""})") ==
+      R"({"a":["--hf-token","<secret>","<secret>","--n","1"],"MY_KEY":"<secret>","NO_KEY":""})");
 }
 
 TEST_CASE("text stays text in every kind of table") {

@@ -265,7 +265,8 @@ void multiply(Product product, int rows, int columns, std::uintptr_t next_panel)
     product.inputs += count * product.input_stride;
     product.sums += count * product.sum_stride;
     if constexpr (Format == WeightFormat::int8) {
-      product.groups += count * product.input_stride / sizeof(Int8Group);
+      const std::size_t groups_passed = count * product.input_stride / sizeof(Int8Group);
+      product.groups += groups_passed;
     }
   }
 }
