@@ -35,18 +35,24 @@ bool is_measured(std::string_view key) {
 
 }  // namespace
 
-std::int64_t digest_of(const Sample& sample, const Fields& aggregate) {
-  std::uint64_t hash =
-      hash_of({sample.key, sample.launch, sample.config_key, sample.job_id, sample.started_at,
-               name_of(sample.status), sample.phase,
-               sample.started_at.empty() ? std::string_view(sample.reason) : ""},
-              {static_cast<double>(sample.repetition), static_cast<double>(sample.attempt)});
+std::uint64_t digest_of_values(const Fields& aggregate) {
+  std::uint64_t hash = 0;
   for (const Fields::Field& field : aggregate.all()) {
     if (field.kind == Fields::Kind::number && is_measured(field.key)) {
       hash += hash_of({field.key}, {field.number});  // A sum, so that their order does not matter.
     }
   }
-  return static_cast<std::int64_t>(hash);
+  return hash;
+}
+
+std::int64_t digest_of(const Sample& sample, std::uint64_t values) {
+  // Without a time, only its reason tells one failure from another.
+  const std::string& occasion = sample.started_at.empty() ? sample.reason : sample.started_at;
+  return static_cast<std::int64_t>(
+      values +
+      hash_of({sample.key, sample.launch, sample.config_key, sample.job_id, occasion,
+               name_of(sample.status), sample.phase},
+              {static_cast<double>(sample.repetition), static_cast<double>(sample.attempt)}));
 }
 
 std::int64_t digest_of(const Eval& eval) {

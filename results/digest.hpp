@@ -12,8 +12,11 @@
 
 namespace infersweep::results {
 
-/// Of its point, launch, job and measured values. The sample must have its key and launch.
-std::int64_t digest_of(const Sample& sample, const Fields& aggregate);
+/// Of an aggregate row's measured values.
+std::uint64_t digest_of_values(const Fields& aggregate);
+
+/// Of its point, launch and job, with that of its values. The sample must have its key and launch.
+std::int64_t digest_of(const Sample& sample, std::uint64_t values);
 
 /// Of its scores, and the labels that every form of it has.
 std::int64_t digest_of(const Eval& eval);

@@ -149,7 +149,7 @@ void complete_first_schema(const sqlite::Database& database) {
   for (sqlite::Statement ids(database, "SELECT id, run_id FROM attempts NOT INDEXED");
        ids.step();) {
     if (whole.bind({ids.integer(0)}).step()) {
-      writer.complete(ids.integer(1), read_sample(whole));
+      writer.complete(ids.integer(1), PreparedSample(read_sample(whole)));
     }
   }
 }

@@ -9,7 +9,6 @@
 #include "base/json.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
-#include "results/fields.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -149,10 +148,14 @@ std::string shell_line(const Json& argv, const Json& environment) {
 }  // namespace
 
 Facts facts_of(const Sample& sample) {
+  return facts_of(Fields(sample.aggregate), sample.provenance);
+}
+
+Facts facts_of(const Fields& aggregate, std::string_view provenance_json) {
   Facts facts;
-  add_row_facts(facts, Fields(sample.aggregate));
-  if (sample.provenance != "{}") {
-    const Json provenance = parse_in_order(sample.provenance, "stored provenance");
+  add_row_facts(facts, aggregate);
+  if (provenance_json != "{}") {
+    const Json provenance = parse_in_order(provenance_json, "stored provenance");
     for (const char* key : {"infersweep", "infersweep_commit", "model_revision"}) {
       facts[key] = plain(member(provenance, key));
     }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "results/fields.hpp"
 #include "results/sample.hpp"
 
 namespace infersweep::results {
@@ -17,6 +18,7 @@ using Facts = std::map<std::string, std::string>;
 
 /// All that bears on a sample's figures. Ports and paths that vary by themselves are left general.
 Facts facts_of(const Sample& sample);
+Facts facts_of(const Fields& aggregate, std::string_view provenance_json);
 
 /// A hash of those facts that make a launch: image, recipe, checkpoint, flags, variables and load.
 std::string launch_of(const Facts& facts);

@@ -79,7 +79,7 @@ void Store::end_run(const std::string& name, std::string_view state) const {
 
 void Store::add_sample(const Sample& sample, std::span<const RequestRow> requests) const {
   sqlite::Transaction transaction(database_);
-  StoreWriter(database_).add(run(sample.run).id, sample, requests);
+  StoreWriter(database_).add(run(sample.run).id, PreparedSample(sample), requests);
   transaction.commit();
 }
 

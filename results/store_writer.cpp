@@ -21,11 +21,17 @@ sqlite::Value nullable(const std::optional<Number>& value) {
   return value ? sqlite::Value(*value) : nullptr;
 }
 
-sqlite::Value verdict_value(const Fields& aggregate, std::size_t metric) {
-  return nullable(metric_of(aggregate, compared_metrics.at(metric).key));
-}
-
 }  // namespace
+
+PreparedSample::PreparedSample(Sample original) : sample(without_secrets(std::move(original))) {
+  const Fields aggregate(sample.aggregate);
+  sample.launch = launch_of(facts_of(aggregate, sample.provenance));
+  values_digest = digest_of_values(aggregate);
+  for (std::size_t metric = 0; metric < values.size(); ++metric) {
+    values.at(metric) = metric_of(aggregate, compared_metrics.at(metric).key);
+  }
+  has_power = aggregate.amount("power_valid") == 1.0;
+}
 
 StoreWriter::StoreWriter(const sqlite::Database& database)
     : database_(database),
@@ -104,19 +110,18 @@ const StoreWriter::StoredPoint& StoreWriter::point_of(const std::string& identit
   return points_[identity] = std::move(point);
 }
 
-bool StoreWriter::add(std::int64_t run_id, Sample sample, std::span<const RequestRow> requests) {
-  sample = without_secrets(std::move(sample));
+bool StoreWriter::add(std::int64_t run_id, PreparedSample prepared,
+                      std::span<const RequestRow> requests) {
+  Sample& sample = prepared.sample;
   const StoredPoint& point = point_of(sample.identity);
   sample.key = point.key;
-  sample.launch = launch_of(facts_of(sample));
-  const Fields aggregate(sample.aggregate);
-  const std::int64_t digest = digest_of(sample, aggregate);
+  const std::int64_t digest = digest_of(sample, prepared.values_digest);
   if (find_attempt_.bind({run_id, digest}).step()) {
     const std::int64_t known_id = find_attempt_.integer(0);
     find_attempt_.reset();
     // It may have come before without these.
     add_requests(known_id, requests);
-    if (aggregate.amount("power_valid") == 1.0) {
+    if (prepared.has_power) {
       database_.change(
           "UPDATE attempts SET aggregate = ? WHERE id = ?"
           " AND json_extract(aggregate, '$.power_valid') IS NOT 1",
@@ -143,9 +148,9 @@ bool StoreWriter::add(std::int64_t run_id, Sample sample, std::span<const Reques
              sample.provenance,
              sample.launch,
              digest,
-             verdict_value(aggregate, 0),
-             verdict_value(aggregate, 1),
-             verdict_value(aggregate, 2)})
+             nullable(prepared.values[0]),
+             nullable(prepared.values[1]),
+             nullable(prepared.values[2])})
       .step();
   sample.id = database_.last_row_id();
   add_requests(sample.id, requests);
@@ -178,16 +183,14 @@ void StoreWriter::add_eval_of(std::int64_t run_id, const Sample& sample) {
   }
 }
 
-void StoreWriter::complete(std::int64_t run_id, Sample sample) {
-  sample = without_secrets(std::move(sample));
+void StoreWriter::complete(std::int64_t run_id, PreparedSample prepared) {
+  Sample& sample = prepared.sample;
   sample.key = key_of(sample.identity);
-  sample.launch = launch_of(facts_of(sample));
-  const Fields aggregate(sample.aggregate);
   database_.change(
       "UPDATE attempts SET launch = ?, digest = ?, tput_per_gpu = ?, median_ttft = ?,"
       " median_intvty = ? WHERE id = ?",
-      {sample.launch, digest_of(sample, aggregate), verdict_value(aggregate, 0),
-       verdict_value(aggregate, 1), verdict_value(aggregate, 2), sample.id});
+      {sample.launch, digest_of(sample, prepared.values_digest), nullable(prepared.values[0]),
+       nullable(prepared.values[1]), nullable(prepared.values[2]), sample.id});
   add_eval_of(run_id, sample);
 }
 

@@ -5,11 +5,22 @@
 #include <string>
 #include <unordered_map>
 
+#include "results/metrics.hpp"
 #include "results/records.hpp"
 #include "results/sample.hpp"
 #include "results/sqlite.hpp"
 
 namespace infersweep::results {
+
+/// A sample without its secrets, and with what can be worked out before the database is at hand.
+struct PreparedSample {
+  explicit PreparedSample(Sample original);
+
+  Sample sample;
+  std::uint64_t values_digest = 0;
+  VerdictValues values;
+  bool has_power = false;
+};
 
 /// Adds records within a transaction that the caller holds. Each `add` returns false if the run
 /// has that record already. Secrets are taken out on the way.
@@ -27,7 +38,7 @@ class StoreWriter {
   /// Marks an imported run with a hash of what it came from.
   void set_origin(std::int64_t run_id, std::int64_t origin) const;
 
-  bool add(std::int64_t run_id, Sample sample, std::span<const RequestRow> requests);
+  bool add(std::int64_t run_id, PreparedSample prepared, std::span<const RequestRow> requests);
   bool add(std::int64_t run_id, const PlannedPoint& planned);
   bool add(std::int64_t run_id, const Eval& eval);
   bool add(std::int64_t run_id, const ChangelogEntry& entry);
@@ -36,7 +47,7 @@ class StoreWriter {
   bool add(std::int64_t run_id, const SuccessCount& count);
 
   /// Works out what schema 1 did not store of a sample.
-  void complete(std::int64_t run_id, Sample sample);
+  void complete(std::int64_t run_id, PreparedSample prepared);
 
  private:
   struct StoredPoint {

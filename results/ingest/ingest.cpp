@@ -6,9 +6,9 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/numbers.hpp"
+#include "base/read_ahead.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
-#include "ingest/json_objects.hpp"
 #include "ingest/sources.hpp"
 #include "results/store.hpp"
 #include "results/store_writer.hpp"
@@ -27,6 +27,9 @@ struct Survey {
   std::size_t agentic_rows = 0;
   std::size_t runs = 0;
   std::uint64_t nameless_contents = 0;  ///< A hash of the records that name no run.
+
+  /// Those of one database were made at different times, and are no repeats of each other.
+  [[nodiscard]] bool has_several_runs() const { return source.is_database && runs > 1; }
 };
 
 std::uint64_t hash_of(const Record& record) {
@@ -87,6 +90,26 @@ std::vector<Survey> survey_all(const Request& request, const TemporaryFolder& sc
   return surveys;
 }
 
+/// A record on its way from the thread that reads to the one that writes.
+struct Parcel {
+  const Survey* source = nullptr;
+  Run run;
+  Record record;
+  std::optional<results::PreparedSample> prepared;  ///< Taken from an attempt.
+};
+
+void read_all(const std::vector<Survey>& surveys, const ReadAhead<Parcel>::Emit& emit) {
+  for (const Survey& found : surveys) {
+    read_source(found.source, [&](const Run& run, Record record) {
+      Parcel parcel{&found, run, std::move(record)};
+      if (auto* attempt = std::get_if<Attempt>(&parcel.record)) {
+        parcel.prepared.emplace(std::move(attempt->sample));
+      }
+      emit(std::move(parcel));
+    });
+  }
+}
+
 /// Files records under the right runs.
 class Importer {
  public:
@@ -99,35 +122,17 @@ class Importer {
                                             stable_hash(wanted_.branch + "\n" + wanted_.commit))),
         summary_(summary) {}
 
-  void import(const Survey& found) {
-    // Runs of one database were made at different times, and are no repeats of each other.
-    keeps_names_ = wanted_.name.empty() || (found.source.is_database && found.runs > 1);
-    if (keeps_names_ && !wanted_.name.empty()) {
-      summary_.warnings.push_back(
-          fmt::format("{} has several runs, which keep their own names", found.source.name));
-    }
-    try {
-      read_source(found.source, [&](const Run& run, Record record) {
-        try {
-          store(run, std::move(record));
-        } catch (const Error& error) {
-          throw PassedOn{error.what()};
-        }
-      });
-    } catch (const PassedOn& error) {
-      throw Error(error.message);
-    }
-  }
-
- private:
-  void store(const Run& run, Record record) {
+  void import(Parcel parcel) {
+    const Record& record = parcel.record;
+    const Run& run = parcel.run;
+    keeps_names_ = wanted_.name.empty() || parcel.source->has_several_runs();
     if (std::holds_alternative<PassedOver>(record)) {
       return;
     }
     const std::int64_t id = run_id(run, std::holds_alternative<RunAlone>(record));
     const auto count = [&](std::size_t& kind, bool is_new) { ++(is_new ? kind : summary_.known); };
-    if (auto* attempt = std::get_if<Attempt>(&record)) {
-      count(summary_.samples, writer_.add(id, std::move(attempt->sample), attempt->requests));
+    if (const auto* attempt = std::get_if<Attempt>(&record)) {
+      count(summary_.samples, writer_.add(id, std::move(*parcel.prepared), attempt->requests));
     } else if (const auto* eval = std::get_if<results::Eval>(&record)) {
       count(summary_.evals, writer_.add(id, *eval));
     } else if (const auto* success = std::get_if<results::SuccessCount>(&record)) {
@@ -139,6 +144,7 @@ class Importer {
     }
   }
 
+ private:
   /// `is_described` if the source says more of the run than its name.
   std::int64_t run_id(const Run& found, bool is_described) {
     const std::string own_name = keeps_names_ ? found.name : "";
@@ -241,15 +247,20 @@ Summary ingest(const Request& request) {
   std::uint64_t nameless_contents = 0;
   for (const Survey& found : surveys) {
     nameless_contents += found.nameless_contents;
+    if (found.has_several_runs() && !request.run.name.empty()) {
+      summary.warnings.push_back(
+          fmt::format("{} has several runs, which keep their own names", found.source.name));
+    }
   }
 
   const results::Store store = results::Store::open_or_create(request.database);
   store.database().execute("PRAGMA cache_size = -32768");  // KiB, for the indexes.
   results::sqlite::Transaction transaction(store.database());
-  {
-    Importer importer(store, request, nameless_contents, summary);
-    for (const Survey& found : surveys) {
-      importer.import(found);
+  Importer importer(store, request, nameless_contents, summary);
+  ReadAhead<Parcel> parcels([&](const auto& emit) { read_all(surveys, emit); });
+  for (auto batch = parcels.next_batch(); !batch.empty(); batch = parcels.next_batch()) {
+    for (Parcel& parcel : batch) {
+      importer.import(std::move(parcel));
     }
   }
   transaction.commit();

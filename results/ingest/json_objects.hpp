@@ -13,9 +13,4 @@ namespace infersweep::ingest {
 void for_each_json_object(const std::filesystem::path& path, const std::string& name,
                           const std::function<void(std::string_view)>& visit);
 
-/// What `visit` throws for a failure that is not the file's fault.
-struct PassedOn {
-  std::string message;
-};
-
 }  // namespace infersweep::ingest
