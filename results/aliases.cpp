@@ -12,10 +12,6 @@ namespace {
 using Words = std::initializer_list<std::string_view>;
 using Table = std::map<std::string_view, std::string_view>;
 
-bool is_among(std::string_view word, Words words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 /// Takes off the last word after a '-' for as long as it is one of `endings`.
 std::string_view without_endings(std::string_view name, Words endings) {
   for (std::size_t dash = name.rfind('-');

@@ -156,7 +156,7 @@ Point canonical(Point point) {
   point.framework = canonical_framework(point.framework);
   point.disaggregated = point.disaggregated || point.framework == "mori-sglang";
   point.precision = canonical_precision(point.precision);
-  point.topology.spec_decoding = to_lower(point.topology.spec_decoding);
+  point.topology.spec_decoding = to_lower(trim(point.topology.spec_decoding));
   if (auto& roles = point.roles) {
     if (roles->decode_gpus == 0) {
       roles->decode = {.topology = {.tp = 0, .ep = 0}};

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
+#include "base/json_values.hpp"
 #include "base/strings.hpp"
 #include "results/point_columns.hpp"
 
@@ -34,10 +34,6 @@ std::string origin_of(const Offer& offer) {
                                   source->failed_requests > 0 ? " (with failed requests)" : ""));
   }
   return join(sources, " and ");
-}
-
-Json or_null(const std::optional<double>& value) {
-  return value ? Json(*value) : Json();
 }
 
 }  // namespace

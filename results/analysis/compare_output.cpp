@@ -6,9 +6,8 @@
 #include <set>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
-#include "base/json.hpp"
+#include "base/json_values.hpp"
 #include "base/strings.hpp"
 #include "results/point_columns.hpp"
 
@@ -149,10 +148,6 @@ Notes notes_on(std::span<const Comparison* const> shown) {
     }
   }
   return notes;
-}
-
-Json or_null(const std::optional<double>& value) {
-  return value ? Json(*value) : Json();
 }
 
 Json side_as_json(const Measurement& side) {

@@ -3,10 +3,9 @@
 #include <cmath>
 #include <map>
 
-#include <nlohmann/json.hpp>
-
 #include "analysis/compare_output.hpp"
 #include "base/clock.hpp"
+#include "base/json_values.hpp"
 #include "base/strings.hpp"
 #include "base/version.hpp"
 #include "report/page_files.hpp"
@@ -15,11 +14,6 @@
 
 namespace infersweep::report {
 namespace {
-
-template <class Value>
-Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
 
 Json labels_of(std::string_view identity, const std::string& config_key, std::size_t run) {
   const results::Point point = results::canonical(results::read_point(identity));

@@ -17,10 +17,6 @@ using Words = std::initializer_list<std::string_view>;
 constexpr std::size_t shortest_searched_value = 8;
 constexpr std::size_t shortest_issued_token = 20;
 
-bool is_among(std::string_view word, Words words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 bool is_word_letter(unsigned char letter) {
   static constexpr auto table = [] {
     std::array<bool, 256> letters{};

@@ -81,6 +81,10 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
 std::string_view last_line(std::string_view text) {
   text = trim(text);
   const std::size_t line_break = text.find_last_of("\r\n");

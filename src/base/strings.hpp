@@ -16,6 +16,7 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 std::string to_lower(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words);
 
 /// The last line that is not blank, trimmed.
 std::string_view last_line(std::string_view text);

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include "base/clock.hpp"
+#include "base/json_values.hpp"
 #include "base/statistics.hpp"
 #include "load/latencies.hpp"
 #include "load/throughput.hpp"
@@ -15,11 +15,6 @@ namespace infersweep::load {
 namespace {
 
 using matrix::LoadOptions;
-
-template <class Value>
-Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
 
 /// JSON has no infinity.
 Json or_inf(double value) {
