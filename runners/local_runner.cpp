@@ -4,6 +4,7 @@
 
 #include "base/ports.hpp"
 #include "base/strings.hpp"
+#include "base/supervisor.hpp"
 
 namespace infersweep::runners {
 namespace {
@@ -36,7 +37,17 @@ class LocalDeployment : public Deployment {
     for (const plan::PlannedProcess& process : plan.processes) {
       started_.push_back(
           {process.name, endpoints.at(process.name), command_for(process, endpoints, folder)});
-      running_.emplace_back(started_.back().command);
+      running_.emplace_back(supervised(started_.back().command));
+    }
+  }
+
+  LocalDeployment(const LocalDeployment&) = delete;
+  LocalDeployment& operator=(const LocalDeployment&) = delete;
+
+  /// All have their grace at once.
+  ~LocalDeployment() override {
+    for (Process& process : running_) {
+      process.cut_lifeline();
     }
   }
 

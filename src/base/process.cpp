@@ -1,11 +1,10 @@
 #include "base/process.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-#include <fstream>
-#include <sstream>
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -14,7 +13,10 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/exec_arguments.hpp"
 #include "base/files.hpp"
+#include "base/machine.hpp"
+#include "base/process_table.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 
@@ -23,35 +25,13 @@ namespace {
 
 constexpr double poll_seconds = 0.005;
 
-// A killed process can linger while the kernel frees its memory or a driver lets go of it.
-constexpr double kill_wait_seconds = 10;
-
-std::vector<std::string> merged_environment(const std::map<std::string, std::string>& additions) {
-  std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (!additions.contains(std::string(text.substr(0, text.find('='))))) {
-      entries.emplace_back(text);
-    }
-  }
-  for (const auto& [name, value] : additions) {
-    entries.push_back(fmt::format("{}={}", name, value));
-  }
-  return entries;
-}
-
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) {
-    pointers.push_back(text.data());
-  }
-  pointers.push_back(nullptr);
-  return pointers;
+std::vector<std::string> merged_environment(std::map<std::string, std::string> additions) {
+  additions.merge(environment_variables());
+  return environment_entries(additions);
 }
 
 struct ChildSetup {
-  pid_t parent;
+  pid_t parent;  ///< With which the child dies. 0 for none.
   std::array<int, 3> standard_streams;
   const char* folder;
   char** argv;
@@ -62,9 +42,11 @@ struct ChildSetup {
 /// Runs between fork and exec, where only async-signal-safe calls are allowed.
 [[noreturn]] void become_child(const ChildSetup& setup) {
   setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != setup.parent) {
-    _exit(exit_failure);
+  if (setup.parent != 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != setup.parent) {
+      _exit(exit_failure);
+    }
   }
   for (const int number : {SIGPIPE, SIGINT, SIGTERM}) {
     std::signal(number, SIG_DFL);
@@ -83,21 +65,8 @@ struct ChildSetup {
 /// Whether any member of a group still runs. kill(-group, 0) would count zombies too, which
 /// include our unreaped leader and, in a container with no init, every orphan.
 bool group_is_alive(int group) {
-  std::error_code error;
-  for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    // The line is "pid (name) state parent group ...", and the name may hold anything.
-    std::string line;
-    std::getline(std::ifstream(entry->path() / "stat"), line, '\0');
-    std::istringstream fields(line.substr(line.rfind(')') + 1));
-    char state = 0;
-    int parent = 0;
-    int member_of = 0;
-    if (fields >> state >> parent >> member_of && member_of == group && state != 'Z') {
-      return true;
-    }
-  }
-  return false;
+  const std::vector<LiveProcess> processes = live_processes();
+  return std::ranges::find(processes, group, &LiveProcess::group) != processes.end();
 }
 
 void wait_for_group(int group, double seconds) {
@@ -131,12 +100,15 @@ Process::Process(const Command& command) {
   const std::string& program = command.argv.at(0);
 
   std::array<int, 2> failure_pipe{};
-  if (pipe2(failure_pipe.data(), O_CLOEXEC) != 0) {
+  std::array<int, 2> lifeline = {-1, -1};
+  if (pipe2(failure_pipe.data(), O_CLOEXEC) != 0 ||
+      (command.has_lifeline && pipe2(lifeline.data(), O_CLOEXEC) != 0)) {
     fail_with_errno("cannot start", program);
   }
   const ChildSetup setup{
-      .parent = getpid(),
-      .standard_streams = {input.descriptor(), output ? output->descriptor() : STDOUT_FILENO,
+      .parent = command.has_lifeline ? 0 : getpid(),
+      .standard_streams = {command.has_lifeline ? lifeline[0] : input.descriptor(),
+                           output ? output->descriptor() : STDOUT_FILENO,
                            errors ? errors->descriptor() : STDERR_FILENO},
       .folder = command.folder.c_str(),
       .argv = argv.data(),
@@ -148,9 +120,14 @@ Process::Process(const Command& command) {
   }
   int cause = errno;
   close(failure_pipe[1]);
+  if (command.has_lifeline) {
+    close(lifeline[0]);
+    lifeline_ = lifeline[1];
+  }
   const bool failed = id_ < 0 || read(failure_pipe[0], &cause, sizeof cause) > 0;
   close(failure_pipe[0]);
   if (failed) {
+    cut_lifeline();
     if (id_ > 0) {
       waitpid(id_, nullptr, 0);
     }
@@ -186,9 +163,20 @@ void Process::signal(int number) const {
   }
 }
 
+void Process::cut_lifeline() noexcept {
+  if (lifeline_ >= 0) {
+    close(std::exchange(lifeline_, -1));
+    ends_by_itself_ = true;
+  }
+}
+
 void Process::stop(double grace_seconds) noexcept {
   if (reaped_) {
     return;
+  }
+  cut_lifeline();
+  if (ends_by_itself_) {
+    wait(default_grace_seconds + kill_wait_seconds + 1);
   }
   kill(-id_, SIGTERM);
   wait_for_group(id_, grace_seconds);

@@ -14,6 +14,10 @@ struct Command {
   std::filesystem::path output;                    ///< Is appended to; empty means our streams.
   std::filesystem::path errors;                    ///< Standard error; empty means `output`.
   std::filesystem::path folder;                    ///< Working folder; empty means ours.
+
+  /// Its standard input is a pipe that closes when it is to end or we die, and it then ends by
+  /// itself.
+  bool has_lifeline = false;
 };
 
 struct ExitStatus {
@@ -24,11 +28,14 @@ struct ExitStatus {
   [[nodiscard]] std::string describe() const;
 };
 
-/// A child that leads a process group of its own. Destruction ends the whole group. The kernel
-/// also kills the leader if the thread that started it dies.
+/// A child that leads a process group of its own. Destruction ends the whole group. Unless it has a
+/// lifeline, the kernel also kills the leader if the thread that started it dies.
 class Process {
  public:
   static constexpr double default_grace_seconds = 3;
+
+  /// A killed process can linger while the kernel frees its memory or a driver lets go of it.
+  static constexpr double kill_wait_seconds = 10;
 
   explicit Process(const Command& command);
   Process(const Process&) = delete;
@@ -43,12 +50,18 @@ class Process {
   /// Signals the leader alone.
   void signal(int number) const;
 
-  /// Sends SIGTERM to the group, and SIGKILL to whatever is left of it after `grace_seconds`.
+  /// Tells it to end, if it has a lifeline, without waiting.
+  void cut_lifeline() noexcept;
+
+  /// Lets one with a lifeline end by itself. Then sends SIGTERM to the group, and SIGKILL to
+  /// whatever is left of it after `grace_seconds`.
   void stop(double grace_seconds = default_grace_seconds) noexcept;
 
  private:
   int id_ = -1;
   std::optional<ExitStatus> status_;
+  int lifeline_ = -1;
+  bool ends_by_itself_ = false;
   bool reaped_ = false;
 };
 

@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "base/command_line.hpp"
+#include "base/supervisor.hpp"
 #include "cli/commands.hpp"
 #include "cli/flag_checks.hpp"
 #include "matrix/config_fields.hpp"
@@ -455,6 +456,9 @@ void add_doctor(CLI::App& app, Commands& commands) {
 }
 
 int dispatch(int argc, char** argv) {
+  if (argc > 1 && std::string_view(argv[1]) == supervisor_argument) {
+    return supervise({argv + 2, argv + argc});
+  }
   CLI::App app("Benchmark sweeps for LLM inference.", "infersweep");
   Commands commands;
   add_run(app, commands);

@@ -113,6 +113,52 @@ TEST_CASE("an interrupt during start-up ends an engine that ignores SIGTERM") {
   CHECK(sweep.finish().code == 130);
 }
 
+/// Leaves a process that has a session of its own, no parent, and no ear for SIGTERM.
+constexpr const char* escape =
+    R"((setsid sh -c 'trap "" TERM; echo $$ > leaving; mv leaving left; exec sleep 600' &)
+while [ ! -e left ]; do sleep 0.01; done
+)";
+
+int escaped_from(const WrappedSweep& sweep) {
+  const fs::path file = sweep.workspace.folder / "left";
+  wait_until("a process escapes", [&] { return is_file(file); });
+  return static_cast<int>(parse_integer(trim(read_text(file))).value());
+}
+
+TEST_CASE("a process that escapes its engine does not outlive the job") {
+  const bool succeeds = GENERATE(true, false);
+  WrappedSweep sweep(escape + (succeeds ? real_engine : "echo CUDA out of memory; exit 1"));
+  const int escaped = escaped_from(sweep);
+  CHECK(sweep.finish().code == (succeeds ? 0 : 1));
+  CHECK_FALSE(is_running(escaped));
+  CHECK(sweep.workspace.rows().at(0)["reason"].string() ==
+        (succeeds ? "" : "the server process exited with code 1: CUDA out of memory"));
+}
+
+TEST_CASE("a sweep that is killed leaves nothing of its own and touches nothing else") {
+  const WrappedSweep neighbour(std::string(escape) + "sleep 600");
+  WrappedSweep sweep(escape + real_engine, endless);
+  const int escaped = escaped_from(sweep);
+  sweep.wait_for_load();
+  sweep.signal(SIGKILL);
+  wait_until("all have ended", [&] {
+    return !is_running(escaped) && !is_running(sweep.leader) && !is_running(sweep.child);
+  });
+  CHECK(sweep.finish().code == 128 + SIGKILL);
+  CHECK(is_running(neighbour.leader));
+  CHECK(is_running(escaped_from(neighbour)));
+}
+
+TEST_CASE("an engine that cannot start is named") {
+  const Workspace workspace;
+  workspace.folder.write("recipes/absent.yaml", R"(processes: {server: {command: [no-such-engine]}}
+service: {process: server, health-path: /health}
+)");
+  workspace.sweep({{.framework = "absent", .more = "image: none,"}}, {"--recipe-dir", "recipes"});
+  check_contains(workspace.rows().at(0)["reason"].string(),
+                 "cannot start no-such-engine: No such file");
+}
+
 TEST_CASE("an engine that exits at start-up fails its job with its last words") {
   WrappedSweep sweep("echo loading; echo no such flag >&2; exit 3", {}, true);
   CHECK(sweep.finish().code == 1);
