@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -171,12 +172,18 @@ int end_like(int status) {
   return exit_failure;
 }
 
+/// /proc/self/exe holds even if the program's file is replaced meanwhile. But a bundle may run us
+/// through a loader of its own, which that path then names, beside a script that does it again.
+std::string own_program() {
+  const bool was_run_through_loader = getauxval(AT_BASE) == 0;
+  return was_run_through_loader ? program_folder() / "infersweep" : "/proc/self/exe";
+}
+
 }  // namespace
 
 Command supervised(const Command& command) {
   Command wrapped = command;
-  // This path holds even if the program's file is replaced meanwhile.
-  wrapped.argv.insert(wrapped.argv.begin(), {"/proc/self/exe", supervisor_argument});
+  wrapped.argv.insert(wrapped.argv.begin(), {own_program(), supervisor_argument});
   wrapped.environment.clear();
   for (const auto& [name, value] : command.environment) {
     wrapped.environment[std::string(variable_prefix) + name] = value;

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/http_client.hpp"
+#include "base/machine.hpp"
 #include "support/scripted_server.hpp"
 #include "workspace.hpp"
 
@@ -147,6 +148,20 @@ TEST_CASE("a sweep that is killed leaves nothing of its own and touches nothing 
   CHECK(sweep.finish().code == 128 + SIGKILL);
   CHECK(is_running(neighbour.leader));
   CHECK(is_running(escaped_from(neighbour)));
+}
+
+TEST_CASE("a sweep runs through a bundled loader") {
+  const Workspace workspace;
+  const std::string script = R"(mkdir bin
+      cp -L $(ldd "$1/infersweep" | grep -o '/[^ ]*/ld-linux[^ ]*' | head -n 1) bin/ld.so
+      printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$PWD/bin/ld.so" "$1/infersweep" > bin/infersweep
+      chmod +x bin/infersweep && ln -s "$1/infersweep-engine" bin && ln -s "$1/../share" .)";
+  REQUIRE(workspace.run({"sh", "-ec", script, "sh", program_folder()}).code == 0);
+  Arguments command = workspace.sweep_command({{}});
+  command.front() = workspace.folder / "bin/infersweep";
+  const Finished finished = workspace.run(command);
+  INFO(finished.errors);
+  CHECK(finished.code == 0);
 }
 
 TEST_CASE("an engine that cannot start is named") {

@@ -177,6 +177,11 @@ TEST_CASE("a sweep runs the eval of a marked row and a miss fails the job") {
   CHECK(rows.at(3)["status"].string() == "ok");
   CHECK(rows.at(3)["eval_status"].string() == "skipped");
   check_contains(rows.at(3)["reason"].string(), "synthetic weights");
+
+  const std::string page = exam.run({"infersweep", "recipe", "--config-keys", "tiny"}).output;
+  check_contains(page, "| 16 | gsm8k | 0.0000 ± 0.0000 | 0.0000 | 2 | passed |");
+  CHECK(exam.run({"infersweep", "rerun", "--config-keys", "tiny"}).code == 0);
+  CHECK(exam.rows().at(4)["n_eff"].text() == "2");
 }
 
 }  // namespace
