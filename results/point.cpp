@@ -71,6 +71,11 @@ double Point::gpus() const {
   return 1.0 * topology.tp * topology.pp * topology.pcp_size;
 }
 
+std::string Point::range_ratio_text() const {
+  const std::string ratio = fmt::format("{}", range_ratio);
+  return ratio.find_first_of(".e") == std::string::npos ? ratio + ".0" : ratio;
+}
+
 std::string read_model_prefix(const Fields& row) {
   const std::string_view prefix =
       row.text_or("infmax_model_prefix", row.text_or("model_prefix", ""));
@@ -137,9 +142,7 @@ std::string identity_of(const Point& point) {
     write_sizes(out, "", point.topology);
   }
   out.add_text("weights", point.weights);
-  const std::string ratio = fmt::format("{}", point.range_ratio);
-  const bool looks_whole = ratio.find_first_of(".e") == std::string::npos;
-  out.add_json("random_range_ratio", looks_whole ? ratio + ".0" : ratio);
+  out.add_json("random_range_ratio", point.range_ratio_text());
   if (!point.workload.empty()) {
     out.add_json("workload", point.workload);
   }

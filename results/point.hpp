@@ -31,6 +31,9 @@ struct Point {
 
   /// Those that do work.
   [[nodiscard]] double gpus() const;
+
+  /// "0.8", "1.0"
+  [[nodiscard]] std::string range_ratio_text() const;
 };
 
 /// As the row gives it, or else from the served model's name.

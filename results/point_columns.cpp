@@ -51,7 +51,7 @@ std::string hardware_label(const Point& point) {
 std::string workload_label(const Point& point) {
   std::string text = fmt::format("{}/{}", point.lengths.input, point.lengths.output);
   if (point.range_ratio != usual_range_ratio) {
-    text += fmt::format(" range_ratio={}", point.range_ratio);
+    text += " range_ratio=" + point.range_ratio_text();
   }
   if (!point.workload.empty()) {
     const JsonField workload = JsonField::parse(point.workload, "a stored workload");
