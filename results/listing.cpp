@@ -10,7 +10,6 @@
 #include "base/utf8.hpp"
 #include "results/metrics.hpp"
 #include "results/point_columns.hpp"
-#include "results/table.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -75,32 +74,41 @@ std::vector<std::string> table_row(const Sample& sample, const Point& point) {
 
 }  // namespace
 
-std::string list_as_table(std::span<const Sample> samples) {
-  const bool several_runs = !samples.empty() && samples.front().run != samples.back().run;
-  Table table{.columns = point_columns()};
+SampleTable::SampleTable(bool names_runs)
+    : names_runs_(names_runs), table_{.columns = point_columns()} {
   for (const ShownMetric& metric : shown_metrics) {
-    table.columns.push_back({metric.title, true});
+    table_.columns.push_back({metric.title, true});
   }
-  table.columns.push_back({"Status"});
-  if (several_runs) {
-    table.columns.insert(table.columns.begin(), {"Run"});
+  table_.columns.push_back({"Status"});
+  if (names_runs_) {
+    table_.columns.insert(table_.columns.begin(), {"Run"});
   }
+}
 
-  std::string reasons;
-  for (const Sample& sample : samples) {
-    const Point point = read_point(sample.identity);
-    std::vector<std::string>& cells = table.rows.emplace_back(table_row(sample, point));
-    if (several_runs) {
-      cells.insert(cells.begin(), sample.run);
-    }
-    if (!sample.reason.empty()) {
-      const std::string line =
-          fmt::format("{}{}: {}: {}", several_runs ? sample.run + ": " : "", describe_point(point),
-                      name_of(sample.status), sample.reason);
-      reasons += printable(line, 1000) + "\n";
-    }
+void SampleTable::add(const Sample& sample) {
+  const Point point = read_point(sample.identity);
+  std::vector<std::string>& cells = table_.rows.emplace_back(table_row(sample, point));
+  if (names_runs_) {
+    cells.insert(cells.begin(), sample.run);
   }
-  return render_text(table) + (reasons.empty() ? "" : "\n" + reasons);
+  if (!sample.reason.empty()) {
+    const std::string line =
+        fmt::format("{}{}: {}: {}", names_runs_ ? sample.run + ": " : "", describe_point(point),
+                    name_of(sample.status), sample.reason);
+    reasons_ += printable(line, 1000) + "\n";
+  }
+}
+
+std::string SampleTable::text() const {
+  return render_text(table_) + (reasons_.empty() ? "" : "\n" + reasons_);
+}
+
+std::string list_as_table(std::span<const Sample> samples) {
+  SampleTable table(!samples.empty() && samples.front().run != samples.back().run);
+  for (const Sample& sample : samples) {
+    table.add(sample);
+  }
+  return table.text();
 }
 
 std::string list_as_json(std::span<const Sample> samples) {

@@ -4,10 +4,25 @@
 #include <string>
 
 #include "results/sample.hpp"
+#include "results/table.hpp"
 
 namespace infersweep::results {
 
 /// For people: the main metrics, then the reason for each sample that has one.
+class SampleTable {
+ public:
+  explicit SampleTable(bool names_runs);
+
+  /// Keeps only what it shows.
+  void add(const Sample& sample);
+  [[nodiscard]] std::string text() const;
+
+ private:
+  bool names_runs_;
+  Table table_;
+  std::string reasons_;
+};
+
 std::string list_as_table(std::span<const Sample> samples);
 
 /// An array with the aggregate row of each sample, followed by our own keys.

@@ -56,7 +56,8 @@ void add_row_facts(Facts& facts, const Fields& row) {
 class Generaliser {
  public:
   explicit Generaliser(const Json& provenance)
-      : model_path_(plain(member(member(provenance, "job"), "model_path"))) {
+      : model_path_(plain(member(member(provenance, "job"), "model_path"))),
+        folder_(plain(member(member(provenance, "placement"), "folder"))) {
     if (model_path_.empty()) {
       model_path_ = plain(member(member(provenance, "engine"), "model"));
     }
@@ -68,12 +69,20 @@ class Generaliser {
       } else if (std::distance(flag, argv.end()) > 1) {
         ports_.insert(*std::next(flag));
       }
+      if (const std::string address = plain(member(process, "address"));
+          !address.empty() && address != "127.0.0.1") {
+        addresses_.insert(address);
+      }
     }
   }
 
-  std::string operator()(const std::string& word) const {
+  std::string operator()(std::string word) const {
     if (word.starts_with('/') && word == model_path_) {
       return "<model>";
+    }
+    word = folder_.empty() ? word : replace_all(word, folder_, "<folder>");
+    for (const std::string& address : addresses_) {
+      word = replace_all(word, address, "<host>");
     }
     constexpr const char* digits = "0123456789";
     std::string general;
@@ -94,7 +103,9 @@ class Generaliser {
   }
 
   std::string model_path_;
+  std::string folder_;
   std::set<std::string> ports_;
+  std::set<std::string, std::greater<>> addresses_;  ///< 10.0.0.12 comes before 10.0.0.1.
 };
 
 void add_process(Facts& facts, const Json& process, const Generaliser& general) {
@@ -118,10 +129,11 @@ void add_process(Facts& facts, const Json& process, const Generaliser& general) 
       value = "set";
     }
   }
-  if (const Json& environment = member(process, "environment"); environment.is_object()) {
-    const std::string variable_start = start + "$";
-    for (const auto& [variable, value] : environment.items()) {
-      facts[variable_start + variable] = general(plain(value));
+  for (const auto& [key, mark] : {std::pair("environment", "$"), std::pair("files", "file ")}) {
+    Facts members;
+    add_members(members, start + mark, member(process, key));
+    for (const auto& [fact, value] : members) {
+      facts[fact] = general(value);
     }
   }
 }
@@ -156,7 +168,8 @@ Facts facts_of(const Fields& aggregate, std::string_view provenance_json) {
   add_row_facts(facts, aggregate);
   if (provenance_json != "{}") {
     const Json provenance = parse_in_order(provenance_json, "stored provenance");
-    for (const char* key : {"infersweep", "infersweep_commit", "model_revision"}) {
+    for (const char* key :
+         {"infersweep", "infersweep_commit", "model_revision", "image_digest", "venv"}) {
       facts[key] = plain(member(provenance, key));
     }
     for (const char* group : {"machine", "engine", "load", "environment"}) {

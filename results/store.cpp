@@ -72,6 +72,18 @@ bool Store::begin_run(const Run& run, std::span<const PlannedPoint> plan) const 
   return true;
 }
 
+void Store::reopen_run(const Run& wanted, std::span<const PlannedPoint> plan) const {
+  sqlite::Transaction transaction(database_);
+  StoreWriter writer(database_);
+  const Run stored = run(wanted.name);
+  writer.update_run(stored, wanted);
+  for (const PlannedPoint& planned : plan) {
+    writer.add(stored.id, planned);
+  }
+  database_.change("UPDATE runs SET state = 'running', ended_at = NULL WHERE id = ?", {stored.id});
+  transaction.commit();
+}
+
 void Store::end_run(const std::string& name, std::string_view state) const {
   database_.change("UPDATE runs SET state = ?, ended_at = ? WHERE name = ?",
                    {state, format_utc(unix_seconds()), name});
@@ -143,6 +155,23 @@ std::vector<Brief> Store::briefs(const Run& run) const {
                  .status = status_named(row.text(4)),
                  .values = {row.optional_real(5), row.optional_real(6), row.optional_real(7)}};
   });
+}
+
+void Store::for_each_sample(const Run& run, const std::function<void(Sample)>& visit) const {
+  Statement query = sample_query(database_, "WHERE run_id = ? AND counts ORDER BY attempts.id");
+  for (query.bind({run.id}); query.step();) {
+    visit(read_sample(query));
+  }
+}
+
+std::map<std::string, int> Store::last_attempts(const Run& run) const {
+  Statement query(database_,
+                  "SELECT job_id, max(attempt) FROM attempts WHERE run_id = ? GROUP BY job_id");
+  std::map<std::string, int> attempts;
+  for (query.bind({run.id}); query.step();) {
+    attempts[query.text(0)] = static_cast<int>(query.integer(1));
+  }
+  return attempts;
 }
 
 void Store::for_each_attempt(const Run& run, const std::function<void(Sample)>& visit) const {

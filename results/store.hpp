@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -45,6 +46,10 @@ class Store {
   /// False if the name is taken.
   [[nodiscard]] bool begin_run(const Run& run, std::span<const PlannedPoint> plan = {}) const;
 
+  /// Marks a run as running again, and adds to its plan. Throws if it is of another branch or
+  /// commit.
+  void reopen_run(const Run& wanted, std::span<const PlannedPoint> plan) const;
+
   /// `state` is "finished" or "interrupted". A run that never gets here stays "running".
   void end_run(const std::string& name, std::string_view state) const;
 
@@ -63,6 +68,12 @@ class Store {
   [[nodiscard]] std::vector<Sample> samples(const std::optional<std::string>& name) const;
   [[nodiscard]] std::vector<Sample> samples_with(std::span<const std::int64_t> ids) const;
   [[nodiscard]] std::vector<Brief> briefs(const Run& run) const;
+
+  /// As samples(), but holding only one at a time.
+  void for_each_sample(const Run& run, const std::function<void(Sample)>& visit) const;
+
+  /// The number of each job's last attempt, by its id.
+  [[nodiscard]] std::map<std::string, int> last_attempts(const Run& run) const;
 
   /// Also those that a later attempt has replaced.
   void for_each_attempt(const Run& run, const std::function<void(Sample)>& visit) const;

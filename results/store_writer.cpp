@@ -46,11 +46,14 @@ StoreWriter::StoreWriter(const sqlite::Database& database)
           " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
       choose_attempt_(
           database,
-          "WITH tries AS MATERIALIZED (SELECT attempts.id, status, attempt, started_at"
+          "WITH tries AS MATERIALIZED (SELECT attempts.id, status, attempt, started_at,"
+          "  json_extract(provenance, '$.resume_hash') AS hash"
           "  FROM attempts INDEXED BY attempts_by_job JOIN points ON points.id = point_id"
           "  WHERE run_id = ? AND job_id = ? AND job_id != '' AND key = ?)"
-          " UPDATE attempts SET counts = id = (SELECT id FROM tries ORDER BY status = 'ok' DESC,"
-          "  status = 'invalid' DESC, attempt DESC, started_at DESC, id DESC LIMIT 1)"
+          " UPDATE attempts SET counts = id = (SELECT id FROM tries ORDER BY"
+          "  hash IS (SELECT hash FROM tries ORDER BY attempt DESC, started_at DESC LIMIT 1) DESC,"
+          "  status = 'ok' DESC, status = 'invalid' DESC, attempt DESC, started_at DESC, id DESC "
+          "LIMIT 1)"
           " WHERE id IN (SELECT id FROM tries)"),
       insert_request_(
           database,

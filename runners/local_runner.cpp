@@ -1,78 +1,200 @@
-#include "runners/local_runner.hpp"
+#include <algorithm>
+#include <fstream>
 
-#include <deque>
-
-#include "base/ports.hpp"
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/machine.hpp"
+#include "base/process.hpp"
 #include "base/strings.hpp"
-#include "base/supervisor.hpp"
+#include "runners/containers/images.hpp"
+#include "runners/devices/reservation.hpp"
+#include "runners/devices/watch.hpp"
+#include "runners/launch/placement.hpp"
+#include "runners/runner.hpp"
 
 namespace infersweep::runners {
 namespace {
 
-plan::Endpoints assign_endpoints(const plan::LaunchPlan& plan) {
-  const std::vector<int> ports = free_loopback_ports(static_cast<int>(plan.processes.size()));
-  plan::Endpoints endpoints;
-  for (std::size_t index = 0; index < ports.size(); ++index) {
-    endpoints[plan.processes[index].name] = {"127.0.0.1", ports[index]};
+/// The threads of one core stand together, so that two jobs do not share it.
+std::vector<int> cpus_by_core() {
+  std::vector<int> cpus = allowed_cpus();
+  std::map<int, int> first_sibling;
+  for (const int cpu : cpus) {
+    int first = cpu;
+    std::ifstream siblings(
+        sysfs_folder() /
+        fmt::format("devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+    first_sibling[cpu] = siblings >> first ? first : cpu;
   }
-  return endpoints;
+  std::ranges::stable_sort(cpus, {}, [&](int cpu) { return first_sibling.at(cpu); });
+  return cpus;
 }
 
-Command command_for(const plan::PlannedProcess& process, const plan::Endpoints& endpoints,
-                    const std::filesystem::path& folder) {
-  Command command{.output = folder / (safe_file_name(process.name) + ".log")};
-  for (const plan::Text& argument : process.argv) {
-    command.argv.push_back(argument.resolve(endpoints));
+std::string user_of_gpu(const std::string& device, const Gpu& gpu) {
+  try {
+    const std::set<int> users = users_of(device, gpu);
+    return users.empty() ? "" : describe_process(*users.begin());
+  } catch (const std::runtime_error&) {
+    return "";  // The watch puts it in the result that nothing could be known.
   }
-  for (const auto& [name, value] : process.environment) {
-    command.environment[name] = value.resolve(endpoints);
-  }
-  return command;
 }
 
-class LocalDeployment : public Deployment {
+/// Measures all the cores at once, and keeps that for a moment.
+class CoreLoads {
  public:
-  LocalDeployment(const plan::LaunchPlan& plan, const std::filesystem::path& folder) {
-    const plan::Endpoints endpoints = assign_endpoints(plan);
-    for (const plan::PlannedProcess& process : plan.processes) {
-      started_.push_back(
-          {process.name, endpoints.at(process.name), command_for(process, endpoints, folder)});
-      running_.emplace_back(supervised(started_.back().command));
-    }
-  }
+  explicit CoreLoads(std::vector<int> cpus) : cpus_(std::move(cpus)) {}
 
-  LocalDeployment(const LocalDeployment&) = delete;
-  LocalDeployment& operator=(const LocalDeployment&) = delete;
-
-  /// All have their grace at once.
-  ~LocalDeployment() override {
-    for (Process& process : running_) {
-      process.cut_lifeline();
-    }
-  }
-
-  [[nodiscard]] const std::vector<StartedProcess>& processes() const override { return started_; }
-
-  std::optional<EndedProcess> find_ended(double seconds) override {
-    const double share = seconds / static_cast<double>(running_.size());
-    for (std::size_t index = 0; index < running_.size(); ++index) {
-      if (const auto status = running_[index].wait(share)) {
-        return EndedProcess{started_[index].name, *status, started_[index].command.output};
+  bool is_busy(int cpu) {
+    constexpr double sample_seconds = 0.2;
+    if (monotonic_seconds() > fresh_until_) {
+      for (const int each : cpus_) {
+        seconds_[each] = -busy_seconds({each});
       }
+      sleep_seconds(sample_seconds);
+      for (const int each : cpus_) {
+        seconds_[each] += busy_seconds({each});
+      }
+      fresh_until_ = monotonic_seconds() + sample_seconds;
     }
-    return std::nullopt;
+    return seconds_.at(cpu) > sample_seconds / 3;
   }
 
  private:
-  std::vector<StartedProcess> started_;
-  std::deque<Process> running_;  // A Process cannot move.
+  std::vector<int> cpus_;
+  std::map<int, double> seconds_;
+  double fresh_until_ = 0;
+};
+
+class LocalAllocation final : public Allocation {
+ public:
+  LocalAllocation(Reservation reservation, const Command& worker)
+      : reservation_(std::move(reservation)), log_(worker.output), worker_(worker) {}
+
+  std::optional<Ending> wait(double seconds) override {
+    const std::optional<ExitStatus> status = worker_.wait(seconds);
+    return status ? std::optional(Ending{"the worker " + status->describe()}) : std::nullopt;
+  }
+
+  void note_news(bool /*is_last*/) override {}
+
+  [[nodiscard]] fs::path log() const override { return log_; }
+
+ private:
+  Reservation reservation_;  ///< Outlives the worker.
+  fs::path log_;
+  Process worker_;
+};
+
+class LocalRunner final : public Runner {
+ public:
+  LocalRunner(Settings settings, int side_by_side)
+      : settings_(std::move(settings)), side_by_side_(side_by_side) {
+    if (settings_.uses_gpus()) {
+      gpus_ = visible_gpus(settings_.device);
+    }
+  }
+
+  void check(const plan::LaunchPlan& plan) override {
+    const int gpus = gpus_for(plan, settings_).front();
+    if (gpus_ && gpus > std::ssize(*gpus_)) {
+      fail("it needs {}, and this machine shows {}", count_of(gpus, "GPU"), gpus_->size());
+    }
+    if (!settings_.uses_gpus() && settings_.cores > std::ssize(cpus_)) {
+      fail("it needs {} cores, and this machine allows {}", *settings_.cores, cpus_.size());
+    }
+    for (const plan::PlannedProcess& process : plan.processes) {
+      if (const std::string venv = settings_.venv_for(process.image);
+          !venv.empty() && !is_folder(venv + "/bin")) {
+        fail("{} is no virtual environment: it has no folder 'bin'", venv);
+      }
+      if (!settings_.container_image_for(process.image).empty() && !has_checked_runtime_) {
+        check_containers();
+      }
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<Allocation> start(const Request& request) const override {
+    Command worker{.argv = {own_program(), worker_argument, request.work_folder},
+                   .environment = {{launch_variable, request.work_folder.filename()}},
+                   .output = request.work_folder / "worker.log",
+                   .has_lifeline = true};
+    const double deadline = monotonic_seconds() + request.queue_seconds;
+    const auto on_wait = [&](const std::string& obstacle) {
+      if (monotonic_seconds() > deadline) {
+        fail("after {} of waiting, {}", format_duration(request.queue_seconds), obstacle);
+      }
+      request.on_wait(obstacle);
+    };
+    Reservation reservation =
+        settings_.uses_gpus()
+            ? reserve_gpus(gpus_for(request.plan, settings_).front(), on_wait, worker)
+            : reserve_cores(on_wait, worker);
+    return std::make_unique<LocalAllocation>(std::move(reservation), worker);
+  }
+
+ private:
+  using OnWait = std::function<void(const std::string&)>;
+
+  void check_containers() {
+    check_runtime(*settings_.container, true);
+    for (const Mount& mount : settings_.mounts) {
+      if (std::error_code hidden; !fs::exists(mount.source, hidden) && !hidden) {
+        fail("{} is to be mounted, and does not exist", mount.source);
+      }
+    }
+    has_checked_runtime_ = true;
+  }
+
+  /// The worker learns of its share as it would under Slurm, by what is visible to it.
+  Reservation reserve_gpus(int count, const OnWait& on_wait, Command& worker) const {
+    const std::vector<Gpu> gpus =
+        gpus_.value_or(assumed_gpus(settings_.gpus_per_node.value_or(count)));
+    std::vector<Candidate> candidates;
+    for (const Gpu& gpu : gpus) {
+      Candidate& candidate = candidates.emplace_back(Candidate{"GPU " + gpu.name()});
+      if (settings_.exclusive) {
+        candidate.find_user = [&] { return user_of_gpu(settings_.device, gpu); };
+      }
+    }
+    Reservation reservation = reserve(candidates, count, on_wait);
+    std::vector<Gpu> chosen(count);
+    std::ranges::transform(reservation.chosen, chosen.begin(),
+                           [&](std::size_t index) { return gpus[index]; });
+    worker.environment.merge(variables_showing(settings_.device, chosen));
+    return reservation;
+  }
+
+  Reservation reserve_cores(const OnWait& on_wait, Command& worker) const {
+    CoreLoads loads(cpus_);
+    std::vector<Candidate> candidates;
+    for (const int cpu : cpus_) {
+      Candidate& candidate = candidates.emplace_back(Candidate{fmt::format("core {}", cpu)});
+      if (settings_.exclusive) {
+        candidate.find_user = [&, cpu] { return loads.is_busy(cpu) ? "other processes" : ""; };
+      }
+    }
+    // Within a quota, a job that is alone may still move over all the cores.
+    const int share =
+        side_by_side_ == 1 ? static_cast<int>(cpus_.size()) : usable_cpus() / side_by_side_;
+    Reservation reservation =
+        reserve(candidates, settings_.cores.value_or(std::max(share, 1)), on_wait);
+    for (const std::size_t index : reservation.chosen) {
+      worker.cpus.push_back(cpus_[index]);
+    }
+    return reservation;
+  }
+
+  Settings settings_;
+  int side_by_side_;
+  std::optional<std::vector<Gpu>> gpus_;
+  std::vector<int> cpus_ = cpus_by_core();
+  bool has_checked_runtime_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Deployment> launch_locally(const plan::LaunchPlan& plan,
-                                           const std::filesystem::path& folder) {
-  return std::make_unique<LocalDeployment>(plan, folder);
+std::unique_ptr<Runner> make_local_runner(Settings settings, int side_by_side) {
+  return std::make_unique<LocalRunner>(std::move(settings), side_by_side);
 }
 
 }  // namespace infersweep::runners

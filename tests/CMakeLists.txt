@@ -53,6 +53,12 @@ add_executable(infersweep-tests
   results/recipe_page_test.cpp
   results/significance_test.cpp
   results/store_test.cpp
+  runners/container_test.cpp
+  runners/devices_test.cpp
+  runners/policy_test.cpp
+  runners/site_test.cpp
+  slurm/running_test.cpp
+  slurm/trouble_test.cpp
   text/hub_test.cpp
   text/tokenizer_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE

@@ -19,18 +19,14 @@ processes:
       --served-model-name: ${model}
       --host: ${server.host}
       --port: ${server.port}
-      --device: cpu
+      --device: ${device}
       --precision: ${precision}
       --max-model-len: ${total-length}
-      --max-num-seqs: ${conc}
+      --max-num-seqs: ${conc-ceiling}
     environment:
       # A key exported for some other server would lock the load generator out of this one.
       INFERSWEEP_API_KEY: ""
     overrides:
-      - when: {runner: cuda}
-        flags: {--device: cuda}
-      - when: {runner: hip}
-        flags: {--device: hip}
       - when: {weights: synthetic}
         flags: {--load-format: dummy}
       - when: {allow-long-context: true}

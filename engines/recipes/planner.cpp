@@ -9,6 +9,8 @@
 namespace infersweep::recipes {
 namespace {
 
+constexpr long max_gpus = 1 << 16;
+
 void check_support(const Recipe& recipe, const Variables& variables, const std::string& framework) {
   for (const auto& [name, allowed] : recipe.supports) {
     const std::string& value = look_up(variables, name);
@@ -52,7 +54,7 @@ plan::PlannedProcess plan_process(const ProcessRecipe& recipe, const Variables& 
   const auto fill = [&](std::string_view pattern) {
     return fill_template(pattern, variables, process_names);
   };
-  plan::PlannedProcess process{.name = recipe.name};
+  plan::PlannedProcess process{.name = recipe.name, .node = recipe.node};
   for (const std::string& word : recipe.command) {
     process.argv.push_back(fill(word));
   }
@@ -69,19 +71,30 @@ plan::PlannedProcess plan_process(const ProcessRecipe& recipe, const Variables& 
   for (const auto& [name, value] : settings.environment) {
     process.environment[name] = fill(value);
   }
+  for (const auto& [name, contents] : recipe.files) {
+    process.files[name] = fill(contents);
+  }
+  if (!recipe.gpus.empty()) {
+    const std::string gpus = fill(recipe.gpus).symbolic();
+    const std::int64_t count = parse_integer(gpus).value_or(-1);
+    if (count < 0 || count > max_gpus) {
+      fail("the process '{}' asks for '{}' GPUs, which is no count", recipe.name, gpus);
+    }
+    process.gpus = static_cast<int>(count);
+  }
   return process;
 }
 
 }  // namespace
 
 plan::LaunchPlan plan_launch(const matrix::Job& job, const Recipe& recipe,
-                             const std::filesystem::path& program_folder) {
-  const Variables variables = variables_of(job, program_folder);
+                             const Surroundings& surroundings) {
+  const Variables variables = variables_of(job, surroundings);
   check_support(recipe, variables, job.setup.framework);
-  plan::LaunchPlan plan;
+  plan::LaunchPlan plan{.devices = static_cast<int>(std::min(job.topology.devices(), max_gpus))};
   for (const ProcessRecipe& process : recipe.processes) {
     plan.processes.push_back(plan_process(process, variables, recipe.process_names()));
-    plan.processes.back().image = job.setup.image;
+    plan.processes.back().image = process.image.value_or(job.setup.image);
   }
   return plan;
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
 #include "matrix/job.hpp"
 #include "plan/launch_plan.hpp"
 #include "recipes/recipe.hpp"
@@ -9,8 +7,7 @@
 namespace infersweep::recipes {
 
 /// A pure function. Throws if the job asks for something that the engine does not support.
-/// `program_folder` holds our own executables.
 plan::LaunchPlan plan_launch(const matrix::Job& job, const Recipe& recipe,
-                             const std::filesystem::path& program_folder);
+                             const Surroundings& surroundings);
 
 }  // namespace infersweep::recipes

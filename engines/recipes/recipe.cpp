@@ -1,5 +1,8 @@
 #include "recipes/recipe.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "base/error.hpp"
 #include "base/strings.hpp"
 #include "matrix/schema.hpp"
@@ -23,7 +26,9 @@ matrix::schema::ShapePointer recipe_shape() {
   const ShapePointer process =
       record("a process", {required("command", list_of(scalar())), optional("flags", settings),
                            optional("environment", settings),
-                           optional("overrides", possibly_empty_list_of(layer))});
+                           optional("overrides", possibly_empty_list_of(layer)),
+                           optional("files", settings), optional("node", integer(0, max_nodes - 1)),
+                           optional("gpus", text()), optional("image", scalar())});
   const ShapePointer service =
       record("the service", {required("process", text()), required("health-path", text()),
                              optional("describe-path", text())});
@@ -52,6 +57,13 @@ class RecipeReader {
     for (const YamlMember& process : root_["processes"].members) {
       recipe.processes.push_back(read_process(process));
     }
+    for (std::size_t index = 0; index < recipe.processes.size(); ++index) {
+      const int node = recipe.processes[index].node;
+      if (node > 0 && std::ranges::count(recipe.processes, node - 1, &ProcessRecipe::node) == 0) {
+        problems_.add(root_["processes"].members[index].value->line_of("node"),
+                      fmt::format("nodes count from 0, and nothing runs on node {}", node - 1));
+      }
+    }
     return recipe;
   }
 
@@ -79,6 +91,17 @@ class RecipeReader {
     }
     for (const YamlPointer& layer : node["overrides"].items) {
       process.layers.push_back(read_layer(*layer));
+    }
+    for (const YamlMember& file : node["files"].members) {
+      if (file.key != safe_file_name(file.key) || !file_names_.insert(file.key).second) {
+        problems_.add(file.line, "a file needs a plain name that no other file has");
+      }
+      process.files[file.key] = read_template(*file.value);
+    }
+    process.node = static_cast<int>(node["node"].integer().value_or(0));
+    process.gpus = read_template(node["gpus"]);
+    if (node.find("image") != nullptr) {
+      process.image = node["image"].text;
     }
     return process;
   }
@@ -133,6 +156,7 @@ class RecipeReader {
   const YamlNode& root_;
   Problems& problems_;
   std::vector<std::string> process_names_;
+  std::set<std::string> file_names_;
   Variables blank_ = variables_of({}, {});
 };
 

@@ -2,12 +2,15 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "recipes/variables.hpp"
 
 namespace infersweep::recipes {
+
+inline constexpr int max_nodes = 256;
 
 struct Flag {
   enum class Form { with_value, bare, removed };
@@ -28,6 +31,10 @@ struct ProcessRecipe {
   std::string name;
   std::vector<std::string> command;  ///< Templates.
   std::vector<Layer> layers;
+  std::map<std::string, std::string> files;  ///< Templates.
+  int node = 0;
+  std::string gpus;                  ///< A template. Empty means the job's.
+  std::optional<std::string> image;  ///< In place of the entry's. Empty means none.
 };
 
 /// The OpenAI-compatible server that takes the load.

@@ -15,6 +15,9 @@ Part literal(std::string_view text) {
 
 Part reference(const std::string& name, const Variables& variables,
                const std::vector<std::string>& process_names) {
+  if (name == "folder") {
+    return {Part::Kind::folder};
+  }
   for (const std::string& process : process_names) {
     if (name == process + ".host") {
       return {Part::Kind::host, process};

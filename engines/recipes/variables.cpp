@@ -1,5 +1,8 @@
 #include "recipes/variables.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "matrix/load_block.hpp"
 
 namespace infersweep::recipes {
@@ -11,12 +14,15 @@ const char* word(bool value) {
 
 }  // namespace
 
-Variables variables_of(const matrix::Job& job, const std::filesystem::path& program_folder) {
+Variables variables_of(const matrix::Job& job, const Surroundings& surroundings) {
   const matrix::Setup& setup = job.setup;
   const matrix::Topology& topology = job.topology;
   const int prefix_length = matrix::load_options_of(job).prefix_length;
   return {
-      {"bin", program_folder.string()},
+      {"bin", surroundings.program_folder},
+      {"device", surroundings.device},
+      {"interface", surroundings.interface},
+      {"rdma-devices", surroundings.rdma_devices},
       {"model", setup.model},
       {"model-path", setup.model_path},
       {"model-prefix", setup.model_prefix},
@@ -33,10 +39,12 @@ Variables variables_of(const matrix::Job& job, const std::filesystem::path& prog
       {"dp-attn", word(topology.dp_attention)},
       {"spec-decoding", topology.spec_decoding},
       {"router", topology.router ? topology.router->name : "none"},
+      {"devices", std::to_string(topology.devices())},
       {"isl", std::to_string(job.lengths.input)},
       {"osl", std::to_string(job.lengths.output)},
       {"total-length", std::to_string(prefix_length + job.lengths.input + job.lengths.output)},
       {"conc", std::to_string(job.concurrency)},
+      {"conc-ceiling", std::to_string(std::bit_ceil<unsigned>(std::max(job.concurrency, 64)))},
   };
 }
 

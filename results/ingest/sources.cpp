@@ -31,9 +31,9 @@ void walk(const fs::path& folder, const fs::path& destination, std::vector<Sourc
     const std::string name = entry.filename();
     const std::string ending = to_lower(entry.extension().string());
     const bool is_database = ending == ".db" || ending.starts_with(".sqlite");
-    // A job's own result has its eval's scores already.
-    const bool is_job_eval = name == "eval" && is_file(folder / job_result_file);
-    if (name.starts_with('.') || is_job_eval || is_same_file(entry, destination)) {
+    // A job's own result has its eval's scores already, and its files are its engine's.
+    const bool is_jobs_own = is_among(name, {"eval", "files"}) && is_file(folder / job_result_file);
+    if (name.starts_with('.') || is_jobs_own || is_same_file(entry, destination)) {
       continue;
     }
     if (fs::is_directory(fs::symlink_status(entry))) {

@@ -29,6 +29,7 @@ constexpr std::array pins = {Pin{"Model", "model", true},
                              Pin{"Model revision", "model_revision", true},
                              Pin{"Image", "image", true},
                              Pin{"Image digest", "image_digest", true},
+                             Pin{"Virtual environment", "venv", false},
                              Pin{"Recipe fingerprint", "recipe_fingerprint", false},
                              Pin{"Router", "router", false},
                              Pin{"KV transfer", "kv_p2p_transfer", false},
@@ -47,11 +48,11 @@ constexpr std::array pins = {Pin{"Model", "model", true},
 Facts pinned_facts(const Sample& sample) {
   Facts facts = results::facts_of(sample);
   const std::string image = facts["image"];
-  if (facts.contains("infersweep")) {
+  if (facts.contains("infersweep") && !facts.contains("image_digest")) {
     facts["image"] = image.empty() ? "none" : image + " (only a label)";
     facts["image_digest"] = "none: it ran outside any container";
   } else if (const std::size_t mark = image.find("@sha256:"); mark != std::string::npos) {
-    facts["image_digest"] = image.substr(mark + 1);
+    facts.try_emplace("image_digest", image.substr(mark + 1));
   }
   if (facts["engine.model"].starts_with('/')) {
     facts.try_emplace("model_revision", "none: it is the folder " + facts["engine.model"]);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,21 +19,25 @@ struct Endpoint {
 /// By the name of the process.
 using Endpoints = std::map<std::string, Endpoint>;
 
-/// Text with gaps for endpoints. The gaps are parts of their own, so nothing that a user wrote in
-/// a config can be taken for one.
+/// Text with gaps for endpoints and for the launch's folder. The gaps are parts of their own, so
+/// nothing that a user wrote in a config can be taken for one.
 struct Text {
   struct Part {
-    enum class Kind { literal, host, port };
+    enum class Kind { literal, host, port, folder };
 
     Kind kind = Kind::literal;
     std::string value;     ///< The text itself, or the name of a process.
     std::string variable;  ///< That a literal is the value of, if any.
+
+    /// What a gap stands for: "server.port", "folder".
+    [[nodiscard]] std::string gap_name() const;
   };
 
   std::vector<Part> parts;
 
   [[nodiscard]] bool empty() const;
-  [[nodiscard]] std::string resolve(const Endpoints& endpoints) const;
+  [[nodiscard]] std::string resolve(const Endpoints& endpoints,
+                                    const std::string& folder = "") const;
 
   /// With gaps written as "<server.port>".
   [[nodiscard]] std::string symbolic() const;
@@ -42,14 +48,24 @@ struct PlannedProcess {
   std::string image;  ///< Empty for none.
   std::vector<Text> argv;
   std::map<std::string, Text> environment;
+  std::map<std::string, Text> files;  ///< By their names in the launch's folder.
+  int node = 0;
+
+  /// GPUs of its own. With nothing, it shares the plan's `devices` with the like on its node.
+  std::optional<int> gpus;
 };
 
 /// All that a runner knows of a job.
 struct LaunchPlan {
   std::vector<PlannedProcess> processes;
+  int devices = 1;
+
+  [[nodiscard]] int nodes() const;
 };
 
-/// Each process's image, argv and environment, quoted so that a shell would read them back.
-std::string describe(const LaunchPlan& plan);
+/// Each process's image, argv, environment and files, quoted so that a shell would read them back.
+/// `home_of` tells what a process with some image really runs in, if anything.
+std::string describe(const LaunchPlan& plan,
+                     const std::function<std::string(const std::string&)>& home_of);
 
 }  // namespace infersweep::plan

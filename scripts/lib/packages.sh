@@ -13,6 +13,11 @@
   test_packages=(
     libboost-context-dev\|libboost-context1.81-dev libcatch2-dev\|catch2 librapidcheck-dev python3-venv
     chromium\|chromium-browser chromium-driver\|chromium-chromedriver fonts-dejavu-core git
+    procps
+  )
+  # For the tests that need root.
+  cluster_packages=(
+    slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge iproute2 nginx-light podman runc
   )
   hip_packages=(
     clang-22\|clang-21\|clang-20 lld-22\|lld-21\|lld-20 llvm-22\|llvm-21\|llvm-20 libamdhip64-dev

@@ -1,11 +1,12 @@
 infersweep_component(base
   SOURCES
-    clock.cpp error.cpp files.cpp http_client.cpp interrupt.cpp json.cpp json_records.cpp
-    machine.cpp mapped_memory.cpp poller.cpp ports.cpp process.cpp process_table.cpp
-    python_json.cpp secrets.cpp shared_library.cpp statistics.cpp status_line.cpp strings.cpp
-    supervisor.cpp tcp.cpp thread_pool.cpp url.cpp utf8.cpp version.cpp
+    clock.cpp error.cpp file_lock.cpp files.cpp http_client.cpp interrupt.cpp json.cpp
+    json_records.cpp machine.cpp mapped_memory.cpp network.cpp poller.cpp process.cpp
+    process_table.cpp python_json.cpp secrets.cpp sha256.cpp shared_library.cpp standard_input.cpp
+    statistics.cpp status_line.cpp strings.cpp supervisor.cpp tcp.cpp thread_pool.cpp url.cpp
+    utf8.cpp version.cpp
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE CURL::libcurl PkgConfig::UTF8PROC ${CMAKE_DL_LIBS})
+  PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::UTF8PROC ${CMAKE_DL_LIBS})
 
 # Also at configure time, so that the linters find the header before any build.
 set(commit_header ${CMAKE_CURRENT_BINARY_DIR}/source_commit.hpp)

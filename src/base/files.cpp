@@ -203,6 +203,30 @@ fs::path make_new_folder(const fs::path& path) {
   return candidate;
 }
 
+void make_private_folder(const fs::path& path) {
+  make_folder(path.parent_path());
+  if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+    fail_with_errno("cannot create the folder", path.string());
+  }
+}
+
+bool is_private_folder(const fs::path& path) {
+  struct stat status{};
+  return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
+}
+
+std::vector<fs::path> list_folder(const fs::path& path) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    entries.push_back(entry->path());
+  }
+  std::ranges::sort(entries);
+  return entries;
+}
+
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);

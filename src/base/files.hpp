@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace infersweep {
 
@@ -72,6 +73,13 @@ void make_folder(const fs::path& path);
 
 /// Creates a folder that did not exist: `path`, or else `path`-2, `path`-3 and so on. Returns it.
 fs::path make_new_folder(const fs::path& path);
+
+/// One that only this user can enter, unless it exists or the file system has no permissions.
+void make_private_folder(const fs::path& path);
+bool is_private_folder(const fs::path& path);
+
+/// What a folder holds, sorted. Nothing if it cannot be listed.
+std::vector<fs::path> list_folder(const fs::path& path);
 
 /// False also when the path cannot be examined.
 bool is_folder(const fs::path& path);

@@ -90,7 +90,7 @@ CurlHandle make_curl_handle(const std::string& url) {
   curl_easy_setopt(handle.get(), CURLOPT_USERAGENT,
                    fmt::format("infersweep/{}", version()).c_str());
   // A site's http_proxy cannot reach our loopback, and would distort timings if it could.
-  if (const auto parsed = Url::parse(url); parsed && parsed->is_loopback()) {
+  if (const auto parsed = Url::parse(url); parsed && parsed->skips_proxy()) {
     curl_easy_setopt(handle.get(), CURLOPT_PROXY, "");
   }
   // libcurl itself reads none of the variables that sites set for a private authority.

@@ -12,7 +12,7 @@ namespace {
 std::atomic<bool> signal_arrived{false};
 
 void note_signal(int /*number*/) {
-  signal_arrived.store(true);
+  interrupt();
 }
 
 }  // namespace
@@ -30,6 +30,10 @@ void catch_interrupts() {
     sigaction(SIGHUP, &action, nullptr);
   }
   std::signal(SIGPIPE, SIG_IGN);
+}
+
+void interrupt() {
+  signal_arrived.store(true);
 }
 
 bool interrupted() {

@@ -6,6 +6,9 @@ namespace infersweep {
 /// stack unwinds and destructors end what we started. SIGPIPE is ignored for the same reason.
 void catch_interrupts();
 
+/// Acts as if one of them had arrived. Any thread may call it.
+void interrupt();
+
 bool interrupted();
 
 /// Throws Interrupted once one of those signals has arrived.

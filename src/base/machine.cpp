@@ -9,8 +9,10 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -142,6 +144,26 @@ int usable_cpus() {
   return std::max(static_cast<int>(count), 1);
 }
 
+double busy_seconds(const std::vector<int>& cpus) {
+  const std::string statistics = kernel_file("/proc/stat");
+  std::int64_t ticks = 0;
+  for (const int cpu : cpus) {
+    const std::string_view times = labelled_value(statistics, fmt::format("cpu{} ", cpu));
+    for (const std::size_t user_nice_or_system : {0, 1, 2}) {
+      ticks += number_in(times, user_nice_or_system).value_or(0);
+    }
+  }
+  return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
+std::int64_t memory_kills() {
+  return number_in(labelled_value(kernel_file("/proc/vmstat"), "oom_kill ")).value_or(0);
+}
+
+fs::path sysfs_folder() {
+  return environment_variable("INFERSWEEP_SYSFS").value_or("/sys");
+}
+
 std::uint64_t available_memory() {
   std::int64_t bytes = std::numeric_limits<std::int64_t>::max();
   if (const auto kib = number_in(labelled_value(kernel_file("/proc/meminfo"), "MemAvailable"))) {
@@ -194,8 +216,26 @@ std::string operating_system() {
   return fmt::format("{} {} {}", names.sysname, names.release, names.machine);
 }
 
+std::string gpu_driver() {
+  std::vector<std::string> drivers;
+  for (const char* module : {"nvidia", "amdgpu"}) {
+    if (const std::string version = kernel_file(fs::path("/sys/module") / module / "version");
+        !version.empty()) {
+      drivers.push_back(fmt::format("{} {}", module, last_line(version)));
+    }
+  }
+  return join(drivers, ", ");
+}
+
 fs::path program_folder() {
   return fs::read_symlink("/proc/self/exe").parent_path();
+}
+
+/// /proc/self/exe holds even if the program's file is replaced meanwhile. But a bundle may run us
+/// through a loader of its own, which that path then names, beside a script that does it again.
+std::string own_program() {
+  const bool was_run_through_loader = getauxval(AT_BASE) == 0;
+  return was_run_through_loader ? program_folder() / "infersweep" : "/proc/self/exe";
 }
 
 fs::path data_folder() {

@@ -20,6 +20,15 @@ int usable_cpus();
 /// The numbers of the CPUs in its affinity mask.
 std::vector<int> allowed_cpus();
 
+/// CPU time that all processes have used on these CPUs since the machine started.
+double busy_seconds(const std::vector<int>& cpus);
+
+/// How many processes the kernel has killed for want of memory since the machine started.
+std::int64_t memory_kills();
+
+/// Where the kernel shows devices: /sys, unless INFERSWEEP_SYSFS names a stand-in.
+std::filesystem::path sysfs_folder();
+
 /// Bytes that this process can still take without swapping or passing its cgroup's limit.
 std::uint64_t available_memory();
 
@@ -40,8 +49,14 @@ std::string cpu_name();
 std::string host_name();
 std::string operating_system();
 
+/// "nvidia 570.86", or "" with none loaded.
+std::string gpu_driver();
+
 /// The folder that holds the running program.
 std::filesystem::path program_folder();
+
+/// A path by which this process can start the program that it runs.
+std::string own_program();
 
 /// The folder of the recipes and other data that come with the program.
 std::filesystem::path data_folder();

@@ -7,7 +7,10 @@
 #include <cstring>
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,15 +28,41 @@ namespace {
 
 constexpr double poll_seconds = 0.005;
 
-std::vector<std::string> merged_environment(std::map<std::string, std::string> additions) {
-  additions.merge(environment_variables());
-  return environment_entries(additions);
+std::vector<std::string> merged_environment(const Command& command) {
+  std::map<std::string, std::string> inherited = environment_variables();
+  for (const std::string& name : command.unset) {
+    inherited.erase(name);
+  }
+  std::map<std::string, std::string> variables = command.environment;
+  variables.merge(inherited);
+  return environment_entries(variables);
+}
+
+cpu_set_t set_of(const std::vector<int>& cpus) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int cpu : cpus) {
+    CPU_SET(cpu, &set);
+  }
+  return set;
+}
+
+/// Returns at once when the child ends. Before Linux 5.3 it can only nap.
+void sleep_while_alive(int child, double seconds) {
+  pollfd ending{static_cast<int>(syscall(SYS_pidfd_open, child, 0)), POLLIN, 0};
+  if (ending.fd < 0) {
+    sleep_seconds(std::min(seconds, poll_seconds));
+    return;
+  }
+  poll(&ending, 1, static_cast<int>(std::clamp(seconds * 1000, 1.0, 1000.0)));
+  close(ending.fd);
 }
 
 struct ChildSetup {
   pid_t parent;  ///< With which the child dies. 0 for none.
   std::array<int, 3> standard_streams;
   const char* folder;
+  const cpu_set_t* cpus;  ///< May be null.
   char** argv;
   char** environment;
   int failure_pipe;  ///< Closes on exec, or carries errno.
@@ -51,10 +80,12 @@ struct ChildSetup {
   for (const int number : {SIGPIPE, SIGINT, SIGTERM}) {
     std::signal(number, SIG_DFL);
   }
+  unblock_signals();
   for (int stream = 0; stream < 3; ++stream) {
     dup2(setup.standard_streams[stream], stream);
   }
-  if (*setup.folder == '\0' || chdir(setup.folder) == 0) {
+  if ((*setup.folder == '\0' || chdir(setup.folder) == 0) &&
+      (setup.cpus == nullptr || sched_setaffinity(0, sizeof(cpu_set_t), setup.cpus) == 0)) {
     execvpe(setup.argv[0], setup.argv, setup.environment);
   }
   const int cause = errno;
@@ -94,7 +125,8 @@ Process::Process(const Command& command) {
     errors.emplace(command.errors.empty() ? command.output : command.errors, File::Mode::append);
   }
   std::vector<std::string> arguments = command.argv;
-  std::vector<std::string> variables = merged_environment(command.environment);
+  std::vector<std::string> variables = merged_environment(command);
+  const cpu_set_t cpus = set_of(command.cpus);
   std::vector<char*> argv = c_strings(arguments);
   std::vector<char*> environment = c_strings(variables);
   const std::string& program = command.argv.at(0);
@@ -111,6 +143,7 @@ Process::Process(const Command& command) {
                            output ? output->descriptor() : STDOUT_FILENO,
                            errors ? errors->descriptor() : STDERR_FILENO},
       .folder = command.folder.c_str(),
+      .cpus = command.cpus.empty() ? nullptr : &cpus,
       .argv = argv.data(),
       .environment = environment.data(),
       .failure_pipe = failure_pipe[1]};
@@ -151,7 +184,7 @@ std::optional<ExitStatus> Process::wait(double seconds) {
     } else if (monotonic_seconds() >= deadline) {
       break;
     } else {
-      sleep_seconds(poll_seconds);
+      sleep_while_alive(id_, deadline - monotonic_seconds());
     }
   }
   return status_;
@@ -161,6 +194,10 @@ void Process::signal(int number) const {
   if (!reaped_) {
     kill(id_, number);
   }
+}
+
+bool Process::send(std::string_view bytes) const {
+  return write(lifeline_, bytes.data(), bytes.size()) == std::ssize(bytes);
 }
 
 void Process::cut_lifeline() noexcept {
@@ -178,29 +215,60 @@ void Process::stop(double grace_seconds) noexcept {
   if (ends_by_itself_) {
     wait(default_grace_seconds + kill_wait_seconds + 1);
   }
-  kill(-id_, SIGTERM);
-  wait_for_group(id_, grace_seconds);
-  kill(-id_, SIGKILL);
-  wait_for_group(id_, kill_wait_seconds);
+  if (group_is_alive(id_)) {
+    kill(-id_, SIGTERM);
+    wait_for_group(id_, grace_seconds);
+    kill(-id_, SIGKILL);
+    wait_for_group(id_, kill_wait_seconds);
+  }
   wait(kill_wait_seconds);
   waitpid(id_, nullptr, WNOHANG);
   reaped_ = true;
 }
 
-std::string output_of(const std::vector<std::string>& argv, double seconds) {
+std::string Captured::describe() const {
+  const std::string last_words = printable(last_line(output + "\n" + errors), 400);
+  return (status ? status->describe() : "did not end in time") +
+         (last_words.empty() ? "" : ": " + last_words);
+}
+
+Captured capture(Command command, double seconds, const std::function<void()>& on_wait) {
   constexpr std::size_t limit = 128 << 20;
+  constexpr double turn_seconds = 0.1;
   const TemporaryFolder folder;
-  Process process({.argv = argv, .output = folder / "output", .errors = folder / "errors"});
-  const std::optional<ExitStatus> status = process.wait(seconds);
-  if (!status) {
+  command.output = folder / "output";
+  command.errors = folder / "errors";
+  const double deadline = monotonic_seconds() + seconds;
+  Process process(command);
+  while (!process.wait(turn_seconds) && monotonic_seconds() < deadline) {
+    if (on_wait) {
+      on_wait();
+    }
+  }
+  return {process.wait(), read_file(command.output, limit), read_tail(command.errors, limit)};
+}
+
+bool is_program(const std::string& name) {
+  const auto can_run = [](const fs::path& path) {
+    return is_file(path) && access(path.c_str(), X_OK) == 0;
+  };
+  if (contains(name, "/")) {
+    return can_run(name);
+  }
+  const std::string path = environment_variable("PATH").value_or("/bin:/usr/bin");
+  return std::ranges::any_of(split(path, ':'),
+                             [&](fs::path folder) { return can_run(folder /= name); });
+}
+
+std::string output_of(const std::vector<std::string>& argv, double seconds) {
+  Captured captured = capture({.argv = argv}, seconds);
+  if (!captured.status) {
     fail("{} did not end within {:g} s", argv.front(), seconds);
   }
-  std::string output = read_file(folder / "output", limit);
-  if (status->signal != 0 || status->code != 0) {
-    fail("{} {}: {}", argv.front(), status->describe(),
-         printable(last_line(output + read_tail(folder / "errors", limit))));
+  if (!captured.succeeded()) {
+    fail("{} {}", argv.front(), captured.describe());
   }
-  return output;
+  return std::move(captured.output);
 }
 
 }  // namespace infersweep

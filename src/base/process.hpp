@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -18,11 +19,16 @@ struct Command {
   /// Its standard input is a pipe that closes when it is to end or we die, and it then ends by
   /// itself.
   bool has_lifeline = false;
+
+  std::vector<std::string> unset;  ///< Variables of ours that it does not get.
+  std::vector<int> cpus;           ///< To which it is pinned. Empty means ours.
 };
 
 struct ExitStatus {
   int code = 0;    ///< Meaningful when `signal` is 0.
   int signal = 0;  ///< The signal that ended the process.
+
+  [[nodiscard]] bool succeeded() const { return code == 0 && signal == 0; }
 
   /// "exited with code 1", "was killed by signal 9 (Killed)"
   [[nodiscard]] std::string describe() const;
@@ -50,6 +56,9 @@ class Process {
   /// Signals the leader alone.
   void signal(int number) const;
 
+  /// Writes to its lifeline. Returns false if it no longer reads.
+  [[nodiscard]] bool send(std::string_view bytes) const;
+
   /// Tells it to end, if it has a lifeline, without waiting.
   void cut_lifeline() noexcept;
 
@@ -64,6 +73,24 @@ class Process {
   bool ends_by_itself_ = false;
   bool reaped_ = false;
 };
+
+struct Captured {
+  std::optional<ExitStatus> status;  ///< Nothing if its time ran out.
+  std::string output;
+  std::string errors;
+
+  [[nodiscard]] bool succeeded() const { return status && status->succeeded(); }
+
+  /// "exited with code 1: no such file", "did not end in time"
+  [[nodiscard]] std::string describe() const;
+};
+
+/// Runs a command for at most `seconds`. `on_wait` is called ten times a second, and may throw to
+/// end it. Throws if it cannot start.
+Captured capture(Command command, double seconds, const std::function<void()>& on_wait = {});
+
+/// Whether a name on the PATH, or a path, is a program that we may run.
+bool is_program(const std::string& name);
 
 /// What a command prints on standard output. Throws if it fails or takes longer than `seconds`.
 std::string output_of(const std::vector<std::string>& argv, double seconds);

@@ -1,10 +1,14 @@
 #include "base/process_table.hpp"
 
 #include <fstream>
-#include <sstream>
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include "base/files.hpp"
 #include "base/strings.hpp"
+#include "base/utf8.hpp"
 
 namespace infersweep {
 namespace {
@@ -17,6 +21,32 @@ bool has_other_threads(const fs::path& folder) {
          thread.increment(error) != fs::directory_iterator();
 }
 
+std::optional<LiveProcess> read_process(int id) {
+  // The line is "pid (name) state parent group ...", and the name may hold anything.
+  const fs::path folder = fmt::format("/proc/{}", id);
+  std::string line;
+  std::getline(std::ifstream(folder / "stat"), line, '\0');
+  const std::size_t name_start = line.find('(') + 1;
+  const std::size_t name_end = line.rfind(") ");
+  if (name_end == std::string::npos) {
+    return std::nullopt;
+  }
+  constexpr std::size_t first_time = 11;  // User and system ticks, its own and its children's.
+  constexpr std::size_t times = 4;
+  const auto fields = split(std::string_view(line).substr(name_end + 2), ' ');
+  if (fields.size() < first_time + times || (fields[0] == "Z" && !has_other_threads(folder))) {
+    return std::nullopt;
+  }
+  const auto number = [&](std::size_t field) { return parse_integer(fields[field]).value_or(0); };
+  std::int64_t ticks = 0;
+  for (std::size_t field = first_time; field < first_time + times; ++field) {
+    ticks += number(field);
+  }
+  return LiveProcess{id, static_cast<int>(number(1)), static_cast<int>(number(2)),
+                     line.substr(name_start, name_end - name_start),
+                     static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK))};
+}
+
 }  // namespace
 
 std::vector<LiveProcess> live_processes() {
@@ -25,21 +55,47 @@ std::vector<LiveProcess> live_processes() {
   for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
        entry.increment(error)) {
     const std::optional<std::int64_t> id = parse_integer(entry->path().filename().native());
-    if (!id) {
-      continue;
-    }
-    // The line is "pid (name) state parent group ...", and the name may hold anything.
-    std::string line;
-    std::getline(std::ifstream(entry->path() / "stat"), line, '\0');
-    std::istringstream fields(line.substr(line.rfind(')') + 1));
-    char state = 0;
-    LiveProcess process{.id = static_cast<int>(*id)};
-    if (fields >> state >> process.parent >> process.group &&
-        (state != 'Z' || has_other_threads(entry->path()))) {
-      processes.push_back(process);
+    if (auto process = id ? read_process(static_cast<int>(*id)) : std::nullopt) {
+      processes.push_back(std::move(*process));
     }
   }
   return processes;
+}
+
+std::set<int> family_of(std::set<int> roots, const std::vector<LiveProcess>& processes) {
+  for (std::size_t known = 0; known < roots.size();) {
+    known = roots.size();
+    for (const LiveProcess& process : processes) {
+      if (roots.contains(process.parent)) {
+        roots.insert(process.id);
+      }
+    }
+  }
+  return roots;
+}
+
+bool has_variable(int process, const std::string& entry) {
+  std::ifstream entries(fmt::format("/proc/{}/environ", process));
+  for (std::string each; std::getline(entries, each, '\0');) {
+    if (each == entry) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool shares_our_mounts(int process) {
+  std::error_code hidden;
+  return fs::equivalent(fmt::format("/proc/{}/ns/mnt", process), "/proc/self/ns/mnt", hidden);
+}
+
+std::string describe_process(int process) {
+  const std::optional<LiveProcess> known = read_process(process);
+  return fmt::format("process {}{}", process, known ? " (" + printable(known->name) + ")" : "");
+}
+
+void name_this_process(const char* name) {
+  prctl(PR_SET_NAME, name);
 }
 
 }  // namespace infersweep

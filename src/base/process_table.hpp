@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 namespace infersweep {
@@ -8,9 +10,26 @@ struct LiveProcess {
   int id = 0;
   int parent = 0;
   int group = 0;
+  std::string name;        ///< As `ps` shows it: at most 15 bytes.
+  double cpu_seconds = 0;  ///< With that of the children that it has waited for.
 };
 
 /// Every process that we can see, without those that have ended and wait to be reaped.
 std::vector<LiveProcess> live_processes();
+
+/// `roots` and all their descendants.
+std::set<int> family_of(std::set<int> roots, const std::vector<LiveProcess>& processes);
+
+/// Whether it was started with this "NAME=value". False if we may not look.
+bool has_variable(int process, const std::string& entry);
+
+/// False if it is in a container that we are not in, or if we may not look.
+bool shares_our_mounts(int process);
+
+/// "process 412 (python3)"
+std::string describe_process(int process);
+
+/// Sets the name by which `ps` and `pkill` know this process.
+void name_this_process(const char* name);
 
 }  // namespace infersweep

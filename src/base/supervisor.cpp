@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -25,6 +24,11 @@ namespace {
 /// the supervisor.
 constexpr std::string_view variable_prefix = "INFERSWEEP_SUPERVISED_";
 
+/// Holds one word of the command that cleans up.
+std::string clean_up_variable(std::size_t word) {
+  return fmt::format("INFERSWEEP_CLEAN_UP_{}", word);
+}
+
 constexpr int exit_cannot_start = 127;
 constexpr double poll_seconds = 0.002;
 
@@ -36,9 +40,7 @@ constexpr double orphan_grace_seconds = 0.2;
   if (getppid() != supervisor) {
     _exit(exit_failure);
   }
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
+  unblock_signals();
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 
   std::map<std::string, std::string> variables = environment_variables();
@@ -47,6 +49,9 @@ constexpr double orphan_grace_seconds = 0.2;
       variables.erase(name);
       variables[name.substr(variable_prefix.size())] = value;
     }
+  }
+  if (variables.contains("PATH")) {
+    setenv("PATH", variables["PATH"].c_str(), 1);  // execvpe searches ours, not the one it passes.
   }
   std::vector<std::string> entries = environment_entries(variables);
   execvpe(argv.front().c_str(), c_strings(argv).data(), c_strings(entries).data());
@@ -71,6 +76,18 @@ class Family {
       }
     }
     return ended == 0;
+  }
+
+  void end_leader(double grace_seconds) {
+    for (const int number : {SIGTERM, SIGKILL}) {
+      const double deadline = monotonic_seconds() + grace_seconds;
+      if (!leader_status_) {
+        kill(leader_, number);
+      }
+      while (reap() && !leader_status_ && monotonic_seconds() < deadline) {
+        sleep_seconds(poll_seconds);
+      }
+    }
   }
 
   /// Returns whether all have gone.
@@ -98,16 +115,7 @@ class Family {
 
  private:
   static std::set<pid_t> descendants() {
-    const std::vector<LiveProcess> processes = live_processes();
-    std::set<pid_t> family = {getpid()};
-    for (std::size_t known = 0; known < family.size();) {
-      known = family.size();
-      for (const LiveProcess& process : processes) {
-        if (family.contains(process.parent)) {
-          family.insert(process.id);
-        }
-      }
-    }
+    std::set<pid_t> family = family_of({getpid()}, live_processes());
     family.erase(getpid());
     return family;
   }
@@ -172,21 +180,38 @@ int end_like(int status) {
   return exit_failure;
 }
 
-/// /proc/self/exe holds even if the program's file is replaced meanwhile. But a bundle may run us
-/// through a loader of its own, which that path then names, beside a script that does it again.
-std::string own_program() {
-  const bool was_run_through_loader = getauxval(AT_BASE) == 0;
-  return was_run_through_loader ? program_folder() / "infersweep" : "/proc/self/exe";
+std::vector<std::string> clean_up_command() {
+  std::vector<std::string> argv;
+  const std::map<std::string, std::string> variables = environment_variables();
+  for (auto word = variables.find(clean_up_variable(0)); word != variables.end();
+       word = variables.find(clean_up_variable(argv.size()))) {
+    argv.push_back(word->second);
+  }
+  return argv;
+}
+
+/// The leader goes first, or it could make anew what has just been removed.
+void clean_up_after(Family& family, const std::vector<std::string>& argv) {
+  constexpr double deadline_seconds = 10;
+  family.end_leader(Process::default_grace_seconds);
+  try {
+    capture({.argv = argv}, deadline_seconds);
+  } catch (const Error& error) {
+    fmt::print(stderr, "{}\n", error.what());
+  }
 }
 
 }  // namespace
 
-Command supervised(const Command& command) {
+Command supervised(const Command& command, const Supervision& supervision) {
   Command wrapped = command;
-  wrapped.argv.insert(wrapped.argv.begin(), {own_program(), supervisor_argument});
+  wrapped.argv.insert(wrapped.argv.begin(), {supervision.program, supervisor_argument});
   wrapped.environment.clear();
   for (const auto& [name, value] : command.environment) {
     wrapped.environment[std::string(variable_prefix) + name] = value;
+  }
+  for (std::size_t word = 0; word < supervision.clean_up.size(); ++word) {
+    wrapped.environment[clean_up_variable(word)] = supervision.clean_up[word];
   }
   wrapped.has_lifeline = true;
   return wrapped;
@@ -196,7 +221,8 @@ int supervise(std::vector<std::string> argv) {
   if (argv.empty()) {
     fail<UsageError>("{} takes a command", supervisor_argument);
   }
-  prctl(PR_SET_NAME, "sweep-keeper");  // So that `pkill infersweep` leaves it to do its work.
+  name_this_process(supervisor_name);
+  dup2(STDOUT_FILENO, STDERR_FILENO);
   if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
     fail_with_errno("cannot adopt", "orphans");
   }
@@ -212,8 +238,11 @@ int supervise(std::vector<std::string> argv) {
 
   Family family(leader);
   keep_watch(family, signals);
+  if (const std::vector<std::string> clean_up = clean_up_command(); !clean_up.empty()) {
+    clean_up_after(family, clean_up);
+  }
   if (!family.end(family.leader_status() ? orphan_grace_seconds : Process::default_grace_seconds)) {
-    fail("some processes of {} have outlived SIGKILL", argv.front());
+    fail("some processes of {} {}", argv.front(), survivors_notice);
   }
   return end_like(family.leader_status().value_or(0));
 }

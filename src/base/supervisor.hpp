@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/machine.hpp"
 #include "base/process.hpp"
 
 namespace infersweep {
@@ -14,9 +15,22 @@ namespace infersweep {
 /// The first argument with which a program that launches under supervision must call supervise().
 inline constexpr const char* supervisor_argument = "supervise";
 
-/// `command` under a supervisor, which is this very program. The Process then ends as the command
-/// did, once no descendant is left.
-Command supervised(const Command& command);
+/// What `ps` calls a supervisor. `pkill infersweep` thus leaves it to do its work.
+inline constexpr const char* supervisor_name = "sweep-keeper";
+
+/// Ends the last line of a supervisor that had to give up.
+inline constexpr const char* survivors_notice = "have outlived SIGKILL";
+
+struct Supervision {
+  std::string program = own_program();
+
+  /// Runs once the command has ended, to remove what is no descendant, such as a container.
+  std::vector<std::string> clean_up;
+};
+
+/// `command` under a supervisor. The Process then ends as the command did, once no descendant is
+/// left. All that the command prints goes to standard output.
+Command supervised(const Command& command, const Supervision& supervision = {});
 
 /// The supervisor's own main function. Its lifeline is its standard input.
 int supervise(std::vector<std::string> argv);

@@ -4,6 +4,7 @@
 
 #include <curl/curl.h>
 
+#include "base/machine.hpp"
 #include "base/strings.hpp"
 
 namespace infersweep {
@@ -31,6 +32,21 @@ bool Url::is_loopback() const {
   const bool is_numeric = host.find_first_not_of("0123456789.") == std::string::npos;
   return host == "localhost" || host == "[::1]" || host == "0.0.0.0" ||
          (is_numeric && host.starts_with("127."));
+}
+
+bool Url::skips_proxy() const {
+  const std::string exempt = "," + environment_variable("no_proxy").value_or("") + ",";
+  return is_loopback() || contains(exempt, "," + host + ",");
+}
+
+std::string exempt_from_proxy(const std::string& host) {
+  const std::string before =
+      environment_variable("no_proxy").value_or(environment_variable("NO_PROXY").value_or(""));
+  std::string list = before.empty() ? host : before + "," + host;
+  for (const char* name : {"no_proxy", "NO_PROXY"}) {
+    setenv(name, before == "*" ? "*" : list.c_str(), 1);
+  }
+  return list;
 }
 
 }  // namespace infersweep

@@ -16,6 +16,12 @@ struct Url {
   bool has_user = false;
 
   [[nodiscard]] bool is_loopback() const;
+
+  /// Whether it is on loopback, or no_proxy names its very host.
+  [[nodiscard]] bool skips_proxy() const;
 };
+
+/// Adds a host to no_proxy, for this process and its children. Returns the whole list.
+std::string exempt_from_proxy(const std::string& host);
 
 }  // namespace infersweep

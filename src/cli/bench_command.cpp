@@ -66,13 +66,13 @@ fs::path result_path_of(const LoadOptions& options) {
   return path;
 }
 
-std::optional<power::SensorChoice> sensor_of(const LoadOptions& options) {
+std::unique_ptr<power::Meter> meter_of(const LoadOptions& options) {
   if (options.power_sensor.empty()) {
-    return std::nullopt;
+    return nullptr;
   }
-  return power::SensorChoice{options.power_sensor, options.power_devices.empty()
-                                                       ? std::vector<std::string>{"cpu"}
-                                                       : options.power_devices};
+  const std::vector<std::string>& devices = options.power_devices;
+  return std::make_unique<power::LocalMeter>(power::SensorChoice{
+      options.power_sensor, devices.empty() ? std::vector<std::string>{"cpu"} : devices});
 }
 
 Json result_of(const load::Point& point, const LoadOptions& options) {
@@ -122,7 +122,7 @@ int bench(const BenchFlags& flags) {
   load::PromptLedger ledger;
   load::Benchmark benchmark(options, model, ledger, prompt_seed_of(options));
   benchmark.warm_up(reporter("warm-up"));
-  const load::Point point = benchmark.measure(reporter("load"), sensor_of(options));
+  const load::Point point = benchmark.measure(reporter("load"), meter_of(options).get());
   status.erase();
 
   const Json raw = result_of(point, options);

@@ -9,6 +9,7 @@
 #include "eval/gsm8k.hpp"
 #include "matrix/evals.hpp"
 #include "matrix/inputs.hpp"
+#include "sweep/policy.hpp"
 
 namespace infersweep::cli {
 
@@ -17,6 +18,11 @@ inline constexpr const char* default_database = "infersweep.db";
 struct ConfigFlags {
   matrix::InputFiles files;
   std::vector<std::filesystem::path> recipe_folders;
+};
+
+struct ValidateFlags {
+  ConfigFlags configs;
+  std::filesystem::path site;
 };
 
 struct MatrixFlags {
@@ -40,7 +46,9 @@ struct SweepFlags {
   RunLabels labels;
   std::filesystem::path folder;  ///< Empty means sweeps/NAME.
   std::filesystem::path database = default_database;
-  double start_up_seconds = 3600;  ///< The engine may have to download its model.
+  std::filesystem::path site;  ///< Empty means the usual places.
+  std::optional<bool> exclusive;
+  sweep::Policy policy;
   bool dry_run = false;
 };
 
@@ -48,6 +56,7 @@ struct RunFlags {
   ConfigFlags configs;
   matrix::Filters filters;
   SweepFlags sweep;
+  std::filesystem::path report;  ///< Empty means none.
   int repeats = 1;
   eval::Gsm8kOptions eval;
   matrix::LoadSettings load;  ///< Goes before each entry's own.
@@ -127,6 +136,10 @@ struct RecipeFlags {
   std::filesystem::path output;
 };
 
+struct CleanFlags {
+  std::vector<std::filesystem::path> folders;
+};
+
 struct CollectFlags {
   std::filesystem::path folder;
   std::string name;
@@ -146,7 +159,7 @@ matrix::Evals evals_of(const Flags& flags) {
 
 // Each returns the program's exit code.
 
-int validate(const ConfigFlags& flags);
+int validate(const ValidateFlags& flags);
 int print_matrix(const MatrixFlags& flags);
 int print_schema();
 int run(const RunFlags& flags);
@@ -160,6 +173,7 @@ int ingest_results(const IngestFlags& flags);
 int write_report(const ReportFlags& flags);
 int write_recipe(const RecipeFlags& flags);
 int rerun(const RerunFlags& flags);
+int clean(const CleanFlags& flags);
 int doctor(const std::string& format);
 
 }  // namespace infersweep::cli

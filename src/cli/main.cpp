@@ -3,9 +3,9 @@
 #include <climits>
 
 #include "base/command_line.hpp"
-#include "base/supervisor.hpp"
 #include "cli/commands.hpp"
 #include "cli/flag_checks.hpp"
+#include "cli/helper_roles.hpp"
 #include "matrix/config_fields.hpp"
 
 namespace infersweep::cli {
@@ -13,6 +13,8 @@ namespace {
 
 constexpr int max_shots = 64;
 constexpr int max_repeats = 1000;
+constexpr int max_parallel = 256;
+constexpr int max_retries = 100;
 
 /// Owns each command's flags, and knows what to call with them.
 class Commands {
@@ -191,14 +193,41 @@ void add_run_labels(CLI::App& command, RunLabels& labels, const char* name_help)
       ->check(check_line);
 }
 
-void add_sweep_flags(CLI::App& command, SweepFlags& flags) {
-  add_run_labels(command, flags.labels, "The new run's name [a timestamp]");
-  command.add_option("--out", flags.folder, "The folder for logs and raw results [sweeps/NAME]");
-  add_database(command, flags.database);
+void add_site(CLI::App& command, std::filesystem::path& site) {
   command
-      .add_option("--startup-timeout", flags.start_up_seconds, "Seconds for a server to be ready")
+      .add_option("--site,--site-config,--site-file", site, "Says which runner serves each label")
+      ->check(check_line);
+}
+
+void add_policy(CLI::App& command, sweep::Policy& policy) {
+  command.add_flag("--resume", policy.resume, "Run only what the run lacks, or what has changed");
+  command.add_flag("--fresh-server", policy.fresh_server, "Give each point a server of its own");
+  add_number(command, "-j,--parallel,--jobs", policy.parallel,
+             "Launches at a time [1 here, max-jobs under Slurm]", 1, max_parallel);
+  add_number(command, "--retries", policy.retries, "Further attempts after a transient failure", 0,
+             max_retries)
+      ->capture_default_str();
+  command.add_flag("--canary", policy.canary, "Run the cheapest point first, and stop if it fails");
+  command.add_flag("--fail-fast", policy.fail_fast, "Stop at the first point that is not ok");
+  command
+      .add_option("--startup-timeout", policy.start_up_seconds, "Seconds for a server to be ready")
       ->check(check_timeout)
       ->capture_default_str();
+  command
+      .add_option("--queue-timeout", policy.queue_seconds, "Seconds to wait for devices or nodes")
+      ->check(check_timeout)
+      ->capture_default_str();
+}
+
+void add_sweep_flags(CLI::App& command, SweepFlags& flags) {
+  add_run_labels(command, flags.labels, "The run's name [a timestamp]");
+  command.add_option("--out", flags.folder, "The folder for logs and raw results [sweeps/NAME]");
+  add_database(command, flags.database);
+  add_site(command, flags.site);
+  command.add_flag_function(
+      "--exclusive,!--no-exclusive", [&flags](std::int64_t count) { flags.exclusive = count > 0; },
+      "Whether devices must be free of other users [yes, except this machine's cores]");
+  add_policy(command, flags.policy);
   command.add_flag("--dry-run", flags.dry_run, "Print each job's processes and run nothing");
 }
 
@@ -278,6 +307,8 @@ void add_run(CLI::App& app, Commands& commands) {
   add_entry_filters(command, flags.filters);
   add_bounds(command, flags.filters);
   add_sweep_flags(command, flags.sweep);
+  command.add_option("--report", flags.report, "Also write the run's report to this file")
+      ->check(check_line);
   add_settings(command, flags);
   add_recipe_folders(command, flags.configs.recipe_folders);
 }
@@ -285,8 +316,9 @@ void add_run(CLI::App& app, Commands& commands) {
 void add_validate(CLI::App& app, Commands& commands) {
   const auto [command, flags] = commands.add(
       app, {"validate", "Check master configs", "validate configs/cpu.yaml"}, validate);
-  add_input_files(command, flags.files, "files,--config-files");
-  add_recipe_folders(command, flags.recipe_folders);
+  add_input_files(command, flags.configs.files, "files,--config-files");
+  add_recipe_folders(command, flags.configs.recipe_folders);
+  add_site(command, flags.site);
 }
 
 Commands::Added<MatrixFlags> add_generator(CLI::App& matrix, Commands& commands,
@@ -447,6 +479,13 @@ void add_rerun(CLI::App& app, Commands& commands) {
   add_recipe_folders(command, flags.recipe_folders);
 }
 
+void add_clean(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(
+      app, {"clean", "End the Slurm jobs and containers that dead sweeps left", "clean sweeps"},
+      clean);
+  command.add_option("folders,--out", flags.folders, "Output folders, or folders above them [.]");
+}
+
 void add_doctor(CLI::App& app, Commands& commands) {
   const auto [command, format] = commands.add(
       app, {"doctor", "List devices, drivers and modules, and what is wrong with any", "doctor"},
@@ -456,8 +495,8 @@ void add_doctor(CLI::App& app, Commands& commands) {
 }
 
 int dispatch(int argc, char** argv) {
-  if (argc > 1 && std::string_view(argv[1]) == supervisor_argument) {
-    return supervise({argv + 2, argv + argc});
+  if (const std::optional<int> status = play_helper_role({argv + 1, argv + argc})) {
+    return *status;
   }
   CLI::App app("Benchmark sweeps for LLM inference.", "infersweep");
   Commands commands;
@@ -475,6 +514,7 @@ int dispatch(int argc, char** argv) {
   add_report(app, commands);
   add_recipe(app, commands);
   add_rerun(app, commands);
+  add_clean(app, commands);
   add_doctor(app, commands);
   const std::optional<int> status = parse_command_line(app, argc, argv);
   return status ? *status : commands.run_chosen();

@@ -4,6 +4,7 @@
 
 #include "matrix/expand.hpp"
 #include "recipes/recipe_book.hpp"
+#include "runners/site/site.hpp"
 
 namespace infersweep::cli {
 
@@ -14,6 +15,7 @@ void warn_about_fit(const std::vector<matrix::Row>& rows);
 
 /// Says on standard error, once for each cause, which jobs cannot run as written or will run in a
 /// way that their labels do not show. Returns the number that cannot run.
-std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes);
+std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
+                            const runners::Site& site);
 
 }  // namespace infersweep::cli

@@ -8,11 +8,12 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/machine.hpp"
+#include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "cli/stored_points.hpp"
 #include "cli/sweep_output.hpp"
 #include "results/point_columns.hpp"
-#include "sweep/job_run.hpp"
+#include "sweep/job_plan.hpp"
 #include "sweep/provenance.hpp"
 #include "sweep/stored_job.hpp"
 
@@ -38,12 +39,16 @@ class Remarks {
   std::set<std::string> said_;
 };
 
-Rerun prepare(const results::Sample& sample, const RerunFlags& flags, Remarks& remarks) {
+Rerun prepare(const results::Sample& sample, const RerunFlags& flags, const runners::Site& site,
+              Remarks& remarks) {
   Rerun rerun{sweep::stored_job_of(sample), recipes::RecipeBook(flags.recipe_folders)};
   matrix::Setup& setup = rerun.stored.job.setup;
   if (!flags.model_folder.empty()) {
     setup.model_path = fs::absolute(flags.model_folder);
     setup.revision.clear();
+  } else if (setup.model_path.starts_with('/') &&
+             site.settings_for(setup.runner).models.contains(setup.model)) {
+    setup.model_path = setup.model;  // Which this site's folder then replaces.
   }
   if (setup.model_path.starts_with('/') && !is_folder(setup.model_path)) {
     fail("there is no model folder {}; --model-path names another", setup.model_path);
@@ -62,7 +67,7 @@ Rerun prepare(const results::Sample& sample, const RerunFlags& flags, Remarks& r
       }
     }
   }
-  sweep::plan_job(rerun.stored.job, rerun.recipes);
+  sweep::plan_job(rerun.stored.job, rerun.recipes, site);
   return rerun;
 }
 
@@ -77,7 +82,7 @@ void tell_differences(const results::Sample& sample, Remarks& remarks) {
   }
   bool differs = false;
   for (const results::Difference& difference : results::differences_between(there, here)) {
-    if (difference.name != "model_revision") {
+    if (!is_among(difference.name, {"model_revision", "image_digest", "venv"})) {
       remarks.say("here, " + results::describe(difference));
       differs = true;
     }
@@ -103,12 +108,13 @@ std::vector<sweep::Task> tasks_of(const std::deque<Rerun>& reruns) {
 int rerun(const RerunFlags& flags) {
   const std::vector<results::Sample> stored =
       chosen_samples(results::Store::open(flags.sweep.database), flags.points);
+  const runners::Site site(flags.sweep.site, {}, flags.sweep.exclusive);
   Remarks remarks;
   std::deque<Rerun> reruns;
   for (const analysis::Repeats& repeats : analysis::repeats_of(stored)) {
     const results::Sample& sample = repeats.typical();
     try {
-      reruns.push_back(prepare(sample, flags, remarks));
+      reruns.push_back(prepare(sample, flags, site, remarks));
     } catch (const Error& error) {
       fail("cannot rerun {}: {}", printable(describe_point(results::read_point(sample.identity))),
            error.what());
@@ -118,15 +124,17 @@ int rerun(const RerunFlags& flags) {
   }
   if (flags.sweep.dry_run) {
     for (const Rerun& rerun : reruns) {
-      print_plan(rerun.stored.job, rerun.recipes);
+      print_plan(rerun.stored.job, rerun.recipes, site);
     }
     return 0;
   }
 
-  const std::vector<results::Sample> samples = run_and_report(tasks_of(reruns), flags.sweep);
+  const FinishedRun run = run_and_report(tasks_of(reruns), flags.sweep, site);
+  const std::vector<results::Sample> samples =
+      results::Store::open(flags.sweep.database).samples(run.name);
   fmt::print("\nAgainst the stored samples:\n{}",
              render_text(analysis::comparison_sheet(analysis::compare(stored, samples))));
-  return std::ranges::all_of(samples, &results::Sample::valid) ? 0 : exit_failure;
+  return run.exit_code;
 }
 
 }  // namespace infersweep::cli

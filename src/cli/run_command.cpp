@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "cli/commands.hpp"
 #include "cli/preflight.hpp"
 #include "cli/sweep_output.hpp"
@@ -42,6 +43,7 @@ int run(const RunFlags& flags) {
     }
   }
   const recipes::RecipeBook recipes(flags.configs.recipe_folders);
+  const runners::Site site(flags.sweep.site, inputs.runners, flags.sweep.exclusive);
   for (const std::string& line : matrix.skipped) {
     fmt::print(stderr, "skipped: {}\n", line);
   }
@@ -49,10 +51,10 @@ int run(const RunFlags& flags) {
     fail("every selected row was skipped");
   }
   warn_about_fit(rows);
-  const std::size_t unrunnable = warn_about_jobs(matrix, recipes);
+  const std::size_t unrunnable = warn_about_jobs(matrix, recipes, site);
   if (flags.sweep.dry_run) {
     for (const matrix::Job& job : matrix.jobs) {
-      print_plan(job, recipes);
+      print_plan(job, recipes, site);
     }
     return unrunnable == 0 ? 0 : exit_failure;
   }
@@ -63,8 +65,14 @@ int run(const RunFlags& flags) {
   for (const matrix::Job& job : matrix.jobs) {
     tasks.push_back({.job = &job, .recipes = &recipes, .eval = &flags.eval});
   }
-  const auto samples = run_and_report(sweep::repeated(tasks, flags.repeats), flags.sweep);
-  return std::ranges::all_of(samples, &results::Sample::valid) ? 0 : exit_failure;
+  if (!flags.report.empty()) {
+    check_writable(flags.report);
+  }
+  const FinishedRun run = run_and_report(sweep::repeated(tasks, flags.repeats), flags.sweep, site);
+  if (!flags.report.empty()) {
+    write_report({flags.sweep.database, {run.name}, flags.report});
+  }
+  return run.exit_code;
 }
 
 }  // namespace infersweep::cli

@@ -10,14 +10,20 @@
 namespace infersweep::cli {
 
 /// A job's processes and load, or why it cannot run.
-void print_plan(const matrix::Job& job, const recipes::RecipeBook& recipes);
+void print_plan(const matrix::Job& job, const recipes::RecipeBook& recipes,
+                const runners::Site& site);
 
 /// With the commit as a hash, if git knows it.
 results::Run run_of(const RunLabels& labels);
 
-/// Runs the tasks as a new run, and prints its table and closing line. Returns its samples. Throws
-/// Interrupted, once that is printed.
-std::vector<results::Sample> run_and_report(std::vector<sweep::Task> tasks,
-                                            const SweepFlags& flags);
+struct FinishedRun {
+  std::string name;
+  int exit_code = 0;
+};
+
+/// Runs the tasks, and prints the run's table and closing line. Throws Interrupted, once that is
+/// printed.
+FinishedRun run_and_report(const std::vector<sweep::Task>& tasks, const SweepFlags& flags,
+                           const runners::Site& site);
 
 }  // namespace infersweep::cli

@@ -20,10 +20,10 @@ void check_dram_budgets(const matrix::Inputs& inputs, matrix::Problems& findings
 
 }  // namespace
 
-int validate(const ConfigFlags& flags) {
+int validate(const ValidateFlags& flags) {
   matrix::Problems problems;
   matrix::Problems warnings(matrix::max_rows);
-  const matrix::Inputs inputs = matrix::read_inputs(flags.files, problems);
+  const matrix::Inputs inputs = matrix::read_inputs(flags.configs.files, problems);
   // A config may be sound although its runners file is elsewhere.
   check_dram_budgets(inputs, inputs.runners.file.empty() ? warnings : problems);
 
@@ -42,7 +42,8 @@ int validate(const ConfigFlags& flags) {
   problems.throw_if_any();
 
   const matrix::Matrix matrix = matrix::to_jobs(rows);
-  warn_about_jobs(matrix, recipes::RecipeBook(flags.recipe_folders));
+  warn_about_jobs(matrix, recipes::RecipeBook(flags.configs.recipe_folders),
+                  runners::Site(flags.site, inputs.runners));
   if (!matrix.skipped.empty()) {
     fmt::print(stderr, "warning: 'run' skips multi-node and agentic rows; there are {}\n",
                matrix.skipped.size());

@@ -128,8 +128,7 @@ void Benchmark::estimate_outputs(Measurement& measurement) const {
   }
 }
 
-Point Benchmark::measure(const OnProgress& on_progress,
-                         const std::optional<power::SensorChoice>& sensor) {
+Point Benchmark::measure(const OnProgress& on_progress, power::Meter* meter) {
   const auto call_profiler = [&](const char* path) {
     if (options_.profile && !server_.accepts(path)) {
       notes_.push_back(fmt::format("the server did not accept {}", path));
@@ -139,16 +138,16 @@ Point Benchmark::measure(const OnProgress& on_progress,
   do {
     Batch batch = measured_batch();
     call_profiler("/start_profile");
-    std::optional<power::Recorder> recorder;
     try {
-      if (sensor) {
-        recorder.emplace(*sensor);
+      if (meter != nullptr) {
+        meter->start();
       }
     } catch (const std::runtime_error& error) {
+      meter = nullptr;
       notes_.push_back(fmt::format("no energy figures: {}", error.what()));
     }
     point.measurement = send(batch, on_progress);
-    point.power = recorder ? std::optional(recorder->stop()) : std::nullopt;
+    point.power = meter != nullptr ? std::optional(meter->stop()) : std::nullopt;
     call_profiler("/stop_profile");
   } while (falls_back_to_text(point.measurement));
 

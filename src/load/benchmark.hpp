@@ -25,8 +25,8 @@ class Benchmark {
   /// Its prompts are random ones of its own, in a closed loop.
   Measurement warm_up(const OnProgress& on_progress);
 
-  /// Records power too if a sensor is chosen and works, and notes why if it does not.
-  Point measure(const OnProgress& on_progress, const std::optional<power::SensorChoice>& sensor);
+  /// Records power too if there is a meter and it works, and notes why if it does not.
+  Point measure(const OnProgress& on_progress, power::Meter* meter);
 
  private:
   [[nodiscard]] Workload workload(int requests, std::uint32_t seed) const;

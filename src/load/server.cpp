@@ -60,7 +60,7 @@ bool Server::is_plain() const {
   const Url parsed = *Url::parse(url);
   const bool has_proxy = environment_variable("http_proxy") || environment_variable("all_proxy") ||
                          environment_variable("ALL_PROXY");
-  return parsed.scheme == "http" && !parsed.has_user && (parsed.is_loopback() || !has_proxy);
+  return parsed.scheme == "http" && !parsed.has_user && (parsed.skips_proxy() || !has_proxy);
 }
 
 std::optional<JsonField> Server::ask(std::string_view path, std::string body) const {

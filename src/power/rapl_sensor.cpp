@@ -88,7 +88,7 @@ class RaplSensor final : public Sensor {
 }  // namespace
 
 std::unique_ptr<Sensor> open_rapl() {
-  return std::make_unique<RaplSensor>(environment_variable("INFERSWEEP_SYSFS").value_or("/sys"));
+  return std::make_unique<RaplSensor>(sysfs_folder());
 }
 
 }  // namespace infersweep::power

@@ -46,4 +46,26 @@ class Recorder {
   std::thread thread_;
 };
 
+/// Records the devices of one measurement, wherever they are.
+class Meter {
+ public:
+  virtual ~Meter() = default;
+
+  /// Throws if there is no first reading.
+  virtual void start() = 0;
+  virtual Recording stop() = 0;
+};
+
+class LocalMeter final : public Meter {
+ public:
+  explicit LocalMeter(SensorChoice choice) : choice_(std::move(choice)) {}
+
+  void start() override { recorder_ = std::make_unique<Recorder>(choice_); }
+  Recording stop() override { return recorder_->stop(); }
+
+ private:
+  SensorChoice choice_;
+  std::unique_ptr<Recorder> recorder_;
+};
+
 }  // namespace infersweep::power

@@ -25,11 +25,6 @@ struct SensorChoice {
   std::vector<std::string> devices;  ///< By index, UUID or PCI address. For RAPL, just "cpu".
 };
 
-/// The sensor for `count` devices of this machine. `device` is "cpu", "cuda" or "hip". Unless the
-/// engine gives `pci_addresses`, they are the first that the environment leaves visible.
-SensorChoice choose_sensor(const std::string& device, long count,
-                           const std::vector<std::string>& pci_addresses);
-
 /// Throws, with the cause, if there is no such sensor or it cannot be read.
 std::unique_ptr<Sensor> open_sensor(const SensorChoice& choice);
 

@@ -2,123 +2,83 @@
 
 #include <cmath>
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/interrupt.hpp"
-#include "base/json.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "base/numbers.hpp"
 #include "base/utf8.hpp"
 #include "load/benchmark.hpp"
 #include "matrix/load_block.hpp"
-#include "recipes/planner.hpp"
-#include "sweep/live_server.hpp"
 
 namespace infersweep::sweep {
 namespace {
 
+using Class = runners::Failure::Class;
+
 /// A dying server closes its sockets a moment before it can be seen to have ended.
 constexpr double death_notice_seconds = 0.5;
 
-/// One attempt at a job. Each step leaves what it learns in the outcome, for the case that a later
-/// one fails.
 class JobRun {
  public:
-  JobRun(matrix::Job job, int repetition, const JobContext& context)
-      : job_(std::move(job)),
-        repetition_(repetition),
+  JobRun(const OrderedPoint& point, const JobContext& context, Outcome& outcome)
+      : point_(point),
+        job_(point.job),
         context_(context),
         options_(matrix::load_options_of(job_)),
-        outcome_{.start_unix = unix_seconds()} {}
+        outcome_(outcome) {
+    options_.base_url = context.server.url();
+  }
 
-  Outcome run(const fs::path& folder) {
-    const double start = monotonic_seconds();
-    try {
-      prepare();
-      start_up(folder);
-      measure();
-      if (job_.run_eval) {
-        evaluate();
-      }
-    } catch (const Interrupted&) {
-      throw;
-    } catch (const std::exception& error) {
-      throw_if_interrupted();  // Whoever signalled us may have signalled the engine too.
-      outcome_.status = results::Status::failed;
-      outcome_.reason = repair_utf8(error.what());
+  void run() {
+    measure();
+    const bool will_be_retried = outcome_.failure && outcome_.failure->transient;
+    if (job_.run_eval && !will_be_retried) {
+      evaluate();
     }
-    if (server_ && outcome_.status != results::Status::ok) {
-      outcome_.log_tail = server_->log_tail();
-    }
-    outcome_.seconds = monotonic_seconds() - start;
-    return std::move(outcome_);
   }
 
  private:
-  void prepare() {
-    outcome_.phase = "config";
-    outcome_.plan = plan_job(job_, context_.recipes);
-    outcome_.service = context_.recipes.at(job_.setup.framework).service;
-    load::streams_for(options_);
-
-    outcome_.phase = "model";
-    model_ = &context_.models.facts(job_.setup, options_.tokenizer, context_.progress);
-    job_.setup.revision = model_->commit;
-    outcome_.model_commit = model_->commit;
-  }
-
-  void start_up(const fs::path& folder) {
-    outcome_.phase = "start-up";
-    outcome_.folder = make_new_folder(fs::absolute(folder));
-    outcome_.plan = plan_job(job_, context_.recipes);  // Now with the model's commit.
-    deployment_ = runners::launch(job_.setup.runner, outcome_.plan, outcome_.folder);
-    outcome_.processes = deployment_->processes();
-    server_.emplace(*deployment_, outcome_.service, job_.setup.model);
-    server_->wait_until_ready(context_.start_up_seconds, [&](std::string_view log_line) {
-      context_.progress.show(log_line.empty() ? "starting" : printable(log_line, 60));
-    });
-    outcome_.server_url = options_.base_url = server_->url();
-    outcome_.engine = server_->describe();
-    heed_description(JsonField::parse(outcome_.engine, "the engine's description"));
-  }
-
-  void heed_description(const JsonField& engine) {
-    if (engine["emulated"].text() == "true") {
-      fail("the engine runs on an emulated GPU, whose speed is no result");
-    }
-    if (engine["fallbacks"].is_array()) {
-      for (const JsonField& fallback : engine["fallbacks"].items()) {
-        context_.progress.print(printable("warning: " + fallback.string(), 1000));
-      }
-    }
-    std::vector<std::string> pci_addresses;
-    for (const JsonField& address : engine["pci_addresses"].items()) {
-      pci_addresses.push_back(address.string());
-    }
-    std::erase(pci_addresses, "");
-    sensor_ = power::choose_sensor(job_.setup.runner, job_.topology.devices(), pci_addresses);
-  }
-
   void measure() {
-    outcome_.phase = "warm-up";
+    context_.voice.enter("warm-up");
     // Every run of a job has the same prompts, for a server that has never seen them.
-    const std::uint64_t prompt_seed =
-        stable_hash(fmt::format("{} {} {}", job_.title(), repetition_, options_.seed.value_or(0)));
-    load::Benchmark benchmark(options_, model_->text, context_.prompts, prompt_seed);
+    const std::uint64_t prompt_seed = stable_hash(
+        fmt::format("{} {} {}", job_.title(), point_.repetition, options_.seed.value_or(0)));
+    load::Benchmark benchmark(options_, context_.model, context_.prompts, prompt_seed);
     const double warm_ups = options_.number_of(options_.warm_ups);
     const double share = warm_ups / (warm_ups + options_.number_of(*options_.prompts));
     const std::string warm_up_failures = check_served(benchmark.warm_up(reporter(0, share)));
     if (!warm_up_failures.empty()) {
-      context_.progress.print(printable("warning: in the warm-up, " + warm_up_failures, 1000));
+      context_.voice.print("warning: in the warm-up, " + warm_up_failures);
     }
 
-    outcome_.phase = "load";
-    const load::Point& point =
-        outcome_.point.emplace(benchmark.measure(reporter(share, 1), sensor_));
+    context_.voice.enter("load");
+    context_.deployment.start_watch();
+    load::Point& point =
+        outcome_.point.emplace(benchmark.measure(reporter(share, 1), &context_.meter));
     const std::string failures = check_served(point.measurement);
+    context_.deployment.check_nodes();
+    const bool was_disturbed = heed_company(context_.deployment.stop_watch(), point.verdict);
     outcome_.status = point.verdict.valid() ? results::Status::ok : results::Status::invalid;
     outcome_.reason = point.verdict.valid() ? failures : point.verdict.reasons();
+    if (!point.verdict.valid()) {
+      outcome_.failure = {Class::validity, outcome_.reason, was_disturbed};
+    }
+  }
+
+  /// Returns whether it makes the point invalid.
+  bool heed_company(const runners::Company& company, load::Verdict& verdict) {
+    if (!company.why_unknown.empty()) {
+      verdict.notes.push_back("other users of its devices were not seen: " + company.why_unknown);
+    }
+    if (company.intruder.empty()) {
+      return false;
+    }
+    if (context_.is_exclusive) {
+      verdict.faults.push_back({"shared_device", company.intruder});
+    } else {
+      verdict.notes.push_back(company.intruder);
+      context_.voice.print(fmt::format("warning: {}: {}", job_.title(), company.intruder));
+    }
+    return context_.is_exclusive;
   }
 
   void evaluate() {
@@ -128,10 +88,10 @@ class JobRun {
                                      outcome_.why_no_eval);
       return;
     }
-    outcome_.phase = "eval";
-    const eval::Gsm8kOptions& task = outcome_.eval_options = context_.eval;
+    context_.voice.enter("eval");
+    const eval::Gsm8kOptions& task = outcome_.eval_options = point_.eval;
     const matrix::LoadOptions connection{
-        .backend = model_->text.is_base_model ? "openai" : "openai-chat",
+        .backend = context_.model.is_base_model ? "openai" : "openai-chat",
         .base_url = options_.base_url,
         .model = options_.model,
         .lora_modules = options_.lora_modules,
@@ -141,11 +101,11 @@ class JobRun {
     const eval::Gsm8kResult& accuracy = outcome_.accuracy.emplace(
         eval::run_gsm8k(eval::load_gsm8k(task.data, task.examples), task,
                         task.threshold_for(job_.setup.model_prefix), connection, reporter(1, 1)));
-    server_->check_alive(accuracy.failures.empty() ? 0 : death_notice_seconds);
+    context_.server.check_alive(accuracy.failures.empty() ? 0 : death_notice_seconds);
     if (!accuracy.passed()) {
-      throw Error(accuracy.summary());
+      throw runners::ClassedError({Class::validity, accuracy.summary()});
     }
-    context_.progress.print(printable(accuracy.summary(), 1000));
+    context_.voice.print(accuracy.summary());
   }
 
   /// Describes the failed requests. Throws if the server died, or if none succeeded.
@@ -153,7 +113,7 @@ class JobRun {
     throw_if_interrupted();
     std::string failures = load::describe_failures(measurement);
     if (!failures.empty()) {
-      server_->check_alive(death_notice_seconds);
+      context_.server.check_alive(death_notice_seconds);
       if (!load::any_succeeded(measurement)) {
         throw Error(failures);
       }
@@ -164,39 +124,23 @@ class JobRun {
   /// For a phase that takes the job from one fraction of its cost to another.
   load::OnProgress reporter(double from, double to) {
     return [this, from, to](const load::Progress& progress) {
-      context_.progress.show(outcome_.phase + " " + progress.describe(),
-                             std::lerp(from, to, progress.fraction));
-      return server_->alive();
+      context_.voice.show(outcome_.phase + " " + progress.describe(),
+                          std::lerp(from, to, progress.fraction));
+      return context_.server.alive();
     };
   }
 
-  matrix::Job job_;
-  int repetition_;
+  const OrderedPoint& point_;
+  const matrix::Job& job_;
   const JobContext& context_;
   matrix::LoadOptions options_;
-  Outcome outcome_;
-  const ModelFacts* model_ = nullptr;
-  power::SensorChoice sensor_;
-  std::unique_ptr<runners::Deployment> deployment_;
-  std::optional<LiveServer> server_;
+  Outcome& outcome_;
 };
 
 }  // namespace
 
-plan::LaunchPlan plan_job(const matrix::Job& job, const recipes::RecipeBook& recipes) {
-  const recipes::Recipe& recipe = recipes.at(job.setup.framework);
-  runners::check_label(job.setup.runner);
-  const matrix::LoadOptions load = matrix::load_options_of(job);
-  matrix::check_together(load);
-  if (!load.dataset_path.empty() && !is_file(load.dataset_path)) {
-    fail("there is no file of prompts at {}", load.dataset_path);
-  }
-  return recipes::plan_launch(job, recipe, program_folder());
-}
-
-Outcome run_job(const matrix::Job& job, int repetition, const fs::path& folder,
-                const JobContext& context) {
-  return JobRun(job, repetition, context).run(folder);
+void measure_job(const OrderedPoint& point, const JobContext& context, Outcome& outcome) {
+  JobRun(point, context, outcome).run();
 }
 
 }  // namespace infersweep::sweep

@@ -1,32 +1,42 @@
 #pragma once
 
-#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
 
+#include "load/model_text.hpp"
 #include "load/random_prompts.hpp"
-#include "plan/launch_plan.hpp"
-#include "recipes/recipe_book.hpp"
-#include "sweep/model_catalogue.hpp"
+#include "sweep/live_server.hpp"
+#include "sweep/mailbox.hpp"
 #include "sweep/outcome.hpp"
-#include "sweep/progress.hpp"
 
 namespace infersweep::sweep {
 
-/// Plans a job without touching the network or the model. Throws if it cannot run as written.
-plan::LaunchPlan plan_job(const matrix::Job& job, const recipes::RecipeBook& recipes);
+/// How a job tells of itself.
+class Voice {
+ public:
+  virtual ~Voice() = default;
 
-/// What a job takes from its sweep.
-struct JobContext {
-  const recipes::RecipeBook& recipes;
-  const eval::Gsm8kOptions& eval;
-  double start_up_seconds;
-  ModelCatalogue& models;
-  load::PromptLedger& prompts;
-  Progress& progress;
+  virtual void enter(const std::string& phase) = 0;
+
+  /// `fraction` is of the job's cost.
+  virtual void show(std::string_view activity, double fraction) = 0;
+  virtual void print(std::string_view line) = 0;
 };
 
-/// Launches the engine, measures it and ends it. Every failure becomes an outcome; only an
-/// interrupt is thrown. Logs go to `folder` or, if that exists, to a new one beside it.
-Outcome run_job(const matrix::Job& job, int repetition, const std::filesystem::path& folder,
-                const JobContext& context);
+/// What a job takes from its launch, which is ready.
+struct JobContext {
+  runners::Deployment& deployment;
+  LiveServer& server;
+  power::Meter& meter;
+  bool is_exclusive;  ///< Whether company on its devices makes a point invalid.
+  const load::ModelText& model;
+  load::PromptLedger& prompts;
+  Voice& voice;
+};
+
+/// The warm-up, the load and the eval. Each leaves what it learns in the outcome, for the case that
+/// a later one throws.
+void measure_job(const OrderedPoint& point, const JobContext& context, Outcome& outcome);
 
 }  // namespace infersweep::sweep

@@ -11,6 +11,7 @@
 #include "base/utf8.hpp"
 #include "load/reply_stream.hpp"
 #include "load/request_body.hpp"
+#include "runners/failure.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -28,12 +29,12 @@ bool lists_model(const std::string& body, const std::string& model) {
 }  // namespace
 
 LiveServer::LiveServer(runners::Deployment& deployment, recipes::Service service, std::string model)
-    : deployment_(deployment), service_(std::move(service)), model_(std::move(model)) {
-  const auto process =
-      std::ranges::find(deployment.processes(), service_.process, &runners::StartedProcess::name);
-  url_ = process->endpoint.url();
-  log_ = process->command.output;
-}
+    : deployment_(deployment),
+      service_(std::move(service)),
+      process_(*std::ranges::find(deployment.processes(), service_.process,
+                                  &runners::StartedProcess::name)),
+      model_(std::move(model)),
+      url_(process_.endpoint.url()) {}
 
 void LiveServer::wait_until_ready(double seconds,
                                   const std::function<void(std::string_view)>& on_wait) {
@@ -45,7 +46,7 @@ void LiveServer::wait_until_ready(double seconds,
     if (monotonic_seconds() > deadline) {
       fail("the server was not ready after {}: {}", format_duration(seconds), obstacle);
     }
-    on_wait(last_line(read_tail(log_, log_tail_bytes)));
+    on_wait(last_line(read_tail(process_.command.output, log_tail_bytes)));
   };
   for (double pause = first_pause_seconds; true;
        pause = std::min(pause * 1.5, longest_pause_seconds)) {
@@ -64,6 +65,14 @@ std::string LiveServer::find_obstacle(HttpCall call) {
     call.url = url_ + service_.health_path;
     if (const HttpReply health = http_call(call); !health.ok()) {
       return fmt::format("{} gave HTTP {}", service_.health_path, health.status);
+    }
+    // Behind a proxy, any of them may have lost its port.
+    for (const runners::StartedProcess& process : deployment_.processes()) {
+      if (const std::string stranger = deployment_.stranger_for(process); !stranger.empty()) {
+        throw runners::ClassedError(
+            {runners::Failure::Class::start_up,
+             fmt::format("{} has taken the port {}", stranger, process.endpoint.port), true});
+      }
     }
     call.url = url_ + "/v1/models";
     const HttpReply models = http_call(call);
@@ -126,7 +135,7 @@ void LiveServer::check_alive(double seconds) {
 
 std::string LiveServer::log_tail() {
   const auto ended = deployment_.find_ended(0);
-  return repair_utf8(read_tail(ended ? ended->log : log_, log_tail_bytes));
+  return repair_utf8(read_tail(ended ? ended->log : process_.command.output, log_tail_bytes));
 }
 
 }  // namespace infersweep::sweep

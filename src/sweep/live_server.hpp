@@ -5,7 +5,7 @@
 
 #include "base/http_client.hpp"
 #include "recipes/recipe.hpp"
-#include "runners/runner.hpp"
+#include "runners/launch/deployment.hpp"
 
 namespace infersweep::sweep {
 
@@ -17,8 +17,8 @@ class LiveServer {
 
   [[nodiscard]] const std::string& url() const { return url_; }
 
-  /// Returns once our processes are alive, the server is healthy, lists our model and has
-  /// generated a token. Meanwhile `on_wait` gets the last line of its log.
+  /// Returns once our processes are alive, and one of them is healthy on its port, lists our model
+  /// and has generated a token. Meanwhile `on_wait` gets the last line of its log.
   void wait_until_ready(double seconds, const std::function<void(std::string_view)>& on_wait);
 
   /// What the engine says about itself, as a JSON object.
@@ -39,9 +39,9 @@ class LiveServer {
 
   runners::Deployment& deployment_;
   recipes::Service service_;
+  const runners::StartedProcess& process_;
   std::string model_;
   std::string url_;
-  std::filesystem::path log_;
 };
 
 }  // namespace infersweep::sweep

@@ -1,19 +1,35 @@
 #include "sweep/model_catalogue.hpp"
 
+#include "matrix/load_block.hpp"
+
 namespace infersweep::sweep {
 
-const ModelFacts& ModelCatalogue::facts(const matrix::Setup& setup, const std::string& tokenizer,
-                                        Progress& progress) {
-  const std::tuple key(setup.model_path, setup.revision, tokenizer);
-  if (!known_.contains(key)) {
-    const auto show = [&](std::string_view activity) { progress.show(activity); };
-    text::ModelSource source(setup.model_path, setup.revision,
-                             text::HubSettings::from_environment(), show);
-    source.require("config.json");
-    known_[key] = {source.commit(), tokenizer.empty() ? load::read_model_text(source)
-                                                      : load::read_model_text(tokenizer, show)};
+ModelFacts read_model(const matrix::Job& job, const text::DownloadProgress& progress) {
+  const std::string tokenizer = matrix::load_options_of(job).tokenizer;
+  text::ModelSource source(job.setup.model_path, job.setup.revision,
+                           text::HubSettings::from_environment(), progress);
+  source.require("config.json");
+  return {source.commit(), tokenizer.empty() ? load::read_model_text(source)
+                                             : load::read_model_text(tokenizer, progress)};
+}
+
+std::string ModelCatalogue::commit_for(const matrix::Job& job,
+                                       const text::DownloadProgress& progress) {
+  const std::lock_guard lock(mutex_);
+  const std::pair model(job.setup.model_path, job.setup.revision);
+  const std::tuple files(model.first, model.second, matrix::load_options_of(job).tokenizer);
+  if (!read_.contains(files)) {
+    matrix::Job pinned = job;
+    pinned.setup.revision = commits_.contains(model) ? commits_.at(model) : model.second;
+    commits_[model] = read_model(pinned, progress).commit;
+    read_.insert(files);
   }
-  return known_.at(key);
+  return commits_.at(model);
+}
+
+void ModelCatalogue::pin(const matrix::Setup& setup, const std::string& commit) {
+  const std::lock_guard lock(mutex_);
+  commits_.try_emplace({setup.model_path, setup.revision}, commit);
 }
 
 }  // namespace infersweep::sweep

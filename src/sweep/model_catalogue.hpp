@@ -1,12 +1,12 @@
 #pragma once
 
 #include <map>
+#include <mutex>
+#include <set>
 #include <string>
-#include <tuple>
 
 #include "load/model_text.hpp"
 #include "matrix/job.hpp"
-#include "sweep/progress.hpp"
 
 namespace infersweep::sweep {
 
@@ -15,17 +15,22 @@ struct ModelFacts {
   load::ModelText text;
 };
 
-/// Reads each model's config and tokenizer once, so that a whole sweep uses one commit even if the
-/// branch moves meanwhile. The weights are the engine's business.
+/// Reads a job's config and tokenizer. The weights are the engine's business.
+ModelFacts read_model(const matrix::Job& job, const text::DownloadProgress& progress);
+
+/// Sees to it that a whole run uses one commit of each model, even if the branch moves meanwhile,
+/// and that a model which cannot be read costs no allocation. Any thread may use it.
 class ModelCatalogue {
  public:
-  /// An empty `tokenizer` means the model's own.
-  const ModelFacts& facts(const matrix::Setup& setup, const std::string& tokenizer,
-                          Progress& progress);
+  std::string commit_for(const matrix::Job& job, const text::DownloadProgress& progress);
+
+  /// For a run that is resumed.
+  void pin(const matrix::Setup& setup, const std::string& commit);
 
  private:
-  /// By model, revision and tokenizer.
-  std::map<std::tuple<std::string, std::string, std::string>, ModelFacts> known_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, std::string> commits_;  ///< By model and revision.
+  std::set<std::tuple<std::string, std::string, std::string>> read_;    ///< And tokenizer.
 };
 
 }  // namespace infersweep::sweep

@@ -36,7 +36,7 @@ void add_accuracy(Json& row, const Outcome& outcome) {
 
 /// A job that failed only in its eval keeps its figures.
 Json aggregate_of(const matrix::Job& job, const Outcome& outcome) {
-  if (outcome.status == results::Status::failed && outcome.phase != "eval") {
+  if (!outcome.point || (outcome.status == results::Status::failed && outcome.phase != "eval")) {
     return results::aggregate_row(job, Json());
   }
   const load::Point& point = *outcome.point;
@@ -72,7 +72,17 @@ Json eval_labels_of(const matrix::Job& job) {
 
 }  // namespace
 
+void Outcome::fail(runners::Failure cause) {
+  status = results::Status::failed;
+  reason = cause.reason;
+  failure = std::move(cause);
+}
+
 results::Sample sample_of(const matrix::Job& job, const Outcome& outcome) {
+  Json aggregate = aggregate_of(job, outcome);
+  if (outcome.failure) {
+    aggregate["failure_class"] = runners::name_of(outcome.failure->kind);
+  }
   const bool failed = outcome.status == results::Status::failed;
   return results::without_secrets({.config_key = job.setup.config_key,
                                    .status = outcome.status,
@@ -83,7 +93,7 @@ results::Sample sample_of(const matrix::Job& job, const Outcome& outcome) {
                                    .seconds = outcome.seconds,
                                    .folder = outcome.folder.string(),
                                    .identity = results::identity_of(job),
-                                   .aggregate = to_text(aggregate_of(job, outcome)),
+                                   .aggregate = to_text(aggregate),
                                    .provenance = to_text(provenance_of(job, outcome))});
 }
 
@@ -109,10 +119,14 @@ std::vector<results::RequestRow> request_rows(const Outcome& outcome) {
   return rows;
 }
 
-void write_result_files(const matrix::Job& job, const Outcome& outcome,
-                        const results::Sample& sample, const fs::path& spare_folder) {
-  const fs::path folder = outcome.folder.empty() ? make_new_folder(spare_folder) : outcome.folder;
+void write_result_file(const results::Sample& sample, const fs::path& spare_folder) {
+  const fs::path folder =
+      sample.folder.empty() ? make_new_folder(spare_folder) : fs::path(sample.folder);
   write_file(folder / "result.json", results::list_as_json({&sample, 1}));
+}
+
+void write_measured_files(const matrix::Job& job, const Outcome& outcome) {
+  const fs::path& folder = outcome.folder;
   if (const auto& point = outcome.point) {
     const Json raw = raw_result_of(job, *point);
     write_file(folder / "raw.json", to_text(raw) + "\n");
@@ -131,10 +145,16 @@ void write_result_files(const matrix::Job& job, const Outcome& outcome,
 }
 
 std::string summarise(const results::Sample& sample) {
-  if (sample.status == results::Status::failed) {
-    return fmt::format("failed in {}: {}", sample.phase, sample.reason);
+  const Json row = Json::parse(sample.aggregate);
+  if (sample.phase == skipped_phase) {
+    return "skipped: " + sample.reason;
   }
-  const double throughput = Json::parse(sample.aggregate).at("tput_per_gpu");
+  if (sample.status == results::Status::failed) {
+    const std::string kind = row.value("failure_class", sample.phase);
+    return fmt::format("failed in {}{}: {}", sample.phase,
+                       kind == sample.phase ? "" : " (" + kind + ")", sample.reason);
+  }
+  const double throughput = row.at("tput_per_gpu");
   return fmt::format("{}, {:.1f} tok/s{}", results::name_of(sample.status), throughput,
                      sample.reason.empty() ? "" : "; " + sample.reason);
 }

@@ -1,6 +1,6 @@
 #include "sweep/progress.hpp"
 
-#include <numeric>
+#include <algorithm>
 
 #include <fmt/core.h>
 
@@ -17,6 +17,11 @@ constexpr double log_interval_seconds = 30;
 /// Below this share of a first job, the start-up would dominate the estimate.
 constexpr double min_fraction_for_estimate = 0.05;
 
+std::string title_of(const Item& item) {
+  const matrix::Job& job = *item.task.job;
+  return job.title() + (job.setup.synthetic ? " (synthetic)" : "");
+}
+
 }  // namespace
 
 double relative_cost(const matrix::Job& job) {
@@ -32,55 +37,58 @@ double relative_cost(const matrix::Job& job) {
                      job.lengths.output * (output_token_cost + 1.0 / job.concurrency));
 }
 
-Progress::Progress(std::vector<double> costs)
-    : line_(log_interval_seconds),
-      costs_(std::move(costs)),
-      cost_left_(std::accumulate(costs_.begin(), costs_.end(), 0.0)) {}
-
-void Progress::begin_job(std::string title) {
-  title_ = std::move(title);
-  job_start_ = monotonic_seconds();
-}
-
-void Progress::show(std::string_view activity, double fraction) {
-  if (line_.due()) {
-    // The title comes last, since a narrow terminal cuts the line.
-    line_.show(fmt::format("{} {}{}: {}", position(), activity, time_left(fraction), title_));
+Progress::Progress(const std::vector<Item*>& items, int lanes)
+    : line_(log_interval_seconds), count_(items.size()), lanes_(lanes) {
+  for (const Item* item : items) {
+    cost_left_ += relative_cost(*item->task.job);
   }
 }
 
-void Progress::end_job(std::string_view summary, bool measured) {
-  const double seconds = monotonic_seconds() - job_start_;
+void Progress::show(const Item& item, std::string_view activity, double fraction) {
+  const double now = monotonic_seconds();
+  const bool is_waiting = activity.starts_with("waiting");
+  const auto [start, is_new] = starts_.try_emplace(item.number, now);
+  start->second = is_waiting ? now : start->second;
+  if (is_new && is_waiting && lanes_ == 1) {
+    line_.print(printable(fmt::format("{} {}: {}", position(), title_of(item), activity)));
+  } else if (line_.due()) {
+    const bool counts = fraction >= min_fraction_for_estimate;
+    const std::string left = time_left(counts ? fraction * relative_cost(*item.task.job) : 0,
+                                       counts ? now - start->second : 0);
+    // The title comes last, since a narrow terminal cuts the line.
+    line_.show(fmt::format("{} {}{}: {}", position(), activity, left, title_of(item)));
+  }
+}
+
+void Progress::end(const Item& item, std::string_view summary, double seconds, bool measured) {
+  const double cost = relative_cost(*item.task.job);
   if (measured) {
-    measured_cost_ += costs_[index_];
+    measured_cost_ += cost;
     measured_seconds_ += seconds;
   }
-  cost_left_ -= costs_[index_];
-  job_start_ += seconds;
-  const std::string line =
-      fmt::format("{} {}: {} ({}{})", position(), title_, summary, format_duration(seconds),
-                  index_ + 1 < costs_.size() ? time_left(0) : "");
-  line_.print(printable(line, 2000));
-  ++index_;
+  cost_left_ -= cost;
+  starts_.erase(item.number);
+  const std::string place = position();
+  ++ended_;
+  line_.print(
+      printable(fmt::format("{} {}: {} ({}{})", place, title_of(item), summary,
+                            format_duration(seconds), ended_ < count_ ? time_left(0, 0) : ""),
+                2000));
 }
 
 std::string Progress::position() const {
-  return fmt::format("[{}/{}]", index_ + 1, costs_.size());
+  return fmt::format("[{}/{}]", ended_ + 1, count_);
 }
 
-std::string Progress::time_left(double fraction) const {
-  const double cost_so_far = fraction * costs_[index_];
-  double cost = measured_cost_;
-  double seconds = measured_seconds_;
-  if (fraction >= min_fraction_for_estimate) {
-    cost += cost_so_far;
-    seconds += monotonic_seconds() - job_start_;
-  }
+std::string Progress::time_left(double cost_so_far, double seconds_so_far) const {
+  const double cost = measured_cost_ + cost_so_far;
   if (cost == 0) {
     return "";
   }
+  const auto busy_lanes = static_cast<double>(std::min(lanes_, count_ - ended_));
+  const double pace = (measured_seconds_ + seconds_so_far) / cost;
   return fmt::format(", about {} left",
-                     format_duration((cost_left_ - cost_so_far) * seconds / cost));
+                     format_duration((cost_left_ - cost_so_far) * pace / busy_lanes));
 }
 
 }  // namespace infersweep::sweep

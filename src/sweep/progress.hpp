@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/status_line.hpp"
-#include "matrix/job.hpp"
+#include "sweep/task.hpp"
 
 namespace infersweep::sweep {
 
@@ -17,31 +18,30 @@ double relative_cost(const matrix::Job& job);
 /// Tells the user, on standard error, where a sweep stands and how long it has to go.
 class Progress {
  public:
-  /// One cost for each job, in order.
-  explicit Progress(std::vector<double> costs);
+  /// `lanes` of them run at a time.
+  Progress(const std::vector<Item*>& items, int lanes);
 
-  void begin_job(std::string title);
+  /// `fraction` is of the item's cost.
+  void show(const Item& item, std::string_view activity, double fraction);
 
-  /// `fraction` is of the current job's cost.
-  void show(std::string_view activity, double fraction = 0);
-
-  /// A job that was not `measured` says nothing about the speed of the others.
-  void end_job(std::string_view summary, bool measured);
+  /// An item that was not `measured` says nothing about the speed of the others.
+  void end(const Item& item, std::string_view summary, double seconds, bool measured);
 
   void print(std::string_view line) { line_.print(line); }
 
  private:
   [[nodiscard]] std::string position() const;
 
-  /// ", about 3m05s left", or "" while too little has been seen.
-  [[nodiscard]] std::string time_left(double fraction) const;
+  /// ", about 3m05s left", or "" while too little has been seen. The arguments are what a running
+  /// item has done so far.
+  [[nodiscard]] std::string time_left(double cost_so_far, double seconds_so_far) const;
 
   StatusLine line_;
-  std::vector<double> costs_;
-  std::size_t index_ = 0;
-  std::string title_;
-  double job_start_ = 0;
-  double cost_left_ = 0;  ///< With the whole of the current job.
+  std::size_t count_;
+  std::size_t lanes_;
+  std::size_t ended_ = 0;
+  std::map<int, double> starts_;  ///< Of the running items, by number.
+  double cost_left_ = 0;          ///< With the whole of the running items.
   double measured_cost_ = 0;
   double measured_seconds_ = 0;
 };

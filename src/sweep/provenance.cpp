@@ -1,11 +1,11 @@
 #include "sweep/provenance.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/files.hpp"
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/version.hpp"
@@ -21,18 +21,14 @@ bool bears_on_speed(std::string_view variable) {
                                  "HIP_",   "HSA_",   "INFERSWEEP_", "LD_",   "MALLOC_", "MKL_",
                                  "NCCL_",  "OMP_",   "PYTORCH_",    "RCCL_", "ROCR_",   "SGLANG_",
                                  "TLLM_",  "TORCH_", "TRTLLM_",     "UCX_",  "VLLM_"};
-  return std::ranges::any_of(starts,
-                             [&](const char* start) { return variable.starts_with(start); });
-}
-
-std::string gpu_driver() {
-  std::vector<std::string> drivers;
-  for (const char* module : {"nvidia", "amdgpu"}) {
-    if (const fs::path file = fs::path("/sys/module") / module / "version"; is_file(file)) {
-      drivers.push_back(fmt::format("{} {}", module, last_line(read_head(file, 256))));
-    }
-  }
-  return join(drivers, ", ");
+  // These differ from launch to launch, and the processes' GPUs say more.
+  const bool is_placement =
+      variable.ends_with("_VISIBLE_DEVICES") ||
+      is_among(variable, {"CUDA_DEVICE_ORDER", "GPU_DEVICE_ORDINAL", "INFERSWEEP_LOCK_DIR",
+                          "INFERSWEEP_SITE", runners::launch_variable});
+  return !is_placement && std::ranges::any_of(starts, [&](const char* start) {
+    return variable.starts_with(start);
+  });
 }
 
 Json load_of(const matrix::Job& job, const Outcome& outcome) {
@@ -51,6 +47,59 @@ Json load_of(const matrix::Job& job, const Outcome& outcome) {
     }
   }
   return load;
+}
+
+Json process_of(const runners::StartedProcess& process, const Placement& placement) {
+  Json record = {{"name", process.name},
+                 {"argv", process.command.argv},
+                 {"environment", process.command.environment},
+                 {"port", process.endpoint.port},
+                 {"address", process.endpoint.host},
+                 {"host", placement.nodes.at(process.node).host},
+                 {"gpus", Json::array()}};
+  for (const runners::Gpu& gpu : process.gpus) {
+    record["gpus"].push_back(gpu.name());
+  }
+  if (!process.files.empty()) {
+    record["files"] = process.files;
+  }
+  if (!process.home.empty()) {
+    record["runs_in"] = process.home;
+  }
+  if (!process.image.digest.empty()) {
+    record["image_digest"] = process.image.digest;
+  }
+  return record;
+}
+
+void add_placement(Json& provenance, const Outcome& outcome, const Placement& placement) {
+  Json& record = provenance["placement"] = {
+      {"launch", placement.launch}, {"turn", placement.turn}, {"folder", placement.folder}};
+  if (!placement.slurm_job.empty()) {
+    record["slurm_job"] = placement.slurm_job;
+  }
+  for (const runners::Survey& node : placement.nodes) {
+    record["nodes"].push_back({{"host", node.host},
+                               {"cpu", node.cpu},
+                               {"cores", node.cpus},
+                               {"os", node.system},
+                               {"gpu_driver", node.gpu_driver}});
+  }
+  std::set<std::string> digests;
+  for (const runners::StartedProcess& process : outcome.processes) {
+    provenance["processes"].push_back(process_of(process, placement));
+    digests.insert(process.image.digest);
+    if (!process.venv.empty()) {
+      provenance["venv"] = process.venv;
+    }
+  }
+  if (digests.erase("") == 0) {
+    provenance["environment"] = Json::object();  // A container inherits none of ours.
+  }
+  provenance["environment"].update(placement.site_variables);
+  if (!digests.empty()) {
+    provenance["image_digest"] = join({digests.begin(), digests.end()}, " ");
+  }
 }
 
 }  // namespace
@@ -74,19 +123,16 @@ Json provenance_of_machine() {
 }
 
 Json provenance_of(const matrix::Job& job, const Outcome& outcome) {
-  Json processes = Json::array();
-  for (const runners::StartedProcess& process : outcome.processes) {
-    processes.push_back({{"name", process.name},
-                         {"argv", process.command.argv},
-                         {"environment", process.command.environment},
-                         {"port", process.endpoint.port}});
-  }
   Json provenance = provenance_of_machine();
   provenance.update({{"model_revision", outcome.model_commit},
                      {"engine", Json::parse(outcome.engine)},
                      {"load", load_of(job, outcome)},
                      {"notes", outcome.point ? Json(outcome.point->verdict.notes) : Json::array()},
-                     {"processes", processes}});
+                     {"processes", Json::array()},
+                     {"resume_hash", outcome.resume_hash}});
+  if (outcome.placement) {
+    add_placement(provenance, outcome, *outcome.placement);
+  }
   if (outcome.point) {
     provenance["load_command"] =
         matrix::bench_command_of(job, outcome.server_url, outcome.point->prompt_seed);

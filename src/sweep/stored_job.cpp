@@ -20,8 +20,8 @@ std::string template_of(const plan::Text& text) {
   std::string pattern;
   for (const plan::Text::Part& part : text.parts) {
     if (part.kind != Kind::literal) {
-      pattern += fmt::format("${{{}.{}}}", part.value, part.kind == Kind::host ? "host" : "port");
-    } else if (part.variable == "bin" || part.variable == "model-path") {
+      pattern += fmt::format("${{{}}}", part.gap_name());
+    } else if (is_among(part.variable, {"bin", "model-path", "interface", "rdma-devices"})) {
       pattern += fmt::format("${{{}}}", part.variable);
     } else if (pattern.ends_with('$') && part.value.starts_with('{')) {
       pattern.append("$").append(replace_all(part.value, "${", "$${"));
@@ -32,19 +32,36 @@ std::string template_of(const plan::Text& text) {
   return pattern;
 }
 
-Json recipe_record(const Outcome& outcome) {
+Json templates_of(const std::map<std::string, plan::Text>& texts) {
+  Json templates = Json::object();
+  for (const auto& [name, text] : texts) {
+    templates[name] = template_of(text);
+  }
+  return templates;
+}
+
+Json recipe_record(const matrix::Job& job, const Outcome& outcome) {
   Json processes = Json::array();
   for (const plan::PlannedProcess& process : outcome.plan.processes) {
     Json command = Json::array();
     for (const plan::Text& word : process.argv) {
       command.push_back(template_of(word));
     }
-    Json environment = Json::object();
-    for (const auto& [name, value] : process.environment) {
-      environment[name] = template_of(value);
+    Json& record = processes.emplace_back(Json{{"name", process.name},
+                                               {"command", command},
+                                               {"environment", templates_of(process.environment)}});
+    if (!process.files.empty()) {
+      record["files"] = templates_of(process.files);
     }
-    processes.push_back(
-        {{"name", process.name}, {"command", command}, {"environment", environment}});
+    if (process.node != 0) {
+      record["node"] = process.node;
+    }
+    if (process.gpus) {
+      record["gpus"] = *process.gpus;
+    }
+    if (process.image != job.setup.image) {
+      record["image"] = process.image;
+    }
   }
   return {{"processes", processes},
           {"service",
@@ -79,6 +96,20 @@ std::vector<std::string> texts_of(const JsonField& field) {
   return texts;
 }
 
+void read_whereabouts(const JsonField& record, recipes::ProcessRecipe& process) {
+  for (const std::string& name : record["files"].keys()) {
+    if (name != safe_file_name(name)) {
+      record["files"].reject("has a name that is not plain");
+    }
+    process.files[name] = record["files"][name].string();
+  }
+  process.node = record["node"].int32_or(0, 0, recipes::max_nodes - 1);
+  process.gpus = record["gpus"].present() ? record["gpus"].text() : "";
+  if (record["image"].present()) {
+    process.image = record["image"].string();
+  }
+}
+
 void read_recipe(const JsonField& record, StoredJob& stored) {
   const JsonField service = record["service"];
   recipes::Recipe recipe{.service = {service["process"].string(), service["health_path"].string(),
@@ -97,8 +128,10 @@ void read_recipe(const JsonField& record, StoredJob& stored) {
     if (command.empty()) {
       process["command"].reject("is empty");
     }
-    stored.has_secret_flag = stored.has_secret_flag || contains(join(command, " "), hidden_secret);
+    stored.has_secret_flag = stored.has_secret_flag ||
+                             contains(join(command, " ") + process["files"].text(), hidden_secret);
     recipe.processes.push_back({process["name"].string(), command, {layer}});
+    read_whereabouts(process, recipe.processes.back());
   }
   if (std::ranges::count(recipe.process_names(), recipe.service.process) == 0) {
     service["process"].reject("names no process");
@@ -136,7 +169,7 @@ void record_job(Json& provenance, const matrix::Job& job, const Outcome& outcome
     record["eval"] = eval_record(outcome.eval_options, *outcome.accuracy);
   }
   if (!outcome.plan.processes.empty()) {
-    provenance["recipe"] = recipe_record(outcome);
+    provenance["recipe"] = recipe_record(job, outcome);
   }
 }
 

@@ -1,27 +1,14 @@
 #include "sweep/sweep.hpp"
 
-#include <random>
-
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/interrupt.hpp"
 #include "base/strings.hpp"
 #include "results/aggregate.hpp"
 #include "results/run_file.hpp"
-#include "sweep/job_run.hpp"
 
 namespace infersweep::sweep {
 namespace {
-
-std::vector<double> costs_of(const Sweep& sweep) {
-  std::vector<double> costs;
-  costs.reserve(sweep.tasks.size());
-  for (const Task& task : sweep.tasks) {
-    costs.push_back(relative_cost(*task.job));
-  }
-  return costs;
-}
 
 /// Its name has the run's, since several runs may share a folder.
 void write_run_file(const Sweep& sweep, const results::Store& store) {
@@ -35,35 +22,63 @@ void write_run_file(const Sweep& sweep, const results::Store& store) {
   }
 }
 
-void run_tasks(const Sweep& sweep, const results::Store& store) {
-  ModelCatalogue models;
-  Progress progress(costs_of(sweep));
-  load::PromptLedger prompts;
-  // Sweeps that are later imported under one name must not seem to retry each other's jobs.
-  const unsigned sweep_id = std::random_device()();
-  int number = 0;
-  for (const Task& task : sweep.tasks) {
-    const matrix::Job& job = *task.job;
-    throw_if_interrupted();
-    progress.begin_job(job.title() + (job.setup.synthetic ? " (synthetic)" : ""));
-    const std::string folder = fmt::format("{:03}_{}", ++number, safe_file_name(job.title()));
-    const JobContext context{*task.recipes, *task.eval, sweep.start_up_seconds,
-                             models,        prompts,    progress};
-    const Outcome outcome = run_job(job, task.repetition, sweep.folder / folder, context);
-
-    results::Sample sample = sample_of(job, outcome);
-    sample.run = sweep.run.name;
-    sample.repetition = task.repetition;
-    sample.job_id = fmt::format("{:08x}-{}", sweep_id, number);
-    // The files come first, so that they hold the result even if the database cannot take it.
-    try {
-      write_result_files(job, outcome, sample, sweep.folder / folder);
-    } catch (const Error& error) {
-      progress.print(fmt::format("warning: {}", error.what()));
+std::vector<results::PlannedPoint> plan_of(const std::vector<Item>& items) {
+  std::vector<results::PlannedPoint> plan;
+  for (const Item& item : items) {
+    if (item.task.repetition == 1) {
+      plan.push_back({results::identity_of(*item.task.job), item.task.job->setup.config_key});
     }
-    store.add_sample(sample, request_rows(outcome));
-    progress.end_job(summarise(sample), sample.status != results::Status::failed);
   }
+  return plan;
+}
+
+/// Settles the run's name. Returns false, having stored nothing, if it is there to be resumed.
+bool begin_run(Sweep& sweep, const std::vector<Item>& items, const results::Store& store) {
+  const std::vector<results::PlannedPoint> plan = plan_of(items);
+  results::Run& run = sweep.run;
+  if (run.name.empty() && sweep.policy.resume) {
+    run.name = newest_run_with(store, plan).value_or(results::Run()).name;
+  }
+  if (run.name.empty()) {
+    // Only a timestamp gives way to a run that has it already.
+    const std::string timestamp = format_utc(unix_seconds(), "%Y%m%d-%H%M%S");
+    run.name = timestamp;
+    for (int number = 2; !store.begin_run(run, plan); ++number) {
+      run.name = fmt::format("{}-{}", timestamp, number);
+    }
+    return true;
+  }
+  const bool is_new = store.begin_run(run, plan);
+  if (!is_new && !sweep.policy.resume) {
+    fail("{} already has a run named '{}'; choose another --name, or --resume it",
+         store.database().name(), run.name);
+  }
+  return is_new;
+}
+
+/// Of any dead sweep in the folder, since the database may have moved meanwhile.
+void release_leftovers(const fs::path& folder) {
+  runners::Released released;
+  for (const fs::path& ledger : runners::find_ledgers(folder, 0)) {
+    try {
+      runners::clean_ledger(ledger, released);
+    } catch (const Error&) {
+      continue;  // It cannot be locked, so its sweep may be alive.
+    }
+  }
+  runners::tell(released);
+}
+
+std::string describe(const Remainder& remainder) {
+  std::vector<std::string> parts = {count_of(remainder.to_run.size(), "job") + " to run"};
+  if (remainder.changed > 0) {
+    parts.front() += fmt::format(" ({} changed)", remainder.changed);
+  }
+  parts.push_back(fmt::format("{} kept", remainder.kept));
+  if (!remainder.out_of_memory.empty()) {
+    parts.push_back(fmt::format("{} still out of memory", remainder.out_of_memory.size()));
+  }
+  return join(parts, ", ");
 }
 
 }  // namespace
@@ -79,41 +94,36 @@ std::vector<Task> repeated(const std::vector<Task>& tasks, int repeats) {
   return passes;
 }
 
-void begin_sweep(Sweep& sweep, const results::Store& store) {
-  std::vector<results::PlannedPoint> plan;
-  for (const Task& task : sweep.tasks) {
-    if (task.repetition == 1) {
-      plan.push_back({results::identity_of(*task.job), task.job->setup.config_key});
-    }
-  }
-  results::Run& run = sweep.run;
-  if (run.name.empty()) {
-    // Only a timestamp gives way to a run that has it already.
-    const std::string timestamp = format_utc(unix_seconds(), "%Y%m%d-%H%M%S");
-    run.name = timestamp;
-    for (int number = 2; !store.begin_run(run, plan); ++number) {
-      run.name = fmt::format("{}-{}", timestamp, number);
-    }
-  } else if (!store.begin_run(run, plan)) {
-    fail("{} already has a run named '{}'; choose another --name", store.database().name(),
-         run.name);
-  }
+Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store) {
+  const bool is_new = begin_run(sweep, fleet.items(), store);
+  const std::string& name = sweep.run.name;
   if (sweep.folder.empty()) {
-    sweep.folder = fs::path("sweeps") / safe_file_name(run.name);
+    sweep.folder = fs::path("sweeps") / safe_file_name(name);
   }
-}
+  runners::Ledger ledger(sweep.folder,
+                         fs::weakly_canonical(store.database().name()).string() + " " + name);
+  if (sweep.policy.resume) {
+    release_leftovers(sweep.folder);
+  }
+  if (fleet.uses_slurm()) {
+    ledger.post_guard();
+  }
 
-bool run_sweep(const Sweep& sweep, const results::Store& store) {
-  write_run_file(sweep, store);
-  bool finished = true;
-  try {
-    run_tasks(sweep, store);
-  } catch (const Interrupted&) {
-    finished = false;
+  ModelCatalogue models;
+  const Remainder remainder = match_with_run(fleet.items(), store, store.run(name), models);
+  if (is_new) {
+    fmt::print(stderr, "Run {}: {}\n", name, count_of(remainder.to_run.size(), "job"));
+  } else {
+    store.reopen_run(sweep.run, plan_of(fleet.items()));
+    fmt::print(stderr, "Run {}, resumed: {}\n", name, describe(remainder));
   }
-  store.end_run(sweep.run.name, finished ? "finished" : "interrupted");
   write_run_file(sweep, store);
-  return finished;
+  Tally tally =
+      run_items(remainder, {name, sweep.folder, sweep.policy, fleet, store, ledger, models});
+  const bool is_whole = !tally.was_interrupted && tally.why_stopped.empty();
+  store.end_run(name, is_whole ? "finished" : "interrupted");
+  write_run_file(sweep, store);
+  return tally;
 }
 
 }  // namespace infersweep::sweep

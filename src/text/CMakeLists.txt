@@ -4,4 +4,4 @@ infersweep_component(text
     hub_settings.cpp model_source.cpp numeral_tokenizer.cpp pre_tokenizer.cpp regex.cpp
     tokenizer.cpp
   PUBLIC base
-  PRIVATE OpenSSL::Crypto PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+  PRIVATE PkgConfig::PCRE2 PkgConfig::UTF8PROC)

@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "base/http_client.hpp"
 #include "base/machine.hpp"
 #include "support/scripted_server.hpp"
 #include "workspace.hpp"
@@ -29,20 +28,6 @@ class WrappedSweep {
     leader = static_cast<int>(parse_integer(words.at(0)).value());
     child = static_cast<int>(parse_integer(words.at(1)).value());
     port = static_cast<int>(parse_integer(words.at(2)).value());
-  }
-
-  /// Waits until the engine is past its readiness check and under load.
-  void wait_for_load() const {
-    wait_until("the load starts", [&] {
-      try {
-        const std::string page =
-            http_call({.url = fmt::format("http://127.0.0.1:{}/metrics", port)}).body;
-        constexpr std::string_view name = "\ninfersweep_requests_finished_total ";
-        return std::stoi(page.substr(page.find(name) + name.size())) > 5;
-      } catch (const NetworkError&) {
-        return false;
-      }
-    });
   }
 
   void signal(int number) { program_.process().signal(number); }
@@ -101,7 +86,7 @@ TEST_CASE("success ends the engine's whole process group") {
 
 TEST_CASE("an interrupt under load ends the process group and exits with 130") {
   WrappedSweep sweep(real_engine, endless, true);
-  sweep.wait_for_load();
+  wait_for_load_on(sweep.port);
   sweep.signal(GENERATE(SIGINT, SIGTERM));
   CHECK(sweep.finish().code == 130);
   CHECK(sweep.workspace.rows().empty());
@@ -134,13 +119,15 @@ TEST_CASE("a process that escapes its engine does not outlive the job") {
   CHECK_FALSE(is_running(escaped));
   CHECK(sweep.workspace.rows().at(0)["reason"].string() ==
         (succeeds ? "" : "the server process exited with code 1: CUDA out of memory"));
+  CHECK(sweep.workspace.rows().at(0)["failure_class"].string_or("") ==
+        (succeeds ? "" : "out-of-memory"));
 }
 
 TEST_CASE("a sweep that is killed leaves nothing of its own and touches nothing else") {
   const WrappedSweep neighbour(std::string(escape) + "sleep 600");
   WrappedSweep sweep(escape + real_engine, endless);
   const int escaped = escaped_from(sweep);
-  sweep.wait_for_load();
+  wait_for_load_on(sweep.port);
   sweep.signal(SIGKILL);
   wait_until("all have ended", [&] {
     return !is_running(escaped) && !is_running(sweep.leader) && !is_running(sweep.child);
@@ -186,7 +173,7 @@ TEST_CASE("an engine that exits at start-up fails its job with its last words") 
 
 TEST_CASE("an engine that dies under load fails its job") {
   WrappedSweep sweep(real_engine, endless);
-  sweep.wait_for_load();
+  wait_for_load_on(sweep.port);
   kill(sweep.leader, SIGKILL);
   CHECK(sweep.finish().code == 1);
   const JsonField row = sweep.workspace.rows().at(0);
@@ -199,7 +186,7 @@ TEST_CASE("an engine that freezes under load gives an invalid point") {
   Arguments flags = endless;
   flags.insert(flags.end(), {"--stall-timeout", "2", "--first-token-timeout", "2"});
   WrappedSweep sweep(real_engine, flags);
-  sweep.wait_for_load();
+  wait_for_load_on(sweep.port);
   kill(sweep.leader, SIGSTOP);
   CHECK(sweep.finish().code == 1);
   const JsonField row = sweep.workspace.rows().at(0);
@@ -209,21 +196,19 @@ TEST_CASE("an engine that freezes under load gives an invalid point") {
 
 TEST_CASE("a healthy server is not ready until it generates a token for our model") {
   const bool right_model = GENERATE(true, false);
-  WrappedSweep sweep("sleep 600", {"--startup-timeout", "2"});
   const ScriptedServer server(
       engine_that(right_model ? Entry().model : "another model",
-                  [](const Exchange& exchange) { exchange.reply(503, "warming"); }),
-      sweep.port);
+                  [](const Exchange& exchange) { exchange.reply(503, "warming"); }));
+  WrappedSweep sweep(forward_to(server.url()), {"--startup-timeout", "3"});
   CHECK(sweep.finish().code == 1);
   check_contains(sweep.workspace.rows().at(0)["reason"].string(),
                  right_model ? "it generates no token: HTTP 503" : "does not list the model");
 }
 
 TEST_CASE("an engine that cuts its outputs short gives an invalid point") {
-  WrappedSweep sweep("sleep 600");
   const ScriptedServer server(
-      engine_that(Entry().model, [](const Exchange& exchange) { exchange.stream_completion(3); }),
-      sweep.port);
+      engine_that(Entry().model, [](const Exchange& exchange) { exchange.stream_completion(3); }));
+  WrappedSweep sweep(forward_to(server.url()));
   CHECK(sweep.finish().code == 1);
   const JsonField row = sweep.workspace.rows().at(0);
   CHECK(row["status"].string() == "invalid");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/http_client.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 
@@ -15,15 +16,37 @@ struct Entry {
   int osl = 10;
   std::string concurrencies = "2";
   std::string runner = "cpu";
+  int tp = 1;
 
   [[nodiscard]] std::string yaml() const {
     return fmt::format(
         "{}: {{ model: '{}', model-prefix: tiny, precision: {}, framework: {}, runner: {}, {}\n"
         "  multinode: false, seq-len-configs: [{{ isl: {}, osl: {},\n"
-        "    search-space: [{{ tp: 1, conc-list: [{}] }}] }}] }}\n",
-        key, model, precision, framework, runner, more, isl, osl, concurrencies);
+        "    search-space: [{{ tp: {}, conc-list: [{}] }}] }}] }}\n",
+        key, model, precision, framework, runner, more, isl, osl, tp, concurrencies);
   }
 };
+
+/// A line of shell that makes a launched process, with its port in $PORT, stand for a test's
+/// server.
+inline std::string forward_to(const std::string& url) {
+  return fmt::format("exec {} {} $PORT {}", shell_quote(test_python().string()),
+                     shell_quote(source_path("tests/support/forward.py").string()), url);
+}
+
+/// Waits until our engine is past its readiness check and under load.
+inline void wait_for_load_on(int port) {
+  wait_until("the load starts", [&] {
+    try {
+      const std::string page =
+          http_call({.url = fmt::format("http://127.0.0.1:{}/metrics", port)}).body;
+      constexpr std::string_view name = "\ninfersweep_requests_finished_total ";
+      return std::stoi(page.substr(page.find(name) + name.size())) > 5;
+    } catch (const NetworkError&) {
+      return false;
+    }
+  });
+}
 
 /// A folder in which a user runs sweeps.
 struct Workspace {

@@ -1,7 +1,7 @@
 // Connections and deadlines, on both transports.
 
 #include "base/machine.hpp"
-#include "base/ports.hpp"
+#include "base/network.hpp"
 #include "bench_run.hpp"
 
 namespace infersweep::testing {
@@ -153,7 +153,7 @@ TEST_CASE("each deadline has its own message") {
 }
 
 TEST_CASE("a server that is not there is given up on at once") {
-  const Benched run = bench(fmt::format("http://localhost:{}", free_loopback_ports(1).front()),
+  const Benched run = bench(fmt::format("http://localhost:{}", PortLease().port()),
                             "--num-prompts 100000 --request-rate 100");
   CHECK(run.faults() == "failures cut_short");
   check_contains(run.errors, "Connection refused");

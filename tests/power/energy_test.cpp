@@ -106,24 +106,12 @@ TEST_CASE("RAPL counts our own package across the counter's wrap") {
   CHECK(watts <= 3 / 0.05);
 }
 
-TEST_CASE("a job's GPUs are those that the engine or the environment names") {
-  using Names = std::vector<std::string>;
-  setenv("CUDA_VISIBLE_DEVICES", "2, 1,0", 1);
-  setenv("ROCR_VISIBLE_DEVICES", "4,5,6", 1);
-  CHECK(power::choose_sensor("cuda", 1, {"0000:3b:00.0"}).devices == Names{"0000:3b:00.0"});
-  CHECK(power::choose_sensor("cuda", 2, {}).devices == Names{"2", "1"});
-  CHECK(power::choose_sensor("hip", 2, {}).devices == Names{"6", "5"});
-  unsetenv("CUDA_VISIBLE_DEVICES");
-  unsetenv("ROCR_VISIBLE_DEVICES");
-  CHECK(power::choose_sensor("cuda", 2, {}).devices == Names{"0", "1"});
-}
-
 TEST_CASE("a sweep stores the power of its job's device and nothing without a sensor") {
   const Workspace workspace;
   // Our engine on the CPU, under a GPU's label.
-  workspace.folder.write("recipes/relabelled.yaml",
-                         replace_all(read_text(source_path("engines/recipes/builtin.yaml")),
-                                     "--device: cuda", "--device: cpu"));
+  workspace.folder.write(
+      "recipes/relabelled.yaml",
+      replace_all(read_text(source_path("engines/recipes/builtin.yaml")), "${device}", "cpu"));
   Environment environment = with_nvml();
   environment.insert(
       {{"CUDA_VISIBLE_DEVICES", "2"}, {"INFERSWEEP_SYSFS", workspace.folder.path()}});

@@ -1,8 +1,12 @@
 // Stands in for libnvidia-ml. It has four GPUs, and GPU n draws 100 x (n + 1) watts. GPU 3 falls
-// off the bus after its second reading.
+// off the bus after its second reading. STAND_IN_GPU_USERS names a file with lines of a UUID and
+// the id of a process that uses it.
 
 #include <array>
+#include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <string>
 
 namespace {
 
@@ -20,6 +24,13 @@ std::array<Gpu, 4> gpus = {{{"0000:1a:00.0", "GPU-a", 100'000, 1 << 30},
                             {"0000:3b:00.0", "GPU-b", 200'000, 1 << 30},
                             {"0000:5c:00.0", "GPU-c", 300'000, 1 << 30},
                             {"0000:7d:00.0", "GPU-d", 400'000, 2}}};
+
+struct ProcessInfo {
+  unsigned id;
+  unsigned long long memory;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
 
 int find(const char* Gpu::* field, const char* name, Gpu** found) {
   for (Gpu& gpu : gpus) {
@@ -42,6 +53,29 @@ int nvmlInit_v2() {
 
 const char* nvmlErrorString(int status) {
   return status == gpu_is_lost ? "GPU is lost" : "Invalid Argument";
+}
+
+int nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = gpus.size();
+  return 0;
+}
+
+int nvmlDeviceGetUUID(void* handle, char* uuid, unsigned length) {
+  std::strncpy(uuid, static_cast<Gpu*>(handle)->uuid, length);
+  return 0;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v2(void* handle, unsigned* count, ProcessInfo* processes) {
+  const char* file = std::getenv("STAND_IN_GPU_USERS");
+  std::ifstream users(file == nullptr ? "" : file);
+  *count = 0;
+  std::string uuid;
+  for (unsigned id = 0; users >> uuid >> id;) {
+    if (uuid == static_cast<Gpu*>(handle)->uuid) {
+      processes[(*count)++] = {.id = id};
+    }
+  }
+  return 0;
 }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, void** handle) {

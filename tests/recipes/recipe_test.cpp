@@ -29,7 +29,7 @@ matrix::Job job_at(int concurrency) {
 
 plan::LaunchPlan plan_with(const std::string& text, const matrix::Job& job) {
   const TempFolder folder;
-  return recipes::plan_launch(job, recipes::load_recipe(folder.write("x.yaml", text)), "/bin");
+  return recipes::plan_launch(job, recipes::load_recipe(folder.write("x.yaml", text)), {"/bin"});
 }
 
 Words argv_of(const plan::LaunchPlan& plan) {
@@ -63,6 +63,9 @@ TEST_CASE("a mistake in a recipe is reported with its line") {
   check_contains(error_with("conc: 4", "cnoc: 4"), "x.yaml:8: unknown variable 'cnoc'");
   check_contains(error_with("flags: {--a: 3}", "flag: {}"), "x.yaml:9: unknown key 'flag'");
   check_contains(error_with("process: front", "process: back"), "x.yaml:12: there is no process");
+  check_contains(error_with("  front:\n", "  front:\n    node: 2\n"), "nothing runs on node 1");
+  check_contains(error_with("  front:\n", "  front:\n    files: {../x: y}\n"), "a plain name");
+  check_contains(error_with("  front:\n", "  front:\n    gpus: many\n"), "'many' GPUs");
   check_contains(error_with("[bf16]", "[fp8]"), "cannot run 'precision: bf16'; it supports fp8");
 }
 
@@ -76,10 +79,10 @@ TEST_CASE("the built-in recipe passes every setting of a job on") {
                         .lengths = {8192, 1024},
                         .concurrency = 16};
   const recipes::RecipeBook book({});
-  CHECK(join(argv_of(recipes::plan_launch(job, book.at("builtin"), "/bin")), " ") ==
+  CHECK(join(argv_of(recipes::plan_launch(job, book.at("builtin"), {"/bin"})), " ") ==
         "/bin/infersweep-engine serve --model /models/tiny --revision v1 --served-model-name "
         "own/tiny --host h --port 1 --device cpu --precision int8 --max-model-len 9216 "
-        "--max-num-seqs 16 --load-format dummy --allow-long-context");
+        "--max-num-seqs 64 --load-format dummy --allow-long-context");
 }
 
 }  // namespace

@@ -21,11 +21,19 @@ Arguments with_built_program(Arguments argv) {
   return argv;
 }
 
+/// Keeps a program from the user's site file, and from waiting for other tests' cores.
+Environment apart(Environment environment, const fs::path& own_folder) {
+  environment.insert({{"INFERSWEEP_LOCK_DIR", own_folder},
+                      {"INFERSWEEP_SITE", ""},
+                      {"XDG_CONFIG_HOME", own_folder}});
+  return environment;
+}
+
 }  // namespace
 
 Program::Program(Arguments argv, const fs::path& folder, Environment environment)
     : process_({.argv = with_built_program(std::move(argv)),
-                .environment = std::move(environment),
+                .environment = apart(std::move(environment), streams_.path()),
                 .output = streams_ / "output",
                 .errors = streams_ / "errors",
                 .folder = folder}) {}

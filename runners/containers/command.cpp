@@ -1,0 +1,201 @@
+#include "runners/containers/command.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/secrets.hpp"
+#include "base/strings.hpp"
+
+namespace infersweep::runners {
+namespace {
+
+using Words = std::vector<std::string>;
+using Variables = std::map<std::string, std::string>;
+
+void append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
+
+/// --mount and --gpus are read as a line of CSV.
+std::string csv_field(const std::string& text) {
+  const bool is_plain = text.find_first_of(",\"\n") == std::string::npos;
+  return is_plain ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
+}
+
+void add_mounts(Words& argv, const std::vector<Mount>& mounts) {
+  for (const Mount& mount : mounts) {
+    append(argv, {"--mount", fmt::format("type=bind,{},{}{}", csv_field("source=" + mount.source),
+                                         csv_field("destination=" + mount.target),
+                                         mount.read_only ? ",readonly" : "")});
+  }
+}
+
+/// A proxy's address may hold a password.
+bool is_private(const std::string& name, const std::string& value) {
+  return is_secret_name(name) || (contains(value, "://") && contains(value, "@"));
+}
+
+Words names_of(const std::vector<Gpu>& gpus) {
+  Words names(gpus.size());
+  std::ranges::transform(gpus, names.begin(), &Gpu::name);
+  return names;
+}
+
+/// The GPUs keep the host's numbers only where the container is given them all.
+Variables gpu_variables(const Enclosure& enclosure, bool sees_only_its_own) {
+  if (enclosure.device == "cpu") {
+    return {};
+  }
+  const int count = static_cast<int>(enclosure.gpus.size());
+  if (sees_only_its_own) {
+    return variables_showing(enclosure.device, assumed_gpus(count));
+  }
+  return variables_showing(enclosure.device, enclosure.gpus);
+}
+
+bool has_render_nodes(const Enclosure& enclosure) {
+  return std::ranges::none_of(enclosure.gpus, &std::string::empty, &Gpu::render_node);
+}
+
+Words gpu_flags(const std::string& runtime, const Enclosure& enclosure) {
+  Words flags;
+  if (enclosure.gpus.empty()) {
+    return flags;
+  }
+  if (enclosure.device == "hip") {
+    // ROCm maps memory in ways that the default profile forbids.
+    flags = {"--group-add",    runtime == "podman" ? "keep-groups" : "video",
+             "--security-opt", "seccomp=unconfined",
+             "--device",       "/dev/kfd"};
+    if (!has_render_nodes(enclosure)) {
+      append(flags, {"--device", "/dev/dri"});
+      return flags;
+    }
+    for (const Gpu& gpu : enclosure.gpus) {
+      append(flags, {"--device", gpu.render_node});
+    }
+  } else if (runtime == "docker") {
+    flags = {"--gpus", csv_field("device=" + join(names_of(enclosure.gpus), ","))};
+  } else {
+    for (const Gpu& gpu : enclosure.gpus) {
+      append(flags, {"--device", "nvidia.com/gpu=" + gpu.name()});
+    }
+  }
+  return flags;
+}
+
+Contained in_docker_or_podman(const Command& inner, const ContainerSettings& container,
+                              const Enclosure& enclosure) {
+  Command outer{.argv = container.command, .output = inner.output};
+  Words& argv = outer.argv;
+  append(argv, {"run", "--rm", "--name", enclosure.name, "--network", "host", "--ipc", "host",
+                "--security-opt", "label=disable"});
+  append(argv, gpu_flags(container.runtime, enclosure));
+  if (enclosure.has_rdma) {
+    append(argv,
+           {"--device", "/dev/infiniband", "--cap-add", "IPC_LOCK", "--ulimit", "memlock=-1:-1"});
+  }
+  if (!enclosure.cpus.empty()) {
+    append(argv, {"--cpuset-cpus", fmt::format("{}", fmt::join(enclosure.cpus, ","))});
+  }
+  add_mounts(argv, enclosure.mounts);
+
+  Variables variables = inner.environment;
+  const bool is_narrowed = enclosure.device == "cuda" || has_render_nodes(enclosure);
+  if (is_narrowed) {
+    variables.erase("ROCR_VISIBLE_DEVICES");
+  }
+  variables.merge(gpu_variables(enclosure, is_narrowed));
+  for (const auto& [name, value] : variables) {
+    if (is_private(name, value)) {
+      outer.environment[name] = value;
+      append(argv, {"--env", name});
+    } else {
+      append(argv, {"--env", fmt::format("{}={}", name, value)});
+    }
+  }
+  append(argv, container.options);
+  append(argv, {"--entrypoint", inner.argv.front(), enclosure.image});
+  argv.insert(argv.end(), inner.argv.begin() + 1, inner.argv.end());
+  return {outer};
+}
+
+Contained in_apptainer(const Command& inner, const ContainerSettings& container,
+                       const Enclosure& enclosure) {
+  Command outer{.argv = container.command, .output = inner.output};
+  // Without --no-eval, a shell would read the variables and the arguments.
+  append(outer.argv, {"exec", "--cleanenv", "--no-eval"});
+  if (!enclosure.gpus.empty()) {
+    outer.argv.emplace_back(enclosure.device == "hip" ? "--rocm" : "--nv");
+  }
+  add_mounts(outer.argv, enclosure.mounts);
+  append(outer.argv, container.options);
+  outer.argv.push_back(enclosure.image);
+  append(outer.argv, inner.argv);
+
+  Variables variables = inner.environment;
+  variables.merge(gpu_variables(enclosure, false));
+  variables.try_emplace("PYTHONNOUSERSITE", "1");  // The home folder is mounted, packages and all.
+  for (const auto& [name, value] : variables) {
+    outer.environment["APPTAINERENV_" + name] = value;
+  }
+  return {outer};
+}
+
+Contained in_pyxis(const Command& inner, const ContainerSettings& container,
+                   const Enclosure& enclosure) {
+  Words mounts;
+  for (const Mount& mount : enclosure.mounts) {
+    if ((mount.source + mount.target).find_first_of(",:") != std::string::npos) {
+      fail("Pyxis cannot mount {}, since the path holds a comma or a colon", mount.source);
+    }
+    mounts.push_back(
+        fmt::format("{}:{}{}", mount.source, mount.target, mount.read_only ? ":ro" : ""));
+  }
+  Contained step{
+      .command = {.argv = {"env"}, .output = inner.output},
+      .step_options = {"--container-image=" + enclosure.image, "--no-container-mount-home",
+                       "--no-container-entrypoint", "--container-writable"}};
+  if (!mounts.empty()) {
+    step.step_options.push_back("--container-mounts=" + join(mounts, ","));
+  }
+  append(step.step_options, container.options);
+
+  // Through `env`, since both the image and Slurm would overrule the step's own variables.
+  Variables variables = inner.environment;
+  variables.merge(gpu_variables(enclosure, false));
+  for (const auto& [name, value] : variables) {
+    if (is_private(name, value)) {
+      step.command.environment[name] = value;
+    } else {
+      step.command.argv.push_back(fmt::format("{}={}", name, value));
+    }
+  }
+  append(step.command.argv, inner.argv);
+  return step;
+}
+
+}  // namespace
+
+Contained contained(const Command& inner, const ContainerSettings& container,
+                    const Enclosure& enclosure) {
+  if (container.detaches()) {
+    return in_docker_or_podman(inner, container, enclosure);
+  }
+  return container.runtime == "pyxis" ? in_pyxis(inner, container, enclosure)
+                                      : in_apptainer(inner, container, enclosure);
+}
+
+std::vector<std::string> removal_of(const ContainerSettings& container, const std::string& name) {
+  Words argv = container.command;
+  append(argv, {"rm", "--force"});
+  if (container.runtime == "podman") {
+    append(argv, {"--time", "0"});
+  }
+  argv.push_back(name);
+  return argv;
+}
+
+}  // namespace infersweep::runners

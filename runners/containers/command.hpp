@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/process.hpp"
+#include "runners/devices/gpus.hpp"
+#include "runners/site/settings.hpp"
+
+namespace infersweep::runners {
+
+/// What one container gets.
+struct Enclosure {
+  std::string name;
+  std::string image;  ///< An Image's handle.
+  std::vector<Mount> mounts;
+  std::string device;  ///< "cpu", "cuda" or "hip".
+  std::vector<Gpu> gpus;
+  std::vector<int> cpus;  ///< Empty means all.
+  bool has_rdma = false;
+};
+
+struct Contained {
+  Command command;
+  std::vector<std::string> step_options;  ///< For srun. Pyxis has no command of its own.
+};
+
+/// A pure function. The container shares the host's network and shared memory, and of its variables
+/// has only those of `inner`. Secrets stay out of every argv.
+Contained contained(const Command& inner, const ContainerSettings& container,
+                    const Enclosure& enclosure);
+
+/// Ends and removes a container of a runtime that detaches.
+std::vector<std::string> removal_of(const ContainerSettings& container, const std::string& name);
+
+}  // namespace infersweep::runners

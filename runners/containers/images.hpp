@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "runners/site/settings.hpp"
+
+namespace infersweep::runners {
+
+struct Image {
+  std::string handle;  ///< What to give the runtime: an id or a file, which no later pull can move.
+  std::string digest;  ///< "sha256:...", of the registry's manifest or else of the image itself.
+};
+
+/// Pulls the image unless this machine has it. An interrupt ends it. Throws ClassedError.
+Image fetch_image(const ContainerSettings& container, const std::string& name);
+
+/// Throws unless the runtime's program is here and, for Docker, its daemon answers.
+void check_runtime(const ContainerSettings& container, bool will_run_here);
+
+}  // namespace infersweep::runners

@@ -1,0 +1,30 @@
+#pragma once
+
+// Devices are locked through files that all users of a machine share.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/file_lock.hpp"
+
+namespace infersweep::runners {
+
+struct Candidate {
+  std::string name;  ///< Names its lock, and itself in messages.
+
+  /// Who else is using it, or "". Is asked only while it is locked. May be null.
+  std::function<std::string()> find_user;
+};
+
+struct Reservation {
+  std::vector<std::size_t> chosen;  ///< Indexes of candidates, rising.
+  std::vector<FileLock> locks;
+};
+
+/// Locks the first `count` candidates that are free, all at once. Until it can, it calls `on_wait`
+/// with what is in the way, which may throw to give up.
+Reservation reserve(const std::vector<Candidate>& candidates, std::size_t count,
+                    const std::function<void(const std::string&)>& on_wait);
+
+}  // namespace infersweep::runners

@@ -1,0 +1,139 @@
+#include "runners/devices/watch.hpp"
+
+#include <algorithm>
+#include <future>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/machine.hpp"
+#include "base/supervisor.hpp"
+
+namespace infersweep::runners {
+namespace {
+
+class GpuWatch final : public DeviceWatch {
+ public:
+  GpuWatch(std::string device, std::vector<Gpu> gpus, std::string launch)
+      : device_(std::move(device)), gpus_(std::move(gpus)), launch_(std::move(launch)) {
+    look(true);
+    looking_ = std::async(std::launch::async, [this, stop = stop_.get_future()] {
+      constexpr std::chrono::milliseconds interval(250);
+      while (stop.wait_for(interval) == std::future_status::timeout) {
+        look(false);
+      }
+    });
+  }
+
+  Company finish() override {
+    stop_.set_value();
+    looking_.get();
+    look(false);
+    return company_;
+  }
+
+ private:
+  void look(bool is_first) {
+    if (!company_.intruder.empty()) {
+      return;
+    }
+    try {
+      std::map<int, const Gpu*> unknown;
+      for (const Gpu& gpu : gpus_) {
+        for (const int user : users_of(device_, gpu)) {
+          if (!ours_.contains(user)) {
+            unknown.emplace(user, &gpu);
+          }
+        }
+      }
+      if (!unknown.empty()) {
+        judge(unknown, is_first);
+      }
+    } catch (const std::runtime_error& error) {
+      company_.why_unknown = error.what();
+    }
+  }
+
+  void judge(const std::map<int, const Gpu*>& users, bool is_first) {
+    const std::set<int> family = family_of_launch(launch_, live_processes());
+    // Under Docker the engine is no descendant, and within a container drivers give ids from
+    // outside it. Then only a newcomer can be told from the engine.
+    const bool can_tell = !is_first || std::ranges::any_of(users, [&](const auto& user) {
+      return family.contains(user.first);
+    });
+    for (const auto& [user, gpu] : users) {
+      if (!can_tell || family.contains(user)) {
+        ours_.insert(user);
+      } else {
+        company_.intruder = fmt::format("{} used GPU {}", describe_process(user), gpu->name());
+      }
+    }
+  }
+
+  std::string device_;
+  std::vector<Gpu> gpus_;
+  std::string launch_;
+  std::set<int> ours_;
+  Company company_;
+  std::future<void> looking_;
+  std::promise<void> stop_;  ///< Is destroyed first, which also ends the thread.
+};
+
+class CoreWatch final : public DeviceWatch {
+ public:
+  explicit CoreWatch(std::string launch)
+      : launch_(std::move(launch)), start_(monotonic_seconds()), others_(time_of_others()) {}
+
+  Company finish() override {
+    constexpr double tolerated_share = 0.1;
+    constexpr double tolerated_seconds = 0.5;  // The kernel counts in ticks.
+    const double taken = time_of_others() - others_;
+    const double share =
+        taken / (monotonic_seconds() - start_) / static_cast<double>(cores_.size());
+    if (taken < tolerated_seconds || share < tolerated_share) {
+      return {};
+    }
+    return {.intruder = fmt::format("other processes took {:.0f}% of its cores", 100 * share)};
+  }
+
+ private:
+  /// From an arbitrary origin.
+  [[nodiscard]] double time_of_others() const {
+    const std::vector<LiveProcess> all = live_processes();
+    const std::set<int> family = family_of_launch(launch_, all);
+    double seconds = busy_seconds(cores_);
+    for (const LiveProcess& process : all) {
+      seconds -= family.contains(process.id) ? process.cpu_seconds : 0;
+    }
+    return seconds;
+  }
+
+  std::string launch_;
+  std::vector<int> cores_ = allowed_cpus();
+  double start_;
+  double others_;
+};
+
+}  // namespace
+
+std::set<int> family_of_launch(const std::string& launch, const std::vector<LiveProcess>& all) {
+  const std::string mark = fmt::format("{}={}", launch_variable, launch);
+  std::set<int> roots;
+  for (const LiveProcess& process : all) {
+    if ((process.name == supervisor_name || process.name == worker_name) &&
+        has_variable(process.id, mark)) {
+      roots.insert(process.id);
+    }
+  }
+  return family_of(roots, all);
+}
+
+std::unique_ptr<DeviceWatch> watch_gpus(std::string device, std::vector<Gpu> gpus,
+                                        std::string launch) {
+  return std::make_unique<GpuWatch>(std::move(device), std::move(gpus), std::move(launch));
+}
+
+std::unique_ptr<DeviceWatch> watch_cores(std::string launch) {
+  return std::make_unique<CoreWatch>(std::move(launch));
+}
+
+}  // namespace infersweep::runners

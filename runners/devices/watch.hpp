@@ -1,0 +1,44 @@
+#pragma once
+
+// Finding out whether anybody else used a launch's devices while it was measured.
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/process_table.hpp"
+#include "runners/devices/gpus.hpp"
+
+namespace infersweep::runners {
+
+/// Holds a launch's name, in its worker and its supervisors.
+inline constexpr const char* launch_variable = "INFERSWEEP_LAUNCH";
+
+/// What `ps` calls a worker.
+inline constexpr const char* worker_name = "sweep-worker";
+
+/// A launch's processes on this machine, as far as they descend from its worker or supervisors.
+std::set<int> family_of_launch(const std::string& launch, const std::vector<LiveProcess>& all);
+
+struct Company {
+  std::string intruder;  ///< Who else used the devices, or "".
+  std::string why_unknown;
+};
+
+class DeviceWatch {
+ public:
+  virtual ~DeviceWatch() = default;
+
+  /// Since its construction.
+  virtual Company finish() = 0;
+};
+
+/// The engine must be up, since those who use the GPUs now may be taken for it.
+std::unique_ptr<DeviceWatch> watch_gpus(std::string device, std::vector<Gpu> gpus,
+                                        std::string launch);
+
+/// The cores to which this process is pinned. The engine must be in the launch's family.
+std::unique_ptr<DeviceWatch> watch_cores(std::string launch);
+
+}  // namespace infersweep::runners

@@ -1,0 +1,92 @@
+#include "runners/guard.hpp"
+
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/interrupt.hpp"
+#include "base/process_table.hpp"
+#include "base/standard_input.hpp"
+#include "runners/ledger.hpp"
+
+namespace infersweep::runners {
+namespace {
+
+constexpr const char* heartbeat_file = "heartbeat";
+constexpr double beat_seconds = 1;
+
+/// In place, since NFS shows another machine a file's new contents at once, but not a new file.
+void beat(const fs::path& ledger) {
+  std::ofstream(ledger / heartbeat_file) << fmt::format("{}", unix_seconds());
+}
+
+std::string last_beat(const fs::path& ledger) {
+  std::string text;
+  std::ifstream(ledger / heartbeat_file) >> text;
+  return text;
+}
+
+/// The supervisors finish the work of a worker that is stuck.
+[[noreturn]] void wind_up() {
+  constexpr double patience_seconds = 8;
+  interrupt();
+  sleep_seconds(patience_seconds);
+  std::_Exit(exit_interrupted);
+}
+
+}  // namespace
+
+int keep_guard(const fs::path& ledger) {
+  name_this_process("sweep-guard");
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    std::signal(number, SIG_IGN);  // Whoever sends them to all of a sweep may kill it next.
+  }
+  std::optional<std::string> input;
+  do {
+    beat(ledger);
+    input = read_standard_input(beat_seconds);
+  } while (input && input->empty());
+  if (input) {
+    return 0;
+  }
+  // The pipe may close a moment before the lock does. If it stays taken, a new sweep has it.
+  Released released;
+  for (int tries = 0; tries < 20 && !clean_ledger(ledger, released); ++tries) {
+    sleep_seconds(0.05);
+  }
+  return released.problems.empty() ? 0 : exit_failure;
+}
+
+void dismiss_guard(Process& guard) {
+  static_cast<void>(guard.send("\n"));
+  guard.stop();
+}
+
+void follow_lifeline() {
+  std::thread([] {
+    while (read_standard_input(3600)) {
+    }
+    wind_up();
+  }).detach();
+}
+
+void follow_heartbeat(const fs::path& work_folder, double timeout_seconds) {
+  std::thread([ledger = work_folder.parent_path(), timeout_seconds] {
+    // Counting its own turns, it is not fooled by a pause of the whole job.
+    std::string known;
+    for (int missed = 0; missed * beat_seconds < timeout_seconds; ++missed) {
+      sleep_seconds(beat_seconds);
+      if (std::string newest = last_beat(ledger); !newest.empty() && newest != known) {
+        known = std::move(newest);
+        missed = -1;
+      }
+    }
+    fmt::print(stderr, "The sweep has given no heartbeat for {:g} s\n", timeout_seconds);
+    wind_up();
+  }).detach();
+}
+
+}  // namespace infersweep::runners

@@ -1,0 +1,109 @@
+#include "runners/holdings.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/machine.hpp"
+#include "base/process.hpp"
+#include "base/strings.hpp"
+#include "runners/slurm/client.hpp"
+
+namespace infersweep::runners {
+namespace {
+
+constexpr const char* slurm_file = "slurm-job";
+constexpr const char* container_ending = ".container";
+
+void release_slurm_job(const fs::path& work_folder, Released& released) {
+  const std::string name = work_folder.filename();
+  std::vector<std::string> ids = slurm::active_jobs_named(name);
+  // A site's wrapper may add to the name. The id alone is not enough, since ids are used again.
+  if (const std::string id = recorded_slurm_job(work_folder); ids.empty() && !id.empty()) {
+    const std::optional<slurm::JobStatus> status = slurm::status_of(id);
+    if (status && contains(status->name, name) && status->holds_on()) {
+      ids.push_back(id);
+    }
+  }
+  for (const std::string& id : ids) {
+    slurm::cancel(id);
+    released.done.push_back("cancelled Slurm job " + id);
+  }
+}
+
+void release_container(const fs::path& record_file, Released& released) {
+  constexpr double deadline_seconds = 30;
+  const JsonField record = JsonField::load(record_file);
+  const std::string name = record_file.stem();
+  if (record["host"].string() != host_name()) {
+    fail("the container {} is on {}", name, record["host"].string());
+  }
+  Command removal;
+  for (const JsonField& word : record["removal"].items()) {
+    removal.argv.push_back(word.string());
+  }
+  const Captured removed = capture(removal, deadline_seconds);
+  if (!removed.succeeded() && !contains(to_lower(removed.errors), "no such container")) {
+    fail("cannot remove the container {}: {} {}", name, removal.argv.front(), removed.describe());
+  }
+  if (!trim(removed.output).empty()) {
+    released.done.push_back("removed the container " + name);
+  }
+}
+
+void remove_quietly(const fs::path& path) {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
+}
+
+}  // namespace
+
+void record_slurm_job(const fs::path& work_folder, const std::string& id) {
+  write_file(work_folder / slurm_file, id);
+}
+
+std::string recorded_slurm_job(const fs::path& work_folder) {
+  return read_tail(work_folder / slurm_file, 64);
+}
+
+void forget_slurm_job(const fs::path& work_folder) {
+  remove_quietly(work_folder / slurm_file);
+}
+
+void record_container(const fs::path& work_folder, const std::string& name,
+                      const std::vector<std::string>& removal) {
+  write_file(work_folder / (name + container_ending),
+             to_text({{"host", host_name()}, {"removal", removal}}));
+}
+
+void tell(const Released& released) {
+  for (const std::string& line : released.done) {
+    fmt::print(stderr, "Left over: {}\n", line);
+  }
+  for (const std::string& problem : released.problems) {
+    fmt::print(stderr, "warning: {}; `infersweep clean` tries again\n", problem);
+  }
+}
+
+void release_launch(const fs::path& work_folder, Released& released) {
+  const std::size_t earlier_problems = released.problems.size();
+  for (const fs::path& file : list_folder(work_folder)) {
+    try {
+      if (file.filename() == slurm_file) {
+        release_slurm_job(work_folder, released);
+      } else if (file.extension() == container_ending) {
+        release_container(file, released);
+      }
+      remove_quietly(file);
+    } catch (const Error& error) {
+      released.problems.push_back(
+          fmt::format("{} may be left: {}", work_folder.filename().string(), error.what()));
+    }
+  }
+  if (released.problems.size() == earlier_problems) {
+    remove_quietly(work_folder);
+  }
+}
+
+}  // namespace infersweep::runners

@@ -1,0 +1,32 @@
+#pragma once
+
+// What a launch holds that would outlive our processes. Each thing is written down in the launch's
+// work folder before it is made, and struck out once it is known to be gone.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace infersweep::runners {
+
+/// Its name is the launch's. `id` is empty until Slurm has given one.
+void record_slurm_job(const std::filesystem::path& work_folder, const std::string& id);
+std::string recorded_slurm_job(const std::filesystem::path& work_folder);
+void forget_slurm_job(const std::filesystem::path& work_folder);
+
+/// One on this machine, with the command that removes it.
+void record_container(const std::filesystem::path& work_folder, const std::string& name,
+                      const std::vector<std::string>& removal);
+
+struct Released {
+  std::vector<std::string> done;      ///< "cancelled Slurm job 17"
+  std::vector<std::string> problems;  ///< Those things stay on record.
+};
+
+/// On standard error.
+void tell(const Released& released);
+
+/// Ends all that is on record in a work folder, and removes the folder unless there is a problem.
+void release_launch(const std::filesystem::path& work_folder, Released& released);
+
+}  // namespace infersweep::runners

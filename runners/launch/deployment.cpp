@@ -1,0 +1,219 @@
+#include "runners/launch/deployment.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/strings.hpp"
+#include "base/supervisor.hpp"
+#include "base/url.hpp"
+#include "runners/containers/command.hpp"
+#include "runners/failure.hpp"
+#include "runners/holdings.hpp"
+#include "runners/launch/placement.hpp"
+#include "runners/launch/remote_node.hpp"
+
+namespace infersweep::runners {
+namespace {
+
+/// srun and the container runtimes tell of a signal as shells do.
+ExitStatus as_seen_inside(ExitStatus status) {
+  constexpr int signal_offset = 128;
+  const int signal = status.code - signal_offset;
+  return signal > 0 && signal < SIGRTMIN ? ExitStatus{.signal = signal} : status;
+}
+
+}  // namespace
+
+Deployment::Deployment(Launch launch, const std::function<void(const std::string&)>& on_step)
+    : launch_(std::move(launch)) {
+  survey_nodes();
+  place_processes(on_step);
+  fill_gaps();
+}
+
+Deployment::~Deployment() {
+  // All have their grace at once.
+  for (slurm::Step& step : running_) {
+    step.process().cut_lifeline();
+  }
+}
+
+void Deployment::survey_nodes() {
+  const Settings& settings = launch_.settings;
+  const std::vector<int> gpus = gpus_for(launch_.plan, settings);
+  const std::vector<Place> places = places_for(launch_.plan, settings);
+  for (int number = 0; number < std::ssize(gpus); ++number) {
+    nodes_.push_back(
+        {settings.slurm ? remote_node(settings, number, launch_.work_folder) : this_node()});
+  }
+  for (int number = 0; number < std::ssize(gpus); ++number) {
+    SurveyedNode& node = nodes_[number];
+    node.survey = node.node->survey(
+        {.launch = launch_.work_folder.filename(),
+         .device = settings.device,
+         .interface = settings.interface,
+         .spans_hosts = gpus.size() > 1,
+         .ports = static_cast<int>(std::ranges::count(places, number, &Place::node)),
+         .gpus = gpus[number]});
+    if (gpus.size() > 1) {
+      launch_.inherited["no_proxy"] = exempt_from_proxy(node.survey.address);
+    }
+  }
+}
+
+void Deployment::place_processes(const std::function<void(const std::string&)>& on_step) {
+  const Settings& settings = launch_.settings;
+  const std::vector<Place> places = places_for(launch_.plan, settings);
+  std::map<std::string, std::string> digests;
+  for (std::size_t index = 0; index < places.size(); ++index) {
+    const plan::PlannedProcess& planned = launch_.plan.processes[index];
+    const Place& place = places[index];
+    SurveyedNode& node = nodes_[place.node];
+    node.computes = node.computes || planned.gpus != 0;
+    const auto neighbours = std::ranges::count(started_, place.node, &StartedProcess::node);
+    const auto first_gpu = node.survey.gpus.begin() + place.first_gpu;
+    StartedProcess& process = started_.emplace_back(
+        StartedProcess{.name = planned.name,
+                       .endpoint = {node.survey.address, node.survey.ports.at(neighbours)},
+                       .node = place.node,
+                       .gpus = {first_gpu, first_gpu + place.gpus},
+                       .home = settings.describe_home_of(planned.image),
+                       .venv = settings.venv_for(planned.image)});
+    if (const std::string image = settings.container_image_for(planned.image); !image.empty()) {
+      on_step("fetching " + image);
+      process.image = node.node->fetch(*settings.container, image);
+      const std::string& first = digests.try_emplace(image, process.image.digest).first->second;
+      if (first != process.image.digest) {
+        fail("{} is {} on one node, and {} on {}; pull it again there, or pin it with @sha256:",
+             image, first, process.image.digest, node.survey.host);
+      }
+    }
+  }
+}
+
+void Deployment::fill_gaps() {
+  plan::Endpoints endpoints;
+  for (const StartedProcess& process : started_) {
+    endpoints[process.name] = process.endpoint;
+  }
+  const fs::path folder = launch_.folder();
+  bool uses_folder = false;
+  const auto fill = [&](const plan::Text& text) {
+    std::string filled = text.resolve(endpoints, folder);
+    uses_folder = uses_folder || contains(filled, folder.string());
+    return filled;
+  };
+  for (std::size_t index = 0; index < started_.size(); ++index) {
+    const plan::PlannedProcess& planned = launch_.plan.processes[index];
+    StartedProcess& process = started_[index];
+    process.command.output = launch_.log_of(process.name);
+    std::ranges::transform(planned.argv, std::back_inserter(process.command.argv), fill);
+    for (const auto& [name, value] : planned.environment) {
+      process.command.environment[name] = fill(value);
+    }
+    for (const auto& [name, contents] : planned.files) {
+      make_folder(folder);
+      write_file(folder / name, process.files[name] = fill(contents));
+    }
+    if (uses_folder || !process.image.handle.empty()) {
+      make_folder(folder);
+    }
+  }
+}
+
+void Deployment::start() {
+  const Settings& settings = launch_.settings;
+  for (const StartedProcess& process : started_) {
+    const Wrapped wrapped = wrap(process, launch_, nodes_[process.node].survey);
+    if (!wrapped.container.empty() && !settings.slurm) {
+      record_container(launch_.work_folder, wrapped.container,
+                       removal_of(*settings.container, wrapped.container));
+    }
+    running_.emplace_back(wrapped.command, settings.slurm ? settings.slurm->controller_seconds : 0);
+  }
+}
+
+std::vector<std::string> Deployment::end() {
+  for (slurm::Step& step : running_) {
+    if (has_lost_node_) {
+      step.process().signal(SIGKILL);  // srun would wait for the node. Slurm ends the job anyway.
+    }
+    step.process().cut_lifeline();
+  }
+  std::vector<std::string> survivors;
+  for (std::size_t index = 0; index < running_.size(); ++index) {
+    running_[index].process().stop();
+    if (last_line(read_tail(started_[index].command.output, 256)).ends_with(survivors_notice)) {
+      survivors.push_back(started_[index].name);
+    }
+  }
+  running_.clear();
+  return survivors;
+}
+
+std::optional<EndedProcess> Deployment::find_ended(double seconds) {
+  for (std::size_t index = 0; index < running_.size(); ++index) {
+    slurm::Step& step = running_[index];
+    if (const auto status = step.wait(seconds / static_cast<double>(running_.size()))) {
+      const StartedProcess& process = started_[index];
+      const bool is_wrapped = launch_.settings.slurm || !process.image.handle.empty();
+      if (read_tail(process.command.output, 1).empty() && !step.complaint().empty()) {
+        File(process.command.output, File::Mode::append).write(step.complaint() + "\n");
+      }
+      return EndedProcess{process.name, is_wrapped ? as_seen_inside(*status) : *status,
+                          process.command.output};
+    }
+  }
+  return std::nullopt;
+}
+
+void Deployment::check_nodes() {
+  has_lost_node_ = true;
+  for (const SurveyedNode& node : nodes_) {
+    node.node->clock();
+  }
+  has_lost_node_ = false;
+}
+
+std::string Deployment::stranger_for(const StartedProcess& process) const {
+  // An image's user may be anybody.
+  const std::string stranger = nodes_[process.node].node->stranger_on(process.endpoint.port);
+  const bool may_be_ours = !process.image.handle.empty() && stranger.starts_with("a process of");
+  return may_be_ours ? "" : stranger;
+}
+
+std::string Deployment::why_unwatched() const {
+  const Settings& settings = launch_.settings;
+  const bool has_container = std::ranges::any_of(
+      started_, [](const StartedProcess& process) { return !process.image.handle.empty(); });
+  if (!settings.uses_gpus() && has_container &&
+      is_among(settings.container->runtime, {"docker", "pyxis"})) {
+    return "the engine's share of the cores cannot be told under " + settings.container->runtime;
+  }
+  return "";
+}
+
+void Deployment::start_watch() const {
+  for (const SurveyedNode& node : nodes_) {
+    if (node.computes && why_unwatched().empty()) {
+      node.node->start_watch();
+    }
+  }
+}
+
+Company Deployment::stop_watch() const {
+  Company all{.why_unknown = why_unwatched()};
+  for (const SurveyedNode& node : nodes_) {
+    if (node.computes && why_unwatched().empty()) {
+      const Company company = node.node->stop_watch();
+      if (!company.intruder.empty()) {
+        all.intruder = company.intruder + (launch_.settings.slurm ? " on " + node.survey.host : "");
+      }
+      all.why_unknown = company.why_unknown.empty() ? all.why_unknown : company.why_unknown;
+    }
+  }
+  return all;
+}
+
+}  // namespace infersweep::runners

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runners/launch/process_command.hpp"
+#include "runners/slurm/step.hpp"
+
+namespace infersweep::runners {
+
+struct EndedProcess {
+  std::string name;
+  ExitStatus status;
+  std::filesystem::path log;
+};
+
+struct SurveyedNode {
+  std::unique_ptr<Node> node;
+  Survey survey;
+  bool computes = false;  ///< It has more than processes that ask for no device.
+};
+
+/// The processes of one launch, as its worker holds them. Destruction ends them and all that they
+/// started.
+class Deployment {
+ public:
+  /// Gives each process its node, port, GPUs and image, and writes its files. `on_step` hears of
+  /// what may take long.
+  Deployment(Launch launch, const std::function<void(const std::string&)>& on_step);
+  Deployment(const Deployment&) = delete;
+  Deployment& operator=(const Deployment&) = delete;
+  ~Deployment();
+
+  void start();
+
+  /// Returns the names of the processes of which something has outlived SIGKILL.
+  std::vector<std::string> end();
+
+  [[nodiscard]] const std::vector<StartedProcess>& processes() const { return started_; }
+  [[nodiscard]] const std::vector<SurveyedNode>& nodes() const { return nodes_; }
+
+  /// A process that has ended, if one has or does within `seconds`.
+  std::optional<EndedProcess> find_ended(double seconds);
+
+  /// Throws a transient ClassedError if a node does not answer.
+  void check_nodes();
+
+  /// Who listens in the place of that process, or "".
+  [[nodiscard]] std::string stranger_for(const StartedProcess& process) const;
+
+  void start_watch() const;
+  [[nodiscard]] Company stop_watch() const;
+
+ private:
+  void survey_nodes();
+  void place_processes(const std::function<void(const std::string&)>& on_step);
+  void fill_gaps();
+  [[nodiscard]] std::string why_unwatched() const;
+
+  Launch launch_;
+  std::vector<SurveyedNode> nodes_;
+  std::vector<StartedProcess> started_;
+  std::deque<slurm::Step> running_;
+  bool has_lost_node_ = false;
+};
+
+}  // namespace infersweep::runners

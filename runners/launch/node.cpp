@@ -1,0 +1,100 @@
+#include "runners/launch/node.hpp"
+
+#include <algorithm>
+
+#include <unistd.h>
+
+#include "base/clock.hpp"
+#include "base/machine.hpp"
+#include "base/network.hpp"
+#include "base/strings.hpp"
+#include "runners/failure.hpp"
+
+namespace infersweep::runners {
+namespace {
+
+class ThisNode final : public Node {
+ public:
+  Survey survey(const Needs& needs) override {
+    needs_ = needs;
+    if (needs.gpus > 0) {
+      gpus_ = visible_gpus(needs.device).value_or(assumed_gpus(needs.gpus));
+      if (std::ssize(gpus_) < needs.gpus) {
+        throw ClassedError({Failure::Class::allocation,
+                            fmt::format("it needs {} on {}, which shows it {}",
+                                        count_of(needs.gpus, "GPU"), host_name(), gpus_.size())});
+      }
+      gpus_.resize(needs.gpus);
+    }
+    std::vector<int> ports(needs.ports);
+    std::ranges::generate(ports, [&] { return leases_.emplace_back().port(); });
+    return {.host = host_name(),
+            .address = needs.spans_hosts ? outward_address(needs.interface) : "127.0.0.1",
+            .ports = ports,
+            .gpus = gpus_,
+            .visible_to_rocm = environment_variable("ROCR_VISIBLE_DEVICES").value_or(""),
+            .cpus = allowed_cpus(),
+            .cpu = cpu_name(),
+            .system = operating_system(),
+            .gpu_driver = gpu_driver()};
+  }
+
+  Image fetch(const ContainerSettings& container, const std::string& image) override {
+    return fetch_image(container, image);
+  }
+
+  std::string stranger_on(int port) override {
+    const std::set<int> family = family_of_launch(needs_.launch, live_processes());
+    const std::optional<Listener> listener = listener_on(port, family);
+    if (!listener) {
+      return "";
+    }
+    // A container may be ours without descending from us, and is often root's.
+    for (const int process : listener->processes) {
+      const std::string description = describe_process(process);
+      if (!family.contains(process) && shares_our_mounts(process) &&
+          !contains(description, "(docker-proxy)") && !has_variable(process, mark())) {
+        return description;
+      }
+    }
+    constexpr int first_id_of_user_namespaces = 65'536;
+    const bool is_anothers = listener->processes.empty() && listener->user != 0 &&
+                             listener->user < first_id_of_user_namespaces &&
+                             listener->user != static_cast<int>(geteuid());
+    return is_anothers ? fmt::format("a process of user {}", listener->user) : "";
+  }
+
+  double clock() override { return unix_seconds(); }
+
+  void start_power(const power::SensorChoice& sensor) override {
+    recorder_ = std::make_unique<power::Recorder>(sensor);
+  }
+
+  power::Recording stop_power() override { return recorder_->stop(); }
+
+  void start_watch() override {
+    watch_ = needs_.device == "cpu" ? watch_cores(needs_.launch)
+                                    : watch_gpus(needs_.device, gpus_, needs_.launch);
+  }
+
+  Company stop_watch() override { return std::exchange(watch_, nullptr)->finish(); }
+
+ private:
+  [[nodiscard]] std::string mark() const {
+    return fmt::format("{}={}", launch_variable, needs_.launch);
+  }
+
+  Needs needs_;
+  std::vector<Gpu> gpus_;
+  std::vector<PortLease> leases_;
+  std::unique_ptr<power::Recorder> recorder_;
+  std::unique_ptr<DeviceWatch> watch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Node> this_node() {
+  return std::make_unique<ThisNode>();
+}
+
+}  // namespace infersweep::runners

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "power/recorder.hpp"
+#include "runners/containers/images.hpp"
+#include "runners/devices/watch.hpp"
+
+namespace infersweep::runners {
+
+struct Needs {
+  std::string launch;
+  std::string device;
+  std::string interface;
+  bool spans_hosts = false;
+  int ports = 0;
+  int gpus = 0;
+};
+
+struct Survey {
+  std::string host;
+  std::string address;  ///< To listen on.
+  std::vector<int> ports;
+  std::vector<Gpu> gpus;
+  std::string visible_to_rocm;  ///< ROCR_VISIBLE_DEVICES, within which their ordinals count.
+  std::vector<int> cpus;
+  std::string cpu;
+  std::string system;
+  std::string gpu_driver;
+};
+
+/// One machine of a launch, which does for it what has to be done on the spot.
+class Node {
+ public:
+  virtual ~Node() = default;
+
+  /// Comes first. The ports are kept for as long as the node.
+  virtual Survey survey(const Needs& needs) = 0;
+
+  virtual Image fetch(const ContainerSettings& container, const std::string& image) = 0;
+
+  /// Who listens on the port if that is certainly none of the launch's processes, or else "".
+  virtual std::string stranger_on(int port) = 0;
+
+  /// Its Unix time.
+  virtual double clock() = 0;
+
+  virtual void start_power(const power::SensorChoice& sensor) = 0;
+  virtual power::Recording stop_power() = 0;
+
+  /// Of the surveyed GPUs, or else of its cores.
+  virtual void start_watch() = 0;
+  virtual Company stop_watch() = 0;
+};
+
+std::unique_ptr<Node> this_node();
+
+}  // namespace infersweep::runners

@@ -1,0 +1,104 @@
+#include "runners/launch/process_command.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/machine.hpp"
+#include "base/strings.hpp"
+#include "base/supervisor.hpp"
+#include "runners/containers/command.hpp"
+#include "runners/slurm/step.hpp"
+
+namespace infersweep::runners {
+namespace {
+
+/// Of two at one place, the site's counts.
+std::vector<Mount> mounts_of(const Launch& launch) {
+  std::vector<Mount> mounts = launch.settings.mounts;
+  std::vector<Mount> ours = launch.mounts;
+  ours.push_back({launch.folder(), launch.folder()});
+  for (const Mount& mount : ours) {
+    if (std::ranges::count(mounts, mount.target, &Mount::target) == 0) {
+      mounts.push_back(mount);
+    }
+  }
+  std::ranges::stable_sort(mounts, {}, &Mount::target);  // An outer one would hide an inner one.
+  return mounts;
+}
+
+Contained in_container(Command command, const StartedProcess& process, const Launch& launch,
+                       const Survey& node, const std::string& name) {
+  const Settings& settings = launch.settings;
+  command.environment.insert(launch.inherited.begin(), launch.inherited.end());
+  if (settings.device == "hip" && !node.visible_to_rocm.empty()) {
+    command.environment.try_emplace("ROCR_VISIBLE_DEVICES", node.visible_to_rocm);
+  }
+  // Without root, Podman may not make a set of CPUs.
+  const bool can_pin = settings.container->runtime == "docker" || geteuid() == 0;
+  const bool has_all_cpus = std::ssize(node.cpus) >= sysconf(_SC_NPROCESSORS_ONLN);
+  return contained(command, *settings.container,
+                   {.name = name,
+                    .image = process.image.handle,
+                    .mounts = mounts_of(launch),
+                    .device = settings.device,
+                    .gpus = process.gpus,
+                    .cpus = can_pin && !has_all_cpus ? node.cpus : std::vector<int>(),
+                    .has_rdma = !settings.rdma_devices.empty()});
+}
+
+void add_host_variables(std::map<std::string, std::string>& variables,
+                        const StartedProcess& process, const Settings& settings) {
+  if (settings.uses_gpus()) {
+    variables.merge(variables_showing(settings.device, process.gpus));
+  }
+  if (!process.venv.empty()) {
+    variables.try_emplace("PATH", environment_variable("PATH").value_or("/usr/bin:/bin"));
+    variables["PATH"].insert(0, process.venv + "/bin:");
+    variables["VIRTUAL_ENV"] = process.venv;
+  }
+}
+
+}  // namespace
+
+std::filesystem::path Launch::log_of(const std::string& process) const {
+  return log_folder / (safe_file_name(process) + ".log");
+}
+
+Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& node) {
+  const Settings& settings = launch.settings;
+  Command command = process.command;
+  command.environment.merge(settings.variables());
+
+  Wrapped wrapped;
+  Supervision supervision;
+  if (process.image.handle.empty()) {
+    add_host_variables(command.environment, process, settings);
+  } else {
+    const std::string name =
+        fmt::format("{}-{}", launch.work_folder.filename().string(), safe_file_name(process.name));
+    const Contained inside = in_container(command, process, launch, node, name);
+    command = inside.command;
+    if (!inside.step_options.empty()) {
+      // We may not be able to run within the image, so there Slurm alone ends the processes.
+      return {supervised(slurm::as_step(command, *settings.slurm, process.node, process.name,
+                                        inside.step_options))};
+    }
+    if (settings.container->detaches()) {
+      wrapped.container = name;
+      supervision.clean_up = removal_of(*settings.container, name);
+    }
+  }
+  if (!settings.slurm) {
+    wrapped.command = supervised(command, supervision);
+    return wrapped;
+  }
+  supervision.program = settings.program_folder + "/infersweep";
+  wrapped.command =
+      slurm::as_step(supervised(command, supervision), *settings.slurm, process.node, process.name);
+  wrapped.command.errors = launch.work_folder / (safe_file_name(process.name) + ".srun");
+  return wrapped;
+}
+
+}  // namespace infersweep::runners

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/process.hpp"
+#include "plan/launch_plan.hpp"
+#include "runners/launch/node.hpp"
+
+namespace infersweep::runners {
+
+/// All that a worker needs for deploying a plan.
+struct Launch {
+  Settings settings;
+  plan::LaunchPlan plan;
+  std::filesystem::path work_folder;  ///< Its name is the launch's.
+  std::filesystem::path log_folder;
+
+  // For containers, beside the site's.
+  std::vector<Mount> mounts;
+  std::map<std::string, std::string> inherited;
+
+  /// Holds the plan's files, and whatever the processes write there.
+  [[nodiscard]] std::filesystem::path folder() const { return log_folder / "files"; }
+
+  [[nodiscard]] std::filesystem::path log_of(const std::string& process) const;
+};
+
+/// A process as it was really started.
+struct StartedProcess {
+  std::string name;
+  plan::Endpoint endpoint;
+  Command command;  ///< The plan's, with its gaps filled. Its `output` is the log.
+  std::map<std::string, std::string> files;
+  int node = 0;
+  std::vector<Gpu> gpus;
+  std::string home;  ///< Its container or virtual environment, in words, or "".
+  std::string venv;
+  Image image;  ///< Empty outside a container.
+};
+
+struct Wrapped {
+  Command command;
+  std::string container;  ///< The name of one that can outlive the command, or "".
+};
+
+/// What starts a process on its node: within its venv or container, under a supervisor.
+Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& node);
+
+}  // namespace infersweep::runners

@@ -1,0 +1,24 @@
+#pragma once
+
+// A node of a Slurm job is reached through an agent: this program as a step, which reads one call a
+// line and prints one reply a line. So nothing of ours listens on the cluster's network.
+
+#include <filesystem>
+#include <memory>
+
+#include "runners/launch/node.hpp"
+
+namespace infersweep::runners {
+
+/// The only argument with which an agent is started.
+inline constexpr const char* agent_argument = "agent";
+
+/// The agent's main function.
+int serve_as_agent();
+
+/// Starts the agent of the job's node of that number. A call that the node does not answer throws a
+/// transient ClassedError.
+std::unique_ptr<Node> remote_node(const Settings& settings, int number,
+                                  const std::filesystem::path& work_folder);
+
+}  // namespace infersweep::runners

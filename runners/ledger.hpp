@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/file_lock.hpp"
+#include "base/process.hpp"
+#include "runners/holdings.hpp"
+
+namespace infersweep::runners {
+
+/// The hidden folder in which a running sweep keeps its launches' work folders. It is locked for as
+/// long as the sweep lives, so whoever gets the lock may release what it still records.
+class Ledger {
+ public:
+  /// `run` tells it from others in the same output folder. Throws if a live sweep has it.
+  Ledger(const std::filesystem::path& output_folder, const std::string& run);
+  Ledger(const Ledger&) = delete;
+  Ledger& operator=(const Ledger&) = delete;
+
+  /// Releases what is left, and warns of what it cannot.
+  ~Ledger();
+
+  /// Starts a process that releases everything if we are killed, and until then keeps a heartbeat
+  /// for the workers on other machines.
+  void post_guard();
+
+  /// Its name is unique to the launch. Any thread may call it.
+  std::filesystem::path new_work_folder();
+
+ private:
+  std::filesystem::path folder_;
+  std::optional<FileLock> lock_;
+  unsigned id_;
+  std::atomic<int> launches_ = 0;
+  std::optional<Process> guard_;
+};
+
+/// Releases what a ledger records, and removes it. Returns false if its sweep is alive.
+bool clean_ledger(const std::filesystem::path& ledger, Released& released);
+
+/// Those of this user's in output folders that are at most `depth` levels below `folder`.
+std::vector<std::filesystem::path> find_ledgers(const std::filesystem::path& folder, int depth);
+
+}  // namespace infersweep::runners

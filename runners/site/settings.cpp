@@ -1,0 +1,59 @@
+#include "runners/site/settings.hpp"
+
+#include <fnmatch.h>
+
+#include "base/strings.hpp"
+
+namespace infersweep::runners {
+
+bool matches(const std::string& pattern, const std::string& name) {
+  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
+}
+
+std::optional<std::string> first_match(const Patterns& patterns, const std::string& name) {
+  for (const auto& [pattern, value] : patterns) {
+    if (matches(pattern, name)) {
+      return value;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string Settings::venv_for(const std::string& image) const {
+  return image.empty() ? "" : first_match(venvs, image).value_or("");
+}
+
+std::string Settings::container_image_for(const std::string& image) const {
+  if (!container || image.empty() || !venv_for(image).empty()) {
+    return "";
+  }
+  return first_match(images, image).value_or(image);
+}
+
+std::string Settings::describe_home_of(const std::string& image) const {
+  if (const std::string used = container_image_for(image); !used.empty()) {
+    return container->runtime + " " + used;
+  }
+  const std::string venv = venv_for(image);
+  return venv.empty() ? "" : "venv " + venv;
+}
+
+std::map<std::string, std::string> Settings::variables() const {
+  std::map<std::string, std::string> all = environment;
+  if (!interface.empty()) {
+    all.insert({{"NCCL_SOCKET_IFNAME", interface}, {"GLOO_SOCKET_IFNAME", interface}});
+  }
+  if (!rdma_devices.empty()) {
+    std::vector<std::string> ports;
+    ports.reserve(rdma_devices.size());
+    for (const std::string& name : rdma_devices) {
+      ports.push_back(contains(name, ":") ? name : name + ":1");
+    }
+    // Without the '=', NCCL takes mlx5_1 to mean mlx5_10 too.
+    all.insert(
+        {{"NCCL_IB_HCA", "=" + join(rdma_devices, ",")}, {"UCX_NET_DEVICES", join(ports, ",")}});
+  }
+  return all;
+}
+
+}  // namespace infersweep::runners

@@ -1,0 +1,101 @@
+#include "runners/site/site.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+#include "base/machine.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "matrix/job.hpp"
+
+namespace infersweep::runners {
+namespace {
+
+const std::vector<std::string> labels_of_this_machine = {"cpu", "cuda", "hip"};
+
+fs::path usual_file() {
+  if (const auto named = environment_variable("INFERSWEEP_SITE")) {
+    return *named;
+  }
+  const fs::path home = environment_variable("HOME").value_or("/");
+  const fs::path own =
+      fs::path(environment_variable("XDG_CONFIG_HOME").value_or(home / ".config")) /
+      "infersweep/site.yaml";
+  return is_file(own) ? own : fs::path();
+}
+
+std::string device_by_name(const std::string& label) {
+  const std::string hardware = to_lower(matrix::hardware_of(label));
+  if (hardware == "cpu") {
+    return "cpu";
+  }
+  const auto begins_with = [&](const char* start) { return hardware.starts_with(start); };
+  return std::ranges::any_of(std::array{"hip", "mi", "rx", "gfx"}, begins_with) ? "hip" : "cuda";
+}
+
+}  // namespace
+
+Site::Site(const fs::path& file, matrix::Runners runners, std::optional<bool> exclusive)
+    : path_(file.empty() ? usual_file() : file),
+      file_(path_.empty() ? SiteFile() : read_site_file(path_)),
+      runners_(std::move(runners)),
+      exclusive_(exclusive) {}
+
+std::vector<std::string> Site::names_of(const std::string& label) const {
+  std::vector<std::string> names = {label};
+  for (const auto& [group, nodes] : runners_.nodes) {
+    if (std::ranges::find(nodes, label) != nodes.end()) {
+      names.push_back(group);
+    }
+  }
+  return names;
+}
+
+SiteEntry Site::entry_for(const std::string& label) const {
+  for (const std::string& name : names_of(label)) {
+    for (const SiteEntry& entry : file_.entries) {
+      if (matches(entry.settings.entry, name)) {
+        return entry;
+      }
+    }
+  }
+  SiteEntry entry{file_.common};
+  entry.settings.entry = std::ranges::count(labels_of_this_machine, label) > 0 ? label : "";
+  return entry;
+}
+
+Settings Site::settings_for(const std::string& label) const {
+  auto [settings, exclusive] = entry_for(label);
+  if (settings.device.empty()) {
+    settings.device = device_by_name(label);
+  }
+  if (settings.program_folder.empty()) {
+    settings.program_folder = program_folder();
+  }
+  // A laptop's cores are never idle, so there it has to be asked for.
+  settings.exclusive =
+      exclusive_.value_or(exclusive.value_or(settings.uses_gpus() || settings.slurm));
+  for (const std::string& name : names_of(label)) {
+    if (!settings.gpus_per_node && runners_.hardware.contains(name)) {
+      settings.gpus_per_node = runners_.hardware.at(name).gpus;
+    }
+  }
+  return settings;
+}
+
+std::string Site::explain_unserved(const std::string& label) const {
+  std::vector<std::string> served = labels_of_this_machine;
+  for (const SiteEntry& entry : file_.entries) {
+    served.push_back(entry.settings.entry);
+  }
+  const std::string advice =
+      path_.empty()
+          ? "'runner: cpu' means this machine, cuda or hip its GPUs, and a --site file names others"
+          : fmt::format("with {} there are {}", path_.string(), printable(join(served, ", "), 400));
+  return fmt::format("no runner serves the label '{}'{}; {}", printable(label),
+                     suggestion(label, served), advice);
+}
+
+}  // namespace infersweep::runners

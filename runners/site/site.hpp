@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "matrix/runners_file.hpp"
+#include "runners/site/site_file.hpp"
+
+namespace infersweep::runners {
+
+/// What is local to a laptop or a cluster: which runner serves each label, and how.
+class Site {
+ public:
+  /// An empty `file` means INFERSWEEP_SITE, or else the user's own file if there is one. Throws one
+  /// Error that lists every problem. `exclusive` goes before the file's word.
+  explicit Site(const std::filesystem::path& file, matrix::Runners runners = {},
+                std::optional<bool> exclusive = {});
+
+  /// A label that nothing serves gets enough for printing a plan.
+  [[nodiscard]] Settings settings_for(const std::string& label) const;
+
+  [[nodiscard]] std::string explain_unserved(const std::string& label) const;
+
+ private:
+  /// The label itself, then those under which the runners file lists it as a node.
+  [[nodiscard]] std::vector<std::string> names_of(const std::string& label) const;
+  [[nodiscard]] SiteEntry entry_for(const std::string& label) const;
+
+  std::filesystem::path path_;  ///< Empty if there is no file.
+  SiteFile file_;
+  matrix::Runners runners_;
+  std::optional<bool> exclusive_;
+};
+
+}  // namespace infersweep::runners

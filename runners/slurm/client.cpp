@@ -1,0 +1,210 @@
+#include "runners/slurm/client.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/machine.hpp"
+#include "base/process.hpp"
+#include "base/strings.hpp"
+
+namespace infersweep::runners::slurm {
+namespace {
+
+constexpr double command_seconds = 60;
+
+/// For a command that nothing can interrupt.
+constexpr double brief_seconds = 5;
+
+constexpr std::string_view mark = "infersweep|";
+
+/// Variables that would filter our questions, or carry an outer job's shape into ours.
+bool would_mislead(std::string_view name, bool is_within_job) {
+  const auto begins_with_any = [&](std::initializer_list<std::string_view> starts) {
+    return std::ranges::any_of(starts, [&](auto start) { return name.starts_with(start); });
+  };
+  if (begins_with_any({"SQUEUE_", "SINFO_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_ARRAY_INX"}) ||
+      name.ends_with("_VISIBLE_DEVICES")) {
+    return true;
+  }
+  return is_within_job && begins_with_any({"SLURM_", "SRUN_"}) &&
+         !begins_with_any({"SLURM_CONF", "SLURM_CLUSTERS", "SLURM_JWT"});
+}
+
+Captured run(std::vector<std::string> argv, const OnWait& on_wait) {
+  Command command{.argv = std::move(argv)};
+  const bool is_within_job = environment_variable("SLURM_JOB_ID").has_value();
+  for (const auto& variable : environment_variables()) {
+    if (would_mislead(variable.first, is_within_job)) {
+      command.unset.push_back(variable.first);
+    }
+  }
+  return capture(command, on_wait ? command_seconds : brief_seconds, on_wait);
+}
+
+/// The fields of each marked line. Only the last field may hold a '|', at which it is cut.
+std::vector<std::vector<std::string>> rows_of(const Captured& reply, std::size_t fields) {
+  std::vector<std::vector<std::string>> rows;
+  for (const std::string_view line : split(reply.output, '\n')) {
+    const std::size_t start = line.find(mark);
+    if (start != std::string_view::npos) {
+      const auto cells = split(trim(line.substr(start + mark.size())), '|');
+      if (cells.size() >= fields) {
+        rows.emplace_back(cells.begin(), cells.end());
+      }
+    }
+  }
+  return rows;
+}
+
+Captured ask_queue(const std::vector<std::string>& filters, const OnWait& on_wait) {
+  std::vector<std::string> argv = {"squeue", "--noheader", "--all", "--states=all",
+                                   fmt::format("--format={}%i|%T|%r|%N|%j", mark)};
+  argv.insert(argv.end(), filters.begin(), filters.end());
+  return run(argv, on_wait);
+}
+
+JobStatus status_in(const std::vector<std::string>& row) {
+  return {row[1], row[2], row[3], row[4]};
+}
+
+/// A wrapper may lose the exit code.
+void require_answer(const char* program, const Captured& reply) {
+  if (!reply.succeeded() || (rows_of(reply, 1).empty() && is_passing_trouble(reply.errors))) {
+    fail<NoAnswer>("{} {}", program, reply.describe());
+  }
+}
+
+}  // namespace
+
+bool is_passing_trouble(const std::string& errors) {
+  constexpr std::array troubles = {"socket timed out",
+                                   "unable to contact slurm controller",
+                                   "connect failure",
+                                   "connection refused",
+                                   "connection reset",
+                                   "communication connection failure",
+                                   "zero bytes were transmitted",
+                                   "temporarily una",
+                                   "standby mode",
+                                   "rate limit",
+                                   "maxsubmitjob"};
+  const std::string lower = to_lower(errors);
+  return std::ranges::any_of(troubles, [&](const char* words) { return contains(lower, words); });
+}
+
+bool JobStatus::has_ended() const {
+  return is_among(state, {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "NODE_FAIL", "PREEMPTED",
+                          "OUT_OF_MEMORY", "BOOT_FAIL", "DEADLINE", "REVOKED"});
+}
+
+std::optional<JobStatus> status_of(const std::string& id, const OnWait& on_wait) {
+  const Captured reply = ask_queue({"--jobs=" + id}, on_wait);
+  for (const std::vector<std::string>& row : rows_of(reply, 5)) {
+    if (row[0] == id) {
+      return status_in(row);
+    }
+  }
+  if (!contains(reply.errors, "Invalid job id")) {
+    require_answer("squeue", reply);
+  }
+  return std::nullopt;
+}
+
+std::string accounted_state(const std::string& id, const OnWait& on_wait) {
+  if (!is_program("sacct")) {
+    return "";
+  }
+  // A cluster with no database may still have the log of completed jobs.
+  for (const char* source : {"--allocations", "--completion"}) {
+    const Captured reply =
+        run({"sacct", source, "--noheader", "--parsable2", "--format=JobID,State", "--jobs=" + id},
+            on_wait);
+    std::string state;
+    for (const std::string_view line : split(reply.output, '\n')) {
+      if (line.starts_with(id + "|")) {
+        state = trim(line.substr(id.size() + 1));  // A job that was requeued has several.
+      }
+    }
+    if (!state.empty()) {
+      return state;
+    }
+  }
+  return "";
+}
+
+std::vector<std::string> active_jobs_named(const std::string& name, const OnWait& on_wait) {
+  const Captured reply = ask_queue({"--me", "--name=" + name}, on_wait);
+  require_answer("squeue", reply);
+  std::vector<std::string> ids;
+  for (const std::vector<std::string>& row : rows_of(reply, 5)) {
+    if (const JobStatus status = status_in(row); status.name == name && status.holds_on()) {
+      ids.push_back(row[0]);
+    }
+  }
+  return ids;
+}
+
+std::optional<std::string> submit(const std::vector<std::string>& arguments,
+                                  const OnWait& on_wait) {
+  std::vector<std::string> argv = {"sbatch", "--parsable"};
+  argv.insert(argv.end(), arguments.begin(), arguments.end());
+  const Captured reply = run(argv, on_wait);
+  if (!reply.succeeded() && reply.status && !is_passing_trouble(reply.errors)) {
+    std::vector<std::string> complaints;
+    for (const std::string_view line : split(reply.errors, '\n')) {
+      if (constexpr std::string_view start = "sbatch: error: "; line.starts_with(start)) {
+        complaints.emplace_back(line.substr(start.size()));
+      }
+    }
+    fail("sbatch {}", complaints.empty() ? reply.describe() : "says: " + join(complaints, "; "));
+  }
+  if (!reply.succeeded()) {
+    fail<NoAnswer>("sbatch {}", reply.describe());
+  }
+  std::set<std::string> ids;
+  for (std::string_view line : split(reply.output, '\n')) {
+    constexpr std::string_view plain_form = "Submitted batch job ";
+    line.remove_prefix(line.starts_with(plain_form) ? plain_form.size() : 0);
+    if (const std::string_view id = trim(split(line, ';').front()); parse_integer(id) > 0) {
+      ids.emplace(id);
+    }
+  }
+  return ids.size() == 1 ? std::optional(*ids.begin()) : std::nullopt;
+}
+
+void cancel(const std::string& id) {
+  const Captured reply = run({"scancel", id}, {});
+  if (!reply.succeeded() && !contains(reply.errors, "Invalid job id") &&
+      !contains(reply.errors, "already complet")) {
+    fail<NoAnswer>("scancel {} {}", id, reply.describe());
+  }
+}
+
+int NodeFacts::count_of(const std::string& resource) const {
+  int total = 0;
+  for (const std::string_view entry : split(gres, ',')) {
+    const std::string_view bare = entry.substr(0, entry.find('('));
+    if (bare.starts_with(resource + ":")) {
+      total += static_cast<int>(parse_integer(split(bare, ':').back()).value_or(1));
+    }
+  }
+  return total;
+}
+
+std::vector<NodeFacts> list_nodes(const OnWait& on_wait) {
+  const Captured reply =
+      run({"sinfo", "--noheader", "--all", "--Node", fmt::format("--format={}%N|%P|%G|%c", mark)},
+          on_wait);
+  if (!reply.succeeded() && reply.status && !is_passing_trouble(reply.errors)) {
+    fail("sinfo {}", reply.describe());
+  }
+  require_answer("sinfo", reply);
+  std::vector<NodeFacts> nodes;
+  for (const std::vector<std::string>& row : rows_of(reply, 4)) {
+    nodes.push_back({row[0], replace_all(row[1], "*", ""), row[1].ends_with('*'), row[2],
+                     static_cast<int>(parse_integer(row[3]).value_or(0))});
+  }
+  return nodes;
+}
+
+}  // namespace infersweep::runners::slurm

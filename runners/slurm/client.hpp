@@ -1,0 +1,68 @@
+#pragma once
+
+// Slurm's commands. Sites wrap them in scripts that print more, so only lines of a form that we
+// asked for count.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace infersweep::runners::slurm {
+
+/// Slurm gave no answer, which says nothing about any job.
+class NoAnswer : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Is called while a command runs, and may throw to end it.
+using OnWait = std::function<void()>;
+
+/// Whether a command's complaint is of a kind that passes.
+bool is_passing_trouble(const std::string& errors);
+
+struct JobStatus {
+  std::string state;  ///< "PENDING"
+  std::string reason;
+  std::string nodes;
+  std::string name;
+
+  [[nodiscard]] bool has_ended() const;
+
+  /// Whether there is anything to cancel.
+  [[nodiscard]] bool holds_on() const { return !has_ended() && state != "COMPLETING"; }
+};
+
+/// Nothing if the controller no longer knows the job.
+std::optional<JobStatus> status_of(const std::string& id, const OnWait& on_wait = {});
+
+/// The state that accounting has, such as "CANCELLED by 0", or "" if there is none.
+std::string accounted_state(const std::string& id, const OnWait& on_wait);
+
+/// The ids of this user's that hold on.
+std::vector<std::string> active_jobs_named(const std::string& name, const OnWait& on_wait = {});
+
+/// The job's id, or nothing if the reply does not tell. Then, and after NoAnswer, the job may
+/// exist.
+std::optional<std::string> submit(const std::vector<std::string>& arguments, const OnWait& on_wait);
+
+void cancel(const std::string& id);
+
+struct NodeFacts {
+  std::string name;
+  std::string partition;
+  bool is_default = false;  ///< Of the partition.
+  std::string gres;         ///< "gpu:h100:8(S:0-1),nic:2"
+  int cpus = 0;
+
+  /// Of "gpu" or "gpu:h100".
+  [[nodiscard]] int count_of(const std::string& resource) const;
+};
+
+/// One for each node and partition.
+std::vector<NodeFacts> list_nodes(const OnWait& on_wait);
+
+}  // namespace infersweep::runners::slurm

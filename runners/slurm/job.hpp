@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runners/runner.hpp"
+
+namespace infersweep::runners::slurm {
+
+/// Submits one job with these arguments of sbatch, however often it has to ask, and follows it.
+/// The request must outlive the result.
+std::unique_ptr<Allocation> submit_job(const SlurmSettings& settings, const Request& request,
+                                       const std::vector<std::string>& arguments);
+
+inline constexpr const char* job_log_name = "slurm.log";
+
+}  // namespace infersweep::runners::slurm

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+namespace infersweep {
+
+/// An advisory lock that any user can take. It ends with this object or its process.
+class FileLock {
+ public:
+  enum class Kind { exclusive, shared };
+
+  /// Nothing if somebody holds it, even in this process. The file is made if it is missing.
+  static std::optional<FileLock> try_to_take(const std::filesystem::path& path,
+                                             Kind kind = Kind::exclusive);
+
+  FileLock(FileLock&& other) noexcept;
+  FileLock& operator=(FileLock&& other) noexcept;
+  ~FileLock();
+
+ private:
+  explicit FileLock(int descriptor) : descriptor_(descriptor) {}
+
+  int descriptor_;
+};
+
+}  // namespace infersweep

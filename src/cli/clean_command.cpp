@@ -1,0 +1,35 @@
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "cli/commands.hpp"
+#include "runners/ledger.hpp"
+
+namespace infersweep::cli {
+
+int clean(const CleanFlags& flags) {
+  constexpr int depth = 3;
+  runners::Released released;
+  for (const fs::path& folder :
+       flags.folders.empty() ? std::vector<fs::path>{"."} : flags.folders) {
+    if (!is_folder(folder)) {
+      fail("there is no folder {}", folder.string());
+    }
+    for (const fs::path& ledger : runners::find_ledgers(folder, depth)) {
+      if (!runners::clean_ledger(ledger, released)) {
+        fmt::print(stderr, "A sweep is still running in {}, and is left alone\n",
+                   ledger.parent_path().parent_path().string());
+      }
+    }
+  }
+  for (const std::string& line : released.done) {
+    fmt::print("{}\n", line);
+  }
+  for (const std::string& problem : released.problems) {
+    fmt::print(stderr, "error: {}\n", problem);
+  }
+  if (released.done.empty() && released.problems.empty()) {
+    fmt::print(stderr, "Nothing was left behind\n");
+  }
+  return released.problems.empty() ? 0 : exit_failure;
+}
+
+}  // namespace infersweep::cli

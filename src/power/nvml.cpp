@@ -1,0 +1,89 @@
+#include "power/nvml.hpp"
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/strings.hpp"
+
+namespace infersweep::power {
+namespace {
+
+/// nvmlProcessInfo_v2_t. Some R535 drivers changed the layout of the third version.
+struct ProcessInfo {
+  unsigned id;
+  unsigned long long memory;
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+SharedLibrary load_library() {
+  try {
+    return SharedLibrary({"libnvidia-ml.so.1"});
+  } catch (const std::runtime_error& error) {
+    fail("NVML is not installed ({})", error.what());
+  }
+}
+
+}  // namespace
+
+template <class... Arguments>
+void Nvml::call(const char* name, Arguments... arguments) const {
+  if (library_.find(name) == nullptr) {
+    fail("this driver's NVML has no {}", name);
+  }
+  check(library_.require<int (*)(Arguments...)>(name)(arguments...), name);
+}
+
+void Nvml::check(int status, const char* name) const {
+  if (status != 0) {
+    fail("{} failed: {}", name, library_.require<const char* (*)(int)>("nvmlErrorString")(status));
+  }
+}
+
+Nvml::Nvml() : library_(load_library()) {
+  static const int started = library_.require<int (*)()>("nvmlInit_v2")();
+  check(started, "nvmlInit_v2");
+}
+
+int Nvml::count() const {
+  unsigned count = 0;
+  call("nvmlDeviceGetCount_v2", &count);
+  return static_cast<int>(count);
+}
+
+Nvml::Handle Nvml::find(const std::string& device) const {
+  Handle gpu = nullptr;
+  if (const auto index = parse_integer(device)) {
+    call("nvmlDeviceGetHandleByIndex_v2", static_cast<unsigned>(*index), &gpu);
+  } else if (contains(device, ":")) {
+    call("nvmlDeviceGetHandleByPciBusId_v2", device.c_str(), &gpu);
+  } else {
+    call("nvmlDeviceGetHandleByUUID", device.c_str(), &gpu);
+  }
+  return gpu;
+}
+
+std::string Nvml::uuid(Handle gpu) const {
+  std::array<char, 96> text{};
+  call("nvmlDeviceGetUUID", gpu, text.data(), static_cast<unsigned>(text.size()));
+  return text.data();
+}
+
+double Nvml::watts(Handle gpu) const {
+  unsigned milliwatts = 0;
+  call("nvmlDeviceGetPowerUsage", gpu, &milliwatts);
+  return milliwatts / 1000.0;
+}
+
+std::vector<int> Nvml::processes(Handle gpu) const {
+  std::vector<ProcessInfo> found(1024);
+  auto count = static_cast<unsigned>(found.size());
+  call("nvmlDeviceGetComputeRunningProcesses_v2", gpu, &count, found.data());
+  std::vector<int> ids(count);
+  for (unsigned index = 0; index < count; ++index) {
+    ids[index] = static_cast<int>(found.at(index).id);
+  }
+  return ids;
+}
+
+}  // namespace infersweep::power

@@ -1,0 +1,39 @@
+#pragma once
+
+// NVML comes with NVIDIA's driver and is loaded at run time. Its few calls are declared here, so
+// that a build needs no CUDA toolkit.
+
+#include <string>
+#include <vector>
+
+#include "base/shared_library.hpp"
+
+namespace infersweep::power {
+
+/// Every failure is an Error that names the call.
+class Nvml {
+ public:
+  using Handle = void*;
+
+  Nvml();
+
+  [[nodiscard]] int count() const;
+
+  /// By index, UUID or PCI address.
+  [[nodiscard]] Handle find(const std::string& device) const;
+
+  [[nodiscard]] std::string uuid(Handle gpu) const;
+  [[nodiscard]] double watts(Handle gpu) const;
+
+  /// Those that compute on it, by their ids outside any container.
+  [[nodiscard]] std::vector<int> processes(Handle gpu) const;
+
+ private:
+  template <class... Arguments>
+  void call(const char* name, Arguments... arguments) const;
+  void check(int status, const char* name) const;
+
+  SharedLibrary library_;
+};
+
+}  // namespace infersweep::power

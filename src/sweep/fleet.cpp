@@ -1,0 +1,118 @@
+#include "sweep/fleet.hpp"
+
+#include <algorithm>
+#include <random>
+#include <set>
+
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "load/benchmark.hpp"
+#include "matrix/load_block.hpp"
+#include "runners/launch/placement.hpp"
+#include "sweep/job_plan.hpp"
+
+namespace infersweep::sweep {
+namespace {
+
+/// Each cause once, with the first config that has it.
+class Refusals {
+ public:
+  void add(const matrix::Job& job, const std::string& cause) {
+    constexpr std::size_t most_shown = 20;
+    if (lines_.size() < most_shown && causes_.insert(cause).second) {
+      lines_.push_back(printable(job.setup.config_key + ": " + cause, 1000));
+    }
+  }
+
+  void throw_if_any() const {
+    if (!lines_.empty()) {
+      fail("nothing was started, because of this:\n{}", join(lines_, "\n"));
+    }
+  }
+
+ private:
+  std::set<std::string> causes_;
+  std::vector<std::string> lines_;
+};
+
+}  // namespace
+
+Fleet::Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& policy)
+    : site_(std::move(site)) {
+  // Sweeps that are later imported under one name must not seem to retry each other's jobs.
+  const unsigned sweep_id = std::random_device()();
+  Refusals refusals;
+  std::map<const matrix::Job*, std::size_t> first_of_job;
+  items_.reserve(tasks.size());
+  for (const Task& task : tasks) {
+    const auto [first, is_new] = first_of_job.try_emplace(task.job, items_.size());
+    Item item;
+    try {
+      item = is_new ? examine(task, policy) : items_[first->second];
+    } catch (const Error& error) {
+      refusals.add(*task.job, error.what());
+    }
+    item.task = task;
+    item.number = static_cast<int>(items_.size()) + 1;
+    item.job_id = fmt::format("{:08x}-{}", sweep_id, item.number);
+    items_.push_back(std::move(item));
+  }
+  for (const Item& item : items_) {
+    if (!item.problem.empty() && (uses_slurm() || policy.fail_fast)) {
+      refusals.add(*item.task.job, item.problem);
+    }
+  }
+  refusals.throw_if_any();
+}
+
+const runners::Runner& Fleet::runner_for(const std::string& label) const {
+  return *runners_.at(label);
+}
+
+runners::Runner& Fleet::make_runner(const std::string& label, const Policy& policy) {
+  if (!runners_.contains(label) && !unusable_.contains(label)) {
+    const runners::Settings settings = site_.settings_for(label);
+    const int lanes = policy.parallel.value_or(settings.slurm ? settings.slurm->max_jobs : 1);
+    try {
+      if (settings.entry.empty()) {
+        throw Error(site_.explain_unserved(label));
+      }
+      runners_.emplace(label, settings.slurm ? runners::make_slurm_runner(settings)
+                                             : runners::make_local_runner(settings, lanes));
+      lanes_[settings.slurm ? settings.entry : ""] =
+          settings.slurm ? std::min(lanes, settings.slurm->max_jobs) : lanes;
+    } catch (const Error& error) {
+      unusable_[label] = error.what();
+    }
+  }
+  if (unusable_.contains(label)) {
+    throw Error(unusable_.at(label));
+  }
+  return *runners_.at(label);
+}
+
+Item Fleet::examine(const Task& task, const Policy& policy) {
+  const matrix::Job& job = *task.job;
+  runners::Runner& runner = make_runner(job.setup.runner, policy);
+  const runners::Settings settings = site_.settings_for(job.setup.runner);
+  const std::string pool = settings.slurm ? settings.entry : "";
+  JobPlan plan;
+  std::string resume_hash;
+  try {
+    plan = plan_job(job, *task.recipes, site_);
+    resume_hash = resume_hash_of(plan, *task.eval);
+    if (!plan.settings.slurm) {
+      load::streams_for(matrix::load_options_of(job));
+    }
+  } catch (const Error& error) {
+    return {.problem = error.what(), .pool = pool};
+  }
+  runners::check_node_size(plan.launch, plan.settings);
+  runner.check(plan.launch);
+  return {.pool = pool,
+          .resume_hash = resume_hash,
+          .server = policy.fresh_server ? 0 : server_key_of(plan),
+          .curve = curve_key_of(job)};
+}
+
+}  // namespace infersweep::sweep

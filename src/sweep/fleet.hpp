@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runners/runner.hpp"
+#include "runners/site/site.hpp"
+#include "sweep/policy.hpp"
+#include "sweep/task.hpp"
+
+namespace infersweep::sweep {
+
+/// The runners that a sweep uses, and its tasks as they will run there.
+class Fleet {
+ public:
+  /// Allocates nothing. Throws, naming each cause, if some task can never be placed. A task that
+  /// cannot run as written is refused too if the sweep uses Slurm or is to fail fast.
+  Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& policy);
+
+  [[nodiscard]] const runners::Site& site() const { return site_; }
+  [[nodiscard]] const runners::Runner& runner_for(const std::string& label) const;
+
+  /// How many launches each pool may have at a time. This machine is the pool "", and each Slurm
+  /// entry of the site file is another.
+  [[nodiscard]] const std::map<std::string, int>& lanes() const { return lanes_; }
+
+  [[nodiscard]] bool uses_slurm() const { return lanes_.size() > lanes_.count(""); }
+
+  /// One for each task, in order.
+  std::vector<Item>& items() { return items_; }
+
+ private:
+  Item examine(const Task& task, const Policy& policy);
+  runners::Runner& make_runner(const std::string& label, const Policy& policy);
+
+  runners::Site site_;
+  std::map<std::string, std::unique_ptr<runners::Runner>> runners_;  ///< By label.
+  std::map<std::string, std::string> unusable_;                      ///< Why, by label.
+  std::map<std::string, int> lanes_;
+  std::vector<Item> items_;
+};
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,110 @@
+#include "sweep/launch.hpp"
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/http_client.hpp"
+#include "base/strings.hpp"
+#include "sweep/job_plan.hpp"
+#include "sweep/outcome.hpp"
+
+namespace infersweep::sweep {
+namespace {
+
+using Class = runners::Failure::Class;
+
+Order order_for(const Batch& batch, const JobPlan& plan, const Workplace& workplace) {
+  Order order{.launch = {plan.settings, plan.launch},
+              .service = plan.service,
+              .start_up_seconds = workplace.policy.start_up_seconds};
+  order.points.reserve(batch.size());
+  for (const Item* item : batch) {
+    OrderedPoint& point = order.points.emplace_back(
+        OrderedPoint{*item->task.job, item->task.repetition, *item->task.eval,
+                     folder_for(*item, workplace.folder), item->resume_hash});
+    point.job.setup.model_path = plan.job.setup.model_path;
+    point.job.setup.revision = plan.job.setup.revision;
+  }
+  order.launch.log_folder = order.points[0].folder = make_new_folder(order.points[0].folder);
+  order.launch.work_folder = workplace.ledger.new_work_folder();
+  return order;
+}
+
+/// Clears up after a launch, however it ends.
+class Leftovers {
+ public:
+  explicit Leftovers(const runners::Launch& launch)
+      : work_folder_(launch.work_folder), log_folder_(launch.log_folder) {}
+  Leftovers(const Leftovers&) = delete;
+  Leftovers& operator=(const Leftovers&) = delete;
+
+  /// What cannot be released now is tried again, and reported, when the ledger closes.
+  ~Leftovers() {
+    runners::Released released;
+    runners::release_launch(work_folder_, released);
+    if (std::error_code is_not_empty; std::uncaught_exceptions() > 0) {
+      fs::remove(log_folder_, is_not_empty);
+    }
+  }
+
+ private:
+  fs::path work_folder_;
+  fs::path log_folder_;
+};
+
+}  // namespace
+
+std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
+                              const Listeners& listeners) {
+  const Task& first = batch.front()->task;
+  const runners::Site& site = workplace.fleet.site();
+  Setback setback{.phase = "config", .start_unix = unix_seconds()};
+  Order order;
+  try {
+    if (!batch.front()->problem.empty()) {
+      throw Error(batch.front()->problem);
+    }
+    JobPlan plan = plan_job(*first.job, *first.recipes, site);
+    setback.phase = "model";
+    if (!plan.model_may_be_elsewhere()) {
+      plan.job.setup.revision = workplace.models.commit_for(
+          plan.job, [&](std::string_view activity) { listeners.on_activity(0, activity, 0); });
+      plan = plan_job(plan.job, *first.recipes, site);
+    }
+    setback.phase = "set-up";
+    order = order_for(batch, plan, workplace);
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& error) {
+    setback.failure =
+        runners::failure_of(error, setback.phase == "config" ? Class::config : Class::set_up);
+    setback.failure.transient = dynamic_cast<const NetworkError*>(&error) != nullptr;
+    return setback;
+  }
+  const Leftovers leftovers(order.launch);
+  return dispatch(std::move(order), workplace.fleet.runner_for(first.job->setup.runner),
+                  workplace.policy.queue_seconds, listeners);
+}
+
+Report report_of(const Item& item, const Setback& setback, const runners::Site& site) {
+  const matrix::Job& job = *item.task.job;
+  Outcome outcome{.phase = setback.phase,
+                  .log_tail = setback.log_tail,
+                  .start_unix = setback.start_unix,
+                  .seconds = setback.folder.empty() ? 0 : unix_seconds() - setback.start_unix,
+                  .folder = setback.folder,
+                  .resume_hash = item.resume_hash};
+  outcome.fail(setback.failure);
+  if (setback.failure.kind != Class::config) {
+    JobPlan plan = plan_job(job, *item.task.recipes, site);
+    outcome.plan = std::move(plan.launch);
+    outcome.service = std::move(plan.service);
+  }
+  return {sample_of(job, outcome), {}, outcome.failure};
+}
+
+fs::path folder_for(const Item& item, const fs::path& sweep_folder) {
+  return fs::absolute(sweep_folder) /
+         fmt::format("{:03}_{}", item.number, safe_file_name(item.task.job->title()));
+}
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,137 @@
+#include "sweep/mailbox.hpp"
+
+#include <limits>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/version.hpp"
+#include "runners/wire.hpp"
+
+namespace infersweep::matrix {
+
+INFERSWEEP_ON_THE_WIRE(Router, name, version)
+INFERSWEEP_ON_THE_WIRE(Setup, config_key, image, model, model_path, model_prefix, revision,
+                       precision, framework, runner, synthetic, allow_long_context, load)
+INFERSWEEP_ON_THE_WIRE(Topology, tp, pp, dcp_size, pcp_size, ep, dp_attention, spec_decoding,
+                       router)
+INFERSWEEP_ON_THE_WIRE(Workers, count, topology, hardware)
+INFERSWEEP_ON_THE_WIRE(Roles, prefill, decode, prefill_gpus, decode_gpus)
+INFERSWEEP_ON_THE_WIRE(Lengths, input, output)
+INFERSWEEP_ON_THE_WIRE(Job, setup, topology, lengths, concurrency, roles, disaggregated,
+                       kv_transfer, recipe_fingerprint, run_eval)
+
+}  // namespace infersweep::matrix
+
+namespace infersweep::plan {
+
+INFERSWEEP_ON_THE_WIRE(Text::Part, kind, value, variable)
+INFERSWEEP_ON_THE_WIRE(Text, parts)
+INFERSWEEP_ON_THE_WIRE(PlannedProcess, name, image, argv, environment, files, node, gpus)
+INFERSWEEP_ON_THE_WIRE(LaunchPlan, processes, devices)
+
+}  // namespace infersweep::plan
+
+namespace infersweep::runners {
+
+INFERSWEEP_ON_THE_WIRE(Mount, source, target, read_only)
+INFERSWEEP_ON_THE_WIRE(SlurmSettings, partition, account, time_limit, gres, memory, options,
+                       step_options, max_jobs, poll_seconds, controller_seconds, heartbeat_seconds)
+INFERSWEEP_ON_THE_WIRE(Settings, entry, device, gpus_per_node, cores, exclusive, program_folder,
+                       slurm, container, interface, rdma_devices, mounts, environment, models,
+                       images, venvs)
+INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, inherited)
+
+}  // namespace infersweep::runners
+
+namespace infersweep::recipes {
+
+INFERSWEEP_ON_THE_WIRE(Service, process, health_path, describe_path)
+
+}  // namespace infersweep::recipes
+
+namespace infersweep::eval {
+
+INFERSWEEP_ON_THE_WIRE(Gsm8kOptions, data, examples, shots, limit, max_tokens, thresholds,
+                       threshold)
+
+}  // namespace infersweep::eval
+
+namespace infersweep::results {
+
+INFERSWEEP_ON_THE_WIRE(Sample, run, config_key, repetition, job_id, attempt, status, phase, reason,
+                       log_tail, started_at, seconds, folder, identity, aggregate, provenance, id,
+                       key, launch)
+INFERSWEEP_ON_THE_WIRE(RequestRow, sent, first_token, last_token, input_tokens, output_tokens,
+                       error, scheduled, first_byte, first_answer, ended, requested_input_tokens,
+                       requested_output_tokens, cached_tokens)
+
+}  // namespace infersweep::results
+
+namespace infersweep::sweep {
+
+INFERSWEEP_ON_THE_WIRE(OrderedPoint, job, repetition, eval, folder, resume_hash)
+INFERSWEEP_ON_THE_WIRE(Order, launch, service, points, start_up_seconds)
+INFERSWEEP_ON_THE_WIRE(Report, sample, requests, failure)
+INFERSWEEP_ON_THE_WIRE(Message, kind, point, phase, folder, text, fraction, report)
+
+namespace {
+
+constexpr const char* order_file = "order";
+
+std::string this_build() {
+  return fmt::format("{} {}", version(), source_commit());
+}
+
+Wire read_wire(const fs::path& file) {
+  return Wire::from_msgpack(read_file(file, std::numeric_limits<std::size_t>::max()));
+}
+
+}  // namespace
+
+void write_order(const Order& order) {
+  write_file(order.launch.work_folder / order_file, to_bytes(pack(this_build(), order)));
+}
+
+Order read_order(const fs::path& work_folder) {
+  const Wire wire = read_wire(work_folder / order_file);
+  if (const auto build = wire.at(0).get<std::string>(); build != this_build()) {
+    fail("the sweep is infersweep {}, and its worker is {}", build, this_build());
+  }
+  return wire.at(1).get<Order>();
+}
+
+// Numbers start at the time, so that a worker that Slurm starts again goes on after its own.
+Mailbox::Mailbox(const fs::path& work_folder)
+    : folder_(work_folder / "mail"), next_number_(std::llround(unix_seconds() * 1e6)) {
+  std::error_code ignored;  // A worker must not make anew the folder of a sweep that has ended.
+  fs::create_directory(folder_, ignored);
+}
+
+void Mailbox::post(const Message& message) {
+  write_file(folder_ / fmt::format("{:020}", next_number_++), to_bytes(message));
+}
+
+/// Listing a folder is what makes NFS look at it again. Files with a dot are still being written.
+std::vector<fs::path> Mailbox::letters() const {
+  std::vector<fs::path> files = list_folder(folder_);
+  std::erase_if(files,
+                [](const fs::path& file) { return file.filename().native().starts_with('.'); });
+  return files;
+}
+
+bool Mailbox::is_empty() const {
+  return letters().empty();
+}
+
+void Mailbox::receive(const std::function<void(Message)>& handle) const {
+  // A listing can miss a file that came during it and still show a later one. The next cannot.
+  const std::vector<fs::path> seen = letters();
+  for (const fs::path& file : seen.empty() ? seen : letters()) {
+    if (file <= seen.back()) {
+      handle(read_wire(file).get<Message>());
+      fs::remove(file);
+    }
+  }
+}
+
+}  // namespace infersweep::sweep

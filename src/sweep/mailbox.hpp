@@ -1,0 +1,81 @@
+#pragma once
+
+// A sweep and a worker talk through files in the launch's work folder, which is the one thing that
+// a login node and a compute node are sure to share.
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "eval/gsm8k.hpp"
+#include "recipes/recipe.hpp"
+#include "results/sample.hpp"
+#include "runners/failure.hpp"
+#include "runners/launch/process_command.hpp"
+
+namespace infersweep::sweep {
+
+struct OrderedPoint {
+  matrix::Job job;
+  int repetition = 1;
+  eval::Gsm8kOptions eval;
+  std::filesystem::path folder;  ///< Wanted. That of the first is made, and has the launch's logs.
+  std::string resume_hash;
+};
+
+/// One launch, and the points to measure on it. The worker stops at the first that is not ok.
+struct Order {
+  runners::Launch launch;
+  recipes::Service service;
+  std::vector<OrderedPoint> points;
+  double start_up_seconds = 0;
+};
+
+void write_order(const Order& order);
+
+/// Throws if another build of the program wrote it.
+Order read_order(const std::filesystem::path& work_folder);
+
+struct Report {
+  results::Sample sample;
+  std::vector<results::RequestRow> requests;
+  std::optional<runners::Failure> failure;  ///< Unless it is ok.
+};
+
+struct Message {
+  enum class Kind { activity, warning, report, farewell };
+
+  Kind kind = Kind::activity;
+
+  // Where the worker stands.
+  std::size_t point = 0;
+  std::string phase;
+  std::filesystem::path folder;
+
+  std::string text;
+  double fraction = 0;  ///< Of the point's cost.
+  Report report;
+};
+
+class Mailbox {
+ public:
+  explicit Mailbox(const std::filesystem::path& work_folder);
+
+  void post(const Message& message);
+
+  /// Whether all that was posted has been dealt with.
+  [[nodiscard]] bool is_empty() const;
+
+  /// In order. A message is removed once `handle` has returned.
+  void receive(const std::function<void(Message)>& handle) const;
+
+ private:
+  [[nodiscard]] std::vector<std::filesystem::path> letters() const;
+
+  std::filesystem::path folder_;
+  std::int64_t next_number_;
+};
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+namespace infersweep::sweep {
+
+/// How a sweep goes about its tasks.
+struct Policy {
+  double start_up_seconds = 3600;  ///< The engine may have to download its model.
+  double queue_seconds = 86'400;
+  std::optional<int> parallel;  ///< Launches at a time, for each pool.
+  int retries = 2;
+  bool fresh_server = false;
+  bool canary = false;
+  bool fail_fast = false;
+  bool resume = false;
+};
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,238 @@
+#include "sweep/scheduler.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <numeric>
+#include <span>
+#include <thread>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/interrupt.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "sweep/agenda.hpp"
+#include "sweep/launch.hpp"
+#include "sweep/outcome.hpp"
+#include "sweep/progress.hpp"
+
+namespace infersweep::sweep {
+namespace {
+
+using Class = runners::Failure::Class;
+
+constexpr std::chrono::milliseconds turn(50);
+
+/// Each lane is a thread that takes one batch after another. One lock covers the agenda, the
+/// progress and the store.
+class Scheduler {
+ public:
+  Scheduler(const Remainder& remainder, const Workplace& workplace)
+      : workplace_(workplace),
+        agenda_(remainder.to_run, workplace.policy.canary),
+        progress_(remainder.to_run, count_lanes()),
+        tally_{.all_ok = remainder.out_of_memory.empty()} {
+    for (const Item* item : remainder.out_of_memory) {
+      agenda_.note_out_of_memory(*item);
+    }
+  }
+
+  Tally run() {
+    {
+      std::vector<std::jthread> lanes;
+      for (const auto& [pool, count] : workplace_.fleet.lanes()) {
+        for (int lane = 0; lane < count; ++lane) {
+          lanes.emplace_back(&Scheduler::run_lane, this, pool);
+        }
+      }
+    }
+    if (fatal_) {
+      std::rethrow_exception(fatal_);
+    }
+    tally_.was_interrupted = interrupted();
+    return tally_;
+  }
+
+ private:
+  [[nodiscard]] int count_lanes() const {
+    int count = 0;
+    for (const auto& pool : workplace_.fleet.lanes()) {
+      count += pool.second;
+    }
+    return count;
+  }
+
+  void throw_if_stopping() const {
+    if (is_stopping_ || interrupted()) {
+      throw Interrupted();
+    }
+  }
+
+  /// For what no job is to blame for, such as a full disk. The lock must be held.
+  void stop_for_exception() {
+    fatal_ = fatal_ ? fatal_ : std::current_exception();
+    is_stopping_ = true;
+  }
+
+  void run_lane(const std::string& pool) {
+    try {
+      while (const std::optional<Batch> batch = next_batch(pool)) {
+        if (const std::optional<Setback> setback =
+                launch(*batch, workplace_, listeners_for(*batch))) {
+          pause(settle(*batch, *setback));
+        }
+      }
+    } catch (const Interrupted&) {
+      return;
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      stop_for_exception();
+    }
+  }
+
+  void pause(double seconds) const {
+    for (const double end = monotonic_seconds() + seconds; monotonic_seconds() < end;) {
+      throw_if_stopping();
+      std::this_thread::sleep_for(turn);
+    }
+  }
+
+  std::optional<Batch> next_batch(const std::string& pool) {
+    std::unique_lock lock(mutex_);
+    while (agenda_.has_more(pool)) {
+      throw_if_stopping();
+      std::optional<Batch> batch = agenda_.take(pool);
+      if (!batch) {
+        canary_news_.wait_for(lock, turn);
+        continue;
+      }
+      std::erase_if(*batch, [this](Item* item) { return skips(*item); });
+      if (!batch->empty()) {
+        return batch;
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool skips(Item& item) {
+    const std::optional<int> ceiling = agenda_.ceiling_over(item);
+    if (ceiling) {
+      const Setback setback{
+          .failure = {Class::out_of_memory,
+                      fmt::format("its curve ran out of memory at concurrency {}", *ceiling)},
+          .phase = skipped_phase,
+          .start_unix = unix_seconds()};
+      commit(item, report_of(item, setback, workplace_.fleet.site()), true);
+    }
+    return ceiling.has_value();
+  }
+
+  Listeners listeners_for(const Batch& batch) {
+    return {.on_turn = [this] { throw_if_stopping(); },
+            .on_activity =
+                [&](std::size_t point, std::string_view activity, double fraction) {
+                  const std::lock_guard lock(mutex_);
+                  progress_.show(*batch[point], activity, fraction);
+                },
+            .on_warning =
+                [this](std::string_view line) {
+                  const std::lock_guard lock(mutex_);
+                  progress_.print(line);
+                },
+            .on_success =
+                [&](std::size_t point, Report report) {
+                  const std::lock_guard lock(mutex_);
+                  try {
+                    commit(*batch[point], std::move(report), true);
+                  } catch (...) {
+                    stop_for_exception();
+                    throw Interrupted();
+                  }
+                }};
+  }
+
+  /// Returns the seconds to let pass before the next launch.
+  double settle(const Batch& batch, const Setback& setback) {
+    const std::lock_guard lock(mutex_);
+    const auto& site = workplace_.fleet.site();
+    Batch rest(batch.begin() + static_cast<std::ptrdiff_t>(setback.point), batch.end());
+    Item& item = *rest.front();
+    const bool tries_again = setback.failure.transient && item.retries < workplace_.policy.retries;
+    commit(item, setback.report ? *setback.report : report_of(item, setback, site), !tries_again);
+    if (tries_again) {
+      agenda_.put_back(std::move(rest));
+      return 0.25 * (1 << std::min(2 * item.retries++, 8));
+    }
+    rest.erase(rest.begin());
+    if (setback.concerns_all()) {
+      Setback shared = setback;
+      shared.folder.clear();
+      shared.log_tail = setback.report ? setback.report->sample.log_tail : setback.log_tail;
+      for (Item* other : std::exchange(rest, {})) {
+        commit(*other, report_of(*other, shared, site), true);
+      }
+    }
+    if (!rest.empty()) {
+      agenda_.put_back(std::move(rest));
+    }
+    return 0;
+  }
+
+  /// The lock must be held.
+  void commit(Item& item, Report report, bool is_final) {
+    results::Sample& sample = report.sample;
+    sample.run = workplace_.run;
+    sample.repetition = item.task.repetition;
+    sample.job_id = item.job_id;
+    sample.attempt = item.attempt++;
+    // The file comes first, so that it holds the result even if the database cannot take it.
+    try {
+      write_result_file(sample, folder_for(item, workplace_.folder));
+    } catch (const Error& error) {
+      progress_.print(fmt::format("warning: {}", error.what()));
+    }
+    workplace_.store.add_sample(sample, report.requests);
+    if (!is_final) {
+      progress_.print(printable(
+          fmt::format("{}: {}; trying again", item.task.job->title(), summarise(sample)), 2000));
+      return;
+    }
+    progress_.end(item, summarise(sample), sample.seconds,
+                  sample.status != results::Status::failed);
+    if (report.failure) {
+      note_failure(item, *report.failure);
+    } else {
+      agenda_.note_success(item);
+      canary_news_.notify_all();
+    }
+  }
+
+  void note_failure(const Item& item, const runners::Failure& failure) {
+    tally_.all_ok = false;
+    if (failure.kind == Class::out_of_memory) {
+      agenda_.note_out_of_memory(item);
+    }
+    if (!is_stopping_ && (agenda_.canary() == &item || workplace_.policy.fail_fast)) {
+      is_stopping_ = true;
+      tally_.why_stopped = agenda_.canary() == &item ? "the canary failed" : "a job failed";
+    }
+  }
+
+  const Workplace& workplace_;
+  std::atomic<bool> is_stopping_ = false;
+  std::mutex mutex_;
+  std::condition_variable canary_news_;
+  Agenda agenda_;
+  Progress progress_;
+  Tally tally_;
+  std::exception_ptr fatal_;
+};
+
+}  // namespace
+
+Tally run_items(const Remainder& remainder, const Workplace& workplace) {
+  return Scheduler(remainder, workplace).run();
+}
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "sweep/launch.hpp"
+#include "sweep/resume.hpp"
+
+namespace infersweep::sweep {
+
+struct Tally {
+  bool all_ok = true;
+  bool was_interrupted = false;
+  std::string why_stopped;  ///< If a failure ended the sweep early.
+};
+
+/// Launches the items, in as many lanes as the fleet has, and commits each attempt as it ends.
+/// Returns once all machines are given back.
+Tally run_items(const Remainder& remainder, const Workplace& workplace);
+
+}  // namespace infersweep::sweep
