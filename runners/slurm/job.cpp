@@ -27,12 +27,17 @@ constexpr double parting_seconds = 4;
 constexpr double confirmation_seconds = 60;
 
 /// Reasons for which Slurm accepts a job, and then never starts it.
-bool waits_in_vain(const std::string& reason) {
+bool waits_in_vain(const std::string& reason, double seconds_in_queue) {
+  if (reason == "PartitionConfig") {
+    // Until the scheduler's next pass, it also stands for a partition that is only down.
+    constexpr double two_passes_seconds = 150;
+    return seconds_in_queue > two_passes_seconds;
+  }
   const bool is_past_a_limit =
       contains(reason, "PerJobLimit") || reason.ends_with("PerJob") || reason.starts_with("QOSMin");
   return is_past_a_limit ||
-         is_among(reason, {"PartitionTimeLimit", "PartitionConfig", "BadConstraints",
-                           "InvalidAccount", "InvalidQOS", "QOSNotAllowed", "AccountNotAllowed"});
+         is_among(reason, {"PartitionTimeLimit", "BadConstraints", "InvalidAccount", "InvalidQOS",
+                           "QOSNotAllowed", "AccountNotAllowed"});
 }
 
 std::optional<Failure> failure_in(const std::string& state, const std::string& description) {
@@ -216,7 +221,7 @@ class Job final : public Allocation {
       return;
     }
     last_words_ = never;
-    if (waits_in_vain(status.reason)) {
+    if (waits_in_vain(status.reason, last_sign_ - queued_since_)) {
       fail("Slurm job {} can never start: {}", id_, status.reason);
     }
     if (last_sign_ > queued_since_ + request_.queue_seconds) {

@@ -12,7 +12,16 @@
 namespace infersweep {
 namespace {
 
+/// Two letters that have changed places count as one edit, if that is all.
 std::size_t edit_distance(std::string_view left, std::string_view right) {
+  std::string swapped(left);
+  const auto first = std::ranges::mismatch(swapped, right).in1;
+  if (swapped.end() - first > 1) {
+    std::iter_swap(first, first + 1);
+    if (swapped == right) {
+      return 1;
+    }
+  }
   std::vector<std::size_t> row(right.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : left) {

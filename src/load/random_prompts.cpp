@@ -162,7 +162,7 @@ std::uint64_t RandomPrompts::unused_seed(std::uint64_t seed, int length,
     for (int position = 0; position < std::min(length, distinct_within); ++position) {
       opening = random_bits(opening, choice_at(candidate, position));
     }
-    if (ledger.insert(opening).second) {
+    if (ledger.add(opening)) {
       return candidate;
     }
   }

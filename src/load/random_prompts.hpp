@@ -2,17 +2,14 @@
 
 #include <cstdint>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "load/batch.hpp"
 #include "load/prompt_counter.hpp"
+#include "load/prompt_ledger.hpp"
 #include "load/workload.hpp"
 
 namespace infersweep::load {
-
-/// The openings of the prompts that have been made. With it none is made twice, however short.
-using PromptLedger = std::unordered_set<std::uint64_t>;
 
 /// Prompts of exact length. They are token ids, or else words that are one token each, since any
 /// other text would change its length when the server tokenised it.

@@ -100,9 +100,8 @@ class Podman {
     return std::string(trim(finished.output));
   }
 
-  [[nodiscard]] std::string containers() const {
-    return ask({"ps", "--all", "--format={{.State}}"});
-  }
+  [[nodiscard]] std::string containers() const { return ask({"ps", "--all", "--quiet"}); }
+  [[nodiscard]] bool runs_one() const { return !ask({"ps", "--quiet"}).empty(); }
 
  private:
   TempFolder folder_;
@@ -134,7 +133,7 @@ TEST_CASE("no container outlives a sweep that is interrupted or killed") {
   const Rig rig;
   const Podman podman(rig);
   const auto sweep = rig.start({boxed}, without_end);
-  wait_until("the container runs", [&] { return podman.containers() == "running"; });
+  wait_until("the container runs", [&] { return podman.runs_one(); });
   SECTION("by itself") {
     sweep->process().signal(GENERATE(SIGINT, SIGKILL));
     wait_until("it is removed", [&] { return podman.containers().empty(); });
@@ -147,7 +146,7 @@ TEST_CASE("no container outlives a sweep that is interrupted or killed") {
     run_to_end(joined({"kill", "-STOP"}, victims));
     run_to_end(joined({"kill", "-KILL"}, {victims.rbegin(), victims.rend()}));
     sweep->finish();
-    CHECK(podman.containers() == "running");
+    CHECK(podman.runs_one());
     check_contains(rig.infersweep({"clean"}).output, "removed the container");
     CHECK(podman.containers().empty());
   }

@@ -180,7 +180,7 @@ TEST_CASE("a canary goes first and alone, and its failure stops the sweep") {
   CHECK(rig.column("config_key") == "cheap tiny tiny");
 }
 
-TEST_CASE("--fail-fast ends the jobs in flight and starts no more") {
+TEST_CASE("failing fast ends the jobs in flight and starts no more") {
   Rig rig;
   rig.environment["CUDA_VISIBLE_DEVICES"] = "0,1";
   rig.write_recipe(by_concurrency);

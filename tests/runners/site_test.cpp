@@ -55,7 +55,7 @@ TEST_CASE("each mistake in a site file is named with its line") {
   check_contains(error_with("pyxis", "pixis"), "s.yaml:10:");
   check_contains(error_with("/data:ro", "/a:b"), "s.yaml:3: the mount '/a:b' is not");
   check_contains(error_with("gpus-per-node: 4", "container: pyxis"), "s.yaml:7: Pyxis is a plugin");
-  check_contains(error_with("runners:", "runner:"), "s.yaml:6: unknown key 'runner' (did you");
+  check_contains(error_with("runners:", "runner:"), "s.yaml:6: unknown key 'runner' in a site");
 }
 
 TEST_CASE("the example site file is sound") {

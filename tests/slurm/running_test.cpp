@@ -148,13 +148,13 @@ TEST_CASE("a bad config or site never reaches sbatch") {
   check_refused(scripted("2", "ndoes"),
                 "no runner serves the label 'ndoes' (did you mean 'nodes'?)");
   check_refused({.precision = "fp3", .runner = "nodes"}, "cannot run 'precision: fp3'");
-  check_refused({.more = "revison: x,"}, "sweep.yaml:4: unknown key 'revison' (did you mean");
+  check_refused({.more = "revison: x,"}, "sweep.yaml:4: unknown key 'revison' in a config");
 
   const Entry usual = scripted("2", "nodes");
   cluster->write_site("partition: mian,");
   check_refused(usual, "Slurm has no partition 'mian' (did you mean 'main'?)");
   cluster->write_site("partiton: main,");
-  check_refused(usual, "site.yaml:2: unknown key 'partiton' (did you mean 'partition'?)");
+  check_refused(usual, "site.yaml:2: unknown key 'partiton' in a runner's Slurm settings");
   cluster->write_site("", "container: pyxis,");
   check_refused(usual, "this Slurm has no Pyxis");
   cluster->write_site("", "container: {runtime: apptainer, command: [no-apptainer]},");
@@ -209,6 +209,10 @@ TEST_CASE("the death of a job's other node under load is no fault of the engine"
   }
   Rig& rig = cluster->rig;
   rig.folder.write("recipes/scripted.yaml", proxied_recipe);
+  const bool slurm_notices_first = GENERATE(true, false);
+  if (!slurm_notices_first) {
+    cluster->ask({"sh", "-c", "echo SlurmdTimeout=300 >> $SLURM_CONF; scontrol reconfigure"});
+  }
   const auto sweep =
       rig.start({scripted("2", "nodes")}, joined(without_end, {"--retries", "0", "--out", "out"}));
   wait_until("the load starts", [&] {
@@ -219,7 +223,7 @@ TEST_CASE("the death of a job's other node under load is no fault of the engine"
   Rig::finish(*sweep, 1);
   INFO(rig.column("reason"));
   CHECK(rig.column("failure_class") == "allocation");
-  check_contains(rig.column("reason"), "n2");
+  check_contains(rig.column("reason"), slurm_notices_first ? "NODE_FAIL" : "the node n2");
 }
 
 }  // namespace

@@ -125,6 +125,22 @@ TEST_CASE("a preempted job is submitted again and a cancelled one is not") {
   check_contains(rig.column("reason"), "ended as CANCELLED");
 }
 
+TEST_CASE("a job waits for a partition that is down") {
+  const auto cluster = Cluster::start();
+  if (!cluster) {
+    return;
+  }
+  cluster->ask({"scontrol", "update", "PartitionName=main", "State=DOWN"});
+  cluster->wrap("squeue", R"($REAL "$@" | tee -a answers)");
+  const auto sweep = cluster->rig.start({on_nodes});
+  wait_until("the sweep has heard of it", [&] {
+    return contains(read_tail(cluster->rig.folder / "answers", 4096), "PartitionDown");
+  });
+  cluster->ask({"scontrol", "update", "PartitionName=main", "State=UP"});
+  Rig::finish(*sweep, 0);
+  CHECK(cluster->states() == "COMPLETED");
+}
+
 TEST_CASE("a job that reaches its time limit says so") {
   const auto cluster = Cluster::start();
   if (!cluster) {
