@@ -237,7 +237,14 @@ std::string launch_label(const Sample& sample) {
 std::vector<CommandLine> commands_of(const Sample& sample) {
   const Json provenance = parse_in_order(sample.provenance, "stored provenance");
   std::vector<CommandLine> commands;
+  const std::string folder = plain(member(member(provenance, "placement"), "folder"));
   for (const Json& process : member(provenance, "processes")) {
+    Facts files;
+    add_members(files, "", member(process, "files"));
+    for (const auto& [name, contents] : files) {
+      commands.push_back({name, fmt::format("printf %s {} > {}", shell_quote(contents),
+                                            shell_quote(fmt::format("{}/{}", folder, name)))});
+    }
     commands.push_back({plain(member(process, "name")),
                         shell_line(member(process, "argv"), member(process, "environment"))});
   }

@@ -59,7 +59,11 @@ class Dispatch {
       const double quiet = monotonic_seconds() - quiet_since_;
       ending = allocation.wait(std::clamp(quiet / 10, 0.002, longest_pause));
       mailbox_.receive([&](Message message) {
-        allocation.note_news(message.kind == Message::Kind::farewell);
+        const bool is_last = message.kind == Message::Kind::farewell;
+        allocation.note_news(is_last);
+        if (is_last && !ending && standing_.report && standing_.failure.kind == Class::allocation) {
+          ending.emplace();  // Slurm may wait minutes for the lost node, and can add nothing.
+        }
         handle(std::move(message));
       });
     }

@@ -87,6 +87,7 @@ TEST_CASE("a proxy on one node and a server on the other are measured") {
   CHECK(row["avg_power_w"].number(0, 1e4) == Approx(100));
   check_contains(read_text(folder / "proxy.log"), "POST /v1/completions");
   check_contains(read_text(folder / "server.log"), "serving");
+  check_contains(rig.infersweep({"recipe"}).output, "proxy_pass http://10.88.0.3:");
 
   // The stored launch has the nodes and the file, and other ports and folders make no difference.
   fs::remove(rig.folder / "recipes/scripted.yaml");
@@ -213,8 +214,8 @@ TEST_CASE("the death of a job's other node under load is no fault of the engine"
   if (!slurm_notices_first) {
     cluster->ask({"sh", "-c", "echo SlurmdTimeout=300 >> $SLURM_CONF; scontrol reconfigure"});
   }
-  const auto sweep =
-      rig.start({scripted("2", "nodes")}, joined(without_end, {"--retries", "0", "--out", "out"}));
+  const auto sweep = rig.start({scripted("2", "nodes")}, {"--num-prompts", "50000", "--num-warmups",
+                                                          "0", "--retries", "0", "--out", "out"});
   wait_until("the load starts", [&] {
     return read_tail(rig.folder / "out/001_tiny_40_10_tp1_conc2/proxy.log", 1 << 16).size() > 9000;
   });
