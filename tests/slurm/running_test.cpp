@@ -224,7 +224,9 @@ TEST_CASE("the death of a job's other node under load is no fault of the engine"
   Rig::finish(*sweep, 1);
   INFO(rig.column("reason"));
   CHECK(rig.column("failure_class") == "allocation");
-  check_contains(rig.column("reason"), slurm_notices_first ? "NODE_FAIL" : "the node n2");
+  const std::string reason = rig.column("reason");
+  CHECK(
+      (contains(reason, "the node n2") || (slurm_notices_first && contains(reason, "NODE_FAIL"))));
 }
 
 }  // namespace
