@@ -1,4 +1,4 @@
-infersweep_component(kernels SOURCES device.cpp rates.cpp PUBLIC base)
+infersweep_component(kernels SOURCES device.cpp rates.cpp tracing_device.cpp PUBLIC base)
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)

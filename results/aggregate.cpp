@@ -52,6 +52,12 @@ Json labels_of(const matrix::Job& job) {
   if (!job.kv_transfer.empty()) {
     row["kv_p2p_transfer"] = job.kv_transfer;
   }
+  if (!setup.variant.empty()) {
+    row["variant"] = setup.variant;
+  }
+  if (setup.untuned) {
+    row["untuned"] = true;
+  }
   row["is_multinode"] = job.roles.has_value();
   if (job.roles) {
     add_roles(row, *job.roles);
@@ -89,7 +95,11 @@ void add_latencies(Json& row, const Json& raw) {
 }
 
 /// Apart from the range of lengths, only what departs from a sweep's usual load.
-void add_workload(Json& identity, const matrix::LoadOptions& load) {
+void add_workload(Json& identity, const matrix::Job& job) {
+  const matrix::LoadOptions load = matrix::load_options_of(job);
+  const auto setting = [&](const char* name) {
+    return job.settings.contains(name) ? to_lower(job.settings.at(name)) : "";
+  };
   identity["random_range_ratio"] = load.range_ratio;
   Json workload = Json::object();
   const auto add_if = [&](bool departs, const char* key, const Json& value) {
@@ -111,6 +121,8 @@ void add_workload(Json& identity, const matrix::LoadOptions& load) {
   add_if(load.logprobs.has_value(), "logprobs", load.logprobs.value_or(0));
   add_if(!load.lora_modules.empty(), "lora_modules", load.lora_modules);
   add_if(!load.extra_body.empty(), "extra_body", load.extra_body);
+  add_if(is_among(setting("SYNTHETIC_ACCEPTANCE"), {"true", "1"}), "synthetic_acceptance",
+         setting("SYNTHETIC_ACCEPTANCE_LENGTH"));
   if (!workload.empty()) {
     identity["workload"] = workload;
   }
@@ -121,7 +133,7 @@ void add_workload(Json& identity, const matrix::LoadOptions& load) {
 std::string identity_of(const matrix::Job& job) {
   Json row = aggregate_row(job, Json());
   row["weights"] = job.setup.weights();
-  add_workload(row, matrix::load_options_of(job));
+  add_workload(row, job);
   return identity_of(read_point(to_text(row)));
 }
 

@@ -68,7 +68,7 @@ std::vector<std::string> table_row(const Sample& sample, const Point& point) {
   for (const ShownMetric& metric : shown_metrics) {
     cells.push_back(metric.format(metric_of(aggregate, metric.key)));
   }
-  cells.emplace_back(name_of(sample.status));
+  cells.insert(cells.end(), {tuning_label(sample), name_of(sample.status)});
   return cells;
 }
 
@@ -79,7 +79,7 @@ SampleTable::SampleTable(bool names_runs)
   for (const ShownMetric& metric : shown_metrics) {
     table_.columns.push_back({metric.title, true});
   }
-  table_.columns.push_back({"Status"});
+  table_.columns.insert(table_.columns.end(), {{"Recipe"}, {"Status"}});
   if (names_runs_) {
     table_.columns.insert(table_.columns.begin(), {"Run"});
   }
@@ -100,7 +100,9 @@ void SampleTable::add(const Sample& sample) {
 }
 
 std::string SampleTable::text() const {
-  return render_text(table_) + (reasons_.empty() ? "" : "\n" + reasons_);
+  Table shown = table_;
+  shown.remove_if_blank("Recipe");
+  return render_text(shown) + (reasons_.empty() ? "" : "\n" + reasons_);
 }
 
 std::string list_as_table(std::span<const Sample> samples) {

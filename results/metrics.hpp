@@ -35,6 +35,23 @@ std::optional<double> metric_of(const Fields& row, std::string_view key);
 inline constexpr std::array per_gpu_ratios = {
     "output_tput_per_working_gpu", "tput_per_allocated_gpu", "output_tput_per_allocated_gpu"};
 
+/// What an engine and its GPUs said of themselves, and how much of a change is worth telling.
+struct Symptom {
+  const char* key;
+  const char* title;
+  double least_change;
+  double least_share;  ///< Of the larger value.
+};
+
+inline constexpr std::array symptoms = {
+    Symptom{"engine_kv_use", "the peak share of the KV cache in use", 0.02, 0.1},
+    Symptom{"engine_running", "the mean number of running requests", 0.5, 0.1},
+    Symptom{"engine_waiting", "the mean queue", 0.5, 0.2},
+    Symptom{"engine_preemptions", "the number of preemptions", 1, 0.2},
+    Symptom{"accepted_length", "the accepted length", 0.02, 0.02},
+    Symptom{"gpu_clock_mhz", "the GPUs' mean clock in MHz", 10, 0.02},
+    Symptom{"gpu_throttled_share", "the share of time in which GPUs were throttled", 0.05, 0}};
+
 /// What else is read from a stored row, and so must be a number if it is there.
 inline constexpr std::array other_used_figures = {
     "completed", "failed", "power_valid", "joules_per_total_token", "joules_per_output_token"};

@@ -97,7 +97,8 @@ Point read_point(const Fields& row) {
               .lengths = {row.whole("isl", 1), row.whole("osl", 1)},
               .weights = std::string(row.text_or("weights", "real")),
               .range_ratio = row.amount("random_range_ratio").value_or(usual_range_ratio),
-              .workload = row.object("workload")};
+              .workload = row.object("workload"),
+              .variant = std::string(row.text_or("variant", ""))};
   if (row.boolean_or("is_multinode", row.has("prefill_tp") && !row.has("tp"))) {
     // Every multi-node job has a router, and only later rows name it. So it belongs to the launch.
     point.roles = read_roles(row);
@@ -145,6 +146,9 @@ std::string identity_of(const Point& point) {
   out.add_json("random_range_ratio", point.range_ratio_text());
   if (!point.workload.empty()) {
     out.add_json("workload", point.workload);
+  }
+  if (!point.variant.empty()) {
+    out.add_text("variant", point.variant);
   }
   return out.json();
 }

@@ -28,6 +28,7 @@ struct Point {
   std::string weights = "real";
   double range_ratio = usual_range_ratio;
   std::string workload;  ///< A JSON object of what else is unusual in the load, or empty.
+  std::string variant;
 
   /// Those that do work.
   [[nodiscard]] double gpus() const;

@@ -71,7 +71,13 @@ std::string layout_label(const Point& point) {
   if (point.topology.router) {
     label += " " + point.topology.router->name;
   }
-  return label;
+  return point.variant.empty() ? label : fmt::format("{} [{}]", label, point.variant);
+}
+
+std::string tuning_label(const Sample& sample) {
+  const bool is_untuned = contains(sample.aggregate, "\"untuned\"") &&
+                          Fields(sample.aggregate).boolean_or("untuned", false);
+  return is_untuned ? "untuned" : "";
 }
 
 std::vector<Column> point_columns() {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "results/point.hpp"
+#include "results/sample.hpp"
 #include "results/table.hpp"
 
 namespace infersweep::results {
@@ -21,6 +22,9 @@ std::string workload_label(const Point& point);
 
 /// "tp8 ep8 dpa mtp", "2P tp4 + 1D tp16 ep16"
 std::string layout_label(const Point& point);
+
+/// "untuned" or ""
+std::string tuning_label(const Sample& sample);
 
 /// The columns with which tables for people name a point, and their cells.
 std::vector<Column> point_columns();

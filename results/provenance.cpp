@@ -9,6 +9,7 @@
 #include "base/json.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
+#include "base/utf8.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -68,6 +69,9 @@ class Generaliser {
         ports_.insert(plain(process["port"]));
       } else if (std::distance(flag, argv.end()) > 1) {
         ports_.insert(*std::next(flag));
+      }
+      for (const Json& port : member(process, "more_ports")) {
+        ports_.insert(plain(port));
       }
       if (const std::string address = plain(member(process, "address"));
           !address.empty() && address != "127.0.0.1") {
@@ -129,6 +133,11 @@ void add_process(Facts& facts, const Json& process, const Generaliser& general) 
       value = "set";
     }
   }
+  for (const char* key : {"setup", "installed"}) {
+    if (const Json& list = member(process, key); !list.empty()) {
+      facts[start + key] = general(to_text(list));
+    }
+  }
   for (const auto& [key, mark] : {std::pair("environment", "$"), std::pair("files", "file ")}) {
     Facts members;
     add_members(members, start + mark, member(process, key));
@@ -169,7 +178,7 @@ Facts facts_of(const Fields& aggregate, std::string_view provenance_json) {
   if (provenance_json != "{}") {
     const Json provenance = parse_in_order(provenance_json, "stored provenance");
     for (const char* key :
-         {"infersweep", "infersweep_commit", "model_revision", "image_digest", "venv"}) {
+         {"infersweep", "infersweep_commit", "model_revision", "image_digest", "venv", "url"}) {
       facts[key] = plain(member(provenance, key));
     }
     for (const char* group : {"machine", "engine", "load", "environment"}) {
@@ -244,6 +253,16 @@ std::vector<CommandLine> commands_of(const Sample& sample) {
     for (const auto& [name, contents] : files) {
       commands.push_back({name, fmt::format("printf %s {} > {}", shell_quote(contents),
                                             shell_quote(fmt::format("{}/{}", folder, name)))});
+    }
+    std::vector<std::string> setup;
+    for (const Json& command : member(process, "setup")) {
+      setup.push_back(shell_line(command, Json()));
+    }
+    for (const Json& result : member(process, "installed")) {
+      setup.push_back("# which gave " + printable(plain(result), 400));
+    }
+    if (!setup.empty()) {
+      commands.push_back({"set-up", join(setup, "\n")});
     }
     commands.push_back({plain(member(process, "name")),
                         shell_line(member(process, "argv"), member(process, "environment"))});

@@ -4,7 +4,7 @@ infersweep_component(runners
     containers/command.cpp containers/images.cpp
     devices/gpus.cpp devices/reservation.cpp devices/watch.cpp
     launch/deployment.cpp launch/launch_meter.cpp launch/node.cpp launch/placement.cpp
-    launch/process_command.cpp launch/remote_node.cpp
+    launch/process_command.cpp launch/remote_node.cpp launch/setup.cpp
     site/settings.cpp site/site.cpp site/site_file.cpp
     slurm/client.cpp slurm/job.cpp slurm/runner.cpp slurm/step.cpp
     failure.cpp guard.cpp holdings.cpp ledger.cpp local_runner.cpp

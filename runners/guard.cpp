@@ -57,6 +57,15 @@ int keep_guard(const fs::path& ledger) {
   for (int tries = 0; tries < 20 && !clean_ledger(ledger, released); ++tries) {
     sleep_seconds(0.05);
   }
+  // Slurm's controller may be away for a while.
+  constexpr double patience_seconds = 900;
+  constexpr double pause_seconds = 2;
+  for (const double end = monotonic_seconds() + patience_seconds;
+       !released.problems.empty() && is_folder(ledger) && monotonic_seconds() < end;) {
+    sleep_seconds(pause_seconds);
+    released = {};
+    clean_ledger(ledger, released);
+  }
   return released.problems.empty() ? 0 : exit_failure;
 }
 

@@ -40,6 +40,11 @@ Ledger::Ledger(const fs::path& output_folder, const std::string& run)
     : folder_(fs::absolute(output_folder) / ledgers_folder /
               fmt::format("{:016x}", stable_hash(run))),
       id_(std::random_device()()) {
+  // Whoever may write the output folder may keep a ledger in it.
+  make_folder(output_folder);
+  if (std::error_code ignored; fs::create_directory(folder_.parent_path(), ignored)) {
+    fs::permissions(folder_.parent_path(), fs::status(output_folder).permissions(), ignored);
+  }
   const double deadline = monotonic_seconds() + lock_wait_seconds;
   while (!lock_) {
     make_private_folder(folder_);
@@ -106,7 +111,7 @@ std::vector<fs::path> find_ledgers(const fs::path& folder, int depth) {
   std::vector<fs::path> ledgers;
   std::ranges::copy_if(list_folder(folder / ledgers_folder), std::back_inserter(ledgers),
                        is_private_folder);
-  if (depth > 0 && !is_folder(folder / ledgers_folder)) {
+  if (depth > 0) {
     for (const fs::path& entry : list_folder(folder)) {
       if (is_folder(entry) && !entry.filename().string().starts_with('.')) {
         std::ranges::copy(find_ledgers(entry, depth - 1), std::back_inserter(ledgers));

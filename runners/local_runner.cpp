@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <fstream>
 
 #include "base/clock.hpp"
@@ -30,15 +31,6 @@ std::vector<int> cpus_by_core() {
   return cpus;
 }
 
-std::string user_of_gpu(const std::string& device, const Gpu& gpu) {
-  try {
-    const std::set<int> users = users_of(device, gpu);
-    return users.empty() ? "" : describe_process(*users.begin());
-  } catch (const std::runtime_error&) {
-    return "";  // The watch puts it in the result that nothing could be known.
-  }
-}
-
 /// Measures all the cores at once, and keeps that for a moment.
 class CoreLoads {
  public:
@@ -67,8 +59,18 @@ class CoreLoads {
 
 class LocalAllocation final : public Allocation {
  public:
-  LocalAllocation(Reservation reservation, const Command& worker)
-      : reservation_(std::move(reservation)), log_(worker.output), worker_(worker) {}
+  /// It counts itself in `live` for as long as it lasts.
+  LocalAllocation(Reservation reservation, const Command& worker, std::atomic<int>& live)
+      : reservation_(std::move(reservation)), log_(worker.output), worker_(worker), live_(live) {
+    ++live_;
+  }
+  LocalAllocation(const LocalAllocation&) = delete;
+  LocalAllocation& operator=(const LocalAllocation&) = delete;
+
+  ~LocalAllocation() override {
+    worker_.stop();
+    --live_;
+  }
 
   std::optional<Ending> wait(double seconds) override {
     const std::optional<ExitStatus> status = worker_.wait(seconds);
@@ -83,6 +85,7 @@ class LocalAllocation final : public Allocation {
   Reservation reservation_;  ///< Outlives the worker.
   fs::path log_;
   Process worker_;
+  std::atomic<int>& live_;
 };
 
 class LocalRunner final : public Runner {
@@ -118,18 +121,27 @@ class LocalRunner final : public Runner {
                    .environment = {{launch_variable, request.work_folder.filename()}},
                    .output = request.work_folder / "worker.log",
                    .has_lifeline = true};
-    const double deadline = monotonic_seconds() + request.queue_seconds;
+    double waiting_since = monotonic_seconds();
     const auto on_wait = [&](const std::string& obstacle) {
-      if (monotonic_seconds() > deadline) {
+      if (live_ > 0) {
+        waiting_since = monotonic_seconds();  // The sweep's own jobs will make room.
+      }
+      if (monotonic_seconds() > waiting_since + request.queue_seconds) {
         fail("after {} of waiting, {}", format_duration(request.queue_seconds), obstacle);
       }
       request.on_wait(obstacle);
     };
-    Reservation reservation =
-        settings_.uses_gpus()
-            ? reserve_gpus(gpus_for(request.plan, settings_).front(), on_wait, worker)
-            : reserve_cores(on_wait, worker);
-    return std::make_unique<LocalAllocation>(std::move(reservation), worker);
+    Reservation reservation;
+    if (settings_.uses_gpus()) {
+      reservation = reserve_gpus(gpus_for(request.plan, settings_).front(), on_wait, worker);
+    } else if (!request.plan.is_elsewhere) {
+      reservation = reserve_cores(on_wait, worker);
+    }
+    // If we are killed, the devices stay locked until the worker has seen the engine go.
+    for (const FileLock& lock : reservation.locks) {
+      worker.shared.push_back(lock.descriptor());
+    }
+    return std::make_unique<LocalAllocation>(std::move(reservation), worker, live_);
   }
 
  private:
@@ -153,7 +165,7 @@ class LocalRunner final : public Runner {
     for (const Gpu& gpu : gpus) {
       Candidate& candidate = candidates.emplace_back(Candidate{"GPU " + gpu.name()});
       if (settings_.exclusive) {
-        candidate.find_user = [&] { return user_of_gpu(settings_.device, gpu); };
+        candidate.find_user = [&] { return describe_user_of(settings_.device, gpu); };
       }
     }
     Reservation reservation = reserve(candidates, count, on_wait);
@@ -189,6 +201,7 @@ class LocalRunner final : public Runner {
   std::optional<std::vector<Gpu>> gpus_;
   std::vector<int> cpus_ = cpus_by_core();
   bool has_checked_runtime_ = false;
+  mutable std::atomic<int> live_ = 0;  ///< Its allocations.
 };
 
 }  // namespace

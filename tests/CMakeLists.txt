@@ -45,11 +45,17 @@ add_executable(infersweep-tests
   matrix/fit_test.cpp
   matrix/rows_test.cpp
   power/energy_test.cpp
+  recipes/engines_test.cpp
+  recipes/inferencex_test.cpp
+  recipes/language_test.cpp
+  recipes/launching_test.cpp
   recipes/recipe_test.cpp
+  recipes/tuning_test.cpp
   results/across_test.cpp
   results/compare_test.cpp
   results/durability_test.cpp
   results/ingest_test.cpp
+  results/ranking_test.cpp
   results/recipe_page_test.cpp
   results/significance_test.cpp
   results/store_test.cpp

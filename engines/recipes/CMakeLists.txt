@@ -1,5 +1,8 @@
 infersweep_component(recipes
-  SOURCES planner.cpp recipe.cpp recipe_book.cpp templates.cpp variables.cpp
+  SOURCES
+    cast.cpp document.cpp evaluate.cpp expression.cpp functions.cpp layer.cpp planner.cpp
+    process_plan.cpp recipe.cpp recipe_book.cpp scope.cpp templates.cpp trial.cpp value.cpp
+    variables.cpp
   PUBLIC matrix plan)
 
 # The orchestrator finds the recipes at ../share/infersweep/recipes from its own folder.

@@ -2,101 +2,212 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "base/strings.hpp"
-#include "recipes/templates.hpp"
+#include "base/utf8.hpp"
+#include "recipes/process_plan.hpp"
+#include "recipes/trial.hpp"
 
 namespace infersweep::recipes {
 namespace {
 
 constexpr long max_gpus = 1 << 16;
 
-void check_support(const Recipe& recipe, const Variables& variables, const std::string& framework) {
-  for (const auto& [name, allowed] : recipe.supports) {
-    const std::string& value = look_up(variables, name);
-    if (std::ranges::find(allowed, value) == allowed.end()) {
-      fail("the {} engine cannot run '{}: {}'; it supports {}", framework, name, value,
-           join(allowed, ", "));
-    }
+std::vector<Layer> layers_of_entry(const matrix::Job& job, const Recipe& recipe) {
+  std::vector<Layer> layers;
+  matrix::Problems problems;
+  for (const matrix::Overrides& overrides : job.setup.overrides) {
+    std::ranges::move(LayerReader(overrides.file, problems).read_layers(*overrides.layers),
+                      std::back_inserter(layers));
   }
+  if (!layers.empty() && problems.count() == 0) {
+    try_out(recipe, layers, problems);
+  }
+  if (problems.count() > 0) {
+    throw RecipeError(join(problems.lines(), "\n"));
+  }
+  return layers;
 }
 
-bool applies(const Layer& layer, const Variables& variables) {
-  return std::ranges::all_of(layer.when, [&](const auto& condition) {
-    return look_up(variables, condition.first) == condition.second;
-  });
-}
+class Planner {
+ public:
+  Planner(const matrix::Job& job, const Recipe& recipe, const Surroundings& surroundings)
+      : job_(job),
+        recipe_(recipe),
+        surroundings_(surroundings),
+        of_entry_(layers_of_entry(job, recipe)),
+        common_(variables_of(job, surroundings)),
+        planned_{
+            .launch = {.devices = static_cast<int>(std::min(job.topology.devices(), max_gpus))},
+            .service = recipe.service} {}
 
-/// A replaced flag keeps its place.
-Layer merge_layers(const std::vector<Layer>& layers, const Variables& variables) {
-  Layer merged;
-  for (const Layer& layer : layers) {
-    if (!applies(layer, variables)) {
-      continue;
-    }
-    for (const Flag& flag : layer.flags) {
-      const auto earlier = std::ranges::find(merged.flags, flag.name, &Flag::name);
-      if (earlier == merged.flags.end()) {
-        merged.flags.push_back(flag);
-      } else {
-        *earlier = flag;
+  Planned plan() {
+    add_settings();
+    Scope of_job(common_, false);
+    for (const Tuning& tuning : recipe_.tunings) {
+      if (tuning.target.holds(of_job)) {
+        tunings_.push_back(&tuning);
+        planned_.tunings.push_back(tuning.name);
       }
     }
-    for (const auto& [name, value] : layer.environment) {
-      merged.environment[name] = value;
+    for (const ProcessRecipe& process : recipe_.processes) {
+      if (process.when.holds(of_job)) {
+        cast(process);
+      }
     }
+    for (const Member& member : cast_) {
+      add_process(member);
+    }
+    choose_front();
+    check_files();
+    return std::move(planned_);
   }
-  return merged;
-}
 
-plan::PlannedProcess plan_process(const ProcessRecipe& recipe, const Variables& variables,
-                                  const std::vector<std::string>& process_names) {
-  const auto fill = [&](std::string_view pattern) {
-    return fill_template(pattern, variables, process_names);
-  };
-  plan::PlannedProcess process{.name = recipe.name, .node = recipe.node};
-  for (const std::string& word : recipe.command) {
-    process.argv.push_back(fill(word));
-  }
-  const Layer settings = merge_layers(recipe.layers, variables);
-  for (const Flag& flag : settings.flags) {
-    const plan::Text name{.parts = {{.value = flag.name}}};
-    const plan::Text value = fill(flag.value);
-    if (flag.form == Flag::Form::bare) {
-      process.argv.push_back(name);
-    } else if (flag.form == Flag::Form::with_value && !value.empty()) {
-      process.argv.insert(process.argv.end(), {name, value});
+ private:
+  void add_settings() {
+    Scope plain(common_, false);
+    std::vector<std::string> names;
+    for (const auto& [name, usual] : recipe_.settings) {
+      common_[name] = usual.value(plain);
+      names.push_back(name);
+    }
+    for (const auto& [name, text] : job_.settings) {
+      if (!recipe_.settings.contains(name)) {
+        if (recipe_.passes_settings || recipe_.is_finished) {
+          continue;
+        }
+        fail(
+            "the {} recipe does not know the additional setting {}{}; it knows {}, and a 'script' "
+            "is given any",
+            job_.setup.framework, name, suggestion(name, names),
+            names.empty() ? "none" : join(names, ", "));
+      }
+      const auto number = parse_integer(text);
+      const bool is_number = common_.at(name).kind == Value::Kind::integer;
+      if (is_number && !(number >= 0)) {
+        fail("the additional setting {} must be a whole number, not '{}'", name, printable(text));
+      }
+      common_[name] = is_number ? Value::of_integer(*number) : Value::of_text(text);
     }
   }
-  for (const auto& [name, value] : settings.environment) {
-    process.environment[name] = fill(value);
-  }
-  for (const auto& [name, contents] : recipe.files) {
-    process.files[name] = fill(contents);
-  }
-  if (!recipe.gpus.empty()) {
-    const std::string gpus = fill(recipe.gpus).symbolic();
-    const std::int64_t count = parse_integer(gpus).value_or(-1);
-    if (count < 0 || count > max_gpus) {
-      fail("the process '{}' asks for '{}' GPUs, which is no count", recipe.name, gpus);
+
+  void cast(const ProcessRecipe& process) {
+    if (!job_.roles || !process.is_worker) {
+      cast_.push_back(Member::of(process, job_));
+      return;
     }
-    process.gpus = static_cast<int>(count);
+    const auto nodes_of = [&](const Member& member) {
+      Scope scope = scope_for(member);
+      return process.role_nodes.present()
+                 ? count_from(process.role_nodes, scope, "nodes", max_nodes)
+                 : 0;
+    };
+    std::ranges::move(cast_workers(process, job_, surroundings_, nodes_of),
+                      std::back_inserter(cast_));
   }
-  return process;
-}
+
+  [[nodiscard]] Layers layers_for(const ProcessRecipe& process) const {
+    Layers layers;
+    for (const Layer& layer : process.layers) {
+      layers.push_back(&layer);
+    }
+    for (const Tuning* tuning : tunings_) {
+      add_layers_for(process, recipe_, tuning->layers, layers);
+    }
+    add_layers_for(process, recipe_, of_entry_, layers);
+    return layers;
+  }
+
+  [[nodiscard]] Scope scope_for(const Member& member) const {
+    Variables variables = common_;
+    add_member_variables(variables, member, cast_, recipe_);
+    Scope scope(std::move(variables), false);
+    define_variables(layers_for(*member.recipe), job_, scope);
+    return scope;
+  }
+
+  void check_support(const Member& member, Scope& scope) const {
+    const bool knows_roles =
+        member.recipe->is_worker || recipe_.is_finished || recipe_.result_stem.present();
+    if (job_.roles && !knows_roles) {
+      fail("the {} recipe cannot run multi-node jobs", job_.setup.framework);
+    }
+    for (const Condition::Match& limit : recipe_.supports) {
+      if (!Condition{{limit}}.holds(scope)) {
+        fail("the {} engine cannot run '{}: {}'; it supports {}", job_.setup.framework, limit.name,
+             limit.variable.text(scope).symbolic(), join(limit.patterns, ", "));
+      }
+    }
+  }
+
+  void add_process(const Member& member) {
+    Scope scope = scope_for(member);
+    const bool is_engine = member.recipe == recipe_.engine();
+    if (is_engine) {
+      check_support(member, scope);
+      planned_.service.result_stem = recipe_.result_stem.text(scope).symbolic();
+    }
+    const Layer merged = merge_layers(layers_for(*member.recipe), scope);
+    if (const plan::Text refusal = merged.refusal.text(scope); !refusal.empty()) {
+      throw Error(refusal.symbolic());
+    }
+    if (planned_.obstacle.empty()) {
+      planned_.obstacle = merged.obstacle.text(scope).symbolic();
+    }
+    planned_.load.insert(merged.load.begin(), merged.load.end());
+    plan::PlannedProcess& process =
+        planned_.launch.processes.emplace_back(plan_process(member, merged, scope));
+    process.image = member.recipe->image.value_or(job_.setup.image);
+    if (recipe_.passes_settings) {
+      for (const auto& [name, text] : job_.settings) {
+        process.environment[name] = plan::Text::of(text);
+      }
+    }
+    if (is_engine && member.node_rank == 0 && !recipe_.is_finished) {
+      planned_.service.workers.push_back(member.name);
+    }
+  }
+
+  void choose_front() {
+    for (const std::string& name : recipe_.fronts) {
+      const auto front = std::ranges::find(cast_, name, &Member::name);
+      if (front != cast_.end()) {
+        planned_.service.process = name;
+        if (!front->recipe->health_path.empty()) {
+          planned_.service.health_path = front->recipe->health_path;
+        }
+        return;
+      }
+    }
+    fail("the {} recipe has no process to take this job's load{}", job_.setup.framework,
+         recipe_.processes.empty() ? "; it needs a 'url'" : "");
+  }
+
+  void check_files() const {
+    std::set<std::string> names;
+    for (const plan::PlannedProcess& process : planned_.launch.processes) {
+      for (const auto& file : process.files) {
+        if (!names.insert(file.first).second) {
+          fail("two processes have a file called {}", file.first);
+        }
+      }
+    }
+  }
+
+  const matrix::Job& job_;
+  const Recipe& recipe_;
+  const Surroundings& surroundings_;
+  std::vector<Layer> of_entry_;
+  Variables common_;
+  std::vector<const Tuning*> tunings_;
+  std::vector<Member> cast_;
+  Planned planned_;
+};
 
 }  // namespace
 
-plan::LaunchPlan plan_launch(const matrix::Job& job, const Recipe& recipe,
-                             const Surroundings& surroundings) {
-  const Variables variables = variables_of(job, surroundings);
-  check_support(recipe, variables, job.setup.framework);
-  plan::LaunchPlan plan{.devices = static_cast<int>(std::min(job.topology.devices(), max_gpus))};
-  for (const ProcessRecipe& process : recipe.processes) {
-    plan.processes.push_back(plan_process(process, variables, recipe.process_names()));
-    plan.processes.back().image = process.image.value_or(job.setup.image);
-  }
-  return plan;
+Planned plan_launch(const matrix::Job& job, const Recipe& recipe,
+                    const Surroundings& surroundings) {
+  return Planner(job, recipe, surroundings).plan();
 }
 
 }  // namespace infersweep::recipes

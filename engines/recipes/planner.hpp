@@ -1,13 +1,24 @@
 #pragma once
 
-#include "matrix/job.hpp"
+#include <string>
+#include <vector>
+
 #include "plan/launch_plan.hpp"
 #include "recipes/recipe.hpp"
+#include "recipes/variables.hpp"
 
 namespace infersweep::recipes {
 
-/// A pure function. Throws if the job asks for something that the engine does not support.
-plan::LaunchPlan plan_launch(const matrix::Job& job, const Recipe& recipe,
-                             const Surroundings& surroundings);
+struct Planned {
+  plan::LaunchPlan launch;
+  Service service;
+  matrix::LoadSettings load;         ///< What the layers ask for. The entry's own goes first.
+  std::vector<std::string> tunings;  ///< The names of those that apply.
+  std::string obstacle;              ///< Why the plan can only be printed, or "".
+};
+
+/// A pure function. Throws RecipeError for a mistake in the recipe or in the entry's overrides, and
+/// Error if the job asks for something that the engine does not support.
+Planned plan_launch(const matrix::Job& job, const Recipe& recipe, const Surroundings& surroundings);
 
 }  // namespace infersweep::recipes

@@ -1,13 +1,10 @@
 #include "recipes/recipe.hpp"
 
 #include <algorithm>
-#include <set>
 
-#include "base/error.hpp"
 #include "base/strings.hpp"
-#include "matrix/schema.hpp"
+#include "matrix/overrides.hpp"
 #include "matrix/yaml_reader.hpp"
-#include "recipes/templates.hpp"
 
 namespace infersweep::recipes {
 namespace {
@@ -16,43 +13,77 @@ using matrix::Problems;
 using matrix::YamlMember;
 using matrix::YamlNode;
 using matrix::YamlPointer;
+using namespace matrix::schema;
 
-matrix::schema::ShapePointer recipe_shape() {
-  using namespace matrix::schema;
-  const ShapePointer settings = dictionary_of(scalar());
-  const ShapePointer layer =
-      record("an override", {required("when", dictionary_of(text())), optional("flags", settings),
-                             optional("environment", settings)});
-  const ShapePointer process =
-      record("a process", {required("command", list_of(scalar())), optional("flags", settings),
-                           optional("environment", settings),
-                           optional("overrides", possibly_empty_list_of(layer)),
-                           optional("files", settings), optional("node", integer(0, max_nodes - 1)),
-                           optional("gpus", text()), optional("image", scalar())});
-  const ShapePointer service =
-      record("the service", {required("process", text()), required("health-path", text()),
-                             optional("describe-path", text())});
-  return record("a recipe",
-                {optional("supports", dictionary_of(list_of(text()))),
-                 required("processes", dictionary_of(process)), required("service", service)});
+std::vector<Field> with_layers(std::vector<Field> fields) {
+  std::ranges::copy(matrix::setting_fields(), std::back_inserter(fields));
+  fields.push_back(optional("overrides", possibly_empty_list_of(matrix::layer_shape())));
+  return fields;
 }
 
-/// Turns a recipe that passed the schema into its typed form, trying each name and template on a
-/// blank job on the way.
+ShapePointer recipe_shape() {
+  const ShapePointer process = record(
+      "a process",
+      with_layers({required("command", list_of(scalar())),
+                   optional("when", matrix::condition_shape()), optional("help", list_of(scalar())),
+                   optional("files", dictionary_of(scalar())), optional("ports", list_of(text())),
+                   optional("health-path", text()), optional("starts-last", boolean()),
+                   optional("worker", boolean()), optional("role-nodes", text()),
+                   optional("node", integer(0, max_nodes - 1)), optional("gpus", text()),
+                   optional("image", scalar())}));
+  std::vector<Field> series = {required("path", text())};
+  for (const char* name :
+       {"kv-use", "running", "waiting", "preemptions", "drafts", "accepted", "accepted-length"}) {
+    series.push_back(optional(name, text()));
+  }
+  const ShapePointer service =
+      record("the service",
+             {optional("process", one_or_more(text())), optional("health-path", text()),
+              optional("describe-path", text()), optional("version-key", text()),
+              optional("results", text()), optional("metrics", record("the metrics", series)),
+              optional("needs-model-config", boolean())});
+  return record(
+      "a recipe",
+      {optional("other-names", list_of(text())), optional("checked-against", text()),
+       optional("supports", dictionary_of(list_of(scalar()))),
+       optional("settings", dictionary_of(scalar())), optional("passes-settings", boolean()),
+       optional("processes", dictionary_of(process)), required("service", service)});
+}
+
+YamlPointer read_checked(const std::filesystem::path& file, const Shape& shape,
+                         Problems& problems) {
+  YamlPointer root = matrix::read_yaml(file, problems);
+  if (root) {
+    check({file.filename().string(), root->line, root}, shape, problems);
+  }
+  problems.throw_if_any();
+  return root;
+}
+
+std::vector<std::string> texts_of(const YamlNode& node) {
+  std::vector<std::string> texts;
+  if (node.kind == YamlNode::Kind::scalar) {
+    texts.push_back(node.text);
+  }
+  for (const YamlPointer& item : node.items) {
+    texts.push_back(item->text);
+  }
+  return texts;
+}
+
+/// Turns a recipe that passed the schema into its typed form.
 class RecipeReader {
  public:
-  RecipeReader(const YamlNode& root, Problems& problems) : root_(root), problems_(problems) {
-    for (const YamlMember& process : root["processes"].members) {
-      process_names_.push_back(process.key);
-    }
-  }
+  RecipeReader(const std::string& file, const YamlNode& root, Problems& problems)
+      : root_(root), problems_(problems), layers_(file, problems) {}
 
   Recipe read() {
-    Recipe recipe{.service = read_service(root_["service"])};
-    for (const YamlMember& limit : root_["supports"].members) {
-      for (const YamlPointer& value : limit.value->items) {
-        recipe.supports[limit.key].push_back(read_variable_value(limit, *value));
-      }
+    Recipe recipe{.other_names = texts_of(root_["other-names"]),
+                  .checked_against = root_["checked-against"].text,
+                  .supports = layers_.read_condition(root_["supports"]).matches,
+                  .passes_settings = root_["passes-settings"].boolean().value_or(false)};
+    for (const YamlMember& setting : root_["settings"].members) {
+      recipe.settings[setting.key] = layers_.read_template(*setting.value);
     }
     for (const YamlMember& process : root_["processes"].members) {
       recipe.processes.push_back(read_process(process));
@@ -64,123 +95,123 @@ class RecipeReader {
                       fmt::format("nodes count from 0, and nothing runs on node {}", node - 1));
       }
     }
+    if (std::ranges::count(recipe.processes, true, &ProcessRecipe::is_worker) > 1) {
+      problems_.add(root_.line_of("processes"), "only one process can be the 'worker'");
+    }
+    read_service(root_["service"], recipe);
     return recipe;
   }
 
  private:
-  Service read_service(const YamlNode& node) {
-    Service service{node["process"].text, node["health-path"].text, node["describe-path"].text};
-    if (root_["processes"].find(service.process) == nullptr) {
-      problems_.add(node.line_of("process"),
-                    fmt::format("there is no process '{}'{}", service.process,
-                                suggestion(service.process, process_names_)));
+  std::string read_route(const YamlNode& node, const char* key) {
+    if (node[key].present() && !node[key].text.starts_with('/')) {
+      problems_.add(node.line_of(key), fmt::format("'{}' must begin with '/'", key));
     }
-    for (const char* key : {"health-path", "describe-path"}) {
-      if (node[key].present() && !node[key].text.starts_with('/')) {
-        problems_.add(node.line_of(key), fmt::format("'{}' must begin with '/'", key));
+    return node[key].text;
+  }
+
+  void read_service(const YamlNode& node, Recipe& recipe) {
+    recipe.service = {.health_path = read_route(node, "health-path"),
+                      .describe_path = read_route(node, "describe-path"),
+                      .version_key = node["version-key"].text,
+                      .metrics_path = read_route(node["metrics"], "path"),
+                      .needs_model_config = node["needs-model-config"].boolean().value_or(true)};
+    for (const YamlMember& series : node["metrics"].members) {
+      if (series.key != "path") {
+        recipe.service.series[series.key] = series.value->text;
       }
     }
-    return service;
+    if (node["results"].present()) {
+      recipe.result_stem = layers_.read_template(node["results"]);
+    } else if (!node["health-path"].present()) {
+      problems_.add(root_.line_of("service"), "'service' needs 'health-path'");
+    }
+    recipe.fronts = texts_of(node["process"]);
+    if (recipe.fronts.empty() && !recipe.processes.empty()) {
+      problems_.add(root_.line_of("service"), "'service' needs 'process'");
+    }
+    std::vector<std::string> names(recipe.processes.size());
+    std::ranges::transform(recipe.processes, names.begin(), &ProcessRecipe::name);
+    for (const std::string& front : recipe.fronts) {
+      if (std::ranges::count(names, front) == 0) {
+        problems_.add(node.line_of("process"),
+                      fmt::format("there is no process '{}'{}", front, suggestion(front, names)));
+      }
+    }
   }
 
   ProcessRecipe read_process(const YamlMember& member) {
     const YamlNode& node = *member.value;
-    ProcessRecipe process{.name = member.key, .layers = {read_layer(node)}};
-    for (const YamlPointer& word : node["command"].items) {
-      process.command.push_back(read_template(*word));
-    }
-    for (const YamlPointer& layer : node["overrides"].items) {
-      process.layers.push_back(read_layer(*layer));
-    }
+    ProcessRecipe process{.name = member.key,
+                          .command = layers_.read_command(node["command"]),
+                          .help = layers_.read_command(node["help"]),
+                          .layers = layers_.read_layers(node),
+                          .ports = texts_of(node["ports"]),
+                          .health_path = read_route(node, "health-path"),
+                          .starts_last = node["starts-last"].boolean().value_or(false),
+                          .is_worker = node["worker"].boolean().value_or(false),
+                          .node = static_cast<int>(node["node"].integer().value_or(0))};
+    process.when = std::exchange(process.layers.front().when, {});
     for (const YamlMember& file : node["files"].members) {
-      if (file.key != safe_file_name(file.key) || !file_names_.insert(file.key).second) {
-        problems_.add(file.line, "a file needs a plain name that no other file has");
-      }
-      process.files[file.key] = read_template(*file.value);
+      layers_.check_file_name(file);
+      process.files[file.key] = layers_.read_template(*file.value);
     }
-    process.node = static_cast<int>(node["node"].integer().value_or(0));
-    process.gpus = read_template(node["gpus"]);
+    if (node["gpus"].present()) {
+      process.gpus = layers_.read_template(node["gpus"]);
+    }
+    if (node["role-nodes"].present()) {
+      process.role_nodes = layers_.read_template(node["role-nodes"]);
+    }
     if (node.find("image") != nullptr) {
       process.image = node["image"].text;
     }
     return process;
   }
 
-  Layer read_layer(const YamlNode& node) {
-    Layer layer;
-    for (const YamlMember& condition : node["when"].members) {
-      layer.when[condition.key] = read_variable_value(condition, *condition.value);
-    }
-    for (const YamlMember& flag : node["flags"].members) {
-      layer.flags.push_back({flag.key, form_of(*flag.value), read_template(*flag.value)});
-    }
-    for (const YamlMember& variable : node["environment"].members) {
-      if (variable.key.empty() || contains(variable.key, "=")) {
-        problems_.add(variable.line, "the name of a variable must not be empty or hold '='");
-      }
-      layer.environment[variable.key] = read_template(*variable.value);
-    }
-    return layer;
-  }
-
-  /// Only these two words are switches: engines have flags that take "on" or "False" as a value.
-  static Flag::Form form_of(const YamlNode& value) {
-    if (!value.quoted && value.text == "true") {
-      return Flag::Form::bare;
-    }
-    return !value.quoted && value.text == "false" ? Flag::Form::removed : Flag::Form::with_value;
-  }
-
-  /// A value to compare the variable that `member` names with.
-  std::string read_variable_value(const YamlMember& member, const YamlNode& value) {
-    try {
-      const bool is_boolean = look_up(blank_, member.key) == "false";
-      if (is_boolean && value.boolean()) {
-        return *value.boolean() ? "true" : "false";
-      }
-    } catch (const Error& error) {
-      problems_.add(member.line, error.what());
-    }
-    return value.text;
-  }
-
-  std::string read_template(const YamlNode& node) {
-    try {
-      fill_template(node.text, blank_, process_names_);
-    } catch (const Error& error) {
-      problems_.add(node.line, error.what());
-    }
-    return node.text;
-  }
-
   const YamlNode& root_;
   Problems& problems_;
-  std::vector<std::string> process_names_;
-  std::set<std::string> file_names_;
-  Variables blank_ = variables_of({}, {});
+  LayerReader layers_;
 };
 
 }  // namespace
 
-std::vector<std::string> Recipe::process_names() const {
-  std::vector<std::string> names;
-  names.reserve(processes.size());
-  for (const ProcessRecipe& process : processes) {
-    names.push_back(process.name);
+int Tuning::rank() const {
+  int rank = 0;
+  for (const Condition::Match& match : target.matches) {
+    rank = std::max(rank, is_among(match.name, {"model", "model-prefix"}) ? 1 : 0);
+    rank = std::max(rank, match.name == "config-key" ? 2 : 0);
   }
-  return names;
+  return rank;
 }
 
-Recipe load_recipe(const std::filesystem::path& file) {
-  Problems problems;
-  const YamlPointer root = matrix::read_yaml(file, problems);
-  if (root) {
-    matrix::schema::check({file.filename().string(), root->line, root}, *recipe_shape(), problems);
+const ProcessRecipe* Recipe::engine() const {
+  auto found = std::ranges::find(processes, true, &ProcessRecipe::is_worker);
+  if (found == processes.end() && !fronts.empty()) {
+    found = std::ranges::find(processes, fronts.back(), &ProcessRecipe::name);
   }
-  problems.throw_if_any();
-  Recipe recipe = RecipeReader(*root, problems).read();
+  return found == processes.end() ? nullptr : &*found;
+}
+
+Recipe read_recipe(const std::filesystem::path& file) {
+  static const ShapePointer shape = recipe_shape();
+  Problems problems;
+  const YamlPointer root = read_checked(file, *shape, problems);
+  Recipe recipe = RecipeReader(file, *root, problems).read();
   problems.throw_if_any();
   return recipe;
+}
+
+Tuning read_tuning(const std::filesystem::path& file) {
+  static const ShapePointer shape =
+      record("a tuning", with_layers({required("framework", text()),
+                                      required("for", dictionary_of(one_or_more(scalar())))}));
+  Problems problems;
+  const YamlPointer root = read_checked(file, *shape, problems);
+  const LayerReader reader(file, problems);
+  Tuning tuning{file.stem(), (*root)["framework"].text, reader.read_condition((*root)["for"]),
+                reader.read_layers(*root)};
+  problems.throw_if_any();
+  return tuning;
 }
 
 }  // namespace infersweep::recipes

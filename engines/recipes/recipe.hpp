@@ -6,54 +6,85 @@
 #include <string>
 #include <vector>
 
-#include "recipes/variables.hpp"
+#include "recipes/layer.hpp"
 
 namespace infersweep::recipes {
 
 inline constexpr int max_nodes = 256;
 
-struct Flag {
-  enum class Form { with_value, bare, removed };
-
-  std::string name;
-  Form form = Form::with_value;
-  std::string value;  ///< A template.
-};
-
-/// Flags and environment for the jobs that meet a condition. Later layers replace earlier ones.
-struct Layer {
-  Variables when;  ///< Each of these variables must have this value.
-  std::vector<Flag> flags;
-  std::map<std::string, std::string> environment;  ///< Templates.
-};
-
 struct ProcessRecipe {
   std::string name;
-  std::vector<std::string> command;  ///< Templates.
+  Condition when;
+  CommandTemplate command;
+  CommandTemplate help;  ///< Prints all its flags. Empty means the command with --help.
   std::vector<Layer> layers;
-  std::map<std::string, std::string> files;  ///< Templates.
+  std::map<std::string, Template> files;
+  std::vector<std::string> ports;  ///< The names of those beside its own.
+  std::string health_path;
+  bool starts_last = false;
+
+  /// It is the engine, of which a multi-node job has one for each worker and node.
+  bool is_worker = false;
+  Template role_nodes;  ///< For all the workers of a role. 0 or absent means as few as will do.
+
   int node = 0;
-  std::string gpus;                  ///< A template. Empty means the job's.
+  Template gpus;                     ///< Absent means the job's.
   std::optional<std::string> image;  ///< In place of the entry's. Empty means none.
 };
 
-/// The OpenAI-compatible server that takes the load.
+/// How the launch is measured.
 struct Service {
-  std::string process;
+  std::string process;  ///< The OpenAI-compatible server that takes the load.
   std::string health_path;
   std::string describe_path;  ///< Gives JSON that is stored with each result. May be empty.
+  std::string version_key;    ///< If not empty, only that member is kept, as the version.
+  std::string metrics_path;
+  std::map<std::string, std::string> series;  ///< The engine's names for what we follow.
+
+  /// The engine's processes that serve HTTP, and so have metrics and profiles.
+  std::vector<std::string> workers;
+
+  /// If not empty, the process measures by itself, and leaves files whose names start so.
+  std::string result_stem;
+
+  std::string url;  ///< If not empty, the server is there already, and nothing is launched.
+  bool needs_model_config = true;
+};
+
+/// Layers for some hardware, model or entry.
+struct Tuning {
+  std::string name;
+  std::string framework;
+  Condition target;
+  std::vector<Layer> layers;
+
+  /// 0 for hardware, 1 for a model and 2 for an entry: the order in which they apply.
+  [[nodiscard]] int rank() const;
 };
 
 /// How to launch one engine.
 struct Recipe {
-  std::map<std::string, std::vector<std::string>> supports;  ///< Values allowed, by variable.
+  std::vector<std::string> other_names;
+  std::string checked_against;
+  std::vector<Condition::Match> supports;
+  std::map<std::string, Template> settings;  ///< The known 'additional-settings', with defaults.
+  bool passes_settings = false;              ///< All of them, as variables of its processes.
   std::vector<ProcessRecipe> processes;
+  std::vector<std::string> fronts;  ///< The first that a job has takes its load.
   Service service;
+  Template result_stem;
+  std::vector<Tuning> tunings;  ///< In order.
 
-  [[nodiscard]] std::vector<std::string> process_names() const;
+  /// It is a stored launch, with a process for everything that the job needs.
+  bool is_finished = false;
+
+  /// The one that overrides are for, unless they name another. Null if it has no process.
+  [[nodiscard]] const ProcessRecipe* engine() const;
 };
 
-/// Throws one Error that lists every problem, unknown variables included.
-Recipe load_recipe(const std::filesystem::path& file);
+// Each throws one Error that lists every problem, except those that need a trial.
+
+Recipe read_recipe(const std::filesystem::path& file);
+Tuning read_tuning(const std::filesystem::path& file);
 
 }  // namespace infersweep::recipes

@@ -1,36 +1,80 @@
 #include "recipes/recipe_book.hpp"
 
-#include "base/error.hpp"
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/machine.hpp"
 #include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "recipes/trial.hpp"
 
 namespace infersweep::recipes {
+namespace {
 
-RecipeBook::RecipeBook(const std::vector<fs::path>& user_folders) {
-  add_folder(data_folder() / "recipes");
-  for (const fs::path& folder : user_folders) {
-    add_folder(folder);
-  }
+std::vector<fs::path> yaml_files_in(const fs::path& folder) {
+  std::vector<fs::path> files = list_folder(folder);
+  std::erase_if(files, [](const fs::path& file) {
+    // Editors and macOS leave hidden files with the same ending.
+    return !is_among(file.extension().native(), {".yaml", ".yml"}) ||
+           file.filename().native().starts_with('.');
+  });
+  return files;
 }
 
-void RecipeBook::add_folder(const fs::path& folder) {
-  if (!is_folder(folder)) {
-    fail("the recipe folder {} does not exist", folder.string());
-  }
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const fs::path& file = entry.path();
-    const std::string framework = file.stem().string();
-    // Editors and macOS leave hidden files with the same ending.
-    if ((file.extension() == ".yaml" || file.extension() == ".yml") &&
-        !framework.starts_with('.')) {
-      recipes_[framework] = load_recipe(file);
+struct Shelf {
+  std::map<std::string, std::shared_ptr<Recipe>> recipes;
+  std::vector<Tuning> tunings;
+
+  void add_folder(const fs::path& folder) {
+    if (!is_folder(folder)) {
+      fail("the recipe folder {} does not exist", folder.string());
+    }
+    std::map<std::string, std::shared_ptr<Recipe>> found;
+    for (const fs::path& file : yaml_files_in(folder)) {
+      const auto recipe = found[file.stem()] = std::make_shared<Recipe>(read_recipe(file));
+      for (const std::string& name : recipe->other_names) {
+        found.try_emplace(name, recipe);
+      }
+    }
+    // What is replaced takes its tunings with it, since they rest on its variables.
+    std::erase_if(tunings, [&](const Tuning& tuning) { return found.contains(tuning.framework); });
+    found.merge(recipes);
+    recipes = std::move(found);
+    for (const fs::path& file : yaml_files_in(folder / "tuned")) {
+      std::erase_if(tunings, [&](const Tuning& tuning) { return tuning.name == file.stem(); });
+      tunings.push_back(read_tuning(file));
     }
   }
+};
+
+}  // namespace
+
+RecipeBook::RecipeBook(const std::vector<fs::path>& user_folders) {
+  Shelf shelf;
+  shelf.add_folder(data_folder() / "recipes");
+  for (const fs::path& folder : user_folders) {
+    shelf.add_folder(folder);
+  }
+  recipes_.insert(shelf.recipes.begin(), shelf.recipes.end());
+  std::ranges::stable_sort(shelf.tunings, {}, &Tuning::rank);
+  for (Tuning& tuning : shelf.tunings) {
+    if (!has(tuning.framework)) {
+      fail("{}: there is no recipe for the framework '{}'", tuning.layers.front().location,
+           printable(tuning.framework));
+    }
+    shelf.recipes.at(tuning.framework)->tunings.push_back(std::move(tuning));
+  }
+  matrix::Problems problems;
+  for (const auto& [name, recipe] : recipes_) {
+    if (std::ranges::count(recipe->other_names, name) == 0) {
+      try_out(*recipe, {}, problems);
+    }
+  }
+  problems.throw_if_any();
 }
 
 void RecipeBook::replace(const std::string& framework, Recipe recipe) {
-  recipes_[framework] = std::move(recipe);
+  recipes_[framework] = std::make_shared<Recipe>(std::move(recipe));
 }
 
 bool RecipeBook::has(const std::string& framework) const {
@@ -46,9 +90,11 @@ const Recipe& RecipeBook::at(const std::string& framework) const {
     }
     const std::string advice = suggestion(framework, names);
     fail("there is no recipe for the framework '{}'{}", framework,
-         advice.empty() ? "; there are recipes for " + join(names, ", ") : advice);
+         advice.empty()
+             ? ", and no 'script' to launch it; there are recipes for " + join(names, ", ")
+             : advice);
   }
-  return recipes_.at(framework);
+  return *recipes_.at(framework);
 }
 
 }  // namespace infersweep::recipes

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,11 +10,12 @@
 
 namespace infersweep::recipes {
 
-/// The recipes on hand, one FRAMEWORK.yaml for each engine.
+/// The recipes on hand: in each folder a FRAMEWORK.yaml for each engine, and tunings in tuned/.
+/// Copies are cheap.
 class RecipeBook {
  public:
-  /// Loads the recipes that come with infersweep, then those in `user_folders`, which replace any
-  /// of the same name.
+  /// Loads those that come with infersweep, then those in `user_folders`, which replace any of the
+  /// same name. Throws, with the file and line, for any mistake that shows without a job.
   explicit RecipeBook(const std::vector<std::filesystem::path>& user_folders);
 
   void replace(const std::string& framework, Recipe recipe);
@@ -24,9 +26,7 @@ class RecipeBook {
   [[nodiscard]] const Recipe& at(const std::string& framework) const;
 
  private:
-  void add_folder(const std::filesystem::path& folder);
-
-  std::map<std::string, Recipe> recipes_;
+  std::map<std::string, std::shared_ptr<const Recipe>> recipes_;  ///< Also by their other names.
 };
 
 }  // namespace infersweep::recipes

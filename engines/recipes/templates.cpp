@@ -1,69 +1,146 @@
 #include "recipes/templates.hpp"
 
-#include "base/error.hpp"
+#include <algorithm>
+
 #include "base/strings.hpp"
-#include "base/utf8.hpp"
 
 namespace infersweep::recipes {
 namespace {
 
-using Part = plan::Text::Part;
-
-Part literal(std::string_view text) {
-  return {Part::Kind::literal, std::string(text)};
+Expression literal(std::string_view text) {
+  return {.constant = Value::of_text(std::string(text))};
 }
 
-Part reference(const std::string& name, const Variables& variables,
-               const std::vector<std::string>& process_names) {
-  if (name == "folder") {
-    return {Part::Kind::folder};
-  }
-  for (const std::string& process : process_names) {
-    if (name == process + ".host") {
-      return {Part::Kind::host, process};
+/// Of the first '}' outside quotes.
+std::size_t closing_brace(std::string_view text) {
+  char quote = 0;
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    const char letter = text[index];
+    if (quote == 0 && letter == '}') {
+      return index;
     }
-    if (name == process + ".port") {
-      return {Part::Kind::port, process};
+    if (letter == quote) {
+      quote = 0;
+    } else if (quote == 0 && (letter == '\'' || letter == '"')) {
+      quote = letter;
     }
   }
-  return {Part::Kind::literal, look_up(variables, name), name};
+  fail("'${{' has no closing '}}'");
+}
+
+/// A process may have any name, such as "2nd server".
+Expression expression_of(std::string_view text) {
+  const bool is_endpoint = text.ends_with(".host") || text.ends_with(".port");
+  if (is_endpoint && text.find_first_of("+*/%=<>'\"()") == std::string_view::npos) {
+    return {Expression::Kind::variable, std::string(trim(text))};
+  }
+  return parse_expression(text);
+}
+
+std::vector<Expression> pieces_of(std::string_view pattern) {
+  std::vector<Expression> pieces;
+  for (auto start = pattern.find("${"); start != std::string_view::npos;
+       start = pattern.find("${")) {
+    if (start > 0) {
+      pieces.push_back(literal(pattern.substr(0, start)));
+    }
+    const bool escaped = start > 0 && pattern[start - 1] == '$';
+    pattern.remove_prefix(start + 2);
+    if (escaped) {
+      pieces.push_back(literal("{"));
+      continue;
+    }
+    const std::size_t end = closing_brace(pattern);
+    pieces.push_back(expression_of(pattern.substr(0, end)));
+    pattern.remove_prefix(end + 1);
+  }
+  if (!pattern.empty()) {
+    pieces.push_back(literal(pattern));
+  }
+  return pieces;
+}
+
+/// Only where it reads back as it was written: engines take "on", "False" and "010" as they are.
+Value typed(const std::string& text) {
+  if (text == "true" || text == "false") {
+    return Value::of_boolean(text == "true");
+  }
+  if (const auto whole = parse_integer(text); whole > INT64_MIN && std::to_string(*whole) == text) {
+    return Value::of_integer(*whole);
+  }
+  return {.kind = parse_number(text) ? Value::Kind::numeral : Value::Kind::text,
+          .text = plan::Text::of(text)};
 }
 
 }  // namespace
 
-const std::string& look_up(const Variables& variables, const std::string& name) {
-  const auto variable = variables.find(name);
-  if (variable == variables.end()) {
-    std::vector<std::string> names;
-    for (const auto& known : variables) {
-      names.push_back(known.first);
-    }
-    fail("unknown variable '{}'{}", printable(name), suggestion(name, names));
+Template::Template(std::string_view pattern, std::string location)
+    : location_(std::move(location)) {
+  try {
+    pieces_ = pieces_of(pattern);
+  } catch (const Error& error) {
+    reject(error.what());
   }
-  return variable->second;
 }
 
-plan::Text fill_template(std::string_view pattern, const Variables& variables,
-                         const std::vector<std::string>& process_names) {
-  plan::Text text;
-  for (auto start = pattern.find("${"); start != std::string_view::npos;
-       start = pattern.find("${")) {
-    text.parts.push_back(literal(pattern.substr(0, start)));
-    const bool escaped = start > 0 && pattern[start - 1] == '$';
-    pattern.remove_prefix(start + 2);
-    if (escaped) {
-      text.parts.push_back(literal("{"));
-      continue;
-    }
-    const std::size_t end = pattern.find('}');
-    if (end == std::string_view::npos) {
-      fail("'${{' has no closing '}}'");
-    }
-    text.parts.push_back(reference(std::string(pattern.substr(0, end)), variables, process_names));
-    pattern.remove_prefix(end + 1);
+Template::Template(const matrix::YamlNode& scalar, std::string location)
+    : Template(scalar.text, std::move(location)) {
+  if (!scalar.quoted && !contains(scalar.text, "${")) {
+    pieces_ = {{.constant = typed(scalar.text)}};
   }
-  text.parts.push_back(literal(pattern));
-  return text;
+}
+
+Template Template::of_expression(std::string_view text, std::string location) {
+  return {text.starts_with("${") ? std::string(text) : fmt::format("${{{}}}", text),
+          std::move(location)};
+}
+
+Value Template::value(Context& context) const {
+  try {
+    if (pieces_.size() == 1) {
+      return evaluate(pieces_.front(), context);
+    }
+    Value whole;
+    for (const Expression& piece : pieces_) {
+      whole.text.append(evaluate(piece, context).written());
+    }
+    return whole;
+  } catch (const RecipeError&) {
+    throw;  // It is that of a variable's definition, and names that line.
+  } catch (const Error& error) {
+    reject(error.what());
+  }
+}
+
+plan::Text Template::text(Context& context) const {
+  return value(context).written();
+}
+
+bool Template::boolean(Context& context) const {
+  const Value truth = value(context);
+  if (truth.kind != Value::Kind::boolean) {
+    reject(fmt::format("a condition must be true or false, and this is {}", truth.kind_name()));
+  }
+  return truth.number != 0;
+}
+
+bool Template::is_switch(Context& context) const {
+  return pieces_.size() == 1 && pieces_.front().kind != Expression::Kind::variable &&
+         value(context).kind == Value::Kind::boolean;
+}
+
+std::vector<plan::Text> Template::words(Context& context) const {
+  const Value whole = value(context);
+  if (whole.kind != Value::Kind::list) {
+    return {whole.written()};
+  }
+  std::vector<plan::Text> words(whole.items.size());
+  std::ranges::transform(whole.items, words.begin(), &Value::written);
+  return words;
+}
+
+void Template::reject(std::string_view cause) const {
+  fail<RecipeError>("{}: {}", location_, cause);
 }
 
 }  // namespace infersweep::recipes

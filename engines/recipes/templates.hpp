@@ -4,17 +4,54 @@
 #include <string_view>
 #include <vector>
 
-#include "plan/launch_plan.hpp"
-#include "recipes/variables.hpp"
+#include "base/error.hpp"
+#include "matrix/yaml_node.hpp"
+#include "recipes/evaluate.hpp"
 
 namespace infersweep::recipes {
 
-/// The value of a variable. Throws, with a suggestion, if there is none of that name.
-const std::string& look_up(const Variables& variables, const std::string& name);
+/// A mistake in a recipe, as opposed to a job that it cannot run. The message begins "file:line".
+class RecipeError : public Error {
+ public:
+  using Error::Error;
+};
 
-/// Replaces each "${name}" with its variable, and leaves gaps for "${folder}",
-/// "${PROCESS.host}" and "${PROCESS.port}". "$${" stands for "${". A value is never scanned again.
-plan::Text fill_template(std::string_view pattern, const Variables& variables,
-                         const std::vector<std::string>& process_names);
+/// Text in which each "${...}" is an expression, and "$${" stands for "${". What an expression
+/// yields is never scanned again.
+class Template {
+ public:
+  Template() = default;
+
+  /// Throws RecipeError. `location` is "file:line".
+  Template(std::string_view pattern, std::string location);
+
+  /// A scalar without quotes is a number or a boolean if it looks like one.
+  Template(const matrix::YamlNode& scalar, std::string location);
+
+  /// From an expression with no "${" around it.
+  static Template of_expression(std::string_view text, std::string location);
+
+  [[nodiscard]] const std::string& location() const { return location_; }
+  [[nodiscard]] bool present() const { return !location_.empty(); }
+
+  /// Text, unless the template is a single expression. Throws RecipeError, as do the rest.
+  [[nodiscard]] Value value(Context& context) const;
+
+  [[nodiscard]] plan::Text text(Context& context) const;
+  [[nodiscard]] bool boolean(Context& context) const;
+
+  /// Whether it turns a flag on or off. A lone variable does not: it is the flag's value, even if
+  /// that is "true".
+  [[nodiscard]] bool is_switch(Context& context) const;
+
+  /// The items of a list, or else one word.
+  [[nodiscard]] std::vector<plan::Text> words(Context& context) const;
+
+  [[noreturn]] void reject(std::string_view cause) const;
+
+ private:
+  std::vector<Expression> pieces_;
+  std::string location_;
+};
 
 }  // namespace infersweep::recipes

@@ -3,49 +3,115 @@
 #include <algorithm>
 #include <bit>
 
+#include <fmt/core.h>
+
+#include "base/strings.hpp"
 #include "matrix/load_block.hpp"
 
 namespace infersweep::recipes {
 namespace {
 
-const char* word(bool value) {
-  return value ? "true" : "false";
+constexpr int usual_draft_tokens = 3;
+
+void add_texts(Variables& variables,
+               std::initializer_list<std::pair<const char*, std::string>> texts) {
+  for (const auto& [name, text] : texts) {
+    variables[name] = Value::of_text(text, name);
+  }
+}
+
+void add_roles(Variables& variables, const matrix::Job& job) {
+  const matrix::Roles roles = job.roles.value_or(matrix::Roles());
+  for (const auto& [prefix, workers] :
+       {std::pair("prefill-", &roles.prefill), std::pair("decode-", &roles.decode)}) {
+    add_sizes(variables, prefix, workers->topology);
+    variables[fmt::format("{}workers", prefix)] = Value::of_integer(workers->count);
+    variables[fmt::format("{}hardware", prefix)] = Value::of_text(workers->hardware);
+  }
+  Value& concurrencies = variables["conc-list"] = Value::of_list({});
+  for (const int concurrency : job.row_concurrencies) {
+    concurrencies.items.push_back(Value::of_integer(concurrency));
+  }
+  if (concurrencies.items.empty()) {
+    concurrencies.items.push_back(Value::of_integer(job.concurrency));
+  }
 }
 
 }  // namespace
 
+void add_sizes(Variables& variables, const std::string& prefix, const matrix::Topology& topology) {
+  variables[prefix + "tp"] = Value::of_integer(topology.tp);
+  variables[prefix + "pp"] = Value::of_integer(topology.pp);
+  variables[prefix + "dcp-size"] = Value::of_integer(topology.dcp_size);
+  variables[prefix + "pcp-size"] = Value::of_integer(topology.pcp_size);
+  variables[prefix + "ep"] = Value::of_integer(topology.ep);
+  variables[prefix + "dp-attn"] = Value::of_boolean(topology.dp_attention);
+  variables[prefix + "devices"] = Value::of_integer(topology.devices());
+}
+
 Variables variables_of(const matrix::Job& job, const Surroundings& surroundings) {
   const matrix::Setup& setup = job.setup;
-  const matrix::Topology& topology = job.topology;
-  const int prefix_length = matrix::load_options_of(job).prefix_length;
-  return {
-      {"bin", surroundings.program_folder},
-      {"device", surroundings.device},
-      {"interface", surroundings.interface},
-      {"rdma-devices", surroundings.rdma_devices},
-      {"model", setup.model},
-      {"model-path", setup.model_path},
-      {"model-prefix", setup.model_prefix},
-      {"revision", setup.revision},
-      {"precision", setup.precision},
-      {"runner", setup.runner},
-      {"weights", setup.weights()},
-      {"allow-long-context", word(setup.allow_long_context)},
-      {"tp", std::to_string(topology.tp)},
-      {"pp", std::to_string(topology.pp)},
-      {"dcp-size", std::to_string(topology.dcp_size)},
-      {"pcp-size", std::to_string(topology.pcp_size)},
-      {"ep", std::to_string(topology.ep)},
-      {"dp-attn", word(topology.dp_attention)},
-      {"spec-decoding", topology.spec_decoding},
-      {"router", topology.router ? topology.router->name : "none"},
-      {"devices", std::to_string(topology.devices())},
-      {"isl", std::to_string(job.lengths.input)},
-      {"osl", std::to_string(job.lengths.output)},
-      {"total-length", std::to_string(prefix_length + job.lengths.input + job.lengths.output)},
-      {"conc", std::to_string(job.concurrency)},
-      {"conc-ceiling", std::to_string(std::bit_ceil<unsigned>(std::max(job.concurrency, 64)))},
-  };
+  const matrix::LoadOptions load = matrix::load_options_of(job);
+  const matrix::Router router = job.topology.router.value_or(matrix::Router{"none"});
+  const auto ceiling = std::bit_ceil<unsigned>(std::max(job.concurrency, 64));
+  Variables variables = {
+      {"folder", Value::of_gap({plan::Text::Part::Kind::folder})},
+      {"allow-long-context", Value::of_boolean(setup.allow_long_context)},
+      {"multinode", Value::of_boolean(job.roles.has_value())},
+      {"disagg", Value::of_boolean(job.disaggregated)},
+      {"profile", Value::of_boolean(load.profile)},
+      {"eval", Value::of_boolean(job.takes_eval())},
+      {"isl", Value::of_integer(job.lengths.input)},
+      {"osl", Value::of_integer(job.lengths.output)},
+      {"total-length",
+       Value::of_integer(load.prefix_length + job.lengths.input + job.lengths.output)},
+      {"conc", Value::of_integer(job.concurrency)},
+      {"conc-ceiling", Value::of_integer(ceiling)},
+      {"draft-tokens", Value::of_integer(setup.draft_tokens.value_or(usual_draft_tokens))}};
+  add_texts(
+      variables,
+      {{"bin", surroundings.program_folder},
+       {"current-folder", surroundings.current_folder},
+       {"device", surroundings.device},
+       {"interface", surroundings.interface},
+       {"rdma-devices", surroundings.rdma_devices},
+       {"runner-node", surroundings.node_name.empty() ? setup.runner : surroundings.node_name},
+       {"config-key", setup.config_key},
+       {"variant", setup.variant},
+       {"framework", setup.framework},
+       {"image", setup.image},
+       {"script", setup.script},
+       {"model", setup.model},
+       {"model-path", setup.model_path},
+       {"model-prefix", setup.model_prefix},
+       {"revision", setup.revision},
+       {"precision", setup.precision},
+       {"runner", setup.runner},
+       {"hardware", to_lower(matrix::hardware_of(setup.runner))},
+       {"weights", setup.weights()},
+       {"lengths", job.lengths.tag()},
+       {"range-ratio", fmt::format("{}", load.range_ratio)},
+       {"spec-decoding", job.topology.spec_decoding},
+       {"router", router.name},
+       {"router-version", router.version},
+       {"kv-p2p-transfer", job.kv_transfer},
+       {"recipe-fingerprint", job.recipe_fingerprint},
+       {"kv-cache-dtype", setup.kv_cache_dtype.empty() ? "auto" : setup.kv_cache_dtype},
+       {"draft-model", setup.draft_model}});
+  add_sizes(variables, "", job.topology);
+  add_roles(variables, job);
+  return variables;
+}
+
+bool is_knob(const std::string& name) {
+  return is_among(name, {"kv-cache-dtype", "draft-model", "draft-tokens"});
+}
+
+bool is_fixed(const matrix::Job& job, const std::string& knob) {
+  const matrix::Setup& setup = job.setup;
+  return (knob == "kv-cache-dtype" && !setup.kv_cache_dtype.empty()) ||
+         (knob == "draft-model" && !setup.draft_model.empty()) ||
+         (knob == "draft-tokens" && setup.draft_tokens);
 }
 
 }  // namespace infersweep::recipes

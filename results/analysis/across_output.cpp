@@ -29,9 +29,10 @@ std::string origin_of(const Offer& offer) {
   for (const Measurement* source : offer.sources) {
     const results::Point point = source->point();
     const std::string engine = offer.labels.at("framework").empty() ? point.framework + " " : "";
-    sources.push_back(fmt::format("{}{} conc{}{}", engine, results::layout_label(point),
-                                  point.concurrency,
-                                  source->failed_requests > 0 ? " (with failed requests)" : ""));
+    sources.push_back(
+        fmt::format("{}{} conc{}{}{}", engine, results::layout_label(point), point.concurrency,
+                    results::tuning_label(*source->sample).empty() ? "" : " (untuned)",
+                    source->failed_requests > 0 ? " (with failed requests)" : ""));
   }
   return join(sources, " and ");
 }
@@ -84,6 +85,7 @@ std::string offers_as_json(std::span<const Offer> offers, fit::Catalogue& catalo
     for (const Measurement* source : offer.sources) {
       Json& point = sources.emplace_back(Json::parse(source->sample->identity));
       point["run"] = source->sample->run;
+      point["untuned"] = !results::tuning_label(*source->sample).empty();
     }
     const std::string& framework = offer.labels.at("framework");
     rows.add({{"model", offer.labels.at("model")},

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "base/json_values.hpp"
+#include "base/statistics.hpp"
 #include "base/strings.hpp"
 #include "results/point_columns.hpp"
 
@@ -33,6 +34,42 @@ Change change_of(const Comparison& comparison, std::string_view metric) {
     }
   }
   return change;
+}
+
+struct Movement {
+  const results::Symptom& symptom;
+  double base;
+  double head;
+};
+
+/// The symptoms whose medians differ by enough, and whose repeats do not overlap.
+std::vector<Movement> movements_in(const Comparison& comparison) {
+  std::vector<Movement> movements;
+  for (const results::Symptom& symptom : results::symptoms) {
+    if (!comparison.base.symptoms.contains(symptom.key) ||
+        !comparison.head.symptoms.contains(symptom.key)) {
+      continue;
+    }
+    const std::vector<double>& before = comparison.base.symptoms.at(symptom.key);
+    const std::vector<double>& after = comparison.head.symptoms.at(symptom.key);
+    const double base = percentile(before, 50);
+    const double head = percentile(after, 50);
+    const double least = std::max(symptom.least_change, symptom.least_share * std::max(base, head));
+    const bool are_apart = before.back() < after.front() || after.back() < before.front();
+    if (are_apart && std::abs(head - base) >= least) {
+      movements.push_back({symptom, base, head});
+    }
+  }
+  return movements;
+}
+
+std::string tuning_cell(const Comparison& comparison) {
+  const std::string shown = results::tuning_label(comparison.sample());
+  const results::Sample* base = comparison.base.sample;
+  if (base == nullptr || results::tuning_label(*base) == shown) {
+    return shown;
+  }
+  return shown.empty() ? "base untuned" : "head untuned";
 }
 
 double percent_of(double logarithm) {
@@ -73,7 +110,7 @@ results::Table table_of(std::span<const Comparison* const> shown) {
     table.columns.push_back({metric.title, true});
   }
   table.columns.insert(table.columns.end(),
-                       {{"Roofline", true}, {"Config"}, {"Samples"}, {"Verdict"}});
+                       {{"Roofline", true}, {"Config"}, {"Recipe"}, {"Samples"}, {"Verdict"}});
   std::set<std::string_view> points;
   bool has_twins = false;
   for (const Comparison* comparison : shown) {
@@ -86,6 +123,7 @@ results::Table table_of(std::span<const Comparison* const> shown) {
     }
     cells.insert(cells.end(),
                  {roofline_cell(comparison->roofline), results::launch_label(sample),
+                  tuning_cell(*comparison),
                   failures_cell(comparison->base) + ", " + failures_cell(comparison->head),
                   name_of(comparison->verdict)});
   }
@@ -93,6 +131,7 @@ results::Table table_of(std::span<const Comparison* const> shown) {
     table.remove_column("Config");
   }
   table.remove_if_blank("Roofline");
+  table.remove_if_blank("Recipe");
   return table;
 }
 
@@ -123,6 +162,10 @@ void note_point(const Comparison& comparison, Notes& notes) {
     notes.push_back(fmt::format("{}: {}", point, comparison.why));
   } else if (!comparison.why.empty()) {
     notes.push_back("Inconclusive without an interval: " + comparison.why);
+  }
+  for (const Movement& movement : movements_in(comparison)) {
+    notes.push_back(fmt::format("{}: {} moved from {:.4g} to {:.4g}", point, movement.symptom.title,
+                                movement.base, movement.head));
   }
   if (comparison.roofline && comparison.roofline->beats_physics) {
     notes.push_back(point + ": (!) faster than the hardware allows; check its labels and its load");
@@ -155,6 +198,7 @@ Json side_as_json(const Measurement& side) {
           {"other_samples", side.other_samples},
           {"reason", side.reason},
           {"run", side.sample == nullptr ? Json() : Json(side.sample->run)},
+          {"untuned", side.sample != nullptr && !results::tuning_label(*side.sample).empty()},
           {"requests", std::llround(side.requests)},
           {"failed_requests", std::llround(side.failed_requests)}};
 }
@@ -183,7 +227,7 @@ Json point_as_json(const Comparison& comparison) {
   const results::Sample& sample = comparison.sample();
   Json row = Json::parse(sample.identity);
   // An object that outgrows its room copies all its members.
-  row.get_ref<Json::object_t&>().reserve(row.size() + 10);
+  row.get_ref<Json::object_t&>().reserve(row.size() + 11);
   row["config_key"] = sample.config_key;
   row["point"] = results::short_id_of(sample.key);
   row["verdict"] = name_of(comparison.verdict);
@@ -202,6 +246,10 @@ Json point_as_json(const Comparison& comparison) {
   Json& differences = row["differences"] = Json::object();
   for (const results::Difference& difference : comparison.differences) {
     differences[difference.name] = {{"base", difference.base}, {"head", difference.head}};
+  }
+  Json& moved = row["moved"] = Json::object();
+  for (const Movement& movement : movements_in(comparison)) {
+    moved[movement.symptom.key] = {{"base", movement.base}, {"head", movement.head}};
   }
   row["roofline"] = roofline_as_json(comparison.roofline);
   return row;

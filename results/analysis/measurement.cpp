@@ -63,6 +63,13 @@ Measurement measure(const Repeats& repeats) {
         result.series.at(index).push_back(*value);
       }
     }
+    for (const results::Symptom& symptom : results::symptoms) {
+      const results::Fields::Field* field = row.find(symptom.key);
+      if (field != nullptr && field->kind == results::Fields::Kind::number) {
+        std::vector<double>& values = result.symptoms[symptom.key];
+        values.insert(std::ranges::upper_bound(values, field->number), field->number);
+      }
+    }
   }
   for (std::vector<double>& values : result.series) {
     std::ranges::sort(values);

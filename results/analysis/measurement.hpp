@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,6 +30,7 @@ struct Measurement {
 
   /// Of the valid samples, sorted.
   std::array<std::vector<double>, results::compared_metrics.size() + further_metrics.size()> series;
+  std::map<std::string_view, std::vector<double>> symptoms;  ///< Only those that it has.
 
   [[nodiscard]] const std::vector<double>& values(std::string_view metric) const;
   [[nodiscard]] std::optional<double> median(std::string_view metric) const;

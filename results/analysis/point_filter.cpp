@@ -25,6 +25,7 @@ bool accepts(const PointFilter& filter, const results::Sample& sample) {
   return allows(filter.ids, results::short_id_of(sample.key)) &&
          allows(filter.length_tags, point.lengths.tag()) &&
          allows(filter.concurrencies, point.concurrency) &&
+         allows(filter.variants, point.variant) &&
          (filter.config_keys.empty() || std::ranges::any_of(filter.config_keys, matches_key));
 }
 

@@ -13,6 +13,7 @@ struct PointFilter {
   std::vector<std::string> config_keys;  ///< '*' and '?' match.
   std::vector<std::string> length_tags;
   std::vector<int> concurrencies;
+  std::vector<std::string> variants;
 };
 
 /// Throws, naming the points that there are, if none is left.

@@ -32,7 +32,8 @@ void walk(const fs::path& folder, const fs::path& destination, std::vector<Sourc
     const std::string ending = to_lower(entry.extension().string());
     const bool is_database = ending == ".db" || ending.starts_with(".sqlite");
     // A job's own result has its eval's scores already, and its files are its engine's.
-    const bool is_jobs_own = is_among(name, {"eval", "files"}) && is_file(folder / job_result_file);
+    const bool is_jobs_own =
+        is_among(name, {"eval", "files", "trace"}) && is_file(folder / job_result_file);
     if (name.starts_with('.') || is_jobs_own || is_same_file(entry, destination)) {
       continue;
     }

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/ranking_output.hpp"
 #include "base/strings.hpp"
 #include "report/report_tables.hpp"
 #include "results/point_columns.hpp"
@@ -30,6 +31,8 @@ constexpr std::array pins = {Pin{"Model", "model", true},
                              Pin{"Image", "image", true},
                              Pin{"Image digest", "image_digest", true},
                              Pin{"Virtual environment", "venv", false},
+                             Pin{"Server", "url", false},
+                             Pin{"Recipe", "tuning", false},
                              Pin{"Recipe fingerprint", "recipe_fingerprint", false},
                              Pin{"Router", "router", false},
                              Pin{"KV transfer", "kv_p2p_transfer", false},
@@ -48,7 +51,9 @@ constexpr std::array pins = {Pin{"Model", "model", true},
 Facts pinned_facts(const Sample& sample) {
   Facts facts = results::facts_of(sample);
   const std::string image = facts["image"];
-  if (facts.contains("infersweep") && !facts.contains("image_digest")) {
+  facts["tuning"] = results::tuning_label(sample);
+  const bool is_ours = !facts.contains("url") && !facts.contains("launch.launcher.command");
+  if (is_ours && facts.contains("infersweep") && !facts.contains("image_digest")) {
     facts["image"] = image.empty() ? "none" : image + " (only a label)";
     facts["image_digest"] = "none: it ran outside any container";
   } else if (const std::size_t mark = image.find("@sha256:"); mark != std::string::npos) {
@@ -192,25 +197,50 @@ std::string commands_text(const Section& section) {
 std::string title_of(const Sample& sample) {
   const results::Point point = results::read_point(sample.key);
   const std::string spec_decoding = point.topology.spec_decoding;
-  return fmt::format("{} in {} on {} with {}{}{}", model_label(point), point.precision,
+  return fmt::format("{} in {} on {} with {}{}{}{}", model_label(point), point.precision,
                      hardware_label(point), point.framework,
                      spec_decoding == "none" ? "" : " and " + spec_decoding,
-                     sample.config_key.empty() ? "" : ": " + sample.config_key);
+                     sample.config_key.empty() ? "" : ": " + sample.config_key,
+                     point.variant.empty() ? "" : " [" + point.variant + "]");
+}
+
+/// Ranks each curve's variants, and takes all but the winner's out of `samples`.
+std::string choose_winners(std::vector<Sample>& samples, const std::optional<results::Slo>& slo) {
+  std::vector<analysis::Ranking> rankings = analysis::rank_variants(samples, slo);
+  std::erase_if(rankings, [](const auto& ranking) { return ranking.standings.size() < 2; });
+  if (rankings.empty()) {
+    return "";
+  }
+  std::set<std::int64_t> losers;
+  for (const analysis::Ranking& ranking : rankings) {
+    for (const analysis::Standing& standing : ranking.standings) {
+      for (const Sample* sample : standing.samples) {
+        if (standing.verdict != analysis::Standing::Verdict::best) {
+          losers.insert(sample->id);
+        }
+      }
+    }
+  }
+  std::string text =
+      fmt::format("\n## Variants\n\nThe best of each curve is written up below.\n\n{}",
+                  render_markdown(analysis::rankings_sheet(rankings)));
+  std::erase_if(samples, [&](const Sample& sample) { return losers.contains(sample.id); });
+  return text;
 }
 
 }  // namespace
 
 std::string recipe_page(const results::Store& store, std::vector<Sample> samples,
-                        fit::Catalogue& catalogue) {
+                        const std::optional<results::Slo>& slo, fit::Catalogue& catalogue) {
   for (Sample& sample : samples) {
     sample = results::without_secrets(std::move(sample));  // Schema 1 kept them.
   }
+  std::string page = "# How these results were made\n" + choose_winners(samples, slo);
   std::map<std::array<std::string, 3>, Section> sections;
   for (const analysis::Repeats& repeats : analysis::repeats_of(samples)) {
     const Sample& sample = repeats.typical();
     sections[{title_of(sample), results::launch_label(sample), sample.run}].add(repeats, catalogue);
   }
-  std::string page = "# How these results were made\n";
   for (const auto& [names, section] : sections) {
     const results::Run run = store.run(section.first->run);
     page += fmt::format(

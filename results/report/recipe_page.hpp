@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "fit/catalogue.hpp"
+#include "results/slo.hpp"
 #include "results/store.hpp"
 
 namespace infersweep::report {
 
 /// Markdown that says how these stored samples were made, with a section for each config.
 std::string recipe_page(const results::Store& store, std::vector<results::Sample> samples,
-                        fit::Catalogue& catalogue);
+                        const std::optional<results::Slo>& slo, fit::Catalogue& catalogue);
 
 }  // namespace infersweep::report

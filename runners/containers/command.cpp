@@ -130,6 +130,9 @@ Contained in_apptainer(const Command& inner, const ContainerSettings& container,
   if (!enclosure.gpus.empty()) {
     outer.argv.emplace_back(enclosure.device == "hip" ? "--rocm" : "--nv");
   }
+  if (enclosure.is_written_to) {
+    outer.argv.emplace_back("--writable-tmpfs");
+  }
   add_mounts(outer.argv, enclosure.mounts);
   append(outer.argv, container.options);
   outer.argv.push_back(enclosure.image);

@@ -18,6 +18,7 @@ struct Enclosure {
   std::vector<Gpu> gpus;
   std::vector<int> cpus;  ///< Empty means all.
   bool has_rdma = false;
+  bool is_written_to = false;
 };
 
 struct Contained {

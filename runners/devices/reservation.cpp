@@ -14,17 +14,6 @@ namespace {
 constexpr double shortest_pause = 0.03;
 constexpr double longest_pause = 0.09;
 
-/// Not under TMPDIR, which differs between users.
-fs::path lock_folder() {
-  fs::path folder = environment_variable("INFERSWEEP_LOCK_DIR").value_or("/tmp/infersweep-locks");
-  if (!is_folder(folder)) {
-    make_folder(folder);
-    std::error_code made_by_another;
-    fs::permissions(folder, fs::perms::all | fs::perms::sticky_bit, made_by_another);
-  }
-  return folder;
-}
-
 /// Returns what was in the way, or "" once it has enough.
 std::string try_to_reserve(const std::vector<Candidate>& candidates, std::size_t count,
                            Reservation& reservation) {
@@ -50,6 +39,17 @@ std::string try_to_reserve(const std::vector<Candidate>& candidates, std::size_t
 
 }  // namespace
 
+/// Not under TMPDIR, which differs between users.
+fs::path lock_folder() {
+  fs::path folder = environment_variable("INFERSWEEP_LOCK_DIR").value_or("/tmp/infersweep-locks");
+  if (!is_folder(folder)) {
+    make_folder(folder);
+    std::error_code made_by_another;
+    fs::permissions(folder, fs::perms::all | fs::perms::sticky_bit, made_by_another);
+  }
+  return folder;
+}
+
 Reservation reserve(const std::vector<Candidate>& candidates, std::size_t count,
                     const std::function<void(const std::string&)>& on_wait) {
   if (count > candidates.size()) {
@@ -64,11 +64,12 @@ Reservation reserve(const std::vector<Candidate>& candidates, std::size_t count,
   std::optional<FileLock> place_in_queue;
   std::minstd_rand random(std::random_device{}());
   while (true) {
-    std::string obstacle;
-    if (Reservation reservation;
-        (obstacle = try_to_reserve(candidates, count, reservation)).empty()) {
+    Reservation reservation;
+    const std::string obstacle = try_to_reserve(candidates, count, reservation);
+    if (obstacle.empty()) {
       return reservation;
     }
+    reservation = {};
     if (!place_in_queue) {
       place_in_queue = FileLock::try_to_take(queue, FileLock::Kind::shared);
     }

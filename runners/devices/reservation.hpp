@@ -10,6 +10,8 @@
 
 namespace infersweep::runners {
 
+std::filesystem::path lock_folder();
+
 struct Candidate {
   std::string name;  ///< Names its lock, and itself in messages.
 

@@ -127,6 +127,15 @@ std::set<int> family_of_launch(const std::string& launch, const std::vector<Live
   return family_of(roots, all);
 }
 
+std::string describe_user_of(const std::string& device, const Gpu& gpu) {
+  try {
+    const std::set<int> users = users_of(device, gpu);
+    return users.empty() ? "" : describe_process(*users.begin());
+  } catch (const std::runtime_error&) {
+    return "";  // The watch puts it in the result that nothing could be known.
+  }
+}
+
 std::unique_ptr<DeviceWatch> watch_gpus(std::string device, std::vector<Gpu> gpus,
                                         std::string launch) {
   return std::make_unique<GpuWatch>(std::move(device), std::move(gpus), std::move(launch));

@@ -41,4 +41,7 @@ std::unique_ptr<DeviceWatch> watch_gpus(std::string device, std::vector<Gpu> gpu
 /// The cores to which this process is pinned. The engine must be in the launch's family.
 std::unique_ptr<DeviceWatch> watch_cores(std::string launch);
 
+/// Any process that is on it now, or "".
+std::string describe_user_of(const std::string& device, const Gpu& gpu);
+
 }  // namespace infersweep::runners

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/strings.hpp"
 #include "base/supervisor.hpp"
@@ -12,6 +13,7 @@
 #include "runners/holdings.hpp"
 #include "runners/launch/placement.hpp"
 #include "runners/launch/remote_node.hpp"
+#include "runners/launch/setup.hpp"
 
 namespace infersweep::runners {
 namespace {
@@ -34,28 +36,41 @@ Deployment::Deployment(Launch launch, const std::function<void(const std::string
 
 Deployment::~Deployment() {
   // All have their grace at once.
-  for (slurm::Step& step : running_) {
-    step.process().cut_lifeline();
+  for (auto& running : running_) {
+    running.second.process().cut_lifeline();
   }
+}
+
+Needs Deployment::needs_of(int node) const {
+  const Settings& settings = launch_.settings;
+  const std::vector<int> gpus = gpus_for(launch_.plan, settings);
+  const std::vector<Place> places = places_for(launch_.plan, settings);
+  Needs needs{.launch = launch_.work_folder.filename(),
+              .device = settings.device,
+              .interface = settings.interface,
+              .spans_hosts = gpus.size() > 1,
+              .gpus = gpus[node]};
+  for (std::size_t index = 0; index < places.size(); ++index) {
+    const plan::PlannedProcess& process = launch_.plan.processes[index];
+    if (places[index].node == node) {
+      needs.ports += 1 + static_cast<int>(process.ports.size());
+      needs.venvs.push_back(settings.venv_for(process.image));
+    }
+  }
+  std::erase(needs.venvs, "");
+  return needs;
 }
 
 void Deployment::survey_nodes() {
   const Settings& settings = launch_.settings;
   const std::vector<int> gpus = gpus_for(launch_.plan, settings);
-  const std::vector<Place> places = places_for(launch_.plan, settings);
   for (int number = 0; number < std::ssize(gpus); ++number) {
     nodes_.push_back(
         {settings.slurm ? remote_node(settings, number, launch_.work_folder) : this_node()});
   }
   for (int number = 0; number < std::ssize(gpus); ++number) {
     SurveyedNode& node = nodes_[number];
-    node.survey = node.node->survey(
-        {.launch = launch_.work_folder.filename(),
-         .device = settings.device,
-         .interface = settings.interface,
-         .spans_hosts = gpus.size() > 1,
-         .ports = static_cast<int>(std::ranges::count(places, number, &Place::node)),
-         .gpus = gpus[number]});
+    node.survey = node.node->survey(needs_of(number));
     if (gpus.size() > 1) {
       launch_.inherited["no_proxy"] = exempt_from_proxy(node.survey.address);
     }
@@ -66,20 +81,24 @@ void Deployment::place_processes(const std::function<void(const std::string&)>& 
   const Settings& settings = launch_.settings;
   const std::vector<Place> places = places_for(launch_.plan, settings);
   std::map<std::string, std::string> digests;
+  std::map<int, std::size_t> ports_taken;
   for (std::size_t index = 0; index < places.size(); ++index) {
     const plan::PlannedProcess& planned = launch_.plan.processes[index];
     const Place& place = places[index];
     SurveyedNode& node = nodes_[place.node];
     node.computes = node.computes || planned.gpus != 0;
-    const auto neighbours = std::ranges::count(started_, place.node, &StartedProcess::node);
+    const auto take_port = [&] { return node.survey.ports.at(ports_taken[place.node]++); };
     const auto first_gpu = node.survey.gpus.begin() + place.first_gpu;
-    StartedProcess& process = started_.emplace_back(
-        StartedProcess{.name = planned.name,
-                       .endpoint = {node.survey.address, node.survey.ports.at(neighbours)},
-                       .node = place.node,
-                       .gpus = {first_gpu, first_gpu + place.gpus},
-                       .home = settings.describe_home_of(planned.image),
-                       .venv = settings.venv_for(planned.image)});
+    StartedProcess& process =
+        started_.emplace_back(StartedProcess{.name = planned.name,
+                                             .endpoint = {node.survey.address, take_port()},
+                                             .node = place.node,
+                                             .gpus = {first_gpu, first_gpu + place.gpus},
+                                             .home = settings.describe_home_of(planned.image),
+                                             .venv = settings.venv_for(planned.image)});
+    for (const std::string& name : planned.ports) {
+      process.endpoint.more_ports[name] = take_port();
+    }
     if (const std::string image = settings.container_image_for(planned.image); !image.empty()) {
       on_step("fetching " + image);
       process.image = node.node->fetch(*settings.container, image);
@@ -116,45 +135,86 @@ void Deployment::fill_gaps() {
       make_folder(folder);
       write_file(folder / name, process.files[name] = fill(contents));
     }
-    if (uses_folder || !process.image.handle.empty()) {
+    for (const std::vector<plan::Text>& command : planned.setup) {
+      std::ranges::transform(command, std::back_inserter(process.setup.emplace_back()), fill);
+    }
+    if (uses_folder || !process.image.handle.empty() || !process.setup.empty()) {
       make_folder(folder);
     }
   }
 }
 
-void Deployment::start() {
+void Deployment::start(bool last_ones) {
   const Settings& settings = launch_.settings;
-  for (const StartedProcess& process : started_) {
+  for (std::size_t index = 0; index < started_.size(); ++index) {
+    if (launch_.plan.processes[index].starts_last != last_ones) {
+      continue;
+    }
+    const StartedProcess& process = started_[index];
     const Wrapped wrapped = wrap(process, launch_, nodes_[process.node].survey);
-    if (!wrapped.container.empty() && !settings.slurm) {
+    if (!wrapped.container.empty() && settings.slurm) {
+      containers_[index] = wrapped.container;
+    } else if (!wrapped.container.empty()) {
       record_container(launch_.work_folder, wrapped.container,
                        removal_of(*settings.container, wrapped.container));
     }
-    running_.emplace_back(wrapped.command, settings.slurm ? settings.slurm->controller_seconds : 0);
+    running_.try_emplace(index, wrapped.command,
+                         settings.slurm ? settings.slurm->controller_seconds : 0);
   }
 }
 
+bool Deployment::read_setups() {
+  bool all_through = true;
+  for (std::size_t index = 0; index < started_.size(); ++index) {
+    StartedProcess& process = started_[index];
+    if (!process.setup.empty() && running_.contains(index)) {
+      const auto outcome = outcome_of_setup(launch_.setup_record_of(process.name));
+      process.installed = outcome.value_or(std::vector<std::string>());
+      all_through = all_through && outcome;
+    }
+  }
+  return all_through;
+}
+
 std::vector<std::string> Deployment::end() {
-  for (slurm::Step& step : running_) {
+  for (auto& [index, step] : running_) {
     if (has_lost_node_) {
       step.process().signal(SIGKILL);  // srun would wait for the node. Slurm ends the job anyway.
     }
     step.process().cut_lifeline();
   }
   std::vector<std::string> survivors;
-  for (std::size_t index = 0; index < running_.size(); ++index) {
-    running_[index].process().stop();
+  for (auto& [index, step] : running_) {
+    step.process().stop();
     if (last_line(read_tail(started_[index].command.output, 256)).ends_with(survivors_notice)) {
       survivors.push_back(started_[index].name);
     }
   }
   running_.clear();
+  for (const auto& [index, name] : std::exchange(containers_, {})) {
+    try {
+      nodes_[started_[index].node].node->remove_container(*launch_.settings.container, name);
+    } catch (const Error&) {
+      continue;  // The node is gone.
+    }
+  }
   return survivors;
 }
 
+std::string Deployment::user_of_gpus() const {
+  for (const SurveyedNode& node : nodes_) {
+    if (const std::string user = node.node->user_of_gpus(); !user.empty()) {
+      return user + (launch_.settings.slurm ? " on " + node.survey.host : "");
+    }
+  }
+  return "";
+}
+
 std::optional<EndedProcess> Deployment::find_ended(double seconds) {
-  for (std::size_t index = 0; index < running_.size(); ++index) {
-    slurm::Step& step = running_[index];
+  if (running_.empty()) {
+    sleep_seconds(seconds);
+  }
+  for (auto& [index, step] : running_) {
     if (const auto status = step.wait(seconds / static_cast<double>(running_.size()))) {
       const StartedProcess& process = started_[index];
       const bool is_wrapped = launch_.settings.slurm || !process.image.handle.empty();

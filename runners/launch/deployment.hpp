@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,11 +35,16 @@ class Deployment {
   Deployment& operator=(const Deployment&) = delete;
   ~Deployment();
 
-  void start();
+  /// Those that go first, or else those that wait for them.
+  void start(bool last_ones = false);
+
+  /// Notes what each process's set-up gave. Returns false if one has not got through its own.
+  bool read_setups();
 
   /// Returns the names of the processes of which something has outlived SIGKILL.
   std::vector<std::string> end();
 
+  [[nodiscard]] const Launch& launch() const { return launch_; }
   [[nodiscard]] const std::vector<StartedProcess>& processes() const { return started_; }
   [[nodiscard]] const std::vector<SurveyedNode>& nodes() const { return nodes_; }
 
@@ -52,10 +57,14 @@ class Deployment {
   /// Who listens in the place of that process, or "".
   [[nodiscard]] std::string stranger_for(const StartedProcess& process) const;
 
+  /// Any process on the launch's GPUs, or "". After end(), that is a stranger.
+  [[nodiscard]] std::string user_of_gpus() const;
+
   void start_watch() const;
   [[nodiscard]] Company stop_watch() const;
 
  private:
+  [[nodiscard]] Needs needs_of(int node) const;
   void survey_nodes();
   void place_processes(const std::function<void(const std::string&)>& on_step);
   void fill_gaps();
@@ -64,7 +73,8 @@ class Deployment {
   Launch launch_;
   std::vector<SurveyedNode> nodes_;
   std::vector<StartedProcess> started_;
-  std::deque<slurm::Step> running_;
+  std::map<std::size_t, slurm::Step> running_;     ///< By their places in `started_`.
+  std::map<std::size_t, std::string> containers_;  ///< On Slurm's nodes, likewise.
   bool has_lost_node_ = false;
 };
 

@@ -29,7 +29,7 @@ class LaunchMeter final : public power::Meter {
 
   void start() override {
     if (sources_.empty()) {
-      fail("no process has a device");
+      fail("none of the job's devices is ours to measure");
     }
     for (const Source& source : sources_) {
       source.node->node->start_power(source.sensor);

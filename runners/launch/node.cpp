@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include "base/clock.hpp"
+#include "base/files.hpp"
 #include "base/machine.hpp"
 #include "base/network.hpp"
 #include "base/strings.hpp"
+#include "runners/containers/command.hpp"
 #include "runners/failure.hpp"
 
 namespace infersweep::runners {
@@ -17,6 +19,11 @@ class ThisNode final : public Node {
  public:
   Survey survey(const Needs& needs) override {
     needs_ = needs;
+    for (const std::string& venv : needs.venvs) {
+      if (!is_folder(venv + "/bin")) {
+        fail("on {}, {} is no virtual environment: it has no folder 'bin'", host_name(), venv);
+      }
+    }
     if (needs.gpus > 0) {
       gpus_ = visible_gpus(needs.device).value_or(assumed_gpus(needs.gpus));
       if (std::ssize(gpus_) < needs.gpus) {
@@ -62,6 +69,20 @@ class ThisNode final : public Node {
                              listener->user < first_id_of_user_namespaces &&
                              listener->user != static_cast<int>(geteuid());
     return is_anothers ? fmt::format("a process of user {}", listener->user) : "";
+  }
+
+  std::string user_of_gpus() override {
+    for (const Gpu& gpu : gpus_) {
+      if (const std::string user = describe_user_of(needs_.device, gpu); !user.empty()) {
+        return fmt::format("{} is using GPU {}", user, gpu.name());
+      }
+    }
+    return "";
+  }
+
+  void remove_container(const ContainerSettings& container, const std::string& name) override {
+    constexpr double deadline_seconds = 30;
+    capture({.argv = removal_of(container, name)}, deadline_seconds);
   }
 
   double clock() override { return unix_seconds(); }

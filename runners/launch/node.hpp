@@ -17,6 +17,7 @@ struct Needs {
   bool spans_hosts = false;
   int ports = 0;
   int gpus = 0;
+  std::vector<std::string> venvs;
 };
 
 struct Survey {
@@ -43,6 +44,12 @@ class Node {
 
   /// Who listens on the port if that is certainly none of the launch's processes, or else "".
   virtual std::string stranger_on(int port) = 0;
+
+  /// Any process on the surveyed GPUs, or "".
+  virtual std::string user_of_gpus() = 0;
+
+  /// For a container whose supervisor may have been killed.
+  virtual void remove_container(const ContainerSettings& container, const std::string& name) = 0;
 
   /// Its Unix time.
   virtual double clock() = 0;

@@ -9,6 +9,7 @@
 #include "base/strings.hpp"
 #include "base/supervisor.hpp"
 #include "runners/containers/command.hpp"
+#include "runners/launch/setup.hpp"
 #include "runners/slurm/step.hpp"
 
 namespace infersweep::runners {
@@ -45,7 +46,8 @@ Contained in_container(Command command, const StartedProcess& process, const Lau
                     .device = settings.device,
                     .gpus = process.gpus,
                     .cpus = can_pin && !has_all_cpus ? node.cpus : std::vector<int>(),
-                    .has_rdma = !settings.rdma_devices.empty()});
+                    .has_rdma = !settings.rdma_devices.empty(),
+                    .is_written_to = !process.setup.empty()});
 }
 
 void add_host_variables(std::map<std::string, std::string>& variables,
@@ -66,10 +68,17 @@ std::filesystem::path Launch::log_of(const std::string& process) const {
   return log_folder / (safe_file_name(process) + ".log");
 }
 
+std::filesystem::path Launch::setup_record_of(const std::string& process) const {
+  return folder() / (safe_file_name(process) + ".packages");
+}
+
 Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& node) {
   const Settings& settings = launch.settings;
   Command command = process.command;
   command.environment.merge(settings.variables());
+  if (!process.setup.empty()) {
+    command.argv = after_setup(process.setup, command.argv, launch.setup_record_of(process.name));
+  }
 
   Wrapped wrapped;
   Supervision supervision;

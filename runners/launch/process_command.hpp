@@ -26,6 +26,7 @@ struct Launch {
   [[nodiscard]] std::filesystem::path folder() const { return log_folder / "files"; }
 
   [[nodiscard]] std::filesystem::path log_of(const std::string& process) const;
+  [[nodiscard]] std::filesystem::path setup_record_of(const std::string& process) const;
 };
 
 /// A process as it was really started.
@@ -39,6 +40,8 @@ struct StartedProcess {
   std::string home;  ///< Its container or virtual environment, in words, or "".
   std::string venv;
   Image image;  ///< Empty outside a container.
+  std::vector<std::vector<std::string>> setup;
+  std::vector<std::string> installed;  ///< What the set-up gave, once it has run.
 };
 
 struct Wrapped {

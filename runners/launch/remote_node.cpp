@@ -17,7 +17,7 @@
 namespace infersweep::power {
 
 INFERSWEEP_ON_THE_WIRE(SensorChoice, kind, devices)
-INFERSWEEP_ON_THE_WIRE(PowerSample, time, watts)
+INFERSWEEP_ON_THE_WIRE(PowerSample, time, watts, megahertz, is_throttled)
 INFERSWEEP_ON_THE_WIRE(PowerLog, samples, reasons)
 INFERSWEEP_ON_THE_WIRE(Recording, sensor, log, problem)
 
@@ -26,7 +26,7 @@ INFERSWEEP_ON_THE_WIRE(Recording, sensor, log, problem)
 namespace infersweep::runners {
 
 INFERSWEEP_ON_THE_WIRE(Gpu, ordinal, id, render_node, kernel_id, uuid)
-INFERSWEEP_ON_THE_WIRE(Needs, launch, device, interface, spans_hosts, ports, gpus)
+INFERSWEEP_ON_THE_WIRE(Needs, launch, device, interface, spans_hosts, ports, gpus, venvs)
 INFERSWEEP_ON_THE_WIRE(Survey, host, address, ports, gpus, visible_to_rocm, cpus, cpu, system,
                        gpu_driver)
 INFERSWEEP_ON_THE_WIRE(Image, handle, digest)
@@ -79,6 +79,8 @@ void answer(Node& node, const std::string& line) {
     offer("survey", &Node::survey);
     offer("fetch", &Node::fetch);
     offer("stranger_on", &Node::stranger_on);
+    offer("user_of_gpus", &Node::user_of_gpus);
+    offer("remove_container", &Node::remove_container);
     offer("clock", &Node::clock);
     offer("start_power", &Node::start_power);
     offer("stop_power", &Node::stop_power);
@@ -126,6 +128,14 @@ class RemoteNode final : public Node {
 
   std::string stranger_on(int port) override {
     return call("stranger_on", call_seconds, port).get<std::string>();
+  }
+
+  std::string user_of_gpus() override {
+    return call("user_of_gpus", call_seconds).get<std::string>();
+  }
+
+  void remove_container(const ContainerSettings& container, const std::string& name) override {
+    call("remove_container", call_seconds, container, name);
   }
 
   double clock() override { return call("clock", ping_seconds).get<double>(); }

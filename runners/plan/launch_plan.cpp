@@ -3,24 +3,77 @@
 #include <algorithm>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
+#include "base/json.hpp"
 #include "base/strings.hpp"
 
 namespace infersweep::plan {
 
+namespace {
+
 using Kind = Text::Part::Kind;
+
+std::string line_of(const std::vector<Text>& argv) {
+  std::vector<std::string> words;
+  words.reserve(argv.size());
+  for (const Text& argument : argv) {
+    words.push_back(shell_quote(argument.symbolic()));
+  }
+  return join(words, " ");
+}
+
+}  // namespace
 
 std::string Endpoint::url() const {
   return fmt::format("http://{}:{}", host, port);
 }
 
 std::string Text::Part::gap_name() const {
+  if (!port.empty()) {
+    return fmt::format("{}.{}-port", value, port);
+  }
   return kind == Kind::folder ? "folder" : value + (kind == Kind::host ? ".host" : ".port");
+}
+
+Text Text::of(std::string literal) {
+  return {{{.value = std::move(literal)}}};
+}
+
+Text& Text::append(const Text& more) {
+  for (const Part& part : more.parts) {
+    const auto is_plain = [](const Part& each) {
+      return each.kind == Kind::literal && each.variable.empty();
+    };
+    if (!parts.empty() && is_plain(parts.back()) && is_plain(part)) {
+      parts.back().value += part.value;
+    } else {
+      parts.push_back(part);
+    }
+  }
+  return *this;
+}
+
+Text Text::in_json_quotes() const {
+  Text quoted = *this;
+  for (Part& part : quoted.parts) {
+    if (part.kind == Kind::literal) {
+      const std::string json = to_text(Json(part.value));
+      part.variable = json.size() == part.value.size() + 2 ? part.variable : "";
+      part.value = json.substr(1, json.size() - 2);
+    }
+  }
+  return of("\"").append(quoted).append("\"");
 }
 
 bool Text::empty() const {
   return std::ranges::all_of(
       parts, [](const Part& part) { return part.kind == Kind::literal && part.value.empty(); });
+}
+
+bool Text::has_endpoint() const {
+  return std::ranges::any_of(
+      parts, [](const Part& part) { return part.kind == Kind::host || part.kind == Kind::port; });
 }
 
 std::string Text::resolve(const Endpoints& endpoints, const std::string& folder) const {
@@ -32,7 +85,8 @@ std::string Text::resolve(const Endpoints& endpoints, const std::string& folder)
       text += folder;
     } else {
       const Endpoint& endpoint = endpoints.at(part.value);
-      text += part.kind == Kind::host ? endpoint.host : std::to_string(endpoint.port);
+      const int port = part.port.empty() ? endpoint.port : endpoint.more_ports.at(part.port);
+      text += part.kind == Kind::host ? endpoint.host : std::to_string(port);
     }
   }
   return text;
@@ -62,19 +116,17 @@ std::string describe(const LaunchPlan& plan,
                      const std::function<std::string(const std::string&)>& home_of) {
   std::string text;
   for (const PlannedProcess& process : plan.processes) {
-    std::vector<std::string> words;
-    words.reserve(process.argv.size());
-    for (const Text& argument : process.argv) {
-      words.push_back(shell_quote(argument.symbolic()));
-    }
     std::vector<std::string> variables;
     variables.reserve(process.environment.size());
     for (const auto& [name, value] : process.environment) {
       variables.push_back(name + "=" + shell_quote(value.symbolic()));
     }
     text += fmt::format("  {}\n    image: {}\n    argv: {}\n    environment: {}\n", process.name,
-                        process.image.empty() ? "(none)" : process.image, join(words, " "),
+                        process.image.empty() ? "(none)" : process.image, line_of(process.argv),
                         variables.empty() ? "(inherited)" : join(variables, " "));
+    for (const std::vector<Text>& command : process.setup) {
+      text += fmt::format("    setup: {}\n", line_of(command));
+    }
     if (const std::string home = home_of(process.image); !home.empty()) {
       text += fmt::format("    runs in: {}\n", home);
     }

@@ -12,6 +12,7 @@ namespace infersweep::plan {
 struct Endpoint {
   std::string host;
   int port = 0;
+  std::map<std::string, int> more_ports;
 
   [[nodiscard]] std::string url() const;
 };
@@ -28,6 +29,7 @@ struct Text {
     Kind kind = Kind::literal;
     std::string value;     ///< The text itself, or the name of a process.
     std::string variable;  ///< That a literal is the value of, if any.
+    std::string port;      ///< Which of the process's further ports, if not its own.
 
     /// What a gap stands for: "server.port", "folder".
     [[nodiscard]] std::string gap_name() const;
@@ -35,7 +37,15 @@ struct Text {
 
   std::vector<Part> parts;
 
+  static Text of(std::string literal);
+  Text& append(const Text& more);
+  Text& append(std::string literal) { return append(of(std::move(literal))); }
+
+  /// As a string of JSON, and so of YAML.
+  [[nodiscard]] Text in_json_quotes() const;
+
   [[nodiscard]] bool empty() const;
+  [[nodiscard]] bool has_endpoint() const;
   [[nodiscard]] std::string resolve(const Endpoints& endpoints,
                                     const std::string& folder = "") const;
 
@@ -53,12 +63,26 @@ struct PlannedProcess {
 
   /// GPUs of its own. With nothing, it shares the plan's `devices` with the like on its node.
   std::optional<int> gpus;
+
+  std::vector<std::string> ports;  ///< The names of those that it needs beside its own.
+  std::string health_path;         ///< Answers once it is up. May be empty.
+  bool starts_last = false;        ///< Once all the others are up.
+
+  /// Commands that run before it, wherever it does.
+  std::vector<std::vector<Text>> setup;
+
+  // For checking it without a launch.
+  std::vector<Text> help;
+  std::vector<std::string> flags;
 };
 
 /// All that a runner knows of a job.
 struct LaunchPlan {
   std::vector<PlannedProcess> processes;
   int devices = 1;
+
+  /// It takes nothing of this machine's, since its server is elsewhere or finds its own machines.
+  bool is_elsewhere = false;
 
   [[nodiscard]] int nodes() const;
 };

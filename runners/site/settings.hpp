@@ -65,6 +65,8 @@ struct Settings {
   std::map<std::string, std::string> models;
   Patterns images;
   Patterns venvs;
+  std::string script;     ///< Launches the frameworks that have no recipe.
+  std::string node_name;  ///< The label's first in the runners file.
 
   [[nodiscard]] bool uses_gpus() const { return device != "cpu"; }
 

@@ -82,6 +82,11 @@ Settings Site::settings_for(const std::string& label) const {
       settings.gpus_per_node = runners_.hardware.at(name).gpus;
     }
   }
+  for (const auto& [group, nodes] : runners_.nodes) {
+    if (group == label && !nodes.empty()) {
+      settings.node_name = nodes.front();
+    }
+  }
   return settings;
 }
 

@@ -52,6 +52,7 @@ matrix::schema::ShapePointer site_shape() {
                             optional("cores", count),
                             optional("exclusive", boolean()),
                             optional("program-folder", text()),
+                            optional("script", text()),
                             optional("slurm", slurm),
                             optional("container", container),
                             optional("network", network)};
@@ -205,6 +206,9 @@ class SiteReader {
                       .rdma_devices = texts_of(node["network"]["rdma-devices"])};
     if (node["program-folder"].present()) {
       settings.program_folder = path_of(node["program-folder"].text);
+    }
+    if (node["script"].present()) {
+      settings.script = path_of(node["script"].text);
     }
     // Even an empty one counts, or the job would run on the login node.
     if (node.find("slurm") != nullptr) {

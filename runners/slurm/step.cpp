@@ -5,7 +5,6 @@
 #include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/strings.hpp"
-#include "base/utf8.hpp"
 #include "runners/slurm/client.hpp"
 
 namespace infersweep::runners::slurm {
@@ -63,7 +62,7 @@ std::optional<ExitStatus> Step::wait(double seconds) {
 }
 
 std::string Step::complaint() const {
-  return printable(last_line(read_tail(command_.errors, complaint_bytes)), 400);
+  return last_words_of(read_tail(command_.errors, complaint_bytes));
 }
 
 }  // namespace infersweep::runners::slurm

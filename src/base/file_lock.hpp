@@ -18,6 +18,9 @@ class FileLock {
   FileLock& operator=(FileLock&& other) noexcept;
   ~FileLock();
 
+  /// A child that keeps it open holds the lock too.
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
  private:
   explicit FileLock(int descriptor) : descriptor_(descriptor) {}
 

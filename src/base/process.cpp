@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <span>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -66,6 +67,7 @@ struct ChildSetup {
   char** argv;
   char** environment;
   int failure_pipe;  ///< Closes on exec, or carries errno.
+  std::span<const int> shared;
 };
 
 /// Runs between fork and exec, where only async-signal-safe calls are allowed.
@@ -83,6 +85,9 @@ struct ChildSetup {
   unblock_signals();
   for (int stream = 0; stream < 3; ++stream) {
     dup2(setup.standard_streams[stream], stream);
+  }
+  for (const int descriptor : setup.shared) {
+    fcntl(descriptor, F_SETFD, 0);
   }
   if ((*setup.folder == '\0' || chdir(setup.folder) == 0) &&
       (setup.cpus == nullptr || sched_setaffinity(0, sizeof(cpu_set_t), setup.cpus) == 0)) {
@@ -146,7 +151,8 @@ Process::Process(const Command& command) {
       .cpus = command.cpus.empty() ? nullptr : &cpus,
       .argv = argv.data(),
       .environment = environment.data(),
-      .failure_pipe = failure_pipe[1]};
+      .failure_pipe = failure_pipe[1],
+      .shared = command.shared};
   id_ = fork();
   if (id_ == 0) {
     become_child(setup);
@@ -227,7 +233,7 @@ void Process::stop(double grace_seconds) noexcept {
 }
 
 std::string Captured::describe() const {
-  const std::string last_words = printable(last_line(output + "\n" + errors), 400);
+  const std::string last_words = last_words_of(output + "\n" + errors);
   return (status ? status->describe() : "did not end in time") +
          (last_words.empty() ? "" : ": " + last_words);
 }
@@ -246,6 +252,24 @@ Captured capture(Command command, double seconds, const std::function<void()>& o
     }
   }
   return {process.wait(), read_file(command.output, limit), read_tail(command.errors, limit)};
+}
+
+void keep_descriptors_from_children() {
+  for (const fs::path& entry : list_folder("/proc/self/fd")) {
+    if (const auto descriptor = parse_integer(entry.filename().native());
+        descriptor > STDERR_FILENO) {
+      fcntl(static_cast<int>(*descriptor), F_SETFD, FD_CLOEXEC);
+    }
+  }
+}
+
+std::string last_words_of(std::string_view output) {
+  output = trim(output);
+  if (const std::string_view last = last_line(output);
+      last.starts_with("Try ") && contains(last, "--help") && last.size() < output.size()) {
+    output.remove_suffix(last.size());
+  }
+  return printable(last_line(output), 400);
 }
 
 bool is_program(const std::string& name) {

@@ -22,6 +22,7 @@ struct Command {
 
   std::vector<std::string> unset;  ///< Variables of ours that it does not get.
   std::vector<int> cpus;           ///< To which it is pinned. Empty means ours.
+  std::vector<int> shared;         ///< Descriptors of ours that it keeps open.
 };
 
 struct ExitStatus {
@@ -74,6 +75,9 @@ class Process {
   bool reaped_ = false;
 };
 
+/// The last line of a program's output, unless that only advises reading its help.
+std::string last_words_of(std::string_view output);
+
 struct Captured {
   std::optional<ExitStatus> status;  ///< Nothing if its time ran out.
   std::string output;
@@ -88,6 +92,9 @@ struct Captured {
 /// Runs a command for at most `seconds`. `on_wait` is called ten times a second, and may throw to
 /// end it. Throws if it cannot start.
 Captured capture(Command command, double seconds, const std::function<void()>& on_wait = {});
+
+/// So that our own children do not get the descriptors that were shared with us.
+void keep_descriptors_from_children();
 
 /// Whether a name on the PATH, or a path, is a program that we may run.
 bool is_program(const std::string& name);

@@ -25,6 +25,13 @@ struct ValidateFlags {
   std::filesystem::path site;
 };
 
+struct DoctorFlags {
+  ConfigFlags configs;  ///< With none, it lists devices.
+  matrix::Filters filters;
+  std::filesystem::path site;
+  std::string format = "table";
+};
+
 struct MatrixFlags {
   matrix::InputFiles files;
   matrix::Filters filters;
@@ -56,7 +63,8 @@ struct RunFlags {
   ConfigFlags configs;
   matrix::Filters filters;
   SweepFlags sweep;
-  std::filesystem::path report;  ///< Empty means none.
+  std::filesystem::path report;       ///< Empty means none.
+  std::vector<std::string> variants;  ///< Empty means all.
   int repeats = 1;
   eval::Gsm8kOptions eval;
   matrix::LoadSettings load;  ///< Goes before each entry's own.
@@ -120,6 +128,7 @@ struct CompareFlags {
   std::string across;
   std::vector<double> interactivities;
   std::vector<std::string> prices;
+  std::optional<results::Slo> slo;
   std::string format = "table";
 };
 
@@ -133,6 +142,7 @@ struct ReportFlags {
 struct RecipeFlags {
   std::filesystem::path database = default_database;
   PointFlags points;
+  std::optional<results::Slo> slo;
   std::filesystem::path output;
 };
 
@@ -174,6 +184,6 @@ int write_report(const ReportFlags& flags);
 int write_recipe(const RecipeFlags& flags);
 int rerun(const RerunFlags& flags);
 int clean(const CleanFlags& flags);
-int doctor(const std::string& format);
+int doctor(const DoctorFlags& flags);
 
 }  // namespace infersweep::cli

@@ -4,6 +4,7 @@
 #include "analysis/across_output.hpp"
 #include "analysis/compare_output.hpp"
 #include "analysis/newest.hpp"
+#include "analysis/ranking_output.hpp"
 #include "analysis/selection.hpp"
 #include "base/error.hpp"
 #include "base/strings.hpp"
@@ -34,13 +35,37 @@ std::map<std::string, double> prices_of(const std::vector<std::string>& pairs) {
   return prices;
 }
 
+int compare_variants(const std::vector<results::Sample>& samples, const CompareFlags& flags) {
+  std::vector<analysis::Ranking> rankings = analysis::rank_variants(samples, flags.slo);
+  std::erase_if(rankings, [](const analysis::Ranking& ranking) {
+    const results::Sample& sample = ranking.standings.front().typical();
+    return ranking.standings.size() == 1 && results::read_point(sample.key).variant.empty();
+  });
+  if (rankings.empty()) {
+    fail("no sample is of a variant; an entry's 'variants' makes them");
+  }
+  if (flags.format == "json") {
+    fmt::print("{}", analysis::rankings_as_json(rankings));
+  } else {
+    print_sheet(analysis::rankings_sheet(rankings), flags.format);
+  }
+  return 0;
+}
+
 int compare_across(const CompareFlags& flags) {
+  const bool ranks = flags.across == "variant";
+  if (ranks ? !flags.interactivities.empty() || !flags.prices.empty() : flags.slo.has_value()) {
+    fail<UsageError>("--across variant takes --slo, and the others --interactivity and --price");
+  }
   const analysis::AcrossOptions options{flags.across, flags.interactivities,
                                         prices_of(flags.prices)};
   const results::Store store = results::Store::open(flags.database);
   std::vector<results::Run> runs = named_runs(store, flags.names);
   std::ranges::reverse(runs);
   const std::vector<results::Sample> samples = analysis::newest_samples(store, runs);
+  if (ranks) {
+    return compare_variants(samples, flags);
+  }
   std::vector<analysis::Measurement> measurements;
   for (const analysis::Repeats& repeats : analysis::repeats_of(samples)) {
     measurements.push_back(analysis::measure(repeats));

@@ -1,13 +1,23 @@
+#include <algorithm>
+#include <set>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/interrupt.hpp"
+#include "base/json_values.hpp"
 #include "base/machine.hpp"
 #include "base/process.hpp"
+#include "base/strings.hpp"
 #include "cli/commands.hpp"
+#include "matrix/expand.hpp"
+#include "results/table.hpp"
+#include "sweep/flag_check.hpp"
 
 namespace infersweep::cli {
+namespace {
 
 /// The engine does the looking, in a process of its own, since a broken driver may crash or hang.
-int doctor(const std::string& format) {
+int list_devices(const std::string& format) {
   constexpr double deadline_seconds = 300;
   Process engine(
       {.argv = {(program_folder() / "infersweep-engine").string(), "doctor", "--format", format}});
@@ -19,6 +29,97 @@ int doctor(const std::string& format) {
     fail("infersweep-engine {} while it examined the devices", status->describe());
   }
   return 0;
+}
+
+/// Of one program, over all the jobs of one config that launch it.
+struct Finding {
+  std::set<std::string> flags;
+  std::set<std::string> unknown;
+  std::string problem;  ///< Why they could not be checked.
+
+  [[nodiscard]] const char* status() const {
+    if (!problem.empty()) {
+      return "unchecked";
+    }
+    return unknown.empty() ? "ok" : "unknown flags";
+  }
+};
+
+/// By config, command and where it runs.
+using Findings = std::map<std::array<std::string, 3>, Finding>;
+
+void examine(const sweep::JobPlan& plan, sweep::HelpReader& reader, Findings& findings) {
+  for (const plan::PlannedProcess& process : plan.launch.processes) {
+    if (process.flags.empty()) {
+      continue;
+    }
+    std::vector<std::string> words(process.help.size());
+    std::ranges::transform(process.help, words.begin(), &plan::Text::symbolic);
+    const std::string home = plan.settings.describe_home_of(process.image);
+    Finding& finding = findings[{plan.job.setup.config_key, join(words, " "),
+                                 home.empty() ? "this machine" : home}];
+    const sweep::HelpReader::Answer& help = reader.help_of(plan, process);
+    finding.flags.insert(process.flags.begin(), process.flags.end());
+    finding.problem = help.problem;
+    if (help.problem.empty()) {
+      for (const std::string& flag : sweep::flags_missing_from(help.text, process.flags)) {
+        finding.unknown.insert(flag);
+      }
+    }
+  }
+}
+
+void print_findings(const Findings& findings, const std::string& format) {
+  results::Sheet sheet{{{{"Config"}, {"Command"}, {"In"}, {"Flags", true}, {"Status"}}}};
+  JsonArrayText rows;
+  for (const auto& [names, finding] : findings) {
+    const auto& [config, command, home] = names;
+    sheet.table.rows.push_back(
+        {config, command, home, std::to_string(finding.flags.size()), finding.status()});
+    if (!finding.problem.empty()) {
+      sheet.notes.push_back(fmt::format("{}: {}", config, finding.problem));
+    } else if (!finding.unknown.empty()) {
+      sheet.notes.push_back(
+          fmt::format("{}: the help does not list {}", config,
+                      join({finding.unknown.begin(), finding.unknown.end()}, ", ")));
+    }
+    rows.add({{"config_key", config},
+              {"command", command},
+              {"runs_in", home},
+              {"status", finding.status()},
+              {"flags", finding.flags},
+              {"unknown_flags", finding.unknown},
+              {"problem", finding.problem}});
+  }
+  fmt::print("{}", format == "json" ? rows.finish() : render_text(sheet));
+}
+
+}  // namespace
+
+int doctor(const DoctorFlags& flags) {
+  if (flags.configs.files.configs.empty()) {
+    return list_devices(flags.format);
+  }
+  catch_interrupts();
+  const matrix::Inputs inputs = matrix::load_inputs(flags.configs.files);
+  const matrix::Matrix matrix =
+      matrix::to_jobs(matrix::require_rows(inputs.configs, inputs.runners, flags.filters));
+  const recipes::RecipeBook recipes(flags.configs.recipe_folders);
+  const runners::Site site(flags.site, inputs.runners);
+  sweep::HelpReader reader;
+  Findings findings;
+  for (const matrix::Job& job : matrix.jobs) {
+    try {
+      examine(sweep::plan_job(job, recipes, site), reader, findings);
+    } catch (const Error& error) {
+      findings[{job.setup.config_key, "-", "-"}].problem = error.what();
+    }
+  }
+  print_findings(findings, flags.format);
+  const bool all_ok = std::ranges::all_of(findings, [](const auto& named) {
+    return named.second.problem.empty() && named.second.unknown.empty();
+  });
+  return all_ok ? 0 : exit_failure;
 }
 
 }  // namespace infersweep::cli

@@ -199,6 +199,11 @@ void add_site(CLI::App& command, std::filesystem::path& site) {
       ->check(check_line);
 }
 
+CLI::Option* add_slo(CLI::App& command, std::optional<results::Slo>& slo, const char* help) {
+  return command.add_option_function<std::string>(
+      "--slo", [&slo](const std::string& text) { slo.emplace(text); }, help);
+}
+
 void add_policy(CLI::App& command, sweep::Policy& policy) {
   command.add_flag("--resume", policy.resume, "Run only what the run lacks, or what has changed");
   command.add_flag("--fresh-server", policy.fresh_server, "Give each point a server of its own");
@@ -306,7 +311,11 @@ void add_run(CLI::App& app, Commands& commands) {
   add_workload_filters(command, flags.filters);
   add_entry_filters(command, flags.filters);
   add_bounds(command, flags.filters);
+  command.add_option("--variant", flags.variants, "Only these variants");
   add_sweep_flags(command, flags.sweep);
+  add_slo(command, flags.sweep.policy.slo,
+          "Search each curve for its highest concurrency within limits such as "
+          "'p99_ttft<=2s,median_intvty>=30'");
   command.add_option("--report", flags.report, "Also write the run's report to this file")
       ->check(check_line);
   add_settings(command, flags);
@@ -408,8 +417,11 @@ void add_compare(CLI::App& app, Commands& commands) {
                      "BASE and HEAD: runs, branches or commits. With --across, any number [all]");
   add_database(command, flags.database);
   add_format(command, flags.format, {"table", "markdown", "json"});
-  CLI::Option* across = command.add_option("--across", flags.across, "What is set side by side")
-                            ->check(CLI::IsMember({"hardware", "framework", "precision"}));
+  CLI::Option* across =
+      command.add_option("--across", flags.across, "What is set side by side")
+          ->check(CLI::IsMember({"hardware", "framework", "precision", "variant"}));
+  add_slo(command, flags.slo, "With --across variant, count only the points within these limits")
+      ->needs(across);
   command.add_option("--interactivity", flags.interactivities, "Tokens a second for each user")
       ->check(check_positive)
       ->delimiter(',')
@@ -454,6 +466,7 @@ void add_point_flags(CLI::App& command, PointFlags& flags, const char* source_na
   command.add_option("--config-keys", filter.config_keys, "Only these configs; * and ? match");
   command.add_option("--seq-lens", filter.length_tags, "Only these lengths: 1k1k, 8k1k or ISL_OSL")
       ->transform(CLI::Validator(to_length_tag, ""));
+  command.add_option("--variant", filter.variants, "Only these variants");
   add_number(command, "--conc", filter.concurrencies, "Only these concurrencies", 1);
 }
 
@@ -462,6 +475,7 @@ void add_recipe(CLI::App& app, Commands& commands) {
       app, {"recipe", "Write down how stored results were made", "recipe nightly -o recipe.md"},
       write_recipe);
   add_point_flags(command, flags.points, "run,--name");
+  add_slo(command, flags.slo, "The limits within which the best variant is chosen");
   add_database(command, flags.database);
   command.add_option("-o,--output", flags.output, "The Markdown file [standard output]")
       ->check(check_line);
@@ -487,11 +501,17 @@ void add_clean(CLI::App& app, Commands& commands) {
 }
 
 void add_doctor(CLI::App& app, Commands& commands) {
-  const auto [command, format] = commands.add(
-      app, {"doctor", "List devices, drivers and modules, and what is wrong with any", "doctor"},
+  const auto [command, flags] = commands.add(
+      app,
+      {"doctor", "List devices and what is wrong with any, or check configs' flags against engines",
+       "doctor\n  infersweep doctor --config-files sweep.yaml --site site.yaml"},
       doctor);
-  format = "table";
-  add_format(command, format, {"table", "json"});
+  add_format(command, flags.format, {"table", "json"});
+  add_input_files(command, flags.configs.files);
+  command.get_option("--config-files")->required(false);
+  add_keys(command, flags.filters);
+  add_recipe_folders(command, flags.configs.recipe_folders);
+  add_site(command, flags.site);
 }
 
 int dispatch(int argc, char** argv) {

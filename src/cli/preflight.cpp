@@ -7,6 +7,7 @@
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "fit/warnings.hpp"
+#include "matrix/load_block.hpp"
 #include "runners/launch/placement.hpp"
 #include "sweep/job_plan.hpp"
 
@@ -28,13 +29,34 @@ void add_warning(std::vector<Warning>& warnings, const std::string& text, const 
   }
 }
 
+bool speculates_on_noise(const sweep::JobPlan& plan) {
+  const matrix::LoadOptions load = matrix::load_options_of(plan.job);
+  return plan.job.topology.spec_decoding != "none" && plan.service.result_stem.empty() &&
+         load.dataset == "random" && !load.chat_template && !load.is_chat();
+}
+
 std::vector<std::string> surprises_in(const sweep::JobPlan& plan, const matrix::Job& as_written,
                                       const runners::Site& site) {
   const matrix::Setup& setup = as_written.setup;
-  if (plan.settings.entry.empty()) {
-    return {site.explain_unserved(setup.runner)};
-  }
   std::vector<std::string> surprises;
+  if (!plan.obstacle.empty()) {
+    surprises.push_back("it can only be planned: " + plan.obstacle);
+  } else if (speculates_on_noise(plan)) {
+    surprises.emplace_back(
+        "speculation accepts more of bare random prompts than of real ones; set "
+        "'use-chat-template' or a dataset in its 'load'");
+  }
+  if (plan.settings.entry.empty()) {
+    surprises.push_back(site.explain_unserved(setup.runner));
+  }
+  if (plan.settings.entry.empty() || plan.launch.is_elsewhere) {
+    return surprises;
+  }
+  if (std::ranges::any_of(plan.launch.processes, [&](const plan::PlannedProcess& process) {
+        return !process.setup.empty() && plan.settings.container_image_for(process.image).empty();
+      })) {
+    surprises.emplace_back("its set-up commands run outside any container, and their changes stay");
+  }
   if (!setup.image.empty() && plan.settings.describe_home_of(setup.image).empty()) {
     surprises.emplace_back("the engine runs outside any container; 'image' is only a label");
   }
@@ -67,17 +89,21 @@ void warn_about_fit(const std::vector<matrix::Row>& rows) {
   print_warnings(warnings);
 }
 
-std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
-                            const runners::Site& site) {
+std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
+                         const runners::Site& site) {
   std::vector<Warning> warnings;
   std::size_t unrunnable = 0;
-  for (const matrix::Job& job : matrix.jobs) {
+  std::map<std::string, std::string> mistakes;  // Each with the first job that has it.
+  for (matrix::Job& job : matrix.jobs) {
     try {
+      sweep::adopt_tunings(job, recipes, site);
       const sweep::JobPlan plan = sweep::plan_job(job, recipes, site);
       runners::check_node_size(plan.launch, plan.settings);
       for (const std::string& surprise : surprises_in(plan, job, site)) {
         add_warning(warnings, surprise, job);
       }
+    } catch (const recipes::RecipeError& error) {
+      mistakes.try_emplace(error.what(), job.title());
     } catch (const Error& error) {
       ++unrunnable;
       add_warning(warnings, error.what(), job);
@@ -89,6 +115,11 @@ std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeB
                others == 0 ? "" : " and " + count_of(others, "other"),
                printable(warning.text, 1000));
   }
+  matrix::Problems problems;
+  for (const auto& [mistake, title] : mistakes) {
+    problems.add_located(fmt::format("{} (for {})", mistake, printable(title, 200)));
+  }
+  problems.throw_if_any();
   return unrunnable;
 }
 

@@ -13,9 +13,10 @@ void print_warnings(const matrix::Problems& warnings);
 /// Says on standard error which curves do not suit their GPUs.
 void warn_about_fit(const std::vector<matrix::Row>& rows);
 
-/// Says on standard error, once for each cause, which jobs cannot run as written or will run in a
-/// way that their labels do not show. Returns the number that cannot run.
-std::size_t warn_about_jobs(const matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
-                            const runners::Site& site);
+/// Gives the jobs their tunings. Says on standard error, once for each cause, which cannot run as
+/// written or will run in a way that their labels do not show. Returns the number that have no
+/// plan, and throws for mistakes in recipes and overrides.
+std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
+                         const runners::Site& site);
 
 }  // namespace infersweep::cli

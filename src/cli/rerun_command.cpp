@@ -50,22 +50,32 @@ Rerun prepare(const results::Sample& sample, const RerunFlags& flags, const runn
              site.settings_for(setup.runner).models.contains(setup.model)) {
     setup.model_path = setup.model;  // Which this site's folder then replaces.
   }
-  if (setup.model_path.starts_with('/') && !is_folder(setup.model_path)) {
+  if (setup.model_path.starts_with('/') && !is_folder(setup.model_path) &&
+      !is_file(setup.model_path)) {
     fail("there is no model folder {}; --model-path names another", setup.model_path);
   }
-  if (flags.current_recipe) {
+  if (flags.current_recipe && rerun.stored.has_overrides) {
+    fail("its config has overrides or variants, so only `run` can launch it with today's recipe");
+  }
+  if (!setup.url.empty()) {
+    remarks.say("note: the server is whatever now runs at " + setup.url);
+  } else if (flags.current_recipe) {
     remarks.say("note: launching with the current recipe");
   } else if (!rerun.stored.recipe) {
     remarks.say("note: no launch is stored, so the current recipe is used");
   } else if (rerun.stored.has_secret_flag) {
     fail("its launch had a secret in a flag, which was not stored; use --current-recipe");
   } else {
-    rerun.recipes.replace(setup.framework, *rerun.stored.recipe);
+    rerun.recipes.replace(setup.script.empty() ? setup.framework : sweep::script_recipe,
+                          *rerun.stored.recipe);
     for (const std::string& name : rerun.stored.secret_variables) {
       if (!environment_variable(name.c_str())) {
         remarks.say(fmt::format("warning: {} held a secret, and is not set here", name));
       }
     }
+  }
+  if (flags.current_recipe || !rerun.stored.recipe) {
+    sweep::adopt_tunings(rerun.stored.job, rerun.recipes, site);
   }
   sweep::plan_job(rerun.stored.job, rerun.recipes, site);
   return rerun;
@@ -82,7 +92,7 @@ void tell_differences(const results::Sample& sample, Remarks& remarks) {
   }
   bool differs = false;
   for (const results::Difference& difference : results::differences_between(there, here)) {
-    if (!is_among(difference.name, {"model_revision", "image_digest", "venv"})) {
+    if (!is_among(difference.name, {"model_revision", "image_digest", "venv", "url"})) {
       remarks.say("here, " + results::describe(difference));
       differs = true;
     }
@@ -123,9 +133,7 @@ int rerun(const RerunFlags& flags) {
     tell_differences(sample, remarks);
   }
   if (flags.sweep.dry_run) {
-    for (const Rerun& rerun : reruns) {
-      print_plan(rerun.stored.job, rerun.recipes, site);
-    }
+    print_plans(tasks_of(reruns), site);
     return 0;
   }
 

@@ -98,7 +98,7 @@ int write_recipe(const RecipeFlags& flags) {
   const results::Store store = results::Store::open(flags.database);
   fit::Catalogue catalogue = installed_catalogue();
   write_page(flags.output,
-             report::recipe_page(store, chosen_samples(store, flags.points), catalogue),
+             report::recipe_page(store, chosen_samples(store, flags.points), flags.slo, catalogue),
              flags.database);
   return 0;
 }

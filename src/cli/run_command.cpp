@@ -1,10 +1,16 @@
 #include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/preflight.hpp"
 #include "cli/sweep_output.hpp"
+#include "matrix/load_block.hpp"
 
 namespace infersweep::cli {
 namespace {
@@ -26,6 +32,36 @@ void check_eval_files(const eval::Gsm8kOptions& options, const matrix::Matrix& m
   }
 }
 
+void keep_variants(std::vector<matrix::Job>& jobs, const std::vector<std::string>& wanted) {
+  std::set<std::string> known;
+  for (const matrix::Job& job : jobs) {
+    known.insert(job.setup.variant);
+  }
+  for (const std::string& name : wanted) {
+    if (!known.contains(name)) {
+      fail("no selected config has a variant '{}'; there are: {}", printable(name),
+           printable(join({known.begin(), known.end()}, "; "), 400));
+    }
+  }
+  std::erase_if(jobs, [&](const matrix::Job& job) {
+    return !wanted.empty() && std::ranges::count(wanted, job.setup.variant) == 0;
+  });
+}
+
+/// A search picks its own concurrencies, and needs every percentile of its SLO.
+void prepare_for_search(matrix::Job& job, const results::Slo& slo) {
+  job.row_concurrencies.clear();
+  const std::vector<double> usual = matrix::load_options_of(job).percentiles;
+  std::set<double> percentiles(usual.begin(), usual.end());
+  const std::size_t count = percentiles.size();
+  for (const double percentile : slo.percentiles()) {
+    percentiles.insert(percentile);
+  }
+  if (percentiles.size() > count) {
+    job.setup.load["metric-percentiles"] = {fmt::format("{}", fmt::join(percentiles, ","))};
+  }
+}
+
 }  // namespace
 
 int run(const RunFlags& flags) {
@@ -36,10 +72,15 @@ int run(const RunFlags& flags) {
   if (rows.empty()) {
     fail("no selected row has an eval; those are for 8k1k");
   }
+  const std::optional<results::Slo>& slo = flags.sweep.policy.slo;
   matrix::Matrix matrix = matrix::to_jobs(rows);
+  keep_variants(matrix.jobs, flags.variants);
   for (matrix::Job& job : matrix.jobs) {
     for (const auto& [name, values] : flags.load) {
       job.setup.load[name] = values;
+    }
+    if (slo) {
+      prepare_for_search(job, *slo);
     }
   }
   const recipes::RecipeBook recipes(flags.configs.recipe_folders);
@@ -51,20 +92,21 @@ int run(const RunFlags& flags) {
     fail("every selected row was skipped");
   }
   warn_about_fit(rows);
-  const std::size_t unrunnable = warn_about_jobs(matrix, recipes, site);
-  if (flags.sweep.dry_run) {
-    for (const matrix::Job& job : matrix.jobs) {
-      print_plan(job, recipes, site);
-    }
-    return unrunnable == 0 ? 0 : exit_failure;
-  }
-
-  check_eval_files(flags.eval, matrix);
+  const std::size_t unrunnable = prepare_jobs(matrix, recipes, site);
   std::vector<sweep::Task> tasks;
   tasks.reserve(matrix.jobs.size());
   for (const matrix::Job& job : matrix.jobs) {
     tasks.push_back({.job = &job, .recipes = &recipes, .eval = &flags.eval});
   }
+  if (slo) {
+    tasks = sweep::as_searches(tasks);
+  }
+  if (flags.sweep.dry_run) {
+    print_plans(tasks, site);
+    return unrunnable == 0 ? 0 : exit_failure;
+  }
+
+  check_eval_files(flags.eval, matrix);
   if (!flags.report.empty()) {
     check_writable(flags.report);
   }

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analysis/git.hpp"
+#include "analysis/ranking_output.hpp"
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
+#include "base/secrets.hpp"
 #include "base/strings.hpp"
 #include "matrix/load_block.hpp"
 #include "results/listing.hpp"
@@ -19,6 +22,9 @@ namespace {
 
 std::string describe_runner(const sweep::JobPlan& plan) {
   const runners::Settings& settings = plan.settings;
+  if (plan.launch.is_elsewhere) {
+    return "this machine, whose devices it leaves free";
+  }
   if (settings.entry.empty()) {
     return fmt::format("none serves '{}' here", plan.job.setup.runner);
   }
@@ -31,25 +37,80 @@ std::string describe_runner(const sweep::JobPlan& plan) {
   return settings.uses_gpus() ? count_of(gpus, "GPU") + " of this machine" : "this machine";
 }
 
-}  // namespace
+std::string describe_recipe(const sweep::JobPlan& plan) {
+  const matrix::Setup& setup = plan.job.setup;
+  if (!setup.url.empty()) {
+    return "none; the server is at " + SecretHider().in_text(setup.url);
+  }
+  std::vector<std::string> parts = {setup.script.empty() ? setup.framework : sweep::script_recipe};
+  parts.insert(parts.end(), plan.tunings.begin(), plan.tunings.end());
+  if (!setup.overrides.empty()) {
+    parts.emplace_back("the entry's overrides");
+  }
+  return join(parts, " + ") + (setup.untuned ? " (untuned)" : "");
+}
 
-void print_plan(const matrix::Job& job, const recipes::RecipeBook& recipes,
-                const runners::Site& site) {
+std::string describe_load(const sweep::JobPlan& plan) {
+  if (!plan.service.result_stem.empty()) {
+    return "the launcher's own";
+  }
+  const matrix::LoadOptions load = matrix::load_options_of(plan.job);
+  return fmt::format("{}, then {}{}{}", count_of(load.number_of(load.warm_ups), "warm-up"),
+                     count_of(load.number_of(*load.prompts), "prompt"),
+                     load.chat_template ? " in the chat template" : "",
+                     plan.job.takes_eval() ? ", then GSM8K" : "");
+}
+
+/// Returns the key of its server, if it has a plan.
+std::optional<std::uint64_t> print_plan(const sweep::Task& task, const runners::Site& site) {
+  const matrix::Job& job = *task.job;
   fmt::print("{}{}\n", job.title(), job.setup.synthetic ? " (synthetic)" : "");
   try {
-    const matrix::LoadOptions load = matrix::load_options_of(job);
-    const sweep::JobPlan plan = sweep::plan_job(job, recipes, site);
+    const sweep::JobPlan plan = sweep::plan_job(job, *task.recipes, site);
     runners::check_node_size(plan.launch, plan.settings);
     const auto home_of = [&](const std::string& image) {
       return plan.settings.describe_home_of(image);
     };
-    fmt::print("{}  runner: {}\n  load: {}, then {}{}\n", plan::describe(plan.launch, home_of),
-               describe_runner(plan), count_of(load.number_of(load.warm_ups), "warm-up"),
-               count_of(load.number_of(*load.prompts), "prompt"),
-               job.takes_eval() ? ", then GSM8K" : "");
+    fmt::print("{}  recipe: {}\n  runner: {}\n  load: {}\n", plan::describe(plan.launch, home_of),
+               describe_recipe(plan), describe_runner(plan), describe_load(plan));
+    if (task.bracket.highest > 0) {
+      fmt::print("  search: from here up to concurrency {}\n", task.bracket.highest);
+    }
+    if (!plan.obstacle.empty()) {
+      fmt::print("  a run would be refused: {}\n", plan.obstacle);
+    }
+    return sweep::server_key_of(plan);
   } catch (const Error& error) {
     fmt::print("  cannot run: {}\n", error.what());
+    return std::nullopt;
   }
+}
+
+/// Returns whether any curve has a point within the SLO.
+bool print_searches(const results::Store& store, const std::string& run, const results::Slo& slo) {
+  const std::vector<results::Sample> samples = store.samples(run);
+  const std::vector<analysis::Ranking> rankings = analysis::rank_variants(samples, slo);
+  fmt::print("\n{}", render_text(analysis::rankings_sheet(rankings)));
+  return std::ranges::any_of(rankings, [](const analysis::Ranking& ranking) {
+    return !ranking.standings.front().peaks.empty();
+  });
+}
+
+}  // namespace
+
+void print_plans(const std::vector<sweep::Task>& tasks, const runners::Site& site) {
+  std::size_t points = 0;
+  std::size_t launches = 0;
+  std::set<std::uint64_t> servers;
+  for (const sweep::Task& task : tasks) {
+    if (const auto server = task.repetition == 1 ? print_plan(task, site) : std::nullopt) {
+      ++points;
+      launches += *server == 0 || servers.insert(*server).second ? 1 : 0;
+    }
+  }
+  std::fflush(stdout);
+  fmt::print(stderr, "{} in {} launch{}\n", count_of(points, "point"), launches,
+             launches == 1 ? "" : "es");
 }
 
 results::Run run_of(const RunLabels& labels) {
@@ -75,8 +136,10 @@ FinishedRun run_and_report(const std::vector<sweep::Task>& tasks, const SweepFla
     table.add(sample);
     ++counts[sample.status];
   });
+  bool meets_slo = true;
   if (!counts.empty()) {
     fmt::print("{}", table.text());
+    meets_slo = !flags.policy.slo || print_searches(store, sweep.run.name, *flags.policy.slo);
     std::fflush(stdout);
   }
   if (!tally.why_stopped.empty()) {
@@ -89,7 +152,7 @@ FinishedRun run_and_report(const std::vector<sweep::Task>& tasks, const SweepFla
   if (tally.was_interrupted) {
     throw Interrupted();
   }
-  return {sweep.run.name, tally.all_ok ? 0 : exit_failure};
+  return {sweep.run.name, tally.all_ok && meets_slo ? 0 : exit_failure};
 }
 
 }  // namespace infersweep::cli

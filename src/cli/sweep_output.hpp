@@ -9,9 +9,8 @@
 
 namespace infersweep::cli {
 
-/// A job's processes and load, or why it cannot run.
-void print_plan(const matrix::Job& job, const recipes::RecipeBook& recipes,
-                const runners::Site& site);
+/// Each job's processes and load, or why it cannot run, and then how many launches they take.
+void print_plans(const std::vector<sweep::Task>& tasks, const runners::Site& site);
 
 /// With the commit as a hash, if git knows it.
 results::Run run_of(const RunLabels& labels);

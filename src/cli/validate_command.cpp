@@ -41,12 +41,11 @@ int validate(const ValidateFlags& flags) {
   warn_about_fit(rows);
   problems.throw_if_any();
 
-  const matrix::Matrix matrix = matrix::to_jobs(rows);
-  warn_about_jobs(matrix, recipes::RecipeBook(flags.configs.recipe_folders),
-                  runners::Site(flags.site, inputs.runners));
+  matrix::Matrix matrix = matrix::to_jobs(rows);
+  prepare_jobs(matrix, recipes::RecipeBook(flags.configs.recipe_folders),
+               runners::Site(flags.site, inputs.runners));
   if (!matrix.skipped.empty()) {
-    fmt::print(stderr, "warning: 'run' skips multi-node and agentic rows; there are {}\n",
-               matrix.skipped.size());
+    fmt::print(stderr, "warning: 'run' skips agentic rows; there are {}\n", matrix.skipped.size());
   }
   fmt::print("valid: {}, {}\n", count_of(inputs.configs.size(), "config"),
              count_of(rows.size(), "job"));

@@ -23,30 +23,44 @@ int count_or_one(const YamlNode& node) {
   return static_cast<int>(node.integer().value_or(1));
 }
 
-/// A relative folder is looked for in the working folder, then beside the config.
-std::string locate_model(const std::string& model, const fs::path& config_file) {
-  std::vector<fs::path> candidates = {model, config_file.parent_path() / model};
-  if (const auto home = environment_variable("HOME"); home && model.starts_with("~/")) {
-    candidates.push_back(fs::path(*home) / model.substr(2));
+/// A relative path is looked for in the working folder, then beside the config.
+std::string locate(const std::string& name, const fs::path& config_file,
+                   bool (*exists)(const fs::path&)) {
+  std::vector<fs::path> candidates = {name, config_file.parent_path() / name};
+  if (const auto home = environment_variable("HOME"); home && name.starts_with("~/")) {
+    candidates.push_back(fs::path(*home) / name.substr(2));
   }
-  const auto folder = std::ranges::find_if(candidates, is_folder);
-  return folder == candidates.end() ? model : fs::absolute(*folder).string();
+  const auto found = std::ranges::find_if(candidates, exists);
+  return name.empty() || found == candidates.end() ? name : fs::absolute(*found).string();
+}
+
+std::string locate_model(const std::string& model, const fs::path& config_file) {
+  return locate(model, config_file, model.ends_with(".gguf") ? is_file : is_folder);
 }
 
 Setup read_setup(const YamlMember& member, const fs::path& file) {
   const YamlNode& entry = *member.value;
-  return {.config_key = member.key,
-          .image = entry["image"].text,
-          .model = entry["model"].text,
-          .model_path = locate_model(entry["model"].text, file),
-          .model_prefix = entry["model-prefix"].text,
-          .revision = entry["revision"].text,
-          .precision = entry["precision"].text,
-          .framework = entry["framework"].text,
-          .runner = entry["runner"].text,
-          .synthetic = entry["weights"].text == "synthetic",
-          .allow_long_context = entry["allow-long-context"].boolean().value_or(false),
-          .load = read_load_block(entry["load"], file)};
+  Setup setup{.config_key = member.key,
+              .image = entry["image"].text,
+              .model = entry["model"].text,
+              .model_path = locate_model(entry["model"].text, file),
+              .model_prefix = entry["model-prefix"].text,
+              .revision = entry["revision"].text,
+              .precision = entry["precision"].text,
+              .framework = entry["framework"].text,
+              .runner = entry["runner"].text,
+              .synthetic = entry["weights"].text == "synthetic",
+              .allow_long_context = entry["allow-long-context"].boolean().value_or(false),
+              .load = read_load_block(entry["load"], file),
+              .kv_cache_dtype = entry["kv-cache-dtype"].text,
+              .draft_tokens = entry["draft-tokens"].integer(),
+              .draft_model = locate_model(entry["draft-model"].text, file),
+              .script = locate(entry["script"].text, file, is_file),
+              .url = entry["url"].text};
+  if (entry["overrides"].present()) {
+    setup.overrides.push_back({file, entry.find("overrides")->value});
+  }
+  return setup;
 }
 
 Topology read_parallelism(const YamlNode& node) {
@@ -110,7 +124,8 @@ Config read_config(const YamlMember& member, const std::string& group, const fs:
                 .dialect = entry["scenarios"].present() ? Dialect::august : Dialect::april,
                 .multinode = is_multinode(entry),
                 .disaggregated = entry["disagg"].boolean().value_or(false),
-                .entry = member.value};
+                .entry = member.value,
+                .variants = read_variants(entry["variants"])};
   int block_number = 0;
   for (const YamlNode* blocks : {&entry["seq-len-configs"], &entry["scenarios"]["fixed-seq-len"],
                                  &entry["scenarios"]["agentic-coding"]}) {
@@ -186,14 +201,7 @@ std::vector<int> Curve::concurrencies(int step) const {
 }
 
 long Config::gpus_of(const Curve& curve) const {
-  if (!multinode) {
-    return curve.topology.devices();
-  }
-  // Sizes at their limits would overflow.
-  const auto gpus = [](const Workers& workers) {
-    return workers.count * std::min(workers.topology.devices(), 1L << 40);
-  };
-  return gpus(curve.prefill) + gpus(curve.decode);
+  return multinode ? curve.prefill.gpus() + curve.decode.gpus() : curve.topology.devices();
 }
 
 std::string Config::location_of(const Curve& curve) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "matrix/job.hpp"
+#include "matrix/overrides.hpp"
 #include "matrix/problems.hpp"
 #include "matrix/yaml_node.hpp"
 
@@ -51,6 +52,7 @@ struct Config {
   bool disaggregated = false;
   std::vector<Curve> curves;
   YamlPointer entry;
+  std::vector<Variant> variants;
 
   [[nodiscard]] long gpus_of(const Curve& curve) const;
 

@@ -6,6 +6,7 @@
 
 #include "matrix/config_rules.hpp"
 #include "matrix/load_block.hpp"
+#include "matrix/overrides.hpp"
 #include "matrix/schema_json.hpp"
 
 // A field goes into the matrix's rows wherever it is set, unless it is not_output(). A late default
@@ -134,11 +135,19 @@ Fields entry_fields(Nodes nodes) {
           .not_output(),
       optional("disagg", boolean(), "Whether prefill and decode run apart").by_default("false"),
       router(),
-      // InferenceX has none of these four.
+      // InferenceX has none of these.
       optional("revision", text(), "A branch, tag or commit on the hub"),
       optional("weights", one_of({"real", "synthetic"}), "synthetic draws seeded random weights"),
       optional("allow-long-context", boolean(), "Lets lengths pass the trained context"),
       optional("load", load_block_shape(), "Options of the load generator").not_output(),
+      optional("kv-cache-dtype", one_of({"auto", "bf16", "fp8"}), "The KV cache's format"),
+      optional("draft-tokens", integer(1, 64), "Tokens that speculation drafts at a time"),
+      optional("draft-model", text(), "For 'spec-decoding: draft_model'"),
+      optional("overrides", one_or_more(layer_shape()), "Changes to the launch").not_output(),
+      optional("variants", variants_shape(), "Launches to compare, as a list or a grid")
+          .not_output(),
+      optional("script", text(), "A launcher that measures by itself").not_output(),
+      optional("url", text(), "A server that is running already").not_output(),
   };
   append(fields, scenario_fields(nodes));
   if (nodes != Nodes::single) {

@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 
 #include "base/strings.hpp"
+#include "base/url.hpp"
 #include "matrix/job.hpp"
+#include "matrix/overrides.hpp"
 
 namespace infersweep::matrix::rules {
 namespace {
@@ -83,6 +85,19 @@ void check_shared_fields(const YamlNode& entry, Problems& problems) {
   }
 }
 
+void check_url(const YamlNode& entry, Problems& problems) {
+  const std::string& url = entry["url"].text;
+  if (!(url.starts_with("http://") || url.starts_with("https://")) || !Url::parse(url)) {
+    problems.add(entry.line_of("url"), "'url' must be like http://host:8000");
+  }
+  for (const char* key : {"script", "overrides", "variants"}) {
+    if (entry[key].present()) {
+      problems.add(entry.line_of(key),
+                   fmt::format("nothing is launched for a 'url', so it takes no '{}'", key));
+    }
+  }
+}
+
 }  // namespace
 
 void check_router(const YamlNode& router, Problems& problems) {
@@ -131,7 +146,13 @@ void check_scenarios(const YamlNode& scenarios, Problems& problems) {
 
 void check_entry(const YamlNode& entry, Problems& problems) {
   const YamlNode& framework = entry["framework"];
-  if (!entry["image"].present() && framework.present() && framework.text != builtin_framework) {
+  const bool needs_no_image = is_among(framework.text, {builtin_framework, "llama.cpp"}) ||
+                              entry["url"].present() || entry["script"].present();
+  if (entry["url"].present()) {
+    check_url(entry, problems);
+  }
+  check_variants(entry["variants"], problems);
+  if (!entry["image"].present() && framework.present() && !needs_no_image) {
     problems.add(entry.line_of("framework"),
                  fmt::format("the framework {} needs an 'image'{}", framework.describe(),
                              suggestion(framework.text, {builtin_framework})));

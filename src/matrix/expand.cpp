@@ -17,10 +17,34 @@ const char* obstacle_of(const Row& row) {
   if (row.curve->agentic) {
     return "replay agentic traces";
   }
-  if (row.config->multinode) {
-    return "run multi-node rows";
+  const bool lacks_roles = row.config->disaggregated && !row.config->multinode;
+  return lacks_roles ? "run disaggregated rows that are not multi-node" : nullptr;
+}
+
+void add_roles(Job& job, const Row& row) {
+  const Curve& curve = *row.curve;
+  job.roles = {curve.prefill, curve.decode, curve.prefill.gpus(), curve.decode.gpus()};
+  job.disaggregated = row.config->disaggregated;
+  job.row_concurrencies = row.concurrencies;
+  const YamlNode& on_entry = (*row.config->entry)["kv-p2p-transfer"];
+  job.kv_transfer = (on_entry.present() ? on_entry : (*curve.point)["kv-p2p-transfer"]).text;
+  for (const char* role : {"prefill", "decode"}) {
+    for (const YamlPointer& setting : (*curve.point)[role]["additional-settings"].items) {
+      const std::size_t sign = setting->text.find('=');
+      job.settings[setting->text.substr(0, sign)] = setting->text.substr(sign + 1);
+    }
   }
-  return row.config->disaggregated ? "run disaggregated rows" : nullptr;
+}
+
+void add_jobs(Job job, const Row& row, std::vector<Job>& jobs) {
+  for (const int concurrency : row.concurrencies) {
+    job.concurrency = concurrency;
+    job.run_eval =
+        row.run_eval.value_or(false) &&
+        (row.evals_all_concurrencies || row.eval_concurrency.value_or(concurrency) == concurrency);
+    jobs.push_back(job);
+  }
+  check_row_count(jobs.size(), *row.config, *row.curve);
 }
 
 }  // namespace
@@ -35,10 +59,22 @@ Matrix to_jobs(const std::vector<Row>& rows) {
                                            fmt::join(row.concurrencies, " "), obstacle));
       continue;
     }
-    Job job{config.setup, row.curve->topology, row.curve->lengths, row.concurrencies.front()};
-    job.topology.ep = row.ep;
-    job.run_eval = row.run_eval.value_or(false);
-    matrix.jobs.push_back(std::move(job));
+    Job job{config.setup, row.curve->topology, row.curve->lengths};
+    if (config.multinode) {
+      add_roles(job, row);
+    } else {
+      job.topology.ep = row.ep;
+    }
+    if (config.variants.empty()) {
+      add_jobs(job, row, matrix.jobs);
+    }
+    for (const Variant& variant : config.variants) {
+      Job varied = job;
+      varied.setup.variant = variant.name;
+      varied.setup.image = variant.image.empty() ? job.setup.image : variant.image;
+      varied.setup.overrides.push_back({config.file, variant.layer});
+      add_jobs(std::move(varied), row, matrix.jobs);
+    }
   }
   return matrix;
 }

@@ -25,8 +25,12 @@ std::string Lengths::tag() const {
 }
 
 std::string Job::title() const {
-  return fmt::format("{} {} tp{} conc{}", setup.config_key, lengths.tag(), topology.tp,
-                     concurrency);
+  const std::string layout =
+      roles ? fmt::format("p{}x{} d{}x{}", roles->prefill.count, roles->prefill.topology.tp,
+                          roles->decode.count, roles->decode.topology.tp)
+            : fmt::format("tp{}", topology.tp);
+  return fmt::format("{} {} {} conc{}{}", setup.config_key, lengths.tag(), layout, concurrency,
+                     setup.variant.empty() ? "" : " [" + setup.variant + "]");
 }
 
 }  // namespace infersweep::matrix

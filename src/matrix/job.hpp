@@ -1,9 +1,13 @@
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "matrix/load_options.hpp"
+#include "matrix/yaml_node.hpp"
 
 namespace infersweep::matrix {
 
@@ -20,7 +24,13 @@ struct Router {
   std::string version;
 };
 
-/// What all the jobs of a config entry share.
+/// An entry's or a variant's changes to its launch, as they were written.
+struct Overrides {
+  std::string file;
+  YamlPointer layers;
+};
+
+/// What all the jobs of a config entry, or of one of its variants, share.
 struct Setup {
   std::string config_key;
   std::string image;       ///< May be empty for the built-in engine.
@@ -34,6 +44,17 @@ struct Setup {
   bool synthetic = false;
   bool allow_long_context = false;
   LoadSettings load;
+
+  // Each is absent or empty unless the entry has the key.
+  std::string kv_cache_dtype;
+  std::optional<int> draft_tokens;
+  std::string draft_model;
+  std::string script;
+  std::string url;
+  std::string variant;
+  std::vector<Overrides> overrides;
+
+  bool untuned = false;  ///< Its engine's generic recipe is all that it gets.
 
   /// "real" or "synthetic"
   [[nodiscard]] const char* weights() const { return synthetic ? "synthetic" : "real"; }
@@ -59,6 +80,9 @@ struct Workers {
   int count = 0;
   Topology topology;     ///< Of each.
   std::string hardware;  ///< Empty means the runner's.
+
+  /// Sizes at their limits would overflow.
+  [[nodiscard]] long gpus() const { return count * std::min(topology.devices(), 1L << 40); }
 };
 
 struct Roles {
@@ -90,6 +114,15 @@ struct Job {
   std::string recipe_fingerprint;
 
   bool run_eval = false;
+
+  // Of a multi-node job.
+  std::map<std::string, std::string> settings;  ///< Both roles' 'additional-settings'.
+  std::vector<int> row_concurrencies;           ///< Those that InferenceX measures in one launch.
+
+  /// Those that do work.
+  [[nodiscard]] long gpus() const {
+    return roles ? roles->prefill_gpus + roles->decode_gpus : topology.devices();
+  }
 
   /// Synthetic weights cannot answer questions.
   [[nodiscard]] bool takes_eval() const { return run_eval && !setup.synthetic; }

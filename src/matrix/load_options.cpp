@@ -196,7 +196,8 @@ Table request_options() {
               }
               options.extra_body = body.text();
             }),
-      flag("profile", "Call /start_profile and /stop_profile around the measurement",
+      flag("profile",
+           "Have the engine trace the load; in a sweep, a further one that is not measured",
            &LoadOptions::profile),
       unused("trust-remote-code", Form::flag),
       unused("tokenizer-mode", Form::value),

@@ -152,6 +152,8 @@ void check_value(const Subject& subject, const Shape& shape) {
     case Kind::choice:
       check_value(subject, *shape.alternatives.at(shape.chooser(node)));
       break;
+    case Kind::any:
+      break;
   }
 }
 
@@ -167,6 +169,10 @@ ShapePointer one_of(std::vector<std::string> choices) {
 
 ShapePointer scalar() {
   return share({.kind = Kind::scalar});
+}
+
+ShapePointer anything() {
+  return share({.kind = Kind::any});
 }
 
 ShapePointer boolean() {

@@ -39,7 +39,18 @@ using Chooser = std::function<std::size_t(const YamlNode& value)>;
 
 /// What a YAML value must look like. Made by the functions below.
 struct Shape {
-  enum class Kind { text, scalar, boolean, integer, fraction, list, record, dictionary, choice };
+  enum class Kind {
+    text,
+    scalar,
+    boolean,
+    integer,
+    fraction,
+    list,
+    record,
+    dictionary,
+    choice,
+    any
+  };
 
   Kind kind = Kind::text;
   std::vector<std::string> choices;  ///< Of a text; none means any.
@@ -60,6 +71,8 @@ ShapePointer one_of(std::vector<std::string> choices);
 
 /// Any text, or null.
 ShapePointer scalar();
+
+ShapePointer anything();
 ShapePointer boolean();
 ShapePointer integer(std::int64_t lowest, std::int64_t highest);
 

@@ -74,6 +74,7 @@ Json to_json(const YamlNode& value, const Shape& shape, Defaults defaults) {
   switch (shape.kind) {
     case Kind::text:
     case Kind::scalar:
+    case Kind::any:
       return value.text;
     case Kind::boolean:
       return *value.boolean();
@@ -112,6 +113,8 @@ Json to_json_schema(const Shape& shape, Json& definitions) {
       return {{"type", Json::array({"string", "number"})}, {"minLength", 1}};
     case Kind::scalar:
       return {{"type", {"string", "number", "boolean"}}};
+    case Kind::any:
+      return Json::object();
     case Kind::boolean:
       return {{"type", "boolean"}};
     case Kind::integer:

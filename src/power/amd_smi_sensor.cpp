@@ -12,25 +12,38 @@ namespace {
 
 constexpr double call_seconds = 20;
 
-/// The watts of each row. Lines before the header are advice.
-std::vector<double> read_table(std::string_view text) {
-  std::optional<std::size_t> column;
-  std::vector<double> watts;
+using Cells = std::vector<std::string_view>;
+
+/// Without its unit. Empty if there is no such column.
+std::string_view cell_of(const Cells& header, const Cells& row, std::string_view ending) {
+  const auto found =
+      std::ranges::find_if(header, [&](std::string_view name) { return name.ends_with(ending); });
+  const auto column = static_cast<std::size_t>(found - header.begin());
+  return found == header.end() || column >= row.size() ? "" : split(trim(row[column]), ' ').front();
+}
+
+/// One for each row. Lines before the header are advice.
+std::vector<PowerSample> read_table(std::string_view text, double time) {
+  Cells header;
+  std::vector<PowerSample> samples;
   for (const std::string_view line : split(text, '\n')) {
-    const std::vector<std::string_view> cells = split(trim(line), ',');
-    if (!column) {
-      const auto found = std::ranges::find_if(
-          cells, [](std::string_view name) { return name.ends_with("socket_power"); });
-      column = found == cells.end() ? column : found - cells.begin();
-    } else if (*column < cells.size() && !trim(line).empty()) {
-      const auto value = parse_number(split(trim(cells[*column]), ' ').front());
-      if (!value) {
-        fail("amd-smi gives '{}' for a GPU's power", printable(cells[*column], 40));
+    const Cells row = split(trim(line), ',');
+    const std::string_view power = cell_of(header, row, "socket_power");
+    if (header.empty() && !cell_of(row, row, "socket_power").empty()) {
+      header = row;
+    } else if (!power.empty()) {
+      const auto watts = parse_number(power);
+      if (!watts) {
+        fail("amd-smi gives '{}' for a GPU's power", printable(power, 40));
       }
-      watts.push_back(*value);
+      samples.push_back({time, *watts, parse_number(cell_of(header, row, "gfx_0_clk"))});
+      if (const std::string_view state = cell_of(header, row, "throttle_status");
+          state.ends_with("THROTTLED")) {
+        samples.back().is_throttled = state == "THROTTLED";
+      }
     }
   }
-  return watts;
+  return samples;
 }
 
 class AmdSmiSensor final : public Sensor {
@@ -45,16 +58,11 @@ class AmdSmiSensor final : public Sensor {
   }
 
   std::vector<PowerSample> read() override {
-    const std::vector<double> watts = read_table(output_of(argv_, call_seconds));
-    if (watts.size() != count_) {
-      fail("amd-smi gives the power of {}, not {}", count_of(watts.size(), "GPU"), count_);
-    }
+    const std::string table = output_of(argv_, call_seconds);
     // The program spends most of its time starting, and reads last.
-    const double time = unix_seconds();
-    std::vector<PowerSample> samples;
-    samples.reserve(count_);
-    for (const double each : watts) {
-      samples.push_back({time, each});
+    std::vector<PowerSample> samples = read_table(table, unix_seconds());
+    if (samples.size() != count_) {
+      fail("amd-smi gives the power of {}, not {}", count_of(samples.size(), "GPU"), count_);
     }
     return samples;
   }
@@ -62,7 +70,7 @@ class AmdSmiSensor final : public Sensor {
   [[nodiscard]] double interval_seconds() const override { return 1; }
 
  private:
-  std::vector<std::string> argv_ = {"amd-smi", "metric", "--power", "--csv", "--gpu"};
+  std::vector<std::string> argv_ = {"amd-smi", "metric", "--power", "--clock", "--csv", "--gpu"};
   std::size_t count_;
 };
 

@@ -34,6 +34,12 @@ void Nvml::call(const char* name, Arguments... arguments) const {
   check(library_.require<int (*)(Arguments...)>(name)(arguments...), name);
 }
 
+template <class... Arguments>
+bool Nvml::succeeds(const char* name, Arguments... arguments) const {
+  return library_.find(name) != nullptr &&
+         library_.require<int (*)(Arguments...)>(name)(arguments...) == 0;
+}
+
 void Nvml::check(int status, const char* name) const {
   if (status != 0) {
     fail("{} failed: {}", name, library_.require<const char* (*)(int)>("nvmlErrorString")(status));
@@ -73,6 +79,22 @@ double Nvml::watts(Handle gpu) const {
   unsigned milliwatts = 0;
   call("nvmlDeviceGetPowerUsage", gpu, &milliwatts);
   return milliwatts / 1000.0;
+}
+
+std::optional<double> Nvml::megahertz(Handle gpu) const {
+  constexpr int multiprocessor_clock = 1;
+  unsigned clock = 0;
+  const bool knows = succeeds("nvmlDeviceGetClockInfo", gpu, multiprocessor_clock, &clock);
+  return knows ? std::optional<double>(clock) : std::nullopt;
+}
+
+std::optional<bool> Nvml::is_throttled(Handle gpu) const {
+  // The power cap, a hardware slowdown, heat in software and in hardware, and the power brake.
+  constexpr unsigned long long slowdowns = 0x04U | 0x08U | 0x20U | 0x40U | 0x80U;
+  unsigned long long reasons = 0;
+  const bool knows = succeeds("nvmlDeviceGetCurrentClocksEventReasons", gpu, &reasons) ||
+                     succeeds("nvmlDeviceGetCurrentClocksThrottleReasons", gpu, &reasons);
+  return knows ? std::optional((reasons & slowdowns) != 0) : std::nullopt;
 }
 
 std::vector<int> Nvml::processes(Handle gpu) const {

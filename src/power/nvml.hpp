@@ -3,6 +3,7 @@
 // NVML comes with NVIDIA's driver and is loaded at run time. Its few calls are declared here, so
 // that a build needs no CUDA toolkit.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,12 +26,18 @@ class Nvml {
   [[nodiscard]] std::string uuid(Handle gpu) const;
   [[nodiscard]] double watts(Handle gpu) const;
 
+  // Nothing where the driver or the chip does not tell.
+  [[nodiscard]] std::optional<double> megahertz(Handle gpu) const;
+  [[nodiscard]] std::optional<bool> is_throttled(Handle gpu) const;
+
   /// Those that compute on it, by their ids outside any container.
   [[nodiscard]] std::vector<int> processes(Handle gpu) const;
 
  private:
   template <class... Arguments>
   void call(const char* name, Arguments... arguments) const;
+  template <class... Arguments>
+  bool succeeds(const char* name, Arguments... arguments) const;
   void check(int status, const char* name) const;
 
   SharedLibrary library_;

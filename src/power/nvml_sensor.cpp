@@ -17,7 +17,8 @@ class NvmlSensor final : public Sensor {
     std::vector<PowerSample> samples;
     for (const Nvml::Handle handle : handles_) {
       const double watts = nvml_.watts(handle);
-      samples.push_back({unix_seconds(), watts});
+      samples.push_back(
+          {unix_seconds(), watts, nvml_.megahertz(handle), nvml_.is_throttled(handle)});
     }
     return samples;
   }

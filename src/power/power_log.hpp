@@ -11,6 +11,10 @@ namespace infersweep::power {
 struct PowerSample {
   double time = 0;  ///< Unix seconds.
   double watts = 0;
+
+  // Where the sensor tells.
+  std::optional<double> megahertz;   ///< Of the cores.
+  std::optional<bool> is_throttled;  ///< For power or heat.
 };
 
 struct PowerLog {

@@ -7,15 +7,19 @@
 
 namespace infersweep::sweep {
 
-Agenda::Agenda(const std::vector<Item*>& items, bool has_canary) {
+Agenda::Agenda(const std::vector<Item*>& items, const std::vector<const Item*>& out_of_memory,
+               bool has_canary) {
+  for (const Item* item : out_of_memory) {
+    note_out_of_memory(*item);
+  }
   std::vector<Item*> ordered = items;
   if (has_canary && !ordered.empty()) {
-    const auto cheapest = std::ranges::min_element(ordered, {}, [](const Item* item) {
-      return std::tuple(!item->problem.empty(), item->task.job->takes_eval(),
-                        relative_cost(*item->task.job));
+    const auto cheapest = std::ranges::min_element(ordered, {}, [&](const Item* item) {
+      return std::tuple(ceiling_over(*item).has_value(), !item->problem.empty(),
+                        item->task.job->takes_eval(), relative_cost(*item->task.job));
     });
     std::rotate(ordered.begin(), cheapest, cheapest + 1);
-    canary_ = ordered.front();
+    canary_ = ceiling_over(*ordered.front()) ? nullptr : ordered.front();
   }
   // Repeats never share, since what they are to show is how launches differ.
   std::map<std::pair<std::uint64_t, int>, std::size_t> places;

@@ -17,7 +17,8 @@ using Batch = std::vector<Item*>;
 class Agenda {
  public:
   /// The items must outlive it. With `has_canary` the cheapest goes first, and alone.
-  Agenda(const std::vector<Item*>& items, bool has_canary);
+  Agenda(const std::vector<Item*>& items, const std::vector<const Item*>& out_of_memory,
+         bool has_canary);
 
   [[nodiscard]] bool has_more(const std::string& pool) const;
 

@@ -14,7 +14,7 @@ void mount_what_is_named(const plan::Text& text, std::vector<runners::Mount>& mo
     }
   };
   for (const plan::Text::Part& part : text.parts) {
-    if (part.variable == "model-path") {
+    if (part.variable == "model-path" || part.variable == "draft-model") {
       mount(part.value);
     } else if (part.variable == "bin") {
       // Not the whole folder, which may be /usr/bin.

@@ -27,7 +27,8 @@ constexpr std::array memory_signs = {"out of memory",
                                      "too large for memory"};
 
 /// Engines that are doing well also advise on what to do "if you run out of memory".
-constexpr std::array advice_signs = {" if ", " avoid", " prevent", " may ", " might "};
+constexpr std::array advice_signs = {" if ",     " avoid",     " prevent",  " may be",
+                                     " may run", " may cause", " may lead", " might "};
 
 constexpr std::array taken_port_signs = {"address already in use", "eaddrinuse"};
 
@@ -46,7 +47,7 @@ bool reports_no_memory(std::string_view line) {
 }  // namespace
 
 runners::Failure diagnose(runners::Failure failure, std::string_view logs) {
-  if (failure.kind == Class::allocation || failure.transient) {
+  if (failure.kind == Class::allocation || failure.kind == Class::validity || failure.transient) {
     return failure;
   }
   for (const std::string_view line : split(logs, '\n')) {

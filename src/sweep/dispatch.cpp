@@ -20,6 +20,7 @@ class Dispatch {
       : launch_(order.launch),
         points_(order.points.size()),
         service_log_(launch_.log_of(order.service.process)),
+        longest_silence_(std::max(order.start_up_seconds, 60.0)),
         listeners_(listeners),
         mailbox_(launch_.work_folder),
         standing_{
@@ -64,11 +65,25 @@ class Dispatch {
         if (is_last && !ending && standing_.report && standing_.failure.kind == Class::allocation) {
           ending.emplace();  // Slurm may wait minutes for the lost node, and can add nothing.
         }
+        last_news_ = monotonic_seconds();
         handle(std::move(message));
       });
+      check_pulse();
     }
     listeners_.on_turn();  // Whoever signalled us may have signalled the worker too.
     return *ending;
+  }
+
+  /// In these phases a worker tells of its progress every few seconds.
+  void check_pulse() const {
+    const bool should_speak = is_among(standing_.phase, {"start-up", "warm-up", "load", "eval"}) &&
+                              standing_.point < points_ && !standing_.report;
+    if (should_speak && monotonic_seconds() > last_news_ + longest_silence_) {
+      throw runners::ClassedError(
+          {Class::allocation,
+           fmt::format("the worker has been silent for {}", format_duration(longest_silence_)),
+           true});
+    }
   }
 
   void handle(Message message) {
@@ -84,11 +99,11 @@ class Dispatch {
     standing_.report.reset();  // If there was one, Slurm has started the job again.
     if (message.kind == Message::Kind::activity) {
       listeners_.on_activity(message.point, message.text, message.fraction);
-    } else if (message.report.failure) {
+    } else if (message.report.ends_launch) {
       standing_.failure = *message.report.failure;
       standing_.report = std::move(message.report);
     } else {
-      listeners_.on_success(message.point, std::move(message.report));
+      points_ += listeners_.on_result(message.point, std::move(message.report)) ? 1 : 0;
       standing_ = {.point = message.point + 1, .phase = "warm-up", .start_unix = unix_seconds()};
       quiet_since_ = monotonic_seconds();
     }
@@ -122,10 +137,12 @@ class Dispatch {
   runners::Launch launch_;
   std::size_t points_;
   fs::path service_log_;
+  double longest_silence_;
   const Listeners& listeners_;
   Mailbox mailbox_;
-  Setback standing_;  ///< What would be said if the launch ended now.
-  double quiet_since_ = 0;
+  Setback standing_;        ///< What would be said if the launch ended now.
+  double quiet_since_ = 0;  ///< The last result.
+  double last_news_ = 0;
 };
 
 }  // namespace

@@ -16,7 +16,9 @@ struct Listeners {
   std::function<void()> on_turn;  ///< Several times a second.
   std::function<void(std::size_t point, std::string_view activity, double fraction)> on_activity;
   std::function<void(std::string_view line)> on_warning;
-  std::function<void(std::size_t point, Report)> on_success;
+
+  /// For a point after which the launch goes on. Returns whether it has added one to the launch.
+  std::function<bool(std::size_t point, Report)> on_result;
 };
 
 /// Why a launch stopped at a point, with those before it done and those after it untouched.
@@ -33,7 +35,7 @@ struct Setback {
   [[nodiscard]] bool concerns_all() const;
 };
 
-/// Returns once the machines are given back. Nothing if every point succeeded.
+/// Returns once the machines are given back. Nothing if the launch served every point.
 std::optional<Setback> dispatch(Order order, const runners::Runner& runner, double queue_seconds,
                                 const Listeners& listeners);
 

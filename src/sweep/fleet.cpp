@@ -9,7 +9,6 @@
 #include "load/benchmark.hpp"
 #include "matrix/load_block.hpp"
 #include "runners/launch/placement.hpp"
-#include "sweep/job_plan.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -35,12 +34,14 @@ class Refusals {
   std::vector<std::string> lines_;
 };
 
+std::string key_of(const std::string& label, const runners::Settings& settings) {
+  return settings.entry == elsewhere_entry ? settings.entry : label;
+}
+
 }  // namespace
 
 Fleet::Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& policy)
-    : site_(std::move(site)) {
-  // Sweeps that are later imported under one name must not seem to retry each other's jobs.
-  const unsigned sweep_id = std::random_device()();
+    : site_(std::move(site)), policy_(policy), sweep_id_(std::random_device()()) {
   Refusals refusals;
   std::map<const matrix::Job*, std::size_t> first_of_job;
   items_.reserve(tasks.size());
@@ -48,13 +49,11 @@ Fleet::Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& p
     const auto [first, is_new] = first_of_job.try_emplace(task.job, items_.size());
     Item item;
     try {
-      item = is_new ? examine(task, policy) : items_[first->second];
+      item = is_new ? examine(task) : items_[first->second];
     } catch (const Error& error) {
       refusals.add(*task.job, error.what());
     }
-    item.task = task;
-    item.number = static_cast<int>(items_.size()) + 1;
-    item.job_id = fmt::format("{:08x}-{}", sweep_id, item.number);
+    enlist(item, task);
     items_.push_back(std::move(item));
   }
   for (const Item& item : items_) {
@@ -65,14 +64,36 @@ Fleet::Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& p
   refusals.throw_if_any();
 }
 
-const runners::Runner& Fleet::runner_for(const std::string& label) const {
-  return *runners_.at(label);
+void Fleet::enlist(Item& item, const Task& task) {
+  item.task = task;
+  item.number = ++enlisted_;
+  item.job_id = fmt::format("{:08x}-{}", sweep_id_, item.number);
 }
 
-runners::Runner& Fleet::make_runner(const std::string& label, const Policy& policy) {
+Item& Fleet::add_point(const Task& task, int concurrency) {
+  matrix::Job& job = added_jobs_.emplace_back(*task.job);
+  job.concurrency = concurrency;
+  job.run_eval = false;
+  Task further = task;
+  further.job = &job;
+  Item& item = added_items_.emplace_back();
+  try {
+    item = examine(further);
+  } catch (const Error& error) {
+    const runners::Settings settings = settings_for(job, *task.recipes, site_);
+    item = {.problem = error.what(), .pool = settings.slurm ? settings.entry : ""};
+  }
+  enlist(item, further);
+  return item;
+}
+
+const runners::Runner& Fleet::runner_for(const JobPlan& plan) const {
+  return *runners_.at(key_of(plan.job.setup.runner, plan.settings));
+}
+
+runners::Runner& Fleet::make_runner(const std::string& label, const runners::Settings& settings) {
   if (!runners_.contains(label) && !unusable_.contains(label)) {
-    const runners::Settings settings = site_.settings_for(label);
-    const int lanes = policy.parallel.value_or(settings.slurm ? settings.slurm->max_jobs : 1);
+    const int lanes = policy_.parallel.value_or(settings.slurm ? settings.slurm->max_jobs : 1);
     try {
       if (settings.entry.empty()) {
         throw Error(site_.explain_unserved(label));
@@ -91,28 +112,34 @@ runners::Runner& Fleet::make_runner(const std::string& label, const Policy& poli
   return *runners_.at(label);
 }
 
-Item Fleet::examine(const Task& task, const Policy& policy) {
+Item Fleet::examine(const Task& task) {
   const matrix::Job& job = *task.job;
-  runners::Runner& runner = make_runner(job.setup.runner, policy);
-  const runners::Settings settings = site_.settings_for(job.setup.runner);
+  const runners::Settings settings = settings_for(job, *task.recipes, site_);
+  runners::Runner& runner = make_runner(key_of(job.setup.runner, settings), settings);
   const std::string pool = settings.slurm ? settings.entry : "";
   JobPlan plan;
   std::string resume_hash;
   try {
     plan = plan_job(job, *task.recipes, site_);
     resume_hash = resume_hash_of(plan, *task.eval);
+    if (!plan.obstacle.empty()) {
+      throw Error(plan.obstacle);
+    }
     if (!plan.settings.slurm) {
       load::streams_for(matrix::load_options_of(job));
     }
+  } catch (const recipes::RecipeError&) {
+    throw;
   } catch (const Error& error) {
     return {.problem = error.what(), .pool = pool};
   }
   runners::check_node_size(plan.launch, plan.settings);
   runner.check(plan.launch);
-  return {.pool = pool,
-          .resume_hash = resume_hash,
-          .server = policy.fresh_server ? 0 : server_key_of(plan),
-          .curve = curve_key_of(job)};
+  return {
+      .pool = pool,
+      .resume_hash = resume_hash,
+      .server = policy_.fresh_server && plan.service.result_stem.empty() ? 0 : server_key_of(plan),
+      .curve = curve_key_of(job)};
 }
 
 }  // namespace infersweep::sweep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "runners/runner.hpp"
 #include "runners/site/site.hpp"
+#include "sweep/job_plan.hpp"
 #include "sweep/policy.hpp"
 #include "sweep/task.hpp"
 
@@ -20,7 +22,7 @@ class Fleet {
   Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& policy);
 
   [[nodiscard]] const runners::Site& site() const { return site_; }
-  [[nodiscard]] const runners::Runner& runner_for(const std::string& label) const;
+  [[nodiscard]] const runners::Runner& runner_for(const JobPlan& plan) const;
 
   /// How many launches each pool may have at a time. This machine is the pool "", and each Slurm
   /// entry of the site file is another.
@@ -31,15 +33,26 @@ class Fleet {
   /// One for each task, in order.
   std::vector<Item>& items() { return items_; }
 
+  /// A further item, like `task` but for its concurrency. It lasts as long as the fleet.
+  Item& add_point(const Task& task, int concurrency);
+
  private:
-  Item examine(const Task& task, const Policy& policy);
-  runners::Runner& make_runner(const std::string& label, const Policy& policy);
+  Item examine(const Task& task);
+  runners::Runner& make_runner(const std::string& label, const runners::Settings& settings);
+  void enlist(Item& item, const Task& task);
 
   runners::Site site_;
+  Policy policy_;
+
+  /// Sweeps that are later imported under one name must not seem to retry each other's jobs.
+  unsigned sweep_id_;
+  int enlisted_ = 0;
   std::map<std::string, std::unique_ptr<runners::Runner>> runners_;  ///< By label.
   std::map<std::string, std::string> unusable_;                      ///< Why, by label.
   std::map<std::string, int> lanes_;
   std::vector<Item> items_;
+  std::deque<matrix::Job> added_jobs_;
+  std::deque<Item> added_items_;
 };
 
 }  // namespace infersweep::sweep

@@ -2,12 +2,12 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/machine.hpp"
 #include "base/numbers.hpp"
 #include "base/secrets.hpp"
 #include "base/strings.hpp"
 #include "base/version.hpp"
 #include "matrix/load_block.hpp"
-#include "recipes/planner.hpp"
 #include "results/aggregate.hpp"
 
 namespace infersweep::sweep {
@@ -57,49 +57,133 @@ void add_launch(Hash& hash, const JobPlan& plan) {
     for (const auto& [name, contents] : process.files) {
       hash.add(name, portable(contents));
     }
+    for (const std::vector<plan::Text>& command : process.setup) {
+      hash.add(command.size());
+      for (const plan::Text& word : command) {
+        hash.add(portable(word));
+      }
+    }
   }
   const matrix::Setup& setup = plan.job.setup;
   hash.add(plan.launch.devices, plan.service.process, setup.model, setup.revision, setup.runner,
-           setup.weights());
+           setup.weights(), setup.url, setup.script);
 }
 
-/// Sizes, and the start of small files. Times would differ after each download.
+/// Sizes, and each file's start and end. Times would differ after each download.
 void add_contents(Hash& hash, const fs::path& path) {
+  constexpr std::size_t sampled_bytes = 16 * kibibyte;
   for (const fs::path& file : is_folder(path) ? list_folder(path) : std::vector{path}) {
     std::error_code unreadable;
     const std::uint64_t size = fs::file_size(file, unreadable);
     if (!unreadable && !file.filename().string().starts_with('.')) {
-      const bool is_telling = file == path || file.filename() == "config.json";
-      hash.add(file.filename().string(), size, is_telling ? read_head(file, 64 * kibibyte) : "");
+      hash.add(file.filename().string(), size,
+               read_head(file, sampled_bytes).substr(0, sampled_bytes),
+               read_tail(file, sampled_bytes));
     }
   }
+}
+
+/// Of the site's, all that can change a result. A partition or an account is taken not to.
+void add_settings(Hash& hash, const JobPlan& plan) {
+  const runners::Settings& settings = plan.settings;
+  for (const auto& [name, value] : settings.variables()) {
+    add_variable(hash, name, value);
+  }
+  hash.add(settings.cores.value_or(0), settings.exclusive);
+  if (settings.slurm) {
+    hash.add(settings.slurm->memory, settings.slurm->gres);
+  }
+  for (const plan::PlannedProcess& process : plan.launch.processes) {
+    const std::string image = settings.container_image_for(process.image);
+    if (!image.empty()) {
+      hash.add(join(settings.container->options, "\n"));
+    }
+    if (image.starts_with('/')) {
+      add_contents(hash, image);
+    }
+  }
+}
+
+std::string script_for(const matrix::Job& job, const recipes::RecipeBook& recipes,
+                       const runners::Settings& of_label) {
+  const matrix::Setup& setup = job.setup;
+  const bool needs_one = !recipes.has(setup.framework) || setup.framework == script_recipe;
+  return setup.script.empty() && needs_one ? of_label.script : setup.script;
+}
+
+/// The framework's own recipe knows what its metrics are called.
+recipes::Planned plan_for_url(const matrix::Setup& setup, const recipes::RecipeBook& recipes) {
+  const recipes::Service& general = recipes.at(url_recipe).service;
+  recipes::Service service =
+      recipes.has(setup.framework) ? recipes.at(setup.framework).service : general;
+  service.health_path = general.health_path;
+  service.needs_model_config = false;
+  service.url = setup.url;
+  return {.service = service};
 }
 
 }  // namespace
 
 bool JobPlan::model_may_be_elsewhere() const {
-  return settings.slurm && settings.models.contains(job.setup.model) &&
-         !is_folder(job.setup.model_path);
+  const bool is_on_nodes = settings.slurm && settings.models.contains(job.setup.model) &&
+                           !is_folder(job.setup.model_path);
+  return is_on_nodes || !service.needs_model_config;
+}
+
+runners::Settings settings_for(const matrix::Job& job, const recipes::RecipeBook& recipes,
+                               const runners::Site& site) {
+  runners::Settings settings = site.settings_for(job.setup.runner);
+  const std::string script = script_for(job, recipes, settings);
+  if (job.setup.url.empty() && script.empty()) {
+    return settings;
+  }
+  return {.entry = elsewhere_entry,
+          .device = "cpu",
+          .program_folder = program_folder(),
+          .environment = settings.environment,
+          .models = settings.models,
+          .script = job.setup.url.empty() ? script : "",
+          .node_name = settings.node_name};
+}
+
+void adopt_tunings(matrix::Job& job, const recipes::RecipeBook& recipes,
+                   const runners::Site& site) {
+  try {
+    const JobPlan plan = plan_job(job, recipes, site);
+    job.setup.load.insert(plan.load.begin(), plan.load.end());
+    job.setup.untuned =
+        plan.tunings.empty() && job.setup.overrides.empty() && !plan.launch.is_elsewhere;
+  } catch (const Error&) {
+    return;
+  }
 }
 
 JobPlan plan_job(matrix::Job job, const recipes::RecipeBook& recipes, const runners::Site& site) {
-  const recipes::Recipe& recipe = recipes.at(job.setup.framework);
+  matrix::Setup& setup = job.setup;
+  runners::Settings settings = settings_for(job, recipes, site);
+  const bool is_elsewhere = settings.entry == elsewhere_entry;
+  setup.script = is_elsewhere ? settings.script : "";
+  if (!setup.script.empty() && !is_file(setup.script)) {
+    fail("there is no script {}", setup.script);
+  }
   const matrix::LoadOptions load = matrix::load_options_of(job);
   matrix::check_together(load);
   if (!load.dataset_path.empty() && !is_file(load.dataset_path)) {
     fail("there is no file of prompts at {}", load.dataset_path);
   }
-  runners::Settings settings = site.settings_for(job.setup.runner);
-  if (matrix::Setup& setup = job.setup;
-      setup.model_path == setup.model && settings.models.contains(setup.model)) {
+  if (setup.model_path == setup.model && settings.models.contains(setup.model)) {
     setup.model_path = settings.models.at(setup.model);
     setup.revision.clear();
   }
-  plan::LaunchPlan launch =
-      recipes::plan_launch(job, recipe,
-                           {settings.program_folder, settings.device, settings.interface,
-                            join(settings.rdma_devices, ",")});
-  return {std::move(job), std::move(settings), std::move(launch), recipe.service};
+  recipes::Planned planned =
+      setup.url.empty()
+          ? recipes::plan_launch(job, recipes.at(is_elsewhere ? script_recipe : setup.framework),
+                                 {settings.program_folder, settings.device, settings.interface,
+                                  join(settings.rdma_devices, ","), settings.gpus_per_node,
+                                  settings.node_name, fs::current_path()})
+          : plan_for_url(setup, recipes);
+  planned.launch.is_elsewhere = is_elsewhere;
+  return {std::move(planned), std::move(job), std::move(settings)};
 }
 
 std::uint64_t server_key_of(const JobPlan& plan) {
@@ -117,17 +201,20 @@ std::uint64_t server_key_of(const JobPlan& plan) {
 std::uint64_t curve_key_of(const matrix::Job& job) {
   matrix::Job any = job;
   any.concurrency = 1;
-  return stable_hash(job.setup.config_key + results::identity_of(any));
+  Hash hash;
+  hash.add(job.setup.config_key, results::identity_of(any));
+  for (const auto& [name, value] : job.settings) {
+    hash.add(name, value);
+  }
+  return hash.value();
 }
 
 std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval) {
   const matrix::Job& job = plan.job;
   Hash hash;
   add_launch(hash, plan);
-  for (const auto& [name, value] : plan.settings.variables()) {
-    add_variable(hash, name, value);
-  }
-  hash.add(plan.settings.cores.value_or(0), results::identity_of(job));
+  add_settings(hash, plan);
+  hash.add(results::identity_of(job));
   for (const auto& [name, values] : job.setup.load) {
     if (name == "dataset-path") {
       add_contents(hash, values.front());
@@ -135,11 +222,14 @@ std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval) 
       add_variable(hash, name, join(values, "\n"));
     }
   }
-  if (is_folder(job.setup.model_path)) {
-    add_contents(hash, job.setup.model_path);
+  for (const std::string& path : {job.setup.model_path, job.setup.script}) {
+    if (path.starts_with('/')) {
+      add_contents(hash, path);
+    }
   }
   if (job.takes_eval()) {
-    hash.add(eval.shots, eval.limit.value_or(0), eval.max_tokens.value_or(0));
+    hash.add(eval.shots, eval.limit.value_or(0), eval.max_tokens.value_or(0),
+             eval.data.filename().string(), eval.threshold.value_or(-1));
   }
   return fmt::format("{:016x}", hash.value());
 }

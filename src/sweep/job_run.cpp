@@ -1,10 +1,13 @@
 #include "sweep/job_run.hpp"
 
 #include <cmath>
+#include <random>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/interrupt.hpp"
 #include "base/numbers.hpp"
+#include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "load/benchmark.hpp"
 #include "matrix/load_block.hpp"
@@ -24,6 +27,7 @@ class JobRun {
         job_(point.job),
         context_(context),
         options_(matrix::load_options_of(job_)),
+        wants_trace_(std::exchange(options_.profile, false)),
         outcome_(outcome) {
     options_.base_url = context.server.url();
   }
@@ -34,15 +38,57 @@ class JobRun {
     if (job_.run_eval && !will_be_retried) {
       evaluate();
     }
+    if (wants_trace_ && !will_be_retried) {
+      try {
+        trace();
+      } catch (const Error& error) {
+        context_.voice.print(fmt::format("warning: {}: no trace: {}", job_.title(), error.what()));
+      }
+    }
   }
 
  private:
+  /// Every run and variant of a job has the same prompts, for a server that has never seen them.
+  /// One that was running already may have.
+  [[nodiscard]] std::uint64_t prompt_seed() const {
+    matrix::Job plain = job_;
+    plain.setup.variant.clear();
+    const std::uint64_t seed = stable_hash(
+        fmt::format("{} {} {}", plain.title(), point_.repetition, options_.seed.value_or(0)));
+    return job_.setup.url.empty() ? seed : random_bits(seed, std::random_device()());
+  }
+
+  /// One further request on each stream, after all that is measured.
+  void trace() {
+    context_.voice.enter("profile");
+    const auto tell_workers = [&](const char* route) {
+      for (const auto& [name, url] : context_.server.worker_urls()) {
+        if (!load::Server{.root = url, .api_key = context_.server.api_key()}.accepts(route)) {
+          fail("the {} process did not accept {}", name, route);
+        }
+      }
+    };
+    matrix::LoadOptions wave = options_;
+    wave.warm_ups = {1, true};
+    load::Benchmark benchmark(wave, context_.model, context_.prompts, prompt_seed() + 1);
+    tell_workers("/start_profile");
+    benchmark.warm_up(reporter(1, 1));
+    tell_workers("/stop_profile");
+    const std::vector<fs::path> traces =
+        list_folder(context_.deployment.launch().folder() / "trace");
+    if (traces.empty()) {
+      fail("the engine wrote none where its recipe says; it may have one of its own");
+    }
+    make_folder(outcome_.folder / "trace");
+    for (const fs::path& file : traces) {
+      std::error_code is_anothers;  // A container's root may have made it.
+      fs::rename(file, outcome_.folder / "trace" / file.filename(), is_anothers);
+    }
+  }
+
   void measure() {
     context_.voice.enter("warm-up");
-    // Every run of a job has the same prompts, for a server that has never seen them.
-    const std::uint64_t prompt_seed = stable_hash(
-        fmt::format("{} {} {}", job_.title(), point_.repetition, options_.seed.value_or(0)));
-    load::Benchmark benchmark(options_, context_.model, context_.prompts, prompt_seed);
+    load::Benchmark benchmark(options_, context_.model, context_.prompts, prompt_seed());
     const double warm_ups = options_.number_of(options_.warm_ups);
     const double share = warm_ups / (warm_ups + options_.number_of(*options_.prompts));
     const std::string warm_up_failures = check_served(benchmark.warm_up(reporter(0, share)));
@@ -52,8 +98,11 @@ class JobRun {
 
     context_.voice.enter("load");
     context_.deployment.start_watch();
+    Scraper scraper(context_.server.worker_urls(), context_.server.service(),
+                    context_.server.api_key());
     load::Point& point =
         outcome_.point.emplace(benchmark.measure(reporter(share, 1), &context_.meter));
+    outcome_.telemetry = scraper.stop();
     const std::string failures = check_served(point.measurement);
     context_.deployment.check_nodes();
     const bool was_disturbed = heed_company(context_.deployment.stop_watch(), point.verdict);
@@ -134,6 +183,7 @@ class JobRun {
   const matrix::Job& job_;
   const JobContext& context_;
   matrix::LoadOptions options_;
+  bool wants_trace_;
   Outcome& outcome_;
 };
 

@@ -12,17 +12,23 @@ namespace {
 
 using Class = runners::Failure::Class;
 
+OrderedPoint point_for(const Item& item, const JobPlan& plan, const Workplace& workplace) {
+  OrderedPoint point{*item.task.job, item.task.repetition, *item.task.eval,
+                     folder_for(item, workplace.folder), item.resume_hash};
+  point.job.setup.model_path = plan.job.setup.model_path;
+  point.job.setup.revision = plan.job.setup.revision;
+  point.job.setup.script = plan.job.setup.script;
+  return point;
+}
+
 Order order_for(const Batch& batch, const JobPlan& plan, const Workplace& workplace) {
   Order order{.launch = {plan.settings, plan.launch},
               .service = plan.service,
-              .start_up_seconds = workplace.policy.start_up_seconds};
+              .start_up_seconds = workplace.policy.start_up_seconds,
+              .launcher_seconds = workplace.policy.queue_seconds};
   order.points.reserve(batch.size());
   for (const Item* item : batch) {
-    OrderedPoint& point = order.points.emplace_back(
-        OrderedPoint{*item->task.job, item->task.repetition, *item->task.eval,
-                     folder_for(*item, workplace.folder), item->resume_hash});
-    point.job.setup.model_path = plan.job.setup.model_path;
-    point.job.setup.revision = plan.job.setup.revision;
+    order.points.push_back(point_for(*item, plan, workplace));
   }
   order.launch.log_folder = order.points[0].folder = make_new_folder(order.points[0].folder);
   order.launch.work_folder = workplace.ledger.new_work_folder();
@@ -58,12 +64,13 @@ std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
   const Task& first = batch.front()->task;
   const runners::Site& site = workplace.fleet.site();
   Setback setback{.phase = "config", .start_unix = unix_seconds()};
+  JobPlan plan;
   Order order;
   try {
     if (!batch.front()->problem.empty()) {
       throw Error(batch.front()->problem);
     }
-    JobPlan plan = plan_job(*first.job, *first.recipes, site);
+    plan = plan_job(*first.job, *first.recipes, site);
     setback.phase = "model";
     if (!plan.model_may_be_elsewhere()) {
       plan.job.setup.revision = workplace.models.commit_for(
@@ -81,8 +88,16 @@ std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
     return setback;
   }
   const Leftovers leftovers(order.launch);
-  return dispatch(std::move(order), workplace.fleet.runner_for(first.job->setup.runner),
-                  workplace.policy.queue_seconds, listeners);
+  Listeners relays = listeners;
+  relays.on_result = [&, folder = order.launch.work_folder](std::size_t point, Report report) {
+    const bool has_added = listeners.on_result(point, std::move(report));
+    if (has_added) {
+      write_added_point(folder, batch.size() - 1, point_for(*batch.back(), plan, workplace));
+    }
+    return has_added;
+  };
+  return dispatch(std::move(order), workplace.fleet.runner_for(plan),
+                  workplace.policy.queue_seconds, relays);
 }
 
 Report report_of(const Item& item, const Setback& setback, const runners::Site& site) {

@@ -24,7 +24,8 @@ struct Workplace {
   ModelCatalogue& models;
 };
 
-/// Resolves a batch's model, and has a worker measure its items. Nothing if all succeeded.
+/// Resolves a batch's model, and has a worker measure its items. A listener may add to the batch.
+/// Nothing if the launch served them all.
 std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
                               const Listeners& listeners);
 

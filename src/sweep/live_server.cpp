@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <nlohmann/json.hpp>
+
 #include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
@@ -11,6 +13,7 @@
 #include "base/utf8.hpp"
 #include "load/reply_stream.hpp"
 #include "load/request_body.hpp"
+#include "load/server.hpp"
 #include "runners/failure.hpp"
 
 namespace infersweep::sweep {
@@ -29,12 +32,31 @@ bool lists_model(const std::string& body, const std::string& model) {
 }  // namespace
 
 LiveServer::LiveServer(runners::Deployment& deployment, recipes::Service service, std::string model)
-    : deployment_(deployment),
-      service_(std::move(service)),
-      process_(*std::ranges::find(deployment.processes(), service_.process,
-                                  &runners::StartedProcess::name)),
-      model_(std::move(model)),
-      url_(process_.endpoint.url()) {}
+    : deployment_(deployment), service_(std::move(service)), model_(std::move(model)) {
+  if (!service_.url.empty()) {
+    const load::Server server = load::Server::from({.base_url = service_.url});
+    url_ = server.root;
+    api_key_ = server.api_key;
+    return;
+  }
+  const auto front =
+      std::ranges::find(deployment.processes(), service_.process, &runners::StartedProcess::name);
+  url_ = front->endpoint.url();
+  log_ = front->command.output;
+}
+
+std::map<std::string, std::string> LiveServer::worker_urls() const {
+  std::map<std::string, std::string> urls;
+  for (const runners::StartedProcess& process : deployment_.processes()) {
+    if (std::ranges::count(service_.workers, process.name) > 0) {
+      urls[process.name] = process.endpoint.url();
+    }
+  }
+  if (!service_.url.empty()) {
+    urls["server"] = url_;
+  }
+  return urls;
+}
 
 void LiveServer::wait_until_ready(double seconds,
                                   const std::function<void(std::string_view)>& on_wait) {
@@ -46,11 +68,12 @@ void LiveServer::wait_until_ready(double seconds,
     if (monotonic_seconds() > deadline) {
       fail("the server was not ready after {}: {}", format_duration(seconds), obstacle);
     }
-    on_wait(last_line(read_tail(process_.command.output, log_tail_bytes)));
+    on_wait(last_line(read_tail(log_, log_tail_bytes)));
   };
   for (double pause = first_pause_seconds; true;
        pause = std::min(pause * 1.5, longest_pause_seconds)) {
-    obstacle = find_obstacle({.timeout_seconds = seconds + 1, .on_wait = keep_waiting});
+    obstacle = find_obstacle(
+        {.bearer_token = api_key_, .timeout_seconds = seconds + 1, .on_wait = keep_waiting});
     if (obstacle.empty()) {
       check_alive();  // If ours lost the port and died, the answers were somebody else's.
       return;
@@ -60,10 +83,34 @@ void LiveServer::wait_until_ready(double seconds,
   }
 }
 
+/// A router that starts before its workers may give up on them.
+std::string LiveServer::find_unready_process(HttpCall call) {
+  const std::vector<plan::PlannedProcess>& planned = deployment_.launch().plan.processes;
+  for (std::size_t index = 0; index < planned.size() && !has_started_all_; ++index) {
+    const plan::PlannedProcess& process = planned[index];
+    if (!process.starts_last && !process.health_path.empty()) {
+      call.url = deployment_.processes()[index].endpoint.url() + process.health_path;
+      if (const HttpReply health = http_call(call); !health.ok()) {
+        return fmt::format("{} gave HTTP {} at {}", process.name, health.status,
+                           process.health_path);
+      }
+    }
+  }
+  if (!std::exchange(has_started_all_, true)) {
+    deployment_.start(true);
+  }
+  return "";
+}
+
 std::string LiveServer::find_obstacle(HttpCall call) {
   try {
+    if (std::string obstacle = find_unready_process(call); !obstacle.empty()) {
+      return obstacle;
+    }
     call.url = url_ + service_.health_path;
-    if (const HttpReply health = http_call(call); !health.ok()) {
+    if (const HttpReply health = http_call(call); health.status == 401) {
+      fail("the server wants a key; set OPENAI_API_KEY for a 'url'");
+    } else if (!health.ok()) {
       return fmt::format("{} gave HTTP {}", service_.health_path, health.status);
     }
     // Behind a proxy, any of them may have lost its port.
@@ -109,12 +156,20 @@ std::string LiveServer::describe() const {
   if (service_.describe_path.empty()) {
     return "{}";
   }
-  const std::string url = url_ + service_.describe_path;
-  const HttpReply reply = http_call({.url = url});
-  if (!reply.ok() || !JsonField::parse(reply.body, url).is_object()) {
-    fail("{} gave HTTP {} and no JSON object", url, reply.status);
+  // Routers and older engines lack the route.
+  const std::map<std::string, std::string> workers = worker_urls();
+  const bool is_worker = workers.empty() || workers.contains(service_.process);
+  const load::Server server{.root = is_worker ? url_ : workers.begin()->second,
+                            .api_key = api_key_};
+  const std::optional<JsonField> answer = server.ask(service_.describe_path);
+  Json description = Json::object();
+  if (answer && service_.version_key.empty()) {
+    description = parse_in_order(answer->text(), "the engine's description");
   }
-  return reply.body;
+  if (answer && !service_.version_key.empty() && (*answer)[service_.version_key].is_string()) {
+    description["version"] = (*answer)[service_.version_key].string();
+  }
+  return to_text(description);
 }
 
 bool LiveServer::alive() {
@@ -131,11 +186,6 @@ void LiveServer::check_alive(double seconds) {
   const bool explains = ended->status.signal == 0 && !last_words.empty();
   fail("the {} process {}{}", ended->name, ended->status.describe(),
        explains ? ": " + last_words : "");
-}
-
-std::string LiveServer::log_tail() {
-  const auto ended = deployment_.find_ended(0);
-  return repair_utf8(read_tail(ended ? ended->log : process_.command.output, log_tail_bytes));
 }
 
 }  // namespace infersweep::sweep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 
 #include "base/http_client.hpp"
@@ -16,6 +17,13 @@ class LiveServer {
   LiveServer(runners::Deployment& deployment, recipes::Service service, std::string model);
 
   [[nodiscard]] const std::string& url() const { return url_; }
+  [[nodiscard]] const recipes::Service& service() const { return service_; }
+
+  /// Only for a server that was running already.
+  [[nodiscard]] const std::string& api_key() const { return api_key_; }
+
+  /// Of the engine's processes that serve HTTP, by name.
+  [[nodiscard]] std::map<std::string, std::string> worker_urls() const;
 
   /// Returns once our processes are alive, and one of them is healthy on its port, lists our model
   /// and has generated a token. Meanwhile `on_wait` gets the last line of its log.
@@ -29,19 +37,19 @@ class LiveServer {
   /// Throws, with the end of its log, if a process has ended or does within `seconds`.
   void check_alive(double seconds = 0);
 
-  /// Of the process that ended, if one has, or else of the server.
-  [[nodiscard]] std::string log_tail();
-
  private:
   /// What keeps the server from being ready, or "". Throws for what waiting cannot cure.
   std::string find_obstacle(HttpCall call);
+  std::string find_unready_process(HttpCall call);
   std::string try_one_token(HttpCall call) const;
 
   runners::Deployment& deployment_;
   recipes::Service service_;
-  const runners::StartedProcess& process_;
   std::string model_;
   std::string url_;
+  std::string api_key_;
+  std::filesystem::path log_;
+  bool has_started_all_ = false;
 };
 
 }  // namespace infersweep::sweep

@@ -1,5 +1,6 @@
 #include "sweep/mailbox.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "base/clock.hpp"
@@ -9,25 +10,32 @@
 
 namespace infersweep::matrix {
 
+// They have gone into the plan by now.
+inline void to_json(Wire& /*packed*/, const Overrides& /*whole*/) {}
+inline void from_json(const Wire& /*packed*/, Overrides& /*whole*/) {}
+
 INFERSWEEP_ON_THE_WIRE(Router, name, version)
 INFERSWEEP_ON_THE_WIRE(Setup, config_key, image, model, model_path, model_prefix, revision,
-                       precision, framework, runner, synthetic, allow_long_context, load)
+                       precision, framework, runner, synthetic, allow_long_context, load,
+                       kv_cache_dtype, draft_tokens, draft_model, script, url, variant, overrides,
+                       untuned)
 INFERSWEEP_ON_THE_WIRE(Topology, tp, pp, dcp_size, pcp_size, ep, dp_attention, spec_decoding,
                        router)
 INFERSWEEP_ON_THE_WIRE(Workers, count, topology, hardware)
 INFERSWEEP_ON_THE_WIRE(Roles, prefill, decode, prefill_gpus, decode_gpus)
 INFERSWEEP_ON_THE_WIRE(Lengths, input, output)
 INFERSWEEP_ON_THE_WIRE(Job, setup, topology, lengths, concurrency, roles, disaggregated,
-                       kv_transfer, recipe_fingerprint, run_eval)
+                       kv_transfer, recipe_fingerprint, run_eval, settings, row_concurrencies)
 
 }  // namespace infersweep::matrix
 
 namespace infersweep::plan {
 
-INFERSWEEP_ON_THE_WIRE(Text::Part, kind, value, variable)
+INFERSWEEP_ON_THE_WIRE(Text::Part, kind, value, variable, port)
 INFERSWEEP_ON_THE_WIRE(Text, parts)
-INFERSWEEP_ON_THE_WIRE(PlannedProcess, name, image, argv, environment, files, node, gpus)
-INFERSWEEP_ON_THE_WIRE(LaunchPlan, processes, devices)
+INFERSWEEP_ON_THE_WIRE(PlannedProcess, name, image, argv, environment, files, node, gpus, ports,
+                       health_path, starts_last, setup, help, flags)
+INFERSWEEP_ON_THE_WIRE(LaunchPlan, processes, devices, is_elsewhere)
 
 }  // namespace infersweep::plan
 
@@ -38,14 +46,15 @@ INFERSWEEP_ON_THE_WIRE(SlurmSettings, partition, account, time_limit, gres, memo
                        step_options, max_jobs, poll_seconds, controller_seconds, heartbeat_seconds)
 INFERSWEEP_ON_THE_WIRE(Settings, entry, device, gpus_per_node, cores, exclusive, program_folder,
                        slurm, container, interface, rdma_devices, mounts, environment, models,
-                       images, venvs)
+                       images, venvs, script, node_name)
 INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, inherited)
 
 }  // namespace infersweep::runners
 
 namespace infersweep::recipes {
 
-INFERSWEEP_ON_THE_WIRE(Service, process, health_path, describe_path)
+INFERSWEEP_ON_THE_WIRE(Service, process, health_path, describe_path, version_key, metrics_path,
+                       series, workers, result_stem, url, needs_model_config)
 
 }  // namespace infersweep::recipes
 
@@ -70,8 +79,8 @@ INFERSWEEP_ON_THE_WIRE(RequestRow, sent, first_token, last_token, input_tokens, 
 namespace infersweep::sweep {
 
 INFERSWEEP_ON_THE_WIRE(OrderedPoint, job, repetition, eval, folder, resume_hash)
-INFERSWEEP_ON_THE_WIRE(Order, launch, service, points, start_up_seconds)
-INFERSWEEP_ON_THE_WIRE(Report, sample, requests, failure)
+INFERSWEEP_ON_THE_WIRE(Order, launch, service, points, start_up_seconds, launcher_seconds)
+INFERSWEEP_ON_THE_WIRE(Report, sample, requests, failure, ends_launch)
 INFERSWEEP_ON_THE_WIRE(Message, kind, point, phase, folder, text, fraction, report)
 
 namespace {
@@ -80,6 +89,10 @@ constexpr const char* order_file = "order";
 
 std::string this_build() {
   return fmt::format("{} {}", version(), source_commit());
+}
+
+fs::path added_file(const fs::path& work_folder, std::size_t index) {
+  return work_folder / fmt::format("point-{}", index);
 }
 
 Wire read_wire(const fs::path& file) {
@@ -98,6 +111,18 @@ Order read_order(const fs::path& work_folder) {
     fail("the sweep is infersweep {}, and its worker is {}", build, this_build());
   }
   return wire.at(1).get<Order>();
+}
+
+void write_added_point(const fs::path& work_folder, std::size_t index, const OrderedPoint& point) {
+  write_file(added_file(work_folder, index), to_bytes(point));
+}
+
+std::optional<OrderedPoint> read_added_point(const fs::path& work_folder, std::size_t index) {
+  const fs::path file = added_file(work_folder, index);
+  if (std::ranges::count(list_folder(work_folder), file) == 0) {
+    return std::nullopt;
+  }
+  return read_wire(file).get<OrderedPoint>();
 }
 
 // Numbers start at the time, so that a worker that Slurm starts again goes on after its own.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "eval/gsm8k.hpp"
+#include "matrix/job.hpp"
 #include "recipes/recipe.hpp"
 #include "results/sample.hpp"
 #include "runners/failure.hpp"
@@ -25,12 +26,14 @@ struct OrderedPoint {
   std::string resume_hash;
 };
 
-/// One launch, and the points to measure on it. The worker stops at the first that is not ok.
+/// One launch, and the points to measure on it. The worker stops at the first that leaves the
+/// launch in doubt.
 struct Order {
   runners::Launch launch;
   recipes::Service service;
   std::vector<OrderedPoint> points;
   double start_up_seconds = 0;
+  double launcher_seconds = 0;  ///< For a script, which may have to queue.
 };
 
 void write_order(const Order& order);
@@ -38,10 +41,17 @@ void write_order(const Order& order);
 /// Throws if another build of the program wrote it.
 Order read_order(const std::filesystem::path& work_folder);
 
+/// For a point that is added to a launch, before the report that led to it has been dealt with.
+void write_added_point(const std::filesystem::path& work_folder, std::size_t index,
+                       const OrderedPoint& point);
+std::optional<OrderedPoint> read_added_point(const std::filesystem::path& work_folder,
+                                             std::size_t index);
+
 struct Report {
   results::Sample sample;
   std::vector<results::RequestRow> requests;
   std::optional<runners::Failure> failure;  ///< Unless it is ok.
+  bool ends_launch = false;
 };
 
 struct Message {

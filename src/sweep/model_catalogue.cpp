@@ -13,6 +13,17 @@ ModelFacts read_model(const matrix::Job& job, const text::DownloadProgress& prog
                                              : load::read_model_text(tokenizer, progress)};
 }
 
+load::ModelText text_if_known(const matrix::Job& job, const text::DownloadProgress& progress) {
+  if (const std::string tokenizer = matrix::load_options_of(job).tokenizer; !tokenizer.empty()) {
+    return load::read_model_text(tokenizer, progress);
+  }
+  try {
+    return read_model(job, progress).text;
+  } catch (const Error& error) {
+    return {.why_no_tokenizer = error.what()};
+  }
+}
+
 std::string ModelCatalogue::commit_for(const matrix::Job& job,
                                        const text::DownloadProgress& progress) {
   const std::lock_guard lock(mutex_);

@@ -36,16 +36,23 @@ void add_accuracy(Json& row, const Outcome& outcome) {
 
 /// A job that failed only in its eval keeps its figures.
 Json aggregate_of(const matrix::Job& job, const Outcome& outcome) {
+  if (!outcome.launchers_row.empty()) {
+    return Json::parse(outcome.launchers_row);
+  }
   if (!outcome.point || (outcome.status == results::Status::failed && outcome.phase != "eval")) {
     return results::aggregate_row(job, Json());
   }
   const load::Point& point = *outcome.point;
   const Json raw = raw_result_of(job, point);
+  const double start = point.measurement.start_unix;
+  const double end = start + point.measurement.seconds;
   Json row = results::aggregate_row(job, raw);
   if (point.power) {
-    power::add_power(row, point.power->energy(raw, job.topology.devices()));
+    power::add_power(row, point.power->energy(raw, job.gpus()));
     row["power_source"] = point.power->sensor.kind;
+    row.update(gpu_figures(point.power->log, start, end));
   }
+  row.update(engine_figures(outcome.telemetry, start, end));
   row["completed"] = raw["completed"];
   row["failed"] = raw["failed"];
   for (const char* key : {"request_goodput", "steady_state_output_throughput",
@@ -62,12 +69,41 @@ Json aggregate_of(const matrix::Job& job, const Outcome& outcome) {
 Json eval_labels_of(const matrix::Job& job) {
   const Json row = results::aggregate_row(job, Json());
   Json labels;
-  for (const char* key : {"is_multinode", "framework", "precision", "spec_decoding", "tp", "ep",
-                          "conc", "model", "infmax_model_prefix", "hw", "isl", "osl"}) {
-    labels[key] = row.at(key);
+  for (const char* key : {"is_multinode",
+                          "framework",
+                          "precision",
+                          "spec_decoding",
+                          "tp",
+                          "ep",
+                          "prefill_tp",
+                          "prefill_ep",
+                          "prefill_dp_attention",
+                          "prefill_num_workers",
+                          "decode_tp",
+                          "decode_ep",
+                          "decode_dp_attention",
+                          "decode_num_workers",
+                          "conc",
+                          "model",
+                          "infmax_model_prefix",
+                          "hw",
+                          "isl",
+                          "osl"}) {
+    if (row.contains(key)) {
+      labels[key] = row.at(key);
+    }
   }
   labels["dp_attention"] = job.topology.dp_attention;
   return labels;
+}
+
+/// A launcher's own count of its GPUs goes before the config's.
+std::string identity_of(matrix::Job job, const Json& aggregate) {
+  if (job.roles) {
+    job.roles->prefill_gpus = aggregate.at("num_prefill_gpu");
+    job.roles->decode_gpus = aggregate.at("num_decode_gpu");
+  }
+  return results::identity_of(job);
 }
 
 }  // namespace
@@ -92,7 +128,7 @@ results::Sample sample_of(const matrix::Job& job, const Outcome& outcome) {
                                    .started_at = format_utc(outcome.start_unix),
                                    .seconds = outcome.seconds,
                                    .folder = outcome.folder.string(),
-                                   .identity = results::identity_of(job),
+                                   .identity = identity_of(job, aggregate),
                                    .aggregate = to_text(aggregate),
                                    .provenance = to_text(provenance_of(job, outcome))});
 }
@@ -131,8 +167,9 @@ void write_measured_files(const matrix::Job& job, const Outcome& outcome) {
     const Json raw = raw_result_of(job, *point);
     write_file(folder / "raw.json", to_text(raw) + "\n");
     write_file(folder / "requests.jsonl", load::request_lines(point->measurement));
+    write_telemetry(outcome.telemetry, folder / "metrics");
     if (point->power) {
-      const power::Energy energy = point->power->energy(raw, job.topology.devices());
+      const power::Energy energy = point->power->energy(raw, job.gpus());
       write_file(folder / "gpu_metrics.csv", point->power->to_csv());
       write_file(folder / "power_validation.json",
                  to_text(power::validation_of(energy, "raw.json"), 2) + "\n");

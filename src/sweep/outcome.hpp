@@ -12,6 +12,7 @@
 #include "results/sample.hpp"
 #include "runners/failure.hpp"
 #include "runners/launch/process_command.hpp"
+#include "sweep/telemetry.hpp"
 
 namespace infersweep::sweep {
 
@@ -46,6 +47,8 @@ struct Outcome {
   std::vector<runners::StartedProcess> processes;
   std::string engine = "{}";  ///< Its description of itself, in JSON.
   std::optional<load::Point> point;
+  Telemetry telemetry;
+  std::string launchers_row;  ///< The aggregate, if a script measured the point.
   eval::Gsm8kOptions eval_options;
   std::optional<eval::Gsm8kResult> accuracy;
   std::string why_no_eval;                  ///< For a job that asked for one.

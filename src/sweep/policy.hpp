@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "results/slo.hpp"
+
 namespace infersweep::sweep {
 
 /// How a sweep goes about its tasks.
@@ -14,6 +16,7 @@ struct Policy {
   bool canary = false;
   bool fail_fast = false;
   bool resume = false;
+  std::optional<results::Slo> slo;  ///< Makes each task the start of a search.
 };
 
 }  // namespace infersweep::sweep

@@ -44,6 +44,11 @@ Progress::Progress(const std::vector<Item*>& items, int lanes)
   }
 }
 
+void Progress::add(const Item& item) {
+  ++count_;
+  cost_left_ += relative_cost(*item.task.job);
+}
+
 void Progress::show(const Item& item, std::string_view activity, double fraction) {
   const double now = monotonic_seconds();
   const bool is_waiting = activity.starts_with("waiting");

@@ -21,6 +21,8 @@ class Progress {
   /// `lanes` of them run at a time.
   Progress(const std::vector<Item*>& items, int lanes);
 
+  void add(const Item& item);
+
   /// `fraction` is of the item's cost.
   void show(const Item& item, std::string_view activity, double fraction);
 

@@ -63,6 +63,12 @@ Json process_of(const runners::StartedProcess& process, const Placement& placeme
   if (!process.files.empty()) {
     record["files"] = process.files;
   }
+  if (!process.endpoint.more_ports.empty()) {
+    record["more_ports"] = process.endpoint.more_ports;
+  }
+  if (!process.setup.empty()) {
+    record.update({{"setup", process.setup}, {"installed", process.installed}});
+  }
   if (!process.home.empty()) {
     record["runs_in"] = process.home;
   }
@@ -133,7 +139,15 @@ Json provenance_of(const matrix::Job& job, const Outcome& outcome) {
   if (outcome.placement) {
     add_placement(provenance, outcome, *outcome.placement);
   }
+  if (!job.setup.url.empty()) {
+    provenance["url"] = job.setup.url;
+  }
   if (outcome.point) {
+    const load::Measurement& window = outcome.point->measurement;
+    for (const auto& [worker, log] : outcome.telemetry) {
+      provenance["metrics"][worker] =
+          log.figures(window.start_unix, window.start_unix + window.seconds);
+    }
     provenance["load_command"] =
         matrix::bench_command_of(job, outcome.server_url, outcome.point->prompt_seed);
   }

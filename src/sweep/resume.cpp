@@ -1,7 +1,7 @@
 #include "sweep/resume.hpp"
 
 #include <algorithm>
-#include <map>
+#include <array>
 #include <ranges>
 
 #include "base/error.hpp"
@@ -16,52 +16,23 @@
 namespace infersweep::sweep {
 namespace {
 
-/// The attempt that counts for a job.
-struct Stored {
-  std::string job_id;
-  std::string resume_hash;
-  std::string model_commit;
-  bool is_ok = false;
-  bool is_out_of_memory = false;
-  bool was_skipped = false;
-};
+using State = StoredRun::State;
 
 std::uint64_t slot_of(const std::string& identity, const std::string& config_key, int repetition) {
   const std::string key = results::key_of(SecretHider().in_json(identity));
   return stable_hash(fmt::format("{} {} {}", key, repetition, config_key));
 }
 
-std::multimap<std::uint64_t, Stored> stored_jobs(const results::Store& store,
-                                                 const results::Run& run) {
-  std::multimap<std::uint64_t, Stored> jobs;
-  store.for_each_sample(run, [&](const results::Sample& sample) {
-    if (sample.job_id.empty()) {
-      fail("the run '{}' has samples without a job id, so it cannot be resumed", run.name);
-    }
-    const JsonField provenance = JsonField::parse(sample.provenance, "the stored provenance");
-    const JsonField row = JsonField::parse(sample.aggregate, "the stored row");
-    jobs.emplace(slot_of(sample.identity, sample.config_key, sample.repetition),
-                 Stored{sample.job_id, provenance["resume_hash"].string_or("unknown"),
-                        provenance["model_revision"].string_or(""), sample.valid(),
-                        row["failure_class"].string_or("") ==
-                            runners::name_of(runners::Failure::Class::out_of_memory),
-                        sample.phase == skipped_phase});
-  });
-  return jobs;
-}
-
-/// Each is taken once, since a config may list one point twice.
-std::optional<Stored> take_match(std::multimap<std::uint64_t, Stored>& jobs, const Item& item) {
-  const matrix::Job& job = *item.task.job;
-  const auto [first, last] = jobs.equal_range(
-      slot_of(results::identity_of(job), job.setup.config_key, item.task.repetition));
-  if (first == last) {
-    return std::nullopt;
+State state_of(const results::Sample& sample, const results::Fields& row) {
+  if (sample.valid()) {
+    return State::ok;
   }
-  const auto same = std::find_if(first, last, [&](const auto& stored) {
-    return stored.second.resume_hash == item.resume_hash;
-  });
-  return jobs.extract(same == last ? first : same).mapped();
+  if (sample.phase == skipped_phase) {
+    return State::skipped;
+  }
+  const bool is_full =
+      row.text_or("failure_class", "") == name_of(runners::Failure::Class::out_of_memory);
+  return is_full ? State::out_of_memory : State::unfinished;
 }
 
 }  // namespace
@@ -83,29 +54,76 @@ std::optional<results::Run> newest_run_with(const results::Store& store,
   return found == runs.end() ? std::nullopt : std::optional(*found);
 }
 
-Remainder match_with_run(std::vector<Item>& items, const results::Store& store,
-                         const results::Run& run, ModelCatalogue& models) {
-  std::multimap<std::uint64_t, Stored> jobs = stored_jobs(store, run);
-  const std::map<std::string, int> last_attempts = store.last_attempts(run);
+results::PlannedPoint planned_point_of(const matrix::Job& job) {
+  return {results::identity_of(job), job.setup.config_key};
+}
+
+StoredRun::StoredRun(const results::Store& store, results::Run run, ModelCatalogue& models,
+                     const std::optional<results::Slo>& slo)
+    : store_(store),
+      run_(std::move(run)),
+      models_(models),
+      last_numbers_(store.last_attempts(run_)) {
+  store.for_each_sample(run_, [&](const results::Sample& sample) {
+    if (sample.job_id.empty()) {
+      fail("the run '{}' has samples without a job id, so it cannot be resumed", run_.name);
+    }
+    const JsonField provenance = JsonField::parse(sample.provenance, "the stored provenance");
+    const results::Fields row(sample.aggregate);
+    attempts_.emplace(
+        slot_of(sample.identity, sample.config_key, sample.repetition),
+        Attempt{sample.job_id,
+                provenance["resume_hash"].string_or("unknown"),
+                provenance["model_revision"].string_or(""),
+                {state_of(sample, row), sample.valid() && slo && slo->breach_in(row).empty()}});
+  });
+}
+
+/// Each is taken once, since a config may list one point twice.
+std::optional<StoredRun::Attempt> StoredRun::take(const Item& item) {
+  const matrix::Job& job = *item.task.job;
+  const auto [first, last] = attempts_.equal_range(
+      slot_of(results::identity_of(job), job.setup.config_key, item.task.repetition));
+  if (first == last) {
+    return std::nullopt;
+  }
+  const auto same = std::find_if(first, last, [&](const auto& stored) {
+    return stored.second.resume_hash == item.resume_hash;
+  });
+  return attempts_.extract(same == last ? first : same).mapped();
+}
+
+StoredRun::Match StoredRun::match(Item& item) {
+  const std::optional<Attempt> stored = take(item);
+  if (!stored) {
+    return {};
+  }
+  item.job_id = stored->job_id;
+  item.attempt = last_numbers_.at(stored->job_id) + 1;
+  if (stored->resume_hash != item.resume_hash) {
+    return {State::changed};
+  }
+  if (!stored->model_commit.empty()) {
+    models_.pin(item.task.job->setup, stored->model_commit);
+  }
+  return stored->match;
+}
+
+Remainder StoredRun::match_all(std::vector<Item>& items) {
   Remainder remainder;
   std::set<std::uint64_t> full_curves;
   std::vector<Item*> skipped;
   for (Item& item : items) {
-    const std::optional<Stored> stored = take_match(jobs, item);
-    const bool is_unchanged = stored && stored->resume_hash == item.resume_hash;
-    if (stored) {
-      item.job_id = stored->job_id;
-      item.attempt = last_attempts.at(stored->job_id) + 1;
-      remainder.changed += is_unchanged ? 0 : 1;
-    }
-    if (is_unchanged && !stored->model_commit.empty()) {
-      models.pin(item.task.job->setup, stored->model_commit);
-    }
-    if (is_unchanged && stored->is_ok) {
+    const auto [state, meets_slo] = match(item);
+    remainder.changed += state == State::changed ? 1 : 0;
+    if (state == State::ok) {
       ++remainder.kept;
-    } else if (is_unchanged && stored->was_skipped) {
+      if (item.task.bracket.highest > 0) {
+        remainder.searches.emplace_back(&item, meets_slo);
+      }
+    } else if (state == State::skipped) {
       skipped.push_back(&item);
-    } else if (is_unchanged && stored->is_out_of_memory) {
+    } else if (state == State::out_of_memory) {
       remainder.out_of_memory.push_back(&item);
       full_curves.insert(item.curve);
     } else {
@@ -121,6 +139,10 @@ Remainder match_with_run(std::vector<Item>& items, const results::Store& store,
   }
   std::ranges::sort(remainder.to_run, {}, &Item::number);
   return remainder;
+}
+
+void StoredRun::plan(const Item& item) const {
+  store_.reopen_run(run_, std::array{planned_point_of(*item.task.job)});
 }
 
 }  // namespace infersweep::sweep

@@ -28,15 +28,12 @@ constexpr std::chrono::milliseconds turn(50);
 /// progress and the store.
 class Scheduler {
  public:
-  Scheduler(const Remainder& remainder, const Workplace& workplace)
+  Scheduler(const Remainder& remainder, const Workplace& workplace, Search* search)
       : workplace_(workplace),
-        agenda_(remainder.to_run, workplace.policy.canary),
+        search_(search),
+        agenda_(remainder.to_run, remainder.out_of_memory, workplace.policy.canary),
         progress_(remainder.to_run, count_lanes()),
-        tally_{.all_ok = remainder.out_of_memory.empty()} {
-    for (const Item* item : remainder.out_of_memory) {
-      agenda_.note_out_of_memory(*item);
-    }
-  }
+        tally_{.all_ok = remainder.out_of_memory.empty()} {}
 
   Tally run() {
     {
@@ -77,7 +74,7 @@ class Scheduler {
 
   void run_lane(const std::string& pool) {
     try {
-      while (const std::optional<Batch> batch = next_batch(pool)) {
+      while (std::optional<Batch> batch = next_batch(pool)) {
         if (const std::optional<Setback> setback =
                 launch(*batch, workplace_, listeners_for(*batch))) {
           pause(settle(*batch, *setback));
@@ -128,7 +125,7 @@ class Scheduler {
     return ceiling.has_value();
   }
 
-  Listeners listeners_for(const Batch& batch) {
+  Listeners listeners_for(Batch& batch) {
     return {.on_turn = [this] { throw_if_stopping(); },
             .on_activity =
                 [&](std::size_t point, std::string_view activity, double fraction) {
@@ -140,11 +137,11 @@ class Scheduler {
                   const std::lock_guard lock(mutex_);
                   progress_.print(line);
                 },
-            .on_success =
+            .on_result =
                 [&](std::size_t point, Report report) {
                   const std::lock_guard lock(mutex_);
                   try {
-                    commit(*batch[point], std::move(report), true);
+                    return commit(*batch[point], std::move(report), true, &batch);
                   } catch (...) {
                     stop_for_exception();
                     throw Interrupted();
@@ -179,13 +176,15 @@ class Scheduler {
     return 0;
   }
 
-  /// The lock must be held.
-  void commit(Item& item, Report report, bool is_final) {
+  /// The lock must be held. Returns whether a search has added a point to `live`, a batch whose
+  /// launch goes on.
+  bool commit(Item& item, Report report, bool is_final, Batch* live = nullptr) {
     results::Sample& sample = report.sample;
     sample.run = workplace_.run;
     sample.repetition = item.task.repetition;
     sample.job_id = item.job_id;
     sample.attempt = item.attempt++;
+    const std::string breach = search_ == nullptr ? "" : search_->label(sample);
     // The file comes first, so that it holds the result even if the database cannot take it.
     try {
       write_result_file(sample, folder_for(item, workplace_.folder));
@@ -196,16 +195,36 @@ class Scheduler {
     if (!is_final) {
       progress_.print(printable(
           fmt::format("{}: {}; trying again", item.task.job->title(), summarise(sample)), 2000));
-      return;
+      return false;
     }
-    progress_.end(item, summarise(sample), sample.seconds,
-                  sample.status != results::Status::failed);
+    Item* next = nullptr;
+    if (search_ != nullptr && (!report.failure || Search::is_overload(*report.failure))) {
+      next = search_->after(item, sample.valid() && breach.empty());
+    }
+    if (next != nullptr) {
+      progress_.add(*next);
+    }
+    progress_.end(item, summarise(sample) + (breach.empty() ? "" : "; past the SLO: " + breach),
+                  sample.seconds, sample.status != results::Status::failed);
     if (report.failure) {
       note_failure(item, *report.failure);
     } else {
       agenda_.note_success(item);
       canary_news_.notify_all();
     }
+    return next != nullptr && place(*next, item, live);
+  }
+
+  /// Returns whether it went into `live`.
+  bool place(Item& next, const Item& earlier, Batch* live) {
+    const bool can_share = live != nullptr && next.server != 0 && next.server == earlier.server &&
+                           !agenda_.ceiling_over(next);
+    if (can_share) {
+      live->push_back(&next);
+    } else {
+      agenda_.put_back({&next});
+    }
+    return can_share;
   }
 
   void note_failure(const Item& item, const runners::Failure& failure) {
@@ -220,6 +239,7 @@ class Scheduler {
   }
 
   const Workplace& workplace_;
+  Search* search_;
   std::atomic<bool> is_stopping_ = false;
   std::mutex mutex_;
   std::condition_variable canary_news_;
@@ -231,8 +251,8 @@ class Scheduler {
 
 }  // namespace
 
-Tally run_items(const Remainder& remainder, const Workplace& workplace) {
-  return Scheduler(remainder, workplace).run();
+Tally run_items(const Remainder& remainder, const Workplace& workplace, Search* search) {
+  return Scheduler(remainder, workplace, search).run();
 }
 
 }  // namespace infersweep::sweep

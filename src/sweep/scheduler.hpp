@@ -3,7 +3,7 @@
 #include <string>
 
 #include "sweep/launch.hpp"
-#include "sweep/resume.hpp"
+#include "sweep/search.hpp"
 
 namespace infersweep::sweep {
 
@@ -14,7 +14,7 @@ struct Tally {
 };
 
 /// Launches the items, in as many lanes as the fleet has, and commits each attempt as it ends.
-/// Returns once all machines are given back.
-Tally run_items(const Remainder& remainder, const Workplace& workplace);
+/// Returns once all machines are given back. `search` is null unless the sweep has an SLO.
+Tally run_items(const Remainder& remainder, const Workplace& workplace, Search* search);
 
 }  // namespace infersweep::sweep

@@ -21,7 +21,8 @@ std::string template_of(const plan::Text& text) {
   for (const plan::Text::Part& part : text.parts) {
     if (part.kind != Kind::literal) {
       pattern += fmt::format("${{{}}}", part.gap_name());
-    } else if (is_among(part.variable, {"bin", "model-path", "interface", "rdma-devices"})) {
+    } else if (is_among(part.variable,
+                        {"bin", "model-path", "interface", "rdma-devices", "script"})) {
       pattern += fmt::format("${{{}}}", part.variable);
     } else if (pattern.ends_with('$') && part.value.starts_with('{')) {
       pattern.append("$").append(replace_all(part.value, "${", "$${"));
@@ -40,18 +41,42 @@ Json templates_of(const std::map<std::string, plan::Text>& texts) {
   return templates;
 }
 
+Json templates_of(const std::vector<plan::Text>& words) {
+  Json templates = Json::array();
+  for (const plan::Text& word : words) {
+    templates.push_back(template_of(word));
+  }
+  return templates;
+}
+
+Json service_record(const recipes::Service& service) {
+  return {{"process", service.process},
+          {"health_path", service.health_path},
+          {"describe_path", service.describe_path},
+          {"version_key", service.version_key},
+          {"metrics_path", service.metrics_path},
+          {"series", service.series},
+          {"workers", service.workers},
+          {"result_stem", template_of(plan::Text::of(service.result_stem))},
+          {"needs_model_config", service.needs_model_config}};
+}
+
 Json recipe_record(const matrix::Job& job, const Outcome& outcome) {
   Json processes = Json::array();
   for (const plan::PlannedProcess& process : outcome.plan.processes) {
-    Json command = Json::array();
-    for (const plan::Text& word : process.argv) {
-      command.push_back(template_of(word));
-    }
     Json& record = processes.emplace_back(Json{{"name", process.name},
-                                               {"command", command},
+                                               {"command", templates_of(process.argv)},
                                                {"environment", templates_of(process.environment)}});
     if (!process.files.empty()) {
       record["files"] = templates_of(process.files);
+    }
+    for (const std::vector<plan::Text>& command : process.setup) {
+      record["setup"].push_back(templates_of(command));
+    }
+    if (!process.ports.empty() || !process.health_path.empty() || process.starts_last) {
+      record.update({{"ports", process.ports},
+                     {"health_path", process.health_path},
+                     {"starts_last", process.starts_last}});
     }
     if (process.node != 0) {
       record["node"] = process.node;
@@ -63,11 +88,7 @@ Json recipe_record(const matrix::Job& job, const Outcome& outcome) {
       record["image"] = process.image;
     }
   }
-  return {{"processes", processes},
-          {"service",
-           {{"process", outcome.service.process},
-            {"health_path", outcome.service.health_path},
-            {"describe_path", outcome.service.describe_path}}}};
+  return {{"processes", processes}, {"service", service_record(outcome.service)}};
 }
 
 Json eval_record(const eval::Gsm8kOptions& options, const eval::Gsm8kResult& result) {
@@ -96,47 +117,117 @@ std::vector<std::string> texts_of(const JsonField& field) {
   return texts;
 }
 
-void read_whereabouts(const JsonField& record, recipes::ProcessRecipe& process) {
+recipes::Template read_template(const JsonField& field) {
+  return {field.is_string() ? field.string() : field.text(), "the stored launch"};
+}
+
+recipes::CommandTemplate read_command(const JsonField& field) {
+  recipes::CommandTemplate command;
+  for (const JsonField& word : field.items()) {
+    command.push_back(read_template(word));
+  }
+  if (command.empty()) {
+    field.reject("is empty");
+  }
+  return command;
+}
+
+recipes::ProcessRecipe read_process(const JsonField& record, StoredJob& stored) {
+  recipes::ProcessRecipe process{.name = record["name"].string(),
+                                 .command = read_command(record["command"]),
+                                 .health_path = record["health_path"].string_or(""),
+                                 .starts_last = record["starts_last"].boolean_or(false),
+                                 .node = record["node"].int32_or(0, 0, recipes::max_nodes - 1)};
+  recipes::Layer& layer = process.layers.emplace_back();
+  for (const std::string& name : record["environment"].keys()) {
+    if (contains(record["environment"][name].string(), hidden_secret)) {
+      stored.secret_variables.push_back(name);
+    } else {
+      layer.environment[name] = read_template(record["environment"][name]);
+    }
+  }
+  layer.setup.emplace();
+  std::ranges::transform(record["setup"].items(), std::back_inserter(*layer.setup), read_command);
   for (const std::string& name : record["files"].keys()) {
     if (name != safe_file_name(name)) {
       record["files"].reject("has a name that is not plain");
     }
-    process.files[name] = record["files"][name].string();
+    process.files[name] = read_template(record["files"][name]);
   }
-  process.node = record["node"].int32_or(0, 0, recipes::max_nodes - 1);
-  process.gpus = record["gpus"].present() ? record["gpus"].text() : "";
+  for (const char* key : {"command", "files", "setup"}) {
+    stored.has_secret_flag = stored.has_secret_flag || contains(record[key].text(), hidden_secret);
+  }
+  if (record["ports"].present()) {
+    process.ports = texts_of(record["ports"]);
+  }
+  if (record["gpus"].present()) {
+    process.gpus = read_template(record["gpus"]);
+  }
   if (record["image"].present()) {
     process.image = record["image"].string();
   }
+  return process;
 }
 
 void read_recipe(const JsonField& record, StoredJob& stored) {
   const JsonField service = record["service"];
-  recipes::Recipe recipe{.service = {service["process"].string(), service["health_path"].string(),
-                                     service["describe_path"].string()}};
-  for (const JsonField& process : record["processes"].items()) {
-    recipes::Layer layer;
-    for (const std::string& name : process["environment"].keys()) {
-      const std::string& value = process["environment"][name].string();
-      if (contains(value, hidden_secret)) {
-        stored.secret_variables.push_back(name);
-      } else {
-        layer.environment[name] = value;
-      }
-    }
-    const std::vector<std::string> command = texts_of(process["command"]);
-    if (command.empty()) {
-      process["command"].reject("is empty");
-    }
-    stored.has_secret_flag = stored.has_secret_flag ||
-                             contains(join(command, " ") + process["files"].text(), hidden_secret);
-    recipe.processes.push_back({process["name"].string(), command, {layer}});
-    read_whereabouts(process, recipe.processes.back());
+  recipes::Recipe recipe{
+      .fronts = {service["process"].string()},
+      .service = {.health_path = service["health_path"].string(),
+                  .describe_path = service["describe_path"].string(),
+                  .version_key = service["version_key"].string_or(""),
+                  .metrics_path = service["metrics_path"].string_or(""),
+                  .workers = texts_of(service["workers"].or_else(service["process"])),
+                  .needs_model_config = service["needs_model_config"].boolean_or(true)},
+      .is_finished = true};
+  for (const std::string& name : service["series"].keys()) {
+    recipe.service.series[name] = service["series"][name].string();
   }
-  if (std::ranges::count(recipe.process_names(), recipe.service.process) == 0) {
+  if (!service["result_stem"].string_or("").empty()) {
+    recipe.result_stem = read_template(service["result_stem"]);
+  }
+  for (const JsonField& process : record["processes"].items()) {
+    recipe.processes.push_back(read_process(process, stored));
+  }
+  if (recipe.engine() == nullptr) {
     service["process"].reject("names no process");
   }
   stored.recipe = std::move(recipe);
+}
+
+/// What only some jobs have.
+void add_particulars(Json& record, const matrix::Job& job) {
+  const matrix::Setup& setup = job.setup;
+  for (const auto& [key, text] :
+       {std::pair("kv_cache_dtype", setup.kv_cache_dtype),
+        std::pair("draft_model", setup.draft_model), std::pair("script", setup.script)}) {
+    if (!text.empty()) {
+      record[key] = text;
+    }
+  }
+  if (setup.draft_tokens) {
+    record["draft_tokens"] = *setup.draft_tokens;
+  }
+  if (!job.settings.empty()) {
+    record["settings"] = job.settings;
+  }
+  if (!setup.overrides.empty()) {
+    record["has_overrides"] = true;
+  }
+}
+
+void read_particulars(const JsonField& record, StoredJob& stored) {
+  matrix::Setup& setup = stored.job.setup;
+  setup.kv_cache_dtype = record["kv_cache_dtype"].string_or("");
+  setup.draft_model = record["draft_model"].string_or("");
+  setup.script = record["script"].string_or("");
+  if (record["draft_tokens"].present()) {
+    setup.draft_tokens = record["draft_tokens"].int32(1, INT_MAX);
+  }
+  for (const std::string& name : record["settings"].keys()) {
+    stored.job.settings[name] = record["settings"][name].string();
+  }
+  stored.has_overrides = record["has_overrides"].boolean_or(false);
 }
 
 /// Schema 1 has only the load's description, in which two options go by the counts that they gave.
@@ -165,6 +256,7 @@ void record_job(Json& provenance, const matrix::Job& job, const Outcome& outcome
                                       {"revision", job.setup.revision},
                                       {"allow_long_context", job.setup.allow_long_context},
                                       {"load", job.setup.load}};
+  add_particulars(record, job);
   if (outcome.accuracy) {
     record["eval"] = eval_record(outcome.eval_options, *outcome.accuracy);
   }
@@ -175,9 +267,6 @@ void record_job(Json& provenance, const matrix::Job& job, const Outcome& outcome
 
 StoredJob stored_job_of(const results::Sample& sample) {
   const results::Point point = results::read_point(sample.identity);
-  if (point.roles) {
-    fail("this version cannot run multi-node jobs");
-  }
   const JsonField row = JsonField::parse(sample.aggregate, "the stored row");
   const JsonField provenance = JsonField::parse(sample.provenance, "the stored provenance");
   const JsonField record = provenance["job"];
@@ -199,13 +288,23 @@ StoredJob stored_job_of(const results::Sample& sample) {
       .runner = point.hardware,
       .synthetic = point.weights == "synthetic",
       .allow_long_context = record["allow_long_context"].boolean_or(had_long_context),
-      .load = read_load(provenance)};
+      .load = read_load(provenance),
+      .url = provenance["url"].string_or(""),
+      .variant = point.variant,
+      .untuned = row["untuned"].boolean_or(false)};
+  if (point.roles && !record.present()) {
+    fail("an imported multi-node row does not say how its workers were launched");
+  }
+  read_particulars(record, stored);
+  job.roles = point.roles;
+  job.disaggregated = point.disaggregated;
+  job.kv_transfer = row["kv_p2p_transfer"].string_or("");
   if (point.range_ratio != results::usual_range_ratio) {
     job.setup.load.try_emplace("random-range-ratio", 1, fmt::format("{}", point.range_ratio));
   }
   job.topology = point.topology;
-  if (job.topology.router) {
-    job.topology.router->version = row["router"]["version"].string_or("");
+  if (const JsonField router = row["router"]; router.is_object()) {
+    job.topology.router = {router["name"].string(), router["version"].string_or("")};
   }
   job.lengths = point.lengths;
   job.concurrency = point.concurrency;

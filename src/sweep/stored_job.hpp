@@ -24,6 +24,7 @@ struct StoredJob {
   /// Variables that held secrets. The recipe leaves them to be inherited.
   std::vector<std::string> secret_variables;
   bool has_secret_flag = false;
+  bool has_overrides = false;  ///< In its config, which is not stored.
 };
 
 /// Throws for a point that this version cannot run.

@@ -4,8 +4,8 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/strings.hpp"
-#include "results/aggregate.hpp"
 #include "results/run_file.hpp"
+#include "sweep/run_claim.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -26,7 +26,7 @@ std::vector<results::PlannedPoint> plan_of(const std::vector<Item>& items) {
   std::vector<results::PlannedPoint> plan;
   for (const Item& item : items) {
     if (item.task.repetition == 1) {
-      plan.push_back({results::identity_of(*item.task.job), item.task.job->setup.config_key});
+      plan.push_back(planned_point_of(*item.task.job));
     }
   }
   return plan;
@@ -100,26 +100,41 @@ Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store) {
   if (sweep.folder.empty()) {
     sweep.folder = fs::path("sweeps") / safe_file_name(name);
   }
-  runners::Ledger ledger(sweep.folder,
-                         fs::weakly_canonical(store.database().name()).string() + " " + name);
+  const std::string whole_name =
+      fs::weakly_canonical(store.database().name()).string() + " " + name;
+  const RunClaim claim(whole_name);
+  runners::Ledger ledger(sweep.folder, whole_name);
   if (sweep.policy.resume) {
     release_leftovers(sweep.folder);
+    release_leftovers(claim.abandoned_folder());
   }
+  claim.note_folder(sweep.folder);
   if (fleet.uses_slurm()) {
     ledger.post_guard();
   }
 
   ModelCatalogue models;
-  const Remainder remainder = match_with_run(fleet.items(), store, store.run(name), models);
+  StoredRun stored(store, store.run(name), models, sweep.policy.slo);
+  Remainder remainder = stored.match_all(fleet.items());
+  std::optional<Search> search;
+  if (sweep.policy.slo) {
+    search.emplace(*sweep.policy.slo, fleet, stored);
+    for (const auto& [item, meets] : remainder.searches) {
+      remainder.to_run.push_back(search->after(*item, meets));
+    }
+    std::erase(remainder.to_run, nullptr);
+  }
   if (is_new) {
-    fmt::print(stderr, "Run {}: {}\n", name, count_of(remainder.to_run.size(), "job"));
+    fmt::print(stderr, "Run {}: {}{}\n", name, count_of(remainder.to_run.size(), "job"),
+               search ? ", and those that the search needs" : "");
   } else {
     store.reopen_run(sweep.run, plan_of(fleet.items()));
     fmt::print(stderr, "Run {}, resumed: {}\n", name, describe(remainder));
   }
   write_run_file(sweep, store);
   Tally tally =
-      run_items(remainder, {name, sweep.folder, sweep.policy, fleet, store, ledger, models});
+      run_items(remainder, {name, sweep.folder, sweep.policy, fleet, store, ledger, models},
+                search ? &*search : nullptr);
   const bool is_whole = !tally.was_interrupted && tally.why_stopped.empty();
   store.end_run(name, is_whole ? "finished" : "interrupted");
   write_run_file(sweep, store);

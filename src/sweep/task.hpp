@@ -6,6 +6,7 @@
 #include "eval/gsm8k.hpp"
 #include "matrix/job.hpp"
 #include "recipes/recipe_book.hpp"
+#include "sweep/bracket.hpp"
 
 namespace infersweep::sweep {
 
@@ -15,6 +16,7 @@ struct Task {
   int repetition = 1;
   const recipes::RecipeBook* recipes = nullptr;
   const eval::Gsm8kOptions* eval = nullptr;
+  Bracket bracket;
 };
 
 /// A task with what the sweep knows of it. It stays small, since there may be very many.

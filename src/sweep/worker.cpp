@@ -19,6 +19,7 @@
 #include "sweep/container_access.hpp"
 #include "sweep/diagnosis.hpp"
 #include "sweep/job_run.hpp"
+#include "sweep/launcher_results.hpp"
 #include "sweep/model_catalogue.hpp"
 
 namespace infersweep::sweep {
@@ -48,14 +49,12 @@ class Worker final : public Voice {
 
   void run() {
     const fs::path done = order_.launch.work_folder / done_file;
-    for (point_ = parse_integer(read_tail(done, 32)).value_or(0);
-         point_ < order_.points.size() && run_point(); ++point_) {
+    for (point_ = parse_integer(read_tail(done, 32)).value_or(0); has_point() && run_point();
+         ++point_) {
       write_file(done, std::to_string(point_ + 1));
       wait_for_commit();
     }
-    for (const std::string& name : deployment_ ? deployment_->end() : std::vector<std::string>()) {
-      print(fmt::format("warning: part of the {} process has outlived SIGKILL", name));
-    }
+    end_processes();
     post({.kind = Message::Kind::farewell});
   }
 
@@ -76,6 +75,24 @@ class Worker final : public Voice {
   }
 
  private:
+  bool has_point() {
+    while (point_ >= order_.points.size()) {
+      std::optional<OrderedPoint> added =
+          read_added_point(order_.launch.work_folder, order_.points.size());
+      if (!added) {
+        return false;
+      }
+      order_.points.push_back(std::move(*added));
+    }
+    return true;
+  }
+
+  void end_processes() {
+    for (const std::string& name : deployment_ ? deployment_->end() : std::vector<std::string>()) {
+      print(fmt::format("warning: part of the {} process has outlived SIGKILL", name));
+    }
+  }
+
   void post(Message message) {
     message.point = point_;
     message.phase = outcome_.phase;
@@ -91,7 +108,8 @@ class Worker final : public Voice {
     }
   }
 
-  /// Returns whether it is ok. Every failure becomes a report; only an interrupt is thrown.
+  /// Returns whether the launch goes on. Every failure becomes a report; only an interrupt is
+  /// thrown.
   bool run_point() {
     const OrderedPoint& point = order_.points[point_];
     const double start = monotonic_seconds();
@@ -99,19 +117,19 @@ class Worker final : public Voice {
     try {
       load::streams_for(matrix::load_options_of(point.job));
       make_folder_for(point);
-      if (!server_) {
-        launch(point.job);
+      if (order_.service.result_stem.empty()) {
+        measure(point);
+      } else {
+        take_from_launcher(point);
       }
-      describe_launch();
-      measure_job(point,
-                  {*deployment_, *server_, *meter_, settings_.exclusive, model_, prompts_, *this},
-                  outcome_);
     } catch (const Interrupted&) {
       throw;
     } catch (const std::exception& error) {
       throw_if_interrupted();  // Whoever signalled us may have signalled the engine too.
       outcome_.fail(runners::failure_of(error, usual_class_of(outcome_.phase)));
     }
+    // A launcher that has ended has nothing more to go wrong, and its other results are paid for.
+    const bool ends_launch = outcome_.failure && !launcher_has_ended_;
     if (outcome_.failure && deployment_) {
       investigate();
     }
@@ -122,8 +140,65 @@ class Worker final : public Voice {
       print(fmt::format("warning: {}", error.what()));
     }
     post({.kind = Message::Kind::report,
-          .report = {sample_of(point.job, outcome_), request_rows(outcome_), outcome_.failure}});
-    return !outcome_.failure;
+          .report = {sample_of(point.job, outcome_), request_rows(outcome_), outcome_.failure,
+                     ends_launch}});
+    return !ends_launch;
+  }
+
+  void measure(const OrderedPoint& point) {
+    if (!server_) {
+      launch(point.job);
+      note_log_sizes();  // What it logged while it started well explains no later failure.
+    }
+    describe_launch();
+    measure_job(point,
+                {*deployment_, *server_, *meter_, settings_.exclusive, model_, prompts_, *this},
+                outcome_);
+  }
+
+  void take_from_launcher(const OrderedPoint& point) {
+    if (!launcher_) {
+      launcher_.emplace(fs::current_path(), order_.service.result_stem);
+      deploy();
+      describe_launch();
+      enter("load");
+      await_launcher();
+    }
+    outcome_.phase = "load";
+    describe_launch();
+    const std::string ending = launcher_ending_.empty() ? "" : "the launcher " + launcher_ending_;
+    try {
+      launcher_->take(point, outcome_);
+    } catch (const Error& error) {
+      fail("{}{}{}", ending, ending.empty() ? "" : "; ", error.what());
+    }
+    outcome_.reason = outcome_.reason.empty() ? ending : outcome_.reason;
+  }
+
+  void await_launcher() {
+    constexpr double file_wait_seconds = 10;  // A cluster's file system may lag.
+    const fs::path log = order_.launch.log_of(order_.service.process);
+    const double deadline = monotonic_seconds() + order_.launcher_seconds;
+    std::optional<runners::EndedProcess> ended;
+    while (!ended) {
+      throw_if_interrupted();
+      if (monotonic_seconds() > deadline) {
+        fail("the launcher did not end within {}", format_duration(order_.launcher_seconds));
+      }
+      show(printable(last_line(read_tail(log, kibibyte)), 60), 0);
+      ended = deployment_->find_ended(0.2);
+    }
+    launcher_has_ended_ = true;
+    if (!ended->status.succeeded()) {
+      launcher_ending_ =
+          fmt::format("{}: {}", ended->status.describe(), last_words_of(read_tail(log, kibibyte)));
+      return;
+    }
+    for (const double end = monotonic_seconds() + file_wait_seconds;
+         !launcher_->has_any() && monotonic_seconds() < end;) {
+      throw_if_interrupted();
+      sleep_seconds(0.2);
+    }
   }
 
   void begin_outcome(const OrderedPoint& point) {
@@ -134,7 +209,12 @@ class Worker final : public Voice {
                 .plan = order_.launch.plan,
                 .service = order_.service};
     memory_kills_ = memory_kills();
-    log_sizes_.clear();
+    if (!launcher_) {
+      note_log_sizes();
+    }
+  }
+
+  void note_log_sizes() {
     for (const fs::path& log : logs()) {
       log_sizes_[log] = is_file(log) ? fs::file_size(log) : 0;
     }
@@ -142,6 +222,7 @@ class Worker final : public Voice {
 
   [[nodiscard]] std::vector<fs::path> logs() const {
     std::vector<fs::path> files;
+    files.reserve(order_.launch.plan.processes.size());
     for (const plan::PlannedProcess& process : order_.launch.plan.processes) {
       files.push_back(order_.launch.log_of(process.name));
     }
@@ -161,22 +242,33 @@ class Worker final : public Voice {
     }
   }
 
-  void launch(const matrix::Job& job) {
+  void deploy() {
     enter("set-up");
     runners::Launch launch = order_.launch;
     grant_container_access(launch);
     deployment_.emplace(launch, [&](const std::string& step) { post({.text = step}); });
     deployment_->start();
+  }
+
+  void launch(const matrix::Job& job) {
+    deploy();
     LiveServer& server = server_.emplace(*deployment_, order_.service, job.setup.model);
     describe_launch();
 
     enter("model");  // While the engine loads.
-    model_ = read_model(job, [&](std::string_view activity) { show(activity, 0); }).text;
+    const auto on_progress = [&](std::string_view activity) { show(activity, 0); };
+    model_ = order_.service.needs_model_config ? read_model(job, on_progress).text
+                                               : text_if_known(job, on_progress);
 
     enter("start-up");
-    server.wait_until_ready(order_.start_up_seconds, [&](std::string_view log_line) {
+    constexpr double running_servers_seconds = 10;
+    const double seconds = order_.service.url.empty()
+                               ? order_.start_up_seconds
+                               : std::min(order_.start_up_seconds, running_servers_seconds);
+    server.wait_until_ready(seconds, [&](std::string_view log_line) {
       show(log_line.empty() ? "starting" : printable(log_line, 60), 0);
     });
+    deployment_->read_setups();
     outcome_.engine = engine_ = server.describe();
     heed_description(JsonField::parse(engine_, "the engine's description"));
   }
@@ -199,7 +291,7 @@ class Worker final : public Voice {
   }
 
   void describe_launch() {
-    outcome_.server_url = server_->url();
+    outcome_.server_url = server_ ? server_->url() : "";
     outcome_.engine = engine_;
     outcome_.processes = deployment_->processes();
     outcome_.placement = {.launch = order_.launch.work_folder.filename(),
@@ -219,6 +311,10 @@ class Worker final : public Voice {
   /// Finds the cause behind what went wrong: a lost node, or what the engine logged.
   void investigate() {
     constexpr std::uint64_t examined_bytes = 256 * kibibyte;
+    if (!deployment_->read_setups() && outcome_.failure->kind == Class::start_up) {
+      outcome_.phase = "set-up";
+      outcome_.failure->kind = Class::set_up;
+    }
     try {
       deployment_->check_nodes();
     } catch (const runners::ClassedError& loss) {
@@ -234,10 +330,28 @@ class Worker final : public Voice {
       text += "(nothing, but the kernel has run out of memory and killed a process)";
     }
     outcome_.failure = diagnose(*outcome_.failure, text);
+    constexpr std::size_t log_tail_bytes = 4096;
+    outcome_.log_tail = repair_utf8(read_tail(
+        ended ? ended->log : order_.launch.log_of(order_.service.process), log_tail_bytes));
     if (outcome_.failure->kind == Class::out_of_memory) {
       outcome_.reason = outcome_.failure->reason;
+      blame_any_stranger();
     }
-    outcome_.log_tail = server_ ? server_->log_tail() : "";
+  }
+
+  /// The memory may have gone to somebody else, and then the config is not at fault.
+  void blame_any_stranger() {
+    if (!settings_.uses_gpus()) {
+      return;
+    }
+    end_processes();
+    try {
+      if (const std::string stranger = deployment_->user_of_gpus(); !stranger.empty()) {
+        outcome_.fail({Class::allocation, fmt::format("{}; {}", outcome_.reason, stranger), true});
+      }
+    } catch (const runners::ClassedError& loss) {
+      outcome_.fail(loss.failure());
+    }
   }
 
   Order order_;
@@ -252,6 +366,9 @@ class Worker final : public Voice {
   std::string engine_ = "{}";
   load::ModelText model_;
   load::PromptLedger prompts_;
+  std::optional<LauncherResults> launcher_;
+  bool launcher_has_ended_ = false;
+  std::string launcher_ending_;  ///< Unless it succeeded.
 
   // Of the point.
   std::size_t point_ = 0;
@@ -264,6 +381,7 @@ class Worker final : public Voice {
 
 int work(const fs::path& work_folder) {
   name_this_process(runners::worker_name);
+  keep_descriptors_from_children();
   catch_interrupts();
   Order order = read_order(work_folder);
   if (const auto& slurm = order.launch.settings.slurm) {

@@ -79,8 +79,8 @@ TEST_CASE("a sensor that is missing or fails gives no figure and leaves the poin
 TEST_CASE("amd-smi is asked for the named GPUs") {
   const TempFolder folder;
   const fs::path program = folder.write("amd-smi", R"(#!/bin/sh
-[ "$1 $2 $3 $4" = "metric --power --csv --gpu" ] || exit 1
-shift 4
+[ "$1 $2 $3 $4 $5" = "metric --power --clock --csv --gpu" ] || exit 1
+shift 5
 printf 'WARNING: advice\ngpu,socket_power,gfx_voltage\r\n'
 for gpu in "$@"; do printf '%s,%s00,N/A\r\n' "$gpu" "$gpu"; done
 )");

@@ -91,6 +91,16 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, void** handle) {
   return find(&Gpu::uuid, uuid, reinterpret_cast<Gpu**>(handle));
 }
 
+int nvmlDeviceGetClockInfo(void* handle, int kind, unsigned* megahertz) {
+  *megahertz = handle == &gpus[1] ? 1200 : 1980;
+  return kind == 1 ? 0 : invalid_argument;
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(void* handle, unsigned long long* reasons) {
+  *reasons = handle == &gpus[1] ? 0x20 : 0x01;  // Hot, or else merely idle.
+  return 0;
+}
+
 int nvmlDeviceGetPowerUsage(void* handle, unsigned* milliwatts) {
   Gpu& gpu = *static_cast<Gpu*>(handle);
   *milliwatts = gpu.milliwatts;

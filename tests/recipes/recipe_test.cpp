@@ -1,12 +1,7 @@
-#include "recipes/planner.hpp"
-#include "recipes/recipe_book.hpp"
-#include "support/catch.hpp"
-#include "support/fixtures.hpp"
+#include "planning.hpp"
 
 namespace infersweep::testing {
 namespace {
-
-using Words = std::vector<std::string>;
 
 const std::string recipe_text = R"(supports: {precision: [bf16], dp-attn: [no]}
 processes:
@@ -21,24 +16,6 @@ processes:
     command: [proxy]
 service: {process: front, health-path: /health}
 )";
-
-matrix::Job job_at(int concurrency) {
-  return {.setup = {.model = "a b $(id) ${front.port}", .precision = "bf16", .framework = "x"},
-          .concurrency = concurrency};
-}
-
-plan::LaunchPlan plan_with(const std::string& text, const matrix::Job& job) {
-  const TempFolder folder;
-  return recipes::plan_launch(job, recipes::load_recipe(folder.write("x.yaml", text)), {"/bin"});
-}
-
-Words argv_of(const plan::LaunchPlan& plan) {
-  Words words;
-  for (const plan::Text& argument : plan.processes.at(0).argv) {
-    words.push_back(argument.resolve({{"server", {"h", 1}}}));
-  }
-  return words;
-}
 
 TEST_CASE("a recipe plans its processes and keeps config values as text") {
   const plan::LaunchPlan plan = plan_with(recipe_text, job_at(1));
@@ -69,6 +46,58 @@ TEST_CASE("a mistake in a recipe is reported with its line") {
   check_contains(error_with("[bf16]", "[fp8]"), "cannot run 'precision: bf16'; it supports fp8");
 }
 
+TEST_CASE("flags take lists, repeat, and join their values") {
+  const Words argv = argv_of(plan_with(server_with(R"y(flags:
+      --sizes: ${range(1, conc, 2)}
+      --peer: {each: ["${['a', 'b']}", "${[1, 2]}"]}
+      --joined=: ${conc}
+      --switch: ${conc > 4}
+      --no-switch: ${conc > 5}
+      --value: ${dp-attn})y"),
+                                       job_at(5)));
+  CHECK(join(argv, " ") ==
+        "run --sizes 1 3 5 --peer a 1 --peer b 2 --joined=5 --switch --value false");
+}
+
+TEST_CASE("generated YAML is merged deeply and keeps a config's text as text") {
+  matrix::Job job = job_at(8);
+  job.setup.model = "x: \"y\"\n- $(id) # \\";
+  const plan::LaunchPlan plan = plan_with(server_with(R"y(yaml:
+      o.yaml: {cache: {share: 0.8, reuse: false, old: 1}, sizes: [9], name: "${model}"}
+    overrides:
+    - when: conc >= 8
+      yaml: {o.yaml: {cache: {share: 0.5, old: null, word: "no"}, sizes: "${doublings(2, conc)}"}})y"),
+                                          job);
+  const matrix::YamlPointer written =
+      parse_yaml(plan.processes.at(0).files.at("server.o.yaml").symbolic());
+  CHECK(canonical((*written)["cache"]) == "{reuse: false, share: 0.5, word: no}");
+  CHECK((*written)["cache"]["word"].quoted);
+  CHECK(canonical((*written)["sizes"]) == "[2, 4, 8]");
+  CHECK((*written)["name"].text == job.setup.model);
+}
+
+TEST_CASE("tunings apply by hardware, then model, then key, and the entry goes last") {
+  const Planning planning;
+  const auto tune = [&](const char* name, const char* target, const char* flags) {
+    planning.folder.write(fmt::format("recipes/tuned/{}.yaml", name),
+                          fmt::format("framework: own\nfor: {}\nflags: {}\n", target, flags));
+  };
+  planning.folder.write("recipes/own.yaml", server_with("flags: {--a: generic, --gone: 1}"));
+  tune("1-key", "{config-key: tuned}", "{--c: key, --d: key}");
+  tune("2-model", "{model: 'org/*'}", "{--b: model, --c: model, --gone: false}");
+  tune("3-hardware", "{hardware: [h100, h200]}", "{--a: hardware, --b: hardware}");
+  const std::vector<sweep::JobPlan> plans = planning.of(R"(
+defaults: {framework: own, image: i, precision: fp8, model-prefix: m,
+           seq-len-configs: [{isl: 8, osl: 8, search-space: [{tp: 1, conc-list: [1]}]}]}
+tuned: {model: org/m, runner: "cluster:h200-east", overrides: {flags: {--d: entry}}}
+plain: {model: other/m, runner: b200}
+)");
+  CHECK(join(argv_of(plans.at(0).launch), " ") == "run --a hardware --b model --c key --d entry");
+  CHECK_FALSE(plans.at(0).job.setup.untuned);
+  CHECK(join(argv_of(plans.at(1).launch), " ") == "run --a generic --gone 1");
+  CHECK(plans.at(1).job.setup.untuned);
+}
+
 TEST_CASE("the built-in recipe passes every setting of a job on") {
   const matrix::Job job{.setup = {.model = "own/tiny",
                                   .model_path = "/models/tiny",
@@ -79,9 +108,10 @@ TEST_CASE("the built-in recipe passes every setting of a job on") {
                         .lengths = {8192, 1024},
                         .concurrency = 16};
   const recipes::RecipeBook book({});
-  CHECK(join(argv_of(recipes::plan_launch(job, book.at("builtin"), {"/bin"})), " ") ==
+  CHECK(join(argv_of(recipes::plan_launch(job, book.at("builtin"), {"/bin"}).launch), " ") ==
         "/bin/infersweep-engine serve --model /models/tiny --revision v1 --served-model-name "
-        "own/tiny --host h --port 1 --device cpu --precision int8 --max-model-len 9216 "
+        "own/tiny --host <server.host> --port <server.port> --device cpu --precision int8 "
+        "--max-model-len 9216 "
         "--max-num-seqs 64 --load-format dummy --allow-long-context");
 }
 

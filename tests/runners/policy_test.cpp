@@ -77,6 +77,40 @@ TEST_CASE("after a kill in point 4 of 6 only 4 to 6 run, and after a new image a
   CHECK(rig.column("attempt") == "2 2 2 2 2 2");
 }
 
+TEST_CASE("a live run cannot be joined through another folder") {
+  const Rig rig;
+  rig.script_engine("sleep 600");
+  const auto sweep = rig.start({scripted()}, {"--name", "night", "--out", "first"});
+  rig.wait_for_launch(1);
+  check_contains(
+      rig.sweep_to(1, {scripted()}, {"--name", "night", "--out", "second", "--resume"}).errors,
+      "still at work on this run");
+  CHECK(rig.launches().size() == 1);
+}
+
+TEST_CASE("other weights of the same size are a change to a resumed job") {
+  const Rig rig;
+  Entry entry = scripted();
+  entry.model = rig.folder.copy_fixture("tiny-qwen3");
+  rig.sweep_to(0, {entry}, {"--resume"});
+  std::string weights = read_text(rig.folder / "tiny-qwen3/model.safetensors");
+  weights.at(weights.size() - 2) ^= 1;
+  rig.folder.write("tiny-qwen3/model.safetensors", weights);
+  check_contains(rig.sweep_to(0, {entry}, {"--resume"}).errors, "1 changed");
+}
+
+TEST_CASE("memory that ran out harmlessly during the start explains no later failure") {
+  const Rig rig;
+  rig.script_engine("echo 'autotuner: CUDA out of memory, so a smaller tile is used'");
+  const auto sweep = rig.start(
+      {scripted("1, 2")}, {"--num-prompts", "100", "--request-rate", "50", "--num-warmups", "0"});
+  const Rig::Launch first = rig.wait_for_launch(1);
+  wait_for_load_on(first.port);
+  kill(first.process, SIGKILL);
+  Rig::finish(*sweep, 1);
+  CHECK(rig.column("failure_class") == "load null");
+}
+
 TEST_CASE("a changed job's failure replaces its old success, also when imported") {
   const Rig rig;
   const Arguments flags = {"--name", "night", "--resume"};

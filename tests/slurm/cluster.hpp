@@ -65,7 +65,7 @@ class Cluster {
   }
 
   /// Puts a shell script in the place of one of Slurm's commands, which it can call as $REAL.
-  void wrap(const std::string& command, const std::string& body) {
+  void wrap(const std::string& command, const std::string& body) const {
     rig.write_program(command, fmt::format("REAL=/usr/bin/{}\n{}", command, body));
   }
 

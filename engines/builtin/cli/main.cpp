@@ -118,6 +118,8 @@ int run(int argc, char** argv) {
       "Example:\n  infersweep-engine serve --model HuggingFaceTB/SmolLM2-135M-Instruct");
   add_model_flags(serve_command, model_flags);
   add_serve_flags(serve_command, model_flags.options, serve_flags);
+  serve_command.add_option("--profile-dir", model_flags.profile_folder,
+                           "Where POST /start_profile and /stop_profile leave a trace");
 
   bench::Workload workload;
   std::string format = "table";

@@ -6,6 +6,7 @@
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/version.hpp"
+#include "kernels/tracing_device.hpp"
 #include "server/text_interface.hpp"
 
 namespace infersweep::engine_cli {
@@ -35,6 +36,14 @@ model::Options for_device(model::Options options, const kernels::Device& device)
   return options;
 }
 
+std::unique_ptr<kernels::Device> device_for(const ModelFlags& flags) {
+  std::unique_ptr<kernels::Device> device = open_device(flags.device);
+  if (flags.profile_folder.empty()) {
+    return device;
+  }
+  return std::make_unique<kernels::TracingDevice>(std::move(device));
+}
+
 text::ModelSource open_source(const ModelFlags& flags, StatusLine& status) {
   return {flags.model, flags.revision, text::HubSettings::from_environment(),
           [&status](std::string_view progress) { status.show(progress); }};
@@ -49,7 +58,7 @@ model::Config config_of(text::ModelSource& source) {
 ModelSetup::ModelSetup(ModelFlags flags, const Adjustment& adjust)
     : flags_(checked(std::move(flags))),
       status_(progress_log_seconds),
-      device_(open_device(flags_.device)),
+      device_(device_for(flags_)),
       source_(open_source(flags_, status_)),
       config_(config_of(source_)),
       options_(adjust(for_device(flags_.options, *device_))),

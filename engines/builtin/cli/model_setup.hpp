@@ -21,6 +21,7 @@ struct ModelFlags {
   std::string precision = "bf16";
   std::string kv_cache_dtype = "auto";
   int tensor_parallel_size = 1;
+  std::string profile_folder;  ///< If there is one, the device is a TracingDevice.
   model::Options options{.max_step_tokens = 0};  ///< 0 leaves that limit to the device.
 
   [[nodiscard]] bool synthetic() const { return load_format == "dummy"; }

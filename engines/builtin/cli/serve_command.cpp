@@ -1,7 +1,10 @@
 #include <nlohmann/json.hpp>
 
+#include "base/clock.hpp"
+#include "base/files.hpp"
 #include "base/machine.hpp"
 #include "engine_cli/commands.hpp"
+#include "kernels/tracing_device.hpp"
 #include "server/api.hpp"
 #include "server/http_server.hpp"
 
@@ -22,9 +25,17 @@ int serve(const ModelFlags& model_flags, const ServeFlags& flags) {
 
   const std::string& name =
       flags.served_model_name.empty() ? model_flags.model : flags.served_model_name;
-  server::Api api(
-      {.model_name = name, .api_key = flags.api_key, .description = to_text(setup.describe())},
-      std::move(text), model);
+  server::ApiSettings settings{
+      .model_name = name, .api_key = flags.api_key, .description = to_text(setup.describe())};
+  if (auto* tracer = dynamic_cast<kernels::TracingDevice*>(&setup.device())) {
+    const fs::path folder = model_flags.profile_folder;
+    make_folder(folder);
+    settings.start_profile = [tracer] { tracer->start(); };
+    settings.stop_profile = [tracer, folder] {
+      write_file(folder / fmt::format("trace-{:.3f}.json", unix_seconds()), tracer->stop());
+    };
+  }
+  server::Api api(std::move(settings), std::move(text), model);
   http.run(api, [&] { setup.log(fmt::format("serving {} at {}", name, http.url())); });
   return 0;
 }

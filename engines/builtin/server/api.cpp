@@ -93,6 +93,12 @@ void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exc
     post_reply(exchange, 200, json_type, detokenize(request));
   } else if (matches("GET", "/version")) {
     post_reply(exchange, 200, json_type, settings_.description);
+  } else if (matches("POST", "/start_profile") || matches("POST", "/stop_profile")) {
+    if (!settings_.start_profile) {
+      throw HttpError(404, "this server was started without --profile-dir");
+    }
+    (request.path == "/start_profile" ? settings_.start_profile : settings_.stop_profile)();
+    post_reply(exchange, 200, json_type, "{}");
   } else {
     throw HttpError(404, fmt::format("there is no route {}", printable(request.path)));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "scheduler/engine_thread.hpp"
@@ -12,6 +13,10 @@ struct ApiSettings {
   std::string model_name;
   std::string api_key;      ///< Empty for none. /health and /metrics never need it.
   std::string description;  ///< The JSON that /version sends.
+
+  // The two routes are there only with these.
+  std::function<void()> start_profile;
+  std::function<void()> stop_profile;
 };
 
 /// The routes of the server, and the engine behind them.

@@ -1,0 +1,87 @@
+checked-against: ATOM at commit ffdf3bb5d
+other-names: [atom-disagg]
+
+supports:
+  spec-decoding: [none, mtp]
+  router: [none, atomesh]
+  kv-p2p-transfer: ["", mooncake]
+
+settings:
+  PREFILL_NODES: 0
+  DECODE_NODES: 0
+
+processes:
+  server:
+    worker: true
+    role-nodes: ${if(role == 'decode', DECODE_NODES, PREFILL_NODES)}
+    command: [python3, -m, atom.entrypoints.openai_server]
+    ports: [ranks, transfer]
+    health-path: /health
+    flags:
+      --model: ${model-path}
+      --served-model-name: ${if(model-path == model, '', model)}
+      --host: ${server.host}
+      --server-port: ${server.port}
+      # Not HTTP: its ranks meet there, and two servers on a node must not share it.
+      --port: ${server.ranks-port}
+      -tp: ${tp}
+      --enable-expert-parallel: ${ep > 1}
+      --enable-dp-attention: ${dp-attn == true}
+      --max-model-len: ${total-length}
+      --max-num-seqs: ${conc-ceiling}
+      --no-enable_prefix_caching: true
+    overrides:
+      - when: ep > 1 and ep != tp
+        refuse: ATOM spreads experts over all of a worker's ${tp} ranks, so 'ep' cannot be ${ep}
+      - when: revision != ''
+        cannot-run: ATOM takes no 'revision'; download it, and name its folder as the model
+      - when: pp > 1
+        flags: {-pp: "${pp}"}
+      - when: dcp-size > 1
+        flags: {-dcp: "${dcp-size}"}
+      - when: pcp-size > 1
+        flags: {-pcp: "${pcp-size}"}
+      - when: {kv-cache-dtype: [bf16, fp8]}
+        flags: {--kv_cache_dtype: "${kv-cache-dtype}"}
+      - when: {spec-decoding: mtp}
+        flags: {--method: mtp, --num-speculative-tokens: "${draft-tokens}"}
+      - when: {weights: synthetic}
+        flags: {--load_dummy: true}
+      - when: profile
+        flags: {--torch-profiler-dir: "${folder}/trace"}
+
+      - when: nodes > 1
+        refuse: an ATOM worker cannot span ${nodes} nodes
+      - when: disagg
+        flags:
+          --kv-transfer-config: >-
+            {"kv_connector": "mooncake",
+            "kv_role": "${if(role == 'prefill', 'kv_producer', 'kv_consumer')}",
+            "proxy_ip": ${json(server.host)}, "handshake_port": ${server.transfer-port}}
+
+  router:
+    when: disagg
+    command: [atomesh, launch]
+    gpus: 0
+    starts-last: true
+    ports: [metrics]
+    health-path: /v1/models
+    flags:
+      --host: ${router.host}
+      --port: ${router.port}
+      --prometheus-port: ${router.metrics-port}
+      --pd-disaggregation: true
+      --backend: atom
+      --prefill: {each: "${prefill.url}"}
+      --decode: {each: "${decode.url}"}
+
+service:
+  process: [router, server]
+  health-path: /health
+  metrics:
+    path: /metrics
+    kv-use: atom:kv_cache_usage_ratio
+    running: atom:requests_running
+    waiting: atom:requests_waiting
+    preemptions: atom:preemptions_total
+    accepted-length: atom:mtp_average_tokens_per_forward

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "matrix/load_options.hpp"
+#include "matrix/problems.hpp"
+#include "recipes/document.hpp"
+
+namespace infersweep::recipes {
+
+using CommandTemplate = std::vector<Template>;
+
+struct Flag {
+  std::string name;  ///< Ends in '=' if its value is to be joined to it.
+  std::vector<Template> values;
+  bool is_list = false;  ///< Even one value is then a word, and no switch.
+  bool repeats = false;  ///< The values are lists, and the flag comes once for each of their rows.
+};
+
+/// Holds if all its parts do, and so if it has none.
+struct Condition {
+  struct Match {
+    std::string name;
+    Template variable;
+    std::vector<std::string> patterns;
+  };
+
+  std::vector<Match> matches;
+  Template expression;
+
+  [[nodiscard]] bool holds(Context& context) const;
+};
+
+/// Settings for the jobs that meet a condition. Later layers go over earlier ones.
+struct Layer {
+  std::string location;
+  Condition when;
+  std::string process;  ///< Empty means the engine's own.
+  std::map<std::string, Template> variables;
+  std::vector<Flag> flags;
+  std::map<std::string, Template> environment;
+  std::map<std::string, Document> documents;
+  std::optional<std::vector<CommandTemplate>> setup;  ///< Added. An empty list clears them.
+  matrix::LoadSettings load;
+  Template refusal;   ///< Why there is no plan.
+  Template obstacle;  ///< Why the plan cannot be run. Empty text lifts an earlier one.
+};
+
+/// Reads what has passed the schema. It adds a problem for each mistake, and goes on.
+class LayerReader {
+ public:
+  LayerReader(std::string file, matrix::Problems& problems);
+
+  [[nodiscard]] Template read_template(const matrix::YamlNode& node) const;
+  [[nodiscard]] CommandTemplate read_command(const matrix::YamlNode& node) const;
+  [[nodiscard]] Condition read_condition(const matrix::YamlNode& node) const;
+
+  /// A map is one layer, followed by those of its 'overrides'. A list is one for each item.
+  [[nodiscard]] std::vector<Layer> read_layers(const matrix::YamlNode& node) const;
+
+  void check_file_name(const matrix::YamlMember& file) const;
+
+ private:
+  [[nodiscard]] std::string location_of(int line) const;
+  [[nodiscard]] Flag read_flag(const matrix::YamlMember& member) const;
+  [[nodiscard]] Layer read_layer(const matrix::YamlNode& node) const;
+
+  std::string file_;
+  matrix::Problems& problems_;
+};
+
+}  // namespace infersweep::recipes

@@ -1,0 +1,99 @@
+# Runs a launcher that was written for InferenceX, with the variables that its workflows set.
+
+checked-against: InferenceX at commit 843c6254f
+passes-settings: true
+
+processes:
+  launcher:
+    command: [bash, "${script}"]
+    image: ""
+    gpus: 0
+    variables:
+      exp-name: ${model-prefix}_${lengths}
+      sizes: tp${tp}-pp${pp}-dcp${dcp-size}-pcp${pcp-size}-ep${ep}-dpa${dp-attn}
+      mode: disagg-${disagg}_spec-${spec-decoding}
+      concurrencies: ${conc}
+      fingerprint: ""
+      stem: ${exp-name}_${precision}_${framework}_${sizes}_${mode}_conc${concurrencies}_${runner-node}${fingerprint}
+    environment:
+      GITHUB_WORKSPACE: ${current-folder}
+      EXP_NAME: ${exp-name}
+      MODEL: ${model}
+      MODEL_PREFIX: ${model-prefix}
+      IMAGE: ${image}
+      FRAMEWORK: ${framework}
+      PRECISION: ${precision}
+      ISL: ${isl}
+      OSL: ${osl}
+      MAX_MODEL_LEN: ${isl + osl + 256}
+      SPEC_DECODING: ${spec-decoding}
+      DISAGG: ${disagg}
+      RUN_EVAL: ${eval and not multinode}
+      EVAL_ONLY: false
+      EVAL_LIMIT: ""
+      RESULT_FILENAME: ${stem}
+      RANDOM_RANGE_RATIO: ${range-ratio}
+      RUNNER_TYPE: ${runner}
+      RUNNER_NAME: ${runner-node}
+      RECIPE_FINGERPRINT: ${recipe-fingerprint}
+      ROUTER_METADATA: ""
+      KV_P2P_TRANSFER: ${kv-p2p-transfer}
+      SCENARIO_TYPE: fixed-seq-len
+      SCENARIO_SUBDIR: fixed_seq_len/
+      IS_AGENTIC: 0
+      REQUIRE_POWER: 0
+    overrides:
+      - when: script == ''
+        refuse: the entry or its runner must name a 'script'
+      - when: profile
+        refuse: a script measures by itself, and cannot be profiled
+      - when: recipe-fingerprint != ''
+        variables: {fingerprint: "_recipe-${left(recipe-fingerprint, 16)}"}
+      - when: router != 'none'
+        environment:
+          ROUTER_METADATA: '{"name": ${json(router)}, "version": ${json(router-version)}}'
+      - when: not multinode
+        environment:
+          TP: ${tp}
+          PP_SIZE: ${pp}
+          DCP_SIZE: ${dcp-size}
+          PCP_SIZE: ${pcp-size}
+          EP_SIZE: ${ep}
+          DP_ATTENTION: ${dp-attn}
+          CONC: ${conc}
+          GPU_COUNT: ${devices}
+          RESULT_DIR: /workspace/results
+      - when: multinode
+        variables:
+          prefill-ranks: tp${prefill-tp}-pp${prefill-pp}-dcp${prefill-dcp-size}-pcp${prefill-pcp-size}
+          decode-ranks: tp${decode-tp}-pp${decode-pp}-dcp${decode-dcp-size}-pcp${decode-pcp-size}
+          prefill-sizes: ${prefill-ranks}-ep${prefill-ep}-dp${prefill-dp-attn}-nw${prefill-workers}
+          decode-sizes: ${decode-ranks}-ep${decode-ep}-dp${decode-dp-attn}-nw${decode-workers}
+          sizes: prefill-${prefill-sizes}_decode-${decode-sizes}
+          concurrencies: ${join(conc-list, 'x')}
+        environment:
+          IS_MULTINODE: true
+          CONC_LIST: ${join(conc-list, ' ')}
+          EVAL_CONC: ""
+          POWER_PRODUCER_SHA: ""
+          PREFILL_NUM_WORKERS: ${prefill-workers}
+          PREFILL_TP: ${prefill-tp}
+          PREFILL_PP_SIZE: ${prefill-pp}
+          PREFILL_DCP_SIZE: ${prefill-dcp-size}
+          PREFILL_PCP_SIZE: ${prefill-pcp-size}
+          PREFILL_EP: ${prefill-ep}
+          PREFILL_DP_ATTN: ${prefill-dp-attn}
+          PREFILL_HARDWARE: ${prefill-hardware}
+          DECODE_NUM_WORKERS: ${decode-workers}
+          DECODE_TP: ${decode-tp}
+          DECODE_PP_SIZE: ${decode-pp}
+          DECODE_DCP_SIZE: ${decode-dcp-size}
+          DECODE_PCP_SIZE: ${decode-pcp-size}
+          DECODE_EP: ${decode-ep}
+          DECODE_DP_ATTN: ${decode-dp-attn}
+          DECODE_HARDWARE: ${decode-hardware}
+
+service:
+  process: launcher
+  results: ${stem}
+  needs-model-config: false

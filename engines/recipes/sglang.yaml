@@ -1,0 +1,112 @@
+checked-against: SGLang 0.5.16, sglang-router 0.3.2
+other-names: [sglang-disagg, mori-sglang]
+
+supports:
+  pcp-size: [1]
+  spec-decoding: [none, mtp, draft_model]
+  router: [none, sglang-router]
+  kv-p2p-transfer: ["", mooncake, nixl, mori]
+
+settings:
+  PREFILL_NODES: 0
+  DECODE_NODES: 0
+  # Tokens that the decode workers draft. Prefill workers draft none.
+  DECODE_MTP_SIZE: ${if(spec-decoding == 'mtp', draft-tokens, 0)}
+
+processes:
+  server:
+    worker: true
+    role-nodes: ${if(role == 'decode', DECODE_NODES, PREFILL_NODES)}
+    command: [python3, -m, sglang.launch_server]
+    ports: [ranks, bootstrap]
+    health-path: /health
+    variables:
+      usual-transfer: ${if(matches(hardware, 'mi[0-9]*'), 'mori', 'mooncake')}
+      drafts: ${if(disagg, if(role == 'decode', DECODE_MTP_SIZE, 0), if(spec-decoding == 'mtp', draft-tokens, 0))}
+    flags:
+      --model-path: ${model-path}
+      --revision: ${revision}
+      --served-model-name: ${if(model-path == model, '', model)}
+      --host: ${server.host}
+      --port: ${server.port}
+      # TP is the count of GPUs, also with DP attention.
+      --tensor-parallel-size: ${tp}
+      --data-parallel-size: ${if(dp-attn, tp, 1)}
+      --enable-dp-attention: ${dp-attn == true}
+      --ep-size: ${ep}
+      # It keeps a few places of the context, and those of the drafts, for itself.
+      --context-length: ${total-length + if(spec-decoding == 'none', 8, 256)}
+      # For the whole worker. It divides them among the DP ranks itself.
+      --max-running-requests: ${conc-ceiling * if(dp-attn, 2, 1)}
+      --disable-radix-cache: true
+      --enable-metrics: true
+    overrides:
+      - when: pp > 1
+        flags: {--pp-size: "${pp}"}
+      - when: dcp-size > 1
+        flags: {--dcp-size: "${dcp-size}"}
+      - when: {kv-cache-dtype: [bf16, fp8]}
+        flags: {--kv-cache-dtype: "${if(kv-cache-dtype == 'bf16', 'bf16', 'fp8_e4m3')}"}
+      - when: drafts > 0
+        flags:
+          --speculative-algorithm: NEXTN
+          --speculative-num-steps: ${drafts}
+          --speculative-num-draft-tokens: ${drafts + 1}
+          --speculative-eagle-topk: 1
+      - when: {spec-decoding: draft_model, role: [server, decode]}
+        flags:
+          --speculative-algorithm: STANDALONE
+          --speculative-draft-model-path: ${draft-model}
+          --speculative-num-steps: ${draft-tokens}
+          --speculative-num-draft-tokens: ${draft-tokens + 1}
+          --speculative-eagle-topk: 1
+      - when: {spec-decoding: draft_model, draft-model: ""}
+        refuse: "'spec-decoding: draft_model' needs a 'draft-model'"
+      - when: {weights: synthetic}
+        flags: {--load-format: dummy}
+      - when: allow-long-context
+        environment: {SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN: 1}
+      - when: profile
+        environment: {SGLANG_TORCH_PROFILER_DIR: "${folder}/trace"}
+
+      - when: nodes > 1
+        flags:
+          --nnodes: ${nodes}
+          --node-rank: ${node-rank}
+          --dist-init-addr: ${leader.host}:${leader.ranks-port}
+      - when: disagg
+        flags:
+          --disaggregation-mode: ${role}
+          --disaggregation-transfer-backend: ${if(kv-p2p-transfer == '', usual-transfer, kv-p2p-transfer)}
+          --disaggregation-ib-device: ${rdma-devices}
+      - when: {role: prefill}
+        flags: {--disaggregation-bootstrap-port: "${leader.bootstrap-port}"}
+
+  router:
+    when: disagg
+    command: [python3, -m, sglang_router.launch_router]
+    gpus: 0
+    starts-last: true
+    ports: [metrics]
+    health-path: /readiness
+    flags:
+      --host: ${router.host}
+      --port: ${router.port}
+      --prometheus-port: ${router.metrics-port}
+      --pd-disaggregation: true
+      --policy: round_robin
+      --prefill: {each: ["${prefill.url}", "${prefill.bootstrap-port}"]}
+      --decode: {each: "${decode.url}"}
+
+service:
+  process: [router, server]
+  health-path: /health
+  describe-path: /server_info
+  version-key: version
+  metrics:
+    path: /metrics
+    kv-use: sglang:token_usage
+    running: sglang:num_running_reqs
+    waiting: sglang:num_queue_reqs
+    preemptions: sglang:num_retracted_requests_total
+    accepted-length: sglang:spec_accept_length

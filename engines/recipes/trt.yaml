@@ -1,0 +1,110 @@
+checked-against: TensorRT-LLM at commits 4c05a74 and 000f4ba
+other-names: [trtllm]
+
+supports:
+  pcp-size: [1]
+  dcp-size: [1]
+  spec-decoding: [none, mtp, draft_model]
+  router: [none, trtllm-serve]
+  kv-p2p-transfer: ["", ucx, nixl]
+
+settings: {PREFILL_NODES: 0, DECODE_NODES: 0}
+
+processes:
+  server:
+    worker: true
+    role-nodes: ${if(role == 'decode', DECODE_NODES, PREFILL_NODES)}
+    # Under Slurm, it can start its other ranks only from an MPI job of its own.
+    command: [mpirun, -n, 1, --oversubscribe, --allow-run-as-root, trtllm-serve, "${model-path}"]
+    help: [trtllm-serve, serve, --help]
+    health-path: /health
+    variables:
+      # For each DP rank. Requests are not dealt out evenly, so each has room for twice its share.
+      batch: ${if(dp-attn, min(conc-ceiling, 2 * round-up(conc-ceiling, tp) / tp), conc-ceiling)}
+      drafts: ${if(spec-decoding == 'none', 0, draft-tokens)}
+      # A whole prompt must fit into one step, beside every sequence's token and its drafts.
+      step-tokens: ${round-up((drafts + 1) * batch + total-length - osl + 64, 64)}
+    flags:
+      --host=: ${server.host}
+      --port=: ${server.port}
+      --revision=: ${revision}
+      --served_model_name=: ${if(model-path == model, '', model)}
+      --backend=: pytorch
+      --tp_size=: ${tp}
+      --ep_size=: ${ep}
+      --max_seq_len=: ${total-length + 256}
+      --max_batch_size=: ${batch}
+      --max_num_tokens=: ${max(8192, step-tokens)}
+      --extra_llm_api_options=: ${folder}/${process}.options.yaml
+    yaml:
+      options.yaml:
+        enable_attention_dp: ${dp-attn}
+        kv_cache_config: {enable_block_reuse: false}
+        # It has no metrics without these two.
+        return_perf_metrics: true
+        enable_iter_perf_stats: true
+    overrides:
+      - when: pp > 1
+        flags: {--pp_size=: "${pp}"}
+      - when: {kv-cache-dtype: fp8}
+        yaml: {options.yaml: {kv_cache_config: {dtype: fp8}}}
+      - when: {kv-cache-dtype: bf16}
+        refuse: TensorRT-LLM takes the KV type from the checkpoint, unless it is to be fp8
+      - when: {spec-decoding: mtp}
+        yaml:
+          options.yaml:
+            speculative_config: {decoding_type: MTP, num_nextn_predict_layers: "${drafts}"}
+      - when: {spec-decoding: draft_model}
+        yaml:
+          options.yaml:
+            speculative_config:
+              decoding_type: DraftTarget
+              max_draft_len: ${drafts}
+              speculative_model_dir: ${draft-model}
+      - when: {spec-decoding: draft_model, draft-model: ""}
+        refuse: "'spec-decoding: draft_model' needs a 'draft-model'"
+      - when: {weights: synthetic}
+        yaml: {options.yaml: {load_format: dummy}}
+      - when: profile
+        refuse: TensorRT-LLM has no route that starts a profile
+
+      - when: nodes > 1
+        refuse: >-
+          a TensorRT-LLM worker over ${nodes} nodes needs one MPI job across them, which only a
+          'script' can launch
+      - when: disagg
+        yaml:
+          options.yaml:
+            cache_transceiver_config:
+              backend: ${if(kv-p2p-transfer == 'nixl', 'NIXL', 'UCX')}
+              max_tokens_in_buffer: ${round-up(total-length, 256)}
+      - when: {role: prefill}
+        yaml: {options.yaml: {disable_overlap_scheduler: true}}
+
+  router:
+    when: disagg
+    command: [trtllm-serve, disaggregated]
+    gpus: 0
+    starts-last: true
+    flags:
+      --config_file: ${folder}/router.servers.yaml
+      # In seconds. Its own default is shorter than a queue of long prompts.
+      --request_timeout: 3600
+    yaml:
+      servers.yaml:
+        hostname: ${router.host}
+        port: ${router.port}
+        backend: pytorch
+        context_servers: {num_instances: "${prefill-workers}", urls: "${prefill.address}"}
+        generation_servers: {num_instances: "${decode-workers}", urls: "${decode.address}"}
+
+service:
+  process: [router, server]
+  health-path: /health
+  describe-path: /version
+  metrics:
+    path: /prometheus/metrics
+    kv-use: trtllm_kv_cache_utilization
+    running: trtllm_num_requests_running
+    waiting: trtllm_num_requests_waiting
+    accepted-length: trtllm_spec_decode_acceptance_length

@@ -1,0 +1,38 @@
+# The settings that InferenceX measured with in August 2026, on SGLang 0.5.16.
+
+framework: sglang
+for: {model-prefix: dsr1, precision: fp4, hardware: b200, spec-decoding: none, multinode: false}
+
+variables: {kv-cache-dtype: fp8}
+environment:
+  PYTHONNOUSERSITE: 1
+  # The cache stays on, and never hits.
+  SGLANG_RADIX_FORCE_MISS: 1
+flags:
+  --trust-remote-code: true
+  --tensor-parallel-size=: ${tp}
+  --data-parallel-size=: ${if(dp-attn, tp, 1)}
+  --quantization: modelopt_fp4
+  --attention-backend: trtllm_mla
+  --moe-runner-backend: flashinfer_trtllm
+  --enable-flashinfer-allreduce-fusion: true
+  --enable-symm-mem: true
+  --disable-piecewise-cuda-graph: true
+  --mem-fraction-static: 0.85
+  --cuda-graph-max-bs: 256
+  --max-running-requests: ${max(256, conc)}
+  --chunked-prefill-size: 16384
+  --scheduler-recv-interval: ${if(conc < 16, 10, 30)}
+  --stream-interval: 10
+  --context-length: false
+  --disable-radix-cache: false
+  --enable-metrics: false
+overrides:
+  - when: dp-attn
+    flags:
+      --enable-dp-attention-local-control-broadcast: true
+      --enable-dp-lm-head: true
+      --enable-prefill-delayer: true
+      --schedule-conservativeness: 3.33
+      --chunked-prefill-size: 32768
+      --scheduler-recv-interval: 1

@@ -1,0 +1,28 @@
+# The main flags of InferenceX's launcher for these rows. It also sets variables of its own
+# cluster's fabric, which belong in a site file.
+
+framework: sglang
+for: {model-prefix: dsr1, hardware: mi355x, disagg: true}
+
+variables: {kv-cache-dtype: fp8}
+flags:
+  --trust-remote-code: true
+  --attention-backend: aiter
+  --watchdog-timeout: 3600
+  --max-running-requests: ${max(128, conc-ceiling)}
+overrides:
+  - when: {role: prefill}
+    flags:
+      --mem-fraction-static: 0.8
+      --chunked-prefill-size: ${if(dp-attn, 8192 * tp, 16384)}
+      --max-running-requests: ${if(dp-attn, 24, 128)}
+  - when: {role: decode}
+    flags:
+      --mem-fraction-static: 0.85
+      --max-running-requests: ${if(dp-attn, 160 * tp, if(ep > 1, 256, 128))}
+  - when: dp-attn
+    flags: {--moe-dense-tp-size: 1, --enable-dp-lm-head: true}
+  - when: ep > 1
+    flags: {--moe-a2a-backend: mori, --deepep-mode: normal}
+  - when: {spec-decoding: mtp}
+    load: {use-chat-template: true}

@@ -1,0 +1,30 @@
+# The settings that InferenceX measured with in August 2026, on vLLM 0.25.0.
+
+framework: vllm
+for: {model-prefix: dsv4, precision: fp4, hardware: b200, spec-decoding: mtp, multinode: false}
+
+cannot-run: >-
+  its published load wraps each prompt with DeepSeek-V4's own encoder (InferenceX's --dsv4), which
+  infersweep lacks, and MTP accepts other drafts without it. Run it through a 'script', or lift this
+  with an override of cannot-run: ""
+variables: {kv-cache-dtype: fp8, draft-tokens: 2}
+environment: {VLLM_ENGINE_READY_TIMEOUT_S: 3600}
+flags:
+  --trust-remote-code: true
+  --tokenizer-mode: deepseek_v4
+  --tool-call-parser: deepseek_v4
+  --reasoning-parser: deepseek_v4
+  --enable-auto-tool-choice: true
+  --attention_config.use_fp4_indexer_cache=: "True"
+  --block-size: 256
+  --compilation-config: '{"cudagraph_mode":"FULL_AND_PIECEWISE","custom_ops":["all"]}'
+  --max-cudagraph-capture-size: 2048
+  --max-model-len: ${total-length + 256}
+  --max-num-batched-tokens: ${2 * isl}
+  --max-num-seqs: false
+overrides:
+  - when: dp-attn
+    flags:
+      --gpu-memory-utilization: 0.9
+      --moe-backend: deep_gemm_mega_moe
+      --prefill-schedule-interval: 4

@@ -1,0 +1,104 @@
+checked-against: vLLM 0.25.1, vllm-router 0.1.14
+
+supports:
+  pcp-size: [1]
+  spec-decoding: [none, mtp, draft_model]
+  router: [none, vllm-router]
+  kv-p2p-transfer: ["", nixl]
+
+settings: {PREFILL_NODES: 0, DECODE_NODES: 0}
+
+processes:
+  server:
+    worker: true
+    role-nodes: ${if(role == 'decode', DECODE_NODES, PREFILL_NODES)}
+    command: [vllm, serve, "${model-path}"]
+    help: [vllm, serve, --help=all]
+    ports: [ranks, transfer]
+    health-path: /health
+    flags:
+      --host: ${server.host}
+      --port: ${server.port}
+      --revision: ${revision}
+      --served-model-name: ${if(model-path == model, '', model)}
+      # It takes TP x DP GPUs, so attention on each rank means a TP of 1.
+      --tensor-parallel-size: ${if(dp-attn, 1, tp)}
+      --data-parallel-size: ${if(dp-attn, tp, 1)}
+      --enable-expert-parallel: ${ep > 1}
+      --max-model-len: ${total-length}
+      # For each DP rank. Requests are not dealt out evenly, so each has room for twice its share.
+      --max-num-seqs: ${if(dp-attn, min(conc-ceiling, 2 * round-up(conc-ceiling, tp) / tp), conc-ceiling)}
+      --no-enable-prefix-caching: true
+    overrides:
+      - when: ep > 1 and ep != tp
+        refuse: vLLM spreads experts over all of a worker's ${tp} ranks, so 'ep' cannot be ${ep}
+      - when: pp > 1
+        flags: {--pipeline-parallel-size: "${pp}"}
+      - when: dcp-size > 1
+        flags: {--decode-context-parallel-size: "${dcp-size}"}
+      - when: {kv-cache-dtype: [bf16, fp8]}
+        flags: {--kv-cache-dtype: "${if(kv-cache-dtype == 'bf16', 'bfloat16', 'fp8')}"}
+      - when: {spec-decoding: mtp}
+        flags:
+          --speculative-config: '{"method": "mtp", "num_speculative_tokens": ${draft-tokens}}'
+      - when: {spec-decoding: draft_model}
+        flags:
+          --speculative-config: >-
+            {"method": "draft_model", "model": ${json(draft-model)},
+            "num_speculative_tokens": ${draft-tokens}}
+      - when: {spec-decoding: draft_model, draft-model: ""}
+        refuse: "'spec-decoding: draft_model' needs a 'draft-model'"
+      - when: {weights: synthetic}
+        flags: {--load-format: dummy}
+      - when: allow-long-context
+        environment: {VLLM_ALLOW_LONG_MAX_MODEL_LEN: 1}
+      - when: profile
+        flags:
+          --profiler-config: '{"profiler": "torch", "torch_profiler_dir": ${json(folder + "/trace")}}'
+
+      - when: multinode
+        environment: {VLLM_HOST_IP: "${server.host}"}
+      - when: nodes > 1
+        flags:
+          --nnodes: ${nodes}
+          --node-rank: ${node-rank}
+          --master-addr: ${leader.host}
+          --master-port: ${leader.ranks-port}
+          --headless: ${node-rank > 0}
+      - when: disagg
+        flags:
+          --kv-transfer-config: >-
+            {"kv_connector": "NixlConnector",
+            "kv_role": "${if(role == 'prefill', 'kv_producer', 'kv_consumer')}"}
+        environment:
+          VLLM_NIXL_SIDE_CHANNEL_HOST: ${server.host}
+          VLLM_NIXL_SIDE_CHANNEL_PORT: ${server.transfer-port}
+
+  router:
+    when: disagg
+    command: [vllm-router]
+    gpus: 0
+    starts-last: true
+    ports: [metrics]
+    flags:
+      --host: ${router.host}
+      --port: ${router.port}
+      --prometheus-port: ${router.metrics-port}
+      --vllm-pd-disaggregation: true
+      --kv-connector: nixl
+      --policy: round_robin
+      --prefill: {each: "${prefill.url}"}
+      --decode: {each: "${decode.url}"}
+
+service:
+  process: [router, server]
+  health-path: /health
+  describe-path: /version
+  metrics:
+    path: /metrics
+    kv-use: vllm:kv_cache_usage_perc
+    running: vllm:num_requests_running
+    waiting: vllm:num_requests_waiting
+    preemptions: vllm:num_preemptions_total
+    drafts: vllm:spec_decode_num_drafts_total
+    accepted: vllm:spec_decode_num_accepted_tokens_total

@@ -1,0 +1,154 @@
+#include "kernels/tracing_device.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/clock.hpp"
+
+namespace infersweep::kernels {
+
+TracingDevice::TracingDevice(std::unique_ptr<Device> inner)
+    : inner_(std::move(inner)), probe_(inner_->allocate(1)) {}
+
+void TracingDevice::start() {
+  const std::scoped_lock lock(mutex_);
+  events_.clear();
+  is_tracing_ = true;
+}
+
+std::string TracingDevice::stop() {
+  std::unique_lock lock(mutex_);
+  is_tracing_ = false;
+  std::vector<Event> events = std::exchange(events_, {});
+  lock.unlock();
+
+  // A step comes before the ops within it.
+  std::ranges::sort(events, {},
+                    [](const Event& event) { return std::pair(event.start, -event.end); });
+  // In eighths, whose sums are exact, so that no op seems to overlap the next.
+  const auto microseconds = [&](double time) {
+    return static_cast<double>(std::llround((time - events.front().start) * 8e6)) / 8;
+  };
+  std::string text =
+      R"({"traceEvents":[)"
+      "\n"
+      R"({"name":"process_name","ph":"M","pid":1,"args":{"name":"infersweep-engine"}})";
+  for (const Event& event : events) {
+    text += fmt::format(
+        ",\n"
+        R"({{"name":"{}","ph":"X","pid":1,"tid":1,"ts":{},"dur":{},"args":{{"rows":{},"columns":{}}}}})",
+        event.name, microseconds(event.start), microseconds(event.end) - microseconds(event.start),
+        event.rows, event.columns);
+  }
+  return text +
+         fmt::format("\n],\"otherData\":{{\"cut_short\":{}}}}}\n", events.size() == max_events);
+}
+
+void TracingDevice::record(Event event) {
+  event.end = monotonic_seconds();
+  const std::scoped_lock lock(mutex_);
+  if (is_tracing_ && events_.size() < max_events) {
+    events_.push_back(event);
+  }
+}
+
+template <class Element, class Op>
+void TracingDevice::timed(const char* name, Rows<Element> shape, const Op& op) {
+  if (!is_tracing_) {
+    op();
+    return;
+  }
+  const Event event{name, shape.count, shape.width, monotonic_seconds()};
+  op();
+  char ignored = 0;
+  inner_->download(&ignored, probe_.get(), 1);
+  record(event);
+}
+
+void TracingDevice::upload(void* destination, const void* host_source, std::size_t bytes) {
+  inner_->upload(destination, host_source, bytes);
+}
+
+void TracingDevice::download(void* host_destination, const void* source, std::size_t bytes) {
+  inner_->download(host_destination, source, bytes);
+  if (const std::optional<Event> step = std::exchange(step_, std::nullopt)) {
+    record(*step);
+  }
+}
+
+std::size_t TracingDevice::weight_bytes(const WeightShape& shape) const {
+  return inner_->weight_bytes(shape);
+}
+
+void TracingDevice::write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) {
+  inner_->write_weight_rows(weight, first_row, host);
+}
+
+std::size_t TracingDevice::kv_page_bytes(const HeadLayout& heads) const {
+  return inner_->kv_page_bytes(heads);
+}
+
+std::size_t TracingDevice::workspace_bytes(const StepLimits& limits) const {
+  return inner_->workspace_bytes(limits);
+}
+
+void TracingDevice::reserve_workspace(const StepLimits& limits) {
+  inner_->reserve_workspace(limits);
+}
+
+void TracingDevice::embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) {
+  if (is_tracing_) {
+    step_ = {"step", output.count, output.width, monotonic_seconds()};
+  }
+  timed("embed", output, [&] { inner_->embed(table, tokens, output); });
+}
+
+void TracingDevice::rms_norm(Rows<const float> input, const std::int32_t* pick, const float* scale,
+                             float epsilon, Rows<Bf16> output) {
+  timed("rms_norm", output, [&] { inner_->rms_norm(input, pick, scale, epsilon, output); });
+}
+
+void TracingDevice::linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) {
+  timed("linear", output, [&] { inner_->linear(input, weight, output); });
+}
+
+void TracingDevice::linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) {
+  timed("linear_add", output, [&] { inner_->linear_add(input, weight, output); });
+}
+
+void TracingDevice::linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) {
+  timed("linear_swiglu", output, [&] { inner_->linear_swiglu(input, weight, output); });
+}
+
+void TracingDevice::rope_angles(const Batch& batch, const float* frequencies, float magnitude,
+                                Rows<float> angles) {
+  timed("rope_angles", angles, [&] { inner_->rope_angles(batch, frequencies, magnitude, angles); });
+}
+
+void TracingDevice::rope_and_store(const Batch& batch, Rows<const float> angles,
+                                   const HeadNorms& norms, Rows<float> qkv, const KvCache& cache) {
+  timed("rope_and_store", qkv, [&] { inner_->rope_and_store(batch, angles, norms, qkv, cache); });
+}
+
+void TracingDevice::attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
+                              float scale, Rows<Bf16> output) {
+  timed("attention", output, [&] { inner_->attention(batch, qkv, cache, scale, output); });
+}
+
+void TracingDevice::sample(Rows<const float> logits, const SampleRequest* requests,
+                           SampleResult* results) {
+  timed("sample", logits, [&] { inner_->sample(logits, requests, results); });
+}
+
+Replay TracingDevice::capture(const std::function<void()>& ops) {
+  return [this, ops, replay = inner_->capture(ops)] { (is_tracing_ ? ops : replay)(); };
+}
+
+MeasuredRates TracingDevice::measure_rates(std::span<const std::byte> memory) {
+  return inner_->measure_rates(memory);
+}
+
+}  // namespace infersweep::kernels

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/device.hpp"
+
+namespace infersweep::kernels {
+
+/// Passes every call on, and while it traces, times each op. It then waits for each, and replays no
+/// captured step, so a traced step is slower than a real one.
+class TracingDevice final : public Device {
+ public:
+  static constexpr std::size_t max_events = 500'000;
+
+  explicit TracingDevice(std::unique_ptr<Device> inner);
+
+  // Any thread may call these two.
+
+  void start();
+
+  /// In Chrome's trace format, which Perfetto opens: the ops, within the steps that they make up.
+  std::string stop();
+
+  [[nodiscard]] DeviceInfo info() const override { return inner_->info(); }
+  [[nodiscard]] std::uint64_t available_bytes() const override { return inner_->available_bytes(); }
+  Buffer allocate(std::size_t bytes) override { return inner_->allocate(bytes); }
+  void upload(void* destination, const void* host_source, std::size_t bytes) override;
+  void download(void* host_destination, const void* source, std::size_t bytes) override;
+  [[nodiscard]] std::size_t weight_bytes(const WeightShape& shape) const override;
+  void write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) override;
+  [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads) const override;
+  [[nodiscard]] std::size_t workspace_bytes(const StepLimits& limits) const override;
+  void reserve_workspace(const StepLimits& limits) override;
+
+  void embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) override;
+  void rms_norm(Rows<const float> input, const std::int32_t* pick, const float* scale,
+                float epsilon, Rows<Bf16> output) override;
+  void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override;
+  void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override;
+  void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override;
+  void rope_angles(const Batch& batch, const float* frequencies, float magnitude,
+                   Rows<float> angles) override;
+  void rope_and_store(const Batch& batch, Rows<const float> angles, const HeadNorms& norms,
+                      Rows<float> qkv, const KvCache& cache) override;
+  void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache, float scale,
+                 Rows<Bf16> output) override;
+  void sample(Rows<const float> logits, const SampleRequest* requests,
+              SampleResult* results) override;
+  Replay capture(const std::function<void()>& ops) override;
+  MeasuredRates measure_rates(std::span<const std::byte> memory) override;
+
+ private:
+  struct Event {
+    const char* name;
+    int rows;
+    int columns;
+    double start;  ///< On the monotonic clock.
+    double end = 0;
+  };
+
+  /// `shape` has the rows and columns that the op works on.
+  template <class Element, class Op>
+  void timed(const char* name, Rows<Element> shape, const Op& op);
+  void record(Event event);
+
+  std::unique_ptr<Device> inner_;
+  Buffer probe_;  ///< Reading it waits for the ops before.
+  std::optional<Event> step_;
+
+  std::atomic<bool> is_tracing_ = false;
+  std::mutex mutex_;  ///< Guards `events_`.
+  std::vector<Event> events_;
+};
+
+}  // namespace infersweep::kernels

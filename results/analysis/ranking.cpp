@@ -1,0 +1,157 @@
+#include "analysis/ranking.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/statistics.hpp"
+
+namespace infersweep::analysis {
+namespace {
+
+using results::Sample;
+using Samples = std::vector<const Sample*>;
+using Verdict = Standing::Verdict;
+
+constexpr double alpha = 0.05;
+
+double throughput_of(const Sample* sample) {
+  return results::Fields(sample->aggregate).amount("tput_per_gpu").value_or(0);
+}
+
+int concurrency_of(const Sample* sample) {
+  return results::read_point(sample->key).concurrency;
+}
+
+/// "" if it counts.
+std::string fault_of(const Sample* sample, const std::optional<results::Slo>& slo) {
+  if (!sample->valid() || throughput_of(sample) == 0) {
+    return fmt::format("it is {}", name_of(sample->status));
+  }
+  return slo ? slo->breach_in(results::Fields(sample->aggregate)) : "";
+}
+
+Standing standing_of(Samples samples, const std::optional<results::Slo>& slo) {
+  const std::string run = std::ranges::max(samples, {}, &Sample::started_at)->run;
+  std::erase_if(samples, [&](const Sample* sample) { return sample->run != run; });
+  std::ranges::stable_sort(samples, {}, concurrency_of);
+  std::map<int, Samples> passes;
+  for (const Sample* sample : samples) {
+    passes[sample->repetition].push_back(sample);
+  }
+  Standing standing{.samples = samples, .passes = static_cast<int>(passes.size())};
+  for (auto& [repetition, points] : passes) {
+    const Sample* lowest = points.front();
+    std::erase_if(points, [&](const Sample* point) { return !fault_of(point, slo).empty(); });
+    if (points.empty()) {
+      standing.why_not =
+          fmt::format("at concurrency {}, {}", concurrency_of(lowest), fault_of(lowest, slo));
+    } else {
+      standing.peaks.push_back(std::ranges::max(points, {}, throughput_of));
+      standing.highest_concurrencies.push_back(concurrency_of(points.back()));
+    }
+  }
+  std::ranges::sort(standing.peaks, {}, throughput_of);
+  std::ranges::sort(standing.highest_concurrencies);
+  return standing;
+}
+
+std::vector<double> logarithms_of(const Standing& standing) {
+  std::vector<double> values(standing.peaks.size());
+  std::ranges::transform(standing.peaks, values.begin(),
+                         [](const Sample* peak) { return std::log(throughput_of(peak)); });
+  return values;
+}
+
+/// Of one side alone, or of the first less the second.
+Contrast contrast_of(std::initializer_list<const Standing*> sides) {
+  Contrast contrast;
+  double sign = 1;
+  for (const Standing* side : sides) {
+    const std::vector<double> values = logarithms_of(*side);
+    contrast.change += std::exchange(sign, -1) * mean(values);
+    contrast.weight += 1 / static_cast<double>(values.size());
+    contrast.scatter.add_group(values);
+  }
+  return contrast;
+}
+
+void judge(std::vector<Standing>& standings) {
+  const Standing& best = standings.front();
+  std::vector<Standing*> tested;
+  std::vector<double> p_values;
+  for (Standing& standing : standings) {
+    if (standing.peaks.size() > 1) {
+      standing.own = moderate(std::array{contrast_of({&standing})}).front();
+    }
+    if (!standing.why_not.empty()) {
+      continue;
+    }
+    standing.verdict = &standing == &best ? Verdict::best : Verdict::untested;
+    if (&standing != &best && standing.peaks.size() + best.peaks.size() > 2) {
+      standing.to_best = moderate(std::array{contrast_of({&standing, &best})}).front();
+      tested.push_back(&standing);
+      p_values.push_back(standing.to_best->p_value(0));
+    }
+  }
+  // The best was picked after the fact, so every pair counts as a comparison.
+  const auto pairs = static_cast<double>(tested.size() * (tested.size() + 1)) / 2;
+  for (std::size_t index = 0; index < tested.size(); ++index) {
+    tested[index]->verdict = p_values[index] * pairs <= alpha ? Verdict::slower : Verdict::tied;
+  }
+}
+
+Ranking ranking_of(const std::map<std::string, Samples>& variants,
+                   const std::optional<results::Slo>& slo) {
+  Ranking ranking{slo};
+  for (const auto& variant : variants) {
+    for (const Sample* sample : variant.second) {
+      if (const results::Fields row(sample->aggregate); !ranking.slo && row.has("slo")) {
+        ranking.slo.emplace(row.name("slo"));
+      }
+    }
+  }
+  for (const auto& variant : variants) {
+    Standing& standing = ranking.standings.emplace_back(standing_of(variant.second, ranking.slo));
+    standing.throughput = standing.peaks.empty() ? 0 : std::exp(mean(logarithms_of(standing)));
+  }
+  std::ranges::stable_sort(ranking.standings, std::greater(), [](const Standing& standing) {
+    return std::pair(standing.why_not.empty(), standing.throughput);
+  });
+  judge(ranking.standings);
+  return ranking;
+}
+
+}  // namespace
+
+const Sample& Standing::typical() const {
+  return peaks.empty() ? *samples.front() : *peaks[(peaks.size() - 1) / 2];
+}
+
+const char* name_of(Verdict verdict) {
+  constexpr std::array names = {"best", "tied", "slower", "untested", "misses"};
+  return names.at(static_cast<std::size_t>(verdict));
+}
+
+std::vector<Ranking> rank_variants(std::span<const Sample> samples,
+                                   const std::optional<results::Slo>& slo) {
+  std::map<std::pair<std::string, std::string>, std::map<std::string, Samples>> curves;
+  for (const Sample& sample : samples) {
+    results::Point curve = results::read_point(sample.key);
+    curve.concurrency = 1;
+    const std::string variant = std::exchange(curve.variant, "");
+    curves[{sample.config_key, results::identity_of(curve)}][variant].push_back(&sample);
+  }
+  std::vector<Ranking> rankings;
+  rankings.reserve(curves.size());
+  for (const auto& curve : curves) {
+    rankings.push_back(ranking_of(curve.second, slo));
+  }
+  return rankings;
+}
+
+}  // namespace infersweep::analysis

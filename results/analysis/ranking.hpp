@@ -1,0 +1,49 @@
+#pragma once
+
+// Which variant of an entry serves a workload best.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/significance.hpp"
+#include "results/point.hpp"
+#include "results/sample.hpp"
+#include "results/slo.hpp"
+
+namespace infersweep::analysis {
+
+/// One variant of one curve. Each pass of its run scores the highest throughput that it reached
+/// within the SLO.
+struct Standing {
+  enum class Verdict { best, tied, slower, untested, misses };
+
+  std::vector<const results::Sample*> samples;  ///< All that it has, from its newest run.
+  std::vector<const results::Sample*> peaks;    ///< One for each pass that scores, the worst first.
+  std::vector<int> highest_concurrencies;       ///< Within the SLO, of those passes. Sorted.
+  int passes = 0;
+  std::string why_not;  ///< If a pass does not score.
+
+  double throughput = 0;            ///< The geometric mean of the scores.
+  std::optional<Estimate> own;      ///< Of its logarithm.
+  std::optional<Estimate> to_best;  ///< Of its logarithm less the best's.
+  Verdict verdict = Verdict::misses;
+
+  /// The middle one of the peaks, or else any sample.
+  [[nodiscard]] const results::Sample& typical() const;
+};
+
+struct Ranking {
+  std::optional<results::Slo> slo;
+  std::vector<Standing> standings;  ///< The best first. Those that miss in any pass come last.
+};
+
+const char* name_of(Standing::Verdict verdict);
+
+/// One for each config and curve. Without `slo`, a curve that was searched keeps its search's. The
+/// samples must outlive the result.
+std::vector<Ranking> rank_variants(std::span<const results::Sample> samples,
+                                   const std::optional<results::Slo>& slo);
+
+}  // namespace infersweep::analysis

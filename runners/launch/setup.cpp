@@ -1,0 +1,86 @@
+#include "runners/launch/setup.hpp"
+
+#include <set>
+
+#include "base/files.hpp"
+#include "base/numbers.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+
+namespace infersweep::runners {
+namespace {
+
+/// Its arguments are the record, then each command after its number of words, then 0 and the argv.
+constexpr const char* script = R"sh(record=$1; shift
+packages() {
+  { python3 -m pip freeze --all || uv pip freeze --python python3; } 2>/dev/null
+}
+run_first() {
+  count=$1; shift; all=$#; taken=0
+  for word do
+    [ $taken -lt "$count" ] && set -- "$@" "$word"
+    taken=$((taken + 1))
+  done
+  shift $all
+  printf 'set-up: %s\n' "$*"
+  "$@" || { status=$?; printf 'the set-up command %s exited with code %s\n' "$1" $status; exit $status; }
+  for word do
+    [ -e "$word/.git" ] && printf '%s\n' "$word" >> "$record.folders"
+  done
+  return 0
+}
+packages > "$record.before"
+: > "$record.folders"
+while [ "$1" -gt 0 ]; do
+  run_first "$@"
+  shift $(($1 + 1))
+done
+shift
+{
+  packages
+  while IFS= read -r folder; do
+    printf '%s at commit %s\n' "$folder" "$(git -C "$folder" rev-parse HEAD)"
+  done < "$record.folders"
+} > "$record.partial"
+mv "$record.partial" "$record.after"
+exec "$@")sh";
+
+std::set<std::string> lines_of(const std::string& file) {
+  const std::string text = repair_utf8(read_tail(file, mebibyte));
+  std::set<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!line.empty() && !line.starts_with('#')) {
+      lines.emplace(line);
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
+Argv after_setup(const std::vector<Argv>& commands, const Argv& argv, const fs::path& record) {
+  Argv whole = {"/bin/sh", "-c", script, "set-up", record};
+  for (const Argv& command : commands) {
+    whole.push_back(std::to_string(command.size()));
+    whole.insert(whole.end(), command.begin(), command.end());
+  }
+  whole.emplace_back("0");
+  whole.insert(whole.end(), argv.begin(), argv.end());
+  return whole;
+}
+
+std::optional<std::vector<std::string>> outcome_of_setup(const fs::path& record) {
+  if (!is_file(record.string() + ".after")) {
+    return std::nullopt;
+  }
+  const std::set<std::string> before = lines_of(record.string() + ".before");
+  std::vector<std::string> changes;
+  for (const std::string& line : lines_of(record.string() + ".after")) {
+    if (!before.contains(line)) {
+      changes.push_back(line);
+    }
+  }
+  return changes;
+}
+
+}  // namespace infersweep::runners

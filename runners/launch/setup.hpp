@@ -1,0 +1,23 @@
+#pragma once
+
+// A process's set-up commands have to run in its very container, where nothing of ours but a fixed
+// script for sh can be counted on. They reach it as arguments, which no shell ever reads as code.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace infersweep::runners {
+
+using Argv = std::vector<std::string>;
+
+/// Runs `commands` and then becomes `argv`. It leaves files whose paths begin with `record`.
+Argv after_setup(const std::vector<Argv>& commands, const Argv& argv,
+                 const std::filesystem::path& record);
+
+/// The Python packages that the commands added or changed, and the commit of each git folder that
+/// they name. Nothing unless all have succeeded.
+std::optional<std::vector<std::string>> outcome_of_setup(const std::filesystem::path& record);
+
+}  // namespace infersweep::runners

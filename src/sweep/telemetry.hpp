@@ -1,0 +1,63 @@
+#pragma once
+
+// What the engine and the GPUs said of themselves while a point was measured.
+
+#include <filesystem>
+#include <future>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "power/power_log.hpp"
+#include "recipes/recipe.hpp"
+
+namespace infersweep::sweep {
+
+/// By their keys in an aggregate row.
+using Figures = std::map<std::string, double>;
+
+struct WorkerLog {
+  struct Reading {
+    double time = 0;                       ///< Unix seconds.
+    std::map<std::string, double> values;  ///< By the recipe's names for them.
+  };
+
+  std::string first_page;
+  std::string last_page;
+  std::vector<Reading> readings;
+
+  /// Gauges are taken within the window, and counters from the first reading to the last.
+  [[nodiscard]] Figures figures(double start, double end) const;
+};
+
+/// By the names of the processes. One that never answered is absent.
+using Telemetry = std::map<std::string, WorkerLog>;
+
+/// Reads each worker's metrics when it is made, about once a second, and when it is stopped.
+class Scraper {
+ public:
+  /// `roots` has each worker's URL.
+  Scraper(std::map<std::string, std::string> roots, recipes::Service service, std::string api_key);
+
+  Telemetry stop();
+
+ private:
+  void read_all();
+
+  std::map<std::string, std::string> roots_;
+  recipes::Service service_;
+  std::string api_key_;
+  Telemetry telemetry_;
+  std::future<void> reading_;
+  std::promise<void> stop_;  ///< Is destroyed first, which also ends the thread.
+};
+
+/// Over all the workers.
+Figures engine_figures(const Telemetry& telemetry, double start, double end);
+
+/// Over all the GPUs whose sensor tells of clocks.
+Figures gpu_figures(const power::PowerLog& log, double start, double end);
+
+void write_telemetry(const Telemetry& telemetry, const std::filesystem::path& folder);
+
+}  // namespace infersweep::sweep
