@@ -39,9 +39,12 @@ Standing standing_of(Samples samples, const std::optional<results::Slo>& slo) {
   const std::string run = std::ranges::max(samples, {}, &Sample::started_at)->run;
   std::erase_if(samples, [&](const Sample* sample) { return sample->run != run; });
   std::ranges::stable_sort(samples, {}, concurrency_of);
-  std::map<int, Samples> passes;
+  // Imported repeats are all of repetition 1, so each point's are dealt out in turn.
+  std::map<std::pair<int, int>, Samples> passes;
+  std::map<std::pair<int, int>, int> earlier;
   for (const Sample* sample : samples) {
-    passes[sample->repetition].push_back(sample);
+    const int turn = earlier[{sample->repetition, concurrency_of(sample)}]++;
+    passes[{sample->repetition, turn}].push_back(sample);
   }
   Standing standing{.samples = samples, .passes = static_cast<int>(passes.size())};
   for (auto& [repetition, points] : passes) {

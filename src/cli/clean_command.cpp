@@ -14,7 +14,8 @@ int clean(const CleanFlags& flags) {
       fail("there is no folder {}", folder.string());
     }
     for (const fs::path& ledger : runners::find_ledgers(folder, depth)) {
-      if (!runners::clean_ledger(ledger, released)) {
+      // A link may lead to one that is gone by now.
+      if (is_folder(ledger) && !runners::clean_ledger(ledger, released)) {
         fmt::print(stderr, "A sweep is still running in {}, and is left alone\n",
                    ledger.parent_path().parent_path().string());
       }

@@ -53,6 +53,7 @@ class Dispatch {
   runners::Ending follow(runners::Allocation& allocation) {
     const double longest_pause = launch_.settings.slurm ? 0.25 : 0.05;
     std::optional<runners::Ending> ending;
+    bool has_left = false;
     quiet_since_ = monotonic_seconds();
     while (!ending) {
       listeners_.on_turn();
@@ -62,16 +63,25 @@ class Dispatch {
       mailbox_.receive([&](Message message) {
         const bool is_last = message.kind == Message::Kind::farewell;
         allocation.note_news(is_last);
-        if (is_last && !ending && standing_.report && standing_.failure.kind == Class::allocation) {
-          ending.emplace();  // Slurm may wait minutes for the lost node, and can add nothing.
-        }
+        has_left = has_left || is_last;
         last_news_ = monotonic_seconds();
         handle(std::move(message));
       });
       check_pulse();
+      if (!ending && has_left && has_waited_out_loss()) {
+        ending.emplace();
+      }
     }
     listeners_.on_turn();  // Whoever signalled us may have signalled the worker too.
     return *ending;
+  }
+
+  /// To a worker, a preemption or a time limit looks like a lost node, and Slurm soon says which it
+  /// was. For a node that is really lost it may wait minutes, and can add nothing.
+  [[nodiscard]] bool has_waited_out_loss() const {
+    constexpr double patience_seconds = 10;
+    return standing_.report && standing_.failure.kind == Class::allocation &&
+           monotonic_seconds() > last_news_ + patience_seconds;
   }
 
   /// In these phases a worker tells of its progress every few seconds.

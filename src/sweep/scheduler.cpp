@@ -33,7 +33,7 @@ class Scheduler {
         search_(search),
         agenda_(remainder.to_run, remainder.out_of_memory, workplace.policy.canary),
         progress_(remainder.to_run, count_lanes()),
-        tally_{.all_ok = remainder.out_of_memory.empty()} {}
+        tally_{.all_ok = search != nullptr || remainder.out_of_memory.empty()} {}
 
   Tally run() {
     {
@@ -228,10 +228,13 @@ class Scheduler {
   }
 
   void note_failure(const Item& item, const runners::Failure& failure) {
-    tally_.all_ok = false;
     if (failure.kind == Class::out_of_memory) {
       agenda_.note_out_of_memory(item);
     }
+    if (search_ != nullptr && item.task.bracket.met > 0 && Search::is_overload(failure)) {
+      return;  // A search is meant to go too far.
+    }
+    tally_.all_ok = false;
     if (!is_stopping_ && (agenda_.canary() == &item || workplace_.policy.fail_fast)) {
       is_stopping_ = true;
       tally_.why_stopped = agenda_.canary() == &item ? "the canary failed" : "a job failed";

@@ -11,7 +11,8 @@ namespace {
 sweep::JobPlan plan_for(const std::string& framework, const std::string& point,
                         const std::string& keys = "") {
   return Planning()
-      .of(fmt::format("e: {{framework: {}, image: i, model: org/m, model-prefix: m, runner: h200,\n"
+      .of(fmt::format("defaults: {{multinode: false}}\n"
+                      "e: {{framework: {}, image: i, model: org/m, model-prefix: m, runner: h200,\n"
                       "  precision: fp8, {} seq-len-configs: [{{isl: 1024, osl: 1024,\n"
                       "  search-space: [{{conc-list: [64], {}}}]}}]}}",
                       framework, keys, point))

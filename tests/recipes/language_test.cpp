@@ -46,14 +46,13 @@ std::string random_sum(std::mt19937& random, int depth) {
 
 TEST_CASE("random sums come out as in Python") {
   std::mt19937 random(8);
-  Words sums;
-  for (int count = 0; count < 300; ++count) {
-    sums.push_back(random_sum(random, 4));
-  }
-  const std::string list = "[" + join(sums, ", ") + "]";
-  const Finished python =
-      run_to_end({test_python(), "-c", "print(" + replace_all(list, "/", "//") + ")"});
-  CHECK(value_of(list) + "\n" == python.output);
+  Words sums(300);
+  std::ranges::generate(sums, [&] { return random_sum(random, 4); });
+  const Finished python = run_to_end(
+      {test_python(), "-c", "print('run', " + replace_all(join(sums, ", "), "/", "//") + ")"});
+  const std::string recipe =
+      replace_all(server_with(""), "[run]", "[run, '${" + join(sums, "}', '${") + "}']");
+  CHECK(join(argv_of(plan_with(recipe, job_at(1))), " ") + "\n" == python.output);
 }
 
 TEST_CASE("a wrong expression is refused with its file and line") {

@@ -87,7 +87,7 @@ TEST_CASE("tunings apply by hardware, then model, then key, and the entry goes l
   tune("2-model", "{model: 'org/*'}", "{--b: model, --c: model, --gone: false}");
   tune("3-hardware", "{hardware: [h100, h200]}", "{--a: hardware, --b: hardware}");
   const std::vector<sweep::JobPlan> plans = planning.of(R"(
-defaults: {framework: own, image: i, precision: fp8, model-prefix: m,
+defaults: {framework: own, multinode: false, image: i, precision: fp8, model-prefix: m,
            seq-len-configs: [{isl: 8, osl: 8, search-space: [{tp: 1, conc-list: [1]}]}]}
 tuned: {model: org/m, runner: "cluster:h200-east", overrides: {flags: {--d: entry}}}
 plain: {model: other/m, runner: b200}

@@ -27,8 +27,8 @@ TEST_CASE("a grid launches every combination, and the winner is ranked and writt
       rig.infersweep({"compare", "--across", "variant", "--format", "json"}).json().items();
   REQUIRE(ranks.size() == 4);
   const std::string page = rig.infersweep({"recipe", "grid"}).output;
-  check_contains(page, "tiny [" + ranks[0]["variant"].string() + "]\n");
-  CHECK_FALSE(contains(page, "tiny [" + ranks[1]["variant"].string() + "]\n"));
+  check_contains(page, "tiny \\[" + ranks[0]["variant"].string());
+  CHECK_FALSE(contains(page, "tiny \\[" + ranks[1]["variant"].string()));
 
   rig.sweep_to(0, {entry}, joined(briefly, {"--variant", "threads=2,MODE=b"}));
   CHECK(rig.rows().size() == 8 + 1);
@@ -76,7 +76,7 @@ TEST_CASE("a search stops at the engine's limit and a resumed one measures nothi
 
 TEST_CASE("a search keeps its server, and fails if nothing meets the SLO") {
   const Rig rig;
-  rig.sweep_to(0, {scripted("1, 6")}, joined(briefly, {"--slo", "median_intvty>=0.001"}));
+  rig.sweep_to(0, {scripted("1, 6")}, joined(briefly, {"--slo", "median_e2el<=1000s"}));
   CHECK(rig.column("conc") == "1 2 4 6");
   CHECK(rig.launches().size() == 1);
   check_contains(

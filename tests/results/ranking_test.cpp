@@ -28,7 +28,7 @@ TEST_CASE("variants are ranked by their best point within the SLO") {
   const double margin = 2.7764 * 0.0079060 / std::sqrt(5);
   CHECK(std::log(ranks.at(0)["tput_per_gpu_high"].number(0, 1e9) /
                  ranks.at(0)["tput_per_gpu"].number(0, 1e9)) == Approx(margin).epsilon(0.001));
-  check_contains(ledger.output({"recipe", "grid", "--slo", "median_ttft<=2s"}), "[b]\n");
+  check_contains(ledger.output({"recipe", "grid", "--slo", "median_ttft<=2s"}), "vllm \\[b\\]\n");
 }
 
 TEST_CASE("one pass of each variant ranks them, and says that it proves nothing") {

@@ -88,7 +88,8 @@ TEST_CASE("a rerun needs only the database and says what differs") {
   CHECK(raw_result_of(again.at(0))["prompt_seed"].text() == seed);
 
   ledger.ingest("imported", {row(1, 1, disaggregated(1, 1))});
-  check_contains(ledger.call({"rerun", "imported"}).errors, "cannot run multi-node");
+  check_contains(ledger.call({"rerun", "imported"}).errors,
+                 "does not say how its workers were launched");
 }
 
 TEST_CASE("no secret reaches the database or a page") {

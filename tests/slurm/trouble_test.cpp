@@ -95,6 +95,7 @@ TEST_CASE("clean and --resume cancel what a dead sweep left and nothing else") {
 
   if (GENERATE(true, false)) {
     const Finished cleaned = rig.infersweep({"clean"});
+    INFO(cleaned.errors);
     CHECK(cleaned.code == 0);
     check_contains(cleaned.output, "cancelled Slurm job 3");
     cluster->wait_for_states("RUNNING CANCELLED CANCELLED");
