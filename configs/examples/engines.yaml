@@ -15,7 +15,7 @@ engines:
       overrides:
         flags: { --enforce-eager: true }
         environment: { VLLM_CPU_KVCACHE_SPACE: 1, VLLM_NO_USAGE_STATS: 1 }
-  load: { num-prompts: 4x, num-warmups: 1x }
+  load: { num-prompts: 3x, num-warmups: 1 }
   scenarios:
     fixed-seq-len:
-      - { isl: 128, osl: 64, search-space: [{ tp: 1, conc-list: [1, 4, 16] }] }
+      - { isl: 128, osl: 32, search-space: [{ tp: 1, conc-list: [1, 4] }] }

@@ -43,7 +43,8 @@ crash() {
 boot() {
   local daemon=(slurmd -N "$1")
   [[ $1 != login ]] || daemon=(slurmctld)
-  (on "$1" "${daemon[@]}" </dev/null >>"$folder/$1.out" 2>&1)
+  # Its first process ends before the second leaves our group, which our caller may then kill.
+  (on "$1" setsid --wait "${daemon[@]}" </dev/null >>"$folder/$1.out" 2>&1)
 }
 
 make_host() {

@@ -63,10 +63,13 @@ bool Engine::remove(std::uint64_t id) {
   return true;
 }
 
-void Engine::step() {
+void Engine::step(const std::function<void()>& on_scheduled) {
   const std::span<const Slice> slices = scheduler_.schedule();
   if (slices.empty()) {
     return;
+  }
+  if (on_scheduled) {
+    on_scheduled();
   }
   items_.clear();
   for (const Slice& slice : slices) {

@@ -61,7 +61,8 @@ class Engine {
   void fail_all(const std::string& error);
 
   [[nodiscard]] bool idle() const { return active_.empty(); }
-  void step();
+  /// `on_scheduled` is called before the model runs, when the statistics show who is in the step.
+  void step(const std::function<void()>& on_scheduled = {});
 
   [[nodiscard]] Statistics statistics() const;
 

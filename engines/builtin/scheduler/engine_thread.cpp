@@ -65,7 +65,10 @@ void EngineThread::run() {
       continue;
     }
     try {
-      engine_.step();
+      engine_.step([this] {
+        const std::scoped_lock lock(mutex_);
+        statistics_ = engine_.statistics();
+      });
     } catch (const std::exception& error) {
       const std::scoped_lock lock(mutex_);
       failure_ = std::string("the engine failed: ") + error.what();
