@@ -34,6 +34,7 @@ add_subdirectory(runners)
 add_subdirectory(engines/recipes)
 add_subdirectory(results)
 add_subdirectory(src/sweep)
+add_subdirectory(src/ci)
 add_subdirectory(src/cli)
 
 add_custom_target(programs DEPENDS infersweep infersweep-engine gpu_modules)

@@ -1,5 +1,6 @@
 #include "results/slo.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -38,7 +39,8 @@ Slo::Limit Slo::read_limit(std::string_view text) {
   } else if (statistic.starts_with('p')) {
     limit.percentile = parse_number(statistic.substr(1));
   }
-  const bool has_statistic = limit.percentile || is_among(statistic, {"mean", "median", "p50"});
+  const bool is_percentile = limit.percentile > 0.0 && limit.percentile <= 100.0;
+  const bool has_statistic = is_percentile || is_among(statistic, {"mean", "median", "p50"});
   if (!(has_statistic && (is_latency(quantity) || quantity == "intvty")) &&
       !is_among(limit.metric, {"tput_per_gpu", "output_tput_per_gpu", "input_tput_per_gpu"})) {
     fail<UsageError>(
@@ -70,6 +72,20 @@ std::vector<double> Slo::percentiles() const {
     }
   }
   return all;
+}
+
+void Slo::require_metrics_in(std::span<const Sample> samples) const {
+  for (const Limit& limit : limits_) {
+    const auto has_it = [&](const Sample& sample) {
+      return metric_of(Fields(sample.aggregate), limit.metric).has_value();
+    };
+    if (std::ranges::any_of(samples, &Sample::valid) && std::ranges::none_of(samples, has_it)) {
+      fail(
+          "no sample has {}; a run keeps only the percentiles of its --metric-percentiles or its "
+          "--slo",
+          limit.metric);
+    }
+  }
 }
 
 std::string Slo::breach_in(const Fields& row) const {

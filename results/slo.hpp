@@ -1,10 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "results/fields.hpp"
+#include "results/sample.hpp"
 
 namespace infersweep::results {
 
@@ -18,6 +20,9 @@ class Slo {
 
   /// Those that its metrics are made from.
   [[nodiscard]] std::vector<double> percentiles() const;
+
+  /// Throws if there are valid samples, and none has one of its metrics.
+  void require_metrics_in(std::span<const Sample> samples) const;
 
   /// The first limit that the row breaks, in words, or "". One that it has no figure for is broken.
   [[nodiscard]] std::string breach_in(const Fields& row) const;

@@ -15,6 +15,9 @@ add_subdirectory(gpu)
 add_executable(infersweep-tests
   base/process_test.cpp
   base/text_test.cpp
+  ci/changelog_test.cpp
+  ci/github_test.cpp
+  ci/sweep_test.cpp
   cli/inferencex_test.cpp
   cli/load_block_test.cpp
   cli/matrix_test.cpp
@@ -68,7 +71,7 @@ add_executable(infersweep-tests
   text/hub_test.cpp
   text/tokenizer_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE
-  test_main analysis cases cpu reference scheduler server sweep)
+  test_main analysis cases ci cpu reference scheduler server sweep)
 
 add_library(nvidia-ml SHARED power/stand_in_nvml.cpp)
 set_target_properties(nvidia-ml PROPERTIES SOVERSION 1

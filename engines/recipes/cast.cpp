@@ -113,6 +113,14 @@ std::vector<Member> cast_workers(const ProcessRecipe& engine, const matrix::Job&
     if (workers->count > max_workers || nodes > max_nodes) {
       fail("a role may have at most {} workers and {} nodes", max_workers, max_nodes);
     }
+    if (const long most = nodes > workers->count ? divide_up(gpus * workers->count, nodes)
+                                                 : gpus * divide_up<long>(workers->count, nodes);
+        most > node_size) {
+      fail(
+          "its {} workers need {} GPUs on a node of {}; a site file's 'gpus-per-node' says if it "
+          "has more",
+          member.role, most, node_size);
+    }
     add_role(cast, member, workers->count, static_cast<int>(nodes));
   }
   return cast;

@@ -22,7 +22,8 @@ constexpr std::array<std::string_view, 5> operators = {"or", "and", "== != < <= 
 constexpr std::size_t comparison_level = 2;
 
 bool is_in_word(unsigned char letter) {
-  return std::isalnum(letter) != 0 || letter == '_' || letter == '-' || letter == '.';
+  return std::isalnum(letter) != 0 || letter >= 0x80 || letter == '_' || letter == '-' ||
+         letter == '.';
 }
 
 bool is_digit(unsigned char letter) {

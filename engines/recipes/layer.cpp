@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 
 #include "base/strings.hpp"
+#include "base/utf8.hpp"
 #include "matrix/load_block.hpp"
 
 namespace infersweep::recipes {
@@ -23,6 +24,14 @@ bool fits(const Value& value, const std::string& pattern) {
   return text == pattern || fnmatch(pattern.c_str(), text.c_str(), FNM_NOESCAPE) == 0;
 }
 
+bool can_fit(const Value& value, const std::string& pattern) {
+  if (value.kind == Value::Kind::boolean) {
+    return YamlNode{.kind = YamlNode::Kind::scalar, .text = pattern}.boolean().has_value();
+  }
+  return value.kind != Value::Kind::integer ||
+         (!pattern.empty() && pattern.find_first_not_of("0123456789*?") == std::string::npos);
+}
+
 std::vector<YamlPointer> items_of(const YamlPointer& node) {
   return node->kind == YamlNode::Kind::list ? node->items : std::vector{node};
 }
@@ -33,6 +42,13 @@ bool Condition::holds(Context& context) const {
   bool all_hold = true;
   for (const Match& match : matches) {
     const Value value = match.variable.value(context);
+    for (const std::string& pattern : match.patterns) {
+      if (!can_fit(value, pattern)) {
+        match.variable.reject(fmt::format(
+            "'{}' is {}, and never '{}'; for a range, write a condition such as 'conc >= 8'",
+            match.name, value.kind_name(), printable(pattern)));
+      }
+    }
     all_hold = all_hold && std::ranges::any_of(match.patterns, [&](const std::string& pattern) {
                  return fits(value, pattern);
                });
@@ -91,7 +107,11 @@ Flag LayerReader::read_flag(const YamlMember& member) const {
             .is_list = member.value->kind == YamlNode::Kind::list,
             .repeats = each != nullptr};
   for (const YamlPointer& value : items_of(flag.repeats ? each->value : member.value)) {
-    flag.values.push_back(read_template(*value));
+    YamlNode word = *value;
+    if (!flag.is_list && !word.quoted && is_among(to_lower(word.text), {"true", "false"})) {
+      word.text = to_lower(word.text);
+    }
+    flag.values.push_back(read_template(word));
   }
   return flag;
 }
@@ -130,6 +150,10 @@ Layer LayerReader::read_layer(const YamlNode& node) const {
   if (node["setup"].present()) {
     layer.setup.emplace();
     for (const YamlPointer& command : node["setup"].items) {
+      if (const std::string& first = command->items.front()->text;
+          command->items.size() == 1 && contains(first, " ") && !contains(first, "/")) {
+        problems_.add(command->line, "a command is a list of words, as in [pip, install, x]");
+      }
       layer.setup->push_back(read_command(*command));
     }
   }

@@ -59,6 +59,7 @@ class Planner {
     }
     choose_front();
     check_files();
+    check_port();
     return std::move(planned_);
   }
 
@@ -180,6 +181,16 @@ class Planner {
     }
     fail("the {} recipe has no process to take this job's load{}", job_.setup.framework,
          recipe_.processes.empty() ? "; it needs a 'url'" : "");
+  }
+
+  /// Flags that are pasted from a script often bring a fixed one.
+  void check_port() const {
+    const std::string& front = planned_.service.process;
+    const std::string text = describe(planned_.launch, [](const std::string&) { return ""; });
+    if (!of_entry_.empty() && planned_.service.result_stem.empty() &&
+        !contains(text, fmt::format("<{}.port>", front))) {
+      fail("each launch gets its own port, and the {} process is not told of it", front);
+    }
   }
 
   void check_files() const {

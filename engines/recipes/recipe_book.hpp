@@ -20,6 +20,9 @@ class RecipeBook {
 
   void replace(const std::string& framework, Recipe recipe);
 
+  /// Stands for `${bin}` if it is not empty, so that another build of our engine is launched.
+  std::string engine_folder;
+
   [[nodiscard]] bool has(const std::string& framework) const;
 
   /// Throws if there is none.

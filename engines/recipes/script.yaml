@@ -28,8 +28,8 @@ processes:
       MAX_MODEL_LEN: ${isl + osl + 256}
       SPEC_DECODING: ${spec-decoding}
       DISAGG: ${disagg}
-      RUN_EVAL: ${eval and not multinode}
-      EVAL_ONLY: false
+      RUN_EVAL: ${eval-only or (eval and not multinode)}
+      EVAL_ONLY: ${eval-only}
       EVAL_LIMIT: ""
       RESULT_FILENAME: ${stem}
       RANDOM_RANGE_RATIO: ${range-ratio}
@@ -74,7 +74,7 @@ processes:
         environment:
           IS_MULTINODE: true
           CONC_LIST: ${join(conc-list, ' ')}
-          EVAL_CONC: ""
+          EVAL_CONC: ${if(eval-only, text(conc), '')}
           POWER_PRODUCER_SHA: ""
           PREFILL_NUM_WORKERS: ${prefill-workers}
           PREFILL_TP: ${prefill-tp}

@@ -47,6 +47,8 @@ processes:
         flags: {--dcp-size: "${dcp-size}"}
       - when: {kv-cache-dtype: [bf16, fp8]}
         flags: {--kv-cache-dtype: "${if(kv-cache-dtype == 'bf16', 'bf16', 'fp8_e4m3')}"}
+      - when: disagg and (DECODE_MTP_SIZE > 0) != (spec-decoding == 'mtp')
+        refuse: "DECODE_MTP_SIZE=${DECODE_MTP_SIZE} contradicts 'spec-decoding: ${spec-decoding}'"
       - when: drafts > 0
         flags:
           --speculative-algorithm: NEXTN

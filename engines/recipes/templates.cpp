@@ -38,6 +38,9 @@ Expression expression_of(std::string_view text) {
 }
 
 std::vector<Expression> pieces_of(std::string_view pattern) {
+  if (pattern.find('\0') != std::string_view::npos) {
+    fail("no process can be given a NUL character");
+  }
   std::vector<Expression> pieces;
   for (auto start = pattern.find("${"); start != std::string_view::npos;
        start = pattern.find("${")) {

@@ -61,6 +61,7 @@ Variables variables_of(const matrix::Job& job, const Surroundings& surroundings)
       {"disagg", Value::of_boolean(job.disaggregated)},
       {"profile", Value::of_boolean(load.profile)},
       {"eval", Value::of_boolean(job.takes_eval())},
+      {"eval-only", Value::of_boolean(job.eval_only)},
       {"isl", Value::of_integer(job.lengths.input)},
       {"osl", Value::of_integer(job.lengths.output)},
       {"total-length",

@@ -64,7 +64,7 @@ std::vector<Movement> movements_in(const Comparison& comparison) {
 }
 
 std::string tuning_cell(const Comparison& comparison) {
-  const std::string shown = results::tuning_label(comparison.sample());
+  std::string shown = results::tuning_label(comparison.sample());
   const results::Sample* base = comparison.base.sample;
   if (base == nullptr || results::tuning_label(*base) == shown) {
     return shown;

@@ -30,7 +30,7 @@ int concurrency_of(const Sample* sample) {
 /// "" if it counts.
 std::string fault_of(const Sample* sample, const std::optional<results::Slo>& slo) {
   if (!sample->valid() || throughput_of(sample) == 0) {
-    return fmt::format("it is {}", name_of(sample->status));
+    return sample->status == results::Status::failed ? "it failed" : "it is invalid";
   }
   return slo ? slo->breach_in(results::Fields(sample->aggregate)) : "";
 }
@@ -142,6 +142,9 @@ const char* name_of(Verdict verdict) {
 
 std::vector<Ranking> rank_variants(std::span<const Sample> samples,
                                    const std::optional<results::Slo>& slo) {
+  if (slo) {
+    slo->require_metrics_in(samples);
+  }
   std::map<std::pair<std::string, std::string>, std::map<std::string, Samples>> curves;
   for (const Sample& sample : samples) {
     results::Point curve = results::read_point(sample.key);

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "analysis/git.hpp"
 #include "base/error.hpp"
+#include "base/git.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 
@@ -97,7 +97,7 @@ bool any_has_commit(const Runs& runs) {
 
 void keep_up_to_merge_base(Selection& base, const Run& head,
                            const std::filesystem::path& repository) {
-  const Places ancestry = places_of(ancestry_of(repository, {head.commit}));
+  const Places ancestry = places_of(git::ancestry_of(repository, {head.commit}));
   if (ancestry.empty() || !any_has_commit(base.runs)) {
     const Runs earlier = no_later_than(base.runs, head);
     base.notes.push_back(fmt::format(
@@ -129,8 +129,8 @@ Runs in_commit_order(Runs runs, const std::filesystem::path& repository) {
       commits.push_back(run.commit);
     }
   }
-  const Places places =
-      places_of(commits.size() > 1 ? ancestry_of(repository, commits) : std::vector<std::string>());
+  const Places places = places_of(commits.size() > 1 ? git::ancestry_of(repository, commits)
+                                                     : std::vector<std::string>());
   for (const auto& [branch, by_time] : branches) {
     const Runs ordered = in_ancestry(by_time, places);
     // Those that git can place trade their positions among themselves.
@@ -158,7 +158,7 @@ Selection select(const results::Store& store, const std::string& name,
   }
   Runs runs = runs_of_commit(store, name);
   if (runs.empty()) {
-    runs = runs_of_commit(store, resolve_commit(repository, name).value_or(""));
+    runs = runs_of_commit(store, git::resolve_commit(repository, name).value_or(""));
   }
   if (!runs.empty()) {
     return {name, Selection::Kind::commit, std::move(runs)};
@@ -194,7 +194,7 @@ Runs history_of(const results::Store& store, const Selection& base, const Select
   const Run& last = base.runs.front();
   Runs runs = runs_of_branch(store, last.branch);
   remove_runs(runs, head.runs);
-  const Places ancestry = places_of(ancestry_of(repository, {last.commit}));
+  const Places ancestry = places_of(git::ancestry_of(repository, {last.commit}));
   return ancestry.empty() ? no_later_than(runs, last) : in_ancestry(runs, ancestry);
 }
 

@@ -171,9 +171,11 @@ void read_run(std::string_view json, const Visit& visit) {
 bool read_row(std::string_view json, const Visit& visit) {
   const Fields row(json);
   const bool is_labelled = has_any(row, {"hw", "infmax_model_prefix"});
-  if (row.has("tput_per_gpu") ||
-      (is_labelled && has_any(row, {"image", "status", "error", "median_ttft"}) &&
-       !row.has("task"))) {
+  if (row.has("eval_task") && !row.has("tput_per_gpu")) {
+    visit(run_of(row), results::eval_of_aggregate(json).value());
+  } else if (row.has("tput_per_gpu") ||
+             (is_labelled && has_any(row, {"image", "status", "error", "median_ttft"}) &&
+              !row.has("task"))) {
     if (is_agentic(row)) {
       visit({}, PassedOver::agentic_row);
     } else {

@@ -60,6 +60,9 @@ Json point_data(const ReportPoint& point) {
     }
   }
   Json data = labels_of(sample.identity, sample.config_key, point.run);
+  if (!results::tuning_label(sample).empty()) {
+    data["layout"] = data["layout"].get<std::string>() + " (untuned)";
+  }
   data["id"] = results::short_id_of(sample.key);
   data["gpus"] = std::llround(measurement.point().gpus());
   data["samples"] = measurement.valid_samples;

@@ -48,13 +48,15 @@ std::string section(std::string_view title, const Table& table) {
 
 std::string points_section(const Report& report) {
   Table table = points_table(report.points);
-  table.columns.insert(table.columns.end(), {{"Frontier"}, {"Launch"}, {"Run"}});
+  table.columns.insert(table.columns.end(), {{"Frontier"}, {"Recipe"}, {"Launch"}, {"Run"}});
   for (std::size_t index = 0; index < table.rows.size(); ++index) {
     const ReportPoint& point = report.points[index];
     const results::Sample& sample = *point.measurement.sample;
-    table.rows[index] = joined(table.rows[index], {point.on_frontier ? "yes" : "",
-                                                   results::launch_label(sample), sample.run});
+    table.rows[index] =
+        joined(table.rows[index], {point.on_frontier ? "yes" : "", results::tuning_label(sample),
+                                   results::launch_label(sample), sample.run});
   }
+  table.remove_if_blank("Recipe");
   const std::string text = section("Points", table);
   return text.empty() ? text
                       : text +

@@ -74,6 +74,9 @@ Settings Site::settings_for(const std::string& label) const {
   if (settings.program_folder.empty()) {
     settings.program_folder = program_folder();
   }
+  if (settings.slurm && !nodes_.empty()) {
+    settings.slurm->options.push_back("--nodelist=" + nodes_);
+  }
   // A laptop's cores are never idle, so there it has to be asked for.
   settings.exclusive =
       exclusive_.value_or(exclusive.value_or(settings.uses_gpus() || settings.slurm));

@@ -21,6 +21,9 @@ class Site {
   /// A label that nothing serves gets enough for printing a plan.
   [[nodiscard]] Settings settings_for(const std::string& label) const;
 
+  /// From now on, Slurm jobs ask for these nodes, written as for --nodelist.
+  void keep_to_nodes(std::string nodes) { nodes_ = std::move(nodes); }
+
   [[nodiscard]] std::string explain_unserved(const std::string& label) const;
 
  private:
@@ -32,6 +35,7 @@ class Site {
   SiteFile file_;
   matrix::Runners runners_;
   std::optional<bool> exclusive_;
+  std::string nodes_;
 };
 
 }  // namespace infersweep::runners

@@ -96,3 +96,14 @@ install_python_packages() {
   "$folder/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
   printf '%s\n' "$*" >"$folder/installed"
 }
+
+# Puts a program that Debian lacks on the PATH, from conda-forge if it is not there already.
+install_conda_program() {
+  local folder=$PWD/.venv-$1
+  if ! command -v "$1" >/dev/null && [[ ! -x $folder/bin/$1 ]]; then
+    command -v micromamba >/dev/null || die "install $1, or micromamba, which then installs it"
+    say "Installing with micromamba into $folder: $1"
+    micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$1" >&2
+  fi
+  PATH=$PATH:$folder/bin
+}

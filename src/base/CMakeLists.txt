@@ -1,6 +1,6 @@
 infersweep_component(base
   SOURCES
-    clock.cpp error.cpp file_lock.cpp files.cpp http_client.cpp interrupt.cpp json.cpp
+    clock.cpp error.cpp file_lock.cpp files.cpp git.cpp http_client.cpp interrupt.cpp json.cpp
     json_records.cpp machine.cpp mapped_memory.cpp network.cpp poller.cpp process.cpp
     process_table.cpp python_json.cpp secrets.cpp sha256.cpp shared_library.cpp standard_input.cpp
     statistics.cpp status_line.cpp strings.cpp supervisor.cpp tcp.cpp thread_pool.cpp url.cpp

@@ -143,6 +143,8 @@ HttpReply http_call(const HttpCall& call) {
   if (!call.json_body.empty()) {
     curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE, static_cast<long>(call.json_body.size()));
     curl_easy_setopt(handle, CURLOPT_POSTFIELDS, call.json_body.c_str());
+    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST,
+                     call.method.empty() ? nullptr : call.method.c_str());
   }
   if (call.first_byte > 0) {
     curl_easy_setopt(handle, CURLOPT_RANGE, fmt::format("{}-", call.first_byte).c_str());

@@ -24,6 +24,7 @@ struct HttpCall {
   std::string json_body;     ///< Makes the call a POST.
   std::string bearer_token;  ///< Not passed on when a redirect leads to another host.
   bool head_only = false;
+  std::string method;            ///< In place of POST.
   std::uint64_t first_byte = 0;  ///< Asks for the range from here on.
   double timeout_seconds = 30;   ///< For the whole call; 0 leaves only the limit on stalls.
 

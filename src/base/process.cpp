@@ -266,7 +266,8 @@ void keep_descriptors_from_children() {
 std::string last_words_of(std::string_view output) {
   output = trim(output);
   if (const std::string_view last = last_line(output);
-      last.starts_with("Try ") && contains(last, "--help") && last.size() < output.size()) {
+      (last.starts_with("Try ") || last.starts_with("Run with ")) && contains(last, "--help") &&
+      last.size() < output.size()) {
     output.remove_suffix(last.size());
   }
   return printable(last_line(output), 400);

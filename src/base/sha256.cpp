@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include "base/files.hpp"
@@ -28,11 +28,14 @@ std::string sha256_of(const fs::path& path) {
   }
   unsigned length = 0;
   EVP_DigestFinal_ex(context.get(), piece.data(), &length);
-  std::string digest;
-  for (unsigned index = 0; index < length; ++index) {
-    digest += fmt::format("{:02x}", piece[index]);
-  }
-  return digest;
+  return fmt::format("{:02x}", fmt::join(piece.begin(), piece.begin() + length, ""));
+}
+
+std::string sha256_of_text(std::string_view text) {
+  std::vector<unsigned char> digest(EVP_MAX_MD_SIZE);
+  unsigned length = 0;
+  EVP_Digest(text.data(), text.size(), digest.data(), &length, EVP_sha256(), nullptr);
+  return fmt::format("{:02x}", fmt::join(digest.begin(), digest.begin() + length, ""));
 }
 
 }  // namespace infersweep

@@ -1,11 +1,12 @@
 infersweep_component(cli
   SOURCES
-    bench_command.cpp bench_summary.cpp clean_command.cpp compare_command.cpp doctor_command.cpp
+    bench_command.cpp bench_summary.cpp ci_commands.cpp
+    clean_command.cpp compare_command.cpp doctor_command.cpp
     eval_command.cpp flag_checks.cpp helper_roles.cpp matrix_command.cpp matrix_table.cpp
     preflight.cpp rerun_command.cpp result_commands.cpp result_file_commands.cpp run_command.cpp
     stored_points.cpp sweep_output.cpp validate_command.cpp
   PUBLIC analysis sweep
-  PRIVATE ingest report)
+  PRIVATE ci ingest report)
 
 add_executable(infersweep main.cpp)
 target_link_libraries(infersweep PRIVATE cli CLI11::CLI11)

@@ -7,6 +7,7 @@
 
 #include "analysis/point_filter.hpp"
 #include "eval/gsm8k.hpp"
+#include "matrix/changelog_rows.hpp"
 #include "matrix/evals.hpp"
 #include "matrix/inputs.hpp"
 #include "sweep/policy.hpp"
@@ -40,6 +41,28 @@ struct MatrixFlags {
   bool evals_only = false;
   bool all_evals = false;
   std::string format = "json";
+};
+
+struct ChangelogFlags {
+  std::filesystem::path file = "perf-changelog.yaml";
+  std::string base_ref;
+  std::optional<std::string> head_ref;  ///< Nothing means the working tree.
+  matrix::InputFiles files;             ///< No configs means InferenceX's.
+  matrix::ChangelogOptions options;
+};
+
+/// Each step of the pull-request workflow takes those that it needs.
+struct CiFlags {
+  std::filesystem::path settings = ".github/infersweep.yaml";
+  std::filesystem::path folder = "ci-sweep";
+  std::string base_ref;  ///< Empty means that of GitHub's event.
+  std::vector<std::string> labels;
+  std::string config_key;
+  std::string shard;
+  std::filesystem::path base_programs;
+  eval::Gsm8kOptions eval;
+  bool evals = false;
+  std::filesystem::path database = default_database;
 };
 
 struct RunLabels {
@@ -171,6 +194,7 @@ matrix::Evals evals_of(const Flags& flags) {
 
 int validate(const ValidateFlags& flags);
 int print_matrix(const MatrixFlags& flags);
+int print_changelog_matrix(const ChangelogFlags& flags);
 int print_schema();
 int run(const RunFlags& flags);
 int bench(const BenchFlags& flags);
@@ -185,5 +209,17 @@ int write_recipe(const RecipeFlags& flags);
 int rerun(const RerunFlags& flags);
 int clean(const CleanFlags& flags);
 int doctor(const DoctorFlags& flags);
+
+int ci_check(const CiFlags& flags);
+int ci_plan(const CiFlags& flags);
+int ci_shard(const CiFlags& flags);
+int ci_collect(const CiFlags& flags);
+int ci_metadata(const CiFlags& flags);
+int ci_success_rate(const CiFlags& flags);
+int ci_compare(const CiFlags& flags);
+int ci_comment(const CiFlags& flags);
+int ci_publish(const CiFlags& flags);
+int ci_baseline(const CiFlags& flags);
+int ci_admit();
 
 }  // namespace infersweep::cli

@@ -41,6 +41,9 @@ struct Finding {
     if (!problem.empty()) {
       return "unchecked";
     }
+    if (flags.empty()) {
+      return "nothing to check";
+    }
     return unknown.empty() ? "ok" : "unknown flags";
   }
 };
@@ -49,6 +52,11 @@ struct Finding {
 using Findings = std::map<std::array<std::string, 3>, Finding>;
 
 void examine(const sweep::JobPlan& plan, sweep::HelpReader& reader, Findings& findings) {
+  if (plan.launch.is_elsewhere) {
+    // A launcher might take --help for the real thing.
+    findings[{plan.job.setup.config_key, "-", "its own launcher or server"}];
+    return;
+  }
   for (const plan::PlannedProcess& process : plan.launch.processes) {
     if (process.flags.empty()) {
       continue;

@@ -341,9 +341,31 @@ Commands::Added<MatrixFlags> add_generator(CLI::App& matrix, Commands& commands,
   return {command, flags};
 }
 
+void add_changelog(CLI::App& matrix, Commands& commands) {
+  const auto [command, flags] =
+      commands.add(matrix,
+                   {"changelog", "The rows that a changelog's new entries ask for, in buckets",
+                    "matrix changelog --base-ref main --config-files configs/cpu.yaml"},
+                   print_changelog_matrix);
+  command.add_option("--changelog-file", flags.file, "The changelog [perf-changelog.yaml]")
+      ->check(check_line);
+  command.add_option("--base-ref", flags.base_ref, "Entries count from the merge base with this")
+      ->required();
+  command.add_option("--head-ref", flags.head_ref, "Has the new entries [the working tree]");
+  add_input_files(command, flags.files);
+  command.get_option("--config-files")
+      ->required(false)
+      ->description("Master configs [*-master.yaml]");
+  command.add_flag("--trim-conc", flags.options.trims, "Only each curve's lowest concurrency");
+  command.add_flag("--evals-only", flags.options.evals_only, "No throughput rows");
+  command.add_flag("--all-evals", flags.options.all_evals,
+                   "An eval for every 8k1k and agentic row");
+}
+
 void add_matrix(CLI::App& app, Commands& commands) {
   CLI::App& matrix = *app.add_subcommand("matrix", "Print the rows that master configs expand to");
   matrix.require_subcommand(1);
+  add_changelog(matrix, commands);
 
   const auto [full, full_flags] =
       add_generator(matrix, commands,
@@ -514,6 +536,52 @@ void add_doctor(CLI::App& app, Commands& commands) {
   add_site(command, flags.site);
 }
 
+void add_ci(CLI::App& app, Commands& commands) {
+  CLI::App& ci = *app.add_subcommand("ci", "The steps of the pull-request workflow");
+  ci.require_subcommand(1);
+  const auto add_step = [&](const Commands::Description& about, int (*action)(const CiFlags&)) {
+    const Commands::Added<CiFlags> step = commands.add(ci, about, action);
+    step.command.add_option("--settings", step.flags.settings, "[.github/infersweep.yaml]")
+        ->check(check_line);
+    step.command
+        .add_option("--dir", step.flags.folder, "Where the steps keep their files [ci-sweep]")
+        ->check(check_line);
+    return step;
+  };
+  add_step({"check", "Check that the changelog ends in a newline", "ci check"}, ci_check);
+
+  const auto [plan, plan_flags] = add_step(
+      {"plan", "Turn the changelog's new entries into shards", "ci plan --base-ref main"}, ci_plan);
+  plan.add_option("--base-ref", plan_flags.base_ref, "The branch to merge into [the event's]");
+  plan.add_option("--label", plan_flags.labels, "As on a pull request [the event's]");
+  plan.add_option("--config-key", plan_flags.config_key, "Measure this config, and no changelog's");
+
+  const auto [shard, shard_flags] =
+      add_step({"shard", "Measure a shard, and its suspicious points again", "ci shard"}, ci_shard);
+  shard.add_option("id", shard_flags.shard, "As in the plan [all, in turn]");
+  shard.add_option("--base-programs", shard_flags.base_programs,
+                   "The folder of the base's infersweep-engine [the same as the head's]");
+  add_gsm8k_options(shard, shard_flags.eval, "--eval-");
+
+  const auto [collect, collect_flags] = add_step(
+      {"collect", "Gather the shards' results, and name missing shards", "ci collect"}, ci_collect);
+  collect.add_flag("--evals", collect_flags.evals, "Those of the evals");
+  add_step({"metadata", "Write the changelog's new entries as JSON", "ci metadata"}, ci_metadata);
+  add_step({"success-rate", "Count the attempts on each GPU", "ci success-rate"}, ci_success_rate);
+  add_step(
+      {"compare", "Write the verdict and the report; exit with 1 unless it passes", "ci compare"},
+      ci_compare);
+  add_step({"comment", "Put the verdict into the pull request's one comment", "ci comment"},
+           ci_comment);
+  add_step({"publish", "Add the results to the data branch", "ci publish"}, ci_publish);
+  const auto [baseline, baseline_flags] =
+      add_step({"baseline", "Fetch the data branch into a database", "ci baseline --db main.db"},
+               ci_baseline);
+  add_database(baseline, baseline_flags.database);
+  commands.add(ci, {"admit", "Fail if GitHub's event is of a fork's unapproved commit", "ci admit"},
+               ci_admit);
+}
+
 int dispatch(int argc, char** argv) {
   if (const std::optional<int> status = play_helper_role({argv + 1, argv + argc})) {
     return *status;
@@ -536,6 +604,7 @@ int dispatch(int argc, char** argv) {
   add_rerun(app, commands);
   add_clean(app, commands);
   add_doctor(app, commands);
+  add_ci(app, commands);
   const std::optional<int> status = parse_command_line(app, argc, argv);
   return status ? *status : commands.run_chosen();
 }

@@ -3,9 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/git.hpp"
 #include "base/python_json.hpp"
+#include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/matrix_table.hpp"
+#include "matrix/changelog_json.hpp"
 #include "matrix/config_fields.hpp"
 #include "matrix/node_sweep.hpp"
 #include "matrix/row_json.hpp"
@@ -46,6 +50,28 @@ int print_matrix(const MatrixFlags& flags) {
   } else {
     print_json(rows);
   }
+  return 0;
+}
+
+int print_changelog_matrix(const ChangelogFlags& flags) {
+  const fs::path repository = fs::absolute(flags.file).parent_path();
+  const std::string base =
+      git::merge_base(repository, flags.base_ref, flags.head_ref.value_or("HEAD"));
+  const matrix::Changelog changelog = matrix::read_changelog(flags.file, base, flags.head_ref);
+  if (changelog.entries.empty()) {
+    fail("{} has no new entry since {}", flags.file.string(), printable(flags.base_ref));
+  }
+  const matrix::InputFiles files{
+      flags.files.configs.empty() ? matrix::find_master_configs() : flags.files.configs,
+      flags.files.runners};
+  const matrix::Inputs inputs = matrix::load_inputs(files);
+  const matrix::ChangedRows rows = matrix::rows_of_changelog(
+      changelog, inputs, flags.options, [&] { return matrix::load_inputs_at(base, files); });
+  require_dram_budgets(rows.throughput);
+  require_dram_budgets(rows.evals);
+  const Json metadata = matrix::changelog_metadata(changelog, inputs, flags.base_ref,
+                                                   flags.head_ref.value_or("HEAD"));
+  fmt::print("{}\n", to_text(matrix::bucketed_matrix(rows, inputs, metadata)));
   return 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "base/numbers.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "fit/warnings.hpp"
@@ -28,6 +29,38 @@ void add_warning(std::vector<Warning>& warnings, const std::string& text, const 
     warning->config_keys.push_back(job.setup.config_key);
   }
 }
+
+/// Finds the variants of a config that differ in nothing but their names.
+class Twins {
+ public:
+  void add(const sweep::JobPlan& plan) {
+    const matrix::Setup& setup = plan.job.setup;
+    if (!setup.variant.empty()) {
+      const std::string launch = describe(plan.launch, [](const std::string&) { return ""; });
+      auto& [job, hash] = launches_[{setup.config_key, setup.variant}];
+      job = plan.job;
+      hash = stable_hash(fmt::format("{} {} {}", hash, launch,
+                                     join(matrix::bench_command_of(plan.job, "", 0), " ")));
+    }
+  }
+
+  void warn(std::vector<Warning>& warnings) const {
+    std::map<std::pair<std::string, std::uint64_t>, std::string> firsts;
+    for (const auto& [names, launch] : launches_) {
+      const auto [first, is_new] = firsts.try_emplace({names.first, launch.second}, names.second);
+      if (!is_new) {
+        add_warning(warnings,
+                    fmt::format("the variants '{}' and '{}' are launched alike", first->second,
+                                names.second),
+                    launch.first);
+      }
+    }
+  }
+
+ private:
+  /// By config and variant: one of its jobs, and a hash of them all.
+  std::map<std::pair<std::string, std::string>, std::pair<matrix::Job, std::uint64_t>> launches_;
+};
 
 bool speculates_on_noise(const sweep::JobPlan& plan) {
   const matrix::LoadOptions load = matrix::load_options_of(plan.job);
@@ -92,6 +125,7 @@ void warn_about_fit(const std::vector<matrix::Row>& rows) {
 std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
                          const runners::Site& site) {
   std::vector<Warning> warnings;
+  Twins twins;
   std::size_t unrunnable = 0;
   std::map<std::string, std::string> mistakes;  // Each with the first job that has it.
   for (matrix::Job& job : matrix.jobs) {
@@ -99,6 +133,7 @@ std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& reci
       sweep::adopt_tunings(job, recipes, site);
       const sweep::JobPlan plan = sweep::plan_job(job, recipes, site);
       runners::check_node_size(plan.launch, plan.settings);
+      twins.add(plan);
       for (const std::string& surprise : surprises_in(plan, job, site)) {
         add_warning(warnings, surprise, job);
       }
@@ -109,6 +144,7 @@ std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& reci
       add_warning(warnings, error.what(), job);
     }
   }
+  twins.warn(warnings);
   for (const Warning& warning : warnings) {
     const std::size_t others = warning.config_keys.size() - 1;
     fmt::print(stderr, "warning: {}{}: {}\n", warning.config_keys.front(),

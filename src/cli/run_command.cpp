@@ -51,7 +51,13 @@ void keep_variants(std::vector<matrix::Job>& jobs, const std::vector<std::string
 /// A search picks its own concurrencies, and needs every percentile of its SLO.
 void prepare_for_search(matrix::Job& job, const results::Slo& slo) {
   job.row_concurrencies.clear();
-  const std::vector<double> usual = matrix::load_options_of(job).percentiles;
+  job.setup.load.erase("percentile-metrics");
+  const matrix::LoadOptions load = matrix::load_options_of(job);
+  if (const int prompts = load.number_of(*load.prompts); prompts < job.concurrency) {
+    fail("{}: {} cannot fill {} streams; give a search a multiple, as in --num-prompts 4x",
+         job.setup.config_key, count_of(prompts, "prompt"), job.concurrency);
+  }
+  const std::vector<double>& usual = load.percentiles;
   std::set<double> percentiles(usual.begin(), usual.end());
   const std::size_t count = percentiles.size();
   for (const double percentile : slo.percentiles()) {

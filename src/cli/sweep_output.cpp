@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
-#include "analysis/git.hpp"
 #include "analysis/ranking_output.hpp"
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/git.hpp"
 #include "base/interrupt.hpp"
 #include "base/secrets.hpp"
 #include "base/strings.hpp"
@@ -116,7 +116,7 @@ void print_plans(const std::vector<sweep::Task>& tasks, const runners::Site& sit
 results::Run run_of(const RunLabels& labels) {
   return {.name = labels.name,
           .branch = labels.branch,
-          .commit = analysis::resolve_commit(".", labels.commit).value_or(labels.commit)};
+          .commit = git::resolve_commit(".", labels.commit).value_or(labels.commit)};
 }
 
 FinishedRun run_and_report(const std::vector<sweep::Task>& tasks, const SweepFlags& flags,

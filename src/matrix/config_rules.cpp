@@ -151,8 +151,9 @@ void check_entry(const YamlNode& entry, Problems& problems) {
   if (entry["url"].present()) {
     check_url(entry, problems);
   }
-  check_variants(entry["variants"], problems);
-  if (!entry["image"].present() && framework.present() && !needs_no_image) {
+  const bool variants_have_images = check_variants(entry["variants"], problems);
+  if (!entry["image"].present() && !variants_have_images && framework.present() &&
+      !needs_no_image) {
     problems.add(entry.line_of("framework"),
                  fmt::format("the framework {} needs an 'image'{}", framework.describe(),
                              suggestion(framework.text, {builtin_framework})));

@@ -19,6 +19,13 @@ struct Inputs {
   Runners runners;
 };
 
+/// InferenceX's *-master.yaml, in its usual places. Throws if there is none.
+std::vector<std::filesystem::path> find_master_configs();
+
+/// The same files as a commit has them. A config that it lacks is left out, and a runners file that
+/// it lacks is taken as it is now.
+Inputs load_inputs_at(const std::string& commit, const InputFiles& files);
+
 /// Returns the part that is sound.
 Inputs read_inputs(const InputFiles& files, Problems& problems);
 

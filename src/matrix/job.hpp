@@ -114,6 +114,7 @@ struct Job {
   std::string recipe_fingerprint;
 
   bool run_eval = false;
+  bool eval_only = false;  ///< Its load is not measured.
 
   // Of a multi-node job.
   std::map<std::string, std::string> settings;  ///< Both roles' 'additional-settings'.

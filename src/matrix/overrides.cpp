@@ -102,7 +102,8 @@ ShapePointer condition_shape() {
 }
 
 std::vector<Field> setting_fields() {
-  const ShapePointer repeated = record("a repeated flag", {required("each", one_or_more(text()))});
+  const ShapePointer repeated =
+      record("a repeated flag (JSON goes in quotes)", {required("each", one_or_more(text()))});
   const ShapePointer flag = choice_of({one_or_more(scalar()), repeated}, is_map);
   return {
       optional("variables", dictionary_of(scalar()), "Values that templates can use"),
@@ -144,18 +145,20 @@ std::vector<Variant> read_variants(const YamlNode& node) {
   return variants;
 }
 
-void check_variants(const YamlNode& node, Problems& problems) {
+bool check_variants(const YamlNode& node, Problems& problems) {
   if (count_variants(node) > max_variants) {
     problems.add(node.line, fmt::format("an entry may have at most {} variants", max_variants));
-    return;
+    return false;
   }
   std::set<std::string> names;
-  for (const Variant& variant : read_variants(node)) {
+  const std::vector<Variant> variants = read_variants(node);
+  for (const Variant& variant : variants) {
     if (!names.insert(variant.name).second) {
       problems.add(variant.layer->line,
                    fmt::format("two variants are called '{}'", printable(variant.name)));
     }
   }
+  return !variants.empty() && std::ranges::count(variants, "", &Variant::image) == 0;
 }
 
 }  // namespace infersweep::matrix

@@ -34,6 +34,7 @@ struct Variant {
 std::vector<Variant> read_variants(const YamlNode& node);
 
 /// Of an entry's 'variants'.
-void check_variants(const YamlNode& node, Problems& problems);
+/// Returns whether there are some, each with an image.
+bool check_variants(const YamlNode& node, Problems& problems);
 
 }  // namespace infersweep::matrix

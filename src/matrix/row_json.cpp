@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "base/sha256.hpp"
 #include "base/strings.hpp"
 #include "matrix/config_fields.hpp"
 #include "matrix/schema_json.hpp"
@@ -32,6 +33,21 @@ std::string_view key_order(const Row& row) {
                           "run-eval"
                         : "isl osl tp pp dcp-size pcp-size conc max-model-len ep dp-attn "
                           "spec-decoding exp-name disagg run-eval router";
+}
+
+std::string_view bucket_key_order(const Row& row) {
+  if (row.curve->agentic) {
+    return row.config->multinode
+               ? "spec-decoding runner prefill decode conc kv-offloading kv-offload-backend router "
+                 "kv-p2p-transfer total-cpu-dram-gb duration exp-name disagg scenario-type "
+                 "run-eval eval-only eval-conc"
+               : "runner tp pp dcp-size pcp-size ep dp-attn spec-decoding conc kv-offloading "
+                 "kv-offload-backend router total-cpu-dram-gb duration exp-name scenario-type "
+                 "run-eval eval-only";
+  }
+  return "spec-decoding runner isl osl prefill decode tp pp dcp-size pcp-size ep dp-attn conc "
+         "max-model-len exp-name disagg run-eval eval-only eval-conc eval-all-concs router "
+         "kv-p2p-transfer";
 }
 
 Json arranged(Json fields, std::initializer_list<std::string_view> orders) {
@@ -134,6 +150,40 @@ Json to_json(const Row& row) {
   }
   return arranged(std::move(fields),
                   {"image model model-prefix precision framework runner", key_order(row)});
+}
+
+Json to_bucket_json(const Row& row) {
+  Json fields = to_json(row);
+  const bool is_april = row.config->dialect == Dialect::april;
+  if (row.config->multinode) {
+    for (const char* role : {"prefill", "decode"}) {
+      fields[role].emplace("additional-settings", Json::array());
+      fields[role] = arranged(std::move(fields[role]),
+                              {"num-worker tp pp dcp-size pcp-size ep dp-attn hardware"});
+    }
+  }
+  if (!row.curve->agentic) {
+    fields.emplace("eval-only", false);
+    if (row.config->multinode) {
+      fields.emplace(is_april ? "eval-conc" : "eval-all-concs", is_april ? Json() : Json(false));
+    }
+  }
+  if (!row.eval_only && !is_april) {
+    fields["recipe-fingerprint"] = fingerprint_of(row);
+  }
+  return arranged(std::move(fields),
+                  {"image model model-prefix precision framework", bucket_key_order(row)});
+}
+
+std::string fingerprint_of(const Row& row) {
+  if (row.config->dialect == Dialect::april) {
+    return "";
+  }
+  nlohmann::json fields = topology_fields(row);
+  if (!row.curve->agentic) {
+    fields["run-eval"] = false;
+  }
+  return sha256_of_text(fields.dump(-1, ' ', /*ensure_ascii=*/true));
 }
 
 std::string topology_key(const Row& row) {

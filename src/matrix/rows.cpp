@@ -36,29 +36,6 @@ bool key_matches(const std::string& pattern, const Config& config) {
        advice.empty() ? "; the keys are " + printable(join(keys, ", "), 400) : advice);
 }
 
-/// Pattern by pattern, and in the files' order within one.
-std::vector<const Config*> select_configs(const std::vector<Config>& configs,
-                                          const std::vector<std::string>& patterns) {
-  std::vector<const Config*> selected;
-  std::set<const Config*> seen;
-  for (const std::string& pattern : patterns.empty() ? std::vector<std::string>{"*"} : patterns) {
-    bool matched = patterns.empty();
-    for (const Config& config : configs) {
-      if (!key_matches(pattern, config)) {
-        continue;
-      }
-      matched = true;
-      if (seen.insert(&config).second) {
-        selected.push_back(&config);
-      }
-    }
-    if (!matched) {
-      fail_unmatched(pattern, configs);
-    }
-  }
-  return selected;
-}
-
 std::vector<std::string_view> runners_for(const Config& config, const Runners& runners,
                                           const Filters& filters) {
   const std::string_view label = config.setup.runner;
@@ -188,6 +165,28 @@ void check_row_count(std::size_t rows, const Config& config, const Curve& curve)
   if (rows > max_rows) {
     fail("{}: the matrix passes its limit of {} rows here", config.location_of(curve), max_rows);
   }
+}
+
+std::vector<const Config*> select_configs(const std::vector<Config>& configs,
+                                          const std::vector<std::string>& patterns) {
+  std::vector<const Config*> selected;
+  std::set<const Config*> seen;
+  for (const std::string& pattern : patterns.empty() ? std::vector<std::string>{"*"} : patterns) {
+    bool matched = patterns.empty();
+    for (const Config& config : configs) {
+      if (!key_matches(pattern, config)) {
+        continue;
+      }
+      matched = true;
+      if (seen.insert(&config).second) {
+        selected.push_back(&config);
+      }
+    }
+    if (!matched) {
+      fail_unmatched(pattern, configs);
+    }
+  }
+  return selected;
 }
 
 std::vector<Row> select_rows(const std::vector<Config>& configs, const Runners& runners,

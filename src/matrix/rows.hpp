@@ -61,6 +61,10 @@ struct Row {
   bool eval_only = false;
 };
 
+/// Pattern by pattern, and in the files' order within one. Throws if one matches nothing.
+std::vector<const Config*> select_configs(const std::vector<Config>& configs,
+                                          const std::vector<std::string>& patterns);
+
 /// In order of config, block, point, concurrency and node. Throws if a key or a runner type matches
 /// nothing, or past the limits.
 std::vector<Row> select_rows(const std::vector<Config>& configs, const Runners& runners,

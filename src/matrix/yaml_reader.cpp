@@ -206,6 +206,10 @@ YamlPointer read_yaml(const std::filesystem::path& path, Problems& problems) {
     problems.add_located(error.what());
     return nullptr;
   }
+  return read_yaml_text(std::move(bytes), problems);
+}
+
+YamlPointer read_yaml_text(std::string bytes, Problems& problems) {
   if (bytes.size() > max_yaml_bytes) {
     const auto lines = std::count(bytes.begin(), bytes.begin() + max_yaml_bytes, '\n');
     problems.add(static_cast<int>(lines) + 1,

@@ -20,4 +20,7 @@ inline constexpr std::size_t max_yaml_values = 600'000;
 /// added a problem, if there is nothing to go on with.
 YamlPointer read_yaml(const std::filesystem::path& path, Problems& problems);
 
+/// The same for the bytes of the file that `problems` is in.
+YamlPointer read_yaml_text(std::string bytes, Problems& problems);
+
 }  // namespace infersweep::matrix

@@ -69,6 +69,12 @@ void add_launch(Hash& hash, const JobPlan& plan) {
            setup.weights(), setup.url, setup.script);
 }
 
+std::uint64_t launch_hash_of(const JobPlan& plan) {
+  Hash hash;
+  add_launch(hash, plan);
+  return hash.value();
+}
+
 /// Sizes, and each file's start and end. Times would differ after each download.
 void add_contents(Hash& hash, const fs::path& path) {
   constexpr std::size_t sampled_bytes = 16 * kibibyte;
@@ -151,8 +157,12 @@ void adopt_tunings(matrix::Job& job, const recipes::RecipeBook& recipes,
   try {
     const JobPlan plan = plan_job(job, recipes, site);
     job.setup.load.insert(plan.load.begin(), plan.load.end());
-    job.setup.untuned =
-        plan.tunings.empty() && job.setup.overrides.empty() && !plan.launch.is_elsewhere;
+    if (plan.tunings.empty() && !plan.launch.is_elsewhere) {
+      matrix::Job plain = job;
+      plain.setup.overrides.clear();
+      job.setup.untuned = job.setup.overrides.empty() ||
+                          launch_hash_of(plan_job(plain, recipes, site)) == launch_hash_of(plan);
+    }
   } catch (const Error&) {
     return;
   }
@@ -177,10 +187,11 @@ JobPlan plan_job(matrix::Job job, const recipes::RecipeBook& recipes, const runn
   }
   recipes::Planned planned =
       setup.url.empty()
-          ? recipes::plan_launch(job, recipes.at(is_elsewhere ? script_recipe : setup.framework),
-                                 {settings.program_folder, settings.device, settings.interface,
-                                  join(settings.rdma_devices, ","), settings.gpus_per_node,
-                                  settings.node_name, fs::current_path()})
+          ? recipes::plan_launch(
+                job, recipes.at(is_elsewhere ? script_recipe : setup.framework),
+                {recipes.engine_folder.empty() ? settings.program_folder : recipes.engine_folder,
+                 settings.device, settings.interface, join(settings.rdma_devices, ","),
+                 settings.gpus_per_node, settings.node_name, fs::current_path()})
           : plan_for_url(setup, recipes);
   planned.launch.is_elsewhere = is_elsewhere;
   return {std::move(planned), std::move(job), std::move(settings)};

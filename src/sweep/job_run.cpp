@@ -33,7 +33,11 @@ class JobRun {
   }
 
   void run() {
-    measure();
+    if (job_.eval_only) {
+      outcome_.status = results::Status::ok;
+    } else {
+      measure();
+    }
     const bool will_be_retried = outcome_.failure && outcome_.failure->transient;
     if (job_.run_eval && !will_be_retried) {
       evaluate();

@@ -8,6 +8,7 @@
 #include "base/json.hpp"
 #include "base/strings.hpp"
 #include "matrix/load_block.hpp"
+#include "results/aggregate.hpp"
 #include "results/process.hpp"
 
 namespace infersweep::sweep {
@@ -37,6 +38,18 @@ std::string fault_in(const JsonField& raw, const matrix::Job& job) {
   }
   if (sent - completed > sent * matrix::load_options_of(job).tolerances.failures) {
     return fmt::format("only {} of the launcher's {} requests completed", completed, sent);
+  }
+  // Loose, since clients count a chat template and retokenized text in different ways.
+  const double ratio = matrix::load_options_of(job).range_ratio;
+  for (const auto& [side, length] :
+       {std::pair("input", job.lengths.input), std::pair("output", job.lengths.output)}) {
+    const JsonField total = raw[fmt::format("total_{}_tokens", side)];
+    const double mean =
+        total.present() && completed > 0 ? total.number(0, most) / completed : length;
+    if (mean < 0.75 * ratio * length || mean > 1.25 * length + 64) {
+      return fmt::format("the launcher's requests had {:.0f} {} tokens on average, not {}", mean,
+                         side, length);
+    }
   }
   return "";
 }
@@ -87,6 +100,16 @@ fs::path LauncherResults::raw_result_at(int concurrency) const {
 }
 
 void LauncherResults::take(const OrderedPoint& point, Outcome& outcome) const {
+  if (point.job.eval_only) {
+    Json labels = results::aggregate_row(point.job, Json());
+    outcome.status = results::Status::ok;
+    take_eval(point, labels, outcome);
+    if (!labels.contains("em_strict")) {
+      fail("the launcher left no new results*.json in {}", folder_.string());
+    }
+    outcome.launchers_row = to_text(labels);
+    return;
+  }
   const fs::path file = raw_result_at(point.job.concurrency);
   copy_into(file, outcome.folder / "raw.json");
   if (std::ranges::count(new_files(), folder_ / power_log) > 0) {

@@ -182,7 +182,7 @@ void LiveServer::check_alive(double seconds) {
     return;
   }
   // A process that exits says why. One that is killed cannot, and its last line would mislead.
-  const std::string last_words = printable(last_line(read_tail(ended->log, log_tail_bytes)), 1000);
+  const std::string last_words = last_words_of(read_tail(ended->log, log_tail_bytes));
   const bool explains = ended->status.signal == 0 && !last_words.empty();
   fail("the {} process {}{}", ended->name, ended->status.describe(),
        explains ? ": " + last_words : "");

@@ -25,7 +25,8 @@ INFERSWEEP_ON_THE_WIRE(Workers, count, topology, hardware)
 INFERSWEEP_ON_THE_WIRE(Roles, prefill, decode, prefill_gpus, decode_gpus)
 INFERSWEEP_ON_THE_WIRE(Lengths, input, output)
 INFERSWEEP_ON_THE_WIRE(Job, setup, topology, lengths, concurrency, roles, disaggregated,
-                       kv_transfer, recipe_fingerprint, run_eval, settings, row_concurrencies)
+                       kv_transfer, recipe_fingerprint, run_eval, eval_only, settings,
+                       row_concurrencies)
 
 }  // namespace infersweep::matrix
 

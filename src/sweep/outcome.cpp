@@ -40,7 +40,9 @@ Json aggregate_of(const matrix::Job& job, const Outcome& outcome) {
     return Json::parse(outcome.launchers_row);
   }
   if (!outcome.point || (outcome.status == results::Status::failed && outcome.phase != "eval")) {
-    return results::aggregate_row(job, Json());
+    Json labels = results::aggregate_row(job, Json());
+    add_accuracy(labels, outcome);
+    return labels;
   }
   const load::Point& point = *outcome.point;
   const Json raw = raw_result_of(job, point);
@@ -190,6 +192,10 @@ std::string summarise(const results::Sample& sample) {
     const std::string kind = row.value("failure_class", sample.phase);
     return fmt::format("failed in {}{}: {}", sample.phase,
                        kind == sample.phase ? "" : " (" + kind + ")", sample.reason);
+  }
+  if (!row.contains("tput_per_gpu")) {
+    return fmt::format("{}, eval {}", results::name_of(sample.status),
+                       row.value("eval_status", ""));
   }
   const double throughput = row.at("tput_per_gpu");
   return fmt::format("{}, {:.1f} tok/s{}", results::name_of(sample.status), throughput,

@@ -25,6 +25,7 @@ struct Placement {
   int turn = 1;        ///< Among the points that the launch served.
   std::string folder;  ///< The recipe's ${folder}.
   std::string slurm_job;
+  std::string slurm_nodes;  ///< As Slurm writes them.
   std::map<std::string, std::string> site_variables;
   std::vector<runners::Survey> nodes;
 };

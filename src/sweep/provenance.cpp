@@ -82,7 +82,7 @@ void add_placement(Json& provenance, const Outcome& outcome, const Placement& pl
   Json& record = provenance["placement"] = {
       {"launch", placement.launch}, {"turn", placement.turn}, {"folder", placement.folder}};
   if (!placement.slurm_job.empty()) {
-    record["slurm_job"] = placement.slurm_job;
+    record.update({{"slurm_job", placement.slurm_job}, {"slurm_nodes", placement.slurm_nodes}});
   }
   for (const runners::Survey& node : placement.nodes) {
     record["nodes"].push_back({{"host", node.host},

@@ -13,6 +13,7 @@
 #include "base/utf8.hpp"
 #include "load/benchmark.hpp"
 #include "matrix/load_block.hpp"
+#include "runners/devices/reservation.hpp"
 #include "runners/guard.hpp"
 #include "runners/holdings.hpp"
 #include "runners/launch/launch_meter.hpp"
@@ -158,6 +159,7 @@ class Worker final : public Voice {
 
   void take_from_launcher(const OrderedPoint& point) {
     if (!launcher_) {
+      wait_for_working_folder();
       launcher_.emplace(fs::current_path(), order_.service.result_stem);
       deploy();
       describe_launch();
@@ -175,6 +177,22 @@ class Worker final : public Voice {
     outcome_.reason = outcome_.reason.empty() ? ending : outcome_.reason;
   }
 
+  /// Launchers leave files of fixed names there, which nothing else could tell apart.
+  void wait_for_working_folder() {
+    const fs::path file = runners::lock_folder() /
+                          fmt::format("folder-{:016x}", stable_hash(fs::current_path().native()));
+    const double deadline = monotonic_seconds() + order_.launcher_seconds;
+    for (folder_lock_ = FileLock::try_to_take(file); !folder_lock_;
+         folder_lock_ = FileLock::try_to_take(file)) {
+      throw_if_interrupted();
+      if (monotonic_seconds() > deadline) {
+        fail("another launcher is still at work in {}", fs::current_path().string());
+      }
+      show("waiting for another launcher in this folder", 0);
+      sleep_seconds(0.2);
+    }
+  }
+
   void await_launcher() {
     constexpr double file_wait_seconds = 10;  // A cluster's file system may lag.
     const fs::path log = order_.launch.log_of(order_.service.process);
@@ -190,8 +208,8 @@ class Worker final : public Voice {
     }
     launcher_has_ended_ = true;
     if (!ended->status.succeeded()) {
-      launcher_ending_ =
-          fmt::format("{}: {}", ended->status.describe(), last_words_of(read_tail(log, kibibyte)));
+      const std::string last_words = last_words_of(read_tail(log, kibibyte));
+      launcher_ending_ = ended->status.describe() + (last_words.empty() ? "" : ": " + last_words);
       return;
     }
     for (const double end = monotonic_seconds() + file_wait_seconds;
@@ -297,15 +315,16 @@ class Worker final : public Voice {
     outcome_.placement = {.launch = order_.launch.work_folder.filename(),
                           .turn = static_cast<int>(point_) + 1,
                           .folder = order_.launch.folder(),
-                          .slurm_job = slurm_job(),
+                          .slurm_job = slurm_variable("SLURM_JOB_ID"),
+                          .slurm_nodes = slurm_variable("SLURM_JOB_NODELIST"),
                           .site_variables = settings_.variables()};
     for (const runners::SurveyedNode& node : deployment_->nodes()) {
       outcome_.placement->nodes.push_back(node.survey);
     }
   }
 
-  [[nodiscard]] std::string slurm_job() const {
-    return settings_.slurm ? environment_variable("SLURM_JOB_ID").value_or("") : "";
+  [[nodiscard]] std::string slurm_variable(const char* name) const {
+    return settings_.slurm ? environment_variable(name).value_or("") : "";
   }
 
   /// Finds the cause behind what went wrong: a lost node, or what the engine logged.
@@ -313,6 +332,8 @@ class Worker final : public Voice {
     constexpr std::uint64_t examined_bytes = 256 * kibibyte;
     if (!deployment_->read_setups() && outcome_.failure->kind == Class::start_up) {
       outcome_.phase = "set-up";
+      outcome_.reason = outcome_.failure->reason =
+          "before its set-up had ended, " + outcome_.reason;
       outcome_.failure->kind = Class::set_up;
     }
     try {
@@ -360,6 +381,7 @@ class Worker final : public Voice {
   double next_show_ = 0;
 
   // Of the launch.
+  std::optional<FileLock> folder_lock_;
   std::optional<runners::Deployment> deployment_;
   std::optional<LiveServer> server_;
   std::unique_ptr<power::Meter> meter_;

@@ -68,6 +68,15 @@ TEST_CASE("each engine gets DP attention, EP, MTP and the KV type as it means th
                              "--kv_cache_dtype fp8 --method mtp --num-speculative-tokens 2 "});
 }
 
+TEST_CASE("an entry is untuned unless something changes its launch") {
+  const auto plan_with_keys = [](const char* keys) { return plan_for("vllm", "tp: 1", keys); };
+  CHECK(plan_with_keys("overrides: {when: conc > 64, flags: {--a: 1}},").job.setup.untuned);
+  const sweep::JobPlan tuned =
+      plan_with_keys("overrides: {flags: {--a: True, --max-num-seqs: False}},");
+  CHECK_FALSE(tuned.job.setup.untuned);
+  CHECK(launch_of(tuned).ends_with(" 2048 --no-enable-prefix-caching --a "));
+}
+
 TEST_CASE("a draft model's name stays one value inside a flag's JSON") {
   const Words argv = argv_of(
       plan_for("vllm", "tp: 1, spec-decoding: draft_model", R"(draft-model: 'a", "b": "$(id)',)")
@@ -89,6 +98,15 @@ TEST_CASE("what an engine cannot do is refused by name") {
   check_contains(error_for("trt", roles(16, 1, 8), disaggregated), "needs one MPI job");
   check_contains(error_for("sglang", roles(8, 1, 8, "DECODE_NODE=1"), disaggregated),
                  "does not know the additional setting DECODE_NODE (did you mean 'DECODE_NODES'?)");
+  check_contains(error_for("sglang", roles(8, 1, 8, "DECODE_MTP_SIZE=2"), disaggregated),
+                 "contradicts 'spec-decoding: none'");
+  check_contains(error_for("vllm", roles(8, 2, 8, "DECODE_NODES=1"), disaggregated),
+                 "16 GPUs on a node of 8");
+  check_contains(error_for("vllm", "tp: 1", "overrides: {flags: {--port: 8000}},"), "its own port");
+  check_contains(error_for("vllm", "tp: 1", "overrides: {when: {conc: '>=8'}},"),
+                 "c.yaml:3: 'conc' is a whole number, and never '>=8'");
+  check_contains(error_for("vllm", "tp: 1", "overrides: {setup: [[pip install x]]},"),
+                 "list of words");
   check_contains(plan_for("atom", "tp: 1", "revision: v1,").obstacle, "takes no 'revision'");
   const sweep::JobPlan ours = plan_for("builtin", "tp: 2");
   check_contains(launch_of(ours), "--tensor-parallel-size 2");

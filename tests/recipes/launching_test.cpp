@@ -123,11 +123,12 @@ TEST_CASE("a team's launcher runs with InferenceX's variables and its result is 
   const std::string variables = read_text(rig.folder / "launcher.env");
   for (const char* line :
        {"EXP_NAME=tiny_40_10", "FRAMEWORK=dynamo-trt", "TP=4", "DP_ATTENTION=false", "CONC=2",
-        "MAX_MODEL_LEN=306", "RANDOM_RANGE_RATIO=0.8", "RUNNER_TYPE=h200", "GPU_COUNT=4",
-        "RESULT_FILENAME=tiny_40_10_bf16_dynamo-trt_tp4-pp1-dcp1-pcp1-ep1-dpafalse_disagg-false_"
-        "spec-none_conc2_h200"}) {
+        "MAX_MODEL_LEN=306", "RANDOM_RANGE_RATIO=0.8", "RUNNER_TYPE=h200", "GPU_COUNT=4"}) {
     check_contains("\n" + variables, fmt::format("\n{}\n", line));
   }
+  check_contains(variables,
+                 "RESULT_FILENAME=tiny_40_10_bf16_dynamo-trt_tp4-pp1-dcp1-pcp1-ep1-dpafalse_disagg-"
+                 "false_spec-none_conc2_h200\n");
   const JsonField row = rig.rows().at(0);
   const JsonField raw = JsonField::load(fs::path(row["folder"].string()) / "raw.json");
   CHECK(row["tput_per_gpu"].number(0, 1e9) * 4 ==
@@ -139,11 +140,26 @@ TEST_CASE("a team's launcher runs with InferenceX's variables and its result is 
   check_contains(rig.sweep_to(1, {entry}).errors, "exited with code 4: no such partition");
 }
 
-TEST_CASE("a launcher that measures another concurrency than its label gives no result") {
+TEST_CASE("a launcher that measures another load than its label gives no valid result") {
   const Rig rig;
   rig.folder.write("launch.sh", "CONC=3\n" + launcher_named_by("$RESULT_FILENAME"));
   rig.sweep_to(1, {Entry{.framework = "script", .more = "script: launch.sh,"}});
   check_contains(rig.column("reason"), "no result at concurrency 2, but one at concurrency 3");
+
+  rig.folder.write("launch.sh", "OSL=100\n" + launcher_named_by("$RESULT_FILENAME"));
+  check_contains(
+      rig.sweep_to(1, {Entry{.framework = "script", .more = "script: launch.sh,"}}).errors,
+      "100 output tokens on average, not 10");
+}
+
+TEST_CASE("launchers in one folder take turns") {
+  const Rig rig;
+  rig.folder.write("launch.sh", "echo in >> turns\n" + launcher_named_by("$RESULT_FILENAME") +
+                                    "echo out >> turns");
+  rig.sweep_to(
+      0, {Entry{.framework = "script", .more = "script: launch.sh,", .concurrencies = "1, 2"}},
+      {"-j", "2"});
+  CHECK(read_text(rig.folder / "turns") == "in\nout\nin\nout\n");
 }
 
 TEST_CASE("a site's launcher runs once for all of a Dynamo row's concurrencies") {
@@ -260,6 +276,10 @@ TEST_CASE("doctor names the planned flags that an engine's help lacks") {
   const Finished misspelt = doctor({.more = "overrides: {flags: {--thread: 1}},"});
   CHECK(misspelt.code == 1);
   CHECK(misspelt.json().at(0)["unknown_flags"].text() == R"(["--thread"])");
+
+  rig.folder.write("launch.sh", "touch launched");
+  CHECK(doctor({.more = "script: launch.sh, overrides: {flags: {--partition: big}},"}).code == 0);
+  CHECK_FALSE(fs::exists(rig.folder / "launched"));
 
   const Finished absent = doctor({.framework = "vllm", .more = "image: i,"});
   CHECK(absent.code == 1);

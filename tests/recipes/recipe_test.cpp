@@ -82,7 +82,9 @@ TEST_CASE("tunings apply by hardware, then model, then key, and the entry goes l
     planning.folder.write(fmt::format("recipes/tuned/{}.yaml", name),
                           fmt::format("framework: own\nfor: {}\nflags: {}\n", target, flags));
   };
-  planning.folder.write("recipes/own.yaml", server_with("flags: {--a: generic, --gone: 1}"));
+  planning.folder.write(
+      "recipes/own.yaml",
+      server_with("flags: {--a: generic, --gone: 1}\n    environment: {PORT: '${server.port}'}"));
   tune("1-key", "{config-key: tuned}", "{--c: key, --d: key}");
   tune("2-model", "{model: 'org/*'}", "{--b: model, --c: model, --gone: false}");
   tune("3-hardware", "{hardware: [h100, h200]}", "{--a: hardware, --b: hardware}");

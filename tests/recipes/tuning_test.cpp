@@ -30,6 +30,9 @@ TEST_CASE("a grid launches every combination, and the winner is ranked and writt
   check_contains(page, "tiny \\[" + ranks[0]["variant"].string());
   CHECK_FALSE(contains(page, "tiny \\[" + ranks[1]["variant"].string()));
 
+  check_contains(rig.infersweep({"compare", "--across", "variant", "--slo", "p95_ttft<2s"}).errors,
+                 "no sample has p95_ttft");
+
   rig.sweep_to(0, {entry}, joined(briefly, {"--variant", "threads=2,MODE=b"}));
   CHECK(rig.rows().size() == 8 + 1);
 }
@@ -41,6 +44,10 @@ TEST_CASE("a variant may have its own image, and too many or twins are refused")
   const std::string plans = rig.sweep_to(0, {entry}, {"--dry-run"}).output;
   CHECK(plans.find("some/image") < plans.find("[new]"));
   CHECK(plans.find("[new]") < plans.find("some/newer"));
+
+  entry.more = "variants: {image: [a, b], variables: {unread: [1, 2]}},";
+  check_contains(rig.sweep_to(0, {entry}, {"--dry-run"}).errors,
+                 "the variants 'a,unread=1' and 'a,unread=2' are launched alike");
 
   entry.more = "image: i, variants: [{name: a}, {name: a}],";
   check_contains(rig.sweep_to(1, {entry}).errors, "two variants are called 'a'");
@@ -80,6 +87,9 @@ TEST_CASE("a search keeps its server, and fails if nothing meets the SLO") {
   CHECK(rig.column("conc") == "1 2 4 6");
   CHECK(rig.launches().size() == 1);
   check_contains(
+      rig.sweep_to(1, {scripted("1, 6")}, {"--slo", "p99_ttft<1s", "--num-prompts", "4"}).errors,
+      "4 prompts cannot fill 6 streams");
+  check_contains(
       rig.sweep_to(1, {scripted("1, 6")}, joined(briefly, {"--slo", "p99_ttft<=0.000001ms"}))
           .output,
       "at concurrency 1, p99_ttft");
@@ -91,7 +101,8 @@ TEST_CASE("an SLO has units, and a mistake in one is named") {
   CHECK(breach(R"({"p99_ttft": 0.2, "median_intvty": 30})").empty());
   check_contains(breach(R"({"p99_ttft": 0.21, "median_intvty": 30})"), "p99_ttft");
   check_contains(breach(R"({"p99_ttft": 0.2})"), "median_intvty");
-  for (const char* text : {"", "p99_ttft", "p99_tft<=2s", "p99_ttft<=2kg", "p99_ttft=2s"}) {
+  for (const char* text :
+       {"", "p99_ttft", "p99_tft<=2s", "p99_ttft<=2kg", "p99_ttft=2s", "p101_ttft<1s"}) {
     CHECK(Rig().sweep_to(2, {scripted()}, {"--slo", text}).output.empty());
   }
 }

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ci/plan.hpp"
+#include "ci/settings.hpp"
+#include "matrix/rows.hpp"
+#include "recipes/recipe_book.hpp"
+#include "runners/site/site.hpp"
+
+namespace infersweep::ci {
+
+/// Changes the working folder while it lasts.
+class InFolder {
+ public:
+  explicit InFolder(const std::filesystem::path& folder);
+  InFolder(const InFolder&) = delete;
+  InFolder& operator=(const InFolder&) = delete;
+  ~InFolder();
+
+ private:
+  std::filesystem::path earlier_;
+};
+
+/// The configs and recipes of the head, or of the base.
+struct Checkout {
+  std::filesystem::path root;  ///< Absolute. Its jobs run with this as their working folder.
+  matrix::Inputs inputs;
+  recipes::RecipeBook recipes;
+  runners::Site site;
+
+  /// The working folder.
+  static Checkout of_head(const Settings& settings);
+
+  /// Writes the commit's files to `folder`. Settings and the site are the head's.
+  static Checkout of_base(const Settings& settings, const std::string& commit,
+                          const std::filesystem::path& folder);
+
+  /// With their tunings' loads. `skipped` gets a line for each row that cannot be run.
+  [[nodiscard]] std::vector<matrix::Job> jobs_of(const std::vector<matrix::Row>& rows,
+                                                 std::vector<std::string>& skipped) const;
+
+  /// Leaves out those that it does not have.
+  [[nodiscard]] std::vector<matrix::Job> jobs_at(const std::vector<Point>& points) const;
+
+  /// For each job, by its place, all that decides how it is launched and loaded.
+  [[nodiscard]] std::map<std::string, std::pair<std::string, std::string>> launches() const;
+};
+
+}  // namespace infersweep::ci

@@ -1,0 +1,164 @@
+#include "ci/collection.hpp"
+
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "ci/first_look.hpp"
+#include "ingest/ingest.hpp"
+#include "results/aliases.hpp"
+#include "results/listing.hpp"
+#include "results/point_columns.hpp"
+#include "results/run_file.hpp"
+
+namespace infersweep::results {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SuccessCount, hardware, succeeded, total)
+
+}  // namespace infersweep::results
+
+namespace infersweep::ci {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Collected, missing_shards, failed_evals, attempts)
+
+namespace {
+
+using results::Sample;
+
+/// Its name does not end in .json, so it is not published.
+fs::path record_in(const WorkFolder& folder, bool evals) {
+  return folder / "results" / (evals ? "evals.collected" : "throughput.collected");
+}
+
+void count_attempts(const Shard& shard, const WorkFolder& folder, Collected& collected) {
+  results::SuccessCount count{results::canonical_hardware(shard.label)};
+  const fs::path database = folder.database_of(shard, head_run);
+  const std::size_t tried = samples_in(database, head_run).size();
+  if (tried > 0) {
+    const results::Store store = results::Store::open(database);
+    for (const results::SuccessCount& stored : store.attempt_counts(store.run(head_run))) {
+      count.succeeded += stored.succeeded;
+      count.total += stored.total;
+    }
+  }
+  count.total +=
+      static_cast<std::int64_t>(shard.points.size() - std::min(tried, shard.points.size()));
+  collected.attempts.push_back(count);
+}
+
+void write_evals(const std::vector<const Shard*>& shards, const WorkFolder& folder,
+                 Collected& collected) {
+  JsonArrayText rows;
+  for (const Shard* shard : shards) {
+    for (const Sample& sample : samples_in(folder.database_of(*shard, head_run), head_run)) {
+      Json row = Json::parse(sample.aggregate);
+      if (row.contains("eval_task")) {
+        row["task"] = Json(row.at("eval_task"));
+        rows.add(row);
+      }
+      if (!sample.valid()) {
+        collected.failed_evals.push_back(
+            fmt::format("{}: {}", results::describe_point(results::read_point(sample.identity)),
+                        sample.reason));
+      }
+    }
+  }
+  write_file(folder / "results/agg_eval_all.json", rows.finish());
+}
+
+void write_throughput(const std::vector<const Shard*>& shards, const Plan& plan,
+                      const WorkFolder& folder) {
+  const fs::path database = collected_database(folder);
+  for (const char* ending : {"", "-wal", "-shm"}) {
+    fs::remove(database.string() + ending);
+  }
+  for (const char* run : {base_run, head_run, base_again_run, head_again_run}) {
+    ingest::Request request{.database = database, .run = {.name = run}};
+    for (const Shard* shard : shards) {
+      if (!samples_in(folder.database_of(*shard, run), run).empty()) {
+        request.paths.push_back(folder.database_of(*shard, run));
+      }
+    }
+    if (!request.paths.empty()) {
+      ingest::ingest(request);
+    }
+  }
+  std::vector<Sample> samples = samples_in(database, head_run);
+  for (Sample& sample : samples) {
+    sample.run = plan.name;
+  }
+  write_file(folder / "results/agg_bmk.json", results::list_as_json(samples));
+
+  results::RunFile file{
+      .run = {plan.name, plan.branch, plan.head_commit, "finished", plan.started_at}};
+  for (const Shard* shard : shards) {
+    for (const Point& point : shard->points) {
+      file.plan.push_back({point.identity, point.config_key});
+    }
+  }
+  write_file(folder / "results/run.json", results::write_run_file(file));
+}
+
+}  // namespace
+
+Collected Collected::read(const WorkFolder& folder, bool evals) {
+  const fs::path file = record_in(folder, evals);
+  try {
+    return nlohmann::json::parse(read_json_text(file));
+  } catch (const std::exception& error) {
+    fail("`infersweep ci collect{}` has not run: {}", evals ? " --evals" : "", error.what());
+  }
+}
+
+fs::path collected_database(const WorkFolder& folder) {
+  return folder / "results/results.db";
+}
+
+Collected collect(const Plan& plan, const WorkFolder& folder, bool evals) {
+  Collected collected;
+  std::vector<const Shard*> shards;
+  for (const Shard& shard : plan.shards) {
+    if (shard.is_eval() != evals) {
+      continue;
+    }
+    if (!folder.is_of_plan(shard, plan)) {
+      fs::remove_all(folder.folder_of(shard));
+    }
+    shards.push_back(&shard);
+    count_attempts(shard, folder, collected);
+    if (!is_file(folder.end_mark_of(shard))) {
+      collected.missing_shards.push_back(fmt::format("{} ({})", shard.id, shard.title));
+    }
+  }
+  make_folder(folder / "results");
+  if (evals) {
+    write_evals(shards, folder, collected);
+  } else {
+    write_throughput(shards, plan, folder);
+  }
+  write_file(record_in(folder, evals), to_text(nlohmann::json(collected)));
+  return collected;
+}
+
+std::vector<results::SuccessCount> count_successes(const WorkFolder& folder) {
+  std::map<std::string, results::SuccessCount> sums;
+  for (const bool evals : {false, true}) {
+    for (const results::SuccessCount& count : Collected::read(folder, evals).attempts) {
+      sums[count.hardware].succeeded += count.succeeded;
+      sums[count.hardware].total += count.total;
+    }
+  }
+  Json stats = Json::object();
+  std::vector<results::SuccessCount> counts;
+  for (const auto& [hardware, sum] : sums) {
+    stats[hardware] = {{"n_success", sum.succeeded}, {"total", sum.total}};
+    counts.push_back({hardware, sum.succeeded, sum.total});
+  }
+  write_file(folder / "results/run_stats.json", to_text(stats, 2) + "\n");
+  return counts;
+}
+
+}  // namespace infersweep::ci

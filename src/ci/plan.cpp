@@ -1,0 +1,74 @@
+#include "ci/plan.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/secrets.hpp"
+#include "results/aggregate.hpp"
+#include "results/point.hpp"
+
+namespace infersweep::ci {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, config_key, identity, settings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, id, bucket, title, label, hosted_on, points)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, name, started_at, branch, head_commit, base_commit,
+                                   fail_fast, shards, metadata, baseline_runs, unlisted, notes,
+                                   reasons_to_hold)
+
+std::string Point::place() const {
+  return config_key + "\n" + results::key_of(identity);
+}
+
+Point point_of(const matrix::Job& job) {
+  Point point{job.setup.config_key, SecretHider().in_json(results::identity_of(job))};
+  for (const auto& [name, value] : job.settings) {
+    point.settings += fmt::format("{}={}\n", name, value);
+  }
+  return point;
+}
+
+std::string place_of(const results::Sample& sample) {
+  return sample.config_key + "\n" + sample.key;
+}
+
+void WorkFolder::write_plan(const Plan& plan) const {
+  make_folder(root_ / "plan");
+  write_file(root_ / "plan/plan.json", to_text(nlohmann::json(plan), 1) + "\n");
+}
+
+Plan WorkFolder::read_plan() const {
+  const fs::path file = root_ / "plan/plan.json";
+  if (!is_file(file)) {
+    fail("there is no {}; `infersweep ci plan` writes it", file.string());
+  }
+  try {
+    return nlohmann::json::parse(read_json_text(file));
+  } catch (const nlohmann::json::exception& error) {
+    fail("{} is no plan of this version: {}", file.string(), error.what());
+  }
+}
+
+fs::path WorkFolder::folder_of(const Shard& shard) const {
+  return root_ / "shards" / shard.id;
+}
+
+fs::path WorkFolder::database_of(const Shard& shard, const char* run) const {
+  return folder_of(shard) / run / "results.db";
+}
+
+fs::path WorkFolder::origin_of(const Shard& shard) const {
+  return folder_of(shard) / "origin";
+}
+
+bool WorkFolder::is_of_plan(const Shard& shard, const Plan& plan) const {
+  constexpr std::size_t longest = 256;
+  return read_tail(origin_of(shard), longest).starts_with(plan.name + "\n");
+}
+
+fs::path WorkFolder::end_mark_of(const Shard& shard) const {
+  return folder_of(shard) / "done";
+}
+
+}  // namespace infersweep::ci

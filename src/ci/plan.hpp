@@ -1,0 +1,97 @@
+#pragma once
+
+// What `ci plan` decides, and where the later steps keep their files.
+
+#include <array>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "matrix/job.hpp"
+#include "results/sample.hpp"
+
+namespace infersweep::ci {
+
+/// Each is a job of the workflow, with a matrix of shards.
+inline constexpr std::array buckets = {"canary",
+                                       "single-node-1k1k",
+                                       "single-node-8k1k",
+                                       "multi-node-1k1k",
+                                       "multi-node-8k1k",
+                                       "other-lengths",
+                                       "eval",
+                                       "multi-node-eval"};
+
+/// A shard's runs. The last two are those of its suspicious points.
+inline constexpr const char* head_run = "head";
+inline constexpr const char* base_run = "base";
+inline constexpr const char* head_again_run = "head-again";
+inline constexpr const char* base_again_run = "base-again";
+
+struct Point {
+  std::string config_key;
+  std::string identity;
+  std::string settings;  ///< A multi-node row's, which tell it from its twins.
+
+  /// Equal for the same point of the same config.
+  [[nodiscard]] std::string place() const;
+};
+
+Point point_of(const matrix::Job& job);
+std::string place_of(const results::Sample& sample);
+
+/// The launches that one job of the workflow makes.
+struct Shard {
+  std::string id;  ///< Letters, digits and dashes.
+  std::string bucket;
+  std::string title;
+  std::string label;
+  std::string hosted_on;  ///< Empty if it needs a machine of ours.
+  std::vector<Point> points;
+
+  [[nodiscard]] bool is_eval() const { return bucket.ends_with("eval"); }
+};
+
+struct Plan {
+  std::string name;  ///< Of its run on the data branch.
+  std::string started_at;
+  std::string branch;  ///< That its results belong to. Empty unless it is for a push.
+  std::string head_commit;
+  std::string base_commit;  ///< Empty if nothing is to be compared.
+  bool fail_fast = false;
+  std::vector<Shard> shards;
+  std::string metadata;                    ///< The changelog's, as JSON.
+  std::vector<std::string> baseline_runs;  ///< Newest first.
+  std::vector<std::string> unlisted;       ///< Configs whose launch has changed with no entry.
+  std::vector<std::string> notes;
+  std::vector<std::string> reasons_to_hold;  ///< Why some of what is asked for is not measured.
+};
+
+/// The folder that the steps pass on to each other, part by part.
+class WorkFolder {
+ public:
+  explicit WorkFolder(const std::filesystem::path& root) : root_(std::filesystem::absolute(root)) {}
+
+  void write_plan(const Plan& plan) const;
+  [[nodiscard]] Plan read_plan() const;
+
+  [[nodiscard]] std::filesystem::path operator/(const char* part) const { return root_ / part; }
+  [[nodiscard]] std::filesystem::path baseline() const { return root_ / "plan/baseline.db"; }
+  [[nodiscard]] std::filesystem::path summary() const { return root_ / "verdict/comment.md"; }
+  [[nodiscard]] std::filesystem::path folder_of(const Shard& shard) const;
+  [[nodiscard]] std::filesystem::path database_of(const Shard& shard, const char* run) const;
+
+  /// Holds the plan's name, and then what tells the machine.
+  [[nodiscard]] std::filesystem::path origin_of(const Shard& shard) const;
+
+  /// A new plan numbers its shards as an earlier one did.
+  [[nodiscard]] bool is_of_plan(const Shard& shard, const Plan& plan) const;
+
+  /// It is there once the shard has come to its end, with failures or without.
+  [[nodiscard]] std::filesystem::path end_mark_of(const Shard& shard) const;
+
+ private:
+  std::filesystem::path root_;
+};
+
+}  // namespace infersweep::ci

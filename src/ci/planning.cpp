@@ -1,0 +1,193 @@
+#include "ci/planning.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/git.hpp"
+#include "base/strings.hpp"
+#include "ci/checkout.hpp"
+#include "ci/data_branch.hpp"
+#include "ci/sharding.hpp"
+#include "matrix/changelog_json.hpp"
+#include "sweep/job_plan.hpp"
+#include "sweep/progress.hpp"
+
+namespace infersweep::ci {
+namespace {
+
+std::string bucket_of(const matrix::Job& job) {
+  const std::string nodes = job.roles ? "multi-node-" : "single-node-";
+  if (job.run_eval) {
+    return job.roles ? "multi-node-eval" : "eval";
+  }
+  const std::string lengths = job.lengths.tag();
+  return is_among(lengths, {"1k1k", "8k1k"}) ? nodes + lengths : "other-lengths";
+}
+
+std::uint64_t launch_key_of(const matrix::Job& job, const Checkout& head) {
+  try {
+    if (const std::uint64_t key =
+            sweep::server_key_of(sweep::plan_job(job, head.recipes, head.site))) {
+      return key;
+    }
+  } catch (const recipes::RecipeError&) {
+    throw;
+  } catch (const Error&) {
+    return sweep::curve_key_of(job);  // Its runner's site file may have a launcher for it.
+  }
+  return sweep::curve_key_of(job);
+}
+
+/// The lowest concurrency on one node, of the usual lengths if there is any.
+void choose_canary(const std::vector<matrix::Job>& jobs, std::vector<Candidate>& candidates) {
+  const auto rank_of = [](const matrix::Job& job) {
+    const std::string bucket = bucket_of(job);
+    return std::tuple(job.roles || job.run_eval, bucket == "other-lengths", job.concurrency,
+                      bucket);
+  };
+  const auto first = std::ranges::min_element(jobs, {}, rank_of);
+  if (first != jobs.end() && !std::get<0>(rank_of(*first))) {
+    candidates.at(first - jobs.begin()).bucket = "canary";
+  }
+}
+
+class Planner {
+ public:
+  Planner(const Settings& settings, const Trigger& trigger)
+      : settings_(settings),
+        trigger_(trigger),
+        mode_(mode_of(trigger)),
+        head_(Checkout::of_head(settings)),
+        merge_base_(git::merge_base(".", trigger.base_ref, "HEAD")) {
+    const double now = unix_seconds();
+    plan_ = {.started_at = format_utc(now),
+             .branch = trigger.branch,
+             .head_commit = git::require_commit(".", "HEAD"),
+             .fail_fast = mode_.fail_fast,
+             .metadata = "{}"};
+    plan_.name = format_utc(now, "%Y%m%d-%H%M%S-") + plan_.head_commit.substr(0, 12);
+  }
+
+  Plan for_config(const std::string& key) {
+    add_shards({.throughput = matrix::select_rows(head_.inputs.configs, head_.inputs.runners,
+                                                  {.config_keys = {key}})});
+    return std::move(plan_);
+  }
+
+  Plan for_changelog(const WorkFolder& folder) {
+    const matrix::Changelog changelog =
+        matrix::read_changelog(settings_.changelog, merge_base_, {});
+    plan_.metadata = to_text(
+        matrix::changelog_metadata(changelog, head_.inputs, merge_base_, plan_.head_commit));
+    const TemporaryFolder scratch;
+    const matrix::ChangedRows rows = matrix::rows_of_changelog(
+        changelog, head_.inputs, mode_.options,
+        [&] { return Checkout::of_base(settings_, merge_base_, scratch / "base").inputs; });
+    if (contains(git::run(".", {"log", "-1", "--format=%B"}), "[skip-sweep]")) {
+      plan_.notes.emplace_back("Nothing is measured, since the commit says [skip-sweep].");
+    } else if (changelog.entries.empty()) {
+      plan_.notes.push_back(fmt::format("{} has no new entry.", settings_.changelog.string()));
+    } else if (!mode_.why_not.empty()) {
+      plan_.reasons_to_hold.push_back("Nothing is measured, since " + mode_.why_not + ".");
+    } else {
+      add_shards(rows);
+    }
+    if (trigger_.kind != Trigger::Kind::push) {
+      compare_with_base(changelog, scratch / "base", folder);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  std::vector<matrix::Job> runnable_jobs(const matrix::ChangedRows& rows) {
+    std::vector<std::string> skipped;
+    std::vector<matrix::Job> jobs = head_.jobs_of(rows.throughput, skipped);
+    std::ranges::copy_if(head_.jobs_of(rows.evals, skipped), std::back_inserter(jobs),
+                         &matrix::Job::takes_eval);
+    if (!skipped.empty()) {
+      plan_.notes.push_back(fmt::format("Left out: {}, the first at {}.",
+                                        count_of(skipped.size(), "row"), skipped.front()));
+    }
+    const auto needs_approval = [&](const matrix::Job& job) {
+      return !trigger_.lacking_approval.empty() && !settings_.hosted.contains(job.setup.runner);
+    };
+    if (const std::size_t held = std::erase_if(jobs, needs_approval); held > 0) {
+      plan_.reasons_to_hold.push_back(
+          fmt::format("Not measured: {} for self-hosted runners. A maintainer who has read this "
+                      "commit of a fork "
+                      "can allow that with the label {}",
+                      count_of(held, "point"), trigger_.lacking_approval));
+    }
+    return jobs;
+  }
+
+  void add_shards(const matrix::ChangedRows& rows) {
+    const std::vector<matrix::Job> jobs = runnable_jobs(rows);
+    std::vector<Candidate> candidates;
+    candidates.reserve(jobs.size());
+    for (const matrix::Job& job : jobs) {
+      candidates.push_back({point_of(job), bucket_of(job), job.setup.runner, job.title(),
+                            launch_key_of(job, head_), sweep::relative_cost(job)});
+    }
+    if (mode_.canary) {
+      choose_canary(jobs, candidates);
+    }
+    plan_.shards = make_shards(candidates);
+    for (Shard& shard : plan_.shards) {
+      shard.hosted_on =
+          settings_.hosted.contains(shard.label) ? settings_.hosted.at(shard.label) : "";
+    }
+  }
+
+  void compare_with_base(const matrix::Changelog& changelog, const fs::path& tree,
+                         const WorkFolder& folder) {
+    plan_.base_commit = merge_base_;
+    try {
+      find_unlisted(changelog, Checkout::of_base(settings_, merge_base_, tree));
+    } catch (const Error& error) {
+      plan_.notes.push_back(fmt::format("The base cannot be measured: {}", error.what()));
+      plan_.base_commit.clear();
+    }
+    if (std::ranges::count(plan_.shards, "", &Shard::hosted_on) > 0) {
+      plan_.baseline_runs =
+          DataBranch(settings_.data_branch).import_up_to(merge_base_, folder.baseline());
+    }
+  }
+
+  void find_unlisted(const matrix::Changelog& changelog, const Checkout& base) {
+    std::set<std::string> changed;
+    const auto earlier = base.launches();
+    for (const auto& [place, launch] : head_.launches()) {
+      if (earlier.contains(place) && earlier.at(place) != launch) {
+        changed.insert(launch.first);
+      }
+    }
+    for (const matrix::ChangelogEntry& entry : changelog.entries) {
+      for (const matrix::Config* config : configs_of(entry, changelog.file, head_.inputs)) {
+        changed.erase(config->setup.config_key);
+      }
+    }
+    plan_.unlisted.assign(changed.begin(), changed.end());
+  }
+
+  const Settings& settings_;
+  const Trigger& trigger_;
+  Mode mode_;
+  Checkout head_;
+  std::string merge_base_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const Settings& settings, const Trigger& trigger, const std::string& config_key,
+               const WorkFolder& folder) {
+  Planner planner(settings, trigger);
+  return config_key.empty() ? planner.for_changelog(folder) : planner.for_config(config_key);
+}
+
+}  // namespace infersweep::ci

@@ -1,0 +1,67 @@
+#include "ci/settings.hpp"
+
+#include "base/files.hpp"
+#include "matrix/schema.hpp"
+#include "matrix/yaml_reader.hpp"
+
+namespace infersweep::ci {
+namespace {
+
+using namespace matrix::schema;
+
+ShapePointer settings_shape() {
+  return record("the settings",
+                {optional("changelog", text()), optional("config-files", list_of(text())),
+                 optional("runner-config", text()), optional("recipe-dirs", list_of(text())),
+                 optional("site", text()), optional("hosted", dictionary_of(text())),
+                 optional("data-branch", text()), optional("suspicious-change", fraction()),
+                 optional("min-effect", fraction())});
+}
+
+std::vector<fs::path> paths_of(const matrix::YamlNode& list) {
+  std::vector<fs::path> paths;
+  paths.reserve(list.items.size());
+  for (const matrix::YamlPointer& item : list.items) {
+    paths.emplace_back(item->text);
+  }
+  return paths;
+}
+
+void take(const matrix::YamlNode& root, Settings& settings) {
+  if (root["changelog"].present()) {
+    settings.changelog = root["changelog"].text;
+  }
+  if (root["data-branch"].present()) {
+    settings.data_branch = root["data-branch"].text;
+  }
+  if (root["hosted"].present()) {
+    settings.hosted.clear();
+  }
+  for (const matrix::YamlMember& label : root["hosted"].members) {
+    settings.hosted[label.key] = label.value->text;
+  }
+  settings.files = {paths_of(root["config-files"]), root["runner-config"].text};
+  settings.recipe_folders = paths_of(root["recipe-dirs"]);
+  settings.site = root["site"].text;
+  settings.suspicious_change =
+      root["suspicious-change"].number().value_or(settings.suspicious_change);
+  settings.minimum_effect = root["min-effect"].number().value_or(settings.minimum_effect);
+}
+
+}  // namespace
+
+Settings read_settings(const fs::path& file) {
+  Settings settings;
+  if (is_file(file)) {
+    matrix::Problems problems;
+    const matrix::YamlPointer root = matrix::read_yaml(file, problems);
+    if (root) {
+      check({file.filename().string(), root->line, root}, *settings_shape(), problems);
+    }
+    problems.throw_if_any();
+    take(*root, settings);
+  }
+  return settings;
+}
+
+}  // namespace infersweep::ci

@@ -1,0 +1,183 @@
+#include "ci/shard_run.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/interrupt.hpp"
+#include "base/json.hpp"
+#include "base/numbers.hpp"
+#include "base/strings.hpp"
+#include "ci/checkout.hpp"
+#include "ci/first_look.hpp"
+#include "runners/ledger.hpp"
+#include "sweep/sweep.hpp"
+
+namespace infersweep::ci {
+namespace {
+
+using Jobs = std::vector<matrix::Job>;
+
+class ShardRun {
+ public:
+  ShardRun(const Shard& shard, const ShardContext& context)
+      : shard_(shard),
+        context_(context),
+        folder_(context.folder.folder_of(shard)),
+        head_(Checkout::of_head(context.settings)) {}
+
+  bool run() {
+    drop_what_cannot_be_kept();
+    Jobs jobs = head_.jobs_at(shard_.points);
+    if (jobs.size() != shard_.points.size()) {
+      fail("the configs have changed since the plan was made");
+    }
+    for (matrix::Job& job : jobs) {
+      job.run_eval = job.eval_only = shard_.is_eval();
+    }
+    const bool all_ok = measure(head_, jobs, head_run, 1);
+    const bool stops = !all_ok && context_.plan.fail_fast;
+    if (!shard_.is_eval() && !context_.plan.base_commit.empty() && !stops) {
+      compare_with_base();
+    }
+    write_file(context_.folder.end_mark_of(shard_), "");
+    return all_ok;
+  }
+
+ private:
+  /// Base and head must come from one machine, and a hosted one is new each time.
+  void drop_what_cannot_be_kept() const {
+    runners::Released released;
+    for (const fs::path& ledger : runners::find_ledgers(folder_, 1)) {
+      if (!runners::clean_ledger(ledger, released)) {
+        fail("another infersweep is still at work on {}", shard_.id);
+      }
+    }
+    runners::tell(released);
+    const fs::path file = context_.folder.origin_of(shard_);
+    const std::string origin =
+        context_.plan.name + "\n" + read_head("/proc/sys/kernel/random/boot_id", kibibyte);
+    const bool has_moved = !shard_.hosted_on.empty() && read_tail(file, kibibyte) != origin;
+    if (has_moved || !context_.folder.is_of_plan(shard_, context_.plan)) {
+      fs::remove_all(folder_);
+    }
+    for (const fs::path& part : {folder_ / head_again_run, folder_ / base_again_run,
+                                 context_.folder.end_mark_of(shard_)}) {
+      fs::remove_all(part);
+    }
+    make_folder(folder_);
+    write_file(file, origin);
+  }
+
+  bool measure(const Checkout& checkout, const Jobs& jobs, const char* run, int repetition,
+               const std::string& nodes = "") const {
+    if (jobs.empty()) {
+      return true;
+    }
+    std::vector<sweep::Task> tasks;
+    tasks.reserve(jobs.size());
+    for (const matrix::Job& job : jobs) {
+      tasks.push_back({&job, repetition, &checkout.recipes, &context_.eval});
+    }
+    const Plan& plan = context_.plan;
+    const bool is_head = &checkout == &head_;
+    sweep::Sweep sweep{
+        .run = {.name = run, .commit = is_head ? plan.head_commit : plan.base_commit},
+        .folder = folder_ / run,
+        .policy = {.fail_fast = plan.fail_fast && run == std::string_view(head_run),
+                   .resume = true}};
+    runners::Site site = checkout.site;
+    site.keep_to_nodes(nodes);
+
+    const InFolder in_root(checkout.root);
+    sweep::Fleet fleet(std::move(site), tasks, sweep.policy);
+    const sweep::Tally tally = sweep::run_sweep(
+        sweep, fleet, results::Store::open_or_create(context_.folder.database_of(shard_, run)));
+    throw_if_interrupted();
+    return tally.all_ok;
+  }
+
+  [[nodiscard]] std::vector<results::Sample> samples_of(const char* run) const {
+    return samples_in(context_.folder.database_of(shard_, run), run);
+  }
+
+  /// Those whose places are among these.
+  [[nodiscard]] std::vector<Point> points_among(const std::set<std::string>& places) const {
+    std::vector<Point> points = shard_.points;
+    std::erase_if(points, [&](const Point& point) { return !places.contains(point.place()); });
+    return points;
+  }
+
+  void compare_with_base() const {
+    // Beside the shard's folder, so that a cluster's nodes see it, and it is not uploaded.
+    const fs::path tree = context_.folder / "base" / shard_.id;
+    Checkout base = Checkout::of_base(context_.settings, context_.plan.base_commit, tree);
+    base.recipes.engine_folder = context_.base_programs;
+    const Baseline baseline(context_.plan, context_.folder);
+    const std::vector<results::Sample> head = samples_of(head_run);
+
+    std::set<std::string> measured;
+    for (const results::Sample& sample : head) {
+      measured.insert(sample.valid() ? place_of(sample) : "");
+    }
+    std::vector<Point> unknown = points_among(measured);
+    std::erase_if(unknown, [&](const Point& point) { return baseline.has(point); });
+    measure_base(base, unknown);
+
+    std::vector<results::Sample> earlier = samples_of(base_run);
+    std::map<std::string, std::set<std::string>> suspects;  // By the Slurm nodes that they had.
+    for (const auto& comparison : baseline.compare(earlier, head, context_.settings)) {
+      if (is_suspicious(comparison, context_.settings)) {
+        const results::Sample& sample = comparison.sample();
+        const JsonField placement = JsonField::parse(sample.provenance, "provenance")["placement"];
+        suspects[placement["slurm_nodes"].string_or("")].insert(place_of(sample));
+      }
+    }
+    for (const auto& [nodes, places] : suspects) {
+      measure_in_turn(base, points_among(places), nodes);
+    }
+    fs::remove_all(tree);
+  }
+
+  /// A base that cannot be launched is no fault of the head, whose points are then new.
+  void measure_base(const Checkout& base, const std::vector<Point>& points) const {
+    try {
+      measure(base, base.jobs_at(points), base_run, 1);
+    } catch (const Error& error) {
+      fmt::print(stderr, "warning: the base cannot be measured: {}\n", error.what());
+    }
+  }
+
+  void measure_in_turn(const Checkout& base, const std::vector<Point>& points,
+                       const std::string& nodes) const {
+    const Jobs of_base = base.jobs_at(points);
+    std::set<std::string> in_both;
+    for (const matrix::Job& job : of_base) {
+      in_both.insert(point_of(job).place());
+    }
+    const Jobs of_head = head_.jobs_at(points_among(in_both));
+    fmt::print(stderr, "Measuring {} again, base and head in turn\n",
+               count_of(of_head.size(), "point"));
+    // The order swaps each time, so that a drift of the machine favours neither.
+    for (int turn = 0; turn < 2 * further_launches; ++turn) {
+      const int repetition = turn / 2 + 1;
+      if ((turn + repetition) % 2 == 1) {
+        measure(base, of_base, base_again_run, repetition, nodes);
+      } else {
+        measure(head_, of_head, head_again_run, repetition, nodes);
+      }
+    }
+  }
+
+  const Shard& shard_;
+  const ShardContext& context_;
+  fs::path folder_;
+  Checkout head_;
+};
+
+}  // namespace
+
+bool run_shard(const Shard& shard, const ShardContext& context) {
+  return ShardRun(shard, context).run();
+}
+
+}  // namespace infersweep::ci

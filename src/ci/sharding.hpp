@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ci/plan.hpp"
+
+namespace infersweep::ci {
+
+/// GitHub allows 256 jobs in a matrix. This keeps the whole workflow within that.
+inline constexpr std::size_t max_shards = 240;
+
+/// A point with what decides its shard.
+struct Candidate {
+  Point point;
+  std::string bucket;
+  std::string label;
+  std::string title;
+  std::uint64_t launch = 0;  ///< Equal for those that can share a server.
+  double cost = 0;
+};
+
+/// One shard for each launch or, if that makes too many, several launches of one bucket and label
+/// to a shard, balanced by cost.
+std::vector<Shard> make_shards(const std::vector<Candidate>& candidates);
+
+/// The bucket's matrix for the workflow, as one line of JSON.
+std::string matrix_of(const std::vector<Shard>& shards, const std::string& bucket);
+
+}  // namespace infersweep::ci

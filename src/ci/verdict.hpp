@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/compare.hpp"
+#include "ci/plan.hpp"
+#include "ci/settings.hpp"
+
+namespace infersweep::ci {
+
+/// What a sweep has shown, and whether its change may be merged.
+class Verdict {
+ public:
+  Verdict(const Settings& settings, const Plan& plan, const WorkFolder& folder);
+  Verdict(const Verdict&) = delete;
+  Verdict& operator=(const Verdict&) = delete;
+
+  [[nodiscard]] bool passes() const;
+
+  /// Writes the HTML page, if anything was measured.
+  void write_report(const std::filesystem::path& file) const;
+
+  std::vector<analysis::Comparison> comparisons;  ///< The worst first.
+  std::vector<std::string> objections;            ///< Other than a point's verdict.
+  std::size_t measured_again = 0;
+
+ private:
+  std::filesystem::path database_;
+
+  // The comparisons refer to these.
+  std::vector<results::Sample> base_;
+  std::vector<results::Sample> head_;
+  std::vector<results::Sample> base_again_;
+  std::vector<results::Sample> head_again_;
+};
+
+}  // namespace infersweep::ci

@@ -1,0 +1,211 @@
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/interrupt.hpp"
+#include "base/machine.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "ci/collection.hpp"
+#include "ci/comment.hpp"
+#include "ci/data_branch.hpp"
+#include "ci/planning.hpp"
+#include "ci/shard_run.hpp"
+#include "ci/sharding.hpp"
+#include "ci/summary.hpp"
+#include "cli/commands.hpp"
+#include "matrix/yaml_reader.hpp"
+#include "results/table.hpp"
+
+namespace infersweep::cli {
+namespace {
+
+/// To one of the files through which a step speaks to GitHub Actions, if we run there.
+void tell_github(const char* variable, const std::string& text) {
+  if (const std::optional<std::string> file = environment_variable(variable)) {
+    File(*file, File::Mode::append).write(text);
+  }
+}
+
+ci::Trigger trigger_for(const CiFlags& flags) {
+  ci::Trigger trigger{.base_ref = flags.base_ref.empty() ? "HEAD" : flags.base_ref};
+  if (const std::optional<JsonField> event = ci::github_event(); event && flags.base_ref.empty()) {
+    trigger = ci::trigger_of(*event);
+  }
+  trigger.labels.insert(trigger.labels.end(), flags.labels.begin(), flags.labels.end());
+  return trigger;
+}
+
+void print_lines(const std::vector<std::string>& lines, const char* start) {
+  for (const std::string& line : lines) {
+    fmt::print(stderr, "{}{}\n", start, printable(line, 1000));
+  }
+}
+
+std::string link_to_run() {
+  const auto part = [](const char* name) { return environment_variable(name).value_or(""); };
+  if (part("GITHUB_RUN_ID").empty()) {
+    return "";
+  }
+  return fmt::format("{}/{}/actions/runs/{}", part("GITHUB_SERVER_URL"), part("GITHUB_REPOSITORY"),
+                     part("GITHUB_RUN_ID"));
+}
+
+JsonField require_event() {
+  const std::optional<JsonField> event = ci::github_event();
+  if (!event) {
+    fail("GITHUB_EVENT_PATH is not set");
+  }
+  return *event;
+}
+
+}  // namespace
+
+int ci_check(const CiFlags& flags) {
+  const fs::path file = ci::read_settings(flags.settings).changelog;
+  matrix::Problems problems;
+  problems.enter_file(file);
+  matrix::check_final_newline(decode_text_file(read_file(file, matrix::max_yaml_bytes)), problems);
+  problems.throw_if_any();
+  return 0;
+}
+
+int ci_plan(const CiFlags& flags) {
+  const ci::WorkFolder folder(flags.folder);
+  for (const char* ending : {"", "-wal", "-shm"}) {
+    fs::remove(folder.baseline().string() + ending);
+  }
+  const ci::Plan plan = ci::make_plan(ci::read_settings(flags.settings), trigger_for(flags),
+                                      flags.config_key, folder);
+  folder.write_plan(plan);
+
+  std::string outputs = fmt::format("fail-fast={}\npublishes={}\n", plan.fail_fast,
+                                    !plan.branch.empty() && !plan.shards.empty());
+  for (const char* bucket : ci::buckets) {
+    outputs += fmt::format("{}={}\n", bucket, ci::matrix_of(plan.shards, bucket));
+  }
+  tell_github("GITHUB_OUTPUT", outputs);
+
+  results::Table table{{{"Shard"}, {"Runner"}, {"Points", true}, {"First"}}};
+  for (const ci::Shard& shard : plan.shards) {
+    table.rows.push_back({shard.id, shard.label, std::to_string(shard.points.size()), shard.title});
+  }
+  fmt::print("{}", plan.shards.empty() ? "" : render_text(table));
+  print_lines(plan.reasons_to_hold, "warning: ");
+  print_lines(plan.unlisted, "warning: this launch has changed with no changelog entry: ");
+  print_lines(plan.notes, "note: ");
+  return 0;
+}
+
+int ci_shard(const CiFlags& flags) {
+  catch_interrupts();
+  const ci::Settings settings = ci::read_settings(flags.settings);
+  const ci::WorkFolder folder(flags.folder);
+  const ci::Plan plan = folder.read_plan();
+  if (!flags.shard.empty() && std::ranges::count(plan.shards, flags.shard, &ci::Shard::id) == 0) {
+    fail("the plan has no shard '{}'", printable(flags.shard));
+  }
+  const fs::path& programs = flags.base_programs;
+  if (!programs.empty() && !is_file(programs / "infersweep-engine")) {
+    fail("{} has no infersweep-engine", programs.string());
+  }
+  const ci::ShardContext context{settings, plan, folder,
+                                 programs.empty() ? "" : fs::absolute(programs), flags.eval};
+  bool all_ok = true;
+  for (const ci::Shard& shard : plan.shards) {
+    if (!flags.shard.empty() && shard.id != flags.shard) {
+      continue;
+    }
+    fmt::print(stderr, "Shard {}: {}\n", shard.id, shard.title);
+    all_ok = ci::run_shard(shard, context) && all_ok;
+    if (!all_ok && (plan.fail_fast || shard.bucket == "canary")) {
+      break;
+    }
+  }
+  return all_ok ? 0 : exit_failure;
+}
+
+int ci_collect(const CiFlags& flags) {
+  const ci::WorkFolder folder(flags.folder);
+  const ci::Collected collected = ci::collect(folder.read_plan(), folder, flags.evals);
+  print_lines(collected.missing_shards, "error: this shard is missing or did not end: ");
+  return collected.missing_shards.empty() ? 0 : exit_failure;
+}
+
+int ci_metadata(const CiFlags& flags) {
+  const ci::WorkFolder folder(flags.folder);
+  const std::string metadata = folder.read_plan().metadata;
+  make_folder(folder / "results");
+  write_file(folder / "results/changelog_metadata.json", metadata + "\n");
+  return 0;
+}
+
+int ci_success_rate(const CiFlags& flags) {
+  results::Table table{{{"Hardware"}, {"Succeeded", true}, {"Attempts", true}}};
+  for (const results::SuccessCount& count : ci::count_successes(ci::WorkFolder(flags.folder))) {
+    table.rows.push_back(
+        {count.hardware, std::to_string(count.succeeded), std::to_string(count.total)});
+  }
+  fmt::print("{}", render_text(table));
+  return 0;
+}
+
+int ci_compare(const CiFlags& flags) {
+  const ci::WorkFolder folder(flags.folder);
+  const ci::Plan plan = folder.read_plan();
+  const ci::Verdict verdict(ci::read_settings(flags.settings), plan, folder);
+  const std::string comment = summary_of(verdict, plan, link_to_run(), ci::max_comment_bytes);
+  make_folder(folder / "verdict");
+  write_file(folder.summary(), comment);
+  tell_github("GITHUB_STEP_SUMMARY",
+              summary_of(verdict, plan, link_to_run(), ci::max_step_summary_bytes));
+  fmt::print("{}", comment);
+  try {
+    verdict.write_report(folder / "verdict/report.html");
+  } catch (const Error& error) {
+    fmt::print(stderr, "warning: there is no report: {}\n", error.what());
+  }
+  return verdict.passes() ? 0 : exit_failure;
+}
+
+int ci_comment(const CiFlags& flags) {
+  const std::string text = read_file(ci::WorkFolder(flags.folder).summary(), ci::max_comment_bytes);
+  if (!ci::post_comment(ci::GitHub::from_environment(), require_event(), text)) {
+    fmt::print(stderr, "No open pull request has this commit as its head\n");
+  }
+  return 0;
+}
+
+int ci_publish(const CiFlags& flags) {
+  const ci::WorkFolder folder(flags.folder);
+  const ci::Plan plan = folder.read_plan();
+  if (plan.branch.empty()) {
+    fail("only the sweep of a push is published");
+  }
+  static_cast<void>(ci::Collected::read(folder, false));
+  const std::string branch = ci::read_settings(flags.settings).data_branch;
+  ci::DataBranch(branch).publish(plan.name, folder / "results");
+  fmt::print(stderr, "The run {} is on the branch {}\n", plan.name, printable(branch));
+  return 0;
+}
+
+int ci_baseline(const CiFlags& flags) {
+  const std::string name = ci::read_settings(flags.settings).data_branch;
+  const ci::DataBranch branch(name);
+  if (!branch.fetch()) {
+    fail("the remote 'origin' has no branch '{}' yet", printable(name));
+  }
+  fmt::print(stderr, "Stored {} in {}\n", count_of(branch.import_all(flags.database), "run"),
+             flags.database.string());
+  return 0;
+}
+
+int ci_admit() {
+  const std::string label = ci::trigger_of(require_event()).lacking_approval;
+  if (!label.empty()) {
+    fail("this is a fork's commit, and its pull request lacks the label {}", printable(label));
+  }
+  return 0;
+}
+
+}  // namespace infersweep::cli

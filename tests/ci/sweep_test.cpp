@@ -1,0 +1,231 @@
+// The workflow's steps from a changelog to a verdict and the data branch.
+
+#include "../results/ledger.hpp"
+#include "../slurm/cluster.hpp"
+#include "ci/data_branch.hpp"
+#include "repository.hpp"
+
+namespace infersweep::testing {
+namespace {
+
+/// Its launcher reports the throughput that its config names, so that no verdict rests on a clock.
+Entry reporting(const std::string& throughput, const std::string& runner = "cpu") {
+  return {.framework = "script",
+          .more = fmt::format("script: launch.sh, overrides: {{environment: {{RATE: '{}'}}}},",
+                              throughput),
+          .runner = runner};
+}
+
+void add_launcher(Repository& repository) {
+  repository.environment["LOG"] = repository.remote / "log";
+  repository.append(".gitignore", "/tiny_*.json\n");
+  repository.folder.write("launch.sh", R"sh([ -z "$BREAK" ] || [ "$CONC" != "$BREAK" ] || exit 1
+printf '%s ' "$RATE" >> "$LOG"
+rate=$RATE.$(($(wc -w < "$LOG") % 7))
+echo "{\"model_id\": \"m\", \"max_concurrency\": $CONC, \"total_token_throughput\": $rate,
+  \"output_throughput\": 10, \"median_ttft_ms\": 50, \"median_tpot_ms\": 20}" > "$RESULT_FILENAME.json"
+)sh");
+}
+
+std::string log_of(const Repository& repository) {
+  std::string log = read_tail(repository.remote / "log", 1 << 20);
+  repository.remote.write("log", "");
+  return log;
+}
+
+void change(const Repository& repository, const Entry& entry) {
+  repository.folder.write("sweep.yaml", entry.yaml());
+  repository.add_entry("tiny");
+  repository.commit();
+}
+
+void propose(const Repository& repository, const Entry& before, const Entry& after) {
+  repository.folder.write("sweep.yaml", before.yaml());
+  repository.commit();
+  repository.git({"checkout", "--quiet", "-b", "topic"});
+  change(repository, after);
+  repository.ci({"plan", "--base-ref", "main"});
+}
+
+/// As the workflow does for a push to main.
+void sweep_push(Repository& repository) {
+  repository.set_event(fmt::format(R"({{"ref": "refs/heads/main", "before": "{}"}})",
+                                   repository.git({"rev-parse", "HEAD~"})));
+  for (const char* step : {"plan", "shard", "collect", "metadata"}) {
+    repository.ci({step});
+  }
+  repository.ci({"collect", "--evals"});
+  repository.ci({"success-rate"});
+  repository.ci({"publish"});
+}
+
+TEST_CASE("a suspicious point is measured again in turn, and then fails the gate") {
+  Repository repository;
+  add_launcher(repository);
+  propose(repository, reporting("900"), reporting("700"));
+  repository.ci({"shard"});
+  CHECK(log_of(repository) == "700 900 900 700 700 900 900 700 700 900 900 700 ");
+  check_contains(repository.conclude(1), "fails: 1 regressed");
+  CHECK(fs::exists(repository.folder / "ci-sweep/verdict/report.html"));
+}
+
+TEST_CASE("a point that has hardly moved is measured once a side, and passes") {
+  Repository repository;
+  add_launcher(repository);
+  propose(repository, reporting("900"), reporting("890"));
+  repository.ci({"shard"});
+  CHECK(log_of(repository) == "890 900 ");
+  check_contains(repository.conclude(0), "within 5% of the base");
+}
+
+TEST_CASE("the base is launched with its own recipe and its own build of our engine") {
+  const Repository repository;
+  repository.script_engine("echo base $BIN >> " + (repository.remote / "log").string());
+  repository.folder.write("sweep.yaml", scripted().yaml());
+  repository.commit();
+  repository.git({"checkout", "--quiet", "-b", "topic"});
+  repository.script_engine("");
+  change(repository, scripted());
+  make_folder(repository.remote / "bin");
+  fs::create_symlink(program_folder() / "infersweep-engine",
+                     repository.remote / "bin/infersweep-engine");
+  repository.ci({"plan", "--base-ref", "main"});
+  repository.ci({"shard", "--base-programs", repository.remote / "bin"});
+  CHECK(log_of(repository).starts_with("base " + (repository.remote / "bin").string()));
+}
+
+TEST_CASE("a launch that changed with no entry is listed") {
+  const Repository repository;
+  Entry same = scripted();
+  same.key = "same";
+  same.framework = "builtin";
+  repository.folder.write("sweep.yaml", scripted().yaml() + same.yaml());
+  repository.commit();
+  repository.write_recipe("FASTER: 1,");
+  repository.ci({"plan", "--base-ref", "main"});
+  CHECK(repository.plan()["unlisted"].text() == R"(["tiny"])");
+  check_contains(repository.conclude(0), "no changelog entry\n\n- tiny\n");
+
+  repository.add_entry("tiny");
+  repository.ci({"plan", "--base-ref", "main"});
+  CHECK(repository.plan()["unlisted"].size() == 0);
+}
+
+TEST_CASE("missing shards are named, and a second attempt measures only what failed") {
+  Repository repository;
+  add_launcher(repository);
+  Entry entry = reporting("900", "h200");
+  entry.concurrencies = "1, 2";
+  propose(repository, {.key = "earlier"}, entry);
+  repository.ci({"shard", "other-lengths-001"});
+  check_contains(repository.ci({"collect"}, 1).errors, "other-lengths-002 (tiny 40_10 tp1 conc2)");
+  check_contains(repository.conclude(1), "A shard is missing");
+
+  repository.environment["BREAK"] = "2";
+  repository.ci({"shard"}, 1);
+  check_contains(repository.conclude(1), "fails: 1 failed, 1 new");
+  repository.environment["BREAK"] = "";
+  repository.ci({"shard"});
+  CHECK(log_of(repository) == "900 900 ");
+  check_contains(repository.conclude(0), "passes: 2 new");
+  repository.ci({"success-rate"});
+  CHECK(JsonField::load(repository.folder / "ci-sweep/results/run_stats.json").text() ==
+        R"({"h200":{"n_success":2,"total":3}})");
+}
+
+TEST_CASE("an eval's shard measures no load, and its failure fails the gate") {
+  Repository repository;
+  repository.folder.write("launch.sh", R"sh([ $EVAL_ONLY = true ] || exit 1
+echo "{\"results\": {\"gsm8k\": {\"exact_match,strict-match\": $SCORE}}}" > results_1.json)sh");
+  Entry entry = reporting("0", "h200");
+  entry.isl = 8192;
+  entry.osl = 1024;
+  entry.concurrencies = "16";
+  propose(repository, entry, entry);
+  repository.ci({"plan", "--base-ref", "main", "--label", "evals-only"});
+  repository.environment["SCORE"] = "0.2";
+  repository.ci({"shard"}, 1);
+  check_contains(repository.conclude(1), "GSM8K scored 0.200");
+  repository.environment["SCORE"] = "0.95";
+  repository.ci({"shard"});
+  repository.conclude(0);
+  check_contains(repository.infersweep({"ingest", "ci-sweep/results/agg_eval_all.json"}).errors,
+                 "0 samples, 1 eval");
+}
+
+TEST_CASE("a push is published, and is then the baseline of our own machines") {
+  Repository repository;
+  add_launcher(repository);
+  repository.commit();
+  change(repository, reporting("900", "h200"));
+  sweep_push(repository);
+  repository.ci({"publish"});
+  CHECK(log_of(repository) == "900 ");
+  repository.ci({"baseline"});
+  CHECK(repository.column("status") == "ok");
+  CHECK(repository.git({"rev-list", "--count", "origin/benchmark-data"}) == "1");
+
+  repository.git({"checkout", "--quiet", "-b", "topic"});
+  change(repository, reporting("895", "h200"));
+  repository.ci({"plan", "--base-ref", "main"});
+  repository.ci({"shard"});
+  CHECK(log_of(repository) == "895 ");
+  check_contains(repository.conclude(0), "within 5% of the base");
+
+  change(repository, reporting("500", "h200"));
+  repository.ci({"plan", "--base-ref", "main"});
+  repository.ci({"shard"});
+  check_contains(repository.conclude(1), "1 regressed");
+}
+
+TEST_CASE("merges that are published at once lose nothing") {
+  Repository repository;
+  add_launcher(repository);
+  repository.commit();
+  change(repository, reporting("900"));
+  repository.git({"push", "--quiet", "origin", "main"});
+  sweep_push(repository);
+  const std::string name = repository.plan()["name"].string();
+
+  std::vector<std::unique_ptr<Program>> merges;
+  for (const std::string clone : {"a", "b", "c", "d"}) {
+    const fs::path folder = repository.remote / clone;
+    repository.git(
+        {"clone", "--quiet", "--branch", "main", repository.remote / "origin.git", folder});
+    fs::copy(repository.folder / "ci-sweep", folder / "ci-sweep", fs::copy_options::recursive);
+    for (const char* file : {"plan/plan.json", "results/run.json"}) {
+      edit_file(folder / "ci-sweep" / file, name, name + clone);
+    }
+  }
+  for (const char* clone : {"a", "b", "c", "d"}) {
+    merges.push_back(std::make_unique<Program>(Arguments{"infersweep", "ci", "publish"},
+                                               repository.remote / clone));
+  }
+  for (const auto& merge : merges) {
+    Rig::finish(*merge, 0);
+  }
+  check_contains(repository.ci({"baseline"}).errors, "Stored 5 runs");
+  CHECK(repository.rows().size() == 5);
+}
+
+TEST_CASE("under Slurm, base and head are measured again on the node that raised the suspicion") {
+  const auto cluster = Cluster::start();
+  if (!cluster) {
+    return;
+  }
+  Repository repository;
+  repository.prefix = cluster->rig.prefix;
+  repository.write_site(read_text(cluster->rig.folder / "site.yaml"));
+  repository.append(".github/infersweep.yaml", "suspicious-change: 0.0000001\n");
+  repository.write_program("sbatch", "echo \"$*\" >> " + (repository.remote / "log").string() +
+                                         "\nexec /usr/bin/sbatch \"$@\"");
+  propose(repository, scripted("2", "nodes"), scripted("2", "nodes"));
+  repository.ci({"shard"});
+  const std::string log = log_of(repository);
+  const std::string pin = "--nodelist=" + repository.launches().at(0).host;
+  CHECK(std::ranges::count_if(split(log, '\n'), [&](auto line) { return contains(line, pin); }) ==
+        10);
+}
+
+}  // namespace
+}  // namespace infersweep::testing
