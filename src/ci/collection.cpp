@@ -33,9 +33,9 @@ fs::path record_in(const WorkFolder& folder, bool evals) {
   return folder / "results" / (evals ? "evals.collected" : "throughput.collected");
 }
 
-void count_attempts(const Shard& shard, const WorkFolder& folder, Collected& collected) {
+/// `database` is that of its head, and may be absent.
+results::SuccessCount count_attempts(const Shard& shard, const fs::path& database) {
   results::SuccessCount count{results::canonical_hardware(shard.label)};
-  const fs::path database = folder.database_of(shard, head_run);
   const std::size_t tried = samples_in(database, head_run).size();
   if (tried > 0) {
     const results::Store store = results::Store::open(database);
@@ -46,7 +46,7 @@ void count_attempts(const Shard& shard, const WorkFolder& folder, Collected& col
   }
   count.total +=
       static_cast<std::int64_t>(shard.points.size() - std::min(tried, shard.points.size()));
-  collected.attempts.push_back(count);
+  return count;
 }
 
 void write_evals(const std::vector<const Shard*>& shards, const WorkFolder& folder,
@@ -94,8 +94,8 @@ void write_throughput(const std::vector<const Shard*>& shards, const Plan& plan,
 
   results::RunFile file{
       .run = {plan.name, plan.branch, plan.head_commit, "finished", plan.started_at}};
-  for (const Shard* shard : shards) {
-    for (const Point& point : shard->points) {
+  for (const Shard& shard : plan.shards) {
+    for (const Point& point : shard.is_eval() ? std::vector<Point>() : shard.points) {
       file.plan.push_back({point.identity, point.config_key});
     }
   }
@@ -124,12 +124,13 @@ Collected collect(const Plan& plan, const WorkFolder& folder, bool evals) {
     if (shard.is_eval() != evals) {
       continue;
     }
-    if (!folder.is_of_plan(shard, plan)) {
-      fs::remove_all(folder.folder_of(shard));
+    const bool has_begun = folder.is_of_plan(shard, plan);
+    if (has_begun) {
+      shards.push_back(&shard);
     }
-    shards.push_back(&shard);
-    count_attempts(shard, folder, collected);
-    if (!is_file(folder.end_mark_of(shard))) {
+    collected.attempts.push_back(
+        count_attempts(shard, has_begun ? folder.database_of(shard, head_run) : ""));
+    if (!has_begun || !is_file(folder.end_mark_of(shard))) {
       collected.missing_shards.push_back(fmt::format("{} ({})", shard.id, shard.title));
     }
   }

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "../results/ledger.hpp"
-#include "ci/summary.hpp"
+#include "ci/checkout.hpp"
 #include "repository.hpp"
 #include "support/scripted_server.hpp"
 
@@ -58,6 +58,13 @@ TEST_CASE("1820 rows land exactly once in shards within GitHub's limits") {
   CHECK(2 * outputs.size() < 1'000'000);  // GitHub counts them as UTF-16.
   check_contains(repository.conclude(1), "- and ");
   CHECK(fs::file_size(repository.folder / "ci-sweep/verdict/comment.md") < 65'536);
+}
+
+TEST_CASE("the project's own settings name configs that go together") {
+  const ci::InFolder in_source(source_path(""));
+  const ci::Settings settings = ci::read_settings(".github/infersweep.yaml");
+  CHECK(ci::Checkout::of_head(settings).inputs.configs.size() >= settings.files.configs.size());
+  CHECK_FALSE(settings.files.configs.empty());
 }
 
 TEST_CASE("a comment keeps the worst points that fit") {

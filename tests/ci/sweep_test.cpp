@@ -2,7 +2,6 @@
 
 #include "../results/ledger.hpp"
 #include "../slurm/cluster.hpp"
-#include "ci/data_branch.hpp"
 #include "repository.hpp"
 
 namespace infersweep::testing {

@@ -62,7 +62,7 @@ def upload(inputs, artifacts):
 def download(inputs, artifacts):
     names = [inputs["name"]] if inputs["name"] else []
     for pattern in inputs["pattern"].strip("{}").split(","):
-        names += fnmatch.filter(os.listdir(artifacts), pattern)
+        names += [each.name for each in artifacts.iterdir() if fnmatch.fnmatch(each.name, pattern)]
     for name in names:
         shutil.copytree(artifacts / name, inputs["path"], dirs_exist_ok=True)
 

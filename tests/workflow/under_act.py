@@ -156,7 +156,9 @@ def check(scratch):
     print(Api.comments[0]["body"])
     expect("a slower config regresses", "fails: 1 regressed" in Api.comments[0]["body"], log)
     expect("that fails the workflow", not passed, log)
-    expect("the report is attached", (scratch.folder / "artifacts/verdict/report.html").exists(), log)
+    expect(
+        "the report is attached", (scratch.folder / "artifacts/verdict/report.html").exists(), log
+    )
 
     passed, log = scratch.pull_request("same", "", "sweep-enabled")
     print(Api.comments[0]["body"])
@@ -167,7 +169,9 @@ def check(scratch):
     expect("a push passes", passed, log)
     program = ROOT / "build/bin/infersweep"
     subprocess.run([program, "ci", "baseline"], cwd=scratch.tree, check=True)
-    rows = json.loads(subprocess.check_output([program, "results", "--format", "json"], cwd=scratch.tree))
+    rows = json.loads(
+        subprocess.check_output([program, "results", "--format", "json"], cwd=scratch.tree)
+    )
     expect("its result is on the data branch", [row["status"] for row in rows] == ["ok"], log)
     expect("no text ran as a command", not list(scratch.folder.rglob("pwned")), log)
 
