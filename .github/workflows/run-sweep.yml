@@ -35,12 +35,10 @@ on:
 permissions:
   contents: read
 
-# A pull request's newer sweep cancels its older one. Pushes and other people's labels cancel none.
+# A pull request's newer sweep cancels its older one, and a push cancels none. Any label starts one,
+# since only the newest run's check counts, and a skipped one would count as passed.
 concurrency:
-  group: >-
-    sweep-${{ (!github.event.label || contains(github.event.label.name, 'sweep-')
-    || contains(github.event.label.name, 'evals') || startsWith(github.event.label.name, 'approve:'))
-    && github.event.pull_request.number || github.run_id }}
+  group: sweep-${{ github.event.pull_request.number || github.run_id }}
   cancel-in-progress: true
 
 env:
@@ -48,10 +46,10 @@ env:
 
 jobs:
   build:
-    if: >-
-      !github.event.label || contains(github.event.label.name, 'sweep-')
-      || contains(github.event.label.name, 'evals') || startsWith(github.event.label.name, 'approve:')
-    runs-on: ubuntu-latest
+    runs-on: >-
+      ${{ (!github.event.pull_request || github.event.pull_request.head.repo.full_name == github.repository
+      || contains(github.event.pull_request.labels.*.name, format('approve:{0}', github.event.pull_request.head.sha)))
+      && vars.INFERSWEEP_BUILD_RUNNER || 'ubuntu-latest' }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -67,6 +65,7 @@ jobs:
       - run: scripts/ci-programs "$BASE_COMMIT"
         env:
           BASE_COMMIT: ${{ !inputs.infersweep-repository && github.event.pull_request.base.sha || '' }}
+          GPU_TARGETS: local;all
       - uses: actions/upload-artifact@v4
         with: { name: programs, path: build/programs.tar.gz, overwrite: true }
 
@@ -106,7 +105,8 @@ jobs:
         run: infersweep ci plan --config-key "$CONFIG_KEY"
         env:
           CONFIG_KEY: ${{ inputs.config-key }}
-      - uses: actions/upload-artifact@v4
+      - if: always()
+        uses: actions/upload-artifact@v4
         with: { name: plan, path: ci-sweep/plan, overwrite: true }
 
   canary:
@@ -300,11 +300,9 @@ jobs:
         with: { name: run-stats, path: ci-sweep/results/run_stats.json, overwrite: true }
 
   compare-results:
-    # A skipped check counts as passed. So this job runs, and fails, after any failure or
-    # cancellation, and has another name where a label that is not ours started the workflow.
-    name: ${{ needs.build.result == 'skipped' && 'no-sweep' || 'compare-results' }}
-    needs: [build, check-newline, collect-results, collect-evals]
-    if: always() && needs.build.result != 'skipped' && github.event_name != 'push'
+    needs: [check-newline, collect-results, collect-evals]
+    # A skipped check counts as passed, so it runs, and fails, after any failure or cancellation.
+    if: always() && github.event_name != 'push'
     runs-on: ubuntu-latest
     permissions: { contents: read, pull-requests: write }
     steps:

@@ -65,7 +65,7 @@ std::string require_commit(const fs::path& repository, const std::string& revisi
   const std::optional<std::string> commit = resolve_commit(repository, revision);
   if (!commit) {
     run(repository, {"rev-parse", "--git-dir"});  // Says so, if the fault is the repository's.
-    fail("git knows no commit '{}'; in a shallow clone, run `git fetch --unshallow`",
+    fail("git knows no commit '{}'; the clone may be shallow, or its branch rewritten",
          printable(revision));
   }
   return *commit;

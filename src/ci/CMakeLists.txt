@@ -1,6 +1,7 @@
 infersweep_component(ci
   SOURCES
-    checkout.cpp collection.cpp comment.cpp data_branch.cpp first_look.cpp plan.cpp planning.cpp
+    checkout.cpp collection.cpp comment.cpp data_branch.cpp first_look.cpp pairing.cpp
+    plan.cpp planning.cpp
     settings.cpp shard_run.cpp sharding.cpp summary.cpp trigger.cpp verdict.cpp
   PUBLIC analysis sweep
   PRIVATE ingest report)

@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/git.hpp"
+#include "base/machine.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
 #include "matrix/expand.hpp"
@@ -22,9 +23,9 @@ matrix::InputFiles files_of(const Settings& settings) {
 
 std::string launch_of(const matrix::Job& job, const Checkout& checkout) {
   const matrix::Setup& setup = job.setup;
-  std::string text =
-      fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n", setup.image, setup.model, setup.revision, setup.url,
-                  job.kv_transfer, point_of(job).settings);
+  std::string text = fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n", setup.image, setup.model,
+                                 setup.revision, setup.url, job.kv_transfer, spot_of(job).settings);
+  text += read_tail(fs::path(setup.model_path) / "config.json", matrix::max_yaml_bytes);
   for (const auto& [name, values] : setup.load) {
     text += fmt::format("{} {}\n", name, join(values, " "));
   }
@@ -39,7 +40,10 @@ std::string launch_of(const matrix::Job& job, const Checkout& checkout) {
   } catch (const Error& error) {
     text += error.what();
   }
-  return replace_all(text, checkout.root.native(), "");
+  for (const fs::path& folder : {program_folder(), checkout.root, checkout.head_root}) {
+    text = replace_all(text, folder.native(), "");
+  }
+  return fmt::format("{:016x}", stable_hash(text));
 }
 
 /// A script measures all of a row's concurrencies that it is given.
@@ -69,19 +73,21 @@ InFolder::~InFolder() {
 Checkout Checkout::of_head(const Settings& settings) {
   matrix::Inputs inputs = matrix::load_inputs(files_of(settings));
   runners::Site site(settings.site, inputs.runners);
-  return {fs::current_path(), std::move(inputs), recipes::RecipeBook(settings.recipe_folders),
-          std::move(site)};
+  return {fs::current_path(), fs::current_path(), std::move(inputs),
+          recipes::RecipeBook(settings.recipe_folders), std::move(site)};
 }
 
 Checkout Checkout::of_base(const Settings& settings, const std::string& commit,
                            const fs::path& folder) {
   const fs::path head = fs::current_path();
   matrix::InputFiles files = files_of(settings);
-  std::vector<fs::path> recipe_folders = settings.recipe_folders;
   fs::remove_all(folder);
   git::extract(head, commit, folder);
 
   const InFolder in_base(folder);
+  const Settings own = is_file(settings.file) ? read_settings(settings.file) : settings;
+  std::vector<fs::path> recipe_folders = own.recipe_folders;
+  files = own.files.configs.empty() ? files : own.files;
   std::erase_if(files.configs, std::not_fn(is_file));
   std::erase_if(recipe_folders, std::not_fn(is_folder));
   files.runners = is_file(files.runners) ? files.runners : "";
@@ -95,7 +101,7 @@ Checkout Checkout::of_base(const Settings& settings, const std::string& commit,
     }
   }
   runners::Site site(settings.site.empty() ? "" : head / settings.site, inputs.runners);
-  return {fs::current_path(), std::move(inputs), recipes::RecipeBook(recipe_folders),
+  return {fs::current_path(), head, std::move(inputs), recipes::RecipeBook(recipe_folders),
           std::move(site)};
 }
 
@@ -114,44 +120,39 @@ std::vector<matrix::Job> Checkout::jobs_of(const std::vector<matrix::Row>& rows,
   return jobs;
 }
 
-std::vector<matrix::Job> Checkout::jobs_at(const std::vector<Point>& points) const {
+std::vector<matrix::Job> Checkout::jobs_at(const std::vector<Spot>& spots) const {
   std::set<std::string> keys;
-  for (const Point& point : points) {
-    keys.insert(point.config_key);
+  for (const Spot& spot : spots) {
+    keys.insert(spot.config_key);
   }
   std::vector<matrix::Row> rows = matrix::select_rows(inputs.configs, inputs.runners, {});
   std::erase_if(rows,
                 [&](const auto& row) { return !keys.contains(row.config->setup.config_key); });
   std::vector<std::string> skipped;
-  std::map<std::string, std::vector<matrix::Job>> candidates;
-  for (matrix::Job& job : jobs_of(rows, skipped)) {
-    candidates[point_of(job).place()].push_back(std::move(job));
+  std::map<std::string, matrix::Job> candidates;
+  for (const matrix::Job& job : jobs_of(rows, skipped)) {
+    candidates.try_emplace(spot_of(job).id(), job);
   }
   std::vector<matrix::Job> jobs;
-  for (const Point& point : points) {
-    std::vector<matrix::Job>& twins = candidates[point.place()];
-    auto found = std::ranges::find(twins, point.settings,
-                                   [](const matrix::Job& job) { return point_of(job).settings; });
-    // The settings may be just what has changed.
-    found = found == twins.end() && twins.size() == 1 ? twins.begin() : found;
-    if (found != twins.end()) {
-      jobs.push_back(std::move(*found));
-      twins.erase(found);
+  for (const Spot& spot : spots) {
+    if (!candidates.contains(spot.id())) {
+      fail("{} has changed since the plan was made", spot.config_key);
     }
+    jobs.push_back(candidates.at(spot.id()));
   }
   group_rows(jobs);
   return jobs;
 }
 
-std::map<std::string, std::pair<std::string, std::string>> Checkout::launches() const {
+std::vector<Launch> Checkout::launches() const {
   const InFolder in_root(root);
-  std::map<std::string, std::pair<std::string, std::string>> launches;
   std::vector<std::string> skipped;
-  for (const matrix::Job& job :
-       jobs_of(matrix::select_rows(inputs.configs, inputs.runners, {}), skipped)) {
-    auto& [config_key, text] = launches[point_of(job).place()];
-    config_key = job.setup.config_key;
-    text += std::to_string(stable_hash(launch_of(job, *this)));
+  const std::vector<matrix::Job> jobs =
+      jobs_of(matrix::select_rows(inputs.configs, inputs.runners, {}), skipped);
+  std::vector<Launch> launches;
+  launches.reserve(jobs.size());
+  for (const matrix::Job& job : jobs) {
+    launches.push_back({spot_of(job), launch_of(job, *this)});
   }
   return launches;
 }

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <string>
 #include <vector>
 
-#include "ci/plan.hpp"
+#include "ci/pairing.hpp"
 #include "ci/settings.hpp"
 #include "matrix/rows.hpp"
 #include "recipes/recipe_book.hpp"
@@ -28,6 +27,7 @@ class InFolder {
 /// The configs and recipes of the head, or of the base.
 struct Checkout {
   std::filesystem::path root;  ///< Absolute. Its jobs run with this as their working folder.
+  std::filesystem::path head_root;
   matrix::Inputs inputs;
   recipes::RecipeBook recipes;
   runners::Site site;
@@ -35,7 +35,7 @@ struct Checkout {
   /// The working folder.
   static Checkout of_head(const Settings& settings);
 
-  /// Writes the commit's files to `folder`. Settings and the site are the head's.
+  /// Writes the commit's files to `folder`. The site is the head's.
   static Checkout of_base(const Settings& settings, const std::string& commit,
                           const std::filesystem::path& folder);
 
@@ -43,11 +43,11 @@ struct Checkout {
   [[nodiscard]] std::vector<matrix::Job> jobs_of(const std::vector<matrix::Row>& rows,
                                                  std::vector<std::string>& skipped) const;
 
-  /// Leaves out those that it does not have.
-  [[nodiscard]] std::vector<matrix::Job> jobs_at(const std::vector<Point>& points) const;
+  /// Throws if it lacks one.
+  [[nodiscard]] std::vector<matrix::Job> jobs_at(const std::vector<Spot>& spots) const;
 
-  /// For each job, by its place, all that decides how it is launched and loaded.
-  [[nodiscard]] std::map<std::string, std::pair<std::string, std::string>> launches() const;
+  /// Of all its jobs.
+  [[nodiscard]] std::vector<Launch> launches() const;
 };
 
 }  // namespace infersweep::ci

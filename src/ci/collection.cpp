@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "ci/data_branch.hpp"
 #include "ci/first_look.hpp"
 #include "ingest/ingest.hpp"
 #include "results/aliases.hpp"
@@ -92,13 +93,16 @@ void write_throughput(const std::vector<const Shard*>& shards, const Plan& plan,
   }
   write_file(folder / "results/agg_bmk.json", results::list_as_json(samples));
 
+  Json launches = Json::object();
   results::RunFile file{
       .run = {plan.name, plan.branch, plan.head_commit, "finished", plan.started_at}};
   for (const Shard& shard : plan.shards) {
     for (const Point& point : shard.is_eval() ? std::vector<Point>() : shard.points) {
-      file.plan.push_back({point.identity, point.config_key});
+      file.plan.push_back({point.head.identity, point.head.config_key});
+      launches[point.head.id()] = point.launch;
     }
   }
+  write_file(folder / "results" / launches_file, to_text(launches, 1) + "\n");
   write_file(folder / "results/run.json", results::write_run_file(file));
 }
 

@@ -25,6 +25,15 @@ results::Run run_in(const fs::path& folder) {
   return results::read_run_file(read_json_text(folder / "run.json")).run;
 }
 
+std::map<std::string, std::string> launches_in(const fs::path& folder) {
+  const JsonField hashes = JsonField::load(folder / launches_file);
+  std::map<std::string, std::string> launches;
+  for (const std::string& id : hashes.keys()) {
+    launches[id] = hashes[id].string();
+  }
+  return launches;
+}
+
 void import_run(const fs::path& folder, const fs::path& database) {
   ingest::ingest({{folder}, database, run_in(folder)});
 }
@@ -106,24 +115,24 @@ std::size_t DataBranch::import_all(const fs::path& database) const {
   return runs.size();
 }
 
-std::vector<std::string> DataBranch::import_up_to(const std::string& commit,
-                                                  const fs::path& database) const {
+std::vector<StoredRun> DataBranch::import_up_to(const std::string& commit,
+                                                const fs::path& database) const {
   const TemporaryFolder scratch;
   std::map<std::string, std::vector<fs::path>> by_commit;
   for (const fs::path& run : extract_to(scratch.path())) {
     std::vector<fs::path>& runs = by_commit[run_in(run).commit];
     runs.insert(runs.begin(), run);
   }
-  std::vector<std::string> names;
+  std::vector<StoredRun> imported;
   for (const std::string& ancestor : git::ancestry_of(".", {commit})) {
     for (const fs::path& run : by_commit[ancestor]) {
-      if (names.size() < most_baseline_runs) {
+      if (imported.size() < most_baseline_runs) {
         import_run(run, database);
-        names.push_back(run_in(run).name);
+        imported.push_back({run_in(run).name, ancestor, launches_in(run)});
       }
     }
   }
-  return names;
+  return imported;
 }
 
 }  // namespace infersweep::ci

@@ -1,10 +1,20 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
 namespace infersweep::ci {
+
+/// In each run's folder: a JSON object with the hash of each point's launch, by its id.
+inline constexpr const char* launches_file = "launches.json";
+
+struct StoredRun {
+  std::string name;
+  std::string commit;
+  std::map<std::string, std::string> launches;  ///< By the point's id.
+};
 
 /// A branch of the remote 'origin' with a folder of JSON files for each run. A run only adds files,
 /// so no two conflict.
@@ -21,9 +31,9 @@ class DataBranch {
   /// As last fetched. Returns how many runs there are.
   [[nodiscard]] std::size_t import_all(const std::filesystem::path& database) const;
 
-  /// Only the newest runs of this commit and its ancestors. Returns their names, newest first.
-  [[nodiscard]] std::vector<std::string> import_up_to(const std::string& commit,
-                                                      const std::filesystem::path& database) const;
+  /// Only the newest runs of this commit and its ancestors. Returns them, newest first.
+  [[nodiscard]] std::vector<StoredRun> import_up_to(const std::string& commit,
+                                                    const std::filesystem::path& database) const;
 
  private:
   /// The folder of each run, in order of time.

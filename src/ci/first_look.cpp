@@ -2,14 +2,40 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
-#include "analysis/newest.hpp"
 #include "base/files.hpp"
 
 namespace infersweep::ci {
 
 using analysis::Verdict;
 using results::Sample;
+
+namespace {
+
+/// Of the metrics that a verdict rests on, as shares of the base. Above 0 is better.
+std::vector<double> gains_of(const analysis::Comparison& comparison) {
+  std::vector<double> gains;
+  for (const results::Metric& metric :
+       std::span(results::compared_metrics).first(results::verdict_metrics)) {
+    const std::optional<double> before = comparison.base.median(metric.key);
+    const std::optional<double> after = comparison.head.median(metric.key);
+    if (before > 0.0 && after) {
+      gains.push_back((*after / *before - 1) * (metric.higher_is_better ? 1 : -1));
+    }
+  }
+  return gains;
+}
+
+void rename_as(const Point& point, Sample& sample) {
+  results::Point labels = results::read_point(sample.identity);
+  labels.variant = results::read_point(point.head.identity).variant;
+  sample.config_key = point.name;
+  sample.identity = results::identity_of(labels);
+  sample.key = results::key_of(sample.identity);
+}
+
+}  // namespace
 
 std::vector<Sample> samples_in(const fs::path& database, const char* run) {
   if (!is_file(database)) {
@@ -19,63 +45,95 @@ std::vector<Sample> samples_in(const fs::path& database, const char* run) {
   return store.find_run(run) ? store.samples(run) : std::vector<Sample>();
 }
 
-Baseline::Baseline(const Plan& plan, const WorkFolder& folder) {
-  if (plan.baseline_runs.empty()) {
-    return;
-  }
-  std::set<std::string> wanted;
+Comparer::Comparer(const Settings& settings, const Plan& plan, const WorkFolder& folder)
+    : minimum_effect_(settings.minimum_effect) {
   for (const Shard& shard : plan.shards) {
-    for (const Point& point : shard.hosted_on.empty() ? shard.points : std::vector<Point>()) {
-      wanted.insert(point.place());
+    for (const Point& point : shard.points) {
+      if (shard.is_eval()) {
+        continue;
+      }
+      by_head_[point.head.id()] = &point;
+      by_name_[Spot{point.name, point.head.identity, point.head.settings}.id()] = &point;
+      if (!point.base.config_key.empty()) {
+        by_base_[point.base.id()] = &point;
+      }
     }
   }
-  const results::Store store = results::Store::open(folder.baseline());
-  std::vector<results::Run> runs;
-  runs.reserve(plan.baseline_runs.size());
-  for (const std::string& name : plan.baseline_runs) {
-    runs.push_back(store.run(name));
+  if (!plan.baseline_runs.empty()) {
+    read_baselines(plan, folder);
   }
+}
+
+void Comparer::read_baselines(const Plan& plan, const WorkFolder& folder) {
+  const results::Store store = results::Store::open(folder.baseline());
+  std::vector<results::Run> runs(plan.baseline_runs.size());
+  std::ranges::transform(plan.baseline_runs, runs.begin(),
+                         [&](const std::string& name) { return store.run(name); });
   const analysis::Noise all_noise = analysis::noise_in(store, runs);
-  for (Sample& sample : analysis::newest_samples(store, runs)) {
-    if (sample.valid() && wanted.contains(place_of(sample))) {
+  std::set<std::string> chosen;
+  for (const auto& [id, point] : by_base_) {
+    chosen.insert(point->baseline_run);
+  }
+  chosen.erase("");
+  for (const std::string& run : chosen) {
+    for (const Sample& sample : store.samples(run)) {
+      const auto found = by_base_.find(spot_of(sample).id());
+      if (!sample.valid() || found == by_base_.end() || found->second->baseline_run != run) {
+        continue;
+      }
+      stored_[found->first].push_back(sample);
       if (const auto noise = all_noise.find(sample.key); noise != all_noise.end()) {
         noise_.insert(*noise);
       }
-      places_.insert(place_of(sample));
-      samples_.push_back(std::move(sample));
     }
   }
 }
 
-std::vector<analysis::Comparison> Baseline::compare(std::vector<Sample>& base,
-                                                    std::span<const Sample> head,
-                                                    const Settings& settings) const {
-  std::set<std::string> lacking;
-  for (const Sample& sample : head) {
-    lacking.insert(place_of(sample));
+bool Comparer::has_baseline(const Point& point) const {
+  return !point.baseline_run.empty() && stored_.contains(point.base.id());
+}
+
+std::vector<analysis::Comparison> Comparer::compare(std::vector<Sample>& base,
+                                                    std::vector<Sample>& head,
+                                                    bool first_pass) const {
+  if (first_pass) {
+    for (const auto& stored : stored_) {
+      base.insert(base.end(), stored.second.begin(), stored.second.end());
+    }
   }
-  for (const Sample& sample : base) {
-    lacking.erase(place_of(sample));
+  for (const auto& [samples, points] : {std::pair(&base, &by_base_), std::pair(&head, &by_head_)}) {
+    for (Sample& sample : *samples) {
+      if (const auto found = points->find(spot_of(sample).id()); found != points->end()) {
+        rename_as(*found->second, sample);
+      }
+    }
   }
-  std::ranges::copy_if(samples_, std::back_inserter(base),
-                       [&](const Sample& sample) { return lacking.contains(place_of(sample)); });
   std::vector<analysis::Comparison> comparisons =
-      analysis::compare(base, head, {settings.minimum_effect}, [&] { return noise_; });
+      analysis::compare(base, head, {minimum_effect_}, [&] { return noise_; });
   std::erase_if(comparisons, [](const auto& each) { return each.verdict == Verdict::missing; });
   return comparisons;
 }
 
+const Point* Comparer::point_of(const Sample& head) const {
+  const auto found = by_name_.find(spot_of(head).id());
+  return found == by_name_.end() ? nullptr : found->second;
+}
+
+bool looks_worse(const analysis::Comparison& comparison, const Settings& settings) {
+  return std::ranges::any_of(gains_of(comparison),
+                             [&](double gain) { return gain < -settings.suspicious_change; });
+}
+
 bool is_suspicious(const analysis::Comparison& comparison, const Settings& settings) {
+  if (comparison.verdict == Verdict::added) {
+    return comparison.base.other_samples > 0;  // One bad launch of the base must not excuse it.
+  }
   if (comparison.verdict != Verdict::inconclusive) {
     return comparison.verdict == Verdict::regressed || comparison.verdict == Verdict::improved;
   }
-  const auto has_moved = [&](const results::Metric& metric) {
-    const std::optional<double> before = comparison.base.median(metric.key);
-    const std::optional<double> after = comparison.head.median(metric.key);
-    return before && after && std::abs(*after - *before) > settings.suspicious_change * *before;
-  };
-  return std::ranges::any_of(std::span(results::compared_metrics).first(results::verdict_metrics),
-                             has_moved);
+  return std::ranges::any_of(gains_of(comparison), [&](double gain) {
+    return std::abs(gain) > settings.suspicious_change;
+  });
 }
 
 }  // namespace infersweep::ci

@@ -1,8 +1,7 @@
 #pragma once
 
+#include <map>
 #include <optional>
-#include <set>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -15,24 +14,39 @@ namespace infersweep::ci {
 /// The samples of a run. None if the database or the run is not there.
 std::vector<results::Sample> samples_in(const std::filesystem::path& database, const char* run);
 
-/// What the data branch says of the points that run on our own machines.
-class Baseline {
+/// Compares the samples of a plan's points, with the data branch's for a base that has none.
+class Comparer {
  public:
-  Baseline(const Plan& plan, const WorkFolder& folder);
+  Comparer(const Settings& settings, const Plan& plan, const WorkFolder& folder);
 
-  [[nodiscard]] bool has(const Point& point) const { return places_.contains(point.place()); }
+  [[nodiscard]] bool has_baseline(const Point& point) const;
 
-  /// Of the head's points, against their `base` samples or else the stored ones, which it adds to
-  /// those. Both must outlive the result.
+  /// Gives each sample its point's name as its config key, so that each pairs with its own partner.
+  /// With `first_pass`, it adds stored samples to `base`. Both must outlive the result, which has
+  /// only the head's points.
   [[nodiscard]] std::vector<analysis::Comparison> compare(std::vector<results::Sample>& base,
-                                                          std::span<const results::Sample> head,
-                                                          const Settings& settings) const;
+                                                          std::vector<results::Sample>& head,
+                                                          bool first_pass) const;
+
+  /// Of a sample that has been compared. Null if it is of no planned point.
+  [[nodiscard]] const Point* point_of(const results::Sample& head) const;
 
  private:
-  std::vector<results::Sample> samples_;
-  std::set<std::string> places_;
+  void read_baselines(const Plan& plan, const WorkFolder& folder);
+
+  double minimum_effect_;
+
+  // By the id of a side's spot.
+  std::map<std::string, const Point*> by_head_;
+  std::map<std::string, const Point*> by_base_;
+  std::map<std::string, std::vector<results::Sample>> stored_;
+
+  std::map<std::string, const Point*> by_name_;  ///< The head's id, with the name in it.
   analysis::Noise noise_;
 };
+
+/// Whether throughput, TTFT or interactivity is worse by more than is suspicious.
+bool looks_worse(const analysis::Comparison& comparison, const Settings& settings);
 
 /// Whether a first comparison calls for measuring both sides again.
 bool is_suspicious(const analysis::Comparison& comparison, const Settings& settings);

@@ -5,32 +5,38 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/numbers.hpp"
 #include "base/secrets.hpp"
 #include "results/aggregate.hpp"
 #include "results/point.hpp"
 
 namespace infersweep::ci {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, config_key, identity, settings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spot, config_key, identity, settings)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, head, base, name, launch, baseline_run)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, id, bucket, title, label, hosted_on, points)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, name, started_at, branch, head_commit, base_commit,
                                    fail_fast, shards, metadata, baseline_runs, unlisted, notes,
                                    reasons_to_hold)
 
-std::string Point::place() const {
-  return config_key + "\n" + results::key_of(identity);
-}
-
-Point point_of(const matrix::Job& job) {
-  Point point{job.setup.config_key, SecretHider().in_json(results::identity_of(job))};
-  for (const auto& [name, value] : job.settings) {
-    point.settings += fmt::format("{}={}\n", name, value);
+std::string Spot::id() const {
+  results::Point point = results::canonical(results::read_point(identity));
+  if (point.roles) {
+    point.roles->prefill_gpus = point.roles->decode_gpus = 0;
   }
-  return point;
+  return fmt::format("{}\n{}\n{}", config_key, results::identity_of(point), settings);
 }
 
-std::string place_of(const results::Sample& sample) {
-  return sample.config_key + "\n" + sample.key;
+Spot spot_of(const matrix::Job& job) {
+  SecretHider hider;
+  const std::string settings = nlohmann::json(job.settings).dump();
+  return {job.setup.config_key, hider.in_json(results::identity_of(job)),
+          job.settings.empty() ? "" : JsonField::parse(hider.in_json(settings), "settings").text()};
+}
+
+Spot spot_of(const results::Sample& sample) {
+  const JsonField settings = JsonField::parse(sample.provenance, "provenance")["job"]["settings"];
+  return {sample.config_key, sample.identity, settings.present() ? settings.text() : ""};
 }
 
 void WorkFolder::write_plan(const Plan& plan) const {
@@ -40,6 +46,9 @@ void WorkFolder::write_plan(const Plan& plan) const {
 
 Plan WorkFolder::read_plan() const {
   const fs::path file = root_ / "plan/plan.json";
+  if (is_file(plan_error())) {
+    fail("there is no plan: {}", read_tail(plan_error(), mebibyte));
+  }
   if (!is_file(file)) {
     fail("there is no {}; `infersweep ci plan` writes it", file.string());
   }

@@ -28,17 +28,26 @@ inline constexpr const char* base_run = "base";
 inline constexpr const char* head_again_run = "head-again";
 inline constexpr const char* base_again_run = "base-again";
 
-struct Point {
-  std::string config_key;
+/// A job, as either side's configs can find it again.
+struct Spot {
+  std::string config_key;  ///< Empty for none.
   std::string identity;
   std::string settings;  ///< A multi-node row's, which tell it from its twins.
 
-  /// Equal for the same point of the same config.
-  [[nodiscard]] std::string place() const;
+  /// Equal for the same job, also if its launcher counted other GPUs than its config.
+  [[nodiscard]] std::string id() const;
 };
 
-Point point_of(const matrix::Job& job);
-std::string place_of(const results::Sample& sample);
+Spot spot_of(const matrix::Job& job);
+Spot spot_of(const results::Sample& sample);
+
+struct Point {
+  Spot head;
+  Spot base;                 ///< What it is compared with, if anything.
+  std::string name;          ///< Its config's key, with a number if it has twins.
+  std::string launch;        ///< A hash of how the head is launched and loaded.
+  std::string baseline_run;  ///< That has a result of the base's very launch, or "".
+};
 
 /// The launches that one job of the workflow makes.
 struct Shard {
@@ -77,9 +86,15 @@ class WorkFolder {
 
   [[nodiscard]] std::filesystem::path operator/(const char* part) const { return root_ / part; }
   [[nodiscard]] std::filesystem::path baseline() const { return root_ / "plan/baseline.db"; }
+  [[nodiscard]] std::filesystem::path plan_error() const { return root_ / "plan/error.txt"; }
   [[nodiscard]] std::filesystem::path summary() const { return root_ / "verdict/comment.md"; }
   [[nodiscard]] std::filesystem::path folder_of(const Shard& shard) const;
   [[nodiscard]] std::filesystem::path database_of(const Shard& shard, const char* run) const;
+
+  /// Beside the shard's folder, so that a cluster's nodes see it, and it is not uploaded.
+  [[nodiscard]] std::filesystem::path base_tree_of(const Shard& shard) const {
+    return root_ / "base" / shard.id;
+  }
 
   /// Holds the plan's name, and then what tells the machine.
   [[nodiscard]] std::filesystem::path origin_of(const Shard& shard) const;

@@ -13,6 +13,7 @@
 #include "ci/data_branch.hpp"
 #include "ci/sharding.hpp"
 #include "matrix/changelog_json.hpp"
+#include "results/point.hpp"
 #include "sweep/job_plan.hpp"
 #include "sweep/progress.hpp"
 
@@ -73,6 +74,7 @@ class Planner {
   }
 
   Plan for_config(const std::string& key) {
+    points_ = pair_launches(head_.launches(), {}).points;
     add_shards({.throughput = matrix::select_rows(head_.inputs.configs, head_.inputs.runners,
                                                   {.config_keys = {key}})});
     return std::move(plan_);
@@ -87,17 +89,28 @@ class Planner {
     const matrix::ChangedRows rows = matrix::rows_of_changelog(
         changelog, head_.inputs, mode_.options,
         [&] { return Checkout::of_base(settings_, merge_base_, scratch / "base").inputs; });
-    if (contains(git::run(".", {"log", "-1", "--format=%B"}), "[skip-sweep]")) {
-      plan_.notes.emplace_back("Nothing is measured, since the commit says [skip-sweep].");
-    } else if (changelog.entries.empty()) {
+    const bool is_push = trigger_.kind == Trigger::Kind::push;
+    Pairing pairing = pair_launches(
+        head_.launches(), is_push ? std::vector<Launch>() : launches_of_base(scratch / "base"));
+    points_ = std::move(pairing.points);
+    bool is_skipped = false;
+    if (changelog.entries.empty()) {
       plan_.notes.push_back(fmt::format("{} has no new entry.", settings_.changelog.string()));
     } else if (!mode_.why_not.empty()) {
       plan_.reasons_to_hold.push_back("Nothing is measured, since " + mode_.why_not + ".");
+    } else if (!is_push && contains(git::run(".", {"log", "-1", "--format=%B"}), "[skip-sweep]")) {
+      plan_.notes.emplace_back("Nothing is measured, since the commit says [skip-sweep].");
+      is_skipped = true;
     } else {
       add_shards(rows);
     }
-    if (trigger_.kind != Trigger::Kind::push) {
-      compare_with_base(changelog, scratch / "base", folder);
+    for (const matrix::Row& row : is_skipped ? std::vector<matrix::Row>() : rows.throughput) {
+      pairing.changed_configs.erase(row.config->setup.config_key);
+    }
+    plan_.unlisted.assign(pairing.changed_configs.begin(), pairing.changed_configs.end());
+    if (!plan_.base_commit.empty() && std::ranges::count(plan_.shards, "", &Shard::hosted_on) > 0) {
+      choose_baselines(
+          DataBranch(settings_.data_branch).import_up_to(merge_base_, folder.baseline()), pairing);
     }
     return std::move(plan_);
   }
@@ -127,11 +140,14 @@ class Planner {
 
   void add_shards(const matrix::ChangedRows& rows) {
     const std::vector<matrix::Job> jobs = runnable_jobs(rows);
+    if (jobs.empty() && plan_.reasons_to_hold.empty()) {
+      plan_.notes.emplace_back("The entries select nothing that can be measured.");
+    }
     std::vector<Candidate> candidates;
     candidates.reserve(jobs.size());
     for (const matrix::Job& job : jobs) {
-      candidates.push_back({point_of(job), bucket_of(job), job.setup.runner, job.title(),
-                            launch_key_of(job, head_), sweep::relative_cost(job)});
+      candidates.push_back({points_.at(spot_of(job).id()), bucket_of(job), job.setup.runner,
+                            job.title(), launch_key_of(job, head_), sweep::relative_cost(job)});
     }
     if (mode_.canary) {
       choose_canary(jobs, candidates);
@@ -143,35 +159,41 @@ class Planner {
     }
   }
 
-  void compare_with_base(const matrix::Changelog& changelog, const fs::path& tree,
-                         const WorkFolder& folder) {
-    plan_.base_commit = merge_base_;
+  std::vector<Launch> launches_of_base(const fs::path& tree) {
     try {
-      find_unlisted(changelog, Checkout::of_base(settings_, merge_base_, tree));
+      std::vector<Launch> launches = Checkout::of_base(settings_, merge_base_, tree).launches();
+      plan_.base_commit = merge_base_;
+      return launches;
     } catch (const Error& error) {
-      plan_.notes.push_back(fmt::format("The base cannot be measured: {}", error.what()));
-      plan_.base_commit.clear();
-    }
-    if (std::ranges::count(plan_.shards, "", &Shard::hosted_on) > 0) {
-      plan_.baseline_runs =
-          DataBranch(settings_.data_branch).import_up_to(merge_base_, folder.baseline());
+      plan_.notes.push_back(
+          fmt::format("Nothing is compared, since the base is broken: {}", error.what()));
+      return {};
     }
   }
 
-  void find_unlisted(const matrix::Changelog& changelog, const Checkout& base) {
-    std::set<std::string> changed;
-    const auto earlier = base.launches();
-    for (const auto& [place, launch] : head_.launches()) {
-      if (earlier.contains(place) && earlier.at(place) != launch) {
-        changed.insert(launch.first);
+  /// A stored result stands for the base only if it was launched as the base would be.
+  void choose_baselines(const std::vector<StoredRun>& runs, const Pairing& pairing) {
+    for (const StoredRun& run : runs) {
+      plan_.baseline_runs.push_back(run.name);
+    }
+    const auto baseline_of = [&](const Spot& base) {
+      const std::string id = base.id();
+      // Our own engine changes with any commit, which its launch does not show.
+      const bool is_ours =
+          results::read_point(base.identity).framework == matrix::builtin_framework;
+      const auto found = std::ranges::find_if(runs, [&](const StoredRun& run) {
+        return run.launches.contains(id) && run.launches.at(id) == pairing.base_launches.at(id) &&
+               (!is_ours || run.commit == merge_base_);
+      });
+      return found == runs.end() ? "" : found->name;
+    };
+    for (Shard& shard : plan_.shards) {
+      for (Point& point : shard.points) {
+        if (shard.hosted_on.empty() && !point.base.config_key.empty()) {
+          point.baseline_run = baseline_of(point.base);
+        }
       }
     }
-    for (const matrix::ChangelogEntry& entry : changelog.entries) {
-      for (const matrix::Config* config : configs_of(entry, changelog.file, head_.inputs)) {
-        changed.erase(config->setup.config_key);
-      }
-    }
-    plan_.unlisted.assign(changed.begin(), changed.end());
   }
 
   const Settings& settings_;
@@ -179,6 +201,7 @@ class Planner {
   Mode mode_;
   Checkout head_;
   std::string merge_base_;
+  std::map<std::string, Point> points_;  ///< All the head's, by id.
   Plan plan_;
 };
 
@@ -186,6 +209,9 @@ class Planner {
 
 Plan make_plan(const Settings& settings, const Trigger& trigger, const std::string& config_key,
                const WorkFolder& folder) {
+  if (!trim(git::run(".", {"rev-parse", "--show-prefix"})).empty()) {
+    fail("the workflow's steps run at the repository's root");
+  }
   Planner planner(settings, trigger);
   return config_key.empty() ? planner.for_changelog(folder) : planner.for_config(config_key);
 }

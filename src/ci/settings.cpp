@@ -51,7 +51,7 @@ void take(const matrix::YamlNode& root, Settings& settings) {
 }  // namespace
 
 Settings read_settings(const fs::path& file) {
-  Settings settings;
+  Settings settings{file};
   if (is_file(file)) {
     matrix::Problems problems;
     const matrix::YamlPointer root = matrix::read_yaml(file, problems);

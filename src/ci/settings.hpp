@@ -11,6 +11,7 @@ namespace infersweep::ci {
 
 /// A repository's .github/infersweep.yaml. Paths start at the repository's root.
 struct Settings {
+  std::filesystem::path file;
   std::filesystem::path changelog = "perf-changelog.yaml";
   matrix::InputFiles files;
   std::vector<std::filesystem::path> recipe_folders;

@@ -17,6 +17,12 @@ namespace {
 
 using Jobs = std::vector<matrix::Job>;
 
+std::vector<Spot> spots_of(const std::vector<Point>& points, Spot Point::* side) {
+  std::vector<Spot> spots(points.size());
+  std::ranges::transform(points, spots.begin(), side);
+  return spots;
+}
+
 class ShardRun {
  public:
   ShardRun(const Shard& shard, const ShardContext& context)
@@ -27,10 +33,7 @@ class ShardRun {
 
   bool run() {
     drop_what_cannot_be_kept();
-    Jobs jobs = head_.jobs_at(shard_.points);
-    if (jobs.size() != shard_.points.size()) {
-      fail("the configs have changed since the plan was made");
-    }
+    Jobs jobs = head_.jobs_at(spots_of(shard_.points, &Point::head));
     for (matrix::Job& job : jobs) {
       job.run_eval = job.eval_only = shard_.is_eval();
     }
@@ -100,48 +103,52 @@ class ShardRun {
     return samples_in(context_.folder.database_of(shard_, run), run);
   }
 
-  /// Those whose places are among these.
-  [[nodiscard]] std::vector<Point> points_among(const std::set<std::string>& places) const {
-    std::vector<Point> points = shard_.points;
-    std::erase_if(points, [&](const Point& point) { return !places.contains(point.place()); });
-    return points;
-  }
-
   void compare_with_base() const {
-    // Beside the shard's folder, so that a cluster's nodes see it, and it is not uploaded.
-    const fs::path tree = context_.folder / "base" / shard_.id;
+    const fs::path tree = context_.folder.base_tree_of(shard_);
     Checkout base = Checkout::of_base(context_.settings, context_.plan.base_commit, tree);
     base.recipes.engine_folder = context_.base_programs;
-    const Baseline baseline(context_.plan, context_.folder);
-    const std::vector<results::Sample> head = samples_of(head_run);
+    const Comparer comparer(context_.settings, context_.plan, context_.folder);
+    std::vector<results::Sample> head = samples_of(head_run);
 
     std::set<std::string> measured;
     for (const results::Sample& sample : head) {
-      measured.insert(sample.valid() ? place_of(sample) : "");
+      measured.insert(sample.valid() ? spot_of(sample).id() : "");
     }
-    std::vector<Point> unknown = points_among(measured);
-    std::erase_if(unknown, [&](const Point& point) { return baseline.has(point); });
-    measure_base(base, unknown);
+    std::vector<Point> unknown = shard_.points;
+    std::erase_if(unknown, [&](const Point& point) {
+      return point.base.config_key.empty() || !measured.contains(point.head.id()) ||
+             comparer.has_baseline(point);
+    });
+    measure_base(base, base.jobs_at(spots_of(unknown, &Point::base)));
 
     std::vector<results::Sample> earlier = samples_of(base_run);
-    std::map<std::string, std::set<std::string>> suspects;  // By the Slurm nodes that they had.
-    for (const auto& comparison : baseline.compare(earlier, head, context_.settings)) {
-      if (is_suspicious(comparison, context_.settings)) {
-        const results::Sample& sample = comparison.sample();
+    std::map<std::string, std::vector<Point>> suspects;  // By the Slurm nodes that they had.
+    for (const auto& comparison : comparer.compare(earlier, head, /*first_pass=*/true)) {
+      const results::Sample& sample = comparison.sample();
+      const Point* point = comparer.point_of(sample);
+      if (is_suspicious(comparison, context_.settings) && point != nullptr &&
+          !point->base.config_key.empty()) {
         const JsonField placement = JsonField::parse(sample.provenance, "provenance")["placement"];
-        suspects[placement["slurm_nodes"].string_or("")].insert(place_of(sample));
+        suspects[placement["slurm_nodes"].string_or("")].push_back(*point);
       }
     }
-    for (const auto& [nodes, places] : suspects) {
-      measure_in_turn(base, points_among(places), nodes);
+    for (const auto& [nodes, points] : suspects) {
+      measure_in_turn(base, points, nodes);
     }
     fs::remove_all(tree);
   }
 
   /// A base that cannot be launched is no fault of the head, whose points are then new.
-  void measure_base(const Checkout& base, const std::vector<Point>& points) const {
+  void measure_base(const Checkout& base, const Jobs& jobs) const {
+    const auto is_ours = [](const matrix::Job& job) {
+      return job.setup.framework == matrix::builtin_framework;
+    };
+    if (context_.base_programs.empty() && std::ranges::any_of(jobs, is_ours)) {
+      fmt::print(stderr,
+                 "warning: without --base-programs, both sides have this build of our engine\n");
+    }
     try {
-      measure(base, base.jobs_at(points), base_run, 1);
+      measure(base, jobs, base_run, 1);
     } catch (const Error& error) {
       fmt::print(stderr, "warning: the base cannot be measured: {}\n", error.what());
     }
@@ -149,12 +156,8 @@ class ShardRun {
 
   void measure_in_turn(const Checkout& base, const std::vector<Point>& points,
                        const std::string& nodes) const {
-    const Jobs of_base = base.jobs_at(points);
-    std::set<std::string> in_both;
-    for (const matrix::Job& job : of_base) {
-      in_both.insert(point_of(job).place());
-    }
-    const Jobs of_head = head_.jobs_at(points_among(in_both));
+    const Jobs of_base = base.jobs_at(spots_of(points, &Point::base));
+    const Jobs of_head = head_.jobs_at(spots_of(points, &Point::head));
     fmt::print(stderr, "Measuring {} again, base and head in turn\n",
                count_of(of_head.size(), "point"));
     // The order swaps each time, so that a drift of the machine favours neither.

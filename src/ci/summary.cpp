@@ -62,8 +62,8 @@ std::string summary_of(const Verdict& verdict, const Plan& plan, const std::stri
   const std::string start = heading_of(verdict, plan) + list_of(verdict.objections, limit / 8);
   std::string end;
   if (!plan.unlisted.empty()) {
-    end =
-        "\n### Launches that changed with no changelog entry\n" + list_of(plan.unlisted, limit / 8);
+    end = "\n### Launches that changed, with no changelog entry that measures them\n" +
+          list_of(plan.unlisted, limit / 8);
   }
   if (!plan.notes.empty()) {
     end += "\n### Notes\n" + list_of(plan.notes, limit / 16);

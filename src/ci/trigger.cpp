@@ -62,6 +62,11 @@ Trigger trigger_of(const JsonField& event) {
           .branch = replace_all(event["ref"].string(), "refs/heads/", "")};
 }
 
+bool is_our_label(const std::string& label) {
+  return is_among(label, {"evals-only", "all-evals"}) ||
+         std::ranges::count(sweep_labels, label, &SweepLabel::name) > 0;
+}
+
 Mode mode_of(const Trigger& trigger) {
   const auto has = [&](const char* label) { return std::ranges::count(trigger.labels, label) > 0; };
   Mode mode{.options = {.evals_only = has("evals-only"), .all_evals = has("all-evals")}};

@@ -36,6 +36,8 @@ std::optional<JsonField> github_event();
 
 Trigger trigger_of(const JsonField& event);
 
+bool is_our_label(const std::string& label);
+
 /// Throws if the labels contradict each other.
 Mode mode_of(const Trigger& trigger);
 

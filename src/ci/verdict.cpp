@@ -1,18 +1,37 @@
 #include "ci/verdict.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
 #include "base/files.hpp"
 #include "base/machine.hpp"
+#include "base/strings.hpp"
 #include "ci/collection.hpp"
 #include "ci/first_look.hpp"
 #include "report/html.hpp"
+#include "results/point_columns.hpp"
 
 namespace infersweep::ci {
 
+namespace {
+
 using Of = analysis::Verdict;
+
+/// The base runs in a folder of its own within the head's.
+bool is_only_of_the_tree(const results::Difference& difference) {
+  const std::string& path = difference.base;
+  const std::size_t mark = path.find("/base/");
+  if (mark == std::string::npos || mark == 0) {
+    return false;
+  }
+  const std::size_t start = std::min(path.rfind('/', mark - 1), mark);
+  const std::size_t end = path.find_first_of("/ ", mark + std::string_view("/base/").size());
+  return replace_all(path, path.substr(start, end - start), "") == difference.head;
+}
+
+}  // namespace
 
 Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& folder)
     : objections(plan.reasons_to_hold),
@@ -31,25 +50,33 @@ Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& f
     }
   }
 
+  const Comparer comparer(settings, plan, folder);
   // The first samples chose which points to repeat, so they would bias the test.
-  comparisons = analysis::compare(base_again_, head_again_, {settings.minimum_effect});
-  std::erase_if(comparisons, [](const analysis::Comparison& comparison) {
-    return comparison.verdict == Of::missing || comparison.verdict == Of::added;
-  });
+  comparisons = comparer.compare(base_again_, head_again_, /*first_pass=*/false);
+  std::erase_if(comparisons,
+                [](const auto& comparison) { return comparison.verdict == Of::added; });
   measured_again = comparisons.size();
   std::set<std::string> settled;
   for (const analysis::Comparison& comparison : comparisons) {
-    settled.insert(place_of(comparison.sample()));
+    settled.insert(spot_of(comparison.sample()).id());
+    if (comparison.head.other_samples >= comparison.base.other_samples + 2) {
+      object_to(comparison, "more of its launches fail than of the base's");
+    }
   }
-  for (auto& comparison : Baseline(plan, folder).compare(base_, head_, settings)) {
-    if (settled.contains(place_of(comparison.sample()))) {
+  for (analysis::Comparison& comparison : comparer.compare(base_, head_, /*first_pass=*/true)) {
+    if (settled.contains(spot_of(comparison.sample()).id())) {
       continue;
     }
-    if (comparison.verdict == Of::inconclusive && !is_suspicious(comparison, settings)) {
+    if (comparison.verdict == Of::inconclusive && looks_worse(comparison, settings)) {
+      object_to(comparison, "it looks worse, and the base could not be measured again");
+    } else if (comparison.verdict == Of::inconclusive && !is_suspicious(comparison, settings)) {
       comparison.why = fmt::format("within {:g}% of the base, and so not measured again",
                                    100 * settings.suspicious_change);
     }
     comparisons.push_back(std::move(comparison));
+  }
+  for (analysis::Comparison& comparison : comparisons) {
+    std::erase_if(comparison.differences, is_only_of_the_tree);
   }
 
   const auto loss_of = [](const analysis::Comparison& comparison) {
@@ -59,6 +86,11 @@ Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& f
   std::ranges::stable_sort(comparisons, {}, [&](const analysis::Comparison& comparison) {
     return std::pair(comparison.verdict, loss_of(comparison));
   });
+}
+
+void Verdict::object_to(const analysis::Comparison& comparison, const char* cause) {
+  objections.push_back(fmt::format(
+      "{}: {}", results::describe_point(results::read_point(comparison.sample().identity)), cause));
 }
 
 bool Verdict::passes() const {

@@ -26,6 +26,8 @@ class Verdict {
   std::size_t measured_again = 0;
 
  private:
+  void object_to(const analysis::Comparison& comparison, const char* cause);
+
   std::filesystem::path database_;
 
   // The comparisons refer to these.

@@ -27,12 +27,24 @@ void tell_github(const char* variable, const std::string& text) {
   }
 }
 
+ci::Settings settings_of(const CiFlags& flags) {
+  if (flags.settings != CiFlags().settings && !is_file(flags.settings)) {
+    fail("there is no file {}", flags.settings.string());
+  }
+  return ci::read_settings(flags.settings);
+}
+
 ci::Trigger trigger_for(const CiFlags& flags) {
   ci::Trigger trigger{.base_ref = flags.base_ref.empty() ? "HEAD" : flags.base_ref};
   if (const std::optional<JsonField> event = ci::github_event(); event && flags.base_ref.empty()) {
     trigger = ci::trigger_of(*event);
   }
-  trigger.labels.insert(trigger.labels.end(), flags.labels.begin(), flags.labels.end());
+  for (const std::string& label : flags.labels) {
+    if (!ci::is_our_label(label)) {
+      fail<UsageError>("'{}' is no label of a sweep, as sweep-enabled is", printable(label));
+    }
+    trigger.labels.push_back(label);
+  }
   return trigger;
 }
 
@@ -51,6 +63,40 @@ std::string link_to_run() {
                      part("GITHUB_RUN_ID"));
 }
 
+/// Keeps the cause of a failure, for the comment.
+ci::Plan plan_afresh(const CiFlags& flags, const ci::WorkFolder& folder) {
+  fs::remove_all(folder / "plan");
+  try {
+    return ci::make_plan(settings_of(flags), trigger_for(flags), flags.config_key, folder);
+  } catch (const Error& error) {
+    make_folder(folder / "plan");
+    write_file(folder.plan_error(), error.what());
+    throw;
+  }
+}
+
+void write_summaries(const ci::WorkFolder& folder,
+                     const std::function<std::string(std::size_t)>& text_within) {
+  const std::string comment = text_within(ci::max_comment_bytes);
+  make_folder(folder / "verdict");
+  write_file(folder.summary(), comment);
+  tell_github("GITHUB_STEP_SUMMARY", text_within(ci::max_step_summary_bytes));
+  fmt::print("{}", comment);
+}
+
+bool judge(const CiFlags& flags, const ci::WorkFolder& folder) {
+  const ci::Plan plan = folder.read_plan();
+  const ci::Verdict verdict(settings_of(flags), plan, folder);
+  write_summaries(
+      folder, [&](std::size_t limit) { return summary_of(verdict, plan, link_to_run(), limit); });
+  try {
+    verdict.write_report(folder / "verdict/report.html");
+  } catch (const Error& error) {
+    fmt::print(stderr, "warning: there is no report: {}\n", error.what());
+  }
+  return verdict.passes();
+}
+
 JsonField require_event() {
   const std::optional<JsonField> event = ci::github_event();
   if (!event) {
@@ -62,7 +108,7 @@ JsonField require_event() {
 }  // namespace
 
 int ci_check(const CiFlags& flags) {
-  const fs::path file = ci::read_settings(flags.settings).changelog;
+  const fs::path file = settings_of(flags).changelog;
   matrix::Problems problems;
   problems.enter_file(file);
   matrix::check_final_newline(decode_text_file(read_file(file, matrix::max_yaml_bytes)), problems);
@@ -72,11 +118,7 @@ int ci_check(const CiFlags& flags) {
 
 int ci_plan(const CiFlags& flags) {
   const ci::WorkFolder folder(flags.folder);
-  for (const char* ending : {"", "-wal", "-shm"}) {
-    fs::remove(folder.baseline().string() + ending);
-  }
-  const ci::Plan plan = ci::make_plan(ci::read_settings(flags.settings), trigger_for(flags),
-                                      flags.config_key, folder);
+  const ci::Plan plan = plan_afresh(flags, folder);
   folder.write_plan(plan);
 
   std::string outputs = fmt::format("fail-fast={}\npublishes={}\n", plan.fail_fast,
@@ -99,7 +141,7 @@ int ci_plan(const CiFlags& flags) {
 
 int ci_shard(const CiFlags& flags) {
   catch_interrupts();
-  const ci::Settings settings = ci::read_settings(flags.settings);
+  const ci::Settings settings = settings_of(flags);
   const ci::WorkFolder folder(flags.folder);
   const ci::Plan plan = folder.read_plan();
   if (!flags.shard.empty() && std::ranges::count(plan.shards, flags.shard, &ci::Shard::id) == 0) {
@@ -152,20 +194,15 @@ int ci_success_rate(const CiFlags& flags) {
 
 int ci_compare(const CiFlags& flags) {
   const ci::WorkFolder folder(flags.folder);
-  const ci::Plan plan = folder.read_plan();
-  const ci::Verdict verdict(ci::read_settings(flags.settings), plan, folder);
-  const std::string comment = summary_of(verdict, plan, link_to_run(), ci::max_comment_bytes);
-  make_folder(folder / "verdict");
-  write_file(folder.summary(), comment);
-  tell_github("GITHUB_STEP_SUMMARY",
-              summary_of(verdict, plan, link_to_run(), ci::max_step_summary_bytes));
-  fmt::print("{}", comment);
   try {
-    verdict.write_report(folder / "verdict/report.html");
+    return judge(flags, folder) ? 0 : exit_failure;
   } catch (const Error& error) {
-    fmt::print(stderr, "warning: there is no report: {}\n", error.what());
+    write_summaries(folder, [&](std::size_t limit) {
+      const std::string cause(utf8_prefix(error.what(), limit / 4));
+      return "## The sweep fails: it has no verdict\n\n" + results::markdown_block(cause, "text");
+    });
+    return exit_failure;
   }
-  return verdict.passes() ? 0 : exit_failure;
 }
 
 int ci_comment(const CiFlags& flags) {
@@ -183,14 +220,17 @@ int ci_publish(const CiFlags& flags) {
     fail("only the sweep of a push is published");
   }
   static_cast<void>(ci::Collected::read(folder, false));
-  const std::string branch = ci::read_settings(flags.settings).data_branch;
+  const std::string branch = settings_of(flags).data_branch;
+  if (branch == plan.branch) {
+    fail("the data branch must be another than '{}', which is measured", printable(branch));
+  }
   ci::DataBranch(branch).publish(plan.name, folder / "results");
   fmt::print(stderr, "The run {} is on the branch {}\n", plan.name, printable(branch));
   return 0;
 }
 
 int ci_baseline(const CiFlags& flags) {
-  const std::string name = ci::read_settings(flags.settings).data_branch;
+  const std::string name = settings_of(flags).data_branch;
   const ci::DataBranch branch(name);
   if (!branch.fetch()) {
     fail("the remote 'origin' has no branch '{}' yet", printable(name));

@@ -81,6 +81,13 @@ std::string added_text(const std::string& old_text, const std::string& new_text,
                        Problems& problems) {
   const Lines before = lines_of(old_text);
   const Lines after = lines_of(new_text);
+  const auto is_equal_or_link = [](const Line& one, const Line& other) {
+    return one == other ||
+           (trim(one.text).starts_with("pr-link:") && trim(other.text).starts_with("pr-link:"));
+  };
+  if (std::ranges::equal(before, after, is_equal_or_link)) {
+    return "";  // A change that adds nothing may correct links.
+  }
   const auto added = without(entries_in(after), entries_in(before));
   if (!without(after, before)) {
     const Line& gone = *std::ranges::mismatch(before, after).in1;

@@ -32,7 +32,8 @@ std::vector<fs::path> find_master_configs() {
       return files;
     }
   }
-  fail<UsageError>("there is no *-master.yaml in configs/ or .github/configs/; use --config-files");
+  fail<UsageError>(
+      "there is no *-master.yaml in configs/ or .github/configs/, and no other config is named");
 }
 
 Inputs load_inputs_at(const std::string& commit, const InputFiles& files) {
@@ -42,7 +43,7 @@ Inputs load_inputs_at(const std::string& commit, const InputFiles& files) {
     if (!text) {
       return std::nullopt;
     }
-    const fs::path copy = make_new_folder(scratch / "base") / file.filename();
+    fs::path copy = make_new_folder(scratch / "base") / file.filename();
     write_file(copy, *text);
     return copy;
   };

@@ -23,6 +23,10 @@ fs::file_time_type time_of(const fs::path& file) {
   return fs::last_write_time(file, gone);
 }
 
+bool has_scores(const fs::path& file) {
+  return file.filename().native().starts_with("results") && file.extension() == ".json";
+}
+
 void copy_into(const fs::path& file, const fs::path& destination) {
   make_folder(destination.parent_path());
   fs::copy_file(file, destination, fs::copy_options::overwrite_existing);
@@ -78,6 +82,10 @@ std::vector<fs::path> LauncherResults::raw_results() const {
     return file.extension() != ".json" || (name != stem_ && !name.starts_with(stem_ + "_"));
   });
   return files;
+}
+
+bool LauncherResults::has_any(const matrix::Job& job) const {
+  return job.eval_only ? std::ranges::any_of(new_files(), has_scores) : !raw_results().empty();
 }
 
 fs::path LauncherResults::raw_result_at(int concurrency) const {
@@ -136,11 +144,11 @@ void LauncherResults::take_eval(const OrderedPoint& point, Json& row, Outcome& o
   row.update({{"eval_status", "skipped"}, {"eval_reason", "the launcher left no GSM8K result"}});
   for (const fs::path& file : new_files()) {
     const std::string name = file.filename();
-    const bool has_scores = name.starts_with("results") && file.extension() == ".json";
-    if (has_scores || name == "meta_env.json") {
+    if (has_scores(file) || name == "meta_env.json") {
       copy_into(file, outcome.folder / "eval" / name);
     }
-    const JsonField result = has_scores ? JsonField::load(file) : JsonField::parse("{}", name);
+    const JsonField result =
+        has_scores(file) ? JsonField::load(file) : JsonField::parse("{}", name);
     const JsonField strict = result["results"][eval::gsm8k_task]["exact_match,strict-match"];
     if (!strict.present()) {
       continue;

@@ -16,7 +16,7 @@ class LauncherResults {
   /// Comes before the launcher starts, since what is there now is none of its results.
   LauncherResults(std::filesystem::path folder, std::string stem);
 
-  [[nodiscard]] bool has_any() const { return !raw_results().empty(); }
+  [[nodiscard]] bool has_any(const matrix::Job& job) const;
 
   /// Copies the point's files into the outcome's folder, and gives the outcome their figures and a
   /// status. Throws if there are none.

@@ -213,7 +213,7 @@ class Worker final : public Voice {
       return;
     }
     for (const double end = monotonic_seconds() + file_wait_seconds;
-         !launcher_->has_any() && monotonic_seconds() < end;) {
+         !launcher_->has_any(order_.points[point_].job) && monotonic_seconds() < end;) {
       throw_if_interrupted();
       sleep_seconds(0.2);
     }

@@ -70,6 +70,7 @@ TEST_CASE("only new entries are read, wherever they stand and however they were 
   CHECK(keys_in(new_entry + old_entries) == "new@2 ");
   CHECK(keys_in("\xEF\xBB\xBF" + replace_all(old_entries + new_entry, "\n", " \r\n")) == "new@7 ");
   CHECK(keys_in(old_entries + "\n# Only a remark\n").empty());
+  CHECK(keys_in(replace_all(old_entries, "link: one", "link: 1")).empty());
 }
 
 TEST_CASE("a mistake in a changelog is named with its line") {

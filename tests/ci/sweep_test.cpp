@@ -20,6 +20,7 @@ void add_launcher(Repository& repository) {
   repository.append(".gitignore", "/tiny_*.json\n");
   repository.folder.write("launch.sh", R"sh([ -z "$BREAK" ] || [ "$CONC" != "$BREAK" ] || exit 1
 printf '%s ' "$RATE" >> "$LOG"
+case " $FAILING " in *" $(wc -w < "$LOG") "*) exit 1;; esac
 rate=$RATE.$(($(wc -w < "$LOG") % 7))
 echo "{\"model_id\": \"m\", \"max_concurrency\": $CONC, \"total_token_throughput\": $rate,
   \"output_throughput\": 10, \"median_ttft_ms\": 50, \"median_tpot_ms\": 20}" > "$RESULT_FILENAME.json"
@@ -66,6 +67,81 @@ TEST_CASE("a suspicious point is measured again in turn, and then fails the gate
   CHECK(log_of(repository) == "700 900 900 700 700 900 900 700 700 900 900 700 ");
   check_contains(repository.conclude(1), "fails: 1 regressed");
   CHECK(fs::exists(repository.folder / "ci-sweep/verdict/report.html"));
+  CHECK_FALSE(contains(repository.conclude(1), "WORKSPACE"));
+}
+
+TEST_CASE("launches that fail do not open the gate") {
+  Repository repository;
+  add_launcher(repository);
+  const auto [launches, objection] =
+      GENERATE(std::pair("2", "1 regressed"),
+               std::pair("3 6 7 10 11", "the base could not be measured again"),
+               std::pair("4 5 8 9", "more of its launches fail"));
+  repository.environment["FAILING"] = launches;
+  propose(repository, reporting("900"), reporting("700"));
+  repository.ci({"shard"});
+  check_contains(repository.conclude(1), objection);
+}
+
+TEST_CASE("a point keeps its partner through new names of its file, key or variant") {
+  Repository repository;
+  add_launcher(repository);
+  Entry before = reporting("900");
+  Entry after = reporting("700");
+  if (GENERATE(true, false)) {
+    before.key = "earlier";
+  } else {
+    before.more += "variants: [{environment: {X: a}}],";
+    after.more += "variants: [{environment: {X: b}}],";
+  }
+  propose(repository, before, after);
+  repository.git({"mv", "sweep.yaml", "moved.yaml"});
+  edit_file(repository.folder / ".github/infersweep.yaml", "sweep.yaml", "moved.yaml");
+  repository.ci({"plan", "--base-ref", "main"});
+  repository.ci({"shard"});
+  check_contains(repository.conclude(1), "fails: 1 regressed\n");
+}
+
+TEST_CASE("twins that differ only in their settings each find their own partner") {
+  Repository repository;
+  add_launcher(repository);
+  edit_file(repository.folder / "launch.sh", "printf", "CONC=$CONC_LIST; printf");
+  const auto write_twins = [&](int first, int second) {
+    const auto row_at = [](int rate) {
+      return fmt::format(
+          "{{conc-list: [1], decode: {{num-worker: 1, {0}}},"
+          "prefill: {{num-worker: 1, {0}, additional-settings: [RATE={1}]}}}}",
+          "tp: 1, ep: 1, dp-attn: false", rate);
+    };
+    repository.folder.write(
+        "sweep.yaml",
+        fmt::format(
+            "tiny: {{model: m, model-prefix: tiny, precision: fp8, framework: x, runner: h200,\n"
+            "  script: launch.sh, multinode: true, disagg: true,\n"
+            "  seq-len-configs: [{{isl: 9, osl: 9, search-space: [{}, {}]}}]}}",
+            row_at(first), row_at(second)));
+  };
+  write_twins(900, 800);
+  repository.commit();
+  write_twins(400, 900);
+  repository.add_entry("tiny");
+  repository.ci({"plan", "--base-ref", "main"});
+  repository.ci({"shard"});
+  const std::string summary = repository.conclude(1);
+  check_contains(summary, "1 regressed, 1 inconclusive");
+  check_contains(summary, "(-50.0%");
+}
+
+TEST_CASE("a stored result of another launch than the base's is no baseline") {
+  Repository repository;
+  add_launcher(repository);
+  repository.commit();
+  change(repository, reporting("450", "h200"));
+  sweep_push(repository);
+  repository.ci({"baseline"});
+  propose(repository, reporting("900", "h200"), reporting("450", "h200"));
+  repository.ci({"shard"});
+  check_contains(repository.conclude(1), "1 regressed");
 }
 
 TEST_CASE("a point that has hardly moved is measured once a side, and passes") {
@@ -103,11 +179,21 @@ TEST_CASE("a launch that changed with no entry is listed") {
   repository.write_recipe("FASTER: 1,");
   repository.ci({"plan", "--base-ref", "main"});
   CHECK(repository.plan()["unlisted"].text() == R"(["tiny"])");
-  check_contains(repository.conclude(0), "no changelog entry\n\n- tiny\n");
+  check_contains(repository.conclude(0), "that measures them\n\n- tiny\n");
 
   repository.add_entry("tiny");
   repository.ci({"plan", "--base-ref", "main"});
   CHECK(repository.plan()["unlisted"].size() == 0);
+
+  same.tp = 2;
+  repository.folder.write("sweep.yaml", scripted().yaml() + same.yaml());
+  repository.add_entry("same", "  evals-only: true\n");
+  repository.ci({"plan", "--base-ref", "main"});
+  CHECK(repository.plan()["unlisted"].text() == R"(["same"])");
+
+  repository.add_entry("nothing");
+  repository.ci({"plan", "--base-ref", "main"}, 1);
+  check_contains(repository.conclude(1), "perf-changelog.yaml:15: no config key matches");
 }
 
 TEST_CASE("missing shards are named, and a second attempt measures only what failed") {

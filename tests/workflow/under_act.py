@@ -31,6 +31,7 @@ CONFIG = f"""small:
   load: {{num-prompts: 8, num-warmups: 1}}
   seq-len-configs: [{{isl: 32, osl: 16, search-space: [{{tp: 1, conc-list: [4]}}]}}]
 """
+UNTOUCHED = CONFIG.replace("small:", "untouched:").replace("int8", "bf16")
 SLOWER = "  overrides: {flags: {--max-num-seqs: 1}}\n"
 ENTRY = """
 - config-keys: [small]
@@ -84,7 +85,7 @@ class Scratch:
                 ".github/infersweep.yaml": "config-files: [sweep.yaml]\n",
                 "perf-changelog.yaml": "# Entries follow.\n",
                 "scripts/ci-programs": f"#!/bin/sh\nmkdir build && cp {programs} build/\n",
-                "sweep.yaml": CONFIG,
+                "sweep.yaml": UNTOUCHED + CONFIG,
             }
         )
 
@@ -155,6 +156,7 @@ def check(scratch):
     expect("the workflow comments", len(Api.comments) == 1, log)
     print(Api.comments[0]["body"])
     expect("a slower config regresses", "fails: 1 regressed" in Api.comments[0]["body"], log)
+    expect("no other launch has changed", "untouched" not in Api.comments[0]["body"], log)
     expect("that fails the workflow", not passed, log)
     expect(
         "the report is attached", (scratch.folder / "artifacts/verdict/report.html").exists(), log
