@@ -107,11 +107,7 @@ Flag LayerReader::read_flag(const YamlMember& member) const {
             .is_list = member.value->kind == YamlNode::Kind::list,
             .repeats = each != nullptr};
   for (const YamlPointer& value : items_of(flag.repeats ? each->value : member.value)) {
-    YamlNode word = *value;
-    if (!flag.is_list && !word.quoted && is_among(to_lower(word.text), {"true", "false"})) {
-      word.text = to_lower(word.text);
-    }
-    flag.values.push_back(read_template(word));
+    flag.values.push_back(read_template(*value));
   }
   return flag;
 }

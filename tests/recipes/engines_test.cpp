@@ -72,9 +72,9 @@ TEST_CASE("an entry is untuned unless something changes its launch") {
   const auto plan_with_keys = [](const char* keys) { return plan_for("vllm", "tp: 1", keys); };
   CHECK(plan_with_keys("overrides: {when: conc > 64, flags: {--a: 1}},").job.setup.untuned);
   const sweep::JobPlan tuned =
-      plan_with_keys("overrides: {flags: {--a: True, --max-num-seqs: False}},");
+      plan_with_keys("overrides: {flags: {--a: False, --max-num-seqs: false}},");
   CHECK_FALSE(tuned.job.setup.untuned);
-  CHECK(launch_of(tuned).ends_with(" 2048 --no-enable-prefix-caching --a "));
+  CHECK(launch_of(tuned).ends_with(" 2048 --no-enable-prefix-caching --a False "));
 }
 
 TEST_CASE("a draft model's name stays one value inside a flag's JSON") {
