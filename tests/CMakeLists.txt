@@ -68,6 +68,7 @@ add_executable(infersweep-tests
   runners/site_test.cpp
   slurm/running_test.cpp
   slurm/trouble_test.cpp
+  text/families_test.cpp
   text/hub_test.cpp
   text/tokenizer_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE

@@ -2,122 +2,30 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/strings.hpp"
-#include "text/regex.hpp"
+#include "text/chat_templates.hpp"
 
 namespace infersweep::text {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, ChatStyle>, 7> style_names = {{
+constexpr std::array<std::pair<std::string_view, ChatStyle>, 14> style_names = {{
     {"plain", ChatStyle::plain},
     {"chatml", ChatStyle::chatml},
     {"qwen3", ChatStyle::qwen3},
     {"qwen3-thinking", ChatStyle::qwen3_thinking},
+    {"qwen3.5", ChatStyle::qwen3_5},
+    {"qwen3.5-nothink", ChatStyle::qwen3_5_nothink},
     {"llama3", ChatStyle::llama3},
     {"llama3.1", ChatStyle::llama3_1},
     {"llama3.2", ChatStyle::llama3_2},
+    {"deepseek-r1", ChatStyle::deepseek_r1},
+    {"deepseek-r1-0528", ChatStyle::deepseek_r1_0528},
+    {"glm5", ChatStyle::glm5},
+    {"glm5.1", ChatStyle::glm5_1},
+    {"harmony", ChatStyle::harmony},
 }};
-
-constexpr std::string_view think_start = "<think>";
-constexpr std::string_view think_end = "</think>";
-
-std::string_view without_leading_newlines(std::string_view text) {
-  return text.substr(std::min(text.find_first_not_of('\n'), text.size()));
-}
-
-/// Reasoning is kept only in turns that answer the latest question.
-std::string qwen3_answer(std::string_view content, bool answers_latest, bool is_last) {
-  std::string_view reasoning;
-  if (const std::size_t end = content.find(think_end); end != std::string_view::npos) {
-    reasoning = content.substr(0, end);
-    if (const std::size_t start = reasoning.rfind(think_start); start != std::string_view::npos) {
-      reasoning.remove_prefix(start + think_start.size());
-    }
-    reasoning = without_leading_newlines(reasoning.substr(0, reasoning.find_last_not_of('\n') + 1));
-    content = without_leading_newlines(content.substr(content.rfind(think_end) + think_end.size()));
-  }
-  if (answers_latest && (is_last || !reasoning.empty())) {
-    return fmt::format("<think>\n{}\n</think>\n\n{}", reasoning, without_leading_newlines(content));
-  }
-  return std::string(content);
-}
-
-std::string render_chatml(const ChatFormat& format, const std::vector<ChatMessage>& messages,
-                          const ChatOptions& options) {
-  std::string prompt;
-  const auto add_turn = [&](std::string_view role, std::string_view content) {
-    prompt += fmt::format("<|im_start|>{}\n{}<|im_end|>\n", role, content);
-  };
-  if (!format.default_system.empty() && messages.front().role != "system") {
-    add_turn("system", format.default_system);
-  }
-  std::size_t latest_question = messages.size();
-  for (std::size_t index = 0; index < messages.size(); ++index) {
-    latest_question = messages[index].role == "user" ? index : latest_question;
-  }
-  for (std::size_t index = 0; index < messages.size(); ++index) {
-    const auto& [role, content] = messages[index];
-    if (role == "assistant" && format.style != ChatStyle::chatml) {
-      add_turn(role, qwen3_answer(content, index > latest_question, index + 1 == messages.size()));
-    } else {
-      add_turn(role, content);
-    }
-  }
-  if (options.add_generation_prompt) {
-    prompt += "<|im_start|>assistant\n";
-    if (format.style == ChatStyle::qwen3_thinking) {
-      prompt += "<think>\n";
-    } else if (format.style == ChatStyle::qwen3 && !options.enable_thinking) {
-      prompt += "<think>\n\n</think>\n\n";
-    }
-  }
-  return prompt;
-}
-
-/// Jinja's trim filter, which unlike ours knows all of Python's white space.
-std::string_view trim_like_python(std::string_view text) {
-  static const Regex spaces(R"([\s\x1c-\x1f]+)");
-  const char* start = nullptr;
-  const char* end = nullptr;
-  spaces.cut(text, [&](std::string_view piece, bool is_space) {
-    if (!is_space) {
-      start = start == nullptr ? piece.data() : start;
-      end = piece.data() + piece.size();
-    }
-  });
-  return {start, end};
-}
-
-std::string render_llama3(ChatStyle style, std::span<const ChatMessage> messages,
-                          const ChatOptions& options) {
-  std::string prompt = "<|begin_of_text|>";
-  const auto open_turn = [&](std::string_view role) {
-    prompt += fmt::format("<|start_header_id|>{}<|end_header_id|>\n\n", role);
-  };
-  if (style != ChatStyle::llama3) {
-    open_turn("system");
-    const std::string date =
-        style == ChatStyle::llama3_2 ? format_utc(unix_seconds(), "%d %b %Y") : "26 Jul 2024";
-    prompt += fmt::format("Cutting Knowledge Date: December 2023\nToday Date: {}\n\n", date);
-    if (messages.front().role == "system") {
-      prompt += trim_like_python(messages.front().content);
-      messages = messages.subspan(1);
-    }
-    prompt += "<|eot_id|>";
-  }
-  for (const auto& [role, content] : messages) {
-    open_turn(role);
-    prompt.append(trim_like_python(content)).append("<|eot_id|>");
-  }
-  if (options.add_generation_prompt) {
-    open_turn("assistant");
-  }
-  return prompt;
-}
 
 /// A template gives its default system message as one literal that holds the whole turn.
 std::string find_default_system(std::string_view source) {
@@ -134,10 +42,52 @@ std::string find_default_system(std::string_view source) {
   return "";
 }
 
+bool contains_all(std::string_view source, std::initializer_list<std::string_view> markers) {
+  return std::ranges::all_of(markers,
+                             [&](std::string_view marker) { return contains(source, marker); });
+}
+
+std::optional<ChatFormat> detect_qwen3_5(const std::string& source) {
+  // Later generations write instructions of their own about the effort.
+  if (!contains_all(source, {"System message must be at the beginning", "split('</think>')"}) ||
+      contains(source, "reasoning_effort")) {
+    return std::nullopt;
+  }
+  if (contains(source, "enable_thinking is defined and enable_thinking is false")) {
+    return ChatFormat{ChatStyle::qwen3_5};
+  }
+  if (contains(source, "enable_thinking is defined and enable_thinking is true")) {
+    return ChatFormat{ChatStyle::qwen3_5_nothink};
+  }
+  return std::nullopt;
+}
+
+std::optional<ChatFormat> detect_deepseek(const std::string& source) {
+  // The V3 models keep earlier reasoning, and the distilled ones only the last system message.
+  if (!contains_all(source, {"split('</think>')[-1]", "is_first_sp"})) {
+    return std::nullopt;
+  }
+  if (contains(source, "'<｜Assistant｜><think>\n'")) {
+    return ChatFormat{ChatStyle::deepseek_r1};
+  }
+  if (contains(source, "'<｜User｜>' + content + '<｜Assistant｜>'")) {
+    return ChatFormat{ChatStyle::deepseek_r1_0528};
+  }
+  return std::nullopt;
+}
+
+std::optional<ChatFormat> detect_glm(const std::string& source) {
+  // Other generations switch thinking off with a whole, empty block.
+  if (!contains_all(source, {"'</think>' if (enable_thinking", "clear_thinking"})) {
+    return std::nullopt;
+  }
+  return ChatFormat{contains(source, "thinking_indices") ? ChatStyle::glm5_1 : ChatStyle::glm5};
+}
+
 std::optional<ChatFormat> detect_chatml(const std::string& source) {
   if (contains(source, "last_query_index")) {
     if (contains(source, "| trim") || contains(source, "|trim")) {
-      return std::nullopt;  // Later Qwen generations, which differ in several details.
+      return detect_qwen3_5(source);
     }
     if (contains(source, "enable_thinking")) {
       return ChatFormat{ChatStyle::qwen3};
@@ -188,6 +138,16 @@ std::optional<ChatFormat> detect_chat_format(std::string_view chat_template) {
       return ChatFormat{ChatStyle::llama3};
     }
   }
+  if (contains(source, "<｜User｜>")) {
+    return detect_deepseek(source);
+  }
+  if (contains(source, "[gMASK]<sop>")) {
+    return detect_glm(source);
+  }
+  if (contains_all(
+          source, {"<|start|>system<|message|>", "You are ChatGPT", "Knowledge cutoff: 2024-06"})) {
+    return ChatFormat{ChatStyle::harmony};
+  }
   return std::nullopt;
 }
 
@@ -202,6 +162,17 @@ std::string render_chat(const ChatFormat& format, const std::vector<ChatMessage>
     case ChatStyle::llama3_1:
     case ChatStyle::llama3_2:
       return render_llama3(format.style, messages, options);
+    case ChatStyle::qwen3_5:
+    case ChatStyle::qwen3_5_nothink:
+      return render_qwen3_5(format.style, messages, options);
+    case ChatStyle::deepseek_r1:
+    case ChatStyle::deepseek_r1_0528:
+      return render_deepseek(format.style, messages, options);
+    case ChatStyle::glm5:
+    case ChatStyle::glm5_1:
+      return render_glm(format.style, messages, options);
+    case ChatStyle::harmony:
+      return render_harmony(messages, options);
     case ChatStyle::plain:
       break;
   }

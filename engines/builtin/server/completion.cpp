@@ -61,7 +61,19 @@ void Completion::add_token(int index, const TokenEvent& event) {
   const text::Token token = event.sample.chosen.token;
   const bool is_silent = event.finish == Finish::stop ||
                          (request_.skip_special_tokens && tokenizer_.is_special(token));
-  const std::string bytes = is_silent ? "" : tokenizer_.bytes_of(token);
+  std::string bytes = is_silent ? "" : tokenizer_.bytes_of(token);
+  if (request_.has_channels) {
+    using Part = text::HarmonyChannels::Part;
+    const Part owner =
+        choice.channels.take(tokenizer_.bytes_of(token), tokenizer_.is_special(token));
+    part.reasoning += choice.reasoning.push(owner == Part::reasoning ? bytes : "");
+    if (event.finish != Finish::none) {
+      part.reasoning += choice.reasoning.finish();
+    }
+    if (owner != Part::answer) {
+      bytes.clear();
+    }
+  }
 
   ++completion_tokens_;
   part.tokens.push_back({event.sample, choice.characters});

@@ -3,10 +3,12 @@
 #include <memory>
 #include <vector>
 
+#include "base/utf8.hpp"
 #include "scheduler/engine_thread.hpp"
 #include "server/http.hpp"
 #include "server/output_text.hpp"
 #include "server/replies.hpp"
+#include "text/harmony_channels.hpp"
 
 namespace infersweep::server {
 
@@ -24,6 +26,8 @@ class Completion : public std::enable_shared_from_this<Completion> {
   struct Choice {
     std::uint64_t generation;
     OutputText output;
+    Utf8Decoder reasoning;  ///< Stop strings do not apply to it.
+    text::HarmonyChannels channels;
     int characters = 0;
     bool finished = false;
   };

@@ -93,6 +93,9 @@ Json ReplyWriter::choice(const ChoicePart& part) const {
       message["role"] = "assistant";
     }
     message["content"] = part.text;
+    if (!part.reasoning.empty()) {
+      message["reasoning_content"] = part.reasoning;
+    }
   } else {
     choice["text"] = part.text;
   }
@@ -103,7 +106,8 @@ Json ReplyWriter::choice(const ChoicePart& part) const {
   choice["finish_reason"] = finish_reason(part.finish);
 
   // A chunk with no text shows its id, so that a client can tell it from a keep-alive.
-  if (request_.return_token_ids || (request_.stream && part.text.empty())) {
+  if (request_.return_token_ids ||
+      (request_.stream && part.text.empty() && part.reasoning.empty())) {
     Json& ids = choice["token_ids"] = Json::array();
     for (const OutputToken& token : part.tokens) {
       ids.push_back(token.sample.chosen.token);

@@ -24,6 +24,7 @@ struct ChoicePart {
   int index = 0;
   bool is_start = true;
   std::string text;
+  std::string reasoning;
   std::vector<OutputToken> tokens;
   scheduler::Finish finish = scheduler::Finish::none;
 };

@@ -57,6 +57,30 @@ std::string read_content(const JsonField& content) {
   return joined;
 }
 
+text::ChatOptions read_chat_options(const JsonField& body, text::ChatStyle style) {
+  using text::ChatStyle;
+  const JsonField kwargs = body["chat_template_kwargs"];
+  const auto refuse_if = [&](const char* name, bool keeps_reasoning) {
+    if (keeps_reasoning) {
+      kwargs[name].reject("is not supported by this engine, which drops earlier reasoning");
+    }
+  };
+  text::ChatOptions options{.add_generation_prompt =
+                                body["add_generation_prompt"].boolean_or(true)};
+  if (kwargs["enable_thinking"].present()) {
+    options.enable_thinking = kwargs["enable_thinking"].boolean();
+  }
+  if (style == ChatStyle::harmony) {
+    const JsonField effort = body["reasoning_effort"].or_else(kwargs["reasoning_effort"]);
+    options.reasoning_effort = effort.string_or(options.reasoning_effort);
+  } else if (style == ChatStyle::qwen3_5) {
+    refuse_if("preserve_thinking", kwargs["preserve_thinking"].boolean_or(false));
+  } else if (style == ChatStyle::glm5 || style == ChatStyle::glm5_1) {
+    refuse_if("clear_thinking", !kwargs["clear_thinking"].boolean_or(true));
+  }
+  return options;
+}
+
 Prompt read_messages(const JsonField& body, const TextInterface& text) {
   const JsonField list = body["messages"];
   std::vector<text::ChatMessage> messages;
@@ -75,9 +99,7 @@ Prompt read_messages(const JsonField& body, const TextInterface& text) {
   if (!text.chat_format) {
     throw Error(text.why_no_chat);
   }
-  const text::ChatOptions options{
-      .add_generation_prompt = body["add_generation_prompt"].boolean_or(true),
-      .enable_thinking = body["chat_template_kwargs"]["enable_thinking"].boolean_or(true)};
+  const text::ChatOptions options = read_chat_options(body, text.chat_format->style);
   return text.tokenizer->encode(text::render_chat(*text.chat_format, messages, options), false);
 }
 
@@ -189,6 +211,8 @@ CompletionRequest read_completion_request(Route route, const JsonField& body,
   std::vector<Prompt> prompts = route == Route::chat
                                     ? std::vector<Prompt>{read_messages(body, text)}
                                     : read_prompts(body, text);
+  request.has_channels = route == Route::chat && request.skip_special_tokens &&
+                         text.chat_format->style == text::ChatStyle::harmony;
   const int copies = body["n"].int32_or(1, 1, max_choices);
   if (prompts.size() * copies > max_choices) {
     body["n"].reject(fmt::format("times the number of prompts must be at most {}", max_choices));

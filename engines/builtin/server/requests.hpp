@@ -22,6 +22,7 @@ struct CompletionRequest {
 
   std::vector<std::string> stop_strings;
   bool skip_special_tokens = true;
+  bool has_channels = false;  ///< The reply is taken apart into reasoning and an answer.
   bool stream = false;
   bool include_usage = false;
   bool logprobs = false;
