@@ -13,6 +13,7 @@ struct ModelShape {
   double routed_parameters = 0;  ///< Of the experts that a token may or may not choose.
   double routed_share = 1;       ///< Of those, for one token.
 
+  int layers_with_every_kind = 0;  ///< The fewest from the first on that have each kind of layer.
   int query_heads = 0;
   int kv_heads = 0;  ///< 1 for latent attention, whose cache no rank can split.
 
