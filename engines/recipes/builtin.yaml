@@ -32,15 +32,12 @@ processes:
         flags: {--load-format: dummy}
       - when: allow-long-context
         flags: {--allow-long-context: true}
+      - when: {kv-cache-dtype: fp8}
+        flags: {--kv-cache-dtype: fp8}
       - when: profile
         flags: {--profile-dir: "${folder}/trace"}
 
       # The engine has none of the rest yet, so these jobs can be planned but not run.
-      - when: {precision: [fp8, fp4]}
-        cannot-run: "the builtin engine cannot run 'precision: ${precision}'; it supports bf16, int8"
-      - when: {kv-cache-dtype: fp8}
-        flags: {--kv-cache-dtype: fp8}
-        cannot-run: "the builtin engine cannot run 'kv-cache-dtype: fp8'"
       - when: tp > 1
         flags: {--tensor-parallel-size: "${tp}"}
         cannot-run: "the builtin engine cannot run 'tp: ${tp}'; it supports 1"
