@@ -6,6 +6,7 @@
 
 #include "base/strings.hpp"
 #include "matrix/load_block.hpp"
+#include "matrix/rehearsal.hpp"
 #include "results/point.hpp"
 
 namespace infersweep::results {
@@ -29,6 +30,17 @@ void add_roles(Json& row, const matrix::Roles& roles) {
   row["decode_num_workers"] = roles.decode.count;
   row["num_prefill_gpu"] = roles.prefill_gpus;
   row["num_decode_gpu"] = roles.decode_gpus;
+}
+
+/// What really ran under a rehearsal's labels.
+Json rehearsal_of(const matrix::Job& job) {
+  const matrix::Job run = matrix::as_run(job);
+  return {{"shape", job.setup.miniature->shape},
+          {"framework", run.setup.framework},
+          {"hw", run.setup.runner},
+          {"isl", run.lengths.input},
+          {"osl", run.lengths.output},
+          {"conc", run.concurrency}};
 }
 
 Json labels_of(const matrix::Job& job) {
@@ -57,6 +69,9 @@ Json labels_of(const matrix::Job& job) {
   }
   if (setup.untuned) {
     row["untuned"] = true;
+  }
+  if (setup.miniature) {
+    row["rehearsal"] = rehearsal_of(job);
   }
   row["is_multinode"] = job.roles.has_value();
   if (job.roles) {
@@ -95,7 +110,8 @@ void add_latencies(Json& row, const Json& raw) {
 }
 
 /// Apart from the range of lengths, only what departs from a sweep's usual load.
-void add_workload(Json& identity, const matrix::Job& job) {
+void add_workload(Json& identity, matrix::Job job) {
+  job.setup.miniature.reset();  // A rehearsal is named for the load that it stands in for.
   const matrix::LoadOptions load = matrix::load_options_of(job);
   const auto setting = [&](const char* name) {
     return job.settings.contains(name) ? to_lower(job.settings.at(name)) : "";
@@ -140,7 +156,7 @@ std::string identity_of(const matrix::Job& job) {
 Json aggregate_row(const matrix::Job& job, const Json& raw) {
   Json row = labels_of(job);
   if (!raw.is_null()) {
-    add_throughputs(row, job, raw);
+    add_throughputs(row, matrix::as_run(job), raw);
   }
   if (job.roles && !job.roles->prefill.hardware.empty()) {
     row["prefill_hw"] = job.roles->prefill.hardware;

@@ -30,6 +30,9 @@ struct Point {
   std::string workload;  ///< A JSON object of what else is unusual in the load, or empty.
   std::string variant;
 
+  /// Its labels are those of a job that a miniature stood in for.
+  [[nodiscard]] bool is_rehearsal() const { return weights == matrix::rehearsal_weights; }
+
   /// Those that do work.
   [[nodiscard]] double gpus() const;
 

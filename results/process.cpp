@@ -91,8 +91,9 @@ Processed process_result(const JobVariables& variables, const std::string& stem)
                       .power_validation = power::validation_of(energy, file),
                       .power_problem = join(energy.reasons, ", ")};
   power::add_power(processed.aggregate, energy);
-  if (raw["weights"].text() == R"("synthetic")") {
-    processed.aggregate["weights"] = "synthetic";
+  if (const JsonField weights = raw["weights"];
+      weights.is_string() && is_among(weights.string(), {"synthetic", matrix::rehearsal_weights})) {
+    processed.aggregate["weights"] = weights.string();
   }
   return processed;
 }

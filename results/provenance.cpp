@@ -188,6 +188,9 @@ Facts facts_of(const Fields& aggregate, std::string_view provenance_json) {
       facts["environment."] = "recorded";
     }
     const Generaliser general(provenance);
+    if (aggregate.has("rehearsal") && facts.contains("engine.model")) {
+      facts["engine.model"] = "<folder>";  // Each launch has a copy of the miniature.
+    }
     for (const Json& process : member(provenance, "processes")) {
       add_process(facts, process, general);
     }

@@ -22,6 +22,7 @@ add_executable(infersweep-tests
   cli/load_block_test.cpp
   cli/matrix_test.cpp
   cli/process_test.cpp
+  cli/rehearsal_test.cpp
   cli/results_test.cpp
   cli/run_test.cpp
   cli/teardown_test.cpp
@@ -46,6 +47,7 @@ add_executable(infersweep-tests
   matrix/axes_test.cpp
   matrix/config_test.cpp
   matrix/fit_test.cpp
+  matrix/miniature_test.cpp
   matrix/rows_test.cpp
   power/energy_test.cpp
   recipes/engines_test.cpp

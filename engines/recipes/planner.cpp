@@ -145,6 +145,7 @@ class Planner {
     const bool is_engine = member.recipe == recipe_.engine();
     if (is_engine) {
       check_support(member, scope);
+      planned_.kv_cache_dtype = scope.look_up("kv-cache-dtype").text.symbolic();
       planned_.service.result_stem = recipe_.result_stem.text(scope).symbolic();
     }
     const Layer merged = merge_layers(layers_for(*member.recipe), scope);

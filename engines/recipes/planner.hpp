@@ -14,6 +14,7 @@ struct Planned {
   Service service;
   matrix::LoadSettings load;         ///< What the layers ask for. The entry's own goes first.
   std::vector<std::string> tunings;  ///< The names of those that apply.
+  std::string kv_cache_dtype;        ///< As the entry or its tunings set it.
   std::string obstacle;              ///< Why the plan can only be printed, or "".
 };
 

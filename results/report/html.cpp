@@ -21,7 +21,8 @@ Json labels_of(std::string_view identity, const std::string& config_key, std::si
           {"framework", point.framework},      {"precision", point.precision},
           {"workload", workload_label(point)}, {"layout", layout_label(point)},
           {"conc", point.concurrency},         {"synthetic", point.weights != "real"},
-          {"config_key", config_key},          {"run", run}};
+          {"config_key", config_key},          {"run", run},
+          {"rehearsal", point.is_rehearsal()}};
 }
 
 Json metrics_of(const analysis::Measurement& measurement) {

@@ -27,6 +27,7 @@ struct Pin {
 };
 
 constexpr std::array pins = {Pin{"Model", "model", true},
+                             Pin{"What ran instead", "rehearsal", false},
                              Pin{"Model revision", "model_revision", true},
                              Pin{"Image", "image", true},
                              Pin{"Image digest", "image_digest", true},
@@ -38,6 +39,9 @@ constexpr std::array pins = {Pin{"Model", "model", true},
                              Pin{"KV transfer", "kv_p2p_transfer", false},
                              Pin{"Engine version", "engine.version", true},
                              Pin{"Engine commit", "engine.commit", true},
+                             Pin{"Parameters by weight format", "engine.weight_formats", false},
+                             Pin{"Arithmetic", "engine.arithmetic", false},
+                             Pin{"KV cache", "engine.kv_cache_dtype", false},
                              Pin{"Device", "engine.device_name", false},
                              Pin{"Kernels", "engine.kernels", false},
                              Pin{"Threads", "engine.threads", false},
@@ -52,6 +56,7 @@ Facts pinned_facts(const Sample& sample) {
   Facts facts = results::facts_of(sample);
   const std::string image = facts["image"];
   facts["tuning"] = results::tuning_label(sample);
+  facts["rehearsal"] = results::Fields(sample.aggregate).object("rehearsal");
   const bool is_ours = !facts.contains("url") && !facts.contains("launch.launcher.command");
   if (is_ours && facts.contains("infersweep") && !facts.contains("image_digest")) {
     facts["image"] = image.empty() ? "none" : image + " (only a label)";
@@ -59,7 +64,9 @@ Facts pinned_facts(const Sample& sample) {
   } else if (const std::size_t mark = image.find("@sha256:"); mark != std::string::npos) {
     facts.try_emplace("image_digest", image.substr(mark + 1));
   }
-  if (facts["engine.model"].starts_with('/')) {
+  if (!facts["rehearsal"].empty()) {
+    facts["model_revision"] = "none: a miniature stood in";
+  } else if (facts["engine.model"].starts_with('/')) {
     facts.try_emplace("model_revision", "none: it is the folder " + facts["engine.model"]);
   }
   facts["driver"] = trim(facts["engine.driver"] + " " + facts["machine.gpu_driver"]);
@@ -113,7 +120,8 @@ std::string pins_text(const Section& section, const results::Run& run) {
       table.rows.push_back({pin.title, "not recorded"});
     }
   }
-  return render_markdown(table);
+  const bool is_rehearsal = results::read_point(section.first->key).is_rehearsal();
+  return (is_rehearsal ? fmt::format("{}\n\n", rehearsal_note) : "") + render_markdown(table);
 }
 
 std::string environment_text(const Section& section) {
@@ -207,7 +215,10 @@ std::string title_of(const Sample& sample) {
 /// Ranks each curve's variants, and takes all but the winner's out of `samples`.
 std::string choose_winners(std::vector<Sample>& samples, const std::optional<results::Slo>& slo) {
   std::vector<analysis::Ranking> rankings = analysis::rank_variants(samples, slo);
-  std::erase_if(rankings, [](const auto& ranking) { return ranking.standings.size() < 2; });
+  std::erase_if(rankings, [](const auto& ranking) {
+    return ranking.standings.size() < 2 ||
+           results::read_point(ranking.standings.front().samples.front()->key).is_rehearsal();
+  });
   if (rankings.empty()) {
     return "";
   }

@@ -75,6 +75,12 @@ Report::Report(const results::Store& store, std::span<const results::Run> shown_
   }
   add_points(store, std::vector(shown_runs.rbegin(), shown_runs.rend()), catalogue);
   mark_frontiers();
+  const auto is_rehearsal = [](const ReportPoint& point) {
+    return point.measurement.point().is_rehearsal();
+  };
+  if (std::ranges::any_of(points, is_rehearsal)) {
+    notes.emplace_back(rehearsal_note);
+  }
 
   const results::PointNumbers numbers = store.point_numbers();
   std::vector<std::int64_t> failed_ids;

@@ -11,6 +11,11 @@
 
 namespace infersweep::report {
 
+inline constexpr const char* rehearsal_note =
+    "A point marked (rehearsal) measures nothing: a miniature of its model ran a short load on the "
+    "built-in engine and a CPU. Its engine, image, hardware, topology and speculation were not "
+    "tried.";
+
 struct RunSummary {
   results::Run run;
   int ok = 0;

@@ -3,8 +3,8 @@ infersweep_component(cli
     bench_command.cpp bench_summary.cpp ci_commands.cpp
     clean_command.cpp compare_command.cpp doctor_command.cpp
     eval_command.cpp flag_checks.cpp helper_roles.cpp matrix_command.cpp matrix_table.cpp
-    preflight.cpp rerun_command.cpp result_commands.cpp result_file_commands.cpp run_command.cpp
-    stored_points.cpp sweep_output.cpp validate_command.cpp
+    preflight.cpp rehearsal.cpp rerun_command.cpp result_commands.cpp result_file_commands.cpp
+    run_command.cpp stored_points.cpp sweep_output.cpp validate_command.cpp
   PUBLIC analysis sweep
   PRIVATE ci ingest report)
 

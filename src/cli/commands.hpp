@@ -89,6 +89,7 @@ struct RunFlags {
   std::filesystem::path report;       ///< Empty means none.
   std::vector<std::string> variants;  ///< Empty means all.
   int repeats = 1;
+  bool rehearse = false;
   eval::Gsm8kOptions eval;
   matrix::LoadSettings load;  ///< Goes before each entry's own.
   bool no_evals = false;

@@ -313,6 +313,10 @@ void add_run(CLI::App& app, Commands& commands) {
   add_bounds(command, flags.filters);
   command.add_option("--variant", flags.variants, "Only these variants");
   add_sweep_flags(command, flags.sweep);
+  command
+      .add_flag("--rehearse", flags.rehearse,
+                "Try each job here on a miniature of its model, with the built-in engine")
+      ->excludes("--branch", "--commit");
   add_slo(command, flags.sweep.policy.slo,
           "Search each curve for its highest concurrency within limits such as "
           "'p99_ttft<=2s,median_intvty>=30'");

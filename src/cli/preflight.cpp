@@ -69,7 +69,7 @@ bool speculates_on_noise(const sweep::JobPlan& plan) {
 }
 
 std::vector<std::string> surprises_in(const sweep::JobPlan& plan, const matrix::Job& as_written,
-                                      const runners::Site& site) {
+                                      const runners::Site& site, bool needs_runners) {
   const matrix::Setup& setup = as_written.setup;
   std::vector<std::string> surprises;
   if (!plan.obstacle.empty()) {
@@ -79,7 +79,7 @@ std::vector<std::string> surprises_in(const sweep::JobPlan& plan, const matrix::
         "speculation accepts more of bare random prompts than of real ones; set "
         "'use-chat-template' or a dataset in its 'load'");
   }
-  if (plan.settings.entry.empty()) {
+  if (plan.settings.entry.empty() && needs_runners) {
     surprises.push_back(site.explain_unserved(setup.runner));
   }
   if (plan.settings.entry.empty() || plan.launch.is_elsewhere) {
@@ -123,7 +123,7 @@ void warn_about_fit(const std::vector<matrix::Row>& rows) {
 }
 
 std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
-                         const runners::Site& site) {
+                         const runners::Site& site, bool needs_runners) {
   std::vector<Warning> warnings;
   Twins twins;
   std::size_t unrunnable = 0;
@@ -134,7 +134,7 @@ std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& reci
       const sweep::JobPlan plan = sweep::plan_job(job, recipes, site);
       runners::check_node_size(plan.launch, plan.settings);
       twins.add(plan);
-      for (const std::string& surprise : surprises_in(plan, job, site)) {
+      for (const std::string& surprise : surprises_in(plan, job, site, needs_runners)) {
         add_warning(warnings, surprise, job);
       }
     } catch (const recipes::RecipeError& error) {

@@ -43,6 +43,14 @@ Rerun prepare(const results::Sample& sample, const RerunFlags& flags, const runn
               Remarks& remarks) {
   Rerun rerun{sweep::stored_job_of(sample), recipes::RecipeBook(flags.recipe_folders)};
   matrix::Setup& setup = rerun.stored.job.setup;
+  if (setup.miniature) {
+    const RunLabels& labels = flags.sweep.labels;
+    if (!flags.model_folder.empty() || !labels.branch.empty() || !labels.commit.empty()) {
+      fail("it is a rehearsal, which takes no --model-path, --branch or --commit");
+    }
+    remarks.say("note: a rehearsal runs again as one, on its stored miniature");
+    return rerun;
+  }
   if (!flags.model_folder.empty()) {
     setup.model_path = fs::absolute(flags.model_folder);
     setup.revision.clear();

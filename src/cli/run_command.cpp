@@ -9,6 +9,7 @@
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/preflight.hpp"
+#include "cli/rehearsal.hpp"
 #include "cli/sweep_output.hpp"
 #include "matrix/load_block.hpp"
 
@@ -98,17 +99,26 @@ int run(const RunFlags& flags) {
     fail("every selected row was skipped");
   }
   warn_about_fit(rows);
-  const std::size_t unrunnable = prepare_jobs(matrix, recipes, site);
+  const std::size_t unrunnable =
+      prepare_jobs(matrix, recipes, site, !flags.rehearse || !flags.sweep.site.empty());
+  SweepFlags sweep_flags = flags.sweep;
+  std::string untried;
+  if (flags.rehearse) {
+    turn_into_rehearsals(matrix.jobs, recipes, site);
+    untried = describe_untried(matrix.jobs, slo.has_value());
+    sweep_flags.policy.slo.reset();  // A miniature's latencies cannot steer a search.
+  }
   std::vector<sweep::Task> tasks;
   tasks.reserve(matrix.jobs.size());
   for (const matrix::Job& job : matrix.jobs) {
     tasks.push_back({.job = &job, .recipes = &recipes, .eval = &flags.eval});
   }
-  if (slo) {
+  if (sweep_flags.policy.slo) {
     tasks = sweep::as_searches(tasks);
   }
   if (flags.sweep.dry_run) {
     print_plans(tasks, site);
+    fmt::print(stderr, "{}", untried);
     return unrunnable == 0 ? 0 : exit_failure;
   }
 
@@ -116,7 +126,8 @@ int run(const RunFlags& flags) {
   if (!flags.report.empty()) {
     check_writable(flags.report);
   }
-  const FinishedRun run = run_and_report(sweep::repeated(tasks, flags.repeats), flags.sweep, site);
+  const FinishedRun run = run_and_report(sweep::repeated(tasks, flags.repeats), sweep_flags, site);
+  fmt::print(stderr, "{}", untried);
   if (!flags.report.empty()) {
     write_report({flags.sweep.database, {run.name}, flags.report});
   }

@@ -39,6 +39,9 @@ std::string describe_runner(const sweep::JobPlan& plan) {
 
 std::string describe_recipe(const sweep::JobPlan& plan) {
   const matrix::Setup& setup = plan.job.setup;
+  if (setup.miniature) {
+    return fmt::format("{}, in place of the job's own launch", matrix::builtin_framework);
+  }
   if (!setup.url.empty()) {
     return "none; the server is at " + SecretHider().in_text(setup.url);
   }
@@ -64,7 +67,7 @@ std::string describe_load(const sweep::JobPlan& plan) {
 /// Returns the key of its server, if it has a plan.
 std::optional<std::uint64_t> print_plan(const sweep::Task& task, const runners::Site& site) {
   const matrix::Job& job = *task.job;
-  fmt::print("{}{}\n", job.title(), job.setup.synthetic ? " (synthetic)" : "");
+  fmt::print("{}\n", job.labelled_title());
   try {
     const sweep::JobPlan plan = sweep::plan_job(job, *task.recipes, site);
     runners::check_node_size(plan.launch, plan.settings);

@@ -39,14 +39,15 @@ class Catalogue {
   /// By its driver's name for it, such as "NVIDIA H100 80GB HBM3".
   [[nodiscard]] const Gpu* gpu_of_device(std::string_view device_name) const;
 
-  /// From the model's own folder, or else by its name, or else by its prefix. Null if it is not
-  /// known.
+  /// Where its config.json is: in the model's own folder, or else here by its name or its prefix.
+  [[nodiscard]] std::optional<std::filesystem::path> folder_of(const matrix::Setup& setup) const;
+
+  /// Null if it is not known.
   const KnownModel* model_of(const matrix::Setup& setup);
 
  private:
   void read_gpus(const std::filesystem::path& file);
   void read_index(const std::filesystem::path& file);
-  [[nodiscard]] std::optional<std::filesystem::path> folder_of(const matrix::Setup& setup) const;
 
   std::map<std::string, Gpu> gpus_;
   std::set<std::string> name_endings_;

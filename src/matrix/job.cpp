@@ -17,6 +17,13 @@ std::string short_name_of(std::string_view model) {
   return to_lower(name.substr(name.rfind('/') + 1));
 }
 
+const char* Setup::weights() const {
+  if (miniature) {
+    return rehearsal_weights;
+  }
+  return synthetic ? "synthetic" : "real";
+}
+
 std::string Lengths::tag() const {
   if (output == 1024 && (input == 1024 || input == 8192)) {
     return fmt::format("{}k1k", input / 1024);
@@ -31,6 +38,10 @@ std::string Job::title() const {
             : fmt::format("tp{}", topology.tp);
   return fmt::format("{} {} {} conc{}{}", setup.config_key, lengths.tag(), layout, concurrency,
                      setup.variant.empty() ? "" : " [" + setup.variant + "]");
+}
+
+std::string Job::labelled_title() const {
+  return setup.has_real_weights() ? title() : fmt::format("{} ({})", title(), setup.weights());
 }
 
 }  // namespace infersweep::matrix

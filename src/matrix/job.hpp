@@ -12,6 +12,7 @@
 namespace infersweep::matrix {
 
 inline constexpr const char* builtin_framework = "builtin";
+inline constexpr const char* rehearsal_weights = "rehearsal";
 
 /// The GPU that a runner's label names: "b200" of "cluster:b200-dgxc".
 std::string hardware_of(std::string_view label);
@@ -28,6 +29,16 @@ struct Router {
 struct Overrides {
   std::string file;
   YamlPointer layers;
+};
+
+/// The small model that a rehearsal serves in place of a job's own.
+struct Miniature {
+  std::string shape;                         ///< The name of the model that was shrunk.
+  std::map<std::string, std::string> files;  ///< config.json, and any that goes with it.
+  std::string precision;                     ///< In the built-in engine's spelling.
+  std::string fp4_format;                    ///< Empty unless the engine must be told.
+  std::string kv_cache_dtype;
+  std::string mistake;  ///< Why the real job has no plan, which fails its rehearsal too; or "".
 };
 
 /// What all the jobs of a config entry, or of one of its variants, share.
@@ -56,8 +67,13 @@ struct Setup {
 
   bool untuned = false;  ///< Its engine's generic recipe is all that it gets.
 
-  /// "real" or "synthetic"
-  [[nodiscard]] const char* weights() const { return synthetic ? "synthetic" : "real"; }
+  /// Makes a job a rehearsal: all else then only labels it, and as_run() says what runs.
+  std::optional<Miniature> miniature;
+
+  /// "real", "synthetic" or "rehearsal"
+  [[nodiscard]] const char* weights() const;
+
+  [[nodiscard]] bool has_real_weights() const { return !synthetic && !miniature; }
 };
 
 /// How one server is spread over its devices.
@@ -126,10 +142,13 @@ struct Job {
   }
 
   /// Synthetic weights cannot answer questions.
-  [[nodiscard]] bool takes_eval() const { return run_eval && !setup.synthetic; }
+  [[nodiscard]] bool takes_eval() const { return run_eval && setup.has_real_weights(); }
 
   /// "smollm2-bf16-cpu-builtin 1k1k tp1 conc4"
   [[nodiscard]] std::string title() const;
+
+  /// With " (synthetic)" or " (rehearsal)" where the weights are not real.
+  [[nodiscard]] std::string labelled_title() const;
 };
 
 }  // namespace infersweep::matrix

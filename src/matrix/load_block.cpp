@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "matrix/rehearsal.hpp"
 
 namespace infersweep::matrix {
 namespace {
@@ -97,6 +98,9 @@ LoadSettings read_load_block(const YamlNode& block, const fs::path& file) {
 }
 
 LoadOptions load_options_of(const Job& job) {
+  if (job.setup.miniature) {
+    return load_options_of(as_run(job));
+  }
   LoadOptions options{.backend = job.setup.framework,
                       .model = job.setup.model,
                       .input_length = job.lengths.input,

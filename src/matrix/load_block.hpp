@@ -15,7 +15,7 @@ schema::ShapePointer load_block_shape();
 LoadSettings read_load_block(const YamlNode& block, const std::filesystem::path& file);
 
 /// A sweep's defaults, which are InferenceX's, then the job's settings and its point. The server's
-/// address is left for the caller.
+/// address is left for the caller. A rehearsal has those of its shortened load.
 LoadOptions load_options_of(const Job& job);
 
 /// The `infersweep bench` command that sends that load.

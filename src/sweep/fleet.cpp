@@ -35,7 +35,7 @@ class Refusals {
 };
 
 std::string key_of(const std::string& label, const runners::Settings& settings) {
-  return settings.entry == elsewhere_entry ? settings.entry : label;
+  return is_among(settings.entry, {elsewhere_entry, rehearsal_entry}) ? settings.entry : label;
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "sweep/job_plan.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/machine.hpp"
@@ -8,6 +10,7 @@
 #include "base/strings.hpp"
 #include "base/version.hpp"
 #include "matrix/load_block.hpp"
+#include "matrix/rehearsal.hpp"
 #include "results/aggregate.hpp"
 
 namespace infersweep::sweep {
@@ -128,16 +131,51 @@ recipes::Planned plan_for_url(const matrix::Setup& setup, const recipes::RecipeB
   return {.service = service};
 }
 
+/// The miniature's files are among the launch's own, so that folder is the model.
+void serve_miniature(plan::PlannedProcess& server, const matrix::Miniature& miniature) {
+  for (plan::Text& word : server.argv) {
+    if (std::ranges::count(word.parts, "model-path", &plan::Text::Part::variable) > 0) {
+      word.parts = {{.kind = plan::Text::Part::Kind::folder}};
+    }
+  }
+  for (const auto& [name, contents] : miniature.files) {
+    server.files[name] = plan::Text::of(contents);
+  }
+  const auto add_flag = [&](const char* flag, const std::string& value) {
+    server.argv.insert(server.argv.end(), {plan::Text::of(flag), plan::Text::of(value)});
+  };
+  add_flag("--threads", "1");  // Its products are too small to share out.
+  if (!miniature.fp4_format.empty()) {
+    add_flag("--fp4-format", miniature.fp4_format);
+  }
+}
+
+JobPlan plan_rehearsal(matrix::Job job, const matrix::Miniature& miniature,
+                       const recipes::RecipeBook& recipes, runners::Settings settings) {
+  if (!miniature.mistake.empty()) {
+    throw Error(miniature.mistake);
+  }
+  recipes::Planned planned =
+      recipes::plan_launch(matrix::as_run(job), recipes.at(matrix::builtin_framework),
+                           {.program_folder = settings.program_folder, .device = settings.device});
+  serve_miniature(planned.launch.processes.front(), miniature);
+  job.setup.revision.clear();  // No revision of the model is read.
+  return {std::move(planned), std::move(job), std::move(settings)};
+}
+
 }  // namespace
 
 bool JobPlan::model_may_be_elsewhere() const {
   const bool is_on_nodes = settings.slurm && settings.models.contains(job.setup.model) &&
                            !is_folder(job.setup.model_path);
-  return is_on_nodes || !service.needs_model_config;
+  return is_on_nodes || job.setup.miniature || !service.needs_model_config;
 }
 
 runners::Settings settings_for(const matrix::Job& job, const recipes::RecipeBook& recipes,
                                const runners::Site& site) {
+  if (job.setup.miniature) {
+    return {.entry = rehearsal_entry, .device = "cpu", .program_folder = program_folder()};
+  }
   runners::Settings settings = site.settings_for(job.setup.runner);
   const std::string script = script_for(job, recipes, settings);
   if (job.setup.url.empty() && script.empty()) {
@@ -171,6 +209,9 @@ void adopt_tunings(matrix::Job& job, const recipes::RecipeBook& recipes,
 JobPlan plan_job(matrix::Job job, const recipes::RecipeBook& recipes, const runners::Site& site) {
   matrix::Setup& setup = job.setup;
   runners::Settings settings = settings_for(job, recipes, site);
+  if (const std::optional<matrix::Miniature> miniature = setup.miniature) {
+    return plan_rehearsal(std::move(job), *miniature, recipes, std::move(settings));
+  }
   const bool is_elsewhere = settings.entry == elsewhere_entry;
   setup.script = is_elsewhere ? settings.script : "";
   if (!setup.script.empty() && !is_file(setup.script)) {

@@ -17,6 +17,9 @@ inline constexpr const char* url_recipe = "external";
 /// The entry of the settings for a job that takes no machine of ours.
 inline constexpr const char* elsewhere_entry = "(elsewhere)";
 
+/// That of a rehearsal, which runs here whatever its label.
+inline constexpr const char* rehearsal_entry = "(rehearsal)";
+
 struct JobPlan : recipes::Planned {
   matrix::Job job;  ///< With the site's folder for its model, if there is one.
   runners::Settings settings;
@@ -25,7 +28,8 @@ struct JobPlan : recipes::Planned {
   [[nodiscard]] bool model_may_be_elsewhere() const;
 };
 
-/// Those of its label, unless its server is running already or a script launches it.
+/// Those of its label, unless it is a rehearsal, its server is running already or a script
+/// launches it.
 runners::Settings settings_for(const matrix::Job& job, const recipes::RecipeBook& recipes,
                                const runners::Site& site);
 

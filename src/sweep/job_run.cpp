@@ -104,8 +104,9 @@ class JobRun {
     context_.deployment.start_watch();
     Scraper scraper(context_.server.worker_urls(), context_.server.service(),
                     context_.server.api_key());
-    load::Point& point =
-        outcome_.point.emplace(benchmark.measure(reporter(share, 1), &context_.meter));
+    // This machine's energy would be taken for that of the hardware in a rehearsal's labels.
+    power::Meter* meter = job_.setup.miniature ? nullptr : &context_.meter;
+    load::Point& point = outcome_.point.emplace(benchmark.measure(reporter(share, 1), meter));
     outcome_.telemetry = scraper.stop();
     const std::string failures = check_served(point.measurement);
     context_.deployment.check_nodes();
@@ -135,7 +136,7 @@ class JobRun {
   }
 
   void evaluate() {
-    if (job_.setup.synthetic) {
+    if (!job_.setup.has_real_weights()) {
       outcome_.why_no_eval = "synthetic weights cannot answer questions";
       outcome_.reason += fmt::format("{}eval skipped: {}", outcome_.reason.empty() ? "" : "; ",
                                      outcome_.why_no_eval);

@@ -15,10 +15,11 @@ inline void to_json(Wire& /*packed*/, const Overrides& /*whole*/) {}
 inline void from_json(const Wire& /*packed*/, Overrides& /*whole*/) {}
 
 INFERSWEEP_ON_THE_WIRE(Router, name, version)
+INFERSWEEP_ON_THE_WIRE(Miniature, shape, files, precision, fp4_format, kv_cache_dtype, mistake)
 INFERSWEEP_ON_THE_WIRE(Setup, config_key, image, model, model_path, model_prefix, revision,
                        precision, framework, runner, synthetic, allow_long_context, load,
                        kv_cache_dtype, draft_tokens, draft_model, script, url, variant, overrides,
-                       untuned)
+                       untuned, miniature)
 INFERSWEEP_ON_THE_WIRE(Topology, tp, pp, dcp_size, pcp_size, ep, dp_attention, spec_decoding,
                        router)
 INFERSWEEP_ON_THE_WIRE(Workers, count, topology, hardware)

@@ -18,8 +18,7 @@ constexpr double log_interval_seconds = 30;
 constexpr double min_fraction_for_estimate = 0.05;
 
 std::string title_of(const Item& item) {
-  const matrix::Job& job = *item.task.job;
-  return job.title() + (job.setup.synthetic ? " (synthetic)" : "");
+  return item.task.job->labelled_title();
 }
 
 }  // namespace
@@ -29,12 +28,13 @@ double relative_cost(const matrix::Job& job) {
   constexpr double prompt_token_cost = 0.05;
   constexpr double output_token_cost = 0.15;
   const matrix::LoadOptions load = matrix::load_options_of(job);
+  const int streams = load.concurrency.value_or(1);
   double requests = 0;
   for (const matrix::RequestCount count : {load.warm_ups, *load.prompts}) {
-    requests += static_cast<double>(count.number) * (count.per_stream ? job.concurrency : 1);
+    requests += static_cast<double>(count.number) * (count.per_stream ? streams : 1);
   }
-  return requests * (job.lengths.input * prompt_token_cost +
-                     job.lengths.output * (output_token_cost + 1.0 / job.concurrency));
+  return requests * (load.input_length * prompt_token_cost +
+                     load.output_length * (output_token_cost + 1.0 / streams));
 }
 
 Progress::Progress(const std::vector<Item*>& items, int lanes)

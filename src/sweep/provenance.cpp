@@ -10,6 +10,7 @@
 #include "base/strings.hpp"
 #include "base/version.hpp"
 #include "matrix/load_block.hpp"
+#include "matrix/rehearsal.hpp"
 #include "sweep/stored_job.hpp"
 
 namespace infersweep::sweep {
@@ -129,18 +130,22 @@ Json provenance_of_machine() {
 }
 
 Json provenance_of(const matrix::Job& job, const Outcome& outcome) {
+  matrix::Job run = matrix::as_run(job);
+  if (job.setup.miniature && outcome.placement) {
+    run.setup.model_path = outcome.placement->folder;
+  }
   Json provenance = provenance_of_machine();
   provenance.update({{"model_revision", outcome.model_commit},
                      {"engine", Json::parse(outcome.engine)},
-                     {"load", load_of(job, outcome)},
+                     {"load", load_of(run, outcome)},
                      {"notes", outcome.point ? Json(outcome.point->verdict.notes) : Json::array()},
                      {"processes", Json::array()},
                      {"resume_hash", outcome.resume_hash}});
   if (outcome.placement) {
     add_placement(provenance, outcome, *outcome.placement);
   }
-  if (!job.setup.url.empty()) {
-    provenance["url"] = job.setup.url;
+  if (!run.setup.url.empty()) {
+    provenance["url"] = run.setup.url;
   }
   if (outcome.point) {
     const load::Measurement& window = outcome.point->measurement;
@@ -149,7 +154,7 @@ Json provenance_of(const matrix::Job& job, const Outcome& outcome) {
           log.figures(window.start_unix, window.start_unix + window.seconds);
     }
     provenance["load_command"] =
-        matrix::bench_command_of(job, outcome.server_url, outcome.point->prompt_seed);
+        matrix::bench_command_of(run, outcome.server_url, outcome.point->prompt_seed);
   }
   record_job(provenance, job, outcome);
   return provenance;

@@ -214,6 +214,32 @@ void add_particulars(Json& record, const matrix::Job& job) {
   if (!setup.overrides.empty()) {
     record["has_overrides"] = true;
   }
+  if (const auto& miniature = setup.miniature) {
+    record["miniature"] = {{"shape", miniature->shape},
+                           {"files", miniature->files},
+                           {"precision", miniature->precision},
+                           {"fp4_format", miniature->fp4_format},
+                           {"kv_cache_dtype", miniature->kv_cache_dtype},
+                           {"mistake", miniature->mistake}};
+  }
+}
+
+matrix::Miniature read_miniature(const JsonField& record) {
+  if (!record.present()) {
+    fail("it is a rehearsal, and its miniature is not stored; use `run --rehearse`");
+  }
+  matrix::Miniature miniature{.shape = record["shape"].string(),
+                              .precision = record["precision"].string(),
+                              .fp4_format = record["fp4_format"].string(),
+                              .kv_cache_dtype = record["kv_cache_dtype"].string(),
+                              .mistake = record["mistake"].string()};
+  for (const std::string& name : record["files"].keys()) {
+    if (name != safe_file_name(name)) {
+      record["files"].reject("has a name that is not plain");
+    }
+    miniature.files[name] = record["files"][name].string();
+  }
+  return miniature;
 }
 
 void read_particulars(const JsonField& record, StoredJob& stored) {
@@ -296,6 +322,9 @@ StoredJob stored_job_of(const results::Sample& sample) {
     fail("an imported multi-node row does not say how its workers were launched");
   }
   read_particulars(record, stored);
+  if (point.is_rehearsal()) {
+    job.setup.miniature = read_miniature(record["miniature"]);
+  }
   job.roles = point.roles;
   job.disaggregated = point.disaggregated;
   job.kv_transfer = row["kv_p2p_transfer"].string_or("");

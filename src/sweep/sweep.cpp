@@ -1,9 +1,12 @@
 #include "sweep/sweep.hpp"
 
+#include <algorithm>
+
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/strings.hpp"
+#include "results/point.hpp"
 #include "results/run_file.hpp"
 #include "sweep/run_claim.hpp"
 
@@ -32,6 +35,12 @@ std::vector<results::PlannedPoint> plan_of(const std::vector<Item>& items) {
   return plan;
 }
 
+bool is_rehearsal(const std::vector<results::PlannedPoint>& plan) {
+  return std::ranges::any_of(plan, [](const results::PlannedPoint& point) {
+    return results::read_point(point.identity).is_rehearsal();
+  });
+}
+
 /// Settles the run's name. Returns false, having stored nothing, if it is there to be resumed.
 bool begin_run(Sweep& sweep, const std::vector<Item>& items, const results::Store& store) {
   const std::vector<results::PlannedPoint> plan = plan_of(items);
@@ -52,6 +61,9 @@ bool begin_run(Sweep& sweep, const std::vector<Item>& items, const results::Stor
   if (!is_new && !sweep.policy.resume) {
     fail("{} already has a run named '{}'; choose another --name, or --resume it",
          store.database().name(), run.name);
+  }
+  if (!is_new && is_rehearsal(store.plan(store.run(run.name))) != is_rehearsal(plan)) {
+    fail("rehearsals and measurements cannot share the run '{}'; choose another --name", run.name);
   }
   return is_new;
 }

@@ -275,8 +275,12 @@ class Worker final : public Voice {
 
     enter("model");  // While the engine loads.
     const auto on_progress = [&](std::string_view activity) { show(activity, 0); };
-    model_ = order_.service.needs_model_config ? read_model(job, on_progress).text
-                                               : text_if_known(job, on_progress);
+    if (job.setup.miniature) {
+      model_ = load::read_model_text(order_.launch.folder(), on_progress);
+    } else {
+      model_ = order_.service.needs_model_config ? read_model(job, on_progress).text
+                                                 : text_if_known(job, on_progress);
+    }
 
     enter("start-up");
     constexpr double running_servers_seconds = 10;

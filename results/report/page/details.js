@@ -56,7 +56,9 @@ function figuresOf(point) {
 /** @param {Point} point */
 function warningsOf(point) {
   const warnings = [];
-  if (point.synthetic) {
+  if (point.rehearsal) {
+    warnings.push(notice('warning', 'Rehearsal.', REHEARSAL));
+  } else if (point.synthetic) {
     warnings.push(notice('warning', 'Synthetic weights.', SYNTHETIC_WEIGHTS));
   }
   if (point.roofline?.beats_physics) {

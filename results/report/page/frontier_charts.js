@@ -107,7 +107,7 @@ function frontierTooltip(point, metric) {
     lines.push(`Failed requests: ${failedRequestsText(point)}`);
   }
   if (point.synthetic) {
-    lines.push('Synthetic weights');
+    lines.push(point.rehearsal ? 'Rehearsal' : 'Synthetic weights');
   }
   if (point.roofline?.beats_physics) {
     lines.push('Beats physics: faster than the hardware allows');

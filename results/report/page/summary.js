@@ -1,6 +1,7 @@
 // The top and bottom of the page: what the report holds, and what a reader must know first.
 
 const SYNTHETIC_WEIGHTS = 'The engine ran the shape of this model, without its real weights.';
+const REHEARSAL = 'A miniature of this model ran on a CPU, so these figures measure nothing.';
 const BEATS_PHYSICS = 'That is faster than the hardware allows, so the measurement or the ' +
     'description of the model or hardware is wrong.';
 
@@ -60,7 +61,9 @@ function showSelection(example, allSeries) {
   byId('selection').textContent = joinLabels(example.model, example.workload, count);
 
   const warnings = [];
-  if (example.synthetic) {
+  if (example.rehearsal) {
+    warnings.push(notice('warning', 'Rehearsal.', REHEARSAL));
+  } else if (example.synthetic) {
     warnings.push(notice('warning', 'Synthetic weights.', SYNTHETIC_WEIGHTS));
   }
   const impossible = points.filter(point => point.roofline?.beats_physics).length;

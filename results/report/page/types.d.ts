@@ -30,7 +30,7 @@ interface Run {
 
 interface Labels {
   run: number;
-  /** Ends in " (synthetic)" where the weights are synthetic. */
+  /** Ends in " (synthetic)" or " (rehearsal)" where the weights are not real. */
   model: string;
   hardware: string;
   framework: string;
@@ -40,6 +40,8 @@ interface Labels {
   config_key: string;
   conc: number;
   synthetic: boolean;
+  /** A miniature stood in for the job, so `synthetic` holds too. */
+  rehearsal: boolean;
 }
 
 /** `low` and `high` are the range of the repeats. */

@@ -1,0 +1,163 @@
+#include "fit/miniature.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
+#include "fit/model_shape.hpp"
+#include "matrix/rehearsal.hpp"
+
+namespace infersweep::fit {
+namespace {
+
+using Sizes = std::initializer_list<std::pair<const char*, int>>;
+
+constexpr int query_heads = 4;
+constexpr int head_size = 32;
+constexpr int rotated_size = 16;
+
+/// So that prompts run past a sliding window and past an indexer's choice.
+constexpr int attended_tokens = matrix::shortest_rehearsed_prompt / 2;
+
+/// A key that is absent, null or 0 switches its feature off, and stays so.
+void replace_sizes(Json& config, Sizes sizes) {
+  for (const auto& [key, size] : sizes) {
+    if (config.contains(key) && config[key].is_number() && config[key] != 0) {
+      config[key] = size;
+    }
+  }
+}
+
+void cap_counts(Json& config, Sizes limits) {
+  for (const auto& [key, limit] : limits) {
+    if (config.contains(key) && config[key].is_number() && config[key] > limit) {
+      config[key] = limit;
+    }
+  }
+}
+
+void keep_first_layers(Json& config, int layers) {
+  config["num_hidden_layers"] = layers;
+  for (const auto& [key, value] : config.items()) {
+    if (key.ends_with("_types") && value.is_array() && std::ssize(value) > layers) {
+      value.erase(value.begin() + layers, value.end());
+    }
+  }
+}
+
+void shrink_attention(Json& config, const ModelShape& shape) {
+  const bool is_latent = config.contains("kv_lora_rank");
+  const bool shares_keys = !is_latent && shape.kv_heads < shape.query_heads;
+  config["num_attention_heads"] = query_heads;
+  config["num_key_value_heads"] = shares_keys ? query_heads / 2 : query_heads;
+  config["head_dim"] = is_latent ? rotated_size : head_size;
+  replace_sizes(config, {{"sliding_window", attended_tokens},
+                         {"q_lora_rank", 64},
+                         {"kv_lora_rank", 64},
+                         {"qk_nope_head_dim", head_size},
+                         {"qk_rope_head_dim", rotated_size},
+                         {"qk_head_dim", head_size + rotated_size},
+                         {"v_head_dim", head_size},
+                         {"index_n_heads", 2},
+                         {"index_head_dim", head_size},
+                         {"index_topk", attended_tokens},
+                         {"linear_num_key_heads", 2},
+                         {"linear_num_value_heads", 4},
+                         {"linear_key_head_dim", head_size},
+                         {"linear_value_head_dim", head_size}});
+}
+
+void shrink_feed_forward(Json& config) {
+  constexpr int experts = 16;
+  replace_sizes(config, {{"intermediate_size", 128},
+                         {"moe_intermediate_size", 64},
+                         {"shared_expert_intermediate_size", 64},
+                         {"num_experts", experts},
+                         {"n_routed_experts", experts},
+                         {"num_local_experts", experts}});
+  cap_counts(
+      config,
+      {{"num_experts_per_tok", 4}, {"experts_per_token", 4}, {"n_group", 4}, {"topk_group", 2}});
+}
+
+/// Token ids would lie outside the small vocabulary.
+void drop_unused(Json& config) {
+  for (const char* key :
+       {"bos_token_id", "eos_token_id", "pad_token_id", "vision_config", "auto_map"}) {
+    config.erase(key);
+  }
+}
+
+Json shrunk(Json whole, const ModelShape& shape) {
+  drop_unused(whole);
+  const bool is_nested = whole.contains("text_config") && whole["text_config"].is_object();
+  Json& config = is_nested ? whole["text_config"] : whole;
+  drop_unused(config);
+  const int layers = config["num_hidden_layers"];
+  keep_first_layers(config, std::min(layers, std::max(shape.layers_with_every_kind, 2)));
+  config["hidden_size"] = query_heads * head_size;
+  config["vocab_size"] = 1024;
+  shrink_attention(config, shape);
+  shrink_feed_forward(config);
+  return whole;
+}
+
+std::string engine_precision(const std::string& precision) {
+  if (is_among(precision, {"nvfp4", "mxfp4"})) {
+    return "fp4";
+  }
+  if (!is_among(precision, {"bf16", "int8", "fp8", "fp4"})) {
+    fail("the built-in engine has no precision '{}'", printable(precision));
+  }
+  return precision;
+}
+
+/// By the entry's words, or else the one that its GPU multiplies in.
+std::string fp4_format_of(const matrix::Setup& setup) {
+  for (const std::string& name : {to_lower(setup.precision), matrix::short_name_of(setup.model)}) {
+    for (const char* format : {"nvfp4", "mxfp4"}) {
+      if (contains(name, format)) {
+        return format;
+      }
+    }
+  }
+  return to_lower(matrix::hardware_of(setup.runner)).starts_with("mi") ? "mxfp4" : "nvfp4";
+}
+
+/// The catalogue has no formats, so these are those of the families' published checkpoints.
+void add_usual_quantization(Json& config, const std::string& precision) {
+  const std::string family = config["model_type"];
+  if (precision == "fp4" && family == "gpt_oss") {
+    config["quantization_config"] = {{"quant_method", "mxfp4"}};
+  } else if (precision == "fp8" && !is_among(family, {"llama", "gpt_oss"})) {
+    config["quantization_config"] = {{"quant_method", "fp8"}, {"weight_block_size", {128, 128}}};
+  }
+}
+
+}  // namespace
+
+matrix::Miniature miniature_of(const OriginalModel& model, const matrix::Setup& setup) {
+  matrix::Miniature miniature{.shape = model.name,
+                              .precision = engine_precision(to_lower(setup.precision))};
+  const fs::path file = model.folder / "config.json";
+  const std::string text = read_json_text(file);
+  const ModelShape shape = read_model_shape(JsonField::parse(text, file.string()));
+  Json config = shrunk(parse_in_order(text, file.string()), shape);
+
+  constexpr const char* modelopt_file = "hf_quant_config.json";
+  if (!model.is_checkpoint) {
+    add_usual_quantization(config, miniature.precision);
+  } else if (is_file(model.folder / modelopt_file)) {
+    miniature.files[modelopt_file] = JsonField::load(model.folder / modelopt_file).text() + "\n";
+  }
+  const bool names_formats = config.contains("quantization_config") || !miniature.files.empty();
+  if (miniature.precision == "fp4" && !names_formats) {
+    miniature.fp4_format = fp4_format_of(setup);
+  }
+  miniature.files["config.json"] = to_text(config) + "\n";
+  return miniature;
+}
+
+}  // namespace infersweep::fit

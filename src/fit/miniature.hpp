@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+
+#include "matrix/job.hpp"
+
+namespace infersweep::fit {
+
+struct OriginalModel {
+  std::string name;
+  std::filesystem::path folder;  ///< Has its config.json.
+  bool is_checkpoint = false;    ///< Its own files, which name its formats; not only its shape.
+};
+
+/// The model's first layers, as far as it takes to have each kind, made narrow, in the weight
+/// format of `setup`. Throws for a family or a precision that the built-in engine lacks.
+matrix::Miniature miniature_of(const OriginalModel& model, const matrix::Setup& setup);
+
+}  // namespace infersweep::fit
