@@ -32,7 +32,7 @@ std::optional<fs::path> installed_templates() {
   const fs::path libraries = source_path(".venv-references/lib");
   if (is_folder(libraries)) {
     for (const fs::path& python : list_folder(libraries)) {
-      if (const fs::path folder = python / "site-packages/trl/chat_templates"; is_folder(folder)) {
+      if (fs::path folder = python / "site-packages/trl/chat_templates"; is_folder(folder)) {
         return folder;
       }
     }
@@ -43,7 +43,7 @@ std::optional<fs::path> installed_templates() {
 
 /// The tiny model has rows to spare for Harmony's markers.
 fs::path model_with_channels(const TempFolder& folder) {
-  const fs::path model = folder.copy_fixture("tiny-qwen3");
+  fs::path model = folder.copy_fixture("tiny-qwen3");
   Json tokenizer = Json::parse(read_text(model / "tokenizer.json"));
   int id = tokenizer["added_tokens"].back()["id"];
   for (const char* marker : {"<|start|>", "<|channel|>", "<|message|>", "<|end|>"}) {
