@@ -36,6 +36,22 @@ TEST_CASE("the model shapes have their published sizes") {
   CHECK(catalogue.model_of({.model = "zai-org/GLM-5.2", .model_path = "x"}) == nullptr);
 }
 
+TEST_CASE("a shape's absent keys have the defaults of transformers") {
+  for (const auto& [model, member] :
+       {std::pair("deepseek-r1", R"("first_k_dense_replace": 3,)"),
+        std::pair("glm-5", R"("n_shared_experts": 1,)"),
+        std::pair("gpt-oss-20b", R"("head_dim": 64,)"),
+        std::pair("qwen3.6-35b-a3b", R"("full_attention_interval": 4,)")}) {
+    INFO(model);
+    const fs::path whole = source_path("configs/models") / model / "config.json";
+    const TempFolder folder;
+    const fs::path without = folder.write("config.json", read_text(whole));
+    edit_file(without, member, "");
+    CHECK(fit::read_model_shape(JsonField::load(without)).parameters ==
+          fit::read_model_shape(JsonField::load(whole)).parameters);
+  }
+}
+
 std::string warnings_of(const std::string& model, const std::string& precision,
                         const std::string& runner, const std::string& point) {
   const TempFolder folder;
