@@ -102,7 +102,8 @@ endforeach()
 
 # Clang writes no dependency file when it compiles only for a device.
 file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/gpu/device/*)
-foreach(header bf16.hpp views.hpp gpu/arguments.hpp gpu/layouts.hpp)
+foreach(header bf16.hpp group_scales.hpp layer_views.hpp minifloats.hpp views.hpp
+    gpu/arguments.hpp gpu/layer_arguments.hpp gpu/layouts.hpp)
   list(APPEND kernel_sources ${PROJECT_SOURCE_DIR}/kernels/${header})
 endforeach()
 
@@ -112,6 +113,10 @@ function(compile_kernels vendor target build source result)
   set(object ${PROJECT_BINARY_DIR}/gpu/${target}/${build}.elf)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/gpu/${target})
   if(vendor STREQUAL "cuda")
+    # Only code for that chip's family, which CUDA 12.9 added, may hold its FP4 instructions.
+    if(target STREQUAL "sm_120" AND nvcc_targets MATCHES sm_121)
+      set(target sm_120f)
+    endif()
     set(command ${nvcc} -cubin -arch=${target} -ccbin ${CMAKE_CXX_COMPILER}
       --expt-relaxed-constexpr -Xcompiler -fno-strict-aliasing)
     set(strict -Werror all-warnings)

@@ -1,4 +1,8 @@
-infersweep_component(kernels SOURCES device.cpp rates.cpp tracing_device.cpp PUBLIC base)
+infersweep_component(kernels
+  SOURCES coded_rows.cpp device.cpp rates.cpp tracing_device.cpp
+  PUBLIC base)
+set_source_files_properties(coded_rows.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-ffp-contract=off;-fno-trapping-math")
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)

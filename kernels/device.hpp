@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "base/mapped_memory.hpp"
-#include "kernels/views.hpp"
+#include "kernels/layer_views.hpp"
 
 namespace infersweep::kernels {
+
+class CodedRows;
 
 /// Owns device memory. It must not outlive its device.
 using Buffer = OwnedBytes;
@@ -28,8 +30,9 @@ struct DeviceInfo {
   std::string architecture;
   std::uint64_t memory_bytes = 0;
   std::string pci_address;
-  std::string library;                 ///< Makes the large products. May be empty.
-  std::vector<std::string> fallbacks;  ///< Why something slower than usual runs.
+  std::string library;                       ///< Makes the large products. May be empty.
+  std::vector<WeightFormat> narrow_formats;  ///< For which it heeds WeightShape::may_narrow_inputs.
+  std::vector<std::string> fallbacks;        ///< Why something slower than usual runs.
   bool failed_self_test = false;
   bool emulated = false;
 };
@@ -44,6 +47,12 @@ struct StepLimits {
   int linear_columns = 0;
   int vocabulary = 0;
   HeadLayout heads;
+  ExpertLayout experts;
+  LatentLimits latent;
+  DeltaLayout delta;
+
+  /// Of the largest coded matrix that whole steps go through, with its rows padded to 64.
+  std::size_t coded_weights = 0;
 };
 
 /// What the hardware did just now in loops that do nothing else.
@@ -56,7 +65,7 @@ struct MeasuredRates {
 /// Everything that a model needs from hardware. One thread at a time may use a device.
 ///
 /// Ops take effect in the order of their calls, never allocate and never read back. Matrix
-/// operands are bf16 (or int8), sums and the residual stream are fp32.
+/// operands are bf16 or narrower, sums and the residual stream are fp32.
 class Device {
  public:
   virtual ~Device();
@@ -76,10 +85,15 @@ class Device {
 
   [[nodiscard]] virtual std::size_t weight_bytes(const WeightShape& shape) const = 0;
 
-  /// Converts and packs rows from host memory. The weight's memory must start out zeroed.
-  virtual void write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) = 0;
+  // These pack rows from host memory, the first for bf16 and int8 and the second for the coded
+  // formats. The weight's memory must start out zeroed.
 
-  [[nodiscard]] virtual std::size_t kv_page_bytes(const HeadLayout& heads) const = 0;
+  virtual void write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) = 0;
+  virtual void write_coded_rows(const Weight& weight, int first_row, const CodedRows& host) = 0;
+
+  [[nodiscard]] virtual std::size_t kv_page_bytes(const HeadLayout& heads,
+                                                  CacheFormat format) const = 0;
+  [[nodiscard]] virtual std::size_t delta_state_bytes(const DeltaLayout& layout) const = 0;
   [[nodiscard]] virtual std::size_t workspace_bytes(const StepLimits& limits) const = 0;
 
   /// Sets aside the ops' scratch memory, replacing any earlier reservation.
@@ -91,11 +105,11 @@ class Device {
   virtual void embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) = 0;
 
   /// output[r] = scale * x / sqrt(mean(x^2) + epsilon), where x is input[pick[r]], or input[r]
-  /// when `pick` is null.
+  /// when `pick` is null. The input may be wider than the output.
   virtual void rms_norm(Rows<const float> input, const std::int32_t* pick, const float* scale,
                         float epsilon, Rows<Bf16> output) = 0;
 
-  /// output = input * weight^T + bias
+  /// output = input * weight^T + bias. The output may be wider than the weight has rows.
   virtual void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) = 0;
 
   /// output += input * weight^T + bias
@@ -104,19 +118,67 @@ class Device {
   /// output = silu(gate) * up, where gate and up are the halves of linear() on a gated weight.
   virtual void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) = 0;
 
+  /// Each head through a weight of its own. In both views the rows follow without gaps, and the
+  /// input's heads are padded to linear_head_multiple.
+  virtual void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
+                            Heads<Bf16> output) = 0;
+
+  /// values *= sigmoid(gates), by element, or with `by_row` by the first gate of each row.
+  virtual void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) = 0;
+
+  /// From the first router.experts logits of each row. A row of `routes` has the best first.
+  virtual void route(Rows<const float> logits, const Router& router, Rows<Route> routes) = 0;
+
+  /// output += the weighted sum of down(glu(gate_up(input))) over each row's routes.
+  virtual void experts_add(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
+                           Rows<float> output) = 0;
+
   /// Each row of `angles` becomes `magnitude` times the cosines, then the sines, of its position
   /// times each of the width / 2 frequencies.
   virtual void rope_angles(const Batch& batch, const float* frequencies, float magnitude,
                            Rows<float> angles) = 0;
 
-  /// Normalises and rotates (pairing i with i + head_size / 2) the queries in place, does the same
-  /// to the keys, and stores keys and values in the cache. Their columns of `qkv` are then spent.
+  /// Normalises the queries in place and rotates their first angles.width features (pairing i with
+  /// i + angles.width / 2), does the same to the keys, and stores keys and values in the cache.
+  /// Their columns of `qkv` are then spent.
   virtual void rope_and_store(const Batch& batch, Rows<const float> angles, const HeadNorms& norms,
                               Rows<float> qkv, const KvCache& cache) = 0;
 
-  /// Causal attention of the queries in `qkv` over the cache, with scores multiplied by `scale`.
+  /// Causal attention of the queries in `qkv` over the cache.
   virtual void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
-                         float scale, Rows<Bf16> output) = 0;
+                         const Softmax& softmax, Rows<Bf16> output) = 0;
+
+  virtual void rotate_heads(Heads<const float> input, Rows<const float> angles,
+                            const Rotation& rotation, Heads<Bf16> output) = 0;
+
+  /// Normalises, rotates and stores each row's one head.
+  virtual void store_tokens(const Batch& batch, Heads<const float> input, const TokenNorm& norm,
+                            Rows<const float> angles, const Rotation& rotation,
+                            const TokenCache& cache) = 0;
+
+  /// Scores each token that a row sees by the sum over heads of weight * max(query . key, 0), and
+  /// lists the positions of the best selected.width in ascending order; among equals the earliest
+  /// win. A row that sees no more than that is left alone. The cache is bf16.
+  virtual void select_tokens(const Batch& batch, Heads<const Bf16> queries,
+                             Rows<const float> head_weights, const TokenCache& keys,
+                             Rows<std::int32_t> selected) = 0;
+
+  /// Causal attention in which all heads have the same keys, the cached tokens, and the same
+  /// values, their first output.size features. Unless `selected` is null, a row that sees more
+  /// tokens than its width attends only to those that it lists.
+  virtual void latent_attention(const Batch& batch, Heads<const Bf16> queries,
+                                const TokenCache& cache, Rows<const std::int32_t> selected,
+                                float scale, Heads<Bf16> output) = 0;
+
+  /// Gated DeltaNet between its two projections. The channels pass a causal convolution and SiLU;
+  /// queries and keys are scaled to length one, and queries by 1 / sqrt(key_size). Then, with each
+  /// value head's state S and for each token in turn:
+  ///
+  ///   S *= exp(-exp(log_rate) * softplus(decay + decay_bias))
+  ///   S += key * sigmoid(step) * (value - S^T key)^T
+  ///   output = rms_norm(S^T query) * silu(gate)
+  virtual void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
+                          const DeltaState& state, Rows<Bf16> output) = 0;
 
   /// One request and one result for each row.
   virtual void sample(Rows<const float> logits, const SampleRequest* requests,

@@ -9,6 +9,14 @@
 #include "base/clock.hpp"
 
 namespace infersweep::kernels {
+namespace {
+
+template <class Element>
+Rows<Element> as_rows(Heads<Element> heads) {
+  return {heads.data, heads.rows, heads.count * heads.size};
+}
+
+}  // namespace
 
 TracingDevice::TracingDevice(std::unique_ptr<Device> inner)
     : inner_(std::move(inner)), probe_(inner_->allocate(1)) {}
@@ -87,8 +95,16 @@ void TracingDevice::write_weight_rows(const Weight& weight, int first_row, Rows<
   inner_->write_weight_rows(weight, first_row, host);
 }
 
-std::size_t TracingDevice::kv_page_bytes(const HeadLayout& heads) const {
-  return inner_->kv_page_bytes(heads);
+void TracingDevice::write_coded_rows(const Weight& weight, int first_row, const CodedRows& host) {
+  inner_->write_coded_rows(weight, first_row, host);
+}
+
+std::size_t TracingDevice::kv_page_bytes(const HeadLayout& heads, CacheFormat format) const {
+  return inner_->kv_page_bytes(heads, format);
+}
+
+std::size_t TracingDevice::delta_state_bytes(const DeltaLayout& layout) const {
+  return inner_->delta_state_bytes(layout);
 }
 
 std::size_t TracingDevice::workspace_bytes(const StepLimits& limits) const {
@@ -134,8 +150,59 @@ void TracingDevice::rope_and_store(const Batch& batch, Rows<const float> angles,
 }
 
 void TracingDevice::attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
-                              float scale, Rows<Bf16> output) {
-  timed("attention", output, [&] { inner_->attention(batch, qkv, cache, scale, output); });
+                              const Softmax& softmax, Rows<Bf16> output) {
+  timed("attention", output, [&] { inner_->attention(batch, qkv, cache, softmax, output); });
+}
+
+void TracingDevice::linear_heads(Heads<const Bf16> input, const WeightStack& weights,
+                                 Heads<Bf16> output) {
+  timed("linear_heads", as_rows(output), [&] { inner_->linear_heads(input, weights, output); });
+}
+
+void TracingDevice::apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) {
+  timed("apply_gates", values, [&] { inner_->apply_gates(gates, by_row, values); });
+}
+
+void TracingDevice::route(Rows<const float> logits, const Router& router, Rows<Route> routes) {
+  timed("route", logits, [&] { inner_->route(logits, router, routes); });
+}
+
+void TracingDevice::experts_add(Rows<const Bf16> input, Rows<const Route> routes,
+                                const Experts& experts, Rows<float> output) {
+  timed("experts_add", output, [&] { inner_->experts_add(input, routes, experts, output); });
+}
+
+void TracingDevice::rotate_heads(Heads<const float> input, Rows<const float> angles,
+                                 const Rotation& rotation, Heads<Bf16> output) {
+  timed("rotate_heads", as_rows(output),
+        [&] { inner_->rotate_heads(input, angles, rotation, output); });
+}
+
+void TracingDevice::store_tokens(const Batch& batch, Heads<const float> input,
+                                 const TokenNorm& norm, Rows<const float> angles,
+                                 const Rotation& rotation, const TokenCache& cache) {
+  timed("store_tokens", as_rows(input),
+        [&] { inner_->store_tokens(batch, input, norm, angles, rotation, cache); });
+}
+
+void TracingDevice::select_tokens(const Batch& batch, Heads<const Bf16> queries,
+                                  Rows<const float> head_weights, const TokenCache& keys,
+                                  Rows<std::int32_t> selected) {
+  timed("select_tokens", selected,
+        [&] { inner_->select_tokens(batch, queries, head_weights, keys, selected); });
+}
+
+void TracingDevice::latent_attention(const Batch& batch, Heads<const Bf16> queries,
+                                     const TokenCache& cache, Rows<const std::int32_t> selected,
+                                     float scale, Heads<Bf16> output) {
+  timed("latent_attention", as_rows(output),
+        [&] { inner_->latent_attention(batch, queries, cache, selected, scale, output); });
+}
+
+void TracingDevice::delta_rule(const Batch& batch, Rows<const float> inputs,
+                               const DeltaWeights& weights, const DeltaState& state,
+                               Rows<Bf16> output) {
+  timed("delta_rule", output, [&] { inner_->delta_rule(batch, inputs, weights, state, output); });
 }
 
 void TracingDevice::sample(Rows<const float> logits, const SampleRequest* requests,

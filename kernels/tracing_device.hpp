@@ -33,7 +33,10 @@ class TracingDevice final : public Device {
   void download(void* host_destination, const void* source, std::size_t bytes) override;
   [[nodiscard]] std::size_t weight_bytes(const WeightShape& shape) const override;
   void write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) override;
-  [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads) const override;
+  void write_coded_rows(const Weight& weight, int first_row, const CodedRows& host) override;
+  [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads,
+                                          CacheFormat format) const override;
+  [[nodiscard]] std::size_t delta_state_bytes(const DeltaLayout& layout) const override;
   [[nodiscard]] std::size_t workspace_bytes(const StepLimits& limits) const override;
   void reserve_workspace(const StepLimits& limits) override;
 
@@ -47,8 +50,26 @@ class TracingDevice final : public Device {
                    Rows<float> angles) override;
   void rope_and_store(const Batch& batch, Rows<const float> angles, const HeadNorms& norms,
                       Rows<float> qkv, const KvCache& cache) override;
-  void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache, float scale,
-                 Rows<Bf16> output) override;
+  void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
+                 const Softmax& softmax, Rows<Bf16> output) override;
+  void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
+                    Heads<Bf16> output) override;
+  void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) override;
+  void route(Rows<const float> logits, const Router& router, Rows<Route> routes) override;
+  void experts_add(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
+                   Rows<float> output) override;
+  void rotate_heads(Heads<const float> input, Rows<const float> angles, const Rotation& rotation,
+                    Heads<Bf16> output) override;
+  void store_tokens(const Batch& batch, Heads<const float> input, const TokenNorm& norm,
+                    Rows<const float> angles, const Rotation& rotation,
+                    const TokenCache& cache) override;
+  void select_tokens(const Batch& batch, Heads<const Bf16> queries, Rows<const float> head_weights,
+                     const TokenCache& keys, Rows<std::int32_t> selected) override;
+  void latent_attention(const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
+                        Rows<const std::int32_t> selected, float scale,
+                        Heads<Bf16> output) override;
+  void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
+                  const DeltaState& state, Rows<Bf16> output) override;
   void sample(Rows<const float> logits, const SampleRequest* requests,
               SampleResult* results) override;
   Replay capture(const std::function<void()>& ops) override;

@@ -22,9 +22,35 @@ struct Rows {
     return data + static_cast<std::size_t>(index) * width;
   }
   [[nodiscard]] Rows first(int rows) const { return {data, rows, width}; }
+
+  /// The same rows from a later column on, for an op that takes `width` only as their stride.
+  [[nodiscard]] Rows from(int column) const { return {data + column, count, width}; }
+
   template <std::same_as<const Element> Constant>
   operator Rows<Constant>() const {
     return {data, count, width};
+  }
+};
+
+/// `count` vectors of `size` features in each of `rows` rows, with strides in elements.
+template <class Element>
+struct Heads {
+  Element* data = nullptr;
+  int rows = 0;
+  int count = 0;
+  int size = 0;
+  int head_stride = 0;
+  int row_stride = 0;
+
+  [[nodiscard]] constexpr Element* at(int row, int head) const {
+    return data + (static_cast<std::size_t>(row) * row_stride + head * head_stride);
+  }
+  [[nodiscard]] Heads features(int first, int features) const {
+    return {data + first, rows, count, features, head_stride, row_stride};
+  }
+  template <std::same_as<const Element> Constant>
+  operator Heads<Constant>() const {
+    return {data, rows, count, size, head_stride, row_stride};
   }
 };
 
@@ -33,9 +59,33 @@ enum class WeightFormat {
   /// Symmetric 8-bit weights with one scale per output feature. If DeviceInfo::quantises_inputs,
   /// the input is quantised likewise, with one scale per int8_input_group features of each row.
   int8,
+  // The coded formats, which CodedRows describes.
+  fp8,    ///< E4M3, with a float scale for each group.
+  nvfp4,  ///< E2M1, with an E4M3 scale for each group.
+  mxfp4,  ///< E2M1, with a power of two for each group.
 };
 
+inline constexpr WeightFormat weight_formats[] = {WeightFormat::bf16, WeightFormat::int8,
+                                                  WeightFormat::fp8, WeightFormat::nvfp4,
+                                                  WeightFormat::mxfp4};
+
 inline constexpr int int8_input_group = 64;
+
+constexpr bool is_fp4(WeightFormat format) {
+  return format == WeightFormat::nvfp4 || format == WeightFormat::mxfp4;
+}
+
+constexpr bool is_coded(WeightFormat format) {
+  return format == WeightFormat::fp8 || is_fp4(format);
+}
+
+/// The adjacent weights of a row that share a scale, in a coded format.
+constexpr int scale_group(WeightFormat format) {
+  if (format == WeightFormat::fp8) {
+    return 128;
+  }
+  return format == WeightFormat::nvfp4 ? 16 : 32;
+}
 
 struct WeightShape {
   WeightFormat format = WeightFormat::bf16;
@@ -43,6 +93,9 @@ struct WeightShape {
   int columns = 0;  ///< Input features.
   /// The first half of the rows is a SwiGLU's gate projection and the second its up projection.
   bool gated = false;
+  /// A device with matrix instructions for a coded format may first turn many rows of input into
+  /// that format, as CodedRows::encode does.
+  bool may_narrow_inputs = false;
 };
 
 /// A matrix in the device's own layout.
@@ -52,8 +105,24 @@ struct Weight {
   const float* bias = nullptr;  ///< [rows], or null.
 };
 
+/// Matrices of one shape, with their biases one after another.
+struct WeightStack {
+  Weight first;
+  int count = 0;
+  std::size_t stride = 0;  ///< Bytes.
+
+  [[nodiscard]] Weight operator[](int index) const {
+    const std::size_t earlier_rows = static_cast<std::size_t>(index) * first.shape.rows;
+    return {first.shape, first.data + index * stride,
+            first.bias == nullptr ? nullptr : first.bias + earlier_rows};
+  }
+};
+
+/// A head that is the input of a linear layer is padded with zeros to a multiple of this.
+inline constexpr int linear_head_multiple = 64;
+
 /// Grouped-query attention. A row of "qkv" holds all query heads, then all key heads, then all
-/// value heads.
+/// value heads, and may go on with other things.
 struct HeadLayout {
   int query_heads = 0;
   int kv_heads = 0;
@@ -69,6 +138,7 @@ struct SequenceSpan {
   std::int32_t rows;
   std::int32_t first_position;  ///< This many tokens of the sequence are already in the cache.
   std::int32_t first_page;      ///< Where its page numbers start in Batch::pages.
+  std::int32_t state_slot;      ///< Of its recurrent state, if the model has any.
 };
 
 /// A ragged step. Prefill and decode differ only in how many rows a sequence has.
@@ -80,11 +150,34 @@ struct Batch {
   const std::int32_t* pages = nullptr;
 };
 
+enum class CacheFormat { bf16, fp8 };
+
+constexpr std::size_t value_bytes(CacheFormat format) {
+  return format == CacheFormat::fp8 ? 1 : 2;
+}
+
 /// One layer's keys and values: pages of Device::kv_page_bytes, in the device's own layout.
 struct KvCache {
   HeadLayout heads;
   std::byte* pages = nullptr;
   std::size_t page_stride = 0;  ///< Bytes from one page to the next.
+  CacheFormat format = CacheFormat::bf16;
+
+  // These multiply what is stored.
+  float key_scale = 1;
+  float value_scale = 1;
+};
+
+struct Softmax {
+  float scale = 1;  ///< Multiplies the scores.
+  int window = 0;   ///< The keys that a query sees, its own included. 0 means all.
+
+  /// [query_heads], or null: a further score, not scaled, whose value is zero.
+  const float* sinks = nullptr;
+
+  [[nodiscard]] constexpr int first_key(int position) const {
+    return window > 0 && position >= window ? position + 1 - window : 0;
+  }
 };
 
 /// RMS normalisation of each query and key head, ahead of the rotation.

@@ -28,8 +28,13 @@ add_executable(infersweep-tests
   cli/teardown_test.cpp
   engine/checkpoint_test.cpp
   engine/devices_test.cpp
+  engine/families_test.cpp
+  engine/formats_test.cpp
+  engine/fp8_cache_test.cpp
   engine/invariance_test.cpp
   engine/parity_test.cpp
+  engine/reference_parity_test.cpp
+  engine/refusals_test.cpp
   engine/scheduler_test.cpp
   engine/server_refusals_test.cpp
   engine/server_test.cpp
@@ -74,7 +79,12 @@ add_executable(infersweep-tests
   text/hub_test.cpp
   text/tokenizer_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE
-  test_main analysis cases ci cpu reference scheduler server sweep)
+  test_main analysis cases ci cpu gpu reference scheduler server sweep)
+
+# scripts/check-traps runs it once for each mistake.
+add_executable(reference-parity-tests EXCLUDE_FROM_ALL engine/reference_parity_test.cpp)
+target_link_libraries(reference-parity-tests PRIVATE test_main reference)
+target_compile_options(reference-parity-tests PRIVATE -O0)
 
 add_library(nvidia-ml SHARED power/stand_in_nvml.cpp)
 set_target_properties(nvidia-ml PROPERTIES SOVERSION 1

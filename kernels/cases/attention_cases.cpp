@@ -1,26 +1,21 @@
 // Cases for RoPE, the KV cache and attention. The cache's layout is private to each device, so
 // what was stored is checked through the attention that reads it.
 
-#include <algorithm>
 #include <cmath>
-#include <limits>
-#include <numeric>
 
 #include <fmt/core.h>
 
-#include "base/numbers.hpp"
 #include "cases/op_cases.hpp"
-#include "cases/staging.hpp"
+#include "cases/steps.hpp"
 
 namespace infersweep::kernels::cases {
 namespace {
 
-/// Devices may round queries and attention weights to bf16, on top of the output.
-constexpr double attention_tolerance = 4 * bf16_tolerance;
-
-struct Lengths {
-  int cached;
-  int fresh;
+struct Variant {
+  int turned = 0;  ///< The features that rotate; 0 for all.
+  int window = 0;
+  bool sinks = false;
+  CacheFormat format = CacheFormat::bf16;
 };
 
 struct Scenario {
@@ -28,6 +23,7 @@ struct Scenario {
   HeadLayout heads;
   bool head_norms;
   std::vector<Lengths> sequences;
+  Variant variant;
 };
 
 enum class Observed { angles, queries, attention };
@@ -35,32 +31,20 @@ enum class Observed { angles, queries, attention };
 class ScenarioRun {
  public:
   ScenarioRun(Device& device, const Scenario& scenario)
-      : device_(device), scenario_(scenario), staging_(device, scenario.heads.head_size) {
+      : device_(device),
+        scenario_(scenario),
+        staging_(device, scenario.heads.head_size),
+        steps_(staging_, device.info().page_tokens, scenario.sequences) {
     const HeadLayout& heads = scenario.heads;
-    const int page_tokens = device.info().page_tokens;
-    int pages = 0;
-    for (const Lengths& lengths : scenario.sequences) {
-      first_pages_.push_back(pages);
-      pages += divide_up(lengths.cached + lengths.fresh, page_tokens);
+    const CacheFormat format = scenario.variant.format;
+    device.reserve_workspace(
+        {.rows = steps_.most_rows(), .sequences = steps_.sequence_count(), .heads = heads});
+    const std::size_t page_stride = device.kv_page_bytes(heads, format) + 256;
+    cache_ = {heads, staging_.zeroed(steps_.pages() * page_stride), page_stride, format};
+    if (format == CacheFormat::fp8) {
+      cache_.key_scale = 0.25F;
+      cache_.value_scale = 1.0F / 128;  // Some values saturate.
     }
-    capacity_ = pages * page_tokens;
-    device.reserve_workspace({.rows = capacity_,
-                              .sequences = static_cast<int>(scenario.sequences.size()),
-                              .heads = heads});
-    const std::size_t page_stride = device.kv_page_bytes(heads) + 256;
-    cache_ = {heads, staging_.zeroed(pages * page_stride), page_stride};
-
-    // Page counts differ between devices, so the shuffle must not draw from the data's stream.
-    std::vector<std::int32_t> page_table(pages);
-    std::iota(page_table.begin(), page_table.end(), 0);
-    std::ranges::sort(page_table, {}, [](int page) { return random_bits(1, page); });
-    page_table_ = staging_.put(page_table);
-
-    std::vector<float> frequencies(heads.head_size / 2);
-    for (std::size_t index = 0; index < frequencies.size(); ++index) {
-      frequencies[index] = static_cast<float>(std::pow(1e4, -2.0 * index / heads.head_size));
-    }
-    frequencies_ = staging_.put(frequencies);
     if (scenario.head_norms) {
       norms_ = {.query = staging_.put(staging_.random_floats(heads.head_size)),
                 .key = staging_.put(staging_.random_floats(heads.head_size)),
@@ -69,89 +53,64 @@ class ScenarioRun {
   }
 
   std::vector<float> observe(Observed observed) {
-    // Pages are reused, and nothing that their last owner left may reach the next.
-    const float nan = std::numeric_limits<float>::quiet_NaN();
-    store({{0, capacity_, 0, 0}}, std::vector<float>(capacity_ * qkv_width(), nan));
-
-    store_random(/*fresh=*/false);
-    store_random(/*fresh=*/true);
-    if (observed == Observed::angles) {
-      return staging_.get(angles_);
+    store(steps_.earlier_owner(), staging_.filled_rows(steps_.most_rows(), qkv_width(), NAN));
+    if (const Batch cached = steps_.cached(); cached.rows > 0) {
+      store(cached, staging_.random_rows<float>(cached.rows, qkv_width()));
     }
-    const int query_width = scenario_.heads.query_heads * scenario_.heads.head_size;
+    const Batch batch = steps_.fresh();
+    const Rows<float> qkv = staging_.random_rows<float>(batch.rows, qkv_width());
+    const Rows<float> angles = store(batch, qkv);
+    if (observed == Observed::angles) {
+      return staging_.get(angles);
+    }
+    const HeadLayout& heads = scenario_.heads;
+    const int query_width = heads.query_heads * heads.head_size;
     if (observed == Observed::queries) {
       std::vector<float> queries;
-      for (int row = 0; row < batch_.rows; ++row) {
-        const std::vector<float> values = staging_.get(qkv_.row(row), query_width);
+      for (int row = 0; row < batch.rows; ++row) {
+        const std::vector<float> values = staging_.get(qkv.row(row), query_width);
         queries.insert(queries.end(), values.begin(), values.end());
       }
       return queries;
     }
-    const auto output = staging_.random_rows<Bf16>(batch_.rows, query_width);
-    const float scale = 1 / std::sqrt(static_cast<float>(scenario_.heads.head_size));
-    device_.attention(batch_, qkv_, cache_, scale, output);
+    const auto output = staging_.random_rows<Bf16>(batch.rows, query_width);
+    Softmax softmax{1 / std::sqrt(static_cast<float>(heads.head_size)), scenario_.variant.window};
+    if (scenario_.variant.sinks) {
+      softmax.sinks = staging_.put(staging_.random_floats(heads.query_heads, 3));
+    }
+    device_.attention(batch, qkv, cache_, softmax, output);
     return staging_.get(output);
   }
 
  private:
+  /// A partial rotation comes with gates at the end of each row.
   [[nodiscard]] int qkv_width() const {
     const HeadLayout& heads = scenario_.heads;
-    return (heads.query_heads + 2 * heads.kv_heads) * heads.head_size;
+    return (heads.query_heads + 2 * heads.kv_heads) * heads.head_size + scenario_.variant.turned;
   }
 
-  void store_random(bool fresh) {
-    std::vector<SequenceSpan> spans;
-    int rows = 0;
-    for (std::size_t index = 0; index < scenario_.sequences.size(); ++index) {
-      const Lengths& lengths = scenario_.sequences[index];
-      const int count = fresh ? lengths.fresh : lengths.cached;
-      if (count > 0) {
-        spans.push_back({rows, count, fresh ? lengths.cached : 0, first_pages_[index]});
-        rows += count;
-      }
-    }
-    if (rows > 0) {
-      store(spans, staging_.random_floats(rows * qkv_width()));
-    }
-  }
-
-  void store(const std::vector<SequenceSpan>& spans, const std::vector<float>& qkv) {
-    std::vector<std::int32_t> row_sequences;
-    for (std::size_t index = 0; index < spans.size(); ++index) {
-      row_sequences.insert(row_sequences.end(), spans[index].rows, static_cast<int>(index));
-    }
-    const int rows = static_cast<int>(row_sequences.size());
-    const int size = scenario_.heads.head_size;
-    batch_ = {.rows = rows,
-              .sequence_count = static_cast<int>(spans.size()),
-              .sequences = staging_.put(spans),
-              .row_sequences = staging_.put(row_sequences),
-              .pages = page_table_};
-    angles_ = {staging_.put(std::vector<float>(rows * size)), rows, size};
-    qkv_ = {staging_.put(qkv), rows, qkv_width()};
-    device_.rope_angles(batch_, frequencies_, 1.1F, angles_);
-    device_.rope_and_store(batch_, angles_, norms_, qkv_, cache_);
+  /// Returns the angles.
+  Rows<float> store(const Batch& batch, Rows<float> qkv) {
+    const int turned = scenario_.variant.turned;
+    const Rows<float> angles =
+        steps_.angles(device_, batch, turned > 0 ? turned : scenario_.heads.head_size);
+    device_.rope_and_store(batch, angles, norms_, qkv, cache_);
+    return angles;
   }
 
   Device& device_;
   const Scenario& scenario_;
   Staging staging_;
-  std::vector<int> first_pages_;
-  int capacity_;
+  Steps steps_;
   KvCache cache_;
-  const std::int32_t* page_table_;
-  const float* frequencies_;
   HeadNorms norms_;
-
-  // The step stored last.
-  Batch batch_;
-  Rows<float> angles_;
-  Rows<float> qkv_;
 };
 
 }  // namespace
 
 void add_attention_cases(std::vector<OpCase>& cases) {
+  constexpr CacheFormat fp8 = CacheFormat::fp8;
+  const std::vector<Lengths> mixed = {{0, 37}, {70, 1}, {30, 9}};
   const std::vector<Scenario> scenarios = {
       {"first token", {1, 1, 2}, false, {{0, 1}}},
       {"prefill", {9, 3, 64}, false, {{0, 131}}},
@@ -166,6 +125,16 @@ void add_attention_cases(std::vector<OpCase>& cases) {
       {"wide heads that are mostly padding", {1, 1, 130}, false, {{33, 1}, {0, 3}}},
       {"large group", {20, 1, 128}, false, {{40, 1}, {3, 9}, {32, 1}}},
       {"many sequences", {6, 3, 48}, false, std::vector<Lengths>(20, {258, 1})},
+      {"partial rotation", {2, 1, 256}, true, mixed, {.turned = 64}},
+      {"window with sinks",
+       {2, 1, 64},
+       false,
+       {{0, 150}, {330, 1}, {20, 1}, {290, 5}},
+       {.window = 40, .sinks = true}},
+      {"window of one", {3, 1, 16}, false, mixed, {.window = 1}},
+      {"sinks in fp8", {4, 2, 64}, false, mixed, {.sinks = true, .format = fp8}},
+      {"odd head size in fp8", {3, 1, 70}, true, mixed, {.turned = 6, .format = fp8}},
+      {"wide heads in fp8", {2, 1, 256}, false, mixed, {.window = 33, .format = fp8}},
   };
   for (const Scenario& scenario : scenarios) {
     const auto add = [&](const char* op, Observed observed, double tolerance) {
@@ -173,8 +142,10 @@ void add_attention_cases(std::vector<OpCase>& cases) {
                          return ScenarioRun(device, scenario).observe(observed);
                        }});
     };
-    add("rope_angles", Observed::angles, fp32_tolerance);
-    add("rope_and_store", Observed::queries, fp32_tolerance);
+    if (scenario.variant.window == 0 && !scenario.variant.sinks) {
+      add("rope_angles", Observed::angles, fp32_tolerance);
+      add("rope_and_store", Observed::queries, fp32_tolerance);
+    }
     add("attention", Observed::attention, attention_tolerance);
   }
 }

@@ -1,9 +1,14 @@
 // Cases for the embedding, the norm and the linear ops.
 
+#include <algorithm>
+#include <array>
+
 #include <fmt/core.h>
 
+#include "base/numbers.hpp"
 #include "cases/op_cases.hpp"
 #include "cases/staging.hpp"
+#include "kernels/coded_rows.hpp"
 
 namespace infersweep::kernels::cases {
 namespace {
@@ -16,16 +21,27 @@ struct LinearSize {
 
 enum class LinearOp { store, add, swiglu };
 
-const char* name_of(WeightFormat format) {
-  return format == WeightFormat::int8 ? "int8" : "bf16";
-}
+enum class Variant {
+  plain,
+  strided,     ///< The output is part of wider rows.
+  any_scales,  ///< Of a coded weight.
+  narrowed,    ///< With enough rows that a device which can narrow its inputs does.
+};
 
-std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, LinearSize size) {
-  device.reserve_workspace(
-      {.rows = size.rows, .sequences = 1, .linear_columns = size.columns, .heads = {1, 1, 2}});
-  Staging staging(device, size.rows * 1000 + size.columns);
+std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, LinearSize size,
+                              Variant variant) {
   const bool gated = op == LinearOp::swiglu;
-  const WeightShape shape{format, size.features * (gated ? 2 : 1), size.columns, gated};
+  const WeightShape shape{format, size.features * (gated ? 2 : 1), size.columns, gated,
+                          variant == Variant::narrowed};
+  device.reserve_workspace(
+      {.rows = size.rows,
+       .sequences = 1,
+       .linear_columns = size.columns,
+       .coded_weights = static_cast<std::size_t>(shape.rows) * round_up(size.columns, 64)});
+  Staging staging(device, size.rows * 1000 + size.columns);
+  if (variant == Variant::any_scales) {
+    staging.allow_any_scales();
+  }
   const Weight weight = staging.random_weight(shape, /*with_bias=*/size.rows % 2 == 0);
 
   // Real activations have outliers and runs of zeros, both of which stress quantisation.
@@ -42,13 +58,45 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
     device.linear_swiglu(input, weight, output);
     return staging.get(output);
   }
-  const auto output = staging.random_rows<float>(size.rows, size.features);
+  const int skipped = variant == Variant::strided ? size.rows % 5 : 0;
+  const auto output = staging.random_rows<float>(size.rows, size.features + 2 * skipped);
   if (op == LinearOp::add) {
     device.linear_add(input, weight, output);
   } else {
-    device.linear(input, weight, output);
+    device.linear(input, weight, output.from(skipped));
   }
   return staging.get(output);
+}
+
+void add_linear_case(std::vector<OpCase>& cases, LinearOp op, WeightFormat format, LinearSize size,
+                     Variant variant = Variant::plain) {
+  constexpr std::array ops = {"linear", "linear_add", "linear_swiglu"};
+  constexpr std::array variants = {"", " strided", " with any scales", " narrowed"};
+  double tolerance = op == LinearOp::swiglu ? bf16_tolerance : fp32_tolerance;
+  if (variant == Variant::any_scales) {
+    tolerance = 2 * bf16_tolerance;  // A device may round a scale to bf16, and then each weight.
+  } else if (variant == Variant::narrowed) {
+    tolerance = bf16_tolerance;  // FP8 instructions may keep fewer bits of a sum than fp32 has.
+  }
+  cases.push_back(
+      {fmt::format("{} {} {}x{} to {}{}", ops.at(static_cast<int>(op)), name_of(format), size.rows,
+                   size.columns, size.features, variants.at(static_cast<int>(variant))),
+       tolerance, [=](Device& device) { return run_linear(device, op, format, size, variant); }});
+}
+
+/// What becomes of a sum does not depend on the format, so each size takes one op.
+void add_coded_cases(std::vector<OpCase>& cases, WeightFormat format) {
+  const std::vector<LinearSize> sizes = {{1, 1, 1},    {1, 576, 100}, {2, 4200, 20},
+                                         {3, 130, 70}, {4, 64, 9},    {5, 2113, 17},
+                                         {16, 63, 65}, {33, 300, 31}, {130, 192, 72}};
+  int turn = static_cast<int>(format);
+  for (const LinearSize size : sizes) {
+    add_linear_case(cases, static_cast<LinearOp>(turn++ % 3), format, size);
+  }
+  add_linear_case(cases, LinearOp::store, format, {2, 700, 40}, Variant::any_scales);
+  add_linear_case(cases, LinearOp::add, format, {129, 260, 24}, Variant::any_scales);
+  add_linear_case(cases, LinearOp::add, format, {130, 300, 136}, Variant::narrowed);
+  add_linear_case(cases, LinearOp::swiglu, format, {129, 100, 40}, Variant::narrowed);
 }
 
 void add_linear_cases(std::vector<OpCase>& cases, WeightFormat format) {
@@ -61,16 +109,38 @@ void add_linear_cases(std::vector<OpCase>& cases, WeightFormat format) {
     sizes.push_back({rows, 130 + rows, 90 + rows});
   }
   for (const LinearSize size : sizes) {
-    const auto add = [&](const char* name, LinearOp op, double tolerance) {
-      cases.push_back({fmt::format("{} {} {}x{} to {}", name, name_of(format), size.rows,
-                                   size.columns, size.features),
-                       tolerance,
-                       [=](Device& device) { return run_linear(device, op, format, size); }});
-    };
-    add("linear", LinearOp::store, fp32_tolerance);
-    add("linear_add", LinearOp::add, fp32_tolerance);
-    add("linear_swiglu", LinearOp::swiglu, bf16_tolerance);
+    for (const LinearOp op : {LinearOp::store, LinearOp::add, LinearOp::swiglu}) {
+      add_linear_case(cases, op, format, size);
+    }
   }
+  for (const int rows : {3, 18, 24, 134}) {
+    add_linear_case(cases, LinearOp::store, format, {rows, 64, 40}, Variant::strided);
+  }
+}
+
+std::vector<float> run_heads(Device& device, LinearSize size) {
+  constexpr int heads = 3;
+  device.reserve_workspace({.rows = size.rows, .sequences = 1, .latent = {.heads = heads}});
+  Staging staging(device, size.rows);
+  const WeightStack weights = staging.random_stack(
+      {WeightFormat::bf16, size.features, size.columns}, heads, /*with_bias=*/false);
+  const int stride = round_up(size.columns, linear_head_multiple);
+  std::vector<Bf16> values = staging.random_bf16(size.rows * heads * stride);
+  for (std::size_t first = 0; first < values.size(); first += stride) {
+    std::fill_n(values.data() + first + size.columns, stride - size.columns, Bf16{0});
+  }
+  const auto output = staging.random_rows<Bf16>(size.rows, heads * (size.features + 2));
+  device.linear_heads(
+      Heads<Bf16>{staging.put(values), size.rows, heads, size.columns, stride, heads * stride},
+      weights, {output.data, size.rows, heads, size.features, size.features + 2, output.width});
+  return staging.get(output);
+}
+
+std::vector<float> run_gates(Device& device, int width, bool by_row) {
+  Staging staging(device, width);
+  const auto values = staging.random_rows<Bf16>(5, width);
+  device.apply_gates(staging.random_rows<float>(5, by_row ? 3 : width + 7).from(2), by_row, values);
+  return staging.get(values);
 }
 
 std::vector<float> run_embed(Device& device, WeightFormat format, int width) {
@@ -90,7 +160,8 @@ std::vector<float> run_norm(Device& device, int width, bool picks) {
   constexpr int rows = 37;
   Staging staging(device, width);
   // Inputs this small make epsilon matter.
-  const Rows<float> input{staging.put(staging.random_floats(rows * width, 0.003F)), rows, width};
+  const int stride = picks ? width : width + 3;
+  const Rows<float> input{staging.put(staging.random_floats(rows * stride, 0.003F)), rows, stride};
   const std::vector<std::int32_t> picked = {36, 0, 7, 7};
   const auto output = staging.random_rows<Bf16>(picks ? 4 : rows, width);
   device.rms_norm(input, picks ? staging.put(picked) : nullptr,
@@ -101,11 +172,24 @@ std::vector<float> run_norm(Device& device, int width, bool picks) {
 }  // namespace
 
 void add_dense_cases(std::vector<OpCase>& cases) {
-  for (const WeightFormat format : {WeightFormat::bf16, WeightFormat::int8}) {
-    add_linear_cases(cases, format);
+  for (const WeightFormat format : weight_formats) {
+    (is_coded(format) ? add_coded_cases : add_linear_cases)(cases, format);
     for (const int width : {7, 64, 131}) {
       cases.push_back({fmt::format("embed {} width {}", name_of(format), width), fp32_tolerance,
                        [=](Device& device) { return run_embed(device, format, width); }});
+    }
+  }
+  for (const LinearSize size :
+       {LinearSize{1, 512, 30}, LinearSize{70, 20, 40}, LinearSize{131, 64, 17}}) {
+    cases.push_back(
+        {fmt::format("linear_heads {}x{} to {}", size.rows, size.columns, size.features),
+         bf16_tolerance, [=](Device& device) { return run_heads(device, size); }});
+  }
+  for (const int width : {7, 1100}) {
+    for (const bool by_row : {false, true}) {
+      cases.push_back({fmt::format("apply_gates width {}{}", width, by_row ? " by row" : ""),
+                       bf16_tolerance,
+                       [=](Device& device) { return run_gates(device, width, by_row); }});
     }
   }
   for (const int width : {1, 15, 64, 577, 4096, 8300}) {

@@ -9,7 +9,10 @@ namespace infersweep::kernels::cases {
 std::vector<OpCase> all_cases() {
   std::vector<OpCase> cases;
   add_dense_cases(cases);
+  add_expert_cases(cases);
   add_attention_cases(cases);
+  add_latent_cases(cases);
+  add_delta_cases(cases);
   add_sample_cases(cases);
   return cases;
 }

@@ -27,12 +27,18 @@ double largest_error(const std::vector<float>& expected, const std::vector<float
 
 // The parts of all_cases().
 void add_dense_cases(std::vector<OpCase>& cases);
+void add_expert_cases(std::vector<OpCase>& cases);
 void add_attention_cases(std::vector<OpCase>& cases);
+void add_latent_cases(std::vector<OpCase>& cases);
+void add_delta_cases(std::vector<OpCase>& cases);
 void add_sample_cases(std::vector<OpCase>& cases);
 
 inline constexpr double fp32_tolerance = 2e-5;
 
 /// One step of bf16, since a value near a rounding boundary may fall either way.
 inline constexpr double bf16_tolerance = 1.0 / 128;
+
+/// Devices may round queries and attention weights to bf16, on top of the output.
+inline constexpr double attention_tolerance = 4 * bf16_tolerance;
 
 }  // namespace infersweep::kernels::cases

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/numbers.hpp"
+#include "kernels/coded_rows.hpp"
 
 namespace infersweep::kernels::cases {
 namespace {
@@ -49,18 +50,53 @@ std::byte* Staging::zeroed(std::size_t bytes) {
 }
 
 Weight Staging::random_weight(const WeightShape& shape, bool with_bias) {
-  const Weight weight{.shape = shape,
-                      .data = zeroed(device_.weight_bytes(shape)),
-                      .bias = with_bias ? put(random_floats(shape.rows)) : nullptr};
-  for (int first = 0; first < shape.rows;) {
-    const int count = std::min(1 + random_below(40), shape.rows - first);
-    const float deviation =
-        static_cast<float>(1 + random_below(3)) / std::sqrt(static_cast<float>(shape.columns));
-    const auto values = random_bf16(static_cast<std::size_t>(count) * shape.columns, deviation);
-    device_.write_weight_rows(weight, first, {values.data(), count, shape.columns});
-    first += count;
+  return random_stack(shape, 1, with_bias).first;
+}
+
+WeightStack Staging::random_stack(const WeightShape& shape, int count, bool with_bias) {
+  const std::size_t bytes = device_.weight_bytes(shape);
+  const std::size_t stride = round_up<std::size_t>(bytes, 256);
+  const WeightStack stack{{.shape = shape,
+                           .data = zeroed((count - 1) * stride + bytes),
+                           .bias = with_bias ? put(random_floats(count * shape.rows)) : nullptr},
+                          count,
+                          stride};
+  for (int index = 0; index < count; ++index) {
+    for (int first = 0; first < shape.rows;) {
+      const int rows = std::min(1 + random_below(40), shape.rows - first);
+      const float deviation =
+          static_cast<float>(1 + random_below(3)) / std::sqrt(static_cast<float>(shape.columns));
+      const auto values = random_bf16(static_cast<std::size_t>(rows) * shape.columns, deviation);
+      write_rows(stack[index], first, {values.data(), rows, shape.columns});
+      first += rows;
+    }
   }
-  return weight;
+  return stack;
+}
+
+void Staging::write_rows(const Weight& weight, int first, Rows<const Bf16> values) {
+  if (!is_coded(weight.shape.format)) {
+    device_.write_weight_rows(weight, first, values);
+    return;
+  }
+  CodedRows coded(weight.shape.format, values.count, values.width);
+  // Groups of random values would all have much the same scale.
+  const auto vary = [&](float& scale) {
+    if (scale > 0) {
+      scale = std::ldexp(any_scales_ ? scale : std::exp2(std::logb(scale)), random_below(3) - 1);
+    }
+  };
+  for (int row = 0; row < values.count; ++row) {
+    coded.encode(row, values.row(row));
+    std::ranges::for_each(coded.scales(row), vary);
+    vary(coded.row_scale(row));
+    for (std::uint8_t& code : coded.scale_codes(row)) {
+      // The lowest scales of NVFP4 are subnormal.
+      const bool is_tiny = weight.shape.format == WeightFormat::nvfp4 && random_below(16) == 0;
+      code = is_tiny ? code % 8 : code - std::min<int>(code, random_below(3));
+    }
+  }
+  device_.write_coded_rows(weight, first, coded);
 }
 
 std::vector<float> Staging::get(Rows<float> rows) {

@@ -38,8 +38,17 @@ class Staging {
     }
   }
 
+  template <class Element>
+  Rows<Element> filled_rows(int count, int width, Element value) {
+    return {put(std::vector(static_cast<std::size_t>(count) * width, value)), count, width};
+  }
+
   /// Written in uneven pieces, as a loader would. Its rows differ in size.
   Weight random_weight(const WeightShape& shape, bool with_bias);
+  WeightStack random_stack(const WeightShape& shape, int count, bool with_bias);
+
+  /// Otherwise a coded weight's float scales are powers of two, so that it is exact in bf16.
+  void allow_any_scales() { any_scales_ = true; }
 
   /// Reads an array back, after checking all guards.
   template <class Element>
@@ -59,11 +68,13 @@ class Staging {
     std::size_t bytes;
   };
 
+  void write_rows(const Weight& weight, int first, Rows<const Bf16> values);
   void check_guards();
 
   Device& device_;
   std::uint64_t seed_;
   std::uint64_t draws_ = 0;
+  bool any_scales_ = false;
   std::vector<Guarded> arrays_;
 };
 

@@ -28,11 +28,14 @@ void AttentionPlan::plan(const AttentionWork& work, float* partials) {
       for (int first = 0; first < queries; first += attention_task_queries) {
         const int count = std::min(attention_task_queries, queries - first);
         const int keys = span.first_position + divide_up(first + count, group);
+        const int first_block =
+            work.softmax.first_key(span.first_position + first / group) / key_block;
         tasks_.push_back({.sequence = sequence,
                           .kv_head = kv_head,
                           .first_query = first,
                           .queries = count,
-                          .blocks = divide_up(keys, key_block)});
+                          .first_block = first_block,
+                          .blocks = divide_up(keys, key_block) - first_block});
       }
     }
   }
@@ -55,7 +58,7 @@ void AttentionPlan::split_along_keys(int row_floats, float* partials) {
     merges_.push_back(whole);
     for (int block = 0; block < whole.blocks; ++block, used += block_floats) {
       AttentionTask& piece = tasks_.emplace_back(whole);
-      piece.first_block = block;
+      piece.first_block += block;
       piece.blocks = 1;
       piece.partials = partials + used;
     }

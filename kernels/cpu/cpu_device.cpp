@@ -6,35 +6,42 @@
 
 #include "base/machine.hpp"
 #include "base/numbers.hpp"
-#include "base/thread_pool.hpp"
 #include "cpu/attention_plan.hpp"
+#include "cpu/latent_op.hpp"
+#include "cpu/linear_op.hpp"
 #include "cpu/measure.hpp"
 #include "cpu/packing.hpp"
 #include "cpu/paths.hpp"
+#include "cpu/routing.hpp"
 
 namespace infersweep::kernels::cpu {
 namespace {
 
 struct ThreadScratch {
-  float* sums;
   AttentionScratch attention;
   float* token_weights;
 };
 
 struct Workspace {
-  std::byte* operands = nullptr;
+  LinearOp linear;
+  LatentOp latent;
   float* partials = nullptr;
+  float* delta_inputs = nullptr;
   std::vector<ThreadScratch> threads;
 };
 
+std::size_t history_floats(const DeltaLayout& layout) {
+  return round_up<std::size_t>((layout.conv_width - 1) * layout.channels(), delta_strip);
+}
+
 class CpuDevice final : public HostDevice {
  public:
-  CpuDevice(int threads, const KernelSet& kernels) : kernels_(kernels), pool_(threads) {}
+  CpuDevice(int threads, const KernelSet& kernels) : crew_{kernels, ThreadPool(threads)} {}
 
   [[nodiscard]] DeviceInfo info() const override {
     return {.name = cpu_name(),
-            .kernels = kernels_.name,
-            .threads = pool_.threads(),
+            .kernels = crew_.kernels.name,
+            .threads = crew_.pool.threads(),
             .page_tokens = page_tokens};
   }
 
@@ -43,13 +50,24 @@ class CpuDevice final : public HostDevice {
   }
 
   void write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) override {
-    for_rows(host.count, [&](int row) {
-      pack_row(weight, first_row + row, host.row(row), kernels_.int8_weight_offset);
+    crew_.for_rows(host.count, [&](int row) {
+      pack_row(weight, first_row + row, host.row(row), crew_.kernels.int8_weight_offset);
     });
   }
 
-  [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads) const override {
-    return packed_layout(heads).page_bytes;
+  void write_coded_rows(const Weight& weight, int first_row, const CodedRows& host) override {
+    crew_.for_rows(host.count(),
+                   [&](int row) { pack_coded_row(weight, first_row + row, host, row); });
+  }
+
+  [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads,
+                                          CacheFormat format) const override {
+    return packed_layout(heads, format).page_bytes;
+  }
+
+  [[nodiscard]] std::size_t delta_state_bytes(const DeltaLayout& layout) const override {
+    const std::size_t head_floats = layout.key_size * round_up(layout.value_size, delta_strip);
+    return sizeof(float) * (history_floats(layout) + layout.value_heads * head_floats);
   }
 
   [[nodiscard]] std::size_t workspace_bytes(const StepLimits& limits) const override {
@@ -62,39 +80,61 @@ class CpuDevice final : public HostDevice {
     workspace_memory_ = allocate(workspace_bytes(limits));
     Arena arena(workspace_memory_.get());
     workspace_ = lay_out_workspace(limits, arena);
-    attention_plan_ = AttentionPlan(limits.rows, limits.sequences, limits.heads, pool_.threads());
+    attention_plan_ =
+        AttentionPlan(limits.rows, limits.sequences, limits.heads, crew_.pool.threads());
   }
 
   void embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) override {
-    for_rows(output.count, [&](int row) {
-      unpack_row(table, tokens[row], output.row(row), kernels_.int8_weight_offset);
+    crew_.for_rows(output.count, [&](int row) {
+      unpack_row(table, tokens[row], output.row(row), crew_.kernels.int8_weight_offset);
     });
   }
 
   void rms_norm(Rows<const float> input, const std::int32_t* pick, const float* scale,
                 float epsilon, Rows<Bf16> output) override {
-    for_rows(output.count, [&](int row) {
+    crew_.for_rows(output.count, [&](int row) {
       const float* source = input.row(pick == nullptr ? row : pick[row]);
-      kernels_.rms_norm(source, input.width, scale, epsilon, output.row(row));
+      crew_.kernels.rms_norm(source, output.width, scale, epsilon, output.row(row));
     });
   }
 
   void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override {
-    multiply(input, weight, Epilogue::store, output.data, output.width);
+    workspace_.linear.run(crew_, input, weight, {Epilogue::store, output.data, output.width});
   }
 
   void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override {
-    multiply(input, weight, Epilogue::add, output.data, output.width);
+    workspace_.linear.run(crew_, input, weight, {Epilogue::add, output.data, output.width});
   }
 
   void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
-    multiply(input, weight, Epilogue::swiglu, output.data, output.width);
+    workspace_.linear.run(crew_, input, weight, {Epilogue::glu, output.data, output.width});
+  }
+
+  void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
+                    Heads<Bf16> output) override {
+    workspace_.linear.run_heads(crew_, input, weights, output);
+  }
+
+  void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) override {
+    crew_.for_rows(values.count, [&](int row) {
+      crew_.kernels.apply_gates(gates.row(row), by_row, values.width, values.row(row));
+    });
+  }
+
+  void route(Rows<const float> logits, const Router& router, Rows<Route> routes) override {
+    crew_.for_rows(routes.count,
+                   [&](int row) { route_row(logits.row(row), router, routes.row(row)); });
+  }
+
+  void experts_add(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
+                   Rows<float> output) override {
+    workspace_.linear.run_experts(crew_, input, routes, experts, output);
   }
 
   void rope_angles(const Batch& batch, const float* frequencies, float magnitude,
                    Rows<float> angles) override {
     const int half = angles.width / 2;
-    for_rows(batch.rows, [&](int row) {
+    crew_.for_rows(batch.rows, [&](int row) {
       const SequenceSpan& sequence = batch.sequences[batch.row_sequences[row]];
       const auto position = static_cast<float>(sequence.first_position + row - sequence.first_row);
       for (int index = 0; index < half; ++index) {
@@ -107,104 +147,105 @@ class CpuDevice final : public HostDevice {
 
   void rope_and_store(const Batch& batch, Rows<const float> angles, const HeadNorms& norms,
                       Rows<float> qkv, const KvCache& cache) override {
-    const RopeWork work{batch, angles, norms, qkv, cache, packed_layout(cache.heads)};
-    for_rows(batch.rows, [&](int row) { kernels_.rope_and_store(work, row); });
+    const RopeWork work{batch, angles, norms, qkv, cache, packed_layout(cache.heads, cache.format)};
+    crew_.for_rows(batch.rows, [&](int row) { crew_.kernels.rope_and_store(work, row); });
   }
 
-  void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache, float scale,
-                 Rows<Bf16> output) override {
-    const AttentionWork work{batch, qkv, cache, packed_layout(cache.heads), scale, output};
+  void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
+                 const Softmax& softmax, Rows<Bf16> output) override {
+    const AttentionWork work{batch,   qkv,   cache, packed_layout(cache.heads, cache.format),
+                             softmax, output};
     attention_plan_.plan(work, workspace_.partials);
     const auto tasks = attention_plan_.tasks();
-    pool_.run(static_cast<int>(tasks.size()), [&](int task, int thread) {
-      kernels_.attend(work, tasks[task], workspace_.threads[thread].attention);
+    crew_.pool.run(static_cast<int>(tasks.size()), [&](int task, int thread) {
+      crew_.kernels.attend(work, tasks[task], workspace_.threads[thread].attention);
     });
     const auto merges = attention_plan_.merges();
-    for_rows(static_cast<int>(merges.size()),
-             [&](int merge) { kernels_.merge_partials(work, merges[merge]); });
-  }
-
-  void sample(Rows<const float> logits, const SampleRequest* requests,
-              SampleResult* results) override {
-    pool_.run(logits.count, [&](int row, int thread) {
-      kernels_.sample(logits.row(row), logits.width, requests[row],
-                      workspace_.threads[thread].token_weights, results[row]);
+    crew_.pool.run(static_cast<int>(merges.size()), [&](int merge, int thread) {
+      crew_.kernels.merge_partials(work, merges[merge], workspace_.threads[thread].attention);
     });
   }
 
-  MeasuredRates measure_rates(std::span<const std::byte> memory) override {
-    return cpu::measure_rates(kernels_, pool_, memory);
-  }
-
- private:
-  /// For work of well under a microsecond a row. A small batch stays on the calling thread, and
-  /// sixteen rows of a panel are one cache line, so threads do not write to the same one.
-  template <class Body>
-  void for_rows(int rows, const Body& body) {
-    constexpr int rows_per_task = 16;
-    pool_.run(divide_up(rows, rows_per_task), [&](int task, int /*thread*/) {
-      const int end = std::min(rows, (task + 1) * rows_per_task);
-      for (int row = task * rows_per_task; row < end; ++row) {
-        body(row);
+  void rotate_heads(Heads<const float> input, Rows<const float> angles, const Rotation& rotation,
+                    Heads<Bf16> output) override {
+    crew_.pool.run(input.rows, [&](int row, int /*thread*/) {
+      for (int head = 0; head < input.count; ++head) {
+        crew_.kernels.rotate_head(input.at(row, head), input.size, angles.row(row), rotation,
+                                  output.at(row, head));
       }
     });
   }
 
-  [[nodiscard]] std::size_t operand_stride(WeightFormat format, int depth) const {
-    constexpr std::size_t line = 64;
-    const std::size_t bytes = format == WeightFormat::int8
-                                  ? depth + depth / int8_input_group * sizeof(Int8Group)
-                                  : static_cast<std::size_t>(depth) * kernels_.bf16_operand_bytes;
-    // An odd number of lines keeps the rows of a tile from competing for the same cache sets.
-    return (divide_up(bytes, line) | 1U) * line;
+  void store_tokens(const Batch& batch, Heads<const float> input, const TokenNorm& norm,
+                    Rows<const float> angles, const Rotation& rotation,
+                    const TokenCache& cache) override {
+    const TokenWork work{batch, input, norm, angles, rotation, cache};
+    crew_.for_rows(batch.rows, [&](int row) { crew_.kernels.store_token(work, row); });
   }
 
-  Workspace lay_out_workspace(const StepLimits& limits, Arena& arena) const {
-    const int depth = round_up(limits.linear_columns, int8_input_group);
-    const std::size_t head_floats = packed_layout(limits.heads).padded_size;
-    const std::size_t row_floats = head_floats + softmax_trailer;
-    Workspace workspace;
-    for (int thread = 0; thread < pool_.threads(); ++thread) {
-      workspace.threads.push_back(
-          {.sums = arena.take<float>(linear_task_rows * panel_columns),
-           .attention = {.queries = arena.take<float>(attention_task_queries * head_floats),
-                         .merged = arena.take<float>(attention_task_queries * row_floats),
-                         .block = arena.take<float>(attention_tile_queries * row_floats),
-                         .scores = arena.take<float>(attention_tile_queries * key_block),
-                         .weights = arena.take<float>(attention_tile_queries * key_block)},
-           .token_weights = arena.take<float>(round_up(limits.vocabulary, 16))});
-    }
-    workspace.operands =
-        arena.take<std::byte>(limits.rows * operand_stride(WeightFormat::bf16, depth));
-    workspace.partials = arena.take<float>(AttentionPlan::partial_floats);
-    return workspace;
+  void select_tokens(const Batch& batch, Heads<const Bf16> queries, Rows<const float> head_weights,
+                     const TokenCache& keys, Rows<std::int32_t> selected) override {
+    workspace_.latent.select(crew_, {batch, queries, keys}, head_weights, selected);
   }
 
-  void multiply(Rows<const Bf16> input, const Weight& weight, Epilogue epilogue, void* output,
-                int output_width) {
-    const PackedWeight packed = packed_layout(weight.shape);
-    const LinearWork work{.input = input,
-                          .weight = weight,
-                          .packed = packed,
-                          .operands = workspace_.operands,
-                          .operand_stride = operand_stride(weight.shape.format, packed.depth),
-                          .epilogue = epilogue,
-                          .output = output,
-                          .output_width = output_width};
-    for_rows(input.count, [&](int row) { kernels_.prepare_operand(work, row); });
+  void latent_attention(const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
+                        Rows<const std::int32_t> selected, float scale,
+                        Heads<Bf16> output) override {
+    workspace_.latent.attend(crew_, {{batch, queries, cache}, selected, scale, output});
+  }
 
-    const int blocks = divide_up(input.count, linear_task_rows);
-    pool_.run(blocks * packed.panels, [&](int task, int thread) {
-      const int block = task / packed.panels;
-      const int first_row = block * input.count / blocks;
-      const int end_row = (block + 1) * input.count / blocks;
-      kernels_.linear(work, first_row, end_row - first_row, task % packed.panels,
-                      workspace_.threads[thread].sums);
+  void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
+                  const DeltaState& state, Rows<Bf16> output) override {
+    const DeltaLayout& layout = state.layout;
+    const DeltaWork work{
+        batch, inputs, weights, state, history_floats(layout), workspace_.delta_inputs, output};
+    // Sequences vary fastest, so that each thread's share has some of a long one.
+    const int sequences = batch.sequence_count;
+    const auto for_heads = [&](int heads, auto kernel) {
+      crew_.pool.run(heads * sequences, [&](int task, int /*thread*/) {
+        kernel(work, task % sequences, task / sequences);
+      });
+    };
+    for_heads(2 * layout.key_heads + layout.value_heads, crew_.kernels.mix_delta_inputs);
+    for_heads(layout.value_heads, crew_.kernels.scan_delta_rule);
+  }
+
+  void sample(Rows<const float> logits, const SampleRequest* requests,
+              SampleResult* results) override {
+    crew_.pool.run(logits.count, [&](int row, int thread) {
+      crew_.kernels.sample(logits.row(row), logits.width, requests[row],
+                           workspace_.threads[thread].token_weights, results[row]);
     });
   }
 
-  const KernelSet kernels_;
-  ThreadPool pool_;
+  MeasuredRates measure_rates(std::span<const std::byte> memory) override {
+    return cpu::measure_rates(crew_.kernels, crew_.pool, memory);
+  }
+
+ private:
+  Workspace lay_out_workspace(const StepLimits& limits, Arena& arena) const {
+    const std::size_t head_floats = packed_layout(limits.heads, CacheFormat::bf16).padded_size;
+    const std::size_t row_floats = head_floats + softmax_trailer;
+    Workspace workspace{LinearOp(limits, crew_, arena),
+                        LatentOp(limits, crew_.pool.threads(), arena)};
+    for (int thread = 0; thread < crew_.pool.threads(); ++thread) {
+      workspace.threads.push_back(
+          {.attention = {.queries = arena.take<float>(attention_task_queries * head_floats),
+                         .merged = arena.take<float>(attention_task_queries * row_floats),
+                         .block = arena.take<float>(attention_tile_queries * row_floats),
+                         .scores = arena.take<float>(attention_tile_queries * key_block),
+                         .weights = arena.take<float>(attention_tile_queries * key_block),
+                         .panels =
+                             arena.take<std::byte>(2 * sizeof(Bf16) * key_block * head_floats)},
+           .token_weights = arena.take<float>(round_up(limits.vocabulary, 16))});
+    }
+    workspace.partials = arena.take<float>(AttentionPlan::partial_floats);
+    workspace.delta_inputs =
+        arena.take<float>(static_cast<std::size_t>(limits.rows) * limits.delta.channels());
+    return workspace;
+  }
+
+  Crew crew_;
   Buffer workspace_memory_;
   Workspace workspace_;
   AttentionPlan attention_plan_;

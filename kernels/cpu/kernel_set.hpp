@@ -12,7 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/views.hpp"
+#include "kernels/layer_views.hpp"
 
 namespace infersweep::kernels::cpu {
 
@@ -22,6 +22,10 @@ inline constexpr int panel_row_bytes = panel_columns * 4;
 
 /// The most input rows in one linear task; they share each panel while it is in cache.
 inline constexpr int linear_task_rows = 192;
+
+/// The part of a panel that all of a task's rows use before moving on: 128 KiB, within any L2.
+inline constexpr int steps_per_pass = 512;
+inline constexpr int groups_per_pass = 2 * steps_per_pass / scale_group(WeightFormat::nvfp4);
 
 inline constexpr int page_tokens = 64;
 
@@ -39,14 +43,21 @@ inline constexpr int attention_tile_queries = 12;
 /// and padding to a cache line.
 inline constexpr int softmax_trailer = 16;
 
-/// A weight: panels of [depth / values per word][panel_columns] words, then int8's scales.
+/// A weight: panels of [depth / values per word][panel_columns] words, then in any format but bf16
+/// a scale for each output. In a coded format, each group's words are followed by its scales.
 struct PackedWeight {
-  int depth;  ///< Input features, padded with zeros to whole int8 groups.
+  int depth;  ///< Input features, padded with zeros to whole groups.
   int panels;
   std::size_t panel_bytes;
   std::size_t scales_offset;  ///< Of float[panels * panel_columns].
   std::size_t bytes;
 };
+
+/// One group of one panel, with its scales.
+constexpr std::size_t coded_group_bytes(WeightFormat format) {
+  const std::size_t codes = scale_group(format);
+  return panel_columns * (is_fp4(format) ? codes / 2 + 1 : codes + sizeof(float));
+}
 
 /// Follows the int8 values of an operand row, once per group.
 struct Int8Group {
@@ -54,21 +65,33 @@ struct Int8Group {
   std::int32_t correction;  ///< Cancels KernelSet::int8_weight_offset in the group's sums.
 };
 
-enum class Epilogue { store, add, swiglu };
+/// The first two make floats, and the others bf16.
+enum class Epilogue { store, add, narrow, glu };
+
+struct LinearOutput {
+  Epilogue epilogue;
+  void* data;
+  int stride;  ///< Elements.
+  Glu glu;
+};
 
 struct LinearWork {
-  Rows<const Bf16> input;
   Weight weight;
   PackedWeight packed;
   std::byte* operands;  ///< The input in the form that the kernels multiply, one row per stride.
   std::size_t operand_stride;
-  Epilogue epilogue;
-  void* output;  ///< Bf16 for swiglu, otherwise float.
-  int output_width;
+  LinearOutput output;
+};
+
+/// One thread's scratch.
+struct LinearScratch {
+  float* sums;       ///< [linear_task_rows][panel_columns]
+  std::byte* panel;  ///< One pass of a coded panel, as bf16.
+  float* scales;     ///< [groups_per_pass][panel_columns]
 };
 
 /// A page holds, for each KV head, a key panel [padded_size / 2][page_tokens] and then a value
-/// panel [page_tokens / 2][padded_size].
+/// panel [page_tokens / 2][padded_size]. In FP8 their words are half as long.
 struct PackedCache {
   int padded_size;  ///< The head size, padded with zeros to a multiple of 16.
   std::size_t panel_bytes;
@@ -89,7 +112,7 @@ struct AttentionWork {
   Rows<const float> qkv;
   KvCache cache;
   PackedCache packed;
-  float scale;
+  Softmax softmax;
   Rows<Bf16> output;
 };
 
@@ -107,11 +130,71 @@ struct AttentionTask {
 
 /// One thread's scratch. A softmax row is padded_size + softmax_trailer floats.
 struct AttentionScratch {
-  float* queries;  ///< [attention_task_queries][padded_size]
-  float* merged;   ///< [attention_task_queries] softmax rows
-  float* block;    ///< [attention_tile_queries] softmax rows
-  float* scores;   ///< [attention_tile_queries][key_block]
-  float* weights;  ///< [attention_tile_queries][key_block]
+  float* queries;     ///< [attention_task_queries][padded_size]
+  float* merged;      ///< [attention_task_queries] softmax rows
+  float* block;       ///< [attention_tile_queries] softmax rows
+  float* scores;      ///< [attention_tile_queries][key_block]
+  float* weights;     ///< [attention_tile_queries][key_block]
+  std::byte* panels;  ///< One KV head's part of a block of FP8 pages, as bf16.
+};
+
+struct TokenWork {
+  Batch batch;
+  Heads<const float> input;
+  TokenNorm norm;
+  Rows<const float> angles;
+  Rotation rotation;
+  TokenCache cache;
+};
+
+struct LatentQueries {
+  Batch batch;
+  Heads<const Bf16> heads;
+  TokenCache cache;
+};
+
+struct LatentWork {
+  LatentQueries queries;
+  Rows<const std::int32_t> selected;
+  float scale;
+  Heads<Bf16> output;
+};
+
+inline constexpr int latent_task_heads = panel_columns;
+inline constexpr int latent_block = 64;  ///< Tokens.
+
+/// An odd number of cache lines.
+inline constexpr int latent_row_words = max_latent_size + 16;
+
+struct LatentTask {
+  int row;
+  int first_head;
+  int heads;
+};
+
+/// One thread's scratch.
+struct LatentScratch {
+  std::uint32_t* queries;  ///< A panel [width / 2][latent_task_heads].
+  float* keys;             ///< [latent_block][width] operands
+  std::uint32_t* values;   ///< A panel [latent_block / 2][latent_row_words].
+  float* scores;           ///< [latent_block][latent_task_heads]
+  float* weights;          ///< [latent_task_heads][latent_block] operands
+  float* sums;             ///< [latent_task_heads][latent_row_words]
+};
+
+/// The features of a value that go through a sequence together, with their state in L1.
+inline constexpr int delta_strip = 32;
+
+/// A slot holds floats: the convolution's earlier inputs as [conv_width - 1][channels], then each
+/// value head's state as strips of [key_size][delta_strip].
+struct DeltaWork {
+  Batch batch;
+  Rows<const float> inputs;
+  DeltaWeights weights;
+  DeltaState state;
+  std::size_t history_floats;
+  float* mixed;  ///< [rows][channels] of scratch.
+  Rows<Bf16> output;
 };
 
 struct KernelSet {
@@ -120,22 +203,37 @@ struct KernelSet {
   int int8_weight_offset;  ///< Added to each stored weight where the CPU wants them unsigned.
 
   void (*rms_norm)(const float* input, int width, const float* scale, float epsilon, Bf16* output);
+  void (*apply_gates)(const float* gates, bool by_row, int width, Bf16* values);
+  void (*add_scaled)(const float* values, float factor, int width, float* sums);
 
-  void (*prepare_operand)(const LinearWork& work, int row);
-  /// `sums` is scratch for [linear_task_rows][panel_columns].
-  void (*linear)(const LinearWork& work, int first_row, int rows, int panel, float* sums);
+  void (*prepare_operand)(const LinearWork& work, const Bf16* input, int row);
+  void (*linear)(const LinearWork& work, int first_row, int rows, int panel,
+                 const LinearScratch& scratch);
 
   void (*rope_and_store)(const RopeWork& work, int row);
   void (*attend)(const AttentionWork& work, const AttentionTask& task,
                  const AttentionScratch& scratch);
-  void (*merge_partials)(const AttentionWork& work, const AttentionTask& whole);
+  void (*merge_partials)(const AttentionWork& work, const AttentionTask& whole,
+                         const AttentionScratch& scratch);
+
+  void (*rotate_head)(const float* input, int size, const float* angles, const Rotation& rotation,
+                      Bf16* output);
+  void (*store_token)(const TokenWork& work, int row);
+  /// Adds the task's heads to the score of each token that its row sees.
+  void (*score_tokens)(const LatentQueries& queries, const LatentTask& task,
+                       const float* head_weights, const LatentScratch& scratch, float* totals);
+  void (*attend_latents)(const LatentWork& work, const LatentTask& task,
+                         const LatentScratch& scratch);
+
+  void (*mix_delta_inputs)(const DeltaWork& work, int sequence, int head);
+  void (*scan_delta_rule)(const DeltaWork& work, int sequence, int head);
 
   /// `scratch` holds the vocabulary, rounded up to a multiple of 16.
   void (*sample)(const float* logits, int vocabulary, const SampleRequest& request, float* scratch,
                  SampleResult& result);
 
-  /// Reads `bytes`, a multiple of 4096.
-  void (*read_memory)(const std::byte* memory, std::size_t bytes);
+  /// Reads `bytes`, a multiple of 4096, from end to end or in several distant streams at once.
+  void (*read_memory)(const std::byte* memory, std::size_t bytes, bool in_streams);
   /// Multiplies within registers, and returns the number of operations done.
   double (*spin_multipliers)(WeightFormat format, int rounds);
 };

@@ -9,7 +9,8 @@
 namespace infersweep::kernels::cpu {
 namespace {
 
-double read_rate(const KernelSet& kernels, ThreadPool& pool, std::span<const std::byte> memory) {
+double read_rate(const KernelSet& kernels, ThreadPool& pool, std::span<const std::byte> memory,
+                 bool in_streams) {
   constexpr std::size_t page = 4096;
   const std::size_t share = memory.size() / pool.threads() / page * page;
   const std::size_t piece = std::clamp(share, page, mebibyte);
@@ -17,7 +18,7 @@ double read_rate(const KernelSet& kernels, ThreadPool& pool, std::span<const std
   return best_rate([&](int passes) {
     for (int pass = 0; pass < passes; ++pass) {
       pool.run(pieces, [&](int task, int /*thread*/) {
-        kernels.read_memory(memory.data() + task * piece, piece);
+        kernels.read_memory(memory.data() + task * piece, piece, in_streams);
       });
     }
     return static_cast<double>(pieces * piece) * passes;
@@ -40,7 +41,9 @@ double multiply_rate(const KernelSet& kernels, ThreadPool& pool, WeightFormat fo
 
 MeasuredRates measure_rates(const KernelSet& kernels, ThreadPool& pool,
                             std::span<const std::byte> memory) {
-  return {.read_bytes_per_second = read_rate(kernels, pool, memory),
+  // AMD's cores keep more misses in flight over several streams, and Intel's over one.
+  return {.read_bytes_per_second = std::max(read_rate(kernels, pool, memory, false),
+                                            read_rate(kernels, pool, memory, true)),
           .bf16_ops_per_second = multiply_rate(kernels, pool, WeightFormat::bf16),
           .int8_ops_per_second = multiply_rate(kernels, pool, WeightFormat::int8)};
 }

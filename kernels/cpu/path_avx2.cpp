@@ -36,6 +36,20 @@ struct Avx2 {
     return reinterpret_cast<Words>(_mm256_cvtepu16_epi32(reinterpret_cast<__m128i>(halves)));
   }
 
+  static Words widen_bytes(Bytes bytes) {
+    const __m128i low = _mm_cvtsi64_si128(reinterpret_cast<std::int64_t>(bytes));
+    return reinterpret_cast<Words>(_mm256_cvtepu8_epi32(low));
+  }
+
+  /// The code itself, moved to the top, brings the sign. The table cancels its other three bits.
+  static Floats fp4_values(Words words) {
+    const auto magnitudes = reinterpret_cast<Words>(Floats{0, 0.5F, 1, 1.5F, 2, 3, 4, 6});
+    const Words table = magnitudes ^ Words { 0, 1, 2, 3, 4, 5, 6, 7 } << 28;
+    const __m256i found = _mm256_permutevar8x32_epi32(reinterpret_cast<__m256i>(table),
+                                                      reinterpret_cast<__m256i>(words));
+    return reinterpret_cast<Floats>(reinterpret_cast<Words>(found) ^ words << 28);
+  }
+
   static Ints start_int8(std::int32_t /*correction*/) { return Ints{}; }
 
   static Int8Weights unpack_int8(Words words) {

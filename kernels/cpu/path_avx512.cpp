@@ -4,9 +4,24 @@
 
 #include "cpu/avx512_shape.hpp"
 #include "cpu/simd/instantiate.hpp"
+#include "kernels/minifloats.hpp"
 
 namespace infersweep::kernels::cpu {
 namespace {
+
+/// The values of the first 32 codes.
+struct CodeTable {
+  Bf16 values[32];
+
+  consteval explicit CodeTable(float (*value_of)(std::uint8_t)) : values{} {
+    for (std::uint8_t code = 0; code < 32; ++code) {
+      values[code] = to_bf16(value_of(code));
+    }
+  }
+};
+
+constexpr CodeTable fp4_table(e2m1_to_float);
+constexpr CodeTable fp8_table(e4m3_to_float);
 
 struct Avx512 : Avx512Shape {
   static Floats fma(Floats left, Floats right, Floats sum) {
@@ -30,6 +45,27 @@ struct Avx512 : Avx512Shape {
   static Words widen(Halves halves) {
     return reinterpret_cast<Words>(
         _mm512_maskz_cvtepu16_epi32(all, reinterpret_cast<__m256i>(halves)));
+  }
+
+  static Words widen_bytes(Bytes bytes) {
+    return reinterpret_cast<Words>(
+        _mm512_maskz_cvtepu8_epi32(all, reinterpret_cast<__m128i>(bytes)));
+  }
+
+  // These two take the code in the lowest bits of each half of a word. A lookup sees five bits.
+
+  static Words fp4_pairs(Words words) {
+    return reinterpret_cast<Words>(_mm512_permutexvar_epi16(reinterpret_cast<__m512i>(words),
+                                                            load_as<__m512i>(fp4_table.values)));
+  }
+
+  static Words fp8_pairs(Words words) {
+    const auto codes = reinterpret_cast<__m512i>(words);
+    const Words normal = ((words << 4) & 0x07F007F0) + 0x3C003C00;
+    const __mmask32 is_subnormal = _mm512_testn_epi16_mask(codes, _mm512_set1_epi16(0x78));
+    const __m512i magnitudes = _mm512_mask_permutexvar_epi16(
+        reinterpret_cast<__m512i>(normal), is_subnormal, codes, load_as<__m512i>(fp8_table.values));
+    return reinterpret_cast<Words>(magnitudes) | ((words << 8) & 0x80008000);
   }
 
   static Halves narrow(Floats values) {

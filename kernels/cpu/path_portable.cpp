@@ -30,6 +30,7 @@ struct Portable {
 
   static Floats fma(Floats left, Floats right, Floats sum) { return left * right + sum; }
   static Words widen(Halves halves) { return __builtin_convertvector(halves, Words); }
+  static Words widen_bytes(Bytes bytes) { return __builtin_convertvector(bytes, Words); }
   static Floats start_int8(std::int32_t /*correction*/) { return Floats{}; }
 
   static Int8Weights unpack_int8(Words words) {

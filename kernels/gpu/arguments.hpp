@@ -17,6 +17,13 @@ inline constexpr int plain_block_threads = 256;
 /// For the kernels that multiply tiles.
 inline constexpr int tile_block_warps = 8;
 
+/// The elements that a thread has in flight, where a row is cut into slices of a plain block each.
+inline constexpr int slice_batch = 4;
+
+constexpr int row_slices(int width) {
+  return (width + plain_block_threads * slice_batch - 1) / (plain_block_threads * slice_batch);
+}
+
 /// The shared memory of a block that only reduces values across its warps.
 struct ReductionSlots {
   std::uint64_t slots[max_block_threads / 32];
@@ -50,6 +57,19 @@ struct PadArguments {
   Rows<Bf16> output;
 };
 
+/// On row slices.
+struct GateArguments {
+  Rows<const float> gates;
+  bool by_row;
+  Rows<Bf16> values;
+};
+
+/// Makes plain bf16 of a weight, with its scales. A block for each row.
+struct UnpackArguments {
+  WeightView weight;
+  Piece* output;
+};
+
 /// A block for each row, of at least two warps.
 struct SampleArguments {
   Rows<const float> logits;
@@ -60,15 +80,48 @@ struct SampleArguments {
 
 // Linear layers.
 
-enum class Epilogue { store, add, swiglu };
+enum class Epilogue { store, add, narrow, glu };
+
+/// A row has an output for each row of the weight, or after a GLU half as many.
+struct LinearOutput {
+  Epilogue epilogue;
+  void* data;
+  int stride;  ///< In outputs.
+  Glu glu;
+
+  /// Outputs are then bf16, and otherwise float.
+  [[nodiscard]] constexpr bool is_narrow() const { return epilogue >= Epilogue::narrow; }
+};
+
+/// Rows of the output that one matrix of a stack makes.
+struct RowRun {
+  int matrix;
+  int first;
+  int rows;
+};
+
+/// How rows find their matrix. With the defaults there is only one.
+struct Stack {
+  std::size_t stride = 0;
+
+  /// Input and output have this many rows for each of the product's, one for each matrix in turn.
+  int heads = 1;
+
+  // For experts, an output row is a route. A block either takes one route, or a run of `order`.
+  int outputs_per_input = 1;
+  const Route* routes = nullptr;
+  const RowRun* runs = nullptr;
+  const std::int32_t* order = nullptr;
+};
 
 struct LinearArguments {
-  const Piece* input;  ///< [rows][weight.groups * group_depth] bf16.
+  const Piece* input;  ///< Rows of weight.groups * group_depth bf16.
+  int input_stride;    ///< In pieces.
   int rows;
+  int row_blocks;
   WeightView weight;
-  Epilogue epilogue;
-  void* output;  ///< [rows][features]: bf16 after a SwiGLU, and otherwise float.
-  int features;  ///< Half of the weight's rows for a SwiGLU, and otherwise all.
+  Stack stack;
+  LinearOutput output;
 };
 
 /// The part of a product that one block makes.
@@ -95,13 +148,29 @@ struct GemmShared {
   GemmStage stages[2];
 };
 
-/// Applies the bias and the SwiGLU to a product that a library made.
-struct FinishArguments {
-  const float* sums;  ///< [rows][weight rows]. It may be the output.
+/// For the kernel that narrows each row of the input, and for the product that follows.
+struct NarrowArguments {
   LinearArguments linear;
+  WeightView inputs;  ///< Laid out like a weight.
 };
 
-inline constexpr int finish_batch = 4;
+struct NarrowSide {
+  Piece slabs[2][gemm_block.rows * slab_row_pieces];
+  HalfPiece scales[gemm_block.rows];
+};
+
+struct NarrowShared {
+  NarrowSide inputs;
+  NarrowSide weights;
+};
+
+/// Applies the bias and the GLU to a product that a library made. On row slices.
+struct FinishArguments {
+  Rows<const float> sums;  ///< They may be the output.
+  const float* bias;
+  int features;
+  LinearOutput output;
+};
 
 // Attention.
 
@@ -128,17 +197,25 @@ struct SplitWeight {
   float total;  ///< Of the weights, each relative to the peak.
 };
 
+/// Where a query's keys are dealt out in turn to several warps or blocks, what each finds.
+struct Splits {
+  int count;
+  int size;              ///< Of the values: a power of two.
+  SplitWeight* weights;  ///< [query][split]
+  float* values;         ///< [query][split][size]
+
+  [[nodiscard]] constexpr std::size_t index(std::size_t query, int split) const {
+    return query * count + split;
+  }
+};
+
 struct AttentionArguments {
   Batch batch;
   Rows<const float> qkv;
   KvCache cache;
-  float scale;  ///< Times log2(e).
+  Softmax softmax;  ///< Its scale is times log2(e) and the keys' scale.
   Rows<Bf16> output;
-
-  // For sequences of one row, whose pages are dealt out in turn to `splits` warps.
-  int splits;
-  SplitWeight* split_weights;  ///< [sequence][query head][split]
-  float* split_values;         ///< [sequence][query head][split][padded head size]
+  Splits splits;  ///< Of each query head of each sequence that has one row.
 };
 
 /// A warp sums this many features of the values. More would not fit in its registers, so a wider
@@ -182,6 +259,10 @@ struct MergeShared {
 
 enum class Tiles : std::int32_t { portable, mma, mfma, wmma };
 
+constexpr std::uint32_t format_bit(WeightFormat format) {
+  return 1U << static_cast<unsigned>(format);
+}
+
 struct TileProbeInput {
   Piece left[tile_size][slab_row_pieces];
   Piece right[slab_depth][slab_row_pieces];
@@ -191,10 +272,12 @@ struct TileProbeInput {
 struct TileProbeOutput {
   Tiles tiles;
   std::int32_t lanes;
-  float product[tile_size][slab_depth];  ///< left x right^T
-  float chained[tile_size][tile_size];   ///< product x next^T
-  float staged[tile_size][tile_size];    ///< The upper half of right x its lower half^T
-  float row_peaks[tile_size];            ///< Of the product.
+  std::uint32_t narrow_formats;  ///< A bit for each WeightFormat that has matrix instructions.
+  float product[tile_size][slab_depth];     ///< left x right^T
+  float chained[tile_size][tile_size];      ///< product x next^T
+  float staged[tile_size][tile_size];       ///< The upper half of right x its lower half^T
+  float transposed[tile_size][slab_depth];  ///< (left x right^T) x right
+  float row_peaks[tile_size];               ///< Of the product.
   float row_totals[tile_size];
 };
 

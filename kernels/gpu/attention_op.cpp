@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/numbers.hpp"
+#include "gpu/weights.hpp"
 
 namespace infersweep::kernels::gpu {
 namespace {
@@ -18,7 +19,8 @@ constexpr int most_splits = 128;
 }  // namespace
 
 AttentionOp::AttentionOp(const StepLimits& limits, int compute_units, Arena& arena)
-    : wanted_splits_(divide_up(compute_units * decode_warps_per_unit, limits.heads.kv_heads)) {
+    : wanted_splits_(
+          divide_up(compute_units * decode_warps_per_unit, std::max(limits.heads.kv_heads, 1))) {
   const std::size_t slots =
       static_cast<std::size_t>(wanted_splits_ + limits.sequences) * limits.heads.query_heads;
   split_weights_ = arena.take<SplitWeight>(slots);
@@ -30,31 +32,29 @@ int AttentionOp::splits_for(int sequences) const {
 }
 
 void AttentionOp::run(Queue& queue, const Batch& batch, Rows<const float> qkv, const KvCache& cache,
-                      float scale, Rows<Bf16> output) const {
+                      Softmax softmax, Rows<Bf16> output) const {
+  softmax.scale *= cache.key_scale * log2_e;
   const HeadLayout& heads = cache.heads;
   const int size = padded_head_size(heads.head_size);
   const int group = heads.query_heads / heads.kv_heads;
   const int head_parts = heads.kv_heads * value_parts(size);
-  const AttentionArguments arguments{.batch = batch,
-                                     .qkv = qkv,
-                                     .cache = cache,
-                                     .scale = scale * log2_e,
-                                     .output = output,
-                                     .splits = splits_for(batch.sequence_count),
-                                     .split_weights = split_weights_,
-                                     .split_values = split_values_};
+  int splits = splits_for(batch.sequence_count);
+  if (softmax.window > 0) {
+    splits = std::min(splits, divide_up(softmax.window, page_tokens) + 1);
+  }
+  const AttentionArguments arguments{
+      batch, qkv, cache, softmax, output, {splits, size, split_weights_, split_values_}};
 
   if (batch.rows > batch.sequence_count) {
     const int blocks = first_query_block(batch.rows, batch.sequence_count, group) * head_parts;
-    queue.launch(fmt::format("attend_prefill_{}", size),
+    queue.launch(kernel_for(fmt::format("attend_prefill_{}", size), cache.format),
                  {blocks, queue.threads_in(tile_block_warps),
                   2 * sizeof(Piece) * prefill_stage_pieces(size)},
                  arguments);
   }
   if (batch.sequence_count > 1 || batch.rows == 1) {
-    const int warps =
-        batch.sequence_count * head_parts * divide_up(group, tile_size) * arguments.splits;
-    queue.launch(fmt::format("attend_decode_{}", size),
+    const int warps = batch.sequence_count * head_parts * divide_up(group, tile_size) * splits;
+    queue.launch(kernel_for(fmt::format("attend_decode_{}", size), cache.format),
                  {divide_up(warps, decode_block_warps), queue.threads_in(decode_block_warps)},
                  arguments);
     queue.launch(

@@ -15,7 +15,7 @@ class AttentionOp {
   AttentionOp(const StepLimits& limits, int compute_units, Arena& arena);
 
   void run(Queue& queue, const Batch& batch, Rows<const float> qkv, const KvCache& cache,
-           float scale, Rows<Bf16> output) const;
+           Softmax softmax, Rows<Bf16> output) const;
 
  private:
   [[nodiscard]] int splits_for(int sequences) const;

@@ -5,6 +5,9 @@
 #include "base/error.hpp"
 #include "base/numbers.hpp"
 #include "gpu/attention_op.hpp"
+#include "gpu/delta_op.hpp"
+#include "gpu/experts_op.hpp"
+#include "gpu/latent_op.hpp"
 #include "gpu/linear_op.hpp"
 #include "gpu/measure.hpp"
 #include "gpu/self_test.hpp"
@@ -28,7 +31,10 @@ int threads_for(int items, int items_per_thread) {
 
 struct Workspace {
   LinearOp linear;
+  ExpertsOp experts;
   AttentionOp attention;
+  LatentOp latent;
+  DeltaOp delta;
 };
 
 class GpuDevice final : public Device {
@@ -44,7 +50,8 @@ class GpuDevice final : public Device {
              .memory_bytes = facts.memory_bytes,
              .pci_address = facts.pci_address,
              .emulated = facts.name.starts_with(emulated_name)};
-    choose_tiles(queue_, choices.build, info_);
+    tiles_ = choose_tiles(queue_, choices.build, info_);
+    choose_narrow_formats(queue_, info_);
     if (choices.use_library) {
       choose_library(queue_, info_);
     }
@@ -75,12 +82,21 @@ class GpuDevice final : public Device {
     gpu::write_weight_rows(queue_, weight, first_row, host);
   }
 
-  [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads) const override {
+  void write_coded_rows(const Weight& weight, int first_row, const CodedRows& host) override {
+    gpu::write_coded_rows(queue_, weight, first_row, host);
+  }
+
+  [[nodiscard]] std::size_t delta_state_bytes(const DeltaLayout& layout) const override {
+    return DeltaOp::state_bytes(layout);
+  }
+
+  [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads,
+                                          CacheFormat format) const override {
     if (heads.head_size > max_head_size) {
       fail("the GPU kernels take heads of up to {} features, and this model's have {}",
            max_head_size, heads.head_size);
     }
-    return sizeof(Piece) * 2 * page_key_pieces(padded_head_size(heads.head_size)) * heads.kv_heads;
+    return head_page_bytes(heads.head_size, format) * heads.kv_heads;
   }
 
   [[nodiscard]] std::size_t workspace_bytes(const StepLimits& limits) const override {
@@ -103,21 +119,41 @@ class GpuDevice final : public Device {
 
   void rms_norm(Rows<const float> input, const std::int32_t* pick, const float* scale,
                 float epsilon, Rows<Bf16> output) override {
-    const int threads = threads_for(input.width, norm_batch);
+    const int threads = threads_for(output.width, norm_batch);
     queue_.launch("rms_norm", {output.count, threads, sizeof(ReductionSlots)},
                   NormArguments{input, pick, scale, epsilon, output, threads});
   }
 
   void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override {
-    workspace_.linear.run(queue_, input, weight, Epilogue::store, output.data);
+    workspace_.linear.run(queue_, input, weight, {Epilogue::store, output.data, output.width});
   }
 
   void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override {
-    workspace_.linear.run(queue_, input, weight, Epilogue::add, output.data);
+    workspace_.linear.run(queue_, input, weight, {Epilogue::add, output.data, output.width});
   }
 
   void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
-    workspace_.linear.run(queue_, input, weight, Epilogue::swiglu, output.data);
+    workspace_.linear.run(queue_, input, weight, {Epilogue::glu, output.data, output.width});
+  }
+
+  void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
+                    Heads<Bf16> output) override {
+    workspace_.linear.run_heads(queue_, input, weights, output);
+  }
+
+  void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) override {
+    queue_.launch("apply_gates", {values.count * row_slices(values.width), plain_block_threads},
+                  GateArguments{gates, by_row, values});
+  }
+
+  void route(Rows<const float> logits, const Router& router, Rows<Route> routes) override {
+    queue_.launch("route", {routes.count, queue_.threads_in(1), sizeof(RouteShared)},
+                  RouteArguments{logits, router, routes});
+  }
+
+  void experts_add(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
+                   Rows<float> output) override {
+    workspace_.experts.run(queue_, input, routes, experts, output);
   }
 
   void rope_angles(const Batch& batch, const float* frequencies, float magnitude,
@@ -129,14 +165,43 @@ class GpuDevice final : public Device {
   void rope_and_store(const Batch& batch, Rows<const float> angles, const HeadNorms& norms,
                       Rows<float> qkv, const KvCache& cache) override {
     const int warps = batch.rows * (cache.heads.query_heads + 2 * cache.heads.kv_heads);
-    const int blocks = divide_up(warps, plain_block_threads / queue_.facts().lanes);
-    queue_.launch("rope_and_store", {blocks, plain_block_threads},
+    queue_.launch("rope_and_store", queue_.plain_grid(warps),
                   RopeArguments{batch, angles, norms, qkv, cache});
   }
 
-  void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache, float scale,
-                 Rows<Bf16> output) override {
-    workspace_.attention.run(queue_, batch, qkv, cache, scale, output);
+  void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
+                 const Softmax& softmax, Rows<Bf16> output) override {
+    workspace_.attention.run(queue_, batch, qkv, cache, softmax, output);
+  }
+
+  void rotate_heads(Heads<const float> input, Rows<const float> angles, const Rotation& rotation,
+                    Heads<Bf16> output) override {
+    queue_.launch("rotate_heads",
+                  {input.rows * row_slices(input.count * input.size), plain_block_threads},
+                  RotateArguments{input, angles, rotation, output});
+  }
+
+  void store_tokens(const Batch& batch, Heads<const float> input, const TokenNorm& norm,
+                    Rows<const float> angles, const Rotation& rotation,
+                    const TokenCache& cache) override {
+    queue_.launch("store_tokens", {batch.rows, plain_block_threads, sizeof(ReductionSlots)},
+                  TokenArguments{batch, input, norm, angles, rotation, cache});
+  }
+
+  void select_tokens(const Batch& batch, Heads<const Bf16> queries, Rows<const float> head_weights,
+                     const TokenCache& keys, Rows<std::int32_t> selected) override {
+    workspace_.latent.select(queue_, batch, queries, head_weights, keys, selected);
+  }
+
+  void latent_attention(const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
+                        Rows<const std::int32_t> selected, float scale,
+                        Heads<Bf16> output) override {
+    workspace_.latent.attend(queue_, batch, queries, cache, selected, scale, output);
+  }
+
+  void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
+                  const DeltaState& state, Rows<Bf16> output) override {
+    workspace_.delta.run(queue_, batch, inputs, weights, state, output);
   }
 
   void sample(Rows<const float> logits, const SampleRequest* requests,
@@ -158,12 +223,16 @@ class GpuDevice final : public Device {
 
  private:
   Workspace lay_out_workspace(const StepLimits& limits, Arena& arena) const {
-    return {LinearOp(limits, !info_.library.empty(), arena),
-            AttentionOp(limits, queue_.facts().compute_units, arena)};
+    const int units = queue_.facts().compute_units;
+    const Products products(limits, info_.narrow_formats, arena);
+    return {LinearOp(limits, products, !info_.library.empty(), arena),
+            ExpertsOp(limits, products, tiles_, arena), AttentionOp(limits, units, arena),
+            LatentOp(limits, units, arena), DeltaOp(limits, arena)};
   }
 
   Queue queue_;
   DeviceInfo info_;
+  Tiles tiles_;
   Buffer workspace_memory_;
   Workspace workspace_;
 };

@@ -5,13 +5,18 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/views.hpp"
+#include "kernels/layer_views.hpp"
 
 namespace infersweep::kernels::gpu {
 
 /// Sixteen bytes, usually eight bf16: what a lane moves in one access.
 struct alignas(16) Piece {
   std::uint32_t words[4];
+};
+
+/// Eight FP8 values, or sixteen of FP4.
+struct alignas(8) HalfPiece {
+  std::uint32_t words[2];
 };
 
 inline constexpr int piece_values = 8;
@@ -29,18 +34,62 @@ constexpr int slab_index(int row, int piece) {
   return row * slab_row_pieces + (piece ^ twist);
 }
 
-// Weights are plain rows, padded with zeros to whole groups. int8 rows are followed by a float
+// Weights are plain rows, padded with zeros to whole groups. In a coded format those are groups of
+// `coded_depth`, and all rows' group scales follow. Last, in every format but bf16, comes a float
 // scale for each row.
 
 inline constexpr int group_depth = 2 * slab_depth;
+inline constexpr int coded_depth = 2 * group_depth;
 
 struct WeightView {
-  const std::byte* values;
-  const float* scales;  ///< [rows], or null.
-  const float* bias;    ///< [rows], or null.
+  std::byte* values;
+  std::byte* group_scales;
+  float* scales;      ///< [rows], or null.
+  const float* bias;  ///< [rows], or null.
   int rows;
-  int groups;  ///< In each row.
+  int groups;  ///< Of group_depth, in each row.
+
+  [[nodiscard]] constexpr int coded_groups() const { return (groups + 1) >> 1; }
+
+  /// To a later matrix of a stack.
+  constexpr void advance(int matrices, std::size_t stride) {
+    const std::size_t bytes = matrices * stride;
+    values += bytes;
+    group_scales += bytes;
+    scales += scales == nullptr ? 0 : bytes / sizeof(float);
+    bias += bias == nullptr ? 0 : matrices * rows;
+  }
 };
+
+// Of `coded_depth` values.
+
+constexpr int coded_group_bytes(WeightFormat format) {
+  return is_fp4(format) ? coded_depth / 2 : coded_depth;
+}
+
+constexpr int coded_scale_bytes(WeightFormat format) {
+  return is_fp4(format) ? coded_depth / scale_group(format) : static_cast<int>(sizeof(float));
+}
+
+/// Where a code lies, after separate_halves().
+constexpr int code_position(int index, int word_codes) {
+  const int offset = index % word_codes;
+  return index - offset + offset % 2 * (word_codes / 2) + offset / 2;
+}
+
+/// Minus zero is NaN to the FP8 instructions of some chips, so no operand of theirs may hold it.
+constexpr std::uint8_t unsigned_zero(std::uint8_t code) {
+  return code == 0x80U ? 0 : code;
+}
+
+/// Unpacking needs scales below two. Those of FP8 and MXFP4 are stored relative to their row's
+/// largest. Those of NVFP4 are divided by this as they are unpacked.
+inline constexpr float nvfp4_headroom = 512;
+
+/// What the scale of a weight's row includes to make up for that.
+constexpr float unpacked_gain(WeightFormat format) {
+  return format == WeightFormat::nvfp4 ? nvfp4_headroom : 1;
+}
 
 /// Where an int8 value lies in its row. Sixteen bytes hold the same piece of both slabs of a group,
 /// so that a lane still loads a whole Piece.
@@ -56,7 +105,8 @@ inline constexpr int int8_offset = 128;
 
 // A page of the KV cache holds each head in turn, in the form that tiles read: its keys as slabs of
 // one row per token, then its values as one slab with a row per feature and a column per token.
-// A token's key is zero past the head size. A page's values are zero past its last token.
+// A token's key is zero past the head size. A page's values are zero past its last token. In FP8
+// each piece is a HalfPiece, as it is in the plain rows of a TokenCache.
 
 inline constexpr int page_tokens = slab_depth;
 inline constexpr int max_head_size = 256;
@@ -73,7 +123,11 @@ constexpr int page_key_pieces(int padded_size) {
   return padded_size * slab_row_pieces;
 }
 
-/// Offsets in bf16 values from the start of a head's part of a page.
+constexpr std::size_t head_page_bytes(int head_size, CacheFormat format) {
+  return 2 * value_bytes(format) * page_tokens * padded_head_size(head_size);
+}
+
+/// Offsets in values from the start of a head's part of a page.
 constexpr int key_offset(int token, int feature) {
   const int row = feature / slab_depth * page_tokens + token;
   return slab_index(row, feature % slab_depth / piece_values) * piece_values +

@@ -1,29 +1,38 @@
 #pragma once
 
-#include "gpu/arguments.hpp"
-#include "gpu/queue.hpp"
+#include "gpu/products.hpp"
 
 namespace infersweep::kernels::gpu {
 
-/// Chooses and launches the kernels of a linear layer.
+/// Chooses between our own kernels and the library for a linear layer.
 class LinearOp {
  public:
   LinearOp() = default;
 
   /// Takes its scratch memory from `arena`.
-  LinearOp(const StepLimits& limits, bool has_library, Arena& arena);
+  LinearOp(const StepLimits& limits, Products products, bool has_library, Arena& arena);
 
-  /// `output` has a row of weight.shape.rows floats, or of half as many bf16, for each input row.
-  void run(Queue& queue, Rows<const Bf16> input, const Weight& weight, Epilogue epilogue,
-           void* output) const;
+  void run(Queue& queue, Rows<const Bf16> input, const Weight& weight,
+           const LinearOutput& output) const;
+
+  void run_heads(Queue& queue, Heads<const Bf16> input, const WeightStack& weights,
+                 Heads<Bf16> output) const;
 
  private:
-  [[nodiscard]] bool suits_library(const Weight& weight, int rows) const;
-  bool try_library(Queue& queue, const LinearArguments& arguments) const;
+  void run_own(Queue& queue, Rows<const Bf16> input, const Weight& weight, const Stack& stack,
+               const LinearOutput& output) const;
 
+  [[nodiscard]] bool suits_library(const Weight& weight, int rows,
+                                   const LinearOutput& output) const;
+
+  /// False, with the output untouched, if the library has no kernel for the shape.
+  bool try_library(Queue& queue, Rows<const Bf16> input, const Weight& weight,
+                   const LinearOutput& output) const;
+
+  Products products_;
   bool has_library_ = false;
-  std::span<Bf16> padded_input_;  ///< For inputs that are not whole groups wide.
-  std::span<float> gated_sums_;   ///< The library's product, ahead of the SwiGLU.
+  std::span<float> gated_sums_;  ///< The library's product, ahead of the GLU.
+  std::span<Bf16> unpacked_;     ///< A coded weight, for the library.
 };
 
 }  // namespace infersweep::kernels::gpu

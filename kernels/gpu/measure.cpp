@@ -58,7 +58,7 @@ double library_rate(Queue& queue) {
   const auto size = static_cast<int>(side);
   const DenseProduct product{operand.get(), operand.get(), reinterpret_cast<float*>(output.get()),
                              size,          size,          size,
-                             false};
+                             size,          false};
   return best_rate([&](int count) {
     double operations = 0;
     for (int pass = 0; pass < count; ++pass) {

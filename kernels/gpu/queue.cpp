@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
+#include "gpu/arguments.hpp"
 
 namespace infersweep::kernels::gpu {
 namespace {
@@ -36,6 +37,10 @@ Queue::Queue(std::unique_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {
 
 void Queue::fail_in(std::string_view operation, std::string_view reason) const {
   fail("{} ({}): {} failed: {}", facts().name, facts().architecture, operation, reason);
+}
+
+Grid Queue::plain_grid(int warps) const {
+  return {divide_up(warps, plain_block_threads / facts().lanes), plain_block_threads};
 }
 
 std::uint64_t Queue::free_bytes() const {

@@ -16,6 +16,10 @@ class Queue {
 
   [[nodiscard]] const GpuFacts& facts() const { return runtime_->facts(); }
   [[nodiscard]] int threads_in(int warps) const { return warps * facts().lanes; }
+
+  /// Enough plain blocks for so many warps.
+  [[nodiscard]] Grid plain_grid(int warps) const;
+
   [[nodiscard]] std::uint64_t free_bytes() const;
 
   Buffer allocate(std::size_t bytes);

@@ -42,6 +42,7 @@ struct DenseProduct {
   int rows;
   int features;
   int depth;
+  int output_stride;
   bool accumulate;
 };
 
@@ -89,8 +90,8 @@ class Runtime {
 
 /// What a module's one exported function returns.
 struct Module {
-  /// Changes with anything in this file or in arguments.hpp, which a module shares with the engine.
-  static constexpr int current_interface = 1;
+  /// Changes with anything in this file or in the kernels' arguments and layouts.
+  static constexpr int current_interface = 2;
   static constexpr const char* entry_point = "infersweep_gpu_module";
 
   int interface;

@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "base/error.hpp"
 #include "base/numbers.hpp"
+#include "gpu/products.hpp"
+#include "gpu/weights.hpp"
+#include "kernels/coded_rows.hpp"
 
 namespace infersweep::kernels::gpu {
 namespace {
@@ -44,6 +49,9 @@ TileProbeOutput expected_probe_output() {
       output.row_peaks[row] = std::max(output.row_peaks[row], sum);
       output.row_totals[row] += sum;
       product[column] = to_bf16(sum);
+      for (int feature = 0; feature < slab_depth; ++feature) {
+        output.transposed[row][feature] += sum * to_float(rows.row(tile_size + column)[feature]);
+      }
     }
     for (int column = 0; column < tile_size; ++column) {
       output.chained[row][column] =
@@ -55,12 +63,11 @@ TileProbeOutput expected_probe_output() {
   return output;
 }
 
-TileProbeOutput run_probe(Queue& queue, Build build) {
+TileProbeOutput run_probe(Queue& queue) {
   const TileProbeInput input = tile_probe_input();
   const Buffer device_input = queue.allocate(sizeof input);
   const Buffer device_output = queue.allocate(sizeof(TileProbeOutput));
   queue.upload(device_input.get(), &input, sizeof input);
-  queue.use(build);
   queue.launch("probe_tiles", {1, queue.threads_in(1), sizeof input.right},
                TileProbeArguments{reinterpret_cast<const TileProbeInput*>(device_input.get()),
                                   reinterpret_cast<TileProbeOutput*>(device_output.get())});
@@ -79,6 +86,9 @@ const char* first_difference(const TileProbeOutput& left, const TileProbeOutput&
   }
   if (!std::ranges::equal(left.staged, right.staged, std::ranges::equal)) {
     return "product from shared memory";
+  }
+  if (!std::ranges::equal(left.transposed, right.transposed, std::ranges::equal)) {
+    return "transposed product";
   }
   const bool reductions_agree = std::ranges::equal(left.row_peaks, right.row_peaks) &&
                                 std::ranges::equal(left.row_totals, right.row_totals);
@@ -105,6 +115,7 @@ void test_library(Queue& queue) {
                                .rows = rows,
                                .features = features,
                                .depth = depth,
+                               .output_stride = features,
                                .accumulate = accumulate};
     if (!queue.multiply_with_library(product)) {
       fail("it has no kernel for a plain product");
@@ -116,6 +127,59 @@ void test_library(Queue& queue) {
       fail("its product is wrong");
     }
   }
+}
+
+/// Every run of sixteen values has its own size, so that a scale which meets the wrong values
+/// shows.
+bool multiplies_narrow_rows(Queue& queue, WeightFormat format) {
+  constexpr int rows = 24;
+  constexpr int features = 40;
+  constexpr int depth = 2 * coded_depth;
+  std::vector<Bf16> values = small_numbers(3, (rows + features) * depth);
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    const auto exponent = static_cast<int>(random_bits(4, index / 16) % 4);
+    values[index] = to_bf16(std::ldexp(to_float(values[index]), exponent));
+  }
+  // The inputs follow the weights, and all go to the device as one weight.
+  CodedRows coded(format, features + rows, depth);
+  std::vector<float> decoded(values.size());
+  for (int row = 0; row < coded.count(); ++row) {
+    coded.encode(row, &values[row * depth]);
+    coded.decode(row, &decoded[row * depth]);
+  }
+
+  const WeightShape shape{format, coded.count(), depth, /*gated=*/false,
+                          /*may_narrow_inputs=*/true};
+  Weight weight{shape};
+  Rows<Bf16> input;
+  Rows<float> output;
+  Products products;
+  const auto lay_out = [&](Arena arena) {
+    weight.data = arena.take<std::byte>(weight_bytes(shape));
+    input = arena.take_rows<Bf16>(rows, depth);
+    output = arena.take_rows<float>(rows, shape.rows);
+    products = Products({.rows = rows, .linear_columns = depth}, {format}, arena);
+    return arena.bytes();
+  };
+  const Buffer memory = queue.allocate(lay_out(Arena()));
+  lay_out(Arena(memory.get()));
+  write_coded_rows(queue, weight, 0, coded);
+  queue.upload(input.data, &values[features * depth], sizeof(Bf16) * rows * depth);
+  products.launch(queue, gemm_kernel,
+                  {input, weight, {}, 1, {Epilogue::store, output.data, output.width}});
+  std::vector<float> sums(rows * shape.rows);
+  queue.download(sums.data(), output.data, std::span(sums).size_bytes());
+
+  // Sums are in the hundreds, and some chips keep only fourteen bits within an instruction.
+  constexpr double tolerance = 4;
+  for (int at = 0; at < std::ssize(sums); ++at) {
+    const float* left = &decoded[(features + at / shape.rows) * depth];
+    const float* right = &decoded[at % shape.rows * depth];
+    if (!(std::abs(sums[at] - std::inner_product(left, left + depth, right, 0.0)) <= tolerance)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 const char* name_of(Tiles tiles) {
@@ -132,8 +196,9 @@ TileProbeInput tile_probe_input() {
   return input;
 }
 
-void choose_tiles(Queue& queue, Build wanted, DeviceInfo& info) {
-  const TileProbeOutput portable = run_probe(queue, Build::portable);
+Tiles choose_tiles(Queue& queue, Build wanted, DeviceInfo& info) {
+  queue.use(Build::portable);
+  const TileProbeOutput portable = run_probe(queue);
   if (portable.lanes != queue.facts().lanes) {
     queue.fail_in("the self-test", fmt::format("the kernels ran with {} lanes, and the chip has {}",
                                                portable.lanes, queue.facts().lanes));
@@ -143,19 +208,38 @@ void choose_tiles(Queue& queue, Build wanted, DeviceInfo& info) {
   }
   info.kernels = name_of(Tiles::portable);
   if (wanted == Build::portable) {
-    return;
+    return Tiles::portable;
   }
 
-  const TileProbeOutput native = run_probe(queue, Build::native);
+  queue.use(Build::native);
+  const TileProbeOutput native = run_probe(queue);
   if (const char* primitive = first_difference(native, portable)) {
     info.failed_self_test = true;
     info.fallbacks.push_back(fmt::format(
         "the {} tiles failed the self-test with a wrong {}, so the far slower portable tiles run",
         name_of(native.tiles), primitive));
     queue.use(Build::portable);
-    return;
+    return Tiles::portable;
   }
   info.kernels = name_of(native.tiles);
+  return native.tiles;
+}
+
+void choose_narrow_formats(Queue& queue, DeviceInfo& info) {
+  const std::uint32_t offered = run_probe(queue).narrow_formats;
+  for (const WeightFormat format : weight_formats) {
+    if ((offered & format_bit(format)) == 0) {
+      continue;
+    }
+    if (multiplies_narrow_rows(queue, format)) {
+      info.narrow_formats.push_back(format);
+    } else {
+      info.failed_self_test = true;
+      info.fallbacks.push_back(fmt::format(
+          "the {} matrix instructions failed the self-test, so such weights are multiplied as bf16",
+          kernels::name_of(format)));
+    }
+  }
 }
 
 void choose_library(Queue& queue, DeviceInfo& info) {

@@ -12,7 +12,11 @@ TileProbeInput tile_probe_input();
 
 /// Leaves the queue on the build to use, and names its tiles in `info`. Where the chip's own tiles
 /// differ from the portable ones, it falls back to those. Throws if they are wrong too.
-void choose_tiles(Queue& queue, Build wanted, DeviceInfo& info);
+Tiles choose_tiles(Queue& queue, Build wanted, DeviceInfo& info);
+
+/// Lists in `info` the formats whose own matrix instructions the build has and gets right. Each
+/// that it gets wrong adds a fallback.
+void choose_narrow_formats(Queue& queue, DeviceInfo& info);
 
 /// Names the vendor's matrix library in `info`, or adds a fallback if it is missing or fails.
 void choose_library(Queue& queue, DeviceInfo& info);

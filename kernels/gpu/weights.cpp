@@ -1,10 +1,14 @@
 #include "gpu/weights.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <vector>
 
 #include "base/numbers.hpp"
+#include "kernels/coded_rows.hpp"
 #include "kernels/int8.hpp"
+#include "kernels/minifloats.hpp"
 
 namespace infersweep::kernels::gpu {
 namespace {
@@ -18,11 +22,15 @@ std::size_t depth_of(const WeightShape& shape) {
 }
 
 std::size_t row_bytes(const WeightShape& shape) {
+  if (is_coded(shape.format)) {
+    return divide_up(shape.columns, coded_depth) * coded_group_bytes(shape.format);
+  }
   return depth_of(shape) * (is_int8(shape) ? 1 : sizeof(Bf16));
 }
 
-float* scales_of(const Weight& weight) {
-  return reinterpret_cast<float*>(weight.data + weight.shape.rows * row_bytes(weight.shape));
+std::size_t row_scale_bytes(const WeightShape& shape) {
+  const int groups = is_coded(shape.format) ? divide_up(shape.columns, coded_depth) : 0;
+  return groups * coded_scale_bytes(shape.format);
 }
 
 void write_bf16(Queue& queue, std::byte* target, std::size_t depth, Rows<const Bf16> host) {
@@ -57,28 +65,89 @@ void write_int8(Queue& queue, std::byte* target, float* target_scales, std::size
   queue.upload(target_scales, scales.data(), scales.size() * sizeof(float));
 }
 
+void pack_codes(WeightFormat format, std::span<const std::uint8_t> codes, std::uint32_t* words) {
+  std::memcpy(words, codes.data(), codes.size());
+  if (format == WeightFormat::fp8) {
+    std::ranges::transform(codes, reinterpret_cast<std::uint8_t*>(words), unsigned_zero);
+  }
+  for (std::uint32_t& word : std::span(words, codes.size() / sizeof(std::uint32_t))) {
+    word = separate_halves(word, is_fp4(format));
+  }
+}
+
+/// Returns the factor that it takes out of them.
+float pack_group_scales(const CodedRows& host, int row, std::uint8_t* target) {
+  if (host.format() == WeightFormat::fp8) {
+    const std::span<const float> scales = host.scales(row);
+    const float largest =
+        std::abs(std::ranges::max(scales, {}, [](float one) { return std::abs(one); }));
+    std::ranges::transform(scales, reinterpret_cast<float*>(target),
+                           [=](float scale) { return largest == 0 ? 0 : scale / largest; });
+    return largest;
+  }
+  const std::span<const std::uint8_t> codes = host.scale_codes(row);
+  if (host.format() == WeightFormat::nvfp4) {
+    std::ranges::copy(codes, target);
+    return unpacked_gain(WeightFormat::nvfp4);
+  }
+  constexpr int one = 127;
+  const std::uint8_t largest = std::ranges::max(codes);
+  std::ranges::transform(codes, target, [=](int code) {
+    return static_cast<std::uint8_t>(std::max(code - largest + one, 0));
+  });
+  return e8m0_to_float(largest);
+}
+
 }  // namespace
 
 std::size_t weight_bytes(const WeightShape& shape) {
-  return shape.rows * (row_bytes(shape) + (is_int8(shape) ? sizeof(float) : 0));
+  const std::size_t scale_bytes = shape.format == WeightFormat::bf16 ? 0 : sizeof(float);
+  return shape.rows * (row_bytes(shape) + row_scale_bytes(shape) + scale_bytes);
 }
 
 WeightView view_of(const Weight& weight) {
+  const WeightShape& shape = weight.shape;
+  std::byte* group_scales = weight.data + shape.rows * row_bytes(shape);
+  auto* scales = reinterpret_cast<float*>(group_scales + shape.rows * row_scale_bytes(shape));
   return {.values = weight.data,
-          .scales = is_int8(weight.shape) ? scales_of(weight) : nullptr,
+          .group_scales = group_scales,
+          .scales = shape.format == WeightFormat::bf16 ? nullptr : scales,
           .bias = weight.bias,
-          .rows = weight.shape.rows,
-          .groups = divide_up(weight.shape.columns, group_depth)};
+          .rows = shape.rows,
+          .groups = divide_up(shape.columns, group_depth)};
 }
 
 std::string kernel_for(std::string_view stem, WeightFormat format) {
-  return std::string(stem) + (format == WeightFormat::int8 ? "_int8" : "_bf16");
+  return std::string(stem) + "_" + name_of(format);
+}
+
+std::string kernel_for(std::string_view stem, CacheFormat format) {
+  return std::string(stem) + (format == CacheFormat::fp8 ? "_fp8" : "_bf16");
+}
+
+void write_coded_rows(Queue& queue, const Weight& weight, int first_row, const CodedRows& host) {
+  const std::size_t code_bytes = row_bytes(weight.shape);
+  const std::size_t scale_bytes = row_scale_bytes(weight.shape);
+  const std::size_t row_words = code_bytes / sizeof(std::uint32_t);
+  std::vector<std::uint32_t> words(host.count() * row_words);
+  std::vector<std::uint8_t> group_scales(host.count() * scale_bytes);
+  std::vector<float> scales(host.count());
+  for (int row = 0; row < host.count(); ++row) {
+    pack_codes(host.format(), host.codes(row), &words[row * row_words]);
+    scales[row] =
+        host.row_scale(row) * pack_group_scales(host, row, &group_scales[row * scale_bytes]);
+  }
+  const WeightView view = view_of(weight);
+  queue.upload(view.values + first_row * code_bytes, words.data(), host.count() * code_bytes);
+  queue.upload(view.group_scales + first_row * scale_bytes, group_scales.data(),
+               group_scales.size());
+  queue.upload(view.scales + first_row, scales.data(), scales.size() * sizeof(float));
 }
 
 void write_weight_rows(Queue& queue, const Weight& weight, int first_row, Rows<const Bf16> host) {
   std::byte* target = weight.data + first_row * row_bytes(weight.shape);
   if (is_int8(weight.shape)) {
-    write_int8(queue, target, scales_of(weight) + first_row, depth_of(weight.shape), host);
+    write_int8(queue, target, view_of(weight).scales + first_row, depth_of(weight.shape), host);
   } else {
     write_bf16(queue, target, depth_of(weight.shape), host);
   }

@@ -5,13 +5,15 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "kernels/coded_rows.hpp"
+#include "reference/reference_attention.hpp"
+#include "reference/reference_delta.hpp"
+#include "reference/reference_route.hpp"
 #include "reference/reference_sample.hpp"
+#include "reference/scalars.hpp"
 
 namespace infersweep::kernels::reference {
 namespace {
-
-// Small and odd, so that whatever runs on this device crosses many page boundaries.
-constexpr int page_tokens = 5;
 
 /// Replaces each value by what is left of it in symmetric 8 bits with a shared scale.
 void round_to_int8(std::span<float> values) {
@@ -30,10 +32,16 @@ std::span<float> weight_row(const Weight& weight, int row) {
   return {reinterpret_cast<float*>(weight.data) + row * columns, columns};
 }
 
-std::vector<double> project(const Bf16* input, const Weight& weight, bool quantises_inputs) {
+std::vector<double> project(const Bf16* input, const Weight& weight, const DeviceInfo& info) {
   std::vector<float> operand(weight.shape.columns);
   std::transform(input, input + operand.size(), operand.begin(), to_float);
-  if (weight.shape.format == WeightFormat::int8 && quantises_inputs) {
+  if (weight.shape.may_narrow_inputs &&
+      std::ranges::count(info.narrow_formats, weight.shape.format) > 0) {
+    CodedRows narrowed(weight.shape.format, 1, weight.shape.columns);
+    narrowed.encode(0, input);
+    narrowed.decode(0, operand.data());
+  }
+  if (weight.shape.format == WeightFormat::int8 && info.quantises_inputs) {
     for (std::size_t start = 0; start < operand.size(); start += int8_input_group) {
       const auto count = std::min<std::size_t>(int8_input_group, operand.size() - start);
       round_to_int8(std::span(operand).subspan(start, count));
@@ -49,70 +57,27 @@ std::vector<double> project(const Bf16* input, const Weight& weight, bool quanti
   return sums;
 }
 
-std::vector<float> normalised(const float* input, int width, const float* scale, float epsilon) {
-  double squares = 0;
-  for (int index = 0; index < width; ++index) {
-    squares += static_cast<double>(input[index]) * input[index];
-  }
-  const double root = std::sqrt(squares / width + epsilon);
-  std::vector<float> output(width);
-  for (int index = 0; index < width; ++index) {
-    output[index] = static_cast<float>(scale[index] * (input[index] / root));
+std::vector<Bf16> activate(const std::vector<double>& sums, const Glu& glu) {
+  std::vector<Bf16> output(sums.size() / 2);
+  for (std::size_t feature = 0; feature < output.size(); ++feature) {
+    const double gate = std::min<double>(sums[feature], glu.limit);
+    const double up = std::clamp<double>(sums[output.size() + feature], -glu.limit, glu.limit);
+    const double value = (up + glu.up_offset) * gate * sigmoid(glu.sharpness * gate);
+    output[feature] = to_bf16(static_cast<float>(value));
   }
   return output;
 }
 
-int position_of(const Batch& batch, int row) {
-  const SequenceSpan& sequence = batch.sequences[batch.row_sequences[row]];
-  return sequence.first_position + row - sequence.first_row;
-}
-
-/// A page is [page_tokens][key heads, then value heads][head_size].
-Bf16* cached_token(const Batch& batch, int row, const KvCache& cache, int position) {
-  const SequenceSpan& sequence = batch.sequences[batch.row_sequences[row]];
-  const std::size_t page = batch.pages[sequence.first_page + position / page_tokens];
-  const int token_values = 2 * cache.heads.kv_heads * cache.heads.head_size;
-  return reinterpret_cast<Bf16*>(cache.pages + page * cache.page_stride) +
-         position % page_tokens * token_values;
-}
-
-void attend_head(const Batch& batch, int row, const float* query, int kv_head, const KvCache& cache,
-                 float scale, Bf16* output) {
-  const int size = cache.heads.head_size;
-  std::vector<double> scores(position_of(batch, row) + 1);
-  for (int position = 0; position < std::ssize(scores); ++position) {
-    const Bf16* key = cached_token(batch, row, cache, position) + kv_head * size;
-    for (int index = 0; index < size; ++index) {
-      scores[position] += static_cast<double>(scale) * query[index] * to_float(key[index]);
-    }
-  }
-  const double peak = *std::ranges::max_element(scores);
-  double total = 0;
-  std::vector<double> sums(size);
-  for (int position = 0; position < std::ssize(scores); ++position) {
-    const Bf16* value =
-        cached_token(batch, row, cache, position) + (cache.heads.kv_heads + kv_head) * size;
-    const double weight = std::exp(scores[position] - peak);
-    total += weight;
-    for (int index = 0; index < size; ++index) {
-      sums[index] += weight * to_float(value[index]);
-    }
-  }
-  for (int index = 0; index < size; ++index) {
-    output[index] = to_bf16(static_cast<float>(sums[index] / total));
-  }
-}
-
 class ReferenceDevice final : public HostDevice {
  public:
-  explicit ReferenceDevice(bool quantises_inputs) : quantises_inputs_(quantises_inputs) {}
+  explicit ReferenceDevice(const DeviceInfo& like)
+      : info_{.name = "reference",
+              .kernels = "scalar",
+              .page_tokens = page_tokens,
+              .quantises_inputs = like.quantises_inputs,
+              .narrow_formats = like.narrow_formats} {}
 
-  [[nodiscard]] DeviceInfo info() const override {
-    return {.name = "reference",
-            .kernels = "scalar",
-            .page_tokens = page_tokens,
-            .quantises_inputs = quantises_inputs_};
-  }
+  [[nodiscard]] DeviceInfo info() const override { return info_; }
 
   [[nodiscard]] std::size_t weight_bytes(const WeightShape& shape) const override {
     return sizeof(float) * shape.rows * shape.columns;
@@ -128,8 +93,19 @@ class ReferenceDevice final : public HostDevice {
     }
   }
 
-  [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads) const override {
-    return sizeof(Bf16) * page_tokens * 2 * heads.kv_heads * heads.head_size;
+  void write_coded_rows(const Weight& weight, int first_row, const CodedRows& host) override {
+    for (int row = 0; row < host.count(); ++row) {
+      host.decode(row, weight_row(weight, first_row + row).data());
+    }
+  }
+
+  [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads,
+                                          CacheFormat format) const override {
+    return value_bytes(format) * page_tokens * 2 * heads.kv_heads * heads.head_size;
+  }
+
+  [[nodiscard]] std::size_t delta_state_bytes(const DeltaLayout& layout) const override {
+    return reference::delta_state_bytes(layout);
   }
 
   // This device takes its scratch from the heap as it goes.
@@ -148,20 +124,22 @@ class ReferenceDevice final : public HostDevice {
                 float epsilon, Rows<Bf16> output) override {
     for (int row = 0; row < output.count; ++row) {
       const float* source = input.row(pick == nullptr ? row : pick[row]);
-      std::ranges::transform(normalised(source, input.width, scale, epsilon), output.row(row),
+      std::ranges::transform(normalised(source, output.width, scale, epsilon), output.row(row),
                              to_bf16);
     }
   }
 
   void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override {
-    std::fill(output.row(0), output.row(input.count), 0.0F);
+    for (int row = 0; row < input.count; ++row) {
+      std::fill_n(output.row(row), weight.shape.rows, 0.0F);
+    }
     linear_add(input, weight, output);
   }
 
   void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override {
     for (int row = 0; row < input.count; ++row) {
-      const std::vector<double> sums = project(input.row(row), weight, quantises_inputs_);
-      for (int feature = 0; feature < output.width; ++feature) {
+      const std::vector<double> sums = project(input.row(row), weight, info_);
+      for (int feature = 0; feature < weight.shape.rows; ++feature) {
         output.row(row)[feature] += static_cast<float>(sums[feature]);
       }
     }
@@ -169,11 +147,45 @@ class ReferenceDevice final : public HostDevice {
 
   void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
     for (int row = 0; row < input.count; ++row) {
-      const std::vector<double> sums = project(input.row(row), weight, quantises_inputs_);
-      for (int feature = 0; feature < output.width; ++feature) {
-        const double gate = sums[feature];
-        const double up = sums[output.width + feature];
-        output.row(row)[feature] = to_bf16(static_cast<float>(gate / (1 + std::exp(-gate)) * up));
+      std::ranges::copy(activate(project(input.row(row), weight, info_), {}), output.row(row));
+    }
+  }
+
+  void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
+                    Heads<Bf16> output) override {
+    for (int row = 0; row < input.rows; ++row) {
+      for (int head = 0; head < input.count; ++head) {
+        std::ranges::transform(project(input.at(row, head), weights[head], info_),
+                               output.at(row, head), narrow);
+      }
+    }
+  }
+
+  void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) override {
+    for (int row = 0; row < values.count; ++row) {
+      for (int column = 0; column < values.width; ++column) {
+        Bf16& value = values.row(row)[column];
+        value = narrow(to_float(value) * sigmoid(gates.row(row)[by_row ? 0 : column]));
+      }
+    }
+  }
+
+  void route(Rows<const float> logits, const Router& router, Rows<Route> routes) override {
+    for (int row = 0; row < routes.count; ++row) {
+      std::ranges::copy(route_row(logits.row(row), router), routes.row(row));
+    }
+  }
+
+  void experts_add(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
+                   Rows<float> output) override {
+    for (int row = 0; row < input.count; ++row) {
+      for (const auto& [expert, weight] : std::span(routes.row(row), routes.width)) {
+        const std::vector<Bf16> activated =
+            activate(project(input.row(row), experts.gate_up[expert], info_), experts.glu);
+        const std::vector<double> sums = project(activated.data(), experts.down[expert], info_);
+        for (int feature = 0; feature < output.width; ++feature) {
+          output.row(row)[feature] += static_cast<float>(weight * sums[feature]);
+        }
       }
     }
   }
@@ -193,40 +205,39 @@ class ReferenceDevice final : public HostDevice {
 
   void rope_and_store(const Batch& batch, Rows<const float> angles, const HeadNorms& norms,
                       Rows<float> qkv, const KvCache& cache) override {
-    const HeadLayout& heads = cache.heads;
-    const int size = heads.head_size;
-    const int half = size / 2;
-    for (int row = 0; row < batch.rows; ++row) {
-      for (int head = 0; head < heads.query_heads + heads.kv_heads; ++head) {
-        float* values = qkv.row(row) + head * size;
-        if (const float* norm = head < heads.query_heads ? norms.query : norms.key) {
-          std::ranges::copy(normalised(values, size, norm, norms.epsilon), values);
-        }
-        for (int index = 0; index < half; ++index) {
-          const double cosine = angles.row(row)[index];
-          const double sine = angles.row(row)[half + index];
-          const double first = values[index];
-          const double second = values[half + index];
-          values[index] = static_cast<float>(first * cosine - second * sine);
-          values[half + index] = static_cast<float>(second * cosine + first * sine);
-        }
-      }
-      std::transform(qkv.row(row) + heads.query_heads * size, qkv.row(row + 1),
-                     cached_token(batch, row, cache, position_of(batch, row)), to_bf16);
-    }
+    reference::rope_and_store(batch, angles, norms, qkv, cache);
   }
 
-  void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache, float scale,
-                 Rows<Bf16> output) override {
-    const HeadLayout& heads = cache.heads;
-    for (int row = 0; row < batch.rows; ++row) {
-      for (int head = 0; head < heads.query_heads; ++head) {
-        const int offset = head * heads.head_size;
-        const int kv_head = head / (heads.query_heads / heads.kv_heads);
-        attend_head(batch, row, qkv.row(row) + offset, kv_head, cache, scale,
-                    output.row(row) + offset);
-      }
-    }
+  void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
+                 const Softmax& softmax, Rows<Bf16> output) override {
+    reference::attention(batch, qkv, cache, softmax, output);
+  }
+
+  void rotate_heads(Heads<const float> input, Rows<const float> angles, const Rotation& rotation,
+                    Heads<Bf16> output) override {
+    reference::rotate_heads(input, angles, rotation, output);
+  }
+
+  void store_tokens(const Batch& batch, Heads<const float> input, const TokenNorm& norm,
+                    Rows<const float> angles, const Rotation& rotation,
+                    const TokenCache& cache) override {
+    reference::store_tokens(batch, input, norm, angles, rotation, cache);
+  }
+
+  void select_tokens(const Batch& batch, Heads<const Bf16> queries, Rows<const float> head_weights,
+                     const TokenCache& keys, Rows<std::int32_t> selected) override {
+    reference::select_tokens(batch, queries, head_weights, keys, selected);
+  }
+
+  void latent_attention(const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
+                        Rows<const std::int32_t> selected, float scale,
+                        Heads<Bf16> output) override {
+    reference::latent_attention(batch, queries, cache, selected, scale, output);
+  }
+
+  void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
+                  const DeltaState& state, Rows<Bf16> output) override {
+    reference::delta_rule(batch, inputs, weights, state, output);
   }
 
   void sample(Rows<const float> logits, const SampleRequest* requests,
@@ -241,13 +252,13 @@ class ReferenceDevice final : public HostDevice {
   }
 
  private:
-  bool quantises_inputs_;
+  DeviceInfo info_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> make_device(bool quantises_inputs) {
-  return std::make_unique<ReferenceDevice>(quantises_inputs);
+std::unique_ptr<Device> make_device(const DeviceInfo& like) {
+  return std::make_unique<ReferenceDevice>(like);
 }
 
 }  // namespace infersweep::kernels::reference

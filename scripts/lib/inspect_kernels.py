@@ -11,14 +11,28 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-TILE_KERNEL = re.compile(r"(wide_)?gemv_|gemm_|attend_|probe_tiles|probe_multipliers")
-ANY_MATRIX_INSTRUCTION = re.compile(r"\b(HMMA[.\w]*|v_mfma\w*|v_wmma\w*)")
+TILE_KERNEL = re.compile(r"(wide_)?gemv_|gemm_|attend_|score_tokens|probe_tiles|probe_multipliers")
+ANY_MATRIX_INSTRUCTION = re.compile(r"\b([HQO]MMA[.\w]*|v_mfma\w*|v_wmma\w*)")
 
 AMD_INSTRUCTIONS = {
     "gfx90a": "v_mfma_f32_16x16x16bf16_1k",
     "gfx942": "v_mfma_f32_16x16x16_bf16",
     "gfx950": "v_mfma_f32_16x16x32_bf16",
     "gfx11": "v_wmma_f32_16x16x16_bf16",
+}
+
+# What the kernel narrow_gemm_FORMAT must hold, on the targets that have one.
+NARROW_INSTRUCTIONS = {
+    "sm_120": {
+        "fp8": "QMMA.16832.F32.E4M3.E4M3",
+        "nvfp4": "OMMA.SF.16864.F32.E2M1.E2M1.UE4M3.4X",
+        "mxfp4": "OMMA.SF.16864.F32.E2M1.E2M1.E8",
+    },
+    "gfx942": {"fp8": "v_mfma_f32_16x16x32_fp8_fp8"},
+    "gfx950": {
+        "fp8": "v_mfma_scale_f32_16x16x128_f8f6f4",
+        "mxfp4": "v_mfma_scale_f32_16x16x128_f8f6f4",
+    },
 }
 
 
@@ -61,7 +75,7 @@ def amd_kernels(path: Path, llvm_folder: Path) -> list[Kernel]:
     return kernels
 
 
-def expected_instructions(target: str, build: str) -> set[str]:
+def tile_instructions(target: str, build: str) -> set[str]:
     if build == "portable":
         return set()
     if target.startswith("sm_"):
@@ -69,14 +83,24 @@ def expected_instructions(target: str, build: str) -> set[str]:
     return {name for family, name in AMD_INSTRUCTIONS.items() if target.startswith(family)}
 
 
-def problems_of(kernels: list[Kernel], expected: set[str]) -> list[str]:
-    tile_kernels = [kernel for kernel in kernels if TILE_KERNEL.match(kernel.name)]
-    problems = [] if tile_kernels else ["no tile kernel was found"]
-    for kernel in tile_kernels:
-        found = set(ANY_MATRIX_INSTRUCTION.findall(kernel.code))
-        if found != expected:
-            problems.append(f"{kernel.name} has {sorted(found)}, not {sorted(expected)}")
-    if expected:
+def expected_instructions(kernels: list[Kernel], target: str, build: str) -> dict[str, set[str]]:
+    """By the kernel's name."""
+    tiles = tile_instructions(target, build)
+    expected = {kernel.name: tiles for kernel in kernels if TILE_KERNEL.match(kernel.name)}
+    if build in ("native", "narrow"):
+        for weights, instruction in NARROW_INSTRUCTIONS.get(target, {}).items():
+            expected[f"narrow_gemm_{weights}"] = {instruction}
+    return expected
+
+
+def problems_of(kernels: list[Kernel], expected: dict[str, set[str]]) -> list[str]:
+    problems = [] if expected else ["no tile kernel was found"]
+    codes = {kernel.name: kernel.code for kernel in kernels}
+    for name, instructions in expected.items():
+        found = set(ANY_MATRIX_INSTRUCTION.findall(codes.get(name, "")))
+        if found != instructions:
+            problems.append(f"{name} has {sorted(found)}, not {sorted(instructions)}")
+    if any(expected.values()):
         problems += [f"{kernel.name} spills registers" for kernel in kernels if kernel.spills]
     return problems
 
@@ -99,9 +123,10 @@ def main() -> int:
             kernels = nvidia_kernels(path, arguments.nvdisasm)
         else:
             kernels = amd_kernels(path, arguments.llvm_folder)
-        expected = expected_instructions(target, build)
+        expected = expected_instructions(kernels, target, build)
         problems = problems_of(kernels, expected)
-        verdict = f"{', '.join(expected)}, no spills" if expected else "no matrix instruction"
+        names = sorted(set().union(*expected.values()))
+        verdict = f"{', '.join(names)}, no spills" if names else "no matrix instruction"
         if problems:
             verdict = "FAILED: " + "; ".join(problems)
             failed = True

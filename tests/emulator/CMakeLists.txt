@@ -33,9 +33,10 @@ function(add_image flavour lanes)
   add_dependencies(emulated_images ${name})
 endfunction()
 
-add_image(mma 32 GPU_HAS_MMA)
-add_image(mfma16 64 GPU_HAS_MFMA=16)
-add_image(mfma32 64 GPU_HAS_MFMA=32)
+# Each has the narrow instructions of the richest chip of its kind: sm_120, gfx942 and gfx950.
+add_image(mma 32 GPU_HAS_MMA GPU_HAS_FP8 GPU_HAS_NVFP4 GPU_HAS_MXFP4)
+add_image(mfma16 64 GPU_HAS_MFMA=16 GPU_HAS_FP8)
+add_image(mfma32 64 GPU_HAS_MFMA=32 GPU_HAS_FP8 GPU_HAS_MXFP4)
 add_image(wmma 32 GPU_HAS_WMMA)
 add_image(portable32 32)
 add_image(portable64 64)

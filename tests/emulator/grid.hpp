@@ -27,6 +27,7 @@ struct Behaviour {
   // Faults, to show that the tests and the self-test notice them.
   std::string skipped_barrier;
   bool swaps_matrix_lanes = false;
+  bool swaps_narrow_lanes = false;  ///< Only in the FP8 and FP4 instructions.
   bool library_ignores_sums = false;
   std::string failing_kernel;
 };

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 #include <stdexcept>
+#include <utility>
 
 #include "emulator/image.hpp"
 #include "emulator/matrix_instructions.hpp"
@@ -19,6 +20,8 @@
       [](const void* memory) { name##_body(*static_cast<const Arguments*>(memory)); }, \
       sizeof(Arguments), threads};                                                     \
   void name##_body(const Arguments& arguments)
+
+#include "gpu/device/words.cuh"
 
 namespace infersweep::kernels::gpu {
 
@@ -104,6 +107,21 @@ inline std::uint32_t pack_bf16(float low, float high) {
   return to_bf16(low).bits | static_cast<std::uint32_t>(to_bf16(high).bits) << 16U;
 }
 
+inline std::uint32_t scale_pair(std::uint32_t word, float factor) {
+#ifdef GPU_HAS_MMA
+  const auto scaled = [&](std::uint32_t bits) {
+    return std::bit_cast<float>(bits) * to_float(to_bf16(factor));
+  };
+  return pack_bf16(scaled(word << 16U), scaled(word & 0xFFFF0000U));
+#else
+  return scale_pair_as_floats(word, factor);
+#endif
+}
+
+inline int atomic_add(int* target, int count) {
+  return std::exchange(*target, *target + count);
+}
+
 inline float byte_to_float(std::uint32_t word, int byte, float offset) {
   return static_cast<float>(word >> (8 * byte) & 0xFFU) - offset;
 }
@@ -114,9 +132,10 @@ inline std::uint32_t high_halves(std::uint32_t low, std::uint32_t high) {
 
 inline void scheduling_fence() {}
 
-inline void prefetch_line(const Piece* /*line*/) {}
+inline void prefetch_line(const void* /*line*/) {}
 
-inline Piece load_once(const Piece* source) {
+template <class Words>
+Words load_once(const Words* source) {
   return *source;
 }
 
@@ -141,6 +160,39 @@ inline void mfma_16x16x32(float (&sums)[4], const std::uint32_t (&a)[4],
 
 inline void wmma_16x16x16(float (&sums)[8], const Piece (&a)[2], const Piece (&b)[2]) {
   execute(emulator::wmma_16x16x16, {a, b, sums});
+}
+
+inline void mma_m16n8k32_fp8(float (&sums)[4], const std::uint32_t (&a)[4],
+                             const std::uint32_t (&b)[2]) {
+  execute(emulator::mma_m16n8k32_fp8, {a, b, sums});
+}
+
+template <WeightFormat Format>
+void mma_m16n8k64_fp4(float (&sums)[4], const std::uint32_t (&a)[4], std::uint32_t a_scales,
+                      const std::uint32_t (&b)[2], std::uint32_t b_scales) {
+  execute(
+      Format == WeightFormat::nvfp4 ? emulator::mma_m16n8k64_nvfp4 : emulator::mma_m16n8k64_mxfp4,
+      {a, b, sums, a_scales, b_scales});
+}
+
+inline void mfma_16x16x32_fnuz(float (&sums)[4], const std::uint32_t (&a)[2],
+                               const std::uint32_t (&b)[2]) {
+  execute(emulator::mfma_16x16x32_fnuz, {a, b, sums});
+}
+
+inline void mfma_16x16x128_fp8(float (&sums)[4], const Piece (&a)[2], const Piece (&b)[2]) {
+  execute(emulator::mfma_16x16x128_fp8, {a, b, sums});
+}
+
+inline void mfma_16x16x128_mxfp4(float (&sums)[4], const Piece& a, std::uint32_t a_scale,
+                                 const Piece& b, std::uint32_t b_scale) {
+  execute(emulator::mfma_16x16x128_mxfp4, {&a, &b, sums, a_scale, b_scale});
+}
+
+inline Piece ldmatrix_x4_transposed(const Piece* shared_row) {
+  emulator::MatrixLoad load{.row = *shared_row};
+  emulator::execute(emulator::ldmatrix_x4_transposed, &load);
+  return load.received;
 }
 
 inline Piece ldmatrix_x4(const Piece* shared_row) {

@@ -68,11 +68,13 @@ void multiply(const gpu::DenseProduct& product, bool ignores_sums) {
   for (int at = 0; at < product.rows * product.features; ++at) {
     const Bf16* left = input.row(at / product.features);
     const Bf16* right = weights.row(at % product.features);
-    double sum = product.accumulate && !ignores_sums ? product.output[at] : 0;
+    float& output =
+        product.output[at / product.features * product.output_stride + at % product.features];
+    double sum = product.accumulate && !ignores_sums ? output : 0;
     for (int index = 0; index < product.depth; ++index) {
       sum += kernels::to_float(left[index]) * kernels::to_float(right[index]);
     }
-    product.output[at] = static_cast<float>(sum);
+    output = static_cast<float>(sum);
   }
 }
 
@@ -142,7 +144,9 @@ class EmulatedRuntime final : public Runtime {
     };
     check_rows(product.input, product.rows, product.depth * sizeof(kernels::Bf16));
     check_rows(product.weights, product.features, product.depth * sizeof(kernels::Bf16));
-    check_rows(product.output, product.rows, product.features * sizeof(float));
+    check_rows(product.output, product.rows - 1, product.output_stride * sizeof(float));
+    check_rows(product.output + (product.rows - 1) * product.output_stride, 1,
+               product.features * sizeof(float));
     queue([this, product] { multiply(product, behaviour_.library_ignores_sums); });
     return true;
   }

@@ -79,12 +79,28 @@ TEST_CASE("a model too large for memory is refused before any weight is made") {
 TEST_CASE("flags that the engine cannot honour are refused") {
   const fs::path model = fixture("tiny-qwen3");
   check_refused(model, "past the model's trained context of 512", {"--max-model-len", "513"});
-  check_refused(model, "cannot run precision fp4", {"--precision", "fp4"});
+  check_refused(model, "--fp4-format is mxfp4, but the weights would be fp8",
+                {"--precision", "fp8", "--fp4-format", "mxfp4"});
+  CHECK(run_to_end({"infersweep-engine", "serve", "--model", model, "--precision", "int4"}).code ==
+        2);
   check_refused(model, "must be 1", {"--tensor-parallel-size", "2"});
   check_refused(model, "cannot hold one sequence",
                 {"--max-model-len", "512", "--kv-cache-memory-bytes", "1000"});
   check_refused("/no/such/folder", "neither a folder nor a hub id");
   CHECK(run_to_end({"infersweep-engine", "serve", "--model", model, "--threads", "0"}).code == 2);
+}
+
+TEST_CASE("a quantised checkpoint is never run at another precision") {
+  for (const char* precision : {"bf16", "int8", "fp4"}) {
+    check_refused(fixture("glm-fp8-blocks"),
+                  fmt::format("the checkpoint is fp8, and cannot run as --precision {}", precision),
+                  {"--precision", precision});
+  }
+  check_refused(fixture("gpt-oss-mxfp4"),
+                "the checkpoint is mxfp4, and cannot run as --precision fp8",
+                {"--precision", "fp8"});
+  check_refused(fixture("gpt-oss-mxfp4"), "--fp4-format is nvfp4, but the weights would be mxfp4",
+                {"--precision", "fp4", "--fp4-format", "nvfp4"});
 }
 
 TEST_CASE("synthetic weights are seeded and normal with deviation 0.02") {

@@ -1,6 +1,8 @@
 // Choosing, examining and checking devices, through the real programs and this machine's drivers.
 
+#include "gpu/modules.hpp"
 #include "support/catch.hpp"
+#include "support/parity.hpp"
 #include "support/program.hpp"
 #include "support/skip.hpp"
 
@@ -34,7 +36,7 @@ TEST_CASE("check passes on the CPU and times its kernels") {
   CHECK(check.json()["timings"].at(0)["gb_s"].number(0, 1e9) > 0);
 }
 
-TEST_CASE("check passes on this machine's GPU") {
+TEST_CASE("this machine's GPU passes check and gives the logits of transformers") {
   const JsonField doctor = run_to_end({"infersweep", "doctor", "--format", "json"}).json();
   bool found = false;
   for (const char* device : {"cuda", "hip"}) {
@@ -43,6 +45,9 @@ TEST_CASE("check passes on this machine's GPU") {
       const Finished check = run_to_end({"infersweep-engine", "check", "--device", device});
       INFO(check.output << check.errors);
       CHECK(check.code == 0);
+      const DeviceMaker open = [&] { return kernels::gpu::open_device(device, 0, {}); };
+      check_dense_fixtures(open);
+      check_family_and_format_fixtures(open);
     }
   }
   if (!found) {

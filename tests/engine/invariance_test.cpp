@@ -2,19 +2,23 @@
 
 #include "cpu/cpu_device.hpp"
 #include "cpu/paths.hpp"
+#include "kernels/coded_rows.hpp"
 #include "support/catch.hpp"
-#include "support/loaded_model.hpp"
+#include "support/parity.hpp"
 #include "support/served.hpp"
 
 namespace infersweep::testing {
 namespace {
 
+using kernels::CacheFormat;
 using kernels::WeightFormat;
 
 void check_invariance(const fs::path& folder, const kernels::cpu::KernelSet& path,
-                      WeightFormat precision, const std::vector<int>& lengths, int max_tokens) {
+                      WeightFormat precision, const std::vector<int>& lengths, int max_tokens,
+                      CacheFormat cache = CacheFormat::bf16) {
   const auto serve_with = [&](int threads, model::Options options) {
     options.precision = precision;
+    options.cache_format = cache;
     options.max_length = *std::ranges::max_element(lengths) + max_tokens;
     const LoadedModel loaded(folder, kernels::cpu::make_device(threads, path), options);
     return serve(*loaded.model, lengths, max_tokens);
@@ -29,9 +33,10 @@ void check_invariance(const fs::path& folder, const kernels::cpu::KernelSet& pat
   CHECK(chunking_changes_nothing);
 
   // Just room for the longest request.
-  const LoadedModel sizing(
-      folder, kernels::cpu::make_device(1, path),
-      {.max_length = *std::ranges::max_element(lengths) + max_tokens, .max_sequences = 1});
+  const LoadedModel sizing(folder, kernels::cpu::make_device(1, path),
+                           {.max_length = *std::ranges::max_element(lengths) + max_tokens,
+                            .max_sequences = 1,
+                            .cache_format = cache});
   const Served squeezed =
       serve_with(2, {.kv_cache_bytes = sizing.model->capacity().kv_cache_bytes});
   CHECK(squeezed.statistics.preemptions > 0);
@@ -46,6 +51,21 @@ TEST_CASE("tokens do not depend on the batch or chunking or preemption") {
   for (const auto& path : kernels::cpu::usable_paths()) {
     INFO(name << " on " << path.name);
     check_invariance(fixture(name), path, precision, {60, 1, 63, 64, 65, 250, 5, 300, 127}, 80);
+  }
+}
+
+// One sequence at a time also means that each takes over the state slot of the one before.
+TEST_CASE("no family's tokens depend on the batch or chunking or preemption") {
+  const auto [precision, cache] = GENERATE(std::pair(WeightFormat::bf16, CacheFormat::bf16),
+                                           std::pair(WeightFormat::int8, CacheFormat::bf16),
+                                           std::pair(WeightFormat::fp8, CacheFormat::fp8),
+                                           std::pair(WeightFormat::nvfp4, CacheFormat::fp8),
+                                           std::pair(WeightFormat::mxfp4, CacheFormat::bf16));
+  for (const char* name : tiny_families) {
+    for (const auto& path : kernels::cpu::usable_paths()) {
+      INFO(name << " in " << name_of(precision) << " on " << path.name);
+      check_invariance(fixture(name), path, precision, {60, 1, 63, 64, 130, 5}, 12, cache);
+    }
   }
 }
 

@@ -3,23 +3,40 @@
 #include "../kernels/modelled_avx512.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/paths.hpp"
-#include "reference/reference_device.hpp"
 #include "support/catch.hpp"
 
 namespace infersweep::testing {
 namespace {
 
-TEST_CASE("tiny models give the logits of transformers on every path") {
-  const std::string name =
-      GENERATE("tiny-llama", "tiny-qwen3", "tiny-qwen3-yarn", "tiny-qwen3-linear");
-  INFO(name);
-  const fs::path folder = fixture(name.substr(0, std::string_view("tiny-llama").size()));
-  const JsonField expectation = expected(name + "-logits");
-  check_parity(folder, expectation, [] { return kernels::reference::make_device(); });
+/// Each path that this processor has, and the model of AVX-512.
+std::vector<DeviceMaker> cpu_devices() {
   std::vector<kernels::cpu::KernelSet> paths = kernels::cpu::usable_paths();
   paths.push_back(modelled_avx512_kernels());
+  std::vector<DeviceMaker> makers;
+  makers.reserve(paths.size());
   for (const auto& path : paths) {
-    check_parity(folder, expectation, [&] { return kernels::cpu::make_device(2, path); });
+    makers.emplace_back([path] { return kernels::cpu::make_device(2, path); });
+  }
+  return makers;
+}
+
+TEST_CASE("tiny models give the logits of transformers on every path") {
+  for (const DeviceMaker& make_device : cpu_devices()) {
+    check_dense_fixtures(make_device);
+  }
+}
+
+TEST_CASE("each family and format gives the logits of transformers on every path") {
+  for (const DeviceMaker& make_device : cpu_devices()) {
+    check_family_and_format_fixtures(make_device);
+  }
+}
+
+TEST_CASE("a sequence sees nothing of the one that had its pages and its state slot") {
+  for (const DeviceMaker& make_device : cpu_devices()) {
+    for (const char* name : tiny_families) {
+      check_reuse(name, make_device);
+    }
   }
 }
 

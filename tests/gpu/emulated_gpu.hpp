@@ -18,6 +18,10 @@ inline std::unique_ptr<kernels::Device> emulated_gpu(const emulator::Chip& chip,
   return kernels::gpu::make_device(emulator::make_runtime(chip, behaviour));
 }
 
+inline bool is_dense_model(std::string_view name) {
+  return name.starts_with("tiny model");
+}
+
 /// Gathers the names and errors of the checks that fail.
 struct Failures {
   std::vector<std::string> names;

@@ -25,6 +25,26 @@ TEST_CASE("tiles that fail the self-test give way to portable ones") {
   failures.check_none();
 }
 
+TEST_CASE("FP8 and FP4 instructions that fail the self-test give way to bf16 ones") {
+  const auto [flavour, formats] =
+      GENERATE(std::pair("mma", 3U), std::pair("mfma16", 1U), std::pair("mfma32", 2U));
+  emulator::Behaviour behaviour;
+  CHECK(emulated_gpu({flavour}, behaviour)->info().narrow_formats.size() == formats);
+
+  behaviour.swaps_narrow_lanes = true;
+  const auto device = emulated_gpu({flavour}, behaviour);
+  CHECK(device->info().narrow_formats.empty());
+  CHECK(device->info().failed_self_test);
+  REQUIRE(device->info().fallbacks.size() == formats);
+  check_contains(device->info().fallbacks[0], "the fp8 matrix instructions failed the self-test");
+  Failures failures;
+  check::check_ops(*device, failures.report(), [](std::string_view name) {
+    return name == "linear_swiglu fp8 129x100 to 40 narrowed";
+  });
+  CHECK(failures.checks == 1);
+  failures.check_none();
+}
+
 TEST_CASE("a library that fails the self-test is not used") {
   emulator::Behaviour behaviour{.library_ignores_sums = true};
   const auto device = emulated_gpu({.flavour = "mma", .has_library = true}, behaviour);
@@ -33,7 +53,7 @@ TEST_CASE("a library that fails the self-test is not used") {
   REQUIRE(device->info().fallbacks.size() == 1);
   check_contains(device->info().fallbacks[0], "the emulated library failed the self-test");
   Failures failures;
-  check::check_tiny_model(*device, failures.report());
+  check::check_tiny_models(*device, failures.report(), is_dense_model);
   failures.check_none();
 }
 
@@ -57,8 +77,9 @@ TEST_CASE("a fault in a kernel names the device and the work that it was part of
 TEST_CASE("a head too wide for the GPU kernels is refused") {
   emulator::Behaviour behaviour;
   const auto device = emulated_gpu({"mma"}, behaviour);
-  check_contains(error_of([&] { (void)device->kv_page_bytes({1, 1, 258}); }),
-                 "heads of up to 256 features, and this model's have 258");
+  check_contains(
+      error_of([&] { (void)device->kv_page_bytes({1, 1, 258}, kernels::CacheFormat::bf16); }),
+      "heads of up to 256 features, and this model's have 258");
 }
 
 TEST_CASE("the KV cache fills the share of a GPU's memory that is asked for") {

@@ -22,6 +22,52 @@ TEST_CASE("tiny models give the logits of transformers on emulated GPUs") {
   }
 }
 
+DeviceMaker maker_of(const std::string& flavour, emulator::Behaviour& behaviour) {
+  return [flavour, &behaviour] { return emulated_gpu({flavour}, behaviour); };
+}
+
+TEST_CASE("each family with experts gives the logits of transformers on emulated GPUs") {
+  emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+  for (const char* flavour : {"mma", "mfma16", "wmma"}) {
+    for (const char* name : tiny_families) {
+      check_stored_parity(name, maker_of(flavour, behaviour));
+    }
+  }
+}
+
+TEST_CASE("quantised checkpoints give the logits of their decoded weights on emulated GPUs") {
+  emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+  for (const char* name : quantised_families) {
+    check_stored_parity(name, maker_of("wmma", behaviour));
+    check_stored_parity(name, maker_of("mfma32", behaviour));
+  }
+  for (const char* name : quantised_llamas) {
+    check_stored_parity(name, maker_of("mma", behaviour));
+  }
+}
+
+TEST_CASE("a GPU narrows inputs only for a checkpoint that was made for it, and only if allowed") {
+  using enum kernels::WeightFormat;
+  using Formats = std::set<kernels::WeightFormat>;
+  emulator::Behaviour behaviour;
+  const auto narrowed = [&](const char* flavour, const char* name, model::Options options = {}) {
+    text::ModelSource source(fixture(name), "", {}, {});
+    const auto device = emulated_gpu({flavour}, behaviour);
+    return model::plan_capacity(model::load_config(source), options, *device,
+                                device->available_bytes())
+        .narrowed;
+  };
+  CHECK(narrowed("mma", "glm-fp8-blocks") == Formats{fp8});
+  CHECK(narrowed("mma", "glm-fp8-blocks", {.narrows_inputs = false}).empty());
+  CHECK(narrowed("wmma", "glm-fp8-blocks").empty());
+  CHECK(narrowed("mma", "llama-modelopt-nvfp4") == Formats{nvfp4});
+  CHECK(narrowed("mfma32", "llama-modelopt-nvfp4").empty());
+  CHECK(narrowed("mfma32", "llama-quark-mixed") == Formats{fp8, mxfp4});
+  CHECK(narrowed("mma", "gpt-oss-mxfp4").empty());
+  CHECK(narrowed("mma", "qwen3.5-modelopt-mixed") == Formats{fp8});  // Its NVFP4 is W4A16.
+  CHECK(narrowed("mma", "tiny-llama", {.precision = mxfp4}) == Formats{mxfp4});
+}
+
 /// Compares up to the first token that differs, which must be a tie within rounding. Returns how
 /// many were equal.
 int check_alike(const Output& left, const Output& right) {

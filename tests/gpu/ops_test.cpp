@@ -1,5 +1,6 @@
 // The GPU kernels' own sources, on the emulator.
 
+#include <map>
 #include <regex>
 
 #include "base/strings.hpp"
@@ -13,7 +14,8 @@ namespace {
 using emulator::Order;
 
 bool uses_tiles(std::string_view name) {
-  return name.starts_with("linear") || name.starts_with("attention");
+  static const std::regex names("(linear|attention|experts_add|latent_attention|select_tokens).*");
+  return std::regex_match(name.begin(), name.end(), names);
 }
 
 /// Every case runs shuffled. The other orders repeat only the kernels that differ between flavours,
@@ -30,7 +32,9 @@ void check_in_every_order(const emulator::Chip& chip) {
     Failures failures;
     check::check_ops(*device, failures.report(),
                      [&](std::string_view name) { return runs_all || uses_tiles(name); });
-    check::check_tiny_model(*device, failures.report());
+    check::check_tiny_models(*device, failures.report(), [&](std::string_view name) {
+      return is_dense_model(name) || (order == Order::shuffled && chip.flavour == "mfma32");
+    });
     CHECK(failures.checks > 100);
     failures.check_none();
   }
@@ -64,17 +68,19 @@ TEST_CASE("linear layers agree with the CPU when a library makes the large produ
   emulator::Behaviour behaviour;
   const auto device = emulated_gpu({.flavour = "mma", .has_library = true}, behaviour);
   REQUIRE(device->info().library == "the emulated library");
-  const auto bf16_linear = [](std::string_view name) {
-    return name.starts_with("linear") && contains(name, "bf16");
+  const auto linear = [](std::string_view name) {
+    return name.starts_with("linear") && !contains(name, "int8");
   };
   Failures failures;
-  check::check_ops(*device, failures.report(), bf16_linear);
-  check::check_tiny_model(*device, failures.report());
+  check::check_ops(*device, failures.report(), linear);
+  check::check_tiny_models(*device, failures.report());
   failures.check_none();
 
   behaviour.library_ignores_sums = true;
-  check::check_ops(*device, failures.report(), bf16_linear);
-  CHECK(!failures.names.empty());
+  check::check_ops(*device, failures.report(), [](std::string_view name) {
+    return name.starts_with("linear_add bf16 401x") || name.starts_with("linear_add nvfp4 129x");
+  });
+  CHECK(failures.names.size() == 2);
 }
 
 TEST_CASE("the op cases fail when a matrix instruction swaps two lanes") {
@@ -108,16 +114,32 @@ std::set<std::string> barriers_in_sources() {
   return sites;
 }
 
-bool passes_in_every_order(emulator::Behaviour& behaviour) {
-  static const std::regex one_of_each_kernel(
-      "linear bf16 (33|401)x.*|attention (prefill|decode at edges)|"
-      "sample tokens of 5003 at temperature 1 top-k 0 top-p 1");
+/// For each file with a barrier, cases that need it.
+const std::map<std::string, std::string> cases_by_file = {
+    {"attention_prefill.cuh", "attention prefill"},
+    {"delta.cuh", "delta_rule long chunks"},
+    {"experts.cuh", "route groups|experts_add bf16 45 rows.*"},
+    {"gemm.cuh", "linear bf16 401x.*"},
+    {"gemv.cuh", "linear bf16 33x.*"},
+    {"indexer.cuh", "select_tokens .*"},
+    {"latent_attention.cuh", "latent_attention (full width|long decode|ragged)"},
+    {"narrow_gemm.cuh", "linear_add fp8 .* narrowed"},
+    {"probes.cu", ""},
+    {"reduce.cuh", "sample tokens of 5003 at temperature 1 top-k 0 top-p 1"},
+    {"softmax.cuh", "attention decode at edges"}};
+
+bool passes_in_every_order(emulator::Behaviour& behaviour, const std::string& cases) {
+  const std::regex names(cases);
   for (const Order order : {Order::forward, Order::reversed, Order::shuffled}) {
     behaviour.order = order;
     Failures failures;
     try {
-      check::check_ops(*emulated_gpu({"mma"}, behaviour), failures.report(), [](auto name) {
-        return std::regex_match(name.begin(), name.end(), one_of_each_kernel);
+      const auto device = emulated_gpu({"mma"}, behaviour);
+      if (device->info().failed_self_test) {
+        return false;
+      }
+      check::check_ops(*device, failures.report(), [&](auto name) {
+        return std::regex_match(name.begin(), name.end(), names);
       });
     } catch (const Error&) {
       return false;  // The self-test noticed.
@@ -131,12 +153,15 @@ bool passes_in_every_order(emulator::Behaviour& behaviour) {
 
 TEST_CASE("a test fails without any one of the kernels' barriers") {
   emulator::Behaviour intact;
-  REQUIRE(passes_in_every_order(intact));
+  for (const auto& [file, cases] : cases_by_file) {
+    REQUIRE(passes_in_every_order(intact, cases));
+  }
   REQUIRE(intact.barriers_seen == barriers_in_sources());
   for (const std::string& barrier : intact.barriers_seen) {
     INFO(barrier);
     emulator::Behaviour broken{.skipped_barrier = barrier};
-    CHECK_FALSE(passes_in_every_order(broken));
+    CHECK_FALSE(
+        passes_in_every_order(broken, cases_by_file.at(barrier.substr(0, barrier.find(':')))));
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "cpu/avx512_shape.hpp"
 #include "cpu/simd/instantiate.hpp"
+#include "kernels/minifloats.hpp"
 
 namespace infersweep::kernels::cpu {
 namespace {
@@ -57,6 +58,18 @@ struct ModelledAvx512 : Avx512Shape {
 
   static Words widen(const Halves& halves) { return __builtin_convertvector(halves, Words); }
 
+  static Words widen_bytes(const Bytes& bytes) { return __builtin_convertvector(bytes, Words); }
+
+  [[gnu::noinline]] static Words pairs_of(const Words& words, float (*value_of)(std::uint8_t)) {
+    return each_lane<Words>([&](int lane) {
+      const std::uint32_t high = to_bf16(value_of(words[lane] >> 16U)).bits;
+      return to_bf16(value_of(words[lane])).bits | high << 16U;
+    });
+  }
+
+  static Words fp4_pairs(const Words& words) { return pairs_of(words, e2m1_to_float); }
+  static Words fp8_pairs(const Words& words) { return pairs_of(words, e4m3_to_float); }
+
   /// VCVTNEPS2BF16
   [[gnu::noinline]] static Halves narrow(const Floats& values) {
     return each_lane<Halves>([&](int lane) { return to_bf16(flush_subnormal(values[lane])).bits; });
@@ -96,7 +109,8 @@ struct ModelledAvx512 : Avx512Shape {
 // The probes pin whole vectors to registers, which this processor may not have.
 
 template <>
-void read_memory<ModelledAvx512>(const std::byte* /*memory*/, std::size_t /*bytes*/) {
+void read_memory<ModelledAvx512>(const std::byte* /*memory*/, std::size_t /*bytes*/,
+                                 bool /*in_streams*/) {
   throw std::logic_error("modelled instructions cannot measure hardware");
 }
 

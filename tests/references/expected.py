@@ -1,10 +1,18 @@
 """Writes the files of tests/fixtures/expected."""
 
 import json
+import shutil
 from importlib import metadata
 from pathlib import Path
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+
+
+def empty_fixture(name: str) -> Path:
+    folder = FIXTURES / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
 
 
 def write_expected(name: str, library: str, fields: dict, cases: list[dict]) -> None:

@@ -4,7 +4,6 @@ Run it through scripts/make-fixtures, which installs those libraries.
 """
 
 import json
-import shutil
 from importlib import metadata
 from pathlib import Path
 
@@ -12,10 +11,17 @@ import numpy as np
 import tokenizers
 import torch
 import transformers
-from expected import FIXTURES, write_expected
+from expected import FIXTURES, empty_fixture, write_expected
+from family_fixtures import write_family_fixture
+from family_text_fixtures import write_family_text_expectations
+from format_fixtures import write_format_fixture, write_quantiser_cases
 from gsm8k_fixtures import write_gsm8k_expectations
+from logit_fixtures import load_in_fp32, write_logits
+from parameter_fixtures import write_parameter_counts
+from quantised_checkpoints import CHECKPOINTS
 from samples import CONVERSATIONS, PASSAGE, TEXTS
 from sentencepiece_fixtures import write_sentencepiece_expectations
+from tiny_families import FAMILIES
 from tiny_models import save_tiny_llama, save_tiny_qwen3
 from transformers.utils.chat_template_utils import render_jinja_template
 
@@ -50,22 +56,8 @@ def write_tokens(name: str, tokenizer: tokenizers.Tokenizer) -> None:
     write_expected(f"{name}-tokens", "tokenizers", {}, cases)
 
 
-def write_logits(name: str, model: torch.nn.Module, prompt: list[int], fields: dict) -> None:
-    """Keeps, at several positions, the likeliest tokens' logits and an even spread of others."""
-    with torch.no_grad():
-        logits = model.eval()(torch.tensor([prompt])).logits[0]
-    vocabulary = logits.shape[1]
-    cases = []
-    for position in sorted({0, 1, 7, 63, 64, 130, 255, 256, len(prompt) - 1}):
-        row = logits[position]
-        tokens = row.topk(8).indices.tolist() + list(range(0, vocabulary, vocabulary // 40))
-        values = [round(value, 4) for value in row[tokens].tolist()]
-        cases.append({"position": position, "tokens": tokens, "logits": values})
-    write_expected(f"{name}-logits", "transformers", {**fields, "prompt": prompt}, cases)
-
-
-def load_in_fp32(model: str | Path, **options: object) -> torch.nn.Module:
-    return transformers.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32, **options)
+def write_dense_logits(name: str, model: torch.nn.Module, prompt: list[int], fields: dict) -> None:
+    write_logits(name, model, prompt, {0, 1, 7, 63, 64, 130, 255, 256, len(prompt) - 1}, fields)
 
 
 def write_tiny_expectations(name: str) -> None:
@@ -73,20 +65,20 @@ def write_tiny_expectations(name: str) -> None:
     write_tokens(name, tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")))
     config = json.loads((folder / "config.json").read_text())
     prompt = np.random.default_rng(0).integers(config["vocab_size"], size=TINY_PROMPT_LENGTH)
-    write_logits(name, load_in_fp32(folder), prompt.tolist(), {})
+    write_dense_logits(name, load_in_fp32(folder), prompt.tolist(), {})
     if name != "tiny-qwen3":
         return
     for variant, settings in ROPE_VARIANTS.items():
         changed = {**config, "rope_parameters": {**config["rope_parameters"], **settings}}
         model = load_in_fp32(folder, config=transformers.Qwen3Config.from_dict(changed))
-        write_logits(f"{name}-{variant}", model, prompt.tolist(), {"config": changed})
+        write_dense_logits(f"{name}-{variant}", model, prompt.tolist(), {"config": changed})
 
 
 def write_real_expectations() -> None:
     raw = tokenizers.Tokenizer.from_pretrained(REAL_MODEL, revision=REAL_COMMIT)
     write_tokens("smollm2", raw)
     model = load_in_fp32(REAL_MODEL, revision=REAL_COMMIT)
-    write_logits("smollm2", model, raw.encode(PASSAGE).ids, {})
+    write_dense_logits("smollm2", model, raw.encode(PASSAGE).ids, {})
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(REAL_MODEL, revision=REAL_COMMIT)
     cases = []
@@ -131,15 +123,21 @@ def write_lengths() -> None:
 
 
 def main() -> None:
-    for name in ["expected", "tiny-llama", "tiny-qwen3"]:
-        shutil.rmtree(FIXTURES / name, ignore_errors=True)
-        (FIXTURES / name).mkdir(parents=True)
-    save_tiny_llama(FIXTURES / "tiny-llama")
-    save_tiny_qwen3(FIXTURES / "tiny-qwen3")
+    torch.set_num_threads(1)  # More only slow models this small.
+    empty_fixture("expected")
+    save_tiny_llama(empty_fixture("tiny-llama"))
+    save_tiny_qwen3(empty_fixture("tiny-qwen3"))
     write_tiny_expectations("tiny-llama")
     write_tiny_expectations("tiny-qwen3")
+    for name in FAMILIES:
+        write_family_fixture(name)
+    for name in CHECKPOINTS:
+        write_format_fixture(name)
+    write_quantiser_cases()
+    write_parameter_counts()
     write_real_expectations()
     write_chat_formats()
+    write_family_text_expectations()
     write_lengths()
     write_sentencepiece_expectations()
     write_gsm8k_expectations()

@@ -1,7 +1,7 @@
 infersweep_component(support
   SOURCES
-    engine_server.cpp fixtures.cpp loaded_model.cpp parity.cpp program.cpp scripted_server.cpp
-    served.cpp skip.cpp socket.cpp
+    edited_checkpoint.cpp engine_server.cpp fixtures.cpp loaded_model.cpp parity.cpp program.cpp
+    scripted_server.cpp served.cpp skip.cpp socket.cpp
   PUBLIC scheduler model text Catch2::Catch2 rapidcheck)
 
 set(INFERSWEEP_REFERENCE_DATA ${PROJECT_SOURCE_DIR}/../shared/inferencex CACHE PATH

@@ -6,8 +6,7 @@ LoadedModel::LoadedModel(const fs::path& folder, std::unique_ptr<kernels::Device
                          const model::Options& options, const std::optional<JsonField>& config)
     : device(std::move(on)) {
   text::ModelSource source(folder, "", {}, {});
-  const model::Config shape =
-      model::read_config(config ? *config : JsonField::load(source.require("config.json")));
+  const model::Config shape = config ? model::read_config(*config) : model::load_config(source);
   const model::Capacity capacity =
       model::plan_capacity(shape, options, *device, device->available_bytes());
   model =

@@ -11,29 +11,46 @@ namespace infersweep::testing {
 
 using kernels::WeightFormat;
 
-double largest_logit_error(model::Model& model, const JsonField& expectation) {
+namespace {
+
+double error_at(const JsonField& point, const std::vector<float>& logits) {
+  const double spread = population_deviation(std::vector<double>(logits.begin(), logits.end()));
+  const std::vector<int> tokens = point["tokens"].integers(0, 1 << 20);
+  double largest = 0;
+  for (std::size_t index = 0; index < tokens.size(); ++index) {
+    const double error = logits.at(tokens[index]) - point["logits"].at(index).number(-1e3, 1e3);
+    REQUIRE(std::isfinite(error / spread));
+    largest = std::max(largest, std::abs(error) / spread);
+  }
+  return largest;
+}
+
+}  // namespace
+
+std::vector<double> logit_errors(model::Model& model, const JsonField& expectation,
+                                 Feeding feeding) {
   const std::vector<int> prompt = expectation["prompt"].integers(0, 1 << 20);
   std::vector<std::int32_t> pages(model.capacity().pages);
   std::iota(pages.rbegin(), pages.rend(), 0);
-  double largest = 0;
+  std::vector<double> errors;
   int cached = 0;
   for (const JsonField& point : expectation["cases"].items()) {
     const int end = point["position"].int32(0, 1 << 20) + 1;
-    const model::StepItem item{std::span(prompt).subspan(cached, end - cached), cached, pages,
-                               kernels::SampleRequest{}};
-    model.step({&item, 1});
-    cached = end;
-
-    const std::vector<float> logits = model.read_logits(0);
-    const double spread = population_deviation(std::vector<double>(logits.begin(), logits.end()));
-    const std::vector<int> tokens = point["tokens"].integers(0, 1 << 20);
-    for (std::size_t index = 0; index < tokens.size(); ++index) {
-      const double error = logits.at(tokens[index]) - point["logits"].at(index).number(-1e3, 1e3);
-      REQUIRE(std::isfinite(error));
-      largest = std::max(largest, std::abs(error) / spread);
+    while (cached < end) {
+      const int count = feeding == Feeding::tokens ? 1 : end - cached;
+      const model::StepItem item{std::span(prompt).subspan(cached, count), cached, pages,
+                                 kernels::SampleRequest{}, model.capacity().max_sequences - 1};
+      model.step({&item, 1});
+      cached += count;
     }
+    errors.push_back(error_at(point, model.read_logits(0)));
   }
-  return largest;
+  REQUIRE_FALSE(errors.empty());
+  return errors;
+}
+
+double largest_logit_error(model::Model& model, const JsonField& expectation, Feeding feeding) {
+  return std::ranges::max(logit_errors(model, expectation, feeding));
 }
 
 void check_parity(const fs::path& folder, const JsonField& expectation,
@@ -46,6 +63,42 @@ void check_parity(const fs::path& folder, const JsonField& expectation,
     INFO(loaded.device->info().kernels << (precision == WeightFormat::bf16 ? " bf16" : " int8"));
     CHECK(largest_logit_error(*loaded.model, expectation) <=
           (precision == WeightFormat::bf16 ? bf16_tolerance : int8_tolerance));
+  }
+}
+
+void check_stored_parity(const std::string& name, const DeviceMaker& make_device, Feeding feeding) {
+  const LoadedModel loaded(fixture(name), make_device(),
+                           {.max_length = 128, .max_sequences = 2, .max_step_tokens = 64});
+  INFO(name << " on " << loaded.device->info().kernels
+            << (feeding == Feeding::tokens ? ", by tokens" : ", in chunks"));
+  CHECK(largest_logit_error(*loaded.model, expected(name + "-logits"), feeding) <= bf16_tolerance);
+}
+
+void check_reuse(const std::string& name, const DeviceMaker& make_device) {
+  const LoadedModel loaded(fixture(name), make_device(), {.max_length = 128, .max_sequences = 1});
+  INFO(name << " on " << loaded.device->info().kernels);
+  const JsonField expectation = expected(name + "-logits");
+  const std::vector<double> when_new = logit_errors(*loaded.model, expectation);
+  CHECK(logit_errors(*loaded.model, expectation) == when_new);
+}
+
+void check_dense_fixtures(const DeviceMaker& make_device) {
+  for (const std::string name :
+       {"tiny-llama", "tiny-qwen3", "tiny-qwen3-yarn", "tiny-qwen3-linear"}) {
+    INFO(name);
+    const fs::path folder = fixture(name.substr(0, std::string_view("tiny-llama").size()));
+    check_parity(folder, expected(name + "-logits"), make_device);
+  }
+}
+
+void check_family_and_format_fixtures(const DeviceMaker& make_device) {
+  std::vector<std::string> names = {"qwen3.5-text", "deepseek-options"};
+  names.insert(names.end(), tiny_families.begin(), tiny_families.end());
+  names.insert(names.end(), quantised_families.begin(), quantised_families.end());
+  names.insert(names.end(), quantised_llamas.begin(), quantised_llamas.end());
+  for (const std::string& name : names) {
+    check_stored_parity(name, make_device, Feeding::chunks);
+    check_stored_parity(name, make_device, Feeding::tokens);
   }
 }
 

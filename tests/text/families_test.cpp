@@ -5,7 +5,6 @@
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
 #include "support/fixtures.hpp"
-#include "support/skip.hpp"
 #include "text/chat_format.hpp"
 #include "text/harmony_channels.hpp"
 #include "text/tokenizer.hpp"
@@ -28,17 +27,9 @@ std::string render_sample(const JsonField& sample, const JsonField& conversation
   return text::render_chat(text::named_chat_format(sample["format"].string()), messages, options);
 }
 
-std::optional<fs::path> installed_templates() {
-  const fs::path libraries = source_path(".venv-references/lib");
-  if (is_folder(libraries)) {
-    for (const fs::path& python : list_folder(libraries)) {
-      if (fs::path folder = python / "site-packages/trl/chat_templates"; is_folder(folder)) {
-        return folder;
-      }
-    }
-  }
-  skip(Missing::reference_data, "scripts/make-fixtures installs the models' own templates");
-  return std::nullopt;
+/// scripts/test installs them.
+fs::path installed_templates() {
+  return list_folder(source_path(".venv-templates/lib")).at(0) / "site-packages/trl/chat_templates";
 }
 
 /// The tiny model has rows to spare for Harmony's markers.
@@ -88,17 +79,11 @@ TEST_CASE("the large families' chat formats write and refuse what their template
 }
 
 TEST_CASE("the large families' templates are recognised, and their relatives' are not") {
-  const auto folder = installed_templates();
-  if (!folder) {
-    return;
-  }
+  const fs::path folder = installed_templates();
   for (const JsonField& known : expected("family-chat-formats")["templates"].items()) {
-    const fs::path path = *folder / known["file"].string();
-    if (!is_file(path) || sha256_of(path) != known["sha256"].string()) {
-      skip(Missing::reference_data, path.string() + " is not the file behind the fixtures");
-      return;
-    }
+    const fs::path path = folder / known["file"].string();
     INFO(path);
+    REQUIRE(sha256_of(path) == known["sha256"].string());
     const auto format = text::detect_chat_format(read_text(path));
     REQUIRE(format.has_value() == known["format"].present());
     if (format) {

@@ -1,1 +1,1 @@
-infersweep_component(bench SOURCES bench.cpp PUBLIC model)
+infersweep_component(bench SOURCES bench.cpp costs.cpp PUBLIC model)

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/numbers.hpp"
+#include "bench/costs.hpp"
 
 namespace infersweep::bench {
 namespace {
-
-using kernels::WeightFormat;
 
 class Batch {
  public:
@@ -21,9 +21,11 @@ class Batch {
         pages_(sequence_pages_ * workload.batch_size),
         prompts_(static_cast<std::size_t>(workload.input_length) * workload.batch_size),
         latest_(workload.batch_size) {
-    if (std::ssize(pages_) > model.capacity().pages) {
-      fail("memory has room for the KV cache of {} such sequences, not {}",
-           model.capacity().pages / sequence_pages_, workload.batch_size);
+    const std::size_t room = std::min<std::size_t>(model.capacity().pages / sequence_pages_,
+                                                   model.capacity().max_sequences);
+    if (std::cmp_less(room, workload.batch_size)) {
+      fail("memory has room for the KV cache of {} such sequences, not {}", room,
+           workload.batch_size);
     }
     std::iota(pages_.begin(), pages_.end(), 0);
     for (std::size_t index = 0; index < prompts_.size(); ++index) {
@@ -44,7 +46,8 @@ class Batch {
            budget > 0 && sequence < workload_.batch_size;) {
         const int count = std::min(budget, length - position);
         const std::size_t start = static_cast<std::size_t>(sequence) * length + position;
-        items_.push_back({std::span(prompts_).subspan(start, count), position, pages_of(sequence)});
+        items_.push_back({std::span(prompts_).subspan(start, count), position, pages_of(sequence),
+                          std::nullopt, sequence});
         budget -= count;
         position += count;
         if (position == length) {
@@ -64,7 +67,7 @@ class Batch {
       items_.clear();
       for (int sequence = 0; sequence < workload_.batch_size; ++sequence) {
         items_.push_back({std::span(latest_).subspan(sequence, 1), workload_.input_length + step,
-                          pages_of(sequence), kernels::SampleRequest{}});
+                          pages_of(sequence), kernels::SampleRequest{}, sequence});
       }
       std::ranges::transform(model_.step(items_), latest_.begin(),
                              [](const auto& result) { return result.chosen.token; });
@@ -84,38 +87,6 @@ class Batch {
   std::vector<std::int32_t> latest_;
   std::vector<model::StepItem> items_;
 };
-
-/// The least that a model must read and multiply.
-struct Costs {
-  double layer_seconds = 0;      ///< Multiplying one token through all layers' weights.
-  double head_seconds = 0;       ///< Multiplying one token through the output head.
-  double attention_seconds = 0;  ///< Multiplying for one query and one key, in all layers.
-  double weight_bytes = 0;       ///< Read by every step.
-  double cache_bytes = 0;        ///< Read for each cached token of a sequence that decodes.
-};
-
-Costs find_costs(const model::Model& model, const kernels::MeasuredRates& rates) {
-  Costs costs;
-  const auto multiply_by = [&](const kernels::Weight& weight) {
-    const bool is_int8 = weight.shape.format == WeightFormat::int8;
-    const double elements = static_cast<double>(weight.shape.rows) * weight.shape.columns;
-    costs.weight_bytes += elements * (is_int8 ? 1 : 2);
-    return 2 * elements / (is_int8 ? rates.int8_ops_per_second : rates.bf16_ops_per_second);
-  };
-  for (const model::LayerWeights& layer : model.weights().layers) {
-    for (const auto& weight :
-         {layer.attention.qkv, layer.attention.output, layer.ffn.gate_up, layer.ffn.down}) {
-      costs.layer_seconds += multiply_by(weight);
-    }
-  }
-  costs.head_seconds = multiply_by(model.weights().head);
-
-  // Attention is bf16 at every precision: one product with the key and one with the value.
-  const model::Config& config = model.config();
-  costs.attention_seconds = 4.0 * config.query_width() * config.layers / rates.bf16_ops_per_second;
-  costs.cache_bytes = 2.0 * sizeof(kernels::Bf16) * config.kv_width() * config.layers;
-  return costs;
-}
 
 struct Repetition : kernels::MeasuredRates {
   double prefill_speed;
@@ -164,18 +135,11 @@ Report run(model::Model& model, kernels::Device& device, const Workload& workloa
                           summarise(runs, &Repetition::bf16_ops_per_second).median,
                           summarise(runs, &Repetition::int8_ops_per_second).median}};
 
-  // Per token, with the mean number of keys that a token of each phase sees.
-  const Costs costs = find_costs(model, report.rates);
-  const double prefill_keys = (input + 1) / 2;
-  const double decode_keys = input + (output + 1) / 2;
-  report.prefill_matrix_share =
-      report.prefill.median *
-      (costs.layer_seconds + costs.head_seconds / input + costs.attention_seconds * prefill_keys);
-  report.decode_matrix_share = report.decode.median * (costs.layer_seconds + costs.head_seconds +
-                                                       costs.attention_seconds * decode_keys);
+  const Costs costs = find_costs(model, device, workload, report.rates);
+  report.prefill_matrix_share = report.prefill.median * costs.prefill_seconds;
+  report.decode_matrix_share = report.decode.median * costs.decode_seconds;
   report.decode_bandwidth_share =
-      report.decode.median * (costs.weight_bytes / batch_size + costs.cache_bytes * decode_keys) /
-      report.rates.read_bytes_per_second;
+      report.decode.median * costs.decode_bytes / report.rates.read_bytes_per_second;
   return report;
 }
 

@@ -9,6 +9,7 @@
 #include "base/numbers.hpp"
 #include "base/statistics.hpp"
 #include "cases/op_cases.hpp"
+#include "check/tiny_models.hpp"
 #include "cpu/cpu_device.hpp"
 #include "model/model.hpp"
 #include "reference/reference_device.hpp"
@@ -16,21 +17,8 @@
 namespace infersweep::check {
 namespace {
 
-using kernels::WeightFormat;
-
-/// Qwen3's head norms give synthetic weights scores that are large enough for attention to matter.
-constexpr const char* tiny_config = R"({
-  "model_type": "qwen3", "num_hidden_layers": 2, "hidden_size": 128, "intermediate_size": 200,
-  "num_attention_heads": 6, "num_key_value_heads": 2, "head_dim": 64, "vocab_size": 515,
-  "max_position_embeddings": 256, "rms_norm_eps": 1e-6, "rope_theta": 10000
-})";
-
 constexpr int tiny_sequences = 4;
 constexpr int tiny_length = 200;
-
-/// Both sides round to bf16, at different places. With int8, only the CPU may quantise its inputs.
-constexpr double bf16_tolerance = 0.06;
-constexpr double int8_tolerance = 0.15;
 
 /// The tokens that each sequence takes in each step. The repeated decode steps cross a page's edge
 /// inside one captured graph.
@@ -40,10 +28,14 @@ constexpr int tiny_steps[][tiny_sequences] = {{150, 0, 0, 0}, {7, 61, 1, 0}, {1,
 
 using Logits = std::vector<std::vector<float>>;
 
-Logits run_tiny_model(kernels::Device& device, WeightFormat precision) {
-  const model::Config config = model::read_config(JsonField::parse(tiny_config, "the tiny model"));
-  const model::Options options{
-      .precision = precision, .max_length = tiny_length, .max_sequences = tiny_sequences};
+Logits run_tiny_model(kernels::Device& device, const TinyModel& tiny) {
+  const model::Config config = model::read_config(JsonField::parse(tiny.config, tiny.name));
+  // The CPU has no narrow inputs to compare with. The op cases cover them.
+  const model::Options options{.precision = tiny.precision,
+                               .max_length = tiny_length,
+                               .max_sequences = tiny_sequences,
+                               .cache_format = tiny.cache_format,
+                               .narrows_inputs = false};
   const model::Capacity capacity =
       model::plan_capacity(config, options, device, device.available_bytes());
   model::Model model(config, capacity, *weights::make_synthetic(0), device);
@@ -65,7 +57,7 @@ Logits run_tiny_model(kernels::Device& device, WeightFormat precision) {
         items.push_back(
             {std::span(tokens).subspan(sequence * tiny_length + cached[sequence], count),
              cached[sequence], std::span(pages).subspan(sequence * sequence_pages, sequence_pages),
-             kernels::SampleRequest{}});
+             kernels::SampleRequest{}, tiny_sequences - 1 - sequence});
         cached[sequence] += count;
       }
     }
@@ -108,9 +100,8 @@ Agreement measure(std::string name, double tolerance, const std::function<double
 
 }  // namespace
 
-void check_ops(kernels::Device& device, const Report& report,
-               const std::function<bool(std::string_view name)>& wanted) {
-  const auto reference = kernels::reference::make_device(device.info().quantises_inputs);
+void check_ops(kernels::Device& device, const Report& report, const Filter& wanted) {
+  const auto reference = kernels::reference::make_device(device.info());
   for (const kernels::cases::OpCase& op_case : kernels::cases::all_cases()) {
     if (!wanted || wanted(op_case.name)) {
       report(measure(op_case.name, op_case.tolerance, [&] {
@@ -120,16 +111,15 @@ void check_ops(kernels::Device& device, const Report& report,
   }
 }
 
-void check_tiny_model(kernels::Device& device, const Report& report) {
+void check_tiny_models(kernels::Device& device, const Report& report, const Filter& wanted) {
   const auto cpu = kernels::cpu::make_device(1);
-  const auto compare = [&](const char* name, WeightFormat precision, double tolerance) {
-    report(measure(name, tolerance, [&] {
-      return largest_logit_error(run_tiny_model(*cpu, precision),
-                                 run_tiny_model(device, precision));
-    }));
-  };
-  compare("tiny model bf16", WeightFormat::bf16, bf16_tolerance);
-  compare("tiny model int8", WeightFormat::int8, int8_tolerance);
+  for (const TinyModel& tiny : tiny_models()) {
+    if (!wanted || wanted(tiny.name)) {
+      report(measure(tiny.name, tiny.tolerance, [&] {
+        return largest_logit_error(run_tiny_model(*cpu, tiny), run_tiny_model(device, tiny));
+      }));
+    }
+  }
 }
 
 }  // namespace infersweep::check

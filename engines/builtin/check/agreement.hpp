@@ -20,13 +20,15 @@ struct Agreement {
 
 using Report = std::function<void(const Agreement&)>;
 
-/// Runs the shared op cases whose names `wanted` accepts, against the scalar reference.
-void check_ops(kernels::Device& device, const Report& report,
-               const std::function<bool(std::string_view name)>& wanted = {});
+/// Picks checks by name. An empty one takes all.
+using Filter = std::function<bool(std::string_view name)>;
 
-/// Runs a small model with synthetic weights here and on the CPU path, at each precision, through
+/// Runs the shared op cases against the scalar reference.
+void check_ops(kernels::Device& device, const Report& report, const Filter& wanted = {});
+
+/// Runs a small model of each family with synthetic weights here and on the CPU path, through
 /// ragged prefill, mixed steps, and captured decode steps with and without padding. The error is
 /// the largest in any logit, in standard deviations of its position's logits.
-void check_tiny_model(kernels::Device& device, const Report& report);
+void check_tiny_models(kernels::Device& device, const Report& report, const Filter& wanted = {});
 
 }  // namespace infersweep::check

@@ -41,16 +41,17 @@ void print_table(const bench::Report& report) {
 
 void print_memory(const model::Capacity& capacity, bool on_gpu) {
   const std::uint64_t peak = peak_resident_memory();
+  const std::uint64_t cache_bytes = capacity.kv_cache_bytes + capacity.state_bytes;
   if (on_gpu) {
     fmt::print("memory   {} of weights, {} of KV cache and {} of scratch; {} at peak on the host\n",
-               format_bytes(capacity.weight_bytes), format_bytes(capacity.kv_cache_bytes),
+               format_bytes(capacity.weight_bytes), format_bytes(cache_bytes),
                format_bytes(capacity.scratch_bytes), format_bytes(peak));
     return;
   }
-  const auto needed = static_cast<double>(capacity.weight_bytes + capacity.kv_cache_bytes);
+  const auto needed = static_cast<double>(capacity.weight_bytes + cache_bytes);
   fmt::print("memory   {} at peak, {:.1f}% over weights ({}) and KV cache ({})\n",
              format_bytes(peak), 100 * (static_cast<double>(peak) / needed - 1),
-             format_bytes(capacity.weight_bytes), format_bytes(capacity.kv_cache_bytes));
+             format_bytes(capacity.weight_bytes), format_bytes(cache_bytes));
 }
 
 }  // namespace

@@ -19,8 +19,7 @@ check::TimedShape shape_to_time(const CheckFlags& flags, const kernels::DeviceIn
   if (!flags.model.empty()) {
     text::ModelSource source(flags.model, "", text::HubSettings::from_environment(),
                              [](std::string_view /*progress*/) {});
-    const JsonField config = JsonField::load(source.require("config.json"));
-    shape = check::shape_of(model::read_config(config), shape.input_length);
+    shape = check::shape_of(model::load_config(source), shape.input_length);
   }
   shape.input_length = flags.input_length > 0 ? flags.input_length : shape.input_length;
   return shape;
@@ -66,7 +65,7 @@ class CheckReport {
                                 {"seconds", timing.seconds},
                                 {"gb_s", bandwidth},
                                 {"gflop_s", rate}});
-    line(fmt::format("{:<20}{:<24}{:>12.1f}{:>10.1f}{:>12}", timing.op, timing.work,
+    line(fmt::format("{:<21}{:<24}{:>12.1f}{:>10.1f}{:>12}", timing.op, timing.work,
                      timing.seconds * 1e6, bandwidth,
                      rate > 0 ? fmt::format("{:.1f}", rate) : "-"));
   }
@@ -107,12 +106,14 @@ int run_check(const DeviceFlags& device_flags, const CheckFlags& flags) {
 
   report.line("on " + summarise(info));
   check::check_ops(*device, add, [&](std::string_view name) { return contains(name, flags.only); });
-  check::check_tiny_model(*device, add);
+  check::check_tiny_models(*device, add, [&](std::string_view name) {
+    return name.starts_with("tiny model") || contains(name, flags.only);
+  });
   report.sum_up();
 
   // The speed of a wrong kernel means nothing.
   if (report.all_passed()) {
-    report.line(fmt::format("\n{:<20}{:<24}{:>12}{:>10}{:>12}", "Op", "Work", "Microseconds",
+    report.line(fmt::format("\n{:<21}{:<24}{:>12}{:>10}{:>12}", "Op", "Work", "Microseconds",
                             "GB/s", "GFLOP/s"));
     report.add(check::time_kernels(*device, shape, add));
   }

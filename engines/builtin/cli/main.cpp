@@ -45,16 +45,21 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   add_choice(command, "--load-format", flags.load_format, {"auto", "safetensors", "dummy"},
              "dummy makes seeded synthetic weights from config.json alone");
   command.add_option("--seed", flags.seed, "The seed of synthetic weights")->capture_default_str();
-  add_choice(command, "--precision", flags.precision, {"bf16", "int8", "fp8", "fp4"},
-             "The weights' format; this version runs bf16 and int8");
+  add_choice(command, "--precision", flags.precision, {"auto", "bf16", "int8", "fp8", "fp4"},
+             "The weights' format; auto is the checkpoint's, and a bf16 one is converted at load");
+  add_choice(command, "--fp4-format", flags.fp4_format, {"auto", "nvfp4", "mxfp4"},
+             "Which fp4; auto is the checkpoint's, or else nvfp4");
   add_device_flags(command, flags.device);
+  add_choice(command, "--gpu-inputs", flags.gpu_inputs, {"auto", "bf16"},
+             "bf16 does without the GPU's FP8 and FP4 matrix instructions, which round the inputs");
   command
       .add_option("--gpu-memory-utilization", flags.options.gpu_memory_share,
                   "The share of a GPU's memory for weights, scratch and KV cache together")
       ->check(check_share)
       ->capture_default_str();
-  add_choice(command, "--kv-cache-dtype", flags.kv_cache_dtype, {"auto", "bf16", "bfloat16", "fp8"},
-             "The KV cache's format; this version runs bf16");
+  add_choice(command, "--kv-cache-dtype", flags.kv_cache_dtype,
+             {"auto", "bf16", "bfloat16", "fp8", "fp8_e4m3"},
+             "The KV cache's format; auto is bf16");
   add_count(command, "--tensor-parallel-size", flags.tensor_parallel_size, 1024,
             "Ranks; this version runs 1");
   add_count(command, "--max-num-batched-tokens", flags.options.max_step_tokens, max_batch,

@@ -18,8 +18,10 @@ struct ModelFlags {
   std::string load_format = "auto";
   std::uint64_t seed = 0;
   DeviceFlags device;
-  std::string precision = "bf16";
+  std::string precision = "auto";
+  std::string fp4_format = "auto";
   std::string kv_cache_dtype = "auto";
+  std::string gpu_inputs = "auto";
   int tensor_parallel_size = 1;
   std::string profile_folder;  ///< If there is one, the device is a TracingDevice.
   model::Options options{.max_step_tokens = 0};  ///< 0 leaves that limit to the device.

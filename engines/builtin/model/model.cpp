@@ -1,7 +1,6 @@
 #include "model/model.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <stdexcept>
 
 #include "base/numbers.hpp"
@@ -40,13 +39,15 @@ Model::Model(Config config, const Capacity& capacity, weights::TensorSource& sou
       capacity_(capacity),
       device_(device),
       weight_memory_(device.allocate(capacity.weight_bytes)),
-      cache_memory_(device.allocate(capacity.kv_cache_bytes)) {
+      cache_{CacheLayout(config_, capacity.cache_format, device), capacity.cache_format,
+             device.allocate(capacity.kv_cache_bytes),
+             device.allocate(std::max<std::size_t>(capacity.state_bytes, 1))} {
   kernels::Arena weight_arena(weight_memory_.get());
-  const TensorTable table = make_tensor_table(config_, capacity.precision, device, weight_arena);
+  const TensorTable table = make_tensor_table(config_, capacity.conversion, device, weight_arena,
+                                              source.is_synthetic() ? nullptr : &source);
   source.verify(table.tensors(),
                 [&](std::string_view name) { return is_redundant_tensor(config_, name); });
-  load_weights(table, source, device);
-  weights_ = table.weights;
+  weights_ = load_weights(table, source, device);
 
   kernels::Arena sizer;
   lay_out_step_buffers(config_, capacity, sizer);
@@ -89,13 +90,9 @@ void Model::forward(const kernels::Batch& batch, int samples) {
   device_.embed(weights_.embedding, buffers_.tokens, buffers_.residual.first(batch.rows));
   device_.rope_angles(batch, buffers_.rope_frequencies, config_.rope.magnitude,
                       buffers_.angles.first(batch.rows));
-  // A page's layers lie together, so the memory in use follows the pages in use.
-  const std::size_t layer_bytes = device_.kv_page_bytes(config_.heads);
-  kernels::KvCache cache{config_.heads, cache_memory_.get(), layer_bytes * config_.layers};
-  for (const LayerWeights& layer : weights_.layers) {
-    attend(layer.attention, batch, cache);
-    feed_forward(layer.ffn, batch.rows);
-    cache.pages += layer_bytes;
+  LayerPass pass(config_, cache_, buffers_, batch, device_);
+  for (int layer = 0; layer < count_of(weights_.layers); ++layer) {
+    pass.run(layer, weights_.layers[layer]);
   }
   if (samples > 0) {
     sample(samples);
@@ -121,14 +118,16 @@ kernels::Batch Model::stage(std::span<const StepItem> items, int padding) {
     const int pages = divide_up(length, capacity_.page_tokens);
     if (rows == 0 || length > capacity_.max_length || pages > std::ssize(item.pages) ||
         count_of(staged_.tokens) + rows > capacity_.max_step_tokens ||
-        count_of(staged_.sequences) == capacity_.max_sequences) {
+        count_of(staged_.sequences) == capacity_.max_sequences ||
+        item.state_slot >= capacity_.max_sequences) {
       throw std::logic_error("a step exceeds the capacity that the model was loaded with");
     }
     staged_.row_sequences.insert(staged_.row_sequences.end(), rows, count_of(staged_.sequences));
     staged_.sequences.push_back({.first_row = count_of(staged_.tokens),
                                  .rows = rows,
                                  .first_position = item.first_position,
-                                 .first_page = count_of(staged_.pages)});
+                                 .first_page = count_of(staged_.pages),
+                                 .state_slot = item.state_slot});
     staged_.tokens.insert(staged_.tokens.end(), item.tokens.begin(), item.tokens.end());
     staged_.pages.insert(staged_.pages.end(), item.pages.begin(), item.pages.begin() + pages);
     if (item.sample) {
@@ -155,29 +154,6 @@ kernels::Batch Model::stage(std::span<const StepItem> items, int padding) {
           .sequences = buffers_.sequences,
           .row_sequences = buffers_.row_sequences,
           .pages = buffers_.pages};
-}
-
-void Model::attend(const AttentionWeights& weights, const kernels::Batch& batch,
-                   const kernels::KvCache& cache) {
-  const auto residual = buffers_.residual.first(batch.rows);
-  const auto normed = buffers_.normed.first(batch.rows);
-  const auto qkv = buffers_.qkv.first(batch.rows);
-  const auto attended = buffers_.attended.first(batch.rows);
-  const float scale = 1 / std::sqrt(static_cast<float>(config_.heads.head_size));
-  device_.rms_norm(residual, nullptr, weights.input_norm, config_.norm_epsilon, normed);
-  device_.linear(normed, weights.qkv, qkv);
-  device_.rope_and_store(batch, buffers_.angles.first(batch.rows), weights.head_norms, qkv, cache);
-  device_.attention(batch, qkv, cache, scale, attended);
-  device_.linear_add(attended, weights.output, residual);
-}
-
-void Model::feed_forward(const FfnWeights& weights, int rows) {
-  const auto residual = buffers_.residual.first(rows);
-  const auto normed = buffers_.normed.first(rows);
-  const auto activated = buffers_.activated.first(rows);
-  device_.rms_norm(residual, nullptr, weights.input_norm, config_.norm_epsilon, normed);
-  device_.linear_swiglu(normed, weights.gate_up, activated);
-  device_.linear_add(activated, weights.down, residual);
 }
 
 void Model::sample(int count) {

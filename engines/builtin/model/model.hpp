@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "model/capacity.hpp"
-#include "model/step_buffers.hpp"
-#include "model/tensor_table.hpp"
+#include "model/layers.hpp"
+#include "weights/tensor_source.hpp"
 
 namespace infersweep::model {
 
@@ -19,6 +19,10 @@ struct StepItem {
 
   /// Asks for a token to follow the last of `tokens`.
   std::optional<kernels::SampleRequest> sample;
+
+  /// Below Capacity::max_sequences. It is the sequence's own from its first token on, and its
+  /// recurrent state there must have seen exactly `first_position` tokens.
+  int state_slot = 0;
 };
 
 /// A model's weights and KV cache on one device, and its forward pass. It knows nothing of
@@ -31,7 +35,6 @@ class Model {
 
   [[nodiscard]] const Config& config() const { return config_; }
   [[nodiscard]] const Capacity& capacity() const { return capacity_; }
-  [[nodiscard]] const Weights& weights() const { return weights_; }
   [[nodiscard]] std::span<const std::byte> weight_memory() const {
     return {weight_memory_.get(), capacity_.weight_bytes};
   }
@@ -58,16 +61,13 @@ class Model {
   /// Uploads a step's inputs, followed by `padding` rows that belong to no sequence.
   kernels::Batch stage(std::span<const StepItem> items, int padding);
   void forward(const kernels::Batch& batch, int samples);
-  void attend(const AttentionWeights& weights, const kernels::Batch& batch,
-              const kernels::KvCache& cache);
-  void feed_forward(const FfnWeights& weights, int rows);
   void sample(int count);
 
   Config config_;
   Capacity capacity_;
   kernels::Device& device_;
   kernels::Buffer weight_memory_;
-  kernels::Buffer cache_memory_;
+  Cache cache_;
   kernels::Buffer step_memory_;
   Weights weights_;
   StepBuffers buffers_{};

@@ -65,25 +65,34 @@ void scale_yarn(Rope& rope, const JsonField& settings, double original_context, 
       strength > 0 && base_strength > 0 ? gain(strength) / gain(base_strength) : gain(1);
   rope.magnitude =
       static_cast<float>(settings["attention_factor"].number_or(usual, 0, max_setting));
+  rope.score_gain = static_cast<float>(gain(base_strength) * gain(base_strength));
   rope.context = std::max(rope.context, original_context * factor);
 }
 
 }  // namespace
 
-Rope read_rope(const JsonField& file, int head_size, int positions) {
-  const JsonField settings = file["rope_scaling"].or_else(file["rope_parameters"]);
+Rope read_rope(const JsonField& file, int head_size, int positions, const RopeDefaults& defaults) {
+  const JsonField settings = file["rope_scaling"]
+                                 .or_else(file["rope_parameters"])
+                                 .or_else(JsonField::parse(defaults.scaling, "the usual RoPE"));
   const auto setting = [&](const char* key) {
     return settings[key].or_else(file["rope_parameters"][key]).or_else(file[key]);
   };
-  if (setting("partial_rotary_factor").number_or(1, 0, 1) != 1) {
-    setting("partial_rotary_factor").reject("is not 1, which is not supported");
+  const JsonField share_field = setting("partial_rotary_factor");
+  const double share = share_field.number_or(defaults.rotated_share, 0, 1);
+  if (share != 1 && defaults.rotated_share == 1) {
+    share_field.reject("is not 1, which is not supported");
+  }
+  const auto size = static_cast<int>(head_size * share);
+  if (size < 2 || size % 2 != 0) {
+    share_field.reject(fmt::format("leaves {} features to rotate, which make no pairs", size));
   }
 
-  const double theta = setting("rope_theta").number_or(1e4, 1.001, max_setting);
+  const double theta = setting("rope_theta").number_or(defaults.theta, 1.001, max_setting);
   Rope rope{.context = static_cast<double>(positions)};
-  for (int index = 0; index < head_size; index += 2) {
+  for (int index = 0; index < size; index += 2) {
     // In fp32, as in training: position times frequency magnifies any difference.
-    const float exponent = static_cast<float>(index) / static_cast<float>(head_size);
+    const float exponent = static_cast<float>(index) / static_cast<float>(size);
     rope.frequencies.push_back(1 / std::pow(static_cast<float>(theta), exponent));
   }
 

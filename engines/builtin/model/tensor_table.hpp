@@ -1,49 +1,48 @@
 #pragma once
 
-#include <vector>
+#include <map>
 
 #include "kernels/device.hpp"
 #include "model/config.hpp"
-#include "weights/tensor_source.hpp"
+#include "model/conversion.hpp"
+#include "model/layer_weights.hpp"
+#include "weights/stored_matrix.hpp"
 
 namespace infersweep::model {
 
-struct AttentionWeights {
-  const float* input_norm = nullptr;
-  kernels::Weight qkv;
-  kernels::HeadNorms head_norms;
-  kernels::Weight output;
+struct MatrixPart {
+  weights::StoredMatrix matrix;
+  weights::Picks rows;
+  bool turned = false;  ///< Its rows become the weight's columns. It is then the only part.
 };
 
-struct FfnWeights {
-  const float* input_norm = nullptr;
-  kernels::Weight gate_up;
-  kernels::Weight down;
-};
+/// Which tokens of a step are multiplied by a matrix.
+enum class Use { all_tokens, routed_tokens, sampled_tokens, lookup };
 
-struct LayerWeights {
-  AttentionWeights attention;
-  FfnWeights ffn;
-};
-
-/// Views into one device buffer.
-struct Weights {
-  kernels::Weight embedding;
-  std::vector<LayerWeights> layers;
-  const float* final_norm = nullptr;
-  kernels::Weight head;  ///< The same memory as `embedding` when the two are tied.
-};
-
-/// A matrix on the device, and the checkpoint tensors that are stacked to make its rows.
+/// A matrix on the device, and the checkpoint's rows that are stacked to make it.
 struct MatrixEntry {
   kernels::Weight weight;
-  std::vector<weights::TensorSpec> parts;
+  Use use = Use::all_tokens;
+  std::vector<MatrixPart> parts;
+};
+
+struct VectorPart {
+  weights::TensorSpec tensor;
+  weights::Picks elements;
 };
 
 /// Likewise for an fp32 vector.
 struct VectorEntry {
   float* values;
-  std::vector<weights::TensorSpec> parts;
+  std::vector<VectorPart> parts;
+  float offset = 0;  ///< Added to each.
+};
+
+/// A scale for an FP8 cache, which a checkpoint may have under one of several names.
+struct CacheScaleEntry {
+  int layer;
+  float LayerWeights::* target;
+  weights::TensorSpec tensor;
 };
 
 /// The one place that knows each tensor's name, shape, format and address.
@@ -51,13 +50,22 @@ struct TensorTable {
   Weights weights;
   std::vector<MatrixEntry> matrices;
   std::vector<VectorEntry> vectors;
+  std::vector<CacheScaleEntry> cache_scales;
 
+  /// One that several entries draw on is listed for each.
   [[nodiscard]] std::vector<weights::TensorSpec> tensors() const;
   [[nodiscard]] std::uint64_t parameters() const;
+
+  /// The matrices' parameters, by the format that they have on the device.
+  [[nodiscard]] std::map<kernels::WeightFormat, std::uint64_t> formats() const;
 };
 
-TensorTable make_tensor_table(const Config& config, kernels::WeightFormat precision,
-                              const kernels::Device& device, kernels::Arena& arena);
+/// `checkpoint` decides between the layouts that a family's files come in, which changes no
+/// address. Without one, all tensors are plain, and the loader makes whatever format the config
+/// declares.
+TensorTable make_tensor_table(const Config& config, const Conversion& conversion,
+                              const kernels::Device& device, kernels::Arena& arena,
+                              const weights::TensorSource* checkpoint = nullptr);
 
 /// Whether a checkpoint may hold this tensor although the table does not list it.
 bool is_redundant_tensor(const Config& config, std::string_view name);

@@ -76,7 +76,8 @@ void Engine::step(const std::function<void()>& on_scheduled) {
     const Sequence& sequence = *slice.sequence;
     items_.push_back({.tokens = std::span(sequence.tokens).subspan(sequence.cached, slice.count),
                       .first_position = sequence.cached,
-                      .pages = sequence.pages});
+                      .pages = sequence.pages,
+                      .state_slot = sequence.state_slot});
     if (slice.reaches_end()) {
       const Active& active = active_.at(sequence.id);
       auto& request = items_.back().sample.emplace(active.generation.sampling);

@@ -7,7 +7,9 @@
 
 namespace infersweep::scheduler {
 
-Scheduler::Scheduler(const Limits& limits) : limits_(limits), free_pages_(limits.pages) {
+Scheduler::Scheduler(const Limits& limits)
+    : limits_(limits), free_pages_(limits.pages), free_slots_(limits.max_sequences) {
+  std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
   std::iota(free_pages_.rbegin(), free_pages_.rend(), 0);
 }
 
@@ -19,6 +21,8 @@ void Scheduler::remove(Sequence& sequence) {
   release_pages(sequence);
   if (std::erase(running_, &sequence) == 0) {
     std::erase(waiting_, &sequence);
+  } else {
+    free_slots_.push_back(sequence.state_slot);
   }
 }
 
@@ -43,6 +47,8 @@ std::span<const Slice> Scheduler::schedule() {
          reserve_pages(*waiting_.front())) {
     running_.push_back(waiting_.front());
     waiting_.pop_front();
+    running_.back()->state_slot = free_slots_.back();
+    free_slots_.pop_back();
     take(*running_.back());
   }
   return step_;
@@ -68,6 +74,7 @@ void Scheduler::release_pages(Sequence& sequence) {
 
 void Scheduler::preempt_youngest() {
   release_pages(*running_.back());
+  free_slots_.push_back(running_.back()->state_slot);
   waiting_.push_front(running_.back());
   running_.pop_back();
   ++preemptions_;

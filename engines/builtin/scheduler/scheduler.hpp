@@ -18,7 +18,10 @@ struct Sequence {
   std::uint64_t id = 0;
   std::vector<std::int32_t> tokens;  ///< The prompt, then what has been generated.
   int cached = 0;                    ///< This many of them are in `pages`.
-  std::vector<std::int32_t> pages;   ///< Managed by the scheduler.
+
+  // Managed by the scheduler.
+  std::vector<std::int32_t> pages;
+  int state_slot = 0;  ///< Its own while it runs.
 };
 
 /// The next `count` uncached tokens of a sequence.
@@ -32,7 +35,8 @@ struct Slice {
   }
 };
 
-/// Continuous batching, first come first served. It deals in tokens and pages, never in tensors.
+/// Continuous batching, first come first served. It deals in tokens, pages and slots, never in
+/// tensors.
 ///
 /// A step has a budget of tokens. Running sequences draw on it first, oldest first, and a prompt
 /// longer than what is left is taken in chunks. When pages run out the youngest sequence is
@@ -62,8 +66,9 @@ class Scheduler {
 
   Limits limits_;
   std::vector<std::int32_t> free_pages_;  ///< A stack, so that few pages are ever touched.
+  std::vector<int> free_slots_;           ///< Likewise.
   std::vector<Sequence*> running_;        ///< Oldest first.
-  std::deque<Sequence*> waiting_;         ///< Likewise, and all younger than those running.
+  std::deque<Sequence*> waiting_;         ///< Oldest first, and all younger than those running.
   std::vector<Slice> step_;
   std::uint64_t preemptions_ = 0;
 };

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include <fmt/format.h>
@@ -38,6 +39,29 @@ std::vector<fs::path> find_shards(text::ModelSource& model) {
   return paths;
 }
 
+std::vector<std::string> types_for(Elements elements) {
+  switch (elements) {
+    case Elements::e4m3:
+      return {"F8_E4M3"};
+    case Elements::e8m0:
+      return {"U8", "F8_E8M0"};
+    case Elements::e2m1_pairs:
+      return {"U8"};
+    case Elements::numbers:
+      break;
+  }
+  return {"BF16", "F16", "F32"};
+}
+
+bool has_shape(const TensorSpec& tensor, std::vector<std::int64_t> found) {
+  std::vector<std::int64_t> wanted = tensor.shape;
+  if (tensor.is_scale) {
+    std::erase(wanted, 1);
+    std::erase(found, 1);
+  }
+  return found == wanted;
+}
+
 class Checkpoint final : public TensorSource {
  public:
   explicit Checkpoint(text::ModelSource& model) : model_name_(model.name()) {
@@ -53,22 +77,20 @@ class Checkpoint final : public TensorSource {
     }
   }
 
+  [[nodiscard]] bool is_synthetic() const override { return false; }
+  [[nodiscard]] bool has(const std::string& name) const override {
+    return shard_of_.contains(name);
+  }
+
   void verify(const std::vector<TensorSpec>& tensors,
               const std::function<bool(std::string_view)>& may_ignore) const override {
     std::set<std::string_view> expected;
     for (const TensorSpec& tensor : tensors) {
       expected.insert(tensor.name);
-      if (!shard_of_.contains(tensor.name)) {
+      if (has(tensor.name)) {
+        verify_stored(tensor);
+      } else if (!tensor.is_optional) {
         mismatch(fmt::format("it lacks the tensor {}", tensor.name));
-      }
-      const StoredTensor& stored = shard_with(tensor).tensors().at(tensor.name);
-      if (!stored.is_readable()) {
-        fail("{}: the tensor {} has type {}; only BF16, F16 and F32 can be read",
-             shard_with(tensor).path().string(), tensor.name, printable(stored.dtype));
-      }
-      if (stored.shape != tensor.shape) {
-        mismatch(fmt::format("the tensor {} has shape [{}], not [{}]", tensor.name,
-                             fmt::join(stored.shape, ", "), fmt::join(tensor.shape, ", ")));
       }
     }
     for (const auto& entry : shard_of_) {
@@ -89,7 +111,25 @@ class Checkpoint final : public TensorSource {
     shard.read(shard.tensors().at(tensor.name), first, values);
   }
 
+  void read(const TensorSpec& tensor, std::uint64_t first, std::span<std::uint8_t> codes) override {
+    const SafetensorsFile& shard = shard_with(tensor);
+    shard.read(shard.tensors().at(tensor.name), first, codes);
+  }
+
  private:
+  void verify_stored(const TensorSpec& tensor) const {
+    const StoredTensor& stored = shard_with(tensor).tensors().at(tensor.name);
+    const std::vector<std::string> types = types_for(tensor.elements);
+    if (std::ranges::count(types, stored.dtype) == 0) {
+      mismatch(fmt::format("the tensor {} has type {}, not {}", tensor.name,
+                           printable(stored.dtype), fmt::join(types, " or ")));
+    }
+    if (!has_shape(tensor, stored.shape)) {
+      mismatch(fmt::format("the tensor {} has shape [{}], not [{}]", tensor.name,
+                           fmt::join(stored.shape, ", "), fmt::join(tensor.shape, ", ")));
+    }
+  }
+
   [[nodiscard]] const SafetensorsFile& shard_with(const TensorSpec& tensor) const {
     return shards_[shard_of_.at(tensor.name)];
   }

@@ -23,6 +23,9 @@ int element_bytes(std::string_view dtype) {
   if (dtype == "BF16" || dtype == "F16") {
     return 2;
   }
+  if (dtype == "U8" || dtype == "F8_E4M3" || dtype == "F8_E8M0") {
+    return 1;
+  }
   return dtype == "F32" ? 4 : 0;
 }
 
@@ -35,10 +38,6 @@ float half_to_float(std::uint16_t bits) {
 }
 
 }  // namespace
-
-bool StoredTensor::is_readable() const {
-  return element_bytes(dtype) != 0;
-}
 
 SafetensorsFile::SafetensorsFile(const fs::path& path) : file_(path, File::Mode::read) {
   const std::string header = read_header();
@@ -59,7 +58,7 @@ SafetensorsFile::SafetensorsFile(const fs::path& path) : file_(path, File::Mode:
       tensor.shape.push_back(extent.integer(0, max_tensor_bytes));
       bytes *= static_cast<double>(tensor.shape.back());
     }
-    if (tensor.is_readable() && bytes != static_cast<double>(end - begin)) {
+    if (element_bytes(tensor.dtype) != 0 && bytes != static_cast<double>(end - begin)) {
       entry.reject(fmt::format("has {} bytes, but its shape needs {}", end - begin, bytes));
     }
     ranges.emplace_back(begin, end);
@@ -123,6 +122,11 @@ void SafetensorsFile::read(const StoredTensor& tensor, std::uint64_t first,
   std::vector<float> floats(values.size());
   read(tensor, first, floats);
   std::ranges::transform(floats, values.begin(), kernels::to_bf16);
+}
+
+void SafetensorsFile::read(const StoredTensor& tensor, std::uint64_t first,
+                           std::span<std::uint8_t> codes) const {
+  file_.read_at(tensor.offset + first, codes.data(), codes.size());
 }
 
 }  // namespace infersweep::weights

@@ -15,9 +15,6 @@ struct StoredTensor {
   std::string dtype;
   std::vector<std::int64_t> shape;
   std::uint64_t offset = 0;  ///< From the start of the file.
-
-  /// Whether it is BF16, F16 or F32.
-  [[nodiscard]] bool is_readable() const;
 };
 
 /// One .safetensors file. Opening checks that every tensor lies within it.
@@ -28,9 +25,12 @@ class SafetensorsFile {
   [[nodiscard]] const fs::path& path() const { return file_.path(); }
   [[nodiscard]] const std::map<std::string, StoredTensor>& tensors() const { return tensors_; }
 
-  /// Converts the elements from `first` on. The tensor must be readable.
+  /// Converts the elements from `first` on. The tensor must be BF16, F16 or F32.
   void read(const StoredTensor& tensor, std::uint64_t first, std::span<float> values) const;
   void read(const StoredTensor& tensor, std::uint64_t first, std::span<kernels::Bf16> values) const;
+
+  /// For a type of one byte.
+  void read(const StoredTensor& tensor, std::uint64_t first, std::span<std::uint8_t> codes) const;
 
  private:
   [[nodiscard]] std::string read_header() const;

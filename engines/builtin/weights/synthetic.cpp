@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numbers>
+#include <stdexcept>
 
 #include <boost/math/special_functions/erf.hpp>
 
@@ -28,14 +29,17 @@ class Synthetic final : public TensorSource {
     }
   }
 
+  [[nodiscard]] bool is_synthetic() const override { return true; }
+  [[nodiscard]] bool has(const std::string& /*name*/) const override { return false; }
+
   void verify(const std::vector<TensorSpec>& /*tensors*/,
               const std::function<bool(std::string_view)>& /*may_ignore*/) const override {
     // Any tensor can be made up.
   }
 
   void read(const TensorSpec& tensor, std::uint64_t first, std::span<Bf16> values) override {
-    if (tensor.is_norm) {
-      std::ranges::fill(values, kernels::to_bf16(1));
+    if (tensor.neutral) {
+      std::ranges::fill(values, kernels::to_bf16(*tensor.neutral));
       return;
     }
     const std::uint64_t stream = random_bits(seed_, stable_hash(tensor.name));
@@ -53,6 +57,11 @@ class Synthetic final : public TensorSource {
     std::vector<Bf16> narrow(values.size());
     read(tensor, first, narrow);
     std::ranges::transform(narrow, values.begin(), kernels::to_float);
+  }
+
+  void read(const TensorSpec& tensor, std::uint64_t /*first*/,
+            std::span<std::uint8_t> /*codes*/) override {
+    throw std::logic_error("synthetic weights have no codes for " + tensor.name);
   }
 
  private:

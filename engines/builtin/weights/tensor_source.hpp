@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,17 +13,31 @@
 
 namespace infersweep::weights {
 
+enum class Elements {
+  numbers,  ///< BF16, F16 or F32.
+  e4m3,
+  e8m0,
+  e2m1_pairs,
+};
+
 struct TensorSpec {
   std::string name;
   std::vector<std::int64_t> shape;
-  bool is_norm = false;  ///< Scales its input, so a neutral one is all ones.
+  Elements elements = Elements::numbers;
+  bool is_scale = false;  ///< Writers differ on its dimensions of size one, so those do not count.
+  bool is_optional = false;
+  std::optional<float> neutral;  ///< For a norm: the value with which it scales nothing.
 };
 
 /// Where a model's numbers come from. Tensors are read in pieces, in row-major order, so that
-/// loading never holds a second copy of the model.
+/// loading never holds a second copy of the model. Several threads may read at once.
 class TensorSource {
  public:
   virtual ~TensorSource() = default;
+
+  /// A source that makes its tensors up has none, and gives only numbers.
+  [[nodiscard]] virtual bool is_synthetic() const = 0;
+  [[nodiscard]] virtual bool has(const std::string& name) const = 0;
 
   /// Throws unless the source has exactly these tensors, with these shapes, apart from any that
   /// `may_ignore` accepts.
@@ -33,12 +48,14 @@ class TensorSource {
   virtual void read(const TensorSpec& tensor, std::uint64_t first,
                     std::span<kernels::Bf16> values) = 0;
   virtual void read(const TensorSpec& tensor, std::uint64_t first, std::span<float> values) = 0;
+  virtual void read(const TensorSpec& tensor, std::uint64_t first,
+                    std::span<std::uint8_t> codes) = 0;
 };
 
 /// The model's safetensors file, or all the shards that its index names.
 std::unique_ptr<TensorSource> open_checkpoint(text::ModelSource& model);
 
-/// Norms are ones and all else is drawn from N(0, 0.02^2). An element depends only on the seed,
+/// Norms are neutral and all else is drawn from N(0, 0.02^2). An element depends only on the seed,
 /// its tensor's name and its index, so every way of splitting a model gives the same weights.
 std::unique_ptr<TensorSource> make_synthetic(std::uint64_t seed);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/simd/codes.hpp"
 #include "cpu/simd/product.hpp"
 
 namespace infersweep::kernels::cpu {
@@ -9,48 +10,58 @@ namespace infersweep::kernels::cpu {
 template <class S>
 class Attention {
  public:
-  Attention(const AttentionWork& work, const AttentionTask& task)
+  Attention(const AttentionWork& work, const AttentionTask& task, const AttentionScratch& scratch)
       : work_(work),
         task_(task),
+        scratch_(scratch),
         sequence_(work.batch.sequences[task.sequence]),
         group_(work.cache.heads.query_heads / work.cache.heads.kv_heads),
         size_(work.packed.padded_size),
-        row_floats_(size_ + softmax_trailer) {}
+        row_floats_(size_ + softmax_trailer),
+        panel_bytes_(sizeof(Bf16) * size_ * page_tokens),
+        scale_(work.softmax.scale * work.cache.key_scale * log2_e) {}
 
-  void attend(const AttentionScratch& scratch) const {
-    load_queries(reinterpret_cast<Operand*>(scratch.queries));
+  void attend() const {
+    const bool merges = task_.partials == nullptr;  // Otherwise another task does.
+    load_queries(reinterpret_cast<Operand*>(scratch_.queries));
+    for (int query = 0; merges && query < task_.queries; ++query) {
+      start_merging(query, scratch_.merged + query * row_floats_);
+    }
     for (int block = task_.first_block; block < task_.first_block + task_.blocks; ++block) {
-      bool is_cold = true;
+      bool is_cold = work_.cache.format == CacheFormat::bf16;
+      if (!is_cold) {
+        unpack(block);
+      }
       for (int first = 0; first < task_.queries; first += attention_tile_queries) {
         const int count = smaller(attention_tile_queries, task_.queries - first);
-        if (visible_keys(first + count - 1, block) == 0) {
+        if (keys_end(first + count - 1, block) <= keys_start(first, block)) {
           continue;
         }
-        // The first block needs no merging, and partial results are merged by another task.
-        const bool merges = task_.partials == nullptr && block > 0;
-        float* rows = task_.partials != nullptr ? task_.partials : scratch.merged;
-        rows += first * row_floats_;
-        attend_block(first, count, block, is_cold, scratch, merges ? scratch.block : rows);
+        attend_block(first, count, block, is_cold,
+                     merges ? scratch_.block : task_.partials + first * row_floats_);
         for (int query = 0; merges && query < count; ++query) {
-          if (visible_keys(first + query, block) > 0) {
-            merge(rows + query * row_floats_, scratch.block + query * row_floats_);
+          if (sees(first + query, block)) {
+            merge(scratch_.merged + (first + query) * row_floats_,
+                  scratch_.block + query * row_floats_);
           }
         }
         is_cold = false;
       }
     }
-    for (int query = 0; task_.partials == nullptr && query < task_.queries; ++query) {
-      write_output(query, scratch.merged + query * row_floats_);
+    for (int query = 0; merges && query < task_.queries; ++query) {
+      write_output(query, scratch_.merged + query * row_floats_);
     }
   }
 
   void merge_partials() const {
     for (int query = 0; query < task_.queries; ++query) {
-      float* merged = task_.partials + query * row_floats_;
-      for (int block = 1; visible_keys(query, block) > 0; ++block) {
-        merge(merged, merged + block * task_.queries * row_floats_);
+      start_merging(query, scratch_.merged);
+      for (int index = 0; index < task_.blocks; ++index) {
+        if (sees(query, task_.first_block + index)) {
+          merge(scratch_.merged, task_.partials + (index * task_.queries + query) * row_floats_);
+        }
       }
-      write_output(query, merged);
+      write_output(query, scratch_.merged);
     }
   }
 
@@ -59,23 +70,70 @@ class Attention {
 
   [[nodiscard]] int token(int query) const { return (task_.first_query + query) / group_; }
 
+  [[nodiscard]] int head(int query) const {
+    return task_.kv_head * group_ + (task_.first_query + query) % group_;
+  }
+
   /// The query's place in a matrix whose rows start with the query heads.
   template <class Element>
   [[nodiscard]] Element* head_in(const Rows<Element>& rows, int query) const {
     const std::size_t row = sequence_.first_row + token(query);
-    const int head = task_.kv_head * group_ + (task_.first_query + query) % group_;
-    return rows.data + row * rows.width + head * work_.cache.heads.head_size;
+    return rows.data + row * rows.width + head(query) * work_.cache.heads.head_size;
   }
 
-  [[nodiscard]] int visible_keys(int query, int block) const {
+  // The keys of a block that a query sees.
+
+  [[nodiscard]] int keys_start(int query, int block) const {
+    const int window = work_.softmax.window;
+    const int first = window > 0 ? sequence_.first_position + token(query) + 1 - window : 0;
+    return larger(0, smaller(first - block * key_block, key_block));
+  }
+
+  [[nodiscard]] int keys_end(int query, int block) const {
     const int keys = sequence_.first_position + token(query) + 1;
     return larger(0, smaller(keys - block * key_block, key_block));
   }
 
-  [[nodiscard]] const std::byte* key_panel(int position) const {
+  [[nodiscard]] bool sees(int query, int block) const {
+    return keys_start(query, block) < keys_end(query, block);
+  }
+
+  [[nodiscard]] const std::byte* stored_panels(int position) const {
     const int page = work_.batch.pages[sequence_.first_page + position / page_tokens];
     return work_.cache.pages + page * work_.cache.page_stride +
            task_.kv_head * 2 * work_.packed.panel_bytes;
+  }
+
+  [[nodiscard]] std::byte* unpacked_panels(int position) const {
+    return scratch_.panels + position % key_block / page_tokens * 2 * panel_bytes_;
+  }
+
+  /// In bf16, and followed by the values.
+  [[nodiscard]] const std::byte* key_panel(int position) const {
+    return work_.cache.format == CacheFormat::bf16 ? stored_panels(position)
+                                                   : unpacked_panels(position);
+  }
+
+  void unpack(int block) const {
+    const int end = keys_end(task_.queries - 1, block);
+    for (int key = keys_start(0, block) / page_tokens * page_tokens; key < end;
+         key += page_tokens) {
+      const std::byte* codes = stored_panels(block * key_block + key);
+      std::byte* values = unpacked_panels(key);
+      for (std::size_t at = 0; at < panel_bytes_; at += 2 * S::lanes) {
+        prefetch(reinterpret_cast<std::uintptr_t>(codes + at) + streaming_distance);
+        const auto pairs = cached_fp8_pairs<S>(codes + at);
+        std::memcpy(values + at * sizeof(Bf16), &pairs, sizeof pairs);
+      }
+    }
+  }
+
+  /// A sink is a first score with no value.
+  void start_merging(int query, float* merged) const {
+    const float* sinks = work_.softmax.sinks;
+    std::memset(merged, 0, size_ * sizeof(float));
+    merged[size_] = sinks == nullptr ? -infinity : sinks[head(query)] * log2_e;
+    merged[size_ + 1] = 1;
   }
 
   void load_queries(Operand* operands) const {
@@ -90,50 +148,53 @@ class Attention {
 
   /// Fills `count` softmax rows from one block of keys. A cold block is not yet in cache: its
   /// values are then fetched while its keys are multiplied, and the next block's keys after that.
-  void attend_block(int first, int count, int block, bool is_cold, const AttentionScratch& scratch,
-                    float* rows) const {
+  void attend_block(int first, int count, int block, bool is_cold, float* rows) const {
     const int start = block * key_block;
-    const int keys = visible_keys(first + count - 1, block);
-    const std::size_t panel_bytes = work_.packed.panel_bytes;
-    const auto* queries = reinterpret_cast<const Operand*>(scratch.queries) + first * size_;
-    for (int key = 0; key < keys; key += page_tokens) {
+    const int first_key = keys_start(first, block) / page_tokens * page_tokens;
+    const int keys = keys_end(first + count - 1, block);
+    const auto* queries = reinterpret_cast<const Operand*>(scratch_.queries) + first * size_;
+    for (int key = first_key; key < keys; key += page_tokens) {
       const Product scores{.inputs = reinterpret_cast<const std::byte*>(queries),
                            .input_stride = size_ * sizeof(Operand),
                            .panel = key_panel(start + key),
                            .panel_stride = panel_row_bytes,
                            .steps = size_ / 2,
-                           .sums = scratch.scores + key,
+                           .sums = scratch_.scores + key,
                            .sum_stride = key_block};
-      const auto values = reinterpret_cast<std::uintptr_t>(scores.panel + panel_bytes);
-      multiply<S, WeightFormat::bf16>(scores, count, page_tokens, is_cold ? values : 0);
+      const auto values = reinterpret_cast<std::uintptr_t>(scores.panel + panel_bytes_);
+      multiply<S, Arithmetic::bf16>(scores, count, page_tokens, is_cold ? values : 0);
     }
 
-    auto* weights = reinterpret_cast<Operand*>(scratch.weights);
+    auto* weights = reinterpret_cast<Operand*>(scratch_.weights);
     // Two passes, so that one query's chain of maxima overlaps the next one's.
     int visible[attention_tile_queries];
     for (int query = 0; query < count; ++query) {
-      visible[query] = visible_keys(first + query, block);
-      rows[query * row_floats_ + size_] =
-          find_peak(scratch.scores + query * key_block, visible[query]);
+      float* scores = scratch_.scores + query * key_block;
+      const int hidden = keys_start(first + query, block);
+      for (int key = 0; key < hidden; ++key) {
+        scores[key] = -infinity;
+      }
+      visible[query] = hidden < key_block ? keys_end(first + query, block) : 0;
+      rows[query * row_floats_ + size_] = find_peak(scores, visible[query]);
     }
     for (int query = 0; query < count; ++query) {
       float* trailer = rows + query * row_floats_ + size_;
-      trailer[1] = weigh(scratch.scores + query * key_block, visible[query], keys, trailer[0],
+      trailer[1] = weigh(scratch_.scores + query * key_block, visible[query], keys, trailer[0],
                          weights + query * key_block);
     }
 
-    const int next_keys = is_cold ? visible_keys(task_.queries - 1, block + 1) : 0;
-    for (int key = 0; key < keys; key += page_tokens) {
+    const int next_keys = is_cold ? keys_end(task_.queries - 1, block + 1) : 0;
+    for (int key = first_key; key < keys; key += page_tokens) {
       const Product sums{.inputs = reinterpret_cast<const std::byte*>(weights + key),
                          .input_stride = key_block * sizeof(Operand),
-                         .panel = key_panel(start + key) + panel_bytes,
+                         .panel = key_panel(start + key) + panel_bytes_,
                          .panel_stride = size_ * sizeof(std::uint32_t),
                          .steps = (smaller(page_tokens, keys - key) + 1) / 2,
                          .sums = rows,
                          .sum_stride = static_cast<std::size_t>(row_floats_),
-                         .accumulate = key > 0};
+                         .accumulate = key > first_key};
       const std::byte* next = key < next_keys ? key_panel(start + key_block + key) : nullptr;
-      multiply<S, WeightFormat::bf16>(sums, count, size_, reinterpret_cast<std::uintptr_t>(next));
+      multiply<S, Arithmetic::bf16>(sums, count, size_, reinterpret_cast<std::uintptr_t>(next));
     }
   }
 
@@ -150,13 +211,13 @@ class Attention {
       store<S>(scores + key, masked);
       largest = larger(largest, masked);
     }
-    return max_lane<S>(largest) * (work_.scale * log2_e);
+    return max_lane<S>(largest) * scale_;
   }
 
   /// Turns the visible scores into unnormalised weights, and zeroes the rest up to `keys`. Returns
   /// their sum as they were stored: dividing by the unrounded one would scale the whole output.
   float weigh(const float* scores, int visible, int keys, float peak, Operand* weights) const {
-    const Floats<S> scale = splat<S>(work_.scale * log2_e);
+    const Floats<S> scale = splat<S>(scale_);
     Floats<S> total{};
     int key = 0;
     for (; key < visible; key += S::lanes) {
@@ -186,7 +247,7 @@ class Attention {
 
   void write_output(int query, const float* merged) const {
     const int head_size = work_.cache.heads.head_size;
-    const float factor = 1 / merged[size_ + 1];
+    const float factor = work_.cache.value_scale / merged[size_ + 1];
     Bf16* output = head_in(work_.output, query);
     for (int at = 0; at < head_size; at += S::lanes) {
       store<S>(output + at, load<S>(merged + at) * factor, head_size - at);
@@ -195,10 +256,13 @@ class Attention {
 
   const AttentionWork& work_;
   const AttentionTask& task_;
+  const AttentionScratch& scratch_;
   const SequenceSpan sequence_;
   const int group_;
   const int size_;
   const int row_floats_;
+  const std::size_t panel_bytes_;  ///< In bf16.
+  const float scale_;
 };
 
 }  // namespace infersweep::kernels::cpu

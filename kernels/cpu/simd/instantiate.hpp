@@ -1,6 +1,8 @@
 #pragma once
 
 #include "cpu/simd/attention.hpp"
+#include "cpu/simd/delta.hpp"
+#include "cpu/simd/latent.hpp"
 #include "cpu/simd/linear.hpp"
 #include "cpu/simd/probes.hpp"
 #include "cpu/simd/rope.hpp"
@@ -10,12 +12,34 @@ namespace infersweep::kernels::cpu {
 
 template <class S>
 void attend(const AttentionWork& work, const AttentionTask& task, const AttentionScratch& scratch) {
-  Attention<S>(work, task).attend(scratch);
+  Attention<S>(work, task, scratch).attend();
 }
 
 template <class S>
-void merge_partials(const AttentionWork& work, const AttentionTask& whole) {
-  Attention<S>(work, whole).merge_partials();
+void merge_partials(const AttentionWork& work, const AttentionTask& whole,
+                    const AttentionScratch& scratch) {
+  Attention<S>(work, whole, scratch).merge_partials();
+}
+
+template <class S>
+void score_tokens(const LatentQueries& queries, const LatentTask& task, const float* head_weights,
+                  const LatentScratch& scratch, float* totals) {
+  LatentAttention<S>(queries, task, scratch).add_scores(head_weights, totals);
+}
+
+template <class S>
+void attend_latents(const LatentWork& work, const LatentTask& task, const LatentScratch& scratch) {
+  LatentAttention<S>(work.queries, task, scratch).attend(work);
+}
+
+template <class S>
+void mix_delta_inputs(const DeltaWork& work, int sequence, int head) {
+  DeltaRule<S>(work, sequence).mix(head);
+}
+
+template <class S>
+void scan_delta_rule(const DeltaWork& work, int sequence, int head) {
+  DeltaRule<S>(work, sequence).scan(head);
 }
 
 template <class S>
@@ -24,11 +48,19 @@ KernelSet instantiate(const char* name) {
           .bf16_operand_bytes = sizeof(typename S::Operand),
           .int8_weight_offset = S::int8_weight_offset,
           .rms_norm = rms_norm<S, Bf16>,
+          .apply_gates = apply_gates<S>,
+          .add_scaled = add_scaled<S>,
           .prepare_operand = prepare_operand<S>,
           .linear = linear<S>,
           .rope_and_store = rope_and_store<S>,
           .attend = attend<S>,
           .merge_partials = merge_partials<S>,
+          .rotate_head = rotate_head<S>,
+          .store_token = store_token<S>,
+          .score_tokens = score_tokens<S>,
+          .attend_latents = attend_latents<S>,
+          .mix_delta_inputs = mix_delta_inputs<S>,
+          .scan_delta_rule = scan_delta_rule<S>,
           .sample = sample<S>,
           .read_memory = read_memory<S>,
           .spin_multipliers = spin_multipliers<S>};

@@ -1,14 +1,9 @@
 #pragma once
 
-#include "cpu/simd/product.hpp"
+#include "cpu/simd/coded_product.hpp"
+#include "cpu/simd/elementwise.hpp"
 
 namespace infersweep::kernels::cpu {
-
-/// The part of a panel that all of a task's rows use before moving on: 128 KiB, within any L2.
-inline constexpr int steps_per_pass = 512;
-
-/// When one tile covers a task nothing is reused, and the panel is streamed this far ahead.
-inline constexpr int streaming_distance = 4096;
 
 template <class S>
 INFERSWEEP_INLINE void quantise_group(const Bf16* input, int count, std::int8_t* values,
@@ -41,9 +36,8 @@ INFERSWEEP_INLINE void quantise_group(const Bf16* input, int count, std::int8_t*
 }
 
 template <class S>
-void prepare_operand(const LinearWork& work, int row) {
-  const int width = work.input.width;
-  const Bf16* input = work.input.data + static_cast<std::size_t>(row) * width;
+void prepare_operand(const LinearWork& work, const Bf16* input, int row) {
+  const int width = work.weight.shape.columns;
   std::byte* operand = work.operands + row * work.operand_stride;
   if (work.weight.shape.format == WeightFormat::int8) {
     auto* groups = reinterpret_cast<Int8Group*>(operand + work.packed.depth);
@@ -61,31 +55,30 @@ void prepare_operand(const LinearWork& work, int row) {
   }
 }
 
-template <class S, WeightFormat Format>
-void multiply_panel(const LinearWork& work, int first_row, int rows, int panel, float* sums) {
-  constexpr bool is_int8 = Format == WeightFormat::int8;
+template <class S, Arithmetic Kind>
+void multiply_panel(const LinearWork& work, const std::byte* inputs, int rows,
+                    const std::byte* panel, const LinearScratch& scratch) {
+  constexpr bool is_int8 = Kind == Arithmetic::int8;
   constexpr int input_bytes_per_step = is_int8 ? 4 : 2 * sizeof(typename S::Operand);
   const int steps = work.packed.depth / (is_int8 ? 4 : 2);
-  const std::byte* inputs = work.operands + first_row * work.operand_stride;
   const bool streams =
-      rows <= tile_rows<S, Format>() && tile_vectors<S, Format>(rows) * S::lanes == panel_columns;
+      rows <= tile_rows<S, Kind>() && tile_vectors<S, Kind>(rows) * S::lanes == panel_columns;
   for (int step = 0; step < steps; step += steps_per_pass) {
-    Product product{
-        .inputs = inputs + step * input_bytes_per_step,
-        .input_stride = work.operand_stride,
-        .panel = work.weight.data + panel * work.packed.panel_bytes + step * panel_row_bytes,
-        .panel_stride = panel_row_bytes,
-        .steps = smaller(steps_per_pass, steps - step),
-        .sums = sums,
-        .sum_stride = panel_columns,
-        .accumulate = step > 0};
+    Product product{.inputs = inputs + step * input_bytes_per_step,
+                    .input_stride = work.operand_stride,
+                    .panel = panel + step * panel_row_bytes,
+                    .panel_stride = panel_row_bytes,
+                    .steps = smaller(steps_per_pass, steps - step),
+                    .sums = scratch.sums,
+                    .sum_stride = panel_columns,
+                    .accumulate = step > 0};
     if constexpr (is_int8) {
       product.groups = reinterpret_cast<const Int8Group*>(inputs + work.packed.depth) +
                        step * 4 / int8_input_group;
     }
     const int distance = streams ? streaming_distance : product.steps * panel_row_bytes;
-    multiply<S, Format>(product, rows, panel_columns,
-                        reinterpret_cast<std::uintptr_t>(product.panel) + distance);
+    multiply<S, Kind>(product, rows, panel_columns,
+                      reinterpret_cast<std::uintptr_t>(product.panel) + distance);
   }
 }
 
@@ -97,7 +90,7 @@ struct ColumnFinish {
 
   ColumnFinish(const LinearWork& work, int packed_column, int feature, int count)
       : scale(splat<S>(1)), bias{} {
-    if (work.weight.shape.format == WeightFormat::int8) {
+    if (work.weight.shape.format != WeightFormat::bf16) {
       const std::byte* scales = work.weight.data + work.packed.scales_offset;
       scale = load<S>(reinterpret_cast<const float*>(scales) + packed_column);
     }
@@ -111,57 +104,71 @@ struct ColumnFinish {
 
 template <class S>
 void finish_plain(const LinearWork& work, int first_row, int rows, int panel, const float* sums) {
-  const std::size_t width = work.output_width;
-  const bool adds = work.epilogue == Epilogue::add;
+  const LinearOutput output = work.output;
   for (int column = 0; column < panel_columns; column += S::lanes) {
     const int feature = panel * panel_columns + column;
-    const int count = work.output_width - feature;
+    const int count = work.weight.shape.rows - feature;
     if (count <= 0) {
       break;
     }
     const ColumnFinish<S> finish(work, feature, feature, count);
     for (int row = 0; row < rows; ++row) {
-      float* output = static_cast<float*>(work.output) + (first_row + row) * width + feature;
+      const std::size_t at = static_cast<std::size_t>(first_row + row) * output.stride + feature;
       const Floats<S> value = finish(sums + row * panel_columns + column);
-      store<S>(output, adds ? value + load<S>(output, count) : value, count);
+      if (output.epilogue == Epilogue::narrow) {
+        store<S>(static_cast<Bf16*>(output.data) + at, value, count);
+        continue;
+      }
+      float* target = static_cast<float*>(output.data) + at;
+      store<S>(target, output.epilogue == Epilogue::add ? value + load<S>(target, count) : value,
+               count);
     }
   }
 }
 
 template <class S>
-void finish_swiglu(const LinearWork& work, int first_row, int rows, int panel, const float* sums) {
+void finish_glu(const LinearWork& work, int first_row, int rows, int panel, const float* sums) {
   constexpr int half = panel_columns / 2;
-  const std::size_t width = work.output_width;
+  const int features = work.weight.shape.rows / 2;
+  const LinearOutput output = work.output;
+  const Floats<S> limit = splat<S>(output.glu.limit);
   for (int column = 0; column < half; column += S::lanes) {
     const int feature = panel * half + column;
-    const int count = work.output_width - feature;
+    const int count = features - feature;
     if (count <= 0) {
       break;
     }
     const int packed_column = panel * panel_columns + column;
     const ColumnFinish<S> finish_gate(work, packed_column, feature, count);
-    const ColumnFinish<S> finish_up(work, packed_column + half, work.output_width + feature, count);
+    const ColumnFinish<S> finish_up(work, packed_column + half, features + feature, count);
     for (int row = 0; row < rows; ++row) {
-      const Floats<S> gate = finish_gate(sums + row * panel_columns + column);
-      const Floats<S> up = finish_up(sums + row * panel_columns + column + half);
-      const Floats<S> decay = exp2<S>(smaller(gate * -log2_e, splat<S>(126)));
-      store<S>(static_cast<Bf16*>(work.output) + (first_row + row) * width + feature,
-               gate / (1 + decay) * up, count);
+      // With the limit first, a NaN stays one.
+      const float* gates = sums + row * panel_columns + column;
+      const Floats<S> gate = smaller(limit, finish_gate(gates));
+      const Floats<S> up = larger(-limit, smaller(limit, finish_up(gates + half)));
+      const std::size_t at = static_cast<std::size_t>(first_row + row) * output.stride + feature;
+      store<S>(static_cast<Bf16*>(output.data) + at,
+               gate / inverse_sigmoid<S>(gate * output.glu.sharpness) * (up + output.glu.up_offset),
+               count);
     }
   }
 }
 
 template <class S>
-void linear(const LinearWork& work, int first_row, int rows, int panel, float* sums) {
-  if (work.weight.shape.format == WeightFormat::int8) {
-    multiply_panel<S, WeightFormat::int8>(work, first_row, rows, panel, sums);
+void linear(const LinearWork& work, int first_row, int rows, int panel,
+            const LinearScratch& scratch) {
+  static constexpr decltype(&multiply_panel<S, Arithmetic::bf16>) by_format[] = {
+      multiply_panel<S, Arithmetic::bf16>, multiply_panel<S, Arithmetic::int8>,
+      CodedProduct<S, WeightFormat::fp8>::multiply_panel,
+      CodedProduct<S, WeightFormat::nvfp4>::multiply_panel,
+      CodedProduct<S, WeightFormat::mxfp4>::multiply_panel};
+  by_format[static_cast<int>(work.weight.shape.format)](
+      work, work.operands + first_row * work.operand_stride, rows,
+      work.weight.data + panel * work.packed.panel_bytes, scratch);
+  if (work.output.epilogue == Epilogue::glu) {
+    finish_glu<S>(work, first_row, rows, panel, scratch.sums);
   } else {
-    multiply_panel<S, WeightFormat::bf16>(work, first_row, rows, panel, sums);
-  }
-  if (work.epilogue == Epilogue::swiglu) {
-    finish_swiglu<S>(work, first_row, rows, panel, sums);
-  } else {
-    finish_plain<S>(work, first_row, rows, panel, sums);
+    finish_plain<S>(work, first_row, rows, panel, scratch.sums);
   }
 }
 

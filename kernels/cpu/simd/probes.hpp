@@ -18,17 +18,15 @@ INFERSWEEP_INLINE void keep(Vector& value) {
 #endif
 }
 
-/// Reads several distant streams at once, which keeps more cache misses in flight than one does.
-template <class S>
-void read_memory(const std::byte* memory, std::size_t bytes) {
+template <class S, int Streams>
+void read_streams(const std::byte* memory, std::size_t bytes) {
   using Words = typename S::Words;
-  constexpr int streams = 4;
   constexpr int line_bytes = 64;
-  const std::size_t stream_bytes = bytes / streams;
+  const std::size_t stream_bytes = bytes / Streams;
   Words seen{};
   for (std::size_t at = 0; at < stream_bytes; at += line_bytes) {
     INFERSWEEP_UNROLL
-    for (int stream = 0; stream < streams; ++stream) {
+    for (int stream = 0; stream < Streams; ++stream) {
       const std::byte* line = memory + stream * stream_bytes + at;
       prefetch(reinterpret_cast<std::uintptr_t>(line) + 2048);
       INFERSWEEP_UNROLL
@@ -38,6 +36,11 @@ void read_memory(const std::byte* memory, std::size_t bytes) {
     }
   }
   keep(seen);
+}
+
+template <class S>
+void read_memory(const std::byte* memory, std::size_t bytes, bool in_streams) {
+  (in_streams ? read_streams<S, 4> : read_streams<S, 1>)(memory, bytes);
 }
 
 template <class S, class Sums, class Step>

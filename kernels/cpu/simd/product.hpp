@@ -18,7 +18,20 @@ struct Product {
   float* sums;
   std::size_t sum_stride;  ///< Floats.
   bool accumulate;
+
+  // Only for scaled_bf16, which always accumulates.
+  const float* scales;  ///< [groups][panel_columns]
+  int group_steps;
 };
+
+enum class Arithmetic {
+  bf16,
+  scaled_bf16,  ///< Each group of steps is summed alone, and has a scale for each column.
+  int8,
+};
+
+/// When one tile covers a task nothing is reused, and the panel is streamed this far ahead.
+inline constexpr int streaming_distance = 4096;
 
 /// Memory to pull into cache a little at each step, so that fetching overlaps arithmetic. It is an
 /// integer because it may run past the end of an allocation, where prefetching is harmless.
@@ -109,25 +122,57 @@ INFERSWEEP_INLINE void native_step(Floats<S> (&sums)[TileRows][Vectors], const s
 }
 
 template <class S, int TileRows, int Vectors>
-[[gnu::noinline]] void bf16_tile(const Product& tile, Lookahead& lookahead) {
-  const Product product = tile;  // Local copies cannot alias the stores below.
-  Lookahead ahead = lookahead;
-  Floats<S> sums[TileRows][Vectors];
-  start_tile<S>(sums, product);
-  const std::byte* inputs = product.inputs;
-  const std::byte* panel = product.panel;
-  int steps = product.steps;
+INFERSWEEP_INLINE void bf16_steps(Floats<S> (&sums)[TileRows][Vectors], Product& product, int steps,
+                                  Lookahead& ahead) {
   do {
     fetch_ahead(ahead.address, ahead.bytes_per_step);
     if constexpr (multiplies_bf16<S>) {
-      native_step<S>(sums, inputs, product.input_stride, panel);
+      native_step<S>(sums, product.inputs, product.input_stride, product.panel);
     } else {
-      widened_step<S>(sums, inputs, product.input_stride, panel);
+      widened_step<S>(sums, product.inputs, product.input_stride, product.panel);
     }
-    inputs += 2 * sizeof(typename S::Operand);
-    panel += product.panel_stride;
+    product.inputs += 2 * sizeof(typename S::Operand);
+    product.panel += product.panel_stride;
   } while (--steps > 0);
+}
+
+template <class S, int TileRows, int Vectors>
+[[gnu::noinline]] void bf16_tile(const Product& tile, Lookahead& lookahead) {
+  Product product = tile;  // Local copies cannot alias the stores below.
+  Lookahead ahead = lookahead;
+  Floats<S> sums[TileRows][Vectors];
+  start_tile<S>(sums, product);
+  bf16_steps<S>(sums, product, product.steps, ahead);
   store_tile<S>(sums, product);
+  lookahead = ahead;
+}
+
+/// `totals` has rows of panel_columns. They stay in L1, which leaves the registers to the sums.
+template <class S, int TileRows, int Vectors, class Scales>
+INFERSWEEP_INLINE void add_scaled_sums(Floats<S> (&sums)[TileRows][Vectors], float* totals,
+                                       Scales scales_of) {
+  INFERSWEEP_UNROLL
+  for (int vector = 0; vector < Vectors; ++vector) {
+    const Floats<S> scales = scales_of(vector);
+    INFERSWEEP_UNROLL
+    for (int row = 0; row < TileRows; ++row) {
+      float* total = totals + row * panel_columns + vector * S::lanes;
+      store<S>(total, S::fma(sums[row][vector], scales, load<S>(total)));
+    }
+  }
+}
+
+template <class S, int TileRows, int Vectors>
+[[gnu::noinline]] void scaled_bf16_tile(const Product& tile, Lookahead& lookahead) {
+  Product product = tile;
+  Lookahead ahead = lookahead;
+  for (int step = 0; step < product.steps; step += product.group_steps) {
+    Floats<S> sums[TileRows][Vectors]{};
+    bf16_steps<S>(sums, product, product.group_steps, ahead);
+    add_scaled_sums<S>(sums, product.sums,
+                       [&](int vector) { return load<S>(product.scales + vector * S::lanes); });
+    product.scales += panel_columns;
+  }
   lookahead = ahead;
 }
 
@@ -202,9 +247,9 @@ template <class S, int TileRows, int Vectors>
 }
 
 /// Tiles with few rows take more columns, to keep enough independent sums in flight.
-template <class S, WeightFormat Format>
+template <class S, Arithmetic Kind>
 constexpr int tile_vectors(int rows) {
-  const int accumulators = Format == WeightFormat::int8 ? S::int8_accumulators : S::accumulators;
+  const int accumulators = Kind == Arithmetic::int8 ? S::int8_accumulators : S::accumulators;
   int vectors = panel_columns / S::lanes;
   while (vectors * rows > accumulators) {
     vectors /= 2;
@@ -212,59 +257,61 @@ constexpr int tile_vectors(int rows) {
   return vectors;
 }
 
-template <class S, WeightFormat Format>
+template <class S, Arithmetic Kind>
 constexpr int tile_rows() {
-  return Format == WeightFormat::int8 ? S::int8_tile_rows : S::bf16_tile_rows;
+  return Kind == Arithmetic::int8 ? S::int8_tile_rows : S::bf16_tile_rows;
 }
 
 /// Covers `columns` with tiles of `Vectors` vectors, and what is left with narrower ones.
-template <class S, WeightFormat Format, int TileRows,
-          int Vectors = tile_vectors<S, Format>(TileRows)>
+template <class S, Arithmetic Kind, int TileRows, int Vectors = tile_vectors<S, Kind>(TileRows)>
 void multiply_columns(Product product, int columns, Lookahead& lookahead) {
   for (; columns >= Vectors * S::lanes; columns -= Vectors * S::lanes) {
-    if constexpr (Format == WeightFormat::int8) {
+    if constexpr (Kind == Arithmetic::int8) {
       int8_tile<S, TileRows, Vectors>(product, lookahead);
+    } else if constexpr (Kind == Arithmetic::scaled_bf16) {
+      scaled_bf16_tile<S, TileRows, Vectors>(product, lookahead);
+      product.scales += Vectors * S::lanes;
     } else {
       bf16_tile<S, TileRows, Vectors>(product, lookahead);
     }
     product.panel += Vectors * sizeof(Floats<S>);
     product.sums += Vectors * S::lanes;
   }
-  // Only values can have a width that is no whole panel, and it is a multiple of 16.
-  if constexpr (Format == WeightFormat::bf16 && Vectors * S::lanes > 16) {
+  // Only attention has a width that is no whole panel, and it is a multiple of 16.
+  if constexpr (Kind == Arithmetic::bf16 && Vectors * S::lanes > 16) {
     if (columns > 0) {
-      multiply_columns<S, Format, TileRows, Vectors / 2>(product, columns, lookahead);
+      multiply_columns<S, Kind, TileRows, Vectors / 2>(product, columns, lookahead);
     }
   }
 }
 
-template <class S, WeightFormat Format, int TileRows = tile_rows<S, Format>()>
+template <class S, Arithmetic Kind, int TileRows = tile_rows<S, Kind>()>
 void multiply_rows(const Product& product, int rows, int columns, Lookahead& lookahead) {
   if (rows == TileRows) {
-    multiply_columns<S, Format, TileRows>(product, columns, lookahead);
+    multiply_columns<S, Kind, TileRows>(product, columns, lookahead);
   } else if constexpr (TileRows > 1) {
-    multiply_rows<S, Format, TileRows - 1>(product, rows, columns, lookahead);
+    multiply_rows<S, Kind, TileRows - 1>(product, rows, columns, lookahead);
   }
 }
 
 /// Computes a product, and meanwhile fetches as many bytes as its panel has from `next_panel`,
 /// unless that is 0.
-template <class S, WeightFormat Format>
+template <class S, Arithmetic Kind>
 void multiply(Product product, int rows, int columns, std::uintptr_t next_panel) {
-  int tiles = (rows + tile_rows<S, Format>() - 1) / tile_rows<S, Format>();
+  int tiles = (rows + tile_rows<S, Kind>() - 1) / tile_rows<S, Kind>();
   Lookahead lookahead{.address = reinterpret_cast<std::uintptr_t>(product.inputs)};
   if (next_panel != 0) {
-    const int tile_bytes = smaller(tile_vectors<S, Format>(rows / tiles) * S::lanes, columns) * 4;
+    const int tile_bytes = smaller(tile_vectors<S, Kind>(rows / tiles) * S::lanes, columns) * 4;
     lookahead = {.address = next_panel, .bytes_per_step = (tile_bytes + tiles - 1) / tiles};
   }
   // Rows are shared evenly: a last tile of one row would be bound by latency.
   for (; tiles > 0; --tiles) {
     const int count = rows / tiles;
-    multiply_rows<S, Format>(product, count, columns, lookahead);
+    multiply_rows<S, Kind>(product, count, columns, lookahead);
     rows -= count;
     product.inputs += count * product.input_stride;
     product.sums += count * product.sum_stride;
-    if constexpr (Format == WeightFormat::int8) {
+    if constexpr (Kind == Arithmetic::int8) {
       const std::size_t groups_passed = count * product.input_stride / sizeof(Int8Group);
       product.groups += groups_passed;
     }

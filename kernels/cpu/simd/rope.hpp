@@ -1,37 +1,33 @@
 #pragma once
 
 #include "cpu/kernel_set.hpp"
+#include "cpu/simd/codes.hpp"
 #include "cpu/simd/norm.hpp"
 
 namespace infersweep::kernels::cpu {
 
 template <class S>
-void rotate_head(float* head, int size, const float* angles, const float* norm, float epsilon) {
-  if (norm != nullptr) {
-    rms_norm<S>(head, size, norm, epsilon, head);
-  }
+void rotate_halves(float* values, int size, const float* angles) {
   const int half = size / 2;
   for (int at = 0; at < half; at += S::lanes) {
     const int count = half - at;
     const Floats<S> cosine = load<S>(angles + at, count);
     const Floats<S> sine = load<S>(angles + half + at, count);
-    const Floats<S> first = load<S>(head + at, count);
-    const Floats<S> second = load<S>(head + half + at, count);
-    store<S>(head + at, first * cosine - second * sine, count);
-    store<S>(head + half + at, second * cosine + first * sine, count);
+    const Floats<S> first = load<S>(values + at, count);
+    const Floats<S> second = load<S>(values + half + at, count);
+    store<S>(values + at, first * cosine - second * sine, count);
+    store<S>(values + half + at, second * cosine + first * sine, count);
   }
 }
 
 /// Writes one token's key down its column of a key panel.
 template <class S>
-void store_key(const float* key, int size, int slot, Bf16* panel) {
+void store_key(const float* key, const KvCache& cache, int slot, std::byte* panel) {
+  const int size = cache.heads.head_size;
   for (int at = 0; at < size; at += S::lanes) {
-    Bf16 rounded[S::lanes];
-    store<S>(rounded, load<S>(key + at, size - at));
-    const int count = smaller(S::lanes, size - at);
-    for (int lane = 0; lane < count; lane += 2) {
-      std::memcpy(panel + (at + lane) * page_tokens + 2 * slot, rounded + lane, 2 * sizeof(Bf16));
-    }
+    scatter<S>(
+        load<S>(key + at, size - at) / cache.key_scale, size - at, cache.format, panel,
+        [=](int lane) { return (at + lane - lane % 2) * page_tokens + 2 * slot + lane % 2; });
   }
 }
 
@@ -39,16 +35,17 @@ void store_key(const float* key, int size, int slot, Bf16* panel) {
 /// `clear_next`, the other halves are zeroed: they are multiplied by a zero weight until the next
 /// token arrives, and a NaN left by the page's last owner would survive that.
 template <class S>
-void store_value(const float* value, int size, Bf16* halves, bool clear_next) {
+void store_value(const float* value, const RopeWork& work, int slot, std::byte* panel,
+                 bool clear_next) {
+  const KvCache& cache = work.cache;
+  const int size = cache.heads.head_size;
+  const int first = slot / 2 * 2 * work.packed.padded_size + slot % 2;
   for (int at = 0; at < size; at += S::lanes) {
-    Bf16 rounded[S::lanes];
-    store<S>(rounded, load<S>(value + at, size - at));
-    const int count = smaller(S::lanes, size - at);
-    for (int lane = 0; lane < count; ++lane) {
-      halves[2 * (at + lane)] = rounded[lane];
-      if (clear_next) {
-        halves[2 * (at + lane) + 1] = Bf16{0};
-      }
+    scatter<S>(load<S>(value + at, size - at) / cache.value_scale, size - at, cache.format, panel,
+               [=](int lane) { return first + 2 * (at + lane); });
+    if (clear_next) {
+      scatter<S>(Floats<S>{}, size - at, cache.format, panel,
+                 [=](int lane) { return first + 2 * (at + lane) + 1; });
     }
   }
 }
@@ -57,10 +54,14 @@ template <class S>
 void rope_and_store(const RopeWork& work, int row) {
   const HeadLayout& heads = work.cache.heads;
   const int size = heads.head_size;
-  const float* angles = work.angles.data + static_cast<std::size_t>(row) * size;
+  const float* angles = work.angles.data + static_cast<std::size_t>(row) * work.angles.width;
   float* queries = work.qkv.data + static_cast<std::size_t>(row) * work.qkv.width;
-  for (int head = 0; head < heads.query_heads; ++head) {
-    rotate_head<S>(queries + head * size, size, angles, work.norms.query, work.norms.epsilon);
+  for (int head = 0; head < heads.query_heads + heads.kv_heads; ++head) {
+    float* values = queries + head * size;
+    if (const float* norm = head < heads.query_heads ? work.norms.query : work.norms.key) {
+      rms_norm<S>(values, size, norm, work.norms.epsilon, values);
+    }
+    rotate_halves<S>(values, work.angles.width, angles);
   }
 
   const SequenceSpan& sequence = work.batch.sequences[work.batch.row_sequences[row]];
@@ -70,13 +71,10 @@ void rope_and_store(const RopeWork& work, int row) {
   const int page = work.batch.pages[sequence.first_page + position / page_tokens];
   std::byte* panels = work.cache.pages + page * work.cache.page_stride;
   for (int head = 0; head < heads.kv_heads; ++head, panels += 2 * work.packed.panel_bytes) {
-    float* key = queries + (heads.query_heads + head) * size;
-    rotate_head<S>(key, size, angles, work.norms.key, work.norms.epsilon);
-    store_key<S>(key, size, slot, reinterpret_cast<Bf16*>(panels));
-
-    auto* values = reinterpret_cast<Bf16*>(panels + work.packed.panel_bytes);
-    store_value<S>(key + heads.kv_heads * size, size,
-                   values + slot / 2 * 2 * work.packed.padded_size + slot % 2, clear_next);
+    const float* key = queries + (heads.query_heads + head) * size;
+    store_key<S>(key, work.cache, slot, panels);
+    store_value<S>(key + heads.kv_heads * size, work, slot, panels + work.packed.panel_bytes,
+                   clear_next);
   }
 }
 

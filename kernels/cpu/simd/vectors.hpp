@@ -7,9 +7,11 @@
 //   Floats, Ints, Words, Halves, Bytes     of float, int32, uint32, uint16 and uint8
 //   accumulators, int8_accumulators,       how a matrix tile fills the registers
 //     {bf16,int8}_tile_rows
-//   fma(a, b, c), widen(halves)            a * b + c; zero extension to words
+//   fma(a, b, c)                           a * b + c
+//   widen(halves), widen_bytes(bytes)      zero extension to words
 //   Operand                                Bf16 if the CPU multiplies it, else float
-//   dot_bf16, narrow                       only where Operand is Bf16
+//   dot_bf16, narrow, fp{8,4}_pairs        only where Operand is Bf16
+//   fp4_values                             optional: a shorter way to code_values
 //   Int8Sums, int8_weight_offset,          the 8-bit dot product
 //     {start,unpack,dot,keep}_int8
 //   round, rounding_error,                 optional: a shorter way to exp2

@@ -1,13 +1,9 @@
 #pragma once
 
 #include "gpu/device/pages.cuh"
-#include "gpu/device/reduce.cuh"
-#include "gpu/device/tile.cuh"
+#include "gpu/device/softmax.cuh"
 
 namespace infersweep::kernels::gpu {
-
-/// Stands for "no score yet". It is finite, so that differences of peaks are never NaN.
-inline constexpr float no_peak = -1e30F;
 
 /// Sixteen consecutive queries of one sequence and one KV head. Query q is head q % group of the KV
 /// head's group, in row q / group of the sequence, so a key that is loaded serves the whole group.
@@ -39,6 +35,15 @@ struct QueryTile {
   }
 };
 
+GPU_FUNCTION int first_page_seen(const Softmax& softmax, int position) {
+  return softmax.first_key(position) / page_tokens;
+}
+
+GPU_FUNCTION Normaliser normaliser_of(const AttentionArguments& arguments, int head) {
+  const float* sinks = arguments.softmax.sinks;
+  return {arguments.cache.value_scale, sinks == nullptr ? nullptr : sinks + head};
+}
+
 /// A warp's attention for a QueryTile, a page at a time, with a running softmax. `Size` is the
 /// padded head size. The scores never leave the registers.
 template <int Size>
@@ -49,7 +54,8 @@ class RunningAttention {
   /// It sums `value_size` features of the values, from `first_feature`.
   GPU_FUNCTION RunningAttention(const AttentionArguments& arguments, const QueryTile& queries,
                                 int first_feature)
-      : scale_(arguments.scale),
+      : softmax_(arguments.softmax.scale),
+        window_(arguments.softmax.window > 0 ? arguments.softmax.window : no_window),
         head_size_(arguments.cache.heads.head_size),
         first_feature_(first_feature),
         first_position_(queries.position(0)) {
@@ -65,61 +71,48 @@ class RunningAttention {
     GPU_UNROLL
     for (int row = 0; row < tile::rows; ++row) {
       positions_[row] = queries.position(tile::row(row));
-      weights_[row] = {no_peak, 0};
     }
   }
 
   /// `keys` and `values` are slabs of a page, in global or shared memory.
-  GPU_FUNCTION void add_page(int page, const Piece* keys, const Piece* values) {
+  template <class Stored>
+  GPU_FUNCTION void add_page(int page, const Stored* keys, const Stored* values) {
     tile::Sums scores[2] = {};
     GPU_UNROLL
     for (int slab = 0; slab < Size / slab_depth; ++slab) {
       if (slab == 5 && skips_rest(slab * slab_depth)) {
         break;
       }
-      const Piece* rows = keys + slab * page_tokens * slab_row_pieces;
+      const Stored* rows = keys + slab * page_tokens * slab_row_pieces;
       const tile::Operand queries = queries_[slab].get();
       tile::multiply(scores[0], queries, tile::load_for_chain(rows, 0));
       tile::multiply(scores[1], queries, tile::load_for_chain(rows, 1));
       tile::limit_loads_in_flight<2>(slab);
     }
-    if ((page + 1) * page_tokens - 1 > first_position_) {
+    const int age = first_position_ - page * page_tokens;  // Of the first key, to the first query.
+    if (age < page_tokens - 1 || age + tile_size > window_) {
       mask(scores, page);
     }
-    GPU_UNROLL
-    for (int row = 0; row < tile::rows; ++row) {
-      weigh(scores, row);
-    }
-    const tile::Operand weights = tile::chain(scores[0], scores[1]);
+    const tile::Operand weights = softmax_.weigh(scores);
     GPU_UNROLL
     for (int index = 0; index < value_tiles; ++index) {
       if (index == 4 && skips_rest(first_feature_ + index * tile_size)) {
         break;
       }
-      tile::multiply(sums_[index], weights, tile::load(values, index * tile_size));
+      softmax_.add(index, weights, tile::load(values, index * tile_size));
       tile::limit_loads_in_flight<1>(index);
     }
   }
 
-  /// Calls `visit(query, weight, for_each_value)` for each of this lane's queries, where
-  /// `for_each_value(f)` calls `f(feature, weighted sum)` for each of its features.
+  /// As RunningSoftmax::finish.
   template <class Visit>
   GPU_FUNCTION void finish(Visit visit) {
-    GPU_UNROLL
-    for (int row = 0; row < tile::rows; ++row) {
-      const SplitWeight weight{weights_[row].peak, tile::reduce_row(weights_[row].total, Add{})};
-      visit(tile::row(row), weight, [&](auto take) {
-        GPU_UNROLL
-        for (int index = 0; index < value_tiles * tile::span; ++index) {
-          take(index / tile::span * tile_size + tile::column(index % tile::span),
-               sums_[index / tile::span].values[row][index % tile::span]);
-        }
-      });
-    }
+    softmax_.finish(visit);
   }
 
  private:
   static constexpr int value_tiles = value_size / tile_size;
+  static constexpr int no_window = 0x7FFFFFFF;
 
   struct alignas(8) FloatPair {
     float low;
@@ -153,46 +146,20 @@ class RunningAttention {
     for (int half = 0; half < 2; ++half) {
       tile::for_each_sum([&](int row, int column) {
         float& score = scores[half].values[row][column];
-        score = tile::chained_step(half, column) > positions_[row] - first_key ? -infinity : score;
+        // The age of a later key wraps round.
+        const unsigned age = positions_[row] - first_key - tile::chained_step(half, column);
+        score = age < static_cast<unsigned>(window_) ? score : -infinity;
       });
     }
   }
 
-  /// Turns one row's scores into weights relative to its peak so far.
-  GPU_FUNCTION void weigh(tile::Sums (&scores)[2], int row) {
-    float peak = no_peak;
-    GPU_UNROLL
-    for (int index = 0; index < 2 * tile::span; ++index) {
-      peak = fast_max(peak, scores[index / tile::span].values[row][index % tile::span]);
-    }
-    peak = scale_ * tile::reduce_row(peak, Larger{});
-
-    SplitWeight& weight = weights_[row];
-    if (peak > weight.peak) {  // Rare after the first pages.
-      const float factor = fast_exp2(weight.peak - peak);
-      weight = {peak, weight.total * factor};
-      GPU_UNROLL
-      for (int index = 0; index < value_tiles * tile::span; ++index) {
-        sums_[index / tile::span].values[row][index % tile::span] *= factor;
-      }
-    }
-    GPU_UNROLL
-    for (int index = 0; index < 2 * tile::span; ++index) {
-      float& score = scores[index / tile::span].values[row][index % tile::span];
-      // Rounded here as the product will round it, so that the weights sum to their total.
-      score = high_bf16(pack_bf16(0, fast_exp2(score * scale_ - weight.peak)));
-      weight.total += score;
-    }
-  }
-
-  float scale_;
+  RunningSoftmax<value_tiles> softmax_;
+  int window_;
   int head_size_;
   int first_feature_;
   int first_position_;
   int positions_[tile::rows];
-  SplitWeight weights_[tile::rows];  ///< Each total is only of this lane's columns.
   tile::Resident<Size / slab_depth> queries_[Size / slab_depth];
-  tile::Sums sums_[value_tiles] = {};
 };
 
 }  // namespace infersweep::kernels::gpu

@@ -22,13 +22,13 @@ GPU_FUNCTION int sequence_of_query_block(const Batch& batch, int block, int grou
   return low;
 }
 
-template <int Size>
+template <int Size, class Stored>
 class PageFetch {
  public:
   static constexpr int key_pieces = page_key_pieces(Size);
   static constexpr int stage_pieces = prefill_stage_pieces(Size);
 
-  GPU_FUNCTION void start(Piece* stage, const Piece* page, int value_part) {
+  GPU_FUNCTION void start(Piece* stage, const Stored* page, int value_part) {
     const int skipped_values = value_part * (stage_pieces - key_pieces);
     GPU_UNROLL
     for (int slot = 0; slot < slots; ++slot) {
@@ -44,12 +44,12 @@ class PageFetch {
   static constexpr int slots = stage_pieces / threads;
   static_assert(stage_pieces % threads == 0);
 
-  StagedCopies<slots> copies_;
+  StagedCopies<slots, Stored> copies_;
 };
 
-template <int Size>
+template <int Size, class Stored>
 GPU_FUNCTION void attend_many_rows(const AttentionArguments& arguments) {
-  using Fetch = PageFetch<Size>;
+  using Fetch = PageFetch<Size, Stored>;
   const Batch& batch = arguments.batch;
   const HeadLayout& heads = arguments.cache.heads;
   const int group = heads.query_heads / heads.kv_heads;
@@ -70,27 +70,29 @@ GPU_FUNCTION void attend_many_rows(const AttentionArguments& arguments) {
   const QueryTile queries{sequence, group, kv_head, block_queries.first + warp_index() * tile_size};
   const int block_pages = block_queries.position(prefill_block_queries - 1) / page_tokens + 1;
   const int warp_pages = queries.has(0) ? queries.position(tile_size - 1) / page_tokens + 1 : 0;
+  const int first_page = first_page_seen(arguments.softmax, block_queries.position(0));
+  const int warp_first_page = first_page_seen(arguments.softmax, queries.position(0));
 
   auto* stages = shared<Piece>();
   Fetch fetch;
   // Each page is looked up a turn before its fetch, which would otherwise wait for the page table.
-  int source = page_number(batch, sequence, 0);
+  int source = page_number(batch, sequence, first_page);
   const auto start_fetch = [&](int page) {
     fetch.start(stages + page % 2 * Fetch::stage_pieces,
-                head_page(arguments.cache, source, kv_head), value_part);
+                head_page<Stored>(arguments.cache, source, kv_head), value_part);
     source = page_number(batch, sequence, smaller(page + 1, block_pages - 1));
   };
-  start_fetch(0);
+  start_fetch(first_page);
   const int first_feature = value_part * value_part_size(Size);
   RunningAttention<Size> attention(arguments, queries, first_feature);
   GPU_NO_UNROLL
-  for (int page = 0; page < block_pages; ++page) {
+  for (int page = first_page; page < block_pages; ++page) {
     fetch.finish();
     barrier();  // This page has arrived, and nobody still reads the one before.
     if (page + 1 < block_pages) {
       start_fetch(page + 1);
     }
-    if (page < warp_pages) {
+    if (page >= warp_first_page && page < warp_pages) {
       const Piece* stage = stages + page % 2 * Fetch::stage_pieces;
       attention.add_page(page, stage, stage + Fetch::key_pieces);
     }
@@ -101,7 +103,7 @@ GPU_FUNCTION void attend_many_rows(const AttentionArguments& arguments) {
       return;
     }
     Bf16* output = arguments.output.row(queries.row(query)) + queries.head(query) * heads.head_size;
-    const float factor = fast_inverse(weight.total);
+    const float factor = normaliser_of(arguments, queries.head(query)).factor(weight);
     for_each_value([&](int feature, float sum) {
       if (first_feature + feature < heads.head_size) {
         output[first_feature + feature] = round_to_bf16(sum * factor);

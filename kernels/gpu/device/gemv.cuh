@@ -14,17 +14,25 @@ template <class Format, int RowTiles, int WeightTiles>
 class Gemv {
  public:
   GPU_FUNCTION explicit Gemv(const LinearArguments& arguments)
-      : weight_(arguments.weight), part_(arguments, {RowTiles * tile_size, columns}) {}
+      : part_(arguments, {RowTiles * tile_size, columns}) {}
 
   GPU_FUNCTION void run() {
-    for (int group = warp_index() * batch; group < weight_.groups;
-         group += tile_block_warps * batch) {
-      if (group + batch <= weight_.groups) {
+    if (part_.rows() == 0) {
+      return;
+    }
+    GPU_UNROLL
+    for (int index = 0; index < RowTiles * tile::rows; ++index) {
+      input_starts_[index] =
+          part_.input_start(index / tile::rows * tile_size + tile::row(index % tile::rows));
+    }
+    const int groups = part_.weight().groups;
+    for (int group = warp_index() * batch; group < groups; group += tile_block_warps * batch) {
+      if (group + batch <= groups) {
         add_groups<batch>(group);
         continue;
       }
       GPU_NO_UNROLL
-      for (int rest = group; rest < weight_.groups; ++rest) {
+      for (int rest = group; rest < groups; ++rest) {
         add_groups<1>(rest);
       }
     }
@@ -52,13 +60,19 @@ class Gemv {
   static constexpr int batch = RowTiles > 1 ? 1 : smaller<int>(256 / sizeof(Group), 4);
 
   [[nodiscard]] GPU_FUNCTION bool has_rows(int row_tile) const {
-    return row_tile == 0 || row_tile * tile_size < part_.rows_left();
+    return row_tile == 0 || row_tile * tile_size < part_.rows();
   }
 
   [[nodiscard]] GPU_FUNCTION tile::Operand load_input(int row_tile, int group, int slab) const {
-    return tile::gather([&](int row, int piece) {
-      return part_.input(row_tile * tile_size + row, group)[slab * slab_row_pieces + piece];
-    });
+    tile::Operand operand;
+    GPU_UNROLL
+    for (int index = 0; index < lane_parts; ++index) {
+      const int row = index / tile::pieces;
+      const Piece* pieces = part_.input(input_starts_[row_tile * tile::rows + row], group);
+      operand.parts[row][index % tile::pieces] =
+          pieces[Format::place(tile::first_piece() + index % tile::pieces, slab)];
+    }
+    return operand;
   }
 
   template <int Groups>
@@ -71,7 +85,7 @@ class Gemv {
         const int held_row = index % lane_parts / tile::pieces;
         const int column = index / lane_parts * tile_size + tile::row(held_row);
         groups[group].weights[index] =
-            Format::load(weight_, part_.weight_row(column), first + group,
+            Format::load(part_.weight(), part_.weight_row(column), first + group,
                          tile::first_piece() + index % tile::pieces);
       }
       groups[group].first_inputs[0] = load_input(0, first + group, 0);
@@ -91,7 +105,7 @@ class Gemv {
     GPU_UNROLL
     for (int index = 0; index < WeightTiles * lane_parts; ++index) {
       weights[index / lane_parts].parts[index % lane_parts / tile::pieces][index % tile::pieces] =
-          Format::unpack(loaded.weights[index]).slabs[slab];
+          Format::unpack(loaded.weights[index]).pieces[slab];
     }
     GPU_UNROLL
     for (int row_tile = 0; row_tile < RowTiles; ++row_tile) {
@@ -124,7 +138,8 @@ class Gemv {
     for (int at = thread_index(); at < tile_size * columns; at += tile_block_warps * lanes) {
       const int row = at / columns;
       const int column = at % columns;
-      if (part_.is_up(column)) {
+      const int block_row = row_tile * tile_size + row;
+      if (part_.is_up(column) || block_row >= part_.rows()) {
         continue;
       }
       const auto value_of = [&](int summed) {
@@ -135,19 +150,22 @@ class Gemv {
         }
         return part_.affine(summed)(sum);
       };
-      const int block_row = row_tile * tile_size + row;
-      part_.store(block_row, column, part_.earlier(block_row, column) + value_of(column),
-                  part_.gated() ? value_of(column + columns / 2) : 0);
+      const std::size_t start = part_.output_start(block_row);
+      const float value = part_.earlier(start, column) + value_of(column);
+      part_.store(start, column,
+                  part_.gated()
+                      ? activate(part_.output().glu, value, value_of(column + columns / 2))
+                      : value);
     }
   }
 
-  const WeightView& weight_;
   const LinearPart<columns / 2> part_;
+  std::uint32_t input_starts_[RowTiles * tile::rows];
   tile::Sums sums_[RowTiles][WeightTiles] = {};
 };
 
 template <class Format>
-using NarrowGemv = Gemv<Format, gemv_block.rows / tile_size, gemv_block.weight_rows / tile_size>;
+using SlimGemv = Gemv<Format, gemv_block.rows / tile_size, gemv_block.weight_rows / tile_size>;
 
 template <class Format>
 using WideGemv =

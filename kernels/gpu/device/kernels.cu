@@ -3,12 +3,18 @@
 
 #include "gpu/device/attention_decode.cuh"
 #include "gpu/device/attention_prefill.cuh"
+#include "gpu/device/delta.cuh"
+#include "gpu/device/experts.cuh"
 #include "gpu/device/gemm.cuh"
 #include "gpu/device/gemv.cuh"
+#include "gpu/device/indexer.cuh"
+#include "gpu/device/latent_attention.cuh"
+#include "gpu/device/narrow.cu"  // NOLINT(bugprone-suspicious-include)
 #include "gpu/device/probes.cu"  // NOLINT(bugprone-suspicious-include)
 #include "gpu/device/rope.cuh"
 #include "gpu/device/rows.cuh"
 #include "gpu/device/sample.cuh"
+#include "gpu/device/tokens.cuh"
 
 namespace infersweep::kernels::gpu {
 
@@ -19,7 +25,7 @@ constexpr int tile_block_threads = tile_block_warps * lanes;
     embed_row<Format>(arguments);                                       \
   }                                                                     \
   GPU_KERNEL(gemv_##format, LinearArguments, tile_block_threads) {      \
-    NarrowGemv<Format>(arguments).run();                                \
+    SlimGemv<Format>(arguments).run();                                  \
   }                                                                     \
   GPU_KERNEL(wide_gemv_##format, LinearArguments, tile_block_threads) { \
     WideGemv<Format>(arguments).run();                                  \
@@ -28,20 +34,89 @@ constexpr int tile_block_threads = tile_block_warps * lanes;
     Gemm<Format>(arguments).run();                                      \
   }
 
-FORMAT_KERNELS(bf16, Bf16Weights)
-FORMAT_KERNELS(int8, Int8Weights)
-
-#define HEAD_KERNELS(size)                                                          \
-  GPU_KERNEL(attend_prefill_##size, AttentionArguments, tile_block_threads) {       \
-    attend_many_rows<size>(arguments);                                              \
-  }                                                                                 \
-  GPU_KERNEL(attend_decode_##size, AttentionArguments, decode_block_warps* lanes) { \
-    attend_one_row<size>(arguments);                                                \
+#define CODED_KERNELS(format, Format)                                 \
+  FORMAT_KERNELS(format, Format)                                      \
+  GPU_KERNEL(unpack_##format, UnpackArguments, plain_block_threads) { \
+    unpack_row<Format>(arguments);                                    \
   }
 
-HEAD_KERNELS(64)
-HEAD_KERNELS(128)
-HEAD_KERNELS(256)
+FORMAT_KERNELS(bf16, Bf16Weights)
+FORMAT_KERNELS(int8, Int8Weights)
+CODED_KERNELS(fp8, Fp8Weights)
+CODED_KERNELS(nvfp4, Nvfp4Weights)
+CODED_KERNELS(mxfp4, Mxfp4Weights)
+
+#define HEAD_KERNELS(name, size, Stored)                                            \
+  GPU_KERNEL(attend_prefill_##name, AttentionArguments, tile_block_threads) {       \
+    attend_many_rows<size, Stored>(arguments);                                      \
+  }                                                                                 \
+  GPU_KERNEL(attend_decode_##name, AttentionArguments, decode_block_warps* lanes) { \
+    attend_one_row<size, Stored>(arguments);                                        \
+  }
+
+#define CACHE_KERNELS(format, Stored)                                       \
+  HEAD_KERNELS(64_##format, 64, Stored)                                     \
+  HEAD_KERNELS(128_##format, 128, Stored)                                   \
+  HEAD_KERNELS(256_##format, 256, Stored)                                   \
+  GPU_KERNEL(attend_latent_##format, LatentArguments, tile_block_threads) { \
+    LatentAttention<Stored>(arguments).run();                               \
+  }
+
+CACHE_KERNELS(bf16, Piece)
+CACHE_KERNELS(fp8, HalfPiece)
+
+GPU_KERNEL(merge_latent_splits, LatentArguments, plain_block_threads) {
+  merge_latent_head(arguments);
+}
+
+GPU_KERNEL(rotate_heads, RotateArguments, plain_block_threads) {
+  rotate_features(arguments);
+}
+
+GPU_KERNEL(store_tokens, TokenArguments, plain_block_threads) {
+  store_token(arguments);
+}
+
+GPU_KERNEL(score_tokens, SelectArguments, decode_block_warps* lanes) {
+  score_visible_tokens(arguments);
+}
+
+GPU_KERNEL(select_tokens, SelectArguments, plain_block_threads) {
+  select_best_tokens(arguments);
+}
+
+GPU_KERNEL(route, RouteArguments, lanes) {
+  RowRouter(arguments).run(arguments.logits.row(block_index()),
+                           arguments.routes.row(block_index()));
+}
+
+GPU_KERNEL(sort_routes, SortArguments, max_experts) {
+  sort_routes_by_expert(arguments);
+}
+
+GPU_KERNEL(combine_routes, CombineArguments, plain_block_threads) {
+  combine_routes_of_row(arguments);
+}
+
+GPU_KERNEL(delta_mix, DeltaArguments, plain_block_threads) {
+  if (const DeltaHead head(arguments); head.exists()) {
+    head.mix();
+  }
+}
+
+GPU_KERNEL(delta_scan, DeltaArguments, plain_block_threads) {
+  DeltaScan(arguments).run();
+}
+
+GPU_KERNEL(delta_finish, DeltaArguments, plain_block_threads) {
+  if (const DeltaHead head(arguments); head.exists()) {
+    head.finish();
+  }
+}
+
+GPU_KERNEL(apply_gates, GateArguments, plain_block_threads) {
+  gate_values(arguments);
+}
 
 GPU_KERNEL(merge_splits, AttentionArguments, plain_block_threads) {
   merge_head(arguments);

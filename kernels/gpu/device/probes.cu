@@ -12,6 +12,20 @@ GPU_FUNCTION tile::Operand gather_rows(const Piece (&rows)[RowCount][slab_row_pi
   return tile::gather([&](int row, int piece) { return rows[row][piece]; });
 }
 
+GPU_FUNCTION std::uint32_t narrow_formats() {
+  std::uint32_t formats = 0;
+#ifdef GPU_HAS_FP8
+  formats |= format_bit(WeightFormat::fp8);
+#endif
+#ifdef GPU_HAS_NVFP4
+  formats |= format_bit(WeightFormat::nvfp4);
+#endif
+#ifdef GPU_HAS_MXFP4
+  formats |= format_bit(WeightFormat::mxfp4);
+#endif
+  return formats;
+}
+
 /// Does what attention and the GEMM do with one slab. Shared memory holds TileProbeInput::right as
 /// a slab.
 GPU_KERNEL(probe_tiles, TileProbeArguments, lanes) {
@@ -51,6 +65,19 @@ GPU_KERNEL(probe_tiles, TileProbeArguments, lanes) {
     output.staged[tile::row(row)][tile::column(column)] = staged.values[row][column];
   });
 
+  tile::Sums in_order[2] = {};
+  tile::multiply(in_order[0], gather_rows(input.left), tile::load(slab, 0));
+  tile::multiply(in_order[1], gather_rows(input.left), tile::load(slab, tile_size));
+  GPU_UNROLL
+  for (int half = 0; half < 2; ++half) {
+    tile::Sums sums = {};
+    tile::multiply(sums, tile::chain(in_order[0], in_order[1]), tile::load_transposed(slab, half));
+    tile::for_each_sum([&](int row, int column) {
+      output.transposed[tile::row(row)][half * tile_size + tile::column(column)] =
+          sums.values[row][column];
+    });
+  }
+
   GPU_UNROLL
   for (int row = 0; row < tile::rows; ++row) {
     float peak = -infinity;
@@ -66,6 +93,7 @@ GPU_KERNEL(probe_tiles, TileProbeArguments, lanes) {
   }
   output.tiles = tile::flavour;
   output.lanes = lanes;
+  output.narrow_formats = narrow_formats();
 }
 
 GPU_KERNEL(probe_reads, ReadProbeArguments, plain_block_threads) {

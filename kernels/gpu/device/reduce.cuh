@@ -15,14 +15,45 @@ struct Larger {
   GPU_FUNCTION float operator()(float left, float right) const { return fast_max(left, right); }
 };
 
-/// `combine` must be commutative.
-template <class Value, class Combine>
-GPU_FUNCTION Value reduce_warp(Value value, Combine combine) {
+/// Candidates come by falling value, and equals by rising index.
+struct Ranked {
+  float value;
+  int index;
+
+  /// Precedes all.
+  GPU_FUNCTION static Ranked first() { return {infinity, -1}; }
+
+  [[nodiscard]] GPU_FUNCTION bool precedes(Ranked other) const {
+    return value > other.value || (value == other.value && index < other.index);
+  }
+
+  /// Takes a candidate that comes earlier, but after `bound`.
+  GPU_FUNCTION void improve(Ranked candidate, Ranked bound) {
+    if (bound.precedes(candidate) && candidate.precedes(*this)) {
+      *this = candidate;
+    }
+  }
+};
+
+struct Earlier {
+  GPU_FUNCTION Ranked operator()(Ranked left, Ranked right) const {
+    return left.precedes(right) ? left : right;
+  }
+};
+
+/// Within each run of `Count` lanes. `combine` must be commutative.
+template <int Count, class Value, class Combine>
+GPU_FUNCTION Value reduce_lanes(Value value, Combine combine) {
   GPU_UNROLL
-  for (int mask = lanes / 2; mask > 0; mask /= 2) {
+  for (int mask = Count / 2; mask > 0; mask /= 2) {
     value = combine(value, shuffle_xor(value, mask));
   }
   return value;
+}
+
+template <class Value, class Combine>
+GPU_FUNCTION Value reduce_warp(Value value, Combine combine) {
+  return reduce_lanes<lanes>(value, combine);
 }
 
 /// Reduces within each warp, then shows every thread each warp's result in turn: `visit(warp,

@@ -2,6 +2,7 @@
 
 // Rotary embeddings, and the writes to the KV cache.
 
+#include "gpu/device/codes.cuh"
 #include "gpu/device/pages.cuh"
 #include "gpu/device/reduce.cuh"
 
@@ -10,8 +11,7 @@ namespace infersweep::kernels::gpu {
 GPU_FUNCTION void make_angles(const AngleArguments& arguments) {
   constexpr double turns_per_radian = 0.15915494309189533577;
   const int row = block_index();
-  const SequenceSpan sequence = arguments.batch.sequences[arguments.batch.row_sequences[row]];
-  const auto position = static_cast<float>(sequence.first_position + row - sequence.first_row);
+  const auto position = static_cast<float>(RowPlace(arguments.batch, row).position);
   const int half = arguments.angles.width / 2;
   float* angles = arguments.angles.row(row);
   if (const int index = thread_index(); index < half) {
@@ -23,10 +23,12 @@ GPU_FUNCTION void make_angles(const AngleArguments& arguments) {
   }
 }
 
-/// One head of one row, spread over a warp as the pairs of features that rotate together.
+/// One head of one row, spread over a warp as the pairs of features that rotate together. The
+/// features past the first `turned` pair with their neighbours.
 class HeadPairs {
  public:
-  GPU_FUNCTION HeadPairs(const float* values, int size) : half_(size / 2) {
+  GPU_FUNCTION HeadPairs(const float* values, int size, int turned)
+      : half_(size / 2), turned_pairs_(turned / 2) {
     for_each([&](int feature, float& value) { value = values[feature]; });
   }
 
@@ -34,10 +36,11 @@ class HeadPairs {
   template <class Visit>
   GPU_FUNCTION void for_each(Visit visit) {
     GPU_UNROLL
-    for (int pair = 0; pair < lane_pairs; ++pair) {
-      if (const int feature = pair * lanes + lane_index(); feature < half_) {
-        visit(feature, pairs_[pair][0]);
-        visit(half_ + feature, pairs_[pair][1]);
+    for (int held = 0; held < lane_pairs; ++held) {
+      if (const int pair = held * lanes + lane_index(); pair < half_) {
+        const bool turns = pair < turned_pairs_;
+        visit(turns ? pair : 2 * pair, pairs_[held][0]);
+        visit(turns ? turned_pairs_ + pair : 2 * pair + 1, pairs_[held][1]);
       }
     }
   }
@@ -53,6 +56,9 @@ class HeadPairs {
   GPU_FUNCTION void rotate(const HeadPairs& angles) {
     GPU_UNROLL
     for (int pair = 0; pair < lane_pairs; ++pair) {
+      if (pair * lanes + lane_index() >= turned_pairs_) {
+        continue;
+      }
       const float cosine = angles.pairs_[pair][0];
       const float sine = angles.pairs_[pair][1];
       const float first = pairs_[pair][0];
@@ -66,25 +72,27 @@ class HeadPairs {
   static constexpr int lane_pairs = max_head_size / 2 / lanes;
 
   int half_;
+  int turned_pairs_;
   float pairs_[lane_pairs][2] = {};
 };
 
 GPU_FUNCTION void store_in_cache(const RopeArguments& arguments, int row, int kv_head,
                                  bool is_value, HeadPairs& head) {
-  const Batch& batch = arguments.batch;
-  const SequenceSpan sequence = batch.sequences[batch.row_sequences[row]];
-  if (sequence.rows == 0) {
+  const RowPlace place(arguments.batch, row);
+  if (place.is_padding()) {
     return;
   }
+  const KvCache& cache = arguments.cache;
+  const SequenceSpan& sequence = place.sequence;
   const int offset = row - sequence.first_row;
-  const int position = sequence.first_position + offset;
-  const int token = position % page_tokens;
-  const int padded_size = padded_head_size(arguments.cache.heads.head_size);
-  auto* page = reinterpret_cast<Bf16*>(
-      head_page(arguments.cache, page_number(batch, sequence, position / page_tokens), kv_head));
+  const int token = place.position % page_tokens;
+  const int padded_size = padded_head_size(cache.heads.head_size);
+  auto* page = head_page<std::byte>(
+      cache, page_number(arguments.batch, sequence, place.position / page_tokens), kv_head);
   if (!is_value) {
-    head.for_each(
-        [&](int feature, float value) { page[key_offset(token, feature)] = round_to_bf16(value); });
+    head.for_each([&](int feature, float value) {
+      store_cached(page, key_offset(token, feature), cache.format, value / cache.key_scale);
+    });
     return;
   }
 
@@ -92,10 +100,11 @@ GPU_FUNCTION void store_in_cache(const RopeArguments& arguments, int row, int kv
   // owner left is still a NaN. So a step that begins a page clears the rest of it.
   const bool clears_rest = offset == sequence.rows - 1 && token <= offset;
   head.for_each([&](int feature, float value) {
-    page[value_offset(token, feature, padded_size)] = round_to_bf16(value);
+    store_cached(page, value_offset(token, feature, padded_size), cache.format,
+                 value / cache.value_scale);
     GPU_NO_UNROLL
     for (int later = token + 1; clears_rest && later < page_tokens; ++later) {
-      page[value_offset(later, feature, padded_size)] = Bf16{0};
+      store_cached(page, value_offset(later, feature, padded_size), cache.format, 0);
     }
   });
 }
@@ -113,9 +122,10 @@ GPU_FUNCTION void rotate_and_store(const RopeArguments& arguments) {
   const bool is_value = index >= heads.query_heads + heads.kv_heads;
 
   float* values = arguments.qkv.row(row) + index * heads.head_size;
-  HeadPairs head(values, heads.head_size);
+  const int turned = arguments.angles.width;
+  HeadPairs head(values, heads.head_size, turned);
   if (!is_value) {
-    const HeadPairs angles(arguments.angles.row(row), heads.head_size);
+    const HeadPairs angles(arguments.angles.row(row), turned, turned);
     if (const float* norm = is_query ? arguments.norms.query : arguments.norms.key) {
       head.normalise(norm, arguments.norms.epsilon);
     }

@@ -1,40 +1,76 @@
 #pragma once
 
-// Kernels in which a block makes one row: the embedding, the norm and padding.
+// Kernels in which a block makes one row, or a slice of one.
 
 #include "gpu/device/reduce.cuh"
+#include "gpu/device/row_slice.cuh"
 #include "gpu/device/unpack.cuh"
 
 namespace infersweep::kernels::gpu {
 
-template <class Format>
-GPU_FUNCTION void embed_row(const EmbedArguments& arguments) {
-  const WeightView& table = arguments.table;
-  const int token = arguments.tokens[block_index()];
-  const float scale = table.scales == nullptr ? 1 : table.scales[token];
-  float* output = arguments.output.row(block_index());
-  for (int at = thread_index(); at < table.groups * slab_row_pieces; at += plain_block_threads) {
+/// Calls `visit(index, piece, scale)` for this thread's share of the pieces of a weight's row.
+template <class Format, class Visit>
+GPU_FUNCTION void for_each_piece(const WeightView& weight, int row, Visit visit) {
+  const float scale = weight.scales == nullptr ? 1 : weight.scales[row];
+  for (int at = thread_index(); at < weight.groups * slab_row_pieces; at += plain_block_threads) {
     const int group = at / slab_row_pieces;
-    const int piece = at % slab_row_pieces;
-    const Unpacked unpacked = Format::unpack(Format::load(table, token, group, piece));
+    const int quarter = at % slab_row_pieces;
+    const Unpacked unpacked = Format::unpack(Format::load(weight, row, group, quarter));
     GPU_UNROLL
-    for (int index = 0; index < 2 * piece_values; ++index) {
-      const int slab = index / piece_values;
-      const int column =
-          group * group_depth + slab * slab_depth + piece * piece_values + index % piece_values;
-      const std::uint32_t word = unpacked.slabs[slab].words[index % piece_values / 2];
-      if (column < arguments.output.width) {
-        output[column] = scale * (index % 2 == 0 ? low_bf16(word) : high_bf16(word));
-      }
+    for (int piece = 0; piece < 2; ++piece) {
+      visit(2 * slab_row_pieces * group + Format::place(quarter, piece), unpacked.pieces[piece],
+            scale);
     }
   }
+}
+
+template <class Format>
+GPU_FUNCTION void embed_row(const EmbedArguments& arguments) {
+  float* output = arguments.output.row(block_index());
+  const auto store = [&](int at, const Piece& values, float scale) {
+    GPU_UNROLL
+    for (int index = 0; index < piece_values; ++index) {
+      if (const int column = at * piece_values + index; column < arguments.output.width) {
+        output[column] = scale * value_in(values, index);
+      }
+    }
+  };
+  for_each_piece<Format>(arguments.table, arguments.tokens[block_index()], store);
+}
+
+template <class Format>
+GPU_FUNCTION void unpack_row(const UnpackArguments& arguments) {
+  const std::size_t row_pieces = 2 * slab_row_pieces * arguments.weight.groups;
+  Piece* output = arguments.output + block_index() * row_pieces;
+  const auto store = [&](int at, const Piece& values, float scale) {
+    Piece scaled;
+    GPU_UNROLL
+    for (int pair = 0; pair < piece_values / 2; ++pair) {
+      scaled.words[pair] =
+          pack_bf16(scale * value_in(values, 2 * pair), scale * value_in(values, 2 * pair + 1));
+    }
+    output[at] = scaled;
+  };
+  for_each_piece<Format>(arguments.weight, block_index(), store);
+}
+
+GPU_FUNCTION void gate_values(const GateArguments& arguments) {
+  map_slice(
+      arguments.values.width,
+      [&](int row, int column) {
+        const float gate = arguments.gates.row(row)[arguments.by_row ? 0 : column];
+        return to_float(arguments.values.row(row)[column]) * sigmoid(gate);
+      },
+      [&](int row, int column, float value) {
+        arguments.values.row(row)[column] = round_to_bf16(value);
+      });
 }
 
 /// A thread's next values of a row and of the norm's scales, loaded together.
 class NormSlice {
  public:
   GPU_FUNCTION NormSlice(const NormArguments& arguments, const float* input, int first)
-      : first_(first), stride_(arguments.threads), width_(arguments.input.width) {
+      : first_(first), stride_(arguments.threads), width_(arguments.output.width) {
     GPU_UNROLL
     for (int index = 0; index < norm_batch; ++index) {
       const int column = first + index * stride_;
@@ -73,7 +109,7 @@ class NormSlice {
 GPU_FUNCTION void normalise_row(const NormArguments& arguments) {
   const int row = block_index();
   const float* input = arguments.input.row(arguments.pick == nullptr ? row : arguments.pick[row]);
-  const int width = arguments.input.width;
+  const int width = arguments.output.width;
   const int slice_width = arguments.threads * norm_batch;
 
   const NormSlice first(arguments, input, thread_index());

@@ -15,23 +15,23 @@ class Sampler {
         threads_(arguments.threads) {}
 
   GPU_FUNCTION void run(const SampleRequest request, SampleResult& result) const {
-    const Candidate best = best_after({infinity, -1});
-    const float total = sum([&](float logit) { return fast_exp2((logit - best.logit) * log2_e); });
+    const Ranked best = best_after(Ranked::first());
+    const float total = sum([&](float logit) { return fast_exp2((logit - best.value) * log2_e); });
     const float log_total = fast_log2(total) / log2_e;
     const auto report = [&](ScoredToken& target, int token) {
       if (thread_index() == 0) {
-        target = {token, logits_[token] - best.logit - log_total};
+        target = {token, logits_[token] - best.value - log_total};
       }
     };
 
     const bool draws = request.temperature > 0 && total < infinity;  // A NaN fails this too.
-    report(result.chosen, draws ? draw(request, best) : best.token);
+    report(result.chosen, draws ? draw(request, best) : best.index);
 
     const int top_count = smaller(request.top_logprobs, size_);
-    Candidate next = best;
+    Ranked next = best;
     for (int place = 0; place < top_count; ++place) {
       next = place == 0 ? best : best_after(next);
-      report(result.top[place], next.token);
+      report(result.top[place], next.index);
     }
     if (thread_index() == 0) {
       result.top_count = top_count;
@@ -39,15 +39,6 @@ class Sampler {
   }
 
  private:
-  struct Candidate {
-    float logit;
-    int token;
-  };
-
-  GPU_FUNCTION static bool precedes(Candidate left, Candidate right) {
-    return left.logit > right.logit || (left.logit == right.logit && left.token < right.token);
-  }
-
   /// Calls `visit(logit, token)` for every `stride`-th token. Several loads are started at once,
   /// since a pass would otherwise wait for each.
   template <class Visit>
@@ -70,17 +61,11 @@ class Sampler {
   }
 
   /// The likeliest token of those that `bound` precedes. It is in range even if they are all NaN.
-  [[nodiscard]] GPU_FUNCTION Candidate best_after(Candidate bound) const {
-    Candidate best{-infinity, size_ - 1};
-    for_each_logit(thread_index(), size_, threads_, [&](float logit, int token) {
-      const Candidate candidate{logit, token};
-      if (precedes(bound, candidate) && precedes(candidate, best)) {
-        best = candidate;
-      }
-    });
-    return reduce_block(best, threads_, [](Candidate left, Candidate right) {
-      return precedes(left, right) ? left : right;
-    });
+  [[nodiscard]] GPU_FUNCTION Ranked best_after(Ranked bound) const {
+    Ranked best{-infinity, size_ - 1};
+    for_each_logit(thread_index(), size_, threads_,
+                   [&](float logit, int token) { best.improve({logit, token}, bound); });
+    return reduce_block(best, threads_, Earlier{});
   }
 
   template <class Term>
@@ -113,11 +98,11 @@ class Sampler {
     return found;
   }
 
-  [[nodiscard]] GPU_FUNCTION int draw(const SampleRequest& request, Candidate best) const {
+  [[nodiscard]] GPU_FUNCTION int draw(const SampleRequest& request, Ranked best) const {
     const float factor = smaller(log2_e / request.temperature, 1e30F);
     float lowest = -infinity;
     const auto weight = [&](float logit) {
-      return logit >= lowest ? fast_exp2((logit - best.logit) * factor) : 0;
+      return logit >= lowest ? fast_exp2((logit - best.value) * factor) : 0;
     };
     if (request.top_k > 0 && request.top_k < size_) {
       lowest = cut_off(static_cast<float>(request.top_k), [](float /*logit*/) { return 1.0F; });
@@ -125,7 +110,7 @@ class Sampler {
     if (request.top_p < 1) {
       lowest = fast_max(lowest, cut_off(request.top_p * sum(weight), weight));
     }
-    return find(request.uniform * sum(weight), weight, best.token);
+    return find(request.uniform * sum(weight), weight, best.index);
   }
 
   /// The token at which the running sum of weights passes `remaining`. Each round gives every warp

@@ -16,8 +16,7 @@
 //   chain(low, high)                    two tiles of sums as a left operand, 32 deep
 //   chained_row(half, column)           the depth at which chain() puts a column of a half
 
-#include "gpu/arguments.hpp"
-#include "gpu/device/vendor.cuh"
+#include "gpu/device/codes.cuh"
 
 namespace infersweep::kernels::gpu::tile {
 
@@ -100,9 +99,10 @@ GPU_FUNCTION Operand gather(Fetch fetch) {
 }
 
 /// The rows of a slab from `first_row`, a multiple of 16.
-GPU_FUNCTION Operand load(const Piece* slab, int first_row) {
-  const Piece* start = slab + first_row * slab_row_pieces;
-  return gather([=](int at, int piece) { return start[slab_index(at, piece)]; });
+template <class Stored>
+GPU_FUNCTION Operand load(const Stored* slab, int first_row) {
+  const Stored* start = slab + first_row * slab_row_pieces;
+  return gather([=](int at, int piece) { return widen(start[slab_index(at, piece)]); });
 }
 
 // As load(), from shared memory and by the whole warp. The depth may come in another order, so one
@@ -115,11 +115,32 @@ GPU_FUNCTION Operand load_shared_left(const Piece* slab, int first_row) {
 GPU_FUNCTION Operand load_shared_right(const Piece* slab, int first_row) {
   return load(slab, first_row);
 }
+
+/// Half of the columns of a slab of 32 rows in shared memory, as rows. Their depth is in the order
+/// that chain() gives to the slab's upper and lower rows. A product with ones picks them out.
+GPU_FUNCTION Operand load_transposed(const Piece* slab, int half) {
+  const Operand ones = gather([=](int at, int piece) {
+    const int column = half * tile_size + at - piece * piece_values;
+    Piece values;
+    GPU_UNROLL
+    for (int word = 0; word < 4; ++word) {
+      values.words[word] = column >> 1 == word ? 0x3F80U << (16 * (column & 1)) : 0;
+    }
+    return values;
+  });
+  Sums upper = {};
+  Sums lower = {};
+  multiply(upper, ones, load(slab, 0));
+  multiply(lower, ones, load(slab, tile_size));
+  return chain(upper, lower);
+}
 #endif
 
 /// Half of a slab of 32 rows, chosen so that chain() puts their sums back in the slab's order.
-GPU_FUNCTION Operand load_for_chain(const Piece* slab, int half) {
-  return gather([=](int at, int piece) { return slab[slab_index(chained_row(half, at), piece)]; });
+template <class Stored>
+GPU_FUNCTION Operand load_for_chain(const Stored* slab, int half) {
+  return gather(
+      [=](int at, int piece) { return widen(slab[slab_index(chained_row(half, at), piece)]); });
 }
 
 /// chained_row(half, column(index)) - chained_row(0, column(0)), which is the same in every lane

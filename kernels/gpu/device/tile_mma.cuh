@@ -27,7 +27,11 @@ GPU_FUNCTION int column(int index) {
   return 8 * (index / 2) + 2 * (lane_index() % 4) + index % 2;
 }
 
-GPU_FUNCTION void multiply(Sums& sums, const Operand& left, const Operand& right) {
+/// Calls `instruction(sums, a, b, step, half)` for both steps along the depth and both halves of
+/// the right operand.
+template <class Instruction>
+GPU_FUNCTION void for_each_instruction(Sums& sums, const Operand& left, const Operand& right,
+                                       Instruction instruction) {
   const auto& upper = left.parts[0][0].words;
   const auto& lower = left.parts[1][0].words;
   GPU_UNROLL
@@ -38,14 +42,22 @@ GPU_FUNCTION void multiply(Sums& sums, const Operand& left, const Operand& right
       float* upper_sums = &sums.values[0][2 * half];
       float* lower_sums = &sums.values[1][2 * half];
       float block[4] = {upper_sums[0], upper_sums[1], lower_sums[0], lower_sums[1]};
-      mma_m16n8k16(block, {upper[word], lower[word], upper[word + 1], lower[word + 1]},
-                   {columns[word], columns[word + 1]});
+      const std::uint32_t a[4] = {upper[word], lower[word], upper[word + 1], lower[word + 1]};
+      const std::uint32_t b[2] = {columns[word], columns[word + 1]};
+      instruction(block, a, b, word / 2, half);
       upper_sums[0] = block[0];
       upper_sums[1] = block[1];
       lower_sums[0] = block[2];
       lower_sums[1] = block[3];
     }
   }
+}
+
+GPU_FUNCTION void multiply(Sums& sums, const Operand& left, const Operand& right) {
+  for_each_instruction(sums, left, right,
+                       [](auto& block, const auto& a, const auto& b, int /*step*/, int /*half*/) {
+                         mma_m16n8k16(block, a, b);
+                       });
 }
 
 // An A must lie in four adjacent registers that alternate between its two rows. From plain loads
@@ -70,6 +82,11 @@ GPU_FUNCTION Operand load_shared_right(const Piece* slab, int first_row) {
   const Piece* start = slab + first_row * slab_row_pieces;
   return {{{ldmatrix_x4(start + slab_index(lane_index() % 8, lane_index() / 8))},
            {ldmatrix_x4(start + slab_index(lane_index() % 8 + 8, lane_index() / 8))}}};
+}
+
+GPU_FUNCTION Operand load_transposed(const Piece* slab, int half) {
+  return {{{ldmatrix_x4_transposed(slab + slab_index(lane_index(), 2 * half))},
+           {ldmatrix_x4_transposed(slab + slab_index(lane_index(), 2 * half + 1))}}};
 }
 
 GPU_FUNCTION Operand chain(const Sums& low, const Sums& high) {

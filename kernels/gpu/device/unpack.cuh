@@ -1,36 +1,44 @@
 #pragma once
 
-// The one stage of a kernel that knows a weight's format. A format loads the same piece of both
-// slabs of a group as `Packed`, and later turns that into bf16. Scales are applied to the sums.
+// The one stage of a kernel that knows a weight's format. A format loads a quarter of a row's group
+// as `Packed`, and later turns that into two pieces of bf16. `place(quarter, piece)` says which of
+// the group's eight each is. A row's own scale is applied to the sums.
 
-#include "gpu/device/vendor.cuh"
+#include "gpu/device/codes.cuh"
 
 namespace infersweep::kernels::gpu {
 
 struct Unpacked {
-  Piece slabs[2];
+  Piece pieces[2];
 };
 
-struct Bf16Weights {
+/// A quarter is the same piece of both slabs.
+struct SlabQuarters {
+  GPU_FUNCTION static int place(int quarter, int piece) {
+    return piece * slab_row_pieces + quarter;
+  }
+};
+
+struct Bf16Weights : SlabQuarters {
   using Packed = Unpacked;
 
-  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int piece) {
+  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int quarter) {
     const std::size_t start = static_cast<std::size_t>(row) * weight.groups + group;
     const Piece* pieces =
-        reinterpret_cast<const Piece*>(weight.values) + start * 2 * slab_row_pieces + piece;
+        reinterpret_cast<const Piece*>(weight.values) + start * 2 * slab_row_pieces + quarter;
     return {{load_once(pieces), load_once(pieces + slab_row_pieces)}};
   }
 
   GPU_FUNCTION static Unpacked unpack(const Packed& packed) { return packed; }
 };
 
-struct Int8Weights {
+struct Int8Weights : SlabQuarters {
   using Packed = Piece;
 
-  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int piece) {
+  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int quarter) {
     const std::size_t start = static_cast<std::size_t>(row) * weight.groups + group;
     return load_once(reinterpret_cast<const Piece*>(weight.values) + start * slab_row_pieces +
-                     piece);
+                     quarter);
   }
 
   GPU_FUNCTION static Unpacked unpack(const Packed& packed) {
@@ -42,11 +50,70 @@ struct Int8Weights {
         return __builtin_bit_cast(std::uint32_t,
                                   byte_to_float(packed.words[pair / 2], byte, int8_offset));
       };
-      unpacked.slabs[pair / 4].words[pair % 4] =
+      unpacked.pieces[pair / 4].words[pair % 4] =
           high_halves(bits_of(2 * (pair % 2)), bits_of(2 * (pair % 2) + 1));
     }
     return unpacked;
   }
 };
+
+/// A quarter is sixteen adjacent values, which share a scale.
+struct CodedQuarters {
+  GPU_FUNCTION static int place(int quarter, int piece) { return 2 * quarter + piece; }
+
+  /// Counted from the start of the weight.
+  GPU_FUNCTION static std::size_t index_of(const WeightView& weight, int row, int group,
+                                           int quarter) {
+    return (static_cast<std::size_t>(row) * 2 * weight.coded_groups() + group) * 4 + quarter;
+  }
+};
+
+struct Fp8Weights : CodedQuarters {
+  struct Packed {
+    std::uint32_t codes[4];
+    float scale;
+  };
+
+  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int quarter) {
+    const Piece codes = load_once(reinterpret_cast<const Piece*>(weight.values) +
+                                  index_of(weight, row, group, quarter));
+    const float* scales = reinterpret_cast<const float*>(weight.group_scales) +
+                          static_cast<std::size_t>(row) * weight.coded_groups();
+    return {{codes.words[0], codes.words[1], codes.words[2], codes.words[3]}, scales[group >> 1]};
+  }
+
+  GPU_FUNCTION static Unpacked unpack(const Packed& packed) {
+    const float factor = packed.scale * fp8_shortfall;
+    return {{widen_fp8(packed.codes[0], packed.codes[1], factor),
+             widen_fp8(packed.codes[2], packed.codes[3], factor)}};
+  }
+};
+
+template <WeightFormat Format>
+struct Fp4Weights : CodedQuarters {
+  struct Packed {
+    std::uint32_t codes[2];
+    std::uint32_t scale;
+  };
+
+  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int quarter) {
+    const std::size_t index = index_of(weight, row, group, quarter);
+    const HalfPiece codes = load_once(reinterpret_cast<const HalfPiece*>(weight.values) + index);
+    return {{codes.words[0], codes.words[1]},
+            static_cast<std::uint32_t>(weight.group_scales[index / (scale_group(Format) / 16)])};
+  }
+
+  GPU_FUNCTION static Unpacked unpack(const Packed& packed) {
+    // An MXFP4 scale is at most one, so its exponent has room for the shortfall.
+    const float factor = Format == WeightFormat::mxfp4
+                             ? __builtin_bit_cast(float, (packed.scale + 126) << 23U)
+                             : __builtin_bit_cast(float, packed.scale << 20U) * fp8_shortfall *
+                                   (fp4_shortfall / nvfp4_headroom);
+    return {{widen_fp4(packed.codes[0], factor), widen_fp4(packed.codes[1], factor)}};
+  }
+};
+
+using Nvfp4Weights = Fp4Weights<WeightFormat::nvfp4>;
+using Mxfp4Weights = Fp4Weights<WeightFormat::mxfp4>;
 
 }  // namespace infersweep::kernels::gpu

@@ -8,11 +8,14 @@
 //   shuffle(value, lane), shuffle_xor(value, mask)      for every lane of a warp together
 //   fast_exp2, fast_log2, fast_inverse, fast_max, inverse_root, sin_turns, cos_turns
 //   pack_bf16(low, high), high_halves(low, high), byte_to_float(word, byte, offset)
+//   scale_pair(word, factor)                            both bf16, subnormal ones too
+//   atomic_add(shared, count)                           returns what it held
 //   scheduling_fence()                                  the compiler moves no load across it
 //   load_once(piece), prefetch_line(piece)              for memory that is read once
 //
 // and at most one of GPU_HAS_MMA, GPU_HAS_MFMA and GPU_HAS_WMMA, with that chip's instructions.
-// INFERSWEEP_PORTABLE_TILES withholds those, for the kernels that the engine falls back to.
+// GPU_HAS_FP8, GPU_HAS_NVFP4 and GPU_HAS_MXFP4 add those for narrower operands.
+// INFERSWEEP_PORTABLE_TILES withholds them all, for the kernels that the engine falls back to.
 
 #if defined(INFERSWEEP_EMULATED_TILES)
 #include "emulator/instructions.cuh"
@@ -21,6 +24,8 @@
 #else
 #include "gpu/device/vendor_cuda.cuh"
 #endif
+
+#include "gpu/arguments.hpp"
 
 #define GPU_NO_UNROLL GPU_UNROLL_BY(1)
 
@@ -43,6 +48,19 @@ GPU_FUNCTION constexpr Number smaller(Number left, Number right) {
   return right < left ? right : left;
 }
 
+template <class Number>
+GPU_FUNCTION constexpr Number larger(Number left, Number right) {
+  return left < right ? right : left;
+}
+
+GPU_FUNCTION float fast_exp(float value) {
+  return fast_exp2(value * log2_e);
+}
+
+GPU_FUNCTION float sigmoid(float value) {
+  return fast_inverse(1 + fast_exp(-value));
+}
+
 GPU_FUNCTION Bf16 round_to_bf16(float value) {
   return {static_cast<std::uint16_t>(pack_bf16(value, 0))};
 }
@@ -53,6 +71,23 @@ GPU_FUNCTION float low_bf16(std::uint32_t word) {
 
 GPU_FUNCTION float high_bf16(std::uint32_t word) {
   return __builtin_bit_cast(float, word & 0xFFFF0000U);
+}
+
+GPU_FUNCTION float value_in(const Piece& values, int index) {
+  return index % 2 == 0 ? low_bf16(values.words[index / 2]) : high_bf16(values.words[index / 2]);
+}
+
+GPU_FUNCTION float float_in(const Piece& floats, int index) {
+  return __builtin_bit_cast(float, floats.words[index]);
+}
+
+GPU_FUNCTION Piece piece_of(const float (&floats)[4]) {
+  Piece piece;
+  GPU_UNROLL
+  for (int index = 0; index < 4; ++index) {
+    piece.words[index] = __builtin_bit_cast(std::uint32_t, floats[index]);
+  }
+  return piece;
 }
 
 }  // namespace infersweep::kernels::gpu

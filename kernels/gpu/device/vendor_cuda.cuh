@@ -13,6 +13,14 @@
 
 #if __CUDA_ARCH__ >= 800 && !defined(INFERSWEEP_PORTABLE_TILES)
 #define GPU_HAS_MMA
+// Hopper and the large Blackwell chips only imitate these with fp16 instructions.
+#if __CUDA_ARCH__ / 100 == 12
+#define GPU_HAS_FP8
+#ifdef __CUDA_ARCH_FAMILY_SPECIFIC__
+#define GPU_HAS_NVFP4
+#define GPU_HAS_MXFP4
+#endif
+#endif
 #endif
 
 #include "gpu/device/words.cuh"
@@ -94,6 +102,22 @@ GPU_FUNCTION std::uint32_t pack_bf16(float low, float high) {
 #endif
 }
 
+GPU_FUNCTION std::uint32_t scale_pair(std::uint32_t word, float factor) {
+#ifdef GPU_HAS_MMA
+  constexpr std::uint32_t minus_zeros = 0x80008000U;
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;"
+      : "+r"(word)
+      : "r"(pack_bf16(factor, factor)), "r"(minus_zeros));
+  return word;
+#else
+  return scale_pair_as_floats(word, factor);
+#endif
+}
+
+GPU_FUNCTION int atomic_add(int* target, int count) {
+  return atomicAdd(target, count);
+}
+
 /// Through the mantissa of 2^23, since the conversion instruction cannot keep up with memory.
 GPU_FUNCTION float byte_to_float(std::uint32_t word, int byte, float offset) {
   return __uint_as_float(__byte_perm(word, 0x4B000000U, 0x7650U + byte)) - (0x1p23F + offset);
@@ -109,7 +133,7 @@ GPU_FUNCTION void scheduling_fence() {
   __syncwarp();
 }
 
-GPU_FUNCTION void prefetch_line(const Piece* line) {
+GPU_FUNCTION void prefetch_line(const void* line) {
   asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(line)));
 }
 
@@ -123,28 +147,72 @@ GPU_FUNCTION Piece load_once(const Piece* source) {
   return piece;
 }
 
+GPU_FUNCTION HalfPiece load_once(const HalfPiece* source) {
+  HalfPiece piece;
+  asm volatile("ld.global.L1::no_allocate.L2::128B.v2.u32 {%0, %1}, [%2];"
+               : "=r"(piece.words[0]), "=r"(piece.words[1])
+               : "l"(__cvta_generic_to_global(source)));
+  return piece;
+}
+
 #ifdef GPU_HAS_MMA
+
+#define MMA_OPERANDS "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3}"
+#define MMA_SUMS "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+#define MMA_FACTORS "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1])
 
 GPU_FUNCTION void mma_m16n8k16(float (&sums)[4], const std::uint32_t (&a)[4],
                                const std::uint32_t (&b)[2]) {
-  asm volatile(
-      "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
-      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 " MMA_OPERANDS ";"
+               : MMA_SUMS
+               : MMA_FACTORS);
 }
 
-/// Lane l names row l % 8 of matrix l / 8, and gets word l % 4 of row l / 4 of each matrix.
-GPU_FUNCTION Piece ldmatrix_x4(const Piece* shared_row) {
-  const auto source = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared_row));
-  Piece piece;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(piece.words[0]), "=r"(piece.words[1]), "=r"(piece.words[2]),
-                 "=r"(piece.words[3])
-               : "r"(source)
-               : "memory");
-  return piece;
+#ifdef GPU_HAS_FP8
+GPU_FUNCTION void mma_m16n8k32_fp8(float (&sums)[4], const std::uint32_t (&a)[4],
+                                   const std::uint32_t (&b)[2]) {
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 " MMA_OPERANDS ";"
+               : MMA_SUMS
+               : MMA_FACTORS);
 }
+#endif
+
+#ifdef GPU_HAS_NVFP4
+/// The scales are the low bytes of the first lanes of each four.
+template <WeightFormat Format>
+GPU_FUNCTION void mma_m16n8k64_fp4(float (&sums)[4], const std::uint32_t (&a)[4],
+                                   std::uint32_t a_scales, const std::uint32_t (&b)[2],
+                                   std::uint32_t b_scales) {
+#define MMA_SCALED(vector, type)                                                \
+  asm volatile("mma.sync.aligned.kind::mxf4nvf4.block_scale.scale_vec::" vector \
+               ".m16n8k64.row.col.f32.e2m1.e2m1.f32." type " " MMA_OPERANDS     \
+               ", %10, {0, 0}, %11, {0, 0};"                                    \
+               : MMA_SUMS                                                       \
+               : MMA_FACTORS, "r"(a_scales), "r"(b_scales))
+  if constexpr (Format == WeightFormat::nvfp4) {
+    MMA_SCALED("4X", "ue4m3");
+  } else {
+    MMA_SCALED("2X", "ue8m0");
+  }
+}
+#endif
+
+#define LDMATRIX_X4(function, form)                                                         \
+  GPU_FUNCTION Piece function(const Piece* shared_row) {                                    \
+    const auto source = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared_row));   \
+    Piece piece;                                                                            \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(piece.words[0]), "=r"(piece.words[1]), "=r"(piece.words[2]),        \
+                   "=r"(piece.words[3])                                                     \
+                 : "r"(source)                                                              \
+                 : "memory");                                                               \
+    return piece;                                                                           \
+  }
+
+// Lane l names row l % 8 of matrix l / 8, and gets word l % 4 of row l / 4 of each matrix, or of
+// its transpose.
+LDMATRIX_X4(ldmatrix_x4, "")
+LDMATRIX_X4(ldmatrix_x4_transposed, ".trans")
 
 GPU_FUNCTION void cp_async(Piece* shared_target, const Piece* source) {
   const auto target = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared_target));

@@ -16,7 +16,12 @@
 #ifndef INFERSWEEP_PORTABLE_TILES
 #if defined(__gfx950__)
 #define GPU_HAS_MFMA 32  // The depth of one instruction.
-#elif defined(__gfx90a__) || defined(__gfx942__)
+#define GPU_HAS_FP8
+#define GPU_HAS_MXFP4
+#elif defined(__gfx942__)
+#define GPU_HAS_MFMA 16
+#define GPU_HAS_FP8
+#elif defined(__gfx90a__)
 #define GPU_HAS_MFMA 16
 #elif defined(__GFX11__)
 #define GPU_HAS_WMMA
@@ -108,6 +113,14 @@ GPU_FUNCTION std::uint32_t pack_bf16(float low, float high) {
 #endif
 }
 
+GPU_FUNCTION std::uint32_t scale_pair(std::uint32_t word, float factor) {
+  return scale_pair_as_floats(word, factor);
+}
+
+GPU_FUNCTION int atomic_add(int* target, int count) {
+  return __hip_atomic_fetch_add(target, count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+}
+
 GPU_FUNCTION float byte_to_float(std::uint32_t word, int byte, float offset) {
   return static_cast<float>(word >> (8 * byte) & 0xFFU) - offset;
 }
@@ -122,10 +135,11 @@ GPU_FUNCTION void scheduling_fence() {
 }
 
 /// These chips have no such instruction, but this compiler starts loads early by itself.
-GPU_FUNCTION void prefetch_line(const Piece* /*line*/) {}
+GPU_FUNCTION void prefetch_line(const void* /*line*/) {}
 
 /// An ordinary load: a lane's next one wants the rest of the same cache line.
-GPU_FUNCTION Piece load_once(const Piece* source) {
+template <class Words>
+GPU_FUNCTION Words load_once(const Words* source) {
   return *source;
 }
 
@@ -154,7 +168,41 @@ GPU_FUNCTION void mfma_16x16x32(float (&sums)[4], const std::uint32_t (&a)[4],
                    /*cbsz=*/0, /*abid=*/0, /*blgp=*/0));
 }
 
+/// In that instruction's numbering of formats.
+inline constexpr int mfma_e4m3 = 0;
+inline constexpr int mfma_e2m1 = 4;
+
+/// Each lane's values are multiplied by the low byte of its scale, as E8M0.
+template <int Format>
+GPU_FUNCTION void mfma_scaled(float (&sums)[4], const Piece (&a)[2], std::uint32_t a_scale,
+                              const Piece (&b)[2], std::uint32_t b_scale) {
+  assign(sums,
+         __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
+             as_vector<int, 8>(a), as_vector<int, 8>(b), as_vector<float, 4>(sums), Format, Format,
+             /*opsel_a=*/0, static_cast<int>(a_scale), /*opsel_b=*/0, static_cast<int>(b_scale)));
+}
+
+GPU_FUNCTION void mfma_16x16x128_fp8(float (&sums)[4], const Piece (&a)[2], const Piece (&b)[2]) {
+  // A scale of one in every byte, whichever the chip takes from a constant.
+  constexpr std::uint32_t one = 0x7F7F7F7FU;
+  mfma_scaled<mfma_e4m3>(sums, a, one, b, one);
+}
+
+GPU_FUNCTION void mfma_16x16x128_mxfp4(float (&sums)[4], const Piece& a, std::uint32_t a_scale,
+                                       const Piece& b, std::uint32_t b_scale) {
+  mfma_scaled<mfma_e2m1>(sums, {a, Piece{}}, a_scale, {b, Piece{}}, b_scale);
+}
+
 #elif GPU_HAS_MFMA == 16
+
+#ifdef GPU_HAS_FP8
+GPU_FUNCTION void mfma_16x16x32_fnuz(float (&sums)[4], const std::uint32_t (&a)[2],
+                                     const std::uint32_t (&b)[2]) {
+  assign(sums, __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(
+                   __builtin_bit_cast(long, a), __builtin_bit_cast(long, b),
+                   as_vector<float, 4>(sums), /*cbsz=*/0, /*abid=*/0, /*blgp=*/0));
+}
+#endif
 
 GPU_FUNCTION void mfma_16x16x16(float (&sums)[4], const std::uint32_t (&a)[2],
                                 const std::uint32_t (&b)[2]) {

@@ -1,11 +1,20 @@
 #pragma once
 
-// Hardware moves single words between lanes. The vendor header defines GPU_FUNCTION first.
+// What the vendor headers share. They define GPU_FUNCTION first.
 
 #include <cstdint>
 
 namespace infersweep::kernels::gpu {
 
+/// scale_pair() for a chip that has no product of bf16 pairs. Ties round away from zero.
+GPU_FUNCTION std::uint32_t scale_pair_as_floats(std::uint32_t word, float factor) {
+  const auto scaled = [=](std::uint32_t bits) {
+    return __builtin_bit_cast(std::uint32_t, __builtin_bit_cast(float, bits) * factor) + 0x8000U;
+  };
+  return scaled(word << 16U) >> 16U | (scaled(word & 0xFFFF0000U) & 0xFFFF0000U);
+}
+
+/// Hardware moves single words between lanes.
 template <class Value, class Move>
 GPU_FUNCTION Value move_words(const Value& value, Move move) {
   static_assert(sizeof(Value) % sizeof(std::uint32_t) == 0);

@@ -138,24 +138,25 @@ class CublasLt final : public MatrixLibrary {
   }
 
   [[nodiscard]] Owned<cublasLtMatrixLayout_t> make_layout(cudaDataType type, int column_length,
-                                                          int columns) const {
+                                                          int columns, int stride) const {
     cublasLtMatrixLayout_t layout = nullptr;
-    check_library(calls_.create_layout(&layout, type, column_length, columns, column_length),
+    check_library(calls_.create_layout(&layout, type, column_length, columns, stride),
                   "cublasLtMatrixLayoutCreate");
     return {layout, calls_.destroy_layout};
   }
 
   const Plan& plan_for(const DenseProduct& product) {
-    const std::array shape = {product.rows, product.features, product.depth};
+    const std::array shape = {product.rows, product.features, product.depth, product.output_stride};
     if (const auto known = plans_.find(shape); known != plans_.end()) {
       return known->second;
     }
     if (plans_.size() == most_plans) {
       plans_.clear();  // Captured graphs hold the launches, not the plans.
     }
-    Plan plan{make_layout(CUDA_R_16BF, product.depth, product.features),
-              make_layout(CUDA_R_16BF, product.depth, product.rows),
-              make_layout(CUDA_R_32F, product.features, product.rows), std::nullopt};
+    Plan plan{make_layout(CUDA_R_16BF, product.depth, product.features, product.depth),
+              make_layout(CUDA_R_16BF, product.depth, product.rows, product.depth),
+              make_layout(CUDA_R_32F, product.features, product.rows, product.output_stride),
+              std::nullopt};
     cublasLtMatmulHeuristicResult_t best{};
     int found = 0;
     const cublasStatus_t status =
@@ -176,7 +177,7 @@ class CublasLt final : public MatrixLibrary {
   Owned<cublasLtMatmulDesc_t> operation_{nullptr, calls_.destroy_operation};
   Owned<cublasLtMatmulPreference_t> preference_{nullptr, calls_.destroy_preference};
   Address workspace_{};
-  std::map<std::array<int, 3>, Plan> plans_;
+  std::map<std::array<int, 4>, Plan> plans_;
 };
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <fstream>
 #include <iterator>
 
+#include "gpu/arguments.hpp"
+
 namespace infersweep::emulator::stand_in {
 namespace {
 
@@ -78,6 +80,12 @@ void Gpu::launch(Function& function, const kernels::gpu::Grid& grid, const void*
     kernel = runtime->find_kernel(function.build, function.name.c_str(), grid.shared_bytes);
   }
   runtime->launch(kernel, grid, arguments);
+  if (function.name == "probe_tiles" && architecture.starts_with("sm_") &&
+      architecture != "sm_120") {
+    // The one emulated NVIDIA chip has the FP8 and FP4 instructions of sm_120.
+    auto* output = static_cast<const kernels::gpu::TileProbeArguments*>(arguments)->output;
+    runtime->queue([output] { output->narrow_formats = 0; });
+  }
 }
 
 void initialise() {

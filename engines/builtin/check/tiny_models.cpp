@@ -1,0 +1,66 @@
+#include "check/tiny_models.hpp"
+
+namespace infersweep::check {
+namespace {
+
+/// Both sides round to bf16, at different places. With int8, only the CPU may quantise its inputs.
+constexpr double bf16_tolerance = 0.06;
+constexpr double int8_tolerance = 0.15;
+
+std::string config_with(const std::string& settings) {
+  return R"({"num_hidden_layers": 2, "hidden_size": 128, "vocab_size": 515,
+             "max_position_embeddings": 256, )" +
+         settings + "}";
+}
+
+/// Qwen3's head norms give synthetic weights scores that are large enough for attention to matter.
+constexpr const char* dense = R"(
+  "model_type": "qwen3", "intermediate_size": 200, "num_attention_heads": 6,
+  "num_key_value_heads": 2, "head_dim": 64, "rms_norm_eps": 1e-6, "rope_theta": 10000)";
+
+// Every token takes every expert, since rounding would now and then change a choice among them.
+
+constexpr const char* qwen3_moe = R"(
+  "model_type": "qwen3_moe", "intermediate_size": 64, "num_attention_heads": 2,
+  "num_key_value_heads": 1, "head_dim": 64, "num_experts": 3, "num_experts_per_tok": 3,
+  "moe_intermediate_size": 64)";
+
+constexpr const char* qwen3_5 = R"(
+  "model_type": "qwen3_5_moe_text", "full_attention_interval": 2, "num_attention_heads": 2,
+  "num_key_value_heads": 1, "head_dim": 64, "linear_num_key_heads": 1, "linear_num_value_heads": 2,
+  "linear_key_head_dim": 32, "linear_value_head_dim": 32, "num_experts": 2,
+  "num_experts_per_tok": 2, "moe_intermediate_size": 64, "shared_expert_intermediate_size": 32)";
+
+constexpr const char* gpt_oss = R"(
+  "model_type": "gpt_oss", "num_attention_heads": 2, "num_key_value_heads": 1,
+  "sliding_window": 40, "num_local_experts": 2, "num_experts_per_tok": 2, "intermediate_size": 96)";
+
+constexpr const char* latent_with_experts = R"(
+  "intermediate_size": 64, "num_attention_heads": 2, "q_lora_rank": 64, "kv_lora_rank": 64,
+  "qk_nope_head_dim": 32, "qk_rope_head_dim": 16, "v_head_dim": 32, "first_k_dense_replace": 1,
+  "n_routed_experts": 2, "num_experts_per_tok": 2, "n_group": 1, "topk_group": 1,
+  "moe_intermediate_size": 64, )";
+
+constexpr const char* deepseek = R"("model_type": "deepseek_v3")";
+constexpr const char* glm =
+    R"("model_type": "glm_moe_dsa", "index_n_heads": 2, "index_head_dim": 32, "index_topk": 144)";
+
+}  // namespace
+
+std::vector<TinyModel> tiny_models() {
+  using enum kernels::WeightFormat;
+  constexpr auto fp8_cache = kernels::CacheFormat::fp8;
+  const std::string latent = latent_with_experts;
+  return {
+      {"tiny model bf16", config_with(dense), bf16, bf16_tolerance},
+      {"tiny model int8", config_with(dense), int8, int8_tolerance},
+      {"tiny family qwen3_moe fp8", config_with(qwen3_moe), fp8, bf16_tolerance},
+      {"tiny family qwen3_5_moe nvfp4", config_with(qwen3_5), nvfp4, bf16_tolerance},
+      {"tiny family gpt_oss mxfp4", config_with(gpt_oss), mxfp4, bf16_tolerance},
+      {"tiny family deepseek_v3 fp8, fp8 cache", config_with(latent + deepseek), fp8,
+       bf16_tolerance, fp8_cache},
+      {"tiny family glm_moe_dsa bf16", config_with(latent + glm), bf16, bf16_tolerance},
+  };
+}
+
+}  // namespace infersweep::check

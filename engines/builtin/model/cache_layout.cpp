@@ -1,0 +1,31 @@
+#include "model/cache_layout.hpp"
+
+#include "base/numbers.hpp"
+
+namespace infersweep::model {
+
+CacheLayout::CacheLayout(const Config& config, kernels::CacheFormat format,
+                         const kernels::Device& device) {
+  const std::size_t page_tokens = device.info().page_tokens;
+  index_offset = page_tokens * latent_width(config) * value_bytes(format);
+  for (const LayerKind& layer : config.layers) {
+    offsets.push_back(layer.mixer == Mixer::delta_net ? slot_bytes : page_bytes);
+    if (layer.mixer == Mixer::delta_net) {
+      slot_bytes += device.delta_state_bytes(config.delta);
+    } else if (layer.mixer == Mixer::latent_attention) {
+      page_bytes += index_offset + page_tokens * index_width(config) * sizeof(kernels::Bf16);
+    } else {
+      page_bytes += device.kv_page_bytes(config.attention.heads, format);
+    }
+  }
+}
+
+int latent_width(const Config& config) {
+  return round_up(config.latent.rank + config.latent.rope_size, kernels::token_width_multiple);
+}
+
+int index_width(const Config& config) {
+  return round_up(config.indexer.head_size, kernels::token_width_multiple);
+}
+
+}  // namespace infersweep::model

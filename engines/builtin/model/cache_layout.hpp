@@ -1,0 +1,24 @@
+#pragma once
+
+#include "kernels/device.hpp"
+#include "model/config.hpp"
+
+namespace infersweep::model {
+
+/// What a model remembers of a sequence: pages that grow with it, and one slot of recurrent state.
+/// Each spans all layers, so the memory in use follows the pages and slots in use.
+struct CacheLayout {
+  CacheLayout(const Config& config, kernels::CacheFormat format, const kernels::Device& device);
+
+  /// By layer: where it starts within a page, or for a DeltaNet within a slot.
+  std::vector<std::size_t> offsets;
+  std::size_t index_offset = 0;  ///< From a layer's latents to its indexer's keys.
+  std::size_t page_bytes = 0;
+  std::size_t slot_bytes = 0;
+};
+
+// Of a cached token, with its padding.
+int latent_width(const Config& config);
+int index_width(const Config& config);
+
+}  // namespace infersweep::model

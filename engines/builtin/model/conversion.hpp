@@ -1,0 +1,13 @@
+#pragma once
+
+#include "kernels/views.hpp"
+
+namespace infersweep::model {
+
+/// What the engine, and not the checkpoint, decides about linear modules.
+struct Conversion {
+  kernels::WeightFormat format = kernels::WeightFormat::bf16;  ///< That plain ones take.
+  bool narrows_inputs = true;  ///< Whether any gets WeightShape::may_narrow_inputs.
+};
+
+}  // namespace infersweep::model

@@ -1,0 +1,71 @@
+#pragma once
+
+// Views into one device buffer.
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "kernels/layer_views.hpp"
+
+namespace infersweep::model {
+
+/// Linear modules on one input, whose outputs lie side by side. Neighbours in one format are fused.
+using Projection = std::vector<kernels::Weight>;
+
+struct AttentionWeights {
+  Projection inputs;  ///< Queries, keys, values and any gates.
+  kernels::HeadNorms head_norms;
+  const float* sinks = nullptr;
+};
+
+/// Keys and values are never made from the cached latent. Instead a query goes into the latent's
+/// space through `key_up`, and what it attends to comes back through `value_up`.
+struct LatentWeights {
+  Projection inputs;  ///< The query's latent, the token's, and an indexer's key and head weights.
+  const float* query_norm = nullptr;
+  Projection queries;  ///< From their latent: those of attention, then an indexer's.
+  kernels::TokenNorm token_norm;
+  kernels::WeightStack key_up;
+  kernels::WeightStack value_up;
+  kernels::TokenNorm index_norm;
+};
+
+struct DeltaNetWeights {
+  Projection inputs;
+  kernels::DeltaWeights rule;
+};
+
+struct FfnWeights {
+  kernels::Weight gate_up;
+  kernels::Weight down;
+};
+
+struct RoutedWeights {
+  Projection logits;  ///< Of each expert, then of a shared expert's gate.
+  kernels::Router router;
+  kernels::Experts experts;
+};
+
+struct LayerWeights {
+  const float* mixer_norm = nullptr;
+  std::variant<AttentionWeights, LatentWeights, DeltaNetWeights> mixer;
+  kernels::Weight mixer_output;
+
+  // For an FP8 cache.
+  float key_scale = 1;
+  float value_scale = 1;
+
+  const float* ffn_norm = nullptr;
+  std::optional<RoutedWeights> routed;
+  std::optional<FfnWeights> dense;  ///< Beside routed experts, the shared one.
+};
+
+struct Weights {
+  kernels::Weight embedding;
+  std::vector<LayerWeights> layers;
+  const float* final_norm = nullptr;
+  kernels::Weight head;  ///< The same memory as `embedding` when the two are tied.
+};
+
+}  // namespace infersweep::model

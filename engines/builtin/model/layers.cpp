@@ -1,0 +1,167 @@
+#include "model/layers.hpp"
+
+namespace infersweep::model {
+namespace {
+
+using kernels::Bf16;
+using kernels::Heads;
+using kernels::Rows;
+
+/// The heads with which the rows begin.
+template <class Element>
+Heads<Element> heads_of(Rows<Element> rows, int count, int size) {
+  return {rows.data, rows.count, count, size, size, rows.width};
+}
+
+Heads<Bf16> first_rows(Heads<Bf16> heads, int rows) {
+  heads.rows = rows;
+  return heads;
+}
+
+}  // namespace
+
+LayerPass::LayerPass(const Config& config, const Cache& cache, const StepBuffers& buffers,
+                     const kernels::Batch& batch, kernels::Device& device)
+    : config_(config),
+      cache_(cache),
+      buffers_(buffers),
+      batch_(batch),
+      device_(device),
+      residual_(buffers.residual.first(batch.rows)),
+      normed_(buffers.normed.first(batch.rows)),
+      angles_(buffers.angles.first(batch.rows)) {}
+
+void LayerPass::run(int index, const LayerWeights& weights) {
+  const bool scales = cache_.format == kernels::CacheFormat::fp8;
+  const Layer layer{config_.layers[index].mixer, cache_.layout.offsets[index],
+                    scales ? weights.key_scale : 1, scales ? weights.value_scale : 1};
+  device_.rms_norm(residual_, nullptr, weights.mixer_norm, config_.norm_epsilon, normed_);
+  const Rows<Bf16> mixed =
+      std::visit([&](const auto& mixer) { return mix(layer, mixer); }, weights.mixer);
+  device_.linear_add(mixed, weights.mixer_output, residual_);
+
+  device_.rms_norm(residual_, nullptr, weights.ffn_norm, config_.norm_epsilon, normed_);
+  feed_forward(weights);
+}
+
+Rows<float> LayerPass::project(Rows<const Bf16> input, const Projection& projection,
+                               float* memory) {
+  int width = 0;
+  for (const kernels::Weight& weight : projection) {
+    width += weight.shape.rows;
+  }
+  const Rows<float> output{memory, input.count, projection_stride(width)};
+  int column = 0;
+  for (const kernels::Weight& weight : projection) {
+    device_.linear(input, weight, output.from(column));
+    column += weight.shape.rows;
+  }
+  return output;
+}
+
+Rows<Bf16> LayerPass::mix(const Layer& layer, const AttentionWeights& weights) {
+  const AttentionConfig& shape = config_.attention;
+  const kernels::KvCache cache{shape.heads,
+                               cache_.pages.get() + layer.cache_offset,
+                               cache_.layout.page_bytes,
+                               cache_.format,
+                               layer.key_scale,
+                               layer.value_scale};
+  const kernels::Softmax softmax{
+      .scale = config_.score_scale,
+      .window = layer.mixer == Mixer::sliding_attention ? shape.window : 0,
+      .sinks = weights.sinks};
+  const Rows<Bf16> attended{buffers_.mixed, batch_.rows, shape.query_width()};
+  const Rows<float> qkv = project(normed_, weights.inputs, buffers_.projected);
+  device_.rope_and_store(batch_, angles_, weights.head_norms, qkv, cache);
+  device_.attention(batch_, qkv, cache, softmax, attended);
+  if (shape.gated) {
+    device_.apply_gates(qkv.from(shape.qkv_width()), /*by_row=*/false, attended);
+  }
+  return attended;
+}
+
+Rows<Bf16> LayerPass::mix(const Layer& layer, const LatentWeights& weights) {
+  const LatentConfig& shape = config_.latent;
+  const LatentBuffers& own = buffers_.latent;
+  const int rows = batch_.rows;
+  const int query_width = shape.heads * shape.query_size();
+  const int token_size = shape.rank + shape.rope_size;
+
+  const Rows<float> inputs = project(normed_, weights.inputs, buffers_.projected);
+  const Rows<float> token = inputs.from(shape.query_rank > 0 ? shape.query_rank : query_width);
+  Rows<float> queries = inputs;
+  if (shape.query_rank > 0) {
+    const Rows<Bf16> latent = own.query_latents.first(rows);
+    device_.rms_norm(inputs, nullptr, weights.query_norm, latent_norm_epsilon, latent);
+    queries = project(latent, weights.queries, own.projected_queries);
+  }
+  const kernels::TokenCache cache{latent_width(config_), cache_.pages.get() + layer.cache_offset,
+                                  cache_.layout.page_bytes, cache_.format, layer.key_scale};
+  device_.store_tokens(batch_, heads_of(token, 1, token_size), weights.token_norm, angles_,
+                       {shape.rank, shape.rope_size, shape.adjacent_pairs}, cache);
+  if (config_.indexer.heads > 0) {
+    select_tokens(layer, weights, token.from(token_size), queries.from(query_width));
+  }
+
+  const Heads<float> heads = heads_of(queries, shape.heads, shape.query_size());
+  const Heads<Bf16> plain = first_rows(own.plain_queries, rows);
+  const Heads<Bf16> absorbed = first_rows(own.absorbed_queries, rows);
+  device_.rotate_heads(heads.features(0, shape.plain_size), angles_, {}, plain);
+  device_.linear_heads(plain, weights.key_up, absorbed.features(0, shape.rank));
+  device_.rotate_heads(heads.features(shape.plain_size, shape.rope_size), angles_,
+                       {0, shape.rope_size, shape.adjacent_pairs},
+                       absorbed.features(shape.rank, shape.rope_size));
+
+  const Heads<Bf16> attended = first_rows(own.attended, rows);
+  const Rows<Bf16> values{buffers_.mixed, rows, shape.heads * shape.value_size};
+  device_.latent_attention(batch_, absorbed, cache, own.selected.first(rows), config_.score_scale,
+                           attended);
+  device_.linear_heads(attended, weights.value_up, heads_of(values, shape.heads, shape.value_size));
+  return values;
+}
+
+void LayerPass::select_tokens(const Layer& layer, const LatentWeights& weights, Rows<float> inputs,
+                              Rows<float> queries) {
+  const IndexerConfig& shape = config_.indexer;
+  const kernels::Rotation rotation{0, config_.latent.rope_size, shape.adjacent_pairs};
+  const kernels::TokenCache keys{
+      index_width(config_), cache_.pages.get() + layer.cache_offset + cache_.layout.index_offset,
+      cache_.layout.page_bytes};
+  const Heads<Bf16> rotated = first_rows(buffers_.latent.index_queries, batch_.rows);
+  device_.store_tokens(batch_, heads_of(inputs, 1, shape.head_size), weights.index_norm, angles_,
+                       rotation, keys);
+  device_.rotate_heads(heads_of(queries, shape.heads, shape.head_size), angles_, rotation, rotated);
+  // The scores' constant factors change no ranking, and are left out.
+  device_.select_tokens(batch_, rotated, inputs.from(shape.head_size), keys,
+                        buffers_.latent.selected.first(batch_.rows));
+}
+
+Rows<Bf16> LayerPass::mix(const Layer& layer, const DeltaNetWeights& weights) {
+  const Rows<Bf16> output{buffers_.mixed, batch_.rows, config_.delta.value_width()};
+  const kernels::DeltaState state{config_.delta, cache_.slots.get() + layer.cache_offset,
+                                  cache_.layout.slot_bytes};
+  device_.delta_rule(batch_, project(normed_, weights.inputs, buffers_.projected), weights.rule,
+                     state, output);
+  return output;
+}
+
+void LayerPass::feed_forward(const LayerWeights& weights) {
+  Rows<float> logits;
+  if (const auto& routed = weights.routed) {
+    const Rows<kernels::Route> routes = buffers_.routes.first(batch_.rows);
+    logits = project(normed_, routed->logits, buffers_.router_logits);
+    device_.route(logits, routed->router, routes);
+    device_.experts_add(normed_, routes, routed->experts, residual_);
+  }
+  if (const auto& dense = weights.dense) {
+    const Rows<Bf16> activated{buffers_.activated, batch_.rows, dense->down.shape.columns};
+    device_.linear_swiglu(normed_, dense->gate_up, activated);
+    if (weights.routed && config_.experts.gated_shared) {
+      device_.apply_gates(logits.from(config_.experts.router.experts), /*by_row=*/true, activated);
+    }
+    device_.linear_add(activated, dense->down, residual_);
+  }
+}
+
+}  // namespace infersweep::model

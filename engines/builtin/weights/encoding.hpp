@@ -1,0 +1,67 @@
+#pragma once
+
+// The ways in which checkpoints store a matrix.
+
+#include "kernels/views.hpp"
+
+namespace infersweep::weights {
+
+enum class ScaleGrid {
+  tensor,
+  row,
+  block,  ///< Of fp8_block rows by as many columns.
+  group,  ///< Of one row by kernels::scale_group columns.
+};
+
+inline constexpr int fp8_block = 128;
+
+/// Its tensors are named by adding these endings to the name that the plain matrix would have.
+struct Encoding {
+  const char* name;
+  kernels::WeightFormat format;
+  const char* codes = "";
+  const char* scales = "_scale";
+  ScaleGrid grid = ScaleGrid::group;
+  const char* global_scale = nullptr;
+  bool global_divides = false;
+  bool codes_in_groups = false;  ///< The last dimension is split into [groups, bytes of one].
+};
+
+namespace encodings {
+
+using kernels::WeightFormat;
+
+inline constexpr Encoding plain{"bf16", WeightFormat::bf16};
+
+inline constexpr Encoding fp8_tensor{
+    .name = "fp8 per tensor", .format = WeightFormat::fp8, .grid = ScaleGrid::tensor};
+inline constexpr Encoding fp8_channel{
+    .name = "fp8 per channel", .format = WeightFormat::fp8, .grid = ScaleGrid::row};
+inline constexpr Encoding fp8_blocks{
+    .name = "fp8 per block", .format = WeightFormat::fp8, .grid = ScaleGrid::block};
+
+/// Its scales multiply, despite their name.
+inline constexpr Encoding fp8_blocks_deepseek{.name = "fp8 per block",
+                                              .format = WeightFormat::fp8,
+                                              .scales = "_scale_inv",
+                                              .grid = ScaleGrid::block};
+
+inline constexpr Encoding nvfp4_modelopt{
+    .name = "nvfp4", .format = WeightFormat::nvfp4, .global_scale = "_scale_2"};
+inline constexpr Encoding nvfp4_compressed{.name = "nvfp4",
+                                           .format = WeightFormat::nvfp4,
+                                           .codes = "_packed",
+                                           .global_scale = "_global_scale",
+                                           .global_divides = true};
+
+inline constexpr Encoding mxfp4_quark{.name = "mxfp4", .format = WeightFormat::mxfp4};
+inline constexpr Encoding mxfp4_compressed{
+    .name = "mxfp4", .format = WeightFormat::mxfp4, .codes = "_packed"};
+inline constexpr Encoding mxfp4_gpt_oss{.name = "mxfp4",
+                                        .format = WeightFormat::mxfp4,
+                                        .codes = "_blocks",
+                                        .scales = "_scales",
+                                        .codes_in_groups = true};
+
+}  // namespace encodings
+}  // namespace infersweep::weights

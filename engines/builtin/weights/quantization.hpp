@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "weights/encoding.hpp"
+
+namespace infersweep::weights {
+
+struct Scheme {
+  const Encoding* encoding = &encodings::plain;
+
+  /// The checkpoint was made for inputs that are as narrow as its weights, as in W8A8 and W4A4.
+  bool narrows_inputs = false;
+};
+
+/// Which scheme a checkpoint says that each of its linear modules has.
+class Quantization {
+ public:
+  /// Every module is plain.
+  Quantization() = default;
+
+  /// From a config's "quantization_config", or the "quantization" of an hf_quant_config.json.
+  /// Refuses a method or a scheme that we cannot read.
+  explicit Quantization(const JsonField& settings);
+
+  [[nodiscard]] bool is_declared() const { return !rules_.empty(); }
+  [[nodiscard]] Scheme scheme_of(const std::string& module) const;
+
+ private:
+  struct Rule {
+    std::function<bool(const std::string& module)> applies;
+    Scheme scheme;
+  };
+
+  void add(const std::string& pattern, const Scheme& scheme);
+  void exclude(const JsonField& patterns);
+
+  void read_fp8(const JsonField& settings);
+  void read_modelopt(const JsonField& settings);
+  void read_compressed_tensors(const JsonField& settings);
+  void read_quark(const JsonField& settings);
+
+  std::vector<Rule> rules_;  ///< The first that applies decides.
+};
+
+}  // namespace infersweep::weights

@@ -1,0 +1,237 @@
+#include "weights/stored_matrix.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/numbers.hpp"
+#include "kernels/minifloats.hpp"
+
+namespace infersweep::weights {
+namespace {
+
+using kernels::Bf16;
+using kernels::WeightFormat;
+
+/// A grid of scales over one matrix.
+struct ScaleShape {
+  int rows;
+  int columns;
+  int rows_covered;  ///< By each.
+};
+
+ScaleShape scale_shape(const StoredMatrix& matrix) {
+  switch (matrix.encoding->grid) {
+    case ScaleGrid::tensor:
+      return {1, 1, matrix.rows};
+    case ScaleGrid::row:
+      return {matrix.rows, 1, 1};
+    case ScaleGrid::block:
+      return {divide_up(matrix.rows, fp8_block), divide_up(matrix.columns, fp8_block), fp8_block};
+    case ScaleGrid::group:
+      break;
+  }
+  return {matrix.rows, matrix.columns / scale_group(matrix.encoding->format), 1};
+}
+
+/// The rows `first` to `last` of one matrix in a tensor.
+template <class Element>
+class RowRange {
+ public:
+  RowRange(TensorSource& source, const std::string& name, std::uint64_t earlier_rows, int first,
+           int last, int width)
+      : first_(first), width_(width), values_(width_ * (last - first + 1)) {
+    source.read({.name = name}, (earlier_rows + first) * width, std::span(values_));
+  }
+
+  [[nodiscard]] std::span<const Element> row(int index) const {
+    return std::span(values_).subspan((index - first_) * width_, width_);
+  }
+
+  /// Whether any value is one that the format does not allow. It has no early exit, to vectorise.
+  template <class Test>
+  [[nodiscard]] bool any(Test is_bad) const {
+    return std::ranges::count_if(values_, is_bad) > 0;
+  }
+
+  std::vector<Element> release() && { return std::move(values_); }
+
+ private:
+  int first_;
+  std::size_t width_;
+  std::vector<Element> values_;
+};
+
+void refuse_if(bool is_bad, const std::string& tensor) {
+  if (is_bad) {
+    fail("the tensor {} is damaged: it holds a value that is not finite, or a negative scale",
+         tensor);
+  }
+}
+
+bool is_bad_scale(float scale) {
+  return !std::isfinite(scale) || scale < 0;
+}
+
+template <class Scale>
+RowRange<Scale> read_scales(const StoredMatrix& matrix, TensorSource& source, int first, int last) {
+  const ScaleShape grid = scale_shape(matrix);
+  return {source,
+          matrix.name + matrix.encoding->scales,
+          static_cast<std::uint64_t>(matrix.index) * grid.rows,
+          first / grid.rows_covered,
+          last / grid.rows_covered,
+          grid.columns};
+}
+
+float read_global_scale(const StoredMatrix& matrix, TensorSource& source) {
+  const Encoding& encoding = *matrix.encoding;
+  if (encoding.global_scale == nullptr) {
+    return 1;
+  }
+  const std::string name = matrix.name + encoding.global_scale;
+  const float stored = RowRange<float>(source, name, matrix.index, 0, 0, 1).row(0).front();
+  const float scale = encoding.global_divides ? 1 / stored : stored;
+  refuse_if(is_bad_scale(stored) || is_bad_scale(scale), name);
+  return scale;
+}
+
+std::vector<Bf16> read_transposed(const StoredMatrix& matrix, TensorSource& source,
+                                  const std::vector<int>& rows) {
+  const std::size_t columns = matrix.columns;
+  const RowRange<Bf16> whole(source, matrix.name, matrix.index * columns, 0, matrix.columns - 1,
+                             matrix.rows);
+  std::vector<Bf16> values(rows.size() * columns);
+  for (int column = 0; column < matrix.columns; ++column) {
+    const std::span<const Bf16> stored = whole.row(column);
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      values[row * columns + column] = stored[rows[row]];
+    }
+  }
+  return values;
+}
+
+std::vector<Bf16> decode(const kernels::CodedRows& coded) {
+  std::vector<float> row(coded.columns());
+  std::vector<Bf16> values(row.size() * coded.count());
+  for (int index = 0; index < coded.count(); ++index) {
+    coded.decode(index, row.data());
+    std::ranges::transform(row, &values[index * row.size()], kernels::to_bf16);
+  }
+  return values;
+}
+
+std::vector<int> list_rows(const Picks& picks, int first, int count) {
+  std::vector<int> rows(count);
+  std::ranges::generate(rows, [&] { return picks[first++]; });
+  return rows;
+}
+
+}  // namespace
+
+std::vector<TensorSpec> StoredMatrix::tensors() const {
+  std::vector<TensorSpec> specs;
+  const auto add = [&](const char* ending, TensorSpec spec) {
+    spec.name = name + ending;
+    if (stacked > 0) {
+      spec.shape.insert(spec.shape.begin(), stacked);
+    }
+    specs.push_back(std::move(spec));
+  };
+  const WeightFormat format = encoding->format;
+  if (format == WeightFormat::bf16) {
+    add("", {.shape = {transposed ? columns : rows, transposed ? rows : columns}});
+    return specs;
+  }
+
+  const ScaleShape grid = scale_shape(*this);
+  TensorSpec scales{.shape = {grid.rows, grid.columns}, .is_scale = true};
+  TensorSpec codes{.shape = {rows, columns}, .elements = Elements::e4m3};
+  if (is_fp4(format)) {
+    const int group = scale_group(format);
+    if (columns % group != 0) {
+      fail("the tensor {} cannot be {}: its {} columns are no multiple of {}", name, encoding->name,
+           columns, group);
+    }
+    codes = {.shape = {rows, columns / 2}, .elements = Elements::e2m1_pairs};
+    if (encoding->codes_in_groups) {
+      codes.shape = {rows, columns / group, group / 2};
+    }
+    scales.elements = format == WeightFormat::nvfp4 ? Elements::e4m3 : Elements::e8m0;
+  }
+  add(encoding->codes, codes);
+  add(encoding->scales, scales);
+  if (encoding->global_scale != nullptr) {
+    add(encoding->global_scale, {.is_scale = true});
+  }
+  if (stacked == 0) {
+    // For engines that quantise the layer's input with a fixed scale, which we never do.
+    const std::string module = name.substr(0, name.rfind('.'));
+    const char* input = encoding->global_divides ? ".input_global_scale" : ".input_scale";
+    specs.push_back({.name = module + input, .is_scale = true, .is_optional = true});
+  }
+  return specs;
+}
+
+std::vector<Bf16> StoredMatrix::read_plain(TensorSource& source, const Picks& picks, int first,
+                                           int count) const {
+  if (encoding->format != WeightFormat::bf16) {
+    return decode(read_coded(source, picks, first, count));
+  }
+  const std::vector<int> picked = list_rows(picks, first, count);
+  if (transposed) {
+    return read_transposed(*this, source, picked);
+  }
+  RowRange<Bf16> range(source, name, static_cast<std::uint64_t>(index) * rows, picked.front(),
+                       picked.back(), columns);
+  if (picked.back() - picked.front() + 1 == count) {
+    return std::move(range).release();
+  }
+  std::vector<Bf16> values(picked.size() * columns);
+  for (std::size_t row = 0; row < picked.size(); ++row) {
+    std::ranges::copy(range.row(picked[row]), &values[row * columns]);
+  }
+  return values;
+}
+
+kernels::CodedRows StoredMatrix::read_coded(TensorSource& source, const Picks& picks, int first,
+                                            int count) const {
+  const WeightFormat format = encoding->format;
+  const std::vector<int> picked = list_rows(picks, first, count);
+  kernels::CodedRows coded(format, count, columns);
+  const RowRange<std::uint8_t> codes(source, name + encoding->codes,
+                                     static_cast<std::uint64_t>(index) * rows, picked.front(),
+                                     picked.back(), is_fp4(format) ? columns / 2 : columns);
+  const float global_scale = read_global_scale(*this, source);
+  for (int row = 0; row < count; ++row) {
+    std::ranges::copy(codes.row(picked[row]), coded.codes(row).begin());
+    coded.row_scale(row) = global_scale;
+  }
+
+  if (is_fp4(format)) {
+    const auto scales = read_scales<std::uint8_t>(*this, source, picked.front(), picked.back());
+    // In E4M3, whatever is higher than NaN is negative.
+    const std::uint8_t least_bad = format == WeightFormat::nvfp4 ? 0x7F : kernels::e8m0_nan;
+    refuse_if(scales.any([=](std::uint8_t code) { return code >= least_bad; }),
+              name + encoding->scales);
+    for (int row = 0; row < count; ++row) {
+      std::ranges::copy(scales.row(picked[row]), coded.scale_codes(row).begin());
+    }
+    return coded;
+  }
+
+  refuse_if(codes.any([](std::uint8_t code) { return kernels::is_e4m3_nan(code); }), name);
+  const auto scales = read_scales<float>(*this, source, picked.front(), picked.back());
+  refuse_if(scales.any(is_bad_scale), name + encoding->scales);
+  for (int row = 0; row < count; ++row) {
+    const std::span<const float> own = scales.row(picked[row] / scale_shape(*this).rows_covered);
+    if (encoding->grid == ScaleGrid::block) {
+      std::ranges::copy(own, coded.scales(row).begin());
+    } else {
+      std::ranges::fill(coded.scales(row), own.front());
+    }
+  }
+  return coded;
+}
+
+}  // namespace infersweep::weights

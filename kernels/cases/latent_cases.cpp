@@ -1,0 +1,168 @@
+// Cases for latent attention and its indexer. Stored tokens are checked through what reads them.
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/numbers.hpp"
+#include "cases/op_cases.hpp"
+#include "cases/steps.hpp"
+
+namespace infersweep::kernels::cases {
+namespace {
+
+struct Indexer {
+  int heads = 0;
+  int size = 0;
+  int tokens = 0;
+};
+
+struct Scenario {
+  const char* name;
+  int heads;
+  int rank;
+  int rope_size;
+  std::vector<Lengths> sequences;
+  CacheFormat format = CacheFormat::bf16;
+  Indexer indexer;
+};
+
+class ScenarioRun {
+ public:
+  ScenarioRun(Device& device, const Scenario& scenario)
+      : device_(device),
+        scenario_(scenario),
+        staging_(device, scenario.rank + scenario.heads),
+        steps_(staging_, device.info().page_tokens, scenario.sequences) {
+    device.reserve_workspace(
+        {.rows = steps_.most_rows(),
+         .sequences = steps_.sequence_count(),
+         .latent = {scenario.heads, scenario.indexer.heads > 0 ? steps_.most_rows() : 0}});
+  }
+
+  std::vector<float> selection() {
+    const Rows<std::int32_t> selected = select();
+    const auto positions = staging_.get(selected.data, selected.count * selected.width);
+    return {positions.begin(), positions.end()};
+  }
+
+  std::vector<float> attention() {
+    const Rows<std::int32_t> selected =
+        scenario_.indexer.heads > 0 ? select() : Rows<std::int32_t>{};
+    const int size = scenario_.rank + scenario_.rope_size;
+    const Rotation rotation{scenario_.rank, scenario_.rope_size, /*adjacent=*/true};
+    const TokenCache cache = fill_cache(size, random_norm(scenario_.rank, /*with_bias=*/false),
+                                        rotation, scenario_.format);
+    const Batch batch = steps_.fresh();
+    const int stride = round_up(scenario_.rank, linear_head_multiple);
+    const auto output = staging_.random_rows<Bf16>(batch.rows, scenario_.heads * stride);
+    device_.latent_attention(
+        batch, make_queries(batch, scenario_.heads, size, rotation), cache, selected,
+        1.5F / std::sqrt(static_cast<float>(size)),
+        {output.data, batch.rows, scenario_.heads, scenario_.rank, stride, output.width});
+    return staging_.get(output);
+  }
+
+ private:
+  TokenNorm random_norm(int size, bool with_bias) {
+    return {.scale = staging_.put(staging_.random_floats(size)),
+            .bias = with_bias ? staging_.put(staging_.random_floats(size, 0.3F)) : nullptr,
+            .size = size,
+            .epsilon = 0.5F};
+  }
+
+  TokenCache fill_cache(int size, const TokenNorm& norm, const Rotation& rotation,
+                        CacheFormat format) {
+    const int width = round_up(size, token_width_multiple);
+    const std::size_t stride = value_bytes(format) * width * device_.info().page_tokens + 256;
+    const TokenCache cache{width, staging_.zeroed(steps_.pages() * stride), stride, format,
+                           format == CacheFormat::fp8 ? 0.125F : 1};
+    const auto store = [&](const Batch& batch, Rows<float> tokens) {
+      device_.store_tokens(batch,
+                           Heads<float>{tokens.data, batch.rows, 1, size, size, tokens.width}, norm,
+                           steps_.angles(device_, batch, rotation.size), rotation, cache);
+    };
+    store(steps_.earlier_owner(), staging_.filled_rows(steps_.most_rows(), size, NAN));
+    for (const Batch& batch : {steps_.cached(), steps_.fresh()}) {
+      if (batch.rows > 0) {
+        store(batch, staging_.random_rows<float>(batch.rows, size + 3));
+      }
+    }
+    return cache;
+  }
+
+  Heads<Bf16> make_queries(const Batch& batch, int heads, int size, const Rotation& rotation) {
+    const int stride = round_up(size, token_width_multiple);
+    const auto input = staging_.random_rows<float>(batch.rows, heads * size);
+    const Heads<Bf16> queries{staging_.filled_rows(batch.rows, heads * stride, Bf16{0}).data,
+                              batch.rows,
+                              heads,
+                              size,
+                              stride,
+                              heads * stride};
+    device_.rotate_heads(Heads<float>{input.data, batch.rows, heads, size, size, input.width},
+                         steps_.angles(device_, batch, rotation.size), rotation, queries);
+    return queries;
+  }
+
+  Rows<std::int32_t> select() {
+    const auto [heads, size, tokens] = scenario_.indexer;
+    const Rotation rotation{0, scenario_.rope_size, /*adjacent=*/heads % 2 == 0};
+    const TokenCache keys =
+        fill_cache(size, random_norm(size, /*with_bias=*/true), rotation, CacheFormat::bf16);
+    const Batch batch = steps_.fresh();
+    const Heads<Bf16> queries = make_queries(batch, heads, size, rotation);
+    const Rows<std::int32_t> selected = staging_.filled_rows(batch.rows, tokens, std::int32_t{-1});
+    device_.select_tokens(batch, queries, staging_.random_rows<float>(batch.rows, heads + 1), keys,
+                          selected);
+    return selected;
+  }
+
+  Device& device_;
+  const Scenario& scenario_;
+  Staging staging_;
+  Steps steps_;
+};
+
+std::vector<float> run_rotation(Device& device, Rotation rotation) {
+  constexpr int rows = 5;
+  constexpr int heads = 19;
+  constexpr int size = 70;
+  Staging staging(device, rotation.size);
+  const auto input = staging.random_rows<float>(rows, heads * (size + 9) + 1);
+  const auto output = staging.random_rows<Bf16>(rows, heads * 96);
+  device.rotate_heads(Heads<float>{input.data, rows, heads, size, size + 9, input.width},
+                      staging.random_rows<float>(rows, std::max(rotation.size, 2)), rotation,
+                      {output.data, rows, heads, size, 96, output.width});
+  return staging.get(output);
+}
+
+}  // namespace
+
+void add_latent_cases(std::vector<OpCase>& cases) {
+  for (const Rotation rotation : {Rotation{}, Rotation{6, 64, true}, Rotation{0, 22, false}}) {
+    cases.push_back({fmt::format("rotate_heads by {} features", rotation.size), bf16_tolerance,
+                     [=](Device& device) { return run_rotation(device, rotation); }});
+  }
+  constexpr CacheFormat bf16 = CacheFormat::bf16;
+  const std::vector<Scenario> scenarios = {
+      {"first token", 1, 2, 2, {{0, 1}}},
+      {"full width", 35, 512, 64, {{60, 2}, {0, 1}}},
+      {"long decode", 4, 136, 16, {{300, 1}}},
+      {"ragged", 3, 40, 6, {{0, 9}, {95, 1}, {30, 4}}},
+      {"in fp8", 17, 160, 8, {{70, 3}}, CacheFormat::fp8},
+      {"sparse", 2, 32, 16, {{30, 5}, {300, 1}, {7, 1}}, bf16, {18, 128, 33}},
+      {"sparse with tied scores", 2, 24, 8, {{90, 4}}, bf16, {1, 20, 60}},
+  };
+  for (const Scenario& scenario : scenarios) {
+    if (scenario.indexer.heads > 0) {
+      cases.push_back({fmt::format("select_tokens {}", scenario.name), 0,
+                       [=](Device& device) { return ScenarioRun(device, scenario).selection(); }});
+    }
+    cases.push_back({fmt::format("latent_attention {}", scenario.name), attention_tolerance,
+                     [=](Device& device) { return ScenarioRun(device, scenario).attention(); }});
+  }
+}
+
+}  // namespace infersweep::kernels::cases

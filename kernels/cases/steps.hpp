@@ -1,0 +1,45 @@
+#pragma once
+
+#include "cases/staging.hpp"
+
+namespace infersweep::kernels::cases {
+
+struct Lengths {
+  int cached;
+  int fresh;
+};
+
+/// The batches that take some sequences through a cache whose pages are out of order. They are
+/// alike on every device, whatever its size of page.
+class Steps {
+ public:
+  Steps(Staging& staging, int page_tokens, std::vector<Lengths> sequences);
+
+  [[nodiscard]] int pages() const { return pages_; }
+  [[nodiscard]] int most_rows() const { return most_rows_; }
+  [[nodiscard]] int sequence_count() const { return static_cast<int>(sequences_.size()); }
+
+  /// One sequence that fills every page. Pages are reused, and nothing that their last owner left
+  /// may reach the next.
+  Batch earlier_owner();
+
+  /// It may have no rows.
+  Batch cached();
+  Batch fresh();
+
+  /// Those of a rotation of `size` features.
+  Rows<float> angles(Device& device, const Batch& batch, int size);
+
+ private:
+  Batch step(bool is_fresh);
+  Batch put(const std::vector<SequenceSpan>& spans);
+
+  Staging& staging_;
+  std::vector<Lengths> sequences_;
+  std::vector<int> first_pages_;
+  int pages_ = 0;
+  int most_rows_ = 0;
+  const std::int32_t* page_table_ = nullptr;
+};
+
+}  // namespace infersweep::kernels::cases

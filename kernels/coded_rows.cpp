@@ -1,0 +1,111 @@
+#include "kernels/coded_rows.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/numbers.hpp"
+#include "kernels/group_scales.hpp"
+
+namespace infersweep::kernels {
+namespace {
+
+constexpr int widest_group = scale_group(WeightFormat::fp8);
+
+/// Magnitudes are ordered like their bits, and this way a NaN wins.
+float largest_magnitude(const Bf16* values, int count) {
+  std::int16_t largest = 0;
+  for (int index = 0; index < count; ++index) {
+    largest = std::max(largest, static_cast<std::int16_t>(values[index].bits & 0x7FFFU));
+  }
+  return to_float(Bf16{static_cast<std::uint16_t>(largest)});
+}
+
+}  // namespace
+
+const char* name_of(WeightFormat format) {
+  constexpr std::array names = {"bf16", "int8", "fp8", "nvfp4", "mxfp4"};
+  return names.at(static_cast<std::size_t>(format));
+}
+
+double bytes_per_weight(WeightFormat format) {
+  if (is_fp4(format)) {
+    return 0.5 + 1.0 / scale_group(format);
+  }
+  return format == WeightFormat::bf16 ? 2 : 1;
+}
+
+CodedRows::CodedRows(WeightFormat format, int count, int columns)
+    : format_(format), count_(count), columns_(columns), row_scales_(count, 1) {
+  const std::size_t weights = static_cast<std::size_t>(count) * round_up(columns, widest_group);
+  if (is_fp4(format)) {
+    codes_.resize(weights / 2);
+    scale_codes_.resize(weights / scale_group(format));
+  } else {
+    codes_.resize(weights);
+    scales_.resize(weights / scale_group(format));
+  }
+}
+
+float CodedRows::choose_scale(int row, int group, float largest) {
+  const GroupScale scale = choose_group_scale(format_, largest, row_scales_[row]);
+  if (format_ == WeightFormat::fp8) {
+    scales(row)[group] = scale.value;
+  } else {
+    scale_codes(row)[group] = scale.code;
+  }
+  return scale.inverse();
+}
+
+void CodedRows::encode(int row, const Bf16* values) {
+  row_scales_[row] = choose_row_scale(format_, largest_magnitude(values, columns_));
+  if (std::isnan(row_scales_[row])) {
+    return;
+  }
+
+  const int group = scale_group(format_);
+  std::uint8_t* target = codes(row).data();
+  for (int first = 0; first < columns_; first += widest_group) {
+    std::array<float, widest_group> scaled{};
+    for (int at = 0; at < widest_group && first + at < columns_; at += group) {
+      const Bf16* source = values + first + at;
+      const int count = std::min(group, columns_ - first - at);
+      const float factor =
+          choose_scale(row, (first + at) / group, largest_magnitude(source, count));
+      std::transform(source, source + count, &scaled[at],
+                     [=](Bf16 value) { return to_float(value) * factor; });
+    }
+    if (format_ == WeightFormat::fp8) {
+      std::ranges::transform(scaled, target + first, [](float value) { return to_e4m3(value); });
+      continue;
+    }
+    std::array<std::uint8_t, widest_group> nibbles{};
+    std::ranges::transform(scaled, nibbles.begin(), [](float value) { return to_e2m1(value); });
+    for (int pair = 0; pair < widest_group / 2; ++pair) {
+      target[first / 2 + pair] = nibbles[2 * pair] | nibbles[2 * pair + 1] << 4U;
+    }
+  }
+}
+
+void CodedRows::decode(int row, float* values) const {
+  const std::span<const std::uint8_t> source = codes(row);
+  const int group = scale_group(format_);
+  for (int first = 0; first < columns_; first += group) {
+    const int end = std::min(first + group, columns_);
+    if (format_ == WeightFormat::fp8) {
+      const float scale = scales(row)[first / group] * row_scales_[row];
+      for (int column = first; column < end; ++column) {
+        values[column] = e4m3_to_float(source[column]) * scale;
+      }
+      continue;
+    }
+    const std::uint8_t code = scale_codes(row)[first / group];
+    const float scale = format_ == WeightFormat::nvfp4 ? e4m3_to_float(code) : e8m0_to_float(code);
+    for (int column = first; column < end; ++column) {
+      const float value = e2m1_to_float(source[column / 2] >> (4 * (column % 2)));
+      values[column] = value * scale * row_scales_[row];
+    }
+  }
+}
+
+}  // namespace infersweep::kernels

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/numbers.hpp"
+#include "base/thread_pool.hpp"
+#include "cpu/kernel_set.hpp"
+
+namespace infersweep::kernels::cpu {
+
+/// The kernels of one instruction set, and the threads that run them.
+struct Crew {
+  const KernelSet kernels;
+  ThreadPool pool;
+
+  /// For work of well under a microsecond a row. A small batch stays on the calling thread, and
+  /// sixteen rows of a panel are one cache line, so threads do not write to the same one.
+  template <class Body>
+  void for_rows(int rows, const Body& body) {
+    constexpr int rows_per_task = 16;
+    pool.run(divide_up(rows, rows_per_task), [&](int task, int /*thread*/) {
+      const int end = std::min(rows, (task + 1) * rows_per_task);
+      for (int row = task * rows_per_task; row < end; ++row) {
+        body(row);
+      }
+    });
+  }
+};
+
+}  // namespace infersweep::kernels::cpu

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/layer_views.hpp"
+
+namespace infersweep::kernels::cpu {
+
+/// Fills router.chosen routes. They name different experts even if the logits are not numbers.
+void route_row(const float* logits, const Router& router, Route* routes);
+
+}  // namespace infersweep::kernels::cpu

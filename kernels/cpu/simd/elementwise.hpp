@@ -1,0 +1,31 @@
+#pragma once
+
+#include "cpu/simd/vectors.hpp"
+
+namespace infersweep::kernels::cpu {
+
+/// 1 / sigmoid(values)
+template <class S>
+INFERSWEEP_INLINE Floats<S> inverse_sigmoid(Floats<S> values) {
+  return 1 + exp2<S>(smaller(values * -log2_e, splat<S>(126)));
+}
+
+template <class S>
+void apply_gates(const float* gates, bool by_row, int width, Bf16* values) {
+  for (int at = 0; at < width; at += S::lanes) {
+    const Floats<S> gate = by_row ? splat<S>(*gates) : load<S>(gates + at, width - at);
+    store<S>(values + at, load<S>(values + at, width - at) / inverse_sigmoid<S>(gate), width - at);
+  }
+}
+
+template <class S>
+void add_scaled(const float* values, float factor, int width, float* sums) {
+  for (int at = 0; at < width; at += S::lanes) {
+    const int count = width - at;
+    store<S>(sums + at,
+             S::fma(load<S>(values + at, count), splat<S>(factor), load<S>(sums + at, count)),
+             count);
+  }
+}
+
+}  // namespace infersweep::kernels::cpu

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "gpu/layer_arguments.hpp"
+#include "gpu/queue.hpp"
+
+namespace infersweep::kernels::gpu {
+
+/// Launches the kernels of the gated delta rule.
+class DeltaOp {
+ public:
+  DeltaOp() = default;
+
+  /// Takes its scratch memory from `arena`.
+  DeltaOp(const StepLimits& limits, Arena& arena);
+
+  static std::size_t state_bytes(const DeltaLayout& layout);
+
+  void run(Queue& queue, const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
+           const DeltaState& state, Rows<Bf16> output) const;
+
+ private:
+  float* mixed_ = nullptr;
+  DeltaGates* gates_ = nullptr;
+};
+
+}  // namespace infersweep::kernels::gpu

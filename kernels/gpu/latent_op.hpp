@@ -1,0 +1,29 @@
+#pragma once
+
+#include "gpu/layer_arguments.hpp"
+#include "gpu/queue.hpp"
+
+namespace infersweep::kernels::gpu {
+
+/// Launches the kernels of latent attention and its indexer.
+class LatentOp {
+ public:
+  LatentOp() = default;
+
+  /// Takes its scratch memory from `arena`.
+  LatentOp(const StepLimits& limits, int compute_units, Arena& arena);
+
+  void select(Queue& queue, const Batch& batch, Heads<const Bf16> queries,
+              Rows<const float> head_weights, const TokenCache& keys,
+              Rows<std::int32_t> selected) const;
+
+  void attend(Queue& queue, const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
+              Rows<const std::int32_t> selected, float scale, Heads<Bf16> output) const;
+
+ private:
+  int compute_units_ = 1;
+  Rows<float> scores_;
+  Splits splits_{};  ///< Its count is over all rows.
+};
+
+}  // namespace infersweep::kernels::gpu

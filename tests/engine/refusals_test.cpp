@@ -1,0 +1,192 @@
+// Checkpoints of the families with experts, and quantised ones, that must not be served.
+
+#include <limits>
+
+#include "cpu/cpu_device.hpp"
+#include "support/catch.hpp"
+#include "support/edited_checkpoint.hpp"
+#include "support/parity.hpp"
+
+namespace infersweep::testing {
+namespace {
+
+std::string error_of_loading(const fs::path& folder) {
+  return error_of([&] {
+    const LoadedModel loaded(folder, kernels::cpu::make_device(1),
+                             {.max_length = 64, .max_sequences = 1, .max_step_tokens = 8});
+  });
+}
+
+bool is_skipped(const std::string& tensor) {
+  return tensor.starts_with("mtp.") || tensor.starts_with("model.visual.") ||
+         contains(tensor, "enorm") || contains(tensor, "eh_proj");
+}
+
+bool is_optional(const std::string& tensor) {
+  return is_among(split(tensor, '.').back(),
+                  {"input_scale", "input_global_scale", "k_scale", "v_scale"});
+}
+
+/// One tensor of each kind: names that differ only in their numbers count as one.
+std::vector<std::string> kinds_of_tensor(const EditedCheckpoint& checkpoint) {
+  std::map<std::string, std::string> by_kind;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    std::string kind = name;
+    std::erase_if(kind, [](char letter) { return letter >= '0' && letter <= '9'; });
+    if (!is_skipped(name)) {
+      by_kind[kind] = name;
+    }
+  }
+  std::vector<std::string> names;
+  names.reserve(by_kind.size());
+  for (const auto& [kind, name] : by_kind) {
+    names.push_back(name);
+  }
+  return names;
+}
+
+void check_each_tensor(const std::string& fixture_name) {
+  INFO(fixture_name);
+  EditedCheckpoint checkpoint(fixture_name);
+  REQUIRE(error_of_loading(checkpoint.save()) == "(no error)");
+  for (const std::string& name : kinds_of_tensor(checkpoint)) {
+    const EditedCheckpoint::Tensor intact = checkpoint.tensors.at(name);
+    checkpoint.tensors.erase(name);
+    check_contains(error_of_loading(checkpoint.save()),
+                   is_optional(name) ? "(no error)" : "it lacks the tensor " + name);
+
+    EditedCheckpoint::Tensor& damaged = checkpoint.tensors[name] = intact;
+    damaged.shape.insert(damaged.shape.begin(), 2);
+    damaged.bytes += intact.bytes;
+    check_contains(error_of_loading(checkpoint.save()), name + " has shape [2");
+
+    damaged = {"I64", intact.shape, intact.bytes};
+    check_contains(error_of_loading(checkpoint.save()), name + " has type I64");
+    damaged = intact;
+  }
+}
+
+TEST_CASE("a tensor or scale that is missing or misshapen or of the wrong type is named") {
+  for (const char* name : tiny_families) {
+    check_each_tensor(name);
+  }
+  for (const char* name : quantised_families) {
+    check_each_tensor(name);
+  }
+  for (const char* name : quantised_llamas) {
+    check_each_tensor(name);
+  }
+}
+
+TEST_CASE("a tensor or scale that the model has no place for is named") {
+  for (const auto& [model, extra] : std::vector<std::pair<std::string, std::string>>{
+           {"tiny-qwen3-moe", "model.layers.0.mlp.experts.8.up_proj.weight"},
+           {"tiny-qwen3-moe", "model.layers.0.self_attn.q_proj.weight_scale"},
+           {"tiny-qwen3-moe", "mtp.fc.weight"},
+           {"tiny-qwen3.5", "model.language_model.layers.0.linear_attn.conv1d.bias"},
+           {"tiny-deepseek", "model.layers.4.enorm.weight"},
+           {"tiny-deepseek", "model.layers.0.self_attn.indexer.wk.weight"},
+           {"glm-fp8-blocks", "model.layers.0.self_attn.indexer.weights_proj.weight_scale_inv"},
+           {"gpt-oss-mxfp4", "model.layers.0.mlp.experts.down_proj"},
+           {"llama-compressed-mixed", "model.layers.0.self_attn.v_proj.weight_zero_point"},
+           {"llama-modelopt-nvfp4", "model.layers.0.mlp.down_proj.pre_quant_scale"},
+       }) {
+    EditedCheckpoint checkpoint(model);
+    checkpoint.set_scalar(extra, 1);
+    check_contains(error_of_loading(checkpoint.save()), extra);
+  }
+}
+
+TEST_CASE("a code or scale that is no number is refused by name") {
+  using Case = std::pair<std::string, std::string>;
+  for (const auto& [model, name] : {
+           Case{"glm-fp8-blocks", "model.layers.0.self_attn.o_proj.weight"},
+           Case{"glm-fp8-blocks", "model.layers.0.self_attn.kv_b_proj.weight_scale_inv"},
+           Case{"gpt-oss-mxfp4", "model.layers.1.mlp.experts.gate_up_proj_scales"},
+           Case{"llama-modelopt-fp8", "model.layers.0.self_attn.k_proj.k_scale"},
+           Case{"llama-modelopt-nvfp4", "model.layers.0.mlp.up_proj.weight_scale"},
+           Case{"llama-modelopt-nvfp4", "model.layers.0.mlp.up_proj.weight_scale_2"},
+           Case{"llama-quark-mixed", "model.layers.0.self_attn.k_proj.weight_scale"},
+       }) {
+    EditedCheckpoint checkpoint(model);
+    std::string& bytes = checkpoint.tensors.at(name).bytes;
+    std::fill(bytes.end() - 4, bytes.end(), '\xFF');  // NaN in each of the types.
+    check_contains(error_of_loading(checkpoint.save()), name + " is damaged");
+  }
+
+  const std::string divisor = "model.layers.0.mlp.up_proj.weight_global_scale";
+  for (const float value : {0.0F, -1.0F, std::numeric_limits<float>::infinity()}) {
+    EditedCheckpoint checkpoint("llama-compressed-nvfp4");
+    checkpoint.set_scalar(divisor, value);
+    check_contains(error_of_loading(checkpoint.save()), divisor + " is damaged");
+  }
+}
+
+struct Edit {
+  const char* model;
+  const char* from;
+  const char* to;
+  const char* cause;
+  const char* file = "config.json";
+};
+
+void check_refused(std::initializer_list<Edit> edits) {
+  for (const Edit& edit : edits) {
+    const TempFolder folder;
+    const fs::path model = folder.copy_fixture(edit.model);
+    edit_file(model / edit.file, edit.from, edit.to);
+    check_contains(error_of_loading(model), edit.cause);
+  }
+}
+
+TEST_CASE("a format that the engine does not read is refused by name") {
+  constexpr const char* own = "hf_quant_config.json";
+  check_refused({
+      {"glm-fp8-blocks", R"(: "fp8")", R"(: "awq")", R"(quant_method is "awq")"},
+      {"glm-fp8-blocks", R"("e4m3")", R"("e5m2")", R"(fmt is "e5m2")"},
+      {"glm-fp8-blocks", "128,", "64,", "weight_block_size is [64,128]"},
+      {"glm-fp8-blocks", "self_attn.indexers_proj", "mlp.gate",
+       "weights_proj.weight has type BF16"},
+      {"glm-fp8-blocks", "self_attn.indexers_proj", "mlp.shared_experts.up_proj", "one format"},
+      {"gpt-oss-mxfp4", R"("quantization_config")", R"("other")", "lacks the tensor"},
+      {"llama-modelopt-nvfp4", R"("NVFP4")", R"("W4A8_AWQ")", R"(quant_algo is "W4A8_AWQ")", own},
+      {"llama-modelopt-nvfp4", ": 16", ": 32", "group_size is 32", own},
+      {"llama-modelopt-nvfp4", R"("NVFP4")", R"("FP8")", "has type U8, not F8_E4M3", own},
+      {"llama-modelopt-nvfp4", R"("NVFP4")", R"("MIXED_PRECISION")", "names no module", own},
+      {"qwen3.5-modelopt-mixed", "W4A16_NVFP4", "MXFP8", R"(quant_algo is "MXFP8")", own},
+      {"llama-compressed-nvfp4", R"("float")", R"("int")", R"(type is "int")"},
+      {"llama-compressed-nvfp4", "nvfp4-pack", "pack", R"(format is "pack-quantized")"},
+      {"llama-compressed-mixed", R"("channel")", R"("group")", R"(strategy is "group")"},
+      {"llama-compressed-mixed", R"("transform_config": {})", R"("transform_config": {"a": 1})",
+       "transform_config is set"},
+      {"llama-quark-mixed", R"("fp4")", R"("fp6_e3m2")", R"(dtype is "fp6_e3m2")"},
+      {"llama-quark-mixed", R"("e8m0")", R"("e4m3")", R"(scale_format is "e4m3")"},
+      {"llama-quark-mixed", R"("ch_axis": 0)", R"("ch_axis": 1)", "ch_axis is 1"},
+      {"llama-quark-mixed", R"("algo_config": null)", R"("algo_config": [{"name": "rotation"}])",
+       "rotations"},
+      {"llama-quark-mixed", R"("hidden_size": 64)", R"("hidden_size": 48)", "no multiple of 32"},
+  });
+}
+
+TEST_CASE("a family's setting that the engine does not implement is refused by name") {
+  check_refused({
+      {"tiny-qwen3-moe", R"("num_experts_per_tok": 3)", R"("num_experts_per_tok": 9)",
+       "num_experts_per_tok"},
+      {"tiny-qwen3-moe", R"("use_sliding_window": false)", R"("use_sliding_window": true)",
+       "use_sliding_window"},
+      {"tiny-qwen3.5", R"("linear_num_key_heads": 2)", R"("linear_num_key_heads": 3)",
+       "must divide linear_num_value_heads"},
+      {"tiny-qwen3.5", ": 0.25", ": 0.1", "partial_rotary_factor"},
+      {"qwen3.5-text", "linear_attention", "chunked_attention", "'chunked_attention' is not"},
+      {"tiny-deepseek", R"("topk_group": 2)", R"("topk_group": 5)", "cannot keep 5 of 4 groups"},
+      {"tiny-deepseek", R"("n_group": 4)", R"("n_group": 5)", "must divide n_routed_experts"},
+      {"tiny-deepseek", R"("n_group")", R"("scoring_func": "softmax", "n_group")", "scoring_func"},
+      {"tiny-deepseek", R"("n_group")", R"("topk_method": "greedy", "n_group")", "topk_method"},
+      {"tiny-glm", R"("full")", R"("shared")", "'shared' is not supported"},
+      {"tiny-glm", R"("index_topk")", R"("index_topk_freq": 4, "index_topk")", "index_topk_freq"},
+      {"tiny-gpt-oss", R"("sliding_window": 12)", R"("sliding_window": 0)", "sliding_window"},
+  });
+}
+
+}  // namespace
+}  // namespace infersweep::testing

@@ -1,0 +1,25 @@
+"""The numbers in each full-size model of configs/models, as transformers builds it."""
+
+import json
+
+import torch
+import transformers
+from expected import FIXTURES, write_expected
+
+
+def count_numbers(settings: dict) -> int:
+    """Of the text model, without draft layers. A tied matrix counts once."""
+    with torch.device("meta"):
+        config = transformers.AutoConfig.for_model(**settings.get("text_config", settings))
+        model = transformers.AutoModelForCausalLM.from_config(config)
+    tensors = {id(tensor): tensor for tensor in model.state_dict(keep_vars=True).values()}
+    return sum(tensor.numel() for tensor in tensors.values())
+
+
+def write_parameter_counts() -> None:
+    cases = []
+    for file in sorted(FIXTURES.parents[1].glob("configs/models/*/config.json")):
+        settings = json.loads(file.read_text())
+        settings.pop("quantization_config", None)
+        cases.append({"model": file.parent.name, "parameters": count_numbers(settings)})
+    write_expected("parameters", "transformers", {}, cases)
