@@ -1,0 +1,78 @@
+"""Batch-1 decode of each family, cut to two layers, 32 experts and a small vocabulary."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+MODELS = ["qwen3-235b-a22b", "qwen3.5-397b-a17b", "deepseek-r1", "glm-5", "gpt-oss-120b"]
+
+# The least share of the measured bandwidth, counting only the experts that a token takes.
+TARGETS = {"bf16": 0.5, "fp8": 0.5, "nvfp4": 0.35, "mxfp4": 0.35}
+
+# Both layers have experts, and where a family has two kinds of mixer there is one of each.
+CUTS = {
+    "num_hidden_layers": 2,
+    "vocab_size": 8192,
+    "num_experts": 32,
+    "num_local_experts": 32,
+    "n_routed_experts": 32,
+    "first_k_dense_replace": 0,
+    "full_attention_interval": 2,
+}
+WORKLOAD = ["--input-len", "16", "--output-len", "24", "--repetitions", "3"]
+
+
+def cut(config: dict[str, Any]) -> dict[str, Any]:
+    text_config = config.get("text_config", config)
+    return {key: CUTS.get(key, value) for key, value in text_config.items()}
+
+
+def bench(engine: Path, folder: Path, weights: str, options: list[str]) -> dict[str, Any]:
+    precision = ["--precision", weights]
+    if weights.endswith("fp4"):
+        precision = ["--precision", "fp4", "--fp4-format", weights]
+    command = [str(engine), "bench", "--model", str(folder), "--load-format", "dummy"]
+    command += [*precision, *WORKLOAD, "--format", "json", *options]
+    finished = subprocess.run(command, capture_output=True, text=True, check=False)
+    if finished.returncode != 0:
+        sys.exit(finished.stderr)
+    result: dict[str, Any] = json.loads(finished.stdout)
+    return result
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--engine", type=Path, required=True)
+    parser.add_argument("--models", type=Path, required=True)
+    parser.add_argument("--only", default="")
+    parser.add_argument("options", nargs="*", help="for the engine's bench")
+    arguments = parser.parse_args()
+
+    rows = [(model, weights) for model in MODELS for weights in TARGETS]
+    rows = [row for row in rows if arguments.only in " ".join(row)]
+    if not rows:
+        parser.error(f"no row holds '{arguments.only}'")
+    print("Model (synthetic)   Weights  Decode tok/s  Read GB/s  Share")
+    missed = False
+    for model, weights in rows:
+        config = json.loads((arguments.models / model / "config.json").read_text())
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / "config.json").write_text(json.dumps(cut(config)))
+            result = bench(arguments.engine, Path(folder), weights, arguments.options)
+        share = result["decode_bandwidth_share"]
+        misses = result["device"] == "cpu" and share < TARGETS[weights]
+        missed |= misses
+        print(
+            f"{model:<20}{weights:<7}{result['decode_tok_s']:>14.1f}"
+            f"{result['measured_read_gb_s']:>11.1f}{share:>7.0%}{'  MISSED' if misses else ''}",
+            flush=True,
+        )
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
