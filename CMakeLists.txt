@@ -37,7 +37,7 @@ add_subdirectory(src/sweep)
 add_subdirectory(src/ci)
 add_subdirectory(src/cli)
 
-add_custom_target(programs DEPENDS infersweep infersweep-engine gpu_modules)
+add_custom_target(programs DEPENDS infersweep infersweep-engine gpu_modules mpi_module)
 
 if(INFERSWEEP_TESTS)
   enable_testing()

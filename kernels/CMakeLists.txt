@@ -6,5 +6,6 @@ set_source_files_properties(coded_rows.cpp PROPERTIES
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)
+add_subdirectory(mpi)
 add_subdirectory(reference)
 add_subdirectory(cases)

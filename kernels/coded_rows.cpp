@@ -35,6 +35,11 @@ double bytes_per_weight(WeightFormat format) {
   return format == WeightFormat::bf16 ? 2 : 1;
 }
 
+bool keeps_groups(WeightFormat format, int first, int columns) {
+  const int offset = first % scale_group(format);
+  return offset == 0 || (offset % 2 == 0 && offset + columns <= scale_group(format));
+}
+
 CodedRows::CodedRows(WeightFormat format, int count, int columns)
     : format_(format), count_(count), columns_(columns), row_scales_(count, 1) {
   const std::size_t weights = static_cast<std::size_t>(count) * round_up(columns, widest_group);
@@ -106,6 +111,34 @@ void CodedRows::decode(int row, float* values) const {
       values[column] = value * scale * row_scales_[row];
     }
   }
+}
+
+std::vector<Bf16> CodedRows::decode_all() const {
+  std::vector<float> row(columns_);
+  std::vector<Bf16> values(row.size() * count_);
+  for (int index = 0; index < count_; ++index) {
+    decode(index, row.data());
+    std::ranges::transform(row, &values[index * row.size()], to_bf16);
+  }
+  return values;
+}
+
+CodedRows CodedRows::slice(int first, int columns) const {
+  CodedRows part(format_, count_, columns);
+  const int per_byte = is_fp4(format_) ? 2 : 1;
+  const int first_group = first / scale_group(format_);
+  const int groups = divide_up(columns, scale_group(format_));
+  for (int row = 0; row < count_; ++row) {
+    std::copy_n(&codes(row)[first / per_byte], divide_up(columns, per_byte),
+                part.codes(row).begin());
+    if (is_fp4(format_)) {
+      std::copy_n(&scale_codes(row)[first_group], groups, part.scale_codes(row).begin());
+    } else {
+      std::copy_n(&scales(row)[first_group], groups, part.scales(row).begin());
+    }
+  }
+  part.row_scales_ = row_scales_;
+  return part;
 }
 
 }  // namespace infersweep::kernels

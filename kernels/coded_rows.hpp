@@ -13,6 +13,10 @@ const char* name_of(WeightFormat format);
 /// Of a weight and its share of the scales that the format cannot do without.
 double bytes_per_weight(WeightFormat format);
 
+/// Whether these columns of a coded matrix can be one of their own, each of whose groups still has
+/// a single scale.
+bool keeps_groups(WeightFormat format, int first, int columns);
+
 /// Moves a word's even codes to its low half and its odd ones to its high half, so that one shift
 /// makes a pair of bf16.
 constexpr std::uint32_t separate_halves(std::uint32_t word, bool has_nibbles) {
@@ -58,6 +62,10 @@ class CodedRows {
   /// Scales each group to its largest value. One that is not finite makes the row's scale NaN.
   void encode(int row, const Bf16* values);
   void decode(int row, float* values) const;
+  [[nodiscard]] std::vector<Bf16> decode_all() const;
+
+  /// The same weights in some of the columns, which must pass keeps_groups.
+  [[nodiscard]] CodedRows slice(int first, int columns) const;
 
  private:
   template <class Vector>

@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/mapped_memory.hpp"
+#include "kernels/comm.hpp"
 #include "kernels/layer_views.hpp"
 
 namespace infersweep::kernels {
@@ -62,6 +64,14 @@ struct MeasuredRates {
   double int8_ops_per_second = 0;
 };
 
+struct HostCopy {
+  std::byte* target;
+  const std::byte* source;  ///< From Device::allocate_host.
+  std::size_t bytes;
+};
+
+inline constexpr int copy_lanes = 2;
+
 /// Everything that a model needs from hardware. One thread at a time may use a device.
 ///
 /// Ops take effect in the order of their calls, never allocate and never read back. Matrix
@@ -71,6 +81,15 @@ class Device {
   virtual ~Device();
 
   [[nodiscard]] virtual DeviceInfo info() const = 0;
+
+  /// For a second model: the same threads or stream, with a workspace of its own.
+  virtual std::unique_ptr<Device> sibling() = 0;
+
+  // Only GPUs have collectives of their own. One rank makes the id, and all join with it. The Comm
+  // must not outlive the device.
+
+  virtual std::string new_group_id();
+  virtual std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks);
 
   // Memory.
 
@@ -83,6 +102,14 @@ class Device {
   /// Waits for the ops before it.
   virtual void download(void* host_destination, const void* source, std::size_t bytes) = 0;
 
+  /// Host memory that the device can read by itself.
+  virtual Buffer allocate_host(std::size_t bytes) = 0;
+
+  /// The copies wait for the ops before them, and then run beside later ones. Only the ops after
+  /// await_copies on the same lane may use their targets. Neither can be captured.
+  virtual void start_copies(int lane, std::span<const HostCopy> copies) = 0;
+  virtual void await_copies(int lane) = 0;
+
   [[nodiscard]] virtual std::size_t weight_bytes(const WeightShape& shape) const = 0;
 
   // These pack rows from host memory, the first for bf16 and int8 and the second for the coded
@@ -91,15 +118,18 @@ class Device {
   virtual void write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) = 0;
   virtual void write_coded_rows(const Weight& weight, int first_row, const CodedRows& host) = 0;
 
+  /// But for the reference device, a page holds each KV head's bytes in turn.
   [[nodiscard]] virtual std::size_t kv_page_bytes(const HeadLayout& heads,
                                                   CacheFormat format) const = 0;
-  [[nodiscard]] virtual std::size_t delta_state_bytes(const DeltaLayout& layout) const = 0;
+  [[nodiscard]] virtual DeltaSlot delta_slot(const DeltaLayout& layout) const = 0;
   [[nodiscard]] virtual std::size_t workspace_bytes(const StepLimits& limits) const = 0;
 
   /// Sets aside the ops' scratch memory, replacing any earlier reservation.
   virtual void reserve_workspace(const StepLimits& limits) = 0;
 
   // Ops.
+
+  virtual void move_rows(const RowMove& move) = 0;
 
   /// output[r] = table[tokens[r]]
   virtual void embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) = 0;
@@ -202,6 +232,10 @@ class HostDevice : public Device {
   Buffer allocate(std::size_t bytes) override;
   void upload(void* destination, const void* host_source, std::size_t bytes) override;
   void download(void* host_destination, const void* source, std::size_t bytes) override;
+  Buffer allocate_host(std::size_t bytes) override { return allocate(bytes); }
+  void start_copies(int lane, std::span<const HostCopy> copies) override;
+  void await_copies(int /*lane*/) override {}
+  void move_rows(const RowMove& move) override;
 };
 
 /// Lays arrays out one after another in a single buffer. Run the same code twice: first with no

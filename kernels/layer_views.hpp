@@ -40,14 +40,32 @@ struct Glu {
   float up_offset = 0;
 };
 
+/// Which of a router's experts are at hand. A route to any other adds nothing.
+struct ExpertMap {
+  int first = 0;  ///< The expert whose index in the stacks is 0.
+  int count = max_experts;
+
+  /// [count], or null: where in the stacks an expert's matrices lie for now, or -1 for nowhere.
+  const std::int32_t* places = nullptr;
+
+  [[nodiscard]] constexpr int place_of(int index) const {
+    return places == nullptr ? index : places[index];
+  }
+
+  [[nodiscard]] constexpr bool holds(int expert) const {
+    return expert >= first && expert - first < count && place_of(expert - first) >= 0;
+  }
+};
+
 struct Experts {
   WeightStack gate_up;
   WeightStack down;
   Glu glu;
+  ExpertMap map;
 };
 
 struct ExpertLayout {
-  int count = 0;
+  int count = 0;  ///< That the router chooses among.
   int chosen = 0;
   int hidden_size = 0;
   int width = 0;  ///< Of one expert's activation.
@@ -122,12 +140,27 @@ struct DeltaWeights {
   float epsilon = 0;
 };
 
-/// One layer's recurrent state: slots of Device::delta_state_bytes, in the device's own layout.
-/// A sequence at position 0 ignores what its slot holds.
+/// Where things lie in one layer's part of a slot, in bytes.
+struct DeltaSlot {
+  std::size_t bytes = 0;
+  std::size_t history_offset = 0;  ///< Of the latest inputs: float[conv_width - 1][channels].
+  std::size_t states_offset = 0;   ///< Of each value head's state in turn.
+  std::size_t head_bytes = 0;
+};
+
+/// Slots come in rings of `ring`. This is the one that lies `steps` after `slot`.
+constexpr int later_slot(int slot, int steps, int ring) {
+  return slot - slot % ring + (slot + steps) % ring;
+}
+
+/// One layer's recurrent state. A sequence at position 0 ignores what its slot holds. The state
+/// after its rows replaces that, unless it keeps each: then the state after row r goes to the slot
+/// r steps later, and it has no more rows than the ring has slots.
 struct DeltaState {
   DeltaLayout layout;
   std::byte* slots = nullptr;
   std::size_t slot_stride = 0;
+  int ring = 1;
 };
 
 }  // namespace infersweep::kernels

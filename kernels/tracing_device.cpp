@@ -103,8 +103,8 @@ std::size_t TracingDevice::kv_page_bytes(const HeadLayout& heads, CacheFormat fo
   return inner_->kv_page_bytes(heads, format);
 }
 
-std::size_t TracingDevice::delta_state_bytes(const DeltaLayout& layout) const {
-  return inner_->delta_state_bytes(layout);
+DeltaSlot TracingDevice::delta_slot(const DeltaLayout& layout) const {
+  return inner_->delta_slot(layout);
 }
 
 std::size_t TracingDevice::workspace_bytes(const StepLimits& limits) const {
@@ -113,6 +113,10 @@ std::size_t TracingDevice::workspace_bytes(const StepLimits& limits) const {
 
 void TracingDevice::reserve_workspace(const StepLimits& limits) {
   inner_->reserve_workspace(limits);
+}
+
+void TracingDevice::move_rows(const RowMove& move) {
+  timed("move_rows", move.target, [&] { inner_->move_rows(move); });
 }
 
 void TracingDevice::embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) {

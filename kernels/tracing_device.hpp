@@ -27,6 +27,16 @@ class TracingDevice final : public Device {
   std::string stop();
 
   [[nodiscard]] DeviceInfo info() const override { return inner_->info(); }
+  std::unique_ptr<Device> sibling() override { return inner_->sibling(); }
+  std::string new_group_id() override { return inner_->new_group_id(); }
+  std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks) override {
+    return inner_->join_group(id, rank, ranks);
+  }
+  Buffer allocate_host(std::size_t bytes) override { return inner_->allocate_host(bytes); }
+  void start_copies(int lane, std::span<const HostCopy> copies) override {
+    inner_->start_copies(lane, copies);
+  }
+  void await_copies(int lane) override { inner_->await_copies(lane); }
   [[nodiscard]] std::uint64_t available_bytes() const override { return inner_->available_bytes(); }
   Buffer allocate(std::size_t bytes) override { return inner_->allocate(bytes); }
   void upload(void* destination, const void* host_source, std::size_t bytes) override;
@@ -36,10 +46,11 @@ class TracingDevice final : public Device {
   void write_coded_rows(const Weight& weight, int first_row, const CodedRows& host) override;
   [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads,
                                           CacheFormat format) const override;
-  [[nodiscard]] std::size_t delta_state_bytes(const DeltaLayout& layout) const override;
+  [[nodiscard]] DeltaSlot delta_slot(const DeltaLayout& layout) const override;
   [[nodiscard]] std::size_t workspace_bytes(const StepLimits& limits) const override;
   void reserve_workspace(const StepLimits& limits) override;
 
+  void move_rows(const RowMove& move) override;
   void embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) override;
   void rms_norm(Rows<const float> input, const std::int32_t* pick, const float* scale,
                 float epsilon, Rows<Bf16> output) override;

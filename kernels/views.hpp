@@ -22,6 +22,7 @@ struct Rows {
     return data + static_cast<std::size_t>(index) * width;
   }
   [[nodiscard]] Rows first(int rows) const { return {data, rows, width}; }
+  [[nodiscard]] Rows slice(int start, int rows) const { return {row(start), rows, width}; }
 
   /// The same rows from a later column on, for an op that takes `width` only as their stride.
   [[nodiscard]] Rows from(int column) const { return {data + column, count, width}; }
@@ -52,6 +53,17 @@ struct Heads {
   operator Heads<Constant>() const {
     return {data, rows, count, size, head_stride, row_stride};
   }
+};
+
+/// Sets the first `width` floats of each of the target's rows.
+struct RowMove {
+  enum class Kind { zero, copy, add, widen };
+
+  Kind kind;
+  Rows<float> target;
+  int width;
+  const void* source = nullptr;  ///< Rows of float, or to widen, of Bf16.
+  int source_stride = width;     ///< In elements.
 };
 
 enum class WeightFormat {
@@ -111,9 +123,12 @@ struct WeightStack {
   int count = 0;
   std::size_t stride = 0;  ///< Bytes.
 
-  [[nodiscard]] Weight operator[](int index) const {
+  [[nodiscard]] Weight operator[](int index) const { return at(index, index); }
+
+  /// For a matrix that lies at another place than its bias.
+  [[nodiscard]] Weight at(int index, int place) const {
     const std::size_t earlier_rows = static_cast<std::size_t>(index) * first.shape.rows;
-    return {first.shape, first.data + index * stride,
+    return {first.shape, first.data + place * stride,
             first.bias == nullptr ? nullptr : first.bias + earlier_rows};
   }
 };
@@ -136,9 +151,10 @@ struct HeadLayout {
 struct SequenceSpan {
   std::int32_t first_row;
   std::int32_t rows;
-  std::int32_t first_position;  ///< This many tokens of the sequence are already in the cache.
-  std::int32_t first_page;      ///< Where its page numbers start in Batch::pages.
-  std::int32_t state_slot;      ///< Of its recurrent state, if the model has any.
+  std::int32_t first_position;    ///< This many tokens of the sequence are already in the cache.
+  std::int32_t first_page;        ///< Where its page numbers start in Batch::pages.
+  std::int32_t state_slot;        ///< Of its recurrent state, if the model has any.
+  bool keeps_each_state = false;  ///< So that its last rows can be taken back; see DeltaState.
 };
 
 /// A ragged step. Prefill and decode differ only in how many rows a sequence has.

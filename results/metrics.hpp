@@ -49,6 +49,8 @@ inline constexpr std::array symptoms = {
     Symptom{"engine_waiting", "the mean queue", 0.5, 0.2},
     Symptom{"engine_preemptions", "the number of preemptions", 1, 0.2},
     Symptom{"accepted_length", "the accepted length", 0.02, 0.02},
+    Symptom{"engine_expert_hit_rate", "the hit rate of offloaded experts", 0.02, 0.02},
+    Symptom{"engine_handover_s", "the seconds that a KV hand-over takes", 0.002, 0.2},
     Symptom{"gpu_clock_mhz", "the GPUs' mean clock in MHz", 10, 0.02},
     Symptom{"gpu_throttled_share", "the share of time in which GPUs were throttled", 0.05, 0}};
 

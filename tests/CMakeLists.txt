@@ -32,12 +32,19 @@ add_executable(infersweep-tests
   engine/formats_test.cpp
   engine/fp8_cache_test.cpp
   engine/invariance_test.cpp
+  engine/offload_test.cpp
   engine/parity_test.cpp
+  engine/prefix_test.cpp
+  engine/rank_protocol_test.cpp
+  engine/ranks_test.cpp
   engine/reference_parity_test.cpp
   engine/refusals_test.cpp
   engine/scheduler_test.cpp
   engine/server_refusals_test.cpp
   engine/server_test.cpp
+  engine/shard_test.cpp
+  engine/speculation_test.cpp
+  engine/workers_test.cpp
   eval/gate_test.cpp
   eval/logprob_test.cpp
   eval/scoring_test.cpp
@@ -73,13 +80,14 @@ add_executable(infersweep-tests
   runners/devices_test.cpp
   runners/policy_test.cpp
   runners/site_test.cpp
+  slurm/builtin_test.cpp
   slurm/running_test.cpp
   slurm/trouble_test.cpp
   text/families_test.cpp
   text/hub_test.cpp
   text/tokenizer_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE
-  test_main analysis cases ci cpu gpu reference scheduler server sweep)
+  test_main analysis cases ci cpu gpu peers ranks reference scheduler server sweep)
 
 # scripts/check-traps runs it once for each mistake.
 add_executable(reference-parity-tests EXCLUDE_FROM_ALL engine/reference_parity_test.cpp)

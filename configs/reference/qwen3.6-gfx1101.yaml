@@ -2,8 +2,7 @@
 #
 # Qwen3.6-35B-A3B NVFP4 on one RX 7800 XT (gfx1101), with its experts in host memory.
 # FreeToken's ROCm port runs this model on this card. Unconfirmed: its speed and its
-# load, so the usual lengths stand in. The built-in engine cannot offload experts yet, so
-# this entry can only be planned and rehearsed.
+# load, so the usual lengths stand in.
 
 qwen3.6-fp4-rx7800xt-builtin:
   model: nvidia/Qwen3.6-35B-A3B-NVFP4
@@ -14,7 +13,6 @@ qwen3.6-fp4-rx7800xt-builtin:
   framework: builtin
   overrides:
     - flags: { --offload-experts: true }
-      cannot-run: the builtin engine cannot offload experts
   scenarios:
     fixed-seq-len:
       - { isl: 1024, osl: 1024, search-space: [{ tp: 1, conc-list: [1, 2, 4] }] }

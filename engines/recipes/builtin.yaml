@@ -10,10 +10,17 @@ supports:
   spec-decoding: [none, mtp, draft_model]
   router: [none]
 
+settings:
+  PREFILL_NODES: 0
+  DECODE_NODES: 0
+
 processes:
   server:
     worker: true
+    role-nodes: ${if(role == 'decode', DECODE_NODES, PREFILL_NODES)}
+    ports: [ranks]
     command: ["${bin}/infersweep-engine", serve]
+    health-path: /health
     flags:
       --model: ${model-path}
       --revision: ${revision}
@@ -36,25 +43,27 @@ processes:
         flags: {--kv-cache-dtype: fp8}
       - when: profile
         flags: {--profile-dir: "${folder}/trace"}
-
-      # The engine has none of the rest yet, so these jobs can be planned but not run.
       - when: tp > 1
         flags: {--tensor-parallel-size: "${tp}"}
-        cannot-run: "the builtin engine cannot run 'tp: ${tp}'; it supports 1"
       - when: ep > 1
         flags: {--expert-parallel-size: "${ep}"}
-        cannot-run: "the builtin engine cannot run 'ep: ${ep}'; it supports 1"
+      - when: tp % ep != 0
+        refuse: "'ep: ${ep}' must divide 'tp: ${tp}'"
       - when: dp-attn
         flags: {--enable-dp-attention: true}
-        cannot-run: "the builtin engine cannot run 'dp-attn: true'"
       - when: spec-decoding != 'none'
         flags:
           --speculative-method: ${spec-decoding}
           --num-speculative-tokens: ${draft-tokens}
-          --draft-model: ${draft-model}
-        cannot-run: "the builtin engine cannot run 'spec-decoding: ${spec-decoding}'"
-      - when: multinode
-        cannot-run: the builtin engine cannot run multi-node jobs
+      - when: {spec-decoding: draft_model}
+        flags: {--draft-model: "${draft-model}"}
+      - when: {spec-decoding: draft_model, draft-model: ""}
+        refuse: "'spec-decoding: draft_model' needs a 'draft-model'"
+      - when: nodes > 1
+        flags:
+          --nnodes: ${nodes}
+          --node-rank: ${node-rank}
+          --dist-init-addr: ${leader.host}:${leader.ranks-port}
       - when: disagg
         flags: {--role: "${role}"}
 
@@ -68,6 +77,8 @@ processes:
       --port: ${router.port}
       --prefill: {each: "${prefill.url}"}
       --decode: {each: "${decode.url}"}
+    environment:
+      INFERSWEEP_API_KEY: ""
 
 service:
   process: [router, server]
@@ -79,3 +90,9 @@ service:
     running: infersweep_requests_running
     waiting: infersweep_requests_waiting
     preemptions: infersweep_preemptions_total
+    drafts: infersweep_verifications_total
+    accepted: infersweep_accepted_tokens_total
+    expert-lookups: infersweep_expert_lookups_total
+    expert-hits: infersweep_expert_hits_total
+    handovers: infersweep_handovers_total
+    handover-seconds: infersweep_handover_seconds_total

@@ -33,7 +33,8 @@ ShapePointer recipe_shape() {
                    optional("image", scalar())}));
   std::vector<Field> series = {required("path", text())};
   for (const char* name :
-       {"kv-use", "running", "waiting", "preemptions", "drafts", "accepted", "accepted-length"}) {
+       {"kv-use", "running", "waiting", "preemptions", "drafts", "accepted", "accepted-length",
+        "expert-lookups", "expert-hits", "handovers", "handover-seconds"}) {
     series.push_back(optional(name, text()));
   }
   const ShapePointer service =

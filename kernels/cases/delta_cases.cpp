@@ -15,44 +15,75 @@ struct Scenario {
   float input_size = 1;
 };
 
-std::vector<float> run_delta_rule(Device& device, const Scenario& scenario) {
-  const DeltaLayout& layout = scenario.layout;
-  Staging staging(device, layout.channels());
-  Steps steps(staging, device.info().page_tokens, scenario.sequences);
-  device.reserve_workspace(
-      {.rows = steps.most_rows(), .sequences = steps.sequence_count(), .delta = layout});
-
-  std::vector<float> log_rates = staging.random_floats(layout.value_heads);
-  for (float& log_rate : log_rates) {
-    log_rate -= 3;  // A state then lasts for tens of tokens.
-  }
-  const DeltaWeights weights{
-      .conv = staging.put(staging.random_floats(layout.conv_width * layout.channels(), 0.5F)),
-      .log_rates = staging.put(log_rates),
-      .decay_bias = staging.put(staging.random_floats(layout.value_heads, 3)),
-      .norm = staging.put(staging.random_floats(layout.value_size)),
-      .epsilon = 1e-4F};
-
-  // Slots are reused, and this reads as NaN.
-  const std::size_t stride = device.delta_state_bytes(layout) + 256;
-  const DeltaState state{
-      layout, staging.put(std::vector(steps.sequence_count() * stride, std::byte{0xFF})), stride};
-
-  std::vector<float> outputs;
-  for (const Batch& batch : {steps.cached(), steps.fresh()}) {
-    if (batch.rows == 0) {
-      continue;
+class DeltaRun {
+ public:
+  DeltaRun(Device& device, const DeltaLayout& layout, int slots, int ring = 1)
+      : staging(device, layout.channels()), device_(device) {
+    std::vector<float> log_rates = staging.random_floats(layout.value_heads);
+    for (float& log_rate : log_rates) {
+      log_rate -= 3;  // A state then lasts for tens of tokens.
     }
-    const int width = layout.input_width() + 1;
-    const Rows<float> inputs{
-        staging.put(staging.random_floats(batch.rows * width, scenario.input_size)), batch.rows,
-        width};
-    const auto output = staging.random_rows<Bf16>(batch.rows, layout.value_width());
-    device.delta_rule(batch, inputs, weights, state, output);
+    weights_ = {
+        .conv = staging.put(staging.random_floats(layout.conv_width * layout.channels(), 0.5F)),
+        .log_rates = staging.put(log_rates),
+        .decay_bias = staging.put(staging.random_floats(layout.value_heads, 3)),
+        .norm = staging.put(staging.random_floats(layout.value_size)),
+        .epsilon = 1e-4F};
+
+    // Slots are reused, and this reads as NaN.
+    const std::size_t stride = device.delta_slot(layout).bytes + 256;
+    state_ = {layout, staging.put(std::vector(slots * stride, std::byte{0xFF})), stride, ring};
+  }
+
+  void step(const Batch& batch, float input_size = 1) {
+    const int width = state_.layout.input_width() + 1;
+    const Rows<float> inputs{staging.put(staging.random_floats(batch.rows * width, input_size)),
+                             batch.rows, width};
+    const auto output = staging.random_rows<Bf16>(batch.rows, state_.layout.value_width());
+    device_.delta_rule(batch, inputs, weights_, state_, output);
     const std::vector<float> values = staging.get(output);
     outputs.insert(outputs.end(), values.begin(), values.end());
   }
-  return outputs;
+
+  Staging staging;
+  std::vector<float> outputs;
+
+ private:
+  Device& device_;
+  DeltaWeights weights_;
+  DeltaState state_;
+};
+
+std::vector<float> run_delta_rule(Device& device, const Scenario& scenario) {
+  DeltaRun run(device, scenario.layout, static_cast<int>(scenario.sequences.size()));
+  Steps steps(run.staging, device.info().page_tokens, scenario.sequences);
+  device.reserve_workspace(
+      {.rows = steps.most_rows(), .sequences = steps.sequence_count(), .delta = scenario.layout});
+  for (const Batch& batch : {steps.cached(), steps.fresh()}) {
+    if (batch.rows > 0) {
+      run.step(batch, scenario.input_size);
+    }
+  }
+  return run.outputs;
+}
+
+/// Keeps the states after three rows, round the end of a ring, and then goes on from each.
+std::vector<float> run_rollback(Device& device) {
+  constexpr int ring = 3;
+  constexpr int slot = ring + 1;
+  const DeltaLayout layout{1, 2, 16, 40, 4};
+  device.reserve_workspace({.rows = 5, .sequences = 1, .delta = layout});
+  DeltaRun run(device, layout, 2 * ring, ring);
+  const auto step = [&](const SequenceSpan& span) {
+    run.step({span.rows, 1, run.staging.put(std::vector{span}),
+              run.staging.put(std::vector<std::int32_t>(span.rows))});
+  };
+  step({0, 5, 0, 0, slot});
+  step({0, ring, 5, 0, slot, /*keeps_each_state=*/true});
+  for (int row = 0; row < ring; ++row) {
+    step({0, 2, 6 + row, 0, later_slot(slot, row, ring)});
+  }
+  return run.outputs;
 }
 
 }  // namespace
@@ -69,6 +100,7 @@ void add_delta_cases(std::vector<OpCase>& cases) {
     cases.push_back({fmt::format("delta_rule {}", scenario.name), bf16_tolerance,
                      [=](Device& device) { return run_delta_rule(device, scenario); }});
   }
+  cases.push_back({"delta_rule taken back", bf16_tolerance, run_rollback});
 }
 
 }  // namespace infersweep::kernels::cases

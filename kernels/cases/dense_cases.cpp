@@ -143,6 +143,17 @@ std::vector<float> run_gates(Device& device, int width, bool by_row) {
   return staging.get(values);
 }
 
+std::vector<float> run_move(Device& device, RowMove::Kind kind) {
+  constexpr int width = 1100;
+  Staging staging(device, width);
+  const auto target = staging.random_rows<float>(3, width + 5);
+  const void* floats = staging.random_rows<float>(3, width + 1).data;
+  const void* halves = staging.random_rows<Bf16>(3, width + 1).data;
+  device.move_rows(
+      {kind, target.from(2), width, kind == RowMove::Kind::widen ? halves : floats, width + 1});
+  return staging.get(target);
+}
+
 std::vector<float> run_embed(Device& device, WeightFormat format, int width) {
   constexpr int vocabulary = 201;
   Staging staging(device, width);
@@ -184,6 +195,12 @@ void add_dense_cases(std::vector<OpCase>& cases) {
     cases.push_back(
         {fmt::format("linear_heads {}x{} to {}", size.rows, size.columns, size.features),
          bf16_tolerance, [=](Device& device) { return run_heads(device, size); }});
+  }
+  for (int kind = 0; const char* name : {"zero", "copy", "add", "widen"}) {
+    cases.push_back({fmt::format("move_rows {}", name), 0,
+                     [kind = static_cast<RowMove::Kind>(kind++)](Device& device) {
+                       return run_move(device, kind);
+                     }});
   }
   for (const int width : {7, 1100}) {
     for (const bool by_row : {false, true}) {

@@ -43,6 +43,7 @@ struct Scenario {
   ExpertLayout layout;
   bool is_clamped = false;  ///< With biases, as in gpt-oss.
   bool narrows = false;
+  bool is_partial = false;  ///< Some experts are missing, and the others lie out of order.
 };
 
 /// Low experts are chosen most often, and the last never.
@@ -73,9 +74,13 @@ std::vector<float> run_experts(Device& device, WeightFormat format, const Scenar
     return staging.random_stack({format, rows, columns, gated, scenario.narrows}, layout.count,
                                 scenario.is_clamped);
   };
-  const Experts experts{stack(2 * layout.width, layout.hidden_size, true),
-                        stack(layout.hidden_size, layout.width, false),
-                        scenario.is_clamped ? Glu{1.5F, 1.702F, 1} : Glu{}};
+  Experts experts{stack(2 * layout.width, layout.hidden_size, true),
+                  stack(layout.hidden_size, layout.width, false),
+                  scenario.is_clamped ? Glu{1.5F, 1.702F, 1} : Glu{}};
+  if (scenario.is_partial) {
+    experts.gate_up.count = experts.down.count = 3;
+    experts.map = {1, 3, staging.put(std::vector<std::int32_t>{4, -1, 0})};
+  }
   const auto input = staging.random_rows<Bf16>(scenario.rows, layout.hidden_size);
   const Rows<Route> routes = random_routes(staging, scenario.rows, layout);
   const auto output = staging.random_rows<float>(scenario.rows, layout.hidden_size);
@@ -104,11 +109,11 @@ void add_route_cases(std::vector<OpCase>& cases) {
 void add_expert_cases(std::vector<OpCase>& cases) {
   add_route_cases(cases);
   const auto add = [&](WeightFormat format, const Scenario& scenario, double tolerance) {
-    cases.push_back({fmt::format("experts_add {} {} rows to {} of {}{}", name_of(format),
-                                 scenario.rows, scenario.layout.chosen, scenario.layout.count,
-                                 scenario.narrows ? " narrowed" : ""),
-                     tolerance,
-                     [=](Device& device) { return run_experts(device, format, scenario); }});
+    cases.push_back(
+        {fmt::format("experts_add {} {} rows to {} of {}{}{}", name_of(format), scenario.rows,
+                     scenario.layout.chosen, scenario.layout.count,
+                     scenario.narrows ? " narrowed" : "", scenario.is_partial ? " in part" : ""),
+         tolerance, [=](Device& device) { return run_experts(device, format, scenario); }});
   };
   // Both the activation and each expert's output may be rounded to bf16.
   constexpr double tolerance = 3 * bf16_tolerance;
@@ -123,6 +128,11 @@ void add_expert_cases(std::vector<OpCase>& cases) {
   }
   add(WeightFormat::bf16, {2, {40, 2, 64, 16}}, tolerance);
   add(WeightFormat::bf16, {45, {4, 2, 64, 24}, /*is_clamped=*/true}, tolerance);
+  for (const int rows : {1, 20}) {
+    add(WeightFormat::nvfp4,
+        {.rows = rows, .layout = {6, 4, 32, 16}, .is_clamped = true, .is_partial = true},
+        tolerance);
+  }
   add(WeightFormat::fp8, {400, {3, 2, 24, 8}, /*is_clamped=*/true}, tolerance);
 }
 

@@ -36,7 +36,10 @@ std::size_t history_floats(const DeltaLayout& layout) {
 
 class CpuDevice final : public HostDevice {
  public:
-  CpuDevice(int threads, const KernelSet& kernels) : crew_{kernels, ThreadPool(threads)} {}
+  explicit CpuDevice(std::shared_ptr<Crew> crew)
+      : shared_crew_(std::move(crew)), crew_(*shared_crew_) {}
+
+  std::unique_ptr<Device> sibling() override { return std::make_unique<CpuDevice>(shared_crew_); }
 
   [[nodiscard]] DeviceInfo info() const override {
     return {.name = cpu_name(),
@@ -65,9 +68,11 @@ class CpuDevice final : public HostDevice {
     return packed_layout(heads, format).page_bytes;
   }
 
-  [[nodiscard]] std::size_t delta_state_bytes(const DeltaLayout& layout) const override {
-    const std::size_t head_floats = layout.key_size * round_up(layout.value_size, delta_strip);
-    return sizeof(float) * (history_floats(layout) + layout.value_heads * head_floats);
+  [[nodiscard]] DeltaSlot delta_slot(const DeltaLayout& layout) const override {
+    const std::size_t history_bytes = sizeof(float) * history_floats(layout);
+    const std::size_t head_bytes =
+        sizeof(float) * layout.key_size * round_up(layout.value_size, delta_strip);
+    return {history_bytes + layout.value_heads * head_bytes, 0, history_bytes, head_bytes};
   }
 
   [[nodiscard]] std::size_t workspace_bytes(const StepLimits& limits) const override {
@@ -245,7 +250,8 @@ class CpuDevice final : public HostDevice {
     return workspace;
   }
 
-  Crew crew_;
+  std::shared_ptr<Crew> shared_crew_;
+  Crew& crew_;
   Buffer workspace_memory_;
   Workspace workspace_;
   AttentionPlan attention_plan_;
@@ -258,7 +264,7 @@ std::unique_ptr<Device> make_device(int threads, std::string_view path) {
 }
 
 std::unique_ptr<Device> make_device(int threads, const KernelSet& kernels) {
-  return std::make_unique<CpuDevice>(threads, kernels);
+  return std::make_unique<CpuDevice>(std::make_shared<Crew>(kernels, threads));
 }
 
 }  // namespace infersweep::kernels::cpu

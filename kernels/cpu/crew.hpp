@@ -10,6 +10,8 @@ namespace infersweep::kernels::cpu {
 
 /// The kernels of one instruction set, and the threads that run them.
 struct Crew {
+  Crew(const KernelSet& path, int threads) : kernels(path), pool(threads) {}
+
   const KernelSet kernels;
   ThreadPool pool;
 

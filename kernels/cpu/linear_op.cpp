@@ -62,12 +62,13 @@ void LinearOp::add_blocks(int weight, int first_row, int rows) {
   }
 }
 
-void LinearOp::multiply_blocks(Crew& crew, const LinearWork& work, const WeightStack& weights) {
+void LinearOp::multiply_blocks(Crew& crew, const LinearWork& work, const WeightStack& weights,
+                               const ExpertMap& map) {
   const int panels = work.packed.panels;
   crew.pool.run(static_cast<int>(blocks_.size()) * panels, [&](int task, int thread) {
     const Block& block = blocks_[task / panels];
     LinearWork own = work;
-    own.weight = weights[block.weight];
+    own.weight = weights.at(block.weight, map.place_of(block.weight));
     crew.kernels.linear(own, block.first_row, block.rows, task % panels, scratch_[thread]);
   });
 }
@@ -102,48 +103,56 @@ void LinearOp::run_heads(Crew& crew, Heads<const Bf16> input, const WeightStack&
   });
 }
 
-void LinearOp::group_by_expert(Rows<const Route> routes, int experts) {
+int LinearOp::group_by_expert(Rows<const Route> routes, const Experts& experts) {
+  const ExpertMap& map = experts.map;
   const std::span all(routes.row(0), routes.row(routes.count));
-  std::fill_n(next_places_, experts, 0);
+  std::fill_n(next_places_, experts.down.count, 0);
   for (const Route& route : all) {
-    ++next_places_[route.expert];
+    if (map.holds(route.expert)) {
+      ++next_places_[route.expert - map.first];
+    }
   }
   blocks_.clear();
   int first_place = 0;
-  for (int expert = 0; expert < experts; ++expert) {
+  for (int expert = 0; expert < experts.down.count; ++expert) {
     const int count = std::exchange(next_places_[expert], first_place);
     add_blocks(expert, first_place, count);
     first_place += count;
   }
   for (std::size_t index = 0; index < all.size(); ++index) {
-    places_[index] = next_places_[all[index].expert]++;
+    const int expert = all[index].expert;
+    places_[index] = map.holds(expert) ? next_places_[expert - map.first]++ : -1;
   }
+  return first_place;
 }
 
 void LinearOp::run_experts(Crew& crew, Rows<const Bf16> input, Rows<const Route> routes,
                            const Experts& experts, Rows<float> output) {
-  group_by_expert(routes, experts.down.count);
-  const int count = routes.count * routes.width;
+  const int count = group_by_expert(routes, experts);
   const Rows<Bf16> activated{activated_, count, experts.down.first.shape.columns};
   const Rows<float> outputs{expert_outputs_, count, output.width};
 
   const LinearWork first = plan(crew, experts.gate_up.first,
                                 {Epilogue::glu, activated.data, activated.width, experts.glu});
-  crew.for_rows(count, [&](int route) {
-    crew.kernels.prepare_operand(first, input.row(route / routes.width), places_[route]);
+  crew.for_rows(routes.count * routes.width, [&](int route) {
+    if (places_[route] >= 0) {
+      crew.kernels.prepare_operand(first, input.row(route / routes.width), places_[route]);
+    }
   });
-  multiply_blocks(crew, first, experts.gate_up);
+  multiply_blocks(crew, first, experts.gate_up, experts.map);
 
   const LinearWork second =
       plan(crew, experts.down.first, {Epilogue::store, outputs.data, outputs.width});
   crew.for_rows(
       count, [&](int place) { crew.kernels.prepare_operand(second, activated.row(place), place); });
-  multiply_blocks(crew, second, experts.down);
+  multiply_blocks(crew, second, experts.down, experts.map);
 
   crew.for_rows(routes.count, [&](int row) {
     for (int route = row * routes.width; route < (row + 1) * routes.width; ++route) {
-      crew.kernels.add_scaled(outputs.row(places_[route]), routes.data[route].weight, output.width,
-                              output.row(row));
+      if (places_[route] >= 0) {
+        crew.kernels.add_scaled(outputs.row(places_[route]), routes.data[route].weight,
+                                output.width, output.row(row));
+      }
     }
   });
 }

@@ -32,17 +32,18 @@ class LinearOp {
   [[nodiscard]] LinearWork plan(const Crew& crew, const Weight& weight,
                                 const LinearOutput& output) const;
   void add_blocks(int weight, int first_row, int rows);
-  void multiply_blocks(Crew& crew, const LinearWork& work, const WeightStack& weights);
+  void multiply_blocks(Crew& crew, const LinearWork& work, const WeightStack& weights,
+                       const ExpertMap& map = {});
 
-  /// Sets `places_` and `blocks_`.
-  void group_by_expert(Rows<const Route> routes, int experts);
+  /// Sets `places_` and `blocks_`, and returns how many routes have a place.
+  int group_by_expert(Rows<const Route> routes, const Experts& experts);
 
   std::vector<LinearScratch> scratch_;     ///< By thread.
   std::vector<std::byte*> head_operands_;  ///< By thread.
   std::byte* operands_ = nullptr;
   std::vector<Block> blocks_;
 
-  // A route's place is its row among those sorted by expert.
+  // A route's place is its row among those sorted by expert, or -1 if that is not at hand.
   std::int32_t* places_ = nullptr;
   std::int32_t* next_places_ = nullptr;  ///< By expert.
   Bf16* activated_ = nullptr;

@@ -112,6 +112,7 @@ struct Stack {
   const Route* routes = nullptr;
   const RowRun* runs = nullptr;
   const std::int32_t* order = nullptr;
+  ExpertMap map;
 };
 
 struct LinearArguments {

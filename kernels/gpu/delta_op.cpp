@@ -9,9 +9,11 @@ DeltaOp::DeltaOp(const StepLimits& limits, Arena& arena)
                  .data),
       gates_(arena.take_rows<DeltaGates>(limits.rows, limits.delta.value_heads).data) {}
 
-std::size_t DeltaOp::state_bytes(const DeltaLayout& layout) {
+DeltaSlot DeltaOp::slot_of(const DeltaLayout& layout) {
   const int history_floats = round_up((layout.conv_width - 1) * layout.channels(), piece_floats);
-  return sizeof(float) * (delta_state_floats(layout) + history_floats);
+  const std::size_t state_bytes = sizeof(float) * delta_state_floats(layout);
+  return {state_bytes + sizeof(float) * history_floats, state_bytes, 0,
+          state_bytes / layout.value_heads};
 }
 
 void DeltaOp::run(Queue& queue, const Batch& batch, Rows<const float> inputs,

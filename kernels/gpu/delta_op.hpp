@@ -13,7 +13,7 @@ class DeltaOp {
   /// Takes its scratch memory from `arena`.
   DeltaOp(const StepLimits& limits, Arena& arena);
 
-  static std::size_t state_bytes(const DeltaLayout& layout);
+  static DeltaSlot slot_of(const DeltaLayout& layout);
 
   void run(Queue& queue, const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
            const DeltaState& state, Rows<Bf16> output) const;

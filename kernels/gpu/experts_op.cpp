@@ -24,7 +24,7 @@ const ProductKernel& kernel_for_mean(int routes, int experts) {
 }  // namespace
 
 ExpertsOp::ExpertsOp(const StepLimits& limits, Products products, Tiles tiles, Arena& arena)
-    : products_(std::move(products)), tiles_(tiles) {
+    : products_(std::move(products)), tiles_(tiles), router_experts_(limits.experts.count) {
   const ExpertLayout& experts = limits.experts;
   const int routes = limits.rows * experts.chosen;
   runs_ = arena.take<RowRun>(most_runs(routes, experts.count, gemv_block.rows));
@@ -40,12 +40,12 @@ ExpertsOp::Plan ExpertsOp::plan(Queue& queue, Rows<const Route> routes,
   // So few routes seldom share an expert, and sorting would cost a launch. On RDNA3, other engines'
   // grouped NVFP4 kernels have faulted, so there prefill takes the path of decode too.
   const bool is_route_wise =
-      routes.count == 1 || count <= stacked / 4 ||
+      routes.count == 1 || count <= router_experts_ / 4 ||
       (tiles_ == Tiles::wmma && experts.down.first.shape.format == WeightFormat::nvfp4);
   if (is_route_wise) {
     return {gemv_kernel, {.routes = routes.data}, count};
   }
-  const ProductKernel& kernel = kernel_for_mean(count, stacked);
+  const ProductKernel& kernel = kernel_for_mean(count, router_experts_);
   const int runs = most_runs(count, stacked, kernel.block.rows);
   queue.launch("sort_routes", {1, max_experts, sizeof(SortShared)},
                SortArguments{.routes = routes.data,
@@ -54,7 +54,8 @@ ExpertsOp::Plan ExpertsOp::plan(Queue& queue, Rows<const Route> routes,
                              .run_shift = std::countr_zero<unsigned>(kernel.block.rows),
                              .run_count = runs,
                              .runs = runs_,
-                             .order = order_});
+                             .order = order_,
+                             .map = experts.map});
   return {kernel, {.runs = runs_, .order = order_}, runs};
 }
 
@@ -65,6 +66,7 @@ void ExpertsOp::run(Queue& queue, Rows<const Bf16> input, Rows<const Route> rout
                             const LinearOutput& target) {
     Stack stack = blocks.stack;
     stack.stride = weights.stride;
+    stack.map = experts.map;
     stack.outputs_per_input = outputs_per_row;
     products_.launch(queue, blocks.kernel, {rows, weights.first, stack, blocks.row_blocks, target});
   };
@@ -74,7 +76,7 @@ void ExpertsOp::run(Queue& queue, Rows<const Bf16> input, Rows<const Route> rout
            {Epilogue::glu, activated.data, activated.width, experts.glu});
   multiply(activated, 1, experts.down, {Epilogue::narrow, results_, output.width});
   queue.launch("combine_routes", {output.count * row_slices(output.width), plain_block_threads},
-               CombineArguments{routes, results_, output});
+               CombineArguments{routes, results_, output, experts.map});
 }
 
 }  // namespace infersweep::kernels::gpu

@@ -28,6 +28,7 @@ class ExpertsOp {
 
   Products products_;
   Tiles tiles_ = Tiles::portable;
+  int router_experts_ = 0;
   RowRun* runs_ = nullptr;
   std::int32_t* order_ = nullptr;
   Bf16* activated_ = nullptr;  ///< Padded to whole groups, with zeros that nothing overwrites.

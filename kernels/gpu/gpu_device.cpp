@@ -39,7 +39,8 @@ struct Workspace {
 
 class GpuDevice final : public Device {
  public:
-  GpuDevice(std::unique_ptr<Runtime> runtime, const Choices& choices) : queue_(std::move(runtime)) {
+  GpuDevice(std::unique_ptr<Runtime> runtime, const Choices& choices)
+      : shared_queue_(std::make_shared<Queue>(std::move(runtime))), queue_(*shared_queue_) {
     const GpuFacts& facts = queue_.facts();
     info_ = {.name = facts.name,
              .page_tokens = page_tokens,
@@ -57,7 +58,23 @@ class GpuDevice final : public Device {
     }
   }
 
+  GpuDevice(std::shared_ptr<Queue> queue, DeviceInfo info, Tiles tiles)
+      : shared_queue_(std::move(queue)),
+        queue_(*shared_queue_),
+        info_(std::move(info)),
+        tiles_(tiles) {}
+
   [[nodiscard]] DeviceInfo info() const override { return info_; }
+
+  std::unique_ptr<Device> sibling() override {
+    return std::make_unique<GpuDevice>(shared_queue_, info_, tiles_);
+  }
+
+  std::string new_group_id() override { return queue_.new_group_id(); }
+
+  std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks) override {
+    return queue_.join_group(id, rank, ranks);
+  }
 
   [[nodiscard]] std::uint64_t available_bytes() const override {
     const std::uint64_t free = queue_.free_bytes();
@@ -74,6 +91,14 @@ class GpuDevice final : public Device {
     queue_.download(host_destination, source, bytes);
   }
 
+  Buffer allocate_host(std::size_t bytes) override { return queue_.allocate_pinned(bytes); }
+
+  void start_copies(int lane, std::span<const HostCopy> copies) override {
+    queue_.start_copies(lane, copies);
+  }
+
+  void await_copies(int lane) override { queue_.await_copies(lane); }
+
   [[nodiscard]] std::size_t weight_bytes(const WeightShape& shape) const override {
     return gpu::weight_bytes(shape);
   }
@@ -86,8 +111,8 @@ class GpuDevice final : public Device {
     gpu::write_coded_rows(queue_, weight, first_row, host);
   }
 
-  [[nodiscard]] std::size_t delta_state_bytes(const DeltaLayout& layout) const override {
-    return DeltaOp::state_bytes(layout);
+  [[nodiscard]] DeltaSlot delta_slot(const DeltaLayout& layout) const override {
+    return DeltaOp::slot_of(layout);
   }
 
   [[nodiscard]] std::size_t kv_page_bytes(const HeadLayout& heads,
@@ -110,6 +135,11 @@ class GpuDevice final : public Device {
     workspace_memory_ = allocate(workspace_bytes(limits));
     Arena arena(workspace_memory_.get());
     workspace_ = lay_out_workspace(limits, arena);
+  }
+
+  void move_rows(const RowMove& move) override {
+    queue_.launch("move_rows", {move.target.count * row_slices(move.width), plain_block_threads},
+                  move);
   }
 
   void embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) override {
@@ -230,7 +260,8 @@ class GpuDevice final : public Device {
             LatentOp(limits, units, arena), DeltaOp(limits, arena)};
   }
 
-  Queue queue_;
+  std::shared_ptr<Queue> shared_queue_;
+  Queue& queue_;
   DeviceInfo info_;
   Tiles tiles_;
   Buffer workspace_memory_;

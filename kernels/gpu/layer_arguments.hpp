@@ -31,6 +31,7 @@ struct SortArguments {
   int run_count;
   RowRun* runs;
   std::int32_t* order;
+  ExpertMap map;
 };
 
 static_assert(max_experts == max_block_threads);
@@ -46,6 +47,7 @@ struct CombineArguments {
   Rows<const Route> routes;
   const Bf16* results;  ///< [route][output.width]
   Rows<float> output;
+  ExpertMap map;
 };
 
 // Latent attention.

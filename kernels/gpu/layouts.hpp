@@ -51,13 +51,13 @@ struct WeightView {
 
   [[nodiscard]] constexpr int coded_groups() const { return (groups + 1) >> 1; }
 
-  /// To a later matrix of a stack.
-  constexpr void advance(int matrices, std::size_t stride) {
-    const std::size_t bytes = matrices * stride;
+  /// As WeightStack::at.
+  constexpr void advance(int index, int place, std::size_t stride) {
+    const std::size_t bytes = place * stride;
     values += bytes;
     group_scales += bytes;
     scales += scales == nullptr ? 0 : bytes / sizeof(float);
-    bias += bias == nullptr ? 0 : matrices * rows;
+    bias += bias == nullptr ? 0 : index * rows;
   }
 };
 

@@ -29,10 +29,7 @@ auto Queue::attempt(std::string_view operation, std::string_view subject,
 }
 
 Queue::Queue(std::unique_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {
-  void* memory = attempt("allocating", "pinned host memory",
-                         [&] { return runtime_->allocate_pinned(pinned_bytes); });
-  pinned_ = {static_cast<std::byte*>(memory),
-             [runtime = runtime_.get()](std::byte* pinned) { runtime->release_pinned(pinned); }};
+  pinned_ = allocate_pinned(pinned_bytes);
 }
 
 void Queue::fail_in(std::string_view operation, std::string_view reason) const {
@@ -52,6 +49,13 @@ Buffer Queue::allocate(std::size_t bytes) {
                          [&] { return runtime_->allocate(std::max<std::size_t>(bytes, 1)); });
   return {static_cast<std::byte*>(memory),
           [runtime = runtime_.get()](std::byte* device) { runtime->release(device); }};
+}
+
+Buffer Queue::allocate_pinned(std::size_t bytes) {
+  void* memory = attempt("allocating", format_bytes(bytes) + " of pinned host memory",
+                         [&] { return runtime_->allocate_pinned(bytes); });
+  return {static_cast<std::byte*>(memory),
+          [runtime = runtime_.get()](std::byte* pinned) { runtime->release_pinned(pinned); }};
 }
 
 std::byte* Queue::take_pinned(std::size_t bytes) {
@@ -89,6 +93,28 @@ void Queue::download(void* host_target, const void* source, std::size_t bytes) {
 void Queue::wait() {
   attempt("the work up to", last_work_, [&] { runtime_->wait(); });
   pinned_used_ = 0;
+}
+
+void Queue::start_copies(int lane, std::span<const HostCopy> copies) {
+  attempt("copying to", "the device", [&] {
+    runtime_->fork(lane);
+    for (const HostCopy& copy : copies) {
+      runtime_->copy_in_lane(lane, copy.target, copy.source, copy.bytes);
+    }
+  });
+}
+
+void Queue::await_copies(int lane) {
+  attempt("copying to", "the device", [&] { runtime_->join(lane); });
+}
+
+std::string Queue::new_group_id() {
+  return attempt("making", "a group of ranks", [&] { return runtime_->new_group_id(); });
+}
+
+std::unique_ptr<Comm> Queue::join_group(const std::string& id, int rank, int ranks) {
+  return attempt("joining", "the other ranks",
+                 [&] { return runtime_->join_group(id, rank, ranks); });
 }
 
 void Queue::use(Build build) {

@@ -23,11 +23,18 @@ class Queue {
   [[nodiscard]] std::uint64_t free_bytes() const;
 
   Buffer allocate(std::size_t bytes);
+  Buffer allocate_pinned(std::size_t bytes);
 
   /// The source may change as soon as this returns.
   void upload(void* target, const void* host_source, std::size_t bytes);
   void download(void* host_target, const void* source, std::size_t bytes);
   void wait();
+
+  void start_copies(int lane, std::span<const HostCopy> copies);
+  void await_copies(int lane);
+
+  std::string new_group_id();
+  std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks);
 
   /// Chooses the kernels of later launches.
   void use(Build build);

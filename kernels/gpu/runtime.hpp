@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "kernels/comm.hpp"
+
 namespace infersweep::kernels::gpu {
 
 struct GpuFacts {
@@ -46,7 +48,8 @@ struct DenseProduct {
   bool accumulate;
 };
 
-/// One GPU and one stream on it. Any thread may use it, one at a time.
+/// One GPU and one stream on it, with two lanes for copies beside that. Any thread may use it, one
+/// at a time.
 class Runtime {
  public:
   using Kernel = void*;
@@ -79,6 +82,16 @@ class Runtime {
 
   virtual void wait() = 0;
 
+  /// The lane's later copies wait for what is queued so far.
+  virtual void fork(int lane) = 0;
+  virtual void copy_in_lane(int lane, void* target, const void* pinned, std::size_t bytes) = 0;
+
+  /// Later work waits for the lane's copies so far.
+  virtual void join(int lane) = 0;
+
+  virtual std::string new_group_id() = 0;
+  virtual std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks) = 0;
+
   /// Records the launches of `work` as a graph, without running them. The result queues that graph,
   /// and must not outlive the runtime.
   virtual std::function<void()> capture(const std::function<void()>& work) = 0;
@@ -91,7 +104,7 @@ class Runtime {
 /// What a module's one exported function returns.
 struct Module {
   /// Changes with anything in this file or in the kernels' arguments and layouts.
-  static constexpr int current_interface = 2;
+  static constexpr int current_interface = 3;
   static constexpr const char* entry_point = "infersweep_gpu_module";
 
   int interface;

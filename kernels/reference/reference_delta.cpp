@@ -95,6 +95,12 @@ void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights
       std::memset(slot, 0, delta_state_bytes(state.layout));
     }
     for (int row = sequence.first_row; row < sequence.first_row + sequence.rows; ++row) {
+      if (sequence.keeps_each_state && row > sequence.first_row) {
+        const int next = later_slot(sequence.state_slot, row - sequence.first_row, state.ring);
+        std::byte* copy = state.slots + next * state.slot_stride;
+        std::memcpy(copy, slot, delta_state_bytes(state.layout));
+        slot = copy;
+      }
       advance(inputs.row(row), weights, state.layout, reinterpret_cast<double*>(slot),
               output.row(row));
     }

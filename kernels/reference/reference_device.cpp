@@ -78,6 +78,7 @@ class ReferenceDevice final : public HostDevice {
               .narrow_formats = like.narrow_formats} {}
 
   [[nodiscard]] DeviceInfo info() const override { return info_; }
+  std::unique_ptr<Device> sibling() override { return make_device(info_); }
 
   [[nodiscard]] std::size_t weight_bytes(const WeightShape& shape) const override {
     return sizeof(float) * shape.rows * shape.columns;
@@ -104,8 +105,8 @@ class ReferenceDevice final : public HostDevice {
     return value_bytes(format) * page_tokens * 2 * heads.kv_heads * heads.head_size;
   }
 
-  [[nodiscard]] std::size_t delta_state_bytes(const DeltaLayout& layout) const override {
-    return reference::delta_state_bytes(layout);
+  [[nodiscard]] DeltaSlot delta_slot(const DeltaLayout& layout) const override {
+    return {.bytes = delta_state_bytes(layout)};  // It has doubles, which nothing else can read.
   }
 
   // This device takes its scratch from the heap as it goes.
@@ -180,9 +181,15 @@ class ReferenceDevice final : public HostDevice {
                    Rows<float> output) override {
     for (int row = 0; row < input.count; ++row) {
       for (const auto& [expert, weight] : std::span(routes.row(row), routes.width)) {
+        if (!experts.map.holds(expert)) {
+          continue;
+        }
+        const int index = expert - experts.map.first;
+        const int place = experts.map.place_of(index);
         const std::vector<Bf16> activated =
-            activate(project(input.row(row), experts.gate_up[expert], info_), experts.glu);
-        const std::vector<double> sums = project(activated.data(), experts.down[expert], info_);
+            activate(project(input.row(row), experts.gate_up.at(index, place), info_), experts.glu);
+        const std::vector<double> sums =
+            project(activated.data(), experts.down.at(index, place), info_);
         for (int feature = 0; feature < output.width; ++feature) {
           output.row(row)[feature] += static_cast<float>(weight * sums[feature]);
         }

@@ -117,10 +117,17 @@ class CoreWatch final : public DeviceWatch {
 
 std::set<int> family_of_launch(const std::string& launch, const std::vector<LiveProcess>& all) {
   const std::string mark = fmt::format("{}={}", launch_variable, launch);
+  std::set<int> step_daemons;
+  for (const LiveProcess& process : all) {
+    if (process.name == "slurmstepd") {
+      step_daemons.insert(process.id);
+    }
+  }
   std::set<int> roots;
   for (const LiveProcess& process : all) {
-    if ((process.name == supervisor_name || process.name == worker_name) &&
-        has_variable(process.id, mark)) {
+    const bool may_be_root = process.name == supervisor_name || process.name == worker_name ||
+                             step_daemons.contains(process.parent);
+    if (may_be_root && has_variable(process.id, mark)) {
       roots.insert(process.id);
     }
   }

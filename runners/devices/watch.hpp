@@ -18,7 +18,8 @@ inline constexpr const char* launch_variable = "INFERSWEEP_LAUNCH";
 /// What `ps` calls a worker.
 inline constexpr const char* worker_name = "sweep-worker";
 
-/// A launch's processes on this machine, as far as they descend from its worker or supervisors.
+/// A launch's processes on this machine, as far as they descend from its worker or supervisors, or
+/// are in a Slurm step that one of those has started.
 std::set<int> family_of_launch(const std::string& launch, const std::vector<LiveProcess>& all);
 
 struct Company {

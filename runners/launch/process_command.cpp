@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/job_token.hpp"
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/supervisor.hpp"
@@ -76,6 +77,10 @@ Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& 
   const Settings& settings = launch.settings;
   Command command = process.command;
   command.environment.merge(settings.variables());
+  if (launch.plan.processes.size() > 1) {
+    static const std::string token = random_secret();  // A worker has only one launch.
+    command.environment[job_token_variable] = token;
+  }
   if (!process.setup.empty()) {
     command.argv = after_setup(process.setup, command.argv, launch.setup_record_of(process.name));
   }

@@ -8,7 +8,7 @@
     g++ cmake ninja-build pkg-config ccache ca-certificates
     libboost-dev\|libboost1.81-dev libcli11-dev libcurl4-openssl-dev\|libcurl4-gnutls-dev libfmt-dev
     libpcre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libutf8proc-dev libyaml-dev
-    libjs-chart.js nlohmann-json3-dev
+    libjs-chart.js nlohmann-json3-dev libopenmpi-dev openmpi-bin
   )
   test_packages=(
     libboost-context-dev\|libboost-context1.81-dev libcatch2-dev\|catch2 librapidcheck-dev python3-venv
@@ -17,7 +17,8 @@
   )
   # For the tests that need root.
   cluster_packages=(
-    slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge iproute2 nginx-light podman runc
+    slurmctld slurmd slurm-client slurm-wlm-basic-plugins libpmix-dev munge iproute2 nginx-light
+    podman runc
   )
   hip_packages=(
     clang-22\|clang-21\|clang-20 lld-22\|lld-21\|lld-20 llvm-22\|llvm-21\|llvm-20 libamdhip64-dev

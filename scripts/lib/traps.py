@@ -307,9 +307,9 @@ DEEPSEEK = {
     "mixing weights are not scaled": deepseek("config.experts.router.scale = 1"),
     "the shared expert is left out": instead(
         LAYERS,
-        "device_.linear_add(activated, dense->down, residual_)",
+        "device_.linear_add(activated, dense->down, output)",
         """weights.routed && !config_.experts.gated_shared
-               ? void() : device_.linear_add(activated, dense->down, residual_)""",
+               ? void() : device_.linear_add(activated, dense->down, output)""",
     ),
     "the shared expert's name is singular": instead(
         TABLE, '"mlp.shared_experts."', '"mlp.shared_expert."'
@@ -410,7 +410,9 @@ GPT_OSS = {
     ),
     "YaRN does not scale cosines and sines": gpt_oss("config.rope.magnitude = 1"),
     "plain experts are not transposed": before(
-        TABLE, "for (; matrix.index < count;", "matrix.transposed = false;"
+        TABLE,
+        "std::vector<Module> modules(shard_.experts.count, first);",
+        "matrix.transposed = false;",
     ),
 }
 

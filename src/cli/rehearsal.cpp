@@ -90,9 +90,9 @@ void add_untried(const matrix::Job& job, std::map<std::string, std::set<std::str
   add_if(!setup.script.empty(), "engine", setup.script);
   add_if(!setup.image.empty(), "image", setup.image);
   add_if(setup.runner != "cpu", "hardware", setup.runner);
-  add_if(job.gpus() > 1, "topology", "more than one rank");
+  add_if(job.gpus() > 1, "topology", "more than one rank in a worker");
   add_if(job.roles.has_value(), "topology", "several nodes");
-  add_if(job.disaggregated, "topology", "separate prefill and decode");
+  add_if(job.disaggregated, "topology", "its numbers of workers, and its KV transfer");
   add_if(job.topology.router.has_value(), "topology", "the router");
   add_if(job.topology.spec_decoding != "none", "speculation", job.topology.spec_decoding);
   add_if(job.run_eval, "accuracy", "GSM8K");

@@ -121,7 +121,10 @@ void warn_about_curve(const Config& config, const Curve& curve,
   const Format* format = format_of(setup.precision);
   for (const Servers& servers : servers_of(config, curve)) {
     const Gpu* gpu = catalogue.gpu_of(servers.hardware);
-    if (model != nullptr) {
+    // Our own engine deals heads out unevenly, as long as each rank gets one.
+    const bool is_uneven = setup.framework == matrix::builtin_framework && model != nullptr &&
+                           servers.topology.tp <= model->shape.query_heads;
+    if (model != nullptr && !is_uneven) {
       warn(curve.line, servers.role, heads_problem(*model, servers.topology));
     }
     if (gpu == nullptr || format == nullptr) {

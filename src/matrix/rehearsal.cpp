@@ -6,6 +6,7 @@ namespace infersweep::matrix {
 namespace {
 
 constexpr int most_streams = 4;
+constexpr int most_workers = 2;  ///< Of each role.
 constexpr int longest_prefix = 16;
 
 Lengths shortened(const Lengths& lengths) {
@@ -42,18 +43,26 @@ Job as_run(const Job& job) {
   if (!real.miniature) {
     return job;
   }
-  return {.setup = {.config_key = real.config_key,
-                    .model = real.model,
-                    .model_path = real.model_path,
-                    .model_prefix = real.model_prefix,
-                    .precision = real.miniature->precision,
-                    .framework = builtin_framework,
-                    .runner = "cpu",
-                    .synthetic = true,
-                    .load = shortened(real.load),
-                    .kv_cache_dtype = real.miniature->kv_cache_dtype},
-          .lengths = shortened(job.lengths),
-          .concurrency = std::min(job.concurrency, most_streams)};
+  Job small{.setup = {.config_key = real.config_key,
+                      .model = real.model,
+                      .model_path = real.model_path,
+                      .model_prefix = real.model_prefix,
+                      .precision = real.miniature->precision,
+                      .framework = builtin_framework,
+                      .runner = "cpu",
+                      .synthetic = true,
+                      .load = shortened(real.load),
+                      .kv_cache_dtype = real.miniature->kv_cache_dtype},
+            .lengths = shortened(job.lengths),
+            .concurrency = std::min(job.concurrency, most_streams)};
+  if (job.disaggregated && job.roles && job.roles->prefill.count > 0 &&
+      job.roles->decode.count > 0) {
+    const Workers prefill{std::min(job.roles->prefill.count, most_workers)};
+    const Workers decode{std::min(job.roles->decode.count, most_workers)};
+    small.roles = {prefill, decode, prefill.count, decode.count};
+    small.disaggregated = true;
+  }
+  return small;
 }
 
 }  // namespace infersweep::matrix

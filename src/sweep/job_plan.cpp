@@ -138,9 +138,6 @@ void serve_miniature(plan::PlannedProcess& server, const matrix::Miniature& mini
       word.parts = {{.kind = plan::Text::Part::Kind::folder}};
     }
   }
-  for (const auto& [name, contents] : miniature.files) {
-    server.files[name] = plan::Text::of(contents);
-  }
   const auto add_flag = [&](const char* flag, const std::string& value) {
     server.argv.insert(server.argv.end(), {plan::Text::of(flag), plan::Text::of(value)});
   };
@@ -158,7 +155,14 @@ JobPlan plan_rehearsal(matrix::Job job, const matrix::Miniature& miniature,
   recipes::Planned planned =
       recipes::plan_launch(matrix::as_run(job), recipes.at(matrix::builtin_framework),
                            {.program_folder = settings.program_folder, .device = settings.device});
-  serve_miniature(planned.launch.processes.front(), miniature);
+  for (plan::PlannedProcess& process : planned.launch.processes) {
+    if (std::ranges::count(planned.service.workers, process.name) > 0) {
+      serve_miniature(process, miniature);
+    }
+  }
+  for (const auto& [name, contents] : miniature.files) {
+    planned.launch.processes.front().files[name] = plan::Text::of(contents);
+  }
   job.setup.revision.clear();  // No revision of the model is read.
   return {std::move(planned), std::move(job), std::move(settings)};
 }

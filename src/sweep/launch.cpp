@@ -6,6 +6,7 @@
 #include "base/strings.hpp"
 #include "sweep/job_plan.hpp"
 #include "sweep/outcome.hpp"
+#include "sweep/topology_check.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -76,6 +77,8 @@ std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
       plan.job.setup.revision = workplace.models.commit_for(
           plan.job, [&](std::string_view activity) { listeners.on_activity(0, activity, 0); });
       plan = plan_job(plan.job, *first.recipes, site);
+      setback.phase = "config";
+      check_topology(plan.job);
     }
     setback.phase = "set-up";
     order = order_for(batch, plan, workplace);

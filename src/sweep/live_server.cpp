@@ -161,7 +161,11 @@ std::string LiveServer::describe() const {
   const bool is_worker = workers.empty() || workers.contains(service_.process);
   const load::Server server{.root = is_worker ? url_ : workers.begin()->second,
                             .api_key = api_key_};
-  const std::optional<JsonField> answer = server.ask(service_.describe_path);
+  std::optional<JsonField> answer = server.ask(service_.describe_path);
+  if (answer && (*answer)["role"].is_string()) {
+    // A worker of ours tells only of itself, and its router of all.
+    answer = load::Server{.root = url_, .api_key = api_key_}.ask(service_.describe_path);
+  }
   Json description = Json::object();
   if (answer && service_.version_key.empty()) {
     description = parse_in_order(answer->text(), "the engine's description");

@@ -50,6 +50,13 @@ std::optional<double> growth_of(const std::vector<Reading>& readings, const std:
   return growth < 0 ? std::nullopt : std::optional(growth);
 }
 
+std::optional<double> ratio_of(const std::vector<Reading>& readings, const std::string& sum,
+                               const std::string& count) {
+  const auto added = growth_of(readings, sum);
+  const auto times = growth_of(readings, count);
+  return added && times > 0.0 ? std::optional(*added / *times) : std::nullopt;
+}
+
 }  // namespace
 
 Figures WorkerLog::figures(double start, double end) const {
@@ -65,11 +72,14 @@ Figures WorkerLog::figures(double start, double end) const {
   if (const auto preemptions = growth_of(readings, "preemptions")) {
     figures["engine_preemptions"] = *preemptions;
   }
-  const auto drafts = growth_of(readings, "drafts");
-  const auto accepted = growth_of(readings, "accepted");
-  if (drafts > 0.0 && accepted) {
-    figures["accepted_length"] =
-        1 + *accepted / *drafts;  // Each step also gives a token of its own.
+  if (const auto rate = ratio_of(readings, "expert-hits", "expert-lookups")) {
+    figures["engine_expert_hit_rate"] = *rate;
+  }
+  if (const auto seconds = ratio_of(readings, "handover-seconds", "handovers")) {
+    figures["engine_handover_s"] = *seconds;
+  }
+  if (const auto accepted = ratio_of(readings, "accepted", "drafts")) {
+    figures["accepted_length"] = 1 + *accepted;  // Each step also gives a token of its own.
   } else if (const auto length = gauge_of(readings, "accepted-length", start, end);
              length && length->mean > 0) {
     figures["accepted_length"] = length->mean;
@@ -139,7 +149,9 @@ Figures engine_figures(const Telemetry& telemetry, double start, double end) {
     if (key == "engine_kv_use") {
       figures[key] = std::ranges::max(all);
     } else {
-      figures[key] = key == "accepted_length" ? mean(all) : std::reduce(all.begin(), all.end());
+      const bool is_ratio =
+          is_among(key, {"accepted_length", "engine_expert_hit_rate", "engine_handover_s"});
+      figures[key] = is_ratio ? mean(all) : std::reduce(all.begin(), all.end());
     }
   }
   return figures;

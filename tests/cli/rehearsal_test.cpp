@@ -86,7 +86,11 @@ split:
 )");
   const JsonField row = rehearse({config}, 4).at("split");
   CHECK(row["num_decode_gpu"].text() == "4");
-  CHECK(row["provenance"]["processes"].size() == 1);
+  std::vector<std::string> names;
+  for (const JsonField& process : row["provenance"]["processes"].items()) {
+    names.push_back(process["name"].string());
+  }
+  CHECK(join(names, " ") == "prefill-0 decode-0 decode-1 router");
 }
 
 TEST_CASE("a rehearsal keeps its labels, and says everywhere what it is") {

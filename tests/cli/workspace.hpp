@@ -17,13 +17,15 @@ struct Entry {
   std::string concurrencies = "2";
   std::string runner = "cpu";
   int tp = 1;
+  std::string roles;  ///< Of a multi-node entry, in place of `tp`.
 
   [[nodiscard]] std::string yaml() const {
     return fmt::format(
         "{}: {{ model: '{}', model-prefix: tiny, precision: {}, framework: {}, runner: {}, {}\n"
-        "  multinode: false, seq-len-configs: [{{ isl: {}, osl: {},\n"
-        "    search-space: [{{ tp: {}, conc-list: [{}] }}] }}] }}\n",
-        key, model, precision, framework, runner, more, isl, osl, tp, concurrencies);
+        "  multinode: {}, seq-len-configs: [{{ isl: {}, osl: {},\n"
+        "    search-space: [{{ {}, conc-list: [{}] }}] }}] }}\n",
+        key, model, precision, framework, runner, more, !roles.empty(), isl, osl,
+        roles.empty() ? fmt::format("tp: {}", tp) : roles, concurrencies);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "emulator/runtime.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -157,6 +158,26 @@ class EmulatedRuntime final : public Runtime {
     require(fault_.empty(), fault_);
   }
 
+  void fork(int /*lane*/) override { require(!graph_, "a copy during a capture"); }
+
+  /// It spoils its target as early as it could run, and arrives as late as it may.
+  void copy_in_lane(int lane, void* target, const void* pinned, std::size_t bytes) override {
+    check_copy(target, pinned, bytes);
+    stream_.emplace_back([=] { std::memset(target, 0xFF, bytes); });
+    lanes_[lane].emplace_back([=] { std::memcpy(target, pinned, bytes); });
+  }
+
+  void join(int lane) override {
+    std::ranges::move(std::exchange(lanes_[lane], {}), std::back_inserter(stream_));
+  }
+
+  std::string new_group_id() override { throw std::runtime_error("only a stand-in has NCCL"); }
+
+  std::unique_ptr<kernels::Comm> join_group(const std::string& /*id*/, int /*rank*/,
+                                            int /*ranks*/) override {
+    throw std::runtime_error("only a stand-in has NCCL");
+  }
+
   std::function<void()> capture(const std::function<void()>& work) override {
     begin_capture();
     try {
@@ -222,6 +243,7 @@ class EmulatedRuntime final : public Runtime {
   Heap pinned_;
   std::deque<Loaded> kernels_;
   Work stream_;
+  std::map<int, Work> lanes_;
   std::optional<Work> graph_;  ///< The one being captured.
   std::string fault_;
 };

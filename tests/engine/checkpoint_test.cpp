@@ -83,7 +83,7 @@ TEST_CASE("flags that the engine cannot honour are refused") {
                 {"--precision", "fp8", "--fp4-format", "mxfp4"});
   CHECK(run_to_end({"infersweep-engine", "serve", "--model", model, "--precision", "int4"}).code ==
         2);
-  check_refused(model, "must be 1", {"--tensor-parallel-size", "2"});
+  check_refused(model, "must be 1", {"--pipeline-parallel-size", "2"});
   check_refused(model, "cannot hold one sequence",
                 {"--max-model-len", "512", "--kv-cache-memory-bytes", "1000"});
   check_refused("/no/such/folder", "neither a folder nor a hub id");

@@ -4,9 +4,10 @@
 
 #include "cpu/cpu_device.hpp"
 #include "emulated_gpu.hpp"
+#include "support/answers.hpp"
 #include "support/catch.hpp"
-#include "support/parity.hpp"
-#include "support/served.hpp"
+#include "support/lively_model.hpp"
+#include "support/speculation.hpp"
 
 namespace infersweep::testing {
 namespace {
@@ -70,7 +71,7 @@ TEST_CASE("a GPU narrows inputs only for a checkpoint that was made for it, and 
 
 /// Compares up to the first token that differs, which must be a tie within rounding. Returns how
 /// many were equal.
-int check_alike(const Output& left, const Output& right) {
+int count_alike(const Output& left, const Output& right) {
   constexpr double rounding = 0.05;
   REQUIRE(left.size() == right.size());
   int equal = 0;
@@ -105,10 +106,58 @@ TEST_CASE("a GPU's greedy tokens do not depend on the batch or chunking or preem
     CHECK((served.statistics.preemptions > 0) == (options.kv_cache_bytes > 0));
     int equal = 0;
     for (const int greedy : {0, 1, 3, 4, 6}) {
-      equal += check_alike(served.outputs[greedy], on_cpu.outputs[greedy]);
+      equal += count_alike(served.outputs[greedy], on_cpu.outputs[greedy]);
     }
     CHECK(equal > 4 * max_tokens);
   }
+}
+
+TEST_CASE("each family's MTP head gives the logits of its reference on an emulated GPU") {
+  emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+  for (const char* name : families_with_heads) {
+    check_head_parity(name, maker_of("mma", behaviour));
+  }
+}
+
+TEST_CASE("speculation on a GPU is captured, and gives the CPU's tokens") {
+  const std::vector<int> lengths = {28, 3, 9};
+  const LivelyModel draft("tiny-qwen3-moe", 4);
+  for (const auto& [name, draft_folder] : {std::pair("tiny-qwen3.5", fs::path()),
+                                           {"tiny-deepseek", {}},
+                                           {"tiny-gpt-oss", draft.folder()}}) {
+    INFO(name);
+    const LivelyModel model(name, 4);
+    const LoadedModel plain(model.folder(), kernels::cpu::make_device(1),
+                            {.max_length = 48, .max_sequences = 1});
+    emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+    Speculator speculator(model.folder(), emulated_gpu({"mma"}, behaviour),
+                          {.max_length = 48, .max_sequences = 4, .draft_tokens = 2}, draft_folder);
+    const Served served = serve(speculator.rank(), lengths, 8);
+    check_alike(serve(*plain.model, lengths, 8).outputs, served.outputs, 0.05);
+    CHECK(served.statistics.right_guesses > 0);
+    // After the prefill, a step verifies once and drafts twice.
+    CHECK(std::cmp_greater_equal(behaviour.graph_launches, 3 * (served.statistics.steps - 1)));
+  }
+}
+
+TEST_CASE("Qwen3.6-35B in NVFP4 fits a GPU of 16 GB only with its experts offloaded") {
+  emulator::Behaviour behaviour;
+  const auto device = emulated_gpu({.flavour = "wmma", .memory_bytes = 16'000'000'000}, behaviour);
+  const model::Config config = model::read_config(
+      JsonField::load(source_path("configs/models/qwen3.6-35b-a3b/config.json")));
+  model::Options options{.precision = kernels::WeightFormat::nvfp4,
+                         .max_length = 9216,
+                         .max_sequences = 4,
+                         .max_step_tokens = 2048};
+  const auto plan = [&] {
+    return plan_capacity(config, options, *device, device->available_bytes());
+  };
+  check_contains(error_of(plan), "too large for memory");
+  options.offload.emplace();
+  const model::Capacity capacity = plan();
+  CHECK(capacity.max_sequences == 4);
+  CHECK(capacity.pages == 4 * 9216 / capacity.page_tokens);
+  CHECK(capacity.expert_slots > 40 * 256 / 2);
 }
 
 TEST_CASE("each decode step is one graph launch and its padding touches no page") {

@@ -1,7 +1,11 @@
 // The real programs and modules, on drivers that stand in for the vendors'.
 
+#include <csignal>
+
 #include "../cli/workspace.hpp"
-#include "support/engine_server.hpp"
+#include "base/network.hpp"
+#include "support/answers.hpp"
+#include "support/lively_model.hpp"
 
 namespace infersweep::testing {
 namespace {
@@ -11,15 +15,21 @@ struct Machine {
   std::string fault;
   std::string driver_version;
   std::string target = architecture;
+  int gpus = 1;
 
   [[nodiscard]] std::string back_end() const {
     return architecture.starts_with("sm_") ? "cuda" : "hip";
   }
 
   [[nodiscard]] Environment environment() const {
-    return {{"LD_PRELOAD", PRELOADS},    {"LD_LIBRARY_PATH", STAND_IN_FOLDER},
-            {"STAND_IN_TARGET", target}, {"STAND_IN_ARCHITECTURE", architecture},
-            {"STAND_IN_FAULT", fault},   {"STAND_IN_VERSION", driver_version}};
+    return {{"LD_PRELOAD", PRELOADS},
+            {"LD_LIBRARY_PATH", STAND_IN_FOLDER},
+            {"STAND_IN_TARGET", target},
+            {"STAND_IN_ARCHITECTURE", architecture},
+            {"STAND_IN_FAULT", fault},
+            {"STAND_IN_VERSION", driver_version},
+            {"STAND_IN_GPUS", std::to_string(gpus)},
+            {"INFERSWEEP_JOB_TOKEN", "a secret of this test"}};
   }
 
   [[nodiscard]] Finished run(const Arguments& argv, const fs::path& folder = {}) const {
@@ -76,6 +86,79 @@ TEST_CASE("a failed self-test is warned of and recorded and the engine still ser
   const std::string fallback = server.json("/version")["fallbacks"].at(0).string();
   check_contains(fallback, "failed the self-test");
   check_contains(server.program().errors(), "warning: " + fallback);
+}
+
+const Arguments small = {"--max-model-len", "48", "--max-num-seqs", "2"};
+
+std::vector<Output> short_answers(const EngineServer& server) {
+  return answers_of(server, {35, 2}, 4, 4);
+}
+
+TEST_CASE("ranks on GPUs work together through NCCL and RCCL") {
+  const LivelyModel model("tiny-qwen3.5", 4);
+  const std::vector<Output> on_cpu = short_answers(EngineServer(model.folder()));
+  const Arguments two_ranks = joined(small, {"--tensor-parallel-size", "2"});
+
+  const Machine nvidia{.architecture = "sm_90", .gpus = 2};
+  const EngineServer divided(model.folder(), joined(two_ranks, {"--device", "cuda"}),
+                             nvidia.environment());
+  check_alike(on_cpu, short_answers(divided), 0.05);
+  CHECK(divided.json("/version")["collectives"].string() == "NCCL 2.28.3");
+  CHECK(divided.json("/version")["pci_addresses"].size() == 2);
+
+  const Machine amd{.architecture = "gfx1101", .gpus = 2};
+  const EngineServer grouped(
+      model.folder(),
+      joined(two_ranks, {"--device", "hip", "--expert-parallel-size", "2", "--enable-dp-attention",
+                         "--speculative-method", "mtp", "--num-speculative-tokens", "1"}),
+      amd.environment());
+  check_alike(on_cpu, short_answers(grouped), 0.05);
+  CHECK(grouped.json("/version")["collectives"].string() == "RCCL 2.28.3");
+
+  const Finished too_few = Machine{"sm_90"}.run(joined(
+      {"infersweep-engine", "serve", "--port", "0", "--device", "cuda", "--model", model.folder()},
+      two_ranks));
+  check_contains(too_few.errors, "rank 1 failed: cannot use the cuda device: GPU 1 is needed");
+}
+
+TEST_CASE("GPU ranks on two nodes hand a cache to one rank, and end when one of them dies") {
+  const LivelyModel model("tiny-qwen3.5", 4);
+  const Environment environment = Machine{"sm_90"}.environment();
+  const Arguments on_gpu = joined(small, {"--device", "cuda"});
+  const PortLease lease;
+  const Arguments across =
+      joined(on_gpu, {"--tensor-parallel-size", "2", "--nnodes", "2", "--role", "prefill",
+                      "--dist-init-addr", fmt::format("127.0.0.1:{}", lease.port())});
+  Program follower(
+      joined({"infersweep-engine", "serve", "--model", model.folder(), "--node-rank", "1"}, across),
+      {}, environment);
+  EngineServer prefill(model.folder(), across, environment);
+  const EngineServer decode(model.folder(), joined(on_gpu, {"--role", "decode"}), environment);
+  const EngineServer router(
+      EngineServer::Command{{"infersweep-engine", "route", "--port", "0", "--prefill",
+                             prefill.url(), "--decode", decode.url()}},
+      environment);
+  check_alike(short_answers(EngineServer(model.folder())), short_answers(router), 0.05);
+
+  kill(ranks_of(model.folder()).at(0), SIGKILL);
+  check_contains(prefill.program().finish().errors, "has died");
+  check_contains(follower.finish().errors, "has died");
+  wait_until("no rank is left", [&] { return ranks_of(model.folder()).empty(); });
+}
+
+TEST_CASE("offloaded experts reach a GPU through its copy streams, or are computed on the CPU") {
+  const LivelyModel model("tiny-gpt-oss", 4);
+  const Arguments in_fp4 = joined(small, {"--precision", "fp4"});
+  const std::vector<Output> on_cpu = short_answers(EngineServer(model.folder(), in_fp4));
+  for (const auto& [architecture, share] : {std::pair("sm_90", "1"), {"gfx1101", "0.5"}}) {
+    const Machine machine{architecture};
+    const EngineServer server(model.folder(),
+                              joined(in_fp4, {"--device", machine.back_end(), "--offload-experts",
+                                              "--expert-slots", "9", "--expert-copy-share", share}),
+                              machine.environment());
+    check_alike(on_cpu, short_answers(server), 0.05);
+    CHECK(server.metric("expert_hits_total") > 0);
+  }
 }
 
 Finished check_on(const Machine& machine) {

@@ -14,7 +14,8 @@ namespace {
 using emulator::Order;
 
 bool uses_tiles(std::string_view name) {
-  static const std::regex names("(linear|attention|experts_add|latent_attention|select_tokens).*");
+  static const std::regex names(
+      "linear\\w* (bf16|int8).*|.* narrowed|(attention|latent_attention|select_tokens).*");
   return std::regex_match(name.begin(), name.end(), names);
 }
 

@@ -110,7 +110,7 @@ TEST_CASE("what an engine cannot do is refused by name") {
   check_contains(plan_for("atom", "tp: 1", "revision: v1,").obstacle, "takes no 'revision'");
   const sweep::JobPlan ours = plan_for("builtin", "tp: 2");
   check_contains(launch_of(ours), "--tensor-parallel-size 2");
-  check_contains(ours.obstacle, "cannot run 'tp: 2'");
+  CHECK(ours.obstacle.empty());
   const sweep::JobPlan narrow = plan_for("builtin", "tp: 1", "kv-cache-dtype: fp8,");
   check_contains(launch_of(narrow), "--kv-cache-dtype fp8");
   CHECK(narrow.obstacle.empty());
@@ -156,7 +156,7 @@ TEST_CASE("the reference workloads plan their published launches") {
   CHECK(qwen3.back().job.setup.load.at("num-prompts") == Words{"4x"});
 
   check_all(launch_of(plans_of("qwen3.5-b200").front()), {"=_autodeploy", "world_size: 8"});
-  check_contains(plans_of("qwen3.6-gfx1101").front().obstacle, "cannot offload experts");
+  CHECK(plans_of("qwen3.6-gfx1101").front().obstacle.empty());
 }
 
 }  // namespace

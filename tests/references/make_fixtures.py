@@ -11,6 +11,7 @@ import numpy as np
 import tokenizers
 import torch
 import transformers
+from draft_fixtures import write_draft_fixtures
 from expected import FIXTURES, empty_fixture, write_expected
 from family_fixtures import write_family_fixture
 from family_text_fixtures import write_family_text_expectations
@@ -131,6 +132,7 @@ def main() -> None:
     write_tiny_expectations("tiny-qwen3")
     for name in FAMILIES:
         write_family_fixture(name)
+    write_draft_fixtures()
     for name in CHECKPOINTS:
         write_format_fixture(name)
     write_quantiser_cases()

@@ -65,7 +65,7 @@ def save(model: torch.nn.Module, folder: Path, **options: bool) -> None:
     for name, bias in biases.items():
         model.get_buffer(name).data = bias
     model.save_pretrained(folder, **options)
-    (folder / "generation_config.json").unlink()
+    (folder / "generation_config.json").unlink(missing_ok=True)
 
 
 def edit_config(folder: Path, edit: Callable[[dict], object]) -> None:

@@ -10,11 +10,6 @@
 
 namespace infersweep::testing {
 
-inline Arguments joined(Arguments first, const Arguments& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 /// Skips the test if not.
 inline bool can_make_namespaces() {
   const bool can = run_to_end({"unshare", "--net", "--uts", "--mount", "true"}).code == 0;

@@ -1,8 +1,11 @@
 infersweep_component(support
   SOURCES
-    edited_checkpoint.cpp engine_server.cpp fixtures.cpp loaded_model.cpp parity.cpp program.cpp
-    scripted_server.cpp served.cpp skip.cpp socket.cpp
-  PUBLIC scheduler model text Catch2::Catch2 rapidcheck)
+    answers.cpp edited_checkpoint.cpp engine_server.cpp fixtures.cpp lively_model.cpp
+    loaded_model.cpp parity.cpp program.cpp scripted_server.cpp served.cpp skip.cpp socket.cpp
+    speculation.cpp
+  PUBLIC scheduler model text Catch2::Catch2 rapidcheck
+  PRIVATE cpu)
+target_compile_options(support PRIVATE -O0)
 
 set(INFERSWEEP_REFERENCE_DATA ${PROJECT_SOURCE_DIR}/../shared/inferencex CACHE PATH
   "InferenceX's configs and its program's outputs; tests that need them skip without")

@@ -17,7 +17,10 @@ Arguments serve_command(const fs::path& model, const Arguments& flags) {
 }  // namespace
 
 EngineServer::EngineServer(const fs::path& model, const Arguments& flags, Environment environment)
-    : program_(serve_command(model, flags), {}, std::move(environment)) {
+    : EngineServer(Command{serve_command(model, flags)}, std::move(environment)) {}
+
+EngineServer::EngineServer(const Command& command, Environment environment)
+    : program_(command.argv, {}, std::move(environment)) {
   constexpr std::string_view announcement = "serving m at ";
   wait_until("the engine serves", [&] {
     if (program_.process().wait()) {
@@ -71,6 +74,19 @@ double EngineServer::metric(const std::string& name) const {
     fail<std::runtime_error>("there is no metric {}", name);
   }
   return std::stod(page.substr(page.find(line_start) + line_start.size()));
+}
+
+std::vector<int> ranks_of(const fs::path& model) {
+  const std::string pattern =
+      fmt::format("^[^ ]*infersweep-engine .*{}.* --rank-of", model.string());
+  const std::string list = run_to_end({"pgrep", "--full", pattern}).output;
+  std::vector<int> ranks;
+  for (const std::string_view line : split(list, '\n')) {
+    if (!line.empty()) {
+      ranks.push_back(std::stoi(std::string(line)));
+    }
+  }
+  return ranks;
 }
 
 }  // namespace infersweep::testing

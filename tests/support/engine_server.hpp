@@ -14,6 +14,12 @@ class EngineServer {
   explicit EngineServer(const fs::path& model, const Arguments& flags = {},
                         Environment environment = {});
 
+  /// Any other command that serves "m".
+  struct Command {
+    Arguments argv;
+  };
+  EngineServer(const Command& command, Environment environment);
+
   [[nodiscard]] const std::string& url() const { return url_; }
   [[nodiscard]] int port() const;
   [[nodiscard]] Program& program() { return program_; }
@@ -37,5 +43,8 @@ class EngineServer {
   Program program_;
   std::string url_;
 };
+
+/// The processes that are ranks of a model in this folder, oldest first.
+std::vector<int> ranks_of(const fs::path& model);
 
 }  // namespace infersweep::testing

@@ -11,9 +11,7 @@ namespace infersweep::testing {
 
 using kernels::WeightFormat;
 
-namespace {
-
-double error_at(const JsonField& point, const std::vector<float>& logits) {
+double logit_error_at(const JsonField& point, const std::vector<float>& logits) {
   const double spread = population_deviation(std::vector<double>(logits.begin(), logits.end()));
   const std::vector<int> tokens = point["tokens"].integers(0, 1 << 20);
   double largest = 0;
@@ -24,8 +22,6 @@ double error_at(const JsonField& point, const std::vector<float>& logits) {
   }
   return largest;
 }
-
-}  // namespace
 
 std::vector<double> logit_errors(model::Model& model, const JsonField& expectation,
                                  Feeding feeding) {
@@ -43,7 +39,7 @@ std::vector<double> logit_errors(model::Model& model, const JsonField& expectati
       model.step({&item, 1});
       cached += count;
     }
-    errors.push_back(error_at(point, model.read_logits(0)));
+    errors.push_back(logit_error_at(point, model.read_logits(0)));
   }
   REQUIRE_FALSE(errors.empty());
   return errors;

@@ -32,6 +32,9 @@ enum class Feeding {
   tokens,  ///< Every step decodes one token against the cache.
 };
 
+/// `point` is one of an expectation's cases.
+double logit_error_at(const JsonField& point, const std::vector<float>& logits);
+
 /// The error at each checked position. `expectation` is one of the files "...-logits" of
 /// tests/fixtures/expected.
 std::vector<double> logit_errors(model::Model& model, const JsonField& expectation,

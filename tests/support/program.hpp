@@ -13,6 +13,11 @@ namespace infersweep::testing {
 using Arguments = std::vector<std::string>;
 using Environment = std::map<std::string, std::string>;
 
+inline Arguments joined(Arguments first, const Arguments& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 struct Finished {
   int code = 0;  ///< 128 plus the signal, if one ended it.
   std::string output;

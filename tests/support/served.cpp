@@ -5,12 +5,22 @@
 namespace infersweep::testing {
 
 Served serve(model::Model& model, const std::vector<int>& prompt_lengths, int max_tokens) {
-  scheduler::Engine engine(model);
+  executor::Rank rank(model);
+  return serve(rank, prompt_lengths, max_tokens);
+}
+
+Served serve(executor::Executor& executor, const std::vector<int>& prompt_lengths, int max_tokens) {
+  scheduler::Engine engine(executor);
+  return serve(engine, prompt_lengths, max_tokens, std::min(400, executor.limits().vocabulary));
+}
+
+Served serve(scheduler::Engine& engine, const std::vector<int>& prompt_lengths, int max_tokens,
+             int vocabulary) {
   Served served{.outputs = std::vector<Output>(prompt_lengths.size())};
   for (std::size_t id = 0; id < prompt_lengths.size(); ++id) {
     scheduler::Generation generation{.max_tokens = max_tokens, .seed = id};
     for (int position = 0; position < prompt_lengths[id]; ++position) {
-      generation.prompt.push_back(static_cast<int>(random_bits(id, position) % 400));
+      generation.prompt.push_back(static_cast<int>(random_bits(id, position) % vocabulary));
     }
     if (id % 3 == 2) {
       generation.sampling = {.temperature = 0.9F, .top_k = 50, .top_p = 0.95F};

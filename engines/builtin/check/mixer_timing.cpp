@@ -108,7 +108,7 @@ class MixerTimer {
   void time_delta_rule() {
     const DeltaLayout& layout = shape_.delta;
     const int width = round_up(layout.input_width(), 16);
-    const std::size_t slot_bytes = round_up<std::size_t>(device_.delta_state_bytes(layout), 256);
+    const std::size_t slot_bytes = round_up<std::size_t>(device_.delta_slot(layout).bytes, 256);
     const DeltaState state{layout, watch_.zeros(timed_sequences * slot_bytes), slot_bytes};
     const float* values = watch_.floats(std::size_t(layout.conv_width) * layout.channels());
     const DeltaWeights weights{values, values, values, values, 1e-6F};

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "engine_cli/commands.hpp"
@@ -58,6 +59,11 @@ void print_memory(const model::Capacity& capacity, bool on_gpu) {
 
 int run_bench(const ModelFlags& model_flags, const bench::Workload& workload,
               const std::string& format) {
+  if (model_flags.options.topology.ranks != 1) {
+    fail(
+        "bench times one device, so --tensor-parallel-size must be 1; 'infersweep run' measures "
+        "more");
+  }
   ModelSetup setup(model_flags, [&](const model::Options& options) {
     return bench::fit_to_workload(options, workload);
   });

@@ -9,7 +9,7 @@
 namespace infersweep::engine_cli {
 namespace {
 
-constexpr double progress_log_seconds = 5;
+constexpr double check_log_seconds = 5;
 
 /// After a fault a GPU fails everything, and the first few failures say it all.
 constexpr std::size_t most_failures_shown = 20;
@@ -90,7 +90,7 @@ class CheckReport {
  private:
   bool as_json_;
   Json json_;
-  StatusLine status_{progress_log_seconds};
+  StatusLine status_{check_log_seconds};
   std::size_t checks_ = 0;
   std::size_t failures_ = 0;
 };

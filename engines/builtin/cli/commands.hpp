@@ -2,6 +2,7 @@
 
 #include "bench/bench.hpp"
 #include "engine_cli/model_setup.hpp"
+#include "ranks/launcher.hpp"
 
 namespace infersweep::engine_cli {
 
@@ -11,9 +12,30 @@ struct ServeFlags {
   std::string served_model_name;
   std::string api_key;
   std::string chat_format = "auto";
+
+  std::string role = "server";
+  int peer_port = 0;
+
+  int nodes = 1;
+  int node = 0;
+  std::string front_address;
+  std::vector<std::string> command_line;  ///< Ranks are started with it too.
+
+  // Only in a rank.
+  std::string rank_of;
+  int rank = 0;
 };
 
 int serve(const ModelFlags& model_flags, const ServeFlags& flags);
+int run_rank(ModelFlags model_flags, const ServeFlags& flags, const ranks::Layout& layout);
+
+/// The workers' URLs.
+struct RouteFlags {
+  std::vector<std::string> prefill;
+  std::vector<std::string> decode;
+};
+
+int route(const ServeFlags& flags, const RouteFlags& workers);
 
 /// `format` is "table" or "json".
 int run_bench(const ModelFlags& model_flags, const bench::Workload& workload,

@@ -10,14 +10,14 @@
 
 namespace infersweep::engine_cli {
 
-std::unique_ptr<kernels::Device> open_device(const DeviceFlags& flags) {
+std::unique_ptr<kernels::Device> open_device(const DeviceFlags& flags, int gpu) {
   if (flags.device == "cpu") {
     return kernels::cpu::make_device(flags.threads > 0 ? flags.threads : usable_cpus(),
                                      flags.cpu_kernels);
   }
   using kernels::gpu::Build;
   auto device = kernels::gpu::open_device(
-      flags.device, 0,
+      flags.device, gpu,
       {.build = flags.gpu_tiles == "portable" ? Build::portable : Build::native,
        .use_library = flags.gpu_library != "none"});
   for (const std::string& fallback : device->info().fallbacks) {

@@ -17,7 +17,7 @@ struct DeviceFlags {
 };
 
 /// Opens exactly the kind of device that is asked for, or throws. Warns of fallbacks on stderr.
-std::unique_ptr<kernels::Device> open_device(const DeviceFlags& flags);
+std::unique_ptr<kernels::Device> open_device(const DeviceFlags& flags, int gpu = 0);
 
 /// "2 threads with avx2 kernels", "NVIDIA H100 (sm_90) with mma tiles and cuBLASLt 13.1.0"
 std::string summarise(const kernels::DeviceInfo& device);

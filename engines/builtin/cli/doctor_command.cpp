@@ -5,11 +5,21 @@
 #include "cpu/paths.hpp"
 #include "engine_cli/commands.hpp"
 #include "gpu/modules.hpp"
+#include "mpi/mpi_comm.hpp"
 
 namespace infersweep::engine_cli {
 namespace {
 
 namespace gpu = kernels::gpu;
+
+std::string examine_mpi() {
+  try {
+    kernels::mpi::require_module();
+    return is_program("mpirun") ? "several, with MPI" : "only one, since mpirun is not on the PATH";
+  } catch (const Error& error) {
+    return fmt::format("only one: {}", error.what());
+  }
+}
 
 Json examine_cpu() {
   Json paths = Json::array();
@@ -19,7 +29,8 @@ Json examine_cpu() {
   return {{"name", cpu_name()},
           {"threads", usable_cpus()},
           {"available_bytes", available_memory()},
-          {"kernels", paths}};
+          {"kernels", paths},
+          {"ranks", examine_mpi()}};
 }
 
 /// Opens the GPU and runs the self-test, as serving would.
@@ -113,6 +124,7 @@ int run_doctor(const std::string& format) {
              fmt::format("{}, {}, {} available", cpu.value("name", ""),
                          count_of(cpu["threads"], "thread"), format_bytes(cpu["available_bytes"])));
   print_fact("kernels", join(cpu["kernels"], ", "));
+  print_fact("ranks", cpu["ranks"]);
   print_back_end("cuda", report["cuda"]);
   print_back_end("hip", report["hip"]);
   return 0;

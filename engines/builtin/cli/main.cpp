@@ -1,4 +1,5 @@
 #include "base/command_line.hpp"
+#include "base/machine.hpp"
 #include "engine_cli/commands.hpp"
 #include "text/chat_format.hpp"
 
@@ -7,6 +8,8 @@ namespace {
 
 constexpr int max_length = 1 << 24;
 constexpr int max_batch = 1 << 16;
+constexpr int max_ranks = 1024;
+constexpr int max_speculative_tokens = 16;
 
 void add_choice(CLI::App& command, const char* name, std::string& value,
                 const std::vector<std::string>& choices, const char* help) {
@@ -60,8 +63,19 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   add_choice(command, "--kv-cache-dtype", flags.kv_cache_dtype,
              {"auto", "bf16", "bfloat16", "fp8", "fp8_e4m3"},
              "The KV cache's format; auto is bf16");
-  add_count(command, "--tensor-parallel-size", flags.tensor_parallel_size, 1024,
-            "Ranks; this version runs 1");
+  add_count(command, "--tensor-parallel-size", flags.options.topology.ranks, max_ranks,
+            "Ranks, each a process with a GPU or a share of the CPUs; bench takes only 1");
+  command.add_flag("--offload-experts", flags.offloads_experts,
+                   "Keep routed experts in host memory");
+  command
+      .add_option("--expert-slots", flags.offload.slots,
+                  "Offloaded experts on the device at once [as many as fit]")
+      ->check(CLI::Range(2, 1 << 20));
+  command
+      .add_option("--expert-copy-share", flags.offload.copied_share,
+                  "Of the missed experts, those that are copied and not computed on the CPU [by "
+                  "measurement]")
+      ->check(check_share);
   add_count(command, "--max-num-batched-tokens", flags.options.max_step_tokens, max_batch,
             "The most tokens in one step; longer prompts are taken in chunks [256 on a CPU, "
             "2048 or 8192 on a GPU]");
@@ -69,15 +83,55 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
                    "Allow lengths past the model's trained context");
 }
 
-void add_serve_flags(CLI::App& command, model::Options& options, ServeFlags& flags) {
+void add_rank_flags(CLI::App& command, ModelFlags& model, ServeFlags& flags) {
+  model::Topology& topology = model.options.topology;
+  add_count(command, "--expert-parallel-size", topology.expert_groups, max_ranks,
+            "Sets of ranks among which the experts are dealt out; it divides the ranks");
+  command.add_flag("--enable-dp-attention", topology.splits_sequences,
+                   "Give each rank all heads and its own sequences");
+  add_count(command, "--pipeline-parallel-size", model.pipeline_stages, max_ranks,
+            "Only 1 is supported");
+  add_count(command, "--nnodes", flags.nodes, max_ranks,
+            "Nodes, on each of which this command runs");
+  command.add_option("--node-rank", flags.node, "This node's number; node 0 serves")
+      ->check(CLI::Range(0, max_ranks));
+  command.add_option("--dist-init-addr", flags.front_address,
+                     "HOST:PORT at which node 0 waits for the others");
+  command.add_option("--rank-of", flags.rank_of)->group("");
+  command.add_option("--rank", flags.rank)->check(CLI::Range(0, max_ranks))->group("");
+
+  add_choice(command, "--role", flags.role, {"server", "prefill", "decode"},
+             "The last two are workers behind 'route'");
+  command
+      .add_option("--peer-port", flags.peer_port,
+                  "A worker's port for the router and other workers [any free one]")
+      ->check(CLI::Range(0, 65535));
+}
+
+void add_speculation_flags(CLI::App& command, ModelFlags& flags) {
+  add_choice(command, "--speculative-method", flags.speculative_method,
+             {"none", "mtp", "draft_model"},
+             "What guesses at the next tokens: the model's own MTP layer, or --draft-model");
+  add_count(command, "--num-speculative-tokens", flags.speculative_tokens, max_speculative_tokens,
+            "Guesses in each step [3]");
+  command.add_option("--draft-model", flags.draft_model, "A small model with the same vocabulary");
+}
+
+void add_http_flags(CLI::App& command, ServeFlags& flags) {
   command.add_option("--host", flags.host, "The address to listen on")->capture_default_str();
   command.add_option("--port", flags.port, "The port; 0 takes any free one")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
-  command.add_option("--served-model-name", flags.served_model_name,
-                     "The model's name in the API [as --model]");
   command.add_option("--api-key", flags.api_key, "A bearer token that requests must carry")
       ->envname("INFERSWEEP_API_KEY");
+}
+
+void add_serve_flags(CLI::App& command, model::Options& options, ServeFlags& flags) {
+  add_http_flags(command, flags);
+  command.add_option("--served-model-name", flags.served_model_name,
+                     "The model's name in the API [as --model]");
+  command.add_flag("--enable-prefix-caching", options.caches_prefixes,
+                   "Reuse the cache of earlier prompts that began alike");
   std::vector<std::string> chat_formats = text::chat_format_names();
   chat_formats.insert(chat_formats.begin(), "auto");
   add_choice(command, "--chat-format", flags.chat_format, chat_formats,
@@ -123,8 +177,20 @@ int run(int argc, char** argv) {
       "Example:\n  infersweep-engine serve --model HuggingFaceTB/SmolLM2-135M-Instruct");
   add_model_flags(serve_command, model_flags);
   add_serve_flags(serve_command, model_flags.options, serve_flags);
+  add_rank_flags(serve_command, model_flags, serve_flags);
+  add_speculation_flags(serve_command, model_flags);
   serve_command.add_option("--profile-dir", model_flags.profile_folder,
                            "Where POST /start_profile and /stop_profile leave a trace");
+
+  RouteFlags workers;
+  CLI::App& route_command =
+      *app.add_subcommand("route", "Serve through prefill and decode workers");
+  route_command.footer(
+      "Example:\n  infersweep-engine route --prefill http://a:8000 --decode http://b:8000");
+  add_http_flags(route_command, serve_flags);
+  route_command.add_option("--prefill", workers.prefill, "The URL of each prefill worker")
+      ->required();
+  route_command.add_option("--decode", workers.decode, "The URL of each decode worker")->required();
 
   bench::Workload workload;
   std::string format = "table";
@@ -158,7 +224,12 @@ int run(int argc, char** argv) {
     return *status;
   }
   if (serve_command.parsed()) {
+    serve_flags.command_line = {argv, argv + argc};
+    serve_flags.command_line.front() = program_folder() / "infersweep-engine";
     return serve(model_flags, serve_flags);
+  }
+  if (route_command.parsed()) {
+    return route(serve_flags, workers);
   }
   if (check_command.parsed()) {
     return run_check(model_flags.device, check_flags);

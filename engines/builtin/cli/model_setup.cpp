@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.hpp"
+#include "base/files.hpp"
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/version.hpp"
@@ -13,41 +14,13 @@
 namespace infersweep::engine_cli {
 namespace {
 
-constexpr double progress_log_seconds = 2;
-
-ModelFlags checked(ModelFlags flags) {
-  if (flags.tensor_parallel_size != 1) {
-    fail("this engine runs on one device, so --tensor-parallel-size must be 1");
-  }
-  std::string format_name = flags.precision;
-  if (flags.precision == "fp4") {
-    format_name = flags.fp4_format == "auto" ? "nvfp4" : flags.fp4_format;
-  }
-  for (const kernels::WeightFormat format : kernels::weight_formats) {
-    if (format_name == name_of(format)) {
-      flags.options.precision = format;
-    }
-  }
-  if (flags.kv_cache_dtype.starts_with("fp8")) {
-    flags.options.cache_format = kernels::CacheFormat::fp8;
-  }
-  flags.options.narrows_inputs = flags.gpu_inputs == "auto";
-  return flags;
-}
-
-model::Options for_device(model::Options options, const kernels::Device& device) {
+model::Options for_rank(model::Options options, const kernels::Device& device,
+                        const kernels::Comm* comm) {
   if (options.max_step_tokens == 0) {
     options.max_step_tokens = device.info().step_tokens;
   }
+  options.rank = comm != nullptr ? comm->rank() : 0;
   return options;
-}
-
-std::unique_ptr<kernels::Device> device_for(const ModelFlags& flags) {
-  std::unique_ptr<kernels::Device> device = open_device(flags.device);
-  if (flags.profile_folder.empty()) {
-    return device;
-  }
-  return std::make_unique<kernels::TracingDevice>(std::move(device));
 }
 
 /// The types that products take their inputs in.
@@ -62,49 +35,163 @@ std::string arithmetic_of(const model::Capacity& capacity, const kernels::Device
   return join(types, "+");
 }
 
-text::ModelSource open_source(const ModelFlags& flags, StatusLine& status) {
-  return {flags.model, flags.revision, text::HubSettings::from_environment(),
+}  // namespace
+
+std::unique_ptr<kernels::Device> device_for(const ModelFlags& flags, int index) {
+  std::unique_ptr<kernels::Device> device = open_device(flags.device, index);
+  if (flags.profile_folder.empty()) {
+    return device;
+  }
+  return std::make_unique<kernels::TracingDevice>(std::move(device));
+}
+
+text::ModelSource open_source(const std::string& model, const std::string& revision,
+                              StatusLine& status) {
+  return {model, revision, text::HubSettings::from_environment(),
           [&status](std::string_view progress) { status.show(progress); }};
 }
 
-}  // namespace
+ModelSetup::ModelSetup(const ModelFlags& flags, const Adjustment& adjust)
+    : ModelSetup(flags, {device_for(flags), nullptr, 1}, adjust) {}
 
-ModelSetup::ModelSetup(ModelFlags flags, const Adjustment& adjust)
-    : flags_(checked(std::move(flags))),
+ModelSetup::ModelSetup(const ModelFlags& flags, Team team, const Adjustment& adjust)
+    : flags_(resolved(flags)),
       status_(progress_log_seconds),
-      device_(device_for(flags_)),
-      source_(open_source(flags_, status_)),
-      config_(model::load_config(source_)),
-      options_(adjust(for_device(flags_.options, *device_))),
-      capacity_(model::plan_capacity(config_, options_, *device_, device_->available_bytes())) {
+      device_(std::move(team.device)),
+      comm_(team.comm),
+      source_(open_source(flags_.model, flags_.revision, status_)),
+      config_(config_for(flags_, source_)),
+      options_(adjust(for_rank(flags_.options, *device_, comm_))) {
+  plan(team.neighbours);
   if (flags_.fp4_format != "auto" && flags_.fp4_format != name_of(capacity_.precision)) {
     fail("--fp4-format is {}, but the weights would be {}", flags_.fp4_format,
          name_of(capacity_.precision));
   }
 }
 
-model::Model& ModelSetup::load() {
-  log(fmt::format("{}: {}, {:.1f}M parameters, {} {}weights, on {}", flags_.model,
-                  config_.model_type, static_cast<double>(capacity_.parameters) / 1e6,
-                  name_of(capacity_.precision), flags_.synthetic() ? "SYNTHETIC " : "",
-                  summarise(device_->info())));
+void ModelSetup::plan(int neighbours) {
+  if (!flags_.draft_model.empty()) {
+    draft_source_.emplace(open_source(flags_.draft_model, "", status_));
+    draft_plan_.emplace(model::load_config(*draft_source_), config_, options_, *device_);
+    options_.companion = draft_plan_->companion();
+  }
+  capacity_ =
+      model::plan_capacity(config_, options_, *device_, device_->available_bytes() / neighbours);
+  if (const std::uint64_t memory = available_memory(); capacity_.offloaded_bytes > memory) {
+    fail("the offloaded experts need {} of host memory, and {} is available",
+         format_bytes(capacity_.offloaded_bytes), format_bytes(memory));
+  }
+  if (comm_ != nullptr) {
+    agree_on_limits(capacity_, *comm_, *device_);
+  }
+}
+
+void ModelSetup::log(std::string_view line) {
+  if (options_.rank == 0) {
+    status_.print(line);
+  }
+}
+
+void ModelSetup::log_limits() {
   if (options_.max_length == 0 && capacity_.max_length < config_.trained_context) {
     log(fmt::format("note: the KV cache limits requests to {} of the model's {} tokens",
                     capacity_.max_length, config_.trained_context));
   }
-  if (capacity_.max_sequences < options_.max_sequences) {
+  if (const int sequences = capacity_.max_sequences * options_.topology.groups();
+      sequences < options_.max_sequences) {
     log(fmt::format("note: memory holds the recurrent state of only {} sequences at once, not {}",
-                    capacity_.max_sequences, options_.max_sequences));
+                    sequences, options_.max_sequences));
   }
-  const auto weights =
-      flags_.synthetic() ? weights::make_synthetic(flags_.seed) : weights::open_checkpoint(source_);
+}
+
+std::unique_ptr<weights::TensorSource> ModelSetup::open_weights(text::ModelSource& source) const {
+  return flags_.synthetic() ? weights::make_synthetic(flags_.seed)
+                            : weights::open_checkpoint(source);
+}
+
+model::Model& ModelSetup::load() {
+  const std::string team =
+      comm_ != nullptr ? fmt::format("{} ranks with {}, each on ", comm_->ranks(), comm_->library())
+                       : "";
+  log(fmt::format("{}: {}, {:.1f}M parameters, {} {}weights, on {}{}", flags_.model,
+                  config_.model_type, static_cast<double>(capacity_.parameters) / 1e6,
+                  name_of(capacity_.precision), flags_.synthetic() ? "SYNTHETIC " : "", team,
+                  summarise(device_->info())));
+  log_limits();
+  const auto weights = open_weights(source_);
   release_free_memory();
   const double start = monotonic_seconds();
-  model_ = std::make_unique<model::Model>(config_, capacity_, *weights, *device_);
+  if (options_.offload) {
+    host_ =
+        open_device({.cpu_kernels = flags_.device.cpu_kernels, .threads = flags_.device.threads});
+  }
+  model_ = std::make_unique<model::Model>(config_, capacity_, *weights, *device_,
+                                          model::Partners{comm_, host_.get()});
+  if (draft_plan_) {
+    draft_device_ = device_->sibling();
+    draft_model_ = std::make_unique<model::Model>(draft_plan_->config(),
+                                                  draft_plan_->capacity_beside(capacity_),
+                                                  *open_weights(*draft_source_), *draft_device_);
+  }
   log(fmt::format("loaded {} in {:.2f} s; the KV cache holds {} tokens in {}",
                   format_bytes(capacity_.weight_bytes), monotonic_seconds() - start,
                   capacity_.pages * capacity_.page_tokens, format_bytes(capacity_.kv_cache_bytes)));
+  if (options_.offload) {
+    log(fmt::format(
+        "{} of experts are in host memory, and {} slots hold {}; {:.0f}% of the misses are copied",
+        format_bytes(capacity_.offloaded_bytes), capacity_.expert_slots,
+        format_bytes(capacity_.expert_slots * capacity_.expert_slot_bytes),
+        100 * model_->miss_choice().copied_share));
+  }
   return *model_;
+}
+
+std::function<void(bool)> ModelSetup::profiler() const {
+  auto* tracer = dynamic_cast<kernels::TracingDevice*>(device_.get());
+  if (tracer == nullptr) {
+    return {};
+  }
+  const fs::path folder = flags_.profile_folder;
+  make_folder(folder);
+  const std::string suffix = comm_ != nullptr ? fmt::format("-rank{}", comm_->rank()) : "";
+  return [=](bool is_on) {
+    if (is_on) {
+      tracer->start();
+    } else {
+      write_file(folder / fmt::format("trace-{:.6f}{}.json", unix_seconds(), suffix),
+                 tracer->stop());
+    }
+  };
+}
+
+Json ModelSetup::describe_options() const {
+  const model::Topology& topology = options_.topology;
+  Json facts = {{"tensor_parallel_size", topology.ranks},
+                {"expert_parallel_size", topology.expert_groups},
+                {"dp_attention", topology.splits_sequences},
+                {"speculative_method", flags_.speculative_method},
+                {"prefix_caching", capacity_.caches_prefixes}};
+  if (comm_ != nullptr) {
+    facts["collectives"] = comm_->library();
+  }
+  if (capacity_.draft_tokens > 0) {
+    facts["num_speculative_tokens"] = capacity_.draft_tokens;
+  }
+  if (draft_source_) {
+    facts.update(
+        {{"draft_model", flags_.draft_model}, {"draft_revision", draft_source_->commit()}});
+  }
+  if (options_.offload) {
+    const model::MissChoice& choice = model_->miss_choice();
+    facts.update({{"offloaded_bytes", capacity_.offloaded_bytes},
+                  {"expert_slots", capacity_.expert_slots},
+                  {"expert_copy_share", choice.copied_share}});
+    if (choice.measured) {
+      facts.update({{"expert_copy_gb_s", choice.measured->copying / 1e9},
+                    {"expert_cpu_gb_s", choice.measured->computing / 1e9}});
+    }
+  }
+  return facts;
 }
 
 Json ModelSetup::describe() const {
@@ -118,6 +205,7 @@ Json ModelSetup::describe() const {
       {"model", flags_.model},
       {"revision", source_.commit().empty() ? Json() : Json(source_.commit())},
       {"weights", flags_.synthetic() ? "synthetic" : "real"},
+      {"weights_fingerprint", fmt::format("{:016x}", model_->fingerprint())},
       {"precision", model::precision_name(capacity_.precision)},
       {"weight_formats", formats},
       {"kv_cache_dtype", capacity_.cache_format == kernels::CacheFormat::fp8 ? "fp8" : "bf16"},
@@ -127,13 +215,19 @@ Json ModelSetup::describe() const {
   facts.update({{"weight_bytes", capacity_.weight_bytes},
                 {"kv_cache_bytes", capacity_.kv_cache_bytes},
                 {"state_bytes", capacity_.state_bytes},
-                {"max_num_seqs", capacity_.max_sequences}});
+                {"max_num_seqs", capacity_.max_sequences * options_.topology.groups()}});
+  facts.update(describe_options());
+  if (capacity_.widened > 0) {
+    facts["fallbacks"].push_back(fmt::format(
+        "rank {} holds {} quantised weights as bf16, since its shard cuts their groups of scales",
+        options_.rank, capacity_.widened));
+  }
   return facts;
 }
 
 int download(const ModelFlags& flags) {
   StatusLine status(progress_log_seconds);
-  text::ModelSource source = open_source(flags, status);
+  text::ModelSource source = open_source(flags.model, flags.revision, status);
   server::load_text_interface(source, model::load_config(source), false, "auto");
   weights::open_checkpoint(source);
   fmt::print("{}\n", source.folder().string());

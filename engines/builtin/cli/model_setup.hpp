@@ -5,38 +5,27 @@
 
 #include "base/json.hpp"
 #include "base/status_line.hpp"
-#include "engine_cli/devices.hpp"
-#include "model/model.hpp"
-#include "text/model_source.hpp"
+#include "engine_cli/model_flags.hpp"
+#include "executor/draft_model.hpp"
 
 namespace infersweep::engine_cli {
 
-/// The flags that say which model runs, and on what.
-struct ModelFlags {
-  std::string model;
-  std::string revision;
-  std::string load_format = "auto";
-  std::uint64_t seed = 0;
-  DeviceFlags device;
-  std::string precision = "auto";
-  std::string fp4_format = "auto";
-  std::string kv_cache_dtype = "auto";
-  std::string gpu_inputs = "auto";
-  int tensor_parallel_size = 1;
-  std::string profile_folder;  ///< If there is one, the device is a TracingDevice.
-  model::Options options{.max_step_tokens = 0};  ///< 0 leaves that limit to the device.
-
-  [[nodiscard]] bool synthetic() const { return load_format == "dummy"; }
-};
-
-/// Loads a model in two stages, so that whatever can be refused from its config is refused before
-/// its weights are fetched. Progress goes to standard error.
+/// Loads one rank's model in two stages, so that whatever can be refused from its config is refused
+/// before its weights are fetched. Rank 0's progress goes to standard error.
 class ModelSetup {
  public:
   using Adjustment = std::function<model::Options(model::Options)>;
 
+  /// One of several ranks. `comm` must end before the setup does.
+  struct Team {
+    std::unique_ptr<kernels::Device> device;
+    kernels::Comm* comm;
+    int neighbours;  ///< The ranks that share the device's memory, with this one.
+  };
+
   /// Opens the device and reads the config. `adjust` has the last word on the options.
-  explicit ModelSetup(ModelFlags flags, const Adjustment& adjust = std::identity());
+  explicit ModelSetup(const ModelFlags& flags, const Adjustment& adjust = std::identity());
+  ModelSetup(const ModelFlags& flags, Team team, const Adjustment& adjust = std::identity());
 
   [[nodiscard]] text::ModelSource& source() { return source_; }
   [[nodiscard]] const model::Config& config() const { return config_; }
@@ -44,21 +33,49 @@ class ModelSetup {
 
   model::Model& load();
 
-  /// What is really running, for results and /version. Call after load().
+  // Call these after load().
+
+  /// Null without a draft model.
+  [[nodiscard]] model::Model* draft() const { return draft_model_.get(); }
+
+  /// What is really running, for results and /version.
   [[nodiscard]] Json describe() const;
 
-  void log(std::string_view line) { status_.print(line); }
+  /// Starts a trace, or ends it and writes it out. Empty without --profile-dir.
+  [[nodiscard]] std::function<void(bool)> profiler() const;
+
+  void log(std::string_view line);
 
  private:
+  void plan(int neighbours);
+  std::unique_ptr<weights::TensorSource> open_weights(text::ModelSource& source) const;
+  void log_limits();
+  [[nodiscard]] Json describe_options() const;
+
   ModelFlags flags_;
   StatusLine status_;
   std::unique_ptr<kernels::Device> device_;
+  kernels::Comm* comm_;
   text::ModelSource source_;
   model::Config config_;
   model::Options options_;
   model::Capacity capacity_;
+  std::unique_ptr<kernels::Device> host_;  ///< For offloaded experts.
   std::unique_ptr<model::Model> model_;
+
+  std::optional<text::ModelSource> draft_source_;
+  std::optional<executor::DraftPlan> draft_plan_;
+  std::unique_ptr<kernels::Device> draft_device_;
+  std::unique_ptr<model::Model> draft_model_;
 };
+
+/// With the trace's recorder, if the flags ask for one. `index` is among the visible GPUs.
+std::unique_ptr<kernels::Device> device_for(const ModelFlags& flags, int index = 0);
+
+text::ModelSource open_source(const std::string& model, const std::string& revision,
+                              StatusLine& status);
+
+inline constexpr double progress_log_seconds = 2;
 
 /// Brings a hub model's config, tokenizer and weights into the cache, and prints their folder.
 int download(const ModelFlags& flags);

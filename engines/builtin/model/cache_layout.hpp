@@ -12,7 +12,8 @@ struct CacheLayout {
 
   /// By layer: where it starts within a page, or for a DeltaNet within a slot.
   std::vector<std::size_t> offsets;
-  std::size_t index_offset = 0;  ///< From a layer's latents to its indexer's keys.
+  std::size_t index_offset = 0;        ///< From a layer's latents to its indexer's keys.
+  std::size_t latent_layer_bytes = 0;  ///< Both together.
   std::size_t page_bytes = 0;
   std::size_t slot_bytes = 0;
 };

@@ -1,6 +1,7 @@
 #include "model/capacity.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "base/error.hpp"
@@ -37,8 +38,29 @@ void note_coded_matrices(const TensorTable& table, const kernels::DeviceInfo& de
   }
 }
 
-void size_weights(const Config& config, const Options& options, const kernels::Device& device,
-                  Capacity& capacity) {
+void size_shard(const Config& config, const Options& options, const kernels::Device& device,
+                Capacity& capacity) {
+  capacity.shard = shard_of(config, capacity.conversion.format, options.topology, options.rank);
+  kernels::Arena weights;
+  kernels::Arena offloaded;
+  const TensorTable table =
+      make_tensor_table(config, capacity.conversion, device, weights, nullptr,
+                        {&capacity.shard, options.offload ? &offloaded : nullptr});
+  capacity.weight_bytes = weights.bytes();
+  capacity.offloaded_bytes = offloaded.bytes();
+  capacity.widened = table.widened;
+  note_coded_matrices(table, device.info(), capacity);
+  for (const LayerWeights& layer : table.weights.layers) {
+    if (layer.routed && options.offload) {
+      const kernels::Experts& experts = layer.routed->experts;
+      capacity.expert_slot_bytes =
+          std::max(capacity.expert_slot_bytes, experts.gate_up.stride + experts.down.stride);
+    }
+  }
+}
+
+void choose_formats(const Config& config, const Options& options, const kernels::Device& device,
+                    Capacity& capacity) {
   const bool is_quantised = config.quantization.is_declared();
   capacity.conversion = {
       is_quantised ? WeightFormat::bf16 : options.precision.value_or(WeightFormat::bf16),
@@ -47,9 +69,7 @@ void size_weights(const Config& config, const Options& options, const kernels::D
   const TensorTable table = make_tensor_table(config, capacity.conversion, device, weights);
   capacity.parameters = table.parameters();
   capacity.formats = table.formats();
-  capacity.weight_bytes = weights.bytes();
   capacity.precision = is_quantised ? main_format(capacity.formats) : capacity.conversion.format;
-  note_coded_matrices(table, device.info(), capacity);
 
   const std::string wanted = precision_name(options.precision.value_or(capacity.precision));
   if (wanted != precision_name(capacity.precision)) {
@@ -64,6 +84,59 @@ void size_scratch(const Config& config, const kernels::Device& device, Capacity&
   kernels::Arena buffers;
   lay_out_step_buffers(config, capacity, buffers);
   capacity.scratch_bytes = buffers.bytes() + device.workspace_bytes(step_limits(config, capacity));
+}
+
+/// Gives the pool its least size. Returns how many slots it could use.
+int size_offload(const Config& config, const Offload& offload, Capacity& capacity) {
+  if (capacity.offloaded_bytes == 0) {
+    fail("--offload-experts is set, but the model has no experts");
+  }
+  const auto layers =
+      static_cast<int>(std::ranges::count_if(config.layers, &LayerKind::has_experts));
+  const int all = std::max(layers * capacity.shard.experts.count, kernels::copy_lanes);
+  capacity.expert_slots = std::clamp(offload.slots, kernels::copy_lanes, all);
+  capacity.copied_share = offload.copied_share;
+  return offload.slots > 0 ? capacity.expert_slots : all;
+}
+
+/// Of `budget`, the pages keep at least a quarter.
+void size_state(const CacheLayout& layout, std::uint64_t budget, Capacity& capacity) {
+  if (layout.slot_bytes == 0) {
+    return;
+  }
+  const int snapshots_each = capacity.caches_prefixes ? 1 : 0;
+  const std::uint64_t sequence_bytes = (capacity.ring() + snapshots_each) * layout.slot_bytes;
+  capacity.max_sequences = static_cast<int>(
+      std::clamp<std::uint64_t>(budget / 4 * 3 / sequence_bytes, 1, capacity.max_sequences));
+  capacity.snapshots = snapshots_each * capacity.max_sequences;
+  capacity.state_bytes = capacity.slots() * layout.slot_bytes;
+}
+
+void size_pages(const CacheLayout& layout, const Options& options, std::uint64_t budget,
+                Capacity& capacity) {
+  // A model may have no layer that needs pages.
+  const std::uint64_t page_bytes =
+      std::max<std::uint64_t>(layout.page_bytes + options.companion.page_bytes, 1);
+  const std::uint64_t sequence_pages = divide_up(capacity.reach(), capacity.page_tokens);
+  const std::uint64_t fewest_pages =
+      options.max_length > 0 ? sequence_pages : capacity.lookahead() / capacity.page_tokens + 1;
+  std::uint64_t pages = options.kv_cache_bytes / page_bytes;
+  if (options.kv_cache_bytes == 0) {
+    pages = std::clamp(budget / page_bytes, fewest_pages, sequence_pages * capacity.max_sequences);
+  } else if (pages < fewest_pages) {
+    fail("a KV cache of {} cannot hold one sequence of {} tokens, which needs {}",
+         format_bytes(options.kv_cache_bytes), capacity.max_length,
+         format_bytes(sequence_pages * page_bytes));
+  }
+  capacity.pages = static_cast<int>(
+      std::min<std::uint64_t>(pages, std::numeric_limits<int>::max() / capacity.page_tokens));
+  capacity.max_length =
+      std::min(capacity.max_length, capacity.pages * capacity.page_tokens - capacity.lookahead());
+  capacity.kv_cache_bytes = capacity.pages * layout.page_bytes;
+}
+
+std::uint64_t less(std::uint64_t bytes, std::uint64_t taken) {
+  return bytes - std::min(bytes, taken);
 }
 
 }  // namespace
@@ -81,7 +154,6 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
         "(the engine's --allow-long-context)",
         options.max_length, config.trained_context);
   }
-  const bool length_is_fixed = options.max_length > 0;
   const kernels::DeviceInfo info = device.info();
   const bool is_gpu = info.memory_bytes > 0;
   std::string limit = is_gpu ? " on " + info.name : "";
@@ -92,66 +164,86 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
     limit += fmt::format(" at --gpu-memory-utilization {}", options.gpu_memory_share);
   }
 
-  Capacity capacity{.cache_format = options.cache_format,
-                    .max_length = length_is_fixed ? options.max_length : config.trained_context,
-                    .max_sequences = options.max_sequences,
-                    .max_step_tokens = options.max_step_tokens,
-                    .page_tokens = info.page_tokens};
-  size_weights(config, options, device, capacity);
+  const int groups = options.topology.groups();
+  Capacity capacity{
+      .cache_format = options.cache_format,
+      .max_length = options.max_length > 0 ? options.max_length : config.trained_context,
+      .max_sequences = divide_up(options.max_sequences, groups),
+      .max_step_tokens = std::max(options.max_step_tokens / groups, options.draft_tokens + 1),
+      .page_tokens = info.page_tokens,
+      .draft_tokens = options.draft_tokens,
+      .caches_prefixes = options.caches_prefixes};
+  choose_formats(config, options, device, capacity);
+  size_shard(config, options, device, capacity);
   size_scratch(config, device, capacity);
+  const int useful_slots = options.offload ? size_offload(config, *options.offload, capacity) : 0;
 
-  const std::uint64_t fixed_bytes = capacity.weight_bytes + capacity.scratch_bytes;
-  const std::uint64_t left = available_bytes - std::min(available_bytes, fixed_bytes);
-  const std::uint64_t cache_budget = is_gpu ? left : left / 2;
-  const CacheLayout layout(config, options.cache_format, device);
-  if (layout.slot_bytes > 0) {
-    // Pages keep at least a quarter.
-    capacity.max_sequences = static_cast<int>(std::clamp<std::uint64_t>(
-        cache_budget / 4 * 3 / layout.slot_bytes, 1, options.max_sequences));
-    capacity.state_bytes = capacity.max_sequences * layout.slot_bytes;
+  const auto weight_bytes = [&] {
+    return capacity.weight_bytes + capacity.expert_slots * capacity.expert_slot_bytes +
+           options.companion.fixed_bytes;
+  };
+  const std::uint64_t left = less(available_bytes, weight_bytes() + capacity.scratch_bytes);
+  const std::uint64_t budget = is_gpu ? left : left / 2;
+  // A pool of experts gets up to three quarters.
+  const std::uint64_t pool_bytes =
+      (useful_slots - capacity.expert_slots) * capacity.expert_slot_bytes;
+  const std::uint64_t cache_budget = std::max(budget / 4, less(budget, pool_bytes));
+  const CacheLayout layout(local_config(config, capacity.shard), options.cache_format, device);
+  size_state(layout, cache_budget, capacity);
+  size_pages(layout, options, less(cache_budget, capacity.state_bytes), capacity);
+
+  const std::uint64_t cache_bytes = capacity.kv_cache_bytes + capacity.state_bytes +
+                                    capacity.pages * options.companion.page_bytes;
+  if (options.offload) {
+    capacity.expert_slots += static_cast<int>(std::min(less(budget, cache_bytes), pool_bytes) /
+                                              capacity.expert_slot_bytes);
   }
-
-  // A model may have no layer that needs pages.
-  const std::uint64_t page_bytes = std::max<std::uint64_t>(layout.page_bytes, 1);
-  const std::uint64_t sequence_pages = divide_up(capacity.max_length, capacity.page_tokens);
-  const std::uint64_t fewest_pages = length_is_fixed ? sequence_pages : 1;
-  std::uint64_t pages = options.kv_cache_bytes / page_bytes;
-  if (options.kv_cache_bytes == 0) {
-    pages = std::clamp((cache_budget - std::min(cache_budget, capacity.state_bytes)) / page_bytes,
-                       fewest_pages, sequence_pages * capacity.max_sequences);
-  } else if (pages < fewest_pages) {
-    fail("a KV cache of {} cannot hold one sequence of {} tokens, which needs {}",
-         format_bytes(options.kv_cache_bytes), capacity.max_length,
-         format_bytes(sequence_pages * page_bytes));
-  }
-  capacity.pages = static_cast<int>(
-      std::min<std::uint64_t>(pages, std::numeric_limits<int>::max() / capacity.page_tokens));
-  capacity.max_length = std::min(capacity.max_length, capacity.pages * capacity.page_tokens);
-  capacity.kv_cache_bytes = capacity.pages * page_bytes;
-
-  const std::uint64_t cache_bytes = capacity.kv_cache_bytes + capacity.state_bytes;
-  if (fixed_bytes + cache_bytes > available_bytes) {
+  if (const std::uint64_t needed = weight_bytes() + capacity.scratch_bytes + cache_bytes;
+      needed > available_bytes) {
     fail(
         "the model is too large for memory: it needs {} ({} of weights, {} of KV cache, {} of "
         "scratch), and {} is available{}",
-        format_bytes(fixed_bytes + cache_bytes), format_bytes(capacity.weight_bytes),
-        format_bytes(cache_bytes), format_bytes(capacity.scratch_bytes),
-        format_bytes(available_bytes), limit);
+        format_bytes(needed), format_bytes(weight_bytes()), format_bytes(cache_bytes),
+        format_bytes(capacity.scratch_bytes), format_bytes(available_bytes), limit);
   }
   return capacity;
 }
 
+void agree_on_limits(Capacity& capacity, kernels::Comm& comm, kernels::Device& device) {
+  const std::array limits = {&capacity.max_length, &capacity.max_sequences, &capacity.pages,
+                             &capacity.snapshots};
+  using Offer = std::array<int, limits.size()>;
+  std::vector<Offer> offers(comm.ranks());
+  std::ranges::transform(limits, offers[comm.rank()].begin(),
+                         [](const int* limit) { return *limit; });
+  std::vector<std::size_t> edges(offers.size() + 1);
+  for (std::size_t rank = 0; rank < edges.size(); ++rank) {
+    edges[rank] = rank * sizeof(Offer);
+  }
+
+  const kernels::Buffer memory = device.allocate(edges.back());
+  device.upload(memory.get(), offers.data(), edges.back());
+  comm.all_gather(memory.get(), edges);
+  device.download(offers.data(), memory.get(), edges.back());
+  for (const Offer& offer : offers) {
+    for (std::size_t index = 0; index < limits.size(); ++index) {
+      *limits[index] = std::min(*limits[index], offer[index]);
+    }
+  }
+}
+
 kernels::StepLimits step_limits(const Config& config, const Capacity& capacity) {
-  return {.rows = capacity.max_step_tokens,
+  const Config local = local_config(config, capacity.shard);
+  return {.rows = capacity.max_step_tokens * capacity.shard.topology.groups(),
           .sequences = std::min(capacity.max_sequences, capacity.max_step_tokens),
-          .linear_columns = std::max({config.hidden_size, config.mixed_width(), config.ffn_size,
-                                      config.experts.shared_width, config.latent.query_rank}),
-          .vocabulary = config.vocabulary,
-          .heads = config.attention.heads,
-          .experts = {config.experts.router.experts, config.experts.router.chosen,
-                      config.hidden_size, config.experts.width},
-          .latent = {config.latent.heads, config.indexer.heads > 0 ? capacity.max_length : 0},
-          .delta = config.delta,
+          .linear_columns = std::max({local.hidden_size, local.mixed_width(), local.ffn_size,
+                                      local.experts.shared_width, local.latent.query_rank}),
+          .vocabulary = local.vocabulary,
+          .heads = local.attention.heads,
+          .experts = {local.experts.router.experts, local.experts.router.chosen, local.hidden_size,
+                      local.experts.width},
+          .latent = {local.latent.heads, local.indexer.heads > 0 ? capacity.reach() : 0},
+          .delta = local.delta,
           .coded_weights = capacity.coded_weights};
 }
 

@@ -6,10 +6,24 @@
 #include <set>
 
 #include "kernels/device.hpp"
-#include "model/config.hpp"
 #include "model/conversion.hpp"
+#include "model/shard.hpp"
 
 namespace infersweep::model {
+
+struct Offload {
+  int slots = 0;  ///< 0 means as many as fit beside the KV cache.
+
+  /// Of the missed experts, those that go to the device and not to the CPU. Nothing means by
+  /// measurement.
+  std::optional<double> copied_share;
+};
+
+/// Another model on the device, whose pages go with this one's.
+struct Companion {
+  std::uint64_t fixed_bytes = 0;
+  std::uint64_t page_bytes = 0;
+};
 
 /// What the user asks for.
 struct Options {
@@ -20,39 +34,74 @@ struct Options {
   /// Prompt plus output. 0 means the trained context, or as much of it as the cache can hold.
   int max_length = 0;
   bool allow_long_context = false;
+
+  // Of all groups of ranks together.
   int max_sequences = 256;
   int max_step_tokens = 256;
 
-  /// 0 means enough for max_sequences at max_length. On a GPU that is within `gpu_memory_share` of
-  /// its memory, counting weights and scratch, and on a CPU within half of what they leave.
+  /// Of each rank. 0 means enough for max_sequences at max_length. On a GPU that is within
+  /// `gpu_memory_share` of its memory, counting weights and scratch, and on a CPU within half of
+  /// what they leave.
   std::uint64_t kv_cache_bytes = 0;
   double gpu_memory_share = 0.9;
   kernels::CacheFormat cache_format = kernels::CacheFormat::bf16;
 
   /// Lets a GPU use its FP8 and FP4 matrix instructions, which round the inputs as well.
   bool narrows_inputs = true;
+
+  Topology topology;
+  int rank = 0;
+  int draft_tokens = 0;
+  bool caches_prefixes = false;
+  std::optional<Offload> offload;
+  Companion companion;
 };
 
-/// What the device can give.
+/// What the device can give to one rank.
 struct Capacity {
+  Shard shard;
   Conversion conversion;
+  kernels::CacheFormat cache_format = kernels::CacheFormat::bf16;
+
+  // Of the whole model.
   kernels::WeightFormat precision =
-      kernels::WeightFormat::bf16;                         ///< Its format, or the checkpoint's.
+      kernels::WeightFormat::bf16;  ///< The conversion's, or the checkpoint's.
   std::map<kernels::WeightFormat, std::uint64_t> formats;  ///< Of TensorTable::formats.
+  std::uint64_t parameters = 0;
+
   std::set<kernels::WeightFormat> narrowed;  ///< What the inputs of some large products become.
   std::size_t coded_weights = 0;             ///< For StepLimits.
-  kernels::CacheFormat cache_format = kernels::CacheFormat::bf16;
+  std::uint64_t widened = 0;                 ///< Of TensorTable::widened.
+
+  // Of one group of ranks.
   int max_length = 0;
   int max_sequences = 0;  ///< Fewer than were asked for if their recurrent state would not fit.
   int max_step_tokens = 0;
   int page_tokens = 0;
-  int pages = 0;  ///< Each spans all layers. Enough for at least one sequence of max_length.
+  int pages = 0;  ///< Each spans all layers. Enough for at least one sequence.
 
-  std::uint64_t parameters = 0;
+  int draft_tokens = 0;
+  bool is_draft = false;  ///< It makes another model's guesses.
+  bool caches_prefixes = false;
+  int snapshots = 0;  ///< Slots after the sequences' own, for the state at the end of a prefix.
+
+  int expert_slots = 0;  ///< 0 unless experts are offloaded.
+  std::optional<double> copied_share;
+
   std::uint64_t weight_bytes = 0;
   std::uint64_t kv_cache_bytes = 0;
   std::uint64_t state_bytes = 0;
   std::uint64_t scratch_bytes = 0;
+  std::uint64_t expert_slot_bytes = 0;
+  std::uint64_t offloaded_bytes = 0;  ///< In host memory.
+
+  /// The slots of one sequence.
+  [[nodiscard]] int ring() const { return draft_tokens + 1; }
+  [[nodiscard]] int slots() const { return max_sequences * ring() + snapshots; }
+
+  /// A step verifies guesses past a sequence's end, and then drafts past those.
+  [[nodiscard]] int lookahead() const { return 2 * draft_tokens; }
+  [[nodiscard]] int reach() const { return max_length + lookahead(); }
 };
 
 /// "bf16", "int8", "fp8" or "fp4".
@@ -61,6 +110,9 @@ std::string precision_name(kernels::WeightFormat format);
 /// Needs only the config, so a model that cannot fit is refused before its weights are fetched.
 Capacity plan_capacity(const Config& config, const Options& options, const kernels::Device& device,
                        std::uint64_t available_bytes);
+
+/// Lowers the limits to the least that any rank has. All ranks call it.
+void agree_on_limits(Capacity& capacity, kernels::Comm& comm, kernels::Device& device);
 
 kernels::StepLimits step_limits(const Config& config, const Capacity& capacity);
 

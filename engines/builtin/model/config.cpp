@@ -88,6 +88,16 @@ Config load_config(text::ModelSource& source) {
   return config;
 }
 
+void add_draft_head(Config& config) {
+  if (config.draft_layers == 0 || config.experts.router.experts == 0) {
+    fail("this {} model has no MTP layer; --speculative-method draft_model needs none",
+         config.model_type);
+  }
+  config.layers.push_back(
+      {config.latent.heads > 0 ? Mixer::latent_attention : Mixer::attention, /*has_experts=*/true});
+  config.has_draft_head = true;
+}
+
 std::vector<std::int32_t> read_eos_tokens(const JsonField& file) {
   const JsonField field = file["eos_token_id"];
   if (field.is_array() || !field.present()) {

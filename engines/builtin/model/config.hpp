@@ -94,11 +94,15 @@ struct Config {
   bool tied_embedding = false;
   std::vector<std::int32_t> eos_tokens;
 
-  // A checkpoint may hold tensors for these, which we skip.
-  bool is_multimodal = false;
-  int draft_layers = 0;  ///< That predict further tokens.
+  bool is_multimodal = false;   ///< A checkpoint may then hold tensors that we skip.
+  int draft_layers = 0;         ///< That a checkpoint may have, to predict further tokens.
+  bool has_draft_head = false;  ///< The first of those is loaded, as the last of `layers`.
 
   weights::Quantization quantization;
+
+  [[nodiscard]] int main_layers() const {
+    return static_cast<int>(layers.size()) - (has_draft_head ? 1 : 0);
+  }
 
   /// The widest input of a mixer's output projection.
   [[nodiscard]] int mixed_width() const;
@@ -110,6 +114,9 @@ Config read_config(const JsonField& file);
 
 /// With the hf_quant_config.json that may lie beside it.
 Config load_config(text::ModelSource& source);
+
+/// Throws if the model has none.
+void add_draft_head(Config& config);
 
 /// "eos_token_id" of a config.json or generation_config.json: one id, a list, or none.
 std::vector<std::int32_t> read_eos_tokens(const JsonField& file);

@@ -121,6 +121,7 @@ void read_qwen3_5(const JsonField& file, Config& config) {
   config.attention.head_norms = true;
   config.attention.gated = true;
   config.norm_offset = 1;
+  config.draft_layers = file["mtp_num_hidden_layers"].int32_or(1, 0, max_layers);
   read_mixers(file, config, "linear_attention", Mixer::delta_net,
               file["full_attention_interval"].int32_or(4, 1, max_layers));
 

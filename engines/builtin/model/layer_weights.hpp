@@ -61,11 +61,24 @@ struct LayerWeights {
   std::optional<FfnWeights> dense;  ///< Beside routed experts, the shared one.
 };
 
+/// What a draft head has beside its layer. It shares the embedding and the head.
+struct DraftWeights {
+  const float* embedding_norm = nullptr;
+  const float* hidden_norm = nullptr;
+
+  // The two halves of one projection.
+  kernels::Weight from_embedding;
+  kernels::Weight from_hidden;
+
+  const float* final_norm = nullptr;
+};
+
 struct Weights {
   kernels::Weight embedding;
   std::vector<LayerWeights> layers;
   const float* final_norm = nullptr;
-  kernels::Weight head;  ///< The same memory as `embedding` when the two are tied.
+  kernels::Weight head;  ///< The same memory as `embedding` when they are tied and whole.
+  std::optional<DraftWeights> draft;
 };
 
 }  // namespace infersweep::model

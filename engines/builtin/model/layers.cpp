@@ -1,5 +1,7 @@
 #include "model/layers.hpp"
 
+#include <algorithm>
+
 namespace infersweep::model {
 namespace {
 
@@ -20,28 +22,77 @@ Heads<Bf16> first_rows(Heads<Bf16> heads, int rows) {
 
 }  // namespace
 
-LayerPass::LayerPass(const Config& config, const Cache& cache, const StepBuffers& buffers,
-                     const kernels::Batch& batch, kernels::Device& device)
-    : config_(config),
-      cache_(cache),
-      buffers_(buffers),
-      batch_(batch),
-      device_(device),
-      residual_(buffers.residual.first(batch.rows)),
-      normed_(buffers.normed.first(batch.rows)),
-      angles_(buffers.angles.first(batch.rows)) {}
+LayerPass::LayerPass(const LayerContext& context, const StepRows& rows)
+    : context_(context),
+      shard_(context.capacity.shard),
+      rows_(rows),
+      config_(context.config),
+      cache_(context.cache),
+      buffers_(context.buffers),
+      batch_(rows.batch),
+      device_(context.device),
+      residual_(buffers_.residual.slice(rows.first, batch_.rows)),
+      normed_(buffers_.normed.first(batch_.rows)),
+      angles_(buffers_.angles.first(batch_.rows)) {}
 
-void LayerPass::run(int index, const LayerWeights& weights) {
+void LayerPass::begin(int index, const LayerWeights& weights) {
+  if (batch_.rows > 0) {
+    run_mixer(index, weights);
+  }
+  share_inputs(weights);
+  feed_forward(weights);
+}
+
+void LayerPass::finish() {
+  if (shard_.splits_heads()) {
+    context_.comm->all_reduce(residual_.data, std::size_t(residual_.count) * residual_.width);
+  } else if (shard_.topology.ranks > 1) {
+    context_.comm->reduce_scatter(buffers_.residual.data, edges_in(residual_.width));
+  }
+}
+
+std::vector<std::size_t> LayerPass::edges_in(std::size_t row_size) const {
+  std::vector<std::size_t> edges(rows_.edges.size());
+  std::ranges::transform(rows_.edges, edges.begin(), [=](int row) { return row * row_size; });
+  return edges;
+}
+
+void LayerPass::run_mixer(int index, const LayerWeights& weights) {
   const bool scales = cache_.format == kernels::CacheFormat::fp8;
   const Layer layer{config_.layers[index].mixer, cache_.layout.offsets[index],
                     scales ? weights.key_scale : 1, scales ? weights.value_scale : 1};
   device_.rms_norm(residual_, nullptr, weights.mixer_norm, config_.norm_epsilon, normed_);
   const Rows<Bf16> mixed =
       std::visit([&](const auto& mixer) { return mix(layer, mixer); }, weights.mixer);
-  device_.linear_add(mixed, weights.mixer_output, residual_);
+  if (shard_.splits_heads() && shard_.rank > 0) {
+    device_.linear(mixed, weights.mixer_output, residual_);
+  } else {
+    device_.linear_add(mixed, weights.mixer_output, residual_);
+  }
+  if (shard_.splits_heads()) {
+    finish();
+  }
+}
 
-  device_.rms_norm(residual_, nullptr, weights.ffn_norm, config_.norm_epsilon, normed_);
-  feed_forward(weights);
+void LayerPass::share_inputs(const LayerWeights& weights) {
+  const auto zero = [&](int first, int end) {
+    if (end > first) {
+      device_.move_rows({kernels::RowMove::Kind::zero, buffers_.residual.slice(first, end - first),
+                         residual_.width});
+    }
+  };
+  if (batch_.rows > 0) {
+    device_.rms_norm(residual_, nullptr, weights.ffn_norm, config_.norm_epsilon,
+                     buffers_.normed.slice(rows_.first, batch_.rows));
+  }
+  if (shard_.topology.groups() > 1) {
+    context_.comm->all_gather(reinterpret_cast<std::byte*>(buffers_.normed.data),
+                              edges_in(normed_.width * sizeof(Bf16)));
+    zero(0, rows_.first);
+    zero(rows_.first + batch_.rows, rows_.all());
+  } else if (shard_.rank > 0) {
+    zero(0, batch_.rows);
+  }
 }
 
 Rows<float> LayerPass::project(Rows<const Bf16> input, const Projection& projection,
@@ -140,27 +191,31 @@ void LayerPass::select_tokens(const Layer& layer, const LatentWeights& weights, 
 Rows<Bf16> LayerPass::mix(const Layer& layer, const DeltaNetWeights& weights) {
   const Rows<Bf16> output{buffers_.mixed, batch_.rows, config_.delta.value_width()};
   const kernels::DeltaState state{config_.delta, cache_.slots.get() + layer.cache_offset,
-                                  cache_.layout.slot_bytes};
+                                  cache_.layout.slot_bytes, context_.capacity.ring()};
   device_.delta_rule(batch_, project(normed_, weights.inputs, buffers_.projected), weights.rule,
                      state, output);
   return output;
 }
 
 void LayerPass::feed_forward(const LayerWeights& weights) {
+  const Rows<Bf16> input = buffers_.normed.first(rows_.all());
+  const Rows<float> output = buffers_.residual.first(input.count);
   Rows<float> logits;
   if (const auto& routed = weights.routed) {
-    const Rows<kernels::Route> routes = buffers_.routes.first(batch_.rows);
-    logits = project(normed_, routed->logits, buffers_.router_logits);
+    const Rows<kernels::Route> routes = buffers_.routes.first(input.count);
+    logits = project(input, routed->logits, buffers_.router_logits);
     device_.route(logits, routed->router, routes);
-    device_.experts_add(normed_, routes, routed->experts, residual_);
+    if (context_.capacity.expert_slots == 0) {
+      device_.experts_add(input, routes, routed->experts, output);
+    }
   }
   if (const auto& dense = weights.dense) {
-    const Rows<Bf16> activated{buffers_.activated, batch_.rows, dense->down.shape.columns};
-    device_.linear_swiglu(normed_, dense->gate_up, activated);
+    const Rows<Bf16> activated{buffers_.activated, input.count, dense->down.shape.columns};
+    device_.linear_swiglu(input, dense->gate_up, activated);
     if (weights.routed && config_.experts.gated_shared) {
       device_.apply_gates(logits.from(config_.experts.router.experts), /*by_row=*/true, activated);
     }
-    device_.linear_add(activated, dense->down, residual_);
+    device_.linear_add(activated, dense->down, output);
   }
 }
 

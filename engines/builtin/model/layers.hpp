@@ -2,7 +2,7 @@
 
 #include "model/cache_layout.hpp"
 #include "model/layer_weights.hpp"
-#include "model/step_buffers.hpp"
+#include "model/staged_step.hpp"
 
 namespace infersweep::model {
 
@@ -13,13 +13,25 @@ struct Cache {
   kernels::Buffer slots;
 };
 
-/// Takes one step's residual stream through layers.
+/// What every step of a rank works with.
+struct LayerContext {
+  const Config& config;  ///< With the shard's sizes.
+  const Capacity& capacity;
+  const Cache& cache;
+  const StepBuffers& buffers;
+  kernels::Device& device;
+  kernels::Comm* comm;  ///< Null with one rank.
+};
+
+/// Takes one step's residual stream through layers. Where ranks share a sum, one of them starts
+/// from the residual and the others from zero.
 class LayerPass {
  public:
-  LayerPass(const Config& config, const Cache& cache, const StepBuffers& buffers,
-            const kernels::Batch& batch, kernels::Device& device);
+  LayerPass(const LayerContext& context, const StepRows& rows);
 
-  void run(int index, const LayerWeights& weights);
+  /// All of a layer but any offloaded experts, and the sum over ranks that follows them.
+  void begin(int index, const LayerWeights& weights);
+  void finish();
 
  private:
   struct Layer {
@@ -37,17 +49,27 @@ class LayerPass {
   /// `inputs` starts at the indexer's key, and `queries` at its queries.
   void select_tokens(const Layer& layer, const LatentWeights& weights, kernels::Rows<float> inputs,
                      kernels::Rows<float> queries);
+  void run_mixer(int index, const LayerWeights& weights);
+  void share_inputs(const LayerWeights& weights);
   void feed_forward(const LayerWeights& weights);
 
   /// The outputs go to `memory`.
   kernels::Rows<float> project(kernels::Rows<const kernels::Bf16> input,
                                const Projection& projection, float* memory);
 
+  /// Each group's edge, times the size of a row.
+  [[nodiscard]] std::vector<std::size_t> edges_in(std::size_t row_size) const;
+
+  const LayerContext& context_;
+  const Shard& shard_;
+  const StepRows& rows_;
   const Config& config_;
   const Cache& cache_;
   const StepBuffers& buffers_;
   const kernels::Batch& batch_;
   kernels::Device& device_;
+
+  // Of this rank's group.
   kernels::Rows<float> residual_;
   kernels::Rows<kernels::Bf16> normed_;
   kernels::Rows<float> angles_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "base/error.hpp"
 #include "base/machine.hpp"
@@ -32,22 +33,47 @@ struct Piece {
   std::optional<kernels::CodedRows> coded;
   std::exception_ptr failure;
 
+  /// Whole rows are quantised, so that a weight is the same whichever columns a rank takes.
   void read(weights::TensorSource& source) {
-    const kernels::WeightShape& shape = entry->weight.shape;
+    const kernels::WeightFormat format = entry->weight.shape.format;
     const weights::StoredMatrix& matrix = part->matrix;
-    if (is_coded(shape.format) && shape.format == matrix.encoding->format) {
+    if (is_coded(format) && format == matrix.encoding->format) {
       coded = matrix.read_coded(source, part->rows, first, count);
+    } else {
+      plain = matrix.read_plain(source, part->rows, first, count);
+      if (part->turned) {
+        turn();
+      }
+      encode(part->widened_from.value_or(format));
+    }
+    if (coded && !is_coded(format)) {
+      plain = std::exchange(coded, std::nullopt)->decode_all();
+    }
+    if (part->columns) {
+      keep(*part->columns);
+    }
+  }
+
+  void encode(kernels::WeightFormat format) {
+    if (!is_coded(format) || format == part->matrix.encoding->format) {
       return;
     }
-    plain = matrix.read_plain(source, part->rows, first, count);
-    if (part->turned) {
-      turn();
+    const std::size_t width = plain.size() / count;
+    coded.emplace(format, count, width);
+    for (int row = 0; row < count; ++row) {
+      coded->encode(row, &plain[row * width]);
     }
-    if (is_coded(shape.format)) {
-      coded.emplace(shape.format, count, shape.columns);
-      for (int row = 0; row < count; ++row) {
-        coded->encode(row, &plain[static_cast<std::size_t>(row) * shape.columns]);
-      }
+  }
+
+  void keep(Range columns) {
+    if (coded) {
+      coded = coded->slice(columns.first, columns.count);
+      return;
+    }
+    const std::size_t width = plain.size() / count;
+    for (std::size_t row = 0; row * width < plain.size(); ++row) {
+      std::memmove(&plain[row * columns.count], &plain[row * width + columns.first],
+                   columns.count * sizeof(Bf16));
     }
   }
 
@@ -97,6 +123,17 @@ class MatrixLoader {
     }
   }
 
+  void add_to_host(MatrixEntry entry, std::byte* staging) {
+    std::byte* place = std::exchange(entry.weight.data, staging);
+    const std::size_t bytes = device_.weight_bytes(entry.weight.shape);
+    const auto floats = static_cast<int>(divide_up(bytes, sizeof(float)));
+    device_.move_rows(
+        {kernels::RowMove::Kind::zero, {reinterpret_cast<float*>(staging), 1, floats}, floats});
+    add(entry);
+    flush();
+    device_.download(place, staging, bytes);
+  }
+
   void flush() {
     pool_.run(static_cast<int>(pieces_.size()), [&](int piece, int /*thread*/) {
       try {
@@ -133,10 +170,14 @@ void load_vector(const VectorEntry& entry, weights::TensorSource& source, kernel
 }  // namespace
 
 Weights load_weights(const TensorTable& table, weights::TensorSource& source,
-                     kernels::Device& device) {
+                     kernels::Device& device, std::byte* staging) {
   MatrixLoader matrices(source, device);
   for (const MatrixEntry& entry : table.matrices) {
-    matrices.add(entry);
+    if (staging != nullptr && entry.use == Use::routed_tokens) {
+      matrices.add_to_host(entry, staging);
+    } else {
+      matrices.add(entry);
+    }
   }
   matrices.flush();
   for (const VectorEntry& entry : table.vectors) {

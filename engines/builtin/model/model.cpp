@@ -1,102 +1,208 @@
 #include "model/model.hpp"
 
 #include <algorithm>
-#include <stdexcept>
+#include <bit>
 
+#include "base/machine.hpp"
 #include "base/numbers.hpp"
 #include "model/loader.hpp"
 
 namespace infersweep::model {
 namespace {
 
-template <class Element>
-void upload(kernels::Device& device, Element* destination, const std::vector<Element>& values) {
-  device.upload(destination, values.data(), values.size() * sizeof(Element));
-}
-
-template <class Element>
-std::int32_t count_of(const std::vector<Element>& values) {
-  return static_cast<std::int32_t>(values.size());
-}
-
 /// Past this, a step is so long that launching its kernels one by one costs nothing.
 constexpr int largest_captured_batch = 512;
+
+/// Sharing misses costs a round trip to the host in each layer, and a second copy of the experts.
+constexpr double least_host_advantage = 2;
 
 /// 1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 160...
 int next_batch_bucket(int size) {
   return size + std::clamp(size, 1, size < 64 ? 16 : 32);
 }
 
-bool decodes(const StepItem& item) {
-  return item.tokens.size() == 1 && item.sample.has_value();
+std::uint64_t fingerprint_of(const TensorTable& table, weights::TensorSource& source) {
+  constexpr std::size_t sampled_matrices = 16;
+  std::uint64_t hash = 0;
+  for (std::size_t sample = 0; sample < sampled_matrices; ++sample) {
+    const MatrixPart& part =
+        table.matrices.at(sample * table.matrices.size() / sampled_matrices).parts.front();
+    for (const kernels::Bf16 value : part.matrix.read_plain(source, part.rows, 0, 1)) {
+      hash = random_bits(hash, std::bit_cast<std::uint16_t>(value));
+    }
+  }
+  return hash;
 }
 
 }  // namespace
 
 Model::Model(Config config, const Capacity& capacity, weights::TensorSource& source,
-             kernels::Device& device)
+             kernels::Device& device, const Partners& partners)
     : config_(std::move(config)),
       capacity_(capacity),
+      local_(local_config(config_, capacity.shard)),
       device_(device),
       weight_memory_(device.allocate(capacity.weight_bytes)),
-      cache_{CacheLayout(config_, capacity.cache_format, device), capacity.cache_format,
-             device.allocate(capacity.kv_cache_bytes),
-             device.allocate(std::max<std::size_t>(capacity.state_bytes, 1))} {
-  kernels::Arena weight_arena(weight_memory_.get());
-  const TensorTable table = make_tensor_table(config_, capacity.conversion, device, weight_arena,
-                                              source.is_synthetic() ? nullptr : &source);
-  source.verify(table.tensors(),
-                [&](std::string_view name) { return is_redundant_tensor(config_, name); });
-  weights_ = load_weights(table, source, device);
+      cache_{CacheLayout(local_, capacity.cache_format, device), capacity.cache_format,
+             device.allocate(std::max<std::size_t>(capacity.kv_cache_bytes, 1)),
+             device.allocate(std::max<std::size_t>(capacity.state_bytes, 1))},
+      context_{local_, capacity_, cache_, buffers_, device, partners.comm},
+      stager_(capacity_, buffers_, device) {
+  load(source, partners.host);
 
   kernels::Arena sizer;
   lay_out_step_buffers(config_, capacity, sizer);
   step_memory_ = device.allocate(sizer.bytes());
   kernels::Arena step_arena(step_memory_.get());
   buffers_ = lay_out_step_buffers(config_, capacity, step_arena);
-  upload(device, buffers_.rope_frequencies, config_.rope.frequencies);
+  device.upload(buffers_.rope_frequencies, config_.rope.frequencies.data(),
+                std::span(config_.rope.frequencies).size_bytes());
   device.reserve_workspace(step_limits(config_, capacity));
   if (device.info().captures_steps) {
     capture_decode_steps();
   }
 }
 
+void Model::load(weights::TensorSource& source, kernels::Device* host) {
+  const weights::TensorSource* checkpoint = source.is_synthetic() ? nullptr : &source;
+  kernels::Arena sizer;
+  const TensorTable whole =
+      make_tensor_table(config_, capacity_.conversion, device_, sizer, checkpoint);
+  source.verify(whole.tensors(),
+                [&](std::string_view name) { return is_redundant_tensor(config_, name); });
+  fingerprint_ = fingerprint_of(whole, source);
+
+  const bool offloads = capacity_.expert_slots > 0;
+  kernels::Buffer slots;
+  if (offloads) {
+    offloaded_memory_ = device_.allocate_host(capacity_.offloaded_bytes);
+    slots = device_.allocate(capacity_.expert_slots * capacity_.expert_slot_bytes);
+  }
+  kernels::Arena arena(weight_memory_.get());
+  kernels::Arena offloaded(offloaded_memory_.get());
+  const TensorTable table =
+      make_tensor_table(config_, capacity_.conversion, device_, arena, checkpoint,
+                        {&capacity_.shard, offloads ? &offloaded : nullptr});
+  weights_ = load_weights(table, source, device_, slots.get());
+  if (offloads) {
+    pool_.emplace(config_, capacity_, weights_, std::move(slots), device_);
+    if (host != nullptr && capacity_.copied_share != 1.0) {
+      choose_about_misses(source, *host);
+    }
+  }
+}
+
+void Model::choose_about_misses(weights::TensorSource& source, kernels::Device& host) {
+  auto experts = std::make_unique<HostExperts>(config_, capacity_, source, host);
+  if (capacity_.copied_share) {
+    miss_choice_.copied_share = *capacity_.copied_share;
+  } else {
+    const MissRates rates = miss_choice_.measured.emplace(pool_->measure(*experts));
+    const std::uint64_t all_ranks_bytes = experts->bytes() * capacity_.shard.topology.ranks;
+    if (rates.computing < least_host_advantage * rates.copying ||
+        all_ranks_bytes > available_memory()) {
+      return;
+    }
+    miss_choice_.copied_share = rates.copying / (rates.copying + rates.computing);
+  }
+  experts->load_the_rest(source);
+  pool_->share_misses(std::move(experts), miss_choice_.copied_share);
+}
+
 void Model::capture_decode_steps() {
-  const int largest = std::min(step_limits(config_, capacity_).sequences, largest_captured_batch);
+  const int verified = capacity_.draft_tokens + 1;
+  capture(Pass::main, verified, verified);
+  if (config_.has_draft_head) {
+    capture(Pass::first_draft, verified, 1);
+    capture(Pass::later_draft, 1, 1);
+  }
+  if (capacity_.is_draft) {
+    capture(Pass::main, 2, 1);
+  }
+}
+
+void Model::capture(Pass pass, int rows_each, int samples_each) {
+  Captured& captured = captured_.emplace_back(Captured{pass, rows_each, samples_each});
+  const int largest = std::min(
+      {capacity_.max_sequences, capacity_.max_step_tokens / rows_each, largest_captured_batch});
   for (int size = 0; size < largest;) {
     size = std::min(next_batch_bucket(size), largest);
-    const kernels::Batch batch = stage({}, size);
-    decode_steps_[size] = device_.capture([this, batch] { forward(batch, batch.rows); });
+    const StepRows& rows = stager_.stage({}, pass, {size, rows_each, samples_each});
+    for (int segment = 0; segment < ForwardPass(context_, weights_, pass, rows).segments();
+         ++segment) {
+      captured.segments[size].push_back(device_.capture([this, pass, rows, segment] {
+        ForwardPass(context_, weights_, pass, rows).run(segment);
+      }));
+    }
   }
 }
 
-std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> items) {
-  const auto count = static_cast<int>(items.size());
-  const auto captured = decode_steps_.lower_bound(count);
-  if (captured != decode_steps_.end() && std::ranges::all_of(items, decodes)) {
-    stage(items, captured->first - count);
-    captured->second();
-    results_.resize(count);
-  } else {
-    const kernels::Batch batch = stage(items, 0);
-    forward(batch, count_of(staged_.sampled_rows));
-    results_.resize(staged_.sampled_rows.size());
+const std::vector<kernels::Replay>* Model::find_captured(std::span<const StepItem> items, Pass pass,
+                                                         Padding& padding) {
+  // The head's first pass must find the hidden states where the main one left them.
+  if (captured_.empty() || (pass == Pass::first_draft && !was_padded_)) {
+    return nullptr;
   }
+  group_sizes_.assign(capacity_.shard.topology.groups(), 0);
+  for (const StepItem& item : items) {
+    ++group_sizes_.at(item.group);
+  }
+  for (const Captured& captured : captured_) {
+    const auto fits = [&](const StepItem& item) {
+      const int samples = pass == Pass::main ? 1 + item.guesses : 1;
+      return item.sample && std::ssize(item.tokens) == captured.rows_each &&
+             samples == captured.samples_each;
+    };
+    const auto bucket = captured.segments.lower_bound(std::ranges::max(group_sizes_));
+    if (captured.pass == pass && bucket != captured.segments.end() &&
+        std::ranges::all_of(items, fits)) {
+      padding = {bucket->first, captured.rows_each, captured.samples_each};
+      return &bucket->second;
+    }
+  }
+  return nullptr;
+}
+
+std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> items, Pass pass) {
+  Padding padding;
+  const std::vector<kernels::Replay>* replays = find_captured(items, pass, padding);
+  was_padded_ = replays != nullptr;
+  const StepRows& rows = stager_.stage(items, pass, padding);
+  const auto is_own = [&](const StepItem& item) { return item.group == capacity_.shard.group(); };
+  for (const StepItem& item : items) {
+    if (is_own(item) && item.load_slot != no_slot) {
+      copy_state(item.load_slot, item.state_slot);
+    }
+  }
+
+  ForwardPass forward(context_, weights_, pass, rows);
+  // Padding would only bring in experts that nobody needs.
+  const int routed_rows = capacity_.shard.topology.groups() > 1 ? rows.all() : stager_.real_rows();
+  if (pool_) {
+    pool_->begin_step(forward.stops(), routed_rows);
+  }
+  for (int segment = 0; segment < forward.segments(); ++segment) {
+    if (segment > 0) {
+      pool_->add(forward.stops()[segment - 1], buffers_.normed.first(routed_rows),
+                 buffers_.routes.first(routed_rows), buffers_.residual.first(routed_rows));
+    }
+    if (replays != nullptr) {
+      (*replays)[segment]();
+    } else {
+      forward.run(segment);
+    }
+  }
+
+  for (const StepItem& item : items) {
+    if (is_own(item) && item.save_slot != no_slot) {
+      copy_state(item.state_slot, item.save_slot);
+    }
+  }
+  // A rank with nothing to sample waits too, so that its faults show in the step that has them.
+  results_.resize(std::max(stager_.real_samples(), context_.comm != nullptr ? 1 : 0));
   device_.download(results_.data(), buffers_.sample_results, std::span(results_).size_bytes());
+  results_.resize(stager_.real_samples());
   return results_;
-}
-
-void Model::forward(const kernels::Batch& batch, int samples) {
-  device_.embed(weights_.embedding, buffers_.tokens, buffers_.residual.first(batch.rows));
-  device_.rope_angles(batch, buffers_.rope_frequencies, config_.rope.magnitude,
-                      buffers_.angles.first(batch.rows));
-  LayerPass pass(config_, cache_, buffers_, batch, device_);
-  for (int layer = 0; layer < count_of(weights_.layers); ++layer) {
-    pass.run(layer, weights_.layers[layer]);
-  }
-  if (samples > 0) {
-    sample(samples);
-  }
 }
 
 std::vector<float> Model::read_logits(int result) {
@@ -105,64 +211,20 @@ std::vector<float> Model::read_logits(int result) {
   return logits;
 }
 
-kernels::Batch Model::stage(std::span<const StepItem> items, int padding) {
-  for (auto* list :
-       {&staged_.tokens, &staged_.row_sequences, &staged_.pages, &staged_.sampled_rows}) {
-    list->clear();
-  }
-  staged_.sequences.clear();
-  staged_.sample_requests.clear();
-  for (const StepItem& item : items) {
-    const auto rows = static_cast<int>(item.tokens.size());
-    const int length = item.first_position + rows;
-    const int pages = divide_up(length, capacity_.page_tokens);
-    if (rows == 0 || length > capacity_.max_length || pages > std::ssize(item.pages) ||
-        count_of(staged_.tokens) + rows > capacity_.max_step_tokens ||
-        count_of(staged_.sequences) == capacity_.max_sequences ||
-        item.state_slot >= capacity_.max_sequences) {
-      throw std::logic_error("a step exceeds the capacity that the model was loaded with");
-    }
-    staged_.row_sequences.insert(staged_.row_sequences.end(), rows, count_of(staged_.sequences));
-    staged_.sequences.push_back({.first_row = count_of(staged_.tokens),
-                                 .rows = rows,
-                                 .first_position = item.first_position,
-                                 .first_page = count_of(staged_.pages),
-                                 .state_slot = item.state_slot});
-    staged_.tokens.insert(staged_.tokens.end(), item.tokens.begin(), item.tokens.end());
-    staged_.pages.insert(staged_.pages.end(), item.pages.begin(), item.pages.begin() + pages);
-    if (item.sample) {
-      staged_.sampled_rows.push_back(count_of(staged_.tokens) - 1);
-      staged_.sample_requests.push_back(*item.sample);
-    }
-  }
-  for (int index = 0; index < padding; ++index) {
-    const std::int32_t row = count_of(staged_.tokens);
-    staged_.row_sequences.push_back(count_of(staged_.sequences));
-    staged_.sequences.push_back({.first_row = row, .rows = 0});
-    staged_.tokens.push_back(0);
-    staged_.sampled_rows.push_back(row);
-    staged_.sample_requests.emplace_back();
-  }
-  upload(device_, buffers_.tokens, staged_.tokens);
-  upload(device_, buffers_.row_sequences, staged_.row_sequences);
-  upload(device_, buffers_.sequences, staged_.sequences);
-  upload(device_, buffers_.pages, staged_.pages);
-  upload(device_, buffers_.sampled_rows, staged_.sampled_rows);
-  upload(device_, buffers_.sample_requests, staged_.sample_requests);
-  return {.rows = count_of(staged_.tokens),
-          .sequence_count = count_of(staged_.sequences),
-          .sequences = buffers_.sequences,
-          .row_sequences = buffers_.row_sequences,
-          .pages = buffers_.pages};
+std::span<std::byte> Model::page(int number) const {
+  return {cache_.pages.get() + number * cache_.layout.page_bytes, cache_.layout.page_bytes};
 }
 
-void Model::sample(int count) {
-  const auto normed = buffers_.normed.first(count);
-  const auto logits = buffers_.logits.first(count);
-  device_.rms_norm(buffers_.residual, buffers_.sampled_rows, weights_.final_norm,
-                   config_.norm_epsilon, normed);
-  device_.linear(normed, weights_.head, logits);
-  device_.sample(logits, buffers_.sample_requests, buffers_.sample_results);
+std::span<std::byte> Model::slot(int number) const {
+  return {cache_.slots.get() + number * cache_.layout.slot_bytes, cache_.layout.slot_bytes};
+}
+
+void Model::copy_state(int source, int target) {
+  const auto floats = static_cast<int>(cache_.layout.slot_bytes / sizeof(float));
+  device_.move_rows({kernels::RowMove::Kind::copy,
+                     {reinterpret_cast<float*>(slot(target).data()), 1, floats},
+                     floats,
+                     slot(source).data()});
 }
 
 }  // namespace infersweep::model

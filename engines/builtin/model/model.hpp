@@ -6,74 +6,101 @@
 #include <vector>
 
 #include "model/capacity.hpp"
-#include "model/layers.hpp"
+#include "model/expert_pool.hpp"
+#include "model/forward_pass.hpp"
 #include "weights/tensor_source.hpp"
 
 namespace infersweep::model {
 
-/// One sequence's part in a step. Everything here is host memory.
-struct StepItem {
-  std::span<const std::int32_t> tokens;  ///< Not yet in the cache; at least one.
-  int first_position = 0;                ///< This many tokens before them are.
-  std::span<const std::int32_t> pages;   ///< Enough for both.
-
-  /// Asks for a token to follow the last of `tokens`.
-  std::optional<kernels::SampleRequest> sample;
-
-  /// Below Capacity::max_sequences. It is the sequence's own from its first token on, and its
-  /// recurrent state there must have seen exactly `first_position` tokens.
-  int state_slot = 0;
+/// What a model may need beside its device. They must outlive it.
+struct Partners {
+  kernels::Comm* comm = nullptr;    ///< With more than one rank.
+  kernels::Device* host = nullptr;  ///< A CPU that may compute offloaded experts.
 };
 
-/// A model's weights and KV cache on one device, and its forward pass. It knows nothing of
+/// What became of the choice between copying a missed expert and computing it.
+struct MissChoice {
+  double copied_share = 1;
+  std::optional<MissRates> measured;
+};
+
+/// One rank's weights and KV cache on its device, and its forward pass. It knows nothing of
 /// requests: the caller decides which tokens run and which pages they use.
 class Model {
  public:
   /// `device` must outlive the model, and serve no other meanwhile.
   Model(Config config, const Capacity& capacity, weights::TensorSource& source,
-        kernels::Device& device);
+        kernels::Device& device, const Partners& partners = {});
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
 
   [[nodiscard]] const Config& config() const { return config_; }
   [[nodiscard]] const Capacity& capacity() const { return capacity_; }
+  [[nodiscard]] kernels::Device& device() const { return device_; }
+  [[nodiscard]] const MissChoice& miss_choice() const { return miss_choice_; }
+
+  /// A hash of a few rows of the source, which tells checkpoints of one shape apart. It does not
+  /// depend on the shard.
+  [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
+
+  [[nodiscard]] ExpertCounts expert_counts() const {
+    return pool_ ? pool_->counts() : ExpertCounts();
+  }
   [[nodiscard]] std::span<const std::byte> weight_memory() const {
     return {weight_memory_.get(), capacity_.weight_bytes};
   }
 
-  /// Returns a result for each item that samples, in order; they last until the next step.
-  std::span<const kernels::SampleResult> step(std::span<const StepItem> items);
+  /// All ranks take each step, with the items of all groups. Of another group's, only the number of
+  /// tokens and what is sampled matter. Returns the samples of this rank's group, in order; they
+  /// last until the next step.
+  std::span<const kernels::SampleResult> step(std::span<const StepItem> items,
+                                              Pass pass = Pass::main);
 
   /// The logits behind one result of the last step.
   std::vector<float> read_logits(int result);
 
+  // In device memory.
+  [[nodiscard]] std::span<std::byte> page(int number) const;
+  [[nodiscard]] std::span<std::byte> slot(int number) const;
+
  private:
-  /// The host's copy of a step's inputs, kept between steps for its capacity.
-  struct Staged {
-    std::vector<std::int32_t> tokens;
-    std::vector<std::int32_t> row_sequences;
-    std::vector<kernels::SequenceSpan> sequences;
-    std::vector<std::int32_t> pages;
-    std::vector<std::int32_t> sampled_rows;
-    std::vector<kernels::SampleRequest> sample_requests;
+  /// Steps whose sequences all have one shape, captured for several numbers of sequences.
+  struct Captured {
+    Pass pass;
+    int rows_each;
+    int samples_each;
+    std::map<int, std::vector<kernels::Replay>> segments;
   };
 
+  void load(weights::TensorSource& source, kernels::Device* host);
+  void choose_about_misses(weights::TensorSource& source, kernels::Device& host);
   void capture_decode_steps();
+  void capture(Pass pass, int rows_each, int samples_each);
 
-  /// Uploads a step's inputs, followed by `padding` rows that belong to no sequence.
-  kernels::Batch stage(std::span<const StepItem> items, int padding);
-  void forward(const kernels::Batch& batch, int samples);
-  void sample(int count);
+  /// Null if the step was not captured. Otherwise it also sets `padding`.
+  const std::vector<kernels::Replay>* find_captured(std::span<const StepItem> items, Pass pass,
+                                                    Padding& padding);
+  void copy_state(int source, int target);
 
   Config config_;
   Capacity capacity_;
+  Config local_;
   kernels::Device& device_;
   kernels::Buffer weight_memory_;
+  kernels::Buffer offloaded_memory_;
   Cache cache_;
   kernels::Buffer step_memory_;
   Weights weights_;
   StepBuffers buffers_{};
-  Staged staged_;
+  LayerContext context_;
+  Stager stager_;
+  std::optional<ExpertPool> pool_;
+  MissChoice miss_choice_;
+  std::uint64_t fingerprint_ = 0;
+  std::vector<Captured> captured_;
+  bool was_padded_ = false;  ///< The last step.
+  std::vector<int> group_sizes_;
   std::vector<kernels::SampleResult> results_;
-  std::map<int, kernels::Replay> decode_steps_;  ///< By their number of sequences.
 };
 
 }  // namespace infersweep::model

@@ -45,7 +45,7 @@ LatentBuffers lay_out_latent_buffers(const Config& config, const Capacity& capac
       .index_queries = take_heads(indexer.heads, indexer.head_size, kernels::token_width_multiple)};
   if (indexer.heads > 0) {
     buffers.selected =
-        arena.take_rows<std::int32_t>(rows, std::min(indexer.tokens, capacity.max_length));
+        arena.take_rows<std::int32_t>(rows, std::min(indexer.tokens, capacity.reach()));
   }
   return buffers;
 }
@@ -56,11 +56,13 @@ int projection_stride(int width) {
   return round_up(width, 8);
 }
 
-StepBuffers lay_out_step_buffers(const Config& config, const Capacity& capacity,
+StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
                                  kernels::Arena& arena) {
-  const kernels::StepLimits limits = step_limits(config, capacity);
+  const kernels::StepLimits limits = step_limits(whole, capacity);
+  const Config config = local_config(whole, capacity.shard);
   const int rows = limits.rows;
   const std::size_t sequences = limits.sequences;
+  const int samples = std::min(limits.sequences * capacity.ring(), capacity.max_step_tokens);
 
   StepBuffers buffers{};
   buffers.rope_frequencies = arena.take<float>(config.rope.frequencies.size());
@@ -68,15 +70,17 @@ StepBuffers lay_out_step_buffers(const Config& config, const Capacity& capacity,
   buffers.row_sequences = arena.take<std::int32_t>(rows);
   buffers.sequences = arena.take<kernels::SequenceSpan>(sequences);
   buffers.pages =
-      arena.take<std::int32_t>(sequences * divide_up(capacity.max_length, capacity.page_tokens));
-  buffers.sampled_rows = arena.take<std::int32_t>(sequences);
-  buffers.sample_requests = arena.take<kernels::SampleRequest>(sequences);
-  buffers.sample_results = arena.take<kernels::SampleResult>(sequences);
+      arena.take<std::int32_t>(sequences * divide_up(capacity.reach(), capacity.page_tokens));
+  buffers.sampled_rows = arena.take<std::int32_t>(samples);
+  buffers.sample_requests = arena.take<kernels::SampleRequest>(samples);
+  buffers.sample_results = arena.take<kernels::SampleResult>(samples);
 
   buffers.angles =
       arena.take_rows<float>(rows, 2 * static_cast<int>(config.rope.frequencies.size()));
   buffers.residual = arena.take_rows<float>(rows, config.hidden_size);
   buffers.normed = arena.take_rows<Bf16>(rows, config.hidden_size);
+  buffers.draft_embeddings =
+      arena.take_rows<Bf16>(config.has_draft_head ? rows : 0, config.hidden_size);
   buffers.mixed = arena.take_rows<Bf16>(rows, config.mixed_width()).data;
 
   // A layer is done with its mixer's inputs before its FFN starts.
@@ -93,7 +97,9 @@ StepBuffers lay_out_step_buffers(const Config& config, const Capacity& capacity,
         arena.take_rows<float>(rows, projection_stride(router.experts + 1)).data;
     buffers.routes = arena.take_rows<kernels::Route>(rows, router.chosen);
   }
-  buffers.logits = arena.take_rows<float>(limits.sequences, config.vocabulary);
+  buffers.logits = arena.take_rows<float>(samples, config.vocabulary);
+  buffers.logit_parts =
+      arena.take_rows<float>(capacity.shard.splits_heads() ? samples : 0, config.vocabulary).data;
   return buffers;
 }
 

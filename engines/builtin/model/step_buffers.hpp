@@ -31,6 +31,7 @@ struct StepBuffers {
   kernels::Rows<float> angles;
   kernels::Rows<float> residual;
   kernels::Rows<kernels::Bf16> normed;
+  kernels::Rows<kernels::Bf16> draft_embeddings;
   float* projected;          ///< A mixer's inputs.
   kernels::Bf16* mixed;      ///< A mixer's result.
   kernels::Bf16* activated;  ///< Shares its memory with `projected`.
@@ -38,6 +39,7 @@ struct StepBuffers {
   float* router_logits;
   kernels::Rows<kernels::Route> routes;
   kernels::Rows<float> logits;  ///< Only for sampled rows.
+  float* logit_parts;           ///< Each rank's columns of those in turn.
 
   // Read by the host.
   kernels::SampleResult* sample_results;
@@ -46,7 +48,7 @@ struct StepBuffers {
 /// Starts every row of a projection's outputs where vector loads and matrix libraries want it.
 int projection_stride(int width);
 
-StepBuffers lay_out_step_buffers(const Config& config, const Capacity& capacity,
+StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
                                  kernels::Arena& arena);
 
 }  // namespace infersweep::model

@@ -18,6 +18,9 @@ kernels::WeightShape shape_of(const std::vector<Module>& modules, bool gated) {
     }
     shape.rows += module.part.rows.count;
   }
+  if (first.part.columns) {
+    shape.columns = first.part.columns->count;
+  }
   if (first.part.turned) {
     std::swap(shape.rows, shape.columns);
   }
@@ -34,6 +37,21 @@ Module Module::pick(const weights::Picks& rows) const {
     picked.bias->elements.first += part.matrix.index * part.matrix.rows;
   }
   return picked;
+}
+
+Module Module::columns(Range range) const {
+  Module cut = *this;
+  if (range.count == part.matrix.columns) {
+    return cut;
+  }
+  cut.part.columns = range;
+  if (range.first > 0) {
+    cut.bias.reset();
+  }
+  if (is_coded(format) && !keeps_groups(format, range.first, range.count)) {
+    cut.part.widened_from = std::exchange(cut.format, kernels::WeightFormat::bf16);
+  }
+  return cut;
 }
 
 Module TableBuilder::plain_module(const std::string& name, int rows, int columns,
@@ -74,7 +92,11 @@ kernels::WeightStack TableBuilder::stack(const std::vector<std::vector<Module>>&
                             use != Use::sampled_tokens &&
                             std::ranges::all_of(matrices.front(), &Module::narrows_inputs);
   const std::size_t stride = round_up<std::size_t>(device_.weight_bytes(shape), 256);
-  kernels::WeightStack stack{{shape, arena_.take<std::byte>(stride * matrices.size())},
+  if (matrices.front().front().part.widened_from) {
+    table_.widened += matrices.size() * shape.rows * shape.columns;
+  }
+  kernels::Arena& arena = use == Use::routed_tokens ? expert_arena_ : arena_;
+  kernels::WeightStack stack{{shape, arena.take<std::byte>(stride * matrices.size())},
                              static_cast<int>(matrices.size()),
                              stride};
   if (!biases.empty()) {
@@ -116,8 +138,9 @@ const float* TableBuilder::vector(std::vector<VectorPart> parts, float offset) {
   return table_.vectors.back().values;
 }
 
-const float* TableBuilder::vector(const std::string& tensor, int width) {
-  return vector({{{tensor, {width}}, {width}}});
+const float* TableBuilder::vector(const std::string& tensor, int width, std::optional<Range> part) {
+  const Range range = part.value_or(Range{0, width});
+  return vector({{{tensor, {width}}, {range.count, range.first}}});
 }
 
 const float* TableBuilder::norm(const std::string& module, int width, float offset) {

@@ -13,18 +13,24 @@ struct Module {
   bool narrows_inputs = true;  ///< Unless its checkpoint has wider inputs in mind.
 
   [[nodiscard]] Module pick(const weights::Picks& rows) const;
+  [[nodiscard]] Module rows(Range range) const { return pick({range.count, range.first}); }
+
+  /// Only the part with the first column keeps the bias. A part whose groups of weights would each
+  /// need two scales becomes bf16.
+  [[nodiscard]] Module columns(Range range) const;
 };
 
 /// Adds entries to a TensorTable and gives them their addresses. It knows no tensor's name.
 class TableBuilder {
  public:
   TableBuilder(const weights::Quantization& quantization, bool narrows_inputs,
-               const kernels::Device& device, kernels::Arena& arena,
+               const kernels::Device& device, kernels::Arena& arena, kernels::Arena& expert_arena,
                const weights::TensorSource* checkpoint, TensorTable& table)
       : quantization_(quantization),
         narrows_inputs_(narrows_inputs),
         device_(device),
         arena_(arena),
+        expert_arena_(expert_arena),
         checkpoint_(checkpoint),
         table_(table) {}
 
@@ -48,7 +54,7 @@ class TableBuilder {
                              bool gated = false);
 
   const float* vector(std::vector<VectorPart> parts, float offset = 0);
-  const float* vector(const std::string& tensor, int width);
+  const float* vector(const std::string& tensor, int width, std::optional<Range> part = {});
   const float* norm(const std::string& module, int width, float offset);
 
  private:
@@ -56,6 +62,7 @@ class TableBuilder {
   bool narrows_inputs_;
   const kernels::Device& device_;
   kernels::Arena& arena_;
+  kernels::Arena& expert_arena_;
   const weights::TensorSource* checkpoint_;
   TensorTable& table_;
 };

@@ -1,6 +1,7 @@
 #include "model/tensor_table.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -14,11 +15,30 @@ using kernels::WeightFormat;
 
 constexpr const char* multimodal_prefix = "model.language_model.";
 
-/// Names the tensors of every family.
+struct DraftNames {
+  std::string layer;
+  std::string prefix;  ///< Of the rest.
+  const char* embedding_norm;
+  const char* hidden_norm;
+  const char* projection;
+  const char* final_norm;
+};
+
+DraftNames draft_names_of(const Config& config) {
+  if (config.latent.heads == 0) {
+    return {"mtp.layers.0.", "mtp.", "pre_fc_norm_embedding", "pre_fc_norm_hidden", "fc", "norm"};
+  }
+  const std::string prefix = fmt::format("model.layers.{}.", config.main_layers());
+  return {prefix, prefix, "enorm", "hnorm", "eh_proj", "shared_head.norm"};
+}
+
+/// Names the tensors of every family, and cuts a shard out of each.
 class Tensors {
  public:
-  Tensors(const Config& config, WeightFormat precision, TableBuilder& builder, TensorTable& table)
+  Tensors(const Config& config, const Shard& shard, WeightFormat precision, TableBuilder& builder,
+          TensorTable& table)
       : config_(config),
+        shard_(shard),
         hidden_(config.hidden_size),
         precision_(precision),
         builder_(builder),
@@ -36,21 +56,26 @@ class Tensors {
     // looked up costs no bandwidth, so it keeps its full precision.
     const WeightFormat head_format = is_fp4(precision_) ? WeightFormat::fp8 : precision_;
     const bool tied = config_.tied_embedding;
+    const bool is_one_matrix = tied && !shard_.splits_heads();
+    const Module embedding =
+        TableBuilder::plain_module(prefix + "embed_tokens", config_.vocabulary, hidden_,
+                                   tied ? head_format : WeightFormat::bf16);
     Weights& weights = table_.weights;
-    weights.embedding = builder_.matrix(
-        {TableBuilder::plain_module(prefix + "embed_tokens", config_.vocabulary, hidden_,
-                                    tied ? head_format : WeightFormat::bf16)},
-        tied ? Use::sampled_tokens : Use::lookup);
-    for (const LayerKind& kind : config_.layers) {
+    weights.embedding =
+        builder_.matrix({embedding}, is_one_matrix ? Use::sampled_tokens : Use::lookup);
+    for (int index = 0; index < config_.main_layers(); ++index) {
       weights.layers.push_back(
-          layer(fmt::format("{}layers.{}.", prefix, weights.layers.size()), kind));
+          layer(fmt::format("{}layers.{}.", prefix, index), config_.layers[index]));
     }
     weights.final_norm = norm(prefix + "norm", hidden_);
-    weights.head = tied
+    const Module head =
+        tied ? embedding : builder_.module("lm_head", config_.vocabulary, hidden_, head_format);
+    weights.head = is_one_matrix
                        ? weights.embedding
-                       : builder_.matrix(
-                             {builder_.module("lm_head", config_.vocabulary, hidden_, head_format)},
-                             Use::sampled_tokens);
+                       : builder_.matrix({head.rows(shard_.vocabulary)}, Use::sampled_tokens);
+    if (config_.has_draft_head) {
+      list_draft_head(draft_names_of(config_));
+    }
   }
 
  private:
@@ -68,36 +93,57 @@ class Tensors {
     return builder_.norm(module, width, config_.norm_offset);
   }
 
+  void list_draft_head(const DraftNames& names) {
+    table_.weights.layers.push_back(layer(names.layer, config_.layers.back()));
+    // A config that quantises all linear modules often says nothing of this one being plain.
+    const std::string name = names.prefix + names.projection;
+    Module projection = linear(name, hidden_, 2 * hidden_);
+    weights::StoredMatrix& stored = projection.part.matrix;
+    if (!builder_.checkpoint_has(stored.name + stored.encoding->scales)) {
+      stored.encoding = &weights::encodings::plain;
+    }
+    projection.format = WeightFormat::bf16;
+    table_.weights.draft = {
+        .embedding_norm = norm(names.prefix + names.embedding_norm, hidden_),
+        .hidden_norm = norm(names.prefix + names.hidden_norm, hidden_),
+        .from_embedding = builder_.matrix({projection.columns({0, hidden_})}),
+        .from_hidden = builder_.matrix({projection.columns({hidden_, hidden_})}),
+        .final_norm = norm(names.prefix + names.final_norm, hidden_)};
+  }
+
   LayerWeights layer(const std::string& prefix, const LayerKind& kind) {
     LayerWeights weights{.mixer_norm = norm(prefix + "input_layernorm", hidden_)};
     if (kind.mixer == Mixer::delta_net) {
       weights.mixer = delta_net(prefix + "linear_attn.");
       weights.mixer_output = builder_.matrix(
-          {linear(prefix + "linear_attn.out_proj", hidden_, config_.delta.value_width())});
+          {linear(prefix + "linear_attn.out_proj", hidden_, config_.delta.value_width())
+               .columns(shard_.value_heads.times(config_.delta.value_size))});
     } else {
       const std::string mixer = prefix + "self_attn.";
-      int width = config_.attention.query_width();
+      int heads = config_.attention.heads.query_heads;
+      int size = config_.attention.heads.head_size;
       if (kind.mixer == Mixer::latent_attention) {
         weights.mixer = latent_attention(mixer);
-        width = config_.latent.heads * config_.latent.value_size;
+        heads = config_.latent.heads;
+        size = config_.latent.value_size;
       } else {
         weights.mixer = attention(mixer);
       }
-      weights.mixer_output =
-          builder_.matrix({linear(mixer + "o_proj", hidden_, width, config_.attention_bias)});
+      const Module output = linear(mixer + "o_proj", hidden_, heads * size, config_.attention_bias);
+      weights.mixer_output = builder_.matrix({output.columns(shard_.query_heads.times(size))});
       list_cache_scales(mixer);
     }
 
     weights.ffn_norm = norm(prefix + "post_attention_layernorm", hidden_);
     const ExpertConfig& experts = config_.experts;
     if (!kind.has_experts) {
-      weights.dense = ffn(prefix + "mlp.", config_.ffn_size);
+      weights.dense = ffn(prefix + "mlp.", config_.ffn_size, shard_.ffn);
       return weights;
     }
     weights.routed = routed(prefix + "mlp.");
     if (experts.shared_width > 0) {
       const char* shared = experts.gated_shared ? "mlp.shared_expert." : "mlp.shared_experts.";
-      weights.dense = ffn(prefix + shared, experts.shared_width);
+      weights.dense = ffn(prefix + shared, experts.shared_width, shard_.shared_expert);
     }
     return weights;
   }
@@ -123,12 +169,15 @@ class Tensors {
     const bool biased = config_.attention_bias;
     const Module queries =
         linear(prefix + "q_proj", shape.gated ? 2 * width : width, hidden_, biased);
-    std::vector<Module> inputs = {queries,
-                                  linear(prefix + "k_proj", shape.kv_width(), hidden_, biased),
-                                  linear(prefix + "v_proj", shape.kv_width(), hidden_, biased)};
+    const Range own = shard_.query_heads.times(size);
+    const Range own_kv = shard_.kv_heads.times(size);
+    std::vector<Module> inputs = {
+        queries.rows(own),
+        linear(prefix + "k_proj", shape.kv_width(), hidden_, biased).rows(own_kv),
+        linear(prefix + "v_proj", shape.kv_width(), hidden_, biased).rows(own_kv)};
     if (shape.gated) {  // Each head's query rows are followed by its gate's.
-      inputs.front() = queries.pick({width, 0, size, 2 * size});
-      inputs.push_back(queries.pick({width, size, size, 2 * size}));
+      inputs.front() = queries.pick({own.count, 2 * own.first, size, 2 * size});
+      inputs.push_back(queries.pick({own.count, 2 * own.first + size, size, 2 * size}));
     }
     AttentionWeights weights{builder_.projection(inputs)};
     if (shape.head_norms) {
@@ -136,7 +185,8 @@ class Tensors {
                             config_.norm_epsilon};
     }
     if (shape.sinks) {
-      weights.sinks = builder_.vector(prefix + "sinks", shape.heads.query_heads);
+      weights.sinks =
+          builder_.vector(prefix + "sinks", shape.heads.query_heads, shard_.query_heads);
     }
     return weights;
   }
@@ -146,15 +196,16 @@ class Tensors {
     const IndexerConfig& indexer = config_.indexer;
     const bool biased = config_.attention_bias;
     const int query_width = shape.heads * shape.query_size();
+    const Range own = shard_.query_heads.times(shape.query_size());
     LatentWeights weights;
     std::vector<Module> inputs;
     std::vector<Module> queries;
     if (shape.query_rank == 0) {
-      inputs.push_back(linear(prefix + "q_proj", query_width, hidden_));
+      inputs.push_back(linear(prefix + "q_proj", query_width, hidden_).rows(own));
     } else {
       inputs.push_back(linear(prefix + "q_a_proj", shape.query_rank, hidden_, biased));
       weights.query_norm = norm(prefix + "q_a_layernorm", shape.query_rank);
-      queries.push_back(linear(prefix + "q_b_proj", query_width, shape.query_rank));
+      queries.push_back(linear(prefix + "q_b_proj", query_width, shape.query_rank).rows(own));
     }
     inputs.push_back(
         linear(prefix + "kv_a_proj_with_mqa", shape.rank + shape.rope_size, hidden_, biased));
@@ -184,7 +235,8 @@ class Tensors {
     whole.format = WeightFormat::bf16;
     std::vector<std::vector<Module>> keys;
     std::vector<std::vector<Module>> values;
-    for (int head = 0; head < shape.heads; ++head) {
+    for (int index = 0; index < shard_.query_heads.count; ++index) {
+      const int head = shard_.query_heads.first + index;
       keys.push_back({whole.pick({shape.plain_size, head * head_rows})});
       keys.back().front().part.turned = true;
       values.push_back({whole.pick({shape.value_size, head * head_rows + shape.plain_size})});
@@ -196,28 +248,37 @@ class Tensors {
   DeltaNetWeights delta_net(const std::string& prefix) {
     const kernels::DeltaLayout& shape = config_.delta;
     const int channels = shape.channels();
-    std::vector<VectorPart> taps(shape.conv_width);
+    const Range keys = shard_.key_heads.times(shape.key_size);
+    const Range values = shard_.value_heads.times(shape.value_size);
+    const std::array own_channels = {keys, Range{shape.key_width() + keys.first, keys.count},
+                                     Range{2 * shape.key_width() + values.first, values.count}};
+    std::vector<VectorPart> taps;
     for (int tap = 0; tap < shape.conv_width; ++tap) {
-      taps[tap] = {{prefix + "conv1d.weight", {channels, 1, shape.conv_width}},
-                   {channels, tap, 1, shape.conv_width}};
+      for (const Range& own : own_channels) {
+        taps.push_back({{prefix + "conv1d.weight", {channels, 1, shape.conv_width}},
+                        {own.count, own.first * shape.conv_width + tap, 1, shape.conv_width}});
+      }
     }
-    return {builder_.projection({linear(prefix + "in_proj_qkv", channels, hidden_),
-                                 linear(prefix + "in_proj_z", shape.value_width(), hidden_),
-                                 gate(prefix + "in_proj_b", shape.value_heads),
-                                 gate(prefix + "in_proj_a", shape.value_heads)}),
+    const Module qkv = linear(prefix + "in_proj_qkv", channels, hidden_);
+    const Range heads = shard_.value_heads;
+    return {builder_.projection(
+                {qkv.rows(own_channels[0]), qkv.rows(own_channels[1]), qkv.rows(own_channels[2]),
+                 linear(prefix + "in_proj_z", shape.value_width(), hidden_).rows(values),
+                 gate(prefix + "in_proj_b", shape.value_heads).rows(heads),
+                 gate(prefix + "in_proj_a", shape.value_heads).rows(heads)}),
             {.conv = builder_.vector(std::move(taps)),
-             .log_rates = builder_.vector(prefix + "A_log", shape.value_heads),
-             .decay_bias = builder_.vector(prefix + "dt_bias", shape.value_heads),
+             .log_rates = builder_.vector(prefix + "A_log", shape.value_heads, heads),
+             .decay_bias = builder_.vector(prefix + "dt_bias", shape.value_heads, heads),
              .norm = builder_.norm(prefix + "norm", shape.value_size, /*offset=*/0),
              .epsilon = config_.norm_epsilon}};
   }
 
-  FfnWeights ffn(const std::string& prefix, int width) {
+  FfnWeights ffn(const std::string& prefix, int width, Range own) {
     const bool biased = config_.ffn_bias;
-    return {builder_.matrix({linear(prefix + "gate_proj", width, hidden_, biased),
-                             linear(prefix + "up_proj", width, hidden_, biased)},
+    return {builder_.matrix({linear(prefix + "gate_proj", width, hidden_, biased).rows(own),
+                             linear(prefix + "up_proj", width, hidden_, biased).rows(own)},
                             Use::all_tokens, /*gated=*/true),
-            builder_.matrix({linear(prefix + "down_proj", hidden_, width, biased)})};
+            builder_.matrix({linear(prefix + "down_proj", hidden_, width, biased).columns(own)})};
   }
 
   RoutedWeights routed(const std::string& prefix) {
@@ -237,56 +298,66 @@ class Tensors {
     const std::string experts = prefix + "experts.";
     const bool is_stacked = shape.interleaved || builder_.checkpoint_has(experts + "down_proj") ||
                             builder_.checkpoint_has(experts + "gate_up_proj");
-    std::vector<std::vector<Module>> gate_ups(shape.router.experts);
-    std::vector<std::vector<Module>> downs(shape.router.experts);
+    const Range own = shard_.expert_width;
+    std::vector<std::vector<Module>> gate_ups;
+    std::vector<std::vector<Module>> downs;
     if (is_stacked) {
       const int step = shape.interleaved ? 2 : 1;
       const int first_up = shape.interleaved ? 1 : shape.width;
-      list_stacked(experts, "gate_up_proj", hidden_,
-                   {{shape.width, 0, 1, step}, {shape.width, first_up, 1, step}}, gate_ups);
-      list_stacked(experts, "down_proj", shape.width, {{hidden_}}, downs);
+      for (const Module& both : stacked(experts + "gate_up_proj", 2 * shape.width, hidden_)) {
+        gate_ups.push_back({both.pick({own.count, own.first * step, 1, step}),
+                            both.pick({own.count, first_up + own.first * step, 1, step})});
+      }
+      for (const Module& down : stacked(experts + "down_proj", hidden_, shape.width)) {
+        downs.push_back({down.pick({hidden_}).columns(own)});
+      }
     } else {
-      list_separate(experts, "gate_proj", shape.width, hidden_, gate_ups);
-      list_separate(experts, "up_proj", shape.width, hidden_, gate_ups);
-      list_separate(experts, "down_proj", hidden_, shape.width, downs);
+      const std::vector<Module> gates = separate(experts, "gate_proj", shape.width, hidden_);
+      for (const Module& up : separate(experts, "up_proj", shape.width, hidden_)) {
+        gate_ups.push_back({gates[gate_ups.size()].rows(own), up.rows(own)});
+      }
+      for (const Module& down : separate(experts, "down_proj", hidden_, shape.width)) {
+        downs.push_back({down.columns(own)});
+      }
     }
     weights.experts = {builder_.stack(gate_ups, Use::routed_tokens, /*gated=*/true),
-                       builder_.stack(downs, Use::routed_tokens), shape.glu};
+                       builder_.stack(downs, Use::routed_tokens),
+                       shape.glu,
+                       {shard_.experts.first, shard_.experts.count}};
     return weights;
   }
 
+  // These two give a module for each of the shard's experts.
+
   /// All experts have the first one's format. One that does not is refused with its tensors.
-  void list_separate(const std::string& prefix, const std::string& name, int rows, int columns,
-                     std::vector<std::vector<Module>>& experts) const {
-    Module module = linear(prefix + "0." + name, rows, columns);
-    for (std::size_t expert = 0; expert < experts.size(); ++expert) {
-      module.part.matrix.name = fmt::format("{}{}.{}.weight", prefix, expert, name);
-      experts[expert].push_back(module);
+  [[nodiscard]] std::vector<Module> separate(const std::string& prefix, const std::string& name,
+                                             int rows, int columns) const {
+    std::vector<Module> modules(shard_.experts.count, linear(prefix + "0." + name, rows, columns));
+    for (int expert = shard_.experts.first; Module & module : modules) {
+      module.part.matrix.name = fmt::format("{}{}.{}.weight", prefix, expert++, name);
     }
+    return modules;
   }
 
-  void list_stacked(const std::string& prefix, const std::string& name, int columns,
-                    const std::vector<weights::Picks>& parts,
-                    std::vector<std::vector<Module>>& experts) const {
-    const auto count = static_cast<int>(experts.size());
-    const int rows = static_cast<int>(parts.size()) * parts.front().count;
-    Module module = linear(prefix + name, rows, columns);
-    weights::StoredMatrix& matrix = module.part.matrix;
-    matrix.name = module.name;
+  [[nodiscard]] std::vector<Module> stacked(const std::string& name, int rows, int columns) const {
+    const int count = config_.experts.router.experts;
+    Module first = linear(name, rows, columns);
+    weights::StoredMatrix& matrix = first.part.matrix;
+    matrix.name = name;
     matrix.stacked = count;
     if (config_.experts.interleaved) {
-      matrix.transposed =
-          builder_.checkpoint_has(matrix.name) && !is_coded(matrix.encoding->format);
-      module.bias = {{matrix.name + "_bias", {count, rows}}, {}};
+      matrix.transposed = builder_.checkpoint_has(name) && !is_coded(matrix.encoding->format);
+      first.bias = {{name + "_bias", {count, rows}}, {}};
     }
-    for (; matrix.index < count; ++matrix.index) {
-      for (const weights::Picks& part : parts) {
-        experts[matrix.index].push_back(module.pick(part));
-      }
+    std::vector<Module> modules(shard_.experts.count, first);
+    for (int expert = shard_.experts.first; Module & module : modules) {
+      module.part.matrix.index = expert++;
     }
+    return modules;
   }
 
   const Config& config_;
+  const Shard& shard_;
   int hidden_;
   WeightFormat precision_;
   TableBuilder& builder_;
@@ -298,8 +369,7 @@ bool is_past_last_layer(const Config& config, std::string_view name) {
   if (!name.starts_with("model.layers.")) {
     return false;
   }
-  const std::int64_t past =
-      parse_integer(split(name, '.')[2]).value_or(0) - std::ssize(config.layers);
+  const std::int64_t past = parse_integer(split(name, '.')[2]).value_or(0) - config.main_layers();
   return past >= 0 && past < config.draft_layers;
 }
 
@@ -343,11 +413,13 @@ std::uint64_t TensorTable::parameters() const {
 
 TensorTable make_tensor_table(const Config& config, const Conversion& conversion,
                               const kernels::Device& device, kernels::Arena& arena,
-                              const weights::TensorSource* checkpoint) {
+                              const weights::TensorSource* checkpoint, const Placement& placement) {
   TensorTable table;
-  TableBuilder builder(config.quantization, conversion.narrows_inputs, device, arena, checkpoint,
+  TableBuilder builder(config.quantization, conversion.narrows_inputs, device, arena,
+                       placement.offloaded != nullptr ? *placement.offloaded : arena, checkpoint,
                        table);
-  Tensors(config, conversion.format, builder, table).list();
+  const Shard shard = placement.shard != nullptr ? *placement.shard : shard_of(config);
+  Tensors(config, shard, conversion.format, builder, table).list();
   return table;
 }
 

@@ -6,6 +6,7 @@
 #include "model/config.hpp"
 #include "model/conversion.hpp"
 #include "model/layer_weights.hpp"
+#include "model/shard.hpp"
 #include "weights/stored_matrix.hpp"
 
 namespace infersweep::model {
@@ -14,6 +15,10 @@ struct MatrixPart {
   weights::StoredMatrix matrix;
   weights::Picks rows;
   bool turned = false;  ///< Its rows become the weight's columns. It is then the only part.
+  std::optional<Range> columns;  ///< Nothing means all.
+
+  /// The format whose values it has, although it is bf16 on the device.
+  std::optional<kernels::WeightFormat> widened_from;
 };
 
 /// Which tokens of a step are multiplied by a matrix.
@@ -51,6 +56,7 @@ struct TensorTable {
   std::vector<MatrixEntry> matrices;
   std::vector<VectorEntry> vectors;
   std::vector<CacheScaleEntry> cache_scales;
+  std::uint64_t widened = 0;  ///< The parameters of parts with `widened_from`.
 
   /// One that several entries draw on is listed for each.
   [[nodiscard]] std::vector<weights::TensorSpec> tensors() const;
@@ -60,12 +66,18 @@ struct TensorTable {
   [[nodiscard]] std::map<kernels::WeightFormat, std::uint64_t> formats() const;
 };
 
+struct Placement {
+  const Shard* shard = nullptr;         ///< Null means the whole model.
+  kernels::Arena* offloaded = nullptr;  ///< Takes the routed experts' matrices.
+};
+
 /// `checkpoint` decides between the layouts that a family's files come in, which changes no
 /// address. Without one, all tensors are plain, and the loader makes whatever format the config
 /// declares.
 TensorTable make_tensor_table(const Config& config, const Conversion& conversion,
                               const kernels::Device& device, kernels::Arena& arena,
-                              const weights::TensorSource* checkpoint = nullptr);
+                              const weights::TensorSource* checkpoint = nullptr,
+                              const Placement& placement = {});
 
 /// Whether a checkpoint may hold this tensor although the table does not list it.
 bool is_redundant_tensor(const Config& config, std::string_view name);

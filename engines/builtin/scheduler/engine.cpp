@@ -2,43 +2,34 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/numbers.hpp"
 
 namespace infersweep::scheduler {
 
-void check_generation(const Generation& generation, const model::Model& model) {
-  if (generation.prompt.empty()) {
-    fail("the prompt is empty");
-  }
-  const int limit = model.capacity().max_length;
-  if (std::ssize(generation.prompt) + generation.max_tokens > limit) {
-    fail(
-        "this model's maximum context length is {} tokens, but the request has {} prompt tokens "
-        "and asks for {} more",
-        limit, generation.prompt.size(), generation.max_tokens);
-  }
-  for (const std::int32_t token : generation.prompt) {
-    if (token < 0 || token >= model.config().vocabulary) {
-      fail("the prompt holds token {}, but the vocabulary has ids 0 to {}", token,
-           model.config().vocabulary - 1);
-    }
+Engine::Engine(executor::Executor& executor, Prefill prefill)
+    : executor_(executor), prefill_(std::move(prefill)) {
+  for (int group = 0; group < executor.limits().groups; ++group) {
+    schedulers_.emplace_back(executor.limits());
   }
 }
 
-Engine::Engine(model::Model& model)
-    : model_(model),
-      scheduler_({.max_sequences = model.capacity().max_sequences,
-                  .max_step_tokens = model.capacity().max_step_tokens,
-                  .page_tokens = model.capacity().page_tokens,
-                  .pages = model.capacity().pages}) {}
-
 void Engine::add(std::uint64_t id, Generation generation) {
+  const auto emptiest = std::ranges::min_element(schedulers_, {}, [](const Scheduler& scheduler) {
+    return scheduler.running() + scheduler.waiting();
+  });
   Active& active = active_[id];
-  active.sequence = {.id = id, .tokens = generation.prompt};
+  active.sequence = {
+      .id = id, .tokens = generation.prompt, .awaits_cache = !generation.prefiller.empty()};
   active.generation = std::move(generation);
-  scheduler_.add(active.sequence);
+  active.group = static_cast<int>(emptiest - schedulers_.begin());
+  if (active.generation.hands_over) {
+    active.handover.emplace(executor_, active.sequence, active.group, active.generation.arrival);
+  }
+  emptiest->add(active.sequence);
 }
 
 void Engine::abort(std::uint64_t id) {
@@ -47,10 +38,13 @@ void Engine::abort(std::uint64_t id) {
 
 void Engine::fail_all(const std::string& error) {
   while (!active_.empty()) {
-    const auto& [id, active] = *active_.begin();
-    active.generation.on_event({.finish = Finish::error, .error = error});
-    remove(id);
+    fail_one(active_.begin()->second, error);
   }
+}
+
+void Engine::fail_one(const Active& active, const std::string& error) {
+  active.generation.on_event({.finish = Finish::error, .error = error});
+  remove(active.sequence.id);
 }
 
 bool Engine::remove(std::uint64_t id) {
@@ -58,72 +52,187 @@ bool Engine::remove(std::uint64_t id) {
   if (found == active_.end()) {
     return false;
   }
-  scheduler_.remove(found->second.sequence);
+  Active& active = found->second;
+  if (active.cancel_prefill) {
+    active.cancel_prefill();
+  }
+  schedulers_[active.group].remove(active.sequence);
   active_.erase(found);
   return true;
 }
 
-void Engine::step(const std::function<void()>& on_scheduled) {
-  const std::span<const Slice> slices = scheduler_.schedule();
-  if (slices.empty()) {
+/// Only now that it has its pages, so that no cache ever waits in host memory.
+void Engine::request_prefill(Active& active) {
+  const Generation& own = active.generation;
+  active.handover.emplace(executor_, active.sequence, active.group, monotonic_seconds());
+  active.cancel_prefill = prefill_(
+      active.sequence.id, own.prefiller,
+      {.prompt = own.prompt, .sampling = own.sampling, .seed = own.seed, .hands_over = true});
+}
+
+void Engine::take_prefill(std::uint64_t id, const TokenEvent& event) {
+  const auto found = active_.find(id);
+  if (found == active_.end() || !found->second.sequence.awaits_cache) {
     return;
+  }
+  Active& active = found->second;
+  if (event.finish == Finish::error) {
+    fail_one(active, event.error);
+    return;
+  }
+  try {
+    if (event.cache) {
+      active.handover->receive(*event.cache);
+    } else {
+      finish_prefill(active, event);
+    }
+  } catch (const Error& error) {
+    fail_one(active, fmt::format("the cache from {} was not taken: {}", active.generation.prefiller,
+                                 error.what()));
+  }
+}
+
+void Engine::finish_prefill(Active& active, const TokenEvent& event) {
+  if (!active.handover->is_complete()) {
+    fail("its token came before all of it");
+  }
+  ++totals_.handovers;
+  totals_.handover_bytes += active.handover->bytes();
+  totals_.handover_seconds +=
+      std::max(0.0, active.handover->other_seconds() - event.prefill_seconds);
+  active.handover.reset();
+  active.cancel_prefill = nullptr;
+  active.sequence.awaits_cache = false;
+  active.sequence.cached = static_cast<int>(active.sequence.tokens.size());
+  active.sequence.reused = event.reused_tokens;
+  deliver(active, event.sample);
+}
+
+model::StepItem Engine::item_for(Active& active, const Slice& slice) {
+  const Sequence& sequence = active.sequence;
+  model::StepItem item{.tokens = std::span(sequence.tokens).subspan(sequence.cached, slice.count),
+                       .first_position = sequence.cached,
+                       .pages = sequence.pages,
+                       .state_slot = sequence.state_slot,
+                       .group = active.group,
+                       .guesses = slice.guesses,
+                       .load_slot = slice.load_slot,
+                       .save_slot = slice.save_slot};
+  if (!slice.reaches_end()) {
+    item.next_token = sequence.tokens[sequence.cached + slice.count];
+    return item;
+  }
+  const auto uniform_for = [&](int later) {
+    return unit_interval(random_bits(active.generation.seed, active.generated() + later));
+  };
+  item.sample.emplace(active.generation.sampling).uniform = uniform_for(0);
+  if (slice.guesses > 0) {
+    active.step_tokens = {sequence.tokens.back()};
+    active.later_uniforms.clear();
+    for (int guess = 0; guess < slice.guesses; ++guess) {
+      active.step_tokens.push_back(sequence.drafts[guess]);
+      active.later_uniforms.push_back(uniform_for(guess + 1));
+    }
+    item.tokens = active.step_tokens;
+    item.later_uniforms = active.later_uniforms;
+  }
+  return item;
+}
+
+bool Engine::step(const std::function<void()>& on_scheduled) {
+  slices_.clear();
+  items_.clear();
+  for (Scheduler& scheduler : schedulers_) {
+    for (const Slice& slice : scheduler.schedule()) {
+      Active& active = active_.at(slice.sequence->id);
+      if (slice.count == 0) {
+        request_prefill(active);
+      } else {
+        slices_.push_back(slice);
+        items_.push_back(item_for(active, slice));
+      }
+    }
+  }
+  if (items_.empty()) {
+    return false;
   }
   if (on_scheduled) {
     on_scheduled();
   }
-  items_.clear();
-  for (const Slice& slice : slices) {
-    const Sequence& sequence = *slice.sequence;
-    items_.push_back({.tokens = std::span(sequence.tokens).subspan(sequence.cached, slice.count),
-                      .first_position = sequence.cached,
-                      .pages = sequence.pages,
-                      .state_slot = sequence.state_slot});
-    if (slice.reaches_end()) {
-      const Active& active = active_.at(sequence.id);
-      auto& request = items_.back().sample.emplace(active.generation.sampling);
-      request.uniform = unit_interval(random_bits(active.generation.seed, active.generated()));
-    }
-  }
 
-  auto result = model_.step(items_).begin();
+  const executor::StepOutput& output = executor_.step(items_);
   ++totals_.steps;
-  for (const Slice& slice : slices) {
-    const bool sampled = slice.reaches_end();
-    slice.sequence->cached += slice.count;
-    if (sampled) {
-      deliver(active_.at(slice.sequence->id), *result++);
+  totals_.expert_lookups = output.expert_lookups;
+  totals_.expert_hits = output.expert_hits;
+  auto counts = output.counts.begin();
+  std::span samples(output.samples);
+  std::span drafts(output.drafts);
+  for (const Slice& slice : slices_) {
+    const int count = slice.reaches_end() ? *counts++ : 0;
+    const int guesses = count > 0 ? executor_.limits().draft_tokens : 0;
+    commit(active_.at(slice.sequence->id), slice, samples.first(count), drafts.first(guesses));
+    samples = samples.subspan(count);
+    drafts = drafts.subspan(guesses);
+  }
+  return true;
+}
+
+void Engine::commit(Active& active, const Slice& slice,
+                    std::span<const kernels::SampleResult> samples,
+                    std::span<const std::int32_t> drafts) {
+  const int right_guesses = std::max(static_cast<int>(samples.size()) - 1, 0);
+  totals_.verifications += slice.guesses > 0 ? 1 : 0;
+  totals_.right_guesses += right_guesses;
+  schedulers_[active.group].commit(slice, right_guesses);
+  if (active.generation.hands_over) {
+    active.handover->send(active.generation.on_event);
+  }
+  active.sequence.cached += right_guesses;
+  active.sequence.drafts.assign(drafts.begin(), drafts.end());
+  for (const kernels::SampleResult& sample : samples) {
+    if (!deliver(active, sample)) {
+      return;
     }
   }
 }
 
-void Engine::deliver(Active& active, const kernels::SampleResult& sample) {
+bool Engine::deliver(Active& active, const kernels::SampleResult& sample) {
   const Generation& generation = active.generation;
-  totals_.prompt_tokens += active.generated() == 0 ? generation.prompt.size() : 0;
+  const bool is_first = active.generated() == 0;
+  totals_.prompt_tokens += is_first ? generation.prompt.size() : 0;
   ++totals_.generated_tokens;
   active.sequence.tokens.push_back(sample.chosen.token);
 
-  TokenEvent event{.sample = sample};
+  TokenEvent event{.sample = sample, .reused_tokens = is_first ? active.sequence.reused : 0};
   if (!std::isfinite(sample.chosen.logprob)) {
     event.finish = Finish::error;
     event.error = "the model's logits are not finite; its weights may be damaged";
   } else if (std::ranges::count(generation.stop_tokens, sample.chosen.token) > 0) {
     event.finish = Finish::stop;
-  } else if (std::cmp_greater_equal(active.generated(), generation.max_tokens)) {
+  } else if (generation.hands_over ||
+             std::cmp_greater_equal(active.generated(), generation.max_tokens)) {
     event.finish = Finish::length;
+  }
+  if (generation.hands_over) {
+    event.prefill_seconds = active.handover->other_seconds();
   }
   generation.on_event(event);
   if (event.finish != Finish::none) {
     ++totals_.finished;
     remove(active.sequence.id);
   }
+  return event.finish == Finish::none;
 }
 
 Statistics Engine::statistics() const {
   Statistics statistics = totals_;
-  statistics.running = scheduler_.running();
-  statistics.waiting = scheduler_.waiting();
-  statistics.used_pages = model_.capacity().pages - scheduler_.free_pages();
-  statistics.preemptions = scheduler_.preemptions();
+  for (const Scheduler& scheduler : schedulers_) {
+    statistics.running += scheduler.running();
+    statistics.waiting += scheduler.waiting();
+    statistics.used_pages += executor_.limits().pages - scheduler.free_pages();
+    statistics.preemptions += scheduler.preemptions();
+    statistics.reused_tokens += scheduler.reused_tokens();
+  }
   return statistics;
 }
 

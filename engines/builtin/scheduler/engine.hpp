@@ -1,55 +1,22 @@
 #pragma once
 
-#include <functional>
-#include <string>
+#include <optional>
 #include <unordered_map>
 
-#include "model/model.hpp"
-#include "scheduler/scheduler.hpp"
+#include "scheduler/handover.hpp"
 
 namespace infersweep::scheduler {
 
-enum class Finish { none, stop, length, error };
+/// Has `generation` run by the worker at `address`. Its events must come back through
+/// Engine::take_prefill under `id`. Returns a way to call it off.
+using Prefill = std::function<std::function<void()>(std::uint64_t id, const std::string& address,
+                                                    Generation generation)>;
 
-struct TokenEvent {
-  kernels::SampleResult sample{};  ///< Meaningless when `finish` is error.
-  Finish finish = Finish::none;    ///< Anything else makes this the last event.
-  std::string error;
-};
-
-struct Generation {
-  std::vector<std::int32_t> prompt;
-  int max_tokens = 1;
-  std::vector<std::int32_t> stop_tokens;
-
-  /// Its `uniform` is drawn for each token from `seed` and the token's index, so a seeded request
-  /// does not depend on its batch either.
-  kernels::SampleRequest sampling;
-  std::uint64_t seed = 0;
-
-  /// Called on the engine's thread, so it must be quick, and must not call back into an Engine.
-  std::function<void(const TokenEvent&)> on_event;
-};
-
-struct Statistics {
-  int running = 0;
-  int waiting = 0;
-  int used_pages = 0;
-  std::uint64_t steps = 0;
-  std::uint64_t preemptions = 0;
-  std::uint64_t prompt_tokens = 0;
-  std::uint64_t generated_tokens = 0;
-  std::uint64_t finished = 0;
-  std::uint64_t aborted = 0;
-};
-
-/// Throws an Error that says why a model cannot serve this generation.
-void check_generation(const Generation& generation, const model::Model& model);
-
-/// Drives generations through the scheduler and the model, one step at a time, on one thread.
+/// Drives generations through the schedulers and the model, one step at a time, on one thread.
 class Engine {
  public:
-  explicit Engine(model::Model& model);
+  /// `prefill` is needed for generations that name a prefiller.
+  explicit Engine(executor::Executor& executor, Prefill prefill = {});
 
   /// The generation must pass check_generation, and `id` must be new.
   void add(std::uint64_t id, Generation generation);
@@ -60,9 +27,13 @@ class Engine {
   /// Ends every generation with this error.
   void fail_all(const std::string& error);
 
+  void take_prefill(std::uint64_t id, const TokenEvent& event);
+
   [[nodiscard]] bool idle() const { return active_.empty(); }
+
   /// `on_scheduled` is called before the model runs, when the statistics show who is in the step.
-  void step(const std::function<void()>& on_scheduled = {});
+  /// Returns false if nothing could run.
+  bool step(const std::function<void()>& on_scheduled = {});
 
   [[nodiscard]] Statistics statistics() const;
 
@@ -70,18 +41,35 @@ class Engine {
   struct Active {
     Generation generation;
     Sequence sequence;
+    int group = 0;
+    std::optional<Handover> handover;
+    std::function<void()> cancel_prefill;
+
+    // For an item with guesses.
+    std::vector<std::int32_t> step_tokens;
+    std::vector<float> later_uniforms;
 
     [[nodiscard]] std::size_t generated() const {
       return sequence.tokens.size() - generation.prompt.size();
     }
   };
 
-  void deliver(Active& active, const kernels::SampleResult& sample);
+  void request_prefill(Active& active);
+  void finish_prefill(Active& active, const TokenEvent& event);
+  static model::StepItem item_for(Active& active, const Slice& slice);
+  void commit(Active& active, const Slice& slice, std::span<const kernels::SampleResult> samples,
+              std::span<const std::int32_t> drafts);
+
+  /// Returns whether the generation goes on.
+  bool deliver(Active& active, const kernels::SampleResult& sample);
+  void fail_one(const Active& active, const std::string& error);
   bool remove(std::uint64_t id);
 
-  model::Model& model_;
-  Scheduler scheduler_;
-  std::unordered_map<std::uint64_t, Active> active_;  ///< Nodes stay put, as the scheduler needs.
+  executor::Executor& executor_;
+  Prefill prefill_;
+  std::deque<Scheduler> schedulers_;                  ///< By group.
+  std::unordered_map<std::uint64_t, Active> active_;  ///< Nodes stay put, as the schedulers need.
+  std::vector<Slice> slices_;
   std::vector<model::StepItem> items_;
   Statistics totals_;
 };

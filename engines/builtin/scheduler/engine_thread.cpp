@@ -1,8 +1,15 @@
 #include "scheduler/engine_thread.hpp"
 
+#include <utility>
+
+#include "base/clock.hpp"
+
 namespace infersweep::scheduler {
 
-EngineThread::EngineThread(model::Model& model) : engine_(model), thread_([this] { run(); }) {}
+EngineThread::EngineThread(executor::Executor& executor, Connect connect)
+    : engine_(executor, std::bind_front(&EngineThread::prefill, this)),
+      connect_(std::move(connect)),
+      thread_([this] { run(); }) {}
 
 EngineThread::~EngineThread() {
   {
@@ -14,8 +21,10 @@ EngineThread::~EngineThread() {
 }
 
 std::uint64_t EngineThread::submit(Generation generation) {
+  generation.arrival = monotonic_seconds();
   const std::scoped_lock lock(mutex_);
   submitted_.emplace_back(next_id_, std::move(generation));
+  has_orders_ = true;
   orders_arrived_.notify_one();
   return next_id_++;
 }
@@ -23,6 +32,16 @@ std::uint64_t EngineThread::submit(Generation generation) {
 void EngineThread::abort(std::uint64_t id) {
   const std::scoped_lock lock(mutex_);
   aborted_.push_back(id);
+  has_orders_ = true;
+  orders_arrived_.notify_one();
+}
+
+void EngineThread::fail(const std::string& cause) {
+  const std::scoped_lock lock(mutex_);
+  if (failure_.empty()) {
+    failure_ = "the engine failed: " + cause;
+  }
+  has_orders_ = true;
   orders_arrived_.notify_one();
 }
 
@@ -38,40 +57,65 @@ std::string EngineThread::failure() const {
   return failure_;
 }
 
-/// Waits until there is something to do. False when it is time to stop.
-bool EngineThread::take_orders() {
+std::function<void()> EngineThread::prefill(std::uint64_t id, const std::string& address,
+                                            Generation generation) {
+  std::shared_ptr<Generator>& prefiller = prefillers_[address];
+  if (!prefiller || !prefiller->failure().empty()) {
+    prefiller = connect_(address);
+  }
+  generation.on_event = [this, id](const TokenEvent& event) {
+    const std::scoped_lock lock(mutex_);
+    prefilled_.emplace_back(id, event);
+    has_orders_ = true;
+    orders_arrived_.notify_one();
+  };
+  return [weak = std::weak_ptr(prefiller), remote_id = prefiller->submit(std::move(generation))] {
+    if (const auto alive = weak.lock()) {
+      alive->abort(remote_id);
+    }
+  };
+}
+
+bool EngineThread::take_orders(bool can_step) {
   std::unique_lock lock(mutex_);
   statistics_ = engine_.statistics();
-  orders_arrived_.wait(lock, [&] {
-    return stopping_ || !engine_.idle() || !submitted_.empty() || !aborted_.empty();
-  });
+  orders_arrived_.wait(lock, [&] { return stopping_ || can_step || has_orders_; });
+  has_orders_ = false;
   for (auto& [id, generation] : submitted_) {
     engine_.add(id, std::move(generation));
   }
-  for (const std::uint64_t id : aborted_) {
+  submitted_.clear();
+  statistics_ = engine_.statistics();
+  const auto aborted = std::exchange(aborted_, {});
+  const auto prefilled = std::exchange(prefilled_, {});
+  const bool goes_on = !stopping_;
+  lock.unlock();
+
+  for (const std::uint64_t id : aborted) {
     engine_.abort(id);
   }
-  submitted_.clear();
-  aborted_.clear();
-  statistics_ = engine_.statistics();
-  return !stopping_;
+  for (const auto& [id, event] : prefilled) {
+    engine_.take_prefill(id, event);
+  }
+  return goes_on;
 }
 
 void EngineThread::run() {
-  while (take_orders()) {
-    // Only this thread writes failure_, so it may read it without the lock.
-    if (!failure_.empty()) {
-      engine_.fail_all(failure_);
-      continue;
-    }
+  for (bool can_step = false;;) {
     try {
-      engine_.step([this] {
+      if (!take_orders(std::exchange(can_step, false))) {
+        return;
+      }
+      if (const std::string cause = failure(); !cause.empty()) {
+        engine_.fail_all(cause);
+        continue;
+      }
+      can_step = engine_.step([this] {
         const std::scoped_lock lock(mutex_);
         statistics_ = engine_.statistics();
       });
     } catch (const std::exception& error) {
-      const std::scoped_lock lock(mutex_);
-      failure_ = std::string("the engine failed: ") + error.what();
+      fail(error.what());
     }
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <thread>
 
@@ -8,31 +9,35 @@
 
 namespace infersweep::scheduler {
 
-/// Runs an Engine on a thread of its own. Any thread may call these methods; submissions and
-/// aborts take effect between steps.
-class EngineThread {
+/// Runs an Engine on a thread of its own. Submissions and aborts take effect between steps.
+class EngineThread final : public Generator {
  public:
-  explicit EngineThread(model::Model& model);
+  /// Makes the way to the prefill worker at an address. It must not block.
+  using Connect = std::function<std::shared_ptr<Generator>(const std::string& address)>;
+
+  explicit EngineThread(executor::Executor& executor, Connect connect = {});
   EngineThread(const EngineThread&) = delete;
   EngineThread& operator=(const EngineThread&) = delete;
-  ~EngineThread();
+  ~EngineThread() override;
 
-  /// The generation must pass check_generation. Returns an id for abort().
-  std::uint64_t submit(Generation generation);
-
-  /// Events of the step under way may still arrive.
-  void abort(std::uint64_t id);
+  std::uint64_t submit(Generation generation) override;
+  void abort(std::uint64_t id) override;
 
   /// As of the last boundary between steps.
-  [[nodiscard]] Statistics statistics() const;
+  [[nodiscard]] Statistics statistics() const override;
+  [[nodiscard]] std::string failure() const override;
 
-  /// Empty while the engine works. After a step has thrown, this is why, and every generation
-  /// ends with this error.
-  [[nodiscard]] std::string failure() const;
+  /// As if a step had thrown this.
+  void fail(const std::string& cause);
 
  private:
+  std::function<void()> prefill(std::uint64_t id, const std::string& address,
+                                Generation generation);
   void run();
-  bool take_orders();
+
+  /// Waits until there is something to do, unless the engine `can_step`. False when it is time to
+  /// stop.
+  bool take_orders(bool can_step);
 
   Engine engine_;
 
@@ -40,10 +45,16 @@ class EngineThread {
   std::condition_variable orders_arrived_;
   std::vector<std::pair<std::uint64_t, Generation>> submitted_;
   std::vector<std::uint64_t> aborted_;
+  std::vector<std::pair<std::uint64_t, TokenEvent>> prefilled_;
   std::uint64_t next_id_ = 0;
   Statistics statistics_;
   std::string failure_;
+  bool has_orders_ = false;
   bool stopping_ = false;
+
+  // Their threads use the members above.
+  Connect connect_;
+  std::map<std::string, std::shared_ptr<Generator>> prefillers_;
 
   std::thread thread_;
 };

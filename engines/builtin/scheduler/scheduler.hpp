@@ -5,29 +5,40 @@
 #include <span>
 #include <vector>
 
+#include "executor/executor.hpp"
+#include "scheduler/page_pool.hpp"
+
 namespace infersweep::scheduler {
 
-struct Limits {
-  int max_sequences = 0;
-  int max_step_tokens = 0;
-  int page_tokens = 0;
-  int pages = 0;
-};
+using executor::Limits;
 
 struct Sequence {
   std::uint64_t id = 0;
   std::vector<std::int32_t> tokens;  ///< The prompt, then what has been generated.
   int cached = 0;                    ///< This many of them are in `pages`.
+  std::vector<std::int32_t> drafts;  ///< Guesses at what follows `tokens`.
+
+  /// Another worker fills its pages. Until then it takes no steps, and keeps them.
+  bool awaits_cache = false;
 
   // Managed by the scheduler.
   std::vector<std::int32_t> pages;
-  int state_slot = 0;  ///< Its own while it runs.
+  int state_slot = 0;  ///< In a ring that is its own while it runs.
+  int reused = 0;      ///< The tokens that it found cached when it was last admitted.
+  int listed_pages = 0;
+  PagePool::Prefix prefix = 0;  ///< Up to the end of those.
 };
 
-/// The next `count` uncached tokens of a sequence.
+/// The next `count` uncached tokens of a sequence, and then some of its drafts. A sequence that
+/// awaits its cache gets one slice of no tokens, when it is admitted.
 struct Slice {
   Sequence* sequence;
   int count;
+  int guesses = 0;
+
+  // As in model::StepItem.
+  int load_slot = model::no_slot;
+  int save_slot = model::no_slot;
 
   /// Whether the step will have seen all of the sequence, and so can extend it.
   [[nodiscard]] bool reaches_end() const {
@@ -35,8 +46,8 @@ struct Slice {
   }
 };
 
-/// Continuous batching, first come first served. It deals in tokens, pages and slots, never in
-/// tensors.
+/// Continuous batching for one group of ranks, first come first served. It deals in tokens, pages
+/// and slots, never in tensors.
 ///
 /// A step has a budget of tokens. Running sequences draw on it first, oldest first, and a prompt
 /// longer than what is left is taken in chunks. When pages run out the youngest sequence is
@@ -51,26 +62,37 @@ class Scheduler {
   /// Frees its pages, whether it has finished or not.
   void remove(Sequence& sequence);
 
-  /// Plans a step, which is empty only when idle. The caller runs it and advances `cached`.
+  /// Plans a step. It is empty only when all is done or waits for other workers.
   std::span<const Slice> schedule();
+
+  /// Notes that a slice has run. Its right guesses are still to be added to `tokens` and `cached`.
+  void commit(const Slice& slice, int right_guesses = 0);
 
   [[nodiscard]] int running() const { return static_cast<int>(running_.size()); }
   [[nodiscard]] int waiting() const { return static_cast<int>(waiting_.size()); }
-  [[nodiscard]] int free_pages() const { return static_cast<int>(free_pages_.size()); }
+  [[nodiscard]] int free_pages() const { return pages_.available(); }
   [[nodiscard]] std::uint64_t preemptions() const { return preemptions_; }
+  [[nodiscard]] std::uint64_t reused_tokens() const { return reused_tokens_; }
 
  private:
+  [[nodiscard]] int first_snapshot_slot() const { return limits_.max_sequences * limits_.ring(); }
+
+  /// Returns the tokens that it takes of `budget`.
+  int take(Sequence& sequence, int budget);
+  void end_at_snapshot(Slice& slice);
+  bool admit_next(int& budget);
   bool reserve_pages(Sequence& sequence);
   void release_pages(Sequence& sequence);
   void preempt_youngest();
 
   Limits limits_;
-  std::vector<std::int32_t> free_pages_;  ///< A stack, so that few pages are ever touched.
-  std::vector<int> free_slots_;           ///< Likewise.
-  std::vector<Sequence*> running_;        ///< Oldest first.
-  std::deque<Sequence*> waiting_;         ///< Oldest first, and all younger than those running.
+  PagePool pages_;
+  std::vector<int> free_rings_;     ///< A stack, so that few slots are ever touched.
+  std::vector<Sequence*> running_;  ///< Oldest first.
+  std::deque<Sequence*> waiting_;   ///< Oldest first.
   std::vector<Slice> step_;
   std::uint64_t preemptions_ = 0;
+  std::uint64_t reused_tokens_ = 0;
 };
 
 }  // namespace infersweep::scheduler

@@ -3,4 +3,4 @@ infersweep_component(server
     api.cpp completion.cpp http_server.cpp metrics.cpp output_text.cpp replies.cpp requests.cpp
     text_interface.cpp
   PUBLIC scheduler text
-  PRIVATE Boost::headers OpenSSL::Crypto)
+  PRIVATE Boost::headers)

@@ -1,9 +1,9 @@
 #include "server/api.hpp"
 
 #include <nlohmann/json.hpp>
-#include <openssl/crypto.h>
 
 #include "base/clock.hpp"
+#include "base/job_token.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
 #include "server/completion.hpp"
@@ -32,16 +32,17 @@ void post_reply(const std::shared_ptr<Exchange>& exchange, int status,
 
 }  // namespace
 
-Api::Api(ApiSettings settings, TextInterface text, model::Model& model)
+Api::Api(ApiSettings settings, TextInterface text, scheduler::Generator& engine,
+         const executor::Limits& limits)
     : settings_(std::move(settings)),
       text_(std::move(text)),
-      model_(model),
-      started_at_(static_cast<std::int64_t>(unix_seconds())),
-      engine_(model) {}
+      engine_(engine),
+      limits_(limits),
+      started_at_(static_cast<std::int64_t>(unix_seconds())) {}
 
 std::size_t Api::max_body_bytes() const {
   constexpr std::size_t bytes_per_token = 32;  // Several times what escaped text or ids take.
-  return std::max(4 * mebibyte, bytes_per_token * model_.capacity().max_length);
+  return std::max(4 * mebibyte, bytes_per_token * limits_.max_length);
 }
 
 void Api::refuse(int status, std::string_view message, Exchange& exchange) {
@@ -76,8 +77,7 @@ void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exc
     return;
   }
   if (matches("GET", "/metrics")) {
-    post_reply(exchange, 200, prometheus_type,
-               metrics_page(engine_.statistics(), model_.capacity()));
+    post_reply(exchange, 200, prometheus_type, metrics_page(engine_.statistics(), limits_));
     return;
   }
   check_key(request);
@@ -94,10 +94,10 @@ void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exc
   } else if (matches("GET", "/version")) {
     post_reply(exchange, 200, json_type, settings_.description);
   } else if (matches("POST", "/start_profile") || matches("POST", "/stop_profile")) {
-    if (!settings_.start_profile) {
+    if (!settings_.set_profiling) {
       throw HttpError(404, "this server was started without --profile-dir");
     }
-    (request.path == "/start_profile" ? settings_.start_profile : settings_.stop_profile)();
+    settings_.set_profiling(request.path == "/start_profile");
     post_reply(exchange, 200, json_type, "{}");
   } else {
     throw HttpError(404, fmt::format("there is no route {}", printable(request.path)));
@@ -108,9 +108,8 @@ void Api::check_key(const HttpRequest& request) const {
   constexpr std::string_view scheme = "bearer ";
   const std::string& key = settings_.api_key;
   const std::string_view header = request.authorization;
-  const bool is_right = header.size() == scheme.size() + key.size() &&
-                        to_lower(header).starts_with(scheme) &&
-                        CRYPTO_memcmp(header.data() + scheme.size(), key.data(), key.size()) == 0;
+  const bool is_right =
+      to_lower(header).starts_with(scheme) && are_equal_secrets(header.substr(scheme.size()), key);
   if (!key.empty() && !is_right) {
     throw HttpError(401, "the API key is missing or wrong; send 'Authorization: Bearer KEY'");
   }
@@ -139,7 +138,7 @@ void Api::complete(Route route, const HttpRequest& request,
                    const std::shared_ptr<Exchange>& exchange) {
   check_engine();
   const auto completion = std::make_shared<Completion>(
-      read_completion_request(route, read_body(request), text_, model_), exchange, engine_,
+      read_completion_request(route, read_body(request), text_, limits_), exchange, engine_,
       *text_.tokenizer, settings_.model_name);
   exchange->post([completion] { completion->start(); });
 }
@@ -149,15 +148,14 @@ std::string Api::list_models() const {
                       {"object", "model"},
                       {"created", started_at_},
                       {"owned_by", "infersweep"},
-                      {"max_model_len", model_.capacity().max_length}};
+                      {"max_model_len", limits_.max_length}};
   return to_text({{"object", "list"}, {"data", Json::array({model})}});
 }
 
 std::string Api::tokenize(const HttpRequest& request) const {
   const std::vector<text::Token> tokens = tokenize_request(read_body(request), text_);
-  return to_text({{"count", tokens.size()},
-                  {"max_model_len", model_.capacity().max_length},
-                  {"tokens", tokens}});
+  return to_text(
+      {{"count", tokens.size()}, {"max_model_len", limits_.max_length}, {"tokens", tokens}});
 }
 
 std::string Api::detokenize(const HttpRequest& request) const {
@@ -165,7 +163,7 @@ std::string Api::detokenize(const HttpRequest& request) const {
   if (!field.is_array()) {
     field.reject("must be an array of token ids");
   }
-  const std::vector<text::Token> tokens = field.integers(0, model_.config().vocabulary - 1);
+  const std::vector<text::Token> tokens = field.integers(0, limits_.vocabulary - 1);
   return to_text({{"prompt", text_.tokenizer->decode(tokens)}});
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "scheduler/engine_thread.hpp"
+#include "scheduler/generation.hpp"
 #include "server/http.hpp"
 #include "server/requests.hpp"
 
@@ -14,16 +14,16 @@ struct ApiSettings {
   std::string api_key;      ///< Empty for none. /health and /metrics never need it.
   std::string description;  ///< The JSON that /version sends.
 
-  // The two routes are there only with these.
-  std::function<void()> start_profile;
-  std::function<void()> stop_profile;
+  /// Without it, the two routes for traces are missing.
+  std::function<void(bool is_on)> set_profiling;
 };
 
-/// The routes of the server, and the engine behind them.
+/// The routes of the server.
 class Api final : public HttpHandler {
  public:
-  /// The model must outlive the Api.
-  Api(ApiSettings settings, TextInterface text, model::Model& model);
+  /// The engine must outlive the Api.
+  Api(ApiSettings settings, TextInterface text, scheduler::Generator& engine,
+      const executor::Limits& limits);
 
   void handle(const HttpRequest& request, const std::shared_ptr<Exchange>& exchange) override;
   void refuse(int status, std::string_view message, Exchange& exchange) override;
@@ -41,9 +41,9 @@ class Api final : public HttpHandler {
 
   ApiSettings settings_;
   TextInterface text_;
-  const model::Model& model_;  ///< Only its config and capacity: the engine's thread runs it.
+  scheduler::Generator& engine_;
+  executor::Limits limits_;
   std::int64_t started_at_;
-  scheduler::EngineThread engine_;
 };
 
 }  // namespace infersweep::server

@@ -8,7 +8,7 @@ using scheduler::Finish;
 using scheduler::TokenEvent;
 
 Completion::Completion(CompletionRequest request, std::shared_ptr<Exchange> exchange,
-                       scheduler::EngineThread& engine, const text::Tokenizer& tokenizer,
+                       scheduler::Generator& engine, const text::Tokenizer& tokenizer,
                        std::string model_name)
     : request_(std::move(request)),
       exchange_(std::move(exchange)),
@@ -75,7 +75,8 @@ void Completion::add_token(int index, const TokenEvent& event) {
     }
   }
 
-  ++completion_tokens_;
+  ++usage_.completion_tokens;
+  usage_.cached_tokens += index % request_.copies == 0 ? event.reused_tokens : 0;
   part.tokens.push_back({event.sample, choice.characters});
   choice.characters += static_cast<int>(count_characters(bytes));
   part.text += choice.output.push(bytes, event.finish != Finish::none);
@@ -92,11 +93,11 @@ void Completion::send_event(std::string_view data) {
 
 void Completion::finish() {
   if (!request_.stream) {
-    exchange_->reply(200, json_type, writer_.whole(unsent_, completion_tokens_));
+    exchange_->reply(200, json_type, writer_.whole(unsent_, usage_));
     return;
   }
   if (request_.include_usage) {
-    send_event(writer_.usage_chunk(completion_tokens_));
+    send_event(writer_.usage_chunk(usage_));
   }
   send_event("[DONE]");
   exchange_->end_stream();

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/utf8.hpp"
-#include "scheduler/engine_thread.hpp"
+#include "scheduler/generation.hpp"
 #include "server/http.hpp"
 #include "server/output_text.hpp"
 #include "server/replies.hpp"
@@ -17,7 +17,7 @@ namespace infersweep::server {
 class Completion : public std::enable_shared_from_this<Completion> {
  public:
   Completion(CompletionRequest request, std::shared_ptr<Exchange> exchange,
-             scheduler::EngineThread& engine, const text::Tokenizer& tokenizer,
+             scheduler::Generator& engine, const text::Tokenizer& tokenizer,
              std::string model_name);
 
   void start();
@@ -41,13 +41,13 @@ class Completion : public std::enable_shared_from_this<Completion> {
 
   CompletionRequest request_;
   std::shared_ptr<Exchange> exchange_;
-  scheduler::EngineThread& engine_;
+  scheduler::Generator& engine_;
   const text::Tokenizer& tokenizer_;
   ReplyWriter writer_;
 
   std::vector<Choice> choices_;
   std::vector<ChoicePart> unsent_;  ///< One for each choice.
-  int completion_tokens_ = 0;
+  Usage usage_;
 };
 
 }  // namespace infersweep::server

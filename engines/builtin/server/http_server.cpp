@@ -317,6 +317,8 @@ class HttpServer::Loop {
                        endpoint.port());
   }
 
+  void stop() { context_.stop(); }
+
   void run(HttpHandler& handler, const std::function<void()>& on_listening) {
     error_code error;
     acceptor_.listen(65535, error);  // The kernel lowers this to its own limit.
@@ -367,6 +369,10 @@ HttpServer::~HttpServer() = default;
 
 std::string HttpServer::url() const {
   return loop_->url();
+}
+
+void HttpServer::stop() {
+  loop_->stop();
 }
 
 void HttpServer::run(HttpHandler& handler, const std::function<void()>& on_listening) {

@@ -26,6 +26,9 @@ class HttpServer {
   /// Throws Interrupted after SIGINT.
   void run(HttpHandler& handler, const std::function<void()>& on_listening);
 
+  /// Makes run() return. Any thread may call it.
+  void stop();
+
  private:
   class Loop;
   std::unique_ptr<Loop> loop_;

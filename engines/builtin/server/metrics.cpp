@@ -1,10 +1,13 @@
 #include "server/metrics.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace infersweep::server {
 
-std::string metrics_page(const scheduler::Statistics& statistics, const model::Capacity& capacity) {
+std::string metrics_page(const scheduler::Statistics& statistics, const executor::Limits& limits) {
+  const int pages = limits.groups * limits.pages;  // A router has none.
   std::string page;
   const auto add = [&](std::string_view name, auto value, std::string_view help) {
     page +=
@@ -13,9 +16,9 @@ std::string metrics_page(const scheduler::Statistics& statistics, const model::C
   };
   add("requests_running", statistics.running, "Sequences that hold KV pages.");
   add("requests_waiting", statistics.waiting, "Sequences that are queued or preempted.");
-  add("kv_cache_pages", capacity.pages, "Pages in the KV cache.");
+  add("kv_cache_pages", pages, "Pages in the KV cache.");
   add("kv_cache_used_pages", statistics.used_pages, "Pages that sequences hold.");
-  add("kv_cache_usage_ratio", static_cast<double>(statistics.used_pages) / capacity.pages,
+  add("kv_cache_usage_ratio", static_cast<double>(statistics.used_pages) / std::max(pages, 1),
       "Used pages over all pages.");
   add("steps_total", statistics.steps, "Forward passes.");
   add("preemptions_total", statistics.preemptions,
@@ -25,6 +28,17 @@ std::string metrics_page(const scheduler::Statistics& statistics, const model::C
   add("requests_finished_total", statistics.finished, "Sequences that the engine ended.");
   add("requests_aborted_total", statistics.aborted,
       "Sequences ended early by a hang-up or a stop string.");
+  add("reused_tokens_total", statistics.reused_tokens,
+      "Tokens that were found in the prefix cache.");
+  add("verifications_total", statistics.verifications,
+      "Times that a sequence's guesses were checked.");
+  add("accepted_tokens_total", statistics.right_guesses, "Guesses that were right.");
+  add("expert_lookups_total", statistics.expert_lookups, "Offloaded experts that decoding needed.");
+  add("expert_hits_total", statistics.expert_hits, "Those that were on the device.");
+  add("handovers_total", statistics.handovers, "Caches that came from prefill workers.");
+  add("handover_bytes_total", statistics.handover_bytes, "Their size.");
+  add("handover_seconds_total", statistics.handover_seconds,
+      "What moving them added to first tokens.");
   return page;
 }
 

@@ -52,12 +52,12 @@ ReplyWriter::ReplyWriter(const CompletionRequest& request, const text::Tokenizer
                     random());
 }
 
-std::string ReplyWriter::whole(std::span<const ChoicePart> choices, int completion_tokens) const {
+std::string ReplyWriter::whole(std::span<const ChoicePart> choices, const Usage& used) const {
   Json reply = envelope();
   for (const ChoicePart& part : choices) {
     reply["choices"].push_back(choice(part));
   }
-  reply["usage"] = usage(completion_tokens);
+  reply["usage"] = usage(used);
   return to_text(reply);
 }
 
@@ -70,8 +70,8 @@ std::string ReplyWriter::chunk(const ChoicePart& part) const {
   return to_text(reply);
 }
 
-std::string ReplyWriter::usage_chunk(int completion_tokens) const {
-  return whole({}, completion_tokens);
+std::string ReplyWriter::usage_chunk(const Usage& used) const {
+  return whole({}, used);
 }
 
 Json ReplyWriter::envelope() const {
@@ -116,10 +116,14 @@ Json ReplyWriter::choice(const ChoicePart& part) const {
   return choice;
 }
 
-Json ReplyWriter::usage(int completion_tokens) const {
-  return {{"prompt_tokens", request_.prompt_tokens},
-          {"completion_tokens", completion_tokens},
-          {"total_tokens", request_.prompt_tokens + completion_tokens}};
+Json ReplyWriter::usage(const Usage& used) const {
+  Json usage = {{"prompt_tokens", request_.prompt_tokens},
+                {"completion_tokens", used.completion_tokens},
+                {"total_tokens", request_.prompt_tokens + used.completion_tokens}};
+  if (used.cached_tokens > 0) {
+    usage["prompt_tokens_details"] = {{"cached_tokens", used.cached_tokens}};
+  }
+  return usage;
 }
 
 Json ReplyWriter::completion_logprobs(const ChoicePart& part) const {

@@ -29,20 +29,25 @@ struct ChoicePart {
   scheduler::Finish finish = scheduler::Finish::none;
 };
 
+struct Usage {
+  int completion_tokens = 0;
+  int cached_tokens = 0;  ///< Counting each prompt once.
+};
+
 class ReplyWriter {
  public:
   /// The request and the tokenizer must outlive the writer.
   ReplyWriter(const CompletionRequest& request, const text::Tokenizer& tokenizer,
               std::string model_name);
 
-  [[nodiscard]] std::string whole(std::span<const ChoicePart> choices, int completion_tokens) const;
+  [[nodiscard]] std::string whole(std::span<const ChoicePart> choices, const Usage& used) const;
   [[nodiscard]] std::string chunk(const ChoicePart& part) const;
-  [[nodiscard]] std::string usage_chunk(int completion_tokens) const;
+  [[nodiscard]] std::string usage_chunk(const Usage& used) const;
 
  private:
   [[nodiscard]] Json envelope() const;
   [[nodiscard]] Json choice(const ChoicePart& part) const;
-  [[nodiscard]] Json usage(int completion_tokens) const;
+  [[nodiscard]] Json usage(const Usage& used) const;
   [[nodiscard]] Json completion_logprobs(const ChoicePart& part) const;
   [[nodiscard]] Json chat_logprobs(const ChoicePart& part) const;
   [[nodiscard]] std::string token_name(text::Token token) const;

@@ -192,7 +192,8 @@ int read_max_tokens(Route route, const JsonField& body, std::int64_t room) {
 }  // namespace
 
 CompletionRequest read_completion_request(Route route, const JsonField& body,
-                                          const TextInterface& text, const model::Model& model) {
+                                          const TextInterface& text,
+                                          const executor::Limits& limits) {
   refuse_unimplemented(body);
   const std::optional<int> logprobs = read_logprobs(route, body);
   CompletionRequest request{
@@ -213,17 +214,16 @@ CompletionRequest read_completion_request(Route route, const JsonField& body,
                                     : read_prompts(body, text);
   request.has_channels = route == Route::chat && request.skip_special_tokens &&
                          text.chat_format->style == text::ChatStyle::harmony;
-  const int copies = body["n"].int32_or(1, 1, max_choices);
-  if (prompts.size() * copies > max_choices) {
+  request.copies = body["n"].int32_or(1, 1, max_choices);
+  if (prompts.size() * request.copies > max_choices) {
     body["n"].reject(fmt::format("times the number of prompts must be at most {}", max_choices));
   }
   for (Prompt& prompt : prompts) {
-    generation.max_tokens =
-        read_max_tokens(route, body, model.capacity().max_length - std::ssize(prompt));
+    generation.max_tokens = read_max_tokens(route, body, limits.max_length - std::ssize(prompt));
     generation.prompt = std::move(prompt);
-    scheduler::check_generation(generation, model);
+    scheduler::check_generation(generation, limits);
     request.prompt_tokens += static_cast<int>(generation.prompt.size());
-    for (int copy = 0; copy < copies; ++copy) {
+    for (int copy = 0; copy < request.copies; ++copy) {
       generation.seed = random_bits(seed, copy);
       request.choices.push_back(generation);
     }

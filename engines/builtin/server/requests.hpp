@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/json.hpp"
-#include "scheduler/engine.hpp"
+#include "scheduler/generation.hpp"
 #include "server/text_interface.hpp"
 
 namespace infersweep::server {
@@ -19,6 +19,7 @@ struct CompletionRequest {
   Route route = Route::completions;
   std::vector<scheduler::Generation> choices;  ///< Complete but for their `on_event`.
   int prompt_tokens = 0;                       ///< Counting each prompt once.
+  int copies = 1;                              ///< The adjacent choices that share a prompt.
 
   std::vector<std::string> stop_strings;
   bool skip_special_tokens = true;
@@ -34,7 +35,8 @@ struct CompletionRequest {
 /// those of other servers; known ones that would change the output but are not implemented are
 /// refused.
 CompletionRequest read_completion_request(Route route, const JsonField& body,
-                                          const TextInterface& text, const model::Model& model);
+                                          const TextInterface& text,
+                                          const executor::Limits& limits);
 
 /// The tokens of a body's "messages", or else of its "prompt" text.
 std::vector<text::Token> tokenize_request(const JsonField& body, const TextInterface& text);

@@ -200,6 +200,11 @@ Quantization::Quantization(const JsonField& settings) {
   add(every_module, {});
 }
 
+bool Quantization::has(kernels::WeightFormat format) const {
+  return std::ranges::any_of(
+      rules_, [&](const Rule& rule) { return rule.scheme.encoding->format == format; });
+}
+
 Scheme Quantization::scheme_of(const std::string& module) const {
   const auto rule = std::ranges::find_if(
       rules_, [&](const Rule& candidate) { return candidate.applies(module); });

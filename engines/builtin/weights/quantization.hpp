@@ -27,6 +27,7 @@ class Quantization {
   explicit Quantization(const JsonField& settings);
 
   [[nodiscard]] bool is_declared() const { return !rules_.empty(); }
+  [[nodiscard]] bool has(kernels::WeightFormat format) const;
   [[nodiscard]] Scheme scheme_of(const std::string& module) const;
 
  private:

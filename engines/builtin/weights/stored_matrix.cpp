@@ -111,16 +111,6 @@ std::vector<Bf16> read_transposed(const StoredMatrix& matrix, TensorSource& sour
   return values;
 }
 
-std::vector<Bf16> decode(const kernels::CodedRows& coded) {
-  std::vector<float> row(coded.columns());
-  std::vector<Bf16> values(row.size() * coded.count());
-  for (int index = 0; index < coded.count(); ++index) {
-    coded.decode(index, row.data());
-    std::ranges::transform(row, &values[index * row.size()], kernels::to_bf16);
-  }
-  return values;
-}
-
 std::vector<int> list_rows(const Picks& picks, int first, int count) {
   std::vector<int> rows(count);
   std::ranges::generate(rows, [&] { return picks[first++]; });
@@ -176,7 +166,7 @@ std::vector<TensorSpec> StoredMatrix::tensors() const {
 std::vector<Bf16> StoredMatrix::read_plain(TensorSource& source, const Picks& picks, int first,
                                            int count) const {
   if (encoding->format != WeightFormat::bf16) {
-    return decode(read_coded(source, picks, first, count));
+    return read_coded(source, picks, first, count).decode_all();
   }
   const std::vector<int> picked = list_rows(picks, first, count);
   if (transposed) {

@@ -19,8 +19,7 @@ class DeltaRule {
         key_width_(layout_.key_heads * layout_.key_size),
         value_width_(layout_.value_heads * layout_.value_size),
         channels_(2 * key_width_ + value_width_),
-        slot_(reinterpret_cast<float*>(work.state.slots +
-                                       sequence_.state_slot * work.state.slot_stride)) {}
+        slot_(slot_after(0)) {}
 
   /// `head` counts the query heads, then the key heads, then the value heads.
   void mix(int head) const {
@@ -42,10 +41,14 @@ class DeltaRule {
         store<S>(output + at, load<S>(output + at, size - at) * factor, size - at);
       }
     }
-    for (int row = 1 - layout_.conv_width; row < 0; ++row) {
-      for (int at = 0; at < size; at += S::lanes) {
-        store<S>(history(row) + first + at, input(sequence_.rows + row, first + at, size - at),
-                 size - at);
+    // The first row's slot is the one that is read, so it is written last.
+    const int last_row = sequence_.rows - 1;
+    for (int row = last_row; row >= (sequence_.keeps_each_state ? 0 : last_row); --row) {
+      for (int age = layout_.conv_width - 2; age >= 0; --age) {
+        float* kept = slot_after(row) + (layout_.conv_width - 2 - age) * channels_ + first;
+        for (int at = 0; at < size; at += S::lanes) {
+          store<S>(kept + at, input(row - age, first + at, size - at), size - at);
+        }
       }
     }
   }
@@ -60,8 +63,14 @@ class DeltaRule {
       std::memset(strip, 0, strips * strip_floats * sizeof(float));
     }
     for (int first = 0; first < size; first += delta_strip, strip += strip_floats) {
+      float* current = strip;
       for (int row = 0; row < sequence_.rows; ++row) {
-        advance(strip, row, head, first);
+        if (sequence_.keeps_each_state && row > 0) {
+          float* copy = slot_after(row) + (strip - slot_);
+          std::memcpy(copy, current, strip_floats * sizeof(float));
+          current = copy;
+        }
+        advance(current, row, head, first);
       }
     }
     for (int row = 0; row < sequence_.rows; ++row) {
@@ -79,6 +88,13 @@ class DeltaRule {
 
  private:
   static constexpr int vectors = delta_strip / S::lanes;
+
+  [[nodiscard]] float* slot_after(int row) const {
+    const DeltaState& state = work_.state;
+    const int slot =
+        later_slot(sequence_.state_slot, sequence_.keeps_each_state ? row : 0, state.ring);
+    return reinterpret_cast<float*>(state.slots + slot * state.slot_stride);
+  }
 
   [[nodiscard]] std::size_t step_row(int row) const { return sequence_.first_row + row; }
   [[nodiscard]] float* mixed(int row) const { return work_.mixed + step_row(row) * channels_; }

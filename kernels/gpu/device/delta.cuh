@@ -21,8 +21,12 @@ GPU_FUNCTION float softplus(float value) {
   return fast_max(value, 0) + (small < 0.04F ? series : fast_log2(1 + small) / log2_e);
 }
 
-GPU_FUNCTION float* state_slot(const DeltaState& state, const SequenceSpan& sequence) {
-  return reinterpret_cast<float*>(state.slots + sequence.state_slot * state.slot_stride);
+/// The slot for the state after one of the sequence's rows. The first row's is also the one before.
+GPU_FUNCTION float* state_slot(const DeltaState& state, const SequenceSpan& sequence, int row = 0) {
+  const int slot = sequence.keeps_each_state && row > 0
+                       ? later_slot(sequence.state_slot, row, state.ring)
+                       : sequence.state_slot;
+  return reinterpret_cast<float*>(state.slots + slot * state.slot_stride);
 }
 
 /// A warp's query, key or value head of one row.
@@ -46,8 +50,9 @@ class DeltaHead {
     for (int tap = 0; tap < layout_.conv_width; ++tap) {
       for_each_feature([&](int index, int feature) {
         const int channel = first_channel() + feature;
-        values[index] += arguments_.weights.conv[tap * layout_.channels() + channel] *
-                         earlier_input(layout_.conv_width - 1 - tap, channel);
+        values[index] +=
+            arguments_.weights.conv[tap * layout_.channels() + channel] *
+            input_of(row_ - place_.sequence.first_row + tap + 1 - layout_.conv_width, channel);
       });
     }
     float squares = 0;
@@ -121,29 +126,31 @@ class DeltaHead {
     }
   }
 
-  [[nodiscard]] GPU_FUNCTION float* history(int token) const {
-    return state_slot(arguments_.state, place_.sequence) + delta_state_floats(layout_) +
+  [[nodiscard]] GPU_FUNCTION float* history(int token, int after_row = 0) const {
+    return state_slot(arguments_.state, place_.sequence, after_row) + delta_state_floats(layout_) +
            token * layout_.channels();
   }
 
-  /// Of the token that is `age` before this one.
-  [[nodiscard]] GPU_FUNCTION float earlier_input(int age, int channel) const {
-    if (age > place_.position) {
+  /// `offset` counts from the sequence's first row in this step, and may be negative.
+  [[nodiscard]] GPU_FUNCTION float input_of(int offset, int channel) const {
+    if (place_.sequence.first_position + offset < 0) {
       return 0;
     }
-    const int offset = row_ - age - place_.sequence.first_row;
-    return (offset >= 0 ? arguments_.inputs.row(row_ - age)
+    return (offset >= 0 ? arguments_.inputs.row(place_.sequence.first_row + offset)
                         : history(layout_.conv_width - 1 + offset))[channel];
   }
 
-  /// The oldest first, so that nothing is overwritten before it is read.
+  /// The last row and the oldest token first, so that nothing is overwritten before it is read.
   GPU_FUNCTION void keep_inputs() const {
     const int kept = layout_.conv_width - 1;
-    for (int token = 0; token < kept; ++token) {
-      for_each_feature([&](int /*index*/, int feature) {
-        const int channel = first_channel() + feature;
-        history(token)[channel] = earlier_input(kept - 1 - token, channel);
-      });
+    const int last_row = place_.sequence.rows - 1;
+    for (int row = last_row; row >= (place_.sequence.keeps_each_state ? 0 : last_row); --row) {
+      for (int token = 0; token < kept; ++token) {
+        for_each_feature([&](int /*index*/, int feature) {
+          const int channel = first_channel() + feature;
+          history(token, row)[channel] = input_of(row + 1 - kept + token, channel);
+        });
+      }
     }
   }
 
@@ -181,11 +188,9 @@ class DeltaScan {
     if (sequence_.rows == 0) {
       return;
     }
-    const int column = head_ * delta_head_blocks(layout_) * delta_block_features + feature();
-    Piece* stored = reinterpret_cast<Piece*>(state_slot(arguments_.state, sequence_)) +
-                    static_cast<std::size_t>(column) * head_pieces;
-    for_each_value(
-        stored, [&](float& own, float value) { own = sequence_.first_position == 0 ? 0 : value; });
+    for_each_value(column_after(0), [&](float& own, float value) {
+      own = sequence_.first_position == 0 ? 0 : value;
+    });
 
     const int end = sequence_.first_row + sequence_.rows;
     GPU_NO_UNROLL
@@ -199,13 +204,11 @@ class DeltaScan {
         if (thread_index() % team == 0) {
           mixed(first + token, 2 * layout_.key_heads + head_)[feature()] = read;
         }
+        if (sequence_.keeps_each_state || first + token == end - 1) {
+          store(column_after(first + token - sequence_.first_row));
+        }
       }
       barrier();  // The stage is about to be overwritten.
-    }
-
-    GPU_UNROLL
-    for (int index = 0; index < lane_pieces; ++index) {
-      stored[index * team + thread_index() % team] = piece_of(state_[index]);
     }
   }
 
@@ -218,6 +221,20 @@ class DeltaScan {
 
   [[nodiscard]] GPU_FUNCTION float* mixed(std::size_t row, int head) const {
     return arguments_.mixed + (row * delta_heads(layout_) + head) * max_delta_head_size;
+  }
+
+  [[nodiscard]] GPU_FUNCTION Piece* column_after(int row) const {
+    const std::size_t column =
+        head_ * delta_head_blocks(layout_) * delta_block_features + feature();
+    return reinterpret_cast<Piece*>(state_slot(arguments_.state, sequence_, row)) +
+           column * head_pieces;
+  }
+
+  GPU_FUNCTION void store(Piece* column) const {
+    GPU_UNROLL
+    for (int index = 0; index < lane_pieces; ++index) {
+      column[index * team + thread_index() % team] = piece_of(state_[index]);
+    }
   }
 
   /// Calls `visit(state, value)` for this lane's part of a vector as long as a key.

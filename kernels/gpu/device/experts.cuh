@@ -100,7 +100,9 @@ GPU_FUNCTION void sort_routes_by_expert(const SortArguments& arguments) {
   state.counts[expert] = 0;
   barrier();
   for (int route = thread_index(); route < arguments.route_count; route += max_experts) {
-    atomic_add(&state.counts[arguments.routes[route].expert], 1);
+    if (const int chosen = arguments.routes[route].expert; arguments.map.holds(chosen)) {
+      atomic_add(&state.counts[chosen - arguments.map.first], 1);
+    }
   }
   barrier();
 
@@ -126,7 +128,9 @@ GPU_FUNCTION void sort_routes_by_expert(const SortArguments& arguments) {
     arguments.runs[run] = {0, 0, 0};
   }
   for (int route = thread_index(); route < arguments.route_count; route += max_experts) {
-    arguments.order[atomic_add(&state.next_places[arguments.routes[route].expert], 1)] = route;
+    if (const int chosen = arguments.routes[route].expert; arguments.map.holds(chosen)) {
+      arguments.order[atomic_add(&state.next_places[chosen - arguments.map.first], 1)] = route;
+    }
   }
 }
 
@@ -146,11 +150,12 @@ GPU_FUNCTION void combine_routes_of_row(const CombineArguments& arguments) {
   }
   GPU_UNROLL_BY(4)
   for (int route = 0; route < chosen; ++route) {
-    const float weight = arguments.routes.row(slice.row)[route].weight;
+    const Route taken = arguments.routes.row(slice.row)[route];
+    const bool is_held = arguments.map.holds(taken.expert);
     GPU_UNROLL
     for (int index = 0; index < batch; ++index) {
-      sums[index] +=
-          weight * to_float(results[route * width + smaller(slice.column(index), width - 1)]);
+      const Bf16 result = results[route * width + smaller(slice.column(index), width - 1)];
+      sums[index] += is_held ? taken.weight * to_float(result) : 0;
     }
   }
   GPU_UNROLL

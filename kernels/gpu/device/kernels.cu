@@ -134,6 +134,10 @@ GPU_KERNEL(rms_norm, NormArguments, max_block_threads) {
   normalise_row(arguments);
 }
 
+GPU_KERNEL(move_rows, RowMove, plain_block_threads) {
+  move_values(arguments);
+}
+
 GPU_KERNEL(pad_rows, PadArguments, plain_block_threads) {
   pad_row(arguments);
 }

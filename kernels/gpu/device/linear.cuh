@@ -56,7 +56,7 @@ class LinearPart {
     }
     first_feature_ = index / band_height * (gated() ? block.weight_rows / 2 : block.weight_rows);
     run_ = find_run(band_start + index % band_height, block.rows);
-    weight_.advance(run_.matrix, arguments.stack.stride);
+    weight_.advance(run_.matrix, arguments.stack.map.place_of(run_.matrix), arguments.stack.stride);
   }
 
   [[nodiscard]] GPU_FUNCTION const WeightView& weight() const { return weight_; }
@@ -123,7 +123,9 @@ class LinearPart {
       return stack.runs[row_block];
     }
     if (stack.routes != nullptr) {
-      return {stack.routes[row_block].expert, row_block, 1};
+      const int expert = stack.routes[row_block].expert;
+      const bool is_held = stack.map.holds(expert);
+      return {is_held ? expert - stack.map.first : 0, row_block, is_held ? 1 : 0};
     }
     const int head = row_block % stack.heads;
     const int first = row_block / stack.heads * block_rows;

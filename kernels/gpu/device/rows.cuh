@@ -135,4 +135,22 @@ GPU_FUNCTION void pad_row(const PadArguments& arguments) {
   }
 }
 
+/// On row slices.
+GPU_FUNCTION void move_values(const RowMove& move) {
+  const auto value_at = [&](std::size_t row, int column) {
+    const std::size_t at = row * move.source_stride + column;
+    if (move.kind == RowMove::Kind::zero) {
+      return 0.0F;
+    }
+    if (move.kind == RowMove::Kind::widen) {
+      return to_float(static_cast<const Bf16*>(move.source)[at]);
+    }
+    const float value = static_cast<const float*>(move.source)[at];
+    return move.kind == RowMove::Kind::add ? value + move.target.row(static_cast<int>(row))[column]
+                                           : value;
+  };
+  map_slice(move.width, value_at,
+            [&](int row, int column, float value) { move.target.row(row)[column] = value; });
+}
+
 }  // namespace infersweep::kernels::gpu

@@ -36,7 +36,7 @@ function(add_module vendor targets)
 
   set(name infersweep-${vendor})
   add_library(${name} MODULE
-    driver_${vendor}.cpp entry.cpp vendor_runtime.cpp ${images}
+    driver_${vendor}.cpp entry.cpp nccl.cpp vendor_runtime.cpp ${images}
     ${PROJECT_SOURCE_DIR}/src/base/shared_library.cpp)
   target_include_directories(${name} PRIVATE ${kernel_includes} ${PROJECT_BINARY_DIR}/include/base)
   target_link_libraries(${name} PRIVATE ${vendor}_headers ${CMAKE_DL_LIBS})

@@ -23,12 +23,14 @@ namespace infersweep::kernels::gpu::vendor {
 using Status = FOR_VENDOR(CUresult, hipError_t);
 using Address = FOR_VENDOR(CUdeviceptr, hipDeviceptr_t);
 using Stream = FOR_VENDOR(CUstream, hipStream_t);
+using Event = FOR_VENDOR(CUevent, hipEvent_t);
 using Code = FOR_VENDOR(CUmodule, hipModule_t);
 using Function = FOR_VENDOR(CUfunction, hipFunction_t);
 using Graph = FOR_VENDOR(CUgraph, hipGraph_t);
 using GraphInstance = FOR_VENDOR(CUgraphExec, hipGraphExec_t);
 
 inline constexpr unsigned non_blocking = FOR_VENDOR(CU_STREAM_NON_BLOCKING, hipStreamNonBlocking);
+inline constexpr unsigned untimed = FOR_VENDOR(CU_EVENT_DISABLE_TIMING, hipEventDisableTiming);
 inline constexpr auto capture_this_thread =
     FOR_VENDOR(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, hipStreamCaptureModeThreadLocal);
 
@@ -92,6 +94,10 @@ struct Driver {
   EITHER_CALL(create_stream, cuStreamCreate, hipStreamCreateWithFlags);
   EITHER_CALL(destroy_stream, cuStreamDestroy, hipStreamDestroy);
   EITHER_CALL(wait, cuStreamSynchronize, hipStreamSynchronize);
+  EITHER_CALL(create_event, cuEventCreate, hipEventCreateWithFlags);
+  EITHER_CALL(destroy_event, cuEventDestroy, hipEventDestroy);
+  EITHER_CALL(record_event, cuEventRecord, hipEventRecord);
+  EITHER_CALL(wait_for_event, cuStreamWaitEvent, hipStreamWaitEvent);
 
   EITHER_CALL(load_code, cuModuleLoadData, hipModuleLoadData);
   EITHER_CALL(unload_code, cuModuleUnload, hipModuleUnload);

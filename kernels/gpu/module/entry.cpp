@@ -70,7 +70,10 @@ Images images_for(const GpuFacts& facts) {
 }
 
 std::unique_ptr<Runtime> open(int index) {
-  count_gpus();
+  if (const int count = count_gpus(); index >= count) {
+    throw std::runtime_error("GPU " + std::to_string(index) + " is needed, and only " +
+                             std::to_string(count) + " can be seen");
+  }
   const int device = device_at(index);
   const GpuFacts facts = facts_of(device);
   return make_runtime(device, facts, images_for(facts));

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "gpu/module/driver.hpp"
+#include "gpu/module/nccl.hpp"
 
 namespace infersweep::kernels::gpu::vendor {
 namespace {
@@ -35,6 +36,14 @@ class VendorRuntime final : public Runtime {
         if (code != nullptr) {
           driver().unload_code(code);
         }
+      }
+      for (Stream lane : lanes_) {
+        if (lane != nullptr) {
+          driver().destroy_stream(lane);
+        }
+      }
+      if (event_ != nullptr) {
+        driver().destroy_event(event_);
       }
       driver().destroy_stream(stream_);
     });
@@ -104,6 +113,29 @@ class VendorRuntime final : public Runtime {
 
   void wait() override { enter().wait(stream_); }
 
+  void fork(int lane) override {
+    if (lanes_.at(lane) == nullptr) {
+      enter().create_stream(&lanes_[lane], non_blocking);
+    }
+    order(stream_, lanes_[lane]);
+  }
+
+  void copy_in_lane(int lane, void* target, const void* pinned, std::size_t bytes) override {
+    enter().copy_to_device(address_of(target), const_cast<void*>(pinned), bytes, lanes_.at(lane));
+  }
+
+  void join(int lane) override { order(lanes_.at(lane), stream_); }
+
+  std::string new_group_id() override {
+    context_.enter();
+    return vendor::new_group_id();
+  }
+
+  std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks) override {
+    context_.enter();
+    return vendor::join_group(id, rank, ranks, context_, stream_);
+  }
+
   std::function<void()> capture(const std::function<void()>& work) override {
     enter().begin_capture(stream_, capture_this_thread);
     std::exception_ptr failure;
@@ -144,10 +176,21 @@ class VendorRuntime final : public Runtime {
     return driver();
   }
 
+  /// A wait takes the event as it was last recorded, so one serves for all.
+  void order(Stream earlier, Stream later) {
+    if (event_ == nullptr) {
+      enter().create_event(&event_, untimed);
+    }
+    enter().record_event(event_, earlier);
+    driver().wait_for_event(later, event_, 0);
+  }
+
   GpuFacts facts_;
   Images images_;
   Context context_;
   Stream stream_ = nullptr;
+  std::array<Stream, 2> lanes_{};
+  Event event_ = nullptr;
   std::array<Code, 2> codes_{};  ///< By Build.
   std::unique_ptr<MatrixLibrary> library_;
 };

@@ -18,6 +18,8 @@ target_compile_definitions(stand_in_cuda PRIVATE STANDS_IN_FOR_CUDA)
 add_stand_in(stand_in_hip libamdhip64 7 calls.cpp)
 add_stand_in(stand_in_cublas_lt_12 libcublasLt 12 cublas_lt.cpp)
 add_stand_in(stand_in_cublas_lt_13 libcublasLt 13 cublas_lt.cpp)
+add_stand_in(stand_in_nccl libnccl 2 nccl.cpp)
+add_stand_in(stand_in_rccl librccl 1 nccl.cpp)
 
 add_stand_in(asan_first libasan-first 1 asan_first.cpp)
 target_link_options(asan_first PRIVATE -Wl,-z,initfirst)

@@ -35,6 +35,14 @@ int major_version() {
   return version.empty() ? EITHER(99, 7) : std::stoi(version);
 }
 
+int gpu_count() {
+  const std::string count = setting("STAND_IN_GPUS");
+  return count.empty() ? 1 : std::stoi(count);
+}
+
+/// The stream on which it was last recorded.
+using Event = const void*;
+
 const char* name_of(Status status) {
   switch (status) {
     case out_of_memory:
@@ -80,14 +88,14 @@ Status EITHER(cuDriverGetVersion, hipRuntimeGetVersion)(int* version) {
 Status EITHER(cuDeviceGetCount, hipGetDeviceCount)(int* count) {
   return call([&] {
     any_gpu();
-    *count = 1;
+    *count = gpu_count();
   });
 }
 
 Status EITHER(cuDeviceGet, hipDeviceGet)(int* device, int index) {
   return call([&] {
-    require(index == 0);
-    *device = 0;
+    require(index < gpu_count());
+    *device = index;
   });
 }
 
@@ -95,8 +103,8 @@ Status EITHER(cuDeviceGetName, hipDeviceGetName)(char* name, int size, int /*dev
   return call([&] { std::snprintf(name, size, "%s", any_gpu().runtime->facts().name.c_str()); });
 }
 
-Status EITHER(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId)(char* address, int size, int /*device*/) {
-  return call([&] { std::snprintf(address, size, "0000:3b:00.0"); });
+Status EITHER(cuDeviceGetPCIBusId, hipDeviceGetPCIBusId)(char* address, int size, int device) {
+  return call([&] { std::snprintf(address, size, "0000:%02x:00.0", 0x3b + device); });
 }
 
 Status EITHER(cuDeviceTotalMem_v2, hipDeviceTotalMem)(std::size_t* bytes, int /*device*/) {
@@ -145,7 +153,13 @@ Status EITHER(cuMemsetD8Async, hipMemsetD8Async)(void* memory, unsigned char val
 
 Status EITHER(cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync)(void* target, const void* source,
                                                         std::size_t bytes, void* handle) {
-  return call([&] { stream(handle).copy_to_device(target, source, bytes); });
+  return call([&] {
+    if (lane_of(handle) < 0) {
+      stream(handle).copy_to_device(target, source, bytes);
+    } else {
+      current_gpu().runtime->copy_in_lane(lane_of(handle), target, source, bytes);
+    }
+  });
 }
 
 Status EITHER(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)(void* target, const void* source,
@@ -156,11 +170,34 @@ Status EITHER(cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync)(void* target, const void
 // Streams and kernels.
 
 Status EITHER(cuStreamCreate, hipStreamCreateWithFlags)(void** handle, unsigned /*flags*/) {
-  return call([&] { *handle = stream_handle(); });
+  return call([&] { *handle = new_stream(); });
 }
 
 Status EITHER(cuStreamDestroy_v2, hipStreamDestroy)(void* handle) {
-  return call([&] { stream(handle); });
+  return call([&] { lane_of(handle); });
+}
+
+Status EITHER(cuEventCreate, hipEventCreateWithFlags)(Event** event, unsigned /*flags*/) {
+  return call([&] { *event = new Event(); });
+}
+
+Status EITHER(cuEventDestroy_v2, hipEventDestroy)(const Event* event) {
+  return call([&] { delete event; });
+}
+
+Status EITHER(cuEventRecord, hipEventRecord)(Event* event, void* handle) {
+  return call([&] { *event = handle; });
+}
+
+Status EITHER(cuStreamWaitEvent, hipStreamWaitEvent)(void* handle, const Event* event,
+                                                     unsigned /*flags*/) {
+  return call([&] {
+    if (lane_of(handle) < 0) {
+      stream(handle).join(lane_of(*event));
+    } else {
+      stream(*event).fork(lane_of(handle));
+    }
+  });
 }
 
 Status EITHER(cuStreamSynchronize, hipStreamSynchronize)(void* handle) {

@@ -108,12 +108,18 @@ Gpu& current_gpu() {
   return any_gpu();
 }
 
-void* stream_handle() {
-  return current_gpu().runtime.get();
+void* new_stream() {
+  std::deque<int>& streams = current_gpu().streams;
+  return &streams.emplace_back(static_cast<int>(streams.size()) - 1);
+}
+
+int lane_of(const void* handle) {
+  require(handle != nullptr);
+  return *static_cast<const int*>(handle);
 }
 
 Runtime& stream(const void* handle) {
-  require(handle == stream_handle());
+  require(lane_of(handle) < 0);
   return *current_gpu().runtime;
 }
 

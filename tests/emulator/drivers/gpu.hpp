@@ -3,6 +3,7 @@
 // The one GPU of a stand-in driver. The environment describes it:
 //
 //   STAND_IN_ARCHITECTURE   such as sm_90 or gfx950; without it there is no GPU
+//   STAND_IN_GPUS           how many it claims to have, of which a process may use any one
 //   STAND_IN_TARGET         the only target whose code it loads
 //   STAND_IN_VERSION        the driver's major version
 //   STAND_IN_FAULT          swapped-lanes, library-ignores-sums, library-error, small-memory, or
@@ -69,6 +70,7 @@ class Gpu {
   std::string architecture;
   Behaviour behaviour;
   std::unique_ptr<Runtime> runtime;
+  std::deque<int> streams;  ///< Each is its lane, and its address is its handle.
 
  private:
   std::deque<Code> codes_;
@@ -82,8 +84,13 @@ void make_current_in_this_thread();
 Gpu& any_gpu();
 Gpu& current_gpu();
 
-/// The one stream's handle. The default stream would not be captured, so it is refused.
-void* stream_handle();
+/// The first stream takes all work, and later ones are lanes that take only copies to the device.
+void* new_stream();
+
+/// Refuses any but the first, and so the default stream, which would not be captured.
 Runtime& stream(const void* handle);
+
+/// -1 for the first stream.
+int lane_of(const void* handle);
 
 }  // namespace infersweep::emulator::stand_in

@@ -1,0 +1,129 @@
+#include <nlohmann/json.hpp>
+
+#include "base/clock.hpp"
+#include "base/http_client.hpp"
+#include "base/machine.hpp"
+#include "base/url.hpp"
+#include "base/utf8.hpp"
+#include "engine_cli/serving.hpp"
+#include "peers/router.hpp"
+#include "server/api.hpp"
+#include "server/http_server.hpp"
+
+namespace infersweep::engine_cli {
+namespace {
+
+constexpr double workers_start_seconds = 1800;
+
+/// A worker as its HTTP port shows it.
+struct Worker {
+  std::string url;
+  std::string peer_address;
+  JsonField facts;
+};
+
+/// Waits while it loads its model.
+JsonField ask(const std::string& url, const std::string& api_key) {
+  StatusLine status(30);
+  for (const double deadline = monotonic_seconds() + workers_start_seconds;; sleep_seconds(0.1)) {
+    try {
+      const HttpReply reply = http_call({.url = url, .bearer_token = api_key});
+      if (!reply.ok()) {
+        fail("{} gave HTTP {}: {}", url, reply.status, printable(reply.body, 200));
+      }
+      return JsonField::parse(reply.body, url);
+    } catch (const NetworkError& error) {
+      if (monotonic_seconds() > deadline) {
+        throw;
+      }
+      status.show(fmt::format("waiting for a worker: {}", error.what()));
+    }
+  }
+}
+
+std::vector<Worker> find_workers(const std::vector<std::string>& urls, const char* role,
+                                 const std::string& api_key) {
+  std::vector<Worker> workers;
+  for (std::string url : urls) {
+    const std::optional<Url> parts = Url::parse(url);
+    if (!parts) {
+      fail<UsageError>("--{} '{}' is no URL", role, printable(url));
+    }
+    url.erase(url.find_last_not_of('/') + 1);
+    const JsonField facts = ask(url + "/version", api_key);
+    if (facts["role"].string_or("server") != role) {
+      fail("{} is given as --{}, but was not started with --role {}", url, role, role);
+    }
+    workers.push_back(
+        {url, fmt::format("{}:{}", parts->host, facts["peer_port"].int32(1, 65535)), facts});
+  }
+  return workers;
+}
+
+std::vector<std::string> addresses_of(const std::vector<Worker>& workers) {
+  std::vector<std::string> addresses(workers.size());
+  std::ranges::transform(workers, addresses.begin(), &Worker::peer_address);
+  return addresses;
+}
+
+/// The first decode worker's, with the first prefill worker's within it.
+Json describe(const std::vector<Worker>& prefill, const std::vector<Worker>& decode) {
+  const auto facts_of = [](const Worker& worker) {
+    Json facts = parse_in_order(worker.facts.text(), worker.url);
+    facts.erase("peer_port");
+    facts.erase("role");
+    return facts;
+  };
+  Json whole = facts_of(decode.front());
+  for (const std::vector<Worker>* role : {&prefill, &decode}) {
+    for (const Worker& worker : *role) {
+      merge_hardware(whole, facts_of(worker));
+    }
+  }
+  whole.update({{"role", "router"},
+                {"prefill_workers", prefill.size()},
+                {"decode_workers", decode.size()},
+                {"prefill", facts_of(prefill.front())}});
+  return whole;
+}
+
+}  // namespace
+
+int route(const ServeFlags& flags, const RouteFlags& workers) {
+  raise_open_file_limit();
+  const std::string token = link::require_token("a router");
+  server::HttpServer http(flags.host, flags.port);
+  const std::vector<Worker> prefill = find_workers(workers.prefill, "prefill", flags.api_key);
+  const std::vector<Worker> decode = find_workers(workers.decode, "decode", flags.api_key);
+  peers::Router router(addresses_of(prefill), addresses_of(decode), token);
+
+  // Text becomes tokens here, as the workers themselves would make them.
+  const JsonField facts = decode.front().facts;
+  StatusLine status(progress_log_seconds);
+  text::ModelSource source =
+      open_source(facts["model"].string(), facts["revision"].string_or(""), status);
+  server::TextInterface text =
+      load_text(source, model::load_config(source), facts["weights"].string() == "synthetic",
+                facts["chat_format"].string());
+  const std::string name =
+      ask(decode.front().url + "/v1/models", flags.api_key)["data"].at(0)["id"].string();
+
+  const auto set_profiling = [&](bool is_on) {
+    for (const std::vector<Worker>* role : {&prefill, &decode}) {
+      for (const Worker& worker : *role) {
+        const std::string url = worker.url + (is_on ? "/start_profile" : "/stop_profile");
+        if (const HttpReply reply =
+                http_call({.url = url, .json_body = "{}", .bearer_token = flags.api_key});
+            !reply.ok()) {
+          fail("{} gave HTTP {}: {}", url, reply.status, printable(reply.body, 200));
+        }
+      }
+    }
+  };
+  server::Api api({name, flags.api_key, to_text(describe(prefill, decode)), set_profiling},
+                  std::move(text), router, router.limits());
+  http.run(api, [&] { status.print(fmt::format("serving {} at {}", name, http.url())); });
+  return 0;
+}
+
+}  // namespace infersweep::engine_cli

@@ -1,0 +1,28 @@
+#include "engine_cli/serving.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace infersweep::engine_cli {
+
+server::TextInterface load_text(text::ModelSource& source, const model::Config& config,
+                                bool is_synthetic, const std::string& chat_format) {
+  server::TextInterface text =
+      server::load_text_interface(source, config, is_synthetic, chat_format);
+  if (!text.note.empty()) {
+    fmt::print(stderr, "note: {}\n", text.note);
+  }
+  return text;
+}
+
+void merge_hardware(Json& whole, const Json& part) {
+  for (const char* key : {"pci_addresses", "fallbacks"}) {
+    for (const Json& item : part.value(key, Json::array())) {
+      Json& list = whole[key];
+      if (std::find(list.begin(), list.end(), item) == list.end()) {
+        list.push_back(item);
+      }
+    }
+  }
+}
+
+}  // namespace infersweep::engine_cli

@@ -1,0 +1,85 @@
+#include "executor/rank.hpp"
+
+namespace infersweep::executor {
+
+Rank::Rank(model::Model& model, model::Model* draft)
+    : model_(model),
+      draft_(draft),
+      cache_map_(map_cache(model.config(), model.capacity(), model.device())) {
+  if (draft != nullptr) {
+    cache_map_.page.append(draft->page(0).size());
+  }
+  const model::Capacity& capacity = model.capacity();
+  limits_ = {.vocabulary = model.config().vocabulary,
+             .max_length = capacity.max_length,
+             .groups = capacity.shard.topology.groups(),
+             .max_sequences = capacity.max_sequences,
+             .max_step_tokens = capacity.max_step_tokens,
+             .page_tokens = capacity.page_tokens,
+             .pages = capacity.pages,
+             .draft_tokens = capacity.draft_tokens,
+             .lookahead = capacity.lookahead(),
+             .caches_prefixes = capacity.caches_prefixes ? 1 : 0,
+             .snapshots = capacity.snapshots,
+             .page_bytes = cache_map_.page.local_bytes,
+             .slot_bytes = cache_map_.slot.local_bytes};
+  if (capacity.draft_tokens > 0) {
+    drafter_.emplace(model, draft);
+  }
+}
+
+const StepOutput& Rank::step(std::span<const model::StepItem> items) {
+  output_.counts.clear();
+  output_.samples.clear();
+  std::span<const kernels::SampleResult> results = model_.step(items);
+  for (const model::StepItem& item : items) {
+    if (!item.sample || item.group != model_.capacity().shard.group()) {
+      continue;
+    }
+    // A guess is right if it is what the model sampled there, so speculation changes no token.
+    const auto guesses = item.tokens.last(item.guesses);
+    int right = 0;
+    while (right < item.guesses && guesses[right] == results[right].chosen.token) {
+      ++right;
+    }
+    output_.counts.push_back(right + 1);
+    output_.samples.insert(output_.samples.end(), results.begin(), results.begin() + right + 1);
+    results = results.subspan(item.guesses + 1);
+  }
+  if (drafter_) {
+    drafter_->draft(items, output_);
+  }
+  output_.expert_lookups = model_.expert_counts().lookups;
+  output_.expert_hits = model_.expert_counts().hits;
+  return output_;
+}
+
+std::vector<std::span<std::byte>> Rank::blocks_of(const CacheRegion& region) const {
+  if (region.pages.empty()) {
+    return {model_.slot(region.slot)};
+  }
+  std::vector<std::span<std::byte>> blocks;
+  for (const std::int32_t page : region.pages) {
+    blocks.push_back(model_.page(page));
+    if (draft_ != nullptr) {
+      blocks.push_back(draft_->page(page));
+    }
+  }
+  return blocks;
+}
+
+void Rank::read_cache(const CacheRegion& region, std::span<std::byte> bytes) {
+  for (const std::span<std::byte> block : blocks_of(region)) {
+    model_.device().download(bytes.data(), block.data(), block.size());
+    bytes = bytes.subspan(block.size());
+  }
+}
+
+void Rank::write_cache(const CacheRegion& region, std::span<const std::byte> bytes) {
+  for (const std::span<std::byte> block : blocks_of(region)) {
+    model_.device().upload(block.data(), bytes.data(), block.size());
+    bytes = bytes.subspan(block.size());
+  }
+}
+
+}  // namespace infersweep::executor

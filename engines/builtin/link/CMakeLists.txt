@@ -1,0 +1,1 @@
+infersweep_component(link SOURCES link.cpp listener.cpp PUBLIC base)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "model/layers.hpp"
+
+namespace infersweep::model {
+
+/// The ops of one pass, from tokens to samples. They come in segments, between which offloaded
+/// experts need the host.
+class ForwardPass {
+ public:
+  /// Everything must outlive it.
+  ForwardPass(const LayerContext& context, const Weights& weights, Pass pass, const StepRows& rows);
+
+  [[nodiscard]] int segments() const { return static_cast<int>(stops_.size()) + 1; }
+  void run(int segment);
+
+  /// The layers whose experts are due after each segment but the last.
+  [[nodiscard]] std::span<const int> stops() const { return stops_; }
+
+ private:
+  void start();
+  void start_draft();
+  void sample();
+  void gather_logits(kernels::Rows<const kernels::Bf16> normed, kernels::Rows<float> logits);
+
+  const LayerContext& context_;
+  const Config& config_;
+  const StepBuffers& buffers_;
+  kernels::Device& device_;
+  const Weights& weights_;
+  Pass pass_;
+  const StepRows& rows_;
+  kernels::Rows<float> residual_;  ///< Of this rank's group.
+  int first_layer_;
+  int end_layer_;
+  std::vector<int> stops_;
+};
+
+}  // namespace infersweep::model

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <vector>
+
+#include "model/step_buffers.hpp"
+#include "model/step_item.hpp"
+
+namespace infersweep::model {
+
+/// A step whose inputs are on the device.
+struct StepRows {
+  kernels::Batch batch;  ///< Of this rank's group.
+  int samples = 0;
+
+  /// All groups' rows meet in the feed-forward layers, where group g has those from edges[g].
+  std::vector<int> edges;
+  int first = 0;  ///< This group's edge.
+
+  [[nodiscard]] int all() const { return edges.back(); }
+};
+
+/// The shape that a captured step has in every group. Empty sequences fill it up.
+struct Padding {
+  int sequences = 0;  ///< 0 for a step that is not padded.
+  int rows_each = 0;
+  int samples_each = 0;
+};
+
+/// Uploads steps. It keeps the host's copies for their capacity.
+class Stager {
+ public:
+  Stager(const Capacity& capacity, const StepBuffers& buffers, kernels::Device& device)
+      : capacity_(capacity), buffers_(buffers), device_(device) {}
+
+  /// The result lasts until the next call.
+  const StepRows& stage(std::span<const StepItem> items, Pass pass, const Padding& padding);
+
+  // Of the last step, without its padding.
+  [[nodiscard]] int real_rows() const { return real_rows_; }
+  [[nodiscard]] int real_samples() const { return real_samples_; }
+
+ private:
+  void add(const StepItem& item, Pass pass);
+  void add_padding(const Padding& padding);
+
+  const Capacity& capacity_;
+  const StepBuffers& buffers_;
+  kernels::Device& device_;
+  StepRows rows_;
+  int real_rows_ = 0;
+  int real_samples_ = 0;
+
+  std::vector<std::int32_t> tokens_;
+  std::vector<std::int32_t> row_sequences_;
+  std::vector<kernels::SequenceSpan> sequences_;
+  std::vector<std::int32_t> pages_;
+  std::vector<std::int32_t> sampled_rows_;
+  std::vector<kernels::SampleRequest> sample_requests_;
+};
+
+}  // namespace infersweep::model

@@ -1,0 +1,36 @@
+#pragma once
+
+// What a router says to a decode worker, and that to a prefill worker. One link carries many
+// generations, under ids that its caller chooses.
+
+#include "link/link.hpp"
+#include "scheduler/generation.hpp"
+
+namespace infersweep::peers {
+
+enum class Kind : std::int32_t {
+  hello,   ///< The worker speaks first, with a Hello.
+  submit,  ///< An id and a Generation.
+  abort,   ///< An id.
+  token,   ///< An id and a TokenEvent.
+  cache,   ///< An id and a CachePart.
+};
+
+struct Hello {
+  std::string role;  ///< "prefill" or "decode"
+  executor::Limits limits;
+
+  /// Workers can share a cache only if these are equal. It is written for people.
+  std::string cache_kind;
+};
+
+link::Writer hello_message(const Hello& hello);
+link::Writer submit_message(std::uint64_t id, const scheduler::Generation& generation);
+link::Writer event_message(std::uint64_t id, const scheduler::TokenEvent& event);
+
+// These read what follows the kind and any id, and throw an Error unless it is sound.
+Hello get_hello(link::Reader& message);
+scheduler::Generation get_generation(link::Reader& message);
+scheduler::TokenEvent get_event(Kind kind, link::Reader& message, const executor::Limits& limits);
+
+}  // namespace infersweep::peers

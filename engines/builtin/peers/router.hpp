@@ -1,0 +1,55 @@
+#pragma once
+
+#include "peers/remote_engine.hpp"
+
+namespace infersweep::peers {
+
+/// Gives each generation to the decode worker that has the fewest, and names for it the prefill
+/// worker with the fewest prompt tokens outstanding. The cache passes straight between those two.
+/// A worker that is lost is passed over from then on.
+class Router final : public scheduler::Generator {
+ public:
+  /// Throws an Error unless all workers answer, and can share their caches.
+  Router(const std::vector<std::string>& prefill_addresses,
+         const std::vector<std::string>& decode_addresses, const std::string& token);
+
+  /// With the shortest length of any worker's.
+  [[nodiscard]] const executor::Limits& limits() const { return limits_; }
+
+  std::uint64_t submit(scheduler::Generation generation) override;
+  void abort(std::uint64_t id) override;
+  [[nodiscard]] scheduler::Statistics statistics() const override;
+  [[nodiscard]] std::string failure() const override;
+
+ private:
+  struct Worker {
+    std::unique_ptr<RemoteEngine> engine;
+    std::size_t load = 0;
+    std::uint64_t last_turn = 0;  ///< Decides among equals.
+  };
+
+  struct Route {
+    Worker* prefill;  ///< Null from the first token on.
+    std::size_t prompt_tokens;
+    Worker* decode;
+    std::uint64_t remote_id = 0;
+  };
+
+  Worker& choose(std::vector<Worker>& workers);
+  void note(std::uint64_t id, scheduler::Finish finish);
+
+  /// The lock must be held.
+  static void leave_prefill(Route& route);
+
+  executor::Limits limits_;
+  mutable std::mutex mutex_;  ///< Guards the members below, but for the workers' engines.
+  std::map<std::uint64_t, Route> routes_;
+  std::uint64_t turns_ = 0;
+  scheduler::Statistics totals_;
+
+  // Their threads use the members above. Those of `decode_` end first.
+  std::vector<Worker> prefill_;
+  std::vector<Worker> decode_;
+};
+
+}  // namespace infersweep::peers

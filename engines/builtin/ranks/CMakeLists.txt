@@ -1,0 +1,3 @@
+infersweep_component(ranks
+  SOURCES follower.cpp launcher.cpp protocol.cpp rank_group.cpp rank_links.cpp rank_service.cpp
+  PUBLIC executor link)

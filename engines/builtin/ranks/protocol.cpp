@@ -1,0 +1,177 @@
+#include "ranks/protocol.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "executor/checks.hpp"
+
+namespace infersweep::ranks {
+namespace {
+
+using executor::Limits;
+using link::Reader;
+using link::require;
+using link::Writer;
+using model::StepItem;
+
+std::vector<std::int32_t> get_below(Reader& message, int end, const char* what) {
+  std::vector<std::int32_t> values = message.get_list<std::int32_t>();
+  require(executor::are_below(values, end), what);
+  return values;
+}
+
+int slots_of(const Limits& limits) {
+  return limits.max_sequences * limits.ring() + limits.snapshots;
+}
+
+model::BlockMap get_block_map(Reader& message) {
+  model::BlockMap map{message.get<std::uint64_t>(), message.get<std::uint64_t>(),
+                      message.get_list<model::Segment>()};
+  require(std::max(map.local_bytes, map.whole_bytes) < link::max_message_bytes,
+          "size of a page or slot");
+  for (const auto& [local, whole, bytes] : map.segments) {
+    require(bytes <= std::min(map.local_bytes, map.whole_bytes) &&
+                local <= map.local_bytes - bytes && whole <= map.whole_bytes - bytes,
+            "segment");
+  }
+  return map;
+}
+
+}  // namespace
+
+std::string last_words_on(const link::Link& link) {
+  try {
+    for (const double deadline = monotonic_seconds() + 1;;) {
+      if (Reader message = link.receive(deadline); message.get<Kind>() == Kind::failed) {
+        return message.get_text();
+      }
+    }
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+void put_ready(Writer& message, const Ready& ready) {
+  message.put(ready.limits);
+  for (const model::BlockMap* map : {&ready.cache_map.page, &ready.cache_map.slot}) {
+    message.put(map->local_bytes).put(map->whole_bytes).put_list(map->segments);
+  }
+  message.put_list(ready.description);
+}
+
+Ready get_ready(Reader& message) {
+  Ready ready{
+      message.get<Limits>(), {get_block_map(message), get_block_map(message)}, message.get_text()};
+  require(executor::are_sound(ready.limits), "limit");
+  return ready;
+}
+
+StepCodec::StepCodec(const Limits& limits, int group)
+    : limits_(limits), group_(group), page_tables_(limits.max_sequences) {}
+
+void StepCodec::put(Writer& message, std::span<const StepItem> items) {
+  message.put(static_cast<int>(items.size()));
+  for (const StepItem& item : items) {
+    message.put(item.group).put_list(item.tokens).put(item.first_position).put(item.next_token);
+    message.put(item.sample ? 1 : 0)
+        .put(item.sample.value_or(kernels::SampleRequest()))
+        .put_list(item.later_uniforms);
+    if (item.group != group_) {
+      continue;
+    }
+    std::vector<std::int32_t>& known = page_tables_[item.state_slot / limits_.ring()];
+    known.erase(std::ranges::mismatch(known, item.pages).in1, known.end());
+    const auto added = item.pages.subspan(known.size());
+    message.put(item.state_slot).put(item.load_slot).put(item.save_slot);
+    message.put(static_cast<int>(known.size())).put_list(added);
+    known.insert(known.end(), added.begin(), added.end());
+  }
+}
+
+std::span<const StepItem> StepCodec::get(Reader& message) {
+  items_.assign(
+      message.get_in(1, limits_.groups * limits_.max_sequences + 1, "number of sequences"), {});
+  tokens_.resize(items_.size());
+  uniforms_.resize(items_.size());
+  std::vector<bool> has_ring(limits_.max_sequences);
+  for (std::size_t index = 0; index < items_.size(); ++index) {
+    StepItem& item = items_[index];
+    item.group = message.get_in(0, limits_.groups, "group");
+    item.tokens = tokens_[index] = get_below(message, limits_.vocabulary, "token");
+    item.first_position = message.get_in(0, limits_.max_length, "position");
+    item.next_token = message.get_in(0, limits_.vocabulary, "token");
+    const bool samples = message.get<int>() != 0;
+    if (const auto request = message.get<kernels::SampleRequest>(); samples) {
+      require(executor::is_sound(request), "way to sample");
+      item.sample = request;
+    }
+    item.later_uniforms = uniforms_[index] = message.get_list<float>();
+    item.guesses = static_cast<int>(item.later_uniforms.size());
+    require(item.guesses < std::ssize(item.tokens) &&
+                item.guesses <= (samples ? limits_.draft_tokens : 0),
+            "number of tokens");
+    if (item.group == group_) {
+      get_cache(message, item);
+      // A second item would change the table that the first points into.
+      require(!has_ring[item.state_slot / limits_.ring()], "slot");
+      has_ring[item.state_slot / limits_.ring()] = true;
+    }
+  }
+  return items_;
+}
+
+void StepCodec::get_cache(Reader& message, StepItem& item) {
+  item.state_slot = message.get_in(0, limits_.max_sequences * limits_.ring(), "slot");
+  item.load_slot = message.get_in(model::no_slot, slots_of(limits_), "slot");
+  item.save_slot = message.get_in(model::no_slot, slots_of(limits_), "slot");
+  std::vector<std::int32_t>& pages = page_tables_[item.state_slot / limits_.ring()];
+  pages.resize(message.get_in(0, static_cast<int>(pages.size()) + 1, "number of pages"));
+  const std::vector<std::int32_t> added = get_below(message, limits_.pages, "page");
+  pages.insert(pages.end(), added.begin(), added.end());
+  require(std::ssize(pages) <= limits_.pages, "number of pages");
+  item.pages = pages;
+}
+
+void put_output(Writer& message, const executor::StepOutput& output) {
+  message.put_list(output.counts).put_list(output.samples).put_list(output.drafts);
+}
+
+void get_output(Reader& message, std::span<const StepItem> items, int group, const Limits& limits,
+                executor::StepOutput& output) {
+  const auto counts = message.get_list<std::int32_t>();
+  const auto samples = message.get_list<kernels::SampleResult>();
+  const auto drafts = get_below(message, limits.vocabulary, "token");
+  std::size_t answered = 0;
+  std::size_t total = 0;
+  for (const StepItem& item : items) {
+    if (item.sample && item.group == group) {
+      require(
+          answered < counts.size() && counts[answered] >= 1 && counts[answered] <= item.guesses + 1,
+          "number of samples");
+      total += counts[answered++];
+    }
+  }
+  require(answered == counts.size() && total == samples.size() &&
+              drafts.size() == answered * limits.draft_tokens,
+          "number of samples");
+  for (const kernels::SampleResult& sample : samples) {
+    require(executor::is_sound(sample, limits), "sample");
+  }
+  output.counts.insert(output.counts.end(), counts.begin(), counts.end());
+  output.samples.insert(output.samples.end(), samples.begin(), samples.end());
+  output.drafts.insert(output.drafts.end(), drafts.begin(), drafts.end());
+}
+
+void put_region(Writer& message, const executor::CacheRegion& region) {
+  message.put_list(region.pages).put(region.slot);
+}
+
+executor::CacheRegion get_region(Reader& message, const Limits& limits,
+                                 std::vector<std::int32_t>& pages) {
+  pages = get_below(message, limits.pages, "page");
+  const executor::CacheRegion region{0, pages, message.get_in(0, slots_of(limits), "slot")};
+  require(region.bytes(limits) < link::max_message_bytes, "number of pages");
+  return region;
+}
+
+}  // namespace infersweep::ranks

@@ -1,0 +1,71 @@
+#pragma once
+
+// What a front process says to its ranks and to its followers on other nodes. A rank answers each
+// request with `done`, or with `failed` just before it ends. A follower hears one of the two when
+// the front ends.
+
+#include "executor/executor.hpp"
+#include "link/link.hpp"
+#include "model/cache_map.hpp"
+
+namespace infersweep::ranks {
+
+enum class Kind : std::int32_t {
+  node_hello,  ///< Its number and its host's name.
+  rank_hello,  ///< Its number, and from a GPU's rank 0 the group's id.
+  start,       ///< The group's id. The answer is a Ready.
+  step,
+  read_cache,
+  write_cache,
+  start_profile,
+  stop_profile,
+  done,
+  failed,  ///< The cause.
+};
+
+/// The cause in a `failed` that is left on a closed link, or "".
+std::string last_words_on(const link::Link& link);
+
+struct Ready {
+  executor::Limits limits;
+  model::CacheMap cache_map;
+  std::string description;  ///< JSON.
+};
+
+void put_ready(link::Writer& message, const Ready& ready);
+Ready get_ready(link::Reader& message);
+
+/// One rank's page tables, as both ends remember them. A step sends only what is new of each.
+class StepCodec {
+ public:
+  StepCodec(const executor::Limits& limits, int group);
+
+  void put(link::Writer& message, std::span<const model::StepItem> items);
+
+  /// The result lasts until the next call.
+  std::span<const model::StepItem> get(link::Reader& message);
+
+ private:
+  void get_cache(link::Reader& message, model::StepItem& item);
+
+  executor::Limits limits_;
+  int group_;
+  std::vector<std::vector<std::int32_t>> page_tables_;  ///< By ring of slots.
+  std::vector<model::StepItem> items_;
+  std::vector<std::vector<std::int32_t>> tokens_;
+  std::vector<std::vector<float>> uniforms_;
+};
+
+void put_output(link::Writer& message, const executor::StepOutput& output);
+
+/// Appends one group's, which must answer to that group's `items`.
+void get_output(link::Reader& message, std::span<const model::StepItem> items, int group,
+                const executor::Limits& limits, executor::StepOutput& output);
+
+void put_region(link::Writer& message, const executor::CacheRegion& region);
+
+/// Its pages go into `pages`.
+executor::CacheRegion get_region(link::Reader& message, const executor::Limits& limits,
+                                 std::vector<std::int32_t>& pages);
+
+}  // namespace infersweep::ranks

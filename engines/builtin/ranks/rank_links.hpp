@@ -1,0 +1,62 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "link/listener.hpp"
+#include "ranks/launcher.hpp"
+#include "ranks/protocol.hpp"
+
+namespace infersweep::ranks {
+
+/// Starts a model's ranks, and keeps a front's links to them. If one is lost, all are closed. That
+/// ends the other ranks, also within a collective, and every call then throws an Error with the
+/// cause.
+class RankLinks {
+ public:
+  explicit RankLinks(Layout layout);
+  RankLinks(const RankLinks&) = delete;
+  RankLinks& operator=(const RankLinks&) = delete;
+  ~RankLinks();
+
+  /// Empty with MPI.
+  [[nodiscard]] const std::string& group_id() const { return group_id_; }
+
+  /// Sends each of `ranks` its request, and then takes each one's answer. Any thread may call it.
+  void ask(std::span<const int> ranks, const std::function<link::Writer(int rank)>& request,
+           const std::function<void(int rank, link::Reader& answer)>& take);
+
+  /// Waits up to `seconds`. Returns the cause of a loss, or "". Any thread may call it.
+  std::string wait_for_loss(double seconds);
+
+ private:
+  using Links = std::vector<std::shared_ptr<link::Link>>;
+
+  void admit(std::shared_ptr<link::Link> link);
+  void wait_for(const Links& links, const char* what);
+  void watch();
+
+  /// The first cause stays.
+  void lose(const std::string& cause);
+  void close_ranks();
+  [[nodiscard]] std::string describe_loss(int rank, const std::string& last_words) const;
+
+  Layout layout_;
+  std::mutex call_mutex_;  ///< Held by whoever reads from the ranks.
+
+  std::mutex mutex_;  ///< Guards the members from here to `is_stopping_`; the links only until all
+                      ///< are there.
+  std::condition_variable changed_;
+  Links ranks_;
+  Links followers_;  ///< From node 1 on.
+  std::vector<std::string> hosts_;
+  std::string group_id_;
+  int first_lost_ = -1;
+  std::string loss_;
+  bool is_stopping_ = false;
+
+  std::optional<Launcher> launcher_;
+  std::thread watcher_;
+};
+
+}  // namespace infersweep::ranks

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "gpu/module/driver.hpp"
+
+namespace infersweep::kernels::gpu::vendor {
+
+// As in Runtime. The context must be current, and outlive the Comm.
+std::string new_group_id();
+std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks, const Context& context,
+                                 Stream stream);
+
+}  // namespace infersweep::kernels::gpu::vendor

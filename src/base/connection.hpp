@@ -1,0 +1,61 @@
+#pragma once
+
+// TCP that blocks, for a few long connections between our own processes.
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace infersweep {
+
+/// A peer whose machine has gone counts as closed within about six seconds. One thread may send
+/// while another receives. Failures throw an Error.
+class Connection {
+ public:
+  /// `address` is "host:port".
+  Connection(const std::string& address, double seconds);
+  explicit Connection(int descriptor);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  void send(std::span<const std::byte> bytes) const;
+
+  /// Fills all of `bytes`, by a `deadline` on the monotonic clock if there is one.
+  void receive(std::span<std::byte> bytes, std::optional<double> deadline = {}) const;
+
+  /// Whether either side has closed it, although bytes may be left to read. Waits up to `seconds`.
+  [[nodiscard]] bool is_closed(double seconds = 0) const;
+
+  /// Any thread may call it, to end the others' waits.
+  void close() const;
+
+ private:
+  int descriptor_ = -1;
+};
+
+class Acceptor {
+ public:
+  /// Port 0 takes any free one.
+  Acceptor(const std::string& host, int port);
+  Acceptor(const Acceptor&) = delete;
+  Acceptor& operator=(const Acceptor&) = delete;
+  ~Acceptor();
+
+  [[nodiscard]] int port() const;
+
+  /// Null once it is closed.
+  [[nodiscard]] std::unique_ptr<Connection> accept() const;
+
+  /// Any thread may call it.
+  void close() const;
+
+ private:
+  int descriptor_ = -1;
+};
+
+/// Throws an Error unless it is "host:port" or "[host]:port".
+std::pair<std::string, int> split_address(const std::string& address);
+
+}  // namespace infersweep

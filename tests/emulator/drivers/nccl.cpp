@@ -1,0 +1,137 @@
+// The calls of NCCL or RCCL that our modules make, between processes that share a file's memory.
+// Like the real ones, they wait for ever for a rank that has died.
+
+#include <atomic>
+#include <cstring>
+#include <thread>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "emulator/drivers/gpu.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming)
+namespace infersweep::emulator::stand_in {
+namespace {
+
+constexpr int most_ranks = 8;
+constexpr std::size_t most_floats = 1 << 20;
+constexpr int invalid_argument = 4;
+
+struct Id {
+  char path[128];
+};
+
+struct Shared {
+  std::atomic<long> arrivals;
+  float offers[most_ranks][most_floats];
+};
+
+struct Group {
+  Shared* shared;
+  int rank;
+  int ranks;
+  long barriers = 0;
+
+  void barrier() {
+    ++barriers;
+    ++shared->arrivals;
+    while (shared->arrivals < barriers * ranks) {
+      std::this_thread::sleep_for(std::chrono::microseconds(20));
+    }
+  }
+};
+
+/// Queues a call in which every rank offers its bytes, and then does `take`.
+int exchange(const void* source, std::size_t bytes, Group* group, void* handle,
+             const std::function<void()>& take) {
+  try {
+    require(bytes <= sizeof(float) * most_floats);
+    stream(handle).queue([=] {
+      std::memcpy(group->shared->offers[group->rank], source, bytes);
+      group->barrier();
+      take();
+      group->barrier();
+    });
+    return 0;
+  } catch (const Refusal&) {
+    return invalid_argument;
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+const char* ncclGetErrorString(int /*status*/) {
+  return "a misuse of the library";
+}
+
+int ncclGetVersion(int* version) {
+  *version = 22803;
+  return 0;
+}
+
+int ncclGetUniqueId(Id* id) {
+  *id = {"/tmp/stand-in-nccl-XXXXXX"};
+  const int file = mkstemp(id->path);
+  return ftruncate(file, sizeof(Shared)) | close(file);
+}
+
+int ncclCommInitRank(Group** group, int ranks, Id id, int rank) {
+  const int file = open(id.path, O_RDWR);
+  void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  close(file);
+  if (memory == MAP_FAILED || ranks > most_ranks) {
+    return invalid_argument;
+  }
+  static Group only;
+  only = {static_cast<Shared*>(memory), rank, ranks};
+  only.barrier();
+  unlink(id.path);
+  *group = &only;
+  return 0;
+}
+
+int ncclGroupStart() {
+  return 0;
+}
+
+int ncclGroupEnd() {
+  return 0;
+}
+
+int ncclReduce(const float* source, float* target, std::size_t count, int type, int operation,
+               int root, Group* group, void* handle) {
+  if (type != 7 || operation != 0) {
+    return invalid_argument;
+  }
+  return exchange(source, count * sizeof(float), group, handle, [=] {
+    for (std::size_t index = 0; root == group->rank && index < count; ++index) {
+      target[index] = 0;
+      for (int rank = 0; rank < group->ranks; ++rank) {
+        target[index] += group->shared->offers[rank][index];
+      }
+    }
+  });
+}
+
+int ncclAllReduce(const float* source, float* target, std::size_t count, int type, int operation,
+                  Group* group, void* handle) {
+  return ncclReduce(source, target, count, type, operation, group->rank, group, handle);
+}
+
+int ncclBroadcast(const void* source, void* target, std::size_t count, int type, int root,
+                  Group* group, void* handle) {
+  if (type != 1) {
+    return invalid_argument;
+  }
+  return exchange(source, count, group, handle,
+                  [=] { std::memcpy(target, group->shared->offers[root], count); });
+}
+
+}  // extern "C"
+
+}  // namespace infersweep::emulator::stand_in
+// NOLINTEND(readability-identifier-naming)

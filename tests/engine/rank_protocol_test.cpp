@@ -1,0 +1,73 @@
+#include <rapidcheck.h>
+
+#include "ranks/protocol.hpp"
+#include "support/catch.hpp"
+
+namespace infersweep::testing {
+namespace {
+
+const executor::Limits limits{.vocabulary = 50,
+                              .max_length = 100,
+                              .groups = 2,
+                              .max_sequences = 2,
+                              .max_step_tokens = 8,
+                              .page_tokens = 4,
+                              .pages = 30,
+                              .draft_tokens = 1,
+                              .lookahead = 2};
+
+std::vector<std::byte> encode(ranks::StepCodec& codec, const std::vector<std::int32_t>& pages) {
+  const std::vector<std::int32_t> tokens = {3, 4};
+  const std::vector<float> uniforms = {0.5F};
+  const std::vector<model::StepItem> items = {{.tokens = tokens,
+                                               .first_position = 5,
+                                               .pages = pages,
+                                               .sample = kernels::SampleRequest{},
+                                               .state_slot = 3,
+                                               .guesses = 1,
+                                               .later_uniforms = uniforms},
+                                              {.tokens = tokens, .pages = pages, .group = 1}};
+  link::Writer message(ranks::Kind::step);
+  codec.put(message, items);
+  const auto bytes = message.framed().subspan(sizeof(link::Length) + sizeof(ranks::Kind));
+  return {bytes.begin(), bytes.end()};
+}
+
+TEST_CASE("a rank keeps up with page tables from what changes in them") {
+  CHECK(rc::check([] {
+    ranks::StepCodec front(limits, 0);
+    ranks::StepCodec rank(limits, 0);
+    std::vector<std::int32_t> pages;
+    for (int step = 0; step < 20; ++step) {
+      pages.resize(*rc::gen::inRange<std::size_t>(0, pages.size() + 1));
+      pages.push_back(*rc::gen::inRange(0, 3));
+      link::Reader message(encode(front, pages));
+      RC_ASSERT(std::ranges::equal(rank.get(message).front().pages, pages));
+    }
+  }));
+}
+
+TEST_CASE("a damaged step is refused, or names only what the rank has") {
+  ranks::StepCodec front(limits, 0);
+  const std::vector<std::byte> intact = encode(front, {7, 8});
+  for (std::size_t at = 0; at < intact.size(); ++at) {
+    link::Reader cut_short({intact.begin(), intact.begin() + static_cast<long>(at)});
+    check_contains(error_of([&] { ranks::StepCodec(limits, 0).get(cut_short); }),
+                   "a message has a bad length");
+
+    std::vector<std::byte> damaged = intact;
+    damaged[at] ^= std::byte{0xC0};
+    link::Reader message(damaged);
+    ranks::StepCodec rank(limits, 0);
+    error_of([&] {
+      const model::StepItem item = rank.get(message).front();
+      CHECK(std::ranges::equal(item.tokens, std::array{3, 4}));
+      CHECK(std::ranges::equal(item.pages, std::array{7, 8}));
+      CHECK(item.state_slot == 3);
+      CHECK(item.first_position == 5);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace infersweep::testing

@@ -1,0 +1,207 @@
+// Real prefill and decode workers behind a real router.
+
+#include <csignal>
+#include <future>
+#include <list>
+
+#include <fmt/ranges.h>
+
+#include "base/job_token.hpp"
+#include "peers/protocol.hpp"
+#include "support/answers.hpp"
+#include "support/catch.hpp"
+#include "support/lively_model.hpp"
+#include "support/speculation.hpp"
+
+namespace infersweep::testing {
+namespace {
+
+const std::string token = "a secret of this test";
+const Environment with_token = {{job_token_variable, token}};
+const Arguments limits = {"--max-num-seqs", "4", "--max-num-batched-tokens", "96",
+                          "--threads",      "1"};
+const Arguments two_ranks = {"--tensor-parallel-size", "2"};
+const Arguments four_ranks = {"--tensor-parallel-size", "4"};
+const Arguments two_groups = {"--tensor-parallel-size", "2", "--enable-dp-attention"};
+const std::string endless = R"({"prompt":[1],"max_tokens":9000,"ignore_eos":true})";
+
+struct Workers {
+  /// With a worker for each list of flags.
+  Workers(const fs::path& model, const std::vector<Arguments>& prefills,
+          const std::vector<Arguments>& decodes, const Arguments& common = {}) {
+    const auto start = [&](std::list<EngineServer>& servers, const std::string& role,
+                           const Arguments& flags) {
+      const EngineServer& server = servers.emplace_back(
+          model, joined(joined(limits, common), joined(flags, {"--role", role})), with_token);
+      command.insert(command.end(), {"--" + role, server.url()});
+    };
+    for (const Arguments& flags : prefills) {
+      start(prefill, "prefill", flags);
+    }
+    for (const Arguments& flags : decodes) {
+      start(decode, "decode", flags);
+    }
+  }
+
+  [[nodiscard]] EngineServer route() const {
+    return EngineServer(EngineServer::Command{command}, with_token);
+  }
+
+  std::list<EngineServer> prefill;
+  std::list<EngineServer> decode;
+  Arguments command = {"infersweep-engine", "route", "--port", "0"};
+};
+
+TEST_CASE("each family gives one server's log-probabilities through 1P1D and 2P1D") {
+  for (const char* name : {"tiny-qwen3", "tiny-qwen3-moe", "tiny-qwen3.5", "tiny-deepseek",
+                           "tiny-glm", "tiny-gpt-oss"}) {
+    INFO(name);
+    const LivelyModel model(name);
+    const std::vector<Output> alone = answers_of(EngineServer(model.folder(), limits));
+    CHECK((answers_of(Workers(model.folder(), {{}}, {{}}).route()) == alone));
+
+    // Each role has other ranks than the other, and than each other.
+    const Workers mixed(model.folder(), {four_ranks, two_groups}, {two_ranks});
+    check_alike(alone, answers_of(mixed.route()));
+    for (const EngineServer& worker : mixed.prefill) {
+      CHECK(worker.metric("requests_finished_total") > 0);
+      CHECK(worker.metric("kv_cache_used_pages") == 0);
+    }
+    CHECK(mixed.decode.front().metric("handovers_total") == 6);
+  }
+}
+
+TEST_CASE("a cache in FP8, or with a drafter's pages, is handed over") {
+  const LivelyModel model("tiny-qwen3.5", 4);
+  const LivelyModel draft("tiny-qwen3-moe", 4);
+  const auto answers = [](const EngineServer& server) {
+    return answers_of(server, {70, 1, 64, 130}, 12, 4);
+  };
+  for (const Arguments& flags :
+       {Arguments{"--kv-cache-dtype", "fp8", "--enable-prefix-caching"},
+        {"--speculative-method", "mtp"},
+        {"--speculative-method", "draft_model", "--draft-model", draft.folder()}}) {
+    INFO(flags.at(1));
+    const EngineServer alone(model.folder(), joined(limits, flags));
+    const Workers workers(model.folder(), {{}}, {two_groups, four_ranks}, flags);
+    const EngineServer router = workers.route();
+    check_alike(answers(alone), answers(router));
+    check_alike(answers(alone), answers(router));
+    for (const EngineServer& worker : workers.decode) {
+      CHECK(worker.metric("handovers_total") == 4);
+    }
+  }
+}
+
+TEST_CASE("a reply counts the tokens that its prefill worker had cached") {
+  const LivelyModel model("tiny-qwen3");
+  const Workers workers(model.folder(), {{}}, {{}}, {"--enable-prefix-caching"});
+  const EngineServer router = workers.route();
+  const auto cached_tokens = [&](int copies) {
+    const std::string body = fmt::format(R"({{"prompt":[{}],"n":{},"max_tokens":3}})",
+                                         fmt::join(std::vector(130, 7), ","), copies);
+    const JsonField reply = JsonField::parse(router.call("/v1/completions", body).body, "a reply");
+    return reply["usage"]["prompt_tokens_details"]["cached_tokens"].int32_or(0, 0, 1000);
+  };
+  CHECK(cached_tokens(1) == 0);
+  CHECK(cached_tokens(1) == 128);
+  CHECK(cached_tokens(2) == 128);
+}
+
+TEST_CASE("a router passes over a busy worker and a dead one, and fails what that one had") {
+  const LivelyModel model("tiny-gpt-oss");
+  Workers workers(model.folder(), {{}, {}}, {{}, {}});
+  const EngineServer router = workers.route();
+  auto reply =
+      std::async(std::launch::async, [&] { return router.call("/v1/completions", endless); });
+  EngineServer& busy = workers.decode.front();
+  wait_until("it generates", [&] { return busy.metric("generation_tokens_total") > 0; });
+  busy.program().process().signal(SIGSTOP);
+  const std::vector<Output> before = answers_of(router, {5});
+  answers_of(router, {5});
+  CHECK(workers.decode.back().metric("handovers_total") == 2);
+
+  busy.program().process().signal(SIGKILL);
+  check_contains(reply.get().body, "the decode worker at 127.0.0.1:");
+  workers.prefill.front().program().process().signal(SIGKILL);
+  workers.prefill.front().program().finish();
+  wait_until("the other serves", [&] {
+    return router.call("/v1/completions", R"({"prompt":[1],"max_tokens":1})").ok();
+  });
+  CHECK((answers_of(router, {5, 5}).back() == before.front()));
+
+  workers.prefill.back().program().process().signal(SIGKILL);
+  wait_until("the router is ill", [&] { return router.call("/health").status == 503; });
+  check_contains(router.call("/v1/completions", endless).body, "the prefill worker at");
+}
+
+TEST_CASE("a request that waits for a prefill worker fails when that dies, and frees its pages") {
+  Workers workers(fixture("tiny-llama"), {{}}, {{}});
+  const EngineServer router = workers.route();
+  answers_of(router, {5});
+  const EngineServer& decode = workers.decode.front();
+  workers.prefill.front().program().process().signal(SIGSTOP);
+  auto reply = std::async(std::launch::async,
+                          [&] { return router.call("/v1/completions", R"({"prompt":[1]})"); });
+  wait_until("it has pages", [&] { return decode.metric("kv_cache_used_pages") > 0; });
+  workers.prefill.front().program().process().signal(SIGKILL);
+  check_contains(reply.get().body, "was lost");
+  wait_until("they are free", [&] { return decode.metric("kv_cache_used_pages") == 0; });
+}
+
+TEST_CASE("a router refuses workers that cannot work together") {
+  const auto refusal = [](const Arguments& command, const Environment& environment) {
+    const Finished router = run_to_end(command, {}, environment);
+    CHECK(router.code == 1);
+    return router.errors;
+  };
+  Workers workers(fixture("tiny-llama"), {{"--kv-cache-dtype", "fp8"}}, {{}});
+  check_contains(refusal(workers.command, with_token), "in bf16 pages");
+  check_contains(refusal(workers.command, {}), "needs INFERSWEEP_JOB_TOKEN");
+  check_contains(refusal(workers.command, {{job_token_variable, "that of some other job"}}),
+                 "it has another INFERSWEEP_JOB_TOKEN");
+  std::swap(workers.command.at(4), workers.command.at(6));
+  check_contains(refusal(workers.command, with_token), "was not started with --role prefill");
+
+  const Workers strangers(fixture("tiny-llama"), {{"--load-format", "dummy", "--seed", "1"}},
+                          {{"--load-format", "dummy", "--seed", "2"}});
+  check_contains(refusal(strangers.command, with_token), "synthetic bf16 parameters (");
+}
+
+TEST_CASE("a worker's port closes on strangers and on bad lengths, and goes on serving") {
+  const Workers workers(fixture("tiny-llama"), {{}}, {{}});
+  const std::string address =
+      "127.0.0.1:" + workers.prefill.front().json("/version")["peer_port"].text();
+  const Connection silent(address, 5);
+  const Connection stranger(address, 5);
+  stranger.send(std::vector<std::byte>(4096, std::byte{'7'}));
+  CHECK(stranger.is_closed(60));
+
+  using link::Writer;
+  const auto submission = [] { return Writer(peers::Kind::submit).put(std::uint64_t{1}); };
+  const link::Length huge = 0xFFFFFFFF;
+  scheduler::Generation many_logprobs{.prompt = {1}, .sampling = {.top_logprobs = 1000}};
+  for (Writer message :
+       {Writer(peers::Kind::submit), Writer(static_cast<peers::Kind>(99)).put(std::uint64_t{1}),
+        submission().put(huge), submission().put(link::Length{2}).put(1),
+        peers::submit_message(1, many_logprobs)}) {
+    const link::Link peer(address, token);
+    peer.send(message);
+    CHECK(peer.connection().is_closed(60));
+  }
+  const link::Link boaster(address, token);
+  boaster.connection().send(std::as_bytes(std::span(&huge, 1)));
+  CHECK(boaster.connection().is_closed(60));
+
+  const link::Link peer(address, token);
+  REQUIRE(peer.receive().get<peers::Kind>() == peers::Kind::hello);
+  peer.send(peers::submit_message(1, {.prompt = {1 << 20}}));
+  link::Reader answer = peer.receive();
+  const auto kind = answer.get<peers::Kind>();
+  CHECK(answer.get<std::uint64_t>() == 1);
+  check_contains(peers::get_event(kind, answer, {}).error, "the prompt holds token 1048576");
+  CHECK(answers_of(workers.route()).size() == 6);
+}
+
+}  // namespace
+}  // namespace infersweep::testing

@@ -1,0 +1,56 @@
+#include "support/answers.hpp"
+
+#include <cmath>
+
+#include "base/numbers.hpp"
+#include "support/catch.hpp"
+
+namespace infersweep::testing {
+
+std::vector<Output> answers_of(const EngineServer& server, const std::vector<int>& lengths,
+                               int max_tokens, int vocabulary) {
+  std::vector<std::string> prompts;
+  for (const int length : lengths) {
+    std::vector<std::string> tokens(length);
+    for (int position = 0; position < length; ++position) {
+      tokens[position] = std::to_string(random_bits(length, position) % vocabulary);
+    }
+    prompts.push_back(fmt::format("[{}]", join(tokens, ",")));
+  }
+  const JsonField reply = server.json(
+      "/v1/completions",
+      fmt::format(R"({{"prompt":[{}],"max_tokens":{},"temperature":0,"ignore_eos":true,)"
+                  R"("logprobs":0,"return_token_ids":true}})",
+                  join(prompts, ","), max_tokens));
+  std::vector<Output> outputs;
+  for (const JsonField& choice : reply["choices"].items()) {
+    Output& output = outputs.emplace_back();
+    for (const int token : choice["token_ids"].integers(0, 1 << 20)) {
+      const double logprob =
+          choice["logprobs"]["token_logprobs"].at(output.size()).number(-1e3, 1e-3);
+      output.emplace_back(token, static_cast<float>(logprob));
+    }
+  }
+  return outputs;
+}
+
+void check_alike(const std::vector<Output>& expected, const std::vector<Output>& actual,
+                 double tolerance) {
+  REQUIRE(expected.size() == actual.size());
+  std::size_t alike = 0;
+  std::size_t all = 0;
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    const Output& output = expected[index];
+    REQUIRE(output.size() == actual[index].size());
+    const auto is_alike = [&](const auto& left, const auto& right) {
+      return left.first == right.first && std::abs(left.second - right.second) <= tolerance;
+    };
+    alike += std::ranges::mismatch(output, actual[index], is_alike).in1 - output.begin();
+    all += output.size();
+  }
+  INFO(alike << " of " << all << " tokens are alike");
+  CHECK(4 * alike >= 3 * all);
+  CHECK(all > 0);
+}
+
+}  // namespace infersweep::testing

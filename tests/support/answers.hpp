@@ -1,0 +1,19 @@
+#pragma once
+
+#include "support/engine_server.hpp"
+#include "support/served.hpp"
+
+namespace infersweep::testing {
+
+/// Greedy outputs for seeded prompts of tokens below `vocabulary`, which run together.
+std::vector<Output> answers_of(const EngineServer& server,
+                               const std::vector<int>& lengths = {70, 1, 33, 64, 130, 9},
+                               int max_tokens = 10, int vocabulary = 48);
+
+/// Asks for the same tokens, with log-probabilities within `tolerance`. Rounding may settle a near
+/// tie between tokens or experts the other way, after which a sequence goes its own way, so a
+/// quarter of the tokens may be lost to that.
+void check_alike(const std::vector<Output>& expected, const std::vector<Output>& actual,
+                 double tolerance = 0.02);
+
+}  // namespace infersweep::testing
