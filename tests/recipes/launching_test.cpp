@@ -102,6 +102,7 @@ TEST_CASE("a server that is running already is measured and left running") {
 /// Starts our engine, and leaves a result of `infersweep bench` for each concurrency.
 std::string launcher_named_by(const std::string& file_name) {
   return fmt::format(R"sh(env > launcher.env
+: > engine.log # Or grep might find an earlier engine's address.
 {0}/infersweep-engine serve --model "$MODEL" --port 0 --threads 1 > engine.log 2>&1 &
 echo $! > engine.pid
 until url=$(grep -o 'http://[0-9.:]*' engine.log); do sleep 0.02; done

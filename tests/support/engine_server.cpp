@@ -26,10 +26,15 @@ EngineServer::EngineServer(const Command& command, Environment environment)
     if (program_.process().wait()) {
       throw std::runtime_error(program_.errors());
     }
+    // It need not be the last line, since mpirun passes on those of the ranks in its own time.
     const std::string log = program_.errors();
-    return log.ends_with('\n') && last_line(log).starts_with(announcement);
+    const std::size_t start = log.find(announcement);
+    const std::size_t end = log.find('\n', start);
+    if (end != std::string::npos) {
+      url_ = log.substr(start, end - start).substr(announcement.size());
+    }
+    return !url_.empty();
   });
-  url_ = last_line(program_.errors()).substr(announcement.size());
 }
 
 int EngineServer::port() const {
