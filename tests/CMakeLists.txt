@@ -104,7 +104,10 @@ target_compile_options(infersweep-tests PRIVATE -O0)
 set_source_files_properties(kernels/modelled_avx512.cpp PROPERTIES
   COMPILE_OPTIONS "-O1;-ffp-contract=off;-Wno-psabi")
 
-catch_discover_tests(infersweep-tests PROPERTIES SKIP_RETURN_CODE 77)
+catch_discover_tests(infersweep-tests TEST_SPEC "~[alone]" PROPERTIES SKIP_RETURN_CODE 77)
+# These measure for long enough that a test beside them would rightly make their points invalid.
+catch_discover_tests(infersweep-tests TEST_SPEC "[alone]"
+  PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL TRUE)
 
 add_test(NAME "the report works in a browser"
   COMMAND ${INFERSWEEP_TEST_PYTHON}

@@ -39,7 +39,7 @@ double tokens_a_second(const JsonField& row, const char* key) {
   return figure(JsonField::load(fs::path(row["folder"].string()) / "raw.json"), key);
 }
 
-TEST_CASE("ranks that span two nodes are measured and reported") {
+TEST_CASE("ranks that span two nodes are measured and reported", "[alone]") {
   const auto cluster = start_cluster();
   if (!cluster) {
     return;
@@ -60,7 +60,7 @@ TEST_CASE("ranks that span two nodes are measured and reported") {
   wait_until("the nodes are idle", [&] { return cluster->nodes_are_idle(); });
 }
 
-TEST_CASE("prefill and decode workers on two nodes are measured and reported") {
+TEST_CASE("prefill and decode workers on two nodes are measured and reported", "[alone]") {
   const auto cluster = start_cluster();
   if (!cluster) {
     return;
