@@ -26,6 +26,7 @@ struct DeviceInfo {
   int page_tokens = 0;           ///< Tokens in one page of the KV cache.
   int step_tokens = 256;         ///< A good limit on the tokens of a step.
   bool quantises_inputs = true;  ///< For int8 weights. Otherwise they are multiplied as bf16.
+  bool aligns_inputs = false;    ///< For FP4 weights; see aligned_input_group.
   bool captures_steps = false;   ///< Whether capture() is any quicker than calling the ops.
 
   // Only for a GPU.

@@ -1,31 +1,31 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
 #include <span>
-
-#include "kernels/bf16.hpp"
 
 namespace infersweep::kernels {
 
 /// How one row of weights becomes WeightFormat::int8.
 class Int8Row {
  public:
-  explicit Int8Row(std::span<const Bf16> values) {
+  explicit Int8Row(std::span<const float> values) {
     // Magnitudes are ordered like their bits, and this way a NaN wins and poisons the scale.
-    std::uint16_t largest = 0;
-    for (const Bf16 value : values) {
-      largest = std::max<std::uint16_t>(largest, value.bits & 0x7FFFU);
+    std::int32_t largest = 0;
+    for (const float value : values) {
+      largest = std::max(largest, std::bit_cast<std::int32_t>(value) & 0x7FFFFFFF);
     }
-    magnitude_ = to_float(Bf16{largest});
+    magnitude_ = std::bit_cast<float>(largest);
     factor_ = magnitude_ > 1e-30F ? 127 / magnitude_ : 0;
   }
 
   [[nodiscard]] float scale() const { return magnitude_ / 127; }
 
   /// The value in 8 bits, plus `offset`.
-  [[nodiscard]] std::uint8_t quantise(Bf16 value, int offset) const {
+  [[nodiscard]] std::uint8_t quantise(float value, int offset) const {
     constexpr float rounding_offset = 0x1.8p23F;  // Leaves the nearest integer in the low bits.
-    const float scaled = to_float(value) * factor_;
+    const float scaled = value * factor_;
     const float shifted = scaled + rounding_offset;
     return static_cast<std::uint8_t>(std::bit_cast<std::uint32_t>(shifted) + offset);
   }

@@ -81,7 +81,16 @@ inline constexpr WeightFormat weight_formats[] = {WeightFormat::bf16, WeightForm
                                                   WeightFormat::fp8, WeightFormat::nvfp4,
                                                   WeightFormat::mxfp4};
 
+/// Where inputs are quantised, each group of this many inputs and of a row's weights, padded with
+/// zeros, first passes a Walsh-Hadamard transform. That rotation changes no product, but spreads an
+/// outlier over its group, so that it does not coarsen the others' steps as much.
 inline constexpr int int8_input_group = 64;
+inline constexpr float int8_rotation_factor = 0.125F;  ///< 1 / sqrt(int8_input_group)
+
+/// If DeviceInfo::aligns_inputs, this many inputs to an FP4 weight become int16 with one power of
+/// two, which brings the largest to 2^14 or more. A bf16 has eight bits, so those within a 128th of
+/// the largest stay exact, and no other is off by more than a 32,768th of it.
+inline constexpr int aligned_input_group = 16;
 
 constexpr bool is_fp4(WeightFormat format) {
   return format == WeightFormat::nvfp4 || format == WeightFormat::mxfp4;

@@ -45,7 +45,8 @@ class CpuDevice final : public HostDevice {
     return {.name = cpu_name(),
             .kernels = crew_.kernels.name,
             .threads = crew_.pool.threads(),
-            .page_tokens = page_tokens};
+            .page_tokens = page_tokens,
+            .aligns_inputs = crew_.kernels.int8_operand_bytes == sizeof(std::int16_t)};
   }
 
   [[nodiscard]] std::size_t weight_bytes(const WeightShape& shape) const override {
@@ -238,8 +239,7 @@ class CpuDevice final : public HostDevice {
           {.attention = {.queries = arena.take<float>(attention_task_queries * head_floats),
                          .merged = arena.take<float>(attention_task_queries * row_floats),
                          .block = arena.take<float>(attention_tile_queries * row_floats),
-                         .scores = arena.take<float>(attention_tile_queries * key_block),
-                         .weights = arena.take<float>(attention_tile_queries * key_block),
+                         .scores = arena.take<float>(attention_tile_queries * score_stride),
                          .panels =
                              arena.take<std::byte>(2 * sizeof(Bf16) * key_block * head_floats)},
            .token_weights = arena.take<float>(round_up(limits.vocabulary, 16))});

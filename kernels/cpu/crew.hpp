@@ -15,11 +15,12 @@ struct Crew {
   const KernelSet kernels;
   ThreadPool pool;
 
-  /// For work of well under a microsecond a row. A small batch stays on the calling thread, and
-  /// sixteen rows of a panel are one cache line, so threads do not write to the same one.
+  /// For work of well under a microsecond a row. A few rows stay on the calling thread. Of many, a
+  /// task has sixteen, which in a panel are one cache line, so threads do not write to the same
+  /// one.
   template <class Body>
   void for_rows(int rows, const Body& body) {
-    constexpr int rows_per_task = 16;
+    const int rows_per_task = std::clamp(divide_up(rows, pool.threads()), 4, 16);
     pool.run(divide_up(rows, rows_per_task), [&](int task, int /*thread*/) {
       const int end = std::min(rows, (task + 1) * rows_per_task);
       for (int row = task * rows_per_task; row < end; ++row) {

@@ -23,9 +23,16 @@ inline constexpr int panel_row_bytes = panel_columns * 4;
 /// The most input rows in one linear task; they share each panel while it is in cache.
 inline constexpr int linear_task_rows = 192;
 
-/// The part of a panel that all of a task's rows use before moving on: 128 KiB, within any L2.
-inline constexpr int steps_per_pass = 512;
-inline constexpr int groups_per_pass = 2 * steps_per_pass / scale_group(WeightFormat::nvfp4);
+/// The part of a panel that all of a task's rows use before moving on: in bf16, 128 KiB, which is
+/// within any L2.
+inline constexpr int pass_features = 1024;
+inline constexpr int pass_bytes = pass_features * panel_columns * sizeof(Bf16);
+inline constexpr int groups_per_pass = pass_features / scale_group(WeightFormat::nvfp4);
+
+/// In bf16 and int8, a pass lies as strips of [steps][strip_columns] words. A product of few rows
+/// then reads four streams at once, which on AMD's cores is up to half as fast again as one.
+inline constexpr int strip_columns = 16;
+inline constexpr int strip_row_bytes = strip_columns * 4;
 
 inline constexpr int page_tokens = 64;
 
@@ -33,6 +40,8 @@ inline constexpr int page_tokens = 64;
 /// its own and blocks are merged in order, so the result is the same, bit for bit, however a
 /// sequence is chunked and whichever threads took the blocks.
 inline constexpr int key_block = 4 * page_tokens;
+
+inline constexpr int score_stride = key_block + 16;  ///< An odd number of cache lines.
 
 /// The most queries (tokens times heads of one group) in an attention task, and how many of them
 /// hold scores at once.
@@ -86,7 +95,7 @@ struct LinearWork {
 /// One thread's scratch.
 struct LinearScratch {
   float* sums;       ///< [linear_task_rows][panel_columns]
-  std::byte* panel;  ///< One pass of a coded panel, as bf16.
+  std::byte* panel;  ///< One pass of a narrower panel, in 16 bits.
   float* scales;     ///< [groups_per_pass][panel_columns]
 };
 
@@ -133,8 +142,7 @@ struct AttentionScratch {
   float* queries;     ///< [attention_task_queries][padded_size]
   float* merged;      ///< [attention_task_queries] softmax rows
   float* block;       ///< [attention_tile_queries] softmax rows
-  float* scores;      ///< [attention_tile_queries][key_block]
-  float* weights;     ///< [attention_tile_queries][key_block]
+  float* scores;      ///< [attention_tile_queries][score_stride]
   std::byte* panels;  ///< One KV head's part of a block of FP8 pages, as bf16.
 };
 
@@ -200,6 +208,7 @@ struct DeltaWork {
 struct KernelSet {
   const char* name;
   int bf16_operand_bytes;  ///< 2 where the CPU multiplies bf16 itself, else 4.
+  int int8_operand_bytes;  ///< 2 where the CPU multiplies int8 and FP4 as int16, else 1.
   int int8_weight_offset;  ///< Added to each stored weight where the CPU wants them unsigned.
 
   void (*rms_norm)(const float* input, int width, const float* scale, float epsilon, Bf16* output);

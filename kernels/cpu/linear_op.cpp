@@ -9,9 +9,11 @@ namespace {
 
 std::size_t operand_stride(const KernelSet& kernels, WeightFormat format, int depth) {
   constexpr std::size_t line = 64;
-  const std::size_t bytes = format == WeightFormat::int8
-                                ? depth + depth / int8_input_group * sizeof(Int8Group)
-                                : static_cast<std::size_t>(depth) * kernels.bf16_operand_bytes;
+  const std::size_t values = depth;
+  const std::size_t bytes =
+      format == WeightFormat::int8
+          ? values * kernels.int8_operand_bytes + values / int8_input_group * sizeof(Int8Group)
+          : values * kernels.bf16_operand_bytes;
   // An odd number of lines keeps the rows of a tile from competing for the same cache sets.
   return (divide_up(bytes, line) | 1U) * line;
 }
@@ -26,7 +28,7 @@ LinearOp::LinearOp(const StepLimits& limits, const Crew& crew, Arena& arena) {
   const int head_rows = limits.latent.heads > 0 ? std::min(limits.rows, linear_task_rows) : 0;
   for (int thread = 0; thread < crew.pool.threads(); ++thread) {
     scratch_.push_back({.sums = arena.take<float>(linear_task_rows * panel_columns),
-                        .panel = arena.take<std::byte>(steps_per_pass * panel_row_bytes),
+                        .panel = arena.take<std::byte>(pass_bytes),
                         .scales = arena.take<float>(groups_per_pass * panel_columns)});
     head_operands_.push_back(arena.take<std::byte>(operand_bytes(head_rows, max_latent_size)));
   }

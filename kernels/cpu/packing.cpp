@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <vector>
 
 #include "base/numbers.hpp"
 #include "kernels/int8.hpp"
@@ -27,6 +28,7 @@ class PackedRow {
     const PackedWeight packed = packed_layout(weight.shape);
     panel_ = weight.data + column / panel_columns * packed.panel_bytes;
     column_ = column % panel_columns;
+    depth_ = packed.depth;
     if (weight.shape.format != WeightFormat::bf16) {
       scale_ = reinterpret_cast<float*>(weight.data + packed.scales_offset) + column;
     }
@@ -35,9 +37,23 @@ class PackedRow {
   template <class Value>
   [[nodiscard]] Value* at(int index) const {
     constexpr int per_word = 4 / sizeof(Value);
-    const std::size_t step = index / per_word;
-    return reinterpret_cast<Value*>(panel_ + step * panel_row_bytes + column_ * 4) +
+    const int within = index % pass_features;
+    const int pass_start = index - within;
+    const int strip_values = std::min(pass_features, depth_ - pass_start) * strip_columns;
+    return reinterpret_cast<Value*>(panel_) + pass_start * panel_columns +
+           column_ / strip_columns * strip_values +
+           (within / per_word * strip_columns + column_ % strip_columns) * per_word +
            index % per_word;
+  }
+
+  /// From the value `index` on, within one pass.
+  template <class Value>
+  void write_words(int index, const Value* values, int words) const {
+    constexpr int per_word = 4 / sizeof(Value);
+    Value* target = at<Value>(index);
+    for (int word = 0; word < words; ++word) {
+      std::memcpy(target + word * strip_columns * per_word, values + word * per_word, 4);
+    }
   }
 
   [[nodiscard]] float& scale() const { return *scale_; }
@@ -63,23 +79,53 @@ class PackedRow {
   WeightFormat format_;
   std::byte* panel_;
   int column_;
+  int depth_;
   float* scale_ = nullptr;
 };
 
-void pack_int8(const PackedRow& packed, const Bf16* values, int columns, int offset) {
-  const Int8Row quantiser({values, values + columns});
-  packed.scale() = quantiser.scale();
+/// The rotation of int8_input_group, which is its own inverse.
+void rotate_groups(std::span<float> values) {
+  for (std::size_t start = 0; start < values.size(); start += int8_input_group) {
+    float* group = &values[start];
+    _Pragma("GCC unroll 6") for (int distance = 1; distance < int8_input_group; distance *= 2) {
+      for (int first = 0; first < int8_input_group; first += 2 * distance) {
+        for (int low = first; low < first + distance; ++low) {
+          const float sum = group[low] + group[low + distance];
+          group[low + distance] = group[low] - group[low + distance];
+          group[low] = sum;
+        }
+      }
+    }
+    for (int index = 0; index < int8_input_group; ++index) {
+      group[index] *= int8_rotation_factor;
+    }
+  }
+}
 
-  // Padding keeps the byte 0 even under an offset, since the inputs that meet it are zero.
+void pack_int8(const PackedRow& packed, const Bf16* values, int columns, int offset) {
+  std::vector<float> rotated(round_up(columns, int8_input_group));
+  std::transform(values, values + columns, rotated.begin(), to_float);
+  rotate_groups(rotated);
+  const Int8Row quantiser(rotated);
+  packed.scale() = quantiser.scale();
   for (int start = 0; start < columns; start += int8_input_group) {
     std::array<std::uint8_t, int8_input_group> bytes{};
-    const int count = std::min(int8_input_group, columns - start);
-    for (int index = 0; index < count; ++index) {
-      bytes[index] = quantiser.quantise(values[start + index], offset);
+    for (int index = 0; index < int8_input_group; ++index) {
+      bytes[index] = quantiser.quantise(rotated[start + index], offset);
     }
-    for (int index = 0; index < int8_input_group; index += 4) {
-      std::memcpy(packed.at<std::uint8_t>(start + index), &bytes[index], 4);
+    packed.write_words(start, bytes.data(), int8_input_group / 4);
+  }
+}
+
+void unpack_int8(const PackedRow& packed, int columns, int offset, float* values) {
+  for (int start = 0; start < columns; start += int8_input_group) {
+    std::array<float, int8_input_group> group{};
+    for (int index = 0; index < int8_input_group; ++index) {
+      const auto value = static_cast<std::int8_t>(*packed.at<std::uint8_t>(start + index) - offset);
+      group[index] = static_cast<float>(value) * packed.scale();
     }
+    rotate_groups(group);
+    std::copy_n(group.begin(), std::min(int8_input_group, columns - start), values + start);
   }
 }
 
@@ -134,8 +180,8 @@ void pack_row(const Weight& weight, int row, const Bf16* values, int int8_offset
     pack_int8(packed, values, columns, int8_offset);
     return;
   }
-  for (int column = 0; column + 1 < columns; column += 2) {
-    std::memcpy(packed.at<Bf16>(column), values + column, 2 * sizeof(Bf16));
+  for (int start = 0; start < columns; start += pass_features) {
+    packed.write_words(start, values + start, std::min(pass_features, columns - start) / 2);
   }
   *packed.at<Bf16>(columns - 1) = values[columns - 1];
 }
@@ -166,13 +212,10 @@ void unpack_row(const Weight& weight, int row, float* values, int int8_offset) {
   const PackedRow packed(weight, row);
   if (is_coded(weight.shape.format)) {
     unpack_coded_row(packed, weight.shape, values);
-    return;
-  }
-  for (int column = 0; column < weight.shape.columns; ++column) {
-    if (weight.shape.format == WeightFormat::int8) {
-      const auto value = static_cast<std::int8_t>(*packed.at<std::uint8_t>(column) - int8_offset);
-      values[column] = static_cast<float>(value) * packed.scale();
-    } else {
+  } else if (weight.shape.format == WeightFormat::int8) {
+    unpack_int8(packed, weight.shape.columns, int8_offset, values);
+  } else {
+    for (int column = 0; column < weight.shape.columns; ++column) {
       values[column] = to_float(*packed.at<Bf16>(column));
     }
   }

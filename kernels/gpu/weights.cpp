@@ -50,9 +50,10 @@ void write_int8(Queue& queue, std::byte* target, float* target_scales, std::size
                 Rows<const Bf16> host) {
   std::vector<std::uint8_t> bytes(host.count * depth, int8_offset);
   std::vector<float> scales(host.count);
+  std::vector<float> values(host.width);
   for (int row = 0; row < host.count; ++row) {
-    const Bf16* values = host.row(row);
-    const Int8Row quantiser({values, host.row(row + 1)});
+    std::transform(host.row(row), host.row(row + 1), values.begin(), to_float);
+    const Int8Row quantiser(values);
     scales[row] = quantiser.scale();
     for (int first = 0; first < host.width; first += piece_values) {
       std::uint8_t* piece = &bytes[row * depth + int8_position(first)];

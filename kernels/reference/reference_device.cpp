@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/numbers.hpp"
 #include "kernels/coded_rows.hpp"
 #include "reference/reference_attention.hpp"
 #include "reference/reference_delta.hpp"
@@ -26,26 +27,67 @@ void round_to_int8(std::span<float> values) {
   }
 }
 
-/// Weights are kept as plain rows of floats.
+/// Likewise in 16 bits with a shared power of two.
+void round_to_int16(std::span<float> values) {
+  float magnitude = 0;
+  for (const float value : values) {
+    magnitude = std::max(magnitude, std::abs(value));
+  }
+  const int shift = magnitude == 0 ? 0 : 14 - std::ilogb(magnitude);
+  for (float& value : values) {
+    value = std::ldexp(std::nearbyint(std::ldexp(value, shift)), -shift);
+  }
+}
+
+/// In floats and stage by stage, since a last bit can tip a value into the next integer.
+void walsh_hadamard(std::span<float> values) {
+  for (std::size_t distance = 1; distance < values.size(); distance *= 2) {
+    const std::vector<float> before(values.begin(), values.end());
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      const float partner = before[index ^ distance];
+      values[index] = (index & distance) == 0 ? before[index] + partner : partner - before[index];
+    }
+  }
+  for (float& value : values) {
+    value /= std::sqrt(static_cast<float>(values.size()));
+  }
+}
+
+void for_groups(std::span<float> values, std::size_t group, void (*change)(std::span<float>)) {
+  for (std::size_t start = 0; start < values.size(); start += group) {
+    change(values.subspan(start, group));
+  }
+}
+
+bool is_rotated(const Weight& weight, const DeviceInfo& info) {
+  return weight.shape.format == WeightFormat::int8 && info.quantises_inputs;
+}
+
+/// Weights are kept as plain rows of floats, in whole groups.
+std::size_t row_size(const WeightShape& shape) {
+  return round_up(shape.columns, int8_input_group);
+}
+
 std::span<float> weight_row(const Weight& weight, int row) {
-  const std::size_t columns = weight.shape.columns;
-  return {reinterpret_cast<float*>(weight.data) + row * columns, columns};
+  const std::size_t size = row_size(weight.shape);
+  return {reinterpret_cast<float*>(weight.data) + row * size, size};
 }
 
 std::vector<double> project(const Bf16* input, const Weight& weight, const DeviceInfo& info) {
-  std::vector<float> operand(weight.shape.columns);
-  std::transform(input, input + operand.size(), operand.begin(), to_float);
+  std::vector<float> operand(row_size(weight.shape));
+  std::transform(input, input + weight.shape.columns, operand.begin(), to_float);
   if (weight.shape.may_narrow_inputs &&
       std::ranges::count(info.narrow_formats, weight.shape.format) > 0) {
     CodedRows narrowed(weight.shape.format, 1, weight.shape.columns);
     narrowed.encode(0, input);
     narrowed.decode(0, operand.data());
   }
-  if (weight.shape.format == WeightFormat::int8 && info.quantises_inputs) {
-    for (std::size_t start = 0; start < operand.size(); start += int8_input_group) {
-      const auto count = std::min<std::size_t>(int8_input_group, operand.size() - start);
-      round_to_int8(std::span(operand).subspan(start, count));
-    }
+  if (is_rotated(weight, info)) {
+    for_groups(operand, int8_input_group, walsh_hadamard);
+    for_groups(operand, int8_input_group, round_to_int8);
+  }
+  if (is_fp4(weight.shape.format) && info.aligns_inputs) {
+    for_groups(operand, aligned_input_group, round_to_int16);
   }
   std::vector<double> sums(weight.shape.rows);
   for (int row = 0; row < weight.shape.rows; ++row) {
@@ -75,19 +117,23 @@ class ReferenceDevice final : public HostDevice {
               .kernels = "scalar",
               .page_tokens = page_tokens,
               .quantises_inputs = like.quantises_inputs,
+              .aligns_inputs = like.aligns_inputs,
               .narrow_formats = like.narrow_formats} {}
 
   [[nodiscard]] DeviceInfo info() const override { return info_; }
   std::unique_ptr<Device> sibling() override { return make_device(info_); }
 
   [[nodiscard]] std::size_t weight_bytes(const WeightShape& shape) const override {
-    return sizeof(float) * shape.rows * shape.columns;
+    return sizeof(float) * shape.rows * row_size(shape);
   }
 
   void write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) override {
     for (int row = 0; row < host.count; ++row) {
       const std::span<float> values = weight_row(weight, first_row + row);
       std::transform(host.row(row), host.row(row + 1), values.begin(), to_float);
+      if (is_rotated(weight, info_)) {
+        for_groups(values, int8_input_group, walsh_hadamard);
+      }
       if (weight.shape.format == WeightFormat::int8) {
         round_to_int8(values);
       }
@@ -117,7 +163,12 @@ class ReferenceDevice final : public HostDevice {
 
   void embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) override {
     for (int row = 0; row < output.count; ++row) {
-      std::ranges::copy(weight_row(table, tokens[row]), output.row(row));
+      const std::span<float> stored = weight_row(table, tokens[row]);
+      std::vector<float> values(stored.begin(), stored.end());
+      if (is_rotated(table, info_)) {
+        for_groups(values, int8_input_group, walsh_hadamard);  // It is its own inverse.
+      }
+      std::copy_n(values.begin(), table.shape.columns, output.row(row));
     }
   }
 

@@ -17,10 +17,11 @@ constexpr std::uint32_t loop_mask = ~(loop_unit - 1);
 // Spinning for about a millisecond bridges the gap between two steps of a model. Yielding now and
 // then lets a server or load generator on the same cores run.
 constexpr int spins_per_yield = 64;
+constexpr int spins_before_yield = 512;
 constexpr int spins_before_sleep = 32768;
 
 void spin(int count) {
-  if (count % spins_per_yield == spins_per_yield - 1) {
+  if (count >= spins_before_yield && count % spins_per_yield == spins_per_yield - 1) {
     std::this_thread::yield();
     return;
   }
@@ -90,7 +91,8 @@ void ThreadPool::run_erased(int tasks, Invoke invoke, const void* context) {
   take_tasks(0);
 
   state_.fetch_and(~open_flag);
-  for (int count = 0; (state_.load() & joined_mask) != 0; count = (count + 1) % spins_per_yield) {
+  for (int count = 0; (state_.load() & joined_mask) != 0;
+       count = (count + 1) % spins_before_sleep) {
     spin(count);
   }
 }

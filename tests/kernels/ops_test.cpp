@@ -13,13 +13,12 @@ namespace {
 using namespace kernels;
 
 void check_all_cases(const std::vector<cpu::KernelSet>& paths) {
-  const auto reference = reference::make_device();
-  for (const cases::OpCase& op_case : cases::all_cases()) {
-    const std::vector<float> expected = op_case.run(*reference);
-    for (const cpu::KernelSet& path : paths) {
+  for (const cpu::KernelSet& path : paths) {
+    const auto reference = reference::make_device(cpu::make_device(1, path)->info());
+    for (const cases::OpCase& op_case : cases::all_cases()) {
       INFO(op_case.name << " on " << path.name);
       const std::vector<float> actual = op_case.run(*cpu::make_device(1, path));
-      CHECK(cases::largest_error(expected, actual) <= op_case.tolerance);
+      CHECK(cases::largest_error(op_case.run(*reference), actual) <= op_case.tolerance);
       const bool threads_change_nothing = op_case.run(*cpu::make_device(3, path)) == actual;
       CHECK(threads_change_nothing);
     }

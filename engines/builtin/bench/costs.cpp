@@ -28,6 +28,7 @@ class CostSum {
   CostSum(const model::Model& model, const Workload& workload, const kernels::MeasuredRates& rates)
       : config_(model.config()),
         cached_bytes_(static_cast<double>(value_bytes(model.capacity().cache_format))),
+        aligns_inputs_(model.device().info().aligns_inputs),
         workload_(workload),
         rates_(rates) {}
 
@@ -40,9 +41,10 @@ class CostSum {
     const double share =
         entry.use == Use::routed_tokens ? static_cast<double>(router.chosen) / router.experts : 1;
     const double elements = static_cast<double>(shape.rows) * shape.columns;
-    const bool is_int8 = shape.format == kernels::WeightFormat::int8;
-    const double seconds =
-        2 * share * elements / (is_int8 ? rates_.int8_ops_per_second : rates_.bf16_ops_per_second);
+    const bool is_integer =
+        shape.format == kernels::WeightFormat::int8 || (is_fp4(shape.format) && aligns_inputs_);
+    const double seconds = 2 * share * elements /
+                           (is_integer ? rates_.int8_ops_per_second : rates_.bf16_ops_per_second);
     costs_.prefill_seconds +=
         entry.use == Use::sampled_tokens ? seconds / workload_.input_length : seconds;
     costs_.decode_seconds += seconds;
@@ -91,6 +93,7 @@ class CostSum {
 
   const model::Config& config_;
   double cached_bytes_;  ///< Of one value.
+  bool aligns_inputs_;
   Workload workload_;
   kernels::MeasuredRates rates_;
   Costs costs_;

@@ -19,7 +19,11 @@ class Attention {
         size_(work.packed.padded_size),
         row_floats_(size_ + softmax_trailer),
         panel_bytes_(sizeof(Bf16) * size_ * page_tokens),
-        scale_(work.softmax.scale * work.cache.key_scale * log2_e) {}
+        scale_(work.softmax.scale * work.cache.key_scale * log2_e) {
+    for (int query = 0; query < task.queries; ++query) {
+      tokens_[query] = (task.first_query + query) / group_;
+    }
+  }
 
   void attend() const {
     const bool merges = task_.partials == nullptr;  // Otherwise another task does.
@@ -68,7 +72,7 @@ class Attention {
  private:
   using Operand = typename S::Operand;
 
-  [[nodiscard]] int token(int query) const { return (task_.first_query + query) / group_; }
+  [[nodiscard]] int token(int query) const { return tokens_[query]; }
 
   [[nodiscard]] int head(int query) const {
     return task_.kv_head * group_ + (task_.first_query + query) % group_;
@@ -146,6 +150,28 @@ class Attention {
     }
   }
 
+  /// Fetches the keys or values of a block's pages, each as a stream, during products of `rows` by
+  /// `columns` that cover a block.
+  [[nodiscard]] Lookahead fetching(int block, std::size_t offset, int rows, int columns) const {
+    if (keys_end(task_.queries - 1, block) == 0) {  // In a decode, the next head is the next task.
+      if (sequence_.rows > 1 || work_.softmax.window > 0) {
+        return no_lookahead(scratch_.queries);
+      }
+      block = 0;
+      offset += 2 * panel_bytes_;
+    }
+    const int end = keys_end(task_.queries - 1, block);
+    const auto address_of = [&](int page) {
+      const int key = smaller(page * page_tokens, end - 1);
+      return reinterpret_cast<std::uintptr_t>(stored_panels(block * key_block + key)) + offset;
+    };
+    const std::uintptr_t first = address_of(0);
+    return {first,
+            (bytes_per_step<S, Arithmetic::bf16>(rows, columns) + 3) / 4,
+            true,
+            {address_of(1) - first, address_of(2) - first, address_of(3) - first}};
+  }
+
   /// Fills `count` softmax rows from one block of keys. A cold block is not yet in cache: its
   /// values are then fetched while its keys are multiplied, and the next block's keys after that.
   void attend_block(int first, int count, int block, bool is_cold, float* rows) const {
@@ -153,6 +179,8 @@ class Attention {
     const int first_key = keys_start(first, block) / page_tokens * page_tokens;
     const int keys = keys_end(first + count - 1, block);
     const auto* queries = reinterpret_cast<const Operand*>(scratch_.queries) + first * size_;
+    Lookahead lookahead =
+        is_cold ? fetching(block, panel_bytes_, count, page_tokens) : no_lookahead(queries);
     for (int key = first_key; key < keys; key += page_tokens) {
       const Product scores{.inputs = reinterpret_cast<const std::byte*>(queries),
                            .input_stride = size_ * sizeof(Operand),
@@ -160,16 +188,15 @@ class Attention {
                            .panel_stride = panel_row_bytes,
                            .steps = size_ / 2,
                            .sums = scratch_.scores + key,
-                           .sum_stride = key_block};
-      const auto values = reinterpret_cast<std::uintptr_t>(scores.panel + panel_bytes_);
-      multiply<S, Arithmetic::bf16>(scores, count, page_tokens, is_cold ? values : 0);
+                           .sum_stride = score_stride};
+      const int columns = smaller(page_tokens, (keys - key + 15) / 16 * 16);
+      multiply<S, Arithmetic::bf16>(scores, count, columns, lookahead);
     }
 
-    auto* weights = reinterpret_cast<Operand*>(scratch_.weights);
     // Two passes, so that one query's chain of maxima overlaps the next one's.
     int visible[attention_tile_queries];
     for (int query = 0; query < count; ++query) {
-      float* scores = scratch_.scores + query * key_block;
+      float* scores = scratch_.scores + query * score_stride;
       const int hidden = keys_start(first + query, block);
       for (int key = 0; key < hidden; ++key) {
         scores[key] = -infinity;
@@ -179,22 +206,21 @@ class Attention {
     }
     for (int query = 0; query < count; ++query) {
       float* trailer = rows + query * row_floats_ + size_;
-      trailer[1] = weigh(scratch_.scores + query * key_block, visible[query], keys, trailer[0],
-                         weights + query * key_block);
+      trailer[1] = weigh(scratch_.scores + query * score_stride, visible[query], keys, trailer[0]);
     }
 
-    const int next_keys = is_cold ? keys_end(task_.queries - 1, block + 1) : 0;
+    lookahead = is_cold ? fetching(block + 1, 0, count, size_) : no_lookahead(queries);
     for (int key = first_key; key < keys; key += page_tokens) {
-      const Product sums{.inputs = reinterpret_cast<const std::byte*>(weights + key),
-                         .input_stride = key_block * sizeof(Operand),
-                         .panel = key_panel(start + key) + panel_bytes_,
-                         .panel_stride = size_ * sizeof(std::uint32_t),
-                         .steps = (smaller(page_tokens, keys - key) + 1) / 2,
-                         .sums = rows,
-                         .sum_stride = static_cast<std::size_t>(row_floats_),
-                         .accumulate = key > first_key};
-      const std::byte* next = key < next_keys ? key_panel(start + key_block + key) : nullptr;
-      multiply<S, Arithmetic::bf16>(sums, count, size_, reinterpret_cast<std::uintptr_t>(next));
+      const Product sums{
+          .inputs = reinterpret_cast<const std::byte*>(scratch_.scores) + key * sizeof(Operand),
+          .input_stride = score_stride * sizeof(float),
+          .panel = key_panel(start + key) + panel_bytes_,
+          .panel_stride = size_ * sizeof(std::uint32_t),
+          .steps = (smaller(page_tokens, keys - key) + 1) / 2,
+          .sums = rows,
+          .sum_stride = static_cast<std::size_t>(row_floats_),
+          .accumulate = key > first_key};
+      multiply<S, Arithmetic::bf16>(sums, count, size_, lookahead);
     }
   }
 
@@ -214,13 +240,15 @@ class Attention {
     return max_lane<S>(largest) * scale_;
   }
 
-  /// Turns the visible scores into unnormalised weights, and zeroes the rest up to `keys`. Returns
-  /// their sum as they were stored: dividing by the unrounded one would scale the whole output.
-  float weigh(const float* scores, int visible, int keys, float peak, Operand* weights) const {
+  /// Turns the visible scores into unnormalised weights, in place so that all stays in L1, and
+  /// zeroes the rest up to `keys`. Returns their sum as they were stored: dividing by the unrounded
+  /// one would scale the whole output.
+  float weigh(float* scores, int visible, int keys, float peak) const {
+    auto* weights = reinterpret_cast<Operand*>(scores);
     const Floats<S> scale = splat<S>(scale_);
     Floats<S> total{};
     int key = 0;
-    for (; key < visible; key += S::lanes) {
+    _Pragma("GCC unroll 4") for (; key < visible; key += S::lanes) {
       const auto weight =
           exp2<S, Accuracy::bf16>(S::fma(load<S>(scores + key), scale, splat<S>(-peak)));
       store<S>(weights + key, weight);
@@ -263,6 +291,7 @@ class Attention {
   const int row_floats_;
   const std::size_t panel_bytes_;  ///< In bf16.
   const float scale_;
+  int tokens_[attention_task_queries];  ///< By query, to save dividing for each block.
 };
 
 }  // namespace infersweep::kernels::cpu

@@ -24,7 +24,7 @@ class CodedProduct {
                                      rows, groups);
       return;
     }
-    constexpr int pass_groups = 2 * steps_per_pass / group_size;
+    constexpr int pass_groups = pass_features / group_size;
     for (int first = 0; first < groups; first += pass_groups) {
       const int count = smaller(pass_groups, groups - first);
       unpack(panel + first * group_bytes, count, scratch);
@@ -37,8 +37,9 @@ class CodedProduct {
                             .sum_stride = panel_columns,
                             .scales = scratch.scales,
                             .group_steps = group_size / 2};
-      const auto next = reinterpret_cast<std::uintptr_t>(panel + (first + count) * group_bytes);
-      multiply<S, Arithmetic::scaled_bf16>(product, rows, panel_columns, next);
+      const std::byte* next = panel + (first + count) * group_bytes;
+      Lookahead lookahead = lookahead_to<S, Arithmetic::scaled_bf16>(next, product.steps, rows);
+      multiply<S, Arithmetic::scaled_bf16>(product, rows, panel_columns, lookahead);
     }
   }
 
@@ -49,6 +50,12 @@ class CodedProduct {
   static constexpr int group_size = scale_group(Format);
   static constexpr int group_words = group_size / (2 * pairs);
   static constexpr std::size_t group_bytes = coded_group_bytes(Format);
+
+  // Between them these make up for the smallness of tiny_fp8_values. Powers of two change no
+  // rounding, and leave room for inputs from 2^-70 to 2^40.
+  static constexpr bool has_tiny_weights = Format == WeightFormat::fp8 && !multiplies_bf16<S>;
+  static constexpr float input_factor = 0x1p80F;
+  static constexpr float sum_factor = 0x1p40F;
 
   /// A third of the registers is left for unpacking.
   static constexpr int direct_sums = S::accumulators * 2 / 3;
@@ -100,6 +107,9 @@ class CodedProduct {
         Floats<S>& sum = sums[row][vector];
         if constexpr (multiplies_bf16<S>) {
           sum = S::dot_bf16(sum, code_pairs<S, Format>(words, step), load_as<std::uint32_t>(input));
+        } else if constexpr (has_tiny_weights) {
+          sum = S::fma(tiny_fp8_values<S>(words, 2 * (step % 2) + step / 2),
+                       splat<S>(load_as<float>(input)) * input_factor, sum);
         } else {
           const int shift = 16 * (step % 2) + step / 2 * code_bits<Format>;
           sum =
@@ -117,8 +127,8 @@ class CodedProduct {
     for (int group = 0; group < groups; ++group) {
       Floats<S> sums[TileRows][Vectors]{};
       _Pragma("GCC unroll 1") for (int word = 0; word < group_words; ++word) {
-        auto ahead = reinterpret_cast<std::uintptr_t>(codes) + streaming_distance;
-        fetch_ahead(ahead, panel_row_bytes);
+        prefetch_lines(reinterpret_cast<std::uintptr_t>(codes) + streaming_distance,
+                       panel_row_bytes);
         INFERSWEEP_UNROLL
         for (int vector = 0; vector < Vectors; ++vector) {
           add_word(sums, vector, load_as<Words>(codes + 4 * column + vector * sizeof(Words)),
@@ -128,10 +138,10 @@ class CodedProduct {
         inputs += 2 * pairs * sizeof(typename S::Operand);
       }
       constexpr int scale_bytes = group_bytes - group_words * panel_row_bytes;
-      auto ahead = reinterpret_cast<std::uintptr_t>(codes) + streaming_distance;
-      fetch_ahead(ahead, scale_bytes);
+      prefetch_lines(reinterpret_cast<std::uintptr_t>(codes) + streaming_distance, scale_bytes);
       add_scaled_sums<S>(sums, product.sums + column, [&](int vector) {
-        return group_scales<S, Format>(codes, column + vector * S::lanes);
+        const Floats<S> scales = group_scales<S, Format>(codes, column + vector * S::lanes);
+        return has_tiny_weights ? scales * sum_factor : scales;
       });
       codes += scale_bytes;
     }

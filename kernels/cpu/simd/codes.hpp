@@ -1,7 +1,6 @@
 #pragma once
 
-// The values of FP8 and FP4 codes. All are exact in bf16, and none passes through a subnormal
-// float, which some processors flush and others take a hundred cycles over.
+// The values of FP8 and FP4 codes. All are exact in bf16.
 //
 // The low half of a word holds the codes of its even features, and the high half those of its odd
 // ones, so one shift brings a whole pair into place.
@@ -22,19 +21,24 @@ template <class S, WeightFormat Format>
 INFERSWEEP_INLINE Floats<S> code_values(typename S::Words words) {
   using Words = typename S::Words;
   constexpr bool is_fp8 = Format == WeightFormat::fp8;
-  if constexpr (!is_fp8 && requires { S::fp4_values(words); }) {
-    return S::fp4_values(words);
-  } else {
-    constexpr float least_normal = is_fp8 ? 0x1p-6F : 1;
-    const Words bits =
-        is_fp8 ? ((words & 0x7F) << 20) + (120U << 23U) : ((words & 7) << 22) + (126U << 23U);
-    // A subnormal code, read as a normal one, is halfway from its value to the least normal one.
-    const auto as_normal = reinterpret_cast<Floats<S>>(bits);
-    const Floats<S> magnitude =
-        smaller(as_normal, S::fma(as_normal, splat<S>(2), splat<S>(-least_normal)));
-    const Words sign = (words << (32 - code_bits<Format>)) & 0x80000000;
-    return reinterpret_cast<Floats<S>>(reinterpret_cast<Words>(magnitude) | sign);
-  }
+  constexpr float least_normal = is_fp8 ? 0x1p-6F : 1;
+  const Words bits =
+      is_fp8 ? ((words & 0x7F) << 20) + (120U << 23U) : ((words & 7) << 22) + (126U << 23U);
+  // A subnormal code, read as a normal one, is halfway from its value to the least normal one.
+  const auto as_normal = reinterpret_cast<Floats<S>>(bits);
+  const Floats<S> magnitude =
+      smaller(as_normal, S::fma(as_normal, splat<S>(2), splat<S>(-least_normal)));
+  const Words sign = (words << (32 - code_bits<Format>)) & 0x80000000;
+  return reinterpret_cast<Floats<S>>(reinterpret_cast<Words>(magnitude) | sign);
+}
+
+/// The value of each word's FP8 code number `byte`, over 2^120. This takes a third of the work of
+/// code_values, but a subnormal code becomes a subnormal float, over which Intel's cores take a
+/// hundred cycles. So it suits weights, of which about one in ten thousand is subnormal.
+template <class S>
+INFERSWEEP_INLINE Floats<S> tiny_fp8_values(typename S::Words words, int byte) {
+  const auto at_top = reinterpret_cast<typename S::Ints>(words << (24 - 8 * byte));
+  return reinterpret_cast<Floats<S>>(reinterpret_cast<typename S::Words>(at_top >> 4) & 0x87F00000);
 }
 
 /// One of each word's pairs, as two bf16.

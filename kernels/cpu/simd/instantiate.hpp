@@ -46,6 +46,7 @@ template <class S>
 KernelSet instantiate(const char* name) {
   return {.name = name,
           .bf16_operand_bytes = sizeof(typename S::Operand),
+          .int8_operand_bytes = sizeof(Int8Operand<S>),
           .int8_weight_offset = S::int8_weight_offset,
           .rms_norm = rms_norm<S, Bf16>,
           .apply_gates = apply_gates<S>,

@@ -62,7 +62,7 @@ class LatentAttention {
                          .sums = scratch_.sums,
                          .sum_stride = latent_row_words,
                          .accumulate = first > 0};
-      multiply<S, Arithmetic::bf16>(sums, task_.heads, value_columns, 0);
+      multiply<S, Arithmetic::bf16>(sums, task_.heads, value_columns);
     }
     for (int head = 0; head < task_.heads; ++head) {
       Bf16* output = head_in(work.output, head);
@@ -131,7 +131,7 @@ class LatentAttention {
                          .steps = width_ / 2,
                          .sums = scratch_.scores,
                          .sum_stride = latent_task_heads};
-    multiply<S, Arithmetic::bf16>(scores, count, columns_, 0);
+    multiply<S, Arithmetic::bf16>(scores, count, columns_);
   }
 
   /// Turns scores into weights relative to each head's peak so far, and scales `summed` columns of

@@ -2,83 +2,59 @@
 
 #include "cpu/simd/coded_product.hpp"
 #include "cpu/simd/elementwise.hpp"
+#include "cpu/simd/integer_fp4.hpp"
+#include "cpu/simd/operands.hpp"
 
 namespace infersweep::kernels::cpu {
 
-template <class S>
-INFERSWEEP_INLINE void quantise_group(const Bf16* input, int count, std::int8_t* values,
-                                      Int8Group& group) {
-  constexpr int vectors = int8_input_group / S::lanes;
-  Floats<S> inputs[vectors];
-  // Magnitudes are ordered like their bits, and this way a NaN wins and poisons the scale.
-  using Ints = typename S::Ints;
-  Ints largest{};
-  INFERSWEEP_UNROLL
-  for (int vector = 0; vector < vectors; ++vector) {
-    inputs[vector] = load<S>(input + vector * S::lanes, count - vector * S::lanes);
-    largest = larger(largest, reinterpret_cast<Ints>(inputs[vector]) & 0x7FFFFFFF);
+/// When one tile covers a task nothing is reused, and each strip is fetched just ahead of its use.
+/// Otherwise the next pass is fetched during this one.
+template <class S, Arithmetic Kind>
+Lookahead lookahead_in_pass(const Product& product, int rows) {
+  const std::byte* next = product.panel + product.steps * panel_row_bytes;
+  if (rows > tile_rows<S, Kind>() || tile_vectors<S, Kind>(rows) * S::lanes < panel_columns) {
+    return lookahead_to<S, Kind>(next, product.steps, rows);
   }
-  const auto magnitude = __builtin_bit_cast(float, max_lane<S>(largest));
-  const float factor = magnitude > 1e-30F ? 127 / magnitude : 0;
-
-  using Words = typename S::Words;
-  Words total{};
-  INFERSWEEP_UNROLL
-  for (int vector = 0; vector < vectors; ++vector) {
-    const Words rounded = reinterpret_cast<Words>(inputs[vector] * factor + rounding_offset) -
-                          reinterpret_cast<Words>(splat<S>(rounding_offset));
-    total += rounded;
-    store_lanes<S>(values + vector * S::lanes, __builtin_convertvector(rounded, typename S::Bytes),
-                   S::lanes);
+  constexpr int distance = 512;
+  for (int strip = 0; strip < panel_columns / strip_columns; ++strip) {
+    prefetch_lines(reinterpret_cast<std::uintptr_t>(next) + strip * product.strip_stride, distance);
   }
-  group.scale = magnitude * (1.0F / 127);
-  group.correction = static_cast<std::int32_t>(sum_lanes<S>(total) * -S::int8_weight_offset);
-}
-
-template <class S>
-void prepare_operand(const LinearWork& work, const Bf16* input, int row) {
-  const int width = work.weight.shape.columns;
-  std::byte* operand = work.operands + row * work.operand_stride;
-  if (work.weight.shape.format == WeightFormat::int8) {
-    auto* groups = reinterpret_cast<Int8Group*>(operand + work.packed.depth);
-    for (int at = 0; at < width; at += int8_input_group) {
-      quantise_group<S>(input + at, width - at, reinterpret_cast<std::int8_t*>(operand) + at,
-                        groups[at / int8_input_group]);
-    }
-  } else if constexpr (multiplies_bf16<S>) {
-    std::memcpy(operand, input, width * sizeof(Bf16));
-    std::memset(operand + width * sizeof(Bf16), 0, (work.packed.depth - width) * sizeof(Bf16));
-  } else {
-    for (int at = 0; at < work.packed.depth; at += S::lanes) {
-      store<S>(reinterpret_cast<float*>(operand) + at, load<S>(input + at, width - at));
-    }
-  }
+  return even_streams(product.panel + distance, product.strip_stride, strip_row_bytes);
 }
 
 template <class S, Arithmetic Kind>
 void multiply_panel(const LinearWork& work, const std::byte* inputs, int rows,
                     const std::byte* panel, const LinearScratch& scratch) {
-  constexpr bool is_int8 = Kind == Arithmetic::int8;
-  constexpr int input_bytes_per_step = is_int8 ? 4 : 2 * sizeof(typename S::Operand);
-  const int steps = work.packed.depth / (is_int8 ? 4 : 2);
-  const bool streams =
-      rows <= tile_rows<S, Kind>() && tile_vectors<S, Kind>(rows) * S::lanes == panel_columns;
-  for (int step = 0; step < steps; step += steps_per_pass) {
-    Product product{.inputs = inputs + step * input_bytes_per_step,
+  constexpr int per_step = is_integer<Kind> ? 4 : 2;
+  constexpr int input_bytes =
+      is_integer<Kind> ? sizeof(Int8Operand<S>) : sizeof(typename S::Operand);
+  const int depth = work.packed.depth;
+  for (int first = 0; first < depth; first += pass_features) {
+    const int steps = smaller(pass_features, depth - first) / per_step;
+    Product product{.inputs = inputs + first * input_bytes,
                     .input_stride = work.operand_stride,
-                    .panel = panel + step * panel_row_bytes,
-                    .panel_stride = panel_row_bytes,
-                    .steps = smaller(steps_per_pass, steps - step),
+                    .panel = panel + first / per_step * panel_row_bytes,
+                    .panel_stride = strip_row_bytes,
+                    .strip_stride = static_cast<std::size_t>(steps) * strip_row_bytes,
+                    .steps = steps,
                     .sums = scratch.sums,
                     .sum_stride = panel_columns,
-                    .accumulate = step > 0};
-    if constexpr (is_int8) {
-      product.groups = reinterpret_cast<const Int8Group*>(inputs + work.packed.depth) +
-                       step * 4 / int8_input_group;
+                    .accumulate = first > 0};
+    Lookahead lookahead = lookahead_in_pass<S, Kind>(product, rows);
+    if constexpr (is_integer<Kind>) {
+      product.groups = reinterpret_cast<const Int8Group*>(inputs + depth * input_bytes) +
+                       first / int8_input_group;
     }
-    const int distance = streams ? streaming_distance : product.steps * panel_row_bytes;
-    multiply<S, Kind>(product, rows, panel_columns,
-                      reinterpret_cast<std::uintptr_t>(product.panel) + distance);
+    if constexpr (is_integer<Kind> && multiplies_int16<S>) {
+      if (rows > 4 * S::int8_tile_rows) {
+        widen_strips<S>(product.panel, steps * panel_row_bytes, scratch.panel);
+        product.panel = scratch.panel;
+        product.strip_stride *= 2;
+        multiply<S, Arithmetic::widened_int8>(product, rows, panel_columns, lookahead);
+        continue;
+      }
+    }
+    multiply<S, Kind>(product, rows, panel_columns, lookahead);
   }
 }
 
@@ -154,14 +130,23 @@ void finish_glu(const LinearWork& work, int first_row, int rows, int panel, cons
   }
 }
 
+template <class S, WeightFormat Format>
+using Fp4Product =
+    std::conditional_t<multiplies_int16<S>, IntegerFp4<S, Format>, CodedProduct<S, Format>>;
+
 template <class S>
 void linear(const LinearWork& work, int first_row, int rows, int panel,
             const LinearScratch& scratch) {
   static constexpr decltype(&multiply_panel<S, Arithmetic::bf16>) by_format[] = {
       multiply_panel<S, Arithmetic::bf16>, multiply_panel<S, Arithmetic::int8>,
       CodedProduct<S, WeightFormat::fp8>::multiply_panel,
-      CodedProduct<S, WeightFormat::nvfp4>::multiply_panel,
-      CodedProduct<S, WeightFormat::mxfp4>::multiply_panel};
+      Fp4Product<S, WeightFormat::nvfp4>::multiply_panel,
+      Fp4Product<S, WeightFormat::mxfp4>::multiply_panel};
+  if (work.weight.shape.format != WeightFormat::bf16) {
+    const std::byte* scales = work.weight.data + work.packed.scales_offset;
+    prefetch_lines(reinterpret_cast<std::uintptr_t>(scales) + panel * panel_row_bytes,
+                   panel_row_bytes);
+  }
   by_format[static_cast<int>(work.weight.shape.format)](
       work, work.operands + first_row * work.operand_stride, rows,
       work.weight.data + panel * work.packed.panel_bytes, scratch);

@@ -63,12 +63,17 @@ double spin_multipliers(WeightFormat format, int rounds) {
   keep(words);
   int products_per_lane = 1;
   if (format == WeightFormat::int8) {
-    products_per_lane = 4;
-    auto weights = S::unpack_int8(words);
-    spin<S, typename S::Int8Sums>(rounds, [&](auto sum) {
-      S::keep_int8(weights);
-      return S::dot_int8(sum, weights, 0x02FE02FE);
-    });
+    if constexpr (multiplies_int16<S>) {
+      products_per_lane = 2;
+      spin<S, typename S::Ints>(rounds, [&](auto sum) { return S::dot_int16(sum, words, words); });
+    } else {
+      products_per_lane = 4;
+      auto weights = S::unpack_int8(words);
+      spin<S, typename S::Int8Sums>(rounds, [&](auto sum) {
+        S::keep_int8(weights);
+        return S::dot_int8(sum, weights, 0x02FE02FE);
+      });
+    }
   } else if constexpr (multiplies_bf16<S>) {
     products_per_lane = 2;
     spin<S, Floats<S>>(rounds, [&](auto sum) { return S::dot_bf16(sum, words, 0x3C003C00); });

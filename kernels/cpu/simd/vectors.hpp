@@ -11,9 +11,10 @@
 //   widen(halves), widen_bytes(bytes)      zero extension to words
 //   Operand                                Bf16 if the CPU multiplies it, else float
 //   dot_bf16, narrow, fp{8,4}_pairs        only where Operand is Bf16
-//   fp4_values                             optional: a shorter way to code_values
-//   Int8Sums, int8_weight_offset,          the 8-bit dot product
-//     {start,unpack,dot,keep}_int8
+//   int8_weight_offset                     see KernelSet
+//   Int8Sums, {start,unpack,dot,keep}_int8 the 8-bit dot product; or in its place, the 16-bit one:
+//   {multiply,dot}_int16, fp4_bytes,         its weights are bytes in the top of each half, which
+//     raise_low_bytes, keep_high_bytes       makes them raised_byte times too large
 //   round, rounding_error,                 optional: a shorter way to exp2
 //     times_power_of_two
 //
@@ -39,6 +40,11 @@ using Floats = typename S::Floats;
 template <class S>
 inline constexpr bool multiplies_bf16 = std::is_same_v<typename S::Operand, Bf16>;
 
+template <class S>
+inline constexpr bool multiplies_int16 = requires { &S::dot_int16; };
+
+inline constexpr float raised_byte = 256;
+
 template <class Value>
 INFERSWEEP_INLINE Value smaller(Value left, Value right) {
   return left < right ? left : right;
@@ -59,6 +65,16 @@ INFERSWEEP_INLINE Value load_as(const void* source) {
 template <class S>
 INFERSWEEP_INLINE Floats<S> splat(float value) {
   return value - Floats<S>{};  // Unlike adding zero, this keeps -0 and so folds to a broadcast.
+}
+
+/// NaN stays NaN.
+template <class S>
+INFERSWEEP_INLINE Floats<S> at_least(float floor, Floats<S> values) {
+  if constexpr (requires { &S::larger; }) {
+    return S::larger(splat<S>(floor), values);
+  } else {
+    return larger(splat<S>(floor), values);
+  }
 }
 
 /// 0, 1, 2, ...
@@ -134,18 +150,24 @@ INFERSWEEP_INLINE void store(Bf16* destination, Floats<S> values, int count = S:
   store_lanes<S>(destination, narrow<S>(values), count);
 }
 
+/// Exchanges each lane with the one `Distance` away, which is a power of two.
+template <class S, int Distance, class Vector>
+INFERSWEEP_INLINE Vector swap_lanes(Vector values) {
+  Vector partners;
+  INFERSWEEP_UNROLL
+  for (int lane = 0; lane < S::lanes; ++lane) {
+    partners[lane] = values[lane ^ Distance];
+  }
+  return partners;
+}
+
 /// Combines the lanes pairwise, by folding the vector onto itself.
 template <class S, int Distance = S::lanes / 2, class Vector, class Combine>
 INFERSWEEP_INLINE auto reduce(Vector values, Combine combine) {
   if constexpr (Distance == 0) {
     return values[0];
   } else {
-    Vector partners;
-    INFERSWEEP_UNROLL
-    for (int lane = 0; lane < S::lanes; ++lane) {
-      partners[lane] = values[lane ^ Distance];
-    }
-    return reduce<S, Distance / 2>(combine(values, partners), combine);
+    return reduce<S, Distance / 2>(combine(values, swap_lanes<S, Distance>(values)), combine);
   }
 }
 
@@ -189,12 +211,11 @@ INFERSWEEP_INLINE Floats<S> exp2(Floats<S> x) {
   if constexpr (requires { S::times_power_of_two(x, x); }) {
     return S::times_power_of_two(exp2_near_zero<S, Wanted>(S::rounding_error(x)), S::round(x));
   } else {
+    x = at_least<S>(-127, x);                               // Whose power has the bits of zero.
     const Floats<S> shifted = x + (rounding_offset + 127);  // 127 is the exponent's bias.
     const Floats<S> fraction = x - (shifted - (rounding_offset + 127));
     const auto whole = reinterpret_cast<typename S::Words>(shifted) << 23;
-    const Floats<S> power =
-        exp2_near_zero<S, Wanted>(fraction) * reinterpret_cast<Floats<S>>(whole);
-    return x < -126.0F ? Floats<S>{} : power;
+    return exp2_near_zero<S, Wanted>(fraction) * reinterpret_cast<Floats<S>>(whole);
   }
 }
 
