@@ -34,6 +34,7 @@ add_executable(infersweep-tests
   engine/invariance_test.cpp
   engine/offload_test.cpp
   engine/parity_test.cpp
+  engine/perplexity_test.cpp
   engine/prefix_test.cpp
   engine/rank_protocol_test.cpp
   engine/ranks_test.cpp
@@ -87,7 +88,7 @@ add_executable(infersweep-tests
   text/hub_test.cpp
   text/tokenizer_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE
-  test_main analysis cases ci cpu gpu peers ranks reference scheduler server sweep)
+  test_main analysis bench cases ci cpu gpu peers ranks reference scheduler server sweep)
 
 # scripts/check-traps runs it once for each mistake.
 add_executable(reference-parity-tests EXCLUDE_FROM_ALL engine/reference_parity_test.cpp)

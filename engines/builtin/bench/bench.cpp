@@ -115,8 +115,10 @@ Report run(model::Model& model, kernels::Device& device, const Workload& workloa
   const double input = workload.input_length;
   const double output = workload.output_length;
   Batch batch(model, workload);
-  batch.prefill();  // Warms up: first touches of the cache would otherwise be timed.
-  batch.decode(1);
+  for (int warmup = 0; warmup < workload.warmups; ++warmup) {
+    batch.prefill();
+    batch.decode(1);
+  }
 
   // On a shared machine the limits drift, so they are measured anew beside every repetition.
   std::vector<Repetition> runs;

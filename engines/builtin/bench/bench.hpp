@@ -9,6 +9,7 @@ struct Workload {
   int output_length = 128;
   int batch_size = 1;
   int repetitions = 5;
+  int warmups = 1;  ///< Without one, the first touches of the cache are timed.
 };
 
 /// Tokens a second over the repetitions.

@@ -1,7 +1,8 @@
 infersweep_component(engine_cli
   SOURCES
     bench_command.cpp check_command.cpp devices.cpp doctor_command.cpp model_flags.cpp
-    model_setup.cpp rank_command.cpp route_command.cpp serve_command.cpp serving.cpp
+    model_setup.cpp perplexity_command.cpp rank_command.cpp route_command.cpp serve_command.cpp
+    serving.cpp
   PUBLIC bench ranks server
   PRIVATE check cpu gpu mpi peers)
 

@@ -41,6 +41,14 @@ int route(const ServeFlags& flags, const RouteFlags& workers);
 int run_bench(const ModelFlags& model_flags, const bench::Workload& workload,
               const std::string& format);
 
+struct PerplexityFlags {
+  std::string text_file;
+  int window = 512;
+  std::string format = "table";
+};
+
+int run_perplexity(const ModelFlags& model_flags, const PerplexityFlags& flags);
+
 struct CheckFlags {
   std::string model;     ///< Whose shape is timed. Empty means one that suits the device.
   int input_length = 0;  ///< 0 likewise.

@@ -64,7 +64,7 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
              {"auto", "bf16", "bfloat16", "fp8", "fp8_e4m3"},
              "The KV cache's format; auto is bf16");
   add_count(command, "--tensor-parallel-size", flags.options.topology.ranks, max_ranks,
-            "Ranks, each a process with a GPU or a share of the CPUs; bench takes only 1");
+            "Ranks, each a process with a GPU or a share of the CPUs; only for serve");
   command.add_flag("--offload-experts", flags.offloads_experts,
                    "Keep routed experts in host memory");
   command
@@ -154,9 +154,21 @@ void add_bench_flags(CLI::App& command, bench::Workload& workload, std::string& 
       ->capture_default_str();
   add_count(command, "--batch-size", workload.batch_size, max_batch, "Sequences")
       ->capture_default_str();
-  add_count(command, "--repetitions", workload.repetitions, 1000, "Timed runs, after one warm-up")
+  add_count(command, "--repetitions", workload.repetitions, 1000, "Timed runs")
+      ->capture_default_str();
+  command.add_option("--warmups", workload.warmups, "Prefills before the timed runs")
+      ->check(CLI::Range(0, 1000))
       ->capture_default_str();
   add_choice(command, "--format", format, {"table", "json"}, "How to print the result");
+}
+
+void add_perplexity_flags(CLI::App& command, PerplexityFlags& flags) {
+  command.add_option("--text-file", flags.text_file, "Text in UTF-8")->required();
+  command
+      .add_option("--window", flags.window, "Tokens in each of the pieces that are scored apart")
+      ->check(CLI::Range(2, max_length))
+      ->capture_default_str();
+  add_choice(command, "--format", flags.format, {"table", "json"}, "How to print the result");
 }
 
 void add_check_flags(CLI::App& command, CheckFlags& flags) {
@@ -202,6 +214,15 @@ int run(int argc, char** argv) {
   add_model_flags(bench_command, model_flags);
   add_bench_flags(bench_command, workload, format);
 
+  PerplexityFlags perplexity_flags;
+  CLI::App& perplexity_command =
+      *app.add_subcommand("perplexity", "Score a text, to see what a precision costs in accuracy");
+  perplexity_command.footer(
+      "Example:\n  infersweep-engine perplexity --model HuggingFaceTB/SmolLM2-135M-Instruct "
+      "--precision int8 --text-file README.md");
+  add_model_flags(perplexity_command, model_flags);
+  add_perplexity_flags(perplexity_command, perplexity_flags);
+
   CheckFlags check_flags;
   CLI::App& check_command =
       *app.add_subcommand("check", "Check a device's kernels against the CPU, and time them");
@@ -230,6 +251,9 @@ int run(int argc, char** argv) {
   }
   if (route_command.parsed()) {
     return route(serve_flags, workers);
+  }
+  if (perplexity_command.parsed()) {
+    return run_perplexity(model_flags, perplexity_flags);
   }
   if (check_command.parsed()) {
     return run_check(model_flags.device, check_flags);
