@@ -23,6 +23,7 @@ struct Behaviour {
   std::set<std::string> barriers_seen;  ///< As "file:line".
   int launches = 0;                     ///< Of kernels, in graphs too.
   int graph_launches = 0;
+  int paddings = 0;  ///< Launches that only a width which is no multiple of 64 needs.
 
   // Faults, to show that the tests and the self-test notice them.
   std::string skipped_barrier;

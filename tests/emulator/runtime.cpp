@@ -133,6 +133,7 @@ class EmulatedRuntime final : public Runtime {
     const auto* bytes = static_cast<const std::byte*>(arguments);
     queue([this, &loaded, grid, copy = std::vector(bytes, bytes + loaded.kernel.argument_bytes)] {
       require(loaded.name != behaviour_.failing_kernel, "an illegal address");
+      behaviour_.paddings += loaded.name == "pad_rows" ? 1 : 0;
       run_grid(loaded.kernel.body, copy.data(), grid, facts_.lanes, behaviour_);
     });
   }

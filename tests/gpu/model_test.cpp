@@ -175,5 +175,23 @@ TEST_CASE("each decode step is one graph launch and its padding touches no page"
   CHECK(padding_changes_nothing);
 }
 
+// A launch costs microseconds even in a graph, so a fusion that comes undone should be noticed.
+TEST_CASE("a decode step launches as many kernels as the manual says") {
+  const auto [name, launches] = GENERATE(
+      std::pair("tiny-qwen3", 23), std::pair("tiny-qwen3-moe", 38), std::pair("tiny-gpt-oss", 29),
+      std::pair("tiny-qwen3.5", 66), std::pair("tiny-deepseek", 60), std::pair("tiny-glm", 48));
+  INFO(name);
+  emulator::Behaviour behaviour;
+  const LoadedModel loaded(fixture(name), emulated_gpu({"mma"}, behaviour),
+                           {.max_length = 64, .max_sequences = 1});
+  const auto launches_for = [&](int tokens) {
+    behaviour.launches = behaviour.paddings = 0;
+    serve(*loaded.model, {3}, tokens);
+    return behaviour.launches - behaviour.paddings;
+  };
+  launches_for(1);  // Also runs what loading left in the queue.
+  CHECK(launches_for(2) - launches_for(1) == launches);
+}
+
 }  // namespace
 }  // namespace infersweep::testing
