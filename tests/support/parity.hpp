@@ -10,7 +10,7 @@
 namespace infersweep::testing {
 
 /// The largest error in any logit, in standard deviations of its position's logits. For scale, on
-/// SmolLM2 transformers itself is off by 0.27 in bf16, and by 0.28 with our int8 scheme simulated.
+/// SmolLM2 transformers itself is off by 0.27 in bf16, and by 0.28 with plain int8 simulated.
 inline constexpr double bf16_tolerance = 0.06;
 inline constexpr double int8_tolerance = 0.5;
 

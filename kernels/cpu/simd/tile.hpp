@@ -58,8 +58,8 @@ INFERSWEEP_INLINE void fetch_ahead(Lookahead& ahead) {
   prefetch(ahead.address);
   if (ahead.has_four_streams) [[unlikely]] {  // Only where the multipliers wait anyway.
     INFERSWEEP_UNROLL
-    for (int other = 0; other < 3; ++other) {
-      prefetch(ahead.address + ahead.other_streams[other]);
+    for (const std::uintptr_t distance : ahead.other_streams) {
+      prefetch(ahead.address + distance);
     }
   }
   ahead.address += ahead.bytes_per_step;
