@@ -23,14 +23,17 @@ processes:
       gguf: ${if(matches(model-path, '*.gguf'), model-path, in-folder)}
       # It allocates every slot's context at its start, so it gets no more than the point needs.
       slots: ${conc}
+      # It ends a reply one token before a slot is full.
+      slot-length: ${round-up(total-length + 2, 256)}
+      # The start of the GGUF file's keys.
+      architecture: llama
     flags:
       --model: ${gguf}
       --alias: ${model}
       --host: ${server.host}
       --port: ${server.port}
       --parallel: ${slots}
-      # For all the slots together. It ends a reply one token before a slot is full.
-      --ctx-size: ${slots * round-up(total-length + 2, 256)}
+      --ctx-size: ${slots * slot-length}
       --n-gpu-layers: ${if(device == 'cpu', '0', 'all')}
       --no-cache-prompt: true
       --cache-ram: 0
@@ -38,6 +41,9 @@ processes:
     overrides:
       - when: gguf == ''
         refuse: llama.cpp needs a GGUF file; name it as the model, or in the variable 'gguf'
+      # It cuts each slot to the trained context, whatever --ctx-size says.
+      - when: allow-long-context
+        flags: {--override-kv: "${architecture}.context_length=int:${slot-length}"}
       - when: tp > 1
         flags: {--split-mode: row}
       - when: {kv-cache-dtype: bf16}

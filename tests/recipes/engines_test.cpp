@@ -85,6 +85,16 @@ TEST_CASE("a draft model's name stays one value inside a flag's JSON") {
   CHECK(config["model"].string() == R"(a", "b": "$(id))");
 }
 
+TEST_CASE("llama.cpp's slots pass the trained context only when that is allowed") {
+  const auto launch = [](const std::string& keys) {
+    const char* file = "overrides: {variables: {gguf: /m.gguf, architecture: qwen3}},";
+    return launch_of(plan_for("llama.cpp", "tp: 1", keys + file));
+  };
+  CHECK_FALSE(contains(launch(""), "--override-kv"));
+  check_all(launch("allow-long-context: true,"),
+            {"--ctx-size 147456 ", "--override-kv qwen3.context_length=int:2304 "});
+}
+
 TEST_CASE("what an engine cannot do is refused by name") {
   const auto error_for = [](const char* framework, const std::string& point,
                             const char* keys = "") {
