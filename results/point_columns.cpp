@@ -8,25 +8,13 @@
 namespace infersweep::results {
 namespace {
 
-std::string sizes_label(const matrix::Topology& sizes) {
-  std::string label = fmt::format("tp{}", sizes.tp);
-  for (const auto& [name, size] :
-       {std::pair("pp", sizes.pp), std::pair("ep", sizes.ep), std::pair("dcp", sizes.dcp_size),
-        std::pair("pcp", sizes.pcp_size)}) {
-    if (size != 1) {
-      label += fmt::format(" {}{}", name, size);
-    }
-  }
-  return sizes.dp_attention ? label + " dpa" : label;
-}
-
 std::string roles_label(const matrix::Roles& roles) {
-  const std::string prefill = sizes_label(roles.prefill.topology);
+  const std::string prefill = roles.prefill.topology.sizes_label();
   if (roles.decode_gpus == 0) {
     return fmt::format("{}x {}", roles.prefill.count, prefill);
   }
   return fmt::format("{}P {} + {}D {}", roles.prefill.count, prefill, roles.decode.count,
-                     sizes_label(roles.decode.topology));
+                     roles.decode.topology.sizes_label());
 }
 
 }  // namespace
@@ -64,7 +52,7 @@ std::string workload_label(const Point& point) {
 }
 
 std::string layout_label(const Point& point) {
-  std::string label = point.roles ? roles_label(*point.roles) : sizes_label(point.topology);
+  std::string label = point.roles ? roles_label(*point.roles) : point.topology.sizes_label();
   if (point.topology.spec_decoding != "none") {
     label += " " + point.topology.spec_decoding;
   }

@@ -32,10 +32,6 @@ bool can_fit(const Value& value, const std::string& pattern) {
          (!pattern.empty() && pattern.find_first_not_of("0123456789*?") == std::string::npos);
 }
 
-std::vector<YamlPointer> items_of(const YamlPointer& node) {
-  return node->kind == YamlNode::Kind::list ? node->items : std::vector{node};
-}
-
 }  // namespace
 
 bool Condition::holds(Context& context) const {
@@ -91,7 +87,7 @@ Condition LayerReader::read_condition(const YamlNode& node) const {
     for (const YamlMember& member : node.members) {
       Condition::Match& match = condition.matches.emplace_back(Condition::Match{
           member.key, Template::of_expression(member.key, location_of(member.line))});
-      for (const YamlPointer& pattern : items_of(member.value)) {
+      for (const YamlPointer& pattern : items_or_itself(member.value)) {
         match.patterns.push_back(pattern->text);
       }
     }
@@ -106,7 +102,7 @@ Flag LayerReader::read_flag(const YamlMember& member) const {
   Flag flag{.name = member.key,
             .is_list = member.value->kind == YamlNode::Kind::list,
             .repeats = each != nullptr};
-  for (const YamlPointer& value : items_of(flag.repeats ? each->value : member.value)) {
+  for (const YamlPointer& value : items_or_itself(flag.repeats ? each->value : member.value)) {
     flag.values.push_back(read_template(*value));
   }
   return flag;

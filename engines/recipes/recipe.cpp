@@ -4,7 +4,6 @@
 
 #include "base/strings.hpp"
 #include "matrix/overrides.hpp"
-#include "matrix/yaml_reader.hpp"
 
 namespace infersweep::recipes {
 namespace {
@@ -51,27 +50,6 @@ ShapePointer recipe_shape() {
        optional("processes", dictionary_of(process)), required("service", service)});
 }
 
-YamlPointer read_checked(const std::filesystem::path& file, const Shape& shape,
-                         Problems& problems) {
-  YamlPointer root = matrix::read_yaml(file, problems);
-  if (root) {
-    check({file.filename().string(), root->line, root}, shape, problems);
-  }
-  problems.throw_if_any();
-  return root;
-}
-
-std::vector<std::string> texts_of(const YamlNode& node) {
-  std::vector<std::string> texts;
-  if (node.kind == YamlNode::Kind::scalar) {
-    texts.push_back(node.text);
-  }
-  for (const YamlPointer& item : node.items) {
-    texts.push_back(item->text);
-  }
-  return texts;
-}
-
 /// Turns a recipe that passed the schema into its typed form.
 class RecipeReader {
  public:
@@ -79,7 +57,7 @@ class RecipeReader {
       : root_(root), problems_(problems), layers_(file, problems) {}
 
   Recipe read() {
-    Recipe recipe{.other_names = texts_of(root_["other-names"]),
+    Recipe recipe{.other_names = root_["other-names"].texts(),
                   .checked_against = root_["checked-against"].text,
                   .supports = layers_.read_condition(root_["supports"]).matches,
                   .passes_settings = root_["passes-settings"].boolean().value_or(false)};
@@ -127,7 +105,7 @@ class RecipeReader {
     } else if (!node["health-path"].present()) {
       problems_.add(root_.line_of("service"), "'service' needs 'health-path'");
     }
-    recipe.fronts = texts_of(node["process"]);
+    recipe.fronts = node["process"].texts();
     if (recipe.fronts.empty() && !recipe.processes.empty()) {
       problems_.add(root_.line_of("service"), "'service' needs 'process'");
     }
@@ -147,7 +125,7 @@ class RecipeReader {
                           .command = layers_.read_command(node["command"]),
                           .help = layers_.read_command(node["help"]),
                           .layers = layers_.read_layers(node),
-                          .ports = texts_of(node["ports"]),
+                          .ports = node["ports"].texts(),
                           .health_path = read_route(node, "health-path"),
                           .starts_last = node["starts-last"].boolean().value_or(false),
                           .is_worker = node["worker"].boolean().value_or(false),
@@ -196,7 +174,7 @@ const ProcessRecipe* Recipe::engine() const {
 Recipe read_recipe(const std::filesystem::path& file) {
   static const ShapePointer shape = recipe_shape();
   Problems problems;
-  const YamlPointer root = read_checked(file, *shape, problems);
+  const YamlPointer root = load_checked(file, *shape);
   Recipe recipe = RecipeReader(file, *root, problems).read();
   problems.throw_if_any();
   return recipe;
@@ -207,7 +185,7 @@ Tuning read_tuning(const std::filesystem::path& file) {
       record("a tuning", with_layers({required("framework", text()),
                                       required("for", dictionary_of(one_or_more(scalar())))}));
   Problems problems;
-  const YamlPointer root = read_checked(file, *shape, problems);
+  const YamlPointer root = load_checked(file, *shape);
   const LayerReader reader(file, problems);
   Tuning tuning{file.stem(), (*root)["framework"].text, reader.read_condition((*root)["for"]),
                 reader.read_layers(*root)};

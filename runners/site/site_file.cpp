@@ -8,7 +8,6 @@
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "matrix/schema.hpp"
-#include "matrix/yaml_reader.hpp"
 
 namespace infersweep::runners {
 namespace {
@@ -59,15 +58,6 @@ matrix::schema::ShapePointer site_shape() {
   own.insert(own.end(), common.begin(), common.end());
   common.push_back(optional("runners", dictionary_of(record("a runner", own))));
   return record("a site file", common);
-}
-
-std::vector<std::string> texts_of(const YamlNode& list) {
-  std::vector<std::string> texts;
-  texts.reserve(list.items.size());
-  for (const YamlPointer& item : list.items) {
-    texts.push_back(item->text);
-  }
-  return texts;
 }
 
 std::optional<int> count_in(const YamlNode& node) {
@@ -159,8 +149,8 @@ class SiteReader {
         .time_limit = node["time-limit"].text,
         .gres = node["gres"].present() ? node["gres"].text : usual.gres,
         .memory = node["memory"].text,
-        .options = texts_of(node["options"]),
-        .step_options = texts_of(node["step-options"]),
+        .options = node["options"].texts(),
+        .step_options = node["step-options"].texts(),
         .max_jobs = count_in(node["max-jobs"]).value_or(usual.max_jobs),
         .poll_seconds = count_in(node["poll-interval"]).value_or(usual.poll_seconds),
         .controller_seconds =
@@ -185,8 +175,8 @@ class SiteReader {
     const YamlNode& folder = node["image-folder"];
     ContainerSettings container{
         .runtime = node.kind == YamlNode::Kind::map ? node["runtime"].text : node.text,
-        .command = texts_of(node["command"]),
-        .options = texts_of(node["options"]),
+        .command = node["command"].texts(),
+        .options = node["options"].texts(),
         .image_folder = path_of(folder.present() ? folder.text : cache + "/infersweep/images"),
         .only_on_nodes = node["only-on-nodes"].boolean().value_or(false)};
     if (container.command.empty()) {
@@ -203,7 +193,7 @@ class SiteReader {
                       .gpus_per_node = count_in(node["gpus-per-node"]),
                       .cores = count_in(node["cores"]),
                       .interface = node["network"]["interface"].text,
-                      .rdma_devices = texts_of(node["network"]["rdma-devices"])};
+                      .rdma_devices = node["network"]["rdma-devices"].texts()};
     if (node["program-folder"].present()) {
       settings.program_folder = path_of(node["program-folder"].text);
     }
@@ -231,12 +221,9 @@ class SiteReader {
 }  // namespace
 
 SiteFile read_site_file(const fs::path& file) {
+  const YamlPointer root = matrix::schema::load_checked(file, *site_shape());
   Problems problems;
-  const YamlPointer root = matrix::read_yaml(file, problems);
-  if (root) {
-    matrix::schema::check({file.filename().string(), root->line, root}, *site_shape(), problems);
-  }
-  problems.throw_if_any();
+  problems.enter_file(file);
   SiteFile site = SiteReader(file, problems).read(*root);
   problems.throw_if_any();
   return site;

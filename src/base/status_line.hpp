@@ -8,7 +8,7 @@ namespace infersweep {
 /// gets an ordinary line every `log_interval_seconds`.
 class StatusLine {
  public:
-  explicit StatusLine(double log_interval_seconds);
+  explicit StatusLine(double log_interval_seconds = 30);
   StatusLine(const StatusLine&) = delete;
   StatusLine& operator=(const StatusLine&) = delete;
   ~StatusLine();

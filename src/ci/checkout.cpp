@@ -11,7 +11,7 @@
 #include "matrix/expand.hpp"
 #include "matrix/row_json.hpp"
 #include "matrix/yaml_reader.hpp"
-#include "sweep/job_plan.hpp"
+#include "sweep/job_hashes.hpp"
 
 namespace infersweep::ci {
 namespace {

@@ -14,7 +14,7 @@
 #include "ci/sharding.hpp"
 #include "matrix/changelog_json.hpp"
 #include "results/point.hpp"
-#include "sweep/job_plan.hpp"
+#include "sweep/job_hashes.hpp"
 #include "sweep/progress.hpp"
 
 namespace infersweep::ci {

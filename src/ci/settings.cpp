@@ -2,7 +2,6 @@
 
 #include "base/files.hpp"
 #include "matrix/schema.hpp"
-#include "matrix/yaml_reader.hpp"
 
 namespace infersweep::ci {
 namespace {
@@ -19,12 +18,8 @@ ShapePointer settings_shape() {
 }
 
 std::vector<fs::path> paths_of(const matrix::YamlNode& list) {
-  std::vector<fs::path> paths;
-  paths.reserve(list.items.size());
-  for (const matrix::YamlPointer& item : list.items) {
-    paths.emplace_back(item->text);
-  }
-  return paths;
+  const std::vector<std::string> texts = list.texts();
+  return {texts.begin(), texts.end()};
 }
 
 void take(const matrix::YamlNode& root, Settings& settings) {
@@ -53,13 +48,7 @@ void take(const matrix::YamlNode& root, Settings& settings) {
 Settings read_settings(const fs::path& file) {
   Settings settings{file};
   if (is_file(file)) {
-    matrix::Problems problems;
-    const matrix::YamlPointer root = matrix::read_yaml(file, problems);
-    if (root) {
-      check({file.filename().string(), root->line, root}, *settings_shape(), problems);
-    }
-    problems.throw_if_any();
-    take(*root, settings);
+    take(*load_checked(file, *settings_shape()), settings);
   }
   return settings;
 }

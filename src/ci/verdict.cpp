@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
-#include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "ci/collection.hpp"
 #include "ci/first_look.hpp"
@@ -110,7 +109,7 @@ void Verdict::write_report(const fs::path& file) const {
       runs.push_back(*run);
     }
   }
-  fit::Catalogue catalogue(data_folder() / "configs");
+  fit::Catalogue catalogue;
   write_file(file, report::report_as_html(report::Report(store, runs, catalogue)));
 }
 

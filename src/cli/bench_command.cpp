@@ -19,8 +19,6 @@ namespace {
 
 using matrix::LoadOptions;
 
-constexpr double log_interval_seconds = 30;
-
 /// A server may call its model anything, so only a tokenizer that was named has to be found.
 load::ModelText find_model_text(const LoadOptions& options, StatusLine& status) {
   const auto show = [&](std::string_view activity) { status.show(activity); };
@@ -109,7 +107,7 @@ int bench(const BenchFlags& flags) {
   load::streams_for(options);
   const fs::path path = result_path_of(options);
 
-  StatusLine status(log_interval_seconds);
+  StatusLine status;
   const auto reporter = [&](const char* phase) {
     return [&, phase](const load::Progress& progress) {
       if (!options.quiet && status.due()) {

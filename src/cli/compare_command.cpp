@@ -74,7 +74,7 @@ int compare_across(const CompareFlags& flags) {
   if (offers.empty()) {
     fail("there is no valid sample with a throughput and an interactivity");
   }
-  fit::Catalogue catalogue = installed_catalogue();
+  fit::Catalogue catalogue;
   if (flags.format == "json") {
     fmt::print("{}", analysis::offers_as_json(offers, catalogue));
   } else {
@@ -85,7 +85,7 @@ int compare_across(const CompareFlags& flags) {
 
 void add_rooflines(std::vector<analysis::Comparison>& comparisons) {
   try {
-    fit::Catalogue catalogue = installed_catalogue();
+    fit::Catalogue catalogue;
     for (analysis::Comparison& comparison : comparisons) {
       comparison.roofline = analysis::roofline_of(comparison.head, catalogue);
     }

@@ -14,7 +14,6 @@
 namespace infersweep::cli {
 namespace {
 
-constexpr double log_interval_seconds = 30;
 constexpr int default_concurrency = 32;
 
 int report(const EvalFlags& flags, const Json& result, const std::string& summary, bool passed) {
@@ -34,7 +33,7 @@ int check_gsm8k(const EvalFlags& flags) {
   const eval::Gsm8kData data = eval::load_gsm8k(flags.gsm8k.data, flags.gsm8k.examples);
   check_writable(flags.folder / "results.json");
 
-  StatusLine status(log_interval_seconds);
+  StatusLine status;
   const eval::Gsm8kResult result = eval::run_gsm8k(data, flags.gsm8k, threshold, connection,
                                                    [&](const load::Progress& progress) {
                                                      status.show("eval " + progress.describe());

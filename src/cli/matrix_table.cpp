@@ -23,25 +23,15 @@ struct Demand {
   long most_gpus = 0;
 };
 
-std::string layout_of(const matrix::Topology& topology) {
-  std::string text = fmt::format("tp{}", topology.tp);
-  for (const auto& [name, size] :
-       {std::pair("pp", topology.pp), std::pair("dcp", topology.dcp_size),
-        std::pair("pcp", topology.pcp_size), std::pair("ep", topology.ep)}) {
-    text += size == 1 ? "" : fmt::format(" {}{}", name, size);
-  }
-  return text + (topology.dp_attention ? " dpa" : "");
-}
-
 std::string layout_of(const matrix::Workers& workers) {
-  return fmt::format("{} x {}", workers.count, layout_of(workers.topology));
+  return fmt::format("{} x {}", workers.count, workers.topology.sizes_label());
 }
 
 std::string layout_of(const matrix::Row& row) {
   const matrix::Curve& curve = *row.curve;
   matrix::Topology topology = curve.topology;
   topology.ep = row.ep;
-  std::string text = row.config->multinode ? layout_of(curve.prefill) : layout_of(topology);
+  std::string text = row.config->multinode ? layout_of(curve.prefill) : topology.sizes_label();
   text += curve.decode.count == 0 ? "" : " + " + layout_of(curve.decode);
   text += topology.spec_decoding == "none" ? "" : ", " + topology.spec_decoding;
   return text + (curve.offload_back_end.empty() ? "" : ", " + curve.offload_back_end);

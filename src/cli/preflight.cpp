@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/machine.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
@@ -114,7 +113,7 @@ void print_warnings(const matrix::Problems& warnings) {
 void warn_about_fit(const std::vector<matrix::Row>& rows) {
   matrix::Problems warnings(matrix::max_rows);
   try {
-    fit::Catalogue catalogue(data_folder() / "configs");
+    fit::Catalogue catalogue;
     fit::warn_about_rows(rows, catalogue, warnings);
   } catch (const Error& error) {
     warnings.add_located(fmt::format("models are not checked against GPUs: {}", error.what()));

@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "fit/catalogue.hpp"
@@ -107,7 +106,7 @@ void add_untried(const matrix::Job& job, std::map<std::string, std::set<std::str
 
 void turn_into_rehearsals(std::vector<matrix::Job>& jobs, const recipes::RecipeBook& recipes,
                           const runners::Site& site) {
-  const fit::Catalogue catalogue(data_folder() / "configs");
+  const fit::Catalogue catalogue;
   std::set<std::string> said;
   const auto say_once = [&](const char* lead, const matrix::Job& job, const std::string& text) {
     const std::string line = fmt::format("{}: {}: {}", lead, job.setup.config_key, text);

@@ -80,7 +80,7 @@ int ingest_results(const IngestFlags& flags) {
 
 int write_report(const ReportFlags& flags) {
   const results::Store store = results::Store::open(flags.database);
-  fit::Catalogue catalogue = installed_catalogue();
+  fit::Catalogue catalogue;
   const report::Report report(store, named_runs(store, flags.names), catalogue);
   const std::string format = format_of(flags);
   if (format == "html") {
@@ -96,7 +96,7 @@ int write_report(const ReportFlags& flags) {
 
 int write_recipe(const RecipeFlags& flags) {
   const results::Store store = results::Store::open(flags.database);
-  fit::Catalogue catalogue = installed_catalogue();
+  fit::Catalogue catalogue;
   write_page(flags.output,
              report::recipe_page(store, chosen_samples(store, flags.points), flags.slo, catalogue),
              flags.database);

@@ -6,7 +6,6 @@
 #include "analysis/newest.hpp"
 #include "analysis/selection.hpp"
 #include "base/error.hpp"
-#include "base/machine.hpp"
 
 namespace infersweep::cli {
 
@@ -39,10 +38,6 @@ std::vector<results::Sample> chosen_samples(const results::Store& store, const P
     runs.assign(all.rbegin(), flags.filter.ids.empty() ? all.rbegin() + 1 : all.rend());
   }
   return analysis::filtered(analysis::newest_samples(store, runs), flags.filter);
-}
-
-fit::Catalogue installed_catalogue() {
-  return fit::Catalogue(data_folder() / "configs");
 }
 
 }  // namespace infersweep::cli

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cli/commands.hpp"
-#include "fit/catalogue.hpp"
 #include "results/store.hpp"
 
 namespace infersweep::cli {
@@ -15,7 +14,5 @@ std::vector<results::Run> named_runs(const results::Store& store,
 
 /// The samples of the chosen run, branch or commit that pass the filters. Never empty.
 std::vector<results::Sample> chosen_samples(const results::Store& store, const PointFlags& flags);
-
-fit::Catalogue installed_catalogue();
 
 }  // namespace infersweep::cli

@@ -15,7 +15,7 @@
 #include "matrix/load_block.hpp"
 #include "results/listing.hpp"
 #include "runners/launch/placement.hpp"
-#include "sweep/job_plan.hpp"
+#include "sweep/job_hashes.hpp"
 
 namespace infersweep::cli {
 namespace {

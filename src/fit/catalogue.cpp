@@ -2,30 +2,18 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "matrix/schema.hpp"
-#include "matrix/yaml_reader.hpp"
 
 namespace infersweep::fit {
-namespace {
 
 using namespace matrix::schema;
 using matrix::YamlMember;
 using matrix::YamlPointer;
 
-YamlPointer load_checked(const fs::path& file, const ShapePointer& shape) {
-  matrix::Problems problems;
-  YamlPointer root = matrix::read_yaml(file, problems);
-  if (root) {
-    check({file.filename().string(), root->line, root}, *shape, problems);
-  }
-  problems.throw_if_any();
-  return root;
-}
-
-}  // namespace
-
-Catalogue::Catalogue(const fs::path& folder) {
+Catalogue::Catalogue() {
+  const fs::path folder = data_folder() / "configs";
   read_gpus(folder / "hardware/gpus.yaml");
   read_index(folder / "models/index.yaml");
 }
@@ -36,7 +24,7 @@ void Catalogue::read_gpus(const fs::path& file) {
       record("a GPU", {required("name", text()), required("target", text()),
                        required("memory-gib", amount), required("bandwidth-gb-s", amount),
                        required("tdp-w", amount), required("tflops", dictionary_of(amount))});
-  const YamlPointer root = load_checked(file, dictionary_of(gpu));
+  const YamlPointer root = load_checked(file, *dictionary_of(gpu));
   for (const YamlMember& member : root->members) {
     const matrix::YamlNode& facts = *member.value;
     Gpu& known = gpus_[member.key];
@@ -53,8 +41,8 @@ void Catalogue::read_index(const fs::path& file) {
   const ShapePointer model = record(
       "a model", {required("names", list_of(text())), optional("prefixes", list_of(text()))});
   const YamlPointer root =
-      load_checked(file, record("an index of models", {required("name-endings", list_of(text())),
-                                                       required("models", dictionary_of(model))}));
+      load_checked(file, *record("an index of models", {required("name-endings", list_of(text())),
+                                                        required("models", dictionary_of(model))}));
   for (const YamlPointer& ending : (*root)["name-endings"].items) {
     name_endings_.insert(ending->text);
   }

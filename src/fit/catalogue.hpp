@@ -27,8 +27,7 @@ struct KnownModel {
 /// The hardware facts and model shapes that come with the program.
 class Catalogue {
  public:
-  /// `folder` has hardware/gpus.yaml and models/index.yaml.
-  explicit Catalogue(const std::filesystem::path& folder);
+  Catalogue();
 
   /// By a runner's label. Null if it is not known.
   [[nodiscard]] const Gpu* gpu_of(std::string_view label) const;

@@ -41,10 +41,6 @@ void set_all(YamlNode& entry, const YamlNode& fields) {
   }
 }
 
-std::vector<YamlPointer> values_of(const YamlPointer& value) {
-  return value->kind == Kind::list ? value->items : std::vector{value};
-}
-
 bool has_axes(const YamlNode& entry) {
   const auto is_list = [&](const char* field) { return entry[field].kind == Kind::list; };
   return std::ranges::any_of(axis_names, is_list) || entry["include"].present() ||
@@ -231,7 +227,7 @@ class Product {
   void check_values(const Rule& rule) {
     for (const YamlMember& selector : rule.selectors.members) {
       const std::set<std::string>& known = known_[selector.key];
-      for (const YamlPointer& value : values_of(selector.value)) {
+      for (const YamlPointer& value : items_or_itself(selector.value)) {
         if (!known.contains(value->text) && !problems_.full()) {
           problems_.add(
               value->line,
@@ -272,7 +268,7 @@ class Product {
       const bool by_prefix = selector.key == "model-prefix";
       const std::string axis = by_prefix ? "model" : selector.key;
       YamlNode list{.kind = Kind::list, .line = selector.line};
-      for (const YamlPointer& value : values_of(selector.value)) {
+      for (const YamlPointer& value : items_or_itself(selector.value)) {
         const std::size_t earlier = list.items.size();
         for (const YamlPointer& item : items_of(axis)) {
           if (Combination(with_item(axis, item)).value_of(selector.key) == value->text) {
@@ -289,7 +285,7 @@ class Product {
   }
 
   [[nodiscard]] std::vector<YamlPointer> items_of(const std::string& axis) const {
-    return entry_[axis].present() ? values_of(entry_.find(axis)->value)
+    return entry_[axis].present() ? items_or_itself(entry_.find(axis)->value)
                                   : std::vector<YamlPointer>{};
   }
 

@@ -129,22 +129,16 @@ ShapePointer changelog_shape() {
              check_entry));
 }
 
-std::vector<std::string> texts_of(const YamlNode& list) {
-  std::vector<std::string> texts(list.items.size());
-  std::ranges::transform(list.items, texts.begin(), &YamlNode::text);
-  return texts;
-}
-
 ChangelogEntry read_entry(const YamlNode& node) {
   ChangelogEntry entry{.line = node.line,
-                       .config_keys = texts_of(node["config-keys"]),
-                       .description = texts_of(node["description"]),
+                       .config_keys = node["config-keys"].texts(),
+                       .description = node["description"].texts(),
                        .link = node["pr-link"].text,
                        .evals_only = node["evals-only"].boolean().value_or(false),
                        .all_evals = node["all-evals"].boolean().value_or(false),
                        .append_only = node["append-only"].boolean().value_or(false),
                        .min_prefill_ep = node["eval-min-prefill-ep"].integer(),
-                       .scenario_types = texts_of(node["scenario-type"])};
+                       .scenario_types = node["scenario-type"].texts()};
   std::ranges::transform(node["config-keys"].items, std::back_inserter(entry.key_lines),
                          &YamlNode::line);
   return entry;

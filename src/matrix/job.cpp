@@ -31,6 +31,17 @@ std::string Lengths::tag() const {
   return fmt::format("{}_{}", input, output);
 }
 
+std::string Topology::sizes_label() const {
+  std::string label = fmt::format("tp{}", tp);
+  for (const auto& [name, size] : {std::pair("pp", pp), std::pair("ep", ep),
+                                   std::pair("dcp", dcp_size), std::pair("pcp", pcp_size)}) {
+    if (size != 1) {
+      label += fmt::format(" {}{}", name, size);
+    }
+  }
+  return dp_attention ? label + " dpa" : label;
+}
+
 std::string Job::title() const {
   const std::string layout =
       roles ? fmt::format("p{}x{} d{}x{}", roles->prefill.count, roles->prefill.topology.tp,

@@ -89,6 +89,9 @@ struct Topology {
 
   /// Expert, data and decode-context parallelism all divide the devices that `tp` counts.
   [[nodiscard]] long devices() const { return static_cast<long>(tp) * pp * pcp_size; }
+
+  /// "tp8 ep8 dpa"
+  [[nodiscard]] std::string sizes_label() const;
 };
 
 /// The servers of one role in a multi-node job.

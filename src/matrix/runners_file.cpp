@@ -5,7 +5,6 @@
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "matrix/schema.hpp"
-#include "matrix/yaml_reader.hpp"
 
 namespace infersweep::matrix {
 namespace {
@@ -67,12 +66,8 @@ std::optional<fs::path> find_runners_file(const fs::path& first_config) {
 }
 
 Runners read_runners(const fs::path& file, Problems& problems) {
-  const std::size_t earlier_problems = problems.sightings();
-  const YamlPointer root = read_yaml(file, problems);
-  if (root) {
-    schema::check({file.filename().string(), root->line, root}, *runners_shape(), problems);
-  }
-  if (!root || problems.sightings() > earlier_problems) {
+  const YamlPointer root = schema::read_checked(file, *runners_shape(), problems);
+  if (!root) {
     return {};
   }
   Runners runners{.file = file.string()};

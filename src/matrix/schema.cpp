@@ -6,6 +6,7 @@
 
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "matrix/yaml_reader.hpp"
 
 namespace infersweep::matrix::schema {
 namespace {
@@ -245,6 +246,23 @@ Field Field::not_output() const {
 
 void check(const YamlMember& member, const Shape& shape, Problems& problems) {
   check_value({*member.value, member.key, member.line, problems}, shape);
+}
+
+YamlPointer read_checked(const std::filesystem::path& file, const Shape& shape,
+                         Problems& problems) {
+  const std::size_t earlier_problems = problems.sightings();
+  const YamlPointer root = read_yaml(file, problems);
+  if (root) {
+    check({file.filename().string(), root->line, root}, shape, problems);
+  }
+  return problems.sightings() == earlier_problems ? root : nullptr;
+}
+
+YamlPointer load_checked(const std::filesystem::path& file, const Shape& shape) {
+  Problems problems;
+  YamlPointer root = read_checked(file, shape, problems);
+  problems.throw_if_any();
+  return root;
 }
 
 }  // namespace infersweep::matrix::schema

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -97,5 +98,11 @@ Field optional(std::string name, ShapePointer shape, std::string help = "");
 
 /// Adds a problem for each way in which a member's value departs from `shape`.
 void check(const YamlMember& member, const Shape& shape, Problems& problems);
+
+/// Reads and checks a whole file. Null if that has added a problem.
+YamlPointer read_checked(const std::filesystem::path& file, const Shape& shape, Problems& problems);
+
+/// The same, but it throws one Error that lists every problem.
+YamlPointer load_checked(const std::filesystem::path& file, const Shape& shape);
 
 }  // namespace infersweep::matrix::schema

@@ -57,6 +57,15 @@ std::optional<bool> YamlNode::boolean() const {
   return std::nullopt;
 }
 
+std::vector<std::string> YamlNode::texts() const {
+  if (kind == Kind::scalar) {
+    return {text};
+  }
+  std::vector<std::string> all(items.size());
+  std::ranges::transform(items, all.begin(), &YamlNode::text);
+  return all;
+}
+
 std::string YamlNode::describe() const {
   switch (kind) {
     case Kind::null:
@@ -69,6 +78,10 @@ std::string YamlNode::describe() const {
       break;
   }
   return fmt::format("'{}'", printable(text, 60));
+}
+
+std::vector<YamlPointer> items_or_itself(const YamlPointer& value) {
+  return value->kind == YamlNode::Kind::list ? value->items : std::vector{value};
 }
 
 }  // namespace infersweep::matrix

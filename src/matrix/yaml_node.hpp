@@ -49,8 +49,14 @@ struct YamlNode {
   [[nodiscard]] std::optional<double> number() const;
   [[nodiscard]] std::optional<bool> boolean() const;
 
+  /// Of a list's items, or a single value's own.
+  [[nodiscard]] std::vector<std::string> texts() const;
+
   /// For messages: "a list", "'abc'".
   [[nodiscard]] std::string describe() const;
 };
+
+/// A list's items, or else the one value.
+std::vector<YamlPointer> items_or_itself(const YamlPointer& value);
 
 }  // namespace infersweep::matrix

@@ -6,13 +6,12 @@
 #include "base/files.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "sweep/diagnosis.hpp"
 
 namespace infersweep::sweep {
 namespace {
 
 using Class = runners::Failure::Class;
-
-constexpr std::size_t log_tail_bytes = 4096;
 
 class Dispatch {
  public:

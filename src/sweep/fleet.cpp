@@ -9,6 +9,7 @@
 #include "load/benchmark.hpp"
 #include "matrix/load_block.hpp"
 #include "runners/launch/placement.hpp"
+#include "sweep/job_hashes.hpp"
 
 namespace infersweep::sweep {
 namespace {

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
-#include "eval/gsm8k.hpp"
 #include "plan/launch_plan.hpp"
 #include "recipes/planner.hpp"
 #include "recipes/recipe_book.hpp"
@@ -40,15 +38,5 @@ void adopt_tunings(matrix::Job& job, const recipes::RecipeBook& recipes, const r
 /// Plans a job without touching the network or the model. Throws if its recipe or its load is
 /// wrong.
 JobPlan plan_job(matrix::Job job, const recipes::RecipeBook& recipes, const runners::Site& site);
-
-/// Equal for jobs that one server can serve in turn. 0 for one that needs its own.
-std::uint64_t server_key_of(const JobPlan& plan);
-
-/// Equal for the jobs of a config that differ only in their concurrency.
-std::uint64_t curve_key_of(const matrix::Job& job);
-
-/// Changes with whatever would change the job's result, as far as that is known before its launch.
-/// It stays the same if the program or the model is only moved.
-std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval);
 
 }  // namespace infersweep::sweep

@@ -15,11 +15,11 @@
 #include "load/request_body.hpp"
 #include "load/server.hpp"
 #include "runners/failure.hpp"
+#include "sweep/diagnosis.hpp"
 
 namespace infersweep::sweep {
 namespace {
 
-constexpr std::size_t log_tail_bytes = 4096;
 constexpr double first_pause_seconds = 0.01;
 constexpr double longest_pause_seconds = 0.5;
 

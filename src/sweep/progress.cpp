@@ -12,8 +12,6 @@
 namespace infersweep::sweep {
 namespace {
 
-constexpr double log_interval_seconds = 30;
-
 /// Below this share of a first job, the start-up would dominate the estimate.
 constexpr double min_fraction_for_estimate = 0.05;
 
@@ -38,7 +36,7 @@ double relative_cost(const matrix::Job& job) {
 }
 
 Progress::Progress(const std::vector<Item*>& items, int lanes)
-    : line_(log_interval_seconds), count_(items.size()), lanes_(lanes) {
+    : count_(items.size()), lanes_(lanes) {
   for (const Item* item : items) {
     cost_left_ += relative_cost(*item->task.job);
   }

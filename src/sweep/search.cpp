@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.hpp"
-#include "sweep/job_plan.hpp"
+#include "sweep/job_hashes.hpp"
 
 namespace infersweep::sweep {
 

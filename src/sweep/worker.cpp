@@ -355,7 +355,6 @@ class Worker final : public Voice {
       text += "(nothing, but the kernel has run out of memory and killed a process)";
     }
     outcome_.failure = diagnose(*outcome_.failure, text);
-    constexpr std::size_t log_tail_bytes = 4096;
     outcome_.log_tail = repair_utf8(read_tail(
         ended ? ended->log : order_.launch.log_of(order_.service.process), log_tail_bytes));
     if (outcome_.failure->kind == Class::out_of_memory) {

@@ -12,7 +12,7 @@ TEST_CASE("the model shapes have their published sizes") {
     double billions;  ///< Of parameters, as their makers round them.
     double cached_per_token;
   };
-  fit::Catalogue catalogue(source_path("configs"));
+  fit::Catalogue catalogue;
   for (const auto& [name, billions, cached] :
        std::vector<Published>{{"HuggingFaceTB/SmolLM2-135M-Instruct", 0.135, 11'520},
                               {"meta-llama/Llama-3.1-8B", 8.03, 65'536},
@@ -60,7 +60,7 @@ std::string warnings_of(const std::string& model, const std::string& precision,
                             "  framework: f, image: i, multinode: {}, seq-len-configs: [\n"
                             "  {{ isl: 8192, osl: 1024, search-space: [{{ {} }}] }}] }}",
                             model, precision, runner, contains(point, "prefill"), point))}});
-  fit::Catalogue catalogue(source_path("configs"));
+  fit::Catalogue catalogue;
   matrix::Problems warnings;
   fit::warn_about_rows(matrix::select_rows(inputs.configs, {}, {}), catalogue, warnings);
   return join(warnings.lines(), "\n");

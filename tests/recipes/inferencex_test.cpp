@@ -5,6 +5,7 @@
 #include "matrix/load_block.hpp"
 #include "planning.hpp"
 #include "support/program.hpp"
+#include "sweep/job_hashes.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -1,0 +1,162 @@
+#include "sweep/job_hashes.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/numbers.hpp"
+#include "base/secrets.hpp"
+#include "base/strings.hpp"
+#include "base/version.hpp"
+#include "matrix/load_block.hpp"
+#include "results/aggregate.hpp"
+
+namespace infersweep::sweep {
+namespace {
+
+class Hash {
+ public:
+  template <class... Values>
+  void add(const Values&... values) {
+    ((value_ = random_bits(value_, stable_hash(fmt::format("{}", values)))), ...);
+  }
+
+  [[nodiscard]] std::uint64_t value() const { return value_; }
+
+ private:
+  std::uint64_t value_ = 0;
+};
+
+/// A key that is changed does not change a result.
+void add_variable(Hash& hash, const std::string& name, const std::string& value) {
+  hash.add(name, is_secret_name(name) ? "" : value);
+}
+
+/// With the commit of our own programs in place of their folder.
+std::string portable(const plan::Text& text) {
+  plan::Text general = text;
+  for (plan::Text::Part& part : general.parts) {
+    if (part.variable == "bin") {
+      part.value = fmt::format("{} {}", version(), source_commit());
+    } else if (part.variable == "model-path" && part.value.starts_with('/')) {
+      part.value = "folder";
+    }
+  }
+  return general.symbolic();
+}
+
+void add_launch(Hash& hash, const JobPlan& plan) {
+  for (const plan::PlannedProcess& process : plan.launch.processes) {
+    hash.add(process.name, process.image, plan.settings.describe_home_of(process.image),
+             process.node, process.gpus.value_or(-1));
+    for (const plan::Text& word : process.argv) {
+      hash.add(portable(word));
+    }
+    for (const auto& [name, value] : process.environment) {
+      add_variable(hash, name, portable(value));
+    }
+    for (const auto& [name, contents] : process.files) {
+      hash.add(name, portable(contents));
+    }
+    for (const std::vector<plan::Text>& command : process.setup) {
+      hash.add(command.size());
+      for (const plan::Text& word : command) {
+        hash.add(portable(word));
+      }
+    }
+  }
+  const matrix::Setup& setup = plan.job.setup;
+  hash.add(plan.launch.devices, plan.service.process, setup.model, setup.revision, setup.runner,
+           setup.weights(), setup.url, setup.script);
+}
+
+/// Sizes, and each file's start and end. Times would differ after each download.
+void add_contents(Hash& hash, const fs::path& path) {
+  constexpr std::size_t sampled_bytes = 16 * kibibyte;
+  for (const fs::path& file : is_folder(path) ? list_folder(path) : std::vector{path}) {
+    std::error_code unreadable;
+    const std::uint64_t size = fs::file_size(file, unreadable);
+    if (!unreadable && !file.filename().string().starts_with('.')) {
+      hash.add(file.filename().string(), size,
+               read_head(file, sampled_bytes).substr(0, sampled_bytes),
+               read_tail(file, sampled_bytes));
+    }
+  }
+}
+
+/// Of the site's, all that can change a result. A partition or an account is taken not to.
+void add_settings(Hash& hash, const JobPlan& plan) {
+  const runners::Settings& settings = plan.settings;
+  for (const auto& [name, value] : settings.variables()) {
+    add_variable(hash, name, value);
+  }
+  hash.add(settings.cores.value_or(0), settings.exclusive);
+  if (settings.slurm) {
+    hash.add(settings.slurm->memory, settings.slurm->gres);
+  }
+  for (const plan::PlannedProcess& process : plan.launch.processes) {
+    const std::string image = settings.container_image_for(process.image);
+    if (!image.empty()) {
+      hash.add(join(settings.container->options, "\n"));
+    }
+    if (image.starts_with('/')) {
+      add_contents(hash, image);
+    }
+  }
+}
+
+}  // namespace
+
+std::uint64_t launch_hash_of(const JobPlan& plan) {
+  Hash hash;
+  add_launch(hash, plan);
+  return hash.value();
+}
+
+std::uint64_t server_key_of(const JobPlan& plan) {
+  const matrix::LoadOptions load = matrix::load_options_of(plan.job);
+  if (load.dataset != "random") {
+    return 0;  // The server would have seen a file's prompts before.
+  }
+  Hash hash;
+  add_launch(hash, plan);
+  hash.add(describe(plan.launch, [](const std::string&) { return ""; }), plan.job.setup.model_path,
+           plan.service.health_path, plan.service.describe_path, load.tokenizer);
+  return hash.value();
+}
+
+std::uint64_t curve_key_of(const matrix::Job& job) {
+  matrix::Job any = job;
+  any.concurrency = 1;
+  Hash hash;
+  hash.add(job.setup.config_key, results::identity_of(any));
+  for (const auto& [name, value] : job.settings) {
+    hash.add(name, value);
+  }
+  return hash.value();
+}
+
+std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval) {
+  const matrix::Job& job = plan.job;
+  Hash hash;
+  add_launch(hash, plan);
+  add_settings(hash, plan);
+  hash.add(results::identity_of(job));
+  for (const auto& [name, values] : job.setup.load) {
+    if (name == "dataset-path") {
+      add_contents(hash, values.front());
+    } else if (!name.ends_with("timeout")) {
+      add_variable(hash, name, join(values, "\n"));
+    }
+  }
+  for (const std::string& path : {job.setup.model_path, job.setup.script}) {
+    if (path.starts_with('/')) {
+      add_contents(hash, path);
+    }
+  }
+  if (job.takes_eval()) {
+    hash.add(eval.shots, eval.limit.value_or(0), eval.max_tokens.value_or(0),
+             eval.data.filename().string(), eval.threshold.value_or(-1));
+  }
+  return fmt::format("{:016x}", hash.value());
+}
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "eval/gsm8k.hpp"
+#include "sweep/job_plan.hpp"
+
+namespace infersweep::sweep {
+
+/// Equal for plans whose processes differ only in their secrets and in where things are installed.
+std::uint64_t launch_hash_of(const JobPlan& plan);
+
+/// Equal for jobs that one server can serve in turn. 0 for one that needs its own.
+std::uint64_t server_key_of(const JobPlan& plan);
+
+/// Equal for the jobs of a config that differ only in their concurrency.
+std::uint64_t curve_key_of(const matrix::Job& job);
+
+/// Changes with whatever would change the job's result, as far as that is known before its launch.
+/// It stays the same if the program or the model is only moved.
+std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval);
+
+}  // namespace infersweep::sweep
