@@ -3,6 +3,8 @@
 #include "bench/bench.hpp"
 #include "engine_cli/model_setup.hpp"
 #include "ranks/launcher.hpp"
+#include "server/api.hpp"
+#include "server/http_server.hpp"
 
 namespace infersweep::engine_cli {
 
@@ -12,6 +14,8 @@ struct ServeFlags {
   std::string served_model_name;
   std::string api_key;
   std::string chat_format = "auto";
+  server::HttpLimits http_limits;
+  int open_sequences = server::default_open_sequences;
 
   std::string role = "server";
   int peer_port = 0;

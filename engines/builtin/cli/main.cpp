@@ -124,6 +124,17 @@ void add_http_flags(CLI::App& command, ServeFlags& flags) {
       ->capture_default_str();
   command.add_option("--api-key", flags.api_key, "A bearer token that requests must carry")
       ->envname("INFERSWEEP_API_KEY");
+  add_count(command, "--max-connections", flags.http_limits.connections, max_length,
+            "Further clients get a 503")
+      ->capture_default_str();
+  add_count(command, "--max-open-sequences", flags.open_sequences, max_length,
+            "The most that run or wait; further requests get a 503")
+      ->capture_default_str();
+  command
+      .add_option("--request-read-timeout", flags.http_limits.read_seconds,
+                  "Seconds in which a request must arrive, or else gets a 408")
+      ->check(CLI::Range(0.1, 86400.0))
+      ->capture_default_str();
 }
 
 void add_serve_flags(CLI::App& command, model::Options& options, ServeFlags& flags) {
@@ -181,6 +192,7 @@ void add_check_flags(CLI::App& command, CheckFlags& flags) {
 
 int run(int argc, char** argv) {
   CLI::App app("The built-in inference engine of infersweep.", "infersweep-engine");
+  app.footer("Example:\n  infersweep-engine serve --model Qwen/Qwen3-0.6B --device cuda");
   ModelFlags model_flags;
 
   ServeFlags serve_flags;

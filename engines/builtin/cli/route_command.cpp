@@ -24,7 +24,7 @@ struct Worker {
 
 /// Waits while it loads its model.
 JsonField ask(const std::string& url, const std::string& api_key) {
-  StatusLine status(30);
+  StatusLine status;
   for (const double deadline = monotonic_seconds() + workers_start_seconds;; sleep_seconds(0.1)) {
     try {
       const HttpReply reply = http_call({.url = url, .bearer_token = api_key});
@@ -92,7 +92,7 @@ Json describe(const std::vector<Worker>& prefill, const std::vector<Worker>& dec
 int route(const ServeFlags& flags, const RouteFlags& workers) {
   raise_open_file_limit();
   const std::string token = link::require_token("a router");
-  server::HttpServer http(flags.host, flags.port);
+  server::HttpServer http(flags.host, flags.port, flags.http_limits);
   const std::vector<Worker> prefill = find_workers(workers.prefill, "prefill", flags.api_key);
   const std::vector<Worker> decode = find_workers(workers.decode, "decode", flags.api_key);
   peers::Router router(addresses_of(prefill), addresses_of(decode), token);
@@ -120,7 +120,8 @@ int route(const ServeFlags& flags, const RouteFlags& workers) {
       }
     }
   };
-  server::Api api({name, flags.api_key, to_text(describe(prefill, decode)), set_profiling},
+  server::Api api({name, flags.api_key, to_text(describe(prefill, decode)), set_profiling,
+                   flags.open_sequences},
                   std::move(text), router, router.limits());
   http.run(api, [&] { status.print(fmt::format("serving {} at {}", name, http.url())); });
   return 0;

@@ -46,7 +46,7 @@ class Front {
   Front(const ModelFlags& model_flags, const ServeFlags& flags)
       : flags_(flags),
         name_(flags.served_model_name.empty() ? model_flags.model : flags.served_model_name),
-        http_(flags.host, flags.port) {
+        http_(flags.host, flags.port, flags.http_limits) {
     if (is_worker()) {
       token_ = link::require_token("--role " + flags.role);
       peer_port_.emplace(flags.host, flags.peer_port, token_);
@@ -71,7 +71,8 @@ class Front {
         peers::serve_peer(*link, hello, engine);
       });
     }
-    server::Api api({name_, flags_.api_key, to_text(loaded.description), loaded.set_profiling},
+    server::Api api({name_, flags_.api_key, to_text(loaded.description), loaded.set_profiling,
+                     flags_.open_sequences},
                     std::move(loaded.text), engine, limits);
     http_.run(api, [&] {
       fmt::print(stderr, "serving {} at {}\n", name_, http_.url());

@@ -12,6 +12,9 @@
 namespace infersweep::server {
 namespace {
 
+/// In the prompts of all open sequences: a GiB, and twice what 16,384 streams of 8k have.
+constexpr std::size_t most_open_tokens = std::size_t{1} << 28U;
+
 /// A refusal whose status is not the 400 that any other Error gets.
 class HttpError : public Error {
  public:
@@ -38,7 +41,9 @@ Api::Api(ApiSettings settings, TextInterface text, scheduler::Generator& engine,
       text_(std::move(text)),
       engine_(engine),
       limits_(limits),
-      started_at_(static_cast<std::int64_t>(unix_seconds())) {}
+      started_at_(static_cast<std::int64_t>(unix_seconds())),
+      open_sequences_(settings_.open_sequences),
+      open_tokens_(most_open_tokens) {}
 
 std::size_t Api::max_body_bytes() const {
   constexpr std::size_t bytes_per_token = 32;  // Several times what escaped text or ids take.
@@ -134,12 +139,28 @@ JsonField Api::read_body(const HttpRequest& request) const {
   return body;
 }
 
+std::vector<Claim> Api::admit(const CompletionRequest& request) const {
+  std::vector<Claim> claims;
+  const auto claim = [&](const Allowance& allowance, std::size_t amount, const char* what) {
+    if (!claims.emplace_back(allowance).grow_to(amount)) {
+      throw HttpError(503, fmt::format("the queue is full: at most {} {} may run or wait; try "
+                                       "again later",
+                                       allowance.limit(), what));
+    }
+  };
+  claim(open_sequences_, request.choices.size(), "sequences");
+  claim(open_tokens_, std::int64_t{request.prompt_tokens} * request.copies, "prompt tokens");
+  return claims;
+}
+
 void Api::complete(Route route, const HttpRequest& request,
                    const std::shared_ptr<Exchange>& exchange) {
   check_engine();
-  const auto completion = std::make_shared<Completion>(
-      read_completion_request(route, read_body(request), text_, limits_), exchange, engine_,
-      *text_.tokenizer, settings_.model_name);
+  CompletionRequest wanted = read_completion_request(route, read_body(request), text_, limits_);
+  std::vector<Claim> claims = admit(wanted);
+  const auto completion =
+      std::make_shared<Completion>(std::move(wanted), std::move(claims), exchange, engine_,
+                                   *text_.tokenizer, settings_.model_name);
   exchange->post([completion] { completion->start(); });
 }
 

@@ -4,10 +4,13 @@
 #include <string>
 
 #include "scheduler/generation.hpp"
+#include "server/allowance.hpp"
 #include "server/http.hpp"
 #include "server/requests.hpp"
 
 namespace infersweep::server {
+
+inline constexpr int default_open_sequences = 65536;
 
 struct ApiSettings {
   std::string model_name;
@@ -16,6 +19,8 @@ struct ApiSettings {
 
   /// Without it, the two routes for traces are missing.
   std::function<void(bool is_on)> set_profiling;
+
+  int open_sequences = default_open_sequences;  ///< The most that may run or wait.
 };
 
 /// The routes of the server.
@@ -34,6 +39,7 @@ class Api final : public HttpHandler {
   void check_key(const HttpRequest& request) const;
   void check_engine() const;
   [[nodiscard]] JsonField read_body(const HttpRequest& request) const;
+  [[nodiscard]] std::vector<Claim> admit(const CompletionRequest& request) const;
   void complete(Route route, const HttpRequest& request, const std::shared_ptr<Exchange>& exchange);
   [[nodiscard]] std::string list_models() const;
   [[nodiscard]] std::string tokenize(const HttpRequest& request) const;
@@ -44,6 +50,8 @@ class Api final : public HttpHandler {
   scheduler::Generator& engine_;
   executor::Limits limits_;
   std::int64_t started_at_;
+  Allowance open_sequences_;
+  Allowance open_tokens_;
 };
 
 }  // namespace infersweep::server

@@ -7,10 +7,11 @@ namespace infersweep::server {
 using scheduler::Finish;
 using scheduler::TokenEvent;
 
-Completion::Completion(CompletionRequest request, std::shared_ptr<Exchange> exchange,
-                       scheduler::Generator& engine, const text::Tokenizer& tokenizer,
-                       std::string model_name)
+Completion::Completion(CompletionRequest request, std::vector<Claim> claims,
+                       std::shared_ptr<Exchange> exchange, scheduler::Generator& engine,
+                       const text::Tokenizer& tokenizer, std::string model_name)
     : request_(std::move(request)),
+      claims_(std::move(claims)),
       exchange_(std::move(exchange)),
       engine_(engine),
       tokenizer_(tokenizer),
@@ -92,6 +93,7 @@ void Completion::send_event(std::string_view data) {
 }
 
 void Completion::finish() {
+  claims_.clear();
   if (!request_.stream) {
     exchange_->reply(200, json_type, writer_.whole(unsent_, usage_));
     return;
@@ -115,6 +117,7 @@ void Completion::fail_request(const std::string& error) {
 }
 
 void Completion::abort_all() {
+  claims_.clear();
   for (Choice& choice : choices_) {
     if (!std::exchange(choice.finished, true)) {
       engine_.abort(choice.generation);

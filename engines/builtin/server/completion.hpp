@@ -5,6 +5,7 @@
 
 #include "base/utf8.hpp"
 #include "scheduler/generation.hpp"
+#include "server/allowance.hpp"
 #include "server/http.hpp"
 #include "server/output_text.hpp"
 #include "server/replies.hpp"
@@ -16,9 +17,10 @@ namespace infersweep::server {
 /// by its generations.
 class Completion : public std::enable_shared_from_this<Completion> {
  public:
-  Completion(CompletionRequest request, std::shared_ptr<Exchange> exchange,
-             scheduler::Generator& engine, const text::Tokenizer& tokenizer,
-             std::string model_name);
+  /// `claims` are given back as soon as it ends, so that its client can send the next request.
+  Completion(CompletionRequest request, std::vector<Claim> claims,
+             std::shared_ptr<Exchange> exchange, scheduler::Generator& engine,
+             const text::Tokenizer& tokenizer, std::string model_name);
 
   void start();
 
@@ -40,6 +42,7 @@ class Completion : public std::enable_shared_from_this<Completion> {
   void abort_all();
 
   CompletionRequest request_;
+  std::vector<Claim> claims_;
   std::shared_ptr<Exchange> exchange_;
   scheduler::Generator& engine_;
   const text::Tokenizer& tokenizer_;

@@ -3,16 +3,23 @@
 #include <memory>
 #include <string>
 
+#include "base/numbers.hpp"
 #include "server/http.hpp"
 
 namespace infersweep::server {
+
+struct HttpLimits {
+  int connections = 65536;                   ///< Fewer if the process may not open so many files.
+  std::size_t body_bytes = 1024 * mebibyte;  ///< Of all the requests that have not yet been parsed.
+  double read_seconds = 120;  ///< For a whole request, counting the idle time before it.
+};
 
 /// HTTP/1.1 on one event loop.
 class HttpServer {
  public:
   /// Binds at once, so that a port in use is found before a model is loaded, but accepts nothing
   /// until run(). Port 0 takes any free one.
-  HttpServer(const std::string& host, int port);
+  HttpServer(const std::string& host, int port, const HttpLimits& limits);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
 
