@@ -56,7 +56,8 @@ Eval read_eval_row(std::string_view json) {
 }
 
 std::optional<Eval> eval_of_aggregate(std::string_view aggregate) {
-  if (!contains(aggregate, "\"eval_task\"")) {
+  // Few rows have one, so most are not parsed. Only an escape could hide the key.
+  if (!contains(aggregate, "\"eval_task\"") && !contains(aggregate, "\\u")) {
     return std::nullopt;
   }
   const Fields row(aggregate);

@@ -1,6 +1,7 @@
 #include "load/reply_stream.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -148,7 +149,10 @@ Record ReplyStream::finish(int status, std::string_view transport_error, double 
   }
   record_.status = status;
   record_.ended = done_.value_or(now);
-  const int listed = std::accumulate(record_.event_sizes.begin(), record_.event_sizes.end(), 0);
+  // A server whose count goes up and down can list more than an int holds.
+  const std::int64_t sum =
+      std::accumulate(record_.event_sizes.begin(), record_.event_sizes.end(), std::int64_t{0});
+  const auto listed = static_cast<int>(std::min<std::int64_t>(sum, INT_MAX));
   if (!record_.counted_by_server) {
     record_.output_tokens = std::max(token_events_, listed);
   } else if (listed != record_.output_tokens) {

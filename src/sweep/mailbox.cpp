@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/utf8.hpp"
 #include "base/version.hpp"
 #include "runners/wire.hpp"
 
@@ -97,8 +98,19 @@ fs::path added_file(const fs::path& work_folder, std::size_t index) {
   return work_folder / fmt::format("point-{}", index);
 }
 
-Wire read_wire(const fs::path& file) {
-  return Wire::from_msgpack(read_file(file, std::numeric_limits<std::size_t>::max()));
+/// `unpack` turns the file's tree into the result.
+template <class Unpack>
+auto read_wire(const fs::path& file, const Unpack& unpack) {
+  try {
+    return unpack(Wire::from_msgpack(read_file(file, std::numeric_limits<std::size_t>::max())));
+  } catch (const Wire::exception& error) {
+    fail("{} is damaged: {}", file.string(), printable(error.what()));
+  }
+}
+
+template <class Value>
+Value read_value(const fs::path& file) {
+  return read_wire(file, [](const Wire& wire) { return wire.get<Value>(); });
 }
 
 }  // namespace
@@ -108,11 +120,12 @@ void write_order(const Order& order) {
 }
 
 Order read_order(const fs::path& work_folder) {
-  const Wire wire = read_wire(work_folder / order_file);
-  if (const auto build = wire.at(0).get<std::string>(); build != this_build()) {
-    fail("the sweep is infersweep {}, and its worker is {}", build, this_build());
-  }
-  return wire.at(1).get<Order>();
+  return read_wire(work_folder / order_file, [](const Wire& wire) {
+    if (const auto build = wire.at(0).get<std::string>(); build != this_build()) {
+      fail("the sweep is infersweep {}, and its worker is {}", build, this_build());
+    }
+    return wire.at(1).get<Order>();
+  });
 }
 
 void write_added_point(const fs::path& work_folder, std::size_t index, const OrderedPoint& point) {
@@ -124,7 +137,7 @@ std::optional<OrderedPoint> read_added_point(const fs::path& work_folder, std::s
   if (std::ranges::count(list_folder(work_folder), file) == 0) {
     return std::nullopt;
   }
-  return read_wire(file).get<OrderedPoint>();
+  return read_value<OrderedPoint>(file);
 }
 
 // Numbers start at the time, so that a worker that Slurm starts again goes on after its own.
@@ -155,7 +168,7 @@ void Mailbox::receive(const std::function<void(Message)>& handle) const {
   const std::vector<fs::path> seen = letters();
   for (const fs::path& file : seen.empty() ? seen : letters()) {
     if (file <= seen.back()) {
-      handle(read_wire(file).get<Message>());
+      handle(read_value<Message>(file));
       fs::remove(file);
     }
   }

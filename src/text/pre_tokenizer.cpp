@@ -1,7 +1,9 @@
 #include "text/pre_tokenizer.hpp"
 
+#include <array>
 #include <cstdlib>
 #include <map>
+#include <span>
 
 #include <utf8proc.h>
 
@@ -15,8 +17,35 @@ namespace {
 constexpr std::string_view gpt2_words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
+/// Normalising sorts each run of marks, in a time that grows with the square of its length.
+void refuse_piles_of_marks(std::string_view text, int form) {
+  constexpr int most_marks = 512;
+  int marks = 0;
+  while (!text.empty()) {
+    utf8proc_int32_t character = 0;
+    const auto bytes = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                        std::ssize(text), &character);
+    if (bytes <= 0) {
+      return;  // Normalising reports it.
+    }
+    text.remove_prefix(bytes);
+
+    // Some characters become marks only when they are taken apart, into at most 18.
+    std::array<utf8proc_int32_t, 32> parts{};
+    const auto count = utf8proc_decompose_char(character, parts.data(), std::ssize(parts),
+                                               static_cast<utf8proc_option_t>(form), nullptr);
+    for (const utf8proc_int32_t part : std::span(parts).first(count)) {
+      marks = utf8proc_get_property(part)->combining_class == 0 ? 0 : marks + 1;
+    }
+    if (marks > most_marks) {
+      fail("the text has more than {} combining marks in a row", most_marks);
+    }
+  }
+}
+
 /// `form` is utf8proc's options.
 std::string to_normal_form(std::string_view text, int form) {
+  refuse_piles_of_marks(text, form);
   utf8proc_uint8_t* mapped = nullptr;
   const auto length =
       utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),

@@ -51,7 +51,9 @@ struct Regex::Compiled {
 Regex::Regex(std::string_view source, Syntax syntax) {
   const bool literal = syntax == Syntax::literal;
   const std::string pattern = literal ? std::string(source) : with_unicode_white_space(source);
-  const std::uint32_t options = PCRE2_UTF | (literal ? PCRE2_LITERAL : PCRE2_UCP | PCRE2_MULTILINE);
+  // \C could end a match within a character, and the text is not checked again after a match.
+  constexpr std::uint32_t pattern_options = PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
+  const std::uint32_t options = PCRE2_UTF | (literal ? PCRE2_LITERAL : pattern_options);
   int error = 0;
   PCRE2_SIZE offset = 0;
   auto compiled = std::make_shared<Compiled>();

@@ -57,6 +57,20 @@ TEST_CASE("a tokenizer of another kind is refused by name") {
   check_contains(error_with(R"("type":"NFC")", R"("type":"Lowercase")"), "Lowercase");
 }
 
+TEST_CASE("a pile of combining marks is refused before it is sorted") {
+  const auto tokenizer =
+      text::make_bpe_tokenizer(JsonField::load(fixture("tiny-qwen3") / "tokenizer.json"));
+  // The second is one character that is taken apart into two marks.
+  const std::string pair = GENERATE("\u0301\u0316", "\u0f73");
+  std::string pile = "a";
+  for (int count = 0; count < 256; ++count) {
+    pile += pair;
+  }
+  CHECK_NOTHROW(tokenizer->encode(pile + pile, false));
+  check_contains(error_of([&] { static_cast<void>(tokenizer->encode(pile + pair, false)); }),
+                 "more than 512 combining marks");
+}
+
 TEST_CASE("chat formats give the text of the models' own templates") {
   for (const JsonField& sample : expected("chat-formats")["cases"].items()) {
     INFO(sample["format"].string());
