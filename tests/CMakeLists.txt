@@ -18,7 +18,9 @@ add_executable(infersweep-tests
   ci/changelog_test.cpp
   ci/github_test.cpp
   ci/sweep_test.cpp
+  cli/help_test.cpp
   cli/inferencex_test.cpp
+  cli/init_test.cpp
   cli/load_block_test.cpp
   cli/matrix_test.cpp
   cli/process_test.cpp

@@ -2,15 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/machine.hpp"
+#include "base/modules.hpp"
 #include "base/shared_library.hpp"
 
 namespace infersweep::kernels::gpu {
-
-fs::path module_path(std::string_view back_end) {
-  return program_folder().parent_path() /
-         fmt::format("lib/infersweep/libinfersweep-{}.so", back_end);
-}
 
 const Module& load_module(std::string_view back_end) {
   const fs::path path = module_path(back_end);

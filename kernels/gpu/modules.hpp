@@ -1,16 +1,12 @@
 #pragma once
 
-#include <filesystem>
 #include <string_view>
 
 #include "gpu/gpu_device.hpp"
 
 namespace infersweep::kernels::gpu {
 
-/// `back_end` is "cuda" or "hip".
-std::filesystem::path module_path(std::string_view back_end);
-
-/// Needs no driver. Throws an Error that says how to get the module.
+/// `back_end` is "cuda" or "hip". Needs no driver. Throws an Error that says how to get the module.
 const Module& load_module(std::string_view back_end);
 
 /// Opens one of the GPUs that this process may see. Throws an Error that says why it cannot.

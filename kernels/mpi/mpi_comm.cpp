@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/machine.hpp"
+#include "base/modules.hpp"
 #include "base/shared_library.hpp"
 
 namespace infersweep::kernels::mpi {
@@ -11,7 +11,7 @@ namespace {
 using Join = Comm* (*)();
 
 Join load_module() {
-  const fs::path path = program_folder().parent_path() / "lib/infersweep/libinfersweep-mpi.so";
+  const fs::path path = module_path("mpi");
   if (!is_file(path)) {
     fail("several ranks on CPUs need MPI, and there is no module at {}; scripts/build makes one",
          path.string());

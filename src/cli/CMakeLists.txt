@@ -2,7 +2,8 @@ infersweep_component(cli
   SOURCES
     bench_command.cpp bench_summary.cpp ci_commands.cpp
     clean_command.cpp compare_command.cpp doctor_command.cpp
-    eval_command.cpp flag_checks.cpp helper_roles.cpp matrix_command.cpp matrix_table.cpp
+    eval_command.cpp flag_checks.cpp helper_roles.cpp init_command.cpp
+    matrix_command.cpp matrix_table.cpp
     preflight.cpp rehearsal.cpp rerun_command.cpp result_commands.cpp result_file_commands.cpp
     run_command.cpp stored_points.cpp sweep_output.cpp validate_command.cpp
   PUBLIC analysis sweep

@@ -21,6 +21,13 @@ struct ConfigFlags {
   std::vector<std::filesystem::path> recipe_folders;
 };
 
+struct InitFlags {
+  std::filesystem::path file = "sweep.yaml";
+  std::string model;  ///< Empty means a small one that suits the machine.
+  bool synthetic = false;
+  bool force = false;
+};
+
 struct ValidateFlags {
   ConfigFlags configs;
   std::filesystem::path site;
@@ -193,6 +200,7 @@ matrix::Evals evals_of(const Flags& flags) {
 
 // Each returns the program's exit code.
 
+int init(const InitFlags& flags);
 int validate(const ValidateFlags& flags);
 int print_matrix(const MatrixFlags& flags);
 int print_changelog_matrix(const ChangelogFlags& flags);

@@ -16,6 +16,10 @@ constexpr int max_repeats = 1000;
 constexpr int max_parallel = 256;
 constexpr int max_retries = 100;
 
+void show_example(CLI::App& command, const char* arguments) {
+  command.footer(fmt::format("Example:\n  infersweep {}", arguments));
+}
+
 /// Owns each command's flags, and knows what to call with them.
 class Commands {
  public:
@@ -39,7 +43,7 @@ class Commands {
 
   CLI::App& add(CLI::App& parent, const Description& about, std::function<int()> action) {
     CLI::App* command = parent.add_subcommand(about.name, about.help);
-    command->footer(fmt::format("Example:\n  infersweep {}", about.example));
+    show_example(*command, about.example);
     actions_.emplace_back(command, std::move(action));
     return *command;
   }
@@ -326,6 +330,17 @@ void add_run(CLI::App& app, Commands& commands) {
   add_recipe_folders(command, flags.configs.recipe_folders);
 }
 
+void add_init(CLI::App& app, Commands& commands) {
+  const auto [command, flags] = commands.add(
+      app, {"init", "Write a first config for this machine", "init --model Qwen/Qwen3-0.6B"}, init);
+  command.add_option("file,-o,--output", flags.file, "Where to write it [sweep.yaml]")
+      ->check(check_line);
+  command.add_option("--model", flags.model, "A hub id or a folder [a small one]")
+      ->check(check_line);
+  command.add_flag("--synthetic", flags.synthetic, "Seeded random weights, and no download of any");
+  command.add_flag("--force", flags.force, "Replace the file");
+}
+
 void add_validate(CLI::App& app, Commands& commands) {
   const auto [command, flags] = commands.add(
       app, {"validate", "Check master configs", "validate configs/cpu.yaml"}, validate);
@@ -369,6 +384,7 @@ void add_changelog(CLI::App& matrix, Commands& commands) {
 void add_matrix(CLI::App& app, Commands& commands) {
   CLI::App& matrix = *app.add_subcommand("matrix", "Print the rows that master configs expand to");
   matrix.require_subcommand(1);
+  show_example(matrix, "matrix full-sweep --config-files sweep.yaml");
   add_changelog(matrix, commands);
 
   const auto [full, full_flags] =
@@ -543,6 +559,7 @@ void add_doctor(CLI::App& app, Commands& commands) {
 void add_ci(CLI::App& app, Commands& commands) {
   CLI::App& ci = *app.add_subcommand("ci", "The steps of the pull-request workflow");
   ci.require_subcommand(1);
+  show_example(ci, "ci plan --base-ref main");
   const auto add_step = [&](const Commands::Description& about, int (*action)(const CiFlags&)) {
     const Commands::Added<CiFlags> step = commands.add(ci, about, action);
     step.command.add_option("--settings", step.flags.settings, "[.github/infersweep.yaml]")
@@ -591,7 +608,9 @@ int dispatch(int argc, char** argv) {
     return *status;
   }
   CLI::App app("Benchmark sweeps for LLM inference.", "infersweep");
+  show_example(app, "init\n  infersweep run --config-files sweep.yaml --report report.html");
   Commands commands;
+  add_init(app, commands);
   add_run(app, commands);
   add_bench(app, commands);
   add_eval(app, commands);

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/machine.hpp"
+#include "base/modules.hpp"
 #include "base/strings.hpp"
 #include "cpu/paths.hpp"
 #include "engine_cli/commands.hpp"
@@ -58,7 +59,7 @@ Json examine_back_end(const std::string& name) {
   Json report = {{"gpus", Json::array()}};
   try {
     const gpu::Module& module = gpu::load_module(name);
-    report["module"] = gpu::module_path(name).string();
+    report["module"] = module_path(name).string();
     report["targets"] = module.targets();
     report["driver"] = module.driver();
     for (const gpu::GpuFacts& facts : module.gpus()) {
