@@ -38,6 +38,7 @@ add_subdirectory(src/ci)
 add_subdirectory(src/cli)
 
 add_custom_target(programs DEPENDS infersweep infersweep-engine gpu_modules mpi_module)
+add_subdirectory(packaging)
 
 if(INFERSWEEP_TESTS)
   enable_testing()

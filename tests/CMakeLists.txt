@@ -21,6 +21,7 @@ add_executable(infersweep-tests
   cli/help_test.cpp
   cli/inferencex_test.cpp
   cli/init_test.cpp
+  cli/install_test.cpp
   cli/load_block_test.cpp
   cli/matrix_test.cpp
   cli/process_test.cpp
