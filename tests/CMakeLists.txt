@@ -10,6 +10,7 @@ target_compile_options(test_main PRIVATE -O0)
 
 add_subdirectory(benchmarks)
 add_subdirectory(emulator)
+add_subdirectory(fuzz)
 add_subdirectory(gpu)
 
 add_executable(infersweep-tests
@@ -53,6 +54,7 @@ add_executable(infersweep-tests
   eval/gate_test.cpp
   eval/logprob_test.cpp
   eval/scoring_test.cpp
+  fuzz/replay_test.cpp
   kernels/modelled_avx512.cpp
   kernels/ops_test.cpp
   load/bench_test.cpp
@@ -92,7 +94,7 @@ add_executable(infersweep-tests
   text/hub_test.cpp
   text/tokenizer_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE
-  test_main analysis bench cases ci cpu gpu peers ranks reference scheduler server sweep)
+  test_main analysis bench cases ci cpu fuzz gpu peers ranks reference scheduler server sweep)
 
 # scripts/check-traps runs it once for each mistake.
 add_executable(reference-parity-tests EXCLUDE_FROM_ALL engine/reference_parity_test.cpp)

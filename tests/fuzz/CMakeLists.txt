@@ -1,0 +1,16 @@
+infersweep_component(fuzz
+  SOURCES
+    config_target.cpp engine_message_target.cpp ingest_target.cpp request_target.cpp
+    safetensors_target.cpp sse_target.cpp sweep_mail_target.cpp target.cpp tokenizer_target.cpp
+  PUBLIC base
+  PRIVATE ingest peers ranks report server sweep)
+target_compile_options(fuzz PRIVATE -O0)
+set_property(SOURCE target.cpp PROPERTY COMPILE_DEFINITIONS SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+
+if(INFERSWEEP_SANITIZERS MATCHES fuzzer)
+  add_executable(fuzzer fuzzer.cpp)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(fuzzer OBJECT fuzzer.cpp)  # So that every build compiles and lints it.
+endif()
+target_link_libraries(fuzzer PRIVATE fuzz)
