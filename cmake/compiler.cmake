@@ -25,5 +25,9 @@ if(INFERSWEEP_SANITIZERS)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # Instrumentation blinds this analysis; the Release build keeps it.
     add_compile_options(-Wno-maybe-uninitialized)
+    if(INFERSWEEP_SANITIZERS STREQUAL thread)
+      # TSan ignores Asio's fences, which can only make it report more.
+      add_compile_options(-Wno-tsan)
+    endif()
   endif()
 endif()
