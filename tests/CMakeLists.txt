@@ -120,6 +120,12 @@ add_test(NAME "the report works in a browser"
   COMMAND ${INFERSWEEP_TEST_PYTHON}
           ${CMAKE_CURRENT_SOURCE_DIR}/browser/report_test.py $<TARGET_FILE:infersweep>)
 
+add_test(NAME "the manual's links and commands work"
+  COMMAND ${INFERSWEEP_TEST_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/manual/commands_test.py
+          $<TARGET_FILE_DIR:infersweep>)
+# Its gate compares two equal engines, which a test beside it could make look different.
+set_tests_properties("the manual's links and commands work" PROPERTIES RUN_SERIAL TRUE)
+
 add_test(NAME "vector kernels export no shared inline function"
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:cpu_paths>"
           -P ${CMAKE_CURRENT_SOURCE_DIR}/kernels/check_private_symbols.cmake)
