@@ -4,23 +4,42 @@
 // stored format. Unlike json.hpp, this brings in the whole JSON library.
 
 #include <optional>
+#include <stdexcept>
+#include <type_traits>
 
 #include <nlohmann/json.hpp>
 
+namespace infersweep {
+
+template <class Value, class = void>
+struct WireSerializer : nlohmann::adl_serializer<Value> {};
+
+using Wire = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t,
+                                  std::uint64_t, double, std::allocator, WireSerializer>;
+
 template <class Value>
-struct nlohmann::adl_serializer<std::optional<Value>> {
-  static void to_json(json& wire, const std::optional<Value>& value) {
-    wire = value ? json(*value) : json();
+struct WireSerializer<std::optional<Value>> {
+  static void to_json(Wire& wire, const std::optional<Value>& value) {
+    wire = value ? Wire(*value) : Wire();
   }
 
-  static void from_json(const json& wire, std::optional<Value>& value) {
+  static void from_json(const Wire& wire, std::optional<Value>& value) {
     value = wire.is_null() ? std::nullopt : std::optional(wire.get<Value>());
   }
 };
 
-namespace infersweep {
-
-using Wire = nlohmann::json;
+/// The library would cast any number to a whole one, even where that is undefined.
+template <class Whole>
+struct WireSerializer<Whole, std::enable_if_t<std::is_integral_v<Whole> || std::is_enum_v<Whole>>>
+    : nlohmann::adl_serializer<Whole> {
+  template <class Tree>
+  static void from_json(const Tree& wire, Whole& value) {
+    if (wire.is_number_float()) {
+      throw std::range_error("a real number stands where a whole one belongs");
+    }
+    nlohmann::adl_serializer<Whole>::from_json(wire, value);
+  }
+};
 
 template <class... Values>
 Wire pack(const Values&... values) {
@@ -40,6 +59,24 @@ inline std::string to_bytes(const Wire& wire) {
   std::string bytes;
   Wire::to_msgpack(wire, bytes);
   return bytes;
+}
+
+/// Throws a Wire::exception or a std::range_error if they are damaged, as Wire::get does.
+inline Wire from_bytes(const std::string& bytes) {
+  // The library reads by recursion, to any depth.
+  struct DepthCheck : nlohmann::detail::json_sax_acceptor<Wire> {
+    int levels_left = 256;
+
+    bool start_array(std::size_t /*size*/) { return --levels_left > 0; }
+    bool end_array() { return ++levels_left > 0; }
+    bool start_object(std::size_t size) { return start_array(size); }
+    bool end_object() { return end_array(); }
+  } check;
+  Wire::sax_parse(bytes, &check, Wire::input_format_t::msgpack);
+  if (check.levels_left == 0) {
+    throw std::range_error("it nests too deeply");
+  }
+  return Wire::from_msgpack(bytes);
 }
 
 }  // namespace infersweep

@@ -102,9 +102,11 @@ fs::path added_file(const fs::path& work_folder, std::size_t index) {
 template <class Unpack>
 auto read_wire(const fs::path& file, const Unpack& unpack) {
   try {
-    return unpack(Wire::from_msgpack(read_file(file, std::numeric_limits<std::size_t>::max())));
+    return unpack(from_bytes(read_file(file, std::numeric_limits<std::size_t>::max())));
   } catch (const Wire::exception& error) {
     fail("{} is damaged: {}", file.string(), printable(error.what()));
+  } catch (const std::range_error& error) {
+    fail("{} is damaged: {}", file.string(), error.what());
   }
 }
 
