@@ -16,6 +16,7 @@ add_subdirectory(gpu)
 add_executable(infersweep-tests
   base/process_test.cpp
   base/text_test.cpp
+  base/wire_test.cpp
   ci/changelog_test.cpp
   ci/github_test.cpp
   ci/sweep_test.cpp
