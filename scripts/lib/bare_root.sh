@@ -24,6 +24,7 @@ make_root() {
 }
 
 # inside USER [VARIABLE=VALUE...] <SCRIPT. The mounts are in a namespace that ends with the script.
+# A chroot would not do: it forbids user namespaces, and nsenter leaves it.
 inside() {
   local user=$1
   shift
@@ -33,7 +34,11 @@ inside() {
     shift
     mount --bind "$root" "$root"
     for each in dev proc sys; do mount --rbind "/$each" "$root/$each"; done
-    exec env --ignore-environment PATH=/usr/sbin:/usr/bin chroot "$root" "$@"' \
+    cd "$root"
+    pivot_root . mnt
+    cd /
+    umount --lazy mnt
+    exec env --ignore-environment PATH=/usr/sbin:/usr/bin "$@"' \
     - "$root" runuser --user "$user" -- env "$@" bash -exc "cd; $(cat)" </dev/null
 }
 
