@@ -67,10 +67,12 @@ inline Wire from_bytes(const std::string& bytes) {
   struct DepthCheck : nlohmann::detail::json_sax_acceptor<Wire> {
     int levels_left = 256;
 
+    // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser calls them by name.
     bool start_array(std::size_t /*size*/) { return --levels_left > 0; }
     bool end_array() { return ++levels_left > 0; }
     bool start_object(std::size_t size) { return start_array(size); }
     bool end_object() { return end_array(); }
+    // NOLINTEND(bugprone-derived-method-shadowing-base-method)
   } check;
   Wire::sax_parse(bytes, &check, Wire::input_format_t::msgpack);
   if (check.levels_left == 0) {
