@@ -1,13 +1,13 @@
+#include "text/bpe_tokenizer.hpp"
+
 #include <algorithm>
 #include <map>
 
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
-#include "text/added_tokens.hpp"
 #include "text/bpe.hpp"
 #include "text/byte_level.hpp"
 #include "text/pre_tokenizer.hpp"
-#include "text/tokenizer.hpp"
 
 namespace infersweep::text {
 namespace {
@@ -24,14 +24,14 @@ bool strips_space(const JsonField& decoder) {
 /// added tokens as normalised, words, merges, and the template around the whole.
 class BpeTokenizer final : public Tokenizer {
  public:
-  explicit BpeTokenizer(const JsonField& file)
+  BpeTokenizer(const JsonField& file, const std::vector<DeclaredToken>& added)
       : normalizer_(file["normalizer"]),
         pre_tokenizer_(file["pre_tokenizer"]),
         bpe_(file["model"], pre_tokenizer_.is_byte_level()),
         size_(bpe_.size()),
         adds_leading_space_(!pre_tokenizer_.is_byte_level() && strips_space(file["decoder"])) {
-    for (const JsonField& token : file["added_tokens"].items()) {
-      read_added_token(token);
+    for (const DeclaredToken& token : added) {
+      add(token);
     }
     if (file["post_processor"].present()) {
       read_post_processor(file["post_processor"]);
@@ -80,21 +80,18 @@ class BpeTokenizer final : public Tokenizer {
     bool special;
   };
 
-  void read_added_token(const JsonField& entry) {
-    const std::string& content = entry["content"].string();
-    const bool special = entry["special"].boolean_or(false);
-    const bool normalised = entry["normalized"].boolean_or(!special);
-    const Token id = entry["id"].int32(0, max_vocabulary - 1);
-    AddedTokens& stage = normalised ? normalised_tokens_ : raw_tokens_;
-    stage.add({.content = normalised ? normalizer_.apply(content) : content,
-               .id = id,
-               .single_word = entry["single_word"].boolean_or(false),
-               .strips_left = entry["lstrip"].boolean_or(false),
-               .strips_right = entry["rstrip"].boolean_or(false)});
+  void add(const DeclaredToken& declared) {
+    const std::string& content = declared.token.content;
+    const Token id = declared.token.id;
+    if (declared.is_matched) {
+      AddedToken token = declared.token;
+      token.content = declared.is_normalised ? normalizer_.apply(content) : content;
+      (declared.is_normalised ? normalised_tokens_ : raw_tokens_).add(std::move(token));
+    }
     const bool is_spelled = pre_tokenizer_.is_byte_level();
     added_[id] = {is_spelled ? byte_level_decode(content).value_or(content)
                              : replace_all(content, "\u2581", " "),
-                  special};
+                  declared.is_special};
     size_ = std::max(size_, id + 1);
   }
 
@@ -134,11 +131,38 @@ class BpeTokenizer final : public Tokenizer {
 
 }  // namespace
 
+DeclaredToken read_declared_token(const JsonField& entry, bool is_special) {
+  if (entry.is_string()) {
+    return {{entry.string()}, is_special, !is_special};
+  }
+  is_special = entry["special"].boolean_or(is_special);
+  return {{.content = entry["content"].string(),
+           .single_word = entry["single_word"].boolean_or(false),
+           .strips_left = entry["lstrip"].boolean_or(false),
+           .strips_right = entry["rstrip"].boolean_or(false)},
+          is_special,
+          entry["normalized"].boolean_or(!is_special)};
+}
+
+std::vector<DeclaredToken> read_added_tokens(const JsonField& file) {
+  std::vector<DeclaredToken> tokens;
+  for (const JsonField& entry : file["added_tokens"].items()) {
+    tokens.push_back(read_declared_token(entry, false));
+    tokens.back().token.id = entry["id"].int32(0, max_vocabulary - 1);
+  }
+  return tokens;
+}
+
 std::unique_ptr<Tokenizer> make_bpe_tokenizer(const JsonField& file) {
+  return make_bpe_tokenizer(file, read_added_tokens(file));
+}
+
+std::unique_ptr<Tokenizer> make_bpe_tokenizer(const JsonField& file,
+                                              const std::vector<DeclaredToken>& added) {
   if (!file["model"].is_object()) {
     file["model"].reject("is missing");
   }
-  return std::make_unique<BpeTokenizer>(file);
+  return std::make_unique<BpeTokenizer>(file, added);
 }
 
 }  // namespace infersweep::text

@@ -1,0 +1,212 @@
+#include "text/tokenizer_files.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "base/strings.hpp"
+#include "text/bpe_tokenizer.hpp"
+
+namespace infersweep::text {
+namespace {
+
+using Tokens = std::vector<DeclaredToken>;
+
+/// New tokens get their ids in this order, before any with a name of the model's own.
+constexpr std::array standard_names = {"bos_token", "eos_token", "unk_token", "sep_token",
+                                       "pad_token", "cls_token", "mask_token"};
+
+/// One of the small files. A missing one reads as empty.
+struct SideFile {
+  SideFile(ModelSource& source, const std::string& name)
+      : SideFile(name, [&] {
+          const auto path = source.find(name);
+          return path ? read_json_text(*path) : "{}";
+        }()) {}
+
+  SideFile(const std::string& name, const std::string& text)
+      : fields(JsonField::parse(text, name)), in_order(parse_in_order(text, name)) {}
+
+  JsonField fields;
+  Json in_order;  ///< The order of keys decides the ids of new tokens.
+};
+
+bool is_token(const JsonField& field) {
+  return field.is_string() || (field.is_object() && field["content"].is_string());
+}
+
+std::string content_of(const JsonField& field) {
+  return is_token(field) ? read_declared_token(field, true).token.content : "";
+}
+
+/// Returns the special tokens that `files` name. For a standard name, the last file wins.
+Tokens read_special_tokens(const std::vector<const SideFile*>& files) {
+  Tokens tokens;
+  const auto take = [&](const JsonField& field) {
+    if (is_token(field)) {
+      tokens.push_back(read_declared_token(field, true));
+      tokens.back().is_special = true;
+    }
+  };
+  for (const char* name : standard_names) {
+    take(files.back()->fields[name].or_else(files.front()->fields[name]));
+  }
+  for (const SideFile* file : files) {
+    for (const auto& entry : file->in_order.items()) {
+      if (entry.key().ends_with("_token") && std::ranges::count(standard_names, entry.key()) == 0) {
+        take(file->fields[entry.key()]);
+      }
+    }
+    if (const JsonField named = file->fields["extra_special_tokens"]; named.is_object()) {
+      for (const auto& entry : file->in_order.at("extra_special_tokens").items()) {
+        take(named[entry.key()]);
+      }
+    }
+  }
+  for (const SideFile* file : files) {
+    for (const char* name : {"extra_special_tokens", "additional_special_tokens"}) {
+      if (const JsonField list = file->fields[name]; list.is_array()) {
+        std::ranges::for_each(list.items(), take);
+      }
+    }
+  }
+  return tokens;
+}
+
+/// What the files beside tokenizer.json declare.
+struct Declarations {
+  explicit Declarations(ModelSource& source) {
+    const SideFile config(source, "tokenizer_config.json");
+    const SideFile map(source, "special_tokens_map.json");
+    end_texts = {content_of(config.fields["eos_token"]), content_of(map.fields["eos_token"])};
+    splits_special_tokens = config.fields["split_special_tokens"].boolean_or(false);
+
+    // The decoder took the place of the two older files, so those count only without it.
+    const JsonField decoder = config.fields["added_tokens_decoder"];
+    is_old_style = !decoder.present();
+    special = is_old_style ? read_special_tokens({&config, &map}) : read_special_tokens({&config});
+    for (const char* name : standard_names) {
+      named_texts.insert(content_of(config.fields[name]));
+    }
+    for (const std::string& key : decoder.keys()) {
+      const std::int64_t id = parse_integer(key).value_or(-1);
+      if (id < 0 || id >= max_vocabulary) {
+        decoder[key].reject("must have a token's id as its key");
+      }
+      numbered[static_cast<Token>(id)] = read_declared_token(decoder[key], false);
+    }
+    if (is_old_style) {
+      read_old_list(SideFile(source, "added_tokens.json").fields);
+    }
+  }
+
+  void read_old_list(const JsonField& ids) {
+    std::set<std::string> special_texts;
+    for (const DeclaredToken& each : special) {
+      special_texts.insert(each.token.content);
+    }
+    for (const std::string& content : ids.keys()) {
+      const bool is_special = special_texts.contains(content);
+      numbered[ids[content].int32(0, max_vocabulary - 1)] = {{content}, is_special, !is_special};
+    }
+  }
+
+  std::map<Token, DeclaredToken> numbered;
+  Tokens special;
+  std::set<std::string> named_texts;
+  std::set<std::string> end_texts;
+  bool is_old_style = false;
+  bool splits_special_tokens = false;
+};
+
+/// The added tokens so far. As in `tokenizers`, a new one has the vocabulary's id for its text or
+/// else the next free one, whatever id its file gives it.
+class TokenList {
+ public:
+  explicit TokenList(const JsonField& file)
+      : vocabulary_(file["model"]["vocab"]), tokens_(read_added_tokens(file)) {
+    if (!vocabulary_.is_object()) {
+      make_bpe_tokenizer(file);  // It names what is wrong or unsupported.
+    }
+    for (const std::string& spelling : vocabulary_.keys()) {
+      size_ = std::max(size_, vocabulary_[spelling].int32(0, max_vocabulary - 1) + 1);
+    }
+    for (std::size_t index = 0; index < tokens_.size(); ++index) {
+      places_[tokens_[index].token.content] = index;
+      size_ = std::max(size_, tokens_[index].token.id + 1);
+    }
+  }
+
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] Tokens& tokens() { return tokens_; }
+
+  [[nodiscard]] std::optional<Token> find(const std::string& content) const {
+    if (const auto place = places_.find(content); place != places_.end()) {
+      return tokens_[place->second].token.id;
+    }
+    const JsonField id = vocabulary_[content];
+    return id.present() ? std::optional(id.int32(0, max_vocabulary - 1)) : std::nullopt;
+  }
+
+  /// A token that is there already takes the new flags only with `overrides`.
+  void add(DeclaredToken added, bool overrides) {
+    if (added.token.content.empty()) {
+      return;
+    }
+    added.token.id = find(added.token.content).value_or(size_);
+    size_ = std::max(size_, added.token.id + 1);
+    if (const auto [place, is_new] = places_.emplace(added.token.content, tokens_.size()); is_new) {
+      tokens_.push_back(std::move(added));
+    } else if (overrides) {
+      added.is_special = added.is_special || tokens_[place->second].is_special;
+      tokens_[place->second] = std::move(added);
+    }
+  }
+
+ private:
+  JsonField vocabulary_;
+  Tokens tokens_;
+  std::map<std::string, std::size_t> places_;
+  int size_ = 0;
+};
+
+}  // namespace
+
+ModelTokenizer load_model_tokenizer(ModelSource& source, const JsonField& file) {
+  const Declarations declared(source);
+  TokenList list(file);
+  ModelTokenizer loaded{.listed_size = list.size()};
+  for (auto [id, added] : declared.numbered) {
+    added.is_special = added.is_special || declared.named_texts.contains(added.token.content);
+    list.add(std::move(added), !declared.is_old_style);
+  }
+  for (const DeclaredToken& added : declared.special) {
+    list.add(added, false);
+  }
+  for (DeclaredToken& added : list.tokens()) {
+    added.is_matched = !(added.is_special && declared.splits_special_tokens);
+  }
+  for (const std::string& text : declared.end_texts) {
+    if (const auto id = text.empty() ? std::nullopt : list.find(text)) {
+      loaded.end_tokens.push_back(*id);
+    }
+  }
+  loaded.tokenizer = make_bpe_tokenizer(file, list.tokens());
+  return loaded;
+}
+
+std::vector<Token> find_declared_end_tokens(ModelSource& source) {
+  const Declarations declared(source);
+  std::vector<Token> ends;
+  for (const auto& [id, added] : declared.numbered) {
+    if (!added.token.content.empty() && declared.end_texts.contains(added.token.content)) {
+      ends.push_back(id);
+    }
+  }
+  return ends;
+}
+
+}  // namespace infersweep::text
