@@ -32,6 +32,7 @@ add_executable(infersweep-tests
   cli/results_test.cpp
   cli/run_test.cpp
   cli/teardown_test.cpp
+  engine/checkpoint_files_test.cpp
   engine/checkpoint_test.cpp
   engine/devices_test.cpp
   engine/families_test.cpp
@@ -46,6 +47,7 @@ add_executable(infersweep-tests
   engine/ranks_test.cpp
   engine/reference_parity_test.cpp
   engine/refusals_test.cpp
+  engine/request_fields_test.cpp
   engine/scheduler_test.cpp
   engine/server_limits_test.cpp
   engine/server_refusals_test.cpp
@@ -104,6 +106,7 @@ add_executable(infersweep-tests
   slurm/clusters_test.cpp
   slurm/running_test.cpp
   slurm/trouble_test.cpp
+  text/added_tokens_test.cpp
   text/families_test.cpp
   text/hub_test.cpp
   text/tokenizer_test.cpp)

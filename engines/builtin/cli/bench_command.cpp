@@ -74,6 +74,8 @@ int run_bench(const ModelFlags& model_flags, const bench::Workload& workload,
   } else {
     if (model_flags.synthetic()) {
       fmt::print("weights  synthetic\n");
+    } else if (!setup.quantised_from().empty()) {
+      fmt::print("weights  quantised at load from {}\n", setup.quantised_from());
     }
     print_table(report);
     print_memory(model.capacity(), setup.device().info().memory_bytes > 0);

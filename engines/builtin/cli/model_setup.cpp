@@ -9,7 +9,9 @@
 #include "base/version.hpp"
 #include "kernels/coded_rows.hpp"
 #include "kernels/tracing_device.hpp"
+#include "model/own_head.hpp"
 #include "server/text_interface.hpp"
+#include "weights/stored_format.hpp"
 
 namespace infersweep::engine_cli {
 namespace {
@@ -59,24 +61,28 @@ ModelSetup::ModelSetup(const ModelFlags& flags, Team team, const Adjustment& adj
       status_(progress_log_seconds),
       device_(std::move(team.device)),
       comm_(team.comm),
+      neighbours_(team.neighbours),
       source_(open_source(flags_.model, flags_.revision, status_)),
       config_(config_for(flags_, source_)),
       options_(adjust(for_rank(flags_.options, *device_, comm_))) {
-  plan(team.neighbours);
+  if (!flags_.draft_model.empty()) {
+    draft_source_.emplace(open_source(flags_.draft_model, "", status_));
+    draft_config_ = model::load_config(*draft_source_);
+  }
+  plan();
   if (flags_.fp4_format != "auto" && flags_.fp4_format != name_of(capacity_.precision)) {
     fail("--fp4-format is {}, but the weights would be {}", flags_.fp4_format,
          name_of(capacity_.precision));
   }
 }
 
-void ModelSetup::plan(int neighbours) {
-  if (!flags_.draft_model.empty()) {
-    draft_source_.emplace(open_source(flags_.draft_model, "", status_));
-    draft_plan_.emplace(model::load_config(*draft_source_), config_, options_, *device_);
+void ModelSetup::plan() {
+  if (draft_config_) {
+    draft_plan_.emplace(*draft_config_, config_, options_, *device_);
     options_.companion = draft_plan_->companion();
   }
   capacity_ =
-      model::plan_capacity(config_, options_, *device_, device_->available_bytes() / neighbours);
+      model::plan_capacity(config_, options_, *device_, device_->available_bytes() / neighbours_);
   if (const std::uint64_t memory = available_memory(); capacity_.offloaded_bytes > memory) {
     fail("the offloaded experts need {} of host memory, and {} is available",
          format_bytes(capacity_.offloaded_bytes), format_bytes(memory));
@@ -109,7 +115,48 @@ std::unique_ptr<weights::TensorSource> ModelSetup::open_weights(text::ModelSourc
                             : weights::open_checkpoint(source);
 }
 
+/// Only the weights show this, so the plan that was made from the config is made again. Every rank
+/// reads the same checkpoint, and so takes part.
+void ModelSetup::follow_own_heads(weights::TensorSource& weights,
+                                  weights::TensorSource* draft_weights) {
+  const auto unties = [&](model::Config& config, weights::TensorSource& source,
+                          const std::string& name) {
+    if (!has_own_head_despite_tie(config, source)) {
+      return false;
+    }
+    log(fmt::format(
+        "note: the config.json of {} ties the head to the embedding, but the checkpoint has a "
+        "different lm_head, which is used",
+        name));
+    config.tied_embedding = false;
+    return true;
+  };
+  const bool untied_model = unties(config_, weights, flags_.model);
+  const bool untied_draft =
+      draft_config_ && unties(*draft_config_, *draft_weights, flags_.draft_model);
+  if (untied_model || untied_draft) {
+    plan();
+  }
+}
+
+void ModelSetup::note_rounding() {
+  if (flags_.synthetic() || config_.quantization.is_declared()) {
+    return;
+  }
+  const std::string stored = weights::stored_format_of(source_);
+  if (stored == "fp32" || capacity_.precision != kernels::WeightFormat::bf16) {
+    quantised_from_ = stored;
+    log(fmt::format(
+        "note: the checkpoint's {} weights are quantised at load to {}, by rounding without "
+        "calibration",
+        stored, name_of(capacity_.precision)));
+  }
+}
+
 model::Model& ModelSetup::load() {
+  const auto weights = open_weights(source_);
+  const auto draft_weights = draft_source_ ? open_weights(*draft_source_) : nullptr;
+  follow_own_heads(*weights, draft_weights.get());
   const std::string team =
       comm_ != nullptr ? fmt::format("{} ranks with {}, each on ", comm_->ranks(), comm_->library())
                        : "";
@@ -118,7 +165,7 @@ model::Model& ModelSetup::load() {
                   name_of(capacity_.precision), flags_.synthetic() ? "SYNTHETIC " : "", team,
                   summarise(device_->info())));
   log_limits();
-  const auto weights = open_weights(source_);
+  note_rounding();
   release_free_memory();
   const double start = monotonic_seconds();
   if (options_.offload) {
@@ -131,7 +178,7 @@ model::Model& ModelSetup::load() {
     draft_device_ = device_->sibling();
     draft_model_ = std::make_unique<model::Model>(draft_plan_->config(),
                                                   draft_plan_->capacity_beside(capacity_),
-                                                  *open_weights(*draft_source_), *draft_device_);
+                                                  *draft_weights, *draft_device_);
   }
   log(fmt::format("loaded {} in {:.2f} s; the KV cache holds {} tokens in {}",
                   format_bytes(capacity_.weight_bytes), monotonic_seconds() - start,
@@ -211,6 +258,9 @@ Json ModelSetup::describe() const {
       {"kv_cache_dtype", capacity_.cache_format == kernels::CacheFormat::fp8 ? "fp8" : "bf16"},
       {"arithmetic", arithmetic_of(capacity_, device_->info())},
       {"parameters", capacity_.parameters}};
+  if (!quantised_from_.empty()) {
+    facts["quantised_at_load"] = quantised_from_;
+  }
   facts.update(engine_cli::describe(flags_.device, device_->info()));
   facts.update({{"weight_bytes", capacity_.weight_bytes},
                 {"kv_cache_bytes", capacity_.kv_cache_bytes},

@@ -38,6 +38,9 @@ class ModelSetup {
   /// Null without a draft model.
   [[nodiscard]] model::Model* draft() const { return draft_model_.get(); }
 
+  /// The checkpoint's format if its weights were rounded to a narrower one, and otherwise "".
+  [[nodiscard]] const std::string& quantised_from() const { return quantised_from_; }
+
   /// What is really running, for results and /version.
   [[nodiscard]] Json describe() const;
 
@@ -47,7 +50,9 @@ class ModelSetup {
   void log(std::string_view line);
 
  private:
-  void plan(int neighbours);
+  void plan();
+  void follow_own_heads(weights::TensorSource& weights, weights::TensorSource* draft_weights);
+  void note_rounding();
   std::unique_ptr<weights::TensorSource> open_weights(text::ModelSource& source) const;
   void log_limits();
   [[nodiscard]] Json describe_options() const;
@@ -56,14 +61,17 @@ class ModelSetup {
   StatusLine status_;
   std::unique_ptr<kernels::Device> device_;
   kernels::Comm* comm_;
+  int neighbours_;
   text::ModelSource source_;
   model::Config config_;
   model::Options options_;
   model::Capacity capacity_;
+  std::string quantised_from_;
   std::unique_ptr<kernels::Device> host_;  ///< For offloaded experts.
   std::unique_ptr<model::Model> model_;
 
   std::optional<text::ModelSource> draft_source_;
+  std::optional<model::Config> draft_config_;
   std::optional<executor::DraftPlan> draft_plan_;
   std::unique_ptr<kernels::Device> draft_device_;
   std::unique_ptr<model::Model> draft_model_;

@@ -42,9 +42,12 @@ int run_perplexity(const ModelFlags& model_flags, const PerplexityFlags& flags) 
                    {"window", flags.window}});
     fmt::print("{}\n", to_text(result, 2));
   } else {
-    fmt::print("perplexity {:.4f} over {} tokens, in windows of {}{}\n", perplexity.value,
+    fmt::print("perplexity {:.4f} over {} tokens, in windows of {}{}{}\n", perplexity.value,
                perplexity.scored_tokens, flags.window,
-               model_flags.synthetic() ? ", with synthetic weights" : "");
+               model_flags.synthetic() ? ", with synthetic weights" : "",
+               setup.quantised_from().empty()
+                   ? ""
+                   : ", with weights quantised at load from " + setup.quantised_from());
   }
   return 0;
 }

@@ -44,7 +44,10 @@ Config read_shape(const JsonField& whole) {
   config.ffn_bias = file["mlp_bias"].boolean_or(false);
   config.tied_embedding =
       whole["tie_word_embeddings"].or_else(file["tie_word_embeddings"]).boolean_or(false);
-  config.eos_tokens = read_eos_tokens(file["eos_token_id"].present() ? file : whole);
+  config.eos_tokens = read_eos_tokens(file);
+  if (config.is_multimodal) {
+    std::ranges::copy(read_eos_tokens(whole), std::back_inserter(config.eos_tokens));
+  }
   config.trained_context =
       file["max_position_embeddings"].int32_or(family.default_context, 1, max_context);
 

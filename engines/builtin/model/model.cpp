@@ -21,14 +21,20 @@ int next_batch_bucket(int size) {
   return size + std::clamp(size, 1, size < 64 ? 16 : 32);
 }
 
+/// Tuning may change only one kind of matrix, so each is looked at. Routed experts are too many.
 std::uint64_t fingerprint_of(const TensorTable& table, weights::TensorSource& source) {
-  constexpr std::size_t sampled_matrices = 16;
+  constexpr std::size_t sampled_experts = 16;
+  const std::size_t stride = divide_up(table.matrices.size(), sampled_experts);
   std::uint64_t hash = 0;
-  for (std::size_t sample = 0; sample < sampled_matrices; ++sample) {
-    const MatrixPart& part =
-        table.matrices.at(sample * table.matrices.size() / sampled_matrices).parts.front();
-    for (const kernels::Bf16 value : part.matrix.read_plain(source, part.rows, 0, 1)) {
-      hash = random_bits(hash, std::bit_cast<std::uint16_t>(value));
+  for (std::size_t index = 0; index < table.matrices.size(); ++index) {
+    const MatrixEntry& entry = table.matrices[index];
+    if (entry.use == Use::routed_tokens && index % stride != 0) {
+      continue;
+    }
+    for (const MatrixPart& part : entry.parts) {
+      for (const kernels::Bf16 value : part.matrix.read_plain(source, part.rows, 0, 1)) {
+        hash = random_bits(hash, std::bit_cast<std::uint16_t>(value));
+      }
     }
   }
   return hash;

@@ -8,6 +8,7 @@
 #include "base/strings.hpp"
 #include "server/completion.hpp"
 #include "server/metrics.hpp"
+#include "server/request_fields.hpp"
 
 namespace infersweep::server {
 namespace {
@@ -78,10 +79,17 @@ void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exc
   };
   if (matches("GET", "/health")) {
     check_engine();
+    if (const std::string trouble = settings_.find_trouble ? settings_.find_trouble() : "";
+        !trouble.empty()) {
+      throw HttpError(503, trouble);
+    }
     post_reply(exchange, 200, json_type, R"({"status":"ok"})");
     return;
   }
   if (matches("GET", "/metrics")) {
+    if (!settings_.is_on_loopback) {
+      check_key(request);
+    }
     post_reply(exchange, 200, prometheus_type, metrics_page(engine_.statistics(), limits_));
     return;
   }
@@ -180,7 +188,9 @@ std::string Api::tokenize(const HttpRequest& request) const {
 }
 
 std::string Api::detokenize(const HttpRequest& request) const {
-  const JsonField field = read_body(request)["tokens"];
+  const JsonField body = read_body(request);
+  check_fields(body, Place::detokenize);
+  const JsonField field = body["tokens"];
   if (!field.is_array()) {
     field.reject("must be an array of token ids");
   }

@@ -14,13 +14,19 @@ inline constexpr int default_open_sequences = 65536;
 
 struct ApiSettings {
   std::string model_name;
-  std::string api_key;      ///< Empty for none. /health and /metrics never need it.
+  std::string api_key;      ///< Empty for none. /health never needs it.
   std::string description;  ///< The JSON that /version sends.
 
   /// Without it, the two routes for traces are missing.
   std::function<void(bool is_on)> set_profiling;
 
   int open_sequences = default_open_sequences;  ///< The most that may run or wait.
+
+  /// If set, it names a worker that is lost or frozen, or returns "". /health then fails, although
+  /// other workers may still serve requests.
+  std::function<std::string()> find_trouble;
+
+  bool is_on_loopback = true;  ///< Only then is /metrics open without the key.
 };
 
 /// The routes of the server.

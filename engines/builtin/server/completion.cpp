@@ -48,7 +48,7 @@ void Completion::take_event(int index, const TokenEvent& event) {
   }
   add_token(index, event);
   if (request_.stream) {
-    send_event(writer_.chunk(unsent_[index]));
+    send_event(writer_.chunk(unsent_[index], usage_));
     unsent_[index] = {.index = index, .is_start = false};
   }
   if (choices_[index].finished && std::ranges::all_of(choices_, &Choice::finished)) {

@@ -53,6 +53,14 @@ class HttpServer::Loop {
                        endpoint.port());
   }
 
+  [[nodiscard]] bool is_on_loopback() const {
+    const asio::ip::address address = acceptor_.local_endpoint().address();
+    if (address.is_v6() && address.to_v6().is_v4_mapped()) {
+      return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).is_loopback();
+    }
+    return address.is_loopback();
+  }
+
   void stop() { context_.stop(); }
 
   void run(HttpHandler& handler, const std::function<void()>& on_listening) {
@@ -109,6 +117,10 @@ HttpServer::~HttpServer() = default;
 
 std::string HttpServer::url() const {
   return loop_->url();
+}
+
+bool HttpServer::is_on_loopback() const {
+  return loop_->is_on_loopback();
 }
 
 void HttpServer::stop() {

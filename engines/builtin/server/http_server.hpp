@@ -29,6 +29,9 @@ class HttpServer {
   /// "http://127.0.0.1:8000"
   [[nodiscard]] std::string url() const;
 
+  /// Whether only this machine can connect.
+  [[nodiscard]] bool is_on_loopback() const;
+
   /// Serves until SIGINT or SIGTERM. `on_listening` runs once connections are accepted.
   /// Throws Interrupted after SIGINT.
   void run(HttpHandler& handler, const std::function<void()>& on_listening);

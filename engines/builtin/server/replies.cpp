@@ -61,10 +61,12 @@ std::string ReplyWriter::whole(std::span<const ChoicePart> choices, const Usage&
   return to_text(reply);
 }
 
-std::string ReplyWriter::chunk(const ChoicePart& part) const {
+std::string ReplyWriter::chunk(const ChoicePart& part, const Usage& used) const {
   Json reply = envelope();
   reply["choices"].push_back(choice(part));
-  if (request_.include_usage) {
+  if (request_.continuous_usage) {
+    reply["usage"] = usage(used);
+  } else if (request_.include_usage) {
     reply["usage"] = nullptr;
   }
   return to_text(reply);

@@ -41,7 +41,7 @@ class ReplyWriter {
               std::string model_name);
 
   [[nodiscard]] std::string whole(std::span<const ChoicePart> choices, const Usage& used) const;
-  [[nodiscard]] std::string chunk(const ChoicePart& part) const;
+  [[nodiscard]] std::string chunk(const ChoicePart& part, const Usage& used) const;
   [[nodiscard]] std::string usage_chunk(const Usage& used) const;
 
  private:

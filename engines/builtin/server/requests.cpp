@@ -5,6 +5,8 @@
 
 #include "base/numbers.hpp"
 #include "base/utf8.hpp"
+#include "server/chat_prompt.hpp"
+#include "server/request_fields.hpp"
 
 namespace infersweep::server {
 namespace {
@@ -17,90 +19,31 @@ constexpr std::size_t max_stop_strings = 32;
 constexpr std::size_t max_stop_bytes = 256;
 constexpr std::size_t max_stop_tokens = 256;
 
-void refuse_unimplemented(const JsonField& body) {
-  const auto refuse_if = [&](const char* name, bool is_set) {
-    if (is_set) {
-      body[name].reject("is not supported by this engine");
+void refuse_unimplemented(Route route, const JsonField& body, const SamplingDefaults& defaults) {
+  check_fields(body, route == Route::chat ? Place::chat : Place::completion);
+  check_fields(body["stream_options"], Place::stream_options);
+  check_fields(body["response_format"], Place::response_format);
+  if (body["best_of"].int32_or(1, 1, max_int) > body["n"].int32_or(1, 1, max_choices)) {
+    body["best_of"].reject("is not supported by this engine above n");
+  }
+  for (const auto& [name, value] : defaults.unimplemented) {
+    if (!body[name].present()) {
+      fail(
+          "the model's generation_config.json sets {0} to {1}, which this engine does not support; "
+          "to go without it, give {0} its neutral value in the request",
+          name, printable(value, 60));
     }
-  };
-  for (const char* name : {"presence_penalty", "frequency_penalty", "min_p"}) {
-    refuse_if(name, body[name].number_or(0, -2, 2) != 0);
   }
-  refuse_if("repetition_penalty", body["repetition_penalty"].number_or(1, 0, 100) != 1);
-  for (const char* name : {"echo", "use_beam_search", "continue_final_message"}) {
-    refuse_if(name, body[name].boolean_or(false));
-  }
-  for (const char* name : {"tools", "functions"}) {
-    refuse_if(name, body[name].size() > 0);
-  }
-  refuse_if("logit_bias", !body["logit_bias"].keys().empty());
-  refuse_if("suffix", !body["suffix"].string_or("").empty());
-  refuse_if("prompt_logprobs", body["prompt_logprobs"].present());
-  refuse_if("response_format", body["response_format"]["type"].string_or("text") != "text");
-  refuse_if("best_of",
-            body["best_of"].int32_or(1, 1, max_int) > body["n"].int32_or(1, 1, max_choices));
-  refuse_if("min_tokens", body["min_tokens"].int32_or(0, 0, max_int) > 0 &&
-                              !body["ignore_eos"].boolean_or(false));
 }
 
-std::string read_content(const JsonField& content) {
-  if (!content.is_array()) {
-    return content.string();
+/// The engine cannot hold an ending back, so a minimum is met only where nothing ends a choice
+/// early.
+void check_min_tokens(const JsonField& field, const CompletionRequest& request,
+                      const scheduler::Generation& generation) {
+  if (field.int32_or(0, 0, generation.max_tokens) > 0 &&
+      !(generation.stop_tokens.empty() && request.stop_strings.empty())) {
+    field.reject("is not supported by this engine, except with ignore_eos and no stop conditions");
   }
-  std::string joined;
-  for (const JsonField& part : content.items()) {
-    if (part["type"].string() != "text") {
-      part["type"].reject("must be \"text\": this engine reads nothing else");
-    }
-    joined.append(joined.empty() ? "" : "\n").append(part["text"].string());
-  }
-  return joined;
-}
-
-text::ChatOptions read_chat_options(const JsonField& body, text::ChatStyle style) {
-  using text::ChatStyle;
-  const JsonField kwargs = body["chat_template_kwargs"];
-  const auto refuse_if = [&](const char* name, bool keeps_reasoning) {
-    if (keeps_reasoning) {
-      kwargs[name].reject("is not supported by this engine, which drops earlier reasoning");
-    }
-  };
-  text::ChatOptions options{.add_generation_prompt =
-                                body["add_generation_prompt"].boolean_or(true)};
-  if (kwargs["enable_thinking"].present()) {
-    options.enable_thinking = kwargs["enable_thinking"].boolean();
-  }
-  if (style == ChatStyle::harmony) {
-    const JsonField effort = body["reasoning_effort"].or_else(kwargs["reasoning_effort"]);
-    options.reasoning_effort = effort.string_or(options.reasoning_effort);
-  } else if (style == ChatStyle::qwen3_5) {
-    refuse_if("preserve_thinking", kwargs["preserve_thinking"].boolean_or(false));
-  } else if (style == ChatStyle::glm5 || style == ChatStyle::glm5_1) {
-    refuse_if("clear_thinking", !kwargs["clear_thinking"].boolean_or(true));
-  }
-  return options;
-}
-
-Prompt read_messages(const JsonField& body, const TextInterface& text) {
-  const JsonField list = body["messages"];
-  std::vector<text::ChatMessage> messages;
-  for (std::size_t index = 0; index < list.size(); ++index) {
-    const JsonField message = list.at(index);
-    const std::string& role = message["role"].string();
-    if (role != "system" && role != "developer" && role != "user" && role != "assistant") {
-      message["role"].reject(
-          fmt::format("must be system, developer, user or assistant, not '{}'", printable(role)));
-    }
-    messages.push_back({role == "developer" ? "system" : role, read_content(message["content"])});
-  }
-  if (messages.empty()) {
-    list.reject("must hold at least one message");
-  }
-  if (!text.chat_format) {
-    throw Error(text.why_no_chat);
-  }
-  const text::ChatOptions options = read_chat_options(body, text.chat_format->style);
-  return text.tokenizer->encode(text::render_chat(*text.chat_format, messages, options), false);
 }
 
 Prompt read_prompt(const JsonField& prompt, const JsonField& body, const TextInterface& text) {
@@ -111,7 +54,8 @@ Prompt read_prompt(const JsonField& prompt, const JsonField& body, const TextInt
     prompt.reject(fmt::format("{} a string or an array of token ids",
                               prompt.present() ? "must be" : "is missing; it must be"));
   }
-  return text.tokenizer->encode(prompt.string(), body["add_special_tokens"].boolean_or(true));
+  return text.tokenizer->encode(
+      prompt.string(), body["add_special_tokens"].or_else(body["add_special"]).boolean_or(true));
 }
 
 std::vector<Prompt> read_prompts(const JsonField& body, const TextInterface& text) {
@@ -143,6 +87,12 @@ std::vector<std::string> read_stop_strings(const JsonField& field) {
   return strings;
 }
 
+/// The checkpoint's own stop strings end a reply as its end tokens do, so ignore_eos lifts both.
+std::vector<std::string> default_stops(const JsonField& body, const TextInterface& text) {
+  return body["ignore_eos"].boolean_or(false) ? std::vector<std::string>()
+                                              : text.defaults.stop_strings;
+}
+
 /// How many alternatives to report with each token, or nothing for no log-probabilities at all.
 std::optional<int> read_logprobs(Route route, const JsonField& body) {
   const JsonField field = body["logprobs"];
@@ -163,10 +113,12 @@ std::optional<int> read_logprobs(Route route, const JsonField& body) {
 /// What all choices of a request have in common.
 scheduler::Generation read_settings(const JsonField& body, const TextInterface& text) {
   scheduler::Generation generation;
+  const SamplingDefaults& defaults = text.defaults;
   generation.sampling = {
-      .temperature = static_cast<float>(body["temperature"].number_or(1, 0, 100)),
-      .top_k = std::max(body["top_k"].int32_or(0, -1, max_int), 0),
-      .top_p = static_cast<float>(body["top_p"].number_or(1, 0, 1))};
+      .temperature =
+          static_cast<float>(body["temperature"].number_or(defaults.temperature, 0, 100)),
+      .top_k = std::max(body["top_k"].int32_or(defaults.top_k, -1, max_int), 0),
+      .top_p = static_cast<float>(body["top_p"].number_or(defaults.top_p, 0, 1))};
   using Seed = std::numeric_limits<std::int64_t>;
   generation.seed = body["seed"].present() ? body["seed"].integer(Seed::min(), Seed::max())
                                            : std::random_device()();
@@ -194,14 +146,16 @@ int read_max_tokens(Route route, const JsonField& body, std::int64_t room) {
 CompletionRequest read_completion_request(Route route, const JsonField& body,
                                           const TextInterface& text,
                                           const executor::Limits& limits) {
-  refuse_unimplemented(body);
+  refuse_unimplemented(route, body, text.defaults);
   const std::optional<int> logprobs = read_logprobs(route, body);
   CompletionRequest request{
       .route = route,
-      .stop_strings = read_stop_strings(body["stop"]),
+      .stop_strings =
+          body["stop"].present() ? read_stop_strings(body["stop"]) : default_stops(body, text),
       .skip_special_tokens = body["skip_special_tokens"].boolean_or(true),
       .stream = body["stream"].boolean_or(false),
       .include_usage = body["stream_options"]["include_usage"].boolean_or(false),
+      .continuous_usage = body["stream_options"]["continuous_usage_stats"].boolean_or(false),
       .logprobs = logprobs.has_value(),
       .return_token_ids = body["return_token_ids"].boolean_or(false),
       .tokens_as_ids = body["return_tokens_as_token_ids"].boolean_or(false)};
@@ -210,7 +164,7 @@ CompletionRequest read_completion_request(Route route, const JsonField& body,
   const std::uint64_t seed = generation.seed;
 
   std::vector<Prompt> prompts = route == Route::chat
-                                    ? std::vector<Prompt>{read_messages(body, text)}
+                                    ? std::vector<Prompt>{read_chat_prompt(body, text)}
                                     : read_prompts(body, text);
   request.has_channels = route == Route::chat && request.skip_special_tokens &&
                          text.chat_format->style == text::ChatStyle::harmony;
@@ -219,7 +173,10 @@ CompletionRequest read_completion_request(Route route, const JsonField& body,
     body["n"].reject(fmt::format("times the number of prompts must be at most {}", max_choices));
   }
   for (Prompt& prompt : prompts) {
-    generation.max_tokens = read_max_tokens(route, body, limits.max_length - std::ssize(prompt));
+    const std::int64_t room = limits.max_length - std::ssize(prompt);
+    generation.max_tokens =
+        read_max_tokens(route, body, std::min<std::int64_t>(room, text.defaults.max_tokens));
+    check_min_tokens(body["min_tokens"], request, generation);
     generation.prompt = std::move(prompt);
     scheduler::check_generation(generation, limits);
     request.prompt_tokens += static_cast<int>(generation.prompt.size());
@@ -232,8 +189,13 @@ CompletionRequest read_completion_request(Route route, const JsonField& body,
 }
 
 std::vector<text::Token> tokenize_request(const JsonField& body, const TextInterface& text) {
-  return body["messages"].present() ? read_messages(body, text)
-                                    : read_prompt(body["prompt"], body, text);
+  check_fields(body, Place::tokenize);
+  if (body["messages"].present()) {
+    return read_chat_prompt(body, text);
+  }
+  return read_prompt(
+      body["prompt"].present() || !body["content"].present() ? body["prompt"] : body["content"],
+      body, text);
 }
 
 }  // namespace infersweep::server

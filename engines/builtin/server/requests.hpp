@@ -26,14 +26,14 @@ struct CompletionRequest {
   bool has_channels = false;  ///< The reply is taken apart into reasoning and an answer.
   bool stream = false;
   bool include_usage = false;
+  bool continuous_usage = false;  ///< Every chunk of a stream has the usage so far.
   bool logprobs = false;
   bool return_token_ids = false;
   bool tokens_as_ids = false;  ///< In log-probabilities, a token reads "token_id:N".
 };
 
-/// Throws an Error that names the field at fault. Unknown fields are ignored, as clients send
-/// those of other servers; known ones that would change the output but are not implemented are
-/// refused.
+/// Throws an Error that names the field at fault, which may be one that the engine would not
+/// honour.
 CompletionRequest read_completion_request(Route route, const JsonField& body,
                                           const TextInterface& text,
                                           const executor::Limits& limits);

@@ -1,28 +1,29 @@
 #include "server/text_interface.hpp"
 
 #include "base/strings.hpp"
+#include "text/tokenizer_files.hpp"
 
 namespace infersweep::server {
 namespace {
 
 /// Throws UnsupportedTokenizer where the model is usable, but by token ids only.
-std::unique_ptr<text::Tokenizer> load_tokenizer(text::ModelSource& source, int vocabulary,
-                                                bool synthetic_weights) {
+text::ModelTokenizer load_tokenizer(text::ModelSource& source, int vocabulary,
+                                    bool synthetic_weights) {
   const auto path = source.find("tokenizer.json");
   if (!path) {
     throw text::UnsupportedTokenizer("the model has no tokenizer.json");
   }
-  auto tokenizer = text::make_bpe_tokenizer(JsonField::load(*path));
-  if (tokenizer->size() > vocabulary) {
+  text::ModelTokenizer loaded = text::load_model_tokenizer(source, JsonField::load(*path));
+  if (loaded.listed_size > vocabulary) {
     const std::string problem =
         fmt::format("{} has {} tokens, but config.json gives a vocab_size of only {}",
-                    path->string(), tokenizer->size(), vocabulary);
+                    path->string(), loaded.listed_size, vocabulary);
     if (synthetic_weights) {  // A config cut down for an experiment.
       throw text::UnsupportedTokenizer(problem);
     }
     throw Error(problem);
   }
-  return tokenizer;
+  return loaded;
 }
 
 void choose_chat_format(text::ModelSource& source, const std::string& name, TextInterface& loaded) {
@@ -46,14 +47,24 @@ void choose_chat_format(text::ModelSource& source, const std::string& name, Text
 TextInterface load_text_interface(text::ModelSource& source, const model::Config& config,
                                   bool synthetic_weights, const std::string& chat_format) {
   TextInterface loaded{.eos_tokens = config.eos_tokens};
-  if (const auto path = source.find("generation_config.json")) {
-    const auto more = model::read_eos_tokens(JsonField::load(*path));
+  const auto add_end_tokens = [&](const std::vector<text::Token>& more) {
     loaded.eos_tokens.insert(loaded.eos_tokens.end(), more.begin(), more.end());
+  };
+  if (const auto path = source.find("generation_config.json")) {
+    const JsonField file = JsonField::load(*path);
+    add_end_tokens(model::read_eos_tokens(file));
+    loaded.defaults = read_sampling_defaults(file);
+    if (synthetic_weights) {
+      loaded.defaults.unimplemented.clear();  // The output means nothing, with them or without.
+    }
   }
   try {
-    loaded.tokenizer = load_tokenizer(source, config.vocabulary, synthetic_weights);
+    text::ModelTokenizer own = load_tokenizer(source, config.vocabulary, synthetic_weights);
+    loaded.tokenizer = std::move(own.tokenizer);
+    add_end_tokens(own.end_tokens);
     choose_chat_format(source, chat_format, loaded);
   } catch (const text::UnsupportedTokenizer& cause) {
+    add_end_tokens(text::find_declared_end_tokens(source));
     loaded.note = fmt::format("{}; a token's text is its id and a space", cause.what());
     if (synthetic_weights) {
       loaded.chat_format = text::ChatFormat{text::ChatStyle::plain};

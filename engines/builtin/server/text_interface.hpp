@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/config.hpp"
+#include "server/sampling_defaults.hpp"
 #include "text/chat_format.hpp"
 #include "text/model_source.hpp"
 #include "text/tokenizer.hpp"
@@ -16,6 +17,7 @@ namespace infersweep::server {
 struct TextInterface {
   std::unique_ptr<text::Tokenizer> tokenizer;
   std::vector<text::Token> eos_tokens;
+  SamplingDefaults defaults;
   std::optional<text::ChatFormat> chat_format;
   std::string why_no_chat;  ///< Set when there is no chat format.
   std::string note;         ///< For the log: what is standing in for a missing tokenizer.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include <fmt/format.h>
@@ -7,6 +8,7 @@
 #include "base/json.hpp"
 #include "base/utf8.hpp"
 #include "weights/safetensors.hpp"
+#include "weights/stored_format.hpp"
 #include "weights/tensor_source.hpp"
 
 namespace infersweep::weights {
@@ -147,6 +149,21 @@ class Checkpoint final : public TensorSource {
 
 std::unique_ptr<TensorSource> open_checkpoint(text::ModelSource& model) {
   return std::make_unique<Checkpoint>(model);
+}
+
+std::string stored_format_of(text::ModelSource& model) {
+  std::map<std::string, std::uint64_t> elements;
+  for (const fs::path& path : find_shards(model)) {
+    const SafetensorsFile shard(path);
+    for (const auto& [name, tensor] : shard.tensors()) {
+      elements[tensor.dtype] += std::accumulate(tensor.shape.begin(), tensor.shape.end(),
+                                                std::uint64_t{1}, std::multiplies());
+    }
+  }
+  if (elements["BF16"] >= std::max(elements["F16"], elements["F32"])) {
+    return "bf16";
+  }
+  return elements["F16"] >= elements["F32"] ? "fp16" : "fp32";
 }
 
 }  // namespace infersweep::weights

@@ -1,0 +1,31 @@
+#include "server/sampling_defaults.hpp"
+
+#include <algorithm>
+
+#include "server/request_fields.hpp"
+
+namespace infersweep::server {
+
+SamplingDefaults read_sampling_defaults(const JsonField& file) {
+  constexpr int max_int = std::numeric_limits<int>::max();
+  SamplingDefaults defaults{.temperature = file["do_sample"].boolean_or(true)
+                                               ? file["temperature"].number_or(1, 0, 100)
+                                               : 0,
+                            .top_k = std::max(file["top_k"].int32_or(0, -1, max_int), 0),
+                            .top_p = file["top_p"].number_or(1, 0, 1),
+                            .max_tokens = file["max_new_tokens"].int32_or(max_int, 1, max_int)};
+  const JsonField stops = file["stop_strings"];
+  for (const JsonField& stop : stops.is_string() ? std::vector<JsonField>{stops} : stops.items()) {
+    if (!stop.string().empty()) {
+      defaults.stop_strings.push_back(stop.string());
+    }
+  }
+  for (const std::string& name : file.keys()) {
+    if (!is_neutral_sampling(name, file[name])) {
+      defaults.unimplemented[name] = file[name].text();
+    }
+  }
+  return defaults;
+}
+
+}  // namespace infersweep::server

@@ -1,0 +1,127 @@
+// Each field of a request is honoured, is without effect, or is refused by name.
+
+#include "support/catch.hpp"
+#include "support/engine_server.hpp"
+
+namespace infersweep::testing {
+namespace {
+
+const std::string completions = "/v1/completions";
+const std::string chat = "/v1/chat/completions";
+
+std::string body_for(const std::string& route, std::string_view fields) {
+  return fmt::format(
+      R"({{{},"max_tokens":6,"seed":1,"return_token_ids":true{}{}}})",
+      route == chat ? R"("messages":[{"role":"user","content":"Hi"}])" : R"("prompt":"Hi")",
+      fields.empty() ? "" : ",", fields);
+}
+
+std::string ids_for(const EngineServer& server, const std::string& route, std::string_view fields) {
+  return server.json(route, body_for(route, fields))["choices"].at(0)["token_ids"].text();
+}
+
+void check_refused(const HttpReply& reply, std::string_view field) {
+  CHECK(reply.status == 400);
+  check_contains(reply.body, fmt::format("{} is not supported", field));
+}
+
+TEST_CASE("a field that the engine would not honour is refused by name on both routes") {
+  const EngineServer server(fixture("tiny-qwen3"));
+  for (const std::string& route : {completions, chat}) {
+    for (const std::string_view field :
+         {R"("bad_words":["a"])", R"("allowed_token_ids":[1])", R"("allowed_token_ids":[])",
+          R"("structured_outputs":{"choice":["a"]})", R"("guided_json":{})", R"("regex":"a")",
+          R"("grammar":"root ::= x")", R"("truncate_prompt_tokens":1)", R"("typical_p":0.5)",
+          R"("include_stop_str_in_output":true)", R"("tool_choice":"required")",
+          R"("chat_template":"x")", R"("lora_path":"x")", R"("n_predict":1)", R"("best_of":2)",
+          R"("min_tokens":2)", R"("min_tokens":2,"ignore_eos":true,"stop":"a")",
+          R"("cache_salt":"x")", R"("a_field_of_next_year":0)"}) {
+      INFO(route << " " << field);
+      check_refused(server.call(route, body_for(route, field)),
+                    field.substr(1, field.find('"', 1) - 1));
+    }
+    check_refused(server.call(route, body_for(route, R"("stream_options":{"x":1})")),
+                  "stream_options.x");
+    check_refused(
+        server.call(route, body_for(route, R"("response_format":{"type":"json_object"})")),
+        "response_format.type");
+  }
+  check_refused(server.call(completions, body_for(completions, R"("messages":[])")), "messages");
+  check_refused(server.call(chat, body_for(chat, R"("chat_template_kwargs":{"tools":[1]})")),
+                "chat_template_kwargs.tools");
+  check_refused(server.call("/tokenize", R"({"prompt":"a","chat_template":"x"})"), "chat_template");
+  check_refused(server.call("/detokenize", R"({"tokens":[1],"skip_special_tokens":true})"),
+                "skip_special_tokens");
+  for (const auto& [message, field] :
+       {std::pair(R"("content":"a","tool_calls":[{}])", "messages[0].tool_calls"),
+        {R"("content":"a","prefix":true)", "messages[0].prefix"},
+        {R"("content":"a","reasoning_content":"b")", "messages[0].reasoning_content"},
+        {R"("content":[{"type":"text","text":"a","image_url":"b"}])", "content[0].image_url"}}) {
+    check_refused(
+        server.call(chat, fmt::format(R"({{"messages":[{{"role":"assistant",{}}}]}})", message)),
+        field);
+  }
+}
+
+TEST_CASE("what clients send by default leaves the output as it is") {
+  const EngineServer server(fixture("tiny-qwen3"));
+  for (const std::string& route : {completions, chat}) {
+    CHECK(ids_for(server, route,
+                  R"("repetition_penalty":1.0,"best_of":1,"logprobs":null,"n":1,"echo":false,
+                     "frequency_penalty":0.0,"logit_bias":{},"tools":[],"tool_choice":"auto",
+                     "bad_words":[],"response_format":{"type":"text"},"guided_json":null,
+                     "user":"u","metadata":{"a":1},"request_id":"r","min_tokens":0)") ==
+          ids_for(server, route, ""));
+  }
+  const auto tokens = [&](std::string_view body) {
+    return server.json("/tokenize", std::string(body))["tokens"].text();
+  };
+  CHECK(tokens(R"({"messages":[{"role":"assistant","content":"a","reasoning_content":"r"},
+                               {"role":"user","content":"b","type":"text","name":"n"}]})") ==
+        tokens(R"({"messages":[{"role":"assistant","content":"a"},
+                               {"role":"user","content":"b"}]})"));
+}
+
+TEST_CASE("usage in every chunk and an effort of none are honoured") {
+  const EngineServer server(fixture("tiny-qwen3"), {"--chat-format", "qwen3"});
+  const auto events = server.events(chat, body_for(chat, R"("ignore_eos":true,"stream":true,
+                              "stream_options":{"continuous_usage_stats":true})"));
+  REQUIRE(events.size() == 6);
+  CHECK(events[3]["usage"]["completion_tokens"].text() == "4");
+
+  const auto prompt_tokens = [&](std::string_view fields) {
+    return server.json(chat, body_for(chat, fields))["usage"]["prompt_tokens"].text();
+  };
+  CHECK(prompt_tokens(R"("reasoning_effort":"none")") != prompt_tokens(""));
+  CHECK(prompt_tokens(R"("reasoning_effort":"none")") ==
+        prompt_tokens(R"("chat_template_kwargs":{"enable_thinking":false})"));
+}
+
+TEST_CASE("a checkpoint's sampling defaults are followed, or else must be switched off") {
+  const TempFolder folder;
+  const fs::path model = folder.copy_fixture("tiny-qwen3");
+  const EngineServer plain(model);
+  for (const auto& [file, fields] :
+       {std::pair(R"({"temperature":0.3,"top_k":5,"top_p":0.8})",
+                  R"("temperature":0.3,"top_k":5,"top_p":0.8)"),
+        {R"({"do_sample":false,"repetition_penalty":1.0})", R"("temperature":0)"}}) {
+    write_file(model / "generation_config.json", file);
+    const EngineServer server(model);
+    CHECK(ids_for(server, chat, "") == ids_for(plain, chat, fields));
+    CHECK(ids_for(server, chat, "") != ids_for(plain, chat, ""));
+    CHECK(ids_for(server, chat, R"("temperature":1,"top_k":-1,"top_p":1)") ==
+          ids_for(plain, chat, ""));
+  }
+
+  write_file(model / "generation_config.json", R"({"repetition_penalty":1.1,"max_new_tokens":3})");
+  const EngineServer server(model);
+  const HttpReply refused = server.call(completions, R"({"prompt":"a"})");
+  CHECK(refused.status == 400);
+  check_contains(refused.body, "generation_config.json sets repetition_penalty to 1.1");
+  const JsonField reply =
+      server.json(completions, R"({"prompt":"a","repetition_penalty":1,"ignore_eos":true})");
+  CHECK(reply["usage"]["completion_tokens"].text() == "3");
+}
+
+}  // namespace
+}  // namespace infersweep::testing
