@@ -35,9 +35,11 @@ add_executable(infersweep-tests
   engine/checkpoint_files_test.cpp
   engine/checkpoint_test.cpp
   engine/devices_test.cpp
+  engine/exposure_test.cpp
   engine/families_test.cpp
   engine/formats_test.cpp
   engine/fp8_cache_test.cpp
+  engine/frozen_test.cpp
   engine/invariance_test.cpp
   engine/offload_test.cpp
   engine/parity_test.cpp

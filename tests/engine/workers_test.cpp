@@ -131,7 +131,10 @@ TEST_CASE("a router passes over a busy worker and a dead one, and fails what tha
   CHECK((answers_of(router, {5, 5}).back() == before.front()));
 
   workers.prefill.back().program().process().signal(SIGKILL);
-  wait_until("the router is ill", [&] { return router.call("/health").status == 503; });
+  wait_until("the router knows", [&] {
+    return contains(router.call("/health").body, workers.prefill.back().url().substr(7));
+  });
+  CHECK(router.call("/health").status == 503);
   check_contains(router.call("/v1/completions", endless).body, "the prefill worker at");
 }
 

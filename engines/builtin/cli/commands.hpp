@@ -2,6 +2,7 @@
 
 #include "bench/bench.hpp"
 #include "engine_cli/model_setup.hpp"
+#include "link/heartbeat.hpp"
 #include "ranks/launcher.hpp"
 #include "server/api.hpp"
 #include "server/http_server.hpp"
@@ -13,12 +14,14 @@ struct ServeFlags {
   int port = 8000;
   std::string served_model_name;
   std::string api_key;
+  bool allows_no_key = false;
   std::string chat_format = "auto";
   server::HttpLimits http_limits;
   int open_sequences = server::default_open_sequences;
 
   std::string role = "server";
   int peer_port = 0;
+  double heartbeat_seconds = link::default_heartbeat_seconds;
 
   int nodes = 1;
   int node = 0;

@@ -122,8 +122,17 @@ void add_http_flags(CLI::App& command, ServeFlags& flags) {
   command.add_option("--port", flags.port, "The port; 0 takes any free one")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
-  command.add_option("--api-key", flags.api_key, "A bearer token that requests must carry")
+  command
+      .add_option("--api-key", flags.api_key,
+                  "A bearer token that requests must carry; any --host but loopback needs one")
       ->envname("INFERSWEEP_API_KEY");
+  command.add_flag("--allow-no-key", flags.allows_no_key,
+                   "Listen beyond loopback without a key, open to all who can reach the port");
+  command
+      .add_option("--heartbeat-timeout", flags.heartbeat_seconds,
+                  "Seconds of silence after which a rank or worker counts as frozen")
+      ->check(CLI::Range(0.1, 86400.0))
+      ->capture_default_str();
   add_count(command, "--max-connections", flags.http_limits.connections, max_length,
             "Further clients get a 503")
       ->capture_default_str();

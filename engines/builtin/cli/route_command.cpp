@@ -22,17 +22,28 @@ struct Worker {
   JsonField facts;
 };
 
-/// Waits while it loads its model.
-JsonField ask(const std::string& url, const std::string& api_key) {
+/// Waits while a worker loads its model, during which it refuses connections. One that takes a call
+/// and says nothing is frozen. It gets several calls, so that a pause of the whole job is forgiven.
+JsonField ask(const std::string& url, const ServeFlags& flags) {
+  constexpr int most_silent_calls = 3;
+  const double call_seconds = flags.heartbeat_seconds / most_silent_calls;
+  int silent_calls = 0;
   StatusLine status;
   for (const double deadline = monotonic_seconds() + workers_start_seconds;; sleep_seconds(0.1)) {
+    const double start = monotonic_seconds();
     try {
-      const HttpReply reply = http_call({.url = url, .bearer_token = api_key});
+      const HttpReply reply =
+          http_call({.url = url, .bearer_token = flags.api_key, .timeout_seconds = call_seconds});
       if (!reply.ok()) {
         fail("{} gave HTTP {}: {}", url, reply.status, printable(reply.body, 200));
       }
       return JsonField::parse(reply.body, url);
     } catch (const NetworkError& error) {
+      silent_calls = monotonic_seconds() - start > 0.9 * call_seconds ? silent_calls + 1 : 0;
+      if (silent_calls == most_silent_calls) {
+        fail("the worker behind {} is frozen or unreachable: it has not answered for {:g} s", url,
+             flags.heartbeat_seconds);
+      }
       if (monotonic_seconds() > deadline) {
         throw;
       }
@@ -42,7 +53,7 @@ JsonField ask(const std::string& url, const std::string& api_key) {
 }
 
 std::vector<Worker> find_workers(const std::vector<std::string>& urls, const char* role,
-                                 const std::string& api_key) {
+                                 const ServeFlags& flags) {
   std::vector<Worker> workers;
   for (std::string url : urls) {
     const std::optional<Url> parts = Url::parse(url);
@@ -50,7 +61,7 @@ std::vector<Worker> find_workers(const std::vector<std::string>& urls, const cha
       fail<UsageError>("--{} '{}' is no URL", role, printable(url));
     }
     url.erase(url.find_last_not_of('/') + 1);
-    const JsonField facts = ask(url + "/version", api_key);
+    const JsonField facts = ask(url + "/version", flags);
     if (facts["role"].string_or("server") != role) {
       fail("{} is given as --{}, but was not started with --role {}", url, role, role);
     }
@@ -78,6 +89,9 @@ Json describe(const std::vector<Worker>& prefill, const std::vector<Worker>& dec
   for (const std::vector<Worker>* role : {&prefill, &decode}) {
     for (const Worker& worker : *role) {
       merge_hardware(whole, facts_of(worker));
+      if (const JsonField stored = worker.facts["quantised_at_load"]; stored.present()) {
+        whole["quantised_at_load"] = stored.string();
+      }
     }
   }
   whole.update({{"role", "router"},
@@ -93,9 +107,11 @@ int route(const ServeFlags& flags, const RouteFlags& workers) {
   raise_open_file_limit();
   const std::string token = link::require_token("a router");
   server::HttpServer http(flags.host, flags.port, flags.http_limits);
-  const std::vector<Worker> prefill = find_workers(workers.prefill, "prefill", flags.api_key);
-  const std::vector<Worker> decode = find_workers(workers.decode, "decode", flags.api_key);
-  peers::Router router(addresses_of(prefill), addresses_of(decode), token);
+  require_key_beyond_loopback(http, flags);
+  const std::vector<Worker> prefill = find_workers(workers.prefill, "prefill", flags);
+  const std::vector<Worker> decode = find_workers(workers.decode, "decode", flags);
+  peers::Router router(addresses_of(prefill), addresses_of(decode),
+                       {token, "", flags.heartbeat_seconds, log_failure});
 
   // Text becomes tokens here, as the workers themselves would make them.
   const JsonField facts = decode.front().facts;
@@ -106,7 +122,7 @@ int route(const ServeFlags& flags, const RouteFlags& workers) {
       load_text(source, model::load_config(source), facts["weights"].string() == "synthetic",
                 facts["chat_format"].string());
   const std::string name =
-      ask(decode.front().url + "/v1/models", flags.api_key)["data"].at(0)["id"].string();
+      ask(decode.front().url + "/v1/models", flags)["data"].at(0)["id"].string();
 
   const auto set_profiling = [&](bool is_on) {
     for (const std::vector<Worker>* role : {&prefill, &decode}) {
@@ -121,7 +137,7 @@ int route(const ServeFlags& flags, const RouteFlags& workers) {
     }
   };
   server::Api api({name, flags.api_key, to_text(describe(prefill, decode)), set_profiling,
-                   flags.open_sequences},
+                   flags.open_sequences, [&] { return router.trouble(); }, http.is_on_loopback()},
                   std::move(text), router, router.limits());
   http.run(api, [&] { status.print(fmt::format("serving {} at {}", name, http.url())); });
   return 0;

@@ -7,7 +7,7 @@
 #include "executor/rank.hpp"
 #include "link/listener.hpp"
 #include "mpi/mpi_comm.hpp"
-#include "peers/remote_engine.hpp"
+#include "peers/prefillers.hpp"
 #include "peers/worker_port.hpp"
 #include "ranks/follower.hpp"
 #include "ranks/rank_group.hpp"
@@ -47,6 +47,7 @@ class Front {
       : flags_(flags),
         name_(flags.served_model_name.empty() ? model_flags.model : flags.served_model_name),
         http_(flags.host, flags.port, flags.http_limits) {
+    require_key_beyond_loopback(http_, flags);
     if (is_worker()) {
       token_ = link::require_token("--role " + flags.role);
       peer_port_.emplace(flags.host, flags.peer_port, token_);
@@ -56,10 +57,11 @@ class Front {
 
   void serve(Loaded loaded) {
     const executor::Limits& limits = loaded.executor.limits();
-    const peers::Hello hello{flags_.role, limits, cache_kind_of(loaded.description, limits)};
-    scheduler::EngineThread engine(loaded.executor, [&](const std::string& address) {
-      return std::make_shared<peers::RemoteEngine>(address, token_, "prefill", hello.cache_kind);
-    });
+    const peers::Hello hello{flags_.role, limits, cache_kind_of(loaded.description, limits),
+                             split_address(http_.url()).second};
+    peers::Prefillers prefillers({token_, hello.cache_kind, flags_.heartbeat_seconds, log_failure});
+    scheduler::EngineThread engine(
+        loaded.executor, [&](const std::string& address) { return prefillers.connect(address); });
     // These two use the engine, so they must end first.
     const std::shared_ptr<void> closer(nullptr, [&](void* /*nothing*/) { peer_port_.reset(); });
     std::jthread watcher;
@@ -68,12 +70,14 @@ class Front {
                                  {"peer_port", peer_port_->port()},
                                  {"chat_format", flags_.chat_format}});
       peer_port_->start([&](const std::shared_ptr<link::Link>& link) {
+        prefillers.forget();
         peers::serve_peer(*link, hello, engine);
       });
     }
-    server::Api api({name_, flags_.api_key, to_text(loaded.description), loaded.set_profiling,
-                     flags_.open_sequences},
-                    std::move(loaded.text), engine, limits);
+    server::Api api(
+        {name_, flags_.api_key, to_text(loaded.description), loaded.set_profiling,
+         flags_.open_sequences, [&] { return prefillers.trouble(); }, http_.is_on_loopback()},
+        std::move(loaded.text), engine, limits);
     http_.run(api, [&] {
       fmt::print(stderr, "serving {} at {}\n", name_, http_.url());
       if (loaded.group != nullptr) {
@@ -95,6 +99,11 @@ class Front {
     while (!stop.stop_requested()) {
       if (const std::string loss = group.wait_for_loss(0.1); !loss.empty()) {
         engine.fail(loss);
+        if (group.is_frozen()) {
+          // Nothing else shows which process froze, so the server stays for /health to say it.
+          log_failure(loss);
+          return;
+        }
         sleep_seconds(last_replies_seconds);
         http_.stop();
         return;
@@ -165,7 +174,8 @@ ranks::Layout layout_of(const ModelFlags& model_flags, const ServeFlags& flags) 
                        .nodes = flags.nodes,
                        .uses_mpi = model_flags.device.device == "cpu",
                        .address = flags.front_address,
-                       .command = flags.command_line};
+                       .command = flags.command_line,
+                       .heartbeat_seconds = flags.heartbeat_seconds};
   if (layout.ranks % layout.nodes != 0) {
     fail("--nnodes ({}) must divide --tensor-parallel-size ({})", layout.nodes, layout.ranks);
   }

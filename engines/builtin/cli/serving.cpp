@@ -4,6 +4,21 @@
 
 namespace infersweep::engine_cli {
 
+void require_key_beyond_loopback(const server::HttpServer& http, const ServeFlags& flags) {
+  if (flags.api_key.empty() && !flags.allows_no_key && !http.is_on_loopback()) {
+    fail<UsageError>(
+        "--host {} lets other machines connect, so the server needs a key: set INFERSWEEP_API_KEY, "
+        "or pass --allow-no-key to serve everybody",
+        flags.host);
+  }
+}
+
+void log_failure(const std::string& failure) {
+  if (!failure.empty()) {
+    fmt::print(stderr, "error: {}\n", failure);
+  }
+}
+
 server::TextInterface load_text(text::ModelSource& source, const model::Config& config,
                                 bool is_synthetic, const std::string& chat_format) {
   server::TextInterface text =

@@ -7,6 +7,13 @@
 
 namespace infersweep::engine_cli {
 
+/// Throws a UsageError if other machines could use `http` without a key, unless the flags allow
+/// that.
+void require_key_beyond_loopback(const server::HttpServer& http, const ServeFlags& flags);
+
+/// Logs why a rank or worker can no longer be used. An empty `failure` is none.
+void log_failure(const std::string& failure);
+
 /// Logs any note about a missing tokenizer.
 server::TextInterface load_text(text::ModelSource& source, const model::Config& config,
                                 bool is_synthetic, const std::string& chat_format);

@@ -1,3 +1,3 @@
 infersweep_component(peers
-  SOURCES outbox.cpp protocol.cpp remote_engine.cpp router.cpp worker_port.cpp
+  SOURCES outbox.cpp prefillers.cpp protocol.cpp remote_engine.cpp router.cpp worker_port.cpp
   PUBLIC link scheduler)

@@ -11,12 +11,13 @@ using scheduler::Finish;
 
 Writer hello_message(const Hello& hello) {
   Writer message(Kind::hello);
-  message.put_list(hello.role).put(hello.limits).put_list(hello.cache_kind);
+  message.put_list(hello.role).put(hello.limits).put_list(hello.cache_kind).put(hello.http_port);
   return message;
 }
 
 Hello get_hello(Reader& message) {
-  Hello hello{message.get_text(), message.get<executor::Limits>(), message.get_text()};
+  Hello hello{message.get_text(), message.get<executor::Limits>(), message.get_text(),
+              message.get_in(0, 1 << 16, "port")};
   require(executor::are_sound(hello.limits), "limit");
   return hello;
 }

@@ -9,11 +9,12 @@
 namespace infersweep::peers {
 
 enum class Kind : std::int32_t {
-  hello,   ///< The worker speaks first, with a Hello.
-  submit,  ///< An id and a Generation.
-  abort,   ///< An id.
-  token,   ///< An id and a TokenEvent.
-  cache,   ///< An id and a CachePart.
+  hello,      ///< The worker speaks first, with a Hello.
+  submit,     ///< An id and a Generation.
+  abort,      ///< An id.
+  token,      ///< An id and a TokenEvent.
+  cache,      ///< An id and a CachePart.
+  heartbeat,  ///< From here on, this link carries only a link::Heartbeat.
 };
 
 struct Hello {
@@ -22,6 +23,9 @@ struct Hello {
 
   /// Workers can share a cache only if these are equal. It is written for people.
   std::string cache_kind;
+
+  int http_port =
+      0;  ///< Messages name the worker by it, since that is the port which people chose.
 };
 
 link::Writer hello_message(const Hello& hello);

@@ -9,12 +9,10 @@ namespace infersweep::peers {
 
 using scheduler::Finish;
 
-RemoteEngine::RemoteEngine(std::string address, std::string token, std::string role,
-                           std::string cache_kind)
+RemoteEngine::RemoteEngine(std::string address, std::string role, PeerSettings settings)
     : address_(std::move(address)),
-      token_(std::move(token)),
       role_(std::move(role)),
-      cache_kind_(std::move(cache_kind)),
+      settings_(std::move(settings)),
       thread_([this] { run(); }) {}
 
 RemoteEngine::~RemoteEngine() {
@@ -66,32 +64,54 @@ std::string RemoteEngine::failure() const {
   return failure_;
 }
 
+std::string RemoteEngine::describe_failure(const Error& error) const {
+  if (!hello_) {
+    return fmt::format("the {} worker at {} cannot be used: {}", role_, printable(address_),
+                       error.what());
+  }
+  return fmt::format("the {} worker at {}:{} {}", role_,
+                     printable(address_.substr(0, address_.rfind(':'))), hello_->http_port,
+                     trouble_.empty() ? fmt::format("was lost: {}", error.what()) : trouble_);
+}
+
 void RemoteEngine::run() {
   try {
     converse();
   } catch (const Error& error) {
-    const std::scoped_lock lock(mutex_);
-    failure_ = fmt::format("the {} worker at {} {}: {}", role_, printable(address_),
-                           hello_ ? "was lost" : "cannot be used", error.what());
+    std::unique_lock lock(mutex_);
+    const std::string cause = failure_ = describe_failure(error);
+    const bool is_news = !is_stopping_ && settings_.on_change;
+    lock.unlock();
+    if (is_news) {
+      settings_.on_change(cause);
+    }
   }
   changed_.notify_all();
   outbox_.close();
   refuse_all();
 }
 
-void RemoteEngine::converse() {
+Hello RemoteEngine::greet(const link::Link& link) const {
   constexpr double hello_seconds = 10;
-  const auto link = std::make_shared<link::Link>(address_, token_);
-  link::Reader first = link->receive(monotonic_seconds() + hello_seconds);
+  link::Reader first = link.receive(monotonic_seconds() + hello_seconds);
   link::require(first.get<Kind>() == Kind::hello, "kind");
-  const Hello hello = get_hello(first);
+  Hello hello = get_hello(first);
   if (hello.role != role_) {
     fail("its --role is {}", printable(hello.role));
   }
-  if (!cache_kind_.empty() && hello.cache_kind != cache_kind_) {
+  if (!settings_.cache_kind.empty() && hello.cache_kind != settings_.cache_kind) {
     fail("its cache is of {}, and the other workers' of {}", printable(hello.cache_kind, 300),
-         cache_kind_);
+         settings_.cache_kind);
   }
+  return hello;
+}
+
+void RemoteEngine::converse() {
+  const auto link = std::make_shared<link::Link>(address_, settings_.token);
+  const Hello hello = greet(*link);
+  const auto heartbeat_link = std::make_shared<link::Link>(address_, settings_.token);
+  greet(*heartbeat_link);
+  heartbeat_link->send(link::Writer(Kind::heartbeat));
   {
     const std::scoped_lock lock(mutex_);
     if (is_stopping_) {
@@ -101,6 +121,15 @@ void RemoteEngine::converse() {
     hello_ = hello;
   }
   changed_.notify_all();
+  if (settings_.on_change) {
+    settings_.on_change("");
+  }
+  const link::Heartbeat heartbeat(heartbeat_link, settings_.heartbeat_seconds,
+                                  [&](const std::string& trouble) {
+                                    const std::scoped_lock lock(mutex_);
+                                    trouble_ = trouble;
+                                    link->connection().close();
+                                  });
 
   // Its destructor waits for the thread.
   [[maybe_unused]] const auto sender =

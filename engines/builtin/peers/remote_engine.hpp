@@ -4,18 +4,27 @@
 #include <map>
 #include <thread>
 
+#include "link/heartbeat.hpp"
 #include "peers/outbox.hpp"
 #include "peers/protocol.hpp"
 
 namespace infersweep::peers {
 
-/// The engine of another worker. It connects in the background. If that fails, or the link ends, it
-/// has failed for good.
+struct PeerSettings {
+  std::string token;
+  std::string cache_kind;  ///< Unless it is empty, the worker must have this kind of cache.
+  double heartbeat_seconds = link::default_heartbeat_seconds;
+
+  /// If set, it gets "" once the worker is reached, and the cause once it has failed.
+  std::function<void(const std::string& failure)> on_change;
+};
+
+/// The engine of another worker. It connects in the background. If that fails, the link ends, or
+/// the worker freezes or reports a failure, it has failed for good.
 class RemoteEngine final : public scheduler::Generator {
  public:
-  /// The worker must have this role, and unless it is empty, this kind of cache.
-  RemoteEngine(std::string address, std::string token, std::string role,
-               std::string cache_kind = "");
+  /// The worker must have this role.
+  RemoteEngine(std::string address, std::string role, PeerSettings settings);
   RemoteEngine(const RemoteEngine&) = delete;
   RemoteEngine& operator=(const RemoteEngine&) = delete;
   ~RemoteEngine() override;
@@ -37,15 +46,16 @@ class RemoteEngine final : public scheduler::Generator {
 
   void run();
   void converse();
+  Hello greet(const link::Link& link) const;
+  [[nodiscard]] std::string describe_failure(const Error& error) const;
   void dispatch(link::Reader message, const executor::Limits& limits);
 
   /// Until we are destroyed.
   void refuse_all();
 
   std::string address_;
-  std::string token_;
   std::string role_;
-  std::string cache_kind_;
+  PeerSettings settings_;
   Outbox outbox_;
 
   mutable std::mutex mutex_;  ///< Guards the members from here to `is_stopping_`.
@@ -54,6 +64,7 @@ class RemoteEngine final : public scheduler::Generator {
   std::optional<Hello> hello_;
   std::map<std::uint64_t, std::shared_ptr<OnEvent>> pending_;
   std::uint64_t next_id_ = 0;
+  std::string trouble_;  ///< What the heartbeat has found.
   std::string failure_;
   bool is_stopping_ = false;
 

@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/strings.hpp"
+
 namespace infersweep::peers {
 
 using scheduler::Finish;
 
 Router::Router(const std::vector<std::string>& prefill_addresses,
-               const std::vector<std::string>& decode_addresses, const std::string& token) {
-  std::string cache_kind;
+               const std::vector<std::string>& decode_addresses, PeerSettings settings) {
   const auto connect = [&](const std::string& address, const char* role) {
-    Worker worker{std::make_unique<RemoteEngine>(address, token, role, cache_kind)};
+    Worker worker{std::make_unique<RemoteEngine>(address, role, settings)};
     const Hello hello = worker.engine->hello();
-    if (std::exchange(cache_kind, hello.cache_kind).empty()) {
+    if (std::exchange(settings.cache_kind, hello.cache_kind).empty()) {
       limits_ = {.vocabulary = hello.limits.vocabulary, .max_length = hello.limits.max_length};
     }
     limits_.max_length = std::min(limits_.max_length, hello.limits.max_length);
@@ -102,6 +103,18 @@ std::string Router::failure() const {
     }
   }
   return "";
+}
+
+std::string Router::trouble() const {
+  std::vector<std::string> failures;
+  for (const std::vector<Worker>* role : {&decode_, &prefill_}) {
+    for (const Worker& worker : *role) {
+      if (std::string cause = worker.engine->failure(); !cause.empty()) {
+        failures.push_back(std::move(cause));
+      }
+    }
+  }
+  return join(failures, "; ");
 }
 
 }  // namespace infersweep::peers

@@ -6,12 +6,12 @@ namespace infersweep::peers {
 
 /// Gives each generation to the decode worker that has the fewest, and names for it the prefill
 /// worker with the fewest prompt tokens outstanding. The cache passes straight between those two.
-/// A worker that is lost is passed over from then on.
+/// A worker that is lost or frozen is passed over from then on.
 class Router final : public scheduler::Generator {
  public:
   /// Throws an Error unless all workers answer, and can share their caches.
   Router(const std::vector<std::string>& prefill_addresses,
-         const std::vector<std::string>& decode_addresses, const std::string& token);
+         const std::vector<std::string>& decode_addresses, PeerSettings settings);
 
   /// With the shortest length of any worker's.
   [[nodiscard]] const executor::Limits& limits() const { return limits_; }
@@ -20,6 +20,9 @@ class Router final : public scheduler::Generator {
   void abort(std::uint64_t id) override;
   [[nodiscard]] scheduler::Statistics statistics() const override;
   [[nodiscard]] std::string failure() const override;
+
+  /// Names each worker that is lost or frozen, even while others of its role serve. "" if none is.
+  [[nodiscard]] std::string trouble() const;
 
  private:
   struct Worker {

@@ -3,6 +3,7 @@
 #include <future>
 #include <map>
 
+#include "link/heartbeat.hpp"
 #include "peers/outbox.hpp"
 
 namespace infersweep::peers {
@@ -16,8 +17,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
  public:
   Peer(const Hello& hello, scheduler::Generator& engine) : hello_(hello), engine_(engine) {}
 
-  void take(link::Reader message) {
-    const auto kind = message.get<Kind>();
+  void take(Kind kind, link::Reader& message) {
     const auto id = message.get<std::uint64_t>();
     if (kind == Kind::submit) {
       submit(id, get_generation(message));
@@ -82,7 +82,12 @@ void serve_peer(const link::Link& link, const Hello& hello, scheduler::Generator
       std::async(std::launch::async, [&] { peer->outbox.send_all(link); });
   try {
     while (true) {
-      peer->take(link.receive());
+      link::Reader message = link.receive();
+      if (const auto kind = message.get<Kind>(); kind == Kind::heartbeat) {
+        link::answer_heartbeats(link, [&] { return engine.failure(); });
+      } else {
+        peer->take(kind, message);
+      }
     }
   } catch (const std::exception&) {
     link.connection().close();

@@ -1,3 +1,5 @@
 infersweep_component(ranks
-  SOURCES follower.cpp launcher.cpp protocol.cpp rank_group.cpp rank_links.cpp rank_service.cpp
+  SOURCES
+    follower.cpp heartbeat_responder.cpp launcher.cpp protocol.cpp rank_group.cpp rank_links.cpp
+    rank_service.cpp
   PUBLIC executor link)

@@ -1,6 +1,7 @@
 #include "ranks/follower.hpp"
 
 #include "base/clock.hpp"
+#include "ranks/heartbeat_responder.hpp"
 #include "ranks/protocol.hpp"
 
 namespace infersweep::ranks {
@@ -29,6 +30,7 @@ std::unique_ptr<Connection> wait_for_front(const std::string& address) {
 void follow(const Layout& layout, int node) {
   const link::Link front(wait_for_front(layout.address), link::Link::Side::caller, layout.token);
   front.send(link::Writer(Kind::node_hello).put(node).put_list(node_name()));
+  const HeartbeatResponder responder(layout.address, layout.token, layout.ranks + node - 1);
   std::optional<Launcher> launcher;
   if (!layout.uses_mpi) {
     launcher.emplace(layout, node, std::vector<std::string>());

@@ -4,8 +4,10 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/job_token.hpp"
 #include "base/machine.hpp"
+#include "base/modules.hpp"
 #include "base/strings.hpp"
 
 namespace infersweep::ranks {
@@ -24,6 +26,16 @@ void tune_mpi(Command& command) {
   if (const auto interface = environment_variable("GLOO_SOCKET_IFNAME")) {
     suggest("btl_tcp_if_include", *interface);
   }
+}
+
+/// Preloads `library` into mpirun, but not into the ranks, which open no port. It is named by its
+/// descriptor, because LD_PRELOAD cannot hold a path with a space or a colon.
+void keep_on_loopback(Command& mpirun, const File& library) {
+  const std::string inherited = environment_variable("LD_PRELOAD").value_or("");
+  mpirun.shared.push_back(library.descriptor());
+  mpirun.environment["LD_PRELOAD"] =
+      fmt::format("{} /proc/self/fd/{}", inherited, library.descriptor());
+  mpirun.argv.insert(mpirun.argv.begin() + 1, {"-x", "LD_PRELOAD=" + inherited});
 }
 
 std::vector<std::string> mpirun_for(const Layout& layout) {
@@ -77,6 +89,10 @@ Launcher::Launcher(const Layout& layout, int node, const std::vector<std::string
   Command command{.argv = layout.command, .environment = {{job_token_variable, layout.token}}};
   command.argv.insert(command.argv.end(), {"--rank-of", layout.address});
   if (!layout.uses_mpi) {
+    // NCCL and RCCL would otherwise listen for each other on the first outward interface.
+    if (layout.nodes == 1 && !environment_variable("NCCL_SOCKET_IFNAME")) {
+      command.environment["NCCL_SOCKET_IFNAME"] = "lo";
+    }
     command.argv.insert(command.argv.end(), {"--rank", ""});
     for (int index = 0; index < layout.node_ranks(); ++index) {
       command.argv.back() = std::to_string(node * layout.node_ranks() + index);
@@ -89,6 +105,10 @@ Launcher::Launcher(const Layout& layout, int node, const std::vector<std::string
       is_one_host ? mpirun_for(layout) : srun_for(layout, hosts);
   command.argv.insert(command.argv.begin(), starter.begin(), starter.end());
   tune_mpi(command);
+  std::optional<File> library;
+  if (is_one_host) {
+    keep_on_loopback(command, library.emplace(module_path("loopback"), File::Mode::read));
+  }
   children_.emplace_back(starter.front(), command);
 }
 

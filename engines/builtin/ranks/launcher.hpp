@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/process.hpp"
+#include "link/heartbeat.hpp"
 
 namespace infersweep::ranks {
 
@@ -24,6 +25,8 @@ struct Layout {
 
   /// This program with its arguments. A rank also gets `--rank-of ADDRESS`, and on GPUs `--rank N`.
   std::vector<std::string> command;
+
+  double heartbeat_seconds = link::default_heartbeat_seconds;
 
   [[nodiscard]] int node_ranks() const { return ranks / nodes; }
 };

@@ -20,7 +20,8 @@ enum class Kind : std::int32_t {
   start_profile,
   stop_profile,
   done,
-  failed,  ///< The cause.
+  failed,           ///< The cause.
+  heartbeat_hello,  ///< A member's number, and where it runs. Only a link::Heartbeat follows.
 };
 
 /// The cause in a `failed` that is left on a closed link, or "".

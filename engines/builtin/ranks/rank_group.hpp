@@ -23,6 +23,7 @@ class RankGroup final : public executor::Executor {
   // Any thread may call these.
   void set_profiling(bool is_on);
   std::string wait_for_loss(double seconds) { return links_.wait_for_loss(seconds); }
+  bool is_frozen() { return links_.is_frozen(); }
 
  private:
   [[nodiscard]] const model::BlockMap& map_of(int rank, const executor::CacheRegion& region) const;

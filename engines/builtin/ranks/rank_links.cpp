@@ -21,6 +21,8 @@ RankLinks::RankLinks(Layout layout)
     : layout_(std::move(layout)),
       ranks_(layout_.ranks),
       followers_(layout_.nodes - 1),
+      heartbeat_links_(ranks_.size() + followers_.size()),
+      whereabouts_(heartbeat_links_.size()),
       hosts_(layout_.nodes, node_name()) {
   const auto [host, port] =
       split_address(layout_.address.empty() ? "127.0.0.1:0" : layout_.address);
@@ -34,6 +36,7 @@ RankLinks::RankLinks(Layout layout)
     wait_for(followers_, "the other nodes");
     launcher_.emplace(layout_, 0, hosts_);
     wait_for(ranks_, "the ranks");
+    wait_for(heartbeat_links_, "the heartbeats");
   } catch (const Error&) {
     const std::scoped_lock lock(mutex_);
     is_stopping_ = true;
@@ -41,6 +44,7 @@ RankLinks::RankLinks(Layout layout)
     throw;
   }
   listener.finish();
+  start_heartbeats();
   watcher_ = std::thread([this] { watch(); });
 }
 
@@ -51,11 +55,30 @@ RankLinks::~RankLinks() {
   }
   changed_.notify_all();
   watcher_.join();
+  heartbeats_.clear();
   close_ranks();
   launcher_.reset();
+  tell_followers();
+}
+
+void RankLinks::start_heartbeats() {
+  for (int member = 0; member < std::ssize(heartbeat_links_); ++member) {
+    const std::string name =
+        fmt::format("{} {} ({})", member < layout_.ranks ? "rank" : "node",
+                    member < layout_.ranks ? member : member - layout_.ranks + 1,
+                    printable(whereabouts_[member]));
+    heartbeats_.emplace_back(heartbeat_links_[member], layout_.heartbeat_seconds,
+                             [this, name](const std::string& trouble) {
+                               lose(name + " " + trouble, /*is_frozen=*/true);
+                             });
+  }
+}
+
+void RankLinks::tell_followers() {
   for (const auto& follower : followers_) {
     try {
       follower->send(link::Writer(loss_.empty() ? Kind::done : Kind::failed).put_list(loss_));
+      follower->connection().close();
     } catch (const Error&) {
       continue;  // It has gone before us.
     }
@@ -72,6 +95,11 @@ void RankLinks::admit(std::shared_ptr<link::Link> link) {
     link::require(!followers_[node - 1], "node");
     hosts_[node] = hello.get_text();
     followers_[node - 1] = std::move(link);
+  } else if (kind == Kind::heartbeat_hello) {
+    const int member = hello.get_in(0, static_cast<int>(heartbeat_links_.size()), "member");
+    link::require(!heartbeat_links_[member], "member");
+    whereabouts_[member] = hello.get_text();
+    heartbeat_links_[member] = std::move(link);
   } else {
     const int rank = hello.get_in(0, layout_.ranks, "rank");
     link::require(kind == Kind::rank_hello && !ranks_[rank], "rank");
@@ -116,10 +144,11 @@ std::string RankLinks::describe_loss(int rank, const std::string& last_words) co
   return fmt::format("rank {}{} failed: {}", rank, printable(host), printable(last_words, 1000));
 }
 
-void RankLinks::lose(const std::string& cause) {
+void RankLinks::lose(const std::string& cause, bool is_frozen) {
   const std::scoped_lock lock(mutex_);
   if (loss_.empty()) {
     loss_ = cause;
+    is_frozen_ = is_frozen;
   }
   close_ranks();
   changed_.notify_all();
@@ -144,6 +173,17 @@ void RankLinks::watch() {
       return;
     }
   }
+  if (is_frozen_) {
+    // The front stays to answer /health, but a frozen rank must not keep its device meanwhile.
+    lock.unlock();
+    tell_followers();
+    launcher_.reset();
+  }
+}
+
+bool RankLinks::is_frozen() {
+  const std::scoped_lock lock(mutex_);
+  return is_frozen_;
 }
 
 std::string RankLinks::wait_for_loss(double seconds) {

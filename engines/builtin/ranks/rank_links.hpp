@@ -9,9 +9,9 @@
 
 namespace infersweep::ranks {
 
-/// Starts a model's ranks, and keeps a front's links to them. If one is lost, all are closed. That
-/// ends the other ranks, also within a collective, and every call then throws an Error with the
-/// cause.
+/// Starts a model's ranks, and keeps a front's links to them. If one dies or freezes, all are
+/// closed. That ends the other ranks, also within a collective, and every call then throws an Error
+/// with the cause.
 class RankLinks {
  public:
   explicit RankLinks(Layout layout);
@@ -29,15 +29,20 @@ class RankLinks {
   /// Waits up to `seconds`. Returns the cause of a loss, or "". Any thread may call it.
   std::string wait_for_loss(double seconds);
 
+  /// Whether the loss is that of a process which stopped answering. Any thread may call it.
+  bool is_frozen();
+
  private:
   using Links = std::vector<std::shared_ptr<link::Link>>;
 
   void admit(std::shared_ptr<link::Link> link);
   void wait_for(const Links& links, const char* what);
+  void start_heartbeats();
   void watch();
+  void tell_followers();
 
   /// The first cause stays.
-  void lose(const std::string& cause);
+  void lose(const std::string& cause, bool is_frozen = false);
   void close_ranks();
   [[nodiscard]] std::string describe_loss(int rank, const std::string& last_words) const;
 
@@ -48,14 +53,18 @@ class RankLinks {
                       ///< are there.
   std::condition_variable changed_;
   Links ranks_;
-  Links followers_;  ///< From node 1 on.
+  Links followers_;                       ///< From node 1 on.
+  Links heartbeat_links_;                 ///< Those of the ranks, and then those of the followers.
+  std::vector<std::string> whereabouts_;  ///< For each of those, its process and host.
   std::vector<std::string> hosts_;
   std::string group_id_;
   int first_lost_ = -1;
   std::string loss_;
+  bool is_frozen_ = false;
   bool is_stopping_ = false;
 
   std::optional<Launcher> launcher_;
+  std::list<link::Heartbeat> heartbeats_;
   std::thread watcher_;
 };
 

@@ -14,7 +14,9 @@ constexpr double parting_seconds = 1;
 
 RankService::RankService(const std::string& address, const std::string& token, int rank,
                          const std::string& group_id)
-    : front_(std::make_shared<link::Link>(address, token)), rank_(rank) {
+    : front_(std::make_shared<link::Link>(address, token)),
+      rank_(rank),
+      responder_(address, token, rank) {
   front_->send(link::Writer(Kind::rank_hello).put(rank).put_list(group_id));
   std::thread([front = front_] {
     while (!front->connection().is_closed(3600)) {

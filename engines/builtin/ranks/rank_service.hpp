@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "executor/rank.hpp"
-#include "ranks/protocol.hpp"
+#include "ranks/heartbeat_responder.hpp"
 
 namespace infersweep::ranks {
 
@@ -33,6 +33,7 @@ class RankService {
  private:
   std::shared_ptr<link::Link> front_;
   int rank_;
+  HeartbeatResponder responder_;
 };
 
 }  // namespace infersweep::ranks
