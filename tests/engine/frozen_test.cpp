@@ -1,5 +1,6 @@
 // Ranks and workers that are stopped with SIGSTOP.
 
+#include <algorithm>
 #include <csignal>
 #include <future>
 
@@ -67,7 +68,9 @@ TEST_CASE("a frozen rank is named, idle or under load, and its requests fail") {
   wait_until("no rank is left", [&] { return ranks_of(model.folder()).empty(); });
   CHECK(server.call("/health").status == 503);
   server.program().process().signal(SIGTERM);
-  CHECK(server.program().finish().code == 1);
+  const Finished ended = server.program().finish();
+  CHECK(ended.code == 1);
+  CHECK_FALSE(contains(ended.errors, "abort is already in progress"));
 }
 
 TEST_CASE("a freeze on a second node is named on both") {
@@ -103,8 +106,9 @@ TEST_CASE("a pause of the whole job is no freeze") {
     sleep_seconds(0.1);
   }
   sleep_seconds(2);
-  for (auto process = processes.rbegin(); process != processes.rend(); ++process) {
-    kill(*process, SIGCONT);
+  std::ranges::reverse(processes);
+  for (const int process : processes) {
+    kill(process, SIGCONT);
   }
   CHECK((answers_of(router, {5}) == before));
   for (const EngineServer* server : {&prefill, &decode, &router}) {

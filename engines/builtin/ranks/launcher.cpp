@@ -13,7 +13,8 @@
 namespace infersweep::ranks {
 namespace {
 
-constexpr double parting_seconds = 2;
+/// mpirun takes about three seconds to end a frozen rank, and crashes if it is signalled meanwhile.
+constexpr double parting_seconds = 5;
 
 /// Open MPI's settings, unless the user has made them.
 void tune_mpi(Command& command) {

@@ -69,7 +69,7 @@ void RankLinks::start_heartbeats() {
                     printable(whereabouts_[member]));
     heartbeats_.emplace_back(heartbeat_links_[member], layout_.heartbeat_seconds,
                              [this, name](const std::string& trouble) {
-                               lose(name + " " + trouble, /*is_frozen=*/true);
+                               lose(fmt::format("{} {}", name, trouble), /*is_frozen=*/true);
                              });
   }
 }

@@ -66,6 +66,7 @@ text::ChatOptions read_options(const JsonField& body) {
 std::vector<text::Token> read_chat_prompt(const JsonField& body, const TextInterface& text) {
   const JsonField list = body["messages"];
   std::vector<text::ChatMessage> messages;
+  messages.reserve(list.size());
   for (std::size_t index = 0; index < list.size(); ++index) {
     messages.push_back(read_message(list.at(index)));
   }
