@@ -86,7 +86,7 @@ SampleTable::SampleTable(bool names_runs)
 }
 
 void SampleTable::add(const Sample& sample) {
-  const Point point = read_point(sample.identity);
+  const Point point = labels_of(sample);
   std::vector<std::string>& cells = table_.rows.emplace_back(table_row(sample, point));
   if (names_runs_) {
     cells.insert(cells.begin(), sample.run);

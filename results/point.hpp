@@ -30,6 +30,9 @@ struct Point {
   std::string workload;  ///< A JSON object of what else is unusual in the load, or empty.
   std::string variant;
 
+  /// This is only shown, and is no part of the identity. labels_of() sets it.
+  bool is_quantised_at_load = false;
+
   /// Its labels are those of a job that a miniature stood in for.
   [[nodiscard]] bool is_rehearsal() const { return weights == matrix::rehearsal_weights; }
 

@@ -4,6 +4,8 @@
 
 #include "base/json.hpp"
 #include "base/strings.hpp"
+#include "results/conditions.hpp"
+#include "results/skipped_point.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -38,6 +40,9 @@ std::string hardware_label(const Point& point) {
 
 std::string workload_label(const Point& point) {
   std::string text = fmt::format("{}/{}", point.lengths.input, point.lengths.output);
+  if (!why_skipped(point).empty()) {
+    return (text == "1/1" ? "agentic" : text) + " (skipped)";
+  }
   if (point.range_ratio != usual_range_ratio) {
     text += " range_ratio=" + point.range_ratio_text();
   }
@@ -68,6 +73,16 @@ std::string tuning_label(const Sample& sample) {
   return is_untuned ? "untuned" : "";
 }
 
+std::string precision_label(const Point& point) {
+  return point.precision + (point.is_quantised_at_load ? " (quantised at load)" : "");
+}
+
+Point labels_of(const Sample& sample) {
+  Point point = read_point(sample.identity);
+  point.is_quantised_at_load = !quantised_from(sample).empty();
+  return point;
+}
+
 std::vector<Column> point_columns() {
   return {{"Model"}, {"HW"}, {"Engine"}, {"Precision"}, {"ISL/OSL"}, {"Layout"}, {"Conc", true}};
 }
@@ -76,7 +91,7 @@ std::vector<std::string> point_cells(const Point& point) {
   return {model_label(point),
           hardware_label(point),
           point.framework,
-          point.precision,
+          precision_label(point),
           workload_label(point),
           layout_label(point),
           std::to_string(point.concurrency)};

@@ -23,6 +23,12 @@ std::string workload_label(const Point& point);
 /// "tp8 ep8 dpa mtp", "2P tp4 + 1D tp16 ep16"
 std::string layout_label(const Point& point);
 
+/// "fp8", "fp4 (quantised at load)"
+std::string precision_label(const Point& point);
+
+/// Returns the sample's point as it is written, with what only its measurement could tell.
+Point labels_of(const Sample& sample);
+
 /// "untuned" or ""
 std::string tuning_label(const Sample& sample);
 

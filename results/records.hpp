@@ -16,6 +16,8 @@ struct Run {
   std::string started_at;         ///< ISO 8601, in UTC. A new run without one starts now.
   std::string ended_at;
   std::int64_t id = 0;
+  /// The store fills this in. It is true if any of the run's commands may be somebody else's.
+  bool is_imported = false;
 };
 
 /// A point that a run set out to measure.

@@ -6,10 +6,13 @@
 #include "base/error.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "results/conditions.hpp"
 #include "results/metrics.hpp"
 
 namespace infersweep::results {
 namespace {
+
+constexpr std::string_view steady_prefix = "steady_state_";
 
 bool is_latency(std::string_view quantity) {
   return is_among(quantity, {"ttft", "tpot", "itl", "e2el"});
@@ -24,6 +27,7 @@ Slo::Slo(std::string_view text) : text_(replace_all(text, " ", "")) {
 }
 
 Slo::Limit Slo::read_limit(std::string_view text) {
+  text.remove_prefix(text.starts_with(steady_prefix) ? steady_prefix.size() : 0);
   const std::size_t sign = text.find_first_of("<>");
   if (sign == std::string_view::npos) {
     fail<UsageError>("an SLO is like 'p99_ttft<=2s,median_intvty>=30', and '{}' has no < or >",
@@ -92,15 +96,20 @@ void Slo::require_metrics_in(std::span<const Sample> samples) const {
 }
 
 std::string Slo::breach_in(const Fields& row) const {
+  if (may_be_cached(row)) {
+    return "its prompts may have been cached";
+  }
   for (const Limit& limit : limits_) {
-    const std::optional<double> value = metric_of(row, limit.metric);
+    const std::string steady = std::string(steady_prefix) + limit.metric;
+    const std::string& metric = row.has(steady) ? steady : limit.metric;
+    const std::optional<double> value = metric_of(row, metric);
     if (!value) {
       return "it has no " + limit.metric;
     }
     const bool holds =
         *value == limit.bound ? limit.allows_equal : (*value < limit.bound) == limit.is_ceiling;
     if (!holds) {
-      return fmt::format("{} is {:.4g}", limit.metric, *value);
+      return fmt::format("{} is {:.4g}", metric, *value);
     }
   }
   return "";

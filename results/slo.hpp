@@ -25,6 +25,7 @@ class Slo {
   void require_metrics_in(std::span<const Sample> samples) const;
 
   /// The first limit that the row breaks, in words, or "". One that it has no figure for is broken.
+  /// A latency is that of the steady state, where the row has it.
   [[nodiscard]] std::string breach_in(const Fields& row) const;
 
  private:

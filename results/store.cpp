@@ -31,13 +31,15 @@ std::optional<int> optional_count(const Statement& row, int column) {
 
 Statement run_query(const sqlite::Database& database, const std::string& rest) {
   const std::string sql =
-      "SELECT name, branch, commit_id, state, started_at, ended_at, id FROM runs " + rest;
+      "SELECT name, branch, commit_id, state, started_at, ended_at, id,"
+      " origin IS NOT NULL OR state = 'ingested' FROM runs " +
+      rest;
   return {database, sql.c_str()};
 }
 
 Run read_run(const Statement& row) {
-  return {row.text(0), row.text(1), row.text(2),   row.text(3),
-          row.text(4), row.text(5), row.integer(6)};
+  return {row.text(0), row.text(1), row.text(2),    row.text(3),
+          row.text(4), row.text(5), row.integer(6), row.integer(7) != 0};
 }
 
 PlannedPoint read_planned(const Statement& row) {
@@ -201,6 +203,16 @@ std::vector<RequestRow> Store::requests(const Sample& sample) const {
                       .requested_output_tokens = static_cast<int>(row.integer(11)),
                       .cached_tokens = optional_count(row, 12)};
   });
+}
+
+std::vector<SentFile> Store::sent_files() const {
+  const char* sql =
+      "SELECT DISTINCT json_extract(provenance, '$.url') AS url,"
+      " json_extract(provenance, '$.load.dataset_fingerprint') AS file"
+      " FROM points CROSS JOIN attempts ON points.id = point_id"
+      " WHERE instr(key, '\"dataset\"') AND url IS NOT NULL AND file IS NOT NULL";
+  return all_rows({database_, sql}, {},
+                  [](const Statement& row) { return SentFile{row.text(0), row.text(1)}; });
 }
 
 PointNumbers Store::point_numbers() const {

@@ -32,6 +32,12 @@ struct PointNumbers {
   std::unordered_map<std::int64_t, std::size_t> by_id;
 };
 
+/// A file of prompts that a running server has been sent.
+struct SentFile {
+  std::string url;
+  std::string fingerprint;
+};
+
 /// The results database. Several processes may use one at a time.
 class Store {
  public:
@@ -80,6 +86,7 @@ class Store {
 
   [[nodiscard]] std::vector<RequestRow> requests(const Sample& sample) const;
 
+  [[nodiscard]] std::vector<SentFile> sent_files() const;
   [[nodiscard]] PointNumbers point_numbers() const;
 
   [[nodiscard]] std::vector<PlannedPoint> plan(const Run& run) const;

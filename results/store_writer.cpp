@@ -69,7 +69,14 @@ std::optional<std::int64_t> StoreWriter::add_run(const Run& run) const {
       " VALUES (?, ?, ?, ?, ?, nullif(?, ''))",
       {run.name, run.branch, run.commit, run.state,
        run.started_at.empty() ? format_utc(unix_seconds()) : run.started_at, run.ended_at});
-  return added ? std::optional(database_.last_row_id()) : std::nullopt;
+  if (!added) {
+    return std::nullopt;
+  }
+  const std::int64_t id = database_.last_row_id();
+  if (run.is_imported) {
+    mark_imported(id);
+  }
+  return id;
 }
 
 void StoreWriter::update_run(const Run& stored, const Run& wanted) const {
@@ -85,6 +92,9 @@ void StoreWriter::update_run(const Run& stored, const Run& wanted) const {
       " WHERE id = ?3 AND (branch != ?1 OR commit_id != ?2)",
       {agreed("branch", stored.branch, wanted.branch),
        agreed("commit", stored.commit, wanted.commit), stored.id});
+  if (wanted.is_imported) {
+    mark_imported(stored.id);
+  }
   if (stored.ended_at.empty() && !wanted.ended_at.empty()) {
     database_.change("UPDATE runs SET state = ?, ended_at = ? WHERE id = ?",
                      {wanted.state, wanted.ended_at, stored.id});
@@ -92,7 +102,12 @@ void StoreWriter::update_run(const Run& stored, const Run& wanted) const {
 }
 
 void StoreWriter::set_origin(std::int64_t run_id, std::int64_t origin) const {
-  database_.change("UPDATE runs SET origin = ? WHERE id = ? AND origin IS NULL", {origin, run_id});
+  database_.change("UPDATE runs SET origin = ? WHERE id = ? AND ifnull(origin, 0) = 0",
+                   {origin, run_id});
+}
+
+void StoreWriter::mark_imported(std::int64_t run_id) const {
+  set_origin(run_id, 0);
 }
 
 const StoreWriter::StoredPoint& StoreWriter::point_of(const std::string& identity) {

@@ -50,6 +50,9 @@ class StoreWriter {
   void complete(std::int64_t run_id, PreparedSample prepared);
 
  private:
+  /// An origin of 0 says only that the run holds something from elsewhere.
+  void mark_imported(std::int64_t run_id) const;
+
   /// Throws if the run has this client's result already, since it would then count twice.
   void refuse_relabelling(std::int64_t run_id, const Sample& sample) const;
 

@@ -2,8 +2,8 @@ add_subdirectory(plan)
 infersweep_component(runners
   SOURCES
     containers/command.cpp containers/images.cpp containers/limits.cpp
-    devices/gpus.cpp devices/reservation.cpp devices/watch.cpp
-    launch/deployment.cpp launch/flag_fitter.cpp launch/held_start.cpp launch/launch_meter.cpp
+    devices/core_watch.cpp    devices/gpus.cpp devices/reservation.cpp devices/watch.cpp
+    launch/access.cpp    launch/deployment.cpp launch/flag_fitter.cpp launch/held_start.cpp launch/launch_meter.cpp
     launch/node.cpp launch/placement.cpp launch/process_command.cpp launch/remote_node.cpp
     launch/setup.cpp
     site/settings.cpp site/site.cpp site/site_file.cpp

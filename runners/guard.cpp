@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/clock.hpp"
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
@@ -94,7 +95,7 @@ void follow_heartbeat(const fs::path& work_folder, double timeout_seconds) {
         missed = -1;
       }
     }
-    fmt::print(stderr, "The sweep has given no heartbeat for {:g} s\n", timeout_seconds);
+    print_diagnostic("The sweep has given no heartbeat for {:g} s\n", timeout_seconds);
     wind_up();
   }).detach();
 }

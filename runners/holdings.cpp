@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -93,10 +94,10 @@ void record_container(const fs::path& work_folder, const std::string& name,
 
 void tell(const Released& released) {
   for (const std::string& line : released.done) {
-    fmt::print(stderr, "Left over: {}\n", line);
+    print_diagnostic("Left over: {}\n", line);
   }
   for (const std::string& problem : released.problems) {
-    fmt::print(stderr, "warning: {}; `infersweep clean` tries again\n", problem);
+    print_diagnostic("warning: {}; `infersweep clean` tries again\n", problem);
   }
 }
 

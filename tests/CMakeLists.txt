@@ -20,6 +20,7 @@ add_executable(infersweep-tests
   ci/changelog_test.cpp
   ci/github_test.cpp
   ci/sweep_test.cpp
+  ci/trimming_test.cpp
   cli/dry_run_test.cpp
   cli/help_test.cpp
   cli/inferencex_test.cpp
@@ -80,6 +81,7 @@ add_executable(infersweep-tests
   matrix/axes_test.cpp
   matrix/config_test.cpp
   matrix/fit_test.cpp
+  matrix/idle_settings_test.cpp
   matrix/miniature_test.cpp
   matrix/rows_test.cpp
   power/energy_test.cpp
@@ -93,6 +95,7 @@ add_executable(infersweep-tests
   results/clients_test.cpp
   results/compare_test.cpp
   results/durability_test.cpp
+  results/gate_test.cpp
   results/ingest_test.cpp
   results/ranking_test.cpp
   results/recipe_page_test.cpp
@@ -102,8 +105,11 @@ add_executable(infersweep-tests
   runners/devices_test.cpp
   runners/diagnosis_test.cpp
   runners/policy_test.cpp
+  runners/secrets_test.cpp
   runners/site_test.cpp
+  runners/stored_runs_test.cpp
   runners/traces_test.cpp
+  runners/true_numbers_test.cpp
   slurm/builtin_test.cpp
   slurm/clusters_test.cpp
   slurm/running_test.cpp

@@ -19,6 +19,7 @@ processes:
     worker: true
     role-nodes: ${if(role == 'decode', DECODE_NODES, PREFILL_NODES)}
     ports: [ranks]
+    key-variable: INFERSWEEP_API_KEY
     command: ["${bin}/infersweep-engine", serve]
     health-path: /health
     flags:
@@ -32,7 +33,7 @@ processes:
       --max-model-len: ${total-length}
       --max-num-seqs: ${conc-ceiling}
     environment:
-      # A key exported for some other server would lock the load generator out of this one.
+      # A key that was exported for some other server is not this job's.
       INFERSWEEP_API_KEY: ""
     overrides:
       - when: {weights: synthetic}
@@ -72,6 +73,7 @@ processes:
     command: ["${bin}/infersweep-engine", route]
     gpus: 0
     starts-last: true
+    key-variable: INFERSWEEP_API_KEY
     flags:
       --host: ${router.host}
       --port: ${router.port}

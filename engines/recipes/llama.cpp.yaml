@@ -19,6 +19,7 @@ processes:
   server:
     command: [llama-server]
     help: [llama-server, --help]
+    key-variable: LLAMA_API_KEY
     variables:
       in-folder: ${if(matches(model-path, '/*'), model-path + '/' + precision + '.gguf', '')}
       gguf: ${if(matches(model-path, '*.gguf'), model-path, in-folder)}

@@ -155,6 +155,11 @@ class Planner {
     if (planned_.obstacle.empty()) {
       planned_.obstacle = merged.obstacle.text(scope).symbolic();
     }
+    if (!of_entry_.empty()) {
+      Layers own;
+      add_layers_for(*member.recipe, recipe_, of_entry_, own);
+      planned_.removals.add(*member.recipe, layers_for(*member.recipe), own, scope);
+    }
     planned_.load.insert(merged.load.begin(), merged.load.end());
     plan::PlannedProcess& process =
         planned_.launch.processes.emplace_back(plan_process(member, merged, scope));

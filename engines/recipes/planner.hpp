@@ -5,6 +5,7 @@
 
 #include "plan/launch_plan.hpp"
 #include "recipes/recipe.hpp"
+#include "recipes/removals.hpp"
 #include "recipes/variables.hpp"
 
 namespace infersweep::recipes {
@@ -16,6 +17,7 @@ struct Planned {
   std::vector<std::string> tunings;  ///< The names of those that apply.
   std::string kv_cache_dtype;        ///< As the entry or its tunings set it.
   std::string obstacle;              ///< Why the plan can only be printed, or "".
+  Removals removals;                 ///< It is empty for an entry with no overrides or variants.
 };
 
 /// A pure function. Throws RecipeError for a mistake in the recipe or in the entry's overrides, and

@@ -12,11 +12,6 @@ using Words = std::vector<plan::Text>;
 
 constexpr int max_gpus = 1 << 16;
 
-/// "--a=" and "--a" are one flag.
-std::string_view bare_name(const Flag& flag) {
-  return std::string_view(flag.name).substr(0, flag.name.find_last_not_of('=') + 1);
-}
-
 /// A replaced flag keeps its place.
 void merge_flags(Layer& merged, const Layer& later) {
   for (const Flag& flag : later.flags) {
@@ -93,6 +88,25 @@ Words command_of(const CommandTemplate& command, Scope& scope) {
 
 }  // namespace
 
+std::string_view bare_name(const Flag& flag) {
+  return std::string_view(flag.name).substr(0, flag.name.find_last_not_of('=') + 1);
+}
+
+bool may_occur(const Flag& flag, Scope& scope) {
+  try {
+    return !occurrences_of(flag, scope).empty();
+  } catch (const Error&) {
+    return true;  // An override may remove a flag just because it has no value for this job.
+  }
+}
+
+bool applies(const Layer& layer, Scope& scope) {
+  scope.hide_definitions(!layer.variables.empty());
+  const bool holds = layer.when.holds(scope) || scope.is_trial();
+  scope.hide_definitions(false);
+  return holds;
+}
+
 void add_layers_for(const ProcessRecipe& process, const Recipe& recipe,
                     const std::vector<Layer>& layers, Layers& chosen) {
   for (const Layer& layer : layers) {
@@ -119,10 +133,7 @@ void define_variables(const Layers& layers, const matrix::Job& job, Scope& scope
 Layer merge_layers(const Layers& layers, Scope& scope) {
   Layer merged{.setup = std::vector<CommandTemplate>()};
   for (const Layer* layer : layers) {
-    scope.hide_definitions(!layer->variables.empty());
-    const bool applies = layer->when.holds(scope) || scope.is_trial();
-    scope.hide_definitions(false);
-    if (!applies) {
+    if (!applies(*layer, scope)) {
       continue;
     }
     merge_flags(merged, *layer);
@@ -164,7 +175,9 @@ plan::PlannedProcess plan_process(const Member& member, const Layer& merged, Sco
                                .gpus = member.gpus,
                                .ports = recipe.ports,
                                .health_path = member.node_rank == 0 ? recipe.health_path : "",
-                               .starts_last = recipe.starts_last};
+                               .starts_last = recipe.starts_last,
+                               .key_variable = recipe.key_variable.text(scope).symbolic(),
+                               .key_flag = recipe.key_flag.text(scope).symbolic()};
   process.help = recipe.help.empty() ? process.argv : command_of(recipe.help, scope);
   if (recipe.help.empty()) {
     process.help.push_back(plan::Text::of("--help"));

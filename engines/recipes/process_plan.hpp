@@ -12,6 +12,15 @@ namespace infersweep::recipes {
 
 using Layers = std::vector<const Layer*>;
 
+/// Returns the flag's name without any '=', since "--a=" and "--a" are one flag.
+std::string_view bare_name(const Flag& flag);
+
+/// Whether the flag would stand in the argv, if no later layer changed it.
+bool may_occur(const Flag& flag, Scope& scope);
+
+/// Whether the layer's condition holds. In a trial, all do.
+bool applies(const Layer& layer, Scope& scope);
+
 /// Adds those of `layers` that are for the process.
 void add_layers_for(const ProcessRecipe& process, const Recipe& recipe,
                     const std::vector<Layer>& layers, Layers& chosen);

@@ -31,7 +31,8 @@ ShapePointer recipe_shape() {
                    optional("health-path", text()), optional("starts-last", boolean()),
                    optional("worker", boolean()), optional("role-nodes", text()),
                    optional("node", integer(0, max_nodes - 1)), optional("gpus", text()),
-                   optional("image", scalar())}));
+                   optional("image", scalar()), optional("key-variable", text()),
+                   optional("key-flag", text())}));
   std::vector<Field> series = {required("path", text()), optional(witness_key, text())};
   for (const char* name :
        {"kv-use", "running", "waiting", "preemptions", "drafts", "accepted", "accepted-length",
@@ -140,6 +141,12 @@ class RecipeReader {
     }
     if (node["gpus"].present()) {
       process.gpus = layers_.read_template(node["gpus"]);
+    }
+    if (node["key-variable"].present()) {
+      process.key_variable = layers_.read_template(node["key-variable"]);
+    }
+    if (node["key-flag"].present()) {
+      process.key_flag = layers_.read_template(node["key-flag"]);
     }
     if (node["role-nodes"].present()) {
       process.role_nodes = layers_.read_template(node["role-nodes"]);

@@ -26,6 +26,8 @@ struct ProcessRecipe {
   std::vector<std::string> ports;  ///< The names of those beside its own.
   std::string health_path;
   bool starts_last = false;
+  Template key_variable;  ///< It takes an API key from this variable, or else from this flag.
+  Template key_flag;
 
   /// It is the engine, of which a multi-node job has one for each worker and node.
   bool is_worker = false;

@@ -1,10 +1,30 @@
 #include "recipes/scope.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "recipes/variables.hpp"
 
 namespace infersweep::recipes {
+
+namespace {
+
+/// Every job of a row is planned, so the time for a row's list grows with its square.
+Value unpacked(const std::string& name, Value value) {
+  constexpr std::size_t most_items = 1024;
+  if (const auto numbers = std::exchange(value.packed_items, nullptr)) {
+    if (numbers->size() > most_items) {
+      fail("'{}' has {} values, and the limit for a launch is {}", name, numbers->size(),
+           most_items);
+    }
+    std::ranges::transform(*numbers, std::back_inserter(value.items), Value::of_integer);
+  }
+  return value;
+}
+
+}  // namespace
 
 void Scope::define(const std::string& name, const Template& definition) {
   if (given_.contains(name) && !is_knob(name)) {
@@ -20,7 +40,7 @@ Value Scope::look_up(const std::string& name) {
     if (!given_.contains(name)) {
       reject_unknown(name);
     }
-    return given_.at(name);
+    return unpacked(name, given_.at(name));
   }
   if (hides_definitions_) {
     fail("where variables are set, 'when' can use only the job's own, and '{}' is not one", name);

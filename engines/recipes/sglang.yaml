@@ -20,6 +20,7 @@ processes:
     command: [python3, -m, sglang.launch_server]
     help: [python3, -m, sglang.launch_server, --help]
     ports: [ranks, bootstrap]
+    key-flag: --api-key
     health-path: /health
     variables:
       usual-transfer: ${if(matches(hardware, 'mi[0-9]*'), 'mori', 'mooncake')}
@@ -100,6 +101,7 @@ processes:
     help: [python3, -m, sglang_router.launch_router, --help]
     gpus: 0
     starts-last: true
+    key-flag: --api-key
     ports: [metrics]
     health-path: /readiness
     flags:

@@ -115,6 +115,16 @@ Value Template::value(Context& context) const {
   }
 }
 
+bool Template::is_removal() const {
+  return std::ranges::all_of(pieces_, [](const Expression& piece) {
+    const Value& value = piece.constant;
+    return piece.kind == Expression::Kind::constant &&
+           (value.kind == Value::Kind::boolean
+                ? value.number == 0
+                : value.kind == Value::Kind::text && value.text.empty());
+  });
+}
+
 plan::Text Template::text(Context& context) const {
   return value(context).written();
 }

@@ -44,6 +44,9 @@ class Template {
   /// that is "true".
   [[nodiscard]] bool is_switch(Context& context) const;
 
+  /// Whether it is written as `false` or as empty text, either of which removes a flag.
+  [[nodiscard]] bool is_removal() const;
+
   /// The items of a list, or else one word.
   [[nodiscard]] std::vector<plan::Text> words(Context& context) const;
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct Value {
   std::int64_t number = 0;  ///< Of an integer or a boolean.
   plan::Text text;
   std::vector<Value> items;
+  /// Stands for the items of a variable's long list until an expression looks it up.
+  std::shared_ptr<const std::vector<int>> packed_items;
 
   static Value of_integer(std::int64_t number);
   static Value of_boolean(bool truth);

@@ -28,12 +28,9 @@ void add_roles(Variables& variables, const matrix::Job& job) {
     variables[fmt::format("{}workers", prefix)] = Value::of_integer(workers->count);
     variables[fmt::format("{}hardware", prefix)] = Value::of_text(workers->hardware);
   }
-  Value& concurrencies = variables["conc-list"] = Value::of_list({});
-  for (const int concurrency : job.row_concurrencies) {
-    concurrencies.items.push_back(Value::of_integer(concurrency));
-  }
-  if (concurrencies.items.empty()) {
-    concurrencies.items.push_back(Value::of_integer(job.concurrency));
+  variables["conc-list"] = {.kind = Value::Kind::list, .packed_items = job.row_concurrencies};
+  if (!job.row_concurrencies) {
+    variables["conc-list"].items = {Value::of_integer(job.concurrency)};
   }
 }
 

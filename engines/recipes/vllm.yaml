@@ -15,6 +15,7 @@ processes:
     command: [vllm, serve, "${model-path}"]
     help: [vllm, serve, --help=all]
     ports: [ranks, transfer]
+    key-variable: VLLM_API_KEY
     health-path: /health
     flags:
       --host: ${server.host}
@@ -86,6 +87,7 @@ processes:
     help: [vllm-router, --help]
     gpus: 0
     starts-last: true
+    key-flag: --api-key
     ports: [metrics]
     flags:
       --host: ${router.host}

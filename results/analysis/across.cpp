@@ -89,8 +89,9 @@ Figure cost_of_million(Figure hourly_price, Figure tokens_per_second) {
 }
 
 void read_off(Offer& offer, const Frontier& frontier, const AcrossOptions& options) {
-  const double target = offer.interactivity;
-  if (target < offer.lowest_interactivity || target > offer.highest_interactivity) {
+  offer.is_bound = offer.interactivity < offer.lowest_interactivity;
+  const double target = std::max(offer.interactivity, offer.lowest_interactivity);
+  if (target > offer.highest_interactivity) {
     return;
   }
   const auto above = std::ranges::lower_bound(frontier, target, {}, interactivity_of);
@@ -157,7 +158,8 @@ std::vector<Offer> offers_across(std::span<const Measurement> measurements,
                                  const AcrossOptions& options) {
   std::map<Labels, std::map<std::string, Frontier>> contests;
   for (const Measurement& measurement : measurements) {
-    if (interactivity_of(&measurement) > 0 && throughput_of(&measurement) > 0) {
+    if (interactivity_of(&measurement) > 0 && throughput_of(&measurement) > 0 &&
+        !measurement.may_be_cached) {
       Labels labels = labels_of(measurement.point(), options.dimension);
       const std::string contender = std::exchange(labels.at(options.dimension), "");
       contests[labels][contender].push_back(&measurement);

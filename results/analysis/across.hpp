@@ -22,7 +22,7 @@ struct AcrossOptions {
   std::map<std::string, double> prices;  ///< Of a GPU for an hour, by canonical hardware.
 };
 
-/// One contender at one interactivity. It has no figures outside the range of its frontier.
+/// One contender at one interactivity. It has no figures if its frontier does not reach that.
 struct Offer {
   /// What the contenders have in common, and this one's own name. Empty for what may vary.
   std::map<std::string, std::string> labels;
@@ -30,6 +30,9 @@ struct Offer {
   double lowest_interactivity = 0;
   double highest_interactivity = 0;
 
+  /// Its whole frontier is more interactive than is asked for. The figures are then those of its
+  /// nearest point, and it can do at least as well.
+  bool is_bound = false;
   std::vector<const Measurement*> sources;  ///< The one or two points that it lies between.
   std::optional<double> throughput;         ///< Tokens a second and working GPU.
   std::optional<double> output_throughput;

@@ -6,6 +6,7 @@
 
 #include "base/json_values.hpp"
 #include "base/strings.hpp"
+#include "results/conditions.hpp"
 #include "results/point_columns.hpp"
 
 namespace infersweep::analysis {
@@ -16,6 +17,12 @@ using results::format_figure;
 bool beats_physics(const Offer& offer, fit::Catalogue& catalogue) {
   return std::ranges::any_of(offer.sources, [&](const Measurement* source) {
     return roofline_of(*source, catalogue).value_or(fit::Roofline()).beats_physics;
+  });
+}
+
+bool is_quantised_at_load(const Offer& offer) {
+  return std::ranges::any_of(offer.sources, [](const Measurement* source) {
+    return !results::quantised_from(*source->sample).empty();
   });
 }
 
@@ -34,7 +41,9 @@ std::string origin_of(const Offer& offer) {
                     results::tuning_label(*source->sample).empty() ? "" : " (untuned)",
                     source->failed_requests > 0 ? " (with failed requests)" : ""));
   }
-  return join(sources, " and ");
+  const std::string bound =
+      fmt::format(", a bound from {} tok/s/user", format_figure(offer.lowest_interactivity));
+  return join(sources, " and ") + (offer.is_bound ? bound : "");
 }
 
 }  // namespace
@@ -60,11 +69,19 @@ results::Sheet offers_sheet(std::span<const Offer> offers, fit::Catalogue& catal
     const bool is_impossible = beats_physics(offer, catalogue);
     sheet.table.rows.push_back(
         {labels.at("model"), labels.at("workload"), fmt::format("{:.5g}", offer.interactivity),
-         labels.at("hardware"), labels.at("framework"), labels.at("precision"),
-         format_figure(offer.throughput) + (is_impossible ? " (!)" : ""),
+         labels.at("hardware"), labels.at("framework"),
+         results::precision_label({.precision = labels.at("precision"),
+                                   .is_quantised_at_load = is_quantised_at_load(offer)}),
+         (offer.is_bound ? ">= " : "") + format_figure(offer.throughput) +
+             (is_impossible ? " (!)" : ""),
          offer.share_of_best ? fmt::format("{:.0f}%", 100 * *offer.share_of_best) : "-",
          format_figure(offer.cost), format_figure(offer.output_cost), format_figure(offer.joules),
          origin_of(offer)});
+    if (offer.is_bound) {
+      sheet.notes.emplace_back(
+          ">= marks a contender whose whole frontier is more interactive than the target. "
+          "Its nearest point stands in, so it may do better still.");
+    }
     if (is_impossible) {
       sheet.notes.emplace_back("(!) rests on a point that is faster than its hardware allows.");
     }
@@ -86,6 +103,9 @@ std::string offers_as_json(std::span<const Offer> offers, fit::Catalogue& catalo
       Json& point = sources.emplace_back(Json::parse(source->sample->identity));
       point["run"] = source->sample->run;
       point["untuned"] = !results::tuning_label(*source->sample).empty();
+      if (const std::string format = results::quantised_from(*source->sample); !format.empty()) {
+        point[results::quantised_key] = format;
+      }
     }
     const std::string& framework = offer.labels.at("framework");
     rows.add({{"model", offer.labels.at("model")},
@@ -101,6 +121,7 @@ std::string offers_as_json(std::span<const Offer> offers, fit::Catalogue& catalo
               {"cost_per_million_output_tokens", or_null(offer.output_cost)},
               {"joules_per_total_token", or_null(offer.joules)},
               {"joules_per_output_token", or_null(offer.output_joules)},
+              {"is_bound", offer.is_bound},
               {"lowest_interactivity", offer.lowest_interactivity},
               {"highest_interactivity", offer.highest_interactivity},
               {"beats_physics", beats_physics(offer, catalogue)},

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/allowance.hpp"
 #include "base/statistics.hpp"
 #include "base/strings.hpp"
 
@@ -21,6 +22,11 @@ bool has_both_sides(const Comparison& comparison) {
   return comparison.base.valid_samples > 0 && comparison.head.valid_samples > 0;
 }
 
+std::vector<results::Difference> differences_of(const results::Sample& base,
+                                                const results::Sample& head) {
+  return results::differences_between(results::facts_of(base), results::facts_of(head));
+}
+
 Comparison start_comparison(const Pair& pair) {
   Comparison result{.base = pair.base == nullptr ? Measurement() : measure(*pair.base),
                     .head = pair.head == nullptr ? Measurement() : measure(*pair.head)};
@@ -31,8 +37,11 @@ Comparison start_comparison(const Pair& pair) {
   } else if (result.base.valid_samples == 0) {
     result.verdict = Verdict::added;
   } else {
-    result.differences = results::differences_between(results::facts_of(*result.base.sample),
-                                                      results::facts_of(*result.head.sample));
+    result.differences = differences_of(*result.base.sample, *result.head.sample);
+    if (!result.differences.empty()) {  // An earlier release may have missed a secret.
+      result.differences = differences_of(results::without_secrets(*result.base.sample),
+                                          results::without_secrets(*result.head.sample));
+    }
   }
   return result;
 }
@@ -60,7 +69,7 @@ std::optional<Contrast> contrast_of(const Comparison& comparison, std::size_t me
                                     const Noise& noise) {
   const std::vector<double> base = logarithms_of(comparison.base.series.at(metric));
   const std::vector<double> head = logarithms_of(comparison.head.series.at(metric));
-  if (base.empty() || head.empty()) {
+  if (base.empty() || head.empty() || comparison.may_be_cached()) {
     return std::nullopt;
   }
   Contrast contrast{
@@ -95,38 +104,43 @@ void estimate(std::vector<Comparison>& comparisons, std::size_t metric, bool fro
   }
 }
 
-void add_p_values(std::vector<Comparison>& comparisons, double minimum_effect) {
-  std::vector<MetricTest*> tests;
-  std::vector<double> p_values;
-  for (Comparison& comparison : comparisons) {
-    for (std::optional<MetricTest>& test : std::span(comparison.tests).first(verdict_metrics)) {
-      if (test) {
-        tests.push_back(&*test);
-        p_values.push_back(
-            test->estimate.p_value(least_change(test->estimate.change, minimum_effect)));
-      }
-    }
-  }
-  p_values = corrected(p_values);
-  for (std::size_t index = 0; index < tests.size(); ++index) {
-    tests[index]->p_value = p_values[index];
-  }
+bool is_better(const MetricTest& test, std::size_t metric) {
+  return (test.estimate.change > 0) == compared_metrics.at(metric).higher_is_better;
 }
 
-bool fails_more(const Measurement& head, const Measurement& base) {
-  const auto lost_samples = [](const Measurement& side) {
-    return 1.0 * side.other_samples / (side.other_samples + side.valid_samples);
-  };
-  const auto lost_requests = [](const Measurement& side) {
-    return side.requests > 0 ? side.failed_requests / side.requests : 0;
-  };
-  return lost_samples(head) > lost_samples(base) || lost_requests(head) > lost_requests(base);
+void add_p_values(std::vector<Comparison>& comparisons, double minimum_effect) {
+  std::vector<MetricTest*> tests;
+  std::vector<double> plain;
+  std::vector<double> beyond_allowance;
+  for (Comparison& comparison : comparisons) {
+    for (std::size_t metric = 0; metric < verdict_metrics; ++metric) {
+      std::optional<MetricTest>& test = comparison.tests.at(metric);
+      if (!test) {
+        continue;
+      }
+      test->allowance = is_better(*test, metric)
+                            ? contention_allowance(comparison.base, comparison.head)
+                            : contention_allowance(comparison.head, comparison.base);
+      const double least = least_change(test->estimate.change, minimum_effect);
+      tests.push_back(&*test);
+      plain.push_back(test->estimate.p_value(least));
+      beyond_allowance.push_back(
+          test->allowance == 0 ? plain.back() : test->estimate.p_value(least + test->allowance));
+    }
+  }
+  plain = corrected(plain);
+  beyond_allowance = corrected(beyond_allowance);
+  for (std::size_t index = 0; index < tests.size(); ++index) {
+    tests[index]->p_value = plain[index];
+    tests[index]->p_value_beyond_allowance = beyond_allowance[index];
+  }
 }
 
 /// The names of the verdict metrics, by what their tests show.
 struct Findings {
   std::vector<std::string> worse;
   std::vector<std::string> better;
+  std::vector<std::string> contended;
   std::vector<std::string> suspect;
   std::vector<std::string> noisy;
   std::vector<std::string> untested;
@@ -145,9 +159,11 @@ Findings findings_of(const Comparison& comparison, const CompareOptions& options
     }
     const double size = std::abs(test->estimate.change);
     const double least = least_change(test->estimate.change, options.minimum_effect);
-    if (test->p_value <= options.alpha && size > least) {
-      const bool is_better = (test->estimate.change > 0) == metric.higher_is_better;
-      (is_better ? findings.better : findings.worse).emplace_back(metric.key);
+    if (test->p_value_beyond_allowance <= options.alpha && size > least + test->allowance) {
+      (is_better(*test, index) ? findings.better : findings.worse).emplace_back(metric.key);
+    } else if (test->allowance > 0 && size > least &&
+               (test->p_value <= options.alpha || test->allowance > resolution)) {
+      findings.contended.emplace_back(metric.key);
     } else if (size - test->estimate.margin > least) {
       findings.suspect.emplace_back(metric.key);
     } else if (size + test->estimate.margin >
@@ -159,6 +175,9 @@ Findings findings_of(const Comparison& comparison, const CompareOptions& options
 }
 
 std::pair<Verdict, std::string> judge(const Comparison& comparison, const CompareOptions& options) {
+  if (comparison.may_be_cached()) {
+    return {Verdict::inconclusive, "its prompts may have been cached"};
+  }
   const Findings findings = findings_of(comparison, options);
   if (!findings.worse.empty()) {
     return {Verdict::regressed, "worse " + join(findings.worse, ", ")};
@@ -172,6 +191,10 @@ std::pair<Verdict, std::string> judge(const Comparison& comparison, const Compar
   if (!findings.untested.empty()) {
     return {Verdict::inconclusive, "too few values of " + join(findings.untested, ", ")};
   }
+  if (!findings.contended.empty() && findings.better.empty()) {
+    return {Verdict::inconclusive,
+            "contention could explain the change in " + join(findings.contended, ", ")};
+  }
   if (!findings.better.empty()) {
     return {Verdict::improved, "better " + join(findings.better, ", ")};
   }
@@ -181,10 +204,24 @@ std::pair<Verdict, std::string> judge(const Comparison& comparison, const Compar
   if (!findings.noisy.empty()) {
     return {Verdict::inconclusive, "too much noise in " + join(findings.noisy, ", ")};
   }
+  if (std::abs(comparison.base.contention.loss - comparison.head.contention.loss) > resolution) {
+    return {Verdict::inconclusive, "contention could hide a change"};
+  }
   return {Verdict::unchanged, ""};
 }
 
 }  // namespace
+
+bool fails_more(const Measurement& head, const Measurement& base) {
+  const auto lost_samples = [](const Measurement& side) {
+    const int left_out = side.may_be_cached ? 0 : side.cached_samples;
+    return 1.0 * side.other_samples / (side.other_samples + side.valid_samples + left_out);
+  };
+  const auto lost_requests = [](const Measurement& side) {
+    return side.requests > 0 ? side.failed_requests / side.requests : 0;
+  };
+  return lost_samples(head) > lost_samples(base) || lost_requests(head) > lost_requests(base);
+}
 
 const char* name_of(Verdict verdict) {
   constexpr std::array names = {"regressed", "failed",    "inconclusive", "improved",

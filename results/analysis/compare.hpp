@@ -34,6 +34,8 @@ struct CompareOptions {
 struct MetricTest {
   Estimate estimate;
   std::optional<double> p_value;  ///< Corrected. Only for the metrics that a verdict rests on.
+  double allowance = 0;  ///< Contention could explain this much of the change, as a logarithm.
+  double p_value_beyond_allowance = 1;  ///< It is corrected too.
 };
 
 struct Comparison {
@@ -46,10 +48,15 @@ struct Comparison {
   std::vector<results::Difference> differences;
   std::optional<fit::Roofline> roofline;  ///< Of the head. Left for the caller.
 
+  [[nodiscard]] bool may_be_cached() const { return base.may_be_cached || head.may_be_cached; }
+
   [[nodiscard]] const results::Sample& sample() const {
     return head.sample != nullptr ? *head.sample : *base.sample;
   }
 };
+
+/// Whether a greater share of the head's launches or requests failed than of the base's.
+bool fails_more(const Measurement& head, const Measurement& base);
 
 /// In the head's order, with missing points last. The samples must outlive the result. `history` is
 /// called only if a point has too few repeats.

@@ -4,12 +4,16 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include <fmt/core.h>
 
+#include "analysis/allowance.hpp"
+#include "analysis/gate.hpp"
 #include "base/json_values.hpp"
 #include "base/statistics.hpp"
 #include "base/strings.hpp"
+#include "results/conditions.hpp"
 #include "results/point_columns.hpp"
 
 namespace infersweep::analysis {
@@ -117,7 +121,7 @@ results::Table table_of(std::span<const Comparison* const> shown) {
     const results::Sample& sample = comparison->sample();
     has_twins = !points.insert(sample.key).second || has_twins;
     std::vector<std::string>& cells =
-        table.rows.emplace_back(results::point_cells(results::read_point(sample.identity)));
+        table.rows.emplace_back(results::point_cells(results::labels_of(sample)));
     for (const results::ShownMetric& metric : results::shown_metrics) {
       cells.push_back(change_cell(*comparison, metric));
     }
@@ -155,14 +159,36 @@ void note_near_misses(std::span<const Comparison> comparisons, Notes& notes) {
   }
 }
 
+/// Says what an inconclusive point leaves open, and what else was going on in either run.
+void note_doubts(const Comparison& comparison, const std::string& point, Notes& notes) {
+  const std::optional<PossibleLoss> in_throughput = possible_loss(comparison, 1);
+  const std::optional<PossibleLoss> worst = possible_loss(comparison);
+  if (comparison.verdict == Verdict::inconclusive && in_throughput && worst) {
+    notes.push_back(
+        fmt::format("{}: it cannot rule out {}{}", point, in_throughput->describe(),
+                    worst->metric == in_throughput->metric ? "" : ", or " + worst->describe()));
+  }
+  for (const auto& [name, side, other] : {std::tuple("base", &comparison.base, &comparison.head),
+                                          std::tuple("head", &comparison.head, &comparison.base)}) {
+    if (const std::string text = describe_contention(*side, *other); !text.empty()) {
+      notes.push_back(fmt::format("{}: in the {} run, {}", point, name, text));
+    }
+  }
+  if (comparison.base.sample != nullptr && comparison.head.sample != nullptr &&
+      !results::quantised_from(*comparison.base.sample).empty() &&
+      results::quantised_from(*comparison.head.sample).empty()) {
+    notes.push_back(point + ": only the base's weights were quantised at load");
+  }
+}
+
 void note_point(const Comparison& comparison, Notes& notes) {
-  const std::string point =
-      results::describe_point(results::read_point(comparison.sample().identity));
+  const std::string point = results::describe_point(results::labels_of(comparison.sample()));
   if (comparison.tests.front() && !comparison.why.empty()) {
     notes.push_back(fmt::format("{}: {}", point, comparison.why));
   } else if (!comparison.why.empty()) {
     notes.push_back("Inconclusive without an interval: " + comparison.why);
   }
+  note_doubts(comparison, point, notes);
   for (const Movement& movement : movements_in(comparison)) {
     notes.push_back(fmt::format("{}: {} moved from {:.4g} to {:.4g}", point, movement.symptom.title,
                                 movement.base, movement.head));
@@ -194,13 +220,26 @@ Notes notes_on(std::span<const Comparison* const> shown) {
 }
 
 Json side_as_json(const Measurement& side) {
-  return {{"valid_samples", side.valid_samples},
-          {"other_samples", side.other_samples},
-          {"reason", side.reason},
-          {"run", side.sample == nullptr ? Json() : Json(side.sample->run)},
-          {"untuned", side.sample != nullptr && !results::tuning_label(*side.sample).empty()},
-          {"requests", std::llround(side.requests)},
-          {"failed_requests", std::llround(side.failed_requests)}};
+  Json object = {
+      {"valid_samples", side.valid_samples},
+      {"other_samples", side.other_samples},
+      {"reason", side.reason},
+      {"run", side.sample == nullptr ? Json() : Json(side.sample->run)},
+      {"untuned", side.sample != nullptr && !results::tuning_label(*side.sample).empty()},
+      {"requests", std::llround(side.requests)},
+      {"failed_requests", std::llround(side.failed_requests)}};
+  if (side.cached_samples > 0) {
+    object["cached_samples"] = side.cached_samples;
+  }
+  if (side.contention.loss > 0) {
+    for (const auto& [key, member] : results::contention_keys) {
+      object[key] = side.contention.*member;
+    }
+  }
+  if (side.sample != nullptr && !results::quantised_from(*side.sample).empty()) {
+    object[results::quantised_key] = results::quantised_from(*side.sample);
+  }
+  return object;
 }
 
 Json metric_as_json(const Comparison& comparison, std::string_view metric) {
@@ -227,7 +266,7 @@ Json point_as_json(const Comparison& comparison) {
   const results::Sample& sample = comparison.sample();
   Json row = Json::parse(sample.identity);
   // An object that outgrows its room copies all its members.
-  row.get_ref<Json::object_t&>().reserve(row.size() + 11);
+  row.get_ref<Json::object_t&>().reserve(row.size() + 12);
   row["config_key"] = sample.config_key;
   row["point"] = results::short_id_of(sample.key);
   row["verdict"] = name_of(comparison.verdict);
@@ -235,6 +274,9 @@ Json point_as_json(const Comparison& comparison) {
   row["noise_from"] = nullptr;
   if (comparison.tests.front()) {
     row["noise_from"] = comparison.uses_history ? "history" : "repeats";
+  }
+  if (const std::optional<PossibleLoss> loss = possible_loss(comparison, 1)) {
+    row["possible_drop_percent"] = loss->percent;
   }
   row["base"] = side_as_json(comparison.base);
   row["head"] = side_as_json(comparison.head);

@@ -1,9 +1,12 @@
 #include "analysis/history.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "base/statistics.hpp"
+#include "base/strings.hpp"
+#include "results/conditions.hpp"
 
 namespace infersweep::analysis {
 namespace {
@@ -37,6 +40,13 @@ void add_levels(Scatter& scatter, std::span<const double> series) {
   } else if (!series.empty()) {
     scatter.add_group(series);
   }
+}
+
+/// Only a point with a file of prompts can be, so no other's row has to be read.
+bool may_be_cached(const results::Store& store, const results::Brief& brief,
+                   const std::string& key) {
+  return contains(key, "\"dataset\"") && results::may_be_cached(results::Fields(
+                                             store.samples_with({&brief.id, 1}).at(0).aggregate));
 }
 
 struct PastSample {
@@ -73,8 +83,12 @@ Noise noise_in(const results::Store& store, std::span<const results::Run> runs) 
   std::vector<std::vector<PastSample>> histories(points.keys.size());
   for (const results::Run& run : runs) {
     for (const results::Brief& brief : store.briefs(run)) {
-      std::vector<PastSample>& history = histories[points.by_id.at(brief.point_id)];
-      if (brief.status == results::Status::ok && history.size() < most_samples) {
+      const std::size_t point = points.by_id.at(brief.point_id);
+      std::vector<PastSample>& history = histories[point];
+      // Equal figures are one measurement that was imported twice, and would pass for no noise.
+      if (brief.status == results::Status::ok && history.size() < most_samples &&
+          std::ranges::count(history, brief.values, &PastSample::values) == 0 &&
+          !may_be_cached(store, brief, points.keys[point])) {
         history.push_back({brief.launch, brief.values});
       }
     }

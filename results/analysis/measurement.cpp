@@ -1,10 +1,12 @@
 #include "analysis/measurement.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "base/statistics.hpp"
 #include "base/strings.hpp"
+#include "results/conditions.hpp"
 #include "results/provenance.hpp"
 
 namespace infersweep::analysis {
@@ -15,6 +17,24 @@ using results::compared_metrics;
 std::string_view metric_at(std::size_t index) {
   return index < compared_metrics.size() ? compared_metrics.at(index).key
                                          : further_metrics.at(index - compared_metrics.size());
+}
+
+Contention mean_of(const std::vector<Contention>& contentions) {
+  const auto count = static_cast<double>(contentions.size());
+  Contention mean;
+  double log_of_speed = 0;
+  for (const Contention& one : contentions) {
+    mean.other_processes += one.other_processes / count;
+    mean.stolen_time += one.stolen_time / count;
+    mean.throttling += one.throttling / count;
+    log_of_speed += std::log1p(-one.loss) / count;
+  }
+  mean.loss = 1 - std::exp(log_of_speed);
+  return mean;
+}
+
+void add_remark(Measurement& measurement, const std::string& remark) {
+  measurement.remark += measurement.remark.empty() || remark.empty() ? remark : "; " + remark;
 }
 
 /// The labels "cuda" and "hip" mean this machine's GPU, which the engine names.
@@ -42,7 +62,17 @@ std::optional<double> Measurement::median(std::string_view metric) const {
 }
 
 Measurement measure(const Repeats& repeats) {
-  Measurement result{.sample = &repeats.typical()};
+  const auto is_cached = [](const results::Sample* sample) {
+    return sample->valid() && contains(sample->aggregate, results::may_be_cached_key) &&
+           results::may_be_cached(results::Fields(sample->aggregate));
+  };
+  Measurement result{
+      .sample = &repeats.typical(),
+      .cached_samples = static_cast<int>(std::ranges::count_if(repeats.samples, is_cached))};
+  result.may_be_cached =
+      result.cached_samples > 0 &&
+      result.cached_samples == std::ranges::count_if(repeats.samples, &results::Sample::valid);
+  std::vector<Contention> contentions;
   for (const results::Sample* sample : repeats.samples) {
     if (result.reason.empty()) {
       result.reason = sample->reason;
@@ -51,11 +81,15 @@ Measurement measure(const Repeats& repeats) {
       ++result.other_samples;
       continue;
     }
+    if (!result.may_be_cached && is_cached(sample)) {
+      continue;
+    }
     if (result.remark.empty()) {
       result.remark = sample->reason;
     }
     ++result.valid_samples;
     const results::Fields row(sample->aggregate);
+    contentions.push_back(results::contention_in(row));
     const double failed = row.amount("failed").value_or(0);
     result.failed_requests += failed;
     result.requests += failed + row.amount("completed").value_or(0);
@@ -76,6 +110,12 @@ Measurement measure(const Repeats& repeats) {
   }
   for (std::vector<double>& values : result.series) {
     std::ranges::sort(values);
+  }
+  result.contention = mean_of(contentions);
+  add_remark(result, results::describe(result.contention));
+  if (result.cached_samples > 0 && !result.may_be_cached) {
+    add_remark(result, fmt::format("left out: {} whose prompts may have been cached",
+                                   count_of(result.cached_samples, "sample")));
   }
   return result;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/launches.hpp"
+#include "base/contention.hpp"
 #include "fit/roofline.hpp"
 #include "results/metrics.hpp"
 #include "results/point.hpp"
@@ -24,11 +25,17 @@ struct Measurement {
       nullptr;  ///< A typical one. Null for a side that lacks the point.
   int valid_samples = 0;
   int other_samples = 0;
-  double requests = 0;  ///< Of the valid samples, where they say.
+  /// These valid samples may have had their prompts cached. Beside any other valid sample they are
+  /// left out of everything else here.
+  int cached_samples = 0;
+  bool may_be_cached = false;  ///< It has no other valid sample.
+  Contention contention;       ///< Each share is a mean, and the loss is that of the mean slowdown.
+  double requests = 0;         ///< Of the valid samples, where they say.
   double failed_requests = 0;
   std::string reason;  ///< Of the first sample that has one.
 
-  /// The reason of the first valid sample that has one, such as why a figure is absent.
+  /// The reason of the first valid sample that has one, such as why a figure is absent, and any
+  /// contention.
   std::string remark;
 
   /// Of the valid samples, sorted.

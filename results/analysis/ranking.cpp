@@ -8,7 +8,9 @@
 
 #include <fmt/core.h>
 
+#include "analysis/allowance.hpp"
 #include "base/statistics.hpp"
+#include "results/conditions.hpp"
 
 namespace infersweep::analysis {
 namespace {
@@ -32,7 +34,11 @@ std::string fault_of(const Sample* sample, const std::optional<results::Slo>& sl
   if (!sample->valid() || throughput_of(sample) == 0) {
     return sample->status == results::Status::failed ? "it failed" : "it is invalid";
   }
-  return slo ? slo->breach_in(results::Fields(sample->aggregate)) : "";
+  const results::Fields row(sample->aggregate);
+  if (results::may_be_cached(row)) {
+    return "its prompts may have been cached";
+  }
+  return slo ? slo->breach_in(row) : "";
 }
 
 Standing standing_of(Samples samples, const std::optional<results::Slo>& slo) {
@@ -98,7 +104,8 @@ void judge(std::vector<Standing>& standings) {
     if (&standing != &best && standing.peaks.size() + best.peaks.size() > 2) {
       standing.to_best = moderate(std::array{contrast_of({&standing, &best})}).front();
       tested.push_back(&standing);
-      p_values.push_back(standing.to_best->p_value(0));
+      p_values.push_back(standing.to_best->p_value(
+          contention_allowance(measure({standing.peaks}), measure({best.peaks}))));
     }
   }
   // The best was picked after the fact, so every pair counts as a comparison.

@@ -4,7 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "analysis/measurement.hpp"
 #include "base/json_values.hpp"
+#include "results/conditions.hpp"
 #include "results/point_columns.hpp"
 
 namespace infersweep::analysis {
@@ -68,6 +70,16 @@ void add_row(results::Sheet& sheet, const Ranking& ranking, const Standing& stan
                                       variant.empty() ? "" : " [" + variant + "]",
                                       standing.why_not));
   }
+  const std::string title =
+      variant.empty() ? sample.config_key : fmt::format("{} [{}]", sample.config_key, variant);
+  if (!results::quantised_from(sample).empty()) {
+    sheet.notes.push_back(title + ": its weights were quantised at load");
+  }
+  if (const std::string contention =
+          standing.peaks.empty() ? "" : results::describe(measure({standing.peaks}).contention);
+      !contention.empty()) {
+    sheet.notes.push_back(fmt::format("{}: {}", title, contention));
+  }
   if (standing.verdict == Standing::Verdict::untested) {
     sheet.notes.emplace_back(
         "One pass gives no interval, so the order may be noise; use --repeat.");
@@ -101,6 +113,9 @@ Json row_of(const Ranking& ranking, const Standing& standing) {
               {"change_percent", gap(0)},
               {"low_percent", gap(-1)},
               {"high_percent", gap(1)}});
+  if (const std::string format = results::quantised_from(sample); !format.empty()) {
+    row[results::quantised_key] = format;
+  }
   return row;
 }
 

@@ -10,6 +10,7 @@
 #include "base/read_ahead.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "ingest/earlier_imports.hpp"
 #include "ingest/sources.hpp"
 #include "results/store.hpp"
 #include "results/store_writer.hpp"
@@ -33,20 +34,6 @@ struct Survey {
   /// Those of one database were made at different times, and are no repeats of each other.
   [[nodiscard]] bool has_several_runs() const { return source.is_database && runs > 1; }
 };
-
-std::uint64_t hash_of(const Record& record) {
-  if (const auto* attempt = std::get_if<Attempt>(&record)) {
-    return stable_hash(attempt->sample.aggregate);
-  }
-  if (const auto* eval = std::get_if<results::Eval>(&record)) {
-    return stable_hash(eval->row);
-  }
-  if (const auto* count = std::get_if<results::SuccessCount>(&record)) {
-    return stable_hash(fmt::format("{} {} {}", count->hardware, count->succeeded, count->total));
-  }
-  const auto* entry = std::get_if<results::ChangelogEntry>(&record);
-  return entry == nullptr ? 0 : stable_hash(entry->entry);
-}
 
 Survey survey(const Source& source, const Request& request) {
   Survey found{source};
@@ -133,15 +120,69 @@ class Importer {
 
   void import(Parcel parcel) {
     const Record& record = parcel.record;
-    const Run& run = parcel.run;
-    keeps_names_ = wanted_.name.empty() || parcel.source->has_several_runs();
     if (std::holds_alternative<PassedOver>(record) || std::holds_alternative<Remark>(record)) {
       return;
     }
-    const std::int64_t id = run_id(run, std::holds_alternative<RunAlone>(record));
+    if (!wanted_.name.empty() || !parcel.run.name.empty()) {
+      add(std::move(parcel));
+      return;
+    }
+    if (!earlier_) {
+      earlier_.emplace(store_, wanted_);
+    }
+    if (!parcel.prepared || !parcel.prepared->sample.valid()) {
+      undecided_.push_back(std::move(parcel));
+    } else if (passes_over(parcel)) {
+      has_old_samples_ = true;
+    } else {
+      has_new_samples_ = true;
+      add(std::move(parcel));
+    }
+  }
+
+  /// No two measurements are equal, but one night's failures, evals and counts may well equal
+  /// another's. So those are passed over only if the samples show that these files are not all new.
+  void finish() {
+    for (Parcel& parcel : std::exchange(undecided_, {})) {
+      if ((has_new_samples_ && !has_old_samples_) || !passes_over(parcel)) {
+        add(std::move(parcel));
+      }
+    }
+    if (summary_.runs.empty()) {
+      summary_.runs = runs_of_known_;
+    }
+  }
+
+ private:
+  /// Returns whether an earlier import has the record. A sample there gains what it lacked.
+  bool passes_over(Parcel& parcel) {
+    const bool is_from_folder = parcel.source->source.is_from_folder;
+    const Run* run = parcel.prepared ? earlier_->run_with(*parcel.prepared, is_from_folder)
+                                     : earlier_->run_with(parcel.record, is_from_folder);
+    if (run == nullptr) {
+      return false;
+    }
+    if (parcel.prepared) {
+      writer_.add(run->id, std::move(*parcel.prepared), std::get<Attempt>(parcel.record).requests);
+    }
+    if (std::ranges::count(runs_of_known_, run->name) == 0) {
+      runs_of_known_.push_back(run->name);
+    }
+    ++summary_.known;
+    return true;
+  }
+
+  void add(Parcel parcel) {
+    const Record& record = parcel.record;
+    keeps_names_ = wanted_.name.empty() || parcel.source->has_several_runs();
+    const std::int64_t id = run_id(parcel.run, std::holds_alternative<RunAlone>(record));
     const auto count = [&](std::size_t& kind, bool is_new) { ++(is_new ? kind : summary_.known); };
     if (const auto* attempt = std::get_if<Attempt>(&record)) {
-      count(summary_.samples, writer_.add(id, std::move(*parcel.prepared), attempt->requests));
+      const bool is_new = writer_.add(id, std::move(*parcel.prepared), attempt->requests);
+      count(summary_.samples, is_new);
+      if (is_new && own_runs_.contains(id)) {
+        writer_.set_origin(id, own_runs_.extract(id).mapped());
+      }
     } else if (const auto* eval = std::get_if<results::Eval>(&record)) {
       count(summary_.evals, writer_.add(id, *eval));
     } else if (const auto* success = std::get_if<results::SuccessCount>(&record)) {
@@ -153,7 +194,6 @@ class Importer {
     }
   }
 
- private:
   /// `is_described` if the source says more of the run than its name.
   std::int64_t run_id(const Run& found, bool is_described) {
     const std::string own_name = keeps_names_ ? found.name : "";
@@ -173,13 +213,17 @@ class Importer {
       run.name = name_for(found, own_name, is_described);
     }
 
-    if (const std::optional<Run> stored = store_.find_run(run.name)) {
+    const std::optional<Run> stored = store_.find_run(run.name);
+    run.is_imported = !stored || stored->is_imported;
+    if (stored) {
       writer_.update_run(*stored, run);
       run.id = stored->id;
     } else {
       run.id = *writer_.add_run(run);
     }
-    if (origin) {
+    if (!run.is_imported) {
+      own_runs_.try_emplace(run.id, origin.value_or(0));
+    } else if (origin) {
       writer_.set_origin(run.id, *origin);
     }
     if (std::ranges::find(summary_.runs, run.name) == summary_.runs.end()) {
@@ -214,7 +258,13 @@ class Importer {
   std::string name_for(const Run& found, const std::string& own_name, bool is_described) {
     if (!own_name.empty()) {
       return free_name(own_name, [&](const Run& stored) {
-        return !is_described || stored.state == "ingested" || stored.started_at == found.started_at;
+        if (stored.state == "ingested" || is_described) {
+          return stored.state == "ingested" || stored.started_at == found.started_at;
+        }
+        // A lone job's folder belongs to a run only if it was measured while that run went on.
+        return found.started_at.empty() ||
+               (found.started_at >= stored.started_at &&
+                (stored.ended_at.empty() || found.started_at <= stored.ended_at));
       });
     }
     if (!wanted_.name.empty()) {
@@ -229,6 +279,18 @@ class Importer {
   std::int64_t contents_;
   Summary& summary_;
   bool keeps_names_ = false;
+
+  // These are for records that name no run, when the user names none either.
+  std::optional<EarlierImports> earlier_;
+  std::vector<Parcel> undecided_;
+  std::vector<std::string> runs_of_known_;
+  bool has_old_samples_ = false;
+  bool has_new_samples_ = false;
+
+  /// A run that was measured here counts as imported only once it gains a sample from elsewhere.
+  /// The values are the origins that it then gets.
+  std::map<std::int64_t, std::int64_t> own_runs_;
+
   std::map<std::string, std::int64_t> ids_;  ///< By the name in the source.
 };
 
@@ -272,6 +334,7 @@ Summary ingest(const Request& request) {
       importer.import(std::move(parcel));
     }
   }
+  importer.finish();
   transaction.commit();
   return summary;
 }

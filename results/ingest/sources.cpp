@@ -61,7 +61,8 @@ void walk(const fs::path& folder, const fs::path& destination, std::vector<Sourc
                          .name = entry,
                          .must_hold_results = name.starts_with("agg_"),
                          .is_database = is_database,
-                         .has_aggregate = has_aggregate(entry)});
+                         .has_aggregate = has_aggregate(entry),
+                         .is_from_folder = true});
     }
   }
   for (const fs::path& inner : folders) {

@@ -18,6 +18,7 @@ struct Source {
   bool is_database = false;
   bool has_aggregate = false;  ///< A client's result in it is stored through an aggregate row.
   GivenLabels labels;
+  bool is_from_folder = false;  ///< The user named a folder above it.
 };
 
 /// The file at `path`, or those below that folder in a fixed order, never `destination` itself. A

@@ -64,6 +64,7 @@ Json point_data(const ReportPoint& point) {
   if (!results::tuning_label(sample).empty()) {
     data["layout"] = data["layout"].get<std::string>() + " (untuned)";
   }
+  data["precision"] = results::precision_label(results::canonical(results::labels_of(sample)));
   data["id"] = results::short_id_of(sample.key);
   data["gpus"] = std::llround(measurement.point().gpus());
   data["samples"] = measurement.valid_samples;

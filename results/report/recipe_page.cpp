@@ -9,6 +9,7 @@
 #include "analysis/ranking_output.hpp"
 #include "base/strings.hpp"
 #include "report/report_tables.hpp"
+#include "results/conditions.hpp"
 #include "results/point_columns.hpp"
 #include "results/provenance.hpp"
 
@@ -84,7 +85,8 @@ struct Section {
   const Sample* first = nullptr;
 
   void add(const analysis::Repeats& repeats, fit::Catalogue& catalogue) {
-    first = first == nullptr ? &repeats.typical() : first;
+    first = first == nullptr || (!first->valid() && repeats.typical().valid()) ? &repeats.typical()
+                                                                               : first;
     for (const Sample* sample : repeats.samples) {
       if (!sample->valid()) {
         failures.push_back(sample);
@@ -112,7 +114,10 @@ std::string pins_text(const Section& section, const results::Run& run) {
   if (!run.branch.empty() || !run.commit.empty()) {
     table.rows.push_back({"Branch and commit", std::string(trim(run.branch + " " + run.commit))});
   }
-  table.rows.push_back({"Weights", results::read_point(section.first->key).weights});
+  const std::string format = results::quantised_from(*section.first);
+  table.rows.push_back(
+      {"Weights", results::read_point(section.first->key).weights +
+                      (format.empty() ? "" : ", quantised at load from " + format)});
   for (const Pin& pin : pins) {
     if (section.facts.contains(pin.fact)) {
       table.rows.push_back({pin.title, all_of(section.facts.at(pin.fact))});
@@ -244,7 +249,8 @@ std::string choose_winners(std::vector<Sample>& samples, const std::optional<res
 std::string recipe_page(const results::Store& store, std::vector<Sample> samples,
                         const std::optional<results::Slo>& slo, fit::Catalogue& catalogue) {
   for (Sample& sample : samples) {
-    sample = results::without_secrets(std::move(sample));  // Schema 1 kept them.
+    sample =
+        results::without_secrets(std::move(sample));  // An earlier release may have missed one.
   }
   std::string page = "# How these results were made\n" + choose_winners(samples, slo);
   std::map<std::array<std::string, 3>, Section> sections;

@@ -10,6 +10,7 @@
 #include "base/strings.hpp"
 #include "results/aliases.hpp"
 #include "results/point_columns.hpp"
+#include "results/skipped_point.hpp"
 
 namespace infersweep::report {
 namespace {
@@ -47,6 +48,18 @@ std::vector<results::SuccessCount> success_of(const results::Store& store,
   return counts;
 }
 
+void note_skipped_points(const RunSummary& summary, std::vector<std::string>& notes) {
+  std::map<std::string, std::size_t> counts;
+  for (const results::PlannedPoint& planned : summary.missing) {
+    ++counts[results::why_skipped(results::read_point(planned.identity))];
+  }
+  counts.erase("");
+  for (const auto& [reason, count] : counts) {
+    notes.push_back(fmt::format("The run {} skipped {}: {}.", summary.run.name,
+                                count_of(count, "selected point"), reason));
+  }
+}
+
 results::VerdictValues medians_of(const std::vector<const Brief*>& briefs) {
   results::VerdictValues medians;
   for (std::size_t metric = 0; metric < medians.size(); ++metric) {
@@ -82,6 +95,9 @@ Report::Report(const results::Store& store, std::span<const results::Run> shown_
     notes.emplace_back(rehearsal_note);
   }
 
+  for (const RunSummary& summary : runs) {
+    note_skipped_points(summary, notes);
+  }
   const results::PointNumbers numbers = store.point_numbers();
   std::vector<std::int64_t> failed_ids;
   for (std::size_t age = 0; age < runs.size(); ++age) {
@@ -117,7 +133,8 @@ void Report::add_points(const results::Store& store, std::span<const results::Ru
                         fit::Catalogue& catalogue) {
   samples_ = analysis::newest_samples(store, newest_first);
   for (results::Sample& sample : samples_) {
-    sample = results::without_secrets(std::move(sample));  // Schema 1 kept them.
+    sample =
+        results::without_secrets(std::move(sample));  // An earlier release may have missed one.
   }
   for (const analysis::Repeats& repeats : analysis::repeats_of(samples_)) {
     if (repeats.typical().valid()) {

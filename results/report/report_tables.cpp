@@ -4,6 +4,7 @@
 
 #include "base/json.hpp"
 #include "base/strings.hpp"
+#include "results/conditions.hpp"
 #include "results/point_columns.hpp"
 #include "results/provenance.hpp"
 
@@ -24,6 +25,10 @@ Row joined(Row first, const Row& second) {
 
 Row label_cells(std::string_view identity) {
   return results::point_cells(results::canonical(results::read_point(identity)));
+}
+
+Row label_cells(const results::Sample& sample) {
+  return results::point_cells(results::canonical(results::labels_of(sample)));
 }
 
 Table labelled_table(const std::vector<results::Column>& further_columns) {
@@ -131,7 +136,7 @@ Row csv_figures(const ReportPoint& point) {
                                          : Row{exact(measurement.median(metric)),
                                                exact(values.front()), exact(values.back())});
   }
-  return cells;
+  return joined(cells, {results::quantised_from(*measurement.sample), measurement.remark});
 }
 
 }  // namespace
@@ -159,7 +164,7 @@ Table points_table(std::span<const ReportPoint> points) {
                                              {"Remark"}});
   for (const ReportPoint& point : points) {
     const analysis::Measurement& measurement = point.measurement;
-    Row cells = label_cells(measurement.sample->identity);
+    Row cells = label_cells(*measurement.sample);
     for (const results::ShownMetric& metric : results::shown_metrics) {
       cells.push_back(metric_cell(measurement, metric));
     }
@@ -212,9 +217,8 @@ std::string report_as_markdown(const Report& report) {
   }
   Table failures = labelled_table({{"Run"}, {"Status"}, {"Phase"}, {"Reason"}});
   for (const results::Sample& sample : report.failures) {
-    failures.rows.push_back(
-        joined(label_cells(sample.identity),
-               {sample.run, name_of(sample.status), sample.phase, sample.reason}));
+    failures.rows.push_back(joined(
+        label_cells(sample), {sample.run, name_of(sample.status), sample.phase, sample.reason}));
   }
   std::string text = "# infersweep report\n";
   if (!missing.rows.empty()) {
@@ -250,6 +254,7 @@ std::string report_as_csv(const Report& report) {
     table.columns.insert(table.columns.end(),
                          {{metric, true}, {metric + "_low", true}, {metric + "_high", true}});
   }
+  table.columns.insert(table.columns.end(), {{results::quantised_key}, {"remark"}});
   const auto cells_of = [](const results::Sample& sample) {
     return joined(label_cells(sample.identity),
                   {sample.config_key, results::facts_of(sample)["image"], sample.run,

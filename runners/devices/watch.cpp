@@ -78,41 +78,6 @@ class GpuWatch final : public DeviceWatch {
   std::promise<void> stop_;  ///< Is destroyed first, which also ends the thread.
 };
 
-class CoreWatch final : public DeviceWatch {
- public:
-  explicit CoreWatch(std::string launch)
-      : launch_(std::move(launch)), start_(monotonic_seconds()), others_(time_of_others()) {}
-
-  Company finish() override {
-    constexpr double tolerated_share = 0.1;
-    constexpr double tolerated_seconds = 0.5;  // The kernel counts in ticks.
-    const double taken = time_of_others() - others_;
-    const double share =
-        taken / (monotonic_seconds() - start_) / static_cast<double>(cores_.size());
-    if (taken < tolerated_seconds || share < tolerated_share) {
-      return {};
-    }
-    return {.intruder = fmt::format("other processes took {:.0f}% of its cores", 100 * share)};
-  }
-
- private:
-  /// From an arbitrary origin.
-  [[nodiscard]] double time_of_others() const {
-    const std::vector<LiveProcess> all = live_processes();
-    const std::set<int> family = family_of_launch(launch_, all);
-    double seconds = busy_seconds(cores_);
-    for (const LiveProcess& process : all) {
-      seconds -= family.contains(process.id) ? process.cpu_seconds : 0;
-    }
-    return seconds;
-  }
-
-  std::string launch_;
-  std::vector<int> cores_ = allowed_cpus();
-  double start_;
-  double others_;
-};
-
 }  // namespace
 
 std::set<int> family_of_launch(const std::string& launch, const std::vector<LiveProcess>& all) {
@@ -146,10 +111,6 @@ std::string describe_user_of(const std::string& device, const Gpu& gpu) {
 std::unique_ptr<DeviceWatch> watch_gpus(std::string device, std::vector<Gpu> gpus,
                                         std::string launch) {
   return std::make_unique<GpuWatch>(std::move(device), std::move(gpus), std::move(launch));
-}
-
-std::unique_ptr<DeviceWatch> watch_cores(std::string launch) {
-  return std::make_unique<CoreWatch>(std::move(launch));
 }
 
 }  // namespace infersweep::runners

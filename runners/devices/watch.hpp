@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/contention.hpp"
 #include "base/process_table.hpp"
 #include "runners/devices/gpus.hpp"
 
@@ -25,6 +26,7 @@ std::set<int> family_of_launch(const std::string& launch, const std::vector<Live
 struct Company {
   std::string intruder;  ///< Who else used the devices, or "".
   std::string why_unknown;
+  Contention contention;  ///< This is about the cores, also for a job on GPUs.
 };
 
 class DeviceWatch {
@@ -38,9 +40,6 @@ class DeviceWatch {
 /// The engine must be up, since those who use the GPUs now may be taken for it.
 std::unique_ptr<DeviceWatch> watch_gpus(std::string device, std::vector<Gpu> gpus,
                                         std::string launch);
-
-/// The cores to which this process is pinned. The engine must be in the launch's family.
-std::unique_ptr<DeviceWatch> watch_cores(std::string launch);
 
 /// Any process that is on it now, or "".
 std::string describe_user_of(const std::string& device, const Gpu& gpu);

@@ -11,6 +11,7 @@
 #include "runners/containers/command.hpp"
 #include "runners/failure.hpp"
 #include "runners/holdings.hpp"
+#include "runners/launch/access.hpp"
 #include "runners/launch/placement.hpp"
 #include "runners/launch/remote_node.hpp"
 #include "runners/launch/setup.hpp"
@@ -32,6 +33,7 @@ Deployment::Deployment(Launch launch, const std::function<void(const std::string
   survey_nodes();
   place_processes(on_step);
   fill_gaps();
+  launch_.api_key = api_key_for(launch_, started_);
 }
 
 Deployment::~Deployment() {
@@ -165,11 +167,13 @@ void Deployment::start_process(std::size_t index) {
   const Settings& settings = launch_.settings;
   StartedProcess process = started_[index];
   const Survey& node = nodes_[process.node].survey;
-  if (const plan::PlannedProcess& planned = launch_.plan.processes[index]; planned.fits_flags) {
+  const plan::PlannedProcess& planned = launch_.plan.processes[index];
+  if (planned.fits_flags) {
     const FlagFitter& fitter =
         fitters_.try_emplace(index, launch_, planned, process, node).first->second;
     process.command.argv = fitter.command(endpoints());
   }
+  restrict_access(process.command, planned, launch_);
   const Wrapped wrapped = wrap(process, launch_, node);
   if (!wrapped.container.empty() && settings.slurm) {
     containers_[index] = wrapped.container;
@@ -280,34 +284,38 @@ std::string Deployment::stranger_for(const StartedProcess& process) const {
   return may_be_ours ? "" : stranger;
 }
 
-std::string Deployment::why_unwatched() const {
-  const Settings& settings = launch_.settings;
+bool Deployment::hides_engine() const {
   const bool has_container = std::ranges::any_of(
       started_, [](const StartedProcess& process) { return !process.image.handle.empty(); });
-  if (!settings.uses_gpus() && has_container &&
-      is_among(settings.container->runtime, {"docker", "pyxis"})) {
-    return "the engine's share of the cores cannot be told under " + settings.container->runtime;
-  }
-  return "";
+  return has_container && is_among(launch_.settings.container->runtime, {"docker", "pyxis"});
 }
 
-void Deployment::start_watch() const {
+void Deployment::start_watch(int running_servers_port) const {
   for (const SurveyedNode& node : nodes_) {
-    if (node.computes && why_unwatched().empty()) {
-      node.node->start_watch();
+    if (node.computes || started_.empty()) {
+      node.node->start_watch({hides_engine(), running_servers_port});
     }
   }
 }
 
 Company Deployment::stop_watch() const {
-  Company all{.why_unknown = why_unwatched()};
+  const Settings& settings = launch_.settings;
+  Company all;
+  if (hides_engine() && !settings.uses_gpus()) {
+    all.why_unknown =
+        "the engine's share of the cores cannot be told under " + settings.container->runtime;
+  }
   for (const SurveyedNode& node : nodes_) {
-    if (node.computes && why_unwatched().empty()) {
-      const Company company = node.node->stop_watch();
-      if (!company.intruder.empty()) {
-        all.intruder = company.intruder + (launch_.settings.slurm ? " on " + node.survey.host : "");
-      }
-      all.why_unknown = company.why_unknown.empty() ? all.why_unknown : company.why_unknown;
+    if (!node.computes && !started_.empty()) {
+      continue;
+    }
+    const Company company = node.node->stop_watch();
+    if (node.computes && !company.intruder.empty()) {
+      all.intruder = company.intruder + (settings.slurm ? " on " + node.survey.host : "");
+    }
+    all.why_unknown = company.why_unknown.empty() ? all.why_unknown : company.why_unknown;
+    if (company.contention.loss >= all.contention.loss) {
+      all.contention = company.contention;  // The slowest node sets the pace.
     }
   }
   return all;

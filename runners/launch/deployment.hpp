@@ -66,7 +66,8 @@ class Deployment {
   /// Any process on the launch's GPUs, or "". After end(), that is a stranger.
   [[nodiscard]] std::string user_of_gpus() const;
 
-  void start_watch() const;
+  /// The port is that of a server on this machine which we did not launch, or 0.
+  void start_watch(int running_servers_port) const;
   [[nodiscard]] Company stop_watch() const;
 
  private:
@@ -76,7 +77,7 @@ class Deployment {
   [[nodiscard]] plan::Endpoints endpoints() const;
   void fill_gaps();
   void start_process(std::size_t index);
-  [[nodiscard]] std::string why_unwatched() const;
+  [[nodiscard]] bool hides_engine() const;
 
   Launch launch_;
   std::vector<SurveyedNode> nodes_;

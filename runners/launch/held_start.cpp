@@ -30,7 +30,7 @@ for word do
   case $chosen in 1*) set -- "$@" "$word" ;; esac
   chosen=${chosen#?}
 done
-exec "$@")sh";
+)sh";
 
 constexpr std::string_view ending = "the help ended with code ";
 
@@ -53,8 +53,8 @@ HeldStart::HeldStart(const fs::path& record)
 }
 
 Argv HeldStart::command(const Argv& help, const Argv& candidates) const {
-  Argv whole = {
-      "/bin/sh", "-c", script, "start", help_file_, choice_file_, std::to_string(help.size())};
+  Argv whole = {"/bin/sh",  "-c",         std::string(script) + exec_with_key, "start",
+                help_file_, choice_file_, std::to_string(help.size())};
   whole.insert(whole.end(), help.begin(), help.end());
   whole.insert(whole.end(), candidates.begin(), candidates.end());
   return whole;

@@ -13,6 +13,14 @@
 
 namespace infersweep::runners {
 
+inline constexpr const char* api_key_variable = "INFERSWEEP_API_KEY";
+inline constexpr const char* key_flag_variable = "INFERSWEEP_KEY_FLAG";
+
+/// This shell command runs its arguments, followed by the key's flag and the key if there is a
+/// flag.
+inline constexpr const char* exec_with_key =
+    R"sh(exec "$@" ${INFERSWEEP_KEY_FLAG:+"$INFERSWEEP_KEY_FLAG" "$INFERSWEEP_API_KEY"})sh";
+
 struct HelpAnswer {
   std::string text;
   int exit_code = 0;

@@ -93,12 +93,25 @@ class ThisNode final : public Node {
 
   power::Recording stop_power() override { return recorder_->stop(); }
 
-  void start_watch() override {
-    watch_ = needs_.device == "cpu" ? watch_cores(needs_.launch)
-                                    : watch_gpus(needs_.device, gpus_, needs_.launch);
+  void start_watch(const EngineHint& hint) override {
+    if (needs_.device != "cpu") {
+      gpu_watch_ = watch_gpus(needs_.device, gpus_, needs_.launch);
+    }
+    core_watch_ = std::make_unique<CoreWatch>(needs_.launch, hint);
   }
 
-  Company stop_watch() override { return std::exchange(watch_, nullptr)->finish(); }
+  Company stop_watch() override {
+    constexpr double tolerated_share = 0.1;
+    constexpr double tolerated_seconds = 0.5;
+    const CoreUse use = std::exchange(core_watch_, nullptr)->finish();
+    Company company = gpu_watch_ ? std::exchange(gpu_watch_, nullptr)->finish() : Company();
+    company.contention = contention_of(use);
+    if (const double share = company.contention.other_processes;
+        needs_.device == "cpu" && use.others >= tolerated_seconds && share >= tolerated_share) {
+      company.intruder = fmt::format("other processes took {:.0f}% of its cores", 100 * share);
+    }
+    return company;
+  }
 
  private:
   [[nodiscard]] std::string mark() const {
@@ -109,7 +122,8 @@ class ThisNode final : public Node {
   std::vector<Gpu> gpus_;
   std::vector<PortLease> leases_;
   std::unique_ptr<power::Recorder> recorder_;
-  std::unique_ptr<DeviceWatch> watch_;
+  std::unique_ptr<DeviceWatch> gpu_watch_;
+  std::unique_ptr<CoreWatch> core_watch_;
 };
 
 }  // namespace

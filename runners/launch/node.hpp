@@ -6,6 +6,7 @@
 
 #include "power/recorder.hpp"
 #include "runners/containers/images.hpp"
+#include "runners/devices/core_watch.hpp"
 #include "runners/devices/watch.hpp"
 
 namespace infersweep::runners {
@@ -57,8 +58,8 @@ class Node {
   virtual void start_power(const power::SensorChoice& sensor) = 0;
   virtual power::Recording stop_power() = 0;
 
-  /// Of the surveyed GPUs, or else of its cores.
-  virtual void start_watch() = 0;
+  /// Watches its cores and the surveyed GPUs.
+  virtual void start_watch(const EngineHint& hint) = 0;
   virtual Company stop_watch() = 0;
 };
 

@@ -109,6 +109,18 @@ void add_host_variables(std::map<std::string, std::string>& variables,
 
 }  // namespace
 
+std::string flag_value(std::string_view flag, const std::vector<std::string>& argv) {
+  std::string value;
+  for (std::size_t index = 0; index < argv.size(); ++index) {
+    if (argv[index] == flag && index + 1 < argv.size()) {
+      value = argv[index + 1];
+    } else if (argv[index].starts_with(std::string(flag) + "=")) {
+      value = argv[index].substr(flag.size() + 1);
+    }
+  }
+  return value;
+}
+
 std::filesystem::path Launch::log_of(const std::string& process) const {
   return log_folder / (safe_file_name(process) + ".log");
 }

@@ -22,6 +22,9 @@ struct Launch {
   std::vector<Mount> mounts;
   std::map<std::string, std::string> inherited;
 
+  /// Its servers want this key, unless it is empty. The worker chooses it, and it is never stored.
+  std::string api_key;
+
   /// Holds the plan's files, and whatever the processes write there.
   [[nodiscard]] std::filesystem::path folder() const { return log_folder / "files"; }
 
@@ -47,6 +50,9 @@ struct StartedProcess {
   std::map<std::string, std::string> flag_changes;
   std::string why_unchecked;  ///< Why its flags could not be fitted to its version, or "".
 };
+
+/// Returns the value that the last "--flag value" or "--flag=value" gives, or "".
+std::string flag_value(std::string_view flag, const std::vector<std::string>& argv);
 
 struct Wrapped {
   Command command;

@@ -14,6 +14,10 @@
 #include "runners/slurm/step.hpp"
 #include "runners/wire.hpp"
 
+namespace infersweep {
+INFERSWEEP_ON_THE_WIRE(Contention, other_processes, stolen_time, throttling, loss)
+}  // namespace infersweep
+
 namespace infersweep::power {
 
 INFERSWEEP_ON_THE_WIRE(SensorChoice, kind, devices)
@@ -30,7 +34,8 @@ INFERSWEEP_ON_THE_WIRE(Needs, launch, device, interface, spans_hosts, ports, gpu
 INFERSWEEP_ON_THE_WIRE(Survey, host, address, ports, gpus, visible_to_rocm, cpus, cpu, system,
                        gpu_driver)
 INFERSWEEP_ON_THE_WIRE(Image, handle, digest, may_have_start_up_file)
-INFERSWEEP_ON_THE_WIRE(Company, intruder, why_unknown)
+INFERSWEEP_ON_THE_WIRE(EngineHint, is_hidden, port)
+INFERSWEEP_ON_THE_WIRE(Company, intruder, why_unknown, contention)
 
 namespace {
 
@@ -148,7 +153,7 @@ class RemoteNode final : public Node {
     return call("stop_power", call_seconds).get<power::Recording>();
   }
 
-  void start_watch() override { call("start_watch", call_seconds); }
+  void start_watch(const EngineHint& hint) override { call("start_watch", call_seconds, hint); }
   Company stop_watch() override { return call("stop_watch", call_seconds).get<Company>(); }
 
  private:

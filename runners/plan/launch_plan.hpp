@@ -84,6 +84,10 @@ struct PlannedProcess {
   std::vector<Text> help;          ///< The command that lists the flags that it takes.
   std::vector<PlannedFlag> flags;  ///< In the order of `argv`.
   bool fits_flags = false;         ///< Each launch fits `flags` to what `help` lists.
+
+  // A server takes the key that it is to require in one of these. With neither, it takes none.
+  std::string key_variable;
+  std::string key_flag;
 };
 
 /// All that a runner knows of a job.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/clock.hpp"
+#include "base/diagnostics.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
 #include "base/machine.hpp"
@@ -44,7 +45,7 @@ std::vector<NodeFacts> list_nodes_patiently(const std::string& clusters, double 
         throw;
       }
       if (is_first) {
-        fmt::print(stderr, "Waiting for Slurm: {}\n", silence.what());
+        print_diagnostic("Waiting for Slurm: {}\n", silence.what());
       }
       sleep_seconds(1);
       throw_if_interrupted();

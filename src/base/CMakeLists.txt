@@ -1,9 +1,9 @@
 infersweep_component(base
   SOURCES
-    clock.cpp connection.cpp error.cpp file_lock.cpp files.cpp git.cpp http_client.cpp interrupt.cpp
+    clock.cpp connection.cpp diagnostics.cpp error.cpp file_lock.cpp files.cpp git.cpp http_client.cpp interrupt.cpp
     job_token.cpp json.cpp json_records.cpp log_file.cpp machine.cpp mapped_memory.cpp modules.cpp
     network.cpp poller.cpp process.cpp process_family.cpp process_table.cpp python_json.cpp
-    scratch_folder.cpp secrets.cpp sha256.cpp shared_library.cpp standard_input.cpp statistics.cpp
+    scratch_folder.cpp secret_files.cpp secret_names.cpp secrets.cpp sha256.cpp shared_library.cpp standard_input.cpp statistics.cpp
     status_line.cpp strings.cpp supervisor.cpp tcp.cpp thread_pool.cpp url.cpp utf8.cpp version.cpp
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::UTF8PROC ${CMAKE_DL_LIBS})

@@ -4,12 +4,28 @@
 #include <cstdio>
 #include <system_error>
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/diagnostics.hpp"
+
 namespace infersweep {
 namespace {
 
 void report(std::string_view program, const char* label, const char* message) {
-  std::fprintf(stderr, "%.*s: %s%s\n", static_cast<int>(program.size()), program.data(), label,
-               message);
+  print_diagnostic("{}: {}{}\n", program, label, message);
+}
+
+/// The first files that we open would otherwise take the numbers of closed standard streams, and
+/// get all that is printed.
+void occupy_standard_streams() {
+  int descriptor = 0;
+  do {
+    descriptor = open("/dev/null", O_RDWR);
+  } while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+  if (descriptor >= 0) {
+    close(descriptor);
+  }
 }
 
 }  // namespace
@@ -20,6 +36,7 @@ void fail_with_errno(std::string_view action, std::string_view subject) {
 }
 
 int run_program(std::string_view program, const std::function<int()>& body) noexcept {
+  occupy_standard_streams();
   try {
     const int status = body();
     if (std::fflush(stdout) != 0) {

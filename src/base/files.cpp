@@ -17,6 +17,10 @@
 namespace infersweep {
 namespace {
 
+[[noreturn]] void refuse_size(const fs::path& path, std::size_t limit) {
+  fail("{} is larger than the limit of {}", path.string(), format_bytes(limit));
+}
+
 int open_flags(File::Mode mode) {
   if (mode == File::Mode::read) {
     return O_RDONLY;
@@ -134,10 +138,17 @@ TemporaryFolder::~TemporaryFolder() {
   fs::remove_all(path_, ignored);
 }
 
+void check_file_size(const fs::path& path, std::size_t limit) {
+  if (is_file(path) && fs::file_size(path) > limit) {
+    refuse_size(path, limit);
+  }
+}
+
 std::string read_file(const fs::path& path, std::size_t limit) {
+  check_file_size(path, limit);
   std::string bytes = read_head(path, limit);
   if (bytes.size() > limit) {
-    fail("{} is larger than the limit of {}", path.string(), format_bytes(limit));
+    refuse_size(path, limit);  // A pipe has no size beforehand.
   }
   return bytes;
 }
@@ -225,6 +236,14 @@ std::vector<fs::path> list_folder(const fs::path& path) {
   }
   std::ranges::sort(entries);
   return entries;
+}
+
+std::string change_stamp_of(const fs::path& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) != 0
+             ? ""
+             : fmt::format("{} {}.{}", status.st_size, status.st_ctim.tv_sec,
+                           status.st_ctim.tv_nsec);
 }
 
 bool is_folder(const fs::path& path) {

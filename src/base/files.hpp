@@ -53,6 +53,9 @@ class TemporaryFolder {
   fs::path path_;
 };
 
+/// Throws, naming the limit, for a regular file of more than `limit` bytes.
+void check_file_size(const fs::path& path, std::size_t limit);
+
 /// Reads a whole file or pipe, refusing one of more than `limit` bytes.
 std::string read_file(const fs::path& path, std::size_t limit);
 
@@ -80,6 +83,10 @@ bool is_private_folder(const fs::path& path);
 
 /// What a folder holds, sorted. Nothing if it cannot be listed.
 std::vector<fs::path> list_folder(const fs::path& path);
+
+/// Returns a text that changes whenever the file is written or replaced, even if its time of
+/// modification is set back. It is empty if the file cannot be examined.
+std::string change_stamp_of(const fs::path& path);
 
 /// False also when the path cannot be examined.
 bool is_folder(const fs::path& path);

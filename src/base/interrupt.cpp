@@ -10,6 +10,11 @@ namespace {
 
 // A signal handler can reach nothing but a global.
 std::atomic<bool> signal_arrived{false};
+std::atomic<int> continue_signals{0};
+
+void note_continuation(int /*number*/) {
+  ++continue_signals;
+}
 
 void note_signal(int /*number*/) {
   interrupt();
@@ -29,7 +34,17 @@ void catch_interrupts() {
   if (hang_up.sa_handler != SIG_IGN) {  // Under nohup the user wants us to outlive the terminal.
     sigaction(SIGHUP, &action, nullptr);
   }
+  action.sa_handler = note_continuation;
+  sigaction(SIGCONT, &action, nullptr);
+  outlive_closed_pipes();
+}
+
+void outlive_closed_pipes() {
   std::signal(SIGPIPE, SIG_IGN);
+}
+
+int times_continued() {
+  return continue_signals.load();
 }
 
 void interrupt() {

@@ -6,6 +6,13 @@ namespace infersweep {
 /// stack unwinds and destructors end what we started. SIGPIPE is ignored for the same reason.
 void catch_interrupts();
 
+/// Makes a write to a pipe whose reader has gone fail, instead of ending the process.
+/// catch_interrupts() does this too.
+void outlive_closed_pipes();
+
+/// Returns how often the process has been continued after a stop, since catch_interrupts().
+int times_continued();
+
 /// Acts as if one of them had arrived. Any thread may call it.
 void interrupt();
 

@@ -96,6 +96,19 @@ std::optional<std::int64_t> cgroup_free_memory(const fs::path& folder) {
   return std::max<std::int64_t>(*limit - taken.value_or(0), 0);
 }
 
+/// `states` are the numbers of columns in /proc/stat.
+double seconds_in_states(const std::vector<int>& cpus, std::initializer_list<std::size_t> states) {
+  const std::string statistics = kernel_file("/proc/stat");
+  std::int64_t ticks = 0;
+  for (const int cpu : cpus) {
+    const std::string_view times = labelled_value(statistics, fmt::format("cpu{} ", cpu));
+    for (const std::size_t state : states) {
+      ticks += number_in(times, state).value_or(0);
+    }
+  }
+  return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
 utsname system_names() {
   utsname names{};
   uname(&names);
@@ -110,6 +123,10 @@ std::optional<std::string> environment_variable(const char* name) {
     return std::nullopt;
   }
   return value;
+}
+
+void unset_variable(const std::string& name) {
+  unsetenv(name.c_str());
 }
 
 std::vector<int> allowed_cpus() {
@@ -145,15 +162,23 @@ int usable_cpus() {
 }
 
 double busy_seconds(const std::vector<int>& cpus) {
-  const std::string statistics = kernel_file("/proc/stat");
-  std::int64_t ticks = 0;
-  for (const int cpu : cpus) {
-    const std::string_view times = labelled_value(statistics, fmt::format("cpu{} ", cpu));
-    for (const std::size_t user_nice_or_system : {0, 1, 2}) {
-      ticks += number_in(times, user_nice_or_system).value_or(0);
-    }
+  return seconds_in_states(cpus, {0, 1, 2});  // User, nice and system.
+}
+
+double stolen_seconds(const std::vector<int>& cpus) {
+  return seconds_in_states(cpus, {7});
+}
+
+double throttled_seconds() {
+  double seconds = 0;
+  for (const fs::path& folder : cgroup_folders("cpu")) {
+    const std::string statistics = kernel_file(folder / "cpu.stat");
+    const auto unified = number_in(labelled_value(statistics, "throttled_usec "));
+    const auto older = number_in(labelled_value(statistics, "throttled_time "));
+    seconds += static_cast<double>(unified.value_or(0)) / 1e6 +
+               static_cast<double>(older.value_or(0)) / 1e9;
   }
-  return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+  return seconds;
 }
 
 std::int64_t memory_kills() {

@@ -14,6 +14,9 @@ std::optional<std::string> environment_variable(const char* name);
 
 std::map<std::string, std::string> environment_variables();
 
+/// Takes a variable from this process and its later children. No other thread may be running.
+void unset_variable(const std::string& name);
+
 /// The CPUs that this process may use, within its affinity mask and its cgroup's quota.
 int usable_cpus();
 
@@ -22,6 +25,12 @@ std::vector<int> allowed_cpus();
 
 /// CPU time that all processes have used on these CPUs since the machine started.
 double busy_seconds(const std::vector<int>& cpus);
+
+/// Time for which a hypervisor has kept these CPUs from running since the machine started.
+double stolen_seconds(const std::vector<int>& cpus);
+
+/// CPU time that quotas have denied this process's cgroup and its ancestors, from any origin.
+double throttled_seconds();
 
 /// How many processes the kernel has killed for want of memory since the machine started.
 std::int64_t memory_kills();

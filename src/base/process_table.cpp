@@ -74,6 +74,19 @@ std::set<int> family_of(std::set<int> roots, const std::vector<LiveProcess>& pro
   return roots;
 }
 
+std::map<int, double> waits_of_threads(int process) {
+  std::map<int, double> waits;
+  for (const fs::path& thread : list_folder(fmt::format("/proc/{}/task", process))) {
+    double running_nanoseconds = 0;
+    double waiting_nanoseconds = 0;
+    if (std::ifstream(thread / "schedstat") >> running_nanoseconds >> waiting_nanoseconds) {
+      const auto id = static_cast<int>(parse_integer(thread.filename().native()).value_or(0));
+      waits[id] = waiting_nanoseconds / 1e9;
+    }
+  }
+  return waits;
+}
+
 bool has_variable(int process, const std::string& entry) {
   std::ifstream entries(fmt::format("/proc/{}/environ", process));
   for (std::string each; std::getline(entries, each, '\0');) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,6 +20,10 @@ std::vector<LiveProcess> live_processes();
 
 /// `roots` and all their descendants.
 std::set<int> family_of(std::set<int> roots, const std::vector<LiveProcess>& processes);
+
+/// Returns, for each live thread of the process, the seconds that it has waited for a core while
+/// it was ready to run. The result is empty if the kernel does not count them.
+std::map<int, double> waits_of_threads(int process);
 
 /// Whether it was started with this "NAME=value". False if we may not look.
 bool has_variable(int process, const std::string& entry);

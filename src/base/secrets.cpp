@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -11,11 +12,11 @@
 namespace infersweep {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
-
 /// A shorter value turns up by chance, so it is hidden only where it is named.
 constexpr std::size_t shortest_searched_value = 8;
 constexpr std::size_t shortest_issued_token = 20;
+/// A log may name a new value on every line, and each known one costs a search of all the text.
+constexpr std::size_t most_known_values = 256;
 
 bool is_word_letter(unsigned char letter) {
   static constexpr auto table = [] {
@@ -41,21 +42,17 @@ std::string_view next_word(std::string_view text, std::size_t from) {
   return text.substr(from, end - from);
 }
 
-/// Those of Hugging Face, GitHub, NVIDIA and OpenAI. Unlike a name, each has a long unbroken part.
-bool is_issued_token(std::string_view word) {
-  constexpr std::size_t unbroken_length = 16;
-  const Words starts = {"hf_", "ghp_", "gho_", "ghs_", "github_pat_", "nvapi-", "sk-"};
-  if (word.size() < unbroken_length ||
-      std::ranges::none_of(starts, [&](auto start) { return word.starts_with(start); })) {
-    return false;
-  }
-  const std::string parts = replace_all(word, "-", "_");
-  return std::ranges::any_of(split(parts, '_'),
-                             [](std::string_view part) { return part.size() >= unbroken_length; });
-}
-
 bool is_plain_word(std::string_view text) {
   return std::ranges::all_of(text, [](char letter) { return letter >= 'a' && letter <= 'z'; });
+}
+
+/// Such a value turns something on or off, whatever it is called.
+bool is_switch(std::string_view value) {
+  return is_among(to_lower(value), {"0", "1", "none", "null", "true", "false"});
+}
+
+bool is_login_flag(std::string_view word) {
+  return is_among(word, {"-u", "--user", "--proxy-user"});
 }
 
 /// `has_scheme` for a header's value, whose first word is only "Basic" or the like.
@@ -72,33 +69,69 @@ std::string_view value_at_start(std::string_view text, bool has_scheme = false) 
   std::string_view value = text.substr(0, text.find_first_of(ends));
   value = value.substr(0, value.find_last_not_of(",;)]}\\\"' ") + 1);
   const bool is_blank = value.starts_with("--") || value.starts_with('$') ||
-                        value.starts_with(',') ||
-                        is_among(to_lower(value), {"none", "null", "true", "false"});
+                        value.starts_with(',') || is_switch(value);
   return is_blank ? text.substr(0, 0) : value;
 }
 
 /// The user and password at the start of what follows "://". A bare user is no secret.
 std::string_view login_at_start(std::string_view text) {
-  const std::string_view host = text.substr(0, text.find_first_of("/ \"'\n"));
-  const std::size_t sign = host.rfind('@');
+  const std::string_view url = text.substr(0, text.find_first_of(" \"'\n"));
+  std::string_view authority = url.substr(0, url.find('/'));
+  // What follows a colon is a port, unless it is a password with a slash in it.
+  if (const std::size_t colon = authority.find(':');
+      colon != std::string_view::npos && !contains(authority, "@") && !url.starts_with('[') &&
+      !parse_integer(authority.substr(colon + 1))) {
+    authority = url;
+  }
+  const std::size_t sign = authority.rfind('@');
   // In docker://name:tag@sha256:... the sign starts a digest.
-  if (sign == std::string_view::npos || contains(host, "@sha256:")) {
+  if (sign == std::string_view::npos || contains(authority, "@sha256:")) {
     return "";
   }
-  const std::string_view login = host.substr(0, sign);
+  const std::string_view login = authority.substr(0, sign);
   return contains(login, ":") || login.size() >= shortest_issued_token ? login : "";
 }
 
+/// The lines of a PEM block, where `rest` follows its "-----BEGIN".
+std::string_view private_key_in(std::string_view rest) {
+  constexpr std::string_view title_end = " PRIVATE KEY-----";
+  constexpr std::size_t longest_title = 40;
+  const std::size_t title = rest.substr(0, longest_title).find(title_end);
+  if (title == std::string_view::npos) {
+    return "";
+  }
+  rest.remove_prefix(title + title_end.size());
+  return trim(rest.substr(0, rest.find("-----END")));
+}
+
+/// `value` follows curl's --user, or Docker's, whose "1000:1000" is no secret.
+bool is_login(std::string_view value) {
+  const std::size_t colon = value.find(':');
+  return colon != std::string_view::npos && !contains(value, "://") &&
+         !parse_integer(value.substr(0, colon)) &&
+         value.substr(0, colon) != value.substr(colon + 1);
+}
+
 /// The secret that `word` is or introduces, as a part of `word` or `rest`. Empty if there is none.
-std::string_view secret_at(std::string_view word, std::string_view rest) {
+/// `before` is the text in front of the word.
+std::string_view secret_at(std::string_view before, std::string_view word, std::string_view rest) {
   if (is_issued_token(word)) {
-    return word;
+    // A JSON Web Token goes on after its first dot.
+    const std::size_t more = word.starts_with("eyJ") ? rest.find_first_of(" \t\r\n\"'\\,;&") : 0;
+    return {word.data(), word.size() + std::min(more, rest.size())};
   }
   if (rest.starts_with("://")) {
     return login_at_start(rest.substr(3));
   }
+  if (word == "-----BEGIN") {
+    return private_key_in(rest);
+  }
+  const bool is_in_query = before.ends_with('?') || before.ends_with('&');
+  if (is_in_query && rest.starts_with('=') && is_secret_parameter(word)) {
+    return rest.substr(1, rest.find_first_of("&# \t\r\n\"'\\") - 1);
+  }
   const bool is_spaced = rest.starts_with(' ') || rest.starts_with('\t');
-  if (word == "Bearer" && is_spaced) {
+  if (is_spaced && (word == "Bearer" || (is_login_flag(word) && is_login(value_at_start(rest))))) {
     return value_at_start(rest);
   }
   if (!is_secret_name(word)) {
@@ -110,36 +143,24 @@ std::string_view secret_at(std::string_view word, std::string_view rest) {
   const std::string name = to_lower(word);
   const std::size_t sign = std::min(rest.find_first_not_of(" \\\"'"), rest.size());
   // "no token: refused" is a sentence.
-  const bool is_prose = sign == 0 && is_among(name, {"token", "credential", "credentials"});
+  const bool is_prose = sign == 0 && is_among(name, {"token", "credential", "credentials", "pass"});
   rest.remove_prefix(sign);
   if (!rest.starts_with('=') && (!rest.starts_with(':') || is_prose)) {
     return "";
   }
-  const std::string_view value = value_at_start(rest.substr(1), name.ends_with("authorization"));
+  const bool is_whole_line = name.ends_with("authorization") || name.ends_with("cookie");
+  const std::string_view value = value_at_start(rest.substr(1), is_whole_line);
   const bool is_token_id =
       name.ends_with("token") && value.size() < shortest_searched_value && parse_integer(value);
   return is_token_id ? "" : value;
 }
 
-/// "access_token" of "accessToken" and "ACCESS-TOKEN".
-std::string in_snake_case(std::string_view name) {
-  std::string snake;
-  char previous = 0;
-  for (const char letter : name) {
-    if (previous >= 'a' && previous <= 'z' && letter >= 'A' && letter <= 'Z') {
-      snake += '_';
-    }
-    snake += letter == '-' ? '_' : letter;
-    previous = letter;
-  }
-  return to_lower(snake);
-}
-
 bool may_hold_secret(std::string_view text) {
   for (std::string_view word = next_word(text, 0); !word.empty(); word = next_word(text, 0)) {
     text.remove_prefix(word.data() + word.size() - text.data());
-    if (is_secret_name(word) || is_issued_token(word) ||
-        is_among(word, {"Bearer", "header", "--header"}) || text.starts_with("://")) {
+    if (is_secret_name(word) || is_issued_token(word) || is_login_flag(word) ||
+        is_among(word, {"Bearer", "header", "--header", "-H", "-----BEGIN"}) ||
+        text.starts_with("://")) {
       return true;
     }
   }
@@ -147,33 +168,6 @@ bool may_hold_secret(std::string_view text) {
 }
 
 }  // namespace
-
-bool is_secret_name(std::string_view name) {
-  // This runs on every word of every stored row, and few have the last letters of a secret's name.
-  constexpr std::array endings = {"en", "ey", "et", "rd", "wd", "al", "ls", "on"};
-  const auto ends_name = [&](const char* ending) {
-    return (name[name.size() - 2] | ' ') == ending[0] && (name.back() | ' ') == ending[1];
-  };
-  if (name.size() < 3 || name.back() <= '9' || std::ranges::none_of(endings, ends_name)) {
-    return false;
-  }
-  const std::string lower = in_snake_case(name);
-  const std::vector<std::string_view> words = split(lower, '_');
-  const auto has_any = [&](Words wanted) {
-    return std::ranges::any_of(words, [&](auto word) { return is_among(word, wanted); });
-  };
-  if (words.back() == "token") {
-    return !has_any({"bos", "eos", "pad", "unk", "stop", "start", "end", "first", "last", "next",
-                     "per", "max", "mask", "special"});
-  }
-  if (words.back() == "key") {
-    return has_any({"api", "access", "secret", "private", "auth"}) ||
-           (name.ends_with("_KEY") && !has_any({"cache", "public", "config", "sort", "primary"}));
-  }
-  const Words kinds = {"apikey",     "secret",      "password",     "passwd",
-                       "credential", "credentials", "authorization"};
-  return std::ranges::any_of(kinds, [&](auto kind) { return lower.ends_with(kind); });
-}
 
 std::string_view secret_in_header(std::string_view header) {
   const std::size_t sign = header.find_first_of(":=");
@@ -205,7 +199,7 @@ std::string without_values(std::string_view text, const std::vector<std::string>
 
 void SecretHider::learn(std::string_view value) {
   if (value.size() >= shortest_searched_value && value != hidden_secret &&
-      std::ranges::find(known_, value) == known_.end()) {
+      known_.size() < most_known_values && std::ranges::find(known_, value) == known_.end()) {
     known_.emplace_back(value);
   }
 }
@@ -224,15 +218,21 @@ SecretHider SecretHider::of_environment() {
 }
 
 std::string SecretHider::in_text(std::string_view text) {
-  return hide(text, true);
+  return hide(text, Style::log);
 }
 
-std::string SecretHider::hide(std::string_view text, bool also_plain_words) {
+std::string SecretHider::in_prose(std::string_view text) {
+  return hide(text, Style::prose);
+}
+
+std::string SecretHider::hide(std::string_view text, Style style) {
   std::string kept;
   for (std::string_view word = next_word(text, 0); !word.empty(); word = next_word(text, 0)) {
     const std::size_t end = word.data() + word.size() - text.data();
-    const std::string_view secret = secret_at(word, text.substr(end));
-    if (secret.empty()) {
+    const std::string_view secret =
+        secret_at(text.substr(0, end - word.size()), word, text.substr(end));
+    // In "--api-key must be one line", the flag has no value.
+    if (secret.empty() || (style == Style::prose && is_plain_word(secret))) {
       kept += text.substr(0, end);
       text.remove_prefix(end);
     } else {
@@ -243,7 +243,7 @@ std::string SecretHider::hide(std::string_view text, bool also_plain_words) {
   }
   kept += text;
   for (const std::string& value : known_) {
-    if (also_plain_words || !is_plain_word(value)) {
+    if (style == Style::log || !is_plain_word(value)) {
       kept = replace_all(kept, value, hidden_secret);
     }
   }
@@ -268,11 +268,11 @@ void SecretHider::hide_header(Json& value) {
 void SecretHider::hide_within(Json& value, bool is_secret) {
   if (value.is_string()) {
     auto& text = value.get_ref<std::string&>();
-    if (is_secret && !text.empty()) {
+    if (is_secret && !text.empty() && !is_switch(text)) {
       learn(text);
       text = hidden_secret;
     } else {
-      text = hide(text, false);  // A password may well be a word in a path or a command.
+      text = hide(text, Style::value);  // A password may well be a word in a path or a command.
     }
   } else if (value.is_object()) {
     for (const auto& [name, member] : value.items()) {
@@ -284,16 +284,19 @@ void SecretHider::hide_within(Json& value, bool is_secret) {
   } else if (value.is_array()) {
     bool follows_secret_flag = false;
     bool follows_header_flag = false;
+    bool follows_login_flag = false;
     for (Json& item : value) {
       const std::string word = item.is_string() ? item.get<std::string>() : "";
       const bool is_flag = word.starts_with('-');
       if (follows_header_flag && !is_flag) {
         hide_header(item);
       }
-      hide_within(item, is_secret || (follows_secret_flag && !is_flag));
+      const bool is_login_value =
+          std::exchange(follows_login_flag, is_login_flag(word)) && is_login(word);
+      hide_within(item, is_secret || is_login_value || (follows_secret_flag && !is_flag));
       if (is_flag) {
         follows_secret_flag = !contains(word, "=") && is_secret_name(word);
-        follows_header_flag = word == "--header";
+        follows_header_flag = is_among(word, {"--header", "-H"});
       }
     }
   }

@@ -5,13 +5,11 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "base/secret_names.hpp"
 
 namespace infersweep {
 
 inline constexpr std::string_view hidden_secret = "<secret>";
-
-/// Whether a variable, flag or key of this name holds a secret: HF_TOKEN, --api-key, password.
-bool is_secret_name(std::string_view name);
 
 /// Returns the value of "name: value" or "name=value" if its name or its form is a credential's,
 /// and otherwise nothing.
@@ -27,14 +25,22 @@ class SecretHider {
   /// One that has met the secrets among this process's variables.
   static SecretHider of_environment();
 
+  /// Remembers a secret, unless it is so short that it would turn up by chance.
+  void learn(std::string_view value);
+
   std::string in_text(std::string_view text);
+
+  /// The same for our own messages, in which a plain word is never taken for a secret.
+  std::string in_prose(std::string_view text);
 
   /// `json` must be valid. It comes back unchanged if it has nothing to hide.
   std::string in_json(std::string_view json);
 
  private:
-  void learn(std::string_view value);
-  std::string hide(std::string_view text, bool also_plain_words);
+  /// A known secret that is a plain word is hidden in a log, and stays within a value or prose.
+  enum class Style { log, value, prose };
+
+  std::string hide(std::string_view text, Style style);
   void hide_header(Json& value);
   void hide_within(Json& value, bool is_secret);
 

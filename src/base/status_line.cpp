@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.hpp"
+#include "base/diagnostics.hpp"
 #include "base/machine.hpp"
 #include "base/utf8.hpp"
 
@@ -14,11 +15,6 @@ namespace infersweep {
 namespace {
 
 constexpr double redraw_seconds = 0.2;
-
-/// Progress is not worth failing for, so write errors are ignored.
-void write_progress(const std::string& text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
-}
 
 std::size_t terminal_columns() {
   winsize size{};
@@ -48,7 +44,7 @@ void StatusLine::show(std::string_view text) {
   next_draw_ = monotonic_seconds() + interval_seconds_;
   if (on_terminal_) {
     // A line that wrapped could not be redrawn. Four columns are left for "..." and the cursor.
-    write_progress("\r" + printable(text, terminal_columns() - 4) + "\033[K");
+    write_diagnostic("\r" + printable(text, terminal_columns() - 4) + "\033[K");
     drawn_ = true;
   } else {
     print(printable(text));
@@ -57,7 +53,7 @@ void StatusLine::show(std::string_view text) {
 
 void StatusLine::print(std::string_view text) {
   erase();
-  write_progress(std::string(text) + "\n");
+  write_diagnostic(std::string(text) + "\n");
 }
 
 void StatusLine::erase() {

@@ -2,6 +2,6 @@ infersweep_component(ci
   SOURCES
     checkout.cpp collection.cpp comment.cpp data_branch.cpp first_look.cpp pairing.cpp
     plan.cpp planning.cpp
-    settings.cpp shard_run.cpp sharding.cpp summary.cpp trigger.cpp verdict.cpp
+    settings.cpp shard_run.cpp sharding.cpp summary.cpp trigger.cpp trimming.cpp verdict.cpp
   PUBLIC analysis sweep
   PRIVATE ingest report)

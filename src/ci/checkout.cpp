@@ -11,6 +11,7 @@
 #include "matrix/expand.hpp"
 #include "matrix/row_json.hpp"
 #include "matrix/yaml_reader.hpp"
+#include "sweep/file_digest.hpp"
 #include "sweep/job_hashes.hpp"
 
 namespace infersweep::ci {
@@ -32,7 +33,7 @@ std::string launch_of(const matrix::Job& job, const Checkout& checkout) {
   try {
     // Its row's other concurrencies, and a fingerprint of all that is here, are no change to it.
     matrix::Job alone = job;
-    alone.row_concurrencies.clear();
+    alone.row_concurrencies.reset();
     alone.recipe_fingerprint.clear();
     const sweep::JobPlan plan = sweep::plan_job(alone, checkout.recipes, checkout.site);
     text += describe(plan.launch, [](const std::string&) { return ""; });
@@ -48,13 +49,47 @@ std::string launch_of(const matrix::Job& job, const Checkout& checkout) {
 
 /// A script measures all of a row's concurrencies that it is given.
 void group_rows(std::vector<matrix::Job>& jobs) {
-  std::map<std::uint64_t, std::vector<int>> rows;
-  for (const matrix::Job& job : jobs) {
-    rows[sweep::curve_key_of(job)].push_back(job.concurrency);
-  }
+  std::map<std::uint64_t, std::shared_ptr<std::vector<int>>> rows;
   for (matrix::Job& job : jobs) {
     if (job.roles) {
-      job.row_concurrencies = rows.at(sweep::curve_key_of(job));
+      auto& row = rows[sweep::curve_key_of(job)];
+      row = row ? row : std::make_shared<std::vector<int>>();
+      row->push_back(job.concurrency);
+      job.row_concurrencies = row;
+    }
+  }
+}
+
+/// These options belong to a launch, since they say how its server is addressed.
+bool addresses_server(const std::string& option) {
+  return is_among(option, {"served-model-name", "tokenizer", "header"});
+}
+
+/// Returns a hash of the options that shape the job's load, and of its prompts.
+std::string load_of(const matrix::Job& job) {
+  std::string text;
+  for (const auto& [name, values] : job.setup.load) {
+    if (name == "dataset-path") {
+      text += sweep::digest_of_files(values.front());
+    } else if (!addresses_server(name)) {
+      text += fmt::format("{} {}\n", name, join(values, " "));
+    }
+  }
+  return fmt::format("{:016x}", stable_hash(text));
+}
+
+/// The working folder must be the head's.
+void take_workload(matrix::Job& job, const matrix::Job& of_head) {
+  job.lengths = of_head.lengths;
+  job.concurrency = of_head.concurrency;
+  job.setup.synthetic = of_head.setup.synthetic;
+  job.setup.allow_long_context = job.setup.allow_long_context || of_head.setup.allow_long_context;
+  matrix::LoadSettings& load = job.setup.load;
+  std::erase_if(load, [](const auto& option) { return !addresses_server(option.first); });
+  for (const auto& [name, values] : of_head.setup.load) {
+    if (!addresses_server(name)) {
+      load[name] =
+          name == "dataset-path" ? matrix::OptionValues{fs::absolute(values.front())} : values;
     }
   }
 }
@@ -144,6 +179,17 @@ std::vector<matrix::Job> Checkout::jobs_at(const std::vector<Spot>& spots) const
   return jobs;
 }
 
+std::vector<matrix::Job> Checkout::partners_of(const std::vector<Point>& points,
+                                               const Checkout& head) const {
+  std::vector<matrix::Job> jobs = jobs_at(spots_of(points, &Point::base_source));
+  const std::vector<matrix::Job> of_head = head.jobs_at(spots_of(points, &Point::head));
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    take_workload(jobs[index], of_head[index]);
+  }
+  group_rows(jobs);
+  return jobs;
+}
+
 std::vector<Launch> Checkout::launches() const {
   const InFolder in_root(root);
   std::vector<std::string> skipped;
@@ -152,7 +198,7 @@ std::vector<Launch> Checkout::launches() const {
   std::vector<Launch> launches;
   launches.reserve(jobs.size());
   for (const matrix::Job& job : jobs) {
-    launches.push_back({spot_of(job), launch_of(job, *this)});
+    launches.push_back({spot_of(job), launch_of(job, *this), load_of(job)});
   }
   return launches;
 }

@@ -46,6 +46,11 @@ struct Checkout {
   /// Throws if it lacks one.
   [[nodiscard]] std::vector<matrix::Job> jobs_at(const std::vector<Spot>& spots) const;
 
+  /// Returns the base's job for each point, with the head's workload and load. So the two differ
+  /// only in their launches, and no change of the load can hide a slower one.
+  [[nodiscard]] std::vector<matrix::Job> partners_of(const std::vector<Point>& points,
+                                                     const Checkout& head) const;
+
   /// Of all its jobs.
   [[nodiscard]] std::vector<Launch> launches() const;
 };

@@ -131,9 +131,10 @@ bool is_suspicious(const analysis::Comparison& comparison, const Settings& setti
   if (comparison.verdict != Verdict::inconclusive) {
     return comparison.verdict == Verdict::regressed || comparison.verdict == Verdict::improved;
   }
-  return std::ranges::any_of(gains_of(comparison), [&](double gain) {
-    return std::abs(gain) > settings.suspicious_change;
-  });
+  return analysis::fails_more(comparison.head, comparison.base) ||
+         std::ranges::any_of(gains_of(comparison), [&](double gain) {
+           return std::abs(gain) > settings.suspicious_change;
+         });
 }
 
 }  // namespace infersweep::ci

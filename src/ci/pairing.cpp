@@ -41,11 +41,66 @@ void pair_by(Likeness likeness, const std::vector<Point*>& points, std::vector<c
     const std::string wanted = likeness(point->head);
     if (const auto found = alike.lower_bound(wanted);
         found != alike.end() && found->first == wanted) {
-      point->base = *std::exchange(*found->second, nullptr);
+      point->base = point->base_source = *std::exchange(*found->second, nullptr);
       alike.erase(found);
     }
   }
   std::erase(free, nullptr);
+}
+
+Spot with_workload(Spot spot, const results::Point& other) {
+  results::Point point = results::read_point(spot.identity);
+  point.concurrency = other.concurrency;
+  point.lengths = other.lengths;
+  point.weights = other.weights;
+  point.range_ratio = other.range_ratio;
+  point.workload = other.workload;
+  spot.identity = results::identity_of(point);
+  return spot;
+}
+
+/// Pairs the points that are left with the launches of the base's points that the head has dropped.
+/// `taken` has the ids of the base's side so far.
+void pair_across_workloads(Likeness likeness, const std::vector<Point*>& points,
+                           const std::vector<const Spot*>& dropped, std::set<std::string>& taken) {
+  const auto launch_of = [&](const Spot& spot) {
+    return likeness(with_workload(spot, {.lengths = {1, 1}}));
+  };
+  std::map<std::string, std::vector<const Spot*>> alike;
+  for (const Spot* spot : dropped) {
+    alike[launch_of(*spot)].push_back(spot);
+  }
+  for (Point* point : points) {
+    const auto found =
+        point->base.config_key.empty() ? alike.find(launch_of(point->head)) : alike.end();
+    if (found == alike.end()) {
+      continue;
+    }
+    const results::Point wanted = results::read_point(point->head.identity);
+    const Spot* nearest = std::ranges::max(found->second, {}, [&](const Spot* spot) {
+      const results::Point other = results::read_point(spot->identity);
+      return std::pair(other.lengths.tag() == wanted.lengths.tag(), other.concurrency);
+    });
+    if (Spot base = with_workload(*nearest, wanted); taken.insert(base.id()).second) {
+      point->base = std::move(base);
+      point->base_source = *nearest;
+    }
+  }
+}
+
+void note_changed_loads(const std::vector<Launch>& head, const std::vector<Launch>& base,
+                        Pairing& pairing) {
+  std::map<std::string, std::string> base_loads;
+  for (const Launch& launch : base) {
+    base_loads.try_emplace(launch.spot.id(), launch.load);
+  }
+  for (const Launch& launch : head) {
+    const Point& point = pairing.points.at(launch.spot.id());
+    if (!point.base.config_key.empty() &&
+        (point.has_new_workload() || base_loads.at(point.base.id()) != launch.load)) {
+      pairing.changed_loads.insert(launch.spot.id());
+    }
+  }
 }
 
 }  // namespace
@@ -85,6 +140,17 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
       pairing.changed_configs.insert(point->head.config_key);
     }
   }
+  std::set<std::string> taken;
+  for (const auto& launch : pairing.base_launches) {
+    taken.insert(launch.first);
+  }
+  for (const Likeness likeness : {as_it_is, without_settings, without_key, without_variant}) {
+    pair_across_workloads(likeness, points, free, taken);
+  }
+  for (const Spot* spot : free) {
+    pairing.dropped.push_back(*spot);
+  }
+  note_changed_loads(head, base, pairing);
   return pairing;
 }
 

@@ -12,6 +12,7 @@ namespace infersweep::ci {
 struct Launch {
   Spot spot;
   std::string hash;  ///< Of all that decides how the job is launched and loaded.
+  std::string load;  ///< This hash covers the load alone.
 };
 
 /// Which of the base's jobs each of the head's has come from.
@@ -19,10 +20,15 @@ struct Pairing {
   std::map<std::string, Point> points;               ///< By the head's id.
   std::map<std::string, std::string> base_launches;  ///< By the base's id.
   std::set<std::string> changed_configs;             ///< With a launch that the base did not have.
+  /// These are the ids of the head's points whose partner is loaded otherwise in the base's
+  /// configs.
+  std::set<std::string> changed_loads;
+  std::vector<Spot> dropped;  ///< No point of the head has these of the base's as they are.
 };
 
 /// Jobs that are the same pair first. The rest pair, in order, where only their settings, their
-/// config's key or their variant's name has changed.
+/// config's key or their variant's name has changed. A point that has taken the place of one with
+/// another workload is paired with that one's launch, under its own workload.
 Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>& base);
 
 }  // namespace infersweep::ci

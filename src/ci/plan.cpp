@@ -1,5 +1,7 @@
 #include "ci/plan.hpp"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
@@ -13,11 +15,12 @@
 namespace infersweep::ci {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spot, config_key, identity, settings)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, head, base, name, launch, baseline_run)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, head, base, base_source, name, launch, baseline_run)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Unmeasured, trimmed, skipped, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, id, bucket, title, label, hosted_on, points)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, name, started_at, branch, head_commit, base_commit,
                                    fail_fast, shards, metadata, baseline_runs, unlisted, notes,
-                                   reasons_to_hold)
+                                   reasons_to_hold, unmeasured)
 
 std::string Spot::id() const {
   results::Point point = results::canonical(results::read_point(identity));
@@ -37,6 +40,12 @@ Spot spot_of(const matrix::Job& job) {
 Spot spot_of(const results::Sample& sample) {
   const JsonField settings = JsonField::parse(sample.provenance, "provenance")["job"]["settings"];
   return {sample.config_key, sample.identity, settings.present() ? settings.text() : ""};
+}
+
+std::vector<Spot> spots_of(const std::vector<Point>& points, Spot Point::* side) {
+  std::vector<Spot> spots(points.size());
+  std::ranges::transform(points, spots.begin(), side);
+  return spots;
 }
 
 void WorkFolder::write_plan(const Plan& plan) const {

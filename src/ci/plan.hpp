@@ -43,10 +43,24 @@ Spot spot_of(const results::Sample& sample);
 
 struct Point {
   Spot head;
-  Spot base;                 ///< What it is compared with, if anything.
+  Spot base;  ///< What it is compared with, if anything.
+  /// This is the job of the base's configs that becomes `base` under the head's workload.
+  Spot base_source;
   std::string name;          ///< Its config's key, with a number if it has twins.
   std::string launch;        ///< A hash of how the head is launched and loaded.
   std::string baseline_run;  ///< That has a result of the base's very launch, or "".
+
+  /// Whether the base's configs have no job with its workload.
+  [[nodiscard]] bool has_new_workload() const { return base.identity != base_source.identity; }
+};
+
+std::vector<Spot> spots_of(const std::vector<Point>& points, Spot Point::* side);
+
+/// Counts the points of the selected configs that the sweep does not measure.
+struct Unmeasured {
+  std::size_t trimmed = 0;  ///< The label leaves them out.
+  std::size_t skipped = 0;  ///< They cannot be run.
+  std::size_t dropped = 0;  ///< Only the base has them.
 };
 
 /// The launches that one job of the workflow makes.
@@ -74,6 +88,7 @@ struct Plan {
   std::vector<std::string> unlisted;       ///< Configs whose launch has changed with no entry.
   std::vector<std::string> notes;
   std::vector<std::string> reasons_to_hold;  ///< Why some of what is asked for is not measured.
+  Unmeasured unmeasured;
 };
 
 /// The folder that the steps pass on to each other, part by part.

@@ -12,8 +12,11 @@
 #include "ci/checkout.hpp"
 #include "ci/data_branch.hpp"
 #include "ci/sharding.hpp"
+#include "ci/trimming.hpp"
 #include "matrix/changelog_json.hpp"
+#include "matrix/expand.hpp"
 #include "results/point.hpp"
+#include "sweep/idle_removals.hpp"
 #include "sweep/job_hashes.hpp"
 #include "sweep/progress.hpp"
 
@@ -103,6 +106,7 @@ class Planner {
       is_skipped = true;
     } else {
       add_shards(rows);
+      count_dropped(rows, pairing);
     }
     for (const matrix::Row& row : is_skipped ? std::vector<matrix::Row>() : rows.throughput) {
       pairing.changed_configs.erase(row.config->setup.config_key);
@@ -119,6 +123,13 @@ class Planner {
   std::vector<matrix::Job> runnable_jobs(const matrix::ChangedRows& rows) {
     std::vector<std::string> skipped;
     std::vector<matrix::Job> jobs = head_.jobs_of(rows.throughput, skipped);
+    sweep::refuse_idle_removals(jobs, head_.inputs, head_.recipes, head_.site);
+    const std::size_t untrimmed = jobs.size();
+    if (mode_.trims) {
+      trim_curves(jobs, points_);
+    }
+    plan_.unmeasured.trimmed = untrimmed - jobs.size();
+    plan_.unmeasured.skipped = matrix::to_jobs(rows.throughput).unsupported.size();
     std::ranges::copy_if(head_.jobs_of(rows.evals, skipped), std::back_inserter(jobs),
                          &matrix::Job::takes_eval);
     if (!skipped.empty()) {
@@ -167,6 +178,15 @@ class Planner {
     }
   }
 
+  void count_dropped(const matrix::ChangedRows& rows, const Pairing& pairing) {
+    std::set<std::string> keys;
+    for (const matrix::Row& row : rows.throughput) {
+      keys.insert(row.config->setup.config_key);
+    }
+    plan_.unmeasured.dropped = std::ranges::count_if(
+        pairing.dropped, [&](const Spot& spot) { return keys.contains(spot.config_key); });
+  }
+
   std::vector<Launch> launches_of_base(const fs::path& tree) {
     try {
       std::vector<Launch> launches = Checkout::of_base(settings_, merge_base_, tree).launches();
@@ -197,7 +217,8 @@ class Planner {
     };
     for (Shard& shard : plan_.shards) {
       for (Point& point : shard.points) {
-        if (shard.hosted_on.empty() && !point.base.config_key.empty()) {
+        if (shard.hosted_on.empty() && !point.base.config_key.empty() &&
+            !pairing.changed_loads.contains(point.head.id())) {
           point.baseline_run = baseline_of(point.base);
         }
       }

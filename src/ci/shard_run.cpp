@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/diagnostics.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
 #include "base/json.hpp"
@@ -16,12 +17,6 @@ namespace infersweep::ci {
 namespace {
 
 using Jobs = std::vector<matrix::Job>;
-
-std::vector<Spot> spots_of(const std::vector<Point>& points, Spot Point::* side) {
-  std::vector<Spot> spots(points.size());
-  std::ranges::transform(points, spots.begin(), side);
-  return spots;
-}
 
 class ShardRun {
  public:
@@ -119,7 +114,7 @@ class ShardRun {
       return point.base.config_key.empty() || !measured.contains(point.head.id()) ||
              comparer.has_baseline(point);
     });
-    measure_base(base, base.jobs_at(spots_of(unknown, &Point::base)));
+    measure_base(base, base.partners_of(unknown, head_));
 
     std::vector<results::Sample> earlier = samples_of(base_run);
     std::map<std::string, std::vector<Point>> suspects;  // By the Slurm nodes that they had.
@@ -144,22 +139,22 @@ class ShardRun {
       return job.setup.framework == matrix::builtin_framework;
     };
     if (context_.base_programs.empty() && std::ranges::any_of(jobs, is_ours)) {
-      fmt::print(stderr,
-                 "warning: without --base-programs, both sides have this build of our engine\n");
+      print_diagnostic(
+          "warning: without --base-programs, both sides have this build of our engine\n");
     }
     try {
       measure(base, jobs, base_run, 1);
     } catch (const Error& error) {
-      fmt::print(stderr, "warning: the base cannot be measured: {}\n", error.what());
+      print_diagnostic("warning: the base cannot be measured: {}\n", error.what());
     }
   }
 
   void measure_in_turn(const Checkout& base, const std::vector<Point>& points,
                        const std::string& nodes) const {
-    const Jobs of_base = base.jobs_at(spots_of(points, &Point::base));
+    const Jobs of_base = base.partners_of(points, head_);
     const Jobs of_head = head_.jobs_at(spots_of(points, &Point::head));
-    fmt::print(stderr, "Measuring {} again, base and head in turn\n",
-               count_of(of_head.size(), "point"));
+    print_diagnostic("Measuring {} again, base and head in turn\n",
+                     count_of(of_head.size(), "point"));
     // The order swaps each time, so that a drift of the machine favours neither.
     for (int turn = 0; turn < 2 * further_launches; ++turn) {
       const int repetition = turn / 2 + 1;

@@ -22,6 +22,24 @@ std::string list_of(const std::vector<std::string>& items, std::size_t limit) {
   return items.empty() ? "" : "\n" + text;
 }
 
+std::string describe(const Plan& plan) {
+  const Unmeasured& counts = plan.unmeasured;
+  std::vector<std::string> parts;
+  for (const auto& [count, cause] : {std::pair(counts.trimmed, "that the trimmed sweep leaves out"),
+                                     std::pair(counts.dropped, "that only the base has"),
+                                     std::pair(counts.skipped, "that cannot be run")}) {
+    if (count > 0) {
+      parts.push_back(fmt::format("{} {}", count, cause));
+    }
+  }
+  if (parts.empty()) {
+    return plan.shards.empty() || !plan.reasons_to_hold.empty() ? "" : " 0 points went unmeasured.";
+  }
+  return fmt::format(" {} went unmeasured: {}.",
+                     count_of(counts.trimmed + counts.dropped + counts.skipped, "point"),
+                     join(parts, ", and "));
+}
+
 std::string heading_of(const Verdict& verdict, const Plan& plan) {
   const std::string tally = verdict.comparisons.empty() ? "no point was compared"
                                                         : analysis::tally_of(verdict.comparisons);
@@ -33,7 +51,7 @@ std::string heading_of(const Verdict& verdict, const Plan& plan) {
     text += fmt::format(" Measured again, base and head in turn with {} launches each: {}.",
                         further_launches, count_of(verdict.measured_again, "point"));
   }
-  return text + "\n";
+  return text + describe(plan) + "\n";
 }
 
 /// The notes get a quarter of the room.

@@ -74,7 +74,7 @@ Mode mode_of(const Trigger& trigger) {
   for (const SweepLabel& label : sweep_labels) {
     if (has(label.name)) {
       found.emplace_back(label.name);
-      mode.options.trims = label.trims;
+      mode.trims = label.trims;
       mode.canary = label.canary;
       mode.fail_fast = label.fail_fast;
     }

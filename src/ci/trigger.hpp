@@ -26,6 +26,7 @@ struct Trigger {
 /// What the trigger's labels ask for.
 struct Mode {
   matrix::ChangelogOptions options;
+  bool trims = false;  ///< Each curve keeps only its ends.
   bool canary = false;
   bool fail_fast = false;
   std::string why_not;  ///< If nothing is to be measured yet.

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/gate.hpp"
 #include "base/files.hpp"
 #include "base/strings.hpp"
 #include "ci/collection.hpp"
@@ -60,6 +61,12 @@ Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& f
     settled.insert(spot_of(comparison.sample()).id());
     if (comparison.head.other_samples >= comparison.base.other_samples + 2) {
       object_to(comparison, "more of its launches fail than of the base's");
+    } else if (comparison.head.failed_requests >= comparison.base.failed_requests + 2 &&
+               analysis::fails_more(comparison.head, comparison.base)) {
+      object_to(comparison, "more of its requests fail than of the base's");
+    }
+    if (const std::string loss = analysis::unproven_loss(comparison); !loss.empty()) {
+      object_to(comparison, "it is worse by " + loss);
     }
   }
   for (analysis::Comparison& comparison : comparer.compare(base_, head_, /*first_pass=*/true)) {
@@ -74,6 +81,7 @@ Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& f
     }
     comparisons.push_back(std::move(comparison));
   }
+  object_to_uncompared_workloads(comparer);
   for (analysis::Comparison& comparison : comparisons) {
     std::erase_if(comparison.differences, is_only_of_the_tree);
   }
@@ -87,7 +95,29 @@ Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& f
   });
 }
 
-void Verdict::object_to(const analysis::Comparison& comparison, const char* cause) {
+void Verdict::object_to_uncompared_workloads(const Comparer& comparer) {
+  std::set<std::string> changed;
+  std::set<std::string> compared;
+  for (const analysis::Comparison& comparison : comparisons) {
+    if (const Point* point = comparer.point_of(comparison.sample())) {
+      if (comparison.verdict != Of::added) {
+        compared.insert(point->head.config_key);
+      } else if (point->has_new_workload()) {
+        changed.insert(point->head.config_key);
+      }
+    }
+  }
+  for (const std::string& config_key : changed) {
+    if (!compared.contains(config_key)) {
+      objections.push_back(
+          config_key +
+          ": its workload has changed and the base's launch cannot serve the new one, so nothing "
+          "of it was compared; keep one of the old points until this is merged");
+    }
+  }
+}
+
+void Verdict::object_to(const analysis::Comparison& comparison, const std::string& cause) {
   objections.push_back(fmt::format(
       "{}: {}", results::describe_point(results::read_point(comparison.sample().identity)), cause));
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "analysis/compare.hpp"
+#include "ci/first_look.hpp"
 #include "ci/plan.hpp"
 #include "ci/settings.hpp"
 
@@ -26,7 +27,8 @@ class Verdict {
   std::size_t measured_again = 0;
 
  private:
-  void object_to(const analysis::Comparison& comparison, const char* cause);
+  void object_to(const analysis::Comparison& comparison, const std::string& cause);
+  void object_to_uncompared_workloads(const Comparer& comparer);
 
   std::filesystem::path database_;
 

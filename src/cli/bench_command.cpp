@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/clock.hpp"
+#include "base/diagnostics.hpp"
 #include "base/files.hpp"
 #include "base/http_client.hpp"
 #include "base/interrupt.hpp"
@@ -13,6 +14,7 @@
 #include "cli/bench_vllm_flags.hpp"
 #include "cli/commands.hpp"
 #include "cli/flag_checks.hpp"
+#include "cli/output_files.hpp"
 #include "load/benchmark.hpp"
 #include "load/raw_result.hpp"
 
@@ -101,6 +103,9 @@ fs::path result_path_of(const LoadOptions& options) {
       fs::path(options.model).filename().string(), format_utc(unix_seconds(), "%Y%m%d-%H%M%S")));
   fs::path path = fs::path(options.result_folder) /
                   (options.result_file.empty() ? usual_name + ".json" : options.result_file);
+  for (const fs::path& written : {path, fs::path(path).replace_extension(".requests.jsonl")}) {
+    refuse_overwriting(written, {options.dataset_path});
+  }
   check_writable(path);
   return path;
 }
@@ -137,7 +142,7 @@ void save(const fs::path& path, const Json& raw, const load::Point& point) {
   if (point.power) {
     write_file(beside(".power.csv"), point.power->to_csv());
   }
-  fmt::print(stderr, "Saved {}\n", path.string());
+  print_diagnostic("Saved {}\n", path.string());
 }
 
 }  // namespace
@@ -185,10 +190,10 @@ int bench(const BenchFlags& flags) {
   fmt::print("{}", flags.format == "json" ? to_text(raw) + "\n" : summarise_bench(raw));
   std::fflush(stdout);
   for (const load::Fault& fault : point.verdict.faults) {
-    fmt::print(stderr, "invalid: {}\n", fault.message);
+    print_diagnostic("invalid: {}\n", fault.message);
   }
   for (const Json& note : later_notes) {
-    fmt::print(stderr, "note: {}\n", printable(note.get<std::string>(), 1000));
+    print_diagnostic("note: {}\n", printable(note.get<std::string>(), 1000));
   }
   if (!path.empty()) {
     save(path, raw, point);

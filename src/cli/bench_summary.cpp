@@ -55,6 +55,16 @@ std::string latency_table(const Json& raw) {
       }
     }
   }
+  for (const Row& row : {Row{"Steady-state TTFT", "ttft"}, Row{"Steady-state TPOT", "tpot"},
+                         Row{"Steady-state E2EL", "e2el"}}) {
+    if (raw.contains(fmt::format("steady_state_mean_{}_ms", row.metric))) {
+      std::vector<std::string>& cells = table.rows.emplace_back(1, row.title);
+      for (std::size_t column = 1; column < table.columns.size(); ++column) {
+        cells.push_back(cell(
+            raw, fmt::format("steady_state_{}_{}_ms", table.columns[column].title, row.metric)));
+      }
+    }
+  }
   return table.rows.empty() ? "" : results::render_text(table) + "\n";
 }
 

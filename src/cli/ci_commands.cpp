@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
@@ -50,7 +51,7 @@ ci::Trigger trigger_for(const CiFlags& flags) {
 
 void print_lines(const std::vector<std::string>& lines, const char* start) {
   for (const std::string& line : lines) {
-    fmt::print(stderr, "{}{}\n", start, printable(line, 1000));
+    print_diagnostic("{}{}\n", start, printable(line, 1000));
   }
 }
 
@@ -92,7 +93,7 @@ bool judge(const CiFlags& flags, const ci::WorkFolder& folder) {
   try {
     verdict.write_report(folder / "verdict/report.html");
   } catch (const Error& error) {
-    fmt::print(stderr, "warning: there is no report: {}\n", error.what());
+    print_diagnostic("warning: there is no report: {}\n", error.what());
   }
   return verdict.passes();
 }
@@ -158,7 +159,7 @@ int ci_shard(const CiFlags& flags) {
     if (!flags.shard.empty() && shard.id != flags.shard) {
       continue;
     }
-    fmt::print(stderr, "Shard {}: {}\n", shard.id, shard.title);
+    print_diagnostic("Shard {}: {}\n", shard.id, shard.title);
     all_ok = ci::run_shard(shard, context) && all_ok;
     if (!all_ok && (plan.fail_fast || shard.bucket == "canary")) {
       break;
@@ -208,7 +209,7 @@ int ci_compare(const CiFlags& flags) {
 int ci_comment(const CiFlags& flags) {
   const std::string text = read_file(ci::WorkFolder(flags.folder).summary(), ci::max_comment_bytes);
   if (!ci::post_comment(ci::GitHub::from_environment(), require_event(), text)) {
-    fmt::print(stderr, "No open pull request has this commit as its head\n");
+    print_diagnostic("No open pull request has this commit as its head\n");
   }
   return 0;
 }
@@ -225,7 +226,7 @@ int ci_publish(const CiFlags& flags) {
     fail("the data branch must be another than '{}', which is measured", printable(branch));
   }
   ci::DataBranch(branch).publish(plan.name, folder / "results");
-  fmt::print(stderr, "The run {} is on the branch {}\n", plan.name, printable(branch));
+  print_diagnostic("The run {} is on the branch {}\n", plan.name, printable(branch));
   return 0;
 }
 
@@ -235,8 +236,8 @@ int ci_baseline(const CiFlags& flags) {
   if (!branch.fetch()) {
     fail("the remote 'origin' has no branch '{}' yet", printable(name));
   }
-  fmt::print(stderr, "Stored {} in {}\n", count_of(branch.import_all(flags.database), "run"),
-             flags.database.string());
+  print_diagnostic("Stored {} in {}\n", count_of(branch.import_all(flags.database), "run"),
+                   flags.database.string());
   return 0;
 }
 

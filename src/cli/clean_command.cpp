@@ -1,3 +1,4 @@
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "cli/commands.hpp"
@@ -16,8 +17,8 @@ int clean(const CleanFlags& flags) {
     for (const fs::path& ledger : runners::find_ledgers(folder, depth)) {
       // A link may lead to one that is gone by now.
       if (is_folder(ledger) && !runners::clean_ledger(ledger, released)) {
-        fmt::print(stderr, "A sweep is still running in {}, and is left alone\n",
-                   ledger.parent_path().parent_path().string());
+        print_diagnostic("A sweep is still running in {}, and is left alone\n",
+                         ledger.parent_path().parent_path().string());
       }
     }
   }
@@ -25,10 +26,10 @@ int clean(const CleanFlags& flags) {
     fmt::print("{}\n", line);
   }
   for (const std::string& problem : released.problems) {
-    fmt::print(stderr, "error: {}\n", problem);
+    print_diagnostic("error: {}\n", problem);
   }
   if (released.done.empty() && released.problems.empty()) {
-    fmt::print(stderr, "Nothing was left behind\n");
+    print_diagnostic("Nothing was left behind\n");
   }
   return released.problems.empty() ? 0 : exit_failure;
 }

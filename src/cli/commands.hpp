@@ -117,6 +117,8 @@ struct RerunFlags {
   std::optional<int> repeats;  ///< Nothing means as many as are stored.
   std::filesystem::path model_folder;
   bool current_recipe = false;
+  bool consents = false;  ///< The user has read what an imported point would run.
+  std::vector<std::string> passed_variables;  ///< An imported point may have these secrets.
   std::vector<std::filesystem::path> recipe_folders;
 };
 
@@ -158,6 +160,7 @@ struct CompareFlags {
   double minimum_effect_percent = 2;
   double alpha = 0.05;
   bool fail_on_regression = false;
+  std::vector<std::string> allowed;  ///< These kinds of objection do not fail the gate.
   std::string across;
   std::vector<double> interactivities;
   std::vector<std::string> prices;

@@ -3,19 +3,20 @@
 
 #include "analysis/across_output.hpp"
 #include "analysis/compare_output.hpp"
+#include "analysis/gate.hpp"
 #include "analysis/newest.hpp"
 #include "analysis/ranking_output.hpp"
 #include "analysis/selection.hpp"
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "cli/stored_points.hpp"
 #include "results/aliases.hpp"
+#include "results/skipped_point.hpp"
 
 namespace infersweep::cli {
 namespace {
-
-using analysis::Verdict;
 
 void print_sheet(const results::Sheet& sheet, const std::string& format) {
   fmt::print("{}", format == "markdown" ? render_markdown(sheet) : render_text(sheet));
@@ -83,6 +84,60 @@ int compare_across(const CompareFlags& flags) {
   return 0;
 }
 
+/// A point that the head set out to measure is missing too, even if the base lacks it.
+std::vector<analysis::Objection> objections_of(std::span<const analysis::Comparison> comparisons,
+                                               const results::Store& store,
+                                               const analysis::Selection& base,
+                                               const analysis::Selection& head) {
+  std::vector<analysis::Objection> objections =
+      analysis::objections_to(comparisons, base.kind == analysis::Selection::Kind::branch);
+  std::vector<results::PlannedPoint> unmeasured = store.missing(head.runs.front());
+  std::erase_if(unmeasured, [](const results::PlannedPoint& point) {
+    return !results::why_skipped(results::read_point(point.identity)).empty();
+  });
+  if (!unmeasured.empty()) {
+    objections.push_back({"missing", fmt::format("the run '{}' is incomplete, and is missing {}",
+                                                 head.runs.front().name,
+                                                 count_of(unmeasured.size(), "planned point"))});
+  }
+  return objections;
+}
+
+/// Throws with the objections that are not allowed. Otherwise it says what the pass is worth.
+void apply_gate(std::span<const analysis::Comparison> comparisons,
+                std::vector<analysis::Objection> objections,
+                const std::vector<std::string>& allowed) {
+  constexpr std::size_t most_named = 20;
+  std::erase_if(objections, [&](const analysis::Objection& objection) {
+    return std::ranges::count(allowed, objection.kind) > 0;
+  });
+  if (!objections.empty()) {
+    std::string causes;
+    for (const analysis::Objection& objection :
+         std::span(objections).first(std::min(most_named, objections.size()))) {
+      causes += "\n  " + printable(objection.text, 1000);
+    }
+    if (objections.size() > most_named) {
+      causes += fmt::format("\n  and {} more", objections.size() - most_named);
+    }
+    fail("the gate fails: {}{}", analysis::tally_of(comparisons), causes);
+  }
+  std::optional<analysis::PossibleLoss> worst;
+  std::size_t untested = 0;
+  for (const analysis::Comparison& comparison : comparisons) {
+    const std::optional<analysis::PossibleLoss> loss = analysis::possible_loss(comparison, 1);
+    worst = loss && (!worst || loss->percent > worst->percent) ? loss : worst;
+    untested += !loss && comparison.verdict == analysis::Verdict::inconclusive ? 1 : 0;
+  }
+  if (worst && worst->percent > 0) {
+    print_diagnostic("The gate passes. It cannot rule out {}.\n", worst->describe());
+  }
+  if (untested > 0) {
+    print_diagnostic("warning: the gate passes {} without a test, since the noise is unknown\n",
+                     count_of(untested, "point"));
+  }
+}
+
 void add_rooflines(std::vector<analysis::Comparison>& comparisons) {
   try {
     fit::Catalogue catalogue;
@@ -90,7 +145,7 @@ void add_rooflines(std::vector<analysis::Comparison>& comparisons) {
       comparison.roofline = analysis::roofline_of(comparison.head, catalogue);
     }
   } catch (const Error& error) {
-    fmt::print(stderr, "warning: no rooflines: {}\n", error.what());
+    print_diagnostic("warning: no rooflines: {}\n", error.what());
   }
 }
 
@@ -127,7 +182,7 @@ int compare_runs(const CompareFlags& flags) {
   if (flags.format == "json") {
     fmt::print("{}", analysis::comparison_as_json(comparisons));
     for (const std::string& note : notes) {
-      fmt::print(stderr, "note: {}\n", printable(note, 1000));
+      print_diagnostic("note: {}\n", printable(note, 1000));
     }
   } else {
     results::Sheet sheet =
@@ -137,18 +192,9 @@ int compare_runs(const CompareFlags& flags) {
     std::ranges::copy(notes, std::back_inserter(sheet.notes));
     print_sheet(sheet, flags.format);
   }
-  const bool has_regression = std::ranges::any_of(comparisons, [](const auto& comparison) {
-    return comparison.verdict == Verdict::regressed || comparison.verdict == Verdict::failed;
-  });
-  if (flags.fail_on_regression && has_regression) {
+  if (flags.fail_on_regression) {
     std::fflush(stdout);
-    fail("the gate fails: {}", analysis::tally_of(comparisons));
-  }
-  const auto is_tested = [](const auto& comparison) {
-    return comparison.tests.front().has_value();
-  };
-  if (flags.fail_on_regression && std::ranges::none_of(comparisons, is_tested)) {
-    fmt::print(stderr, "warning: the gate passes only because no point could be tested\n");
+    apply_gate(comparisons, objections_of(comparisons, store, base, head), flags.allowed);
   }
   return 0;
 }

@@ -41,6 +41,9 @@ struct DryRun {
   void for_each_point(const std::function<void(const PlannedPoint&)>& visit) const;
 };
 
+/// Returns the point's processes and load, or why it cannot run, with any secret hidden.
+std::string describe_plan(const PlannedPoint& point);
+
 /// Each job's processes and load, or why it cannot run; then `remarks`, how many launches the jobs
 /// take, and how many points there are of each kind.
 void print_plans(const DryRun& run, const std::string& remarks = "");

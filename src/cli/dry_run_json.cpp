@@ -4,6 +4,7 @@
 #include "base/secrets.hpp"
 #include "cli/dry_run.hpp"
 #include "results/aggregate.hpp"
+#include "runners/launch/access.hpp"
 
 namespace infersweep::cli {
 namespace {
@@ -57,8 +58,12 @@ Json record_of(const PlannedPoint& point) {
                  {"plan", name_of(point.kind)},
                  {"reason", point.reason},
                  {"launch", point.launch == 0 ? Json() : Json(point.launch)},
+                 {"access", nullptr},
                  {"processes", Json::array()},
                  {"estimated_seconds", nullptr}});
+  if (point.plan && !point.plan->launch.is_elsewhere) {
+    record["access"] = name_of(runners::access_of(point.plan->launch, point.plan->settings));
+  }
   if (point.plan) {
     for (const plan::PlannedProcess& process : point.plan->launch.processes) {
       record["processes"].push_back(record_of(process));

@@ -3,12 +3,15 @@
 
 #include <fmt/core.h>
 
+#include "base/diagnostics.hpp"
 #include "base/secrets.hpp"
 #include "base/strings.hpp"
 #include "cli/dry_run.hpp"
 #include "matrix/load_block.hpp"
+#include "runners/launch/access.hpp"
 #include "runners/launch/placement.hpp"
 #include "runners/runner.hpp"
+#include "sweep/launch_secrets.hpp"
 
 namespace infersweep::cli {
 namespace {
@@ -57,10 +60,13 @@ std::string describe_load(const sweep::JobPlan& plan) {
                      plan.job.takes_eval() ? ", then GSM8K" : "");
 }
 
+}  // namespace
+
 std::string describe_plan(const PlannedPoint& point) {
   std::string text = point.job->labelled_title() + "\n";
   if (!point.plan) {
-    return text + fmt::format("  cannot run: {}\n", point.reason);
+    return SecretHider::of_environment().in_text(text +
+                                                 fmt::format("  cannot run: {}\n", point.reason));
   }
   const sweep::JobPlan& plan = *point.plan;
   const auto home_of = [&](const std::string& image) {
@@ -69,34 +75,37 @@ std::string describe_plan(const PlannedPoint& point) {
   text += fmt::format("{}  recipe: {}\n  runner: {}\n  load: {}\n",
                       plan::describe(plan.launch, home_of), describe_recipe(plan),
                       describe_runner(plan), describe_load(plan));
+  const runners::Access access = runners::access_of(plan.launch, plan.settings);
+  if (access == runners::Access::key) {
+    text += "  access: it listens on the network, and requires a key that is made for the launch\n";
+  } else if (access == runners::Access::open) {
+    text += "  access: open; it listens on the network, and takes no key\n";
+  }
   if (point.search_ceiling > 0) {
     text += fmt::format("  search: from here up to concurrency {}\n", point.search_ceiling);
   }
   if (!point.reason.empty()) {
     text += fmt::format("  a run would be refused: {}\n", point.reason);
   }
-  return text;
+  return sweep::hider_for(plan.job, plan.launch, plan.settings).in_text(text);
 }
-
-}  // namespace
 
 void print_plans(const DryRun& run, const std::string& remarks) {
   using Kind = PlannedPoint::Kind;
   std::map<Kind, int> counts;
   std::size_t launched_points = 0;
   int launches = 0;
-  SecretHider hider = SecretHider::of_environment();
   run.for_each_point([&](const PlannedPoint& point) {
     if (!point.is_unsupported) {
-      fmt::print("{}", hider.in_text(describe_plan(point)));
+      fmt::print("{}", describe_plan(point));
     }
     ++counts[point.kind];
     launched_points += point.launch > 0 ? 1 : 0;
     launches = std::max(launches, point.launch);
   });
   std::fflush(stdout);
-  fmt::print(stderr, "{}{} in {} launch{}\n", remarks, count_of(launched_points, "point"), launches,
-             launches == 1 ? "" : "es");
+  print_diagnostic("{}{} in {} launch{}\n", remarks, count_of(launched_points, "point"), launches,
+                   launches == 1 ? "" : "es");
   fmt::print("{} tuned, {} untuned, {} script, {} refused\n", counts[Kind::tuned],
              counts[Kind::untuned], counts[Kind::script], counts[Kind::refused]);
 }

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
@@ -56,7 +57,7 @@ int check_logprobs(const EvalFlags& flags) {
       fail("the server gave no log-probabilities");
     }
     baseline.save(flags.baseline);
-    fmt::print(stderr, "Saved {}\n", flags.baseline.string());
+    print_diagnostic("Saved {}\n", flags.baseline.string());
     return 0;
   }
   const eval::Baseline baseline = eval::Baseline::load(flags.baseline);

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "load/server.hpp"
 #include "matrix/config_fields.hpp"
 #include "matrix/job.hpp"
 
@@ -15,6 +16,7 @@ namespace infersweep::cli {
 
 matrix::LoadOptions read_load_flags(const matrix::LoadSettings& flags,
                                     matrix::LoadOptions defaults) {
+  defaults.api_key = load::users_api_key();
   try {
     matrix::apply_settings(flags, defaults);
     matrix::check_together(defaults);

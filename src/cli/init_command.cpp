@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -128,13 +129,13 @@ int init(const InitFlags& flags) {
   write_file(flags.file, starter_config(flags, devices));
 
   if (const std::string driver = gpu_driver(); devices.is_cpu() && !driver.empty()) {
-    fmt::print(stderr, "warning: the driver {} is loaded, but no GPU is usable; {}\n", driver,
-               "'infersweep doctor' says why");
+    print_diagnostic("warning: the driver {} is loaded, but no GPU is usable; {}\n", driver,
+                     "'infersweep doctor' says why");
   }
-  fmt::print(stderr,
-             "Wrote {} for {}. Next:\n"
-             "  infersweep run --config-files {} --report report.html\n",
-             flags.file.string(), describe(devices), shell_quote(flags.file.string()));
+  print_diagnostic(
+      "Wrote {} for {}. Next:\n"
+      "  infersweep run --config-files {} --report report.html\n",
+      flags.file.string(), describe(devices), shell_quote(flags.file.string()));
   return 0;
 }
 

@@ -481,14 +481,21 @@ void add_compare(CLI::App& app, Commands& commands) {
   command.add_option("--interactivity", flags.interactivities, "Tokens a second for each user")
       ->check(check_positive)
       ->delimiter(',')
+      ->allow_extra_args(false)
       ->needs(across);
   command.add_option("--price", flags.prices, "HARDWARE=PRICE, for one GPU and hour")
       ->delimiter(',')
+      ->allow_extra_args(false)
       ->needs(across);
   command
       .add_flag("--fail-on-regression", flags.fail_on_regression,
-                "Exit with 1 if a point regressed or failed")
+                "Exit with 1 unless the head is shown to be no worse")
       ->excludes(across);
+  command.add_option("--allow", flags.allowed, "What does not fail that gate")
+      ->check(CLI::IsMember({"missing", "unpaired", "failures", "unproven"}))
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->needs("--fail-on-regression");
   command
       .add_option("--min-effect", flags.minimum_effect_percent, "Smaller changes, in %, are none")
       ->check(check_percent)
@@ -546,6 +553,11 @@ void add_rerun(CLI::App& app, Commands& commands) {
   command.add_option("--model-path", flags.model_folder, "The model's folder on this machine");
   command.add_flag("--current-recipe", flags.current_recipe,
                    "Launch with today's recipe, not the stored command");
+  command.add_flag("-y,--yes", flags.consents, "Run an imported point's commands without asking");
+  command
+      .add_option("--pass-variable", flags.passed_variables,
+                  "A variable with a key that an imported point may have, such as HF_TOKEN")
+      ->allow_extra_args(false);
   add_recipe_folders(command, flags.recipe_folders);
 }
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "fit/warnings.hpp"
 #include "matrix/load_block.hpp"
+#include "runners/launch/access.hpp"
 #include "runners/launch/placement.hpp"
 #include "sweep/job_plan.hpp"
 
@@ -96,6 +98,10 @@ std::vector<std::string> surprises_in(const sweep::JobPlan& plan, const matrix::
     surprises.push_back(fmt::format("the site's folder {} stands in for the revision {}",
                                     plan.job.setup.model_path, setup.revision));
   }
+  if (runners::access_of(plan.launch, plan.settings) == runners::Access::open) {
+    surprises.emplace_back(
+        "its servers are open to the network, since their recipe knows no way to give them a key");
+  }
   if (plan.launch.nodes() > 1 && !plan.settings.slurm) {
     surprises.push_back(fmt::format("its {} nodes are all this machine", plan.launch.nodes()));
   }
@@ -106,7 +112,7 @@ std::vector<std::string> surprises_in(const sweep::JobPlan& plan, const matrix::
 
 void print_warnings(const matrix::Problems& warnings) {
   for (const std::string& line : warnings.lines()) {
-    fmt::print(stderr, "warning: {}\n", line);
+    print_diagnostic("warning: {}\n", line);
   }
 }
 
@@ -146,9 +152,9 @@ std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& reci
   twins.warn(warnings);
   for (const Warning& warning : warnings) {
     const std::size_t others = warning.config_keys.size() - 1;
-    fmt::print(stderr, "warning: {}{}: {}\n", warning.config_keys.front(),
-               others == 0 ? "" : " and " + count_of(others, "other"),
-               printable(warning.text, 1000));
+    print_diagnostic("warning: {}{}: {}\n", warning.config_keys.front(),
+                     others == 0 ? "" : " and " + count_of(others, "other"),
+                     printable(warning.text, 1000));
   }
   matrix::Problems problems;
   for (const auto& [mistake, title] : mistakes) {

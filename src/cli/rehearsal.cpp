@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/strings.hpp"
@@ -104,14 +105,15 @@ void add_untried(const matrix::Job& job, std::map<std::string, std::set<std::str
 
 }  // namespace
 
-void turn_into_rehearsals(std::vector<matrix::Job>& jobs, const recipes::RecipeBook& recipes,
+void turn_into_rehearsals(matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
                           const runners::Site& site) {
+  std::vector<matrix::Job>& jobs = matrix.jobs;
   const fit::Catalogue catalogue;
   std::set<std::string> said;
   const auto say_once = [&](const char* lead, const matrix::Job& job, const std::string& text) {
     const std::string line = fmt::format("{}: {}: {}", lead, job.setup.config_key, text);
     if (said.insert(line).second) {
-      fmt::print(stderr, "{}\n", printable(line, 1000));
+      print_diagnostic("{}\n", printable(line, 1000));
     }
   };
   for (matrix::Job& job : jobs) {
@@ -122,10 +124,12 @@ void turn_into_rehearsals(std::vector<matrix::Job>& jobs, const recipes::RecipeB
       }
       job.setup.miniature = miniature;
     } catch (const Error& error) {
-      say_once("skipped", job, fmt::format("it cannot be rehearsed: {}", error.what()));
+      matrix.unsupported.push_back({job, fmt::format("it cannot be rehearsed: {}", error.what())});
+      say_once("skipped", job, matrix.unsupported.back().reason);
     }
   }
   std::erase_if(jobs, [](const matrix::Job& job) { return !job.setup.miniature; });
+  std::ranges::stable_sort(matrix.unsupported, {}, [](const auto& other) { return other.job.row; });
   if (jobs.empty()) {
     fail("no selected row can be rehearsed");
   }

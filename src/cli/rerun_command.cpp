@@ -5,11 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/compare_output.hpp"
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/interrupt.hpp"
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "cli/consent.hpp"
 #include "cli/dry_run.hpp"
 #include "cli/stored_points.hpp"
 #include "cli/sweep_output.hpp"
@@ -32,7 +35,7 @@ class Remarks {
  public:
   void say(const std::string& line) {
     if (said_.insert(line).second) {
-      fmt::print(stderr, "{}\n", printable(line, 1000));
+      print_diagnostic("{}\n", printable(line, 1000));
     }
   }
 
@@ -111,6 +114,15 @@ void tell_differences(const results::Sample& sample, Remarks& remarks) {
   }
 }
 
+/// Returns the samples, and whether any of them was imported.
+std::pair<std::vector<results::Sample>, bool> choose(const RerunFlags& flags) {
+  const results::Store store = results::Store::open(flags.sweep.database);
+  std::vector<results::Sample> samples = chosen_samples(store, flags.points);
+  const bool is_imported = std::ranges::any_of(
+      samples, [&](const results::Sample& sample) { return store.run(sample.run).is_imported; });
+  return {std::move(samples), is_imported};
+}
+
 std::vector<sweep::Task> tasks_of(const std::deque<Rerun>& reruns) {
   std::vector<sweep::Task> tasks;
   for (const Rerun& rerun : reruns) {
@@ -125,8 +137,13 @@ std::vector<sweep::Task> tasks_of(const std::deque<Rerun>& reruns) {
 }  // namespace
 
 int rerun(const RerunFlags& flags) {
-  const std::vector<results::Sample> stored =
-      chosen_samples(results::Store::open(flags.sweep.database), flags.points);
+  if (!flags.sweep.dry_run) {
+    outlive_closed_pipes();
+  }
+  const auto [stored, is_imported] = choose(flags);
+  if (is_imported) {
+    withhold_keys(flags.passed_variables);
+  }
   const runners::Site site(flags.sweep.site, {}, flags.sweep.exclusive);
   Remarks remarks;
   std::deque<Rerun> reruns;
@@ -141,12 +158,20 @@ int rerun(const RerunFlags& flags) {
     reruns.back().repeats = flags.repeats.value_or(static_cast<int>(repeats.samples.size()));
     tell_differences(sample, remarks);
   }
+  const std::vector<sweep::Task> tasks = tasks_of(reruns);
+  const std::vector<matrix::UnsupportedJob> none;
+  const DryRun dry_run{tasks, none, site, flags.sweep.policy.fresh_server};
   if (flags.sweep.dry_run) {
-    print_plans({tasks_of(reruns), {}, site, flags.sweep.policy.fresh_server});
+    print_plans(dry_run);
     return 0;
   }
+  if (is_imported) {
+    obtain_consent(dry_run, flags.consents);
+  }
 
-  const FinishedRun run = run_and_report(tasks_of(reruns), flags.sweep, site);
+  sweep::Sweep sweep = sweep_of(flags.sweep);
+  sweep.run.is_imported = is_imported;  // Its commands and addresses are still somebody else's.
+  const FinishedRun run = run_and_report(std::move(sweep), tasks, flags.sweep, site);
   const std::vector<results::Sample> samples =
       results::Store::open(flags.sweep.database).samples(run.name);
   fmt::print("\nAgainst the stored samples:\n{}",

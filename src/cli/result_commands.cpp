@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "cli/output_files.hpp"
 #include "cli/stored_points.hpp"
 #include "cli/sweep_output.hpp"
 #include "ingest/ingest.hpp"
@@ -24,12 +26,9 @@ void write_page(const fs::path& output, const std::string& text, const fs::path&
     fmt::print("{}", text);
     return;
   }
-  if (std::error_code absent; fs::equivalent(output, database, absent)) {
-    fail("{} is the database; choose another file", output.string());
-  }
-  check_writable(output);
+  check_page_file(output, database, {});
   write_file(output, text);
-  fmt::print(stderr, "Wrote {}\n", output.string());
+  print_diagnostic("Wrote {}\n", output.string());
 }
 
 std::string format_of(const ReportFlags& flags) {
@@ -46,7 +45,11 @@ std::string format_of(const ReportFlags& flags) {
 }  // namespace
 
 int list_results(const ResultsFlags& flags) {
-  const auto samples = results::Store::open(flags.database).samples(flags.name);
+  std::vector<results::Sample> samples = results::Store::open(flags.database).samples(flags.name);
+  for (results::Sample& sample : samples) {
+    sample =
+        results::without_secrets(std::move(sample));  // An earlier release may have missed one.
+  }
   if (flags.format == "json") {
     fmt::print("{}", results::list_as_json(samples));
   } else if (flags.format == "csv") {
@@ -63,19 +66,20 @@ int ingest_results(const IngestFlags& flags) {
   request.run.started_at = flags.date;
   const ingest::Summary summary = ingest::ingest(request);
   for (const std::string& bad_file : summary.bad_files) {
-    fmt::print(stderr, "skipped: {}\n", bad_file);
+    print_diagnostic("skipped: {}\n", bad_file);
   }
   for (const std::string& warning : summary.warnings) {
-    fmt::print(stderr, "note: {}\n", printable(warning, 1000));
+    print_diagnostic("note: {}\n", printable(warning, 1000));
   }
   if (summary.agentic_rows > 0) {
-    fmt::print(stderr, "skipped: {}, which this version does not store\n",
-               count_of(summary.agentic_rows, "agentic row"));
+    print_diagnostic("skipped: {}, which this version does not store\n",
+                     count_of(summary.agentic_rows, "agentic row"));
   }
-  fmt::print(stderr, "{} {}: added {}, {} and {}; {} there already. Stored in {}\n",
-             summary.runs.size() == 1 ? "Run" : "Runs", printable(join(summary.runs, ", "), 400),
-             count_of(summary.samples, "sample"), count_of(summary.evals, "eval"),
-             count_of(summary.others, "other record"), summary.known, flags.database.string());
+  print_diagnostic("{} {}: added {}, {} and {}; {} there already. Stored in {}\n",
+                   summary.runs.size() == 1 ? "Run" : "Runs",
+                   printable(join(summary.runs, ", "), 400), count_of(summary.samples, "sample"),
+                   count_of(summary.evals, "eval"), count_of(summary.others, "other record"),
+                   summary.known, flags.database.string());
   return summary.bad_files.empty() ? 0 : exit_failure;
 }
 

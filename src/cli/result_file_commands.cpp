@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/python_json.hpp"
@@ -27,8 +28,8 @@ bool process_one(const results::JobVariables& variables, const std::string& stem
   if (processed.power_problem.empty()) {
     return true;
   }
-  fmt::print(stderr, "{}: {} has no valid power figures: {}\n",
-             variables.requires_power ? "error" : "warning", stem, processed.power_problem);
+  print_diagnostic("{}: {} has no valid power figures: {}\n",
+                   variables.requires_power ? "error" : "warning", stem, processed.power_problem);
   return !variables.requires_power;
 }
 
@@ -41,7 +42,7 @@ int process_results() {
     try {
       all_well = process_one(variables, stem) && all_well;
     } catch (const Error& error) {
-      fmt::print(stderr, "infersweep: error: {}\n", error.what());
+      print_diagnostic("infersweep: error: {}\n", error.what());
       all_well = false;
     }
   }
@@ -56,7 +57,7 @@ int collect_results(const CollectFlags& flags) {
   const std::string output = fmt::format("agg_{}.json", flags.name);
   const Json collected = results::collect(flags.folder, output);
   write_json(output, collected);
-  fmt::print(stderr, "Collected {} in {}\n", count_of(collected.size(), "file"), output);
+  print_diagnostic("Collected {} in {}\n", count_of(collected.size(), "file"), output);
   return 0;
 }
 

@@ -3,16 +3,21 @@
 
 #include <fmt/format.h>
 
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/interrupt.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/dry_run.hpp"
+#include "cli/output_files.hpp"
 #include "cli/preflight.hpp"
 #include "cli/rehearsal.hpp"
 #include "cli/sweep_output.hpp"
 #include "matrix/load_block.hpp"
+#include "results/skipped_point.hpp"
+#include "sweep/idle_removals.hpp"
 
 namespace infersweep::cli {
 namespace {
@@ -25,12 +30,18 @@ void check_eval_files(const eval::Gsm8kOptions& options, const matrix::Matrix& m
     try {
       eval::load_gsm8k(options.data, options.examples);
     } catch (const Error& error) {
-      fmt::print(stderr, "warning: evals will fail, unless --no-evals leaves them out: {}\n",
-                 error.what());
+      print_diagnostic("warning: evals will fail, unless --no-evals leaves them out: {}\n",
+                       error.what());
     }
   }
   if (!options.thresholds.empty()) {
-    static_cast<void>(options.threshold_for(""));
+    std::set<std::string> models = {""};
+    for (const matrix::Job& job : matrix.jobs) {
+      models.insert(job.takes_eval() ? job.setup.model_prefix : "");
+    }
+    for (const std::string& model : models) {
+      static_cast<void>(options.threshold_for(model));
+    }
   }
 }
 
@@ -55,7 +66,7 @@ void keep_variants(matrix::Matrix& matrix, const std::vector<std::string>& wante
 
 /// A search picks its own concurrencies, and needs every percentile of its SLO.
 void prepare_for_search(matrix::Job& job, const results::Slo& slo) {
-  job.row_concurrencies.clear();
+  job.row_concurrencies.reset();
   job.setup.load.erase("percentile-metrics");
   const matrix::LoadOptions load = matrix::load_options_of(job);
   if (const int prompts = load.number_of(*load.prompts); prompts < job.concurrency) {
@@ -73,9 +84,53 @@ void prepare_for_search(matrix::Job& job, const results::Slo& slo) {
   }
 }
 
+void apply_flags(std::vector<matrix::Job>& jobs, const RunFlags& flags) {
+  for (matrix::Job& job : jobs) {
+    for (const auto& [name, values] : flags.load) {
+      job.setup.load[name] = values;
+    }
+    if (flags.sweep.policy.slo) {
+      prepare_for_search(job, *flags.sweep.policy.slo);
+    }
+  }
+}
+
+/// The arguments must outlive the result.
+sweep::JobsOfConfig unfiltered_jobs(const RunFlags& flags, const matrix::Inputs& inputs,
+                                    const recipes::RecipeBook& recipes, const runners::Site& site) {
+  return [&](const std::string& config_key) {
+    std::vector<matrix::Row> rows = matrix::select_rows(inputs.configs, inputs.runners, {});
+    std::erase_if(
+        rows, [&](const matrix::Row& row) { return row.config->setup.config_key != config_key; });
+    std::vector<matrix::Job> jobs = matrix::to_jobs(rows).jobs;
+    apply_flags(jobs, flags);
+    for (matrix::Job& job : jobs) {
+      sweep::adopt_tunings(job, recipes, site);
+    }
+    return jobs;
+  };
+}
+
+std::vector<fs::path> inputs_of(const RunFlags& flags, const matrix::Inputs& inputs,
+                                const std::vector<matrix::Job>& jobs) {
+  std::set<fs::path> paths = {inputs.runners.file, flags.sweep.site, flags.eval.data,
+                              flags.eval.examples, flags.eval.thresholds};
+  paths.insert(flags.configs.files.configs.begin(), flags.configs.files.configs.end());
+  paths.insert(flags.configs.recipe_folders.begin(), flags.configs.recipe_folders.end());
+  for (const matrix::Job& job : jobs) {
+    const matrix::LoadOptions load = matrix::load_options_of(job);
+    paths.insert({job.setup.model_path, job.setup.draft_model, job.setup.script, load.dataset_path,
+                  load.tokenizer});
+  }
+  return {paths.begin(), paths.end()};
+}
+
 }  // namespace
 
 int run(const RunFlags& flags) {
+  if (!flags.sweep.dry_run) {
+    outlive_closed_pipes();
+  }
   const matrix::Inputs inputs = matrix::load_inputs(flags.configs.files);
   std::vector<matrix::Row> rows =
       matrix::require_rows(inputs.configs, inputs.runners, flags.filters);
@@ -86,18 +141,11 @@ int run(const RunFlags& flags) {
   const std::optional<results::Slo>& slo = flags.sweep.policy.slo;
   matrix::Matrix matrix = matrix::to_jobs(rows);
   keep_variants(matrix, flags.variants);
-  for (matrix::Job& job : matrix.jobs) {
-    for (const auto& [name, values] : flags.load) {
-      job.setup.load[name] = values;
-    }
-    if (slo) {
-      prepare_for_search(job, *slo);
-    }
-  }
+  apply_flags(matrix.jobs, flags);
   const recipes::RecipeBook recipes(flags.configs.recipe_folders);
   const runners::Site site(flags.sweep.site, inputs.runners, flags.sweep.exclusive);
   for (const std::string& line : matrix.skipped) {
-    fmt::print(stderr, "skipped: {}\n", line);
+    print_diagnostic("skipped: {}\n", line);
   }
   const bool is_for_program = flags.format == "json";
   if (matrix.jobs.empty() && !is_for_program) {
@@ -106,10 +154,11 @@ int run(const RunFlags& flags) {
   warn_about_fit(rows);
   const std::size_t unrunnable =
       prepare_jobs(matrix, recipes, site, !flags.rehearse || !flags.sweep.site.empty());
+  sweep::refuse_idle_removals(matrix.jobs, inputs, recipes, site);
   SweepFlags sweep_flags = flags.sweep;
   std::string untried;
   if (flags.rehearse) {
-    turn_into_rehearsals(matrix.jobs, recipes, site);
+    turn_into_rehearsals(matrix, recipes, site);
     untried = describe_untried(matrix.jobs, slo.has_value());
     sweep_flags.policy.slo.reset();  // A miniature's latencies cannot steer a search.
   }
@@ -133,10 +182,18 @@ int run(const RunFlags& flags) {
 
   check_eval_files(flags.eval, matrix);
   if (!flags.report.empty()) {
-    check_writable(flags.report);
+    check_page_file(flags.report, flags.sweep.database, inputs_of(flags, inputs, matrix.jobs));
   }
-  const FinishedRun run = run_and_report(sweep::repeated(tasks, flags.repeats), sweep_flags, site);
-  fmt::print(stderr, "{}", untried);
+  sweep::Sweep sweep = sweep_of(sweep_flags);
+  for (const matrix::UnsupportedJob& other : matrix.unsupported) {
+    sweep.skipped.push_back(results::skipped_point(other.job, other.reason));
+  }
+  if (!flags.rehearse) {
+    sweep.jobs_of = unfiltered_jobs(flags, inputs, recipes, site);
+  }
+  const FinishedRun run =
+      run_and_report(std::move(sweep), sweep::repeated(tasks, flags.repeats), sweep_flags, site);
+  print_diagnostic("{}", untried);
   if (!flags.report.empty()) {
     write_report({flags.sweep.database, {run.name}, flags.report});
   }

@@ -1,8 +1,10 @@
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/strings.hpp"
 #include "cli/commands.hpp"
 #include "cli/preflight.hpp"
 #include "matrix/config_rules.hpp"
+#include "sweep/idle_removals.hpp"
 
 namespace infersweep::cli {
 namespace {
@@ -42,10 +44,13 @@ int validate(const ValidateFlags& flags) {
   problems.throw_if_any();
 
   matrix::Matrix matrix = matrix::to_jobs(rows);
-  prepare_jobs(matrix, recipes::RecipeBook(flags.configs.recipe_folders),
-               runners::Site(flags.site, inputs.runners));
+  const recipes::RecipeBook recipes(flags.configs.recipe_folders);
+  const runners::Site site(flags.site, inputs.runners);
+  prepare_jobs(matrix, recipes, site);
+  sweep::refuse_idle_removals(matrix.jobs, inputs, recipes, site);
   if (!matrix.skipped.empty()) {
-    fmt::print(stderr, "warning: 'run' skips agentic rows; there are {}\n", matrix.skipped.size());
+    print_diagnostic("warning: 'run' skips agentic rows, and then exits with 1; there are {}\n",
+                     matrix.skipped.size());
   }
   fmt::print("valid: {}, {}\n", count_of(inputs.configs.size(), "config"),
              count_of(rows.size(), "job"));

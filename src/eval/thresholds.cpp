@@ -1,7 +1,11 @@
 #include "eval/thresholds.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "base/error.hpp"
 #include "base/machine.hpp"
+#include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "matrix/yaml_reader.hpp"
 
@@ -11,12 +15,25 @@ namespace {
 using matrix::YamlMember;
 using matrix::YamlNode;
 
-constexpr double last_resort = 0.85;
+/// Returns the member whose key equals `key` in any letter case, or an absent node.
+const YamlNode& member_named(const YamlNode& map, std::string_view key) {
+  const auto found = std::ranges::find(map.members, to_lower(key),
+                                       [](const YamlMember& each) { return to_lower(each.key); });
+  return found == map.members.end() ? map[std::string(key)] : *found->value;
+}
 
 bool check_map(const YamlMember& member, matrix::Problems& problems) {
   if (member.value->present() && member.value->kind != YamlNode::Kind::map) {
     problems.add(member.line, fmt::format("'{}' must be a map, but it is {}", printable(member.key),
                                           member.value->describe()));
+  }
+  std::set<std::string> keys;
+  for (const YamlMember& inner : member.value->members) {
+    if (!keys.insert(to_lower(inner.key)).second) {
+      problems.add(inner.line,
+                   fmt::format("the key '{}' is repeated, since letter case does not matter",
+                               printable(inner.key)));
+    }
   }
   return member.value->kind == YamlNode::Kind::map;
 }
@@ -39,9 +56,9 @@ void check_tasks(const YamlMember& tasks, matrix::Problems& problems) {
 void check_file(const matrix::YamlPointer& root, matrix::Problems& problems) {
   check_map({"the file", root->line, root}, problems);
   for (const YamlMember& member : root->members) {
-    if (member.key == "default") {
+    if (to_lower(member.key) == "default") {
       check_tasks(member, problems);
-    } else if (member.key != "models") {
+    } else if (to_lower(member.key) != "models") {
       check_score(member, problems);
     } else if (check_map(member, problems)) {
       for (const YamlMember& model : member.value->members) {
@@ -56,18 +73,27 @@ void check_file(const matrix::YamlPointer& root, matrix::Problems& problems) {
 double find_threshold(const std::filesystem::path& file, const std::string& model_prefix,
                       const std::string& task) {
   matrix::Problems problems;
-  const matrix::YamlPointer root = matrix::read_yaml(
-      file.empty() ? data_folder() / "configs/eval/thresholds.yaml" : file, problems);
+  const std::filesystem::path path =
+      file.empty() ? data_folder() / "configs/eval/thresholds.yaml" : file;
+  const matrix::YamlPointer root = matrix::read_yaml(path, problems);
   if (root) {
     check_file(root, problems);
   }
   problems.throw_if_any();
-  for (const YamlNode* tasks : {&(*root)["models"][model_prefix], &(*root)["default"], &*root}) {
-    if (const auto score = (*tasks)[task].number()) {
+  const YamlNode& models = member_named(*root, "models");
+  std::vector<const YamlNode*> places = {&member_named(models, model_prefix),
+                                         &member_named(*root, "default"), &*root};
+  for (const YamlMember& model :
+       model_prefix.empty() ? models.members : std::vector<YamlMember>()) {
+    places.push_back(&*model.value);
+  }
+  for (const YamlNode* tasks : places) {
+    if (const auto score = member_named(*tasks, task).number()) {
       return *score;
     }
   }
-  return last_resort;
+  fail("{} has no score for the task {}{}; add one under 'default'", path.string(), task,
+       model_prefix.empty() ? "" : fmt::format(" and the model '{}'", printable(model_prefix)));
 }
 
 }  // namespace infersweep::eval

@@ -1,5 +1,5 @@
 infersweep_component(fit
-  SOURCES catalogue.cpp formats.cpp miniature.cpp model_shape.cpp roofline.cpp warnings.cpp
+  SOURCES catalogue.cpp formats.cpp gguf.cpp miniature.cpp model_shape.cpp roofline.cpp warnings.cpp
   PUBLIC matrix)
 
 # The orchestrator finds the facts at ../share/infersweep/configs from its own folder.

@@ -70,6 +70,7 @@ Batch Benchmark::measured_batch() {
     const auto count = options_.prompts ? std::optional(prompt_count(options_)) : std::nullopt;
     FileBatch read = read_file_prompts(*file_, count, model_, server_, options_, as_text_);
     batch = std::move(read.batch);
+    repeats_prompts_ = read.repeats_prompts;
     notes_.insert(notes_.end(), read.notes.begin(), read.notes.end());
   } else {
     batch = random_batch(workload(prompt_count(options_), seed), random_bits(prompt_seed_, 1));
@@ -183,6 +184,7 @@ Point Benchmark::measure(const OnProgress& on_progress, power::Meter* meter,
     }
   } while (falls_back(point.measurement));
 
+  point.repeated_prompts = repeats_prompts_;
   point.prompts_were_text = as_text_ || (file_ && !options_.chat_template);
   account_for_outputs(point.measurement.records, streams_reasoning,
                       workers.empty() ? server_ : workers.front());

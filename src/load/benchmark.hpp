@@ -55,6 +55,7 @@ class Benchmark {
   bool as_text_;
   bool (*calls_for_fall_back_)(const Record&) = nullptr;  ///< It is null once the form is settled.
   std::vector<std::string> notes_;
+  bool repeats_prompts_ = false;
 };
 
 }  // namespace infersweep::load

@@ -30,6 +30,7 @@ int default_threads(int streams) {
 void add_effort(ClientEffort& total, const ClientEffort& one) {
   total.cpu_seconds += one.cpu_seconds;
   total.busy_share = std::max(total.busy_share, one.busy_share);
+  total.longest_absence = std::max(total.longest_absence, one.longest_absence);
   total.longest_turn = std::max(total.longest_turn, one.longest_turn);
 }
 
@@ -79,6 +80,7 @@ Measurement Client::send(const Batch& batch, const OnProgress& on_progress) {
                           .streams = streams_,
                           .start_unix = unix_seconds(),
                           .client = {.threads = static_cast<int>(workers_.size())}};
+  const int earlier_continuations = times_continued();
   dispatch.origin = monotonic_seconds();
 
   const auto supervise = [&] {
@@ -112,6 +114,7 @@ Measurement Client::send(const Batch& batch, const OnProgress& on_progress) {
     throw;
   }
 
+  measurement.client.was_stopped = times_continued() > earlier_continuations;
   measurement.records = std::move(dispatch.records);
   measurement.records.resize(dispatch.next);
   if (dispatch.abandoned || std::ssize(measurement.records) < requests) {

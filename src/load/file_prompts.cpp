@@ -211,6 +211,7 @@ FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
   FileBatch result;
   const std::size_t wanted = count.value_or(prompts.size());
   const std::size_t requests = options.never_repeats ? prompts.size() : wanted;
+  result.repeats_prompts = requests > prompts.size();
   if (passed_over > 0) {
     result.notes.push_back(fmt::format("left out as too long or unanswered: {} of the file",
                                        count_of(passed_over, "record")));

@@ -12,6 +12,7 @@ namespace infersweep::load {
 struct FileBatch {
   Batch batch;
   std::vector<std::string> notes;
+  bool repeats_prompts = false;  ///< The file has fewer than the load needs.
 };
 
 /// The user's own prompts, from JSON Lines in their order or from ShareGPT's conversations in a

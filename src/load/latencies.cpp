@@ -44,10 +44,10 @@ std::optional<double> time_per_token(const Record& record) {
                           : std::nullopt;
 }
 
-std::vector<float> room_for_gaps(std::span<const Record> records) {
+std::vector<float> room_for_gaps(const Requests& requests) {
   std::size_t count = 0;
-  for (const Record& record : records) {
-    count += record.gaps.size();
+  for (const Record* record : requests) {
+    count += record->gaps.size();
   }
   std::vector<float> gaps;
   gaps.reserve(count);
@@ -73,10 +73,34 @@ std::optional<double> latency_of(const Record& record, std::string_view name) {
   return since(start, name == "first_byte" ? record.first_byte : record.first_answer);
 }
 
-std::vector<double> latencies_of(std::span<const Record> records, std::string_view name) {
+Requests successful_requests(const Measurement& measurement) {
+  Requests requests;
+  for (const Record& record : measurement.records) {
+    if (record.ok()) {
+      requests.push_back(&record);
+    }
+  }
+  return requests;
+}
+
+Requests steady_requests(const Measurement& measurement, std::string_view name) {
+  const std::vector<Record>& records = measurement.records;
+  if (records.empty() || records.front().request.scheduled) {
+    return {};
+  }
+  const double last_sending = std::ranges::max(records, {}, &Record::sent).sent;
+  Requests requests = successful_requests(measurement);
+  std::erase_if(requests, [&](const Record* record) {
+    return record - records.data() < measurement.streams ||
+           (name != "ttft" && record->ended > last_sending);
+  });
+  return std::ssize(requests) < measurement.streams ? Requests() : requests;
+}
+
+std::vector<double> latencies_of(const Requests& requests, std::string_view name) {
   std::vector<double> values;
-  for (const Record& record : records) {
-    if (const auto value = record.ok() ? latency_of(record, name) : std::nullopt) {
+  for (const Record* record : requests) {
+    if (const std::optional<double> value = latency_of(*record, name)) {
       values.push_back(*value);
     }
   }
@@ -84,21 +108,20 @@ std::vector<double> latencies_of(std::span<const Record> records, std::string_vi
   return values;
 }
 
-std::vector<float> event_gaps_of(std::span<const Record> records) {
-  std::vector<float> gaps = room_for_gaps(records);
-  for (const Record& record : records) {
-    if (record.ok()) {
-      gaps.insert(gaps.end(), record.gaps.begin(), record.gaps.end());
-    }
+std::vector<float> event_gaps_of(const Requests& requests) {
+  std::vector<float> gaps = room_for_gaps(requests);
+  for (const Record* record : requests) {
+    gaps.insert(gaps.end(), record->gaps.begin(), record->gaps.end());
   }
   std::ranges::sort(gaps);
   return gaps;
 }
 
-std::vector<float> token_gaps_of(std::span<const Record> records) {
-  std::vector<float> gaps = room_for_gaps(records);
-  for (const Record& record : records) {
-    const bool counts = record.ok() && !record.has_unstreamed_tokens && !record.was_held_back;
+std::vector<float> token_gaps_of(const Requests& requests) {
+  std::vector<float> gaps = room_for_gaps(requests);
+  for (const Record* request : requests) {
+    const Record& record = *request;
+    const bool counts = !record.has_unstreamed_tokens && !record.was_held_back;
     float waited = 0;  // A gateway may cut one token's text into several events.
     for (std::size_t gap = 0; counts && gap < record.gaps.size(); ++gap) {
       waited += record.gaps[gap];

@@ -13,14 +13,24 @@ namespace infersweep::load {
 /// tpot, e2el, first_byte, first_answer, send_lag, ttft_from_send or e2el_from_send.
 std::optional<double> latency_of(const Record& record, std::string_view name);
 
-/// That latency of every successful request, sorted.
-std::vector<double> latencies_of(std::span<const Record> records, std::string_view name);
+/// Some of a measurement's successful requests. The measurement must outlive it.
+using Requests = std::vector<const Record*>;
 
-/// The gaps between the events of successful requests, sorted. There can be a hundred million.
-std::vector<float> event_gaps_of(std::span<const Record> records);
+Requests successful_requests(const Measurement& measurement);
+
+/// Returns the successful requests of a closed loop that stand for its steady state in the latency
+/// `name`, or none if they are fewer than its streams. The first wave is left out, since it arrives
+/// all at once. Except for TTFT, so are the requests that ended while the loop was draining.
+Requests steady_requests(const Measurement& measurement, std::string_view name);
+
+/// That latency of each request, sorted.
+std::vector<double> latencies_of(const Requests& requests, std::string_view name);
+
+/// The gaps between the requests' events, sorted. There can be a hundred million.
+std::vector<float> event_gaps_of(const Requests& requests);
 
 /// The same with each gap shared out among the tokens that it brought.
-std::vector<float> token_gaps_of(std::span<const Record> records);
+std::vector<float> token_gaps_of(const Requests& requests);
 
 /// The tokens that came with a request's token event number `event`. Unless the server said, they
 /// are spread evenly.

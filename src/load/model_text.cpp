@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/machine.hpp"
 #include "base/strings.hpp"
+#include "text/tokenizer_files.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -49,7 +50,7 @@ ModelText read_with(text::ModelSource& source, const std::optional<fs::path>& to
     if (const JsonField pieces = file["model"]["vocab"]; model.vocabulary == 0) {
       model.vocabulary = static_cast<int>(pieces.is_array() ? pieces.size() : pieces.keys().size());
     }
-    model.tokenizer = text::make_bpe_tokenizer(file);
+    model.tokenizer = text::load_model_tokenizer(source, file).tokenizer;
     model.configured_start = read_configured_start(source, *model.tokenizer);
     const std::string chat_template = text::find_chat_template(source);
     model.chat_format = text::detect_chat_format(chat_template);

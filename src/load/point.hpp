@@ -16,6 +16,7 @@ struct Point {
   Verdict verdict;
   int warm_ups = 0;
   bool prompts_were_text = false;
+  bool repeated_prompts = false;  ///< Its file had fewer prompts than it sent.
   std::uint64_t prompt_seed = 0;
   std::optional<std::uint64_t> dataset_fingerprint;
   std::optional<power::Recording> power;

@@ -74,13 +74,13 @@ Json goodput_of(const Measurement& measurement, const LoadOptions& options) {
 }
 
 template <class Number>
-void add_statistics(Json& result, const std::vector<Number>& seconds, std::string_view metric,
-                    const std::vector<double>& percentiles) {
+void add_statistics(Json& result, const std::vector<Number>& seconds, std::string_view prefix,
+                    std::string_view metric, const std::vector<double>& percentiles) {
   if (seconds.empty()) {
     return;
   }
   const auto add = [&](std::string_view statistic, double value) {
-    result[fmt::format("{}_{}_ms", statistic, metric)] = value * 1000;
+    result[fmt::format("{}{}_{}_ms", prefix, statistic, metric)] = value * 1000;
   };
   add("mean", mean(seconds));
   add("median", percentile(seconds, 50));
@@ -90,14 +90,15 @@ void add_statistics(Json& result, const std::vector<Number>& seconds, std::strin
   }
 }
 
-void add_latency(Json& result, const Measurement& measurement, std::string_view metric,
-                 const LoadOptions& options) {
+/// `prefix` begins each key.
+void add_latency(Json& result, const Requests& requests, std::string_view metric,
+                 const LoadOptions& options, std::string_view prefix = "") {
   if (metric == "itl") {
-    add_statistics(result, event_gaps_of(measurement.records), metric, options.percentiles);
+    add_statistics(result, event_gaps_of(requests), prefix, metric, options.percentiles);
   } else if (metric == "token_latency") {
-    add_statistics(result, token_gaps_of(measurement.records), metric, options.percentiles);
+    add_statistics(result, token_gaps_of(requests), prefix, metric, options.percentiles);
   } else {
-    add_statistics(result, latencies_of(measurement.records, metric), metric, options.percentiles);
+    add_statistics(result, latencies_of(requests, metric), prefix, metric, options.percentiles);
   }
 }
 
@@ -140,10 +141,14 @@ void add_our_latencies(Json& result, const Measurement& measurement, const LoadO
   if (options.rate) {
     metrics.insert(metrics.end(), {"send_lag", "ttft_from_send", "e2el_from_send"});
   }
+  const Requests requests = successful_requests(measurement);
   for (const std::string_view metric : metrics) {
-    add_latency(result, measurement, metric, options);
+    add_latency(result, requests, metric, options);
   }
-  if (const std::vector<double> tpot = latencies_of(measurement.records, "tpot"); !tpot.empty()) {
+  for (const std::string& metric : options.metrics) {
+    add_latency(result, steady_requests(measurement, metric), metric, options, "steady_state_");
+  }
+  if (const std::vector<double> tpot = latencies_of(requests, "tpot"); !tpot.empty()) {
     result["mean_intvty"] = 1 / mean(tpot);
     result["median_intvty"] = 1 / percentile(tpot, 50);
   }
@@ -253,7 +258,7 @@ Json raw_result(const Point& point, const LoadOptions& options) {
   }
   for (const std::string& metric : LoadOptions().metrics) {
     if (std::ranges::count(options.metrics, metric) > 0) {
-      add_latency(result, measurement, metric, options);
+      add_latency(result, successful_requests(measurement), metric, options);
     }
   }
   add_our_latencies(result, measurement, options);

@@ -77,8 +77,11 @@ struct Record {
 struct ClientEffort {
   int threads = 1;
   double cpu_seconds = 0;
-  double busy_share = 0;    ///< Of the busiest thread: the time in which it was not waiting.
-  double longest_turn = 0;  ///< Seconds. An event can have waited this long to be read.
+  double busy_share = 0;  ///< Of the busiest thread: the time in which it was not waiting.
+  /// The longest time, in seconds, for which a thread neither ran nor waited by its own choice.
+  double longest_absence = 0;
+  bool was_stopped = false;  ///< By a signal, as with Ctrl-Z.
+  double longest_turn = 0;   ///< Seconds. An event can have waited this long to be read.
 };
 
 /// Prompt tokens, as the servers' own metrics count them. They include any other client's.

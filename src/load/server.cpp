@@ -37,9 +37,7 @@ Server Server::from(const matrix::LoadOptions& options) {
   if (path.empty()) {
     path = chat ? "/v1/chat/completions" : "/v1/completions";
   }
-  const std::string key = options.api_key.empty()
-                              ? environment_variable("OPENAI_API_KEY").value_or("")
-                              : options.api_key;
+  const std::string& key = options.api_key;
   if (!contains(root, "://") || !Url::parse(root + path)) {
     fail<UsageError>("the server's address is not a valid URL");
   }
@@ -52,6 +50,10 @@ Server Server::from(const matrix::LoadOptions& options) {
           .headers = options.headers,
           .model = options.served_model_name.empty() ? options.model : options.served_model_name,
           .chat = chat};
+}
+
+std::string users_api_key() {
+  return environment_variable("OPENAI_API_KEY").value_or("");
 }
 
 std::vector<std::string> Server::secrets() const {

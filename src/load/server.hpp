@@ -10,6 +10,9 @@
 
 namespace infersweep::load {
 
+/// Returns OPENAI_API_KEY, or "". It is only for a server whose address the user has given.
+std::string users_api_key();
+
 /// Where an OpenAI-compatible server is, and how it is addressed.
 struct Server {
   /// Throws UsageError if the address is no URL.

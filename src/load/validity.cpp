@@ -14,6 +14,9 @@ namespace {
 /// Over a shorter time, setting up connections would pass for a busy client.
 constexpr double min_seconds_to_judge_client = 1;
 
+/// A frozen cgroup or virtual machine sends no signal. A busy scheduler keeps a thread waiting for
+/// far less than this.
+constexpr double least_silent_pause_seconds = 1;
 /// Random prompts can begin with the same token or two by chance.
 constexpr int chance_cached_tokens = 2;
 
@@ -198,6 +201,15 @@ void judge_counted_hits(const CountedTokens& counted, const Totals& totals, doub
 
 void judge_client(const Measurement& measurement, const matrix::LoadOptions& options,
                   Verdict& verdict) {
+  if (const ClientEffort& client = measurement.client;
+      client.was_stopped || client.longest_absence >= least_silent_pause_seconds) {
+    verdict.faults.push_back(
+        {paused_fault,
+         fmt::format("paused: the load generator was stopped for about {:.1f} s, which its figures "
+                     "would count as the server's time",
+                     std::max(client.longest_absence, 0.1))});
+    return;  // The time that it lost would also make it seem busy.
+  }
   const int wanted = std::min(measurement.streams, measurement.planned_requests);
   if (!options.rate && measurement.peak_in_flight < wanted && any_succeeded(measurement)) {
     verdict.faults.push_back(

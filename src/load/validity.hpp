@@ -16,9 +16,12 @@ std::string describe_failures(const Measurement& measurement);
 
 bool any_succeeded(const Measurement& measurement);
 
+/// This kind says nothing about the server, so a sweep measures the point again.
+inline constexpr const char* paused_fault = "paused";
+
 struct Fault {
   /// failures, cut_short, short_outputs, long_outputs, uncounted_tokens, prompt_drift, cache_hits,
-  /// concurrency_not_reached or client_bound.
+  /// concurrency_not_reached, client_bound or paused.
   std::string kind;
   std::string message;
 };

@@ -65,12 +65,18 @@ ClientEffort Worker::run(Dispatch& dispatch) {
   ClientEffort effort;
   double busy_seconds = 0;
   double next_tick = tick_seconds;
+  double cpu_at_tick = cpu_at_start;
   double turn_start = now();
   for (int starts = starts_in_first_turn; has_work(); starts = starts_per_turn) {
     start_due(starts);
     last_read_.reset();
     const double waited = transport_->advance(dispatch.origin + std::min(next_start(), next_tick));
     if (now() >= next_tick) {
+      // No wait lasts beyond the tick, so any lateness that was not work is time that was taken
+      // away.
+      const double cpu = thread_cpu_seconds();
+      const double absence = now() - next_tick - (cpu - std::exchange(cpu_at_tick, cpu));
+      effort.longest_absence = std::max(effort.longest_absence, absence);
       inspect_streams();
       next_tick = now() + tick_seconds;
     }

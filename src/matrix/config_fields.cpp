@@ -238,9 +238,12 @@ Json config_json_schema() {
   Json schema = {{"$schema", "http://json-schema.org/draft-07/schema#"},
                  {"title", "An infersweep master config"},
                  {"type", "object"}};
-  schema.update(
-      either({{"required", {defaults_key}}}, {{"additionalProperties", partial}},
-             {{"additionalProperties", either({{"anyOf", signs_of_axes}}, partial, whole)}}));
+  const auto entries_are = [](const Json& entry) -> Json {
+    // Keys that only hold anchors may hold anything.
+    return {{"patternProperties", {{"^([.]|x-)", true}}}, {"additionalProperties", entry}};
+  };
+  schema.update(either({{"required", {defaults_key}}}, entries_are(partial),
+                       entries_are(either({{"anyOf", signs_of_axes}}, partial, whole))));
   schema["definitions"] = definitions;
   return schema;
 }

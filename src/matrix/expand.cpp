@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "base/numbers.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 
@@ -25,9 +26,12 @@ void add_roles(Job& job, const Row& row) {
   const Curve& curve = *row.curve;
   job.roles = {curve.prefill, curve.decode, curve.prefill.gpus(), curve.decode.gpus()};
   job.disaggregated = row.config->disaggregated;
-  job.row_concurrencies = row.concurrencies;
+  job.row_concurrencies = std::make_shared<const std::vector<int>>(row.concurrencies);
   const YamlNode& on_entry = (*row.config->entry)["kv-p2p-transfer"];
   job.kv_transfer = (on_entry.present() ? on_entry : (*curve.point)["kv-p2p-transfer"]).text;
+  if (!job.kv_transfer.empty() && job.setup.framework == builtin_framework) {
+    job.kv_transfer = "tcp";  // Our engine has no other, and a result must say what ran.
+  }
   for (const char* role : {"prefill", "decode"}) {
     for (const YamlPointer& setting : (*curve.point)[role]["additional-settings"].items) {
       const std::size_t sign = setting->text.find('=');
@@ -36,7 +40,43 @@ void add_roles(Job& job, const Row& row) {
   }
 }
 
-void add_jobs(Job job, const Row& row, std::vector<Job>& jobs) {
+/// Each job has a copy of its entry's texts, so long ones and many points multiply.
+class MemoryBudget {
+ public:
+  /// Throws once the matrix's jobs would take too much.
+  void take(const Job& job, const Row& row) {
+    constexpr std::size_t most_bytes = 512 * mebibyte;
+    constexpr std::size_t bytes_per_item = 100;
+    const Setup& setup = job.setup;
+    std::size_t bytes = sizeof(Job);
+    for (const std::string* text :
+         {&setup.config_key, &setup.image, &setup.model, &setup.model_path, &setup.model_prefix,
+          &setup.revision, &setup.precision, &setup.framework, &setup.runner, &setup.draft_model,
+          &setup.script, &setup.url, &setup.variant, &job.kv_transfer}) {
+      bytes += text->size();
+    }
+    for (const auto& [name, value] : job.settings) {
+      bytes += bytes_per_item + name.size() + value.size();
+    }
+    for (const auto& option : setup.load) {
+      for (const std::string& value : option.second) {
+        bytes += bytes_per_item + value.size();
+      }
+    }
+    taken_ += bytes * row.concurrencies.size();
+    if (taken_ > most_bytes) {
+      fail("{}: the matrix's jobs and their settings pass the limit of {} here",
+           row.config->location_of(*row.curve), format_bytes(most_bytes));
+    }
+  }
+
+ private:
+  std::size_t taken_ = 0;
+};
+
+void add_jobs(Job job, const Row& row, std::vector<Job>& jobs, MemoryBudget& budget) {
+  check_row_count(jobs.size() + row.concurrencies.size(), *row.config, *row.curve);
+  budget.take(job, row);
   for (const int concurrency : row.concurrencies) {
     job.concurrency = concurrency;
     job.run_eval =
@@ -44,10 +84,9 @@ void add_jobs(Job job, const Row& row, std::vector<Job>& jobs) {
         (row.evals_all_concurrencies || row.eval_concurrency.value_or(concurrency) == concurrency);
     jobs.push_back(job);
   }
-  check_row_count(jobs.size(), *row.config, *row.curve);
 }
 
-void add_jobs_of(const Row& row, std::size_t index, std::vector<Job>& jobs) {
+void add_jobs_of(const Row& row, std::size_t index, std::vector<Job>& jobs, MemoryBudget& budget) {
   const Config& config = *row.config;
   Job job{config.setup, row.curve->topology, row.curve->agentic ? Lengths() : row.curve->lengths};
   job.row = index;
@@ -58,14 +97,14 @@ void add_jobs_of(const Row& row, std::size_t index, std::vector<Job>& jobs) {
     job.disaggregated = config.disaggregated;
   }
   if (config.variants.empty()) {
-    add_jobs(job, row, jobs);
+    add_jobs(job, row, jobs, budget);
   }
   for (const Variant& variant : config.variants) {
     Job varied = job;
     varied.setup.variant = variant.name;
     varied.setup.image = variant.image.empty() ? job.setup.image : variant.image;
     varied.setup.overrides.push_back({config.file, variant.layer});
-    add_jobs(std::move(varied), row, jobs);
+    add_jobs(std::move(varied), row, jobs, budget);
   }
 }
 
@@ -73,11 +112,12 @@ void add_jobs_of(const Row& row, std::size_t index, std::vector<Job>& jobs) {
 
 Matrix to_jobs(const std::vector<Row>& rows) {
   Matrix matrix;
+  MemoryBudget budget;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const Row& row = rows[index];
     const char* obstacle = obstacle_of(row);
     if (obstacle == nullptr) {
-      add_jobs_of(row, index, matrix.jobs);
+      add_jobs_of(row, index, matrix.jobs, budget);
       continue;
     }
     const std::string reason = fmt::format("this version cannot {}", obstacle);
@@ -85,7 +125,7 @@ Matrix to_jobs(const std::vector<Row>& rows) {
         fmt::format("{}: {} at conc {}: {}", row.config->location_of(*row.curve),
                     row.config->setup.config_key, fmt::join(row.concurrencies, " "), reason));
     std::vector<Job> jobs;
-    add_jobs_of(row, index, jobs);
+    add_jobs_of(row, index, jobs, budget);
     for (Job& job : jobs) {
       matrix.unsupported.push_back({std::move(job), reason});
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -139,7 +140,9 @@ struct Job {
 
   // Of a multi-node job.
   std::map<std::string, std::string> settings;  ///< Both roles' 'additional-settings'.
-  std::vector<int> row_concurrencies;           ///< Those that InferenceX measures in one launch.
+  /// The concurrencies that InferenceX measures in one launch, shared by the row's jobs. It is null
+  /// for a job that stands alone.
+  std::shared_ptr<const std::vector<int>> row_concurrencies;
 
   std::size_t row = 0;  ///< The index of its row in the expanded matrix.
 

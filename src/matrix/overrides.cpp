@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "base/secrets.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
 #include "matrix/load_block.hpp"
@@ -31,7 +32,8 @@ std::string label_of(std::string_view key, const YamlNode& value) {
   for (const YamlPointer& item : value.items) {
     words.push_back(item->text);
   }
-  return fmt::format("{}={}", key, trim(join(words, " ")));
+  // A variant's name goes into folders' names and every listing.
+  return SecretHider::of_environment().in_text(fmt::format("{}={}", key, trim(join(words, " "))));
 }
 
 std::string name_of(const YamlNode& variant) {
@@ -142,7 +144,11 @@ std::vector<Variant> read_variants(const YamlNode& node) {
   std::vector<Variant> variants;
   for (std::size_t number = 0; number < count_variants(node); ++number) {
     const YamlPointer layer = node.items.empty() ? combination(node, number) : node.items[number];
-    variants.push_back({name_of(*layer), (*layer)["image"].text, layer});
+    std::string name = name_of(*layer);
+    if (contains(name, hidden_secret) && std::ranges::count(variants, name, &Variant::name) > 0) {
+      name += fmt::format(" #{}", number + 1);  // The two differ only in a secret.
+    }
+    variants.push_back({std::move(name), (*layer)["image"].text, layer});
   }
   return variants;
 }

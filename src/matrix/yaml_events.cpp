@@ -82,8 +82,13 @@ YamlEvent scalar_event(const yaml_event_t& event) {
   const bool quoted = scalar.plain_implicit == 0;
   const bool is_null = !quoted && (text.empty() || text == "~" || text == "null" ||
                                    text == "Null" || text == "NULL");
-  return {is_null ? Kind::null : Kind::scalar, line_of(event.start_mark), view_of(scalar.anchor),
-          is_null ? "" : text, quoted};
+  return {is_null ? Kind::null : Kind::scalar,
+          line_of(event.start_mark),
+          view_of(scalar.anchor),
+          is_null ? "" : text,
+          quoted,
+          event.start_mark.index,
+          event.end_mark.index};
 }
 
 std::optional<YamlEvent> translate(const yaml_event_t& event) {

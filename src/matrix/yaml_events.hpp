@@ -17,6 +17,9 @@ struct YamlEvent {
   std::string_view anchor;  ///< That the value defines, or that the alias names.
   std::string_view text;
   bool quoted = false;
+  // These count the characters of the file up to a scalar's start and its end.
+  std::size_t start = 0;
+  std::size_t end = 0;
 };
 
 /// Ends the reading of a file.

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/strings.hpp"
 #include "base/utf8.hpp"
+#include "matrix/thousands_check.hpp"
 #include "matrix/yaml_events.hpp"
 
 namespace infersweep::matrix {
@@ -54,6 +55,7 @@ class TreeBuilder {
     YamlPointer node;
     std::size_t values = 1;
     std::size_t depth = 0;
+    bool defines_anchor = false;  ///< On itself, or anywhere within.
   };
 
   /// A list or map whose end has not come yet.
@@ -65,6 +67,8 @@ class TreeBuilder {
     YamlPointer key;                                 ///< Set between a key and its value.
     std::unordered_map<std::string, int> key_lines;  ///< Of the keys written in this map.
     std::vector<YamlPointer> merged;
+    bool holds_anchor = false;
+    ThousandsCheck thousands;
   };
 
   static std::shared_ptr<YamlNode> make_node(Kind kind, const YamlEvent& event) {
@@ -89,7 +93,12 @@ class TreeBuilder {
 
   void place_scalar(Kind kind, const YamlEvent& event) {
     // A long text counts for more, since each use of it may be copied.
-    const Value value{.node = make_node(kind, event), .values = 1 + event.text.size() / 64};
+    const Value value{.node = make_node(kind, event),
+                      .values = 1 + event.text.size() / 64,
+                      .defines_anchor = !event.anchor.empty()};
+    if (!open_.empty() && open_.back().node->kind == Kind::list) {
+      open_.back().thousands.add_item(event);
+    }
     count(value.values, event.line);
     remember(value, event.anchor, event.line);
     attach(value);
@@ -120,8 +129,10 @@ class TreeBuilder {
     Collection collection = std::move(open_.back());
     open_.pop_back();
     apply_merges(collection);
+    collection.thousands.report(problems_);
     collection.node->extent = static_cast<int>(collection.values);
-    const Value value{collection.node, collection.values, collection.depth};
+    const Value value{collection.node, collection.values, collection.depth,
+                      collection.holds_anchor || !collection.anchor.empty()};
     remember(value, collection.anchor, collection.node->line);
     attach(value);
   }
@@ -129,7 +140,7 @@ class TreeBuilder {
   void remember(const Value& value, std::string_view anchor, int line) {
     if (!anchor.empty()) {
       count(1, line);
-      anchors_[std::string(anchor)] = value;
+      anchors_[std::string(anchor)] = {value.node, value.values, value.depth};
     }
   }
 
@@ -140,15 +151,25 @@ class TreeBuilder {
     }
     Collection& parent = open_.back();
     parent.values += value.values;
+    parent.holds_anchor = parent.holds_anchor || value.defines_anchor;
     parent.depth = std::max(parent.depth, value.depth + 1);
     if (parent.node->kind == Kind::list) {
       parent.node->items.push_back(value.node);
     } else if (!parent.key) {
       parent.key = value.node;
     } else {
-      add_member(parent, *parent.key, value.node);
+      if (!only_holds_anchors(*parent.key, value)) {
+        add_member(parent, *parent.key, value.node);
+      }
       parent.key.reset();
     }
+  }
+
+  /// GitLab's files keep their anchors under top-level keys such as .base, and Compose's under
+  /// x-base. Without an anchor, such a key is an ordinary one.
+  [[nodiscard]] bool only_holds_anchors(const YamlNode& key, const Value& value) const {
+    return open_.size() == 1 && value.defines_anchor &&
+           (key.text.starts_with('.') || key.text.starts_with("x-"));
   }
 
   void add_member(Collection& map, const YamlNode& key, const YamlPointer& value) {

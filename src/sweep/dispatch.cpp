@@ -20,7 +20,7 @@ class Dispatch {
       : launch_(order.launch),
         points_(order.points.size()),
         service_log_(launch_.log_of(order.service.process)),
-        longest_silence_(std::max(order.start_up_seconds, 60.0)),
+        longest_silence_(order.silence_seconds),
         listeners_(listeners),
         mailbox_(launch_.work_folder),
         standing_{
@@ -58,16 +58,18 @@ class Dispatch {
     while (!ending) {
       listeners_.on_turn();
       // A short point is noticed soon, and a long one is hardly disturbed.
-      const double quiet = monotonic_seconds() - quiet_since_;
+      const double turn_start = monotonic_seconds();
+      const double quiet = turn_start - quiet_since_;
       ending = allocation.wait(std::clamp(quiet / 10, 0.002, longest_pause));
       mailbox_.receive([&](Message message) {
         const bool is_last = message.kind == Message::Kind::farewell;
         allocation.note_news(is_last);
         has_left = has_left || is_last;
         last_news_ = monotonic_seconds();
+        silence_ = is_last ? std::nullopt : std::optional(0.0);
         handle(std::move(message));
       });
-      check_pulse();
+      check_heartbeat(monotonic_seconds() - turn_start);
       if (!ending && has_left && has_waited_out_loss()) {
         ending.emplace();
       }
@@ -84,14 +86,14 @@ class Dispatch {
            monotonic_seconds() > last_news_ + patience_seconds;
   }
 
-  /// In these phases a worker tells of its progress every few seconds.
-  void check_pulse() const {
-    const bool should_speak = is_among(standing_.phase, {"start-up", "warm-up", "load", "eval"}) &&
-                              standing_.point < points_ && !standing_.report;
-    if (should_speak && monotonic_seconds() > last_news_ + longest_silence_) {
+  /// A long turn counts as a short one, since we may have been stopped together with the worker.
+  void check_heartbeat(double turn_seconds) {
+    constexpr double longest_turn = 1;
+    if (silence_ && (*silence_ += std::min(turn_seconds, longest_turn)) > longest_silence_) {
       throw runners::ClassedError(
           {Class::allocation,
-           fmt::format("the worker has been silent for {}", format_duration(longest_silence_)),
+           fmt::format("the sweep's worker is frozen or cut off: it has been silent for {}",
+                       format_duration(longest_silence_)),
            true});
     }
   }
@@ -101,7 +103,7 @@ class Dispatch {
       listeners_.on_warning(message.text);
     }
     if (message.kind == Message::Kind::warning || message.kind == Message::Kind::farewell ||
-        message.point != standing_.point) {
+        message.kind == Message::Kind::heartbeat || message.point != standing_.point) {
       return;
     }
     standing_.phase = message.phase;
@@ -153,6 +155,7 @@ class Dispatch {
   Setback standing_;        ///< What would be said if the launch ended now.
   double quiet_since_ = 0;  ///< The last result.
   double last_news_ = 0;
+  std::optional<double> silence_;  ///< It runs from the worker's first message to its last.
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.hpp"
+#include "base/diagnostics.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
 #include "base/log_file.hpp"
@@ -24,7 +25,7 @@ std::string run_help(runners::Launch launch) {
   launch.work_folder = make_new_folder(scratch / fmt::format("infersweep-help-{}", getpid()));
   grant_container_access(launch);
   runners::Deployment deployment(
-      launch, [](const std::string& step) { fmt::print(stderr, "{}\n", printable(step, 400)); });
+      launch, [](const std::string& step) { print_diagnostic("{}\n", printable(step, 400)); });
   deployment.start();
   const double deadline = monotonic_seconds() + help_seconds;
   while (monotonic_seconds() < deadline) {

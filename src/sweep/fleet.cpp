@@ -72,9 +72,14 @@ void Fleet::enlist(Item& item, const Task& task) {
 }
 
 Item& Fleet::add_point(const Task& task, int concurrency) {
-  matrix::Job& job = added_jobs_.emplace_back(*task.job);
+  matrix::Job job = *task.job;
   job.concurrency = concurrency;
   job.run_eval = false;
+  return add_job(task, std::move(job));
+}
+
+Item& Fleet::add_job(const Task& task, matrix::Job added) {
+  const matrix::Job& job = added_jobs_.emplace_back(std::move(added));
   Task further = task;
   further.job = &job;
   Item& item = added_items_.emplace_back();

@@ -36,6 +36,9 @@ class Fleet {
   /// A further item, like `task` but for its concurrency. It lasts as long as the fleet.
   Item& add_point(const Task& task, int concurrency);
 
+  /// The same for another job.
+  Item& add_job(const Task& task, matrix::Job added);
+
  private:
   Item examine(const Task& task);
   runners::Runner& make_runner(const std::string& label, const runners::Settings& settings);

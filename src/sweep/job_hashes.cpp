@@ -8,6 +8,8 @@
 #include "base/version.hpp"
 #include "matrix/load_block.hpp"
 #include "results/aggregate.hpp"
+#include "sweep/file_digest.hpp"
+#include "sweep/provenance.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -68,21 +70,36 @@ void add_launch(Hash& hash, const JobPlan& plan) {
            setup.weights(), setup.url, setup.script);
 }
 
-/// Sizes, and each file's start and end. Times would differ after each download.
-void add_contents(Hash& hash, const fs::path& path) {
-  constexpr std::size_t sampled_bytes = 16 * kibibyte;
-  for (const fs::path& file : is_folder(path) ? list_folder(path) : std::vector{path}) {
-    std::error_code unreadable;
-    const std::uint64_t size = fs::file_size(file, unreadable);
-    if (!unreadable && !file.filename().string().starts_with('.')) {
-      hash.add(file.filename().string(), size,
-               read_head(file, sampled_bytes).substr(0, sampled_bytes),
-               read_tail(file, sampled_bytes));
+/// Adds our own engine's program, and any weights that a flag names, such as a draft model's.
+void add_named_files(Hash& hash, const JobPlan& plan) {
+  for (const plan::PlannedProcess& process : plan.launch.processes) {
+    for (const plan::Text& word : process.argv) {
+      const std::string text = word.symbolic();
+      const fs::path path = text.substr(text.rfind('=') + 1);
+      if (path.filename() == "infersweep-engine" ||
+          (contains(path.native(), "/") && path != plan.job.setup.model_path &&
+           holds_weights(path))) {
+        hash.add(digest_of_files(path));
+      }
     }
   }
 }
 
-/// Of the site's, all that can change a result. A partition or an account is taken not to.
+/// A hash of the inherited variables stands apart, so that it can be compared without a plan.
+const std::string& variables_ending() {
+  static const std::string ending = [] {
+    Hash hash;
+    for (const auto& [name, value] : inherited_variables()) {
+      if (!is_secret_name(name)) {
+        hash.add(name, value);
+      }
+    }
+    return fmt::format("-{:08x}", hash.value() >> 32U);
+  }();
+  return ending;
+}
+
+/// Of the site's, all that can change a result. An account is taken not to.
 void add_settings(Hash& hash, const JobPlan& plan) {
   const runners::Settings& settings = plan.settings;
   for (const auto& [name, value] : settings.variables()) {
@@ -90,7 +107,7 @@ void add_settings(Hash& hash, const JobPlan& plan) {
   }
   hash.add(settings.cores.value_or(0), settings.exclusive);
   if (settings.slurm) {
-    hash.add(settings.slurm->memory, settings.slurm->gres);
+    hash.add(settings.slurm->memory, settings.slurm->gres, settings.slurm->partition);
   }
   for (const plan::PlannedProcess& process : plan.launch.processes) {
     const std::string image = settings.container_image_for(process.image);
@@ -98,7 +115,7 @@ void add_settings(Hash& hash, const JobPlan& plan) {
       hash.add(join(settings.container->options, "\n"));
     }
     if (image.starts_with('/')) {
-      add_contents(hash, image);
+      hash.add(digest_of_files(image));
     }
   }
 }
@@ -142,10 +159,11 @@ std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval) 
   Hash hash;
   add_launch(hash, plan);
   add_settings(hash, plan);
+  add_named_files(hash, plan);
   hash.add(results::identity_of(job));
   for (const auto& [name, values] : job.setup.load) {
     if (name == "dataset-path") {
-      add_contents(hash, values.front());
+      hash.add(digest_of_files(values.front()));
     } else if (name == "header") {
       for (const std::string& header : values) {
         hash.add(name, without_secret(header, secret_in_header(header)));
@@ -156,14 +174,18 @@ std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval) 
   }
   for (const std::string& path : {job.setup.model_path, job.setup.script}) {
     if (path.starts_with('/')) {
-      add_contents(hash, path);
+      hash.add(digest_of_files(path));
     }
   }
   if (job.takes_eval()) {
     hash.add(eval.shots, eval.limit.value_or(0), eval.max_tokens.value_or(0),
              eval.data.filename().string(), eval.threshold.value_or(-1));
   }
-  return fmt::format("{:016x}", hash.value());
+  return fmt::format("{:016x}{}", hash.value(), variables_ending());
+}
+
+bool has_other_variables(const std::string& resume_hash) {
+  return contains(resume_hash, "-") && !resume_hash.ends_with(variables_ending());
 }
 
 }  // namespace infersweep::sweep

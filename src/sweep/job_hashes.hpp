@@ -21,4 +21,8 @@ std::uint64_t curve_key_of(const matrix::Job& job);
 /// It stays the same if the program or the model is only moved.
 std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval);
 
+/// Whether a stored result of resume_hash_of() shows other inherited variables than this process
+/// has.
+bool has_other_variables(const std::string& resume_hash);
+
 }  // namespace infersweep::sweep

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/json_records.hpp"
 #include "base/machine.hpp"
 #include "base/strings.hpp"
 #include "matrix/load_block.hpp"
@@ -26,7 +27,10 @@ recipes::Planned plan_for_url(const matrix::Setup& setup, const recipes::RecipeB
   const recipes::Service& general = recipes.at(url_recipe).service;
   recipes::Service service =
       recipes.has(setup.framework) ? recipes.at(setup.framework).service : general;
-  service.health_path = general.health_path;
+  // Another engine's label may stand for any gateway in front of it.
+  if (setup.framework != matrix::builtin_framework) {
+    service.health_path = general.health_path;
+  }
   service.needs_model_config = false;
   service.url = setup.url;
   return {.service = service};
@@ -139,6 +143,7 @@ JobPlan plan_job(matrix::Job job, const recipes::RecipeBook& recipes, const runn
   if (!load.dataset_path.empty() && !is_file(load.dataset_path)) {
     fail("there is no file of prompts at {}", load.dataset_path);
   }
+  check_file_size(load.dataset_path, JsonRecords::max_bytes);
   if (setup.model_path == setup.model && settings.models.contains(setup.model)) {
     setup.model_path = settings.models.at(setup.model);
     setup.revision.clear();

@@ -8,9 +8,12 @@
 #include "base/interrupt.hpp"
 #include "base/numbers.hpp"
 #include "base/strings.hpp"
+#include "base/url.hpp"
 #include "base/utf8.hpp"
 #include "load/benchmark.hpp"
 #include "matrix/load_block.hpp"
+#include "sweep/health_watch.hpp"
+#include "sweep/sent_prompts.hpp"
 #include "sweep/traces.hpp"
 
 namespace infersweep::sweep {
@@ -20,12 +23,14 @@ using Class = runners::Failure::Class;
 
 /// A dying server closes its sockets a moment before it can be seen to have ended.
 constexpr double death_notice_seconds = 0.5;
+constexpr double health_seconds = 2;
 
 /// An eval asks an instruction model by the chat route, whichever route the load takes.
 matrix::LoadOptions eval_connection_of(const matrix::LoadOptions& load,
                                        const load::ModelText& model) {
   return {.backend = model.is_base_model ? "openai" : "openai-chat",
           .base_url = load.base_url,
+          .api_key = load.api_key,
           .headers = load.headers,
           .model = load.model,
           .served_model_name = load.served_model_name,
@@ -48,6 +53,7 @@ class JobRun {
         wants_trace_(std::exchange(options_.profile, false)),
         outcome_(outcome) {
     options_.base_url = context.server.url();
+    options_.api_key = context.server.front().api_key;
     if (options_.served_model_name.empty()) {
       options_.served_model_name = outcome.served_model;
     }
@@ -125,7 +131,12 @@ class JobRun {
     }
 
     context_.voice.enter("load");
-    context_.deployment.start_watch();
+    const bool is_file_for_running_server = !job_.setup.url.empty() && options_.dataset != "random";
+    const bool was_sent =
+        is_file_for_running_server &&
+        note_sending(job_.setup.url, options_.dataset_path, context_.order.sent_files);
+    const Url url = *Url::parse(options_.base_url);
+    context_.deployment.start_watch(!job_.setup.url.empty() && url.is_loopback() ? url.port : 0);
     Scraper scraper(context_.server.workers(), context_.server.service());
     // This machine's energy would be taken for that of the hardware in a rehearsal's labels.
     power::Meter* meter = job_.setup.miniature ? nullptr : &context_.meter;
@@ -134,7 +145,11 @@ class JobRun {
     outcome_.telemetry = scraper.stop();
     const std::string failures = check_served(point.measurement);
     context_.deployment.check_nodes();
-    const bool was_disturbed = heed_company(context_.deployment.stop_watch(), point.verdict);
+    const runners::Company company = context_.deployment.stop_watch();
+    outcome_.contention = company.contention;
+    const bool was_disturbed =
+        heed_company(company, point.verdict) ||
+        std::ranges::count(point.verdict.faults, load::paused_fault, &load::Fault::kind) > 0;
     outcome_.status = point.verdict.valid() ? results::Status::ok : results::Status::invalid;
     outcome_.reason = point.verdict.valid() ? failures : point.verdict.reasons();
     if (!point.verdict.valid()) {
@@ -142,6 +157,24 @@ class JobRun {
     } else if (!point.verdict.why_figures_are_absent.empty()) {
       add_reason(point.verdict.why_figures_are_absent);
     }
+    if (is_file_for_running_server && (was_sent || point.repeated_prompts)) {
+      doubt_unless_cache_is_reported(point);
+    }
+  }
+
+  /// Hits that the server reports have been judged already.
+  void doubt_unless_cache_is_reported(load::Point& point) {
+    const auto reports_cache = [](const load::Record& record) {
+      return record.cached_tokens.has_value();
+    };
+    if (point.measurement.from_metrics || context_.has_no_cache ||
+        std::ranges::any_of(point.measurement.records, reports_cache)) {
+      return;
+    }
+    outcome_.may_be_cached = true;
+    add_reason(point.verdict.notes.emplace_back(
+        "its prompts may be cached, since the server has had them before and does not report its "
+        "cache; it is kept out of verdicts"));
   }
 
   /// Listings show the reason of a valid point too.
@@ -191,6 +224,7 @@ class JobRun {
     std::string failures = load::describe_failures(measurement);
     if (!failures.empty()) {
       context_.server.check_alive(death_notice_seconds);
+      static_cast<void>(context_.server.check_health(health_seconds));
       if (!load::any_succeeded(measurement)) {
         throw Error(failures);
       }
@@ -200,10 +234,15 @@ class JobRun {
 
   /// For a phase that takes the job from one fraction of its cost to another.
   load::OnProgress reporter(double from, double to) {
-    return [this, from, to](const load::Progress& progress) {
+    return [this, from, to, health = HealthWatch(context_.server, context_.order.silence_seconds)](
+               const load::Progress& progress) mutable {
       context_.voice.show(outcome_.phase + " " + progress.describe(),
                           std::lerp(from, to, progress.fraction));
-      return context_.server.alive();
+      if (!context_.server.alive()) {
+        return false;
+      }
+      health.observe(progress.fraction);
+      return true;
     };
   }
 

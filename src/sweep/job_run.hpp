@@ -33,6 +33,8 @@ struct JobContext {
   const load::ModelText& model;
   load::PromptLedger& prompts;
   Voice& voice;
+  const Order& order;
+  bool has_no_cache;  ///< The server says that it caches no prompts.
 };
 
 /// The warm-up, the load and the eval. Each leaves what it learns in the outcome, for the case that

@@ -5,7 +5,9 @@
 #include "base/http_client.hpp"
 #include "base/strings.hpp"
 #include "sweep/job_plan.hpp"
+#include "sweep/launch_secrets.hpp"
 #include "sweep/outcome.hpp"
+#include "sweep/sent_prompts.hpp"
 #include "sweep/topology_check.hpp"
 
 namespace infersweep::sweep {
@@ -14,8 +16,9 @@ namespace {
 using Class = runners::Failure::Class;
 
 OrderedPoint point_for(const Item& item, const JobPlan& plan, const Workplace& workplace) {
-  OrderedPoint point{*item.task.job, item.task.repetition, *item.task.eval,
-                     folder_for(item, workplace.folder), item.resume_hash};
+  OrderedPoint point{*item.task.job,   item.task.repetition,
+                     *item.task.eval,  folder_for(item, workplace.folder),
+                     item.resume_hash, item.kept_engine};
   point.job.setup.model_path = plan.job.setup.model_path;
   point.job.setup.revision = plan.job.setup.revision;
   point.job.setup.script = plan.job.setup.script;
@@ -27,7 +30,9 @@ Order order_for(const Batch& batch, const JobPlan& plan, const Workplace& workpl
               .service = plan.service,
               .start_up_seconds = workplace.policy.start_up_seconds,
               .stuck_seconds = workplace.policy.stuck_seconds,
-              .launcher_seconds = workplace.policy.queue_seconds};
+              .launcher_seconds = workplace.policy.queue_seconds,
+              .silence_seconds = workplace.policy.silence_seconds(),
+              .sent_files = files_sent_to(plan.service.url, workplace.sent_files)};
   order.points.reserve(batch.size());
   for (const Item* item : batch) {
     order.points.push_back(point_for(*item, plan, workplace));
@@ -40,8 +45,10 @@ Order order_for(const Batch& batch, const JobPlan& plan, const Workplace& workpl
 /// Clears up after a launch, however it ends.
 class Leftovers {
  public:
-  explicit Leftovers(const runners::Launch& launch)
-      : work_folder_(launch.work_folder), log_folder_(launch.log_folder) {}
+  Leftovers(const runners::Launch& launch, const matrix::Job& job)
+      : work_folder_(launch.work_folder),
+        job_folders_{launch.log_folder},
+        hider_(hider_for(job, launch.plan, launch.settings)) {}
   Leftovers(const Leftovers&) = delete;
   Leftovers& operator=(const Leftovers&) = delete;
 
@@ -49,14 +56,28 @@ class Leftovers {
   ~Leftovers() {
     runners::Released released;
     runners::release_launch(work_folder_, released);
+    hide_secrets_in_folders(job_folders_, hider_);
     if (std::error_code is_not_empty; std::uncaught_exceptions() > 0) {
-      fs::remove(log_folder_, is_not_empty);
+      fs::remove(job_folders_.front(), is_not_empty);
     }
+  }
+
+  void add_job_folder(const fs::path& folder) {
+    if (!folder.empty() && folder != job_folders_.back()) {
+      job_folders_.push_back(folder);
+    }
+  }
+
+  /// Hides secrets in what we read from the launch's logs ourselves.
+  void hide_secrets_in(Setback& setback) {
+    setback.log_tail = hider_.in_text(setback.log_tail);
+    setback.failure.reason = hider_.in_prose(setback.failure.reason);
   }
 
  private:
   fs::path work_folder_;
-  fs::path log_folder_;
+  std::vector<fs::path> job_folders_;  ///< The first has the launch's logs.
+  SecretHider hider_;
 };
 
 }  // namespace
@@ -91,17 +112,23 @@ std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
     setback.failure.transient = dynamic_cast<const NetworkError*>(&error) != nullptr;
     return setback;
   }
-  const Leftovers leftovers(order.launch);
+  Leftovers leftovers(order.launch, plan.job);
   Listeners relays = listeners;
   relays.on_result = [&, folder = order.launch.work_folder](std::size_t point, Report report) {
+    leftovers.add_job_folder(report.sample.folder);
     const bool has_added = listeners.on_result(point, std::move(report));
     if (has_added) {
       write_added_point(folder, batch.size() - 1, point_for(*batch.back(), plan, workplace));
     }
     return has_added;
   };
-  return dispatch(std::move(order), workplace.fleet.runner_for(plan),
-                  workplace.policy.queue_seconds, relays);
+  std::optional<Setback> ending = dispatch(std::move(order), workplace.fleet.runner_for(plan),
+                                           workplace.policy.queue_seconds, relays);
+  if (ending) {
+    leftovers.add_job_folder(ending->folder);
+    leftovers.hide_secrets_in(*ending);
+  }
+  return ending;
 }
 
 Report report_of(const Item& item, const Setback& setback, const runners::Site& site) {

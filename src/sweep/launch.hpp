@@ -22,6 +22,7 @@ struct Workplace {
   const results::Store& store;
   runners::Ledger& ledger;
   ModelCatalogue& models;
+  const std::vector<results::SentFile>& sent_files;  ///< They are from before the sweep began.
 };
 
 /// Resolves a batch's model, and has a worker measure its items. A listener may add to the batch.

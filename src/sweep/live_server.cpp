@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/files.hpp"
+#include "base/http_client.hpp"
 #include "base/json.hpp"
 #include "base/log_file.hpp"
 #include "base/strings.hpp"
@@ -25,17 +26,16 @@ LiveServer::LiveServer(runners::Deployment& deployment, recipes::Service service
     load.base_url = front->endpoint.url();
     log_ = front->command.output;
   }
+  load.api_key = service_.url.empty() ? deployment.launch().api_key : load::users_api_key();
   front_ = load::Server::from(load);
-  if (service_.url.empty()) {
-    front_.api_key.clear();
-  }
 }
 
 std::map<std::string, load::Server> LiveServer::workers() const {
   std::map<std::string, load::Server> workers;
   for (const runners::StartedProcess& process : deployment_.processes()) {
     if (std::ranges::count(service_.workers, process.name) > 0) {
-      workers[process.name] = {.root = process.endpoint.url(), .headers = front_.headers};
+      workers[process.name] = {
+          .root = process.endpoint.url(), .api_key = front_.api_key, .headers = front_.headers};
     }
   }
   if (!service_.url.empty()) {
@@ -65,6 +65,27 @@ std::string LiveServer::describe() const {
     description["version"] = (*answer)[service_.version_key].string();
   }
   return to_text(description);
+}
+
+bool LiveServer::check_health(double seconds) const {
+  HttpReply reply;
+  try {
+    reply = http_call({.url = front_.root + service_.health_path,
+                       .bearer_token = front_.api_key,
+                       .headers = front_.headers,
+                       .timeout_seconds = seconds});
+  } catch (const NetworkError&) {
+    return false;
+  }
+  // SGLang's 503 has no body, and may only mean a long step. A gateway's may mean that it is busy.
+  const Json body = Json::parse(reply.body, nullptr, false);
+  if (const Json::json_pointer message("/error/message");
+      reply.status == 503 && service_.health_path != "/v1/models" && body.contains(message) &&
+      body.at(message).is_string()) {
+    fail("the server says at {}: {}", service_.health_path,
+         printable(body.at(message).get<std::string>(), 400));
+  }
+  return true;
 }
 
 bool LiveServer::alive() {

@@ -18,7 +18,7 @@ class LiveServer {
   [[nodiscard]] const std::string& url() const { return front_.root; }
   [[nodiscard]] const recipes::Service& service() const { return service_; }
 
-  /// The process that takes the load. It has a key only if it was running already.
+  /// The process that takes the load. It has the user's key only if it was running already.
   [[nodiscard]] const load::Server& front() const { return front_; }
 
   /// Returns the log of the process that takes the load, or an empty path if we did not launch it.
@@ -29,6 +29,10 @@ class LiveServer {
 
   /// What the engine says about itself, as a JSON object.
   [[nodiscard]] std::string describe() const;
+
+  /// Returns whether its health route answers within `seconds`. Throws if the answer says that the
+  /// server can no longer serve, and why.
+  [[nodiscard]] bool check_health(double seconds) const;
 
   [[nodiscard]] bool alive();
 

@@ -9,6 +9,14 @@
 #include "base/version.hpp"
 #include "runners/wire.hpp"
 
+/// A row's concurrencies have gone into the plan by now.
+template <>
+struct nlohmann::adl_serializer<std::shared_ptr<const std::vector<int>>> {
+  using Shared = std::shared_ptr<const std::vector<int>>;
+  static void to_json(infersweep::Wire& /*packed*/, const Shared& /*whole*/) {}
+  static void from_json(const infersweep::Wire& /*packed*/, Shared& /*whole*/) {}
+};
+
 namespace infersweep::matrix {
 
 // They have gone into the plan by now.
@@ -38,7 +46,8 @@ INFERSWEEP_ON_THE_WIRE(Text::Part, kind, value, variable, port)
 INFERSWEEP_ON_THE_WIRE(Text, parts)
 INFERSWEEP_ON_THE_WIRE(PlannedFlag, name, first_word, end_word, fallbacks)
 INFERSWEEP_ON_THE_WIRE(PlannedProcess, name, image, argv, environment, files, node, gpus, ports,
-                       health_path, starts_last, setup, help, flags, fits_flags)
+                       health_path, starts_last, setup, help, flags, fits_flags, key_variable,
+                       key_flag)
 INFERSWEEP_ON_THE_WIRE(LaunchPlan, processes, devices, is_elsewhere)
 
 }  // namespace infersweep::plan
@@ -51,7 +60,7 @@ INFERSWEEP_ON_THE_WIRE(SlurmSettings, partition, account, time_limit, gres, memo
 INFERSWEEP_ON_THE_WIRE(Settings, entry, device, gpus_per_node, cores, exclusive, program_folder,
                        slurm, container, interface, rdma_devices, mounts, environment, models,
                        images, venvs, script, node_name)
-INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, inherited)
+INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, inherited, api_key)
 
 }  // namespace infersweep::runners
 
@@ -82,9 +91,9 @@ INFERSWEEP_ON_THE_WIRE(RequestRow, sent, first_token, last_token, input_tokens, 
 
 namespace infersweep::sweep {
 
-INFERSWEEP_ON_THE_WIRE(OrderedPoint, job, repetition, eval, folder, resume_hash)
+INFERSWEEP_ON_THE_WIRE(OrderedPoint, job, repetition, eval, folder, resume_hash, kept_engine)
 INFERSWEEP_ON_THE_WIRE(Order, launch, service, points, start_up_seconds, stuck_seconds,
-                       launcher_seconds)
+                       launcher_seconds, silence_seconds, sent_files)
 INFERSWEEP_ON_THE_WIRE(Report, sample, requests, failure, ends_launch)
 INFERSWEEP_ON_THE_WIRE(Message, kind, point, phase, folder, text, fraction, report)
 
@@ -152,6 +161,7 @@ Mailbox::Mailbox(const fs::path& work_folder)
 }
 
 void Mailbox::post(const Message& message) {
+  const std::lock_guard lock(mutex_);
   write_file(folder_ / fmt::format("{:020}", next_number_++), to_bytes(message));
 }
 

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,7 @@ struct OrderedPoint {
   eval::Gsm8kOptions eval;
   std::filesystem::path folder;  ///< Wanted. That of the first is made, and has the launch's logs.
   std::string resume_hash;
+  std::string kept_engine;  ///< As in Item.
 };
 
 /// One launch, and the points to measure on it. The worker stops at the first that leaves the
@@ -35,6 +37,9 @@ struct Order {
   double start_up_seconds = 0;
   double stuck_seconds = 0;
   double launcher_seconds = 0;  ///< For a script, which may have to queue.
+  double silence_seconds = 0;   ///< A worker or a server that is silent this long counts as frozen.
+  /// These are the fingerprints of the files of prompts that the database knows its `url` has had.
+  std::vector<std::string> sent_files;
 };
 
 void write_order(const Order& order);
@@ -56,7 +61,7 @@ struct Report {
 };
 
 struct Message {
-  enum class Kind { activity, warning, report, farewell };
+  enum class Kind { activity, warning, report, farewell, heartbeat };
 
   Kind kind = Kind::activity;
 
@@ -74,6 +79,7 @@ class Mailbox {
  public:
   explicit Mailbox(const std::filesystem::path& work_folder);
 
+  /// Any thread may call this.
   void post(const Message& message);
 
   /// Whether all that was posted has been dealt with.
@@ -86,6 +92,7 @@ class Mailbox {
   [[nodiscard]] std::vector<std::filesystem::path> letters() const;
 
   std::filesystem::path folder_;
+  std::mutex mutex_;
   std::int64_t next_number_;
 };
 

@@ -1,26 +1,45 @@
 #include "sweep/model_catalogue.hpp"
 
+#include "base/json.hpp"
+#include "base/strings.hpp"
 #include "matrix/load_block.hpp"
 
 namespace infersweep::sweep {
+
+namespace {
+
+std::string plain_format_of(const JsonField& config) {
+  const JsonField text = config["text_config"].or_else(config);
+  if (config["quantization_config"].or_else(text["quantization_config"]).present()) {
+    return "";
+  }
+  const JsonField type = text["dtype"].or_else(text["torch_dtype"]).or_else(config["torch_dtype"]);
+  const std::string name = type.is_string() ? type.string() : "";
+  return name.empty() ? "unquantised"
+                      : replace_all(replace_all(name, "bfloat", "bf"), "float", "fp");
+}
+
+}  // namespace
 
 ModelFacts read_model(const matrix::Job& job, const text::DownloadProgress& progress) {
   const std::string tokenizer = matrix::load_options_of(job).tokenizer;
   text::ModelSource source(job.setup.model_path, job.setup.revision,
                            text::HubSettings::from_environment(), progress);
-  source.require("config.json");
-  return {source.commit(), tokenizer.empty() ? load::read_model_text(source)
-                                             : load::read_model_text(tokenizer, progress)};
+  const std::string format = plain_format_of(JsonField::load(source.require("config.json")));
+  return {source.commit(),
+          tokenizer.empty() ? load::read_model_text(source)
+                            : load::read_model_text(tokenizer, progress),
+          format};
 }
 
-load::ModelText text_if_known(const matrix::Job& job, const text::DownloadProgress& progress) {
+ModelFacts model_if_known(const matrix::Job& job, const text::DownloadProgress& progress) {
   if (const std::string tokenizer = matrix::load_options_of(job).tokenizer; !tokenizer.empty()) {
-    return load::read_model_text(tokenizer, progress);
+    return {.text = load::read_model_text(tokenizer, progress)};
   }
   try {
-    return read_model(job, progress).text;
+    return read_model(job, progress);
   } catch (const Error& error) {
-    return {.why_no_tokenizer = error.what()};
+    return {.text = {.why_no_tokenizer = error.what()}};
   }
 }
 

@@ -13,13 +13,15 @@ namespace infersweep::sweep {
 struct ModelFacts {
   std::string commit;  ///< Empty for a folder.
   load::ModelText text;
+  std::string
+      plain_format;  ///< The type of its weights, such as "bf16", unless they are quantised.
 };
 
 /// Reads a job's config and tokenizer. The weights are the engine's business.
 ModelFacts read_model(const matrix::Job& job, const text::DownloadProgress& progress);
 
 /// For a model that may have no such files, or none that we can reach.
-load::ModelText text_if_known(const matrix::Job& job, const text::DownloadProgress& progress);
+ModelFacts model_if_known(const matrix::Job& job, const text::DownloadProgress& progress);
 
 /// Sees to it that a whole run uses one commit of each model, even if the branch moves meanwhile,
 /// and that a model which cannot be read costs no allocation. Any thread may use it.

@@ -1,5 +1,7 @@
 #include "sweep/outcome.hpp"
 
+#include <cmath>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -9,6 +11,7 @@
 #include "load/raw_result.hpp"
 #include "matrix/load_block.hpp"
 #include "results/aggregate.hpp"
+#include "results/conditions.hpp"
 #include "results/listing.hpp"
 #include "sweep/provenance.hpp"
 
@@ -55,6 +58,14 @@ Json aggregate_of(const matrix::Job& job, const Outcome& outcome) {
     row.update(gpu_figures(point.power->log, start, end));
   }
   row.update(engine_figures(outcome.telemetry, start, end));
+  if (outcome.contention) {
+    for (const auto& [key, member] : results::contention_keys) {
+      row[key] = std::round((*outcome.contention).*member * 1e4) / 1e4;
+    }
+  }
+  if (outcome.may_be_cached) {
+    row[results::may_be_cached_key] = true;
+  }
   row["completed"] = raw["completed"];
   row["failed"] = raw["failed"];
   for (const char* key : {"request_goodput", "steady_state_output_throughput",
@@ -120,6 +131,9 @@ results::Sample sample_of(const matrix::Job& job, const Outcome& outcome) {
   Json aggregate = aggregate_of(job, outcome);
   if (outcome.failure) {
     aggregate["failure_class"] = runners::name_of(outcome.failure->kind);
+  }
+  if (!outcome.quantised_from.empty()) {
+    aggregate[results::quantised_key] = outcome.quantised_from;
   }
   const bool failed = outcome.status == results::Status::failed;
   return results::without_secrets({.config_key = job.setup.config_key,

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/contention.hpp"
 #include "eval/gsm8k.hpp"
 #include "load/point.hpp"
 #include "matrix/job.hpp"
@@ -50,7 +51,10 @@ struct Outcome {
   std::string engine = "{}";  ///< Its description of itself, in JSON.
   std::optional<load::Point> point;
   Telemetry telemetry;
-  std::string launchers_row;  ///< The aggregate, if a script measured the point.
+  std::optional<Contention> contention;
+  bool may_be_cached = false;
+  std::string quantised_from;  ///< The checkpoint's format, if the engine rounded it at load.
+  std::string launchers_row;   ///< The aggregate, if a script measured the point.
   eval::Gsm8kOptions eval_options;
   std::optional<eval::Gsm8kResult> accuracy;
   std::string why_no_eval;                  ///< For a job that asked for one.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "results/slo.hpp"
@@ -18,6 +19,9 @@ struct Policy {
   bool fail_fast = false;
   bool resume = false;
   std::optional<results::Slo> slo;  ///< Makes each task the start of a search.
+
+  /// A worker or a server that gives no sign of life for this long counts as frozen.
+  [[nodiscard]] double silence_seconds() const { return std::clamp(stuck_seconds, 5.0, 60.0); }
 };
 
 }  // namespace infersweep::sweep

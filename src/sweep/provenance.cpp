@@ -19,10 +19,19 @@ namespace {
 
 /// A whole environment would hold more that is private than is useful.
 bool bears_on_speed(std::string_view variable) {
-  constexpr std::array starts = {"AITER_", "ATOM_",  "CUBLAS",      "CUDA_", "GGML_",   "GPU_",
-                                 "HIP_",   "HSA_",   "INFERSWEEP_", "LD_",   "MALLOC_", "MKL_",
-                                 "NCCL_",  "OMP_",   "PYTORCH_",    "RCCL_", "ROCR_",   "SGLANG_",
-                                 "TLLM_",  "TORCH_", "TRTLLM_",     "UCX_",  "VLLM_"};
+  constexpr std::array starts = {
+      "AITER_",      "AMD_",        "ATOM_",          "CUBLAS",     "CUDA_",
+      "CUDNN",       "DG_",         "DNNL_",          "DYN_",       "FI_",
+      "FLASHINFER_", "GGML_",       "GLIBC_TUNABLES", "GLOO_",      "GOMP_",
+      "GPU_",        "HIP",         "HSA_",           "I_MPI_",     "INFERSWEEP_",
+      "KMP_",        "LD_",         "LLAMA_",         "MALLOC_",    "MC_",
+      "MIOPEN_",     "MKL_",        "MOONCAKE_",      "MORI_",      "NCCL_",
+      "NIXL_",       "NVIDIA_TF32", "NVSHMEM_",       "NVTE_",      "OMP_",
+      "OMPI_MCA_",   "ONEDNN_",     "OPENBLAS_",      "PYTHONPATH", "PYTORCH_",
+      "RAY_",        "RAYON_",      "RCCL_",          "ROCBLAS_",   "ROCM_",
+      "ROCR_",       "SGL_",        "SGLANG_",        "TCMALLOC_",  "TLLM_",
+      "TOKENIZERS_", "TORCH",       "TRITON_",        "TRTLLM_",    "UCX_",
+      "VLLM_"};
   // These differ from launch to launch, and the processes' GPUs say more.
   const bool is_placement =
       variable.ends_with("_VISIBLE_DEVICES") ||
@@ -130,13 +139,22 @@ std::vector<std::string> notes_on_flags(const std::vector<runners::StartedProces
   return notes;
 }
 
-Json provenance_of_machine() {
-  Json inherited = Json::object();
-  for (const auto& [name, value] : environment_variables()) {
-    if (bears_on_speed(name)) {
-      inherited[name] = value;
-    }
+std::map<std::string, std::string> inherited_variables() {
+  std::map<std::string, std::string> variables = environment_variables();
+  std::erase_if(variables, [](const auto& variable) { return !bears_on_speed(variable.first); });
+  return variables;
+}
+
+std::string engine_in(const std::string& provenance_json) {
+  const JsonField provenance = JsonField::parse(provenance_json, "the stored provenance");
+  const JsonField version = provenance["engine"]["version"];
+  if (const std::string digest = provenance["image_digest"].string_or(""); !digest.empty()) {
+    return "the image " + digest;
   }
+  return version.present() ? "the engine's version " + version.text() : "";
+}
+
+Json provenance_of_machine() {
   return {{"infersweep", version()},
           {"infersweep_commit", source_commit()},
           {"machine",
@@ -145,7 +163,7 @@ Json provenance_of_machine() {
             {"cpus", usable_cpus()},
             {"os", operating_system()},
             {"gpu_driver", gpu_driver()}}},
-          {"environment", inherited}};
+          {"environment", inherited_variables()}};
 }
 
 Json provenance_of(const matrix::Job& job, const Outcome& outcome) {

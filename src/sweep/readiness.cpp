@@ -225,6 +225,7 @@ class Readiness {
   Finding send_probe() {
     matrix::LoadOptions options = expected_.load;
     options.base_url = server_.url();
+    options.api_key = server_.front().api_key;
     options.served_model_name = name_;
     const load::Record record = load::probe(options, expected_.model, [this] { keep_waiting(); });
     if (record.ok()) {

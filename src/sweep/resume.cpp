@@ -8,10 +8,14 @@
 #include "base/json.hpp"
 #include "base/numbers.hpp"
 #include "base/secrets.hpp"
+#include "base/utf8.hpp"
 #include "results/aggregate.hpp"
 #include "results/point.hpp"
+#include "results/point_columns.hpp"
 #include "runners/failure.hpp"
+#include "sweep/job_hashes.hpp"
 #include "sweep/outcome.hpp"
+#include "sweep/provenance.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -21,6 +25,17 @@ using State = StoredRun::State;
 std::uint64_t slot_of(const std::string& identity, const std::string& config_key, int repetition) {
   const std::string key = results::key_of(SecretHider().in_json(identity));
   return stable_hash(fmt::format("{} {} {}", key, repetition, config_key));
+}
+
+/// The jobs of one config and variant have one engine.
+std::string launch_group_of(const Item& item) {
+  return item.task.job->setup.config_key + "\n" + item.task.job->setup.variant;
+}
+
+std::string curve_of(const std::string& identity) {
+  results::Point point = results::read_point(SecretHider().in_json(identity));
+  point.concurrency = 1;
+  return results::key_of(results::identity_of(point));
 }
 
 State state_of(const results::Sample& sample, const results::Fields& row) {
@@ -37,8 +52,8 @@ State state_of(const results::Sample& sample, const results::Fields& row) {
 
 }  // namespace
 
-std::optional<results::Run> newest_run_with(const results::Store& store,
-                                            std::span<const results::PlannedPoint> plan) {
+std::optional<results::Run> unfinished_run_with(const results::Store& store,
+                                                std::span<const results::PlannedPoint> plan) {
   std::set<std::uint64_t> wanted;
   for (const results::PlannedPoint& point : plan) {
     wanted.insert(slot_of(point.identity, point.config_key, 1));
@@ -49,9 +64,9 @@ std::optional<results::Run> newest_run_with(const results::Store& store,
   std::vector<results::Run> runs = store.runs();
   std::ranges::reverse(runs);
   const auto found = std::ranges::find_if(runs, [&](const results::Run& run) {
-    return run.state != "ingested" && std::ranges::any_of(store.plan(run), is_wanted);
+    return !run.is_imported && std::ranges::any_of(store.plan(run), is_wanted);
   });
-  return found == runs.end() ? std::nullopt : std::optional(*found);
+  return found == runs.end() || found->state == "finished" ? std::nullopt : std::optional(*found);
 }
 
 results::PlannedPoint planned_point_of(const matrix::Job& job) {
@@ -75,7 +90,12 @@ StoredRun::StoredRun(const results::Store& store, results::Run run, ModelCatalog
         Attempt{sample.job_id,
                 provenance["resume_hash"].string_or("unknown"),
                 provenance["model_revision"].string_or(""),
-                {state_of(sample, row), sample.valid() && slo && slo->breach_in(row).empty()}});
+                {state_of(sample, row), sample.valid() && slo && slo->breach_in(row).empty()},
+                sample.config_key,
+                sample.identity,
+                sample.repetition,
+                provenance["job"]["eval"].present(),
+                engine_in(sample.provenance)});
   });
 }
 
@@ -94,6 +114,7 @@ std::optional<StoredRun::Attempt> StoredRun::take(const Item& item) {
 }
 
 StoredRun::Match StoredRun::match(Item& item) {
+  item.kept_engine = kept_engines_[launch_group_of(item)];
   const std::optional<Attempt> stored = take(item);
   if (!stored) {
     return {};
@@ -105,6 +126,9 @@ StoredRun::Match StoredRun::match(Item& item) {
   }
   if (!stored->model_commit.empty()) {
     models_.pin(item.task.job->setup, stored->model_commit);
+  }
+  if (stored->match.state == State::ok) {
+    kept_engines_[launch_group_of(item)] = stored->engine;
   }
   return stored->match;
 }
@@ -138,6 +162,75 @@ Remainder StoredRun::match_all(std::vector<Item>& items) {
     }
   }
   std::ranges::sort(remainder.to_run, {}, &Item::number);
+  for (Item* item : remainder.to_run) {
+    item->kept_engine = kept_engines_[launch_group_of(*item)];
+  }
+  return remainder;
+}
+
+void StoredRun::for_each_unmatched(
+    const JobsOfConfig& jobs_of,
+    const std::function<void(const Attempt&, std::vector<matrix::Job>)>& visit) const {
+  std::map<std::string, std::vector<const Attempt*>> by_config;
+  for (const auto& [slot, attempt] : attempts_) {
+    if (attempt.match.state == State::ok) {
+      by_config[attempt.config_key].push_back(&attempt);
+    }
+  }
+  for (const auto& [config_key, attempts] : by_config) {
+    std::map<std::string, std::map<std::uint64_t, matrix::Job>> curves;
+    for (const matrix::Job& job : jobs_of(config_key)) {
+      curves[curve_of(results::identity_of(job))].try_emplace(curve_key_of(job), job);
+    }
+    for (const Attempt* attempt : attempts) {
+      std::vector<matrix::Job> jobs;
+      for (const auto& [key, job] : curves[curve_of(attempt->identity)]) {
+        jobs.emplace_back(job).concurrency = results::read_point(attempt->identity).concurrency;
+        jobs.back().run_eval = attempt->took_eval;
+      }
+      visit(*attempt, std::move(jobs));
+    }
+  }
+}
+
+void StoredRun::refuse_to_mix(const JobsOfConfig& jobs_of) const {
+  if (std::ranges::none_of(attempts_, [](const auto& stored) {
+        return has_other_variables(stored.second.resume_hash);
+      })) {
+    return;
+  }
+  for_each_unmatched(jobs_of, [&](const Attempt& attempt, const std::vector<matrix::Job>& jobs) {
+    if (jobs.empty() && has_other_variables(attempt.resume_hash)) {
+      fail(
+          "the run '{}' measured {} under other inherited variables, and these configs cannot "
+          "measure it again; restore the variables, or choose another --name",
+          printable(run_.name), printable(describe_point(results::read_point(attempt.identity))));
+    }
+  });
+}
+
+Remainder StoredRun::changed_among_the_rest(Fleet& fleet, const Task& like,
+                                            const JobsOfConfig& jobs_of) {
+  Remainder remainder;
+  for_each_unmatched(jobs_of, [&](const Attempt& attempt, std::vector<matrix::Job> jobs) {
+    const auto is_unchanged = [&](const matrix::Job& job) {
+      try {
+        return resume_hash_of(plan_job(job, *like.recipes, fleet.site()), *like.eval) ==
+               attempt.resume_hash;
+      } catch (const Error&) {
+        return true;  // It cannot be planned here, so nothing shows a change.
+      }
+    };
+    if (!jobs.empty() && std::ranges::none_of(jobs, is_unchanged)) {
+      remainder.to_run.push_back(&fleet.add_job(
+          {.repetition = attempt.repetition, .recipes = like.recipes, .eval = like.eval},
+          std::move(jobs.front())));
+    }
+  });
+  for (Item* item : remainder.to_run) {
+    match(*item);
+  }
+  remainder.changed = remainder.to_run.size();
   return remainder;
 }
 

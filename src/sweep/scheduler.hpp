@@ -11,6 +11,8 @@ struct Tally {
   bool all_ok = true;
   bool was_interrupted = false;
   std::string why_stopped;  ///< If a failure ended the sweep early.
+
+  [[nodiscard]] bool is_whole() const { return !was_interrupted && why_stopped.empty(); }
 };
 
 /// Launches the items, in as many lanes as the fleet has, and commits each attempt as it ends.

@@ -79,6 +79,9 @@ Json recipe_record(const matrix::Job& job, const Outcome& outcome) {
                      {"health_path", process.health_path},
                      {"starts_last", process.starts_last}});
     }
+    if (!process.key_variable.empty() || !process.key_flag.empty()) {
+      record.update({{"key_variable", process.key_variable}, {"key_flag", process.key_flag}});
+    }
     if (process.node != 0) {
       record["node"] = process.node;
     }
@@ -160,6 +163,10 @@ recipes::ProcessRecipe read_process(const JsonField& record, StoredJob& stored) 
   }
   if (record["ports"].present()) {
     process.ports = texts_of(record["ports"]);
+  }
+  if (record["key_variable"].present()) {
+    process.key_variable = read_template(record["key_variable"]);
+    process.key_flag = read_template(record["key_flag"]);
   }
   if (record["gpus"].present()) {
     process.gpus = read_template(record["gpus"]);

@@ -3,30 +3,19 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "base/diagnostics.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/strings.hpp"
 #include "results/point.hpp"
-#include "results/run_file.hpp"
 #include "sweep/run_claim.hpp"
+#include "sweep/run_folder.hpp"
 
 namespace infersweep::sweep {
 namespace {
 
-/// Its name has the run's, since several runs may share a folder.
-void write_run_file(const Sweep& sweep, const results::Store& store) {
-  const results::Run run = store.run(sweep.run.name);
-  try {
-    make_folder(sweep.folder);
-    write_file(sweep.folder / fmt::format("run_{}.json", safe_file_name(run.name)),
-               results::write_run_file({run, store.plan(run)}));
-  } catch (const Error& error) {
-    fmt::print(stderr, "warning: {}\n", error.what());
-  }
-}
-
-std::vector<results::PlannedPoint> plan_of(const std::vector<Item>& items) {
-  std::vector<results::PlannedPoint> plan;
+std::vector<results::PlannedPoint> plan_of(const Sweep& sweep, const std::vector<Item>& items) {
+  std::vector<results::PlannedPoint> plan = sweep.skipped;
   for (const Item& item : items) {
     if (item.task.repetition == 1) {
       plan.push_back(planned_point_of(*item.task.job));
@@ -43,19 +32,26 @@ bool is_rehearsal(const std::vector<results::PlannedPoint>& plan) {
 
 /// Settles the run's name. Returns false, having stored nothing, if it is there to be resumed.
 bool begin_run(Sweep& sweep, const std::vector<Item>& items, const results::Store& store) {
-  const std::vector<results::PlannedPoint> plan = plan_of(items);
+  const std::vector<results::PlannedPoint> plan = plan_of(sweep, items);
   results::Run& run = sweep.run;
   if (run.name.empty() && sweep.policy.resume) {
-    run.name = newest_run_with(store, plan).value_or(results::Run()).name;
+    run.name = unfinished_run_with(store, plan).value_or(results::Run()).name;
   }
+  const auto is_folder_taken = [&](const std::optional<results::Run>& own) {
+    return !sweep.folder.empty() && has_other_run(sweep.folder, run.name, own);
+  };
   if (run.name.empty()) {
     // Only a timestamp gives way to a run that has it already.
     const std::string timestamp = format_utc(unix_seconds(), "%Y%m%d-%H%M%S");
     run.name = timestamp;
-    for (int number = 2; !store.begin_run(run, plan); ++number) {
+    for (int number = 2; is_folder_taken(std::nullopt) || !store.begin_run(run, plan); ++number) {
       run.name = fmt::format("{}-{}", timestamp, number);
     }
     return true;
+  }
+  if (is_folder_taken(store.find_run(run.name))) {
+    fail("{} holds the files of another run named '{}'; choose another --out or --name",
+         sweep.folder.string(), run.name);
   }
   const bool is_new = store.begin_run(run, plan);
   if (!is_new && !sweep.policy.resume) {
@@ -79,6 +75,18 @@ void release_leftovers(const fs::path& folder) {
     }
   }
   runners::tell(released);
+}
+
+/// Returns the tally of the whole sweep.
+Tally run_the_rest(const Remainder& rest, const Workplace& workplace, const Tally& earlier) {
+  if (rest.to_run.empty()) {
+    return earlier;
+  }
+  print_diagnostic("Measuring again {} that the run has and that changed, though not selected\n",
+                   count_of(rest.to_run.size(), "point"));
+  Tally tally = run_items(rest, workplace, nullptr);
+  tally.all_ok = tally.all_ok && earlier.all_ok;
+  return tally;
 }
 
 std::string describe(const Remainder& remainder) {
@@ -110,7 +118,7 @@ Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store) {
   const bool is_new = begin_run(sweep, fleet.items(), store);
   const std::string& name = sweep.run.name;
   if (sweep.folder.empty()) {
-    sweep.folder = fs::path("sweeps") / safe_file_name(name);
+    sweep.folder = usual_folder_of(store.run(name), is_new);
   }
   const std::string whole_name =
       fs::weakly_canonical(store.database().name()).string() + " " + name;
@@ -121,13 +129,17 @@ Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store) {
     release_leftovers(claim.abandoned_folder());
   }
   claim.note_folder(sweep.folder);
-  if (fleet.uses_slurm()) {
+  const bool has_guard = fleet.uses_slurm();
+  if (has_guard) {
     ledger.post_guard();
   }
 
   ModelCatalogue models;
   StoredRun stored(store, store.run(name), models, sweep.policy.slo);
   Remainder remainder = stored.match_all(fleet.items());
+  if (sweep.jobs_of) {
+    stored.refuse_to_mix(sweep.jobs_of);
+  }
   std::optional<Search> search;
   if (sweep.policy.slo) {
     search.emplace(*sweep.policy.slo, fleet, stored);
@@ -137,19 +149,31 @@ Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store) {
     std::erase(remainder.to_run, nullptr);
   }
   if (is_new) {
-    fmt::print(stderr, "Run {}: {}{}\n", name, count_of(remainder.to_run.size(), "job"),
-               search ? ", and those that the search needs" : "");
+    print_diagnostic("Run {}: {}{}\n", name, count_of(remainder.to_run.size(), "job"),
+                     search ? ", and those that the search needs" : "");
   } else {
-    store.reopen_run(sweep.run, plan_of(fleet.items()));
-    fmt::print(stderr, "Run {}, resumed: {}\n", name, describe(remainder));
+    store.reopen_run(sweep.run, plan_of(sweep, fleet.items()));
+    print_diagnostic("Run {}, resumed: {}\n", name, describe(remainder));
   }
-  write_run_file(sweep, store);
-  Tally tally =
-      run_items(remainder, {name, sweep.folder, sweep.policy, fleet, store, ledger, models},
-                search ? &*search : nullptr);
-  const bool is_whole = !tally.was_interrupted && tally.why_stopped.empty();
-  store.end_run(name, is_whole ? "finished" : "interrupted");
-  write_run_file(sweep, store);
+  write_run_file(sweep.folder, store, name);
+  const bool has_running_server = std::ranges::any_of(
+      fleet.items(), [](const Item& item) { return !item.task.job->setup.url.empty(); });
+  const std::vector<results::SentFile> sent_files =
+      has_running_server ? store.sent_files() : std::vector<results::SentFile>();
+  const Workplace workplace{name,  sweep.folder, sweep.policy, fleet,
+                            store, ledger,       models,       sent_files};
+  Tally tally = run_items(remainder, workplace, search ? &*search : nullptr);
+  // These come last, since only now is it known which points a search has needed.
+  if (sweep.jobs_of && tally.is_whole()) {
+    const Remainder rest =
+        stored.changed_among_the_rest(fleet, fleet.items().front().task, sweep.jobs_of);
+    if (!has_guard && fleet.uses_slurm()) {
+      ledger.post_guard();
+    }
+    tally = run_the_rest(rest, workplace, tally);
+  }
+  store.end_run(name, tally.is_whole() ? "finished" : "interrupted");
+  write_run_file(sweep.folder, store, name);
   return tally;
 }
 

@@ -10,8 +10,11 @@ namespace infersweep::sweep {
 
 struct Sweep {
   results::Run run;              ///< An empty name means a timestamp, or the run to resume.
-  std::filesystem::path folder;  ///< Empty means sweeps/NAME.
+  std::filesystem::path folder;  ///< Empty means its own under sweeps/.
   Policy policy;
+  std::vector<results::PlannedPoint> skipped;  ///< These were selected, and cannot be run.
+  /// With this, a resumed run also measures again those changed points that are not selected.
+  JobsOfConfig jobs_of;
 };
 
 /// Whole passes over the tasks, so that a drift of the machine meets every job alike.

@@ -30,6 +30,8 @@ struct Item {
   std::string problem;  ///< Why it cannot run as written, or "".
   std::string pool;     ///< Of the lanes that may run it.
   std::string resume_hash;
+  /// In a resumed run, this names the engine that served the config's kept points, or is empty.
+  std::string kept_engine;
   std::uint64_t server = 0;  ///< Equal for those that can share a server.
   std::uint64_t curve = 0;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include <nlohmann/json.hpp>
+
 #include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
@@ -20,11 +22,14 @@
 #include "runners/launch/launch_meter.hpp"
 #include "sweep/container_access.hpp"
 #include "sweep/diagnosis.hpp"
+#include "sweep/heartbeat.hpp"
 #include "sweep/job_run.hpp"
+#include "sweep/launch_secrets.hpp"
 #include "sweep/launcher_results.hpp"
 #include "sweep/model_catalogue.hpp"
 #include "sweep/provenance.hpp"
 #include "sweep/readiness.hpp"
+#include "sweep/server_labels.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -49,16 +54,26 @@ class Worker final : public Voice {
   explicit Worker(Order order)
       : order_(std::move(order)),
         settings_(order_.launch.settings),
-        mailbox_(order_.launch.work_folder) {}
+        mailbox_(order_.launch.work_folder),
+        hider_(hider_for(order_.points.front().job, order_.launch.plan, settings_)) {}
 
   void run() {
-    const fs::path done = order_.launch.work_folder / done_file;
-    for (point_ = parse_integer(read_tail(done, 32)).value_or(0); has_point() && run_point();
-         ++point_) {
-      write_file(done, std::to_string(point_ + 1));
-      wait_for_commit();
+    try {
+      constexpr int beats_in_silence = 12;
+      const Heartbeat heartbeat(mailbox_, order_.silence_seconds / beats_in_silence);
+      const fs::path done = order_.launch.work_folder / done_file;
+      for (point_ = parse_integer(read_tail(done, 32)).value_or(0); has_point() && run_point();
+           ++point_) {
+        write_file(done, std::to_string(point_ + 1));
+        wait_for_commit();
+      }
+      end_processes();
+    } catch (...) {
+      // The sweep usually does this, but it may be what has been killed.
+      deployment_.reset();
+      hide_secrets_in_folders({order_.launch.log_folder}, hider_);
+      throw;
     }
-    end_processes();
     post({.kind = Message::Kind::farewell});
   }
 
@@ -79,6 +94,9 @@ class Worker final : public Voice {
   }
 
  private:
+  /// A secret that had been cut short would not be recognised.
+  void show_log_line(std::string_view line) { show(printable(hider_.in_text(line), 60), 0); }
+
   bool has_point() {
     while (point_ >= order_.points.size()) {
       std::optional<OrderedPoint> added =
@@ -101,6 +119,7 @@ class Worker final : public Voice {
     message.point = point_;
     message.phase = outcome_.phase;
     message.folder = outcome_.folder;
+    message.text = hider_.in_prose(message.text);
     mailbox_.post(message);
   }
 
@@ -139,6 +158,8 @@ class Worker final : public Voice {
       investigate();
     }
     outcome_.seconds = monotonic_seconds() - start;
+    outcome_.reason = hider_.in_prose(outcome_.reason);
+    outcome_.log_tail = hider_.in_text(outcome_.log_tail);
     try {
       write_measured_files(point.job, outcome_);
     } catch (const Error& error) {
@@ -156,9 +177,26 @@ class Worker final : public Voice {
       note_log_sizes();  // What it logged while it started well explains no later failure.
     }
     describe_launch();
+    check_engine_is_kept(point);
     measure_job(point,
-                {*deployment_, *server_, *meter_, settings_.exclusive, model_, prompts_, *this},
+                {*deployment_, *server_, *meter_, settings_.exclusive, model_.text, prompts_, *this,
+                 order_, facts_.has_no_cache},
                 outcome_);
+  }
+
+  /// An image's tag may have moved, or an engine been upgraded, which no plan shows.
+  void check_engine_is_kept(const OrderedPoint& point) {
+    if (point.kept_engine.empty()) {
+      return;
+    }
+    if (const std::string engine = engine_in(to_text(provenance_of(point.job, outcome_)));
+        !engine.empty() && engine != point.kept_engine) {
+      throw runners::ClassedError(
+          {Class::config,
+           fmt::format("the run's other points had {}, and this launch has {}; a run never "
+                       "mixes them, so start a new one",
+                       point.kept_engine, engine)});
+    }
   }
 
   void take_from_launcher(const OrderedPoint& point) {
@@ -207,7 +245,7 @@ class Worker final : public Voice {
       if (monotonic_seconds() > deadline) {
         fail("the launcher did not end within {}", format_duration(order_.launcher_seconds));
       }
-      show(printable(last_line(read_log_tail(log, kibibyte)), 60), 0);
+      show_log_line(last_line(read_log_tail(log, kibibyte)));
       ended = deployment_->find_ended(0.2);
     }
     launcher_has_ended_ = true;
@@ -269,6 +307,7 @@ class Worker final : public Voice {
     runners::Launch launch = order_.launch;
     grant_container_access(launch);
     deployment_.emplace(launch, [&](const std::string& step) { post({.text = step}); });
+    hider_.learn(deployment_->launch().api_key);
     deployment_->start();
   }
 
@@ -281,10 +320,10 @@ class Worker final : public Voice {
     enter("model");  // While the engine starts.
     const auto on_progress = [&](std::string_view activity) { show(activity, 0); };
     if (job.setup.miniature) {
-      model_ = load::read_model_text(order_.launch.folder(), on_progress);
+      model_.text = load::read_model_text(order_.launch.folder(), on_progress);
     } else {
-      model_ = order_.service.needs_model_config ? read_model(job, on_progress).text
-                                                 : text_if_known(job, on_progress);
+      model_ = order_.service.needs_model_config ? read_model(job, on_progress)
+                                                 : model_if_known(job, on_progress);
     }
 
     enter("start-up");
@@ -292,17 +331,23 @@ class Worker final : public Voice {
     const double seconds = order_.service.url.empty()
                                ? order_.start_up_seconds
                                : std::min(order_.start_up_seconds, running_servers_seconds);
-    const Expectation expectation{first_load_of(job, model_), model_, job.setup.model_path, seconds,
-                                  order_.stuck_seconds};
+    const Expectation expectation{first_load_of(job, model_.text), model_.text,
+                                  job.setup.model_path, seconds, order_.stuck_seconds};
     served_model_ = wait_until_ready(server, *deployment_, expectation, [&](std::string_view line) {
-      show(line.empty() ? "starting" : printable(line, 60), 0);
+      show_log_line(line.empty() ? "starting" : line);
     });
     for (const std::string& note : notes_on_flags(deployment_->processes())) {
       print("warning: " + note);
     }
     deployment_->read_setups();
     outcome_.engine = engine_ = server.describe();
-    heed_description(JsonField::parse(engine_, "the engine's description"));
+    const JsonField description = JsonField::parse(engine_, "the engine's description");
+    heed_description(description);
+    facts_ = check_labels(job, server, deployment_->processes(), description, model_.plain_format);
+    if (!facts_.quantised_from.empty()) {
+      print(fmt::format("note: {}: its {} weights were quantised at load, with no calibration",
+                        job.setup.config_key, facts_.quantised_from));
+    }
   }
 
   void heed_description(const JsonField& engine) {
@@ -326,6 +371,7 @@ class Worker final : public Voice {
     outcome_.server_url = server_ ? server_->url() : "";
     outcome_.served_model = served_model_;
     outcome_.engine = engine_;
+    outcome_.quantised_from = facts_.quantised_from;
     outcome_.plan = deployment_->launch().plan;
     outcome_.processes = deployment_->processes();
     outcome_.placement = {.launch = order_.launch.work_folder.filename(),
@@ -395,6 +441,7 @@ class Worker final : public Voice {
   Order order_;
   const runners::Settings& settings_;
   Mailbox mailbox_;
+  SecretHider hider_;
   double next_show_ = 0;
 
   // Of the launch.
@@ -404,7 +451,8 @@ class Worker final : public Voice {
   std::unique_ptr<power::Meter> meter_;
   std::string engine_ = "{}";
   std::string served_model_;
-  load::ModelText model_;
+  ModelFacts model_;
+  ServerFacts facts_;
   load::PromptLedger prompts_;
   std::optional<LauncherResults> launcher_;
   bool launcher_has_ended_ = false;

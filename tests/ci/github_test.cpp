@@ -155,7 +155,7 @@ TEST_CASE("labels choose the sweep, and a pull request without one does not pass
 
   plan_with(label("sweep-enabled"));
   CHECK(ids_of(repository) == "single-node-8k1k-001;eval-002;");
-  CHECK(repository.plan()["shards"].at(0)["points"].size() == 1);
+  CHECK(repository.plan()["shards"].at(0)["points"].size() == 2);
   plan_with(label("full-sweep-fail-fast"));
   CHECK(ids_of(repository) == "canary-001;single-node-8k1k-002;eval-003;");
   CHECK(repository.plan()["fail_fast"].boolean());

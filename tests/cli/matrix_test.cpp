@@ -160,7 +160,7 @@ TEST_CASE("run names each agentic row that it skips, and runs the rest") {
                                                fixture("tiny-qwen3").string()));
   const Finished finished = workspace.run(
       {"infersweep", "run", "--config-files", "c.yaml", "--precision", "int8", "--max-conc", "2"});
-  CHECK(finished.code == 0);
+  CHECK(finished.code == 1);
   for (const int concurrency : {1, 2}) {
     check_contains(
         finished.errors,

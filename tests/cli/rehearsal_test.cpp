@@ -136,8 +136,9 @@ TEST_CASE("a rehearsal pairs only with a rehearsal") {
   }
   CHECK(verdicts == std::multiset<std::string>{"missing", "new"});
 
-  check_contains(workspace.sweep(entries, {"--resume"}).errors, "Run measured, resumed: 0 jobs");
-  check_contains(workspace.sweep(entries, {"--resume", "--rehearse"}).errors,
+  check_contains(workspace.sweep(entries, {"--resume", "--name", "measured"}).errors,
+                 "Run measured, resumed: 0 jobs");
+  check_contains(workspace.sweep(entries, {"--resume", "--name", "tried", "--rehearse"}).errors,
                  "Run tried, resumed: 0 jobs");
   check_contains(workspace.sweep(entries, {"--resume", "--name", "tried"}).errors, "cannot share");
   check_contains(workspace.sweep(entries, {"--resume", "--name", "measured", "--rehearse"}).errors,

@@ -97,7 +97,7 @@ TEST_CASE("usage in every chunk and an effort of none are honoured") {
         prompt_tokens(R"("chat_template_kwargs":{"enable_thinking":false})"));
 }
 
-TEST_CASE("a checkpoint's sampling defaults are followed, or else must be switched off") {
+TEST_CASE("a checkpoint's sampling defaults are followed, or else named at the start") {
   const TempFolder folder;
   const fs::path model = folder.copy_fixture("tiny-qwen3");
   const EngineServer plain(model);
@@ -114,12 +114,11 @@ TEST_CASE("a checkpoint's sampling defaults are followed, or else must be switch
   }
 
   write_file(model / "generation_config.json", R"({"repetition_penalty":1.1,"max_new_tokens":3})");
-  const EngineServer server(model);
-  const HttpReply refused = server.call(completions, R"({"prompt":"a"})");
-  CHECK(refused.status == 400);
-  check_contains(refused.body, "generation_config.json sets repetition_penalty to 1.1");
-  const JsonField reply =
-      server.json(completions, R"({"prompt":"a","repetition_penalty":1,"ignore_eos":true})");
+  EngineServer server(model);
+  check_contains(server.program().errors(),
+                 "generation_config.json recommends repetition_penalty 1.1");
+  CHECK(server.call(completions, R"({"prompt":"a","repetition_penalty":1.1})").status == 400);
+  const JsonField reply = server.json(completions, R"({"prompt":"a","ignore_eos":true})");
   CHECK(reply["usage"]["completion_tokens"].text() == "3");
 }
 

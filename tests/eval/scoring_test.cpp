@@ -45,13 +45,14 @@ TEST_CASE("every solution of GSM8K earns its own marks") {
   }
 }
 
-TEST_CASE("a threshold is the model's or else the task's or else the last resort") {
+TEST_CASE("a threshold is the model's or else the task's") {
   const TempFolder folder;
   const fs::path nested =
       folder.write("t.yaml", "default: {gsm8k: 0.5}\nmodels: {a: {gsm8k: 0.7}}");
   CHECK(eval::find_threshold(nested, "a", "gsm8k") == 0.7);
   CHECK(eval::find_threshold(nested, "b", "gsm8k") == 0.5);
-  CHECK(eval::find_threshold(nested, "a", "other") == 0.85);
+  check_contains(error_of([&] { eval::find_threshold(nested, "a", "other"); }),
+                 "no score for the task other");
   CHECK(eval::find_threshold(folder.write("t.json", R"({"gsm8k": 0.25})"), "a", "gsm8k") == 0.25);
   CHECK(eval::find_threshold("", "qwen3.5", "gsm8k") == 0.94);
   check_contains(error_of([&] {

@@ -94,7 +94,7 @@ std::vector<std::string> seeds() {
   return {R"(/v1/completions
 {"model":"m","prompt":["h\u00e9llo",[1,200,3]],"max_tokens":5,"n":2,"stop":["lo"],"logprobs":2,
  "temperature":0.5,"top_k":3,"top_p":0.9,"seed":1,"stop_token_ids":[7],"ignore_eos":true,
- "stream":true,"stream_options":{"include_usage":true},"return_token_ids":true,"min_tokens":1})",
+ "stream":true,"stream_options":{"include_usage":true},"return_token_ids":true})",
           R"(/v1/chat/completions
 {"messages":[{"role":"system","content":"a"},{"role":"user","content":[{"type":"text","text":"b"}]},
  {"role":"assistant","content":"<think>c</think>d"},{"role":"user","content":"e"}],

@@ -147,7 +147,7 @@ TEST_CASE("text that is held back and sent at once has no TPOT, and a stream int
     const load::Record record = replay(even + thirty);
     const double span = *record.last_token - *record.first_token;
     CHECK(load::latency_of(record, "tpot") == span / 29);
-    CHECK(load::token_gaps_of({&record, 1}).size() == 29);
+    CHECK(load::token_gaps_of({&record}).size() == 29);
   }
 }
 
@@ -256,7 +256,7 @@ TEST_CASE("a reply in one event cannot meet a limit on TPOT, or set the peak") {
 
 TEST_CASE("a token whose text is cut into two events takes the time of both") {
   const load::Record record = replay(words(60) + usage(R"("completion_tokens":30)"));
-  CHECK(load::token_gaps_of({&record, 1}).at(15) == 2);
+  CHECK(load::token_gaps_of({&record}).at(15) == 2);
 }
 
 TEST_CASE("a reply that is nothing but a finish and a count has no TTFT") {

@@ -72,7 +72,7 @@ TEST_CASE("a search stops at the engine's limit and a resumed one measures nothi
   const Rig rig;
   rig.write_recipe(R"(CONC: "${conc}",)");
   rig.script_engine("[ $CONC -le 5 ] || { echo 'CUDA out of memory'; exit 1; }");
-  const Arguments flags = joined(briefly, {"--slo", "p95_ttft<=1000s", "--resume"});
+  const Arguments flags = joined(briefly, {"--slo", "p95_ttft<=1000s", "--resume", "--name", "r"});
   const Finished search = rig.sweep_to(0, {scripted("1, 64")}, flags);
   CHECK(rig.column("conc") == "1 2 4 8 6 5");
   CHECK(rig.column("slo_met") == "true true true false false true");
@@ -92,7 +92,7 @@ TEST_CASE("a search keeps its server, and fails if nothing meets the SLO") {
   check_contains(
       rig.sweep_to(1, {scripted("1, 6")}, joined(briefly, {"--slo", "p99_ttft<=0.000001ms"}))
           .output,
-      "at concurrency 1, p99_ttft");
+      "at concurrency 1, steady_state_p99_ttft");
 }
 
 TEST_CASE("an SLO has units, and a mistake in one is named") {

@@ -219,7 +219,7 @@ TEST_CASE("a branch keeps the recipes that its newest run left out") {
   ledger.ingest("unknown", repeats(1, 70, recipe("c")));
   CHECK(ledger.verdicts("main", "unknown").starts_with("1 new;"));
   check_contains(ledger.call({"compare", "main", "unknown", "--fail-on-regression"}).errors,
-                 "no point could be tested");
+                 "nothing pairs");
 }
 
 TEST_CASE("a metric that one side lacks is not called unchanged") {

@@ -110,11 +110,11 @@ TEST_CASE("a fault of the site skips no point and is tried again on --resume") {
   const Rig rig;
   rig.write_recipe(R"(CONC: "${conc}",)");
   rig.script_engine(R"([ $LAUNCH -gt 1 ] || { echo 'sh: fork: Cannot allocate memory'; exit 1; })");
-  rig.sweep_to(1, {scripted("2, 4")});
+  rig.sweep_to(1, {scripted("2, 4")}, {"--name", "r"});
   CHECK(rig.column("status") == "failed ok");
   CHECK(rig.rows().at(0)["failure_class"].string() == "allocation");
   check_contains(rig.rows().at(0)["reason"].string(), "ulimit -u");
-  rig.sweep_to(0, {scripted("2, 4")}, {"--resume"});
+  rig.sweep_to(0, {scripted("2, 4")}, {"--name", "r", "--resume"});
   CHECK(rig.column("status") == "ok ok");
 }
 

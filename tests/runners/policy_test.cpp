@@ -55,7 +55,8 @@ TEST_CASE("after a kill in point 4 of 6 only 4 to 6 run, and after a new image a
   rig.write_recipe(by_concurrency);
   rig.script_engine("[ $LAUNCH != 4 ] || sleep 600");
   Entry entry = scripted("1, 2, 3, 4, 5, 6");
-  const auto sweep = rig.start({entry});
+  const Arguments named = {"--name", "night", "--resume"};
+  const auto sweep = rig.start({entry}, named);
   rig.wait_for_launch(4);
   check_contains(rig.sweep_to(1, {entry}, {"--resume"}).errors, "still at work on this run");
   sweep->process().signal(SIGKILL);
@@ -66,10 +67,11 @@ TEST_CASE("after a kill in point 4 of 6 only 4 to 6 run, and after a new image a
   CHECK(rig.launches().size() == 4 + 3);
   CHECK(rig.column("conc") == "1 2 3 4 5 6");
   CHECK(rig.column("tput_per_gpu").starts_with(first_three));
-  check_contains(rig.sweep_to(0, {entry}, {"--resume", "--stall-timeout", "99"}).errors, "6 kept");
+  check_contains(rig.sweep_to(0, {entry}, joined(named, {"--stall-timeout", "99"})).errors,
+                 "6 kept");
 
   entry.more = "image: some/other,";
-  check_contains(rig.sweep_to(0, {entry}, {"--resume"}).errors, "6 jobs to run (6 changed)");
+  check_contains(rig.sweep_to(0, {entry}, named).errors, "6 jobs to run (6 changed)");
   CHECK(rig.launches().size() == 7 + 6);
   CHECK(rig.column("attempt") == "2 2 2 2 2 2");
 }
@@ -89,11 +91,12 @@ TEST_CASE("other weights of the same size are a change to a resumed job") {
   const Rig rig;
   Entry entry = scripted();
   entry.model = rig.folder.copy_fixture("tiny-qwen3");
-  rig.sweep_to(0, {entry}, {"--resume"});
+  const Arguments named = {"--name", "night", "--resume"};
+  rig.sweep_to(0, {entry}, named);
   std::string weights = read_text(rig.folder / "tiny-qwen3/model.safetensors");
   weights.at(weights.size() - 2) ^= 1;
   rig.folder.write("tiny-qwen3/model.safetensors", weights);
-  check_contains(rig.sweep_to(0, {entry}, {"--resume"}).errors, "1 changed");
+  check_contains(rig.sweep_to(0, {entry}, named).errors, "1 changed");
 }
 
 TEST_CASE("memory that ran out harmlessly during the start explains no later failure") {
@@ -134,7 +137,8 @@ TEST_CASE("running out of memory skips the curve's higher points and is not trie
   shorter.key = "shorter";
   shorter.isl = 20;
   const std::vector<Entry> entries = {scripted("2, 4, 8"), shorter};
-  rig.sweep_to(1, entries, {"--repeat", "2"});
+  const Arguments flags = {"--repeat", "2", "--name", "night", "--resume"};
+  rig.sweep_to(1, entries, flags);
 
   CHECK(rig.launches().size() == 3 + 2);
   CHECK(rig.column("phase") == " start-up skipped   skipped skipped ");
@@ -143,7 +147,7 @@ TEST_CASE("running out of memory skips the curve's higher points and is not trie
   check_contains(rows[1]["reason"].string(), "Tried to allocate 2 GiB");
   CHECK(rows[2]["reason"].string() == "its curve ran out of memory at concurrency 4");
 
-  check_contains(rig.sweep_to(1, entries, {"--repeat", "2", "--resume"}).errors,
+  check_contains(rig.sweep_to(1, entries, flags).errors,
                  "0 jobs to run, 4 kept, 4 still out of memory");
 }
 

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/utf8.hpp"
+
 namespace infersweep::engine_cli {
 
 void require_key_beyond_loopback(const server::HttpServer& http, const ServeFlags& flags) {
@@ -23,6 +25,12 @@ server::TextInterface load_text(text::ModelSource& source, const model::Config& 
                                 bool is_synthetic, const std::string& chat_format) {
   server::TextInterface text =
       server::load_text_interface(source, config, is_synthetic, chat_format);
+  for (const auto& [name, value] : text.defaults.unimplemented) {
+    fmt::print(stderr,
+               "warning: generation_config.json recommends {} {}, which this engine does not have; "
+               "it samples without it\n",
+               printable(name), printable(value, 60));
+  }
   if (!text.note.empty()) {
     fmt::print(stderr, "note: {}\n", text.note);
   }

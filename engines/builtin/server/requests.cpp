@@ -19,20 +19,12 @@ constexpr std::size_t max_stop_strings = 32;
 constexpr std::size_t max_stop_bytes = 256;
 constexpr std::size_t max_stop_tokens = 256;
 
-void refuse_unimplemented(Route route, const JsonField& body, const SamplingDefaults& defaults) {
+void refuse_unimplemented(Route route, const JsonField& body) {
   check_fields(body, route == Route::chat ? Place::chat : Place::completion);
   check_fields(body["stream_options"], Place::stream_options);
   check_fields(body["response_format"], Place::response_format);
   if (body["best_of"].int32_or(1, 1, max_int) > body["n"].int32_or(1, 1, max_choices)) {
     body["best_of"].reject("is not supported by this engine above n");
-  }
-  for (const auto& [name, value] : defaults.unimplemented) {
-    if (!body[name].present()) {
-      fail(
-          "the model's generation_config.json sets {0} to {1}, which this engine does not support; "
-          "to go without it, give {0} its neutral value in the request",
-          name, printable(value, 60));
-    }
   }
 }
 
@@ -146,7 +138,7 @@ int read_max_tokens(Route route, const JsonField& body, std::int64_t room) {
 CompletionRequest read_completion_request(Route route, const JsonField& body,
                                           const TextInterface& text,
                                           const executor::Limits& limits) {
-  refuse_unimplemented(route, body, text.defaults);
+  refuse_unimplemented(route, body);
   const std::optional<int> logprobs = read_logprobs(route, body);
   CompletionRequest request{
       .route = route,

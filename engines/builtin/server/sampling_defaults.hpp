@@ -17,8 +17,9 @@ struct SamplingDefaults {
   int max_tokens = std::numeric_limits<int>::max();
   std::vector<std::string> stop_strings;
 
-  /// The checkpoint's settings that the engine lacks, with their values as JSON. A request must
-  /// switch each of them off.
+  /// The checkpoint's recommendations that the engine lacks, with their values as JSON. Refusing
+  /// them would refuse every ordinary request to such a model, so the server names them as it
+  /// starts.
   std::map<std::string, std::string> unimplemented;
 };
 

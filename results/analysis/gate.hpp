@@ -1,0 +1,43 @@
+#pragma once
+
+// Whether a comparison lets a change through.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/compare.hpp"
+
+namespace infersweep::analysis {
+
+/// A reason for which the gate fails.
+struct Objection {
+  /// It is "regressed", "failed", or one of the kinds that a user may allow: "missing", "unpaired",
+  /// "failures" and "unproven".
+  std::string kind;
+  std::string text;
+};
+
+/// A branch keeps the points of every config that it ever measured. So with `base_is_branch`, a
+/// point counts as missing only if the head measured some other point of its config.
+std::vector<Objection> objections_to(std::span<const Comparison> comparisons, bool base_is_branch);
+
+/// Describes a loss of over 10% that is no proven regression, or returns "". Its noise is unknown,
+/// or else its whole interval lies beyond that and beyond what contention could explain.
+std::string unproven_loss(const Comparison& comparison);
+
+/// The worst end of the intervals of the metrics that a verdict rests on.
+struct PossibleLoss {
+  const results::Metric* metric = nullptr;
+  double percent = 0;  ///< It is 0 if even that end is no loss.
+
+  /// Returns "a drop of 12.0% in tput_per_gpu" or "a rise of 8.5% in median_ttft".
+  [[nodiscard]] std::string describe() const;
+};
+
+/// Returns nothing if the point's noise is unknown. `metrics` counts the first that are looked at.
+std::optional<PossibleLoss> possible_loss(const Comparison& comparison,
+                                          std::size_t metrics = results::verdict_metrics);
+
+}  // namespace infersweep::analysis

@@ -1,0 +1,80 @@
+#include "sweep/launch_secrets.hpp"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/diagnostics.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/numbers.hpp"
+#include "base/secret_files.hpp"
+#include "base/strings.hpp"
+#include "text/hub_settings.hpp"
+
+namespace infersweep::sweep {
+namespace {
+
+Json words_of(const std::vector<plan::Text>& texts) {
+  Json words = Json::array();
+  for (const plan::Text& text : texts) {
+    words.push_back(text.symbolic());
+  }
+  return words;
+}
+
+bool is_text(const fs::path& file) {
+  try {
+    return file.extension() == ".log" || !contains(read_head(file, kibibyte), std::string(1, '\0'));
+  } catch (const Error&) {
+    return false;  // What we may not read, we do not upload either.
+  }
+}
+
+/// A link is never followed, since a container may have chosen where it leads.
+void add_files_of(const fs::path& folder, std::vector<fs::path>& files) {
+  for (const fs::path& entry : list_folder(folder)) {
+    const std::string name = entry.filename();
+    std::error_code is_gone;
+    const fs::file_status status = fs::symlink_status(entry, is_gone);
+    if (fs::is_directory(status) && name != "trace") {
+      add_files_of(entry, files);
+    } else if (fs::is_regular_file(status) && !name.starts_with("samples_") && is_text(entry)) {
+      files.push_back(entry);
+    }
+  }
+}
+
+}  // namespace
+
+SecretHider hider_for(const matrix::Job& job, const plan::LaunchPlan& plan,
+                      const runners::Settings& settings) {
+  Json given = Json::array({settings.variables(), job.setup.load, job.settings, job.setup.url});
+  for (const plan::PlannedProcess& process : plan.processes) {
+    given.push_back(words_of(process.argv));
+    std::ranges::transform(process.setup, std::back_inserter(given), words_of);
+    for (const auto* texts : {&process.environment, &process.files}) {
+      for (const auto& [name, text] : *texts) {
+        given.push_back(Json::object({{name, text.symbolic()}}));
+      }
+    }
+  }
+  SecretHider hider = SecretHider::of_environment();
+  hider.learn(text::HubSettings::from_environment().token);
+  hider.in_json(to_text(given));
+  return hider;
+}
+
+void hide_secrets_in_folders(const std::vector<fs::path>& folders, const SecretHider& hider) {
+  try {
+    std::vector<fs::path> files;
+    for (const fs::path& folder : folders) {
+      add_files_of(folder, files);
+    }
+    hide_secrets_in_files(files, hider);
+  } catch (const std::exception& error) {
+    print_diagnostic("warning: {}\n", error.what());
+  }
+}
+
+}  // namespace infersweep::sweep
