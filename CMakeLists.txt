@@ -21,6 +21,7 @@ include(cmake/component.cmake)
 
 add_subdirectory(src/base)
 add_subdirectory(src/text)
+add_subdirectory(src/loopback)
 
 add_subdirectory(kernels)
 add_subdirectory(engines/builtin)
@@ -37,6 +38,7 @@ add_subdirectory(src/sweep)
 add_subdirectory(src/ci)
 add_subdirectory(src/cli)
 
+add_dependencies(infersweep-engine infersweep-loopback)
 add_custom_target(programs DEPENDS infersweep infersweep-engine gpu_modules mpi_module)
 add_subdirectory(packaging)
 

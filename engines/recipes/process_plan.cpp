@@ -177,7 +177,9 @@ plan::PlannedProcess plan_process(const Member& member, const Layer& merged, Sco
                                .health_path = member.node_rank == 0 ? recipe.health_path : "",
                                .starts_last = recipe.starts_last,
                                .key_variable = recipe.key_variable.text(scope).symbolic(),
-                               .key_flag = recipe.key_flag.text(scope).symbolic()};
+                               .key_flag = recipe.key_flag.text(scope).symbolic(),
+                               .open_routes = recipe.open_routes,
+                               .is_forced_to_loopback = recipe.forces_loopback};
   process.help = recipe.help.empty() ? process.argv : command_of(recipe.help, scope);
   if (recipe.help.empty()) {
     process.help.push_back(plan::Text::of("--help"));

@@ -32,7 +32,8 @@ ShapePointer recipe_shape() {
                    optional("worker", boolean()), optional("role-nodes", text()),
                    optional("node", integer(0, max_nodes - 1)), optional("gpus", text()),
                    optional("image", scalar()), optional("key-variable", text()),
-                   optional("key-flag", text())}));
+                   optional("key-flag", text()), optional("open-routes", text()),
+                   optional("force-loopback", boolean())}));
   std::vector<Field> series = {required("path", text()), optional(witness_key, text())};
   for (const char* name :
        {"kv-use", "running", "waiting", "preemptions", "drafts", "accepted", "accepted-length",
@@ -148,6 +149,8 @@ class RecipeReader {
     if (node["key-flag"].present()) {
       process.key_flag = layers_.read_template(node["key-flag"]);
     }
+    process.open_routes = node["open-routes"].text;
+    process.forces_loopback = node["force-loopback"].boolean().value_or(false);
     if (node["role-nodes"].present()) {
       process.role_nodes = layers_.read_template(node["role-nodes"]);
     }

@@ -28,6 +28,8 @@ struct ProcessRecipe {
   bool starts_last = false;
   Template key_variable;  ///< It takes an API key from this variable, or else from this flag.
   Template key_flag;
+  std::string open_routes;
+  bool forces_loopback = false;
 
   /// It is the engine, of which a multi-node job has one for each worker and node.
   bool is_worker = false;

@@ -21,6 +21,7 @@ processes:
     help: [python3, -m, sglang.launch_server, --help]
     ports: [ranks, bootstrap]
     key-flag: --api-key
+    force-loopback: true
     health-path: /health
     variables:
       usual-transfer: ${if(matches(hardware, 'mi[0-9]*'), 'mori', 'mooncake')}

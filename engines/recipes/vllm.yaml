@@ -16,6 +16,8 @@ processes:
     help: [vllm, serve, --help=all]
     ports: [ranks, transfer]
     key-variable: VLLM_API_KEY
+    open-routes: /invocations
+    force-loopback: true
     health-path: /health
     flags:
       --host: ${server.host}
@@ -88,6 +90,7 @@ processes:
     gpus: 0
     starts-last: true
     key-flag: --api-key
+    open-routes: /workers
     ports: [metrics]
     flags:
       --host: ${router.host}

@@ -11,13 +11,7 @@ if(MPI_CXX_FOUND)
   set_target_properties(infersweep-mpi PROPERTIES
     CXX_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY ${module_folder})
-
-  # mpirun loads this one, and has no sanitizer's runtime.
-  add_library(infersweep-loopback MODULE loopback.cpp)
-  target_compile_options(infersweep-loopback PRIVATE -fno-sanitize=all)
-  target_link_options(infersweep-loopback PRIVATE -fno-sanitize=all)
-  set_target_properties(infersweep-loopback PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${module_folder})
-  add_dependencies(mpi_module infersweep-mpi infersweep-loopback)
+  add_dependencies(mpi_module infersweep-mpi)
 else()
   message(NOTICE "MPI was not found, so the engine will run only one rank on CPUs")
   file(REMOVE ${module_folder}/libinfersweep-mpi.so)

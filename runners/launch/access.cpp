@@ -2,10 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
+#include <fmt/core.h>
+
+#include "base/files.hpp"
 #include "base/job_token.hpp"
 #include "base/machine.hpp"
+#include "base/modules.hpp"
 #include "base/strings.hpp"
 #include "runners/launch/held_start.hpp"
 
@@ -25,8 +30,9 @@ bool names_outward_host(const plan::PlannedProcess& process) {
          !is_among(host, {"localhost", "::1", "[::1]"});
 }
 
-bool takes_key(const plan::PlannedProcess& process) {
-  return !process.key_variable.empty() || !process.key_flag.empty();
+bool is_closed_by_key(const plan::PlannedProcess& process) {
+  return (!process.key_variable.empty() || !process.key_flag.empty()) &&
+         process.open_routes.empty();
 }
 
 std::string users_key_of(const StartedProcess& process, const plan::PlannedProcess& planned,
@@ -42,6 +48,38 @@ std::string users_key_of(const StartedProcess& process, const plan::PlannedProce
   return variables[planned.key_variable];
 }
 
+/// Returns whether all the variables now name loopback. The user may have set one otherwise.
+bool suggest_loopback(Command& command, const Settings& settings) {
+  std::map<std::string, std::string> given = settings.environment;
+  given.merge(environment_variables());
+  bool is_all_loopback = true;
+  for (const auto& [name, value] : loopback_variables) {
+    if (!given.contains(name)) {
+      command.environment.try_emplace(name, value);
+    }
+    const auto& source = command.environment.contains(name) ? command.environment : given;
+    is_all_loopback = is_all_loopback && source.at(name) == value;
+  }
+  return is_all_loopback;
+}
+
+/// The libraries that move a KV cache between workers listen on the wildcard address, and tell each
+/// other that of a network card. So only a launch with a single worker can be forced.
+bool can_force_loopback(const plan::PlannedProcess& planned, const plan::LaunchPlan& plan) {
+  return planned.is_forced_to_loopback && is_file(module_path("loopback")) &&
+         std::ranges::count_if(plan.processes, &plan::PlannedProcess::is_forced_to_loopback) == 1;
+}
+
+void give_key(Command& command, const plan::PlannedProcess& planned, const std::string& key) {
+  command.environment[api_key_variable] = key;
+  if (!planned.key_variable.empty()) {
+    command.environment[planned.key_variable] = key;
+  }
+  if (!planned.key_flag.empty()) {
+    command.environment[key_flag_variable] = planned.key_flag;
+  }
+}
+
 }  // namespace
 
 const char* name_of(Access access) {
@@ -55,12 +93,25 @@ Access access_of(const plan::LaunchPlan& plan, const Settings& settings) {
   for (const plan::PlannedProcess& process : plan.processes) {
     if (spans_hosts || names_outward_host(process)) {
       is_reachable = true;
-      if (!takes_key(process)) {
+      if (!is_closed_by_key(process)) {
         return Access::open;
       }
     }
   }
   return is_reachable ? Access::key : Access::loopback;
+}
+
+std::string why_open(const plan::LaunchPlan& plan) {
+  std::set<std::string> routes;
+  for (const plan::PlannedProcess& process : plan.processes) {
+    if (!process.open_routes.empty()) {
+      routes.insert(process.open_routes);
+    } else if (!is_closed_by_key(process)) {
+      return "takes no key";
+    }
+  }
+  return fmt::format("takes a key, but serves {} without it",
+                     join(std::vector(routes.begin(), routes.end()), " and "));
 }
 
 std::string api_key_for(const Launch& launch, const std::vector<StartedProcess>& processes) {
@@ -77,27 +128,19 @@ void restrict_access(Command& command, const plan::PlannedProcess& planned, cons
   if (launch.plan.is_elsewhere) {
     return;
   }
-  if (launch.plan.nodes() == 1 || !launch.settings.slurm) {
-    for (const auto& [name, value] : loopback_variables) {
-      if (!environment_variable(name) && !launch.settings.environment.contains(name)) {
-        command.environment.try_emplace(name, value);
-      }
-    }
+  const bool is_on_one_machine = launch.plan.nodes() == 1 || !launch.settings.slurm;
+  const bool has_loopback_addresses =
+      is_on_one_machine && suggest_loopback(command, launch.settings);
+  if (access_of(launch.plan, launch.settings) != Access::loopback) {
+    give_key(command, planned, launch.api_key);
+  } else if (has_loopback_addresses && can_force_loopback(planned, launch.plan)) {
+    command.environment[preload_variable] = module_path("loopback");
   }
-  if (access_of(launch.plan, launch.settings) == Access::loopback) {
-    return;
-  }
-  command.environment[api_key_variable] = launch.api_key;
-  if (!planned.key_variable.empty()) {
-    command.environment[planned.key_variable] = launch.api_key;
-  }
-  // A shell on the node adds the flag, so that the key stays out of Slurm's records and the
+  // A shell on the node acts on these, so that the key stays out of Slurm's records and the
   // container runtime's. A process whose flags are fitted starts as such a shell already.
-  if (!planned.key_flag.empty()) {
-    command.environment[key_flag_variable] = planned.key_flag;
-    if (!planned.fits_flags) {
-      command.argv.insert(command.argv.begin(), {"/bin/sh", "-c", exec_with_key, "start"});
-    }
+  if (!planned.fits_flags && (command.environment.contains(key_flag_variable) ||
+                              command.environment.contains(preload_variable))) {
+    command.argv.insert(command.argv.begin(), {"/bin/sh", "-c", restricted_exec, "start"});
   }
 }
 

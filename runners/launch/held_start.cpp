@@ -53,8 +53,13 @@ HeldStart::HeldStart(const fs::path& record)
 }
 
 Argv HeldStart::command(const Argv& help, const Argv& candidates) const {
-  Argv whole = {"/bin/sh",  "-c",         std::string(script) + exec_with_key, "start",
-                help_file_, choice_file_, std::to_string(help.size())};
+  Argv whole = {"/bin/sh",
+                "-c",
+                std::string(script) + restricted_exec,
+                "start",
+                help_file_,
+                choice_file_,
+                std::to_string(help.size())};
   whole.insert(whole.end(), help.begin(), help.end());
   whole.insert(whole.end(), candidates.begin(), candidates.end());
   return whole;

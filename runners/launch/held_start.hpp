@@ -15,11 +15,13 @@ namespace infersweep::runners {
 
 inline constexpr const char* api_key_variable = "INFERSWEEP_API_KEY";
 inline constexpr const char* key_flag_variable = "INFERSWEEP_KEY_FLAG";
+inline constexpr const char* preload_variable = "INFERSWEEP_PRELOAD";
 
-/// This shell command runs its arguments, followed by the key's flag and the key if there is a
-/// flag.
-inline constexpr const char* exec_with_key =
-    R"sh(exec "$@" ${INFERSWEEP_KEY_FLAG:+"$INFERSWEEP_KEY_FLAG" "$INFERSWEEP_API_KEY"})sh";
+/// This shell script runs its arguments, followed by the key's flag and the key if there is a flag.
+/// It adds our library to those that the image preloads, which may well bear on speed.
+inline constexpr const char* restricted_exec = R"sh([ ! -f "$INFERSWEEP_PRELOAD" ] ||
+  export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$INFERSWEEP_PRELOAD"
+exec "$@" ${INFERSWEEP_KEY_FLAG:+"$INFERSWEEP_KEY_FLAG" "$INFERSWEEP_API_KEY"})sh";
 
 struct HelpAnswer {
   std::string text;

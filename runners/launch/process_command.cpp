@@ -12,6 +12,7 @@
 #include "base/supervisor.hpp"
 #include "runners/containers/command.hpp"
 #include "runners/containers/limits.hpp"
+#include "runners/launch/held_start.hpp"
 #include "runners/launch/setup.hpp"
 #include "runners/slurm/step.hpp"
 
@@ -19,10 +20,14 @@ namespace infersweep::runners {
 namespace {
 
 /// Of two at one place, the site's counts.
-std::vector<Mount> mounts_of(const Launch& launch) {
+std::vector<Mount> mounts_of(const Launch& launch, const Command& command) {
   std::vector<Mount> mounts = launch.settings.mounts;
   std::vector<Mount> ours = launch.mounts;
   ours.push_back({launch.folder(), launch.folder()});
+  if (const auto library = command.environment.find(preload_variable);
+      library != command.environment.end()) {
+    ours.push_back({library->second, library->second, true});
+  }
   for (const Mount& mount : ours) {
     if (std::ranges::count(mounts, mount.target, &Mount::target) == 0) {
       mounts.push_back(mount);
@@ -46,7 +51,7 @@ Contained in_container(Command command, const StartedProcess& process, const Lau
   return contained(command, *settings.container,
                    {.name = name,
                     .image = process.image.handle,
-                    .mounts = mounts_of(launch),
+                    .mounts = mounts_of(launch, command),
                     .device = settings.device,
                     .gpus = process.gpus,
                     .cpus = can_pin && !has_all_cpus ? node.cpus : std::vector<int>(),

@@ -88,6 +88,10 @@ struct PlannedProcess {
   // A server takes the key that it is to require in one of these. With neither, it takes none.
   std::string key_variable;
   std::string key_flag;
+  std::string open_routes;  ///< These do work without the key, so the server still counts as open.
+
+  /// On one machine it gets the library that turns a wildcard address into that of loopback.
+  bool is_forced_to_loopback = false;
 };
 
 /// All that a runner knows of a job.

@@ -79,7 +79,8 @@ std::string describe_plan(const PlannedPoint& point) {
   if (access == runners::Access::key) {
     text += "  access: it listens on the network, and requires a key that is made for the launch\n";
   } else if (access == runners::Access::open) {
-    text += "  access: open; it listens on the network, and takes no key\n";
+    text += fmt::format("  access: open; it listens on the network, and {}\n",
+                        runners::why_open(plan.launch));
   }
   if (point.search_ceiling > 0) {
     text += fmt::format("  search: from here up to concurrency {}\n", point.search_ceiling);

@@ -99,8 +99,7 @@ std::vector<std::string> surprises_in(const sweep::JobPlan& plan, const matrix::
                                     plan.job.setup.model_path, setup.revision));
   }
   if (runners::access_of(plan.launch, plan.settings) == runners::Access::open) {
-    surprises.emplace_back(
-        "its servers are open to the network, since their recipe knows no way to give them a key");
+    surprises.push_back("it is open to the network, since it " + runners::why_open(plan.launch));
   }
   if (plan.launch.nodes() > 1 && !plan.settings.slurm) {
     surprises.push_back(fmt::format("its {} nodes are all this machine", plan.launch.nodes()));

@@ -47,7 +47,7 @@ INFERSWEEP_ON_THE_WIRE(Text, parts)
 INFERSWEEP_ON_THE_WIRE(PlannedFlag, name, first_word, end_word, fallbacks)
 INFERSWEEP_ON_THE_WIRE(PlannedProcess, name, image, argv, environment, files, node, gpus, ports,
                        health_path, starts_last, setup, help, flags, fits_flags, key_variable,
-                       key_flag)
+                       key_flag, open_routes, is_forced_to_loopback)
 INFERSWEEP_ON_THE_WIRE(LaunchPlan, processes, devices, is_elsewhere)
 
 }  // namespace infersweep::plan

@@ -80,7 +80,12 @@ Json recipe_record(const matrix::Job& job, const Outcome& outcome) {
                      {"starts_last", process.starts_last}});
     }
     if (!process.key_variable.empty() || !process.key_flag.empty()) {
-      record.update({{"key_variable", process.key_variable}, {"key_flag", process.key_flag}});
+      record.update({{"key_variable", process.key_variable},
+                     {"key_flag", process.key_flag},
+                     {"open_routes", process.open_routes}});
+    }
+    if (process.is_forced_to_loopback) {
+      record["force_loopback"] = true;
     }
     if (process.node != 0) {
       record["node"] = process.node;
@@ -167,7 +172,9 @@ recipes::ProcessRecipe read_process(const JsonField& record, StoredJob& stored) 
   if (record["key_variable"].present()) {
     process.key_variable = read_template(record["key_variable"]);
     process.key_flag = read_template(record["key_flag"]);
+    process.open_routes = record["open_routes"].string_or("");
   }
+  process.forces_loopback = record["force_loopback"].boolean_or(false);
   if (record["gpus"].present()) {
     process.gpus = read_template(record["gpus"]);
   }

@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+from exposure import Exposure
+
 CONFIG = Path(__file__).with_name("sweep.yaml")
 VERSIONS = {
     "direct-llama.cpp": "3c585b3",  # The commit of b9222.
@@ -17,6 +19,11 @@ VERSIONS = {
     "routed-vllm": "0.25.1",
     "routed-sglang": "0.5.16",
     "newer-sglang": "1.0.1",
+}
+OPEN_ROUTES = {
+    "llama.cpp": {"server": set()},
+    "sglang": {"server": set(), "router": set()},
+    "vllm": {"server": {"/invocations"}, "router": {"/invocations", "/workers"}},
 }
 
 
@@ -107,6 +114,18 @@ class Checker:
             ratio = row.get("median_itl", 0) / row.get("median_tpot", float("inf"))
             self.expect("an event of four tokens takes about four TPOTs", 2.5 < ratio < 5.5, ratio)
 
+    def check_keys(self):
+        with Exposure() as exposure:
+            rows = self.sweep("exposed", "exposed-*")
+        self.expect("three engines were exposed", len(rows) == len(OPEN_ROUTES))
+        for row in rows:
+            self.check_point(row)
+            for process in row["provenance"]["processes"]:
+                wanted = OPEN_ROUTES[row["framework"]][process["name"]]
+                seen = exposure.open_routes.get(process["port"])
+                title = f"{row['config_key']}'s {process['name']}"
+                self.expect(f"without the key, {title} serves {sorted(wanted)}", seen == wanted, seen)
+
     def check_refusal(self):
         row = self.sweep("misspelt", "misspelt-*")[0]
         self.expect("a router's unknown flag is named", "--polciy" in row["reason"], row["reason"])
@@ -116,9 +135,12 @@ class Checker:
 
 def main():
     checker = Checker(Path(sys.argv[1]), Path(sys.argv[2]))
-    checker.check_direct()
-    checker.check_others()
-    checker.check_batched()
+    with Exposure() as exposure:
+        checker.check_direct()
+        checker.check_others()
+        checker.check_batched()
+    checker.expect("nothing listened beyond loopback", not exposure.outward, exposure.outward)
+    checker.check_keys()
     checker.check_refusal()
     print(f"{checker.failures} checks failed. Logs and reports are in {checker.folder}")
     return 1 if checker.failures else 0

@@ -28,9 +28,9 @@ direct-llama.cpp:
 direct-vllm: &vllm
   framework: vllm
   image: vllm:0.25.1
-  overrides:
+  overrides: &vllm-on-cpu
     flags: { --enforce-eager: true }
-    environment: { VLLM_CPU_KVCACHE_SPACE: 1, VLLM_NO_USAGE_STATS: 1, VLLM_HOST_IP: 127.0.0.1 }
+    environment: { VLLM_CPU_KVCACHE_SPACE: 1, VLLM_NO_USAGE_STATS: 1 }
 
 direct-sglang: &sglang
   framework: sglang
@@ -42,8 +42,7 @@ direct-sglang: &sglang
         --attention-backend: torch_native
         --disable-overlap-schedule: true
         --max-total-tokens: 4096
-      # Without an address of its own, it looks for one by way of a public DNS server.
-      environment: { SGLANG_USE_CPU_ENGINE: 1, SGLANG_HOST_IP: 127.0.0.1, OMP_NUM_THREADS: 1 }
+      environment: { SGLANG_USE_CPU_ENGINE: 1, OMP_NUM_THREADS: 1 }
 
 routed-vllm:
   <<: *vllm
@@ -80,3 +79,30 @@ misspelt-sglang:
   overrides:
     - *sglang-on-cpu
     - { process: router, flags: { --polciy: random } }
+
+# These listen on every interface, so each launch gets a key.
+exposed-llama.cpp:
+  framework: llama.cpp
+  image: llama.cpp:b9222
+  overrides: { flags: { --host: 0.0.0.0 } }
+  scenarios: &one-point
+    fixed-seq-len:
+      - { isl: 128, osl: 32, search-space: [{ tp: 1, conc-list: [4] }] }
+
+exposed-vllm:
+  <<: *vllm
+  router: { name: vllm-router, version: 0.1.14 }
+  overrides:
+    - *vllm-on-cpu
+    - { flags: { --host: 0.0.0.0 } }
+    - { process: router, flags: { --host: 0.0.0.0 } }
+  scenarios: *one-point
+
+exposed-sglang:
+  <<: *sglang
+  router: { name: sglang-router, version: 0.3.2 }
+  overrides:
+    - *sglang-on-cpu
+    - { flags: { --host: 0.0.0.0 } }
+    - { process: router, flags: { --host: 0.0.0.0 } }
+  scenarios: *one-point

@@ -167,8 +167,36 @@ TEST_CASE("a plan says who can reach its servers") {
   };
   CHECK(access_of("builtin", "", 0) == "loopback");
   CHECK(access_of("builtin", "disagg: true,", 8) == "key");
-  CHECK(access_of("vllm", "overrides: {flags: {--host: 0.0.0.0}},", 0) == "key");
+  CHECK(access_of("sglang", "overrides: {flags: {--host: 0.0.0.0}},", 0) == "key");
+  CHECK(access_of("vllm", "overrides: {flags: {--host: 0.0.0.0}},", 0) == "open");
   CHECK(access_of("trt", "disagg: true,", 8) == "open");
+}
+
+TEST_CASE("a program that binds the wildcard address is kept on loopback") {
+  const Rig rig;
+  rig.folder.write("recipes/forced.yaml", R"(processes:
+  server:
+    command: [sh, forced.sh, "${bin}/infersweep-engine", serve]
+    flags: {--model: "${model-path}", --served-model-name: "${model}", --port: "${server.port}"}
+    environment: {LD_PRELOAD: libm.so.6}
+    force-loopback: true
+service: {process: server, health-path: /health}
+)");
+  // The sockets never listen, so nothing is exposed even if this test fails.
+  rig.folder.write("bind.py", R"(import os, socket
+print(os.environ["LD_PRELOAD"].split(":")[0])
+for kind in socket.SOCK_STREAM, socket.SOCK_DGRAM:
+    with socket.socket(socket.AF_INET, kind) as own:
+        own.bind(("", 0))
+        print(own.getsockname()[0])
+)");
+  rig.folder.write("forced.sh", R"(python3 bind.py > bound; exec "$@")");
+  rig.sweep_to(0, {{.framework = "forced", .more = "image: i,"}}, short_load);
+  CHECK(read_text(rig.folder / "bound") == "libm.so.6\n127.0.0.1\n0.0.0.0\n");
+
+  const std::string own_address = "image: i, overrides: {environment: {VLLM_HOST_IP: 192.0.2.1}},";
+  rig.sweep_to(0, {{.framework = "forced", .more = own_address}}, short_load);
+  CHECK(read_text(rig.folder / "bound") == "libm.so.6\n0.0.0.0\n0.0.0.0\n");
 }
 
 TEST_CASE("our engine requires its launch's key beyond loopback") {
