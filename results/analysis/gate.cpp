@@ -50,6 +50,14 @@ class HeadConfigs {
   std::map<std::string, std::set<std::string>> keys_;
 };
 
+const char* why_unproven(const Comparison& comparison, bool was_tested) {
+  if (comparison.may_be_cached()) {
+    return "although its prompts may have been cached";
+  }
+  return was_tested ? "with an interval that lies wholly beyond 10%"
+                    : "whose noise is unknown; --repeat would tell whether it is real";
+}
+
 std::string describe_failures(const Measurement& side) {
   return fmt::format("{} of {} launches and {:.0f} of {:.0f} requests", side.other_samples,
                      side.other_samples + side.valid_samples, side.failed_requests, side.requests);
@@ -79,7 +87,9 @@ std::optional<PossibleLoss> possible_loss(const Comparison& comparison, std::siz
 }
 
 std::string unproven_loss(const Comparison& comparison) {
-  if (comparison.verdict != Verdict::inconclusive || comparison.may_be_cached()) {
+  // A cache can only flatter a side, so it excuses a loss only if the base alone may have had it.
+  if (comparison.verdict != Verdict::inconclusive ||
+      (comparison.base.may_be_cached && !comparison.head.may_be_cached)) {
     return "";
   }
   for (std::size_t index = 0; index < results::verdict_metrics; ++index) {
@@ -96,8 +106,7 @@ std::string unproven_loss(const Comparison& comparison) {
     if (loss_of(metric, change + (metric.higher_is_better ? doubt : -doubt)) >
         intolerable_loss + rounding) {
       return fmt::format("{}, {}", PossibleLoss{&metric, 100 * loss_of(metric, change)}.describe(),
-                         test ? "with an interval that lies wholly beyond 10%"
-                              : "whose noise is unknown; --repeat would tell whether it is real");
+                         why_unproven(comparison, test.has_value()));
     }
   }
   return "";

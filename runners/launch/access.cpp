@@ -26,7 +26,16 @@ bool names_outward_host(const plan::PlannedProcess& process) {
   std::vector<std::string> argv(process.argv.size());
   std::ranges::transform(process.argv, argv.begin(), &plan::Text::symbolic);
   const std::string host = flag_value("--host", argv);
-  return !host.empty() && !host.starts_with('<') && !host.starts_with("127.") &&
+  if (host.empty()) {
+    // An override has removed the flag of an engine, whose own default may be every interface.
+    const auto has_address = [&](const plan::Text& text) {
+      return contains(text.symbolic(), fmt::format("<{}.host>", process.name));
+    };
+    return process.fits_flags && std::ranges::none_of(process.argv, has_address) &&
+           std::ranges::none_of(process.files,
+                                [&](const auto& file) { return has_address(file.second); });
+  }
+  return !host.starts_with('<') && !host.starts_with("127.") &&
          !is_among(host, {"localhost", "::1", "[::1]"});
 }
 

@@ -17,11 +17,12 @@ constexpr std::uint32_t code_of(std::string_view three_letters) {
 }
 
 /// Every word of every stored row is examined, and few have a part of a secret's name.
+/// A letter is lowered by setting one bit, which turns an underscore into 0x7F.
 bool has_stem_of_secret(std::string_view name) {
   constexpr std::array stems = {code_of("tok"), code_of("key"), code_of("sec"), code_of("pas"),
                                 code_of("pwd"), code_of("pat"), code_of("aut"), code_of("cre"),
                                 code_of("coo"), code_of("sas"), code_of("dsn"), code_of("jwt"),
-                                code_of("web"), code_of("tri")};
+                                code_of("web"), code_of("tri"), code_of("otl"), code_of("\x7Fpw")};
   std::uint32_t window = 0;
   for (const unsigned char letter : name) {
     window = ((window << 8U) | letter | ' ') & 0xFFFFFFU;
@@ -97,7 +98,8 @@ bool names_key(const Name& name, bool is_variable) {
 
 /// These words are a secret's name only at the end, and engines also have passes of other kinds.
 bool ends_in_short_name(const Name& name, bool is_flag) {
-  return name.ends_in({"pass", "pwd", "pat", "auth", "creds", "sas", "dsn", "jwt", "cookie"}) &&
+  return name.ends_in(
+             {"pass", "pwd", "pw", "pat", "auth", "creds", "sas", "dsn", "jwt", "cookie"}) &&
          (!name.is_one_word() || is_flag || name.ends_in({"cookie", "jwt"})) &&
          !name.has({"enable", "disable", "use", "no", "forward", "backward", "first", "second",
                     "single", "multi", "one", "two", "per", "fusion", "compile", "graph",
@@ -128,6 +130,11 @@ bool is_secret_name(std::string_view name) {
   if (words.has({"webhook"}) && words.ends_in({"webhook", "url"})) {
     return true;
   }
+  // These hold a whole set of credentials.
+  if ((words.has_pair({"docker"}, {"auth"}) && words.ends_in({"config"})) ||
+      (words.has({"otlp"}) && words.ends_in({"headers"}))) {
+    return true;
+  }
   // These say where a secret is kept, or how it is used.
   if (words.ends_in({"file", "path", "dir", "url", "name", "variable", "timeout", "stdin"})) {
     return false;
@@ -145,7 +152,7 @@ bool is_secret_parameter(std::string_view name) {
   const std::string snake = in_snake_case(name);
   return is_secret_name(name) ||
          Name(snake).ends_in({"sig", "signature", "hmac", "key", "code", "auth", "pass", "pwd"}) ||
-         is_among(to_lower(name), {"awsaccesskeyid", "googleaccessid"});
+         is_among(to_lower(name), {"awsaccesskeyid", "googleaccessid", "hdnts", "hdnea"});
 }
 
 bool is_issued_token(std::string_view word) {

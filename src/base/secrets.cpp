@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "base/machine.hpp"
@@ -16,7 +17,7 @@ namespace {
 constexpr std::size_t shortest_searched_value = 8;
 constexpr std::size_t shortest_issued_token = 20;
 /// A log may name a new value on every line, and each known one costs a search of all the text.
-constexpr std::size_t most_known_values = 256;
+constexpr std::size_t most_known_values = 512;
 
 bool is_word_letter(unsigned char letter) {
   static constexpr auto table = [] {
@@ -49,6 +50,11 @@ bool is_plain_word(std::string_view text) {
 /// Such a value turns something on or off, whatever it is called.
 bool is_switch(std::string_view value) {
   return is_among(to_lower(value), {"0", "1", "none", "null", "true", "false"});
+}
+
+/// A proxy's address may have a login and no scheme.
+bool is_proxy_name(std::string_view word) {
+  return contains(word, "proxy") || contains(word, "PROXY");
 }
 
 bool is_login_flag(std::string_view word) {
@@ -112,6 +118,39 @@ bool is_login(std::string_view value) {
          value.substr(0, colon) != value.substr(colon + 1);
 }
 
+/// Finds the value of a URL's secret parameter that begins in `word`. The URL may be escaped for
+/// HTML or JSON, or be percent-encoded within another.
+std::string_view parameter_at(std::string_view before, std::string_view word,
+                              std::string_view rest) {
+  const auto starts_parameter = [&](std::string_view mark, std::string_view code) {
+    const bool does = before.ends_with(mark) && word.starts_with(code);
+    word.remove_prefix(does ? code.size() : 0);
+    return does;
+  };
+  if (!starts_parameter("?", "") && !starts_parameter("&", "") && !starts_parameter(";", "") &&
+      !starts_parameter("\\", "u0026") && !starts_parameter("%", "3F") &&
+      !starts_parameter("%", "26")) {
+    return "";
+  }
+  const std::size_t sign = rest.starts_with("%3D") ? 3 : rest.starts_with('=') ? 1 : 0;
+  if (sign == 0 || !is_secret_parameter(word)) {
+    return "";
+  }
+  return rest.substr(sign, rest.find_first_of("&#< \t\r\n\"'\\") - sign);
+}
+
+/// Returns the forms in which a program is likely to log a value: in JSON, and in a URL.
+std::vector<std::string> escaped_forms_of(std::string_view value) {
+  const std::string quoted = to_text(Json(std::string(value)));
+  std::string encoded;
+  for (const unsigned char letter : value) {
+    const bool is_kept = is_word_letter(letter) || letter == '.' || letter == '~';
+    encoded += is_kept ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
+  }
+  return {quoted.substr(1, quoted.size() - 2), encoded, replace_all(encoded, "%2F", "/"),
+          replace_all(encoded, "%20", "+")};
+}
+
 /// The secret that `word` is or introduces, as a part of `word` or `rest`. Empty if there is none.
 /// `before` is the text in front of the word.
 std::string_view secret_at(std::string_view before, std::string_view word, std::string_view rest) {
@@ -126,9 +165,12 @@ std::string_view secret_at(std::string_view before, std::string_view word, std::
   if (word == "-----BEGIN") {
     return private_key_in(rest);
   }
-  const bool is_in_query = before.ends_with('?') || before.ends_with('&');
-  if (is_in_query && rest.starts_with('=') && is_secret_parameter(word)) {
-    return rest.substr(1, rest.find_first_of("&# \t\r\n\"'\\") - 1);
+  if (const std::string_view value = parameter_at(before, word, rest); !value.empty()) {
+    return value;
+  }
+  if (rest.starts_with('=') && is_proxy_name(word) &&
+      !contains(value_at_start(rest.substr(1)), "://")) {
+    return login_at_start(value_at_start(rest.substr(1)));
   }
   const bool is_spaced = rest.starts_with(' ') || rest.starts_with('\t');
   if (is_spaced && (word == "Bearer" || (is_login_flag(word) && is_login(value_at_start(rest))))) {
@@ -159,8 +201,9 @@ bool may_hold_secret(std::string_view text) {
   for (std::string_view word = next_word(text, 0); !word.empty(); word = next_word(text, 0)) {
     text.remove_prefix(word.data() + word.size() - text.data());
     if (is_secret_name(word) || is_issued_token(word) || is_login_flag(word) ||
+        is_proxy_name(word) ||
         is_among(word, {"Bearer", "header", "--header", "-H", "-----BEGIN"}) ||
-        text.starts_with("://")) {
+        text.starts_with("://") || text.starts_with("%3D")) {
       return true;
     }
   }
@@ -201,6 +244,11 @@ void SecretHider::learn(std::string_view value) {
   if (value.size() >= shortest_searched_value && value != hidden_secret &&
       known_.size() < most_known_values && std::ranges::find(known_, value) == known_.end()) {
     known_.emplace_back(value);
+    for (std::string& form : escaped_forms_of(value)) {
+      if (std::ranges::find(known_, form) == known_.end()) {
+        known_.push_back(std::move(form));
+      }
+    }
   }
 }
 
@@ -278,6 +326,9 @@ void SecretHider::hide_within(Json& value, bool is_secret) {
     for (const auto& [name, member] : value.items()) {
       if (name == "header") {
         hide_header(member);
+      }
+      if (is_proxy_name(name) && member.is_string()) {
+        learn(login_at_start(member.get_ref<const std::string&>()));
       }
       hide_within(member, is_secret_name(name));
     }

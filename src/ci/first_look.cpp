@@ -29,7 +29,10 @@ std::vector<double> gains_of(const analysis::Comparison& comparison) {
 
 void rename_as(const Point& point, Sample& sample) {
   results::Point labels = results::read_point(sample.identity);
-  labels.variant = results::read_point(point.head.identity).variant;
+  const results::Point head = results::read_point(point.head.identity);
+  labels.variant = head.variant;
+  labels.model = head.model;
+  labels.model_prefix = head.model_prefix;
   sample.config_key = point.name;
   sample.identity = results::identity_of(labels);
   sample.key = results::key_of(sample.identity);

@@ -29,6 +29,15 @@ std::string without_variant(const Spot& spot) {
   return Spot{spot.config_key, results::identity_of(point), spot.settings}.id();
 }
 
+std::string without_model_names(const Spot& spot) {
+  results::Point point = results::read_point(spot.identity);
+  point.model = point.model_prefix = "any";
+  return Spot{spot.config_key, results::identity_of(point), spot.settings}.id();
+}
+
+constexpr std::array likenesses = {as_it_is, without_settings, without_key, without_variant,
+                                   without_model_names};
+
 void pair_by(Likeness likeness, const std::vector<Point*>& points, std::vector<const Spot*>& free) {
   std::multimap<std::string, const Spot**> alike;
   for (const Spot*& spot : free) {
@@ -127,7 +136,7 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
       free.push_back(&launch.spot);
     }
   }
-  for (const Likeness likeness : {as_it_is, without_settings, without_key, without_variant}) {
+  for (const Likeness likeness : likenesses) {
     pair_by(likeness, points, free);
   }
   for (const Point* point : points) {
@@ -144,7 +153,7 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
   for (const auto& launch : pairing.base_launches) {
     taken.insert(launch.first);
   }
-  for (const Likeness likeness : {as_it_is, without_settings, without_key, without_variant}) {
+  for (const Likeness likeness : likenesses) {
     pair_across_workloads(likeness, points, free, taken);
   }
   for (const Spot* spot : free) {

@@ -17,6 +17,7 @@
 #include "cli/output_files.hpp"
 #include "load/benchmark.hpp"
 #include "load/raw_result.hpp"
+#include "sweep/sent_prompts.hpp"
 
 namespace infersweep::cli {
 namespace {
@@ -179,7 +180,12 @@ int bench(const BenchFlags& flags) {
   load::PromptLedger ledger;
   load::Benchmark benchmark(options, model, ledger, prompt_seed_of(options));
   benchmark.warm_up(reporter("warm-up"));
-  const load::Point point = benchmark.measure(reporter("load"), meter_of(options).get());
+  const bool was_sent = is_file(options.dataset_path) && options.dataset != "random" &&
+                        sweep::note_sending(options.base_url, options.dataset_path, {});
+  load::Point point = benchmark.measure(reporter("load"), meter_of(options).get());
+  if (was_sent && !sweep::reports_cache(point.measurement)) {
+    point.verdict.notes.emplace_back(sweep::cache_doubt);
+  }
   status.erase();
 
   Json raw = result_of(point, options);

@@ -480,6 +480,10 @@ void add_compare(CLI::App& app, Commands& commands) {
       ->needs(across);
   command.add_option("--interactivity", flags.interactivities, "Tokens a second for each user")
       ->check(check_positive)
+      ->check([](const std::string& item) {
+        const bool has_leading_zero = item.size() == 3 && item[0] == '0' && item[1] != '.';
+        return has_leading_zero ? "a comma separates values, so write 1024 and not 1,024" : "";
+      })
       ->delimiter(',')
       ->allow_extra_args(false)
       ->needs(across);

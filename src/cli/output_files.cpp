@@ -1,5 +1,7 @@
 #include "cli/output_files.hpp"
 
+#include <unistd.h>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/strings.hpp"
@@ -43,10 +45,11 @@ void check_page_file(const fs::path& output, const fs::path& database,
     }
   }
   refuse_overwriting(output, inputs);
-  const bool has_input_ending =
-      is_among(to_lower(output.extension().native()),
-               {".yaml", ".yml", ".json", ".jsonl", ".sh", ".safetensors", ".gguf"});
-  if (is_file(output) && (has_input_ending || results::is_sqlite_file(output))) {
+  const bool has_input_ending = is_among(to_lower(output.extension().native()),
+                                         {".yaml", ".yml", ".json", ".jsonl", ".sh", ".py", ".toml",
+                                          ".jinja", ".safetensors", ".gguf"});
+  const bool is_program = !is_page(output) && access(output.c_str(), X_OK) == 0;
+  if (is_file(output) && (has_input_ending || is_program || results::is_sqlite_file(output))) {
     fail("{} is an input file or a database, and would be overwritten; choose another file",
          output.string());
   }

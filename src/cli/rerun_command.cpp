@@ -114,12 +114,13 @@ void tell_differences(const results::Sample& sample, Remarks& remarks) {
   }
 }
 
-/// Returns the samples, and whether any of them was imported.
+/// Returns the samples, and whether any of them is somebody else's.
 std::pair<std::vector<results::Sample>, bool> choose(const RerunFlags& flags) {
   const results::Store store = results::Store::open(flags.sweep.database);
   std::vector<results::Sample> samples = chosen_samples(store, flags.points);
-  const bool is_imported = std::ranges::any_of(
-      samples, [&](const results::Sample& sample) { return store.run(sample.run).is_imported; });
+  const bool is_imported = std::ranges::any_of(samples, [&](const results::Sample& sample) {
+    return store.run(sample.run).is_imported || !was_measured_here(sample);
+  });
   return {std::move(samples), is_imported};
 }
 

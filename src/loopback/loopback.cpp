@@ -2,6 +2,8 @@
 // loopback only. Open MPI 4's mpirun and PyTorch's rendezvous store listen on every interface
 // whatever their settings say. It is loaded in other people's containers, so it uses only libc.
 
+#include <cerrno>
+#include <cstdlib>
 #include <cstring>
 
 #include <netinet/in.h>
@@ -48,6 +50,12 @@ extern "C" int bind(int descriptor, const sockaddr* address, socklen_t size) noe
   if (sockaddr_in6 own{}; size >= sizeof own && address->sa_family == AF_INET6) {
     std::memcpy(&own, address, sizeof own);
     if (std::memcmp(&own.sin6_addr, &in6addr_any, sizeof own.sin6_addr) == 0) {
+      // mpirun opens a second port for IPv6 even when it is told not to, and can do without it.
+      // NOLINTNEXTLINE(concurrency-mt-unsafe)
+      if (std::getenv("INFERSWEEP_REFUSE_IPV6") != nullptr) {
+        errno = EADDRNOTAVAIL;
+        return -1;
+      }
       own.sin6_addr = loopback_for(descriptor);
     }
     return bind_as_given(descriptor, &own, sizeof own);

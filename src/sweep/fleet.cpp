@@ -127,7 +127,7 @@ Item Fleet::examine(const Task& task) {
   std::string resume_hash;
   try {
     plan = plan_job(job, *task.recipes, site_);
-    resume_hash = resume_hash_of(plan, *task.eval);
+    resume_hash = resume_hash_of(plan, *task.eval, side_by_side());
     if (!plan.obstacle.empty()) {
       throw Error(plan.obstacle);
     }

@@ -28,6 +28,9 @@ class Fleet {
   /// entry of the site file is another.
   [[nodiscard]] const std::map<std::string, int>& lanes() const { return lanes_; }
 
+  /// How many launches this machine may have at a time.
+  [[nodiscard]] int side_by_side() const { return policy_.parallel.value_or(1); }
+
   [[nodiscard]] bool uses_slurm() const { return lanes_.size() > lanes_.count(""); }
 
   /// One for each task, in order.

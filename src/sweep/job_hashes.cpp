@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/machine.hpp"
 #include "base/numbers.hpp"
 #include "base/secrets.hpp"
 #include "base/strings.hpp"
@@ -70,13 +71,16 @@ void add_launch(Hash& hash, const JobPlan& plan) {
            setup.weights(), setup.url, setup.script);
 }
 
-/// Adds our own engine's program, and any weights that a flag names, such as a draft model's.
+/// Adds each program or script that a path names, and any weights that a flag names, such as a
+/// draft model's.
 void add_named_files(Hash& hash, const JobPlan& plan) {
   for (const plan::PlannedProcess& process : plan.launch.processes) {
     for (const plan::Text& word : process.argv) {
       const std::string text = word.symbolic();
       const fs::path path = text.substr(text.rfind('=') + 1);
-      if (path.filename() == "infersweep-engine" ||
+      const bool is_program =
+          &word - process.argv.data() < 2 && is_file(path) && path != plan.job.setup.model_path;
+      if (is_program || path.filename() == "infersweep-engine" ||
           (contains(path.native(), "/") && path != plan.job.setup.model_path &&
            holds_weights(path))) {
         hash.add(digest_of_files(path));
@@ -100,7 +104,7 @@ const std::string& variables_ending() {
 }
 
 /// Of the site's, all that can change a result. An account is taken not to.
-void add_settings(Hash& hash, const JobPlan& plan) {
+void add_settings(Hash& hash, const JobPlan& plan, int side_by_side) {
   const runners::Settings& settings = plan.settings;
   for (const auto& [name, value] : settings.variables()) {
     add_variable(hash, name, value);
@@ -108,6 +112,8 @@ void add_settings(Hash& hash, const JobPlan& plan) {
   hash.add(settings.cores.value_or(0), settings.exclusive);
   if (settings.slurm) {
     hash.add(settings.slurm->memory, settings.slurm->gres, settings.slurm->partition);
+  } else if (!settings.cores) {
+    hash.add(usable_cpus() / (settings.uses_gpus() ? 1 : side_by_side));
   }
   for (const plan::PlannedProcess& process : plan.launch.processes) {
     const std::string image = settings.container_image_for(process.image);
@@ -154,11 +160,11 @@ std::uint64_t curve_key_of(const matrix::Job& job) {
   return hash.value();
 }
 
-std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval) {
+std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval, int side_by_side) {
   const matrix::Job& job = plan.job;
   Hash hash;
   add_launch(hash, plan);
-  add_settings(hash, plan);
+  add_settings(hash, plan, side_by_side);
   add_named_files(hash, plan);
   hash.add(results::identity_of(job));
   for (const auto& [name, values] : job.setup.load) {

@@ -19,7 +19,8 @@ std::uint64_t curve_key_of(const matrix::Job& job);
 
 /// Changes with whatever would change the job's result, as far as that is known before its launch.
 /// It stays the same if the program or the model is only moved.
-std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval);
+/// Launches `side_by_side` on this machine share its cores.
+std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval, int side_by_side);
 
 /// Whether a stored result of resume_hash_of() shows other inherited variables than this process
 /// has.

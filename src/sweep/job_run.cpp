@@ -164,17 +164,11 @@ class JobRun {
 
   /// Hits that the server reports have been judged already.
   void doubt_unless_cache_is_reported(load::Point& point) {
-    const auto reports_cache = [](const load::Record& record) {
-      return record.cached_tokens.has_value();
-    };
-    if (point.measurement.from_metrics || context_.has_no_cache ||
-        std::ranges::any_of(point.measurement.records, reports_cache)) {
-      return;
+    if (!context_.has_no_cache && !reports_cache(point.measurement)) {
+      outcome_.may_be_cached = true;
+      add_reason(point.verdict.notes.emplace_back(
+          fmt::format("{}; it is kept out of verdicts", cache_doubt)));
     }
-    outcome_.may_be_cached = true;
-    add_reason(point.verdict.notes.emplace_back(
-        "its prompts may be cached, since the server has had them before and does not report its "
-        "cache; it is kept out of verdicts"));
   }
 
   /// Listings show the reason of a valid point too.

@@ -215,8 +215,8 @@ Remainder StoredRun::changed_among_the_rest(Fleet& fleet, const Task& like,
   for_each_unmatched(jobs_of, [&](const Attempt& attempt, std::vector<matrix::Job> jobs) {
     const auto is_unchanged = [&](const matrix::Job& job) {
       try {
-        return resume_hash_of(plan_job(job, *like.recipes, fleet.site()), *like.eval) ==
-               attempt.resume_hash;
+        return resume_hash_of(plan_job(job, *like.recipes, fleet.site()), *like.eval,
+                              fleet.side_by_side()) == attempt.resume_hash;
       } catch (const Error&) {
         return true;  // It cannot be planned here, so nothing shows a change.
       }

@@ -38,6 +38,13 @@ std::set<std::uint64_t> signature_of(const JsonRecords& records) {
 
 }  // namespace
 
+bool reports_cache(const load::Measurement& measurement) {
+  return measurement.from_metrics ||
+         std::ranges::any_of(measurement.records, [](const load::Record& record) {
+           return record.cached_tokens.has_value();
+         });
+}
+
 std::vector<std::string> files_sent_to(const std::string& url,
                                        const std::vector<results::SentFile>& files) {
   std::vector<std::string> fingerprints;

@@ -1,7 +1,8 @@
 // Which points a pull request measures, and what each is set against.
 
-#include "repository.hpp"
 #include <set>
+
+#include "repository.hpp"
 
 namespace infersweep::testing {
 namespace {
@@ -63,6 +64,13 @@ TEST_CASE("a slowdown under load fails a trimmed sweep, even if the highest conc
 
   CHECK(measured(repository) == "40/1 40/" + highest);
   check_contains(verdict, "fails: 1 regressed");
+}
+
+TEST_CASE("a model under another name keeps its partner") {
+  Repository repository;
+  Entry renamed = reporting("90", "2");
+  renamed.model = "someone/Renamed";
+  check_contains(propose(repository, reporting("900", "2"), renamed, 1), "fails: 1 regressed");
 }
 
 TEST_CASE("a changed workload is set against the base's launch under that workload") {

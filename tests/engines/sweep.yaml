@@ -30,7 +30,7 @@ direct-vllm: &vllm
   image: vllm:0.25.1
   overrides: &vllm-on-cpu
     flags: { --enforce-eager: true }
-    environment: { VLLM_CPU_KVCACHE_SPACE: 1, VLLM_NO_USAGE_STATS: 1 }
+    environment: { VLLM_CPU_KVCACHE_SPACE: 1, VLLM_NO_USAGE_STATS: 1, VLLM_HOST_IP: 127.0.0.1 }
 
 direct-sglang: &sglang
   framework: sglang
@@ -42,7 +42,8 @@ direct-sglang: &sglang
         --attention-backend: torch_native
         --disable-overlap-schedule: true
         --max-total-tokens: 4096
-      environment: { SGLANG_USE_CPU_ENGINE: 1, OMP_NUM_THREADS: 1 }
+      # Without an address of its own, it looks for one by way of a public DNS server.
+      environment: { SGLANG_USE_CPU_ENGINE: 1, SGLANG_HOST_IP: 127.0.0.1, OMP_NUM_THREADS: 1 }
 
 routed-vllm:
   <<: *vllm

@@ -102,6 +102,19 @@ TEST_CASE("a change that contention could explain is inconclusive, and a larger 
   check_contains(ledger.output({"recipe", "busy"}), why);
 }
 
+TEST_CASE("a cache that may have flattered the head excuses no loss") {
+  const Ledger ledger;
+  const Members cached = {{"may_be_cached", "true"}};
+  ledger.ingest("plain", repeats(1, 100) + repeats(2, 100));
+  ledger.ingest("slow", repeats(1, 6, cached) + repeats(2, 100));
+  ledger.ingest("fast", repeats(1, 900, cached) + repeats(2, 100));
+
+  check_contains(ledger.call({"compare", "plain", "slow", "--fail-on-regression"}).errors,
+                 "although its prompts may have been cached");
+  CHECK(ledger.call({"compare", "plain", "fast", "--fail-on-regression"}).code == 0);
+  CHECK(ledger.call({"compare", "fast", "plain", "--fail-on-regression"}).code == 0);
+}
+
 TEST_CASE("a GPU that was throttled explains as much as its clock fell") {
   const Ledger ledger;
   const Members throttled = {{"gpu_clock_mhz", "1400"}, {"gpu_throttled_share", "0.9"}};

@@ -111,7 +111,7 @@ TEST_CASE("the database of each released schema opens whole") {
     CHECK(read_text(twin) == released);
     CHECK(ledger
               .call({"rerun", "after", "--conc", "2", "--model-path", fixture("tiny-qwen3"),
-                     "--name", "again"})
+                     "--name", "again", "--yes"})
               .code == 0);
     CHECK(ledger.json({"compare", "after", "again"}).at(0)["base"]["valid_samples"].text() == "1");
   }

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "../load/bench_run.hpp"
+#include "results/sqlite.hpp"
 #include "rig.hpp"
 
 namespace infersweep::testing {
@@ -40,6 +41,14 @@ TEST_CASE("secrets are known by their usual names and forms") {
         "SLACK_WEBHOOK_URL=s3cr3t",
         "Cookie: a=1; b=s3cr3t",
         "AZURE_STORAGE_CONNECTION_STRING=s3cr3t",
+        "DB_PW=s3cr3t",
+        "OTEL_EXPORTER_OTLP_HEADERS=team=s3cr3t",
+        "HTTPS_PROXY=me:s3cr3t@proxy:3128",
+        "https://h/w?hdnts=exp=1~hmac=s3cr3t",
+        "https://h/w?a=1&amp;X-Amz-Signature=s3cr3t",
+        R"(https://h/w?a=1\u0026Signature=s3cr3t)",
+        "https://h/w?u=https%3A%2F%2Fh%2Fw%3Fsig%3Ds3cr3t",
+        R"(WANDB_API_KEY=s3cr3t/x+y, and later s3cr3t%2Fx%2By)",
         "curl -u me:s3cr3t host",
         "https://h/w?a=1&X-Amz-Signature=s3cr3t&b=2",
         "https://h/w?sv=1&sig=s3cr3t",
@@ -51,6 +60,10 @@ TEST_CASE("secrets are known by their usual names and forms") {
         "-----BEGIN RSA PRIVATE KEY-----\ns3cr3t\n-----END RSA PRIVATE KEY-----"}) {
     INFO(text);
     CHECK_FALSE(contains(SecretHider().in_text(text), "s3cr3t"));
+  }
+  for (const char* json : {R"({"DOCKER_AUTH_CONFIG":"{\"auths\":\"s3cr3t\"}"})",
+                           R"({"https_proxy":"me:s3cr3t@proxy:3128"})"}) {
+    CHECK_FALSE(contains(SecretHider().in_json(json), "s3cr3t"));
   }
   CHECK(SecretHider().in_text("https://h/w?sig=abc&part=2") == "https://h/w?sig=<secret>&part=2");
 
@@ -120,6 +133,19 @@ TEST_CASE("an imported point runs only with consent") {
   CHECK(rig.infersweep({"rerun", "again"}).code == 1);
 }
 
+TEST_CASE("a database from another machine needs consent without being imported") {
+  const Rig rig;
+  rig.sweep_to(0, {scripted()}, joined(short_load, {"--name", "r"}));
+  results::sqlite::Database(rig.folder / "infersweep.db", true)
+      .change("UPDATE attempts SET provenance = json_set(provenance, '$.machine.host', 'node7')",
+              {});
+  CHECK(rig.infersweep({"rerun", "r"}).code == 0);  // Its folder shows that it is ours.
+
+  fs::remove_all(rig.folder / "sweeps");
+  check_contains(rig.infersweep({"rerun", "r"}).errors, "add --yes");
+  CHECK(rig.launches().size() == 2);
+}
+
 TEST_CASE("the user's key goes only to a server that the user named") {
   Rig rig;
   rig.environment["OPENAI_API_KEY"] = "s3cr3t-of-the-user";
@@ -169,6 +195,8 @@ TEST_CASE("a plan says who can reach its servers") {
   CHECK(access_of("builtin", "disagg: true,", 8) == "key");
   CHECK(access_of("sglang", "overrides: {flags: {--host: 0.0.0.0}},", 0) == "key");
   CHECK(access_of("vllm", "overrides: {flags: {--host: 0.0.0.0}},", 0) == "open");
+  CHECK(access_of("trt", "", 0) == "loopback");
+  CHECK(access_of("trt", "overrides: {flags: {--host: false}},", 0) == "open");
   CHECK(access_of("trt", "disagg: true,", 8) == "open");
 }
 

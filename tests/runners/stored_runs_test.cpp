@@ -81,6 +81,14 @@ TEST_CASE("any change to the weights or the prompts is measured again, and a cop
   }
 }
 
+TEST_CASE("a change to the script that a recipe runs is measured again") {
+  const Rig rig;
+  const Arguments flags = joined(short_load, {"--name", "r", "--resume"});
+  rig.sweep_to(0, {scripted()}, flags);
+  rig.script_engine("export OMP_NUM_THREADS=1");
+  check_contains(rig.sweep_to(0, {scripted()}, flags).errors, "1 changed");
+}
+
 TEST_CASE("a run name that is used again never shares a folder") {
   const Rig rig;
   const auto sweep_into = [&](const char* database, const Arguments& flags, int code = 0) {

@@ -34,6 +34,7 @@ void tune_mpi(Command& command) {
 void keep_on_loopback(Command& mpirun, const File& library) {
   const std::string inherited = environment_variable("LD_PRELOAD").value_or("");
   mpirun.shared.push_back(library.descriptor());
+  mpirun.environment["INFERSWEEP_REFUSE_IPV6"] = "1";
   mpirun.environment["LD_PRELOAD"] =
       fmt::format("{} /proc/self/fd/{}", inherited, library.descriptor());
   mpirun.argv.insert(mpirun.argv.begin() + 1, {"-x", "LD_PRELOAD=" + inherited});
