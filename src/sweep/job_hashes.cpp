@@ -9,6 +9,7 @@
 #include "base/version.hpp"
 #include "matrix/load_block.hpp"
 #include "results/aggregate.hpp"
+#include "results/point.hpp"
 #include "sweep/file_digest.hpp"
 #include "sweep/provenance.hpp"
 
@@ -146,6 +147,17 @@ std::uint64_t server_key_of(const JobPlan& plan, bool fresh_server) {
   add_launch(hash, plan);
   hash.add(describe(plan.launch, [](const std::string&) { return ""; }), plan.job.setup.model_path,
            plan.service.health_path, plan.service.describe_path, load.tokenizer);
+  // A launch holds its first point's labels against the server, so its other points need the same.
+  const matrix::Setup& setup = plan.job.setup;
+  if (!setup.url.empty() || is_among(setup.framework, {matrix::builtin_framework, "llama.cpp"})) {
+    results::Point labels = results::read_point(results::identity_of(plan.job));
+    labels.concurrency = 1;
+    labels.lengths = {1, 1};
+    labels.range_ratio = 1;
+    labels.workload.clear();
+    labels.variant = labels.variant.empty() ? "" : "any";
+    hash.add(results::identity_of(labels), setup.kv_cache_dtype);
+  }
   return hash.value();
 }
 

@@ -176,6 +176,14 @@ TEST_CASE("labels that the server contradicts are refused") {
       rig.sweep_to(1, {{.more = "overrides: {flags: {--precision: int8}},"}}, short_load).errors,
       "'precision' is bf16, and the server has int8");
   CHECK(rig.column("status") == "ok failed failed");
+
+  // Entries that name one server are each checked, whichever comes first.
+  Entry wider = right;
+  wider.key = "wider";
+  wider.tp = 2;
+  rig.sweep_to(1, {right, wider}, short_load);
+  rig.sweep_to(1, {wider, right}, short_load);
+  CHECK(rig.column("status") == "ok failed failed ok failed failed ok");
 }
 
 TEST_CASE("a GGUF file tells the width of its weights") {
