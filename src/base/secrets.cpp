@@ -333,22 +333,27 @@ void SecretHider::hide_within(Json& value, bool is_secret) {
       hide_within(member, is_secret_name(name));
     }
   } else if (value.is_array()) {
-    bool follows_secret_flag = false;
-    bool follows_header_flag = false;
-    bool follows_login_flag = false;
-    for (Json& item : value) {
-      const std::string word = item.is_string() ? item.get<std::string>() : "";
-      const bool is_flag = word.starts_with('-');
-      if (follows_header_flag && !is_flag) {
-        hide_header(item);
-      }
-      const bool is_login_value =
-          std::exchange(follows_login_flag, is_login_flag(word)) && is_login(word);
-      hide_within(item, is_secret || is_login_value || (follows_secret_flag && !is_flag));
-      if (is_flag) {
-        follows_secret_flag = !contains(word, "=") && is_secret_name(word);
-        follows_header_flag = is_among(word, {"--header", "-H"});
-      }
+    hide_in_list(value, is_secret);
+  }
+}
+
+/// The list may be an argv, in which a flag makes the words after it secret.
+void SecretHider::hide_in_list(Json& list, bool is_secret) {
+  bool follows_secret_flag = false;
+  bool follows_header_flag = false;
+  bool follows_login_flag = false;
+  for (Json& item : list) {
+    const std::string word = item.is_string() ? item.get<std::string>() : "";
+    const bool is_flag = word.starts_with('-');
+    if (follows_header_flag && !is_flag) {
+      hide_header(item);
+    }
+    const bool is_login_value =
+        std::exchange(follows_login_flag, is_login_flag(word)) && is_login(word);
+    hide_within(item, is_secret || is_login_value || (follows_secret_flag && !is_flag));
+    if (is_flag) {
+      follows_secret_flag = !contains(word, "=") && is_secret_name(word);
+      follows_header_flag = is_among(word, {"--header", "-H"});
     }
   }
 }

@@ -43,6 +43,7 @@ class SecretHider {
   std::string hide(std::string_view text, Style style);
   void hide_header(Json& value);
   void hide_within(Json& value, bool is_secret);
+  void hide_in_list(Json& list, bool is_secret);
 
   std::vector<std::string> known_;
 };

@@ -89,7 +89,10 @@ class Dispatch {
   /// A long turn counts as a short one, since we may have been stopped together with the worker.
   void check_heartbeat(double turn_seconds) {
     constexpr double longest_turn = 1;
-    if (silence_ && (*silence_ += std::min(turn_seconds, longest_turn)) > longest_silence_) {
+    if (silence_) {
+      *silence_ += std::min(turn_seconds, longest_turn);
+    }
+    if (silence_ > longest_silence_) {
       throw runners::ClassedError(
           {Class::allocation,
            fmt::format("the sweep's worker is frozen or cut off: it has been silent for {}",

@@ -124,7 +124,9 @@ class Checker:
                 wanted = OPEN_ROUTES[row["framework"]][process["name"]]
                 seen = exposure.open_routes.get(process["port"])
                 title = f"{row['config_key']}'s {process['name']}"
-                self.expect(f"without the key, {title} serves {sorted(wanted)}", seen == wanted, seen)
+                self.expect(
+                    f"without the key, {title} serves {sorted(wanted)}", seen == wanted, seen
+                )
 
     def check_refusal(self):
         row = self.sweep("misspelt", "misspelt-*")[0]

@@ -95,7 +95,7 @@ TEST_CASE("no file, folder name or message of a sweep holds a secret") {
     INFO(finished.output << finished.errors);
     CHECK_FALSE(contains(finished.output + finished.errors, "s3cr3t"));
   }
-  CHECK(files_with(rig.folder / "out", "s3cr3t") == "");
+  CHECK(files_with(rig.folder / "out", "s3cr3t").empty());
   check_contains(files_with(rig.folder / "out", "<secret> <secret> https://h/w?sig=<secret>"),
                  "server.log");
 }
@@ -110,7 +110,7 @@ TEST_CASE("the logs of a sweep that is killed lose their secrets too") {
   sweep->process().signal(SIGKILL);
 
   wait_until("the worker ends", [&] { return !is_running(worker); });
-  CHECK(files_with(rig.folder / "sweeps/r", "s3cr3t") == "");
+  CHECK(files_with(rig.folder / "sweeps/r", "s3cr3t").empty());
 }
 
 TEST_CASE("an imported point runs only with consent") {
@@ -250,7 +250,7 @@ service: {process: server, health-path: /health}
   const std::string key = arguments.substr(arguments.rfind(' ') + 1);
   CHECK(arguments.ends_with("--api-key " + key));
   CHECK(key.size() == 64);
-  CHECK(files_with(rig.folder / "out", key) == "");
+  CHECK(files_with(rig.folder / "out", key).empty());
 }
 
 }  // namespace
