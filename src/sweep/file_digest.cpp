@@ -18,7 +18,7 @@ bool is_weights_file(const fs::path& file) {
   return is_among(file.extension().native(), {".safetensors", ".gguf", ".bin", ".pt", ".pth"});
 }
 
-/// Of a model's inner folders only the weights count, since anything may lie there.
+/// Takes only the weights from a model's inner folders, since anything may lie there.
 std::vector<fs::path> files_of(const fs::path& path) {
   std::vector<fs::path> files;
   for (const fs::path& entry : is_folder(path) ? list_folder(path) : std::vector{path}) {

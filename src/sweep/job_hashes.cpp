@@ -104,7 +104,7 @@ const std::string& variables_ending() {
   return ending;
 }
 
-/// Of the site's, all that can change a result. An account is taken not to.
+/// Adds the site's settings that can change a result. We assume that a Slurm account cannot.
 void add_settings(Hash& hash, const JobPlan& plan, int side_by_side) {
   const runners::Settings& settings = plan.settings;
   for (const auto& [name, value] : settings.variables()) {
