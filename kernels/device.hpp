@@ -211,9 +211,10 @@ class Device {
   virtual void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
                           const DeltaState& state, Rows<Bf16> output) = 0;
 
-  /// One request and one result for each row.
+  /// One request and one result for each row. A row of `seen` is the set of tokens that its
+  /// sequence already has, and is read only if the request penalises them.
   virtual void sample(Rows<const float> logits, const SampleRequest* requests,
-                      SampleResult* results) = 0;
+                      Rows<const TokenSetWord> seen, SampleResult* results) = 0;
 
   /// Makes `ops`, which may only call ops, quick to repeat. Their arguments are frozen, so whatever
   /// varies has to be in device memory. Capturing may run them once.

@@ -210,8 +210,8 @@ void TracingDevice::delta_rule(const Batch& batch, Rows<const float> inputs,
 }
 
 void TracingDevice::sample(Rows<const float> logits, const SampleRequest* requests,
-                           SampleResult* results) {
-  timed("sample", logits, [&] { inner_->sample(logits, requests, results); });
+                           Rows<const TokenSetWord> seen, SampleResult* results) {
+  timed("sample", logits, [&] { inner_->sample(logits, requests, seen, results); });
 }
 
 Replay TracingDevice::capture(const std::function<void()>& ops) {

@@ -82,7 +82,7 @@ class TracingDevice final : public Device {
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
                   const DeltaState& state, Rows<Bf16> output) override;
   void sample(Rows<const float> logits, const SampleRequest* requests,
-              SampleResult* results) override;
+              Rows<const TokenSetWord> seen, SampleResult* results) override;
   Replay capture(const std::function<void()>& ops) override;
   MeasuredRates measure_rates(std::span<const std::byte> memory) override;
 

@@ -214,16 +214,44 @@ struct HeadNorms {
 
 inline constexpr int max_top_logprobs = 20;
 
-/// Temperature is applied first, then top-k, then top-p; ties at either boundary are kept.
+/// The order is that of transformers: the repetition penalty, temperature, top-k, top-p and min-p.
+/// Ties at a boundary are kept.
 struct SampleRequest {
   float temperature = 0;   ///< 0 takes the likeliest token, and the lowest id among equals.
   std::int32_t top_k = 0;  ///< 0 keeps all.
   float top_p = 1;
   float uniform = 0;  ///< In [0, 1): where the cumulative distribution, in id order, is cut.
   std::int32_t top_logprobs = 0;
+  float min_p = 0;  ///< Drops the tokens whose probability is below this share of the highest.
+
+  /// The logit of a token that the sequence already has is divided by this if it is positive, and
+  /// multiplied by it otherwise.
+  float repetition_penalty = 1;
+
+  [[nodiscard, gnu::always_inline]] constexpr bool penalises() const {
+    return repetition_penalty != 1;
+  }
+  [[nodiscard, gnu::always_inline]] constexpr float penalised(float logit) const {
+    return logit > 0 ? logit / repetition_penalty : logit * repetition_penalty;
+  }
 };
 
-/// Log-probabilities are the model's own, before temperature and truncation.
+/// A set of tokens is an array of these. Token t is bit t % 32 of word t / 32.
+using TokenSetWord = std::uint32_t;
+
+[[gnu::always_inline]] constexpr int token_set_words(int vocabulary) {
+  return (vocabulary + 31) / 32;
+}
+
+constexpr bool has_token(const TokenSetWord* set, int token) {
+  return ((set[token / 32] >> (token % 32)) & 1U) != 0;
+}
+
+constexpr void add_token(TokenSetWord* set, int token) {
+  set[token / 32] |= 1U << (token % 32);
+}
+
+/// Log-probabilities are the model's own, before the penalty, temperature and truncation.
 struct ScoredToken {
   std::int32_t token;
   float logprob;  ///< NaN if the logits were not finite.

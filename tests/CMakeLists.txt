@@ -51,6 +51,7 @@ add_executable(infersweep-tests
   engine/reference_parity_test.cpp
   engine/refusals_test.cpp
   engine/request_fields_test.cpp
+  engine/sampling_test.cpp
   engine/scheduler_test.cpp
   engine/server_limits_test.cpp
   engine/server_refusals_test.cpp

@@ -16,15 +16,24 @@ std::vector<SampleResult> run_sample(Device& device, int vocabulary, SampleReque
       {.rows = rows, .sequences = rows, .vocabulary = vocabulary, .heads = {1, 1, 2}});
   Staging staging(device, vocabulary);
   std::vector<float> logits = staging.random_floats(rows * vocabulary, 4);
+  const float offset = request.penalises() ? 0 : 30;  // A penalty depends on a logit's sign.
   for (float& logit : logits) {
-    logit = (ties ? std::round(logit) : logit) - 30;
+    logit = (ties ? std::round(logit) : logit) - offset;
   }
   std::vector<SampleRequest> requests(rows, request);
   for (int row = 0; row < rows; ++row) {
     requests[row].uniform = (static_cast<float>(row) + 0.371F) / rows;
   }
+  const int words = token_set_words(vocabulary);
+  std::vector<TokenSetWord> seen(std::size_t{rows} * words);
+  for (int row = 0; row < rows; ++row) {
+    for (int token = row % 3; token < vocabulary; token += 1 + row % 4) {
+      add_token(seen.data() + std::ptrdiff_t{row} * words, token);
+    }
+  }
   SampleResult* results = staging.put(std::vector<SampleResult>(rows));
-  device.sample(Rows<float>{staging.put(logits), rows, vocabulary}, staging.put(requests), results);
+  device.sample(Rows<float>{staging.put(logits), rows, vocabulary}, staging.put(requests),
+                Rows<TokenSetWord>{staging.put(seen), rows, words}, results);
   return staging.get(results, rows);
 }
 
@@ -55,6 +64,11 @@ void add_sample_cases(std::vector<OpCase>& cases) {
       {.temperature = 1, .top_p = 0.93F},
       {.temperature = 2, .top_p = 1e-6F},
       {.temperature = 2, .top_k = 12, .top_p = 0.61F},
+      {.temperature = 1.5F, .min_p = 0.3F},
+      {.temperature = 1, .min_p = 1},
+      {.top_logprobs = 2, .repetition_penalty = 1.3F},
+      {.temperature = 0.7F, .top_k = 20, .top_p = 0.8F, .min_p = 0.1F, .repetition_penalty = 1.5F},
+      {.temperature = 1, .repetition_penalty = 0.5F},
   };
   constexpr int wide = 40'001;  // A GPU gives this its largest block, as it does a real vocabulary.
   for (const int vocabulary : {1, 13, 1000, 5003, wide}) {
@@ -65,12 +79,13 @@ void add_sample_cases(std::vector<OpCase>& cases) {
       }
       const bool ties = vocabulary == 1000;
       for (const bool tokens : {true, false}) {
-        cases.push_back({fmt::format("sample {} of {} at temperature {} top-k {} top-p {}",
-                                     tokens ? "tokens" : "logprobs", vocabulary,
-                                     request.temperature, request.top_k, request.top_p),
-                         tokens ? 0 : fp32_tolerance, [=](Device& device) {
-                           return flatten(run_sample(device, vocabulary, request, ties), tokens);
-                         }});
+        cases.push_back(
+            {fmt::format("sample {} of {} at temperature {} top-k {} top-p {} min-p {} penalty {}",
+                         tokens ? "tokens" : "logprobs", vocabulary, request.temperature,
+                         request.top_k, request.top_p, request.min_p, request.repetition_penalty),
+             tokens ? 0 : fp32_tolerance, [=](Device& device) {
+               return flatten(run_sample(device, vocabulary, request, ties), tokens);
+             }});
       }
     }
   }

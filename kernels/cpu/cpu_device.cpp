@@ -217,9 +217,9 @@ class CpuDevice final : public HostDevice {
   }
 
   void sample(Rows<const float> logits, const SampleRequest* requests,
-              SampleResult* results) override {
+              Rows<const TokenSetWord> seen, SampleResult* results) override {
     crew_.pool.run(logits.count, [&](int row, int thread) {
-      crew_.kernels.sample(logits.row(row), logits.width, requests[row],
+      crew_.kernels.sample(logits.row(row), logits.width, requests[row], seen.row(row),
                            workspace_.threads[thread].token_weights, results[row]);
     });
   }

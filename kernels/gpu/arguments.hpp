@@ -74,6 +74,7 @@ struct UnpackArguments {
 struct SampleArguments {
   Rows<const float> logits;
   const SampleRequest* requests;
+  Rows<const TokenSetWord> seen;
   SampleResult* results;
   int threads;
 };

@@ -235,10 +235,10 @@ class GpuDevice final : public Device {
   }
 
   void sample(Rows<const float> logits, const SampleRequest* requests,
-              SampleResult* results) override {
+              Rows<const TokenSetWord> seen, SampleResult* results) override {
     const int threads = threads_for(logits.width, 32);
     queue_.launch("sample", {logits.count, threads, sizeof(ReductionSlots)},
-                  SampleArguments{logits, requests, results, threads});
+                  SampleArguments{logits, requests, seen, results, threads});
   }
 
   Replay capture(const std::function<void()>& ops) override {

@@ -299,9 +299,10 @@ class ReferenceDevice final : public HostDevice {
   }
 
   void sample(Rows<const float> logits, const SampleRequest* requests,
-              SampleResult* results) override {
+              Rows<const TokenSetWord> seen, SampleResult* results) override {
     for (int row = 0; row < logits.count; ++row) {
-      results[row] = sample_row({logits.row(row), logits.row(row + 1)}, requests[row]);
+      results[row] =
+          sample_row({logits.row(row), logits.row(row + 1)}, requests[row], seen.row(row));
     }
   }
 

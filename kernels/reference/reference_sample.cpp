@@ -8,9 +8,18 @@
 namespace infersweep::kernels::reference {
 namespace {
 
-/// `order` lists the tokens, likeliest first.
-int draw(std::span<const float> logits, const std::vector<int>& order,
-         const SampleRequest& request) {
+std::vector<int> likeliest_first(std::span<const float> logits) {
+  std::vector<int> order(logits.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int token) { return std::pair(-logits[token], token); });
+  return order;
+}
+
+int choose(std::span<const float> logits, const SampleRequest& request) {
+  const std::vector<int> order = likeliest_first(logits);
+  if (request.temperature == 0) {
+    return order[0];
+  }
   const auto weight = [&](int token) {
     return std::exp((static_cast<double>(logits[token]) - logits[order[0]]) / request.temperature);
   };
@@ -34,6 +43,12 @@ int draw(std::span<const float> logits, const std::vector<int>& order,
       }
     }
   }
+  for (int place = 1; place < size; ++place) {
+    if (weight(order[place]) < request.min_p) {
+      lowest = std::max(lowest, logits[order[place - 1]]);
+      break;
+    }
+  }
 
   double remaining = request.uniform * mass_from(lowest);
   for (int token = 0; token < size; ++token) {
@@ -47,11 +62,16 @@ int draw(std::span<const float> logits, const std::vector<int>& order,
 
 }  // namespace
 
-SampleResult sample_row(std::span<const float> logits, const SampleRequest& request) {
-  std::vector<int> order(logits.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](int token) { return std::pair(-logits[token], token); });
+SampleResult sample_row(std::span<const float> logits, const SampleRequest& request,
+                        const TokenSetWord* seen) {
+  std::vector<float> penalised(logits.begin(), logits.end());
+  for (int token = 0; request.penalises() && token < std::ssize(logits); ++token) {
+    if (has_token(seen, token)) {
+      penalised[token] = request.penalised(logits[token]);
+    }
+  }
 
+  const std::vector<int> order = likeliest_first(logits);
   const double peak = logits[order[0]];
   double total = 0;
   for (const float logit : logits) {
@@ -62,7 +82,7 @@ SampleResult sample_row(std::span<const float> logits, const SampleRequest& requ
   };
 
   SampleResult result{};
-  result.chosen = scored(request.temperature > 0 ? draw(logits, order, request) : order[0]);
+  result.chosen = scored(choose(penalised, request));
   result.top_count = std::min(request.top_logprobs, static_cast<int>(order.size()));
   for (int place = 0; place < result.top_count; ++place) {
     result.top[place] = scored(order[place]);

@@ -6,6 +6,7 @@
 
 namespace infersweep::kernels::reference {
 
-SampleResult sample_row(std::span<const float> logits, const SampleRequest& request);
+SampleResult sample_row(std::span<const float> logits, const SampleRequest& request,
+                        const TokenSetWord* seen);
 
 }  // namespace infersweep::kernels::reference

@@ -16,17 +16,20 @@ const executor::Limits limits{.vocabulary = 50,
                               .draft_tokens = 1,
                               .lookahead = 2};
 
-std::vector<std::byte> encode(ranks::StepCodec& codec, const std::vector<std::int32_t>& pages) {
+std::vector<std::byte> encode(ranks::StepCodec& codec, const std::vector<std::int32_t>& pages,
+                              const std::vector<kernels::TokenSetWord>& seen = {0, 9}) {
   const std::vector<std::int32_t> tokens = {3, 4};
   const std::vector<float> uniforms = {0.5F};
-  const std::vector<model::StepItem> items = {{.tokens = tokens,
-                                               .first_position = 5,
-                                               .pages = pages,
-                                               .sample = kernels::SampleRequest{},
-                                               .state_slot = 3,
-                                               .guesses = 1,
-                                               .later_uniforms = uniforms},
-                                              {.tokens = tokens, .pages = pages, .group = 1}};
+  const std::vector<model::StepItem> items = {
+      {.tokens = tokens,
+       .first_position = 5,
+       .pages = pages,
+       .sample = kernels::SampleRequest{.repetition_penalty = 2},
+       .state_slot = 3,
+       .guesses = 1,
+       .later_uniforms = uniforms,
+       .seen_tokens = seen},
+      {.tokens = tokens, .pages = pages, .group = 1}};
   link::Writer message(ranks::Kind::step);
   codec.put(message, items);
   const auto bytes = message.framed().subspan(sizeof(link::Length) + sizeof(ranks::Kind));
@@ -43,6 +46,19 @@ TEST_CASE("a rank keeps up with page tables from what changes in them") {
       pages.push_back(*rc::gen::inRange(0, 3));
       link::Reader message(encode(front, pages));
       RC_ASSERT(std::ranges::equal(rank.get(message).front().pages, pages));
+    }
+  }));
+}
+
+TEST_CASE("a rank keeps up with the tokens that a penalised sequence has seen") {
+  CHECK(rc::check([] {
+    ranks::StepCodec front(limits, 0);
+    ranks::StepCodec rank(limits, 0);
+    for (int step = 0; step < 20; ++step) {
+      const auto seen = *rc::gen::container<std::vector<kernels::TokenSetWord>>(
+          kernels::token_set_words(limits.vocabulary), rc::gen::inRange(0U, 3U));
+      link::Reader message(encode(front, {7, 8}, seen));
+      RC_ASSERT(std::ranges::equal(rank.get(message).front().seen_tokens, seen));
     }
   }));
 }

@@ -100,6 +100,24 @@ TEST_CASE("speculation, offload and prefixes work on several ranks") {
   }
 }
 
+TEST_CASE("a repetition penalty gives one rank's output with speculation on several") {
+  const LivelyModel model(families_with_heads[0], 4);
+  const auto answers = [](const EngineServer& server, std::string_view fields) {
+    return answers_of(server, {2, 1, 33, 1, 3, 2}, 12, 4, fields);
+  };
+  const std::string_view penalty = R"(,"repetition_penalty":3)";
+  const EngineServer alone(model.folder(), limits);
+  const std::vector<Output> expected = answers(alone, penalty);
+  CHECK(expected != answers(alone, ""));
+  for (const Arguments& flags : {Arguments{}, topology("2"), topology("2", "2", true)}) {
+    INFO(join(flags, " "));
+    const EngineServer server(model.folder(),
+                              joined(joined(limits, flags), {"--speculative-method", "mtp"}));
+    check_alike(expected, answers(server, penalty));
+    CHECK(server.metric("accepted_tokens_total") > 0);
+  }
+}
+
 TEST_CASE("an impossible topology is refused before any rank starts") {
   for (const auto& [flags, cause] : std::vector<std::pair<Arguments, std::string>>{
            {{"--pipeline-parallel-size", "2"}, "no pipeline parallelism"},

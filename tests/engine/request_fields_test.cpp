@@ -97,27 +97,44 @@ TEST_CASE("usage in every chunk and an effort of none are honoured") {
         prompt_tokens(R"("chat_template_kwargs":{"enable_thinking":false})"));
 }
 
-TEST_CASE("a checkpoint's sampling defaults are followed, or else named at the start") {
+TEST_CASE("a sampling field that is out of range is refused by name") {
+  const EngineServer server(fixture("tiny-qwen3"));
+  for (const std::string_view field :
+       {R"("repetition_penalty":0)", R"("min_p":1.5)", R"("reasoning_effort":"hihg")"}) {
+    const HttpReply reply = server.call(chat, body_for(chat, field));
+    CHECK(reply.status == 400);
+    check_contains(reply.body, fmt::format("{} must be", field.substr(1, field.find('"', 1) - 1)));
+  }
+}
+
+TEST_CASE("a checkpoint's sampling defaults are followed, or else refused at the start") {
   const TempFolder folder;
   const fs::path model = folder.copy_fixture("tiny-qwen3");
   const EngineServer plain(model);
   for (const auto& [file, fields] :
        {std::pair(R"({"temperature":0.3,"top_k":5,"top_p":0.8})",
                   R"("temperature":0.3,"top_k":5,"top_p":0.8)"),
-        {R"({"do_sample":false,"repetition_penalty":1.0})", R"("temperature":0)"}}) {
+        {R"({"do_sample":false,"repetition_penalty":1.0})", R"("temperature":0)"},
+        {R"({"min_p":0.9,"repetition_penalty":1.5})", R"("min_p":0.9,"repetition_penalty":1.5)"}}) {
     write_file(model / "generation_config.json", file);
     const EngineServer server(model);
     CHECK(ids_for(server, chat, "") == ids_for(plain, chat, fields));
     CHECK(ids_for(server, chat, "") != ids_for(plain, chat, ""));
-    CHECK(ids_for(server, chat, R"("temperature":1,"top_k":-1,"top_p":1)") ==
+    CHECK(ids_for(server, chat,
+                  R"("temperature":1,"top_k":-1,"top_p":1,"min_p":0,"repetition_penalty":1)") ==
           ids_for(plain, chat, ""));
   }
 
-  write_file(model / "generation_config.json", R"({"repetition_penalty":1.1,"max_new_tokens":3})");
-  EngineServer server(model);
-  check_contains(server.program().errors(),
-                 "generation_config.json recommends repetition_penalty 1.1");
-  CHECK(server.call(completions, R"({"prompt":"a","repetition_penalty":1.1})").status == 400);
+  write_file(model / "generation_config.json", R"({"no_repeat_ngram_size":2,"top_k":1})");
+  const Finished refusal =
+      run_to_end({"infersweep-engine", "serve", "--model", model, "--port", "0"});
+  CHECK(refusal.code == 1);
+  check_contains(refusal.errors, "no_repeat_ngram_size is not supported");
+  CHECK(ids_for(EngineServer(model, {"--generation-config", "none"}), chat, "") ==
+        ids_for(plain, chat, ""));
+
+  write_file(model / "generation_config.json", R"({"max_new_tokens":3})");
+  const EngineServer server(model);
   const JsonField reply = server.json(completions, R"({"prompt":"a","ignore_eos":true})");
   CHECK(reply["usage"]["completion_tokens"].text() == "3");
 }

@@ -52,6 +52,20 @@ struct Workers {
   Arguments command = {"infersweep-engine", "route", "--port", "0"};
 };
 
+TEST_CASE("a router follows the checkpoint's sampling defaults as its workers were told to") {
+  const LivelyModel model("tiny-qwen3");
+  const EngineServer alone(model.folder(), limits);
+  const std::vector<int> lengths = {70, 1, 33};
+  const auto plain = answers_of(alone, lengths, 20);
+  const auto penalised = answers_of(alone, lengths, 20, 48, R"(,"repetition_penalty":2)");
+  CHECK(plain != penalised);
+  write_file(model.folder() / "generation_config.json", R"({"repetition_penalty":2})");
+  for (const std::string choice : {"auto", "none"}) {
+    const Workers workers(model.folder(), {{}}, {{}}, {"--generation-config", choice});
+    check_alike(choice == "auto" ? penalised : plain, answers_of(workers.route(), lengths, 20));
+  }
+}
+
 TEST_CASE("each family gives one server's log-probabilities through 1P1D and 2P1D") {
   for (const char* name : {"tiny-qwen3", "tiny-qwen3-moe", "tiny-qwen3.5", "tiny-deepseek",
                            "tiny-glm", "tiny-gpt-oss"}) {

@@ -21,6 +21,7 @@ from logit_fixtures import load_in_fp32, write_logits
 from parameter_fixtures import write_parameter_counts
 from quantised_checkpoints import CHECKPOINTS
 from samples import CONVERSATIONS, PASSAGE, TEXTS
+from sampling_fixtures import write_sampling_expectations
 from sentencepiece_fixtures import write_sentencepiece_expectations
 from tiny_families import FAMILIES
 from tiny_models import save_tiny_llama, save_tiny_qwen3
@@ -132,6 +133,7 @@ def main() -> None:
     write_tiny_expectations("tiny-qwen3")
     for name in FAMILIES:
         write_family_fixture(name)
+    write_sampling_expectations()
     write_draft_fixtures()
     for name in CHECKPOINTS:
         write_format_fixture(name)

@@ -8,7 +8,7 @@
 namespace infersweep::testing {
 
 std::vector<Output> answers_of(const EngineServer& server, const std::vector<int>& lengths,
-                               int max_tokens, int vocabulary) {
+                               int max_tokens, int vocabulary, std::string_view more_fields) {
   std::vector<std::string> prompts;
   for (const int length : lengths) {
     std::vector<std::string> tokens(length);
@@ -20,8 +20,8 @@ std::vector<Output> answers_of(const EngineServer& server, const std::vector<int
   const JsonField reply = server.json(
       "/v1/completions",
       fmt::format(R"({{"prompt":[{}],"max_tokens":{},"temperature":0,"ignore_eos":true,)"
-                  R"("logprobs":0,"return_token_ids":true}})",
-                  join(prompts, ","), max_tokens));
+                  R"("logprobs":0,"return_token_ids":true{}}})",
+                  join(prompts, ","), max_tokens, more_fields));
   std::vector<Output> outputs;
   for (const JsonField& choice : reply["choices"].items()) {
     Output& output = outputs.emplace_back();

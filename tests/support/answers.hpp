@@ -6,9 +6,11 @@
 namespace infersweep::testing {
 
 /// Greedy outputs for seeded prompts of tokens below `vocabulary`, which run together.
+/// `more_fields` go into the request, each after a comma.
 std::vector<Output> answers_of(const EngineServer& server,
                                const std::vector<int>& lengths = {70, 1, 33, 64, 130, 9},
-                               int max_tokens = 10, int vocabulary = 48);
+                               int max_tokens = 10, int vocabulary = 48,
+                               std::string_view more_fields = "");
 
 /// Asks for the same tokens, with log-probabilities within `tolerance`. Rounding may settle a near
 /// tie between tokens or experts the other way, after which a sequence goes its own way, so a

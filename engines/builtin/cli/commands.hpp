@@ -9,13 +9,20 @@
 
 namespace infersweep::engine_cli {
 
+/// A router takes these from its workers.
+struct TextFlags {
+  std::string chat_format = "auto";
+  std::string generation_config =
+      "auto";  ///< "none" leaves out the checkpoint's sampling defaults.
+};
+
 struct ServeFlags {
   std::string host = "127.0.0.1";
   int port = 8000;
   std::string served_model_name;
   std::string api_key;
   bool allows_no_key = false;
-  std::string chat_format = "auto";
+  TextFlags text;
   server::HttpLimits http_limits;
   int open_sequences = server::default_open_sequences;
 

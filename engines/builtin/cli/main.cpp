@@ -154,8 +154,10 @@ void add_serve_flags(CLI::App& command, model::Options& options, ServeFlags& fla
                    "Reuse the cache of earlier prompts that began alike");
   std::vector<std::string> chat_formats = text::chat_format_names();
   chat_formats.insert(chat_formats.begin(), "auto");
-  add_choice(command, "--chat-format", flags.chat_format, chat_formats,
+  add_choice(command, "--chat-format", flags.text.chat_format, chat_formats,
              "auto recognises the model's chat template");
+  add_choice(command, "--generation-config", flags.text.generation_config, {"auto", "none"},
+             "auto takes a request's sampling defaults from the model's generation_config.json");
   add_count(command, "--max-model-len", options.max_length, max_length,
             "The most tokens in a prompt and its output [the trained context]");
   add_count(command, "--max-num-seqs", options.max_sequences, max_batch,

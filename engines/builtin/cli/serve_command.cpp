@@ -68,7 +68,8 @@ class Front {
     if (is_worker()) {
       loaded.description.update({{"role", flags_.role},
                                  {"peer_port", peer_port_->port()},
-                                 {"chat_format", flags_.chat_format}});
+                                 {"chat_format", flags_.text.chat_format},
+                                 {"generation_config", flags_.text.generation_config}});
       peer_port_->start([&](const std::shared_ptr<link::Link>& link) {
         prefillers.forget();
         peers::serve_peer(*link, hello, engine);
@@ -123,7 +124,7 @@ void serve_alone(const ModelFlags& model_flags, const ServeFlags& flags) {
   ModelSetup setup(model_flags);
   // Before the weights, so that the memory which parsing takes is returned by then.
   server::TextInterface text =
-      load_text(setup.source(), setup.config(), model_flags.synthetic(), flags.chat_format);
+      load_text(setup.source(), setup.config(), model_flags.synthetic(), flags.text);
   model::Model& model = setup.load();
   executor::Rank rank(model, setup.draft());
   front.serve({std::move(text), rank, setup.describe(), setup.profiler()});
@@ -154,8 +155,7 @@ void serve_ranks(const ModelFlags& model_flags, const ServeFlags& flags,
   if (layout.uses_mpi) {
     kernels::mpi::require_module();
   }
-  server::TextInterface text =
-      load_text(source, config, model_flags.synthetic(), flags.chat_format);
+  server::TextInterface text = load_text(source, config, model_flags.synthetic(), flags.text);
   status.erase();
 
   ranks::RankGroup group(layout);

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/utf8.hpp"
+#include "base/error.hpp"
 
 namespace infersweep::engine_cli {
 
@@ -22,14 +22,12 @@ void log_failure(const std::string& failure) {
 }
 
 server::TextInterface load_text(text::ModelSource& source, const model::Config& config,
-                                bool is_synthetic, const std::string& chat_format) {
+                                bool is_synthetic, const TextFlags& flags) {
   server::TextInterface text =
-      server::load_text_interface(source, config, is_synthetic, chat_format);
-  for (const auto& [name, value] : text.defaults.unimplemented) {
-    fmt::print(stderr,
-               "warning: generation_config.json recommends {} {}, which this engine does not have; "
-               "it samples without it\n",
-               printable(name), printable(value, 60));
+      server::load_text_interface(source, config, is_synthetic, flags.chat_format);
+  if (const auto path = source.find("generation_config.json");
+      path && flags.generation_config == "auto") {
+    text.defaults = server::read_sampling_defaults(JsonField::load(*path));
   }
   if (!text.note.empty()) {
     fmt::print(stderr, "note: {}\n", text.note);

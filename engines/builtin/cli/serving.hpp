@@ -16,7 +16,7 @@ void log_failure(const std::string& failure);
 
 /// Logs any note about a missing tokenizer.
 server::TextInterface load_text(text::ModelSource& source, const model::Config& config,
-                                bool is_synthetic, const std::string& chat_format);
+                                bool is_synthetic, const TextFlags& flags);
 
 /// Adds one rank's or worker's GPUs and fallbacks to those of `whole`.
 void merge_hardware(Json& whole, const Json& part);

@@ -22,7 +22,8 @@ inline bool are_sound(const Limits& limits) {
 inline bool is_sound(const kernels::SampleRequest& request) {
   return request.temperature >= 0 && request.top_k >= 0 && request.top_p >= 0 &&
          request.top_p <= 1 && request.top_logprobs >= 0 &&
-         request.top_logprobs <= kernels::max_top_logprobs;
+         request.top_logprobs <= kernels::max_top_logprobs && request.min_p >= 0 &&
+         request.min_p <= 1 && request.repetition_penalty > 0;
 }
 
 inline bool is_sound(const kernels::SampleResult& sample, const Limits& limits) {

@@ -33,6 +33,7 @@ const StepRows& Stager::stage(std::span<const StepItem> items, Pass pass, const 
   }
   sequences_.clear();
   sample_requests_.clear();
+  seen_tokens_.clear();
   std::vector<int>& edges = rows_.edges;
   edges.assign(capacity_.shard.topology.groups() + 1, 0);
   for (const StepItem& item : items) {
@@ -57,6 +58,7 @@ const StepRows& Stager::stage(std::span<const StepItem> items, Pass pass, const 
   upload(device_, buffers_.pages, pages_);
   upload(device_, buffers_.sampled_rows, sampled_rows_);
   upload(device_, buffers_.sample_requests, sample_requests_);
+  upload(device_, buffers_.seen_tokens.data, seen_tokens_);
   rows_.batch = {.rows = count_of(tokens_),
                  .sequence_count = count_of(sequences_),
                  .sequences = buffers_.sequences,
@@ -90,11 +92,29 @@ void Stager::add(const StepItem& item, Pass pass) {
   if (!item.sample) {
     return;
   }
+  if (item.sample->penalises()) {
+    add_seen_tokens(item, verifies ? item.guesses : 0);
+  }
   sampled_rows_.push_back(count_of(tokens_) - 1 - item.guesses);
   sample_requests_.push_back(*item.sample);
   for (int guess = 0; verifies && guess < item.guesses; ++guess) {
     sampled_rows_.push_back(sampled_rows_.back() + 1);
     sample_requests_.emplace_back(*item.sample).uniform = item.later_uniforms[guess];
+  }
+}
+
+/// Adds a row for each of the item's samples. A sample after a guess has seen that guess too.
+void Stager::add_seen_tokens(const StepItem& item, int guesses) {
+  const std::size_t words = buffers_.seen_tokens.width;
+  require(item.seen_tokens.size() == words);
+  const std::size_t first_row = sample_requests_.size();
+  seen_tokens_.resize((first_row + 1 + guesses) * words);
+  kernels::TokenSetWord* row = seen_tokens_.data() + first_row * words;
+  std::ranges::copy(item.seen_tokens, row);
+  for (const std::int32_t guess : item.tokens.last(guesses)) {
+    std::copy_n(row, words, row + words);
+    row += words;
+    kernels::add_token(row, guess);
   }
 }
 

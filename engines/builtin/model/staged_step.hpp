@@ -41,6 +41,7 @@ class Stager {
 
  private:
   void add(const StepItem& item, Pass pass);
+  void add_seen_tokens(const StepItem& item, int guesses);
   void add_padding(const Padding& padding);
 
   const Capacity& capacity_;
@@ -56,6 +57,7 @@ class Stager {
   std::vector<std::int32_t> pages_;
   std::vector<std::int32_t> sampled_rows_;
   std::vector<kernels::SampleRequest> sample_requests_;
+  std::vector<kernels::TokenSetWord> seen_tokens_;  ///< Ends with the last row that has a penalty.
 };
 
 }  // namespace infersweep::model

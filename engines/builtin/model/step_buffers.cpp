@@ -73,6 +73,8 @@ StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
       arena.take<std::int32_t>(sequences * divide_up(capacity.reach(), capacity.page_tokens));
   buffers.sampled_rows = arena.take<std::int32_t>(samples);
   buffers.sample_requests = arena.take<kernels::SampleRequest>(samples);
+  buffers.seen_tokens =
+      arena.take_rows<kernels::TokenSetWord>(samples, kernels::token_set_words(config.vocabulary));
   buffers.sample_results = arena.take<kernels::SampleResult>(samples);
 
   buffers.angles =

@@ -26,6 +26,7 @@ struct StepBuffers {
   std::int32_t* pages;
   std::int32_t* sampled_rows;  ///< [samples]
   kernels::SampleRequest* sample_requests;
+  kernels::Rows<kernels::TokenSetWord> seen_tokens;  ///< Only rows with a penalty are written.
 
   // Activations.
   kernels::Rows<float> angles;

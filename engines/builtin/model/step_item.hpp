@@ -36,6 +36,10 @@ struct StepItem {
   // Its state is copied from the one before the step, and to the other after it.
   int load_slot = no_slot;
   int save_slot = no_slot;
+
+  /// If `sample` has a repetition penalty, this is the set of the sequence's tokens, without
+  /// guesses.
+  std::span<const kernels::TokenSetWord> seen_tokens;
 };
 
 /// What runs on a step's items.

@@ -24,6 +24,11 @@ int slots_of(const Limits& limits) {
   return limits.max_sequences * limits.ring() + limits.snapshots;
 }
 
+struct ChangedWord {
+  std::uint32_t index;
+  kernels::TokenSetWord value;
+};
+
 model::BlockMap get_block_map(Reader& message) {
   model::BlockMap map{message.get<std::uint64_t>(), message.get<std::uint64_t>(),
                       message.get_list<model::Segment>()};
@@ -67,7 +72,10 @@ Ready get_ready(Reader& message) {
 }
 
 StepCodec::StepCodec(const Limits& limits, int group)
-    : limits_(limits), group_(group), page_tables_(limits.max_sequences) {}
+    : limits_(limits),
+      group_(group),
+      page_tables_(limits.max_sequences),
+      seen_tokens_(limits.max_sequences) {}
 
 void StepCodec::put(Writer& message, std::span<const StepItem> items) {
   message.put(static_cast<int>(items.size()));
@@ -85,6 +93,9 @@ void StepCodec::put(Writer& message, std::span<const StepItem> items) {
     message.put(item.state_slot).put(item.load_slot).put(item.save_slot);
     message.put(static_cast<int>(known.size())).put_list(added);
     known.insert(known.end(), added.begin(), added.end());
+    if (item.sample && item.sample->penalises()) {
+      put_seen_tokens(message, item);
+    }
   }
 }
 
@@ -115,6 +126,9 @@ std::span<const StepItem> StepCodec::get(Reader& message) {
       // A second item would change the table that the first points into.
       require(!has_ring[item.state_slot / limits_.ring()], "slot");
       has_ring[item.state_slot / limits_.ring()] = true;
+      if (item.sample && item.sample->penalises()) {
+        get_seen_tokens(message, item);
+      }
     }
   }
   return items_;
@@ -130,6 +144,33 @@ void StepCodec::get_cache(Reader& message, StepItem& item) {
   pages.insert(pages.end(), added.begin(), added.end());
   require(std::ssize(pages) <= limits_.pages, "number of pages");
   item.pages = pages;
+}
+
+std::vector<kernels::TokenSetWord>& StepCodec::seen_tokens_of(const StepItem& item) {
+  std::vector<kernels::TokenSetWord>& known = seen_tokens_[item.state_slot / limits_.ring()];
+  known.resize(kernels::token_set_words(limits_.vocabulary));
+  return known;
+}
+
+void StepCodec::put_seen_tokens(Writer& message, const StepItem& item) {
+  std::vector<kernels::TokenSetWord>& known = seen_tokens_of(item);
+  std::vector<ChangedWord> changes;
+  for (std::uint32_t index = 0; index < known.size(); ++index) {
+    if (known[index] != item.seen_tokens[index]) {
+      known[index] = item.seen_tokens[index];
+      changes.push_back({index, known[index]});
+    }
+  }
+  message.put_list(changes);
+}
+
+void StepCodec::get_seen_tokens(Reader& message, StepItem& item) {
+  std::vector<kernels::TokenSetWord>& known = seen_tokens_of(item);
+  for (const auto [index, value] : message.get_list<ChangedWord>()) {
+    require(index < known.size(), "token");
+    known[index] = value;
+  }
+  item.seen_tokens = known;
 }
 
 void put_output(Writer& message, const executor::StepOutput& output) {

@@ -36,7 +36,8 @@ struct Ready {
 void put_ready(link::Writer& message, const Ready& ready);
 Ready get_ready(link::Reader& message);
 
-/// One rank's page tables, as both ends remember them. A step sends only what is new of each.
+/// One rank's page tables and sets of seen tokens, as both ends remember them. A step sends only
+/// what is new of each.
 class StepCodec {
  public:
   StepCodec(const executor::Limits& limits, int group);
@@ -48,10 +49,14 @@ class StepCodec {
 
  private:
   void get_cache(link::Reader& message, model::StepItem& item);
+  void put_seen_tokens(link::Writer& message, const model::StepItem& item);
+  void get_seen_tokens(link::Reader& message, model::StepItem& item);
+  std::vector<kernels::TokenSetWord>& seen_tokens_of(const model::StepItem& item);
 
   executor::Limits limits_;
   int group_;
-  std::vector<std::vector<std::int32_t>> page_tables_;  ///< By ring of slots.
+  std::vector<std::vector<std::int32_t>> page_tables_;           ///< By ring of slots.
+  std::vector<std::vector<kernels::TokenSetWord>> seen_tokens_;  ///< By ring of slots.
   std::vector<model::StepItem> items_;
   std::vector<std::vector<std::int32_t>> tokens_;
   std::vector<std::vector<float>> uniforms_;

@@ -24,6 +24,12 @@ void Engine::add(std::uint64_t id, Generation generation) {
   Active& active = active_[id];
   active.sequence = {
       .id = id, .tokens = generation.prompt, .awaits_cache = !generation.prefiller.empty()};
+  if (generation.sampling.penalises()) {
+    active.seen_tokens.resize(kernels::token_set_words(executor_.limits().vocabulary));
+    for (const std::int32_t token : generation.prompt) {
+      kernels::add_token(active.seen_tokens.data(), token);
+    }
+  }
   active.generation = std::move(generation);
   active.group = static_cast<int>(emptiest - schedulers_.begin());
   if (active.generation.hands_over) {
@@ -126,6 +132,7 @@ model::StepItem Engine::item_for(Active& active, const Slice& slice) {
     return unit_interval(random_bits(active.generation.seed, active.generated() + later));
   };
   item.sample.emplace(active.generation.sampling).uniform = uniform_for(0);
+  item.seen_tokens = active.seen_tokens;
   if (slice.guesses > 0) {
     active.step_tokens = {sequence.tokens.back()};
     active.later_uniforms.clear();
@@ -202,6 +209,9 @@ bool Engine::deliver(Active& active, const kernels::SampleResult& sample) {
   totals_.prompt_tokens += is_first ? generation.prompt.size() : 0;
   ++totals_.generated_tokens;
   active.sequence.tokens.push_back(sample.chosen.token);
+  if (generation.sampling.penalises()) {
+    kernels::add_token(active.seen_tokens.data(), sample.chosen.token);
+  }
 
   TokenEvent event{.sample = sample, .reused_tokens = is_first ? active.sequence.reused : 0};
   if (!std::isfinite(sample.chosen.logprob)) {

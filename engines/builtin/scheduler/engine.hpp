@@ -45,6 +45,9 @@ class Engine {
     std::optional<Handover> handover;
     std::function<void()> cancel_prefill;
 
+    /// The set of the sequence's tokens. It is empty unless there is a repetition penalty.
+    std::vector<kernels::TokenSetWord> seen_tokens;
+
     // For an item with guesses.
     std::vector<std::int32_t> step_tokens;
     std::vector<float> later_uniforms;

@@ -77,8 +77,15 @@ std::vector<text::Token> read_chat_prompt(const JsonField& body, const TextInter
   if (!text.chat_format) {
     throw Error(text.why_no_chat);
   }
-  return text.tokenizer->encode(text::render_chat(*text.chat_format, messages, read_options(body)),
-                                body["add_special_tokens"].boolean_or(false));
+  const text::ChatOptions options = read_options(body);
+  // A format that takes fewer efforts says so itself, and so it goes first.
+  const std::string prompt = text::render_chat(*text.chat_format, messages, options);
+  if (!is_among(options.reasoning_effort,
+                {"none", "minimal", "low", "medium", "high", "xhigh", "max"})) {
+    fail("reasoning_effort must be none, minimal, low, medium, high, xhigh or max, not '{}'",
+         printable(options.reasoning_effort));
+  }
+  return text.tokenizer->encode(prompt, body["add_special_tokens"].boolean_or(false));
 }
 
 }  // namespace infersweep::server

@@ -20,8 +20,9 @@ struct Fields {
 using Table = std::vector<Fields>;
 
 constexpr Fields honoured_in_generation = {
-    "model max_tokens max_completion_tokens min_tokens temperature top_k top_p seed n best_of stop "
-    "stop_token_ids ignore_eos stream stream_options logprobs add_special_tokens "
+    "model max_tokens max_completion_tokens min_tokens temperature top_k top_p min_p "
+    "repetition_penalty seed n best_of stop stop_token_ids ignore_eos stream stream_options "
+    "logprobs add_special_tokens "
     "skip_special_tokens return_token_ids return_tokens_as_token_ids response_format"};
 
 constexpr Fields honoured_in_chat = {
@@ -35,11 +36,11 @@ constexpr Fields without_effect = {
 
 /// generation_config.json may set these too.
 const Table unimplemented_sampling = {
-    {"presence_penalty frequency_penalty min_p top_a no_repeat_ngram_size min_new_tokens "
+    {"presence_penalty frequency_penalty top_a no_repeat_ngram_size min_new_tokens "
      "min_length epsilon_cutoff eta_cutoff penalty_alpha mirostat dry_multiplier xtc_probability "
      "dynatemp_range",
      "0"},
-    {"repetition_penalty repeat_penalty typical_p num_beams guidance_scale", "1"},
+    {"repeat_penalty typical_p num_beams guidance_scale", "1"},
     {"bad_words bad_words_ids suppress_tokens begin_suppress_tokens logit_bias sequence_bias",
      "[] {}"},
     {"forced_bos_token_id forced_eos_token_id exponential_decay_length_penalty", "null"},

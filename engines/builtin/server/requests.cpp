@@ -110,7 +110,10 @@ scheduler::Generation read_settings(const JsonField& body, const TextInterface& 
       .temperature =
           static_cast<float>(body["temperature"].number_or(defaults.temperature, 0, 100)),
       .top_k = std::max(body["top_k"].int32_or(defaults.top_k, -1, max_int), 0),
-      .top_p = static_cast<float>(body["top_p"].number_or(defaults.top_p, 0, 1))};
+      .top_p = static_cast<float>(body["top_p"].number_or(defaults.top_p, 0, 1)),
+      .min_p = static_cast<float>(body["min_p"].number_or(defaults.min_p, 0, 1)),
+      .repetition_penalty =
+          static_cast<float>(read_repetition_penalty(body, defaults.repetition_penalty))};
   using Seed = std::numeric_limits<std::int64_t>;
   generation.seed = body["seed"].present() ? body["seed"].integer(Seed::min(), Seed::max())
                                            : std::random_device()();

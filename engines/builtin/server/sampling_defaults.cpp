@@ -13,6 +13,8 @@ SamplingDefaults read_sampling_defaults(const JsonField& file) {
                                                : 0,
                             .top_k = std::max(file["top_k"].int32_or(0, -1, max_int), 0),
                             .top_p = file["top_p"].number_or(1, 0, 1),
+                            .min_p = file["min_p"].number_or(0, 0, 1),
+                            .repetition_penalty = read_repetition_penalty(file, 1),
                             .max_tokens = file["max_new_tokens"].int32_or(max_int, 1, max_int)};
   const JsonField stops = file["stop_strings"];
   for (const JsonField& stop : stops.is_string() ? std::vector<JsonField>{stops} : stops.items()) {
@@ -22,10 +24,16 @@ SamplingDefaults read_sampling_defaults(const JsonField& file) {
   }
   for (const std::string& name : file.keys()) {
     if (!is_neutral_sampling(name, file[name])) {
-      defaults.unimplemented[name] = file[name].text();
+      file[name].reject(
+          "is not supported by this engine; pass --generation-config none to sample "
+          "without that file's recommendations");
     }
   }
   return defaults;
+}
+
+double read_repetition_penalty(const JsonField& object, double fallback) {
+  return object["repetition_penalty"].number_or(fallback, 0.01, 100);
 }
 
 }  // namespace infersweep::server

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <limits>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -14,16 +13,17 @@ struct SamplingDefaults {
   double temperature = 1;
   int top_k = 0;
   double top_p = 1;
+  double min_p = 0;
+  double repetition_penalty = 1;
   int max_tokens = std::numeric_limits<int>::max();
   std::vector<std::string> stop_strings;
-
-  /// The checkpoint's recommendations that the engine lacks, with their values as JSON. Refusing
-  /// them would refuse every ordinary request to such a model, so the server names them as it
-  /// starts.
-  std::map<std::string, std::string> unimplemented;
 };
 
-/// Reads a generation_config.json.
+/// Reads a generation_config.json. Throws an Error if that recommends a setting which the engine
+/// lacks, since every ordinary request would then get other output than the model's authors meant.
 SamplingDefaults read_sampling_defaults(const JsonField& file);
+
+/// Reads that field of a request or of a generation_config.json.
+double read_repetition_penalty(const JsonField& object, double fallback);
 
 }  // namespace infersweep::server

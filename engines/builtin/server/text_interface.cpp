@@ -51,12 +51,7 @@ TextInterface load_text_interface(text::ModelSource& source, const model::Config
     loaded.eos_tokens.insert(loaded.eos_tokens.end(), more.begin(), more.end());
   };
   if (const auto path = source.find("generation_config.json")) {
-    const JsonField file = JsonField::load(*path);
-    add_end_tokens(model::read_eos_tokens(file));
-    loaded.defaults = read_sampling_defaults(file);
-    if (synthetic_weights) {
-      loaded.defaults.unimplemented.clear();  // The output means nothing, with them or without.
-    }
+    add_end_tokens(model::read_eos_tokens(JsonField::load(*path)));
   }
   try {
     text::ModelTokenizer own = load_tokenizer(source, config.vocabulary, synthetic_weights);

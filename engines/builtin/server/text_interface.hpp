@@ -23,7 +23,8 @@ struct TextInterface {
   std::string note;         ///< For the log: what is standing in for a missing tokenizer.
 };
 
-/// `chat_format` names a format, or is "auto" to recognise the model's own template.
+/// `chat_format` names a format, or is "auto" to recognise the model's own template. The sampling
+/// defaults are left as the engine's own.
 TextInterface load_text_interface(text::ModelSource& source, const model::Config& config,
                                   bool synthetic_weights, const std::string& chat_format);
 

@@ -81,6 +81,7 @@ int draw_token(const float* weights, int vocabulary, const SampleRequest& reques
     const float kept = amount_from<S, false>(weights, vocabulary, threshold);
     threshold = highest_threshold<S, false>(weights, vocabulary, threshold, request.top_p * kept);
   }
+  threshold = larger(threshold, request.min_p);  // The likeliest token weighs 1.
 
   // Whole stretches are skipped by their sums; only the one that holds the cut is walked.
   constexpr int stretch = 256;
@@ -122,13 +123,35 @@ void find_top_tokens(const float* logits, int vocabulary, SampleResult& result) 
   }
 }
 
+/// Chooses a token after the repetition penalty. The logits must be finite.
 template <class S>
-void sample(const float* logits, int vocabulary, const SampleRequest& request, float* scratch,
-            SampleResult& result) {
+int choose_penalised(const float* logits, int vocabulary, const SampleRequest& request,
+                     const TokenSetWord* seen, float* scratch) {
+  __builtin_memcpy(scratch, logits, vocabulary * sizeof(float));
+  for (int word = 0; word < token_set_words(vocabulary); ++word) {
+    for (TokenSetWord bits = seen[word]; bits != 0; bits &= bits - 1) {
+      if (const int token = word * 32 + __builtin_ctz(bits); token < vocabulary) {
+        scratch[token] = request.penalised(logits[token]);
+      }
+    }
+  }
+  const int likeliest = likeliest_token<S>(scratch, vocabulary);
+  if (request.temperature == 0) {
+    return likeliest;
+  }
+  weigh_tokens<S>(scratch, vocabulary, scratch[likeliest], request.temperature, scratch);
+  return draw_token<S>(scratch, vocabulary, request);
+}
+
+template <class S>
+void sample(const float* logits, int vocabulary, const SampleRequest& request,
+            const TokenSetWord* seen, float* scratch, SampleResult& result) {
   int token = likeliest_token<S>(logits, vocabulary);
   const float peak = logits[token];
   const float log_total = __builtin_logf(weigh_tokens<S>(logits, vocabulary, peak, 1, scratch));
-  if (request.temperature > 0 && __builtin_isfinite(log_total)) {
+  if (request.penalises() && __builtin_isfinite(log_total)) {
+    token = choose_penalised<S>(logits, vocabulary, request, seen, scratch);
+  } else if (request.temperature > 0 && __builtin_isfinite(log_total)) {
     if (request.temperature != 1) {
       weigh_tokens<S>(logits, vocabulary, peak, request.temperature, scratch);
     }

@@ -147,7 +147,7 @@ GPU_KERNEL(finish_linear, FinishArguments, plain_block_threads) {
 }
 
 GPU_KERNEL(sample, SampleArguments, max_block_threads) {
-  Sampler(arguments).run(arguments.requests[block_index()], arguments.results[block_index()]);
+  Sampler(arguments).run(arguments.results[block_index()]);
 }
 
 }  // namespace infersweep::kernels::gpu

@@ -11,10 +11,12 @@ class Sampler {
  public:
   GPU_FUNCTION explicit Sampler(const SampleArguments& arguments)
       : logits_(arguments.logits.row(block_index())),
+        seen_(arguments.seen.row(block_index())),
+        request_(arguments.requests[block_index()]),
         size_(arguments.logits.width),
         threads_(arguments.threads) {}
 
-  GPU_FUNCTION void run(const SampleRequest request, SampleResult& result) const {
+  GPU_FUNCTION void run(SampleResult& result) {
     const Ranked best = best_after(Ranked::first());
     const float total = sum([&](float logit) { return fast_exp2((logit - best.value) * log2_e); });
     const float log_total = fast_log2(total) / log2_e;
@@ -24,10 +26,7 @@ class Sampler {
       }
     };
 
-    const bool draws = request.temperature > 0 && total < infinity;  // A NaN fails this too.
-    report(result.chosen, draws ? draw(request, best) : best.index);
-
-    const int top_count = smaller(request.top_logprobs, size_);
+    const int top_count = smaller(request_.top_logprobs, size_);
     Ranked next = best;
     for (int place = 0; place < top_count; ++place) {
       next = place == 0 ? best : best_after(next);
@@ -36,6 +35,11 @@ class Sampler {
     if (thread_index() == 0) {
       result.top_count = top_count;
     }
+
+    is_penalising_ = request_.penalises();
+    const Ranked likeliest = is_penalising_ ? best_after(Ranked::first()) : best;
+    const bool draws = request_.temperature > 0 && total < infinity;  // A NaN fails this too.
+    report(result.chosen, draws ? draw(likeliest) : likeliest.index);
   }
 
  private:
@@ -54,7 +58,8 @@ class Sampler {
       GPU_UNROLL
       for (int index = 0; index < batch; ++index) {
         if (const int token = first + index * stride; token < end) {
-          visit(logits[index], token);
+          const bool is_penalised = is_penalising_ && has_token(seen_, token);
+          visit(is_penalised ? request_.penalised(logits[index]) : logits[index], token);
         }
       }
     }
@@ -98,19 +103,22 @@ class Sampler {
     return found;
   }
 
-  [[nodiscard]] GPU_FUNCTION int draw(const SampleRequest& request, Ranked best) const {
-    const float factor = smaller(log2_e / request.temperature, 1e30F);
+  [[nodiscard]] GPU_FUNCTION int draw(Ranked best) const {
+    const float factor = smaller(log2_e / request_.temperature, 1e30F);
     float lowest = -infinity;
     const auto weight = [&](float logit) {
       return logit >= lowest ? fast_exp2((logit - best.value) * factor) : 0;
     };
-    if (request.top_k > 0 && request.top_k < size_) {
-      lowest = cut_off(static_cast<float>(request.top_k), [](float /*logit*/) { return 1.0F; });
+    if (request_.top_k > 0 && request_.top_k < size_) {
+      lowest = cut_off(static_cast<float>(request_.top_k), [](float /*logit*/) { return 1.0F; });
     }
-    if (request.top_p < 1) {
-      lowest = fast_max(lowest, cut_off(request.top_p * sum(weight), weight));
+    if (request_.top_p < 1) {
+      lowest = fast_max(lowest, cut_off(request_.top_p * sum(weight), weight));
     }
-    return find(request.uniform * sum(weight), weight, best.index);
+    if (request_.min_p > 0) {
+      lowest = fast_max(lowest, best.value + fast_log2(request_.min_p) / factor);
+    }
+    return find(request_.uniform * sum(weight), weight, best.index);
   }
 
   /// The token at which the running sum of weights passes `remaining`. Each round gives every warp
@@ -148,8 +156,11 @@ class Sampler {
   }
 
   const float* logits_;
+  const TokenSetWord* seen_;
+  SampleRequest request_;
   int size_;
   int threads_;
+  bool is_penalising_ = false;  ///< Log-probabilities are found first, from the logits as they are.
 };
 
 }  // namespace infersweep::kernels::gpu
