@@ -13,23 +13,33 @@ using results::Sample;
 
 namespace {
 
-/// Of the metrics that a verdict rests on, as shares of the base. Above 0 is better.
+/// Returns the change in the metric's median as a share of the base's. Above 0 is better.
+std::optional<double> gain_in(const results::Metric& metric,
+                              const analysis::Comparison& comparison) {
+  const std::optional<double> before = comparison.base.median(metric.key);
+  const std::optional<double> after = comparison.head.median(metric.key);
+  if (before > 0.0 && after) {
+    return (*after / *before - 1) * (metric.higher_is_better ? 1 : -1);
+  }
+  return std::nullopt;
+}
+
+/// Returns the gains in the metrics that a verdict rests on.
 std::vector<double> gains_of(const analysis::Comparison& comparison) {
   std::vector<double> gains;
   for (const results::Metric& metric :
        std::span(results::compared_metrics).first(results::verdict_metrics)) {
-    const std::optional<double> before = comparison.base.median(metric.key);
-    const std::optional<double> after = comparison.head.median(metric.key);
-    if (before > 0.0 && after) {
-      gains.push_back((*after / *before - 1) * (metric.higher_is_better ? 1 : -1));
+    if (const std::optional<double> gain = gain_in(metric, comparison)) {
+      gains.push_back(*gain);
     }
   }
   return gains;
 }
 
 void rename_as(const Point& point, Sample& sample) {
-  results::Point labels = results::read_point(sample.identity);
   const results::Point head = results::read_point(point.head.identity);
+  results::Point labels =
+      point.replaces_another_launch() ? head : results::read_point(sample.identity);
   labels.variant = head.variant;
   labels.model = head.model;
   labels.model_prefix = head.model_prefix;
@@ -120,6 +130,17 @@ std::vector<analysis::Comparison> Comparer::compare(std::vector<Sample>& base,
 const Point* Comparer::point_of(const Sample& head) const {
   const auto found = by_name_.find(spot_of(head).id());
   return found == by_name_.end() ? nullptr : found->second;
+}
+
+bool is_trade(const Point& point, const analysis::Comparison& comparison,
+              const Settings& settings) {
+  // Throughput and interactivity are the verdict's metrics in which higher is better.
+  const auto has_gained = [&](const results::Metric& metric) {
+    return metric.higher_is_better && gain_in(metric, comparison) > settings.suspicious_change;
+  };
+  return point.changes_gpu_count() && looks_worse(comparison, settings) &&
+         std::ranges::any_of(std::span(results::compared_metrics).first(results::verdict_metrics),
+                             has_gained);
 }
 
 bool looks_worse(const analysis::Comparison& comparison, const Settings& settings) {

@@ -38,6 +38,26 @@ std::string without_model_names(const Spot& spot) {
 constexpr std::array likenesses = {as_it_is, without_settings, without_key, without_variant,
                                    without_model_names};
 
+/// Keeps the config's key, the hardware and the workload.
+std::string without_launch(const Spot& spot) {
+  const results::Point point = results::read_point(spot.identity);
+  return Spot{spot.config_key, results::identity_of({.hardware = point.hardware,
+                                                     .model = "any",
+                                                     .model_prefix = "any",
+                                                     .framework = "any",
+                                                     .precision = "any",
+                                                     .concurrency = point.concurrency,
+                                                     .lengths = point.lengths,
+                                                     .weights = point.weights,
+                                                     .range_ratio = point.range_ratio,
+                                                     .workload = point.workload})}
+      .id();
+}
+
+std::string with_gpu_count_alone(const Spot& spot) {
+  return fmt::format("{}{}", without_launch(spot), results::read_point(spot.identity).gpus());
+}
+
 void pair_by(Likeness likeness, const std::vector<Point*>& points, std::vector<const Spot*>& free) {
   std::multimap<std::string, const Spot**> alike;
   for (const Spot*& spot : free) {
@@ -154,6 +174,10 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
     taken.insert(launch.first);
   }
   for (const Likeness likeness : likenesses) {
+    pair_across_workloads(likeness, points, free, taken);
+  }
+  for (const Likeness likeness : {with_gpu_count_alone, without_launch}) {
+    pair_by(likeness, points, free);
     pair_across_workloads(likeness, points, free, taken);
   }
   for (const Spot* spot : free) {

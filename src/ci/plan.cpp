@@ -30,6 +30,24 @@ std::string Spot::id() const {
   return fmt::format("{}\n{}\n{}", config_key, results::identity_of(point), settings);
 }
 
+bool Point::replaces_another_launch() const {
+  if (base.config_key.empty()) {
+    return false;
+  }
+  const auto launch_of = [](const Spot& spot) {
+    results::Point point = results::read_point(spot.identity);
+    point.variant.clear();
+    point.model = point.model_prefix = "any";
+    return Spot{"", results::identity_of(point)}.id();
+  };
+  return launch_of(head) != launch_of(base);
+}
+
+bool Point::changes_gpu_count() const {
+  return !base.config_key.empty() &&
+         results::read_point(head.identity).gpus() != results::read_point(base.identity).gpus();
+}
+
 Spot spot_of(const matrix::Job& job) {
   SecretHider hider;
   const std::string settings = nlohmann::json(job.settings).dump();

@@ -52,6 +52,12 @@ struct Point {
 
   /// Whether the base's configs have no job with its workload.
   [[nodiscard]] bool has_new_workload() const { return base.identity != base_source.identity; }
+
+  /// Whether it takes the place of a point with another topology, precision or framework.
+  [[nodiscard]] bool replaces_another_launch() const;
+
+  /// Whether its partner has another number of GPUs.
+  [[nodiscard]] bool changes_gpu_count() const;
 };
 
 std::vector<Spot> spots_of(const std::vector<Point>& points, Spot Point::* side);

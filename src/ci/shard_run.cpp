@@ -124,7 +124,9 @@ class ShardRun {
       if (is_suspicious(comparison, context_.settings) && point != nullptr &&
           !point->base.config_key.empty()) {
         const JsonField placement = JsonField::parse(sample.provenance, "provenance")["placement"];
-        suspects[placement["slurm_nodes"].string_or("")].push_back(*point);
+        // With another number of GPUs, the base may not fit on the head's nodes.
+        suspects[point->changes_gpu_count() ? "" : placement["slurm_nodes"].string_or("")]
+            .push_back(*point);
       }
     }
     for (const auto& [nodes, points] : suspects) {

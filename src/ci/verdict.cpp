@@ -57,7 +57,7 @@ Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& f
                 [](const auto& comparison) { return comparison.verdict == Of::added; });
   measured_again = comparisons.size();
   std::set<std::string> settled;
-  for (const analysis::Comparison& comparison : comparisons) {
+  for (analysis::Comparison& comparison : comparisons) {
     settled.insert(spot_of(comparison.sample()).id());
     if (comparison.head.other_samples >= comparison.base.other_samples + 2) {
       object_to(comparison, "more of its launches fail than of the base's");
@@ -65,7 +65,11 @@ Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& f
                analysis::fails_more(comparison.head, comparison.base)) {
       object_to(comparison, "more of its requests fail than of the base's");
     }
-    if (const std::string loss = analysis::unproven_loss(comparison); !loss.empty()) {
+    if (const Point* point = comparer.point_of(comparison.sample());
+        point != nullptr && is_trade(*point, comparison, settings)) {
+      comparison.verdict = Of::inconclusive;
+      comparison.why = "another number of GPUs trades throughput per GPU against latency";
+    } else if (const std::string loss = analysis::unproven_loss(comparison); !loss.empty()) {
       object_to(comparison, "it is worse by " + loss);
     }
   }

@@ -7,7 +7,8 @@
 namespace infersweep::testing {
 namespace {
 
-/// Its launcher reports the throughput that `rate`, an expression of the job, gives.
+/// Its launcher reports the throughput that `rate`, an expression of the job, gives. At a rate of
+/// 1200 it reports a shorter time per token too.
 Entry reporting(const std::string& rate, const std::string& concurrencies, int isl = 40) {
   return {.framework = "script",
           .more = fmt::format("script: launch.sh, overrides: {{environment: {{RATE: '${{{}}}'}}}},",
@@ -23,7 +24,7 @@ std::string propose(Repository& repository, const Entry& before, const Entry& af
   repository.folder.write("launch.sh", R"sh([ "$RATE" != 0 ] || exit 1
 echo "$ISL/$CONC" >> "$LOG"
 echo "{\"model_id\": \"m\", \"max_concurrency\": $CONC, \"total_token_throughput\": $RATE.$(($(wc -l < "$LOG") % 7)),
-  \"output_throughput\": 10, \"median_ttft_ms\": 50, \"median_tpot_ms\": 20}" > "$RESULT_FILENAME.json"
+  \"output_throughput\": 10, \"median_ttft_ms\": 50, \"median_tpot_ms\": $((RATE == 1200 ? 15 : 20))}" > "$RESULT_FILENAME.json"
 )sh");
   repository.folder.write("sweep.yaml", before.yaml());
   repository.commit();
@@ -71,6 +72,28 @@ TEST_CASE("a model under another name keeps its partner") {
   Entry renamed = reporting("90", "2");
   renamed.model = "someone/Renamed";
   check_contains(propose(repository, reporting("900", "2"), renamed, 1), "fails: 1 regressed");
+}
+
+TEST_CASE("a point that replaces another launch of its config is compared with that") {
+  Repository repository;
+  const Entry before = reporting("900", "2");
+  SECTION("another precision does not hide a slowdown") {
+    Entry after = reporting("90", GENERATE("2", "3"));
+    after.precision = "fp8";
+    const std::string verdict = propose(repository, before, after, 1);
+    check_contains(verdict, "fails: 1 regressed");
+    check_contains(verdict, "the base has another topology, precision or framework");
+  }
+  SECTION("more GPUs that gain nothing are a regression") {
+    Entry after = before;
+    after.tp = 2;
+    check_contains(propose(repository, before, after, 1), "fails: 1 regressed");
+  }
+  SECTION("more GPUs may buy interactivity with throughput per GPU") {
+    Entry after = reporting("1200", "2");
+    after.tp = 2;
+    check_contains(propose(repository, before, after, 0), "trades throughput per GPU");
+  }
 }
 
 TEST_CASE("a changed workload is set against the base's launch under that workload") {
