@@ -104,6 +104,12 @@ std::string Text::symbolic() const {
   return text;
 }
 
+std::vector<std::string> symbolic_words(const std::vector<Text>& words) {
+  std::vector<std::string> texts(words.size());
+  std::ranges::transform(words, texts.begin(), &Text::symbolic);
+  return texts;
+}
+
 int LaunchPlan::nodes() const {
   int count = 1;
   for (const PlannedProcess& process : processes) {

@@ -53,6 +53,9 @@ struct Text {
   [[nodiscard]] std::string symbolic() const;
 };
 
+/// Returns each word with its gaps written as "<server.port>".
+std::vector<std::string> symbolic_words(const std::vector<Text>& words);
+
 /// One occurrence of a flag in a process's argv.
 struct PlannedFlag {
   std::string name;

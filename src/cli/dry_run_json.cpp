@@ -9,14 +9,6 @@
 namespace infersweep::cli {
 namespace {
 
-Json words_of(const std::vector<plan::Text>& texts) {
-  Json words = Json::array();
-  for (const plan::Text& text : texts) {
-    words.push_back(text.symbolic());
-  }
-  return words;
-}
-
 Json by_name(const std::map<std::string, plan::Text>& texts) {
   Json members = Json::object();
   for (const auto& [name, text] : texts) {
@@ -29,12 +21,12 @@ Json record_of(const plan::PlannedProcess& process) {
   Json record = {{"name", process.name},
                  {"image", process.image},
                  {"node", process.node},
-                 {"argv", words_of(process.argv)},
+                 {"argv", plan::symbolic_words(process.argv)},
                  {"environment", by_name(process.environment)},
                  {"files", by_name(process.files)},
                  {"setup", Json::array()}};
   for (const std::vector<plan::Text>& command : process.setup) {
-    record["setup"].push_back(words_of(command));
+    record["setup"].push_back(plan::symbolic_words(command));
   }
   return record;
 }

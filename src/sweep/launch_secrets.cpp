@@ -15,14 +15,6 @@
 namespace infersweep::sweep {
 namespace {
 
-Json words_of(const std::vector<plan::Text>& texts) {
-  Json words = Json::array();
-  for (const plan::Text& text : texts) {
-    words.push_back(text.symbolic());
-  }
-  return words;
-}
-
 bool is_text(const fs::path& file) {
   try {
     return file.extension() == ".log" || !contains(read_head(file, kibibyte), std::string(1, '\0'));
@@ -51,8 +43,8 @@ SecretHider hider_for(const matrix::Job& job, const plan::LaunchPlan& plan,
                       const runners::Settings& settings) {
   Json given = Json::array({settings.variables(), job.setup.load, job.settings, job.setup.url});
   for (const plan::PlannedProcess& process : plan.processes) {
-    given.push_back(words_of(process.argv));
-    std::ranges::transform(process.setup, std::back_inserter(given), words_of);
+    given.push_back(plan::symbolic_words(process.argv));
+    std::ranges::transform(process.setup, std::back_inserter(given), plan::symbolic_words);
     for (const auto* texts : {&process.environment, &process.files}) {
       for (const auto& [name, text] : *texts) {
         given.push_back(Json::object({{name, text.symbolic()}}));
