@@ -1,7 +1,7 @@
 infersweep_component(recipes
   SOURCES
-    cast.cpp document.cpp evaluate.cpp expression.cpp functions.cpp layer.cpp planner.cpp
-    process_plan.cpp recipe.cpp recipe_book.cpp removals.cpp scope.cpp templates.cpp trial.cpp value.cpp
+    cast.cpp document.cpp effects.cpp evaluate.cpp expression.cpp functions.cpp layer.cpp planner.cpp
+    process_plan.cpp recipe.cpp recipe_book.cpp scope.cpp templates.cpp trial.cpp value.cpp
     variables.cpp
   PUBLIC matrix plan)
 

@@ -53,6 +53,14 @@ bool Condition::holds(Context& context) const {
   return expression.present() ? expression.boolean(context) : all_hold;
 }
 
+std::vector<Condition::Match> Condition::name_tests() const {
+  std::vector<Match> tests = matches;
+  for (const auto& [name, texts] : expression.name_tests()) {
+    tests.push_back({name, Template::of_expression(name, expression.location()), texts});
+  }
+  return tests;
+}
+
 LayerReader::LayerReader(std::string file, matrix::Problems& problems)
     : file_(std::move(file)), problems_(problems) {
   problems_.enter_file(file_);

@@ -32,6 +32,9 @@ struct Condition {
   Template expression;
 
   [[nodiscard]] bool holds(Context& context) const;
+
+  /// Returns `matches`, and the like tests within `expression`.
+  [[nodiscard]] std::vector<Match> name_tests() const;
 };
 
 /// Settings for the jobs that meet a condition. Later layers go over earlier ones.

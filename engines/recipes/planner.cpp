@@ -12,20 +12,21 @@ namespace {
 
 constexpr long max_gpus = 1 << 16;
 
-std::vector<Layer> layers_of_entry(const matrix::Job& job, const Recipe& recipe) {
-  std::vector<Layer> layers;
-  matrix::Problems problems;
-  for (const matrix::Overrides& overrides : job.setup.overrides) {
-    std::ranges::move(LayerReader(overrides.file, problems).read_layers(*overrides.layers),
-                      std::back_inserter(layers));
-  }
-  if (!layers.empty() && problems.count() == 0) {
-    try_out(recipe, layers, problems);
-  }
+void throw_if_any(const matrix::Problems& problems) {
   if (problems.count() > 0) {
     throw RecipeError(join(problems.lines(), "\n"));
   }
-  return layers;
+}
+
+/// Throws for a mistake in any branch of the layers. Returns the variables that they refer to.
+std::set<std::string> check_layers(const std::vector<Layer>& layers, const Recipe& recipe) {
+  if (layers.empty()) {
+    return {};
+  }
+  matrix::Problems problems;
+  std::set<std::string> variables = try_out(recipe, layers, problems);
+  throw_if_any(problems);
+  return variables;
 }
 
 class Planner {
@@ -34,7 +35,8 @@ class Planner {
       : job_(job),
         recipe_(recipe),
         surroundings_(surroundings),
-        of_entry_(layers_of_entry(job, recipe)),
+        of_entry_(layers_of_entry(job)),
+        own_variables_(check_layers(of_entry_, recipe)),
         common_(variables_of(job, surroundings)),
         planned_{
             .launch = {.devices = static_cast<int>(std::min(job.topology.devices(), max_gpus))},
@@ -60,6 +62,7 @@ class Planner {
     choose_front();
     check_files();
     check_port();
+    planned_.effects.add_launch(planned_.launch, of_entry_, own_variables_, job_);
     return std::move(planned_);
   }
 
@@ -155,11 +158,6 @@ class Planner {
     if (planned_.obstacle.empty()) {
       planned_.obstacle = merged.obstacle.text(scope).symbolic();
     }
-    if (!of_entry_.empty()) {
-      Layers own;
-      add_layers_for(*member.recipe, recipe_, of_entry_, own);
-      planned_.removals.add(*member.recipe, layers_for(*member.recipe), own, scope);
-    }
     planned_.load.insert(merged.load.begin(), merged.load.end());
     plan::PlannedProcess& process =
         planned_.launch.processes.emplace_back(plan_process(member, merged, scope));
@@ -168,6 +166,11 @@ class Planner {
       for (const auto& [name, text] : job_.settings) {
         process.environment[name] = plan::Text::of(text);
       }
+    }
+    if (!of_entry_.empty()) {
+      Layers own;
+      add_layers_for(*member.recipe, recipe_, of_entry_, own);
+      planned_.effects.add_process(*member.recipe, layers_for(*member.recipe), own, job_, scope);
     }
     if (is_engine && member.node_rank == 0 && !recipe_.is_finished) {
       planned_.service.workers.push_back(member.name);
@@ -214,6 +217,7 @@ class Planner {
   const Recipe& recipe_;
   const Surroundings& surroundings_;
   std::vector<Layer> of_entry_;
+  std::set<std::string> own_variables_;
   Variables common_;
   std::vector<const Tuning*> tunings_;
   std::vector<Member> cast_;
@@ -221,6 +225,17 @@ class Planner {
 };
 
 }  // namespace
+
+std::vector<Layer> layers_of_entry(const matrix::Job& job) {
+  std::vector<Layer> layers;
+  matrix::Problems problems;
+  for (const matrix::Overrides& overrides : job.setup.overrides) {
+    std::ranges::move(LayerReader(overrides.file, problems).read_layers(*overrides.layers),
+                      std::back_inserter(layers));
+  }
+  throw_if_any(problems);
+  return layers;
+}
 
 Planned plan_launch(const matrix::Job& job, const Recipe& recipe,
                     const Surroundings& surroundings) {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "plan/launch_plan.hpp"
+#include "recipes/effects.hpp"
 #include "recipes/recipe.hpp"
-#include "recipes/removals.hpp"
 #include "recipes/variables.hpp"
 
 namespace infersweep::recipes {
@@ -17,8 +17,11 @@ struct Planned {
   std::vector<std::string> tunings;  ///< The names of those that apply.
   std::string kv_cache_dtype;        ///< As the entry or its tunings set it.
   std::string obstacle;              ///< Why the plan can only be printed, or "".
-  Removals removals;                 ///< It is empty for an entry with no overrides or variants.
+  Effects effects;
 };
+
+/// Returns the layers of the job's overrides and variant. Throws RecipeError for a mistake in them.
+std::vector<Layer> layers_of_entry(const matrix::Job& job);
 
 /// A pure function. Throws RecipeError for a mistake in the recipe or in the entry's overrides, and
 /// Error if the job asks for something that the engine does not support.

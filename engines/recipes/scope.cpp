@@ -35,6 +35,7 @@ void Scope::define(const std::string& name, const Template& definition) {
 
 Value Scope::look_up(const std::string& name) {
   constexpr std::size_t deepest = 32;
+  looked_up_.insert(name);
   const auto definition = definitions_.find(name);
   if (definition == definitions_.end() || (hides_definitions_ && given_.contains(name))) {
     if (!given_.contains(name)) {

@@ -21,6 +21,9 @@ class Scope final : public Context {
   Value look_up(const std::string& name) override;
   [[nodiscard]] bool is_trial() const override { return is_trial_; }
 
+  /// Returns the names of the variables that have been looked up so far.
+  [[nodiscard]] const std::set<std::string>& looked_up() const { return looked_up_; }
+
   /// For the conditions under which variables are defined, which cannot depend on definitions.
   void hide_definitions(bool are_hidden) { hides_definitions_ = are_hidden; }
 
@@ -31,6 +34,7 @@ class Scope final : public Context {
   std::map<std::string, const Template*> definitions_;
   Variables worked_out_;
   std::set<std::string> in_progress_;
+  std::set<std::string> looked_up_;
   bool is_trial_;
   bool hides_definitions_ = false;
 };

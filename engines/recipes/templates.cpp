@@ -75,6 +75,29 @@ Value typed(const std::string& text) {
           .text = plan::Text::of(text)};
 }
 
+void add_name_tests(const Expression& expression, NameTests& tests) {
+  using Kind = Expression::Kind;
+  if (expression.kind != Kind::operation) {
+    return;
+  }
+  const std::vector<Expression>& operands = expression.operands;
+  if (is_among(expression.name, {"and", "or"})) {
+    for (const Expression& operand : operands) {
+      add_name_tests(operand, tests);
+    }
+  } else if (is_among(expression.name, {"==", "in"}) && operands.front().kind == Kind::variable) {
+    const Expression& right = operands.back();
+    std::vector<std::string> texts;
+    for (const Expression& item : right.kind == Kind::list ? right.operands : std::vector{right}) {
+      if (item.kind != Kind::constant || item.constant.kind != Value::Kind::text) {
+        return;
+      }
+      texts.push_back(item.constant.text.symbolic());
+    }
+    tests.emplace_back(operands.front().name, std::move(texts));
+  }
+}
+
 }  // namespace
 
 Template::Template(std::string_view pattern, std::string location)
@@ -123,6 +146,14 @@ bool Template::is_removal() const {
                 ? value.number == 0
                 : value.kind == Value::Kind::text && value.text.empty());
   });
+}
+
+NameTests Template::name_tests() const {
+  NameTests tests;
+  for (const Expression& piece : pieces_) {
+    add_name_tests(piece, tests);
+  }
+  return tests;
 }
 
 plan::Text Template::text(Context& context) const {

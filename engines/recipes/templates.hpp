@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/error.hpp"
@@ -15,6 +16,8 @@ class RecipeError : public Error {
  public:
   using Error::Error;
 };
+
+using NameTests = std::vector<std::pair<std::string, std::vector<std::string>>>;
 
 /// Text in which each "${...}" is an expression, and "$${" stands for "${". What an expression
 /// yields is never scanned again.
@@ -46,6 +49,10 @@ class Template {
 
   /// Whether it is written as `false` or as empty text, either of which removes a flag.
   [[nodiscard]] bool is_removal() const;
+
+  /// Returns each test in it of the form `name == 'a'` or `name in ['a', 'b']` that is joined to
+  /// the others by `and` or `or`, as the variable's name and the texts.
+  [[nodiscard]] NameTests name_tests() const;
 
   /// The items of a list, or else one word.
   [[nodiscard]] std::vector<plan::Text> words(Context& context) const;

@@ -67,6 +67,8 @@ class Trial {
     }
   }
 
+  [[nodiscard]] const std::set<std::string>& used_variables() const { return used_variables_; }
+
  private:
   void attempt(const std::function<void()>& step) {
     try {
@@ -109,6 +111,7 @@ class Trial {
       });
       scope.hide_definitions(false);
     }
+    used_variables_.insert(scope.looked_up().begin(), scope.looked_up().end());
   }
 
   const Recipe& recipe_;
@@ -116,17 +119,20 @@ class Trial {
   matrix::Job job_;
   Variables common_ = variables_of(job_, {});
   std::vector<Member> cast_;
+  std::set<std::string> used_variables_;
 };
 
 }  // namespace
 
-void try_out(const Recipe& recipe, const std::vector<Layer>& of_entry, matrix::Problems& problems) {
+std::set<std::string> try_out(const Recipe& recipe, const std::vector<Layer>& of_entry,
+                              matrix::Problems& problems) {
   Trial trial(recipe, problems);
   if (of_entry.empty()) {
     trial.try_recipe();
   } else {
     trial.try_layers(of_entry, recipe.tunings);
   }
+  return trial.used_variables();
 }
 
 }  // namespace infersweep::recipes

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <set>
 
+#include "base/error.hpp"
+#include "base/strings.hpp"
+#include "base/utf8.hpp"
 #include "results/point_columns.hpp"
 
 namespace infersweep::analysis {
@@ -64,15 +67,42 @@ std::vector<double> usual_interactivities(const std::map<std::string, Frontier>&
   return low <= high ? round_values_within(low, high) : std::vector(middles.begin(), middles.end());
 }
 
+/// Each kind of hardware, with its number of GPUs.
+using Pools = std::vector<std::pair<std::string, double>>;
+
+Pools pools_of(const results::Point& point) {
+  const auto& roles = point.roles;
+  return roles ? Pools{{roles->prefill.hardware, roles->prefill_gpus},
+                       {roles->decode.hardware, roles->decode_gpus}}
+               : Pools{{point.hardware, point.gpus()}};
+}
+
+/// A list of prices may cover more hardware than was measured. But a price for nothing, beside
+/// hardware with no price, is probably a misspelling.
+void refuse_idle_prices(std::span<const Measurement> measurements,
+                        const std::map<std::string, double>& prices) {
+  std::set<std::string> measured;
+  for (const Measurement& measurement : measurements) {
+    for (const auto& [hardware, gpus] : pools_of(measurement.point())) {
+      if (gpus > 0) {
+        measured.insert(hardware);
+      }
+    }
+  }
+  std::vector<std::string> unpriced(measured.begin(), measured.end());
+  std::erase_if(unpriced, [&](const std::string& hardware) { return prices.contains(hardware); });
+  for (const auto& [hardware, price] : prices) {
+    if (!measured.contains(hardware) && !unpriced.empty()) {
+      fail("the price for '{}' does nothing, since no point ran on it; there is no price for {}",
+           printable(hardware), printable(join(unpriced, ", "), 400));
+    }
+  }
+}
+
 /// The mean over the GPUs of both roles.
 Figure price_of(const results::Point& point, const std::map<std::string, double>& prices) {
-  using Pools = std::vector<std::pair<std::string, double>>;
-  const auto& roles = point.roles;
-  const Pools pools = roles ? Pools{{roles->prefill.hardware, roles->prefill_gpus},
-                                    {roles->decode.hardware, roles->decode_gpus}}
-                            : Pools{{point.hardware, point.gpus()}};
   double total = 0;
-  for (const auto& [hardware, gpus] : pools) {
+  for (const auto& [hardware, gpus] : pools_of(point)) {
     if (gpus > 0 && !prices.contains(hardware)) {
       return std::nullopt;
     }
@@ -156,6 +186,7 @@ Frontier frontier_of(Frontier measurements) {
 
 std::vector<Offer> offers_across(std::span<const Measurement> measurements,
                                  const AcrossOptions& options) {
+  refuse_idle_prices(measurements, options.prices);
   std::map<Labels, std::map<std::string, Frontier>> contests;
   for (const Measurement& measurement : measurements) {
     if (interactivity_of(&measurement) > 0 && throughput_of(&measurement) > 0 &&

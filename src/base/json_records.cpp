@@ -34,10 +34,17 @@ std::size_t object_size(std::string_view text) {
   return 0;
 }
 
+std::string read_whole(const fs::path& path) {
+  try {
+    return decode_text_file(read_file(path, JsonRecords::max_bytes));
+  } catch (const std::bad_alloc&) {
+    fail("{} does not fit in the memory that this process may use", path.string());
+  }
+}
+
 }  // namespace
 
-JsonRecords::JsonRecords(const fs::path& path)
-    : name_(path.string()), text_(decode_text_file(read_file(path, max_bytes))) {
+JsonRecords::JsonRecords(const fs::path& path) : name_(path.string()), text_(read_whole(path)) {
   const bool is_array = trim(text_).starts_with('[');
   if (is_array && !trim(text_).ends_with(']')) {
     fail("{}: the array is not closed; the file may be truncated", name_);

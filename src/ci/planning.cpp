@@ -16,7 +16,7 @@
 #include "matrix/changelog_json.hpp"
 #include "matrix/expand.hpp"
 #include "results/point.hpp"
-#include "sweep/idle_removals.hpp"
+#include "sweep/idle_settings.hpp"
 #include "sweep/job_hashes.hpp"
 #include "sweep/progress.hpp"
 
@@ -123,7 +123,7 @@ class Planner {
   std::vector<matrix::Job> runnable_jobs(const matrix::ChangedRows& rows) {
     std::vector<std::string> skipped;
     std::vector<matrix::Job> jobs = head_.jobs_of(rows.throughput, skipped);
-    sweep::refuse_idle_removals(jobs, head_.inputs, head_.recipes, head_.site);
+    sweep::refuse_idle_settings(jobs, head_.inputs, head_.recipes, head_.site);
     const std::size_t untrimmed = jobs.size();
     if (mode_.trims) {
       trim_curves(jobs, points_);
@@ -167,6 +167,14 @@ class Planner {
       candidates.push_back({points_.at(spot_of(job).id()), bucket_of(job), job.setup.runner,
                             job.title(), launch_key_of(job, head_), sweep::relative_cost(job),
                             runners_of(job.setup.runner)});
+    }
+    const std::size_t replacing = std::ranges::count_if(candidates, [](const Candidate& candidate) {
+      return !candidate.bucket.ends_with("eval") && candidate.point.replaces_another_launch();
+    });
+    if (replacing > 0) {
+      plan_.notes.push_back(
+          fmt::format("For {}, the base has another topology, precision or framework.",
+                      count_of(replacing, "point")));
     }
     if (mode_.canary) {
       choose_canary(jobs, candidates);

@@ -20,6 +20,11 @@ matrix::LoadOptions read_load_flags(const matrix::LoadSettings& flags,
   try {
     matrix::apply_settings(flags, defaults);
     matrix::check_together(defaults);
+    for (const auto& [name, need, is_met] : matrix::dependent_options(defaults)) {
+      if (!is_met) {
+        fail("'{}' does nothing without {}", name, need);
+      }
+    }
     static_cast<void>(defaults.number_of(defaults.warm_ups));
     static_cast<void>(defaults.number_of(defaults.prompts.value_or(matrix::RequestCount())));
   } catch (const Error& error) {

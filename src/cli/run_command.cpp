@@ -17,7 +17,7 @@
 #include "cli/sweep_output.hpp"
 #include "matrix/load_block.hpp"
 #include "results/skipped_point.hpp"
-#include "sweep/idle_removals.hpp"
+#include "sweep/idle_settings.hpp"
 
 namespace infersweep::cli {
 namespace {
@@ -134,6 +134,7 @@ int run(const RunFlags& flags) {
   const matrix::Inputs inputs = matrix::load_inputs(flags.configs.files);
   std::vector<matrix::Row> rows =
       matrix::require_rows(inputs.configs, inputs.runners, flags.filters);
+  matrix::refuse_idle_filters(inputs.configs, flags.filters, rows);
   matrix::select_evals(rows, evals_of(flags));
   if (rows.empty()) {
     fail("no selected row has an eval; those are for 8k1k");
@@ -154,7 +155,7 @@ int run(const RunFlags& flags) {
   warn_about_fit(rows);
   const std::size_t unrunnable =
       prepare_jobs(matrix, recipes, site, !flags.rehearse || !flags.sweep.site.empty());
-  sweep::refuse_idle_removals(matrix.jobs, inputs, recipes, site);
+  sweep::refuse_idle_settings(matrix.jobs, inputs, recipes, site);
   SweepFlags sweep_flags = flags.sweep;
   std::string untried;
   if (flags.rehearse) {

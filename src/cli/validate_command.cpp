@@ -4,7 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/preflight.hpp"
 #include "matrix/config_rules.hpp"
-#include "sweep/idle_removals.hpp"
+#include "sweep/idle_settings.hpp"
 
 namespace infersweep::cli {
 namespace {
@@ -47,7 +47,7 @@ int validate(const ValidateFlags& flags) {
   const recipes::RecipeBook recipes(flags.configs.recipe_folders);
   const runners::Site site(flags.site, inputs.runners);
   prepare_jobs(matrix, recipes, site);
-  sweep::refuse_idle_removals(matrix.jobs, inputs, recipes, site);
+  sweep::refuse_idle_settings(matrix.jobs, inputs, recipes, site);
   if (!matrix.skipped.empty()) {
     print_diagnostic("warning: 'run' skips agentic rows, and then exits with 1; there are {}\n",
                      matrix.skipped.size());

@@ -1,5 +1,6 @@
 #include "matrix/expand.hpp"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -132,6 +133,50 @@ Matrix to_jobs(const std::vector<Row>& rows) {
     check_row_count(matrix.unsupported.size(), *row.config, *row.curve);
   }
   return matrix;
+}
+
+void refuse_idle_filters(const std::vector<Config>& configs, const Filters& filters,
+                         const std::vector<Row>& selected) {
+  std::set<std::string> precisions;
+  std::set<std::string> frameworks;
+  std::set<std::string> runners;
+  std::set<std::string> lengths;
+  std::set<int> concurrencies;
+  for (const Config& config : configs) {
+    precisions.insert(config.setup.precision);
+    frameworks.insert(config.setup.framework);
+    runners.insert(config.setup.runner);
+    for (const Curve& curve : config.curves) {
+      if (!curve.agentic) {
+        lengths.insert(curve.lengths.tag());
+      }
+      const std::vector<int> values = curve.concurrencies(filters.step);
+      concurrencies.insert(values.begin(), values.end());
+    }
+  }
+  for (const Row& row : selected) {  // The bounds may have brought in further values.
+    concurrencies.insert(row.concurrencies.begin(), row.concurrencies.end());
+  }
+  const auto check = [](const char* flag, const auto& wanted, const auto& known) {
+    for (const auto& value : wanted) {
+      if (!known.contains(value)) {
+        fail("{} {} selects nothing; the configs have {}", flag, printable(fmt::to_string(value)),
+             printable(fmt::to_string(fmt::join(known, ", ")), 400));
+      }
+    }
+  };
+  check("--precision", filters.precisions, precisions);
+  check("--framework", filters.frameworks, frameworks);
+  check("--runner-type", filters.runner_types, runners);
+  check("--seq-lens", filters.length_tags, lengths);
+  check("--conc", filters.concurrencies, concurrencies);
+  for (const std::string& prefix : filters.key_prefixes) {
+    if (std::ranges::none_of(configs, [&](const Config& config) {
+          return config.setup.config_key.starts_with(prefix);
+        })) {
+      fail("--model-prefix {} selects nothing; no config's key starts with it", printable(prefix));
+    }
+  }
 }
 
 std::vector<Row> require_rows(const std::vector<Config>& configs, const Runners& runners,

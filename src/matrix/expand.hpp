@@ -23,6 +23,11 @@ struct Matrix {
 
 Matrix to_jobs(const std::vector<Row>& rows);
 
+/// Throws if a filter has a value that no config has, even without the other filters. Beside a
+/// right value, a misspelt one would otherwise leave points out without a word.
+void refuse_idle_filters(const std::vector<Config>& configs, const Filters& filters,
+                         const std::vector<Row>& selected);
+
 /// As select_rows, but throws, saying what there is, if the filters leave nothing.
 std::vector<Row> require_rows(const std::vector<Config>& configs, const Runners& runners,
                               const Filters& filters);

@@ -339,6 +339,20 @@ void apply_settings(const LoadSettings& settings, LoadOptions& options) {
   merge_request_fields(options);
 }
 
+std::vector<DependentOption> dependent_options(const LoadOptions& options) {
+  std::vector<DependentOption> found;
+  if (options.burstiness != 1) {
+    found.push_back({"burstiness", "a 'request-rate'", options.rate.has_value()});
+  }
+  if (options.prefixes != 1) {
+    found.push_back({"random-prefix-count", "a 'random-prefix-len'", options.prefix_length > 0});
+  }
+  if (options.file_output_length && options.file_output_length != options.output_length) {
+    found.push_back({"sharegpt-output-len", "a file of prompts", options.dataset != "random"});
+  }
+  return found;
+}
+
 void check_together(const LoadOptions& options) {
   if ((options.dataset == "random") != options.dataset_path.empty()) {
     fail("'dataset-path' goes with a 'dataset-name' of sharegpt or custom, and those need it");

@@ -132,4 +132,13 @@ void apply_settings(const LoadSettings& settings, LoadOptions& options);
 /// Throws if options contradict each other.
 void check_together(const LoadOptions& options);
 
+/// An option that is set, and does something only together with another.
+struct DependentOption {
+  std::string name;
+  std::string need;  ///< The other option, in words.
+  bool is_met = false;
+};
+
+std::vector<DependentOption> dependent_options(const LoadOptions& options);
+
 }  // namespace infersweep::matrix

@@ -49,6 +49,91 @@ TEST_CASE("a removal stands if any job of the entry has the flag, selected or no
   }
 }
 
+TEST_CASE("an override, a variable or an option that no job takes up is an error") {
+  const Ledger ledger;
+  for (const auto& [fields, complaint] : std::vector<std::pair<std::string, std::string>>{
+           {"overrides: {when: {framework: vlm}, flags: {--a: 1}}", "did you mean 'vllm'"},
+           {"overrides: {when: {role: decod, tp: 1}, flags: {--a: 1}}", "the role 'decod'"},
+           {"overrides: {when: \"conc > 0 and hardware == 'H200'\", flags: {--a: 1}}",
+            "the hardware 'H200'"},
+           {"overrides: {when: \"lengths in ['8k1K']\", flags: {--a: 1}}", "the lengths '8k1K'"},
+           {"overrides: {process: router, flags: {--a: 1}}", "has a router process"},
+           {"overrides: {variables: {kv-cache-dtpye: fp8}}", "did you mean 'kv-cache-dtype'"},
+           {"kv-cache-dtype: fp8, overrides: {variables: {kv-cache-dtype: bf16}}", "goes first"},
+           {"variants: {variables: {draft-tokens: [1, 2]}}", "the variable 'draft-tokens'"},
+           {"overrides: {yaml: {config.yaml: {a: 1}}}", "the YAML file 'config.yaml'"},
+           {"draft-tokens: 2", "'draft-tokens' does nothing"},
+           {"draft-model: m", "'draft-model' does nothing"},
+           {"load: {burstiness: 2}", "without a 'request-rate'"},
+           {"load: {random-prefix-count: 2}", "without a 'random-prefix-len'"},
+           {"load: {sharegpt-output-len: 77}", "without a file of prompts"}}) {
+    INFO(fields);
+    const Finished refusal = validate(ledger, overridden(fields).yaml());
+    CHECK(refusal.code == 1);
+    check_contains(refusal.errors, "sweep.yaml:1: ");
+    check_contains(refusal.errors, complaint);
+  }
+  check_contains(ledger.call({"bench", "--model", "m", "--port", "1", "--burstiness", "2"}).errors,
+                 "does nothing");
+  check_contains(ledger.sweep({Entry()}, {"--dry-run", "--burstiness", "2"}).errors,
+                 "does nothing");
+}
+
+TEST_CASE("a setting stands if another job, entry, site or command line can take it up") {
+  const Ledger ledger;
+  for (const char* fields :
+       {"overrides: {when: conc > 100, flags: {--a: 1}}",
+        "overrides: {when: {framework: vllm, profile: true}, flags: {--a: 1}}",
+        "overrides: {when: {device: hip}, flags: {--a: 1}}",
+        "overrides: {when: {hardware: [b200, 'h*']}, flags: {--a: 1}}",
+        "overrides: {when: \"framework == 'trt' or conc == 8\", flags: {--a: 1}}",
+        "overrides: [{variables: {n: 2}}, {when: conc > 100, flags: {--a: '${n}'}}]",
+        "overrides: {variables: {kv-cache-dtype: fp8}}",
+        "draft-tokens: 2, overrides: {flags: {--a: '${draft-tokens}'}}",
+        "overrides: {yaml: {c.yaml: {a: 1}}, flags: {--config: '${folder}/${process}.c.yaml'}}",
+        "load: {burstiness: 2}"}) {
+    const Finished finished =
+        ledger.sweep({overridden(fields)}, {"--dry-run", "--conc", "1", "--request-rate", "3"});
+    INFO(fields << finished.errors);
+    CHECK(finished.code == 0);
+  }
+
+  Entry other = overridden("overrides: *shared");
+  other.key = "other";
+  other.framework = GENERATE("sglang", "an-engine-with-no-recipe");
+  const Entry first = overridden(fmt::format(
+      "overrides: &shared {{when: {{framework: {}}}, flags: {{--a: 1}}}}", other.framework));
+  const Finished finished = ledger.sweep({first, other}, {"--dry-run", "--config-keys", "tiny"});
+  INFO(finished.errors);
+  CHECK(finished.code == 0);
+}
+
+TEST_CASE("a filter's value that no config has is an error, also beside a right one") {
+  const Ledger ledger;
+  const Entry wide{.key = "wide", .concurrencies = "48"};
+  const Entry narrow{.concurrencies = "1, 2"};
+  for (const Arguments& filter : {Arguments{"--conc", "1", "48"},
+                                  {"--precision", "bf16", "fp88"},
+                                  {"--model-prefix", "tiny", "wdie"}}) {
+    const Finished refusal = ledger.sweep({narrow}, joined({"--dry-run"}, filter));
+    CHECK(refusal.code == 1);
+    check_contains(refusal.errors, filter.back() + " selects nothing");
+  }
+  CHECK(ledger.sweep({narrow, wide}, {"--dry-run", "--config-keys", "tiny", "--conc", "1", "48"})
+            .code == 0);
+}
+
+TEST_CASE("a price for nothing is an error only while some hardware lacks one") {
+  const Ledger ledger;
+  ledger.ingest("run", {row(1, 100), row(1, 200, {{"hw", R"("b200")"}})});
+  const auto with_prices = [&](const std::string& prices) {
+    return ledger.call({"compare", "--across", "hardware", "--price", prices});
+  };
+  CHECK(with_prices("h200=2,b200=3,mi355x=3").code == 0);
+  CHECK(with_prices("h200=2").code == 0);
+  check_contains(with_prices("h200=2,b2000=3").errors, "the price for 'b2000' does nothing");
+}
+
 TEST_CASE("a thousands separator in a list is an error") {
   const Ledger ledger;
   for (const char* list : {"1,024", "512, 1,024", "512,2,048", "4096, 8,192"}) {

@@ -45,9 +45,11 @@ TEST_CASE("a variant may have its own image, and too many or twins are refused")
   CHECK(plans.find("some/image") < plans.find("[new]"));
   CHECK(plans.find("[new]") < plans.find("some/newer"));
 
-  entry.more = "variants: {image: [a, b], variables: {unread: [1, 2]}},";
+  entry.more =
+      "variants: {image: [a, b], variables: {n: [1, 2]}}, "
+      "overrides: {environment: {N: '${min(n, 1)}'}},";
   check_contains(rig.sweep_to(0, {entry}, {"--dry-run"}).errors,
-                 "the variants 'a,unread=1' and 'a,unread=2' are launched alike");
+                 "the variants 'a,n=1' and 'a,n=2' are launched alike");
 
   entry.more = "image: i, variants: [{name: a}, {name: a}],";
   check_contains(rig.sweep_to(1, {entry}).errors, "two variants are called 'a'");
