@@ -91,10 +91,13 @@ void Store::end_run(const std::string& name, std::string_view state) const {
                    {state, format_utc(unix_seconds()), name});
 }
 
-void Store::add_sample(const Sample& sample, std::span<const RequestRow> requests) const {
+Sample Store::add_sample(const Sample& sample, std::span<const RequestRow> requests) const {
+  PreparedSample prepared(sample);
+  Sample stored = prepared.sample;
   sqlite::Transaction transaction(database_);
-  StoreWriter(database_).add(run(sample.run).id, PreparedSample(sample), requests);
+  StoreWriter(database_).add(run(sample.run).id, std::move(prepared), requests);
   transaction.commit();
+  return stored;
 }
 
 std::vector<Run> Store::runs() const {

@@ -59,8 +59,9 @@ class Store {
   /// `state` is "finished" or "interrupted". A run that never gets here stays "running".
   void end_run(const std::string& name, std::string_view state) const;
 
-  /// Commits a sample of a run that has begun, together with its requests.
-  void add_sample(const Sample& sample, std::span<const RequestRow> requests) const;
+  /// Commits a sample of a run that has begun, together with its requests. Returns it as it is
+  /// stored, without secrets.
+  Sample add_sample(const Sample& sample, std::span<const RequestRow> requests) const;
 
   /// Oldest first.
   [[nodiscard]] std::vector<Run> runs() const;

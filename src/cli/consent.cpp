@@ -7,8 +7,6 @@
 
 #include "base/diagnostics.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
 #include "base/machine.hpp"
 #include "base/secrets.hpp"
 #include "base/strings.hpp"
@@ -31,22 +29,10 @@ std::string describe_inputs(const matrix::Job& job, const eval::Gsm8kOptions& ev
 
 }  // namespace
 
-bool was_measured_here(const results::Sample& sample) {
-  const JsonField provenance = JsonField::parse(
-      sample.provenance.empty() ? "{}" : sample.provenance, "the stored provenance");
-  if (provenance["machine"]["host"].string_or("") == host_name()) {
-    return true;
-  }
-  // A path with links, such as /proc/self/cwd, could lead to any folder of ours.
-  std::error_code absent;
-  const fs::path result = fs::path(sample.folder) / "result.json";
-  return fs::canonical(result, absent) == result;
-}
-
 void obtain_consent(const DryRun& run, bool has_consent) {
   print_diagnostic(
-      "These points were imported or measured elsewhere, so somebody else may have chosen all of "
-      "this:\n");
+      "These points were imported, or you have no record of measuring them, so somebody else may "
+      "have chosen all of this:\n");
   run.for_each_point([&](const PlannedPoint& point) {
     const auto task = std::ranges::find(run.tasks, point.job, &sweep::Task::job);
     const std::string text = describe_plan(point) + describe_inputs(*point.job, *task->eval);

@@ -6,13 +6,8 @@
 #include <vector>
 
 #include "cli/dry_run.hpp"
-#include "results/sample.hpp"
 
 namespace infersweep::cli {
-
-/// A database that somebody sent can be opened without importing it. A sample in it counts as ours
-/// if this host measured it, or if its job's folder is here, as after a job on a cluster's node.
-bool was_measured_here(const results::Sample& sample);
 
 /// Shows on standard error all that the points would run, read and call. Unless `has_consent`, it
 /// then asks at the terminal. Throws if there is no terminal, or if the answer is not yes.

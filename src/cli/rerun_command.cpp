@@ -18,6 +18,7 @@
 #include "cli/sweep_output.hpp"
 #include "results/point_columns.hpp"
 #include "sweep/job_plan.hpp"
+#include "sweep/own_samples.hpp"
 #include "sweep/provenance.hpp"
 #include "sweep/stored_job.hpp"
 
@@ -118,8 +119,9 @@ void tell_differences(const results::Sample& sample, Remarks& remarks) {
 std::pair<std::vector<results::Sample>, bool> choose(const RerunFlags& flags) {
   const results::Store store = results::Store::open(flags.sweep.database);
   std::vector<results::Sample> samples = chosen_samples(store, flags.points);
+  const sweep::OwnSamples own;
   const bool is_imported = std::ranges::any_of(samples, [&](const results::Sample& sample) {
-    return store.run(sample.run).is_imported || !was_measured_here(sample);
+    return store.run(sample.run).is_imported || !own.contains(sample);
   });
   return {std::move(samples), is_imported};
 }

@@ -15,6 +15,7 @@
 #include "sweep/agenda.hpp"
 #include "sweep/launch.hpp"
 #include "sweep/outcome.hpp"
+#include "sweep/own_samples.hpp"
 #include "sweep/progress.hpp"
 
 namespace infersweep::sweep {
@@ -191,7 +192,10 @@ class Scheduler {
     } catch (const Error& error) {
       progress_.print(fmt::format("warning: {}", error.what()));
     }
-    workplace_.store.add_sample(sample, report.requests);
+    const results::Sample stored = workplace_.store.add_sample(sample, report.requests);
+    if (!workplace_.store.run(sample.run).is_imported) {
+      remember_own_sample(stored);
+    }
     if (!is_final) {
       progress_.print(printable(
           fmt::format("{}: {}; trying again", item.task.job->title(), summarise(sample)), 2000));

@@ -133,17 +133,25 @@ TEST_CASE("an imported point runs only with consent") {
   CHECK(rig.infersweep({"rerun", "again"}).code == 1);
 }
 
-TEST_CASE("a database from another machine needs consent without being imported") {
-  const Rig rig;
+TEST_CASE("a database that somebody sent needs consent without being imported") {
+  Rig rig;
   rig.sweep_to(0, {scripted()}, joined(short_load, {"--name", "r"}));
-  results::sqlite::Database(rig.folder / "infersweep.db", true)
-      .change("UPDATE attempts SET provenance = json_set(provenance, '$.machine.host', 'node7')",
-              {});
-  CHECK(rig.infersweep({"rerun", "r"}).code == 0);  // Its folder shows that it is ours.
-
-  fs::remove_all(rig.folder / "sweeps");
+  SECTION("the user's own sample needs none, even without its folder") {
+    fs::remove_all(rig.folder / "sweeps");
+    CHECK(rig.infersweep({"rerun", "r"}).code == 0);
+    CHECK(rig.launches().size() == 2);
+    return;
+  }
+  SECTION("another user measured it on this host, and its folder is here") {
+    rig.environment["XDG_STATE_HOME"] = rig.folder / "another-user";
+  }
+  SECTION("the user's own sample has come back with another command") {
+    results::sqlite::Database(rig.folder / "infersweep.db", true)
+        .change("UPDATE attempts SET provenance = replace(provenance, 'engine.sh', './engine.sh')",
+                {});
+  }
   check_contains(rig.infersweep({"rerun", "r"}).errors, "add --yes");
-  CHECK(rig.launches().size() == 2);
+  CHECK(rig.launches().size() == 1);
 }
 
 TEST_CASE("the user's key goes only to a server that the user named") {

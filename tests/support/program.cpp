@@ -23,7 +23,9 @@ Arguments with_built_program(Arguments argv) {
 
 /// Keeps a program from the user's site file, and from waiting for other tests' cores.
 Environment apart(Environment environment, const fs::path& own_folder) {
+  static const TempFolder state;  // A test's programs all belong to one user.
   environment.insert({{"INFERSWEEP_LOCK_DIR", own_folder},
+                      {"XDG_STATE_HOME", state.path()},
                       {"INFERSWEEP_SITE", ""},
                       {"XDG_CONFIG_HOME", own_folder}});
   return environment;
