@@ -101,13 +101,14 @@ class ThisNode final : public Node {
   }
 
   Company stop_watch() override {
-    constexpr double tolerated_share = 0.1;
-    constexpr double tolerated_seconds = 0.5;
     const CoreUse use = std::exchange(core_watch_, nullptr)->finish();
     Company company = gpu_watch_ ? std::exchange(gpu_watch_, nullptr)->finish() : Company();
     company.contention = contention_of(use);
-    if (const double share = company.contention.other_processes;
-        needs_.device == "cpu" && use.others >= tolerated_seconds && share >= tolerated_share) {
+    const double share = company.contention.other_processes;
+    // The kernel counts in ticks of 10 ms, so a short load shows only a large share for certain.
+    const bool is_crowded =
+        (share >= 0.1 && use.others >= 0.5) || (share >= 0.7 && use.others >= 0.1);
+    if (needs_.device == "cpu" && is_crowded) {
       company.intruder = fmt::format("other processes took {:.0f}% of its cores", 100 * share);
     }
     return company;
