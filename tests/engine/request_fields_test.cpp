@@ -130,6 +130,7 @@ TEST_CASE("a checkpoint's sampling defaults are followed, or else refused at the
       run_to_end({"infersweep-engine", "serve", "--model", model, "--port", "0"});
   CHECK(refusal.code == 1);
   check_contains(refusal.errors, "no_repeat_ngram_size is not supported");
+  CHECK_FALSE(ids_for(EngineServer(model, {"--load-format", "dummy"}), completions, "").empty());
   CHECK(ids_for(EngineServer(model, {"--generation-config", "none"}), chat, "") ==
         ids_for(plain, chat, ""));
 

@@ -27,7 +27,12 @@ server::TextInterface load_text(text::ModelSource& source, const model::Config& 
       server::load_text_interface(source, config, is_synthetic, flags.chat_format);
   if (const auto path = source.find("generation_config.json");
       path && flags.generation_config == "auto") {
-    text.defaults = server::read_sampling_defaults(JsonField::load(*path));
+    const JsonField file = JsonField::load(*path);
+    text.defaults = server::read_sampling_defaults(file);
+    if (!is_synthetic) {  // Synthetic weights' output means nothing, with those settings or
+                          // without.
+      server::refuse_unimplemented_defaults(file);
+    }
   }
   if (!text.note.empty()) {
     fmt::print(stderr, "note: {}\n", text.note);

@@ -22,6 +22,10 @@ SamplingDefaults read_sampling_defaults(const JsonField& file) {
       defaults.stop_strings.push_back(stop.string());
     }
   }
+  return defaults;
+}
+
+void refuse_unimplemented_defaults(const JsonField& file) {
   for (const std::string& name : file.keys()) {
     if (!is_neutral_sampling(name, file[name])) {
       file[name].reject(
@@ -29,7 +33,6 @@ SamplingDefaults read_sampling_defaults(const JsonField& file) {
           "without that file's recommendations");
     }
   }
-  return defaults;
 }
 
 double read_repetition_penalty(const JsonField& object, double fallback) {

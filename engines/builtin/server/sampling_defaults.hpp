@@ -19,9 +19,12 @@ struct SamplingDefaults {
   std::vector<std::string> stop_strings;
 };
 
-/// Reads a generation_config.json. Throws an Error if that recommends a setting which the engine
-/// lacks, since every ordinary request would then get other output than the model's authors meant.
+/// Reads a generation_config.json.
 SamplingDefaults read_sampling_defaults(const JsonField& file);
+
+/// Throws an Error if that file recommends a setting which the engine lacks, since every ordinary
+/// request would then get other output than the model's authors meant.
+void refuse_unimplemented_defaults(const JsonField& file);
 
 /// Reads that field of a request or of a generation_config.json.
 double read_repetition_penalty(const JsonField& object, double fallback);
