@@ -125,6 +125,10 @@ TEST_CASE("a checkpoint's sampling defaults are followed, or else refused at the
           ids_for(plain, chat, ""));
   }
 
+  fs::remove(model / "generation_config.json");
+  edit_file(model / "config.json", R"("vocab_size")", R"("do_sample": false, "vocab_size")");
+  CHECK(ids_for(EngineServer(model), chat, "") == ids_for(plain, chat, R"("temperature":0)"));
+
   write_file(model / "generation_config.json", R"({"no_repeat_ngram_size":2,"top_k":1})");
   const Finished refusal =
       run_to_end({"infersweep-engine", "serve", "--model", model, "--port", "0"});

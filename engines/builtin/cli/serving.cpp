@@ -25,9 +25,10 @@ server::TextInterface load_text(text::ModelSource& source, const model::Config& 
                                 bool is_synthetic, const TextFlags& flags) {
   server::TextInterface text =
       server::load_text_interface(source, config, is_synthetic, flags.chat_format);
-  if (const auto path = source.find("generation_config.json");
-      path && flags.generation_config == "auto") {
-    const JsonField file = JsonField::load(*path);
+  if (flags.generation_config == "auto") {
+    // Older checkpoints have these settings in config.json, where transformers finds them too.
+    const auto path = source.find("generation_config.json");
+    const JsonField file = JsonField::load(path ? *path : source.require("config.json"));
     text.defaults = server::read_sampling_defaults(file);
     if (!is_synthetic) {  // Synthetic weights' output means nothing, with those settings or
                           // without.

@@ -38,13 +38,16 @@ constexpr Fields without_effect = {
 const Table unimplemented_sampling = {
     {"presence_penalty frequency_penalty top_a no_repeat_ngram_size min_new_tokens "
      "min_length epsilon_cutoff eta_cutoff penalty_alpha mirostat dry_multiplier xtc_probability "
-     "dynatemp_range",
+     "dynatemp_range encoder_no_repeat_ngram_size diversity_penalty",
      "0"},
-    {"repeat_penalty typical_p num_beams guidance_scale", "1"},
+    {"repeat_penalty typical_p num_beams num_beam_groups guidance_scale encoder_repetition_penalty",
+     "1"},
     {"bad_words bad_words_ids suppress_tokens begin_suppress_tokens logit_bias sequence_bias",
      "[] {}"},
-    {"forced_bos_token_id forced_eos_token_id exponential_decay_length_penalty", "null"},
-    {"use_beam_search", "false"}};
+    {"forced_bos_token_id forced_eos_token_id exponential_decay_length_penalty top_h dola_layers "
+     "watermarking_config constraints force_words_ids",
+     "null"},
+    {"use_beam_search token_healing", "false"}};
 
 const Table other_unimplemented = {
     {"echo continue_final_message "
