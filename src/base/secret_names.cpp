@@ -143,9 +143,10 @@ bool is_secret_name(std::string_view name) {
   return names_token(words) || names_key(words, is_variable) ||
          ends_in_short_name(words, name.starts_with("--")) ||
          words.has_pair({"connection"}, {"string"}) ||
-         words.has_ending({"apikey", "apikeys", "authtoken", "accesstoken", "secret", "password",
-                           "passwords", "passwd", "passphrase", "sshpass", "credential",
-                           "credentials", "authorization"});
+         words.has_ending({"apikey",     "apikeys", "authtoken",   "accesstoken", "apitoken",
+                           "hftoken",    "ghtoken", "githubtoken", "secretkey",   "accesskey",
+                           "privatekey", "secret",  "password",    "passwords",   "passwd",
+                           "passphrase", "sshpass", "credential",  "credentials", "authorization"});
 }
 
 bool is_secret_parameter(std::string_view name) {

@@ -139,7 +139,8 @@ std::string_view parameter_at(std::string_view before, std::string_view word,
   return rest.substr(sign, rest.find_first_of("&#< \t\r\n\"'\\") - sign);
 }
 
-/// Returns the forms in which a program is likely to log a value: in JSON, and in a URL.
+/// Returns the forms in which a program is likely to log a value: in JSON, in a URL, and quoted by
+/// a shell or by Python.
 std::vector<std::string> escaped_forms_of(std::string_view value) {
   const std::string quoted = to_text(Json(std::string(value)));
   std::string encoded;
@@ -147,8 +148,35 @@ std::vector<std::string> escaped_forms_of(std::string_view value) {
     const bool is_kept = is_word_letter(letter) || letter == '.' || letter == '~';
     encoded += is_kept ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
   }
-  return {quoted.substr(1, quoted.size() - 2), encoded, replace_all(encoded, "%2F", "/"),
-          replace_all(encoded, "%20", "+")};
+  return {quoted.substr(1, quoted.size() - 2), encoded,
+          replace_all(encoded, "%2F", "/"),    replace_all(encoded, "%20", "+"),
+          replace_all(value, "'", R"('\'')"),  replace_all(value, "'", R"('"'"')"),
+          replace_all(value, "'", R"(\')")};
+}
+
+/// Returns the secret in a command that takes one with no name that marks it, if `word` is a part
+/// of such a command: `docker login -p X`, `wandb login X` or `aws configure set NAME X`.
+std::string_view secret_in_command(std::string_view word, std::string_view rest) {
+  if (!is_among(word, {"login", "wandb", "configure"})) {
+    return "";
+  }
+  const std::string_view line = rest.substr(0, rest.find('\n'));
+  if (const std::size_t flag = line.find(" -p ");
+      word == "login" && flag != std::string_view::npos) {
+    return value_at_start(line.substr(flag + std::string_view(" -p").size()));
+  }
+  const std::string_view second = next_word(line, 0);
+  const std::string_view later = line.substr(second.data() + second.size() - line.data());
+  if (word == "wandb" && line.starts_with(" login ")) {
+    const std::string_view option = next_word(later, 0);
+    return value_at_start(option == "--relogin" ? later.substr(later.find(option) + option.size())
+                                                : later);
+  }
+  if (const std::string_view name = next_word(later, 0);
+      word == "configure" && second == "set" && is_secret_name(name)) {
+    return value_at_start(later.substr(name.data() + name.size() - later.data()));
+  }
+  return "";
 }
 
 /// The secret that `word` is or introduces, as a part of `word` or `rest`. Empty if there is none.
@@ -177,7 +205,7 @@ std::string_view secret_at(std::string_view before, std::string_view word, std::
     return value_at_start(rest);
   }
   if (!is_secret_name(word)) {
-    return "";
+    return secret_in_command(word, rest);
   }
   if (word.starts_with("--") && is_spaced) {
     return value_at_start(rest);
@@ -197,12 +225,36 @@ std::string_view secret_at(std::string_view before, std::string_view word, std::
   return is_token_id ? "" : value;
 }
 
+/// Returns the word of a list that secret_in_command() finds, or nothing.
+std::string secret_in_argv(const Json& list) {
+  std::vector<std::string> words;
+  for (const Json& item : list) {
+    words.push_back(item.is_string() ? item.get<std::string>() : "");
+  }
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const std::string_view program = std::string_view(*word).substr(word->rfind('/') + 1);
+    if (!is_among(program, {"login", "wandb", "configure"})) {
+      continue;
+    }
+    const std::string rest = " " + join({word + 1, words.end()}, " ");
+    if (const std::string_view start = secret_in_command(program, rest); !start.empty()) {
+      // The whole word is the secret, even if it has a space in it.
+      std::size_t end = 0;
+      return *std::find_if(word + 1, words.end(), [&](const std::string& later) {
+        end += 1 + later.size();
+        return rest.data() + end > start.data();
+      });
+    }
+  }
+  return "";
+}
+
 bool may_hold_secret(std::string_view text) {
   for (std::string_view word = next_word(text, 0); !word.empty(); word = next_word(text, 0)) {
     text.remove_prefix(word.data() + word.size() - text.data());
     if (is_secret_name(word) || is_issued_token(word) || is_login_flag(word) ||
         is_proxy_name(word) ||
-        is_among(word, {"Bearer", "header", "--header", "-H", "-----BEGIN"}) ||
+        is_among(word, {"Bearer", "header", "--header", "-H", "-----BEGIN", "login"}) ||
         text.starts_with("://") || text.starts_with("%3D")) {
       return true;
     }
@@ -249,6 +301,8 @@ void SecretHider::learn(std::string_view value) {
         known_.push_back(std::move(form));
       }
     }
+    // One secret may be a part of another, whose rest must not be left standing.
+    std::ranges::stable_sort(known_, std::greater(), &std::string::size);
   }
 }
 
@@ -273,7 +327,21 @@ std::string SecretHider::in_prose(std::string_view text) {
   return hide(text, Style::prose);
 }
 
-std::string SecretHider::hide(std::string_view text, Style style) {
+std::string SecretHider::without_known(std::string text, Style style) const {
+  for (const std::string& value : known_) {
+    if (style == Style::log || !is_plain_word(value)) {
+      text = replace_all(text, value, hidden_secret);
+    }
+  }
+  return text;
+}
+
+std::string SecretHider::hide(std::string_view original, Style style) {
+  // Known values go first. A name shows where a value starts, but a space or a quote in it would
+  // pass for its end.
+  const std::string remaining = without_known(std::string(original), style);
+  const std::size_t known_before = known_.size();
+  std::string_view text = remaining;
   std::string kept;
   for (std::string_view word = next_word(text, 0); !word.empty(); word = next_word(text, 0)) {
     const std::size_t end = word.data() + word.size() - text.data();
@@ -290,12 +358,7 @@ std::string SecretHider::hide(std::string_view text, Style style) {
     }
   }
   kept += text;
-  for (const std::string& value : known_) {
-    if (style == Style::log || !is_plain_word(value)) {
-      kept = replace_all(kept, value, hidden_secret);
-    }
-  }
-  return kept;
+  return known_.size() > known_before ? without_known(kept, style) : kept;
 }
 
 /// `value` is a header as the user wrote it, or a list of them.
@@ -342,6 +405,7 @@ void SecretHider::hide_in_list(Json& list, bool is_secret) {
   bool follows_secret_flag = false;
   bool follows_header_flag = false;
   bool follows_login_flag = false;
+  const std::string unnamed = secret_in_argv(list);
   for (Json& item : list) {
     const std::string word = item.is_string() ? item.get<std::string>() : "";
     const bool is_flag = word.starts_with('-');
@@ -349,7 +413,8 @@ void SecretHider::hide_in_list(Json& list, bool is_secret) {
       hide_header(item);
     }
     const bool is_login_value =
-        std::exchange(follows_login_flag, is_login_flag(word)) && is_login(word);
+        (std::exchange(follows_login_flag, is_login_flag(word)) && is_login(word)) ||
+        (!unnamed.empty() && word == unnamed);
     hide_within(item, is_secret || is_login_value || (follows_secret_flag && !is_flag));
     if (is_flag) {
       follows_secret_flag = !contains(word, "=") && is_secret_name(word);

@@ -40,12 +40,13 @@ class SecretHider {
   /// A known secret that is a plain word is hidden in a log, and stays within a value or prose.
   enum class Style { log, value, prose };
 
-  std::string hide(std::string_view text, Style style);
+  [[nodiscard]] std::string without_known(std::string text, Style style) const;
+  std::string hide(std::string_view original, Style style);
   void hide_header(Json& value);
   void hide_within(Json& value, bool is_secret);
   void hide_in_list(Json& list, bool is_secret);
 
-  std::vector<std::string> known_;
+  std::vector<std::string> known_;  ///< The longest come first.
 };
 
 }  // namespace infersweep

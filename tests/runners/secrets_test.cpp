@@ -28,6 +28,10 @@ TEST_CASE("secrets are known by their usual names and forms") {
   for (const char* text :
        {"HF_TOKEN_READ=s3cr3t",
         "HF_TOKEN_2=s3cr3t",
+        "HFTOKEN=s3cr3t",
+        "+ docker login -u me -p s3cr3t registry",
+        "wandb login --relogin s3cr3t",
+        "aws configure set aws_secret_access_key s3cr3t",
         "API_KEYS=s3cr3t",
         "OPENAI_API_KEY_TEAM=s3cr3t",
         "REDIS_PASS=s3cr3t",
@@ -61,8 +65,11 @@ TEST_CASE("secrets are known by their usual names and forms") {
     INFO(text);
     CHECK_FALSE(contains(SecretHider().in_text(text), "s3cr3t"));
   }
-  for (const char* json : {R"({"DOCKER_AUTH_CONFIG":"{\"auths\":\"s3cr3t\"}"})",
-                           R"({"https_proxy":"me:s3cr3t@proxy:3128"})"}) {
+  for (const char* json :
+       {R"({"DOCKER_AUTH_CONFIG":"{\"auths\":\"s3cr3t\"}"})",
+        R"({"https_proxy":"me:s3cr3t@proxy:3128"})",
+        R"(["podman","login","-p","a s3cr3t","registry"])", R"(["/bin/wandb","login","s3cr3t"])",
+        R"(["aws","configure","set","aws_secret_access_key","s3cr3t"])"}) {
     CHECK_FALSE(contains(SecretHider().in_json(json), "s3cr3t"));
   }
   CHECK(SecretHider().in_text("https://h/w?sig=abc&part=2") == "https://h/w?sig=<secret>&part=2");
@@ -72,9 +79,27 @@ TEST_CASE("secrets are known by their usual names and forms") {
         "total_token_throughput=12345678", "PWD=/home/me", "HF_TOKEN_PATH=/run/token",
         "VLLM_ENABLE_FUSION_PASS=yes", "HF_HUB_DISABLE_IMPLICIT_TOKEN=1", "PASS: all",
         "--tokenizer org/name", "http://host:8000/a@b", "docker://nvcr.io#a/b:1.0@sha256:abc",
-        "--user 1000:1000", "python -u serve.py", "https://h/w?version=2&part=1"}) {
+        "--user 1000:1000", "python -u serve.py", "mkdir -p login",
+        "aws configure set region eu-west-1", "https://h/w?version=2&part=1"}) {
     CHECK(SecretHider().in_text(text) == text);
   }
+}
+
+TEST_CASE("a known secret is hidden whole, whatever is in it and however a shell prints it") {
+  const std::string value =
+      GENERATE("x7 s3cr3t-tail", "x7's3cr3t-tail", R"(x7"s3cr3t-tail)",
+               R"({"auths":{"r":{"a":"s3cr3t"}}})", "x7,s3cr3t\\tail", "x7\ns3cr3t-tail");
+  const Finished shell = run_to_end(
+      {"bash", "-xc",
+       R"(env | grep -A1 ^DB_PASSWORD; echo "--password $DB_PASSWORD"; declare -p DB_PASSWORD)"},
+      {}, {{"DB_PASSWORD", value}});
+  const std::string log = shell.output + shell.errors;
+  SecretHider hider;
+  hider.learn(value);
+  REQUIRE(contains(log, "s3cr3t"));
+  const std::string hidden = hider.in_text(log);
+  INFO(hidden);
+  CHECK_FALSE(contains(hidden, "s3cr3t"));
 }
 
 TEST_CASE("no file, folder name or message of a sweep holds a secret") {
