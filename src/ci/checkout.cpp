@@ -81,7 +81,6 @@ std::string load_of(const matrix::Job& job) {
 /// The working folder must be the head's.
 void take_workload(matrix::Job& job, const matrix::Job& of_head) {
   job.lengths = of_head.lengths;
-  job.concurrency = of_head.concurrency;
   job.setup.synthetic = of_head.setup.synthetic;
   job.setup.allow_long_context = job.setup.allow_long_context || of_head.setup.allow_long_context;
   matrix::LoadSettings& load = job.setup.load;
@@ -185,6 +184,7 @@ std::vector<matrix::Job> Checkout::partners_of(const std::vector<Point>& points,
   const std::vector<matrix::Job> of_head = head.jobs_at(spots_of(points, &Point::head));
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     take_workload(jobs[index], of_head[index]);
+    jobs[index].concurrency = results::read_point(points[index].base.identity).concurrency;
   }
   group_rows(jobs);
   return jobs;

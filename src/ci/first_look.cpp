@@ -132,15 +132,21 @@ const Point* Comparer::point_of(const Sample& head) const {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
-bool is_trade(const Point& point, const analysis::Comparison& comparison,
-              const Settings& settings) {
-  // Throughput and interactivity are the verdict's metrics in which higher is better.
-  const auto has_gained = [&](const results::Metric& metric) {
-    return metric.higher_is_better && gain_in(metric, comparison) > settings.suspicious_change;
+bool is_explained_by_rounding(const Point& point, const analysis::Comparison& comparison) {
+  constexpr double tolerated_loss = 0.1;
+  const auto load_per_gpu = [](const Spot& spot) {
+    const results::Point labels = results::read_point(spot.identity);
+    return labels.concurrency / labels.gpus();
   };
-  return point.changes_gpu_count() && looks_worse(comparison, settings) &&
-         std::ranges::any_of(std::span(results::compared_metrics).first(results::verdict_metrics),
-                             has_gained);
+  const double share =
+      point.changes_gpu_count() ? load_per_gpu(point.head) / load_per_gpu(point.base) : 1;
+  const auto has_held = [&](const results::Metric& metric) {
+    const double expected = metric.key == std::string_view("tput_per_gpu") ? share : 1;
+    return 1 + gain_in(metric, comparison).value_or(0) >= expected * (1 - tolerated_loss);
+  };
+  return share < 1 &&
+         std::ranges::all_of(std::span(results::compared_metrics).first(results::verdict_metrics),
+                             has_held);
 }
 
 bool looks_worse(const analysis::Comparison& comparison, const Settings& settings) {

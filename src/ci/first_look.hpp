@@ -48,9 +48,9 @@ class Comparer {
 /// Whether throughput, TTFT or interactivity is worse by more than is suspicious.
 bool looks_worse(const analysis::Comparison& comparison, const Settings& settings);
 
-/// Whether the point has another number of GPUs than its partner, and gains in throughput per GPU
-/// or in interactivity what it loses elsewhere. It then lies on another part of the frontier.
-bool is_trade(const Point& point, const analysis::Comparison& comparison, const Settings& settings);
+/// Whether the partner's concurrency was rounded up, and the head has lost only the throughput per
+/// GPU that its lighter load accounts for.
+bool is_explained_by_rounding(const Point& point, const analysis::Comparison& comparison);
 
 /// Whether a first comparison calls for measuring both sides again.
 bool is_suspicious(const analysis::Comparison& comparison, const Settings& settings);

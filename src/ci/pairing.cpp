@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "ci/replacements.hpp"
 #include "results/point.hpp"
 
 namespace infersweep::ci {
@@ -38,26 +39,6 @@ std::string without_model_names(const Spot& spot) {
 constexpr std::array likenesses = {as_it_is, without_settings, without_key, without_variant,
                                    without_model_names};
 
-/// Keeps the config's key, the hardware and the workload.
-std::string without_launch(const Spot& spot) {
-  const results::Point point = results::read_point(spot.identity);
-  return Spot{spot.config_key, results::identity_of({.hardware = point.hardware,
-                                                     .model = "any",
-                                                     .model_prefix = "any",
-                                                     .framework = "any",
-                                                     .precision = "any",
-                                                     .concurrency = point.concurrency,
-                                                     .lengths = point.lengths,
-                                                     .weights = point.weights,
-                                                     .range_ratio = point.range_ratio,
-                                                     .workload = point.workload})}
-      .id();
-}
-
-std::string with_gpu_count_alone(const Spot& spot) {
-  return fmt::format("{}{}", without_launch(spot), results::read_point(spot.identity).gpus());
-}
-
 void pair_by(Likeness likeness, const std::vector<Point*>& points, std::vector<const Spot*>& free) {
   std::multimap<std::string, const Spot**> alike;
   for (const Spot*& spot : free) {
@@ -75,17 +56,6 @@ void pair_by(Likeness likeness, const std::vector<Point*>& points, std::vector<c
     }
   }
   std::erase(free, nullptr);
-}
-
-Spot with_workload(Spot spot, const results::Point& other) {
-  results::Point point = results::read_point(spot.identity);
-  point.concurrency = other.concurrency;
-  point.lengths = other.lengths;
-  point.weights = other.weights;
-  point.range_ratio = other.range_ratio;
-  point.workload = other.workload;
-  spot.identity = results::identity_of(point);
-  return spot;
 }
 
 /// Pairs the points that are left with the launches of the base's points that the head has dropped.
@@ -169,6 +139,10 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
       pairing.changed_configs.insert(point->head.config_key);
     }
   }
+  std::set<std::string> base_keys;
+  for (const Launch& launch : base) {
+    base_keys.insert(launch.spot.config_key);
+  }
   std::set<std::string> taken;
   for (const auto& launch : pairing.base_launches) {
     taken.insert(launch.first);
@@ -176,10 +150,7 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
   for (const Likeness likeness : likenesses) {
     pair_across_workloads(likeness, points, free, taken);
   }
-  for (const Likeness likeness : {with_gpu_count_alone, without_launch}) {
-    pair_by(likeness, points, free);
-    pair_across_workloads(likeness, points, free, taken);
-  }
+  pair_replacements(points, free, base_keys);
   for (const Spot* spot : free) {
     pairing.dropped.push_back(*spot);
   }

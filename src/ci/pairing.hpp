@@ -29,7 +29,7 @@ struct Pairing {
 /// Jobs that are the same pair first. The rest pair, in order, where only their settings, their
 /// config's key, their variant's name or their model's names have changed. A point that has taken
 /// the place of one with another workload is paired with that one's launch, under its own workload.
-/// Last come the points that take the place of another launch of their config on the same hardware.
+/// Last come the points that take the place of another launch, as replacements.hpp says.
 Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>& base);
 
 }  // namespace infersweep::ci

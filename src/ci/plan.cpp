@@ -60,6 +60,17 @@ Spot spot_of(const results::Sample& sample) {
   return {sample.config_key, sample.identity, settings.present() ? settings.text() : ""};
 }
 
+Spot with_workload(Spot spot, const results::Point& other) {
+  results::Point point = results::read_point(spot.identity);
+  point.concurrency = other.concurrency;
+  point.lengths = other.lengths;
+  point.weights = other.weights;
+  point.range_ratio = other.range_ratio;
+  point.workload = other.workload;
+  spot.identity = results::identity_of(point);
+  return spot;
+}
+
 std::vector<Spot> spots_of(const std::vector<Point>& points, Spot Point::* side) {
   std::vector<Spot> spots(points.size());
   std::ranges::transform(points, spots.begin(), side);

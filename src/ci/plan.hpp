@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "matrix/job.hpp"
+#include "results/point.hpp"
 #include "results/sample.hpp"
 
 namespace infersweep::ci {
@@ -40,6 +41,9 @@ struct Spot {
 
 Spot spot_of(const matrix::Job& job);
 Spot spot_of(const results::Sample& sample);
+
+/// Returns the spot with the other's concurrency, lengths, weights and load.
+Spot with_workload(Spot spot, const results::Point& other);
 
 struct Point {
   Spot head;

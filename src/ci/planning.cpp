@@ -173,7 +173,8 @@ class Planner {
     });
     if (replacing > 0) {
       plan_.notes.push_back(
-          fmt::format("For {}, the base has another topology, precision or framework.",
+          fmt::format("For {}, the base has another topology, precision or framework, and the same "
+                      "concurrency for each GPU.",
                       count_of(replacing, "point")));
     }
     if (mode_.canary) {
@@ -191,8 +192,13 @@ class Planner {
     for (const matrix::Row& row : rows.throughput) {
       keys.insert(row.config->setup.config_key);
     }
-    plan_.unmeasured.dropped = std::ranges::count_if(
-        pairing.dropped, [&](const Spot& spot) { return keys.contains(spot.config_key); });
+    std::set<std::string> head_keys;
+    for (const matrix::Config& config : head_.inputs.configs) {
+      head_keys.insert(config.setup.config_key);
+    }
+    plan_.unmeasured.dropped = std::ranges::count_if(pairing.dropped, [&](const Spot& spot) {
+      return keys.contains(spot.config_key) || !head_keys.contains(spot.config_key);
+    });
   }
 
   std::vector<Launch> launches_of_base(const fs::path& tree) {

@@ -66,9 +66,9 @@ Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& f
       object_to(comparison, "more of its requests fail than of the base's");
     }
     if (const Point* point = comparer.point_of(comparison.sample());
-        point != nullptr && is_trade(*point, comparison, settings)) {
+        point != nullptr && is_explained_by_rounding(*point, comparison)) {
       comparison.verdict = Of::inconclusive;
-      comparison.why = "another number of GPUs trades throughput per GPU against latency";
+      comparison.why = "it has fewer streams for each GPU than the base could be given";
     } else if (const std::string loss = analysis::unproven_loss(comparison); !loss.empty()) {
       object_to(comparison, "it is worse by " + loss);
     }

@@ -7,8 +7,7 @@
 namespace infersweep::testing {
 namespace {
 
-/// Its launcher reports the throughput that `rate`, an expression of the job, gives. At a rate of
-/// 1200 it reports a shorter time per token too.
+/// Its launcher reports the throughput that `rate`, an expression of the job, gives.
 Entry reporting(const std::string& rate, const std::string& concurrencies, int isl = 40) {
   return {.framework = "script",
           .more = fmt::format("script: launch.sh, overrides: {{environment: {{RATE: '${{{}}}'}}}},",
@@ -24,13 +23,13 @@ std::string propose(Repository& repository, const Entry& before, const Entry& af
   repository.folder.write("launch.sh", R"sh([ "$RATE" != 0 ] || exit 1
 echo "$ISL/$CONC" >> "$LOG"
 echo "{\"model_id\": \"m\", \"max_concurrency\": $CONC, \"total_token_throughput\": $RATE.$(($(wc -l < "$LOG") % 7)),
-  \"output_throughput\": 10, \"median_ttft_ms\": 50, \"median_tpot_ms\": $((RATE == 1200 ? 15 : 20))}" > "$RESULT_FILENAME.json"
+  \"output_throughput\": 10, \"median_ttft_ms\": 50, \"median_tpot_ms\": 20}" > "$RESULT_FILENAME.json"
 )sh");
   repository.folder.write("sweep.yaml", before.yaml());
   repository.commit();
   repository.git({"checkout", "--quiet", "-b", "topic"});
   repository.folder.write("sweep.yaml", after.yaml());
-  repository.add_entry("tiny");
+  repository.add_entry(after.key);
   repository.commit();
   repository.ci({"plan", "--base-ref", "main", "--label", "sweep-enabled"});
   repository.ci({"shard"});
@@ -84,15 +83,38 @@ TEST_CASE("a point that replaces another launch of its config is compared with t
     check_contains(verdict, "fails: 1 regressed");
     check_contains(verdict, "the base has another topology, precision or framework");
   }
-  SECTION("more GPUs that gain nothing are a regression") {
-    Entry after = before;
-    after.tp = 2;
+  SECTION("nor does a key that changes with the precision") {
+    Entry after = reporting("90", "2");
+    after.key = "tiny-fp8";
+    after.precision = "fp8";
     check_contains(propose(repository, before, after, 1), "fails: 1 regressed");
   }
-  SECTION("more GPUs may buy interactivity with throughput per GPU") {
-    Entry after = reporting("1200", "2");
-    after.tp = 2;
-    check_contains(propose(repository, before, after, 0), "trades throughput per GPU");
+}
+
+TEST_CASE("a point with another number of GPUs is compared at the same concurrency for each") {
+  Repository repository;
+  const Entry before = reporting("100 * conc", "1, 8");
+  const auto on_four_gpus = [](const std::string& rate, const std::string& concurrencies) {
+    Entry entry = reporting(rate, concurrencies);
+    entry.tp = 4;
+    return entry;
+  };
+  SECTION("one that four copies of the base would beat is a regression") {
+    check_contains(propose(repository, before, on_four_gpus("50 * conc", "8"), 1),
+                   "fails: 1 regressed");
+    CHECK(measured(repository) == "40/2 40/8");
+  }
+  SECTION("one that matches them passes") {
+    propose(repository, before, on_four_gpus("100 * conc", "8"), 0);
+    CHECK(measured(repository) == "40/2 40/8");
+  }
+  SECTION("a load that the base cannot share out may cost throughput per GPU in proportion") {
+    check_contains(propose(repository, before, on_four_gpus("100 * conc", "1"), 0),
+                   "fewer streams for each GPU");
+  }
+  SECTION("but no more than that") {
+    check_contains(propose(repository, before, on_four_gpus("50 * conc", "1"), 1),
+                   "fails: 1 regressed");
   }
 }
 
