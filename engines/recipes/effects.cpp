@@ -27,45 +27,81 @@ void for_each_yaml_key(const Layer& layer, const Visit& visit) {
   }
 }
 
-void add_removals(Effects& effects, const std::string& process, const Layers& layers,
-                  const Layers& of_entry, Scope& scope) {
-  const auto feature_of = [&](std::string_view kind, std::string_view name) {
-    return Feature{fmt::format("{} of {}", kind, process), std::string(name)};
-  };
-  const auto add = [&](const std::string& location, std::string_view kind, std::string_view name) {
-    effects.settings.insert({location, feature_of(kind, name),
-                             fmt::format("removing the {} '{}' of the {} process does nothing, "
-                                         "since none of the entry's jobs has it",
-                                         kind, name, process)});
-  };
-  for (const Layer* layer : of_entry) {
-    for (const Flag& flag : layer->flags) {
-      if (!flag.is_list && !flag.repeats && flag.values.front().is_removal()) {
-        add(flag.values.front().location(), "flag", bare_name(flag));
-      }
-    }
-    for_each_yaml_key(*layer, [&](const std::string& path, const Document& document) {
-      if (document.kind == Document::Kind::removed) {
-        add(layer->location, "YAML key", path);
-      }
-    });
-  }
-  for (const Layer* layer : layers) {
-    if (!applies(*layer, scope)) {
-      continue;
-    }
-    for (const Flag& flag : layer->flags) {
-      if (may_occur(flag, scope)) {
-        effects.features.insert(feature_of("flag", bare_name(flag)));
-      }
-    }
-    for_each_yaml_key(*layer, [&](const std::string& path, const Document& document) {
-      if (document.kind != Document::Kind::removed) {
-        effects.features.insert(feature_of("YAML key", path));
-      }
-    });
-  }
+/// The site, the command line or the model hub decides these, so another run may differ in them.
+bool is_decided_later(const std::string& variable) {
+  return is_among(variable, {"revision", "model-path", "profile", "eval", "eval-only", "device",
+                             "interface", "rdma-devices", "runner-node", "nodes", "node-rank"});
 }
+
+/// Whether the layer may give the job this flag in another run, though it does not in this one.
+bool may_occur_later(const Layer& layer, const Flag& flag, const Scope& scope) {
+  Scope fresh = scope.fresh_copy();
+  static_cast<void>(applies(layer, fresh) && may_occur(flag, fresh));
+  return std::ranges::any_of(fresh.looked_up(), is_decided_later);
+}
+
+/// Gathers the flags and YAML keys of one process, and the entry's settings that need them.
+class FlagSurvey {
+ public:
+  FlagSurvey(Effects& effects, std::string process)
+      : effects_(effects), process_(std::move(process)) {}
+
+  void add_settings(const Layer& layer) {
+    for (const Flag& flag : layer.flags) {
+      if (is_removal(flag)) {
+        require(flag.values.front().location(), "removing", "flag", bare_name(flag));
+      }
+    }
+    for (const auto& [name, fallbacks] : layer.fallbacks) {
+      require(layer.location, "'where-missing' for", "flag", name);
+    }
+    for_each_yaml_key(layer, [&](const std::string& path, const Document& document) {
+      if (document.kind == Document::Kind::removed) {
+        require(layer.location, "removing", "YAML key", path);
+      }
+    });
+  }
+
+  /// All settings must have been added.
+  void add_features(const Layer& layer, Scope& scope) {
+    const bool does_apply = applies(layer, scope);
+    for (const Flag& flag : layer.flags) {
+      const Feature feature = feature_of("flag", bare_name(flag));
+      if ((does_apply && may_occur(flag, scope)) ||
+          (required_.contains(feature) && !is_removal(flag) &&
+           may_occur_later(layer, flag, scope))) {
+        effects_.features.insert(feature);
+      }
+    }
+    for_each_yaml_key(layer, [&](const std::string& path, const Document& document) {
+      if (does_apply && document.kind != Document::Kind::removed) {
+        effects_.features.insert(feature_of("YAML key", path));
+      }
+    });
+  }
+
+ private:
+  static bool is_removal(const Flag& flag) {
+    return !flag.is_list && !flag.repeats && flag.values.front().is_removal();
+  }
+
+  [[nodiscard]] Feature feature_of(std::string_view kind, std::string_view name) const {
+    return {fmt::format("{} of {}", kind, process_), std::string(name)};
+  }
+
+  void require(const std::string& location, std::string_view action, std::string_view kind,
+               std::string_view name) {
+    required_.insert(feature_of(kind, name));
+    effects_.settings.insert(
+        {location, feature_of(kind, name),
+         fmt::format("{} the {} '{}' of the {} does nothing, since none of the entry's jobs has it",
+                     action, kind, name, process_)});
+  }
+
+  Effects& effects_;
+  std::string process_;
+  std::set<Feature> required_;
+};
 
 /// These hold names that the config alone decides, so a value that no job has is probably a
 /// misspelling. A condition on a number, or on the site, may well wait for another sweep.
@@ -75,10 +111,18 @@ bool holds_a_name(const std::string& variable) {
                              "spec-decoding", "router", "kv-p2p-transfer", "weights"});
 }
 
+bool names_no_device(const Condition::Match& match) {
+  return match.name == "device" &&
+         std::ranges::none_of(match.patterns, [](const std::string& pattern) {
+           return is_among(pattern, {"cpu", "cuda", "hip"}) ||
+                  pattern.find_first_of("*?[") != std::string::npos;
+         });
+}
+
 void add_condition(Effects& effects, const Layer& layer, Scope& scope) {
   const bool does_apply = applies(layer, scope);
   for (const Condition::Match& match : layer.when.name_tests()) {
-    if (!holds_a_name(match.name)) {
+    if (!holds_a_name(match.name) && !names_no_device(match)) {
       continue;
     }
     const Feature wanted{match.name, join(match.patterns, "' or '")};
@@ -144,7 +188,7 @@ Feature use_of_draft_key(const std::string& key) {
   return {"use of " + key, ""};
 }
 
-void Effects::add_process(const ProcessRecipe& process, const Layers& layers,
+void Effects::add_process(const ProcessRecipe& process, bool is_engine, const Layers& layers,
                           const Layers& of_entry, const matrix::Job& job, Scope& scope) {
   features.insert({"recipe's process", process.name});
   for (const std::string& variable : scope.looked_up()) {
@@ -164,7 +208,14 @@ void Effects::add_process(const ProcessRecipe& process, const Layers& layers,
       }
     }
   }
-  add_removals(*this, process.name, layers, of_entry, scope);
+  // Entries that share an override may have recipes that call their engine by different names.
+  FlagSurvey flags(*this, is_engine ? "engine" : process.name + " process");
+  for (const Layer* layer : of_entry) {
+    flags.add_settings(*layer);
+  }
+  for (const Layer* layer : layers) {
+    flags.add_features(*layer, scope);
+  }
 }
 
 void Effects::add_launch(const plan::LaunchPlan& launch, const std::vector<Layer>& of_entry,

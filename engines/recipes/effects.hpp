@@ -34,8 +34,8 @@ struct Effects {
 
   /// `layers` are all those of the process, of which `of_entry` are the entry's own. The process
   /// must have been planned in `scope`.
-  void add_process(const ProcessRecipe& process, const Layers& layers, const Layers& of_entry,
-                   const matrix::Job& job, Scope& scope);
+  void add_process(const ProcessRecipe& process, bool is_engine, const Layers& layers,
+                   const Layers& of_entry, const matrix::Job& job, Scope& scope);
 
   /// Adds what is known only once all processes are planned. `own_variables` are those that the
   /// entry's layers refer to, in any branch.

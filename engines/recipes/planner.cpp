@@ -170,7 +170,8 @@ class Planner {
     if (!of_entry_.empty()) {
       Layers own;
       add_layers_for(*member.recipe, recipe_, of_entry_, own);
-      planned_.effects.add_process(*member.recipe, layers_for(*member.recipe), own, job_, scope);
+      planned_.effects.add_process(*member.recipe, is_engine, layers_for(*member.recipe), own, job_,
+                                   scope);
     }
     if (is_engine && member.node_rank == 0 && !recipe_.is_finished) {
       planned_.service.workers.push_back(member.name);

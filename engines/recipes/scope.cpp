@@ -33,6 +33,12 @@ void Scope::define(const std::string& name, const Template& definition) {
   definitions_[name] = &definition;
 }
 
+Scope Scope::fresh_copy() const {
+  Scope copy(given_, is_trial_);
+  copy.definitions_ = definitions_;
+  return copy;
+}
+
 Value Scope::look_up(const std::string& name) {
   constexpr std::size_t deepest = 32;
   looked_up_.insert(name);

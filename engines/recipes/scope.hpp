@@ -24,6 +24,9 @@ class Scope final : public Context {
   /// Returns the names of the variables that have been looked up so far.
   [[nodiscard]] const std::set<std::string>& looked_up() const { return looked_up_; }
 
+  /// Returns a copy in which nothing has been looked up yet.
+  [[nodiscard]] Scope fresh_copy() const;
+
   /// For the conditions under which variables are defined, which cannot depend on definitions.
   void hide_definitions(bool are_hidden) { hides_definitions_ = are_hidden; }
 

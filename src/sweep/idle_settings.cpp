@@ -42,6 +42,7 @@ class Survey {
       add_draft_keys(config, effects);
     }
     add_load(config, job, effects);
+    add_load_of_overrides(config, job, effects);
     for (const Setting& setting : effects.settings) {
       owners_[setting].insert(setup.config_key);
     }
@@ -125,6 +126,21 @@ class Survey {
                                feature, fmt::format("'{}' does nothing without {}", name, need)});
       if (is_met) {
         effects.features.insert(feature);
+      }
+    }
+  }
+
+  static void add_load_of_overrides(const matrix::Config& config, const matrix::Job& job,
+                                    recipes::Effects& effects) {
+    for (const recipes::Layer& layer : recipes::layers_of_entry(job)) {
+      for (const auto& [name, values] : layer.load) {
+        const recipes::Feature feature{"freedom to set " + name, ""};
+        effects.settings.insert(
+            {layer.location, feature,
+             fmt::format("this '{}' does nothing, since the entry's own 'load' goes first", name)});
+        if (!(*config.entry)["load"][name].present()) {
+          effects.features.insert(feature);
+        }
       }
     }
   }

@@ -9,6 +9,8 @@
 #include "base/strings.hpp"
 #include "matrix/load_block.hpp"
 #include "matrix/rehearsal.hpp"
+#include "results/aggregate.hpp"
+#include "results/point_columns.hpp"
 #include "sweep/job_hashes.hpp"
 #include "text/hub_settings.hpp"
 
@@ -34,6 +36,15 @@ recipes::Planned plan_for_url(const matrix::Setup& setup, const recipes::RecipeB
   service.needs_model_config = false;
   service.url = setup.url;
   return {.service = service};
+}
+
+/// A launcher makes its own load, so options of ours would only put a false label on its results.
+void refuse_load_for_script(matrix::Job job) {
+  job.settings.clear();  // Those do reach it.
+  if (const results::Point point = results::read_point(results::identity_of(job));
+      !point.workload.empty()) {
+    fail("a script makes its own load, and cannot be given {}", results::workload_label(point));
+  }
 }
 
 /// The site's variables go before ours, as they do in the launch.
@@ -140,6 +151,9 @@ JobPlan plan_job(matrix::Job job, const recipes::RecipeBook& recipes, const runn
   }
   const matrix::LoadOptions load = matrix::load_options_of(job);
   matrix::check_together(load);
+  if (!setup.script.empty()) {
+    refuse_load_for_script(job);
+  }
   if (!load.dataset_path.empty() && !is_file(load.dataset_path)) {
     fail("there is no file of prompts at {}", load.dataset_path);
   }

@@ -62,6 +62,9 @@ TEST_CASE("an override, a variable or an option that no job takes up is an error
            {"kv-cache-dtype: fp8, overrides: {variables: {kv-cache-dtype: bf16}}", "goes first"},
            {"variants: {variables: {draft-tokens: [1, 2]}}", "the variable 'draft-tokens'"},
            {"overrides: {yaml: {config.yaml: {a: 1}}}", "the YAML file 'config.yaml'"},
+           {"overrides: {when: {device: rocm}, flags: {--a: 1}}", "the device 'rocm'"},
+           {"overrides: {flags: {--a: 1}, where-missing: {--b: omit}}", "for the flag '--b'"},
+           {"load: {seed: 1}, variants: [{name: v, load: {seed: 2}}]", "own 'load' goes first"},
            {"draft-tokens: 2", "'draft-tokens' does nothing"},
            {"draft-model: m", "'draft-model' does nothing"},
            {"load: {burstiness: 2}", "without a 'request-rate'"},
@@ -85,6 +88,9 @@ TEST_CASE("a setting stands if another job, entry, site or command line can take
        {"overrides: {when: conc > 100, flags: {--a: 1}}",
         "overrides: {when: {framework: vllm, profile: true}, flags: {--a: 1}}",
         "overrides: {when: {device: hip}, flags: {--a: 1}}",
+        "overrides: {flags: {--revision: false, --served-model-name: false}}",
+        "overrides: {when: profile, flags: {--profiler-config: false}}",
+        "variants: [{name: v, load: {seed: 2}}]",
         "overrides: {when: {hardware: [b200, 'h*']}, flags: {--a: 1}}",
         "overrides: {when: \"framework == 'trt' or conc == 8\", flags: {--a: 1}}",
         "overrides: [{variables: {n: 2}}, {when: conc > 100, flags: {--a: '${n}'}}]",
@@ -106,6 +112,19 @@ TEST_CASE("a setting stands if another job, entry, site or command line can take
   const Finished finished = ledger.sweep({first, other}, {"--dry-run", "--config-keys", "tiny"});
   INFO(finished.errors);
   CHECK(finished.code == 0);
+}
+
+TEST_CASE("a script may share an override, and is not labelled with a load that it never got") {
+  const Ledger ledger;
+  ledger.folder.write("launch.sh", "");
+  Entry script = overridden("script: launch.sh, overrides: *shared");
+  script.key = "script";
+  const Entry first = overridden("overrides: &shared {flags: {--max-num-seqs: false}}");
+  CHECK(ledger.sweep({first, script}, {"--dry-run", "--num-prompts", "4"}).code == 0);
+
+  const Finished refusal = ledger.sweep({first, script}, {"--dry-run", "--request-rate", "3"});
+  CHECK(refusal.code == 1);
+  check_contains(refusal.errors, "a script makes its own load");
 }
 
 TEST_CASE("a filter's value that no config has is an error, also beside a right one") {
