@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/secret_files.hpp"
 #include "base/strings.hpp"
 #include "base/supervisor.hpp"
 #include "base/url.hpp"
@@ -134,6 +135,7 @@ void Deployment::fill_gaps() {
     const plan::PlannedProcess& planned = launch_.plan.processes[index];
     StartedProcess& process = started_[index];
     process.command.output = launch_.log_of(process.name);
+    start_private_log(process.command.output);
     std::ranges::transform(planned.argv, std::back_inserter(process.command.argv), fill);
     for (const auto& [name, value] : planned.environment) {
       process.command.environment[name] = fill(value);

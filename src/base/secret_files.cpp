@@ -56,6 +56,22 @@ void rewrite(const fs::path& file, SecretHider& hider) {
 
 }  // namespace
 
+void start_private_log(const fs::path& log) {
+  make_folder(log.parent_path());
+  const File file(log, File::Mode::append);
+  std::error_code has_no_permissions;
+  fs::permissions(log, fs::perms::owner_read | fs::perms::owner_write, has_no_permissions);
+}
+
+void share_log(const fs::path& log) {
+  std::error_code has_no_permissions;
+  const fs::perms of_folder = fs::status(log.parent_path(), has_no_permissions).permissions();
+  if (!has_no_permissions) {
+    fs::permissions(log, of_folder & (fs::perms::group_read | fs::perms::others_read),
+                    fs::perm_options::add, has_no_permissions);
+  }
+}
+
 void hide_secrets_in_files(const std::vector<fs::path>& files, SecretHider hider) {
   // The first reading learns the values that are named anywhere.
   bool has_any = false;

@@ -12,4 +12,10 @@ namespace infersweep {
 /// has done the others.
 void hide_secrets_in_files(const std::vector<std::filesystem::path>& files, SecretHider hider);
 
+/// Creates a log that only this user can read, since a process may print its secrets into it.
+void start_private_log(const std::filesystem::path& log);
+
+/// Lets those who can read its folder read a log, whose secrets must have been hidden.
+void share_log(const std::filesystem::path& log);
+
 }  // namespace infersweep

@@ -97,7 +97,7 @@ struct Plan {
   std::vector<std::string> baseline_runs;  ///< Newest first.
   std::vector<std::string> unlisted;       ///< Configs whose launch has changed with no entry.
   std::vector<std::string> notes;
-  std::vector<std::string> reasons_to_hold;  ///< Why some of what is asked for is not measured.
+  std::vector<std::string> reasons_to_hold;  ///< Why the check fails for want of a measurement.
   Unmeasured unmeasured;
 };
 

@@ -96,12 +96,14 @@ class Planner {
     Pairing pairing = pair_launches(
         head_.launches(), is_push ? std::vector<Launch>() : launches_of_base(scratch / "base"));
     points_ = std::move(pairing.points);
+    const bool asks_to_skip =
+        !is_push && contains(git::run(".", {"log", "-1", "--format=%B"}), "[skip-sweep]");
     bool is_skipped = false;
     if (changelog.entries.empty()) {
       plan_.notes.push_back(fmt::format("{} has no new entry.", settings_.changelog.string()));
     } else if (!mode_.why_not.empty()) {
       plan_.reasons_to_hold.push_back("Nothing is measured, since " + mode_.why_not + ".");
-    } else if (!is_push && contains(git::run(".", {"log", "-1", "--format=%B"}), "[skip-sweep]")) {
+    } else if (asks_to_skip) {
       plan_.notes.emplace_back("Nothing is measured, since the commit says [skip-sweep].");
       is_skipped = true;
     } else {
@@ -112,6 +114,12 @@ class Planner {
       pairing.changed_configs.erase(row.config->setup.config_key);
     }
     plan_.unlisted.assign(pairing.changed_configs.begin(), pairing.changed_configs.end());
+    if (!plan_.unlisted.empty() && !asks_to_skip && !settings_.allows_unlisted) {
+      plan_.reasons_to_hold.push_back(
+          fmt::format("No changelog entry measures {} whose launch has changed. Add one, or put "
+                      "[skip-sweep] into the commit's message.",
+                      count_of(plan_.unlisted.size(), "config")));
+    }
     if (!plan_.base_commit.empty() && std::ranges::count(plan_.shards, "", &Shard::hosted_on) > 0) {
       choose_baselines(
           DataBranch(settings_.data_branch).import_up_to(merge_base_, folder.baseline()), pairing);

@@ -14,7 +14,7 @@ ShapePointer settings_shape() {
                  optional("runner-config", text()), optional("recipe-dirs", list_of(text())),
                  optional("site", text()), optional("hosted", dictionary_of(text())),
                  optional("data-branch", text()), optional("suspicious-change", fraction()),
-                 optional("min-effect", fraction())});
+                 optional("min-effect", fraction()), optional("allow-unlisted", boolean())});
 }
 
 std::vector<fs::path> paths_of(const matrix::YamlNode& list) {
@@ -41,6 +41,7 @@ void take(const matrix::YamlNode& root, Settings& settings) {
   settings.suspicious_change =
       root["suspicious-change"].number().value_or(settings.suspicious_change);
   settings.minimum_effect = root["min-effect"].number().value_or(settings.minimum_effect);
+  settings.allows_unlisted = root["allow-unlisted"].boolean().value_or(false);
 }
 
 }  // namespace

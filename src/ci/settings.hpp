@@ -23,6 +23,7 @@ struct Settings {
   std::string data_branch = "benchmark-data";
   double suspicious_change = 0.05;  ///< As a share of the base.
   double minimum_effect = 0.02;
+  bool allows_unlisted = false;  ///< A launch may change with no entry that measures it.
 };
 
 /// Without the file, the defaults hold and the configs are InferenceX's.

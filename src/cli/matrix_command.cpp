@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/git.hpp"
 #include "base/python_json.hpp"
+#include "base/secrets.hpp"
 #include "base/utf8.hpp"
 #include "cli/commands.hpp"
 #include "cli/matrix_table.hpp"
@@ -28,11 +29,18 @@ void require_dram_budgets(const std::vector<matrix::Row>& rows) {
   problems.throw_if_any();
 }
 
+Json without_secrets(const Json& value) {
+  const std::string text = to_text(value);
+  const std::string hidden = SecretHider().in_json(text);
+  return hidden == text ? value : parse_in_order(hidden, "a row");
+}
+
 /// Row by row, so that the whole text is never in memory.
 void print_json(const std::vector<matrix::Row>& rows) {
   fmt::print("[");
   for (const matrix::Row& row : rows) {
-    fmt::print("{}{}", &row == rows.data() ? "" : ", ", to_python_text(matrix::to_json(row)));
+    fmt::print("{}{}", &row == rows.data() ? "" : ", ",
+               to_python_text(without_secrets(matrix::to_json(row))));
   }
   fmt::print("]\n");
 }
@@ -71,7 +79,8 @@ int print_changelog_matrix(const ChangelogFlags& flags) {
   require_dram_budgets(rows.evals);
   const Json metadata = matrix::changelog_metadata(changelog, inputs, flags.base_ref,
                                                    flags.head_ref.value_or("HEAD"));
-  fmt::print("{}\n", to_text(matrix::bucketed_matrix(rows, inputs, metadata)));
+  fmt::print("{}\n",
+             SecretHider().in_json(to_text(matrix::bucketed_matrix(rows, inputs, metadata))));
   return 0;
 }
 

@@ -64,6 +64,11 @@ void hide_secrets_in_folders(const std::vector<fs::path>& folders, const SecretH
       add_files_of(folder, files);
     }
     hide_secrets_in_files(files, hider);
+    for (const fs::path& file : files) {
+      if (file.extension() == ".log") {
+        share_log(file);
+      }
+    }
   } catch (const std::exception& error) {
     print_diagnostic("warning: {}\n", error.what());
   }

@@ -169,7 +169,7 @@ TEST_CASE("the base is launched with its own recipe and its own build of our eng
   CHECK(log_of(repository).starts_with("base " + (repository.remote / "bin").string()));
 }
 
-TEST_CASE("a launch that changed with no entry is listed") {
+TEST_CASE("a launch that changed with no entry is listed, and fails the check") {
   const Repository repository;
   Entry same = scripted();
   same.key = "same";
@@ -179,7 +179,7 @@ TEST_CASE("a launch that changed with no entry is listed") {
   repository.write_recipe("FASTER: 1,");
   repository.ci({"plan", "--base-ref", "main"});
   CHECK(repository.plan()["unlisted"].text() == R"(["tiny"])");
-  check_contains(repository.conclude(0), "that measures them\n\n- tiny\n");
+  check_contains(repository.conclude(1), "that measures them\n\n- tiny\n");
 
   repository.add_entry("tiny");
   repository.ci({"plan", "--base-ref", "main"});
@@ -194,6 +194,21 @@ TEST_CASE("a launch that changed with no entry is listed") {
   repository.add_entry("nothing");
   repository.ci({"plan", "--base-ref", "main"}, 1);
   check_contains(repository.conclude(1), "perf-changelog.yaml:15: no config key matches");
+}
+
+TEST_CASE("a launch may change with no entry where that is asked for") {
+  const Repository repository;
+  repository.folder.write("sweep.yaml", scripted().yaml());
+  repository.commit();
+  repository.write_recipe("FASTER: 1,");
+  SECTION("by the commit") {
+    repository.git({"commit", "--quiet", "--allow-empty", "-m", "Tune [skip-sweep]"});
+  }
+  SECTION("by the repository") {
+    repository.append(".github/infersweep.yaml", "allow-unlisted: true\n");
+  }
+  repository.ci({"plan", "--base-ref", "main"});
+  check_contains(repository.conclude(0), "- tiny\n");
 }
 
 TEST_CASE("missing shards are named, and a second attempt measures only what failed") {

@@ -125,6 +125,18 @@ TEST_CASE("no file, folder name or message of a sweep holds a secret") {
                  "server.log");
 }
 
+TEST_CASE("a matrix's rows hold no secret") {
+  const Rig rig;
+  const Entry entry{.roles =
+                        "prefill: {num-worker: 1, tp: 1, ep: 1, dp-attn: false, "
+                        "additional-settings: [HF_TOKEN=s3cr3t, A=1]}, "
+                        "decode: {num-worker: 1, tp: 1, ep: 1, dp-attn: false}"};
+  check_contains(rig.infersweep({"matrix", "full-sweep", "--config-files",
+                                 rig.folder.write("sweep.yaml", entry.yaml())})
+                     .output,
+                 R"(["HF_TOKEN=<secret>", "A=1"])");
+}
+
 TEST_CASE("the logs of a sweep that is killed lose their secrets too") {
   Rig rig;
   rig.environment["HF_TOKEN"] = "s3cr3t-inherited";
@@ -136,6 +148,24 @@ TEST_CASE("the logs of a sweep that is killed lose their secrets too") {
 
   wait_until("the worker ends", [&] { return !is_running(worker); });
   CHECK(files_with(rig.folder / "sweeps/r", "s3cr3t").empty());
+}
+
+TEST_CASE("other users can read a log only once its secrets are hidden") {
+  const Rig rig;
+  const auto sweep = rig.start({scripted()}, joined(without_end, {"--name", "r"}));
+  wait_for_load_on(rig.wait_for_launch(1).port);
+  fs::path log;
+  for (const auto& entry : fs::recursive_directory_iterator(rig.folder / "sweeps/r")) {
+    log = entry.path().filename() == "server.log" ? entry.path() : log;
+  }
+  const auto readers_of = [](const fs::path& path) {
+    return fs::status(path).permissions() & (fs::perms::group_read | fs::perms::others_read);
+  };
+  CHECK(readers_of(log) == fs::perms::none);
+
+  sweep->process().signal(SIGINT);
+  sweep->finish();
+  CHECK(readers_of(log) == readers_of(log.parent_path()));
 }
 
 TEST_CASE("an imported point runs only with consent") {
@@ -161,12 +191,10 @@ TEST_CASE("an imported point runs only with consent") {
 TEST_CASE("a database that somebody sent needs consent without being imported") {
   Rig rig;
   rig.sweep_to(0, {scripted()}, joined(short_load, {"--name", "r"}));
-  SECTION("the user's own sample needs none, even without its folder") {
-    fs::remove_all(rig.folder / "sweeps");
-    CHECK(rig.infersweep({"rerun", "r"}).code == 0);
-    CHECK(rig.launches().size() == 2);
-    return;
-  }
+  fs::rename(rig.folder / "sweeps", rig.folder / "moved");
+  CHECK(rig.infersweep({"rerun", "r"}).code == 0);  // The user's own sample needs no folder.
+  fs::rename(rig.folder / "moved/r", rig.folder / "sweeps/r");
+
   SECTION("another user measured it on this host, and its folder is here") {
     rig.environment["XDG_STATE_HOME"] = rig.folder / "another-user";
   }
@@ -176,7 +204,7 @@ TEST_CASE("a database that somebody sent needs consent without being imported") 
                 {});
   }
   check_contains(rig.infersweep({"rerun", "r"}).errors, "add --yes");
-  CHECK(rig.launches().size() == 1);
+  CHECK(rig.launches().size() == 2);
 }
 
 TEST_CASE("the user's key goes only to a server that the user named") {
