@@ -23,6 +23,8 @@ std::string text_of(const JsonField& field) {
 
 class Contradictions {
  public:
+  explicit Contradictions(bool is_variant) : is_variant_(is_variant) {}
+
   void add(std::string_view key, std::string_view label, std::string_view fact) {
     lines_.push_back(
         fmt::format("'{}' is {}, and the server has {}", key, label, printable(fact, 100)));
@@ -36,6 +38,16 @@ class Contradictions {
     }
   }
 
+  /// This is for a label on how the engine computes. A variant is there to depart from its entry in
+  /// such things, and its name says how. The number of GPUs and the kind of weights are never its
+  /// own.
+  template <class Label>
+  void expect_unless_varied(std::string_view key, const Label& label, const std::string& fact) {
+    if (!is_variant_) {
+      expect(key, label, fact);
+    }
+  }
+
   void throw_if_any() const {
     if (!lines_.empty()) {
       throw runners::ClassedError(
@@ -45,6 +57,7 @@ class Contradictions {
   }
 
  private:
+  bool is_variant_;
   std::vector<std::string> lines_;
 };
 
@@ -89,18 +102,20 @@ void check_device(const std::string& label, const JsonField& facts, Contradictio
 void check_sizes(const std::string& role, const matrix::Topology& sizes, const JsonField& facts,
                  Contradictions& found) {
   found.expect(role + "tp", sizes.tp, text_of(facts["tensor_parallel_size"]));
-  found.expect(role + "ep", sizes.ep, text_of(facts["expert_parallel_size"]));
-  found.expect(role + "dp-attn", sizes.dp_attention, text_of(facts["dp_attention"]));
+  found.expect_unless_varied(role + "ep", sizes.ep, text_of(facts["expert_parallel_size"]));
+  found.expect_unless_varied(role + "dp-attn", sizes.dp_attention, text_of(facts["dp_attention"]));
 }
 
 void check_ours(const matrix::Job& job, const JsonField& facts, Contradictions& found) {
   const matrix::Setup& setup = job.setup;
-  found.expect("precision", results::canonical_precision(setup.precision),
-               text_of(facts["precision"]));
+  found.expect_unless_varied("precision", results::canonical_precision(setup.precision),
+                             text_of(facts["precision"]));
   found.expect("weights", setup.weights(), text_of(facts["weights"]));
-  found.expect("spec-decoding", job.topology.spec_decoding, text_of(facts["speculative_method"]));
+  found.expect_unless_varied("spec-decoding", job.topology.spec_decoding,
+                             text_of(facts["speculative_method"]));
   if (is_among(setup.kv_cache_dtype, {"bf16", "fp8"})) {
-    found.expect("kv-cache-dtype", setup.kv_cache_dtype, text_of(facts["kv_cache_dtype"]));
+    found.expect_unless_varied("kv-cache-dtype", setup.kv_cache_dtype,
+                               text_of(facts["kv_cache_dtype"]));
   }
   const bool has_roles = facts["prefill"].present();
   found.expect("disagg", job.disaggregated, has_roles ? "true" : "false");
@@ -160,7 +175,7 @@ ServerFacts check_labels(const matrix::Job& job, const LiveServer& server,
   if (job.setup.miniature) {
     return {};
   }
-  Contradictions found;
+  Contradictions found(!job.setup.variant.empty() && job.setup.url.empty());
   JsonField facts = description;
   std::string quantization;  // It is the value of vLLM's or SGLang's flag of that name.
   if (!job.setup.url.empty()) {
@@ -183,14 +198,11 @@ ServerFacts check_labels(const matrix::Job& job, const LiveServer& server,
   for (const runners::StartedProcess& process : processes) {
     quantization += runners::flag_value("--quantization", process.command.argv);
     if (const std::string model = runners::flag_value("--model", process.command.argv);
-        model.ends_with(".gguf")) {
+        model.ends_with(".gguf") && (job.setup.variant.empty() || model == job.setup.model_path)) {
       check_gguf(job.setup.precision, model, found);
     }
   }
-  // A variant is there to depart from its entry, and its name says how.
-  if (job.setup.variant.empty() || !job.setup.url.empty()) {
-    found.throw_if_any();
-  }
+  found.throw_if_any();
   // ModelOpt's checkpoints may say that they are quantised only in a file of their own.
   const bool is_rounded = !quantization.empty() && !quantization.starts_with("modelopt") &&
                           job.setup.has_real_weights();

@@ -186,6 +186,16 @@ TEST_CASE("labels that the server contradicts are refused") {
   CHECK(rig.column("status") == "ok failed failed ok failed failed ok");
 }
 
+TEST_CASE("a variant may change how the engine computes, but not pass off synthetic weights") {
+  const Rig rig;
+  const Entry entry{.more =
+                        "variants: [{name: a, flags: {--precision: int8}}, "
+                        "{name: b, flags: {--load-format: dummy}}],"};
+  check_contains(rig.sweep_to(1, {entry}, short_load).errors,
+                 "'weights' is real, and the server has synthetic");
+  CHECK(rig.column("status") == "ok failed");
+}
+
 TEST_CASE("a GGUF file tells the width of its weights") {
   const auto bytes_of = [](auto number) {
     return std::string(reinterpret_cast<const char*>(&number), sizeof number);
