@@ -29,18 +29,17 @@ void require_dram_budgets(const std::vector<matrix::Row>& rows) {
   problems.throw_if_any();
 }
 
-Json without_secrets(const Json& value) {
-  const std::string text = to_text(value);
+std::string text_without_secrets(const matrix::Row& row) {
+  const std::string text = to_python_text(matrix::to_json(row));
   const std::string hidden = SecretHider().in_json(text);
-  return hidden == text ? value : parse_in_order(hidden, "a row");
+  return hidden == text ? text : to_python_text(parse_in_order(hidden, "a row"));
 }
 
 /// Row by row, so that the whole text is never in memory.
 void print_json(const std::vector<matrix::Row>& rows) {
   fmt::print("[");
   for (const matrix::Row& row : rows) {
-    fmt::print("{}{}", &row == rows.data() ? "" : ", ",
-               to_python_text(without_secrets(matrix::to_json(row))));
+    fmt::print("{}{}", &row == rows.data() ? "" : ", ", text_without_secrets(row));
   }
   fmt::print("]\n");
 }
