@@ -215,8 +215,10 @@ TEST_CASE("a GGUF file tells the width of its weights") {
 
 TEST_CASE("weights that were quantised at load are labelled wherever results show") {
   const Rig rig;
-  const Finished sweep = rig.sweep_to(0, {{.precision = "int8"}, {.key = "plain"}},
-                                      joined(short_load, {"--name", "r"}));
+  // A tiny model's short reply can arrive all at once, and then has no interactivity to compare at.
+  const Finished sweep =
+      rig.sweep_to(0, {{.precision = "int8", .osl = 400}, {.key = "plain", .osl = 400}},
+                   joined(short_load, {"--name", "r"}));
   check_contains(sweep.output, "int8 (quantised at load)");
   CHECK(rig.column("quantised_at_load") == "fp16 null");
 
