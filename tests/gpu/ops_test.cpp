@@ -126,7 +126,7 @@ const std::map<std::string, std::string> cases_by_file = {
     {"latent_attention.cuh", "latent_attention (full width|long decode|ragged)"},
     {"narrow_gemm.cuh", "linear_add fp8 .* narrowed"},
     {"probes.cu", ""},
-    {"reduce.cuh", "sample tokens of 5003 at temperature 1 top-k 0 top-p 1"},
+    {"reduce.cuh", "sample tokens of 5003 at temperature 1 top-k 0 top-p 1 min-p 0 penalty 1"},
     {"softmax.cuh", "attention decode at edges"}};
 
 bool passes_in_every_order(emulator::Behaviour& behaviour, const std::string& cases) {
