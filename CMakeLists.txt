@@ -13,30 +13,25 @@ endif()
 
 option(INFERSWEEP_TESTS "Build the tests" ON)
 option(INFERSWEEP_WERROR "Treat compiler warnings as errors" OFF)
+option(INFERSWEEP_UNITY "Compile each folder as one unit; OFF makes small edits quicker" ON)
 set(INFERSWEEP_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/component.cmake)
 
-add_subdirectory(src/base)
-add_subdirectory(src/text)
-add_subdirectory(src/loopback)
-
-add_subdirectory(kernels)
-add_subdirectory(engines/builtin)
-
-add_subdirectory(src/matrix)
-add_subdirectory(src/fit)
-add_subdirectory(src/power)
-add_subdirectory(src/load)
-add_subdirectory(src/eval)
-add_subdirectory(runners)
-add_subdirectory(engines/recipes)
-add_subdirectory(results)
-add_subdirectory(src/sweep)
-add_subdirectory(src/ci)
-add_subdirectory(src/cli)
+# Each folder may use only those before it.
+foreach(folder
+    # Both programs use these.
+    src/core src/platform src/json src/crypto src/secrets src/terminal src/http src/git src/text
+    # These make the engine.
+    kernels engines/builtin
+    # These make the orchestrator.
+    src/yaml src/job src/matrix src/fit src/power src/load src/eval runners engines/recipes results
+    src/diagnosis src/outcome src/channel src/planning src/worker src/controller src/ci
+    src/commands src/cli)
+  add_subdirectory(${folder})
+endforeach()
 
 add_dependencies(infersweep-engine infersweep-loopback)
 add_custom_target(programs DEPENDS infersweep infersweep-engine gpu_modules mpi_module)

@@ -1,6 +1,4 @@
-infersweep_component(kernels
-  SOURCES coded_rows.cpp device.cpp rates.cpp tracing_device.cpp
-  PUBLIC base)
+infersweep_component(kernels PUBLIC platform PRIVATE core)
 set_source_files_properties(coded_rows.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-ffp-contract=off;-fno-trapping-math")
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "kernels/group_scales.hpp"
 
 namespace infersweep::kernels {

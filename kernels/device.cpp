@@ -4,8 +4,8 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "base/machine.hpp"
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::kernels {
 

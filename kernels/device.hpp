@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "base/mapped_memory.hpp"
 #include "kernels/comm.hpp"
 #include "kernels/layer_views.hpp"
+#include "platform/mapped_memory.hpp"
 
 namespace infersweep::kernels {
 

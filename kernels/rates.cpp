@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::kernels {
 

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "base/clock.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::kernels {
 namespace {

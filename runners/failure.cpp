@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::runners {
 

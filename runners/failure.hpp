@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "base/error.hpp"
+#include "core/error.hpp"
 
 namespace infersweep::runners {
 

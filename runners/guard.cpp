@@ -1,18 +1,17 @@
 #include "runners/guard.hpp"
 
-#include <csignal>
 #include <fstream>
 #include <thread>
 
-#include "base/clock.hpp"
-#include "base/diagnostics.hpp"
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/interrupt.hpp"
-#include "base/process_table.hpp"
-#include "base/standard_input.hpp"
-#include "base/supervisor.hpp"
+#include "core/error.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/interrupt.hpp"
+#include "platform/process_table.hpp"
+#include "platform/standard_streams.hpp"
+#include "platform/supervisor.hpp"
 #include "runners/ledger.hpp"
+#include "terminal/diagnostics.hpp"
 
 namespace infersweep::runners {
 namespace {
@@ -43,9 +42,7 @@ std::string last_beat(const fs::path& ledger) {
 
 int keep_guard(const fs::path& ledger) {
   name_this_process("sweep-guard");
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    std::signal(number, SIG_IGN);  // Whoever sends them to all of a sweep may kill it next.
-  }
+  ignore_interrupts();  // Whoever sends them to all of a sweep may kill it next.
   std::optional<std::string> input;
   do {
     beat(ledger);

@@ -6,7 +6,7 @@
 
 #include <filesystem>
 
-#include "base/process.hpp"
+#include "platform/process.hpp"
 
 namespace infersweep::runners {
 

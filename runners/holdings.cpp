@@ -2,14 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/diagnostics.hpp"
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
-#include "base/machine.hpp"
-#include "base/process.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "json/json.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
+#include "platform/process.hpp"
 #include "runners/slurm/client.hpp"
+#include "terminal/diagnostics.hpp"
 
 namespace infersweep::runners {
 namespace {

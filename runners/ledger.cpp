@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <random>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/numbers.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
 #include "runners/guard.hpp"
 
 namespace infersweep::runners {

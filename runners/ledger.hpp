@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "base/file_lock.hpp"
-#include "base/process.hpp"
+#include "platform/file_lock.hpp"
+#include "platform/process.hpp"
 #include "runners/holdings.hpp"
 
 namespace infersweep::runners {

@@ -2,11 +2,11 @@
 #include <atomic>
 #include <fstream>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/process.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
+#include "platform/process.hpp"
 #include "runners/containers/images.hpp"
 #include "runners/devices/reservation.hpp"
 #include "runners/devices/watch.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/wire.hpp"
+#include "json/wire.hpp"
 #include "runners/failure.hpp"
 #include "runners/site/settings.hpp"
 

@@ -120,7 +120,8 @@ add_executable(infersweep-tests
   text/hub_test.cpp
   text/tokenizer_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE
-  test_main analysis bench cases ci cpu fuzz gpu peers ranks reference scheduler server sweep)
+  test_main analysis bench cases ci cpu fuzz gpu peers ranks reference scheduler server
+  controller crypto diagnosis inferencex tables worker)
 
 # scripts/check-traps runs it once for each mistake.
 add_executable(reference-parity-tests EXCLUDE_FROM_ALL engine/reference_parity_test.cpp)

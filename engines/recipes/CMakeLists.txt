@@ -1,9 +1,4 @@
-infersweep_component(recipes
-  SOURCES
-    cast.cpp document.cpp effects.cpp evaluate.cpp expression.cpp functions.cpp layer.cpp planner.cpp
-    process_plan.cpp recipe.cpp recipe_book.cpp scope.cpp templates.cpp trial.cpp value.cpp
-    variables.cpp
-  PUBLIC matrix plan)
+infersweep_component(recipes PUBLIC job plan PRIVATE matrix platform)
 
 # The orchestrator finds the recipes at ../share/infersweep/recipes from its own folder.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/infersweep)

@@ -1,7 +1,7 @@
 #include "recipes/cast.hpp"
 
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::recipes {
 namespace {
@@ -12,7 +12,7 @@ constexpr int max_workers = 1024;
 
 /// Where neither the site nor the runners file says.
 int usual_gpus_per_node(const std::string& runner) {
-  return to_lower(matrix::hardware_of(runner)).starts_with("gb") ? 4 : 8;
+  return to_lower(hardware_of(runner)).starts_with("gb") ? 4 : 8;
 }
 
 /// By what follows the process's name and a dot.
@@ -74,7 +74,7 @@ void add_role(std::vector<Member>& cast, Member member, int workers, int nodes) 
 
 }  // namespace
 
-Member Member::of(const ProcessRecipe& recipe, const matrix::Job& job) {
+Member Member::of(const ProcessRecipe& recipe, const Job& job) {
   return {.recipe = &recipe,
           .name = recipe.name,
           .role = recipe.is_worker ? "server" : recipe.name,
@@ -83,7 +83,7 @@ Member Member::of(const ProcessRecipe& recipe, const matrix::Job& job) {
           .node = recipe.node};
 }
 
-std::vector<Member> cast_workers(const ProcessRecipe& engine, const matrix::Job& job,
+std::vector<Member> cast_workers(const ProcessRecipe& engine, const Job& job,
                                  const Surroundings& surroundings, const NodesOfRole& nodes_of) {
   const auto& [prefill, decode, prefill_gpus, decode_gpus] = *job.roles;
   if (prefill.hardware != decode.hardware) {
@@ -95,7 +95,7 @@ std::vector<Member> cast_workers(const ProcessRecipe& engine, const matrix::Job&
   }
   const long node_size = surroundings.gpus_per_node.value_or(usual_gpus_per_node(job.setup.runner));
   std::vector<Member> cast;
-  for (const matrix::Workers* workers : {&prefill, &decode}) {
+  for (const Workers* workers : {&prefill, &decode}) {
     if (workers->count == 0) {
       continue;
     }

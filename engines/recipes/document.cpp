@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::recipes {
 namespace {
-
-using Kind = Document::Kind;
 
 /// Whether any reader of YAML takes it for text.
 bool is_plain_word(const std::string& text) {
@@ -34,11 +32,11 @@ plan::Text in_flow_style(const Value& value) {
 void write_children(const Document& parent, Context& context, const std::string& indent,
                     plan::Text& text) {
   for (const Document& child : parent.children) {
-    if (child.kind == Kind::removed && parent.kind == Kind::map) {
+    if (child.kind == Document::Kind::removed && parent.kind == Document::Kind::map) {
       continue;
     }
     text.append(indent);
-    if (parent.kind == Kind::list) {
+    if (parent.kind == Document::Kind::list) {
       text.append("-");
     } else {
       const bool is_number = parse_integer(child.key).has_value();
@@ -58,7 +56,7 @@ void write_children(const Document& parent, Context& context, const std::string&
 }  // namespace
 
 void Document::merge(const Document& later) {
-  if (kind != Kind::map || later.kind != Kind::map) {
+  if (kind != Document::Kind::map || later.kind != Document::Kind::map) {
     *this = later;
     return;
   }
@@ -73,7 +71,7 @@ void Document::merge(const Document& later) {
 }
 
 plan::Text Document::write(Context& context) const {
-  if (kind == Kind::scalar) {
+  if (kind == Document::Kind::scalar) {
     return (verbatim.empty() ? in_flow_style(scalar.value(context)) : plan::Text::of(verbatim))
         .append("\n");
   }
@@ -82,27 +80,27 @@ plan::Text Document::write(Context& context) const {
   if (!text.empty()) {
     return text;
   }
-  if (kind == Kind::removed) {
+  if (kind == Document::Kind::removed) {
     return plan::Text::of("null\n");
   }
-  return plan::Text::of(kind == Kind::map ? "{}\n" : "[]\n");
+  return plan::Text::of(kind == Document::Kind::map ? "{}\n" : "[]\n");
 }
 
-Document read_document(const matrix::YamlNode& node, const std::string& file) {
-  using NodeKind = matrix::YamlNode::Kind;
+Document read_document(const YamlNode& node, const std::string& file) {
+  using NodeKind = YamlNode::Kind;
   Document document;
   if (node.kind == NodeKind::scalar) {
-    document.kind = Kind::scalar;
+    document.kind = Document::Kind::scalar;
     document.scalar = Template(node, fmt::format("{}:{}", file, node.line));
     const bool stays = !node.quoted && !contains(node.text, "${") && !contains(node.text, "\n");
     document.verbatim = stays ? node.text : "";
   } else if (node.present()) {
-    document.kind = node.kind == NodeKind::map ? Kind::map : Kind::list;
+    document.kind = node.kind == NodeKind::map ? Document::Kind::map : Document::Kind::list;
   }
-  for (const matrix::YamlPointer& item : node.items) {
+  for (const YamlPointer& item : node.items) {
     document.children.push_back(read_document(*item, file));
   }
-  for (const matrix::YamlMember& member : node.members) {
+  for (const YamlMember& member : node.members) {
     document.children.emplace_back(read_document(*member.value, file)).key = member.key;
   }
   return document;

@@ -26,6 +26,6 @@ struct Document {
 };
 
 /// `file` is for messages. Throws RecipeError.
-Document read_document(const matrix::YamlNode& node, const std::string& file);
+Document read_document(const YamlNode& node, const std::string& file);
 
 }  // namespace infersweep::recipes

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::recipes {
 namespace {
@@ -142,7 +142,7 @@ bool is_draft_key(const std::string& name) {
 }
 
 /// An entry's key goes before a variable of its name, which then has no effect.
-void add_use(Effects& effects, const std::string& variable, const matrix::Job& job) {
+void add_use(Effects& effects, const std::string& variable, const Job& job) {
   if (!is_fixed(job, variable)) {
     effects.features.insert({"variable", variable});
   }
@@ -189,7 +189,7 @@ Feature use_of_draft_key(const std::string& key) {
 }
 
 void Effects::add_process(const ProcessRecipe& process, bool is_engine, const Layers& layers,
-                          const Layers& of_entry, const matrix::Job& job, Scope& scope) {
+                          const Layers& of_entry, const Job& job, Scope& scope) {
   features.insert({"recipe's process", process.name});
   for (const std::string& variable : scope.looked_up()) {
     if (!is_draft_key(variable)) {  // Recipes test those even for a job that does not speculate.
@@ -219,7 +219,7 @@ void Effects::add_process(const ProcessRecipe& process, bool is_engine, const La
 }
 
 void Effects::add_launch(const plan::LaunchPlan& launch, const std::vector<Layer>& of_entry,
-                         const std::set<std::string>& own_variables, const matrix::Job& job) {
+                         const std::set<std::string>& own_variables, const Job& job) {
   for (const std::string& variable : own_variables) {
     add_use(*this, variable, job);
   }

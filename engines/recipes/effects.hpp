@@ -35,12 +35,12 @@ struct Effects {
   /// `layers` are all those of the process, of which `of_entry` are the entry's own. The process
   /// must have been planned in `scope`.
   void add_process(const ProcessRecipe& process, bool is_engine, const Layers& layers,
-                   const Layers& of_entry, const matrix::Job& job, Scope& scope);
+                   const Layers& of_entry, const Job& job, Scope& scope);
 
   /// Adds what is known only once all processes are planned. `own_variables` are those that the
   /// entry's layers refer to, in any branch.
   void add_launch(const plan::LaunchPlan& launch, const std::vector<Layer>& of_entry,
-                  const std::set<std::string>& own_variables, const matrix::Job& job);
+                  const std::set<std::string>& own_variables, const Job& job);
 };
 
 /// A job has this feature if it speculates in a way that needs the entry's key of that name.

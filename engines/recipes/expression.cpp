@@ -4,9 +4,9 @@
 #include <array>
 #include <cctype>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::recipes {
 namespace {

@@ -4,17 +4,14 @@
 #include <array>
 #include <set>
 
-#include <fnmatch.h>
-
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::recipes {
 namespace {
 
 using Arguments = std::vector<Value>;
-using Kind = Value::Kind;
-
 constexpr std::int64_t largest_bound = std::int64_t{1} << 40;
 
 /// So that no sum of two can overflow.
@@ -91,7 +88,7 @@ Value joined(const Arguments& given) {
 Value matches(const Arguments& given) {
   const std::string text = given[0].string("matches()");
   const std::string pattern = given[1].string("matches()");
-  return Value::of_boolean(fnmatch(pattern.c_str(), text.c_str(), FNM_NOESCAPE) == 0);
+  return Value::of_boolean(matches_wildcards(pattern, text));
 }
 
 Value left(const Arguments& given) {
@@ -110,17 +107,22 @@ Value as_json(const Arguments& given) {
 struct Function {
   const char* name;
   std::size_t arguments;
-  Kind result;
+  Value::Kind result;
   Value (*call)(const Arguments&);
 };
 
-constexpr std::array functions = {
-    Function{"min", 2, Kind::integer, smaller},       Function{"max", 2, Kind::integer, larger},
-    Function{"round-up", 2, Kind::integer, round_up}, Function{"range", 3, Kind::list, range},
-    Function{"doublings", 2, Kind::list, doublings},  Function{"distinct", 1, Kind::list, distinct},
-    Function{"count", 1, Kind::integer, count},       Function{"join", 2, Kind::text, joined},
-    Function{"matches", 2, Kind::boolean, matches},   Function{"text", 1, Kind::text, as_text},
-    Function{"json", 1, Kind::text, as_json},         Function{"left", 2, Kind::text, left}};
+constexpr std::array functions = {Function{"min", 2, Value::Kind::integer, smaller},
+                                  Function{"max", 2, Value::Kind::integer, larger},
+                                  Function{"round-up", 2, Value::Kind::integer, round_up},
+                                  Function{"range", 3, Value::Kind::list, range},
+                                  Function{"doublings", 2, Value::Kind::list, doublings},
+                                  Function{"distinct", 1, Value::Kind::list, distinct},
+                                  Function{"count", 1, Value::Kind::integer, count},
+                                  Function{"join", 2, Value::Kind::text, joined},
+                                  Function{"matches", 2, Value::Kind::boolean, matches},
+                                  Function{"text", 1, Value::Kind::text, as_text},
+                                  Function{"json", 1, Value::Kind::text, as_json},
+                                  Function{"left", 2, Value::Kind::text, left}};
 
 const Function& function_named(const std::string& name) {
   std::vector<std::string> names = {"if"};

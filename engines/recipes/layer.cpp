@@ -2,19 +2,14 @@
 
 #include <algorithm>
 
-#include <fnmatch.h>
-
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "matrix/load_block.hpp"
 #include "plan/flag_fit.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::recipes {
 namespace {
-
-using matrix::YamlMember;
-using matrix::YamlNode;
-using matrix::YamlPointer;
 
 bool fits(const Value& value, const std::string& pattern) {
   if (value.kind == Value::Kind::boolean) {
@@ -22,7 +17,7 @@ bool fits(const Value& value, const std::string& pattern) {
            (value.number != 0);
   }
   const std::string text = value.written().symbolic();
-  return text == pattern || fnmatch(pattern.c_str(), text.c_str(), FNM_NOESCAPE) == 0;
+  return text == pattern || matches_wildcards(pattern, text);
 }
 
 bool can_fit(const Value& value, const std::string& pattern) {
@@ -61,7 +56,7 @@ std::vector<Condition::Match> Condition::name_tests() const {
   return tests;
 }
 
-LayerReader::LayerReader(std::string file, matrix::Problems& problems)
+LayerReader::LayerReader(std::string file, Problems& problems)
     : file_(std::move(file)), problems_(problems) {
   problems_.enter_file(file_);
 }

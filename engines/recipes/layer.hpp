@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "matrix/load_options.hpp"
-#include "matrix/problems.hpp"
+#include "job/load_options.hpp"
 #include "recipes/document.hpp"
+#include "yaml/problems.hpp"
 
 namespace infersweep::recipes {
 
@@ -52,7 +52,7 @@ struct Layer {
   std::map<std::string, Template> environment;
   std::map<std::string, Document> documents;
   std::optional<std::vector<CommandTemplate>> setup;  ///< Added. An empty list clears them.
-  matrix::LoadSettings load;
+  LoadSettings load;
   Template refusal;   ///< Why there is no plan.
   Template obstacle;  ///< Why the plan cannot be run. Empty text lifts an earlier one.
 };
@@ -60,25 +60,25 @@ struct Layer {
 /// Reads what has passed the schema. It adds a problem for each mistake, and goes on.
 class LayerReader {
  public:
-  LayerReader(std::string file, matrix::Problems& problems);
+  LayerReader(std::string file, Problems& problems);
 
-  [[nodiscard]] Template read_template(const matrix::YamlNode& node) const;
-  [[nodiscard]] CommandTemplate read_command(const matrix::YamlNode& node) const;
-  [[nodiscard]] Condition read_condition(const matrix::YamlNode& node) const;
+  [[nodiscard]] Template read_template(const YamlNode& node) const;
+  [[nodiscard]] CommandTemplate read_command(const YamlNode& node) const;
+  [[nodiscard]] Condition read_condition(const YamlNode& node) const;
 
   /// A map is one layer, followed by those of its 'overrides'. A list is one for each item.
-  [[nodiscard]] std::vector<Layer> read_layers(const matrix::YamlNode& node) const;
+  [[nodiscard]] std::vector<Layer> read_layers(const YamlNode& node) const;
 
-  void check_file_name(const matrix::YamlMember& file) const;
+  void check_file_name(const YamlMember& file) const;
 
  private:
   [[nodiscard]] std::string location_of(int line) const;
-  [[nodiscard]] Flag read_flag(const matrix::YamlMember& member) const;
-  void read_fallbacks(const matrix::YamlMember& member, Layer& layer) const;
-  [[nodiscard]] Layer read_layer(const matrix::YamlNode& node) const;
+  [[nodiscard]] Flag read_flag(const YamlMember& member) const;
+  void read_fallbacks(const YamlMember& member, Layer& layer) const;
+  [[nodiscard]] Layer read_layer(const YamlNode& node) const;
 
   std::string file_;
-  matrix::Problems& problems_;
+  Problems& problems_;
 };
 
 }  // namespace infersweep::recipes

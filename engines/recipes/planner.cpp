@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "recipes/process_plan.hpp"
 #include "recipes/trial.hpp"
 
 namespace infersweep::recipes {
 namespace {
 
-constexpr long max_gpus = 1 << 16;
+constexpr long max_job_gpus = 1 << 16;
 
-void throw_if_any(const matrix::Problems& problems) {
+void throw_if_any(const Problems& problems) {
   if (problems.count() > 0) {
     throw RecipeError(join(problems.lines(), "\n"));
   }
@@ -23,7 +23,7 @@ std::set<std::string> check_layers(const std::vector<Layer>& layers, const Recip
   if (layers.empty()) {
     return {};
   }
-  matrix::Problems problems;
+  Problems problems;
   std::set<std::string> variables = try_out(recipe, layers, problems);
   throw_if_any(problems);
   return variables;
@@ -31,7 +31,7 @@ std::set<std::string> check_layers(const std::vector<Layer>& layers, const Recip
 
 class Planner {
  public:
-  Planner(const matrix::Job& job, const Recipe& recipe, const Surroundings& surroundings)
+  Planner(const Job& job, const Recipe& recipe, const Surroundings& surroundings)
       : job_(job),
         recipe_(recipe),
         surroundings_(surroundings),
@@ -39,7 +39,7 @@ class Planner {
         own_variables_(check_layers(of_entry_, recipe)),
         common_(variables_of(job, surroundings)),
         planned_{
-            .launch = {.devices = static_cast<int>(std::min(job.topology.devices(), max_gpus))},
+            .launch = {.devices = static_cast<int>(std::min(job.topology.devices(), max_job_gpus))},
             .service = recipe.service} {}
 
   Planned plan() {
@@ -214,7 +214,7 @@ class Planner {
     }
   }
 
-  const matrix::Job& job_;
+  const Job& job_;
   const Recipe& recipe_;
   const Surroundings& surroundings_;
   std::vector<Layer> of_entry_;
@@ -227,10 +227,10 @@ class Planner {
 
 }  // namespace
 
-std::vector<Layer> layers_of_entry(const matrix::Job& job) {
+std::vector<Layer> layers_of_entry(const Job& job) {
   std::vector<Layer> layers;
-  matrix::Problems problems;
-  for (const matrix::Overrides& overrides : job.setup.overrides) {
+  Problems problems;
+  for (const Overrides& overrides : job.setup.overrides) {
     std::ranges::move(LayerReader(overrides.file, problems).read_layers(*overrides.layers),
                       std::back_inserter(layers));
   }
@@ -238,8 +238,7 @@ std::vector<Layer> layers_of_entry(const matrix::Job& job) {
   return layers;
 }
 
-Planned plan_launch(const matrix::Job& job, const Recipe& recipe,
-                    const Surroundings& surroundings) {
+Planned plan_launch(const Job& job, const Recipe& recipe, const Surroundings& surroundings) {
   return Planner(job, recipe, surroundings).plan();
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::recipes {
 namespace {
@@ -116,7 +116,7 @@ void add_layers_for(const ProcessRecipe& process, const Recipe& recipe,
   }
 }
 
-void define_variables(const Layers& layers, const matrix::Job& job, Scope& scope) {
+void define_variables(const Layers& layers, const Job& job, Scope& scope) {
   scope.hide_definitions(true);
   for (const Layer* layer : layers) {
     if (!layer->variables.empty() && (layer->when.holds(scope) || scope.is_trial())) {

@@ -26,7 +26,7 @@ void add_layers_for(const ProcessRecipe& process, const Recipe& recipe,
                     const std::vector<Layer>& layers, Layers& chosen);
 
 /// Defines the variables of the layers whose conditions hold. In a trial, all do.
-void define_variables(const Layers& layers, const matrix::Job& job, Scope& scope);
+void define_variables(const Layers& layers, const Job& job, Scope& scope);
 
 /// All that the layers say in the end, as one.
 Layer merge_layers(const Layers& layers, Scope& scope);

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "matrix/overrides.hpp"
 
 namespace infersweep::recipes {
 namespace {
 
-using matrix::Problems;
-using matrix::YamlMember;
-using matrix::YamlNode;
-using matrix::YamlPointer;
-using namespace matrix::schema;
+using namespace schema;
 
 constexpr const char* witness_key = "absent-counters-are-zero-beside";
 

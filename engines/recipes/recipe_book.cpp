@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
 #include "recipes/trial.hpp"
 
 namespace infersweep::recipes {
@@ -64,7 +64,7 @@ RecipeBook::RecipeBook(const std::vector<fs::path>& user_folders) {
     }
     shelf.recipes.at(tuning.framework)->tunings.push_back(std::move(tuning));
   }
-  matrix::Problems problems;
+  Problems problems;
   for (const auto& [name, recipe] : recipes_) {
     if (std::ranges::count(recipe->other_names, name) == 0) {
       try_out(*recipe, {}, problems);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "recipes/variables.hpp"
 
 namespace infersweep::recipes {

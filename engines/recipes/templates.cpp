@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::recipes {
 namespace {
@@ -76,8 +76,7 @@ Value typed(const std::string& text) {
 }
 
 void add_name_tests(const Expression& expression, NameTests& tests) {
-  using Kind = Expression::Kind;
-  if (expression.kind != Kind::operation) {
+  if (expression.kind != Expression::Kind::operation) {
     return;
   }
   const std::vector<Expression>& operands = expression.operands;
@@ -85,11 +84,13 @@ void add_name_tests(const Expression& expression, NameTests& tests) {
     for (const Expression& operand : operands) {
       add_name_tests(operand, tests);
     }
-  } else if (is_among(expression.name, {"==", "in"}) && operands.front().kind == Kind::variable) {
+  } else if (is_among(expression.name, {"==", "in"}) &&
+             operands.front().kind == Expression::Kind::variable) {
     const Expression& right = operands.back();
     std::vector<std::string> texts;
-    for (const Expression& item : right.kind == Kind::list ? right.operands : std::vector{right}) {
-      if (item.kind != Kind::constant || item.constant.kind != Value::Kind::text) {
+    for (const Expression& item :
+         right.kind == Expression::Kind::list ? right.operands : std::vector{right}) {
+      if (item.kind != Expression::Kind::constant || item.constant.kind != Value::Kind::text) {
         return;
       }
       texts.push_back(item.constant.text.symbolic());
@@ -109,7 +110,7 @@ Template::Template(std::string_view pattern, std::string location)
   }
 }
 
-Template::Template(const matrix::YamlNode& scalar, std::string location)
+Template::Template(const YamlNode& scalar, std::string location)
     : Template(scalar.text, std::move(location)) {
   if (!scalar.quoted && !contains(scalar.text, "${")) {
     pieces_ = {{.constant = typed(scalar.text)}};

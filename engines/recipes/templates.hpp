@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "base/error.hpp"
-#include "matrix/yaml_node.hpp"
+#include "core/error.hpp"
 #include "recipes/evaluate.hpp"
+#include "yaml/yaml_node.hpp"
 
 namespace infersweep::recipes {
 
@@ -29,7 +29,7 @@ class Template {
   Template(std::string_view pattern, std::string location);
 
   /// A scalar without quotes is a number or a boolean if it looks like one.
-  Template(const matrix::YamlNode& scalar, std::string location);
+  Template(const YamlNode& scalar, std::string location);
 
   /// From an expression with no "${" around it.
   static Template of_expression(std::string_view text, std::string location);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "recipes/process_plan.hpp"
 
 namespace infersweep::recipes {
@@ -11,7 +11,7 @@ namespace {
 
 class Trial {
  public:
-  Trial(const Recipe& recipe, matrix::Problems& problems) : recipe_(recipe), problems_(problems) {
+  Trial(const Recipe& recipe, Problems& problems) : recipe_(recipe), problems_(problems) {
     for (const ProcessRecipe& process : recipe.processes) {
       cast_.push_back(Member::of(process, job_));
     }
@@ -115,8 +115,8 @@ class Trial {
   }
 
   const Recipe& recipe_;
-  matrix::Problems& problems_;
-  matrix::Job job_;
+  Problems& problems_;
+  Job job_;
   Variables common_ = variables_of(job_, {});
   std::vector<Member> cast_;
   std::set<std::string> used_variables_;
@@ -125,7 +125,7 @@ class Trial {
 }  // namespace
 
 std::set<std::string> try_out(const Recipe& recipe, const std::vector<Layer>& of_entry,
-                              matrix::Problems& problems) {
+                              Problems& problems) {
   Trial trial(recipe, problems);
   if (of_entry.empty()) {
     trial.try_recipe();

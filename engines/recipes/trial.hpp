@@ -3,8 +3,8 @@
 #include <set>
 #include <string>
 
-#include "matrix/problems.hpp"
 #include "recipes/recipe.hpp"
+#include "yaml/problems.hpp"
 
 namespace infersweep::recipes {
 
@@ -12,6 +12,6 @@ namespace infersweep::recipes {
 /// adds a problem for each wrong name or kind, whether or not any job would get that far.
 /// Returns the names of the variables that the tried templates refer to.
 std::set<std::string> try_out(const Recipe& recipe, const std::vector<Layer>& of_entry,
-                              matrix::Problems& problems);
+                              Problems& problems);
 
 }  // namespace infersweep::recipes

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/error.hpp"
+#include "core/error.hpp"
 
 namespace infersweep::recipes {
 namespace {

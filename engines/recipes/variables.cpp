@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "base/strings.hpp"
-#include "matrix/load_block.hpp"
+#include "core/strings.hpp"
+#include "job/job_load.hpp"
 
 namespace infersweep::recipes {
 namespace {
@@ -20,8 +20,8 @@ void add_texts(Variables& variables,
   }
 }
 
-void add_roles(Variables& variables, const matrix::Job& job) {
-  const matrix::Roles roles = job.roles.value_or(matrix::Roles());
+void add_roles(Variables& variables, const Job& job) {
+  const Roles roles = job.roles.value_or(Roles());
   for (const auto& [prefix, workers] :
        {std::pair("prefill-", &roles.prefill), std::pair("decode-", &roles.decode)}) {
     add_sizes(variables, prefix, workers->topology);
@@ -36,7 +36,7 @@ void add_roles(Variables& variables, const matrix::Job& job) {
 
 }  // namespace
 
-void add_sizes(Variables& variables, const std::string& prefix, const matrix::Topology& topology) {
+void add_sizes(Variables& variables, const std::string& prefix, const Topology& topology) {
   variables[prefix + "tp"] = Value::of_integer(topology.tp);
   variables[prefix + "pp"] = Value::of_integer(topology.pp);
   variables[prefix + "dcp-size"] = Value::of_integer(topology.dcp_size);
@@ -46,10 +46,10 @@ void add_sizes(Variables& variables, const std::string& prefix, const matrix::To
   variables[prefix + "devices"] = Value::of_integer(topology.devices());
 }
 
-Variables variables_of(const matrix::Job& job, const Surroundings& surroundings) {
-  const matrix::Setup& setup = job.setup;
-  const matrix::LoadOptions load = matrix::load_options_of(job);
-  const matrix::Router router = job.topology.router.value_or(matrix::Router{"none"});
+Variables variables_of(const Job& job, const Surroundings& surroundings) {
+  const Setup& setup = job.setup;
+  const LoadOptions load = load_options_of(job);
+  const Router router = job.topology.router.value_or(Router{"none"});
   const auto ceiling = std::bit_ceil<unsigned>(std::max(job.concurrency, 64));
   Variables variables = {
       {"folder", Value::of_gap({plan::Text::Part::Kind::folder})},
@@ -88,7 +88,7 @@ Variables variables_of(const matrix::Job& job, const Surroundings& surroundings)
        {"revision", setup.revision},
        {"precision", setup.precision},
        {"runner", setup.runner},
-       {"hardware", to_lower(matrix::hardware_of(setup.runner))},
+       {"hardware", to_lower(hardware_of(setup.runner))},
        {"weights", setup.weights()},
        {"lengths", job.lengths.tag()},
        {"range-ratio", fmt::format("{}", load.range_ratio)},
@@ -108,8 +108,8 @@ bool is_knob(const std::string& name) {
   return is_among(name, {"kv-cache-dtype", "draft-model", "draft-tokens", "trust-remote-code"});
 }
 
-bool is_fixed(const matrix::Job& job, const std::string& knob) {
-  const matrix::Setup& setup = job.setup;
+bool is_fixed(const Job& job, const std::string& knob) {
+  const Setup& setup = job.setup;
   return (knob == "kv-cache-dtype" && !setup.kv_cache_dtype.empty()) ||
          (knob == "draft-model" && !setup.draft_model.empty()) ||
          (knob == "draft-tokens" && setup.draft_tokens) ||

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "matrix/job.hpp"
+#include "job/job.hpp"
 #include "recipes/value.hpp"
 
 namespace infersweep::recipes {
@@ -21,15 +21,15 @@ struct Surroundings {
 };
 
 /// Those that are the same for all of a job's processes. Every job has the same names.
-Variables variables_of(const matrix::Job& job, const Surroundings& surroundings);
+Variables variables_of(const Job& job, const Surroundings& surroundings);
 
 /// `prefix` goes before each name.
-void add_sizes(Variables& variables, const std::string& prefix, const matrix::Topology& topology);
+void add_sizes(Variables& variables, const std::string& prefix, const Topology& topology);
 
 /// A variable that has a usual value, which a layer may change unless the entry has a key for it.
 bool is_knob(const std::string& name);
 
 /// Whether the entry has that key.
-bool is_fixed(const matrix::Job& job, const std::string& knob);
+bool is_fixed(const Job& job, const std::string& knob);
 
 }  // namespace infersweep::recipes

@@ -11,26 +11,26 @@
 namespace infersweep::kernels::cases {
 namespace {
 
-struct Variant {
+struct AttentionVariant {
   int turned = 0;  ///< The features that rotate; 0 for all.
   int window = 0;
   bool sinks = false;
   CacheFormat format = CacheFormat::bf16;
 };
 
-struct Scenario {
+struct AttentionCase {
   const char* name;
   HeadLayout heads;
   bool head_norms;
   std::vector<Lengths> sequences;
-  Variant variant;
+  AttentionVariant variant;
 };
 
 enum class Observed { angles, queries, attention };
 
-class ScenarioRun {
+class AttentionRun {
  public:
-  ScenarioRun(Device& device, const Scenario& scenario)
+  AttentionRun(Device& device, const AttentionCase& scenario)
       : device_(device),
         scenario_(scenario),
         staging_(device, scenario.heads.head_size),
@@ -99,7 +99,7 @@ class ScenarioRun {
   }
 
   Device& device_;
-  const Scenario& scenario_;
+  const AttentionCase& scenario_;
   Staging staging_;
   Steps steps_;
   KvCache cache_;
@@ -111,7 +111,7 @@ class ScenarioRun {
 void add_attention_cases(std::vector<OpCase>& cases) {
   constexpr CacheFormat fp8 = CacheFormat::fp8;
   const std::vector<Lengths> mixed = {{0, 37}, {70, 1}, {30, 9}};
-  const std::vector<Scenario> scenarios = {
+  const std::vector<AttentionCase> scenarios = {
       {"first token", {1, 1, 2}, false, {{0, 1}}},
       {"prefill", {9, 3, 64}, false, {{0, 131}}},
       {"prefill over several blocks", {2, 2, 32}, true, {{0, 600}}},
@@ -136,10 +136,10 @@ void add_attention_cases(std::vector<OpCase>& cases) {
       {"odd head size in fp8", {3, 1, 70}, true, mixed, {.turned = 6, .format = fp8}},
       {"wide heads in fp8", {2, 1, 256}, false, mixed, {.window = 33, .format = fp8}},
   };
-  for (const Scenario& scenario : scenarios) {
+  for (const AttentionCase& scenario : scenarios) {
     const auto add = [&](const char* op, Observed observed, double tolerance) {
       cases.push_back({fmt::format("{} {}", op, scenario.name), tolerance, [=](Device& device) {
-                         return ScenarioRun(device, scenario).observe(observed);
+                         return AttentionRun(device, scenario).observe(observed);
                        }});
     };
     if (scenario.variant.window == 0 && !scenario.variant.sinks) {

@@ -8,7 +8,7 @@
 namespace infersweep::kernels::cases {
 namespace {
 
-struct Scenario {
+struct DeltaCase {
   const char* name;
   DeltaLayout layout;
   std::vector<Lengths> sequences;
@@ -54,7 +54,7 @@ class DeltaRun {
   DeltaState state_;
 };
 
-std::vector<float> run_delta_rule(Device& device, const Scenario& scenario) {
+std::vector<float> run_delta_rule(Device& device, const DeltaCase& scenario) {
   DeltaRun run(device, scenario.layout, static_cast<int>(scenario.sequences.size()));
   Steps steps(run.staging, device.info().page_tokens, scenario.sequences);
   device.reserve_workspace(
@@ -89,14 +89,14 @@ std::vector<float> run_rollback(Device& device) {
 }  // namespace
 
 void add_delta_cases(std::vector<OpCase>& cases) {
-  const std::vector<Scenario> scenarios = {
+  const std::vector<DeltaCase> scenarios = {
       {"first token", {1, 1, 2, 1, 1}, {{0, 1}}},
       {"full heads", {1, 2, 128, 128, 4}, {{5, 1}}},
       {"long chunks", {1, 1, 16, 24, 4}, {{35, 66}}},
       {"ragged", {2, 4, 22, 35, 4}, {{0, 3}, {1, 1}, {2, 2}, {6, 1}}},
       {"tiny inputs", {1, 3, 8, 8, 8}, {{9, 3}}, 1e-3F},
   };
-  for (const Scenario& scenario : scenarios) {
+  for (const DeltaCase& scenario : scenarios) {
     cases.push_back({fmt::format("delta_rule {}", scenario.name), bf16_tolerance,
                      [=](Device& device) { return run_delta_rule(device, scenario); }});
   }

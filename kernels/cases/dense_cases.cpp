@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "base/numbers.hpp"
 #include "cases/op_cases.hpp"
 #include "cases/staging.hpp"
+#include "core/numbers.hpp"
 #include "kernels/coded_rows.hpp"
 
 namespace infersweep::kernels::cases {
@@ -21,7 +21,7 @@ struct LinearSize {
 
 enum class LinearOp { store, add, swiglu };
 
-enum class Variant {
+enum class LinearVariant {
   plain,
   strided,     ///< The output is part of wider rows.
   any_scales,  ///< Of a coded weight.
@@ -29,17 +29,17 @@ enum class Variant {
 };
 
 std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, LinearSize size,
-                              Variant variant) {
+                              LinearVariant variant) {
   const bool gated = op == LinearOp::swiglu;
   const WeightShape shape{format, size.features * (gated ? 2 : 1), size.columns, gated,
-                          variant == Variant::narrowed};
+                          variant == LinearVariant::narrowed};
   device.reserve_workspace(
       {.rows = size.rows,
        .sequences = 1,
        .linear_columns = size.columns,
        .coded_weights = static_cast<std::size_t>(shape.rows) * round_up(size.columns, 64)});
   Staging staging(device, size.rows * 1000 + size.columns);
-  if (variant == Variant::any_scales) {
+  if (variant == LinearVariant::any_scales) {
     staging.allow_any_scales();
   }
   const Weight weight = staging.random_weight(shape, /*with_bias=*/size.rows % 2 == 0);
@@ -58,7 +58,7 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
     device.linear_swiglu(input, weight, output);
     return staging.get(output);
   }
-  const int skipped = variant == Variant::strided ? size.rows % 5 : 0;
+  const int skipped = variant == LinearVariant::strided ? size.rows % 5 : 0;
   const auto output = staging.random_rows<float>(size.rows, size.features + 2 * skipped);
   if (op == LinearOp::add) {
     device.linear_add(input, weight, output);
@@ -69,13 +69,13 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
 }
 
 void add_linear_case(std::vector<OpCase>& cases, LinearOp op, WeightFormat format, LinearSize size,
-                     Variant variant = Variant::plain) {
+                     LinearVariant variant = LinearVariant::plain) {
   constexpr std::array ops = {"linear", "linear_add", "linear_swiglu"};
   constexpr std::array variants = {"", " strided", " with any scales", " narrowed"};
   double tolerance = op == LinearOp::swiglu ? bf16_tolerance : fp32_tolerance;
-  if (variant == Variant::any_scales) {
+  if (variant == LinearVariant::any_scales) {
     tolerance = 2 * bf16_tolerance;  // A device may round a scale to bf16, and then each weight.
-  } else if (variant == Variant::narrowed) {
+  } else if (variant == LinearVariant::narrowed) {
     tolerance = bf16_tolerance;  // FP8 instructions may keep fewer bits of a sum than fp32 has.
   }
   cases.push_back(
@@ -93,10 +93,10 @@ void add_coded_cases(std::vector<OpCase>& cases, WeightFormat format) {
   for (const LinearSize size : sizes) {
     add_linear_case(cases, static_cast<LinearOp>(turn++ % 3), format, size);
   }
-  add_linear_case(cases, LinearOp::store, format, {2, 700, 40}, Variant::any_scales);
-  add_linear_case(cases, LinearOp::add, format, {129, 260, 24}, Variant::any_scales);
-  add_linear_case(cases, LinearOp::add, format, {130, 300, 136}, Variant::narrowed);
-  add_linear_case(cases, LinearOp::swiglu, format, {129, 100, 40}, Variant::narrowed);
+  add_linear_case(cases, LinearOp::store, format, {2, 700, 40}, LinearVariant::any_scales);
+  add_linear_case(cases, LinearOp::add, format, {129, 260, 24}, LinearVariant::any_scales);
+  add_linear_case(cases, LinearOp::add, format, {130, 300, 136}, LinearVariant::narrowed);
+  add_linear_case(cases, LinearOp::swiglu, format, {129, 100, 40}, LinearVariant::narrowed);
 }
 
 void add_linear_cases(std::vector<OpCase>& cases, WeightFormat format) {
@@ -114,7 +114,7 @@ void add_linear_cases(std::vector<OpCase>& cases, WeightFormat format) {
     }
   }
   for (const int rows : {3, 18, 24, 134}) {
-    add_linear_case(cases, LinearOp::store, format, {rows, 64, 40}, Variant::strided);
+    add_linear_case(cases, LinearOp::store, format, {rows, 64, 40}, LinearVariant::strided);
   }
 }
 

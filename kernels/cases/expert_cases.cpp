@@ -38,7 +38,7 @@ std::vector<float> run_route(Device& device, Router router, bool has_ties) {
   return values;
 }
 
-struct Scenario {
+struct ExpertCase {
   int rows;
   ExpertLayout layout;
   bool is_clamped = false;  ///< With biases, as in gpt-oss.
@@ -63,7 +63,7 @@ Rows<Route> random_routes(Staging& staging, int rows, const ExpertLayout& layout
   return {staging.put(routes), rows, layout.chosen};
 }
 
-std::vector<float> run_experts(Device& device, WeightFormat format, const Scenario& scenario) {
+std::vector<float> run_experts(Device& device, WeightFormat format, const ExpertCase& scenario) {
   const ExpertLayout& layout = scenario.layout;
   device.reserve_workspace({.rows = scenario.rows,
                             .sequences = 1,
@@ -108,7 +108,7 @@ void add_route_cases(std::vector<OpCase>& cases) {
 
 void add_expert_cases(std::vector<OpCase>& cases) {
   add_route_cases(cases);
-  const auto add = [&](WeightFormat format, const Scenario& scenario, double tolerance) {
+  const auto add = [&](WeightFormat format, const ExpertCase& scenario, double tolerance) {
     cases.push_back(
         {fmt::format("experts_add {} {} rows to {} of {}{}{}", name_of(format), scenario.rows,
                      scenario.layout.chosen, scenario.layout.count,

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "base/numbers.hpp"
 #include "cases/op_cases.hpp"
 #include "cases/steps.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::kernels::cases {
 namespace {
@@ -18,7 +18,7 @@ struct Indexer {
   int tokens = 0;
 };
 
-struct Scenario {
+struct LatentCase {
   const char* name;
   int heads;
   int rank;
@@ -28,9 +28,9 @@ struct Scenario {
   Indexer indexer;
 };
 
-class ScenarioRun {
+class LatentRun {
  public:
-  ScenarioRun(Device& device, const Scenario& scenario)
+  LatentRun(Device& device, const LatentCase& scenario)
       : device_(device),
         scenario_(scenario),
         staging_(device, scenario.rank + scenario.heads),
@@ -120,7 +120,7 @@ class ScenarioRun {
   }
 
   Device& device_;
-  const Scenario& scenario_;
+  const LatentCase& scenario_;
   Staging staging_;
   Steps steps_;
 };
@@ -146,7 +146,7 @@ void add_latent_cases(std::vector<OpCase>& cases) {
                      [=](Device& device) { return run_rotation(device, rotation); }});
   }
   constexpr CacheFormat bf16 = CacheFormat::bf16;
-  const std::vector<Scenario> scenarios = {
+  const std::vector<LatentCase> scenarios = {
       {"first token", 1, 2, 2, {{0, 1}}},
       {"full width", 35, 512, 64, {{60, 2}, {0, 1}}},
       {"long decode", 4, 136, 16, {{300, 1}}},
@@ -155,13 +155,13 @@ void add_latent_cases(std::vector<OpCase>& cases) {
       {"sparse", 2, 32, 16, {{30, 5}, {300, 1}, {7, 1}}, bf16, {18, 128, 33}},
       {"sparse with tied scores", 2, 24, 8, {{90, 4}}, bf16, {1, 20, 60}},
   };
-  for (const Scenario& scenario : scenarios) {
+  for (const LatentCase& scenario : scenarios) {
     if (scenario.indexer.heads > 0) {
       cases.push_back({fmt::format("select_tokens {}", scenario.name), 0,
-                       [=](Device& device) { return ScenarioRun(device, scenario).selection(); }});
+                       [=](Device& device) { return LatentRun(device, scenario).selection(); }});
     }
     cases.push_back({fmt::format("latent_attention {}", scenario.name), attention_tolerance,
-                     [=](Device& device) { return ScenarioRun(device, scenario).attention(); }});
+                     [=](Device& device) { return LatentRun(device, scenario).attention(); }});
   }
 }
 

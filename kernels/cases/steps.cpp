@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::kernels::cases {
 

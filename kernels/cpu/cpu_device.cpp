@@ -4,8 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "base/machine.hpp"
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "cpu/attention_plan.hpp"
 #include "cpu/latent_op.hpp"
 #include "cpu/linear_op.hpp"
@@ -13,6 +12,7 @@
 #include "cpu/packing.hpp"
 #include "cpu/paths.hpp"
 #include "cpu/routing.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::kernels::cpu {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/numbers.hpp"
-#include "base/thread_pool.hpp"
+#include "core/numbers.hpp"
 #include "cpu/kernel_set.hpp"
+#include "platform/thread_pool.hpp"
 
 namespace infersweep::kernels::cpu {
 

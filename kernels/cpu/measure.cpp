@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "kernels/rates.hpp"
 
 namespace infersweep::kernels::cpu {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/thread_pool.hpp"
 #include "cpu/kernel_set.hpp"
 #include "kernels/device.hpp"
+#include "platform/thread_pool.hpp"
 
 namespace infersweep::kernels::cpu {
 

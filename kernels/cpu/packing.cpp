@@ -5,7 +5,7 @@
 #include <cstring>
 #include <vector>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "kernels/int8.hpp"
 #include "kernels/minifloats.hpp"
 

@@ -1,7 +1,7 @@
 #include "cpu/paths.hpp"
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::kernels::cpu {
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "gpu/weights.hpp"
 
 namespace infersweep::kernels::gpu {

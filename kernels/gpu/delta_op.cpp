@@ -1,6 +1,6 @@
 #include "gpu/delta_op.hpp"
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::kernels::gpu {
 

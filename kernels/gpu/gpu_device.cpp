@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
 #include "gpu/attention_op.hpp"
 #include "gpu/delta_op.hpp"
 #include "gpu/experts_op.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "gpu/weights.hpp"
 
 namespace infersweep::kernels::gpu {
@@ -17,7 +17,7 @@ constexpr int scoring_warps_per_unit = 16;
 constexpr int attention_blocks_per_unit = 2;
 
 /// Past this, merging costs more than splitting gains.
-constexpr int most_splits = 64;
+constexpr int most_latent_splits = 64;
 
 }  // namespace
 
@@ -61,7 +61,7 @@ void LatentOp::attend(Queue& queue, const Batch& batch, Heads<const Bf16> querie
   LatentArguments arguments{batch,  queries, cache, selected, scale * cache.scale * log2_e,
                             output, splits_};
   const int splits = arguments.splits.count =
-      std::clamp(splits_.count / batch.rows, 1, most_splits);
+      std::clamp(splits_.count / batch.rows, 1, most_latent_splits);
   const int blocks = batch.rows * splits * divide_up(queries.count, latent_block_heads);
   queue.launch(kernel_for("attend_latent", cache.format),
                {blocks, queue.threads_in(tile_block_warps), sizeof(LatentShared)}, arguments);

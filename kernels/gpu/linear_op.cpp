@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "gpu/weights.hpp"
 
 namespace infersweep::kernels::gpu {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "gpu/self_test.hpp"
 #include "kernels/rates.hpp"
 

@@ -1,9 +1,9 @@
 #include "gpu/modules.hpp"
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/modules.hpp"
-#include "base/shared_library.hpp"
+#include "core/error.hpp"
+#include "platform/files.hpp"
+#include "platform/modules.hpp"
+#include "platform/shared_library.hpp"
 
 namespace infersweep::kernels::gpu {
 

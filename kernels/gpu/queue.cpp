@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 #include "gpu/arguments.hpp"
 
 namespace infersweep::kernels::gpu {

@@ -7,8 +7,8 @@
 #include <limits>
 #include <numeric>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
 #include "gpu/products.hpp"
 #include "gpu/weights.hpp"
 #include "kernels/coded_rows.hpp"

@@ -1,5 +1,1 @@
-infersweep_component(reference
-  SOURCES
-    reference_attention.cpp reference_delta.cpp reference_device.cpp
-    reference_route.cpp reference_sample.cpp
-  PUBLIC kernels)
+infersweep_component(reference PUBLIC kernels PRIVATE core)

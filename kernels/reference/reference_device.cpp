@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
 #include "kernels/coded_rows.hpp"
 #include "reference/reference_attention.hpp"
 #include "reference/reference_delta.hpp"

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "base/json_values.hpp"
-#include "base/strings.hpp"
-#include "results/conditions.hpp"
-#include "results/point_columns.hpp"
+#include "core/strings.hpp"
+#include "json/json_values.hpp"
+#include "samples/conditions.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::analysis {
 namespace {

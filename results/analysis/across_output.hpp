@@ -4,7 +4,7 @@
 #include <string>
 
 #include "analysis/across.hpp"
-#include "results/table.hpp"
+#include "tables/table.hpp"
 
 namespace infersweep::analysis {
 

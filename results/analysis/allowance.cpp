@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "base/statistics.hpp"
-#include "results/conditions.hpp"
+#include "core/statistics.hpp"
+#include "samples/conditions.hpp"
 
 namespace infersweep::analysis {
 namespace {

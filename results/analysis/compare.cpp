@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "analysis/allowance.hpp"
-#include "base/statistics.hpp"
-#include "base/strings.hpp"
+#include "core/statistics.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::analysis {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "analysis/history.hpp"
 #include "analysis/measurement.hpp"
-#include "results/provenance.hpp"
+#include "samples/provenance.hpp"
 
 namespace infersweep::analysis {
 

@@ -10,11 +10,11 @@
 
 #include "analysis/allowance.hpp"
 #include "analysis/gate.hpp"
-#include "base/json_values.hpp"
-#include "base/statistics.hpp"
-#include "base/strings.hpp"
-#include "results/conditions.hpp"
-#include "results/point_columns.hpp"
+#include "core/statistics.hpp"
+#include "core/strings.hpp"
+#include "json/json_values.hpp"
+#include "samples/conditions.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::analysis {
 namespace {

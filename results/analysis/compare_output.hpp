@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/compare.hpp"
-#include "results/table.hpp"
+#include "tables/table.hpp"
 
 namespace infersweep::analysis {
 

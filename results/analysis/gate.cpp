@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "results/point_columns.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::analysis {
 namespace {

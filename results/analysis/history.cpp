@@ -4,9 +4,9 @@
 #include <cmath>
 #include <map>
 
-#include "base/statistics.hpp"
-#include "base/strings.hpp"
-#include "results/conditions.hpp"
+#include "core/statistics.hpp"
+#include "core/strings.hpp"
+#include "samples/conditions.hpp"
 
 namespace infersweep::analysis {
 namespace {
@@ -45,8 +45,8 @@ void add_levels(Scatter& scatter, std::span<const double> series) {
 /// Only a point with a file of prompts can be, so no other's row has to be read.
 bool may_be_cached(const results::Store& store, const results::Brief& brief,
                    const std::string& key) {
-  return contains(key, "\"dataset\"") && results::may_be_cached(results::Fields(
-                                             store.samples_with({&brief.id, 1}).at(0).aggregate));
+  return contains(key, "\"dataset\"") &&
+         results::may_be_cached(Fields(store.samples_with({&brief.id, 1}).at(0).aggregate));
 }
 
 struct PastSample {

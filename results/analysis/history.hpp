@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "analysis/significance.hpp"
-#include "results/store.hpp"
+#include "store/store.hpp"
 
 namespace infersweep::analysis {
 

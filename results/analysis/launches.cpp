@@ -6,7 +6,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "results/provenance.hpp"
+#include "samples/provenance.hpp"
 
 namespace infersweep::analysis {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "results/sample.hpp"
+#include "samples/sample.hpp"
 
 namespace infersweep::analysis {
 

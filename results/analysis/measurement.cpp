@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.hpp"
-#include "base/statistics.hpp"
-#include "base/strings.hpp"
-#include "results/conditions.hpp"
-#include "results/provenance.hpp"
+#include "core/error.hpp"
+#include "core/statistics.hpp"
+#include "core/strings.hpp"
+#include "samples/conditions.hpp"
+#include "samples/provenance.hpp"
 
 namespace infersweep::analysis {
 namespace {
@@ -64,7 +64,7 @@ std::optional<double> Measurement::median(std::string_view metric) const {
 Measurement measure(const Repeats& repeats) {
   const auto is_cached = [](const results::Sample* sample) {
     return sample->valid() && contains(sample->aggregate, results::may_be_cached_key) &&
-           results::may_be_cached(results::Fields(sample->aggregate));
+           results::may_be_cached(Fields(sample->aggregate));
   };
   Measurement result{
       .sample = &repeats.typical(),
@@ -88,7 +88,7 @@ Measurement measure(const Repeats& repeats) {
       result.remark = sample->reason;
     }
     ++result.valid_samples;
-    const results::Fields row(sample->aggregate);
+    const Fields row(sample->aggregate);
     contentions.push_back(results::contention_in(row));
     const double failed = row.amount("failed").value_or(0);
     result.failed_requests += failed;
@@ -101,8 +101,8 @@ Measurement measure(const Repeats& repeats) {
       }
     }
     for (const results::Symptom& symptom : results::symptoms) {
-      const results::Fields::Field* field = row.find(symptom.key);
-      if (field != nullptr && field->kind == results::Fields::Kind::number) {
+      const Fields::Field* field = row.find(symptom.key);
+      if (field != nullptr && field->kind == Fields::Kind::number) {
         std::vector<double>& values = result.symptoms[symptom.key];
         values.insert(std::ranges::upper_bound(values, field->number), field->number);
       }

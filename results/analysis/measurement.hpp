@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "analysis/launches.hpp"
-#include "base/contention.hpp"
+#include "core/contention.hpp"
 #include "fit/roofline.hpp"
-#include "results/metrics.hpp"
-#include "results/point.hpp"
+#include "samples/metrics.hpp"
+#include "samples/point.hpp"
 
 namespace infersweep::analysis {
 

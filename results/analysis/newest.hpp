@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "results/store.hpp"
+#include "store/store.hpp"
 
 namespace infersweep::analysis {
 

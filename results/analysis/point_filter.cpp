@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include <fnmatch.h>
-
-#include "base/error.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
-#include "results/point_columns.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::analysis {
 namespace {
@@ -18,8 +17,7 @@ bool accepts(const PointFilter& filter, const results::Sample& sample) {
     return wanted.empty() || std::ranges::find(wanted, value) != wanted.end();
   };
   const auto matches_key = [&](const std::string& pattern) {
-    return pattern == sample.config_key ||
-           fnmatch(pattern.c_str(), sample.config_key.c_str(), FNM_NOESCAPE) == 0;
+    return pattern == sample.config_key || matches_wildcards(pattern, sample.config_key);
   };
   const results::Point point = results::read_point(sample.key);
   return allows(filter.ids, results::short_id_of(sample.key)) &&

@@ -9,20 +9,19 @@
 #include <fmt/core.h>
 
 #include "analysis/allowance.hpp"
-#include "base/statistics.hpp"
-#include "results/conditions.hpp"
+#include "core/statistics.hpp"
+#include "samples/conditions.hpp"
 
 namespace infersweep::analysis {
 namespace {
 
 using results::Sample;
 using Samples = std::vector<const Sample*>;
-using Verdict = Standing::Verdict;
 
 constexpr double alpha = 0.05;
 
-double throughput_of(const Sample* sample) {
-  return results::Fields(sample->aggregate).amount("tput_per_gpu").value_or(0);
+double score_of(const Sample* sample) {
+  return Fields(sample->aggregate).amount("tput_per_gpu").value_or(0);
 }
 
 int concurrency_of(const Sample* sample) {
@@ -31,10 +30,10 @@ int concurrency_of(const Sample* sample) {
 
 /// "" if it counts.
 std::string fault_of(const Sample* sample, const std::optional<results::Slo>& slo) {
-  if (!sample->valid() || throughput_of(sample) == 0) {
+  if (!sample->valid() || score_of(sample) == 0) {
     return sample->status == results::Status::failed ? "it failed" : "it is invalid";
   }
-  const results::Fields row(sample->aggregate);
+  const Fields row(sample->aggregate);
   if (results::may_be_cached(row)) {
     return "its prompts may have been cached";
   }
@@ -60,28 +59,28 @@ Standing standing_of(Samples samples, const std::optional<results::Slo>& slo) {
       standing.why_not =
           fmt::format("at concurrency {}, {}", concurrency_of(lowest), fault_of(lowest, slo));
     } else {
-      standing.peaks.push_back(std::ranges::max(points, {}, throughput_of));
+      standing.peaks.push_back(std::ranges::max(points, {}, score_of));
       standing.highest_concurrencies.push_back(concurrency_of(points.back()));
     }
   }
-  std::ranges::sort(standing.peaks, {}, throughput_of);
+  std::ranges::sort(standing.peaks, {}, score_of);
   std::ranges::sort(standing.highest_concurrencies);
   return standing;
 }
 
-std::vector<double> logarithms_of(const Standing& standing) {
+std::vector<double> log_scores_of(const Standing& standing) {
   std::vector<double> values(standing.peaks.size());
   std::ranges::transform(standing.peaks, values.begin(),
-                         [](const Sample* peak) { return std::log(throughput_of(peak)); });
+                         [](const Sample* peak) { return std::log(score_of(peak)); });
   return values;
 }
 
 /// Of one side alone, or of the first less the second.
-Contrast contrast_of(std::initializer_list<const Standing*> sides) {
+Contrast contrast_between(std::initializer_list<const Standing*> sides) {
   Contrast contrast;
   double sign = 1;
   for (const Standing* side : sides) {
-    const std::vector<double> values = logarithms_of(*side);
+    const std::vector<double> values = log_scores_of(*side);
     contrast.change += std::exchange(sign, -1) * mean(values);
     contrast.weight += 1 / static_cast<double>(values.size());
     contrast.scatter.add_group(values);
@@ -89,20 +88,20 @@ Contrast contrast_of(std::initializer_list<const Standing*> sides) {
   return contrast;
 }
 
-void judge(std::vector<Standing>& standings) {
+void place_standings(std::vector<Standing>& standings) {
   const Standing& best = standings.front();
   std::vector<Standing*> tested;
   std::vector<double> p_values;
   for (Standing& standing : standings) {
     if (standing.peaks.size() > 1) {
-      standing.own = moderate(std::array{contrast_of({&standing})}).front();
+      standing.own = moderate(std::array{contrast_between({&standing})}).front();
     }
     if (!standing.why_not.empty()) {
       continue;
     }
-    standing.verdict = &standing == &best ? Verdict::best : Verdict::untested;
+    standing.verdict = &standing == &best ? Placing::best : Placing::untested;
     if (&standing != &best && standing.peaks.size() + best.peaks.size() > 2) {
-      standing.to_best = moderate(std::array{contrast_of({&standing, &best})}).front();
+      standing.to_best = moderate(std::array{contrast_between({&standing, &best})}).front();
       tested.push_back(&standing);
       p_values.push_back(standing.to_best->p_value(
           contention_allowance(measure({standing.peaks}), measure({best.peaks}))));
@@ -111,7 +110,7 @@ void judge(std::vector<Standing>& standings) {
   // The best was picked after the fact, so every pair counts as a comparison.
   const auto pairs = static_cast<double>(tested.size() * (tested.size() + 1)) / 2;
   for (std::size_t index = 0; index < tested.size(); ++index) {
-    tested[index]->verdict = p_values[index] * pairs <= alpha ? Verdict::slower : Verdict::tied;
+    tested[index]->verdict = p_values[index] * pairs <= alpha ? Placing::slower : Placing::tied;
   }
 }
 
@@ -120,19 +119,19 @@ Ranking ranking_of(const std::map<std::string, Samples>& variants,
   Ranking ranking{slo};
   for (const auto& variant : variants) {
     for (const Sample* sample : variant.second) {
-      if (const results::Fields row(sample->aggregate); !ranking.slo && row.has("slo")) {
+      if (const Fields row(sample->aggregate); !ranking.slo && row.has("slo")) {
         ranking.slo.emplace(row.name("slo"));
       }
     }
   }
   for (const auto& variant : variants) {
     Standing& standing = ranking.standings.emplace_back(standing_of(variant.second, ranking.slo));
-    standing.throughput = standing.peaks.empty() ? 0 : std::exp(mean(logarithms_of(standing)));
+    standing.throughput = standing.peaks.empty() ? 0 : std::exp(mean(log_scores_of(standing)));
   }
   std::ranges::stable_sort(ranking.standings, std::greater(), [](const Standing& standing) {
     return std::pair(standing.why_not.empty(), standing.throughput);
   });
-  judge(ranking.standings);
+  place_standings(ranking.standings);
   return ranking;
 }
 
@@ -142,7 +141,7 @@ const Sample& Standing::typical() const {
   return peaks.empty() ? *samples.front() : *peaks[(peaks.size() - 1) / 2];
 }
 
-const char* name_of(Verdict verdict) {
+const char* name_of(Placing verdict) {
   constexpr std::array names = {"best", "tied", "slower", "untested", "misses"};
   return names.at(static_cast<std::size_t>(verdict));
 }

@@ -8,17 +8,17 @@
 #include <vector>
 
 #include "analysis/significance.hpp"
-#include "results/point.hpp"
-#include "results/sample.hpp"
-#include "results/slo.hpp"
+#include "samples/point.hpp"
+#include "samples/sample.hpp"
+#include "samples/slo.hpp"
 
 namespace infersweep::analysis {
+
+enum class Placing { best, tied, slower, untested, misses };
 
 /// One variant of one curve. Each pass of its run scores the highest throughput that it reached
 /// within the SLO.
 struct Standing {
-  enum class Verdict { best, tied, slower, untested, misses };
-
   std::vector<const results::Sample*> samples;  ///< All that it has, from its newest run.
   std::vector<const results::Sample*> peaks;    ///< One for each pass that scores, the worst first.
   std::vector<int> highest_concurrencies;       ///< Within the SLO, of those passes. Sorted.
@@ -28,7 +28,7 @@ struct Standing {
   double throughput = 0;            ///< The geometric mean of the scores.
   std::optional<Estimate> own;      ///< Of its logarithm.
   std::optional<Estimate> to_best;  ///< Of its logarithm less the best's.
-  Verdict verdict = Verdict::misses;
+  Placing verdict = Placing::misses;
 
   /// The middle one of the peaks, or else any sample.
   [[nodiscard]] const results::Sample& typical() const;
@@ -39,7 +39,7 @@ struct Ranking {
   std::vector<Standing> standings;  ///< The best first. Those that miss in any pass come last.
 };
 
-const char* name_of(Standing::Verdict verdict);
+const char* name_of(Placing verdict);
 
 /// One for each config and curve. Without `slo`, a curve that was searched keeps its search's. The
 /// samples must outlive the result.

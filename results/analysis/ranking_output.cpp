@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "analysis/measurement.hpp"
-#include "base/json_values.hpp"
-#include "results/conditions.hpp"
-#include "results/point_columns.hpp"
+#include "json/json_values.hpp"
+#include "samples/conditions.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::analysis {
 namespace {
@@ -80,7 +80,7 @@ void add_row(results::Sheet& sheet, const Ranking& ranking, const Standing& stan
       !contention.empty()) {
     sheet.notes.push_back(fmt::format("{}: {}", title, contention));
   }
-  if (standing.verdict == Standing::Verdict::untested) {
+  if (standing.verdict == Placing::untested) {
     sheet.notes.emplace_back(
         "One pass gives no interval, so the order may be noise; use --repeat.");
   }

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "analysis/ranking.hpp"
-#include "results/table.hpp"
+#include "tables/table.hpp"
 
 namespace infersweep::analysis {
 

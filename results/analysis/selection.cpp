@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "base/error.hpp"
-#include "base/git.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "git/git.hpp"
 
 namespace infersweep::analysis {
 namespace {

@@ -9,7 +9,7 @@
 #include <boost/math/special_functions/digamma.hpp>
 #include <boost/math/special_functions/trigamma.hpp>
 
-#include "base/statistics.hpp"
+#include "core/statistics.hpp"
 
 namespace infersweep::analysis {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::ingest {
 namespace {

@@ -4,13 +4,12 @@
 #include <cmath>
 #include <filesystem>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::ingest {
 namespace {
 
-constexpr double most = 1e15;
 constexpr std::int64_t most_requests = 1'000'000'000;
 
 /// SGLang's usual name is BACKEND_MMDD_PROMPTS_....jsonl. Its other datasets may send any number of

@@ -4,10 +4,13 @@
 #include <optional>
 #include <string>
 
-#include "base/json.hpp"
 #include "ingest/client_labels.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::ingest {
+
+/// No figure of a client's result may be larger.
+inline constexpr double most = 1e15;
 
 struct RequestCounts {
   std::int64_t completed = 0;  ///< As the client counted them, so it includes `empty`.

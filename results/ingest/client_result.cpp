@@ -6,19 +6,17 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "inferencex/aggregate.hpp"
 #include "ingest/client_requests.hpp"
 #include "ingest/rows.hpp"
-#include "matrix/config_fields.hpp"
-#include "results/aggregate.hpp"
-#include "results/point.hpp"
+#include "job/load_options.hpp"
+#include "samples/point.hpp"
 
 namespace infersweep::ingest {
 namespace {
-
-constexpr double most = 1e15;
 
 /// No engine makes one user's tokens faster than this, in milliseconds each.
 constexpr double shortest_tpot = 0.01;
@@ -54,21 +52,20 @@ Json figures_of(const JsonField& result) {
   return figures;
 }
 
-matrix::Job job_of(const JsonField& result, const ClientLabels& labels,
-                   const RequestCounts& counts) {
+Job job_of(const JsonField& result, const ClientLabels& labels, const RequestCounts& counts) {
   const auto length = [&](const char* key, const char* total) {
     const double mean = result[total].number(0, most) /
                         static_cast<double>(std::max<std::int64_t>(counts.completed, 1));
     return labels.whole(key).value_or(
-        static_cast<int>(std::clamp<double>(std::round(mean), 1, matrix::max_length)));
+        static_cast<int>(std::clamp<double>(std::round(mean), 1, max_length)));
   };
   const std::string speculation = labels.text("spec_decoding");
-  matrix::Job job{.setup = {.image = labels.text("image"),
-                            .model = labels.text("model"),
-                            .precision = labels.text("precision"),
-                            .framework = labels.text("framework"),
-                            .runner = labels.text("hw"),
-                            .variant = labels.text("variant")}};
+  Job job{.setup = {.image = labels.text("image"),
+                    .model = labels.text("model"),
+                    .precision = labels.text("precision"),
+                    .framework = labels.text("framework"),
+                    .runner = labels.text("hw"),
+                    .variant = labels.text("variant")}};
   job.topology = {.tp = *labels.whole("tp"),
                   .pp = labels.whole("pp").value_or(1),
                   .ep = labels.whole("ep").value_or(1),
@@ -162,7 +159,7 @@ void add_verdict(Json& row, const JsonField& result, const RequestCounts& counts
         "does so when the server refuses a request",
         counts.empty, counts.sent()));
   }
-  if (counts.is_by_file_name && exceeds(counts.failed, matrix::Tolerances().failures)) {
+  if (counts.is_by_file_name && exceeds(counts.failed, Tolerances().failures)) {
     faults.push_back(fmt::format(
         "{} of {} requests failed, going by the file's name; if fewer were sent, rename the file "
         "and give --label num_prompts=N",
@@ -211,7 +208,7 @@ bool read_client_result(std::string_view json, const Source& source, const Visit
     return true;
   }
   Json row = results::aggregate_row(job_of(result, labels, *counts), figures_of(result));
-  row["infmax_model_prefix"] = results::read_model_prefix(results::Fields(to_text(row)));
+  row["infmax_model_prefix"] = results::read_model_prefix(Fields(to_text(row)));
   row["job_id"] =
       fmt::format("{}{:016x}", results::client_result_id_start, stable_hash(result.text()));
   add_workload(row, result, labels);

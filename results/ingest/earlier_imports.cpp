@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "base/numbers.hpp"
-#include "results/digest.hpp"
-#include "results/point.hpp"
+#include "core/numbers.hpp"
+#include "samples/point.hpp"
+#include "store/digest.hpp"
 
 namespace infersweep::ingest {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ingest/record.hpp"
-#include "results/store.hpp"
-#include "results/store_writer.hpp"
+#include "store/store.hpp"
+#include "store/store_writer.hpp"
 
 namespace infersweep::ingest {
 

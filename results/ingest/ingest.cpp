@@ -4,16 +4,16 @@
 #include <map>
 #include <set>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/numbers.hpp"
-#include "base/read_ahead.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "ingest/earlier_imports.hpp"
 #include "ingest/sources.hpp"
-#include "results/store.hpp"
-#include "results/store_writer.hpp"
+#include "platform/clock.hpp"
+#include "platform/read_ahead.hpp"
+#include "store/store.hpp"
+#include "store/store_writer.hpp"
 
 namespace infersweep::ingest {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "results/records.hpp"
+#include "samples/records.hpp"
 
 namespace infersweep::ingest {
 

@@ -2,13 +2,13 @@
 
 #include <map>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
-#include "base/strings.hpp"
-#include "ingest/json_objects.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 #include "ingest/rows.hpp"
-#include "results/fields.hpp"
+#include "json/fields.hpp"
+#include "json/json.hpp"
+#include "json/json_objects.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::ingest {
 namespace {
@@ -41,7 +41,7 @@ std::map<std::int64_t, fs::path> newest_results(const fs::path& folder) {
   return newest;
 }
 
-void add_scores(results::ObjectWriter& row, const JsonField& scores) {
+void add_scores(ObjectWriter& row, const JsonField& scores) {
   std::map<std::string, std::string> found;
   for (const std::string& key : scores.keys()) {
     const std::string metric = key.substr(0, key.find(','));
@@ -64,7 +64,7 @@ void add_scores(results::ObjectWriter& row, const JsonField& scores) {
 
 std::string row_of(const JsonField& labels, const JsonField& result, const std::string& task,
                    std::int64_t concurrency) {
-  results::ObjectWriter row;
+  ObjectWriter row;
   for (const std::string& key : labels.keys()) {
     if (key != "conc" || concurrency == 0) {
       row.add_json(key, labels[key].text());

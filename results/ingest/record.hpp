@@ -5,8 +5,8 @@
 #include <variant>
 #include <vector>
 
-#include "results/records.hpp"
-#include "results/sample.hpp"
+#include "samples/records.hpp"
+#include "samples/sample.hpp"
 
 namespace infersweep::ingest {
 

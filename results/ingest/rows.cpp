@@ -3,19 +3,18 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "base/error.hpp"
-#include "base/json.hpp"
-#include "base/strings.hpp"
-#include "matrix/load_options.hpp"
-#include "results/eval_row.hpp"
-#include "results/metrics.hpp"
-#include "results/point.hpp"
-#include "results/run_file.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "inferencex/eval_row.hpp"
+#include "job/load_options.hpp"
+#include "json/json.hpp"
+#include "samples/metrics.hpp"
+#include "samples/point.hpp"
+#include "store/run_file.hpp"
 
 namespace infersweep::ingest {
 namespace {
 
-using results::Fields;
 using results::Status;
 
 bool has_any(const Fields& row, std::initializer_list<std::string_view> keys) {
@@ -55,7 +54,7 @@ std::string aggregate_of(const Fields& row, std::string_view json) {
   if (std::ranges::none_of(row.all(), is_our_key)) {
     return std::string(json);
   }
-  results::ObjectWriter aggregate;
+  ObjectWriter aggregate;
   for (const Fields::Field& field : row.all()) {
     if (!is_our_key(field)) {
       aggregate.add_json(field.key, row.json_of(field));
@@ -100,7 +99,7 @@ void judge_failures(const Fields& row, results::Sample& sample) {
   const double failed =
       std::max(row.amount("failed").value_or(0), prompts && completed ? *prompts - *completed : 0);
   const double sent = completed ? *completed + failed : prompts.value_or(failed);
-  if (failed > matrix::Tolerances().failures * sent) {
+  if (failed > Tolerances().failures * sent) {
     sample.status = Status::invalid;
     sample.reason = fmt::format("{} of {} requests failed", failed, sent);
   }

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <fstream>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 #include "ingest/client_result.hpp"
-#include "ingest/json_objects.hpp"
 #include "ingest/lm_eval_folder.hpp"
 #include "ingest/rows.hpp"
-#include "results/database_file.hpp"
-#include "results/store.hpp"
+#include "json/json_objects.hpp"
+#include "store/database_file.hpp"
+#include "store/store.hpp"
 
 namespace infersweep::ingest {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
 #include "ingest/client_labels.hpp"
 #include "ingest/record.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::ingest {
 

@@ -1,6 +1,4 @@
-infersweep_component(report
-  SOURCES html.cpp page_files.cpp recipe_page.cpp report.cpp report_tables.cpp
-  PUBLIC analysis)
+infersweep_component(report PUBLIC analysis PRIVATE inferencex platform)
 
 find_file(CHART_JS NAMES chart.min.js chart.umd.min.js chart.umd.js Chart.min.js REQUIRED
   PATHS /usr/share /usr/local/share PATH_SUFFIXES javascript/chart.js nodejs/chart.js/dist

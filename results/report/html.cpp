@@ -4,13 +4,13 @@
 #include <map>
 
 #include "analysis/compare_output.hpp"
-#include "base/clock.hpp"
-#include "base/json_values.hpp"
-#include "base/strings.hpp"
-#include "base/version.hpp"
+#include "core/strings.hpp"
+#include "core/version.hpp"
+#include "json/json_values.hpp"
+#include "platform/clock.hpp"
 #include "report/page_files.hpp"
 #include "report/report_tables.hpp"
-#include "results/point_columns.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::report {
 namespace {

@@ -7,11 +7,11 @@
 #include <fmt/core.h>
 
 #include "analysis/ranking_output.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "report/report_tables.hpp"
-#include "results/conditions.hpp"
-#include "results/point_columns.hpp"
-#include "results/provenance.hpp"
+#include "samples/conditions.hpp"
+#include "samples/provenance.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::report {
 namespace {
@@ -57,7 +57,7 @@ Facts pinned_facts(const Sample& sample) {
   Facts facts = results::facts_of(sample);
   const std::string image = facts["image"];
   facts["tuning"] = results::tuning_label(sample);
-  facts["rehearsal"] = results::Fields(sample.aggregate).object("rehearsal");
+  facts["rehearsal"] = Fields(sample.aggregate).object("rehearsal");
   const bool is_ours = !facts.contains("url") && !facts.contains("launch.launcher.command");
   if (is_ours && facts.contains("infersweep") && !facts.contains("image_digest")) {
     facts["image"] = image.empty() ? "none" : image + " (only a label)";
@@ -231,7 +231,7 @@ std::string choose_winners(std::vector<Sample>& samples, const std::optional<res
   for (const analysis::Ranking& ranking : rankings) {
     for (const analysis::Standing& standing : ranking.standings) {
       for (const Sample* sample : standing.samples) {
-        if (standing.verdict != analysis::Standing::Verdict::best) {
+        if (standing.verdict != analysis::Placing::best) {
           losers.insert(sample->id);
         }
       }

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "fit/catalogue.hpp"
-#include "results/slo.hpp"
-#include "results/store.hpp"
+#include "samples/slo.hpp"
+#include "store/store.hpp"
 
 namespace infersweep::report {
 

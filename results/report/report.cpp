@@ -5,12 +5,12 @@
 
 #include "analysis/across.hpp"
 #include "analysis/newest.hpp"
-#include "base/error.hpp"
-#include "base/statistics.hpp"
-#include "base/strings.hpp"
-#include "results/aliases.hpp"
-#include "results/point_columns.hpp"
-#include "results/skipped_point.hpp"
+#include "core/error.hpp"
+#include "core/statistics.hpp"
+#include "core/strings.hpp"
+#include "inferencex/skipped_point.hpp"
+#include "samples/aliases.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::report {
 namespace {

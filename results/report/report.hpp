@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/measurement.hpp"
-#include "results/store.hpp"
+#include "store/store.hpp"
 
 namespace infersweep::report {
 

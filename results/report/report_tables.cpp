@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "base/json.hpp"
-#include "base/strings.hpp"
-#include "results/conditions.hpp"
-#include "results/point_columns.hpp"
-#include "results/provenance.hpp"
+#include "core/strings.hpp"
+#include "json/json.hpp"
+#include "samples/conditions.hpp"
+#include "samples/provenance.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::report {
 namespace {
@@ -108,7 +108,7 @@ std::string run_sections(const Report& report) {
 
 /// An eval's row has only a part of its topology.
 std::string layout_of(const results::Eval& eval) {
-  const results::Fields row(eval.row);
+  const Fields row(eval.row);
   const auto sizes = [&](const std::string& role) {
     const int ep = row.whole_or(role + "ep", 1, 0);
     return fmt::format("tp{}{}", row.whole_or(role + "tp", 1, 0),

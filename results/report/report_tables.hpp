@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "report/report.hpp"
-#include "results/table.hpp"
+#include "tables/table.hpp"
 
 namespace infersweep::report {
 

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "base/error.hpp"
-#include "base/secrets.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "secrets/secrets.hpp"
 
 namespace infersweep::runners {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/process.hpp"
+#include "platform/process.hpp"
 #include "runners/devices/gpus.hpp"
 #include "runners/site/settings.hpp"
 

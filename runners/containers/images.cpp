@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "base/file_lock.hpp"
-#include "base/files.hpp"
-#include "base/interrupt.hpp"
-#include "base/json.hpp"
-#include "base/numbers.hpp"
-#include "base/process.hpp"
-#include "base/sha256.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "crypto/sha256.hpp"
+#include "json/json.hpp"
+#include "platform/clock.hpp"
+#include "platform/file_lock.hpp"
+#include "platform/files.hpp"
+#include "platform/interrupt.hpp"
+#include "platform/process.hpp"
 #include "runners/failure.hpp"
 
 namespace infersweep::runners {

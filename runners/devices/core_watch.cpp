@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "base/clock.hpp"
-#include "base/network.hpp"
-#include "base/process_table.hpp"
+#include "platform/clock.hpp"
+#include "platform/network.hpp"
+#include "platform/process_table.hpp"
 #include "runners/devices/watch.hpp"
 
 namespace infersweep::runners {

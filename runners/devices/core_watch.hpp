@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/contention.hpp"
-#include "base/machine.hpp"
+#include "core/contention.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::runners {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <fstream>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
 #include "power/nvml.hpp"
 
 namespace infersweep::runners {

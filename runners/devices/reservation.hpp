@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file_lock.hpp"
+#include "platform/file_lock.hpp"
 
 namespace infersweep::runners {
 

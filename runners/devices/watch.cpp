@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <future>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/machine.hpp"
-#include "base/supervisor.hpp"
+#include "core/error.hpp"
+#include "platform/clock.hpp"
+#include "platform/machine.hpp"
+#include "platform/supervisor.hpp"
 
 namespace infersweep::runners {
 namespace {

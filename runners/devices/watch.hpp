@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "base/contention.hpp"
-#include "base/process_table.hpp"
+#include "core/contention.hpp"
+#include "platform/process_table.hpp"
 #include "runners/devices/gpus.hpp"
 
 namespace infersweep::runners {

@@ -7,11 +7,11 @@
 
 #include <fmt/core.h>
 
-#include "base/files.hpp"
-#include "base/job_token.hpp"
-#include "base/machine.hpp"
-#include "base/modules.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "crypto/job_token.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
+#include "platform/modules.hpp"
 #include "runners/launch/held_start.hpp"
 
 namespace infersweep::runners {

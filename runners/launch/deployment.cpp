@@ -1,14 +1,12 @@
 #include "runners/launch/deployment.hpp"
 
 #include <algorithm>
-#include <csignal>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/secret_files.hpp"
-#include "base/strings.hpp"
-#include "base/supervisor.hpp"
-#include "base/url.hpp"
+#include "core/strings.hpp"
+#include "http/url.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/supervisor.hpp"
 #include "runners/containers/command.hpp"
 #include "runners/failure.hpp"
 #include "runners/holdings.hpp"
@@ -16,18 +14,9 @@
 #include "runners/launch/placement.hpp"
 #include "runners/launch/remote_node.hpp"
 #include "runners/launch/setup.hpp"
+#include "secrets/secret_files.hpp"
 
 namespace infersweep::runners {
-namespace {
-
-/// srun and the container runtimes tell of a signal as shells do.
-ExitStatus as_seen_inside(ExitStatus status) {
-  constexpr int signal_offset = 128;
-  const int signal = status.code - signal_offset;
-  return signal > 0 && signal < SIGRTMIN ? ExitStatus{.signal = signal} : status;
-}
-
-}  // namespace
 
 Deployment::Deployment(Launch launch, const std::function<void(const std::string&)>& on_step)
     : launch_(std::move(launch)) {
@@ -222,7 +211,7 @@ bool Deployment::read_setups() {
 std::vector<std::string> Deployment::end() {
   for (auto& [index, step] : running_) {
     if (has_lost_node_) {
-      step.process().signal(SIGKILL);  // srun would wait for the node. Slurm ends the job anyway.
+      step.process().kill();  // srun would wait for the node. Slurm ends the job anyway.
     }
     step.process().cut_lifeline();
   }
@@ -264,7 +253,7 @@ std::optional<EndedProcess> Deployment::find_ended(double seconds) {
       if (read_tail(process.command.output, 1).empty() && !step.complaint().empty()) {
         File(process.command.output, File::Mode::append).write(step.complaint() + "\n");
       }
-      return EndedProcess{process.name, is_wrapped ? as_seen_inside(*status) : *status,
+      return EndedProcess{process.name, is_wrapped ? status->unwrapped() : *status,
                           process.command.output};
     }
   }

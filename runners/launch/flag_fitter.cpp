@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "base/files.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
 #include "runners/failure.hpp"
 
 namespace infersweep::runners {

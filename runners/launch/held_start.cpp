@@ -1,15 +1,15 @@
 #include "runners/launch/held_start.hpp"
 
-#include "base/files.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::runners {
 namespace {
 
 /// Its arguments are the two files, the number of the help command's words, those words, and the
 /// candidates. The choice is a line with a 1 or a 0 for each candidate.
-constexpr const char* script = R"sh(help=$1; choice=$2; count=$3; shift 3
+constexpr const char* holding_script = R"sh(help=$1; choice=$2; count=$3; shift 3
 run_first() {
   all=$#; taken=0
   for word do
@@ -55,7 +55,7 @@ HeldStart::HeldStart(const fs::path& record)
 Argv HeldStart::command(const Argv& help, const Argv& candidates) const {
   Argv whole = {"/bin/sh",
                 "-c",
-                std::string(script) + restricted_exec,
+                std::string(holding_script) + restricted_exec,
                 "start",
                 help_file_,
                 choice_file_,

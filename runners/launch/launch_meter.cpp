@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
+#include "core/error.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::runners {
 namespace {

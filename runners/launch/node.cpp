@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include <unistd.h>
-
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/network.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
+#include "platform/network.hpp"
 #include "runners/containers/command.hpp"
 #include "runners/failure.hpp"
 
@@ -67,7 +65,7 @@ class ThisNode final : public Node {
     constexpr int first_id_of_user_namespaces = 65'536;
     const bool is_anothers = listener->processes.empty() && listener->user != 0 &&
                              listener->user < first_id_of_user_namespaces &&
-                             listener->user != static_cast<int>(geteuid());
+                             listener->user != own_user_id();
     return is_anothers ? fmt::format("a process of user {}", listener->user) : "";
   }
 

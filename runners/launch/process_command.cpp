@@ -4,12 +4,11 @@
 #include <random>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include "base/job_token.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
-#include "base/supervisor.hpp"
+#include "core/strings.hpp"
+#include "crypto/job_token.hpp"
+#include "platform/machine.hpp"
+#include "platform/supervisor.hpp"
 #include "runners/containers/command.hpp"
 #include "runners/containers/limits.hpp"
 #include "runners/launch/held_start.hpp"
@@ -46,8 +45,8 @@ Contained in_container(Command command, const StartedProcess& process, const Lau
     command.environment.try_emplace("ROCR_VISIBLE_DEVICES", node.visible_to_rocm);
   }
   // Without root, Podman may not make a set of CPUs.
-  const bool can_pin = settings.container->runtime == "docker" || geteuid() == 0;
-  const bool has_all_cpus = std::ssize(node.cpus) >= sysconf(_SC_NPROCESSORS_ONLN);
+  const bool can_pin = settings.container->runtime == "docker" || own_user_id() == 0;
+  const bool has_all_cpus = std::ssize(node.cpus) >= online_cpus();
   return contained(command, *settings.container,
                    {.name = name,
                     .image = process.image.handle,

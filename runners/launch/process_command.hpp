@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/process.hpp"
 #include "plan/launch_plan.hpp"
+#include "platform/process.hpp"
 #include "runners/launch/node.hpp"
 
 namespace infersweep::runners {

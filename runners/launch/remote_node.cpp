@@ -1,16 +1,15 @@
 #include "runners/launch/remote_node.hpp"
 
-#include <csignal>
 #include <fstream>
 #include <future>
 #include <tuple>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/interrupt.hpp"
-#include "base/machine.hpp"
-#include "base/standard_input.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/interrupt.hpp"
+#include "platform/machine.hpp"
+#include "platform/standard_streams.hpp"
 #include "runners/slurm/step.hpp"
 #include "runners/wire.hpp"
 
@@ -44,7 +43,7 @@ constexpr std::string_view reply_mark = "infersweep-agent ";
 
 constexpr double ping_seconds = 15;
 constexpr double call_seconds = 120;
-constexpr double pull_seconds = 5 * 3600;
+constexpr double fetch_call_seconds = 5 * 3600;
 
 std::string line_of(const Wire& wire) {
   return wire.dump(-1, ' ', false, Wire::error_handler_t::replace) + "\n";
@@ -118,7 +117,7 @@ class RemoteNode final : public Node {
 
   ~RemoteNode() override {
     if (!silence_.empty()) {
-      step_.process().signal(SIGKILL);
+      step_.process().kill();
     }
   }
 
@@ -128,7 +127,7 @@ class RemoteNode final : public Node {
   }
 
   Image fetch(const ContainerSettings& container, const std::string& image) override {
-    return call("fetch", pull_seconds, container, image).get<Image>();
+    return call("fetch", fetch_call_seconds, container, image).get<Image>();
   }
 
   std::string stranger_on(int port) override {

@@ -2,16 +2,16 @@
 
 #include <set>
 
-#include "base/files.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::runners {
 namespace {
 
 /// Its arguments are the record, then each command after its number of words, then 0 and the argv.
-constexpr const char* script = R"sh(record=$1; shift
+constexpr const char* setup_script = R"sh(record=$1; shift
 packages() {
   { python3 -m pip freeze --all || uv pip freeze --python python3; } 2>/dev/null
 }
@@ -59,7 +59,7 @@ std::set<std::string> lines_of(const std::string& file) {
 }  // namespace
 
 Argv after_setup(const std::vector<Argv>& commands, const Argv& argv, const fs::path& record) {
-  Argv whole = {"/bin/sh", "-c", script, "set-up", record};
+  Argv whole = {"/bin/sh", "-c", setup_script, "set-up", record};
   for (const Argv& command : commands) {
     whole.push_back(std::to_string(command.size()));
     whole.insert(whole.end(), command.begin(), command.end());

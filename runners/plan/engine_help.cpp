@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/log_file.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/log_file.hpp"
 
 namespace infersweep::plan {
 namespace {

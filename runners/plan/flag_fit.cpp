@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "plan/engine_help.hpp"
 
 namespace infersweep::plan {

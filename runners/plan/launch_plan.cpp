@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/json.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::plan {
 

@@ -1,13 +1,12 @@
 #include "runners/site/settings.hpp"
 
-#include <fnmatch.h>
-
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::runners {
 
 bool matches(const std::string& pattern, const std::string& name) {
-  return pattern == name || fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
+  return pattern == name || matches_wildcards(pattern, name);
 }
 
 std::optional<std::string> first_match(const Patterns& patterns, const std::string& name) {

@@ -4,11 +4,11 @@
 
 #include <fmt/core.h>
 
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
-#include "matrix/job.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "job/job.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::runners {
 namespace {
@@ -27,7 +27,7 @@ fs::path usual_file() {
 }
 
 std::string device_by_name(const std::string& label) {
-  const std::string hardware = to_lower(matrix::hardware_of(label));
+  const std::string hardware = to_lower(hardware_of(label));
   if (hardware == "cpu") {
     return "cpu";
   }

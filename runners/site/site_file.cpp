@@ -2,26 +2,21 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
-#include "matrix/schema.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
+#include "yaml/schema.hpp"
 
 namespace infersweep::runners {
 namespace {
 
-using matrix::Problems;
-using matrix::YamlMember;
-using matrix::YamlNode;
-using matrix::YamlPointer;
-
 constexpr int most_of_anything = 1 << 16;
 constexpr int seconds_in_a_day = 86'400;
 
-matrix::schema::ShapePointer site_shape() {
-  using namespace matrix::schema;
+schema::ShapePointer site_shape() {
+  using namespace schema;
   const ShapePointer words = possibly_empty_list_of(text());
   const ShapePointer count = integer(1, most_of_anything);
   const ShapePointer seconds = integer(1, seconds_in_a_day);
@@ -221,7 +216,7 @@ class SiteReader {
 }  // namespace
 
 SiteFile read_site_file(const fs::path& file) {
-  const YamlPointer root = matrix::schema::load_checked(file, *site_shape());
+  const YamlPointer root = schema::load_checked(file, *site_shape());
   Problems problems;
   problems.enter_file(file);
   SiteFile site = SiteReader(file, problems).read(*root);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "base/machine.hpp"
-#include "base/process.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/machine.hpp"
+#include "platform/process.hpp"
 
 namespace infersweep::runners::slurm {
 namespace {

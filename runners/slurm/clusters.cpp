@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::runners::slurm {
 

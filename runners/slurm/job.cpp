@@ -4,9 +4,9 @@
 #include <atomic>
 #include <future>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
 #include "runners/holdings.hpp"
 #include "runners/slurm/client.hpp"
 
@@ -148,8 +148,6 @@ class Job final : public Allocation {
   [[nodiscard]] fs::path log() const override { return request_.log_folder / job_log_name; }
 
  private:
-  static constexpr double never = std::numeric_limits<double>::infinity();
-
   /// A submission that got no answer may have gone through.
   JobId find_or_submit(const std::vector<std::string>& arguments) {
     const std::string name = request_.work_folder.filename();

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <set>
 
-#include "base/clock.hpp"
-#include "base/diagnostics.hpp"
-#include "base/files.hpp"
-#include "base/interrupt.hpp"
-#include "base/machine.hpp"
-#include "base/process.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/interrupt.hpp"
+#include "platform/machine.hpp"
+#include "platform/process.hpp"
 #include "runners/containers/images.hpp"
 #include "runners/devices/watch.hpp"
 #include "runners/launch/placement.hpp"
 #include "runners/slurm/client.hpp"
 #include "runners/slurm/job.hpp"
+#include "terminal/diagnostics.hpp"
 
 namespace infersweep::runners {
 namespace {

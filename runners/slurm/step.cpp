@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
 #include "runners/slurm/client.hpp"
 
 namespace infersweep::runners::slurm {

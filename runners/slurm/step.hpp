@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/process.hpp"
+#include "platform/process.hpp"
 #include "runners/site/settings.hpp"
 
 namespace infersweep::runners::slurm {

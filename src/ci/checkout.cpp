@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <set>
 
-#include "base/files.hpp"
-#include "base/git.hpp"
-#include "base/machine.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "git/git.hpp"
 #include "matrix/expand.hpp"
 #include "matrix/row_json.hpp"
-#include "matrix/yaml_reader.hpp"
-#include "sweep/file_digest.hpp"
-#include "sweep/job_hashes.hpp"
+#include "planning/file_digest.hpp"
+#include "planning/job_hashes.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
+#include "yaml/yaml_reader.hpp"
 
 namespace infersweep::ci {
 namespace {
@@ -22,22 +22,22 @@ matrix::InputFiles files_of(const Settings& settings) {
   return {named.empty() ? matrix::find_master_configs() : named, settings.files.runners};
 }
 
-std::string launch_of(const matrix::Job& job, const Checkout& checkout) {
-  const matrix::Setup& setup = job.setup;
+std::string launch_of(const Job& job, const Checkout& checkout) {
+  const Setup& setup = job.setup;
   std::string text = fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n", setup.image, setup.model,
                                  setup.revision, setup.url, job.kv_transfer, spot_of(job).settings);
-  text += read_tail(fs::path(setup.model_path) / "config.json", matrix::max_yaml_bytes);
+  text += read_tail(fs::path(setup.model_path) / "config.json", max_yaml_bytes);
   for (const auto& [name, values] : setup.load) {
     text += fmt::format("{} {}\n", name, join(values, " "));
   }
   try {
     // Its row's other concurrencies, and a fingerprint of all that is here, are no change to it.
-    matrix::Job alone = job;
+    Job alone = job;
     alone.row_concurrencies.reset();
     alone.recipe_fingerprint.clear();
     const sweep::JobPlan plan = sweep::plan_job(alone, checkout.recipes, checkout.site);
     text += describe(plan.launch, [](const std::string&) { return ""; });
-    text += read_tail(plan.job.setup.script, matrix::max_yaml_bytes);
+    text += read_tail(plan.job.setup.script, max_yaml_bytes);
   } catch (const Error& error) {
     text += error.what();
   }
@@ -48,9 +48,9 @@ std::string launch_of(const matrix::Job& job, const Checkout& checkout) {
 }
 
 /// A script measures all of a row's concurrencies that it is given.
-void group_rows(std::vector<matrix::Job>& jobs) {
+void group_rows(std::vector<Job>& jobs) {
   std::map<std::uint64_t, std::shared_ptr<std::vector<int>>> rows;
-  for (matrix::Job& job : jobs) {
+  for (Job& job : jobs) {
     if (job.roles) {
       auto& row = rows[sweep::curve_key_of(job)];
       row = row ? row : std::make_shared<std::vector<int>>();
@@ -66,7 +66,7 @@ bool addresses_server(const std::string& option) {
 }
 
 /// Returns a hash of the options that shape the job's load, and of its prompts.
-std::string load_of(const matrix::Job& job) {
+std::string load_of(const Job& job) {
   std::string text;
   for (const auto& [name, values] : job.setup.load) {
     if (name == "dataset-path") {
@@ -79,16 +79,15 @@ std::string load_of(const matrix::Job& job) {
 }
 
 /// The working folder must be the head's.
-void take_workload(matrix::Job& job, const matrix::Job& of_head) {
+void take_workload(Job& job, const Job& of_head) {
   job.lengths = of_head.lengths;
   job.setup.synthetic = of_head.setup.synthetic;
   job.setup.allow_long_context = job.setup.allow_long_context || of_head.setup.allow_long_context;
-  matrix::LoadSettings& load = job.setup.load;
+  LoadSettings& load = job.setup.load;
   std::erase_if(load, [](const auto& option) { return !addresses_server(option.first); });
   for (const auto& [name, values] : of_head.setup.load) {
     if (!addresses_server(name)) {
-      load[name] =
-          name == "dataset-path" ? matrix::OptionValues{fs::absolute(values.front())} : values;
+      load[name] = name == "dataset-path" ? OptionValues{fs::absolute(values.front())} : values;
     }
   }
 }
@@ -139,13 +138,13 @@ Checkout Checkout::of_base(const Settings& settings, const std::string& commit,
           std::move(site)};
 }
 
-std::vector<matrix::Job> Checkout::jobs_of(const std::vector<matrix::Row>& rows,
-                                           std::vector<std::string>& skipped) const {
-  std::vector<matrix::Job> jobs;
+std::vector<Job> Checkout::jobs_of(const std::vector<matrix::Row>& rows,
+                                   std::vector<std::string>& skipped) const {
+  std::vector<Job> jobs;
   for (const matrix::Row& row : rows) {
     matrix::Matrix of_row = matrix::to_jobs({row});
     std::ranges::move(of_row.skipped, std::back_inserter(skipped));
-    for (matrix::Job& job : of_row.jobs) {
+    for (Job& job : of_row.jobs) {
       job.recipe_fingerprint = matrix::fingerprint_of(row);
       sweep::adopt_tunings(job, recipes, site);
       jobs.push_back(std::move(job));
@@ -154,7 +153,7 @@ std::vector<matrix::Job> Checkout::jobs_of(const std::vector<matrix::Row>& rows,
   return jobs;
 }
 
-std::vector<matrix::Job> Checkout::jobs_at(const std::vector<Spot>& spots) const {
+std::vector<Job> Checkout::jobs_at(const std::vector<Spot>& spots) const {
   std::set<std::string> keys;
   for (const Spot& spot : spots) {
     keys.insert(spot.config_key);
@@ -163,11 +162,11 @@ std::vector<matrix::Job> Checkout::jobs_at(const std::vector<Spot>& spots) const
   std::erase_if(rows,
                 [&](const auto& row) { return !keys.contains(row.config->setup.config_key); });
   std::vector<std::string> skipped;
-  std::map<std::string, matrix::Job> candidates;
-  for (const matrix::Job& job : jobs_of(rows, skipped)) {
+  std::map<std::string, Job> candidates;
+  for (const Job& job : jobs_of(rows, skipped)) {
     candidates.try_emplace(spot_of(job).id(), job);
   }
-  std::vector<matrix::Job> jobs;
+  std::vector<Job> jobs;
   for (const Spot& spot : spots) {
     if (!candidates.contains(spot.id())) {
       fail("{} has changed since the plan was made", spot.config_key);
@@ -178,10 +177,10 @@ std::vector<matrix::Job> Checkout::jobs_at(const std::vector<Spot>& spots) const
   return jobs;
 }
 
-std::vector<matrix::Job> Checkout::partners_of(const std::vector<Point>& points,
-                                               const Checkout& head) const {
-  std::vector<matrix::Job> jobs = jobs_at(spots_of(points, &Point::base_source));
-  const std::vector<matrix::Job> of_head = head.jobs_at(spots_of(points, &Point::head));
+std::vector<Job> Checkout::partners_of(const std::vector<Point>& points,
+                                       const Checkout& head) const {
+  std::vector<Job> jobs = jobs_at(spots_of(points, &Point::base_source));
+  const std::vector<Job> of_head = head.jobs_at(spots_of(points, &Point::head));
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     take_workload(jobs[index], of_head[index]);
     jobs[index].concurrency = results::read_point(points[index].base.identity).concurrency;
@@ -193,11 +192,11 @@ std::vector<matrix::Job> Checkout::partners_of(const std::vector<Point>& points,
 std::vector<Launch> Checkout::launches() const {
   const InFolder in_root(root);
   std::vector<std::string> skipped;
-  const std::vector<matrix::Job> jobs =
+  const std::vector<Job> jobs =
       jobs_of(matrix::select_rows(inputs.configs, inputs.runners, {}), skipped);
   std::vector<Launch> launches;
   launches.reserve(jobs.size());
-  for (const matrix::Job& job : jobs) {
+  for (const Job& job : jobs) {
     launches.push_back({spot_of(job), launch_of(job, *this), load_of(job)});
   }
   return launches;

@@ -40,16 +40,16 @@ struct Checkout {
                           const std::filesystem::path& folder);
 
   /// With their tunings' loads. `skipped` gets a line for each row that cannot be run.
-  [[nodiscard]] std::vector<matrix::Job> jobs_of(const std::vector<matrix::Row>& rows,
-                                                 std::vector<std::string>& skipped) const;
+  [[nodiscard]] std::vector<Job> jobs_of(const std::vector<matrix::Row>& rows,
+                                         std::vector<std::string>& skipped) const;
 
   /// Throws if it lacks one.
-  [[nodiscard]] std::vector<matrix::Job> jobs_at(const std::vector<Spot>& spots) const;
+  [[nodiscard]] std::vector<Job> jobs_at(const std::vector<Spot>& spots) const;
 
   /// Returns the base's job for each point, with the head's workload and load. So the two differ
   /// only in their launches, and no change of the load can hide a slower one.
-  [[nodiscard]] std::vector<matrix::Job> partners_of(const std::vector<Point>& points,
-                                                     const Checkout& head) const;
+  [[nodiscard]] std::vector<Job> partners_of(const std::vector<Point>& points,
+                                             const Checkout& head) const;
 
   /// Of all its jobs.
   [[nodiscard]] std::vector<Launch> launches() const;

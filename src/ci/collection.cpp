@@ -4,16 +4,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
 #include "ci/data_branch.hpp"
 #include "ci/first_look.hpp"
+#include "core/error.hpp"
 #include "ingest/ingest.hpp"
-#include "results/aliases.hpp"
-#include "results/listing.hpp"
-#include "results/point_columns.hpp"
-#include "results/run_file.hpp"
+#include "json/json.hpp"
+#include "platform/files.hpp"
+#include "samples/aliases.hpp"
+#include "store/run_file.hpp"
+#include "tables/listing.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::results {
 

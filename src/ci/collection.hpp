@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ci/plan.hpp"
-#include "results/records.hpp"
+#include "samples/records.hpp"
 
 namespace infersweep::ci {
 

@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/http_client.hpp"
-#include "base/machine.hpp"
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
+#include "http/http_client.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::ci {
 namespace {

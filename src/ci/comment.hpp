@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::ci {
 

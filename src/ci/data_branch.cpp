@@ -4,14 +4,14 @@
 #include <map>
 #include <random>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/git.hpp"
-#include "base/json.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "git/git.hpp"
 #include "ingest/ingest.hpp"
-#include "results/run_file.hpp"
+#include "json/json.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "store/run_file.hpp"
 
 namespace infersweep::ci {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "base/files.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::ci {
 

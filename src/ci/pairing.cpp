@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "ci/replacements.hpp"
-#include "results/point.hpp"
+#include "samples/point.hpp"
 
 namespace infersweep::ci {
 namespace {

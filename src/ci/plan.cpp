@@ -4,13 +4,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
-#include "base/numbers.hpp"
-#include "base/secrets.hpp"
-#include "results/aggregate.hpp"
-#include "results/point.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "inferencex/aggregate.hpp"
+#include "json/json.hpp"
+#include "platform/files.hpp"
+#include "samples/point.hpp"
+#include "secrets/secrets.hpp"
 
 namespace infersweep::ci {
 
@@ -48,7 +48,7 @@ bool Point::changes_gpu_count() const {
          results::read_point(head.identity).gpus() != results::read_point(base.identity).gpus();
 }
 
-Spot spot_of(const matrix::Job& job) {
+Spot spot_of(const Job& job) {
   SecretHider hider;
   const std::string settings = nlohmann::json(job.settings).dump();
   return {job.setup.config_key, hider.in_json(results::identity_of(job)),

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "matrix/job.hpp"
-#include "results/point.hpp"
-#include "results/sample.hpp"
+#include "job/job.hpp"
+#include "samples/point.hpp"
+#include "samples/sample.hpp"
 
 namespace infersweep::ci {
 
@@ -39,7 +39,7 @@ struct Spot {
   [[nodiscard]] std::string id() const;
 };
 
-Spot spot_of(const matrix::Job& job);
+Spot spot_of(const Job& job);
 Spot spot_of(const results::Sample& sample);
 
 /// Returns the spot with the other's concurrency, lengths, weights and load.

@@ -5,25 +5,25 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/git.hpp"
-#include "base/strings.hpp"
 #include "ci/checkout.hpp"
 #include "ci/data_branch.hpp"
 #include "ci/sharding.hpp"
 #include "ci/trimming.hpp"
+#include "controller/progress.hpp"
+#include "core/strings.hpp"
+#include "git/git.hpp"
 #include "matrix/changelog_json.hpp"
 #include "matrix/expand.hpp"
-#include "results/point.hpp"
-#include "sweep/idle_settings.hpp"
-#include "sweep/job_hashes.hpp"
-#include "sweep/progress.hpp"
+#include "planning/idle_settings.hpp"
+#include "planning/job_hashes.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "samples/point.hpp"
 
 namespace infersweep::ci {
 namespace {
 
-std::string bucket_of(const matrix::Job& job) {
+std::string bucket_of(const Job& job) {
   const std::string nodes = job.roles ? "multi-node-" : "single-node-";
   if (job.run_eval) {
     return job.roles ? "multi-node-eval" : "eval";
@@ -32,7 +32,7 @@ std::string bucket_of(const matrix::Job& job) {
   return is_among(lengths, {"1k1k", "8k1k"}) ? nodes + lengths : "other-lengths";
 }
 
-std::uint64_t launch_key_of(const matrix::Job& job, const Checkout& head) {
+std::uint64_t launch_key_of(const Job& job, const Checkout& head) {
   try {
     if (const std::uint64_t key =
             sweep::server_key_of(sweep::plan_job(job, head.recipes, head.site))) {
@@ -47,8 +47,8 @@ std::uint64_t launch_key_of(const matrix::Job& job, const Checkout& head) {
 }
 
 /// The lowest concurrency on one node, of the usual lengths if there is any.
-void choose_canary(const std::vector<matrix::Job>& jobs, std::vector<Candidate>& candidates) {
-  const auto rank_of = [](const matrix::Job& job) {
+void choose_canary(const std::vector<Job>& jobs, std::vector<Candidate>& candidates) {
+  const auto rank_of = [](const Job& job) {
     const std::string bucket = bucket_of(job);
     return std::tuple(job.roles || job.run_eval, bucket == "other-lengths", job.concurrency,
                       bucket);
@@ -128,9 +128,9 @@ class Planner {
   }
 
  private:
-  std::vector<matrix::Job> runnable_jobs(const matrix::ChangedRows& rows) {
+  std::vector<Job> runnable_jobs(const matrix::ChangedRows& rows) {
     std::vector<std::string> skipped;
-    std::vector<matrix::Job> jobs = head_.jobs_of(rows.throughput, skipped);
+    std::vector<Job> jobs = head_.jobs_of(rows.throughput, skipped);
     sweep::refuse_idle_settings(jobs, head_.inputs, head_.recipes, head_.site);
     const std::size_t untrimmed = jobs.size();
     if (mode_.trims) {
@@ -139,12 +139,12 @@ class Planner {
     plan_.unmeasured.trimmed = untrimmed - jobs.size();
     plan_.unmeasured.skipped = matrix::to_jobs(rows.throughput).unsupported.size();
     std::ranges::copy_if(head_.jobs_of(rows.evals, skipped), std::back_inserter(jobs),
-                         &matrix::Job::takes_eval);
+                         &Job::takes_eval);
     if (!skipped.empty()) {
       plan_.notes.push_back(fmt::format("Left out: {}, the first at {}.",
                                         count_of(skipped.size(), "row"), skipped.front()));
     }
-    const auto needs_approval = [&](const matrix::Job& job) {
+    const auto needs_approval = [&](const Job& job) {
       return !trigger_.lacking_approval.empty() && !settings_.hosted.contains(job.setup.runner);
     };
     if (const std::size_t held = std::erase_if(jobs, needs_approval); held > 0) {
@@ -165,13 +165,13 @@ class Planner {
   }
 
   void add_shards(const matrix::ChangedRows& rows) {
-    const std::vector<matrix::Job> jobs = runnable_jobs(rows);
+    const std::vector<Job> jobs = runnable_jobs(rows);
     if (jobs.empty() && plan_.reasons_to_hold.empty()) {
       plan_.notes.emplace_back("The entries select nothing that can be measured.");
     }
     std::vector<Candidate> candidates;
     candidates.reserve(jobs.size());
-    for (const matrix::Job& job : jobs) {
+    for (const Job& job : jobs) {
       candidates.push_back({points_.at(spot_of(job).id()), bucket_of(job), job.setup.runner,
                             job.title(), launch_key_of(job, head_), sweep::relative_cost(job),
                             runners_of(job.setup.runner)});
@@ -229,8 +229,7 @@ class Planner {
     const auto baseline_of = [&](const Spot& base) {
       const std::string id = base.id();
       // Our own engine changes with any commit, which its launch does not show.
-      const bool is_ours =
-          results::read_point(base.identity).framework == matrix::builtin_framework;
+      const bool is_ours = results::read_point(base.identity).framework == builtin_framework;
       const auto found = std::ranges::find_if(runs, [&](const StoredRun& run) {
         return run.launches.contains(id) && run.launches.at(id) == pairing.base_launches.at(id) &&
                (!is_ours || run.commit == merge_base_);

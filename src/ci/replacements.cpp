@@ -25,7 +25,7 @@ struct Source {
 
   [[nodiscard]] int concurrency_beside(const results::Point& head) const {
     const double scaled = std::ceil(head.concurrency * labels.gpus() / head.gpus());
-    return static_cast<int>(std::min<double>(scaled, matrix::max_concurrency));
+    return static_cast<int>(std::min<double>(scaled, max_concurrency));
   }
 };
 

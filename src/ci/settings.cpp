@@ -1,12 +1,12 @@
 #include "ci/settings.hpp"
 
-#include "base/files.hpp"
-#include "matrix/schema.hpp"
+#include "platform/files.hpp"
+#include "yaml/schema.hpp"
 
 namespace infersweep::ci {
 namespace {
 
-using namespace matrix::schema;
+using namespace schema;
 
 ShapePointer settings_shape() {
   return record("the settings",
@@ -17,12 +17,12 @@ ShapePointer settings_shape() {
                  optional("min-effect", fraction()), optional("allow-unlisted", boolean())});
 }
 
-std::vector<fs::path> paths_of(const matrix::YamlNode& list) {
+std::vector<fs::path> paths_of(const YamlNode& list) {
   const std::vector<std::string> texts = list.texts();
   return {texts.begin(), texts.end()};
 }
 
-void take(const matrix::YamlNode& root, Settings& settings) {
+void take(const YamlNode& root, Settings& settings) {
   if (root["changelog"].present()) {
     settings.changelog = root["changelog"].text;
   }
@@ -32,7 +32,7 @@ void take(const matrix::YamlNode& root, Settings& settings) {
   if (root["hosted"].present()) {
     settings.hosted.clear();
   }
-  for (const matrix::YamlMember& label : root["hosted"].members) {
+  for (const YamlMember& label : root["hosted"].members) {
     settings.hosted[label.key] = label.value->text;
   }
   settings.files = {paths_of(root["config-files"]), root["runner-config"].text};

@@ -2,21 +2,22 @@
 
 #include <algorithm>
 
-#include "base/diagnostics.hpp"
-#include "base/files.hpp"
-#include "base/interrupt.hpp"
-#include "base/json.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
 #include "ci/checkout.hpp"
 #include "ci/first_look.hpp"
+#include "controller/sweep.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "json/json.hpp"
+#include "platform/files.hpp"
+#include "platform/interrupt.hpp"
+#include "platform/machine.hpp"
 #include "runners/ledger.hpp"
-#include "sweep/sweep.hpp"
+#include "terminal/diagnostics.hpp"
 
 namespace infersweep::ci {
 namespace {
 
-using Jobs = std::vector<matrix::Job>;
+using Jobs = std::vector<Job>;
 
 class ShardRun {
  public:
@@ -29,7 +30,7 @@ class ShardRun {
   bool run() {
     drop_what_cannot_be_kept();
     Jobs jobs = head_.jobs_at(spots_of(shard_.points, &Point::head));
-    for (matrix::Job& job : jobs) {
+    for (Job& job : jobs) {
       job.run_eval = job.eval_only = shard_.is_eval();
     }
     const bool all_ok = measure(head_, jobs, head_run, 1);
@@ -52,8 +53,7 @@ class ShardRun {
     }
     runners::tell(released);
     const fs::path file = context_.folder.origin_of(shard_);
-    const std::string origin =
-        context_.plan.name + "\n" + read_head("/proc/sys/kernel/random/boot_id", kibibyte);
+    const std::string origin = context_.plan.name + "\n" + boot_id();
     const bool has_moved = !shard_.hosted_on.empty() && read_tail(file, kibibyte) != origin;
     if (has_moved || !context_.folder.is_of_plan(shard_, context_.plan)) {
       fs::remove_all(folder_);
@@ -73,7 +73,7 @@ class ShardRun {
     }
     std::vector<sweep::Task> tasks;
     tasks.reserve(jobs.size());
-    for (const matrix::Job& job : jobs) {
+    for (const Job& job : jobs) {
       tasks.push_back({&job, repetition, &checkout.recipes, &context_.eval});
     }
     const Plan& plan = context_.plan;
@@ -137,9 +137,7 @@ class ShardRun {
 
   /// A base that cannot be launched is no fault of the head, whose points are then new.
   void measure_base(const Checkout& base, const Jobs& jobs) const {
-    const auto is_ours = [](const matrix::Job& job) {
-      return job.setup.framework == matrix::builtin_framework;
-    };
+    const auto is_ours = [](const Job& job) { return job.setup.framework == builtin_framework; };
     if (context_.base_programs.empty() && std::ranges::any_of(jobs, is_ours)) {
       print_diagnostic(
           "warning: without --base-programs, both sides have this build of our engine\n");

@@ -6,10 +6,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
-#include "base/json.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::ci {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "analysis/compare_output.hpp"
-#include "base/error.hpp"
-#include "base/strings.hpp"
 #include "ci/shard_run.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::ci {
 namespace {
@@ -40,7 +40,7 @@ std::string describe(const Plan& plan) {
                      join(parts, ", and "));
 }
 
-std::string heading_of(const Verdict& verdict, const Plan& plan) {
+std::string heading_of(const GateResult& verdict, const Plan& plan) {
   const std::string tally = verdict.comparisons.empty() ? "no point was compared"
                                                         : analysis::tally_of(verdict.comparisons);
   std::string text =
@@ -75,7 +75,7 @@ std::string table_of(std::span<const analysis::Comparison> all, std::size_t limi
 
 }  // namespace
 
-std::string summary_of(const Verdict& verdict, const Plan& plan, const std::string& link,
+std::string summary_of(const GateResult& verdict, const Plan& plan, const std::string& link,
                        std::size_t limit) {
   const std::string start = heading_of(verdict, plan) + list_of(verdict.objections, limit / 8);
   std::string end;

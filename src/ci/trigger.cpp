@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/error.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::ci {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 #include "matrix/changelog_rows.hpp"
 
 namespace infersweep::ci {

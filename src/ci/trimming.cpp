@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "results/point.hpp"
-#include "sweep/job_hashes.hpp"
+#include "planning/job_hashes.hpp"
+#include "samples/point.hpp"
 
 namespace infersweep::ci {
 namespace {
@@ -28,9 +28,9 @@ struct Curve {
 
 }  // namespace
 
-void trim_curves(std::vector<matrix::Job>& jobs, const std::map<std::string, Point>& points) {
+void trim_curves(std::vector<Job>& jobs, const std::map<std::string, Point>& points) {
   std::map<std::uint64_t, Curve> curves;
-  for (const matrix::Job& job : jobs) {
+  for (const Job& job : jobs) {
     const Point& point = points.at(spot_of(job).id());
     Curve& curve = curves[sweep::curve_key_of(job)];
     curve.all.insert(job.concurrency);
@@ -42,7 +42,7 @@ void trim_curves(std::vector<matrix::Job>& jobs, const std::map<std::string, Poi
       curve.shared.insert(job.concurrency);
     }
   }
-  std::erase_if(jobs, [&](const matrix::Job& job) {
+  std::erase_if(jobs, [&](const Job& job) {
     return !curves.at(sweep::curve_key_of(job)).keeps(job.concurrency);
   });
 }

@@ -6,12 +6,12 @@
 #include <fmt/core.h>
 
 #include "analysis/gate.hpp"
-#include "base/files.hpp"
-#include "base/strings.hpp"
 #include "ci/collection.hpp"
 #include "ci/first_look.hpp"
+#include "core/strings.hpp"
+#include "platform/files.hpp"
 #include "report/html.hpp"
-#include "results/point_columns.hpp"
+#include "tables/point_columns.hpp"
 
 namespace infersweep::ci {
 
@@ -33,7 +33,7 @@ bool is_only_of_the_tree(const results::Difference& difference) {
 
 }  // namespace
 
-Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& folder)
+GateResult::GateResult(const Settings& settings, const Plan& plan, const WorkFolder& folder)
     : objections(plan.reasons_to_hold),
       database_(collected_database(folder)),
       base_(samples_in(database_, base_run)),
@@ -99,7 +99,7 @@ Verdict::Verdict(const Settings& settings, const Plan& plan, const WorkFolder& f
   });
 }
 
-void Verdict::object_to_uncompared_workloads(const Comparer& comparer) {
+void GateResult::object_to_uncompared_workloads(const Comparer& comparer) {
   std::set<std::string> changed;
   std::set<std::string> compared;
   for (const analysis::Comparison& comparison : comparisons) {
@@ -121,18 +121,18 @@ void Verdict::object_to_uncompared_workloads(const Comparer& comparer) {
   }
 }
 
-void Verdict::object_to(const analysis::Comparison& comparison, const std::string& cause) {
+void GateResult::object_to(const analysis::Comparison& comparison, const std::string& cause) {
   objections.push_back(fmt::format(
       "{}: {}", results::describe_point(results::read_point(comparison.sample().identity)), cause));
 }
 
-bool Verdict::passes() const {
+bool GateResult::passes() const {
   return objections.empty() && std::ranges::none_of(comparisons, [](const auto& comparison) {
            return comparison.verdict == Of::regressed || comparison.verdict == Of::failed;
          });
 }
 
-void Verdict::write_report(const fs::path& file) const {
+void GateResult::write_report(const fs::path& file) const {
   if (head_.empty()) {
     return;
   }

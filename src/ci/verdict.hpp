@@ -11,11 +11,11 @@
 namespace infersweep::ci {
 
 /// What a sweep has shown, and whether its change may be merged.
-class Verdict {
+class GateResult {
  public:
-  Verdict(const Settings& settings, const Plan& plan, const WorkFolder& folder);
-  Verdict(const Verdict&) = delete;
-  Verdict& operator=(const Verdict&) = delete;
+  GateResult(const Settings& settings, const Plan& plan, const WorkFolder& folder);
+  GateResult(const GateResult&) = delete;
+  GateResult& operator=(const GateResult&) = delete;
 
   [[nodiscard]] bool passes() const;
 

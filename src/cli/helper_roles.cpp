@@ -1,10 +1,10 @@
 #include "cli/helper_roles.hpp"
 
-#include "base/supervisor.hpp"
+#include "platform/supervisor.hpp"
 #include "runners/guard.hpp"
 #include "runners/launch/remote_node.hpp"
 #include "runners/runner.hpp"
-#include "sweep/worker.hpp"
+#include "worker/worker.hpp"
 
 namespace infersweep::cli {
 

@@ -1,11 +1,11 @@
 // The commands of the command line, and their options.
 
-#include "base/command_line.hpp"
-#include "cli/bench_vllm_flags.hpp"
-#include "cli/commands.hpp"
-#include "cli/flag_checks.hpp"
 #include "cli/helper_roles.hpp"
 #include "cli/shared_options.hpp"
+#include "commands/bench_vllm_flags.hpp"
+#include "commands/commands.hpp"
+#include "commands/flag_checks.hpp"
+#include "terminal/command_line.hpp"
 
 namespace infersweep::cli {
 namespace {
@@ -58,7 +58,7 @@ class Commands {
 void add_settings(CLI::App& command, RunFlags& flags) {
   add_number(command, "--repeat", flags.repeats, "Passes over the matrix", 1, max_repeats)
       ->capture_default_str();
-  for (const matrix::LoadOption& option : matrix::load_option_table()) {
+  for (const LoadOption& option : load_option_table()) {
     if (option.decided_by.empty()) {
       add_load_option(command, option, flags.load);
     }
@@ -74,7 +74,7 @@ void add_bench(CLI::App& app, Commands& commands) {
        "bench --base-url http://127.0.0.1:8000 --model M --max-concurrency 8 --num-prompts 10x "
        "--ignore-eos"},
       bench);
-  for (const matrix::LoadOption& option : matrix::load_option_table()) {
+  for (const LoadOption& option : load_option_table()) {
     add_load_option(command, option, flags.load);
   }
   command.get_option("--model")->required(false)->description(
@@ -88,7 +88,7 @@ void add_eval(CLI::App& app, Commands& commands) {
                    {"eval", "Check a server's accuracy, on GSM8K or against a baseline",
                     "eval --base-url http://127.0.0.1:8000 --model M --model-prefix dsr1"},
                    evaluate);
-  for (const matrix::LoadOption& option : matrix::load_option_table()) {
+  for (const LoadOption& option : load_option_table()) {
     if (option.name == "max-concurrency") {
       add_load_option(command, option, flags.load, ",--concurrency,--conc");
       command.get_option("--conc")->description("Requests in flight [32]");

@@ -5,10 +5,10 @@
 
 #include <climits>
 
-#include "base/command_line.hpp"
-#include "cli/commands.hpp"
-#include "cli/flag_checks.hpp"
+#include "commands/commands.hpp"
+#include "commands/flag_checks.hpp"
 #include "matrix/config_fields.hpp"
+#include "terminal/command_line.hpp"
 
 namespace infersweep::cli {
 
@@ -58,7 +58,7 @@ inline CLI::Option* add_keys(CLI::App& command, matrix::Filters& filters) {
 
 inline CLI::Option* add_concurrencies(CLI::App& command, matrix::Filters& filters,
                                       const char* help) {
-  return add_number(command, "--conc", filters.concurrencies, help, 1, matrix::max_concurrency);
+  return add_number(command, "--conc", filters.concurrencies, help, 1, max_concurrency);
 }
 
 inline void add_workload_filters(CLI::App& command, matrix::Filters& filters) {
@@ -88,13 +88,13 @@ inline void add_bounds(CLI::App& command, matrix::Filters& filters) {
 }
 
 /// `other_names` has a comma before each.
-inline void add_load_option(CLI::App& command, const matrix::LoadOption& option,
-                            matrix::LoadSettings& settings, const char* other_names = "") {
-  using Form = matrix::LoadOption::Form;
+inline void add_load_option(CLI::App& command, const LoadOption& option, LoadSettings& settings,
+                            const char* other_names = "") {
+  using Form = LoadOption::Form;
   const std::string names = "--" + option.name + other_names;
-  const auto keep = [&settings, &option](const matrix::OptionValues& values) {
+  const auto keep = [&settings, &option](const OptionValues& values) {
     try {
-      matrix::LoadOptions scratch;
+      LoadOptions scratch;
       option.set(scratch, settings[option.name] = values);
     } catch (const Error& error) {
       throw CLI::ValidationError(fmt::format("--{} {}", option.name, error.what()));
@@ -105,7 +105,7 @@ inline void add_load_option(CLI::App& command, const matrix::LoadOption& option,
     added = command.add_flag_function(
         names, [keep](std::int64_t count) { keep({count > 0 ? "true" : "false"}); }, option.help);
   } else if (option.form == Form::list) {
-    added = command.add_option_function<matrix::OptionValues>(names, keep, option.help);
+    added = command.add_option_function<OptionValues>(names, keep, option.help);
   } else {
     // Scripts repeat a flag to override it.
     added = command
@@ -127,7 +127,7 @@ inline void add_gsm8k_options(CLI::App& command, eval::Gsm8kOptions& options,
                  max_shots),
       add_number(command, start + "limit", options.limit, "Only the first problems", 1),
       add_number(command, start + "max-tokens", options.max_tokens,
-                 "Tokens in a reply [what the context allows, up to 16384]", 1, matrix::max_length),
+                 "Tokens in a reply [what the context allows, up to 16384]", 1, max_length),
       command.add_option(start + "thresholds", options.thresholds, "A file of passing scores"),
       command.add_option(start + "threshold", options.threshold, "The passing score, outright")
           ->check(check_share)};

@@ -5,12 +5,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/interrupt.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "eval/python_random.hpp"
 #include "eval/thresholds.hpp"
 #include "load/request_body.hpp"
 #include "load/validity.hpp"
+#include "platform/interrupt.hpp"
 
 namespace infersweep::eval {
 namespace {
@@ -69,7 +69,7 @@ int default_max_tokens(const load::Server& server) {
       std::clamp<std::int64_t>(std::max(*context - prompt_room, *context / 8), 1, most_tokens));
 }
 
-load::BodyWriter writer_for(const load::Server& server, const matrix::LoadOptions& connection,
+load::BodyWriter writer_for(const load::Server& server, const LoadOptions& connection,
                             bool uses_max_completion_tokens) {
   Json extra = {{"stop", Json::array({"</s>", "<|im_end|>"})}};
   if (!server.chat) {
@@ -129,7 +129,7 @@ std::string Gsm8kResult::summary() const {
 }
 
 Gsm8kResult run_gsm8k(const Gsm8kData& data, const Gsm8kOptions& options, double threshold,
-                      const matrix::LoadOptions& connection, const load::OnProgress& on_progress) {
+                      const LoadOptions& connection, const load::OnProgress& on_progress) {
   const load::Server server = load::Server::from(connection);
   const auto count = std::min<std::size_t>(data.test.size(), options.limit.value_or(INT32_MAX));
   PythonRandom random(few_shot_seed);

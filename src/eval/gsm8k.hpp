@@ -65,6 +65,6 @@ struct Gsm8kResult {
 
 /// `connection` gives the server, the route, the concurrency and the deadlines. Throws Interrupted.
 Gsm8kResult run_gsm8k(const Gsm8kData& data, const Gsm8kOptions& options, double threshold,
-                      const matrix::LoadOptions& connection, const load::OnProgress& on_progress);
+                      const LoadOptions& connection, const load::OnProgress& on_progress);
 
 }  // namespace infersweep::eval

@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "base/files.hpp"
-#include "base/http_client.hpp"
-#include "base/json_records.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "http/http_client.hpp"
+#include "json/json_records.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::eval {
 namespace {

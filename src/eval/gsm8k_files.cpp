@@ -7,9 +7,9 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/version.hpp"
+#include "core/version.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::eval {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "base/json.hpp"
 #include "eval/gsm8k.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::eval {
 

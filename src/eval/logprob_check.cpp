@@ -7,12 +7,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/files.hpp"
-#include "base/http_client.hpp"
-#include "base/secrets.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "http/http_client.hpp"
 #include "load/server.hpp"
+#include "platform/files.hpp"
+#include "secrets/secrets.hpp"
 
 namespace infersweep::eval {
 namespace {
@@ -69,7 +69,7 @@ std::vector<Position> read_positions(const JsonField& logprobs) {
 }
 
 Continuation continue_prompt(const load::Server& server, const std::string& prompt,
-                             const matrix::LoadOptions& connection) {
+                             const LoadOptions& connection) {
   Json request = {{"model", server.model},
                   {"prompt", prompt},
                   {"max_tokens", tokens_per_prompt},
@@ -78,7 +78,7 @@ Continuation continue_prompt(const load::Server& server, const std::string& prom
   if (!connection.extra_body.empty()) {
     request.merge_patch(Json::parse(connection.extra_body));
   }
-  const matrix::Deadlines& deadlines = connection.deadlines;
+  const Deadlines& deadlines = connection.deadlines;
   const HttpReply reply =
       http_call({.url = server.url,
                  .json_body = to_text(request),
@@ -168,7 +168,7 @@ void Baseline::save(const fs::path& file) const {
   write_file(file, to_text(root, 1) + "\n");
 }
 
-Baseline ask_for_logprobs(const matrix::LoadOptions& connection, const Baseline* like) {
+Baseline ask_for_logprobs(const LoadOptions& connection, const Baseline* like) {
   const load::Server server = load::Server::from(connection);
   std::vector<std::string> prompts = own_prompts();
   if (like != nullptr) {

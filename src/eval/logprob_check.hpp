@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "matrix/load_options.hpp"
+#include "job/load_options.hpp"
 
 namespace infersweep::eval {
 
@@ -32,7 +32,7 @@ struct Baseline {
 };
 
 /// With the prompts of `like`, or else with our own. Throws if any request fails.
-Baseline ask_for_logprobs(const matrix::LoadOptions& connection, const Baseline* like);
+Baseline ask_for_logprobs(const LoadOptions& connection, const Baseline* like);
 
 struct Agreement {
   /// A continuation counts up to and with its first different choice. After it the contexts differ.

@@ -1,7 +1,7 @@
 #include "eval/scoring.hpp"
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "text/regex.hpp"
 
 namespace infersweep::eval {

@@ -3,17 +3,14 @@
 #include <algorithm>
 #include <set>
 
-#include "base/error.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
-#include "matrix/yaml_reader.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/machine.hpp"
+#include "yaml/yaml_reader.hpp"
 
 namespace infersweep::eval {
 namespace {
-
-using matrix::YamlMember;
-using matrix::YamlNode;
 
 /// Returns the member whose key equals `key` in any letter case, or an absent node.
 const YamlNode& member_named(const YamlNode& map, std::string_view key) {
@@ -22,7 +19,7 @@ const YamlNode& member_named(const YamlNode& map, std::string_view key) {
   return found == map.members.end() ? map[std::string(key)] : *found->value;
 }
 
-bool check_map(const YamlMember& member, matrix::Problems& problems) {
+bool check_map(const YamlMember& member, Problems& problems) {
   if (member.value->present() && member.value->kind != YamlNode::Kind::map) {
     problems.add(member.line, fmt::format("'{}' must be a map, but it is {}", printable(member.key),
                                           member.value->describe()));
@@ -38,14 +35,14 @@ bool check_map(const YamlMember& member, matrix::Problems& problems) {
   return member.value->kind == YamlNode::Kind::map;
 }
 
-void check_score(const YamlMember& task, matrix::Problems& problems) {
+void check_score(const YamlMember& task, Problems& problems) {
   if (const double score = task.value->number().value_or(-1); !(score >= 0 && score <= 1)) {
     problems.add(task.line, fmt::format("'{}' must be a score from 0 to 1, but it is {}",
                                         printable(task.key), task.value->describe()));
   }
 }
 
-void check_tasks(const YamlMember& tasks, matrix::Problems& problems) {
+void check_tasks(const YamlMember& tasks, Problems& problems) {
   if (check_map(tasks, problems)) {
     for (const YamlMember& task : tasks.value->members) {
       check_score(task, problems);
@@ -53,7 +50,7 @@ void check_tasks(const YamlMember& tasks, matrix::Problems& problems) {
   }
 }
 
-void check_file(const matrix::YamlPointer& root, matrix::Problems& problems) {
+void check_file(const YamlPointer& root, Problems& problems) {
   check_map({"the file", root->line, root}, problems);
   for (const YamlMember& member : root->members) {
     if (to_lower(member.key) == "default") {
@@ -72,10 +69,10 @@ void check_file(const matrix::YamlPointer& root, matrix::Problems& problems) {
 
 double find_threshold(const std::filesystem::path& file, const std::string& model_prefix,
                       const std::string& task) {
-  matrix::Problems problems;
+  Problems problems;
   const std::filesystem::path path =
       file.empty() ? data_folder() / "configs/eval/thresholds.yaml" : file;
-  const matrix::YamlPointer root = matrix::read_yaml(path, problems);
+  const YamlPointer root = read_yaml(path, problems);
   if (root) {
     check_file(root, problems);
   }

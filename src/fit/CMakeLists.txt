@@ -1,6 +1,4 @@
-infersweep_component(fit
-  SOURCES catalogue.cpp formats.cpp gguf.cpp miniature.cpp model_shape.cpp roofline.cpp warnings.cpp
-  PUBLIC matrix)
+infersweep_component(fit PUBLIC matrix PRIVATE platform)
 
 # The orchestrator finds the facts at ../share/infersweep/configs from its own folder.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/infersweep)

@@ -1,16 +1,14 @@
 #include "fit/catalogue.hpp"
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
-#include "matrix/schema.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
+#include "yaml/schema.hpp"
 
 namespace infersweep::fit {
 
-using namespace matrix::schema;
-using matrix::YamlMember;
-using matrix::YamlPointer;
+using namespace schema;
 
 Catalogue::Catalogue() {
   const fs::path folder = data_folder() / "configs";
@@ -26,7 +24,7 @@ void Catalogue::read_gpus(const fs::path& file) {
                        required("tdp-w", amount), required("tflops", dictionary_of(amount))});
   const YamlPointer root = load_checked(file, *dictionary_of(gpu));
   for (const YamlMember& member : root->members) {
-    const matrix::YamlNode& facts = *member.value;
+    const YamlNode& facts = *member.value;
     Gpu& known = gpus_[member.key];
     known.name = facts["name"].text;
     known.memory_bytes = static_cast<double>(*facts["memory-gib"].integer()) * 0x1p30;
@@ -57,7 +55,7 @@ void Catalogue::read_index(const fs::path& file) {
 }
 
 const Gpu* Catalogue::gpu_of(std::string_view label) const {
-  return gpu_named(to_lower(matrix::hardware_of(label)));
+  return gpu_named(to_lower(hardware_of(label)));
 }
 
 const Gpu* Catalogue::gpu_named(const std::string& key) const {
@@ -75,11 +73,11 @@ const Gpu* Catalogue::gpu_of_device(std::string_view device_name) const {
   return nullptr;
 }
 
-std::optional<fs::path> Catalogue::folder_of(const matrix::Setup& setup) const {
+std::optional<fs::path> Catalogue::folder_of(const Setup& setup) const {
   if (!setup.model_path.empty() && is_file(fs::path(setup.model_path) / "config.json")) {
     return setup.model_path;
   }
-  std::string name = matrix::short_name_of(setup.model);
+  std::string name = short_name_of(setup.model);
   while (!folders_by_name_.contains(name) && contains(name, "-") &&
          name_endings_.contains(name.substr(name.rfind('-') + 1))) {
     name.resize(name.rfind('-'));
@@ -91,7 +89,7 @@ std::optional<fs::path> Catalogue::folder_of(const matrix::Setup& setup) const {
   return found == folders_by_prefix_.end() ? std::nullopt : std::optional(found->second);
 }
 
-const KnownModel* Catalogue::model_of(const matrix::Setup& setup) {
+const KnownModel* Catalogue::model_of(const Setup& setup) {
   const std::optional<fs::path> folder = folder_of(setup);
   if (!folder) {
     return nullptr;
@@ -99,7 +97,7 @@ const KnownModel* Catalogue::model_of(const matrix::Setup& setup) {
   const auto [model, is_new] = models_.try_emplace(*folder);
   if (is_new) {
     try {
-      model->second = {matrix::short_name_of(folder->string()),
+      model->second = {short_name_of(folder->string()),
                        read_model_shape(JsonField::load(*folder / "config.json"))};
     } catch (const Error&) {
       return nullptr;  // Only its engine can say whether that is a fault.

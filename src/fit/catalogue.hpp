@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "fit/model_shape.hpp"
-#include "matrix/job.hpp"
+#include "job/job.hpp"
 
 namespace infersweep::fit {
 
@@ -39,10 +39,10 @@ class Catalogue {
   [[nodiscard]] const Gpu* gpu_of_device(std::string_view device_name) const;
 
   /// Where its config.json is: in the model's own folder, or else here by its name or its prefix.
-  [[nodiscard]] std::optional<std::filesystem::path> folder_of(const matrix::Setup& setup) const;
+  [[nodiscard]] std::optional<std::filesystem::path> folder_of(const Setup& setup) const;
 
   /// Null if it is not known.
-  const KnownModel* model_of(const matrix::Setup& setup);
+  const KnownModel* model_of(const Setup& setup);
 
  private:
   void read_gpus(const std::filesystem::path& file);

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::fit {
 

@@ -2,12 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "fit/model_shape.hpp"
-#include "matrix/rehearsal.hpp"
+#include "job/rehearsal.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::fit {
 namespace {
@@ -19,7 +19,7 @@ constexpr int head_size = 32;
 constexpr int rotated_size = 16;
 
 /// So that prompts run past a sliding window and past an indexer's choice.
-constexpr int attended_tokens = matrix::shortest_rehearsed_prompt / 2;
+constexpr int attended_tokens = shortest_rehearsed_prompt / 2;
 
 /// A key that is absent, null or 0 switches its feature off, and stays so.
 void replace_sizes(Json& config, Sizes sizes) {
@@ -115,15 +115,15 @@ std::string engine_precision(const std::string& precision) {
 }
 
 /// By the entry's words, or else the one that its GPU multiplies in.
-std::string fp4_format_of(const matrix::Setup& setup) {
-  for (const std::string& name : {to_lower(setup.precision), matrix::short_name_of(setup.model)}) {
+std::string fp4_format_of(const Setup& setup) {
+  for (const std::string& name : {to_lower(setup.precision), short_name_of(setup.model)}) {
     for (const char* format : {"nvfp4", "mxfp4"}) {
       if (contains(name, format)) {
         return format;
       }
     }
   }
-  return to_lower(matrix::hardware_of(setup.runner)).starts_with("mi") ? "mxfp4" : "nvfp4";
+  return to_lower(hardware_of(setup.runner)).starts_with("mi") ? "mxfp4" : "nvfp4";
 }
 
 /// The catalogue has no formats, so these are those of the families' published checkpoints.
@@ -138,9 +138,9 @@ void add_usual_quantization(Json& config, const std::string& precision) {
 
 }  // namespace
 
-matrix::Miniature miniature_of(const OriginalModel& model, const matrix::Setup& setup) {
-  matrix::Miniature miniature{.shape = model.name,
-                              .precision = engine_precision(to_lower(setup.precision))};
+Miniature miniature_of(const OriginalModel& model, const Setup& setup) {
+  Miniature miniature{.shape = model.name,
+                      .precision = engine_precision(to_lower(setup.precision))};
   const fs::path file = model.folder / "config.json";
   const std::string text = read_json_text(file);
   const ModelShape shape = read_model_shape(JsonField::parse(text, file.string()));

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "matrix/job.hpp"
+#include "job/job.hpp"
 
 namespace infersweep::fit {
 
@@ -14,6 +14,6 @@ struct OriginalModel {
 
 /// The model's first layers, as far as it takes to have each kind, made narrow, in the weight
 /// format of `setup`. Throws for a family or a precision that the built-in engine lacks.
-matrix::Miniature miniature_of(const OriginalModel& model, const matrix::Setup& setup);
+Miniature miniature_of(const OriginalModel& model, const Setup& setup);
 
 }  // namespace infersweep::fit

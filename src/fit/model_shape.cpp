@@ -8,8 +8,8 @@
 
 #include <fmt/core.h>
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::fit {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::fit {
 

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "fit/formats.hpp"
 
 namespace infersweep::fit {
@@ -13,7 +13,6 @@ namespace {
 
 using matrix::Config;
 using matrix::Curve;
-using matrix::Topology;
 
 /// The equal servers of one role.
 struct Servers {
@@ -29,7 +28,7 @@ std::vector<Servers> servers_of(const Config& config, const Curve& curve) {
     return {{"", curve.topology, 1, config.setup.runner, true}};
   }
   std::vector<Servers> all;
-  for (const matrix::Workers* workers : {&curve.prefill, &curve.decode}) {
+  for (const Workers* workers : {&curve.prefill, &curve.decode}) {
     const bool decodes = workers == &curve.decode;
     if (workers->count > 0) {
       all.push_back({decodes ? "decode: " : "prefill: ", workers->topology, workers->count,
@@ -109,8 +108,8 @@ std::string memory_problem(const KnownModel& model, const Memory& memory, const 
 
 void warn_about_curve(const Config& config, const Curve& curve,
                       const std::vector<int>& concurrencies, Catalogue& catalogue,
-                      matrix::Problems& warnings) {
-  const matrix::Setup& setup = config.setup;
+                      Problems& warnings) {
+  const Setup& setup = config.setup;
   const auto warn = [&](int line, std::string_view role, const std::string& problem) {
     if (!problem.empty()) {
       warnings.enter_file(config.file);
@@ -122,7 +121,7 @@ void warn_about_curve(const Config& config, const Curve& curve,
   for (const Servers& servers : servers_of(config, curve)) {
     const Gpu* gpu = catalogue.gpu_of(servers.hardware);
     // Our own engine deals heads out unevenly, as long as each rank gets one.
-    const bool is_uneven = setup.framework == matrix::builtin_framework && model != nullptr &&
+    const bool is_uneven = setup.framework == builtin_framework && model != nullptr &&
                            servers.topology.tp <= model->shape.query_heads;
     if (model != nullptr && !is_uneven) {
       warn(curve.line, servers.role, heads_problem(*model, servers.topology));
@@ -150,7 +149,7 @@ void warn_about_curve(const Config& config, const Curve& curve,
 }  // namespace
 
 void warn_about_rows(const std::vector<matrix::Row>& rows, Catalogue& catalogue,
-                     matrix::Problems& warnings) {
+                     Problems& warnings) {
   for (auto first = rows.begin(); first != rows.end();) {
     std::vector<int> concurrencies;
     auto next = first;

@@ -3,14 +3,14 @@
 #include <vector>
 
 #include "fit/catalogue.hpp"
-#include "matrix/problems.hpp"
 #include "matrix/rows.hpp"
+#include "yaml/problems.hpp"
 
 namespace infersweep::fit {
 
 /// Adds a warning for each curve whose model cannot run on its GPUs as written, as far as the
 /// catalogue knows them.
 void warn_about_rows(const std::vector<matrix::Row>& rows, Catalogue& catalogue,
-                     matrix::Problems& warnings);
+                     Problems& warnings);
 
 }  // namespace infersweep::fit

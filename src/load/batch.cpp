@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::load {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/interrupt.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "load/cache_counter.hpp"
 #include "load/file_prompts.hpp"
 #include "load/output_counts.hpp"
+#include "platform/interrupt.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -16,13 +16,13 @@ constexpr int default_prompts = 1000;
 /// Seeds stay below 2^53, which any reader of JSON keeps exactly.
 constexpr std::uint64_t seed_mask = (std::uint64_t{1} << 53U) - 1;
 
-int prompt_count(const matrix::LoadOptions& options) {
+int prompt_count(const LoadOptions& options) {
   return options.prompts ? options.number_of(*options.prompts) : default_prompts;
 }
 
 }  // namespace
 
-int streams_for(const matrix::LoadOptions& options) {
+int streams_for(const LoadOptions& options) {
   const int requests = std::max(prompt_count(options), options.number_of(options.warm_ups));
   const int unlimited = options.rate ? std::min(requests, most_streams()) : requests;
   const int streams = std::min(requests, options.concurrency.value_or(unlimited));
@@ -30,7 +30,7 @@ int streams_for(const matrix::LoadOptions& options) {
   return streams;
 }
 
-Benchmark::Benchmark(matrix::LoadOptions options, const ModelText& model, PromptLedger& ledger,
+Benchmark::Benchmark(LoadOptions options, const ModelText& model, PromptLedger& ledger,
                      std::uint64_t prompt_seed)
     : options_(std::move(options)),
       model_(model),

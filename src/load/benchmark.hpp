@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "base/json_records.hpp"
+#include "json/json_records.hpp"
 #include "load/client.hpp"
 #include "load/point.hpp"
 #include "load/random_prompts.hpp"
@@ -11,7 +11,7 @@
 namespace infersweep::load {
 
 /// How many requests may be in flight. Throws if the limit on open files is too low for that.
-int streams_for(const matrix::LoadOptions& options);
+int streams_for(const LoadOptions& options);
 
 /// The load of one point, for `bench` and for a sweep's job: a warm-up, then the measurement over
 /// the same connections.
@@ -19,7 +19,7 @@ class Benchmark {
  public:
   /// The model and the ledger must outlive it. `prompt_seed` counts unless the options have one.
   /// Nothing is sent yet.
-  Benchmark(matrix::LoadOptions options, const ModelText& model, PromptLedger& ledger,
+  Benchmark(LoadOptions options, const ModelText& model, PromptLedger& ledger,
             std::uint64_t prompt_seed);
 
   /// Its prompts are random ones of its own, in a closed loop.
@@ -44,7 +44,7 @@ class Benchmark {
   /// that we launched, which passes completions on as they are.
   void account_for_outputs(std::span<Record> records, bool streams_reasoning, const Server& engine);
 
-  matrix::LoadOptions options_;
+  LoadOptions options_;
   const ModelText& model_;
   PromptLedger& ledger_;
   std::uint64_t prompt_seed_;

@@ -14,7 +14,7 @@ constexpr double shortest_hold = 0.02;
 
 /// A burst of up to this many events and this share of the reply is overlooked. Speculation sends a
 /// few events at once, and the share bounds the error in TPOT.
-constexpr double spare_events = 4;
+constexpr double burst_allowance = 4;
 constexpr double spare_share = 0.02;
 
 /// If the whole reply was buffered, its later events show only the network's pace. The wait is then
@@ -45,7 +45,7 @@ bool began_with_burst(const Record& record) {
     }
   }
   const double wait = *record.first_token - record.sent;
-  const bool is_large = burst_gaps == gaps || burst_gaps > spare_events + (spare_share * gaps);
+  const bool is_large = burst_gaps == gaps || burst_gaps > burst_allowance + (spare_share * gaps);
   if (!is_large || wait < shortest_hold) {
     return false;
   }

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "base/http_client.hpp"
+#include "http/http_client.hpp"
 #include "load/prometheus.hpp"
 
 namespace infersweep::load {

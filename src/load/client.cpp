@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <future>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/interrupt.hpp"
-#include "base/machine.hpp"
+#include "core/error.hpp"
 #include "load/worker.hpp"
+#include "platform/clock.hpp"
+#include "platform/interrupt.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -54,7 +54,7 @@ void check_connection_limit(int streams) {
   }
 }
 
-Client::Client(const Server& server, const matrix::Deadlines& deadlines, int streams,
+Client::Client(const Server& server, const Deadlines& deadlines, int streams,
                std::optional<int> threads)
     : deadlines_(deadlines), streams_(streams) {
   check_connection_limit(streams);

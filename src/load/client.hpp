@@ -34,7 +34,7 @@ void check_connection_limit(int streams);
 /// Sends batches to one server, and keeps its connections between them.
 class Client {
  public:
-  Client(const Server& server, const matrix::Deadlines& deadlines, int streams,
+  Client(const Server& server, const Deadlines& deadlines, int streams,
          std::optional<int> threads = {});
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
@@ -45,7 +45,7 @@ class Client {
   Measurement send(const Batch& batch, const OnProgress& on_progress = {});
 
  private:
-  matrix::Deadlines deadlines_;
+  Deadlines deadlines_;
   int streams_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };

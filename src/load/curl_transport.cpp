@@ -1,19 +1,16 @@
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <limits>
 #include <utility>
 
-#include "base/clock.hpp"
-#include "base/curl_handles.hpp"
-#include "base/error.hpp"
-#include "base/poller.hpp"
+#include "core/error.hpp"
+#include "http/curl_handles.hpp"
 #include "load/transport.hpp"
+#include "platform/clock.hpp"
+#include "platform/poller.hpp"
 
 namespace infersweep::load {
 namespace {
-
-constexpr double never = std::numeric_limits<double>::infinity();
 
 /// Each stream has a buffer, and events are small.
 constexpr long receive_buffer_bytes = 2048;
@@ -62,7 +59,7 @@ struct Shard {
   }
 };
 
-struct Stream {
+struct CurlStream {
   Transport::Listener& listener;
   Shard& shard;
   std::size_t number;
@@ -76,13 +73,13 @@ struct Stream {
   std::array<char, CURL_ERROR_SIZE> error{};
 
   static std::size_t on_body(char* data, std::size_t /*one*/, std::size_t count, void* context) {
-    const Stream& stream = *static_cast<Stream*>(context);
+    const CurlStream& stream = *static_cast<CurlStream*>(context);
     return stream.listener.on_body(stream.number, {data, count}) ? count : 0;
   }
 
   static int on_connected(void* context, char* /*address*/, char* /*own_address*/, int /*port*/,
                           int /*own_port*/) {
-    Stream& stream = *static_cast<Stream*>(context);
+    CurlStream& stream = *static_cast<CurlStream*>(context);
     if (std::exchange(stream.was_sent, true) && !stream.may_go_again()) {
       stream.was_dropped = true;
       return CURL_PREREQFUNC_ABORT;
@@ -123,7 +120,7 @@ class CurlTransport final : public Transport {
   CurlTransport& operator=(const CurlTransport&) = delete;
 
   ~CurlTransport() override {
-    for (Stream& stream : streams_) {
+    for (CurlStream& stream : streams_) {
       stream.remove();
     }
   }
@@ -132,7 +129,7 @@ class CurlTransport final : public Transport {
     while (streams_.size() <= number) {
       add_stream();
     }
-    Stream& stream = streams_[number];
+    CurlStream& stream = streams_[number];
     stream.body = std::move(body);
     curl_easy_setopt(stream.handle.get(), CURLOPT_POSTFIELDSIZE,
                      static_cast<long>(stream.body.size()));
@@ -187,22 +184,22 @@ class CurlTransport final : public Transport {
     if (streams_.size() % streams_per_curl_shard == 0) {
       add_shard();
     }
-    Stream& stream =
-        streams_.emplace_back(Stream{listener_, shards_.back(), streams_.size(), std::move(owner)});
+    CurlStream& stream = streams_.emplace_back(
+        CurlStream{listener_, shards_.back(), streams_.size(), std::move(owner)});
     // HTTP/2 would put many streams on one connection, under a cap that the server chooses.
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, week_seconds);
     curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, receive_buffer_bytes);
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers_.get());
-    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, Stream::on_body);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, CurlStream::on_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, &stream);
-    curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, Stream::on_connected);
+    curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, CurlStream::on_connected);
     curl_easy_setopt(handle, CURLOPT_PREREQDATA, &stream);
     curl_easy_setopt(handle, CURLOPT_PRIVATE, &stream);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, stream.error.data());
   }
 
-  void send(Stream& stream, bool afresh) {
+  void send(CurlStream& stream, bool afresh) {
     stream.connects_afresh = afresh;
     stream.started = monotonic_seconds();
     stream.was_sent = false;
@@ -238,7 +235,7 @@ class CurlTransport final : public Transport {
     int queued = 0;
     while (const CURLMsg* message = curl_multi_info_read(shard.multi.get(), &queued)) {
       const CURLcode result = message->data.result;
-      Stream* stream = nullptr;
+      CurlStream* stream = nullptr;
       curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &stream);
       // libcurl tries other idle connections when one is dead, and gives up after five.
       if (stream->was_sent && !stream->connects_afresh && stream->may_go_again() &&
@@ -263,7 +260,7 @@ class CurlTransport final : public Transport {
 
   // libcurl points into these.
   std::deque<Shard> shards_;
-  std::deque<Stream> streams_;
+  std::deque<CurlStream> streams_;
   std::vector<Shard*> with_ends_;
 };
 

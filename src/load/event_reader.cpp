@@ -6,8 +6,8 @@
 
 #include <simdjson.h>
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::load {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/interrupt.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 #include "load/file_record.hpp"
 #include "load/shared_openings.hpp"
+#include "platform/interrupt.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -27,7 +27,7 @@ constexpr std::size_t most_bytes_per_text_token = 5;
 /// Turns entries into what is sent.
 class PromptMaker {
  public:
-  PromptMaker(const ModelText& model, const Server& server, const matrix::LoadOptions& options,
+  PromptMaker(const ModelText& model, const Server& server, const LoadOptions& options,
               bool as_text)
       : counter_(model, server, options),
         model_(model),
@@ -166,14 +166,14 @@ class PromptMaker {
   PromptCounter counter_;
   const ModelText& model_;
   const Server& server_;
-  const matrix::LoadOptions& options_;
+  const LoadOptions& options_;
   bool as_text_;
   bool has_templated_ = false;
   std::optional<int> overhead_;
   std::optional<std::string> overhead_fields_;  ///< `overhead_` was counted with these.
 };
 
-std::vector<std::size_t> order_of(const JsonRecords& file, const matrix::LoadOptions& options) {
+std::vector<std::size_t> order_of(const JsonRecords& file, const LoadOptions& options) {
   std::vector<std::size_t> order(file.size());
   std::iota(order.begin(), order.end(), 0);
   if (options.dataset == "sharegpt" && !options.keeps_file_order) {
@@ -187,7 +187,7 @@ std::vector<std::size_t> order_of(const JsonRecords& file, const matrix::LoadOpt
 
 FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
                             const ModelText& model, const Server& server,
-                            const matrix::LoadOptions& options, bool as_text) {
+                            const LoadOptions& options, bool as_text) {
   PromptMaker maker(model, server, options, as_text);
   std::vector<FilePrompt> prompts;
   std::size_t passed_over = 0;
@@ -233,7 +233,7 @@ FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
   return result;
 }
 
-void check_file_prompts(const JsonRecords& file, const matrix::LoadOptions& options, bool is_chat) {
+void check_file_prompts(const JsonRecords& file, const LoadOptions& options, bool is_chat) {
   for (std::size_t index = 0; index < std::min<std::size_t>(file.size(), default_count); ++index) {
     read_file_record(file, index, options, is_chat);
   }

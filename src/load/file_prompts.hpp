@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json_records.hpp"
+#include "json/json_records.hpp"
 #include "load/batch.hpp"
 #include "load/prompt_counter.hpp"
 
@@ -19,9 +19,9 @@ struct FileBatch {
 /// seeded one. With no `count`, each is sent once, up to a limit.
 FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
                             const ModelText& model, const Server& server,
-                            const matrix::LoadOptions& options, bool as_text);
+                            const LoadOptions& options, bool as_text);
 
 /// Throws for a mistake in the first records. It needs no server.
-void check_file_prompts(const JsonRecords& file, const matrix::LoadOptions& options, bool is_chat);
+void check_file_prompts(const JsonRecords& file, const LoadOptions& options, bool is_chat);
 
 }  // namespace infersweep::load

@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/strings.hpp"
-#include "matrix/config_fields.hpp"
+#include "core/strings.hpp"
+#include "job/load_options.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -126,7 +126,7 @@ bool read_messages(const JsonField& messages, bool is_chat, FileRecord& entry) {
 }
 
 /// Returns those of the record's fields that the options do not set for every request.
-std::string members_of(const Json& record, Names names, const matrix::LoadOptions& options) {
+std::string members_of(const Json& record, Names names, const LoadOptions& options) {
   const Json shared = Json::parse(options.extra_body.empty() ? "{}" : options.extra_body);
   std::string members;
   for (const auto& [key, value] : record.items()) {
@@ -139,7 +139,7 @@ std::string members_of(const Json& record, Names names, const matrix::LoadOption
   return members;
 }
 
-FileRecord read_own(const JsonRecords& file, std::size_t index, const matrix::LoadOptions& options,
+FileRecord read_own(const JsonRecords& file, std::size_t index, const LoadOptions& options,
                     bool is_chat) {
   const JsonField record = file.at(index);
   // A chat template keeps the order of a tool's keys, which a JsonField does not.
@@ -173,7 +173,7 @@ FileRecord read_own(const JsonRecords& file, std::size_t index, const matrix::Lo
   }
   for (const std::string_view key : length_names) {
     if (!entry.output_tokens && record[key].present()) {
-      entry.output_tokens = record[key].int32(1, matrix::max_length);
+      entry.output_tokens = record[key].int32(1, max_length);
     }
   }
   return entry;
@@ -205,7 +205,7 @@ std::optional<FileRecord> read_sharegpt(const JsonField& record) {
 }  // namespace
 
 std::optional<FileRecord> read_file_record(const JsonRecords& file, std::size_t index,
-                                           const matrix::LoadOptions& options, bool is_chat) {
+                                           const LoadOptions& options, bool is_chat) {
   return options.dataset == "sharegpt" ? read_sharegpt(file.at(index))
                                        : read_own(file, index, options, is_chat);
 }

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "base/json_records.hpp"
+#include "json/json_records.hpp"
 #include "load/prompt_counter.hpp"
 
 namespace infersweep::load {
@@ -30,6 +30,6 @@ struct FileRecord {
 /// Returns nothing for a conversation with no answered question. Throws, naming the line and the
 /// field, for a mistake or for a field that would change the load and cannot be sent on this route.
 std::optional<FileRecord> read_file_record(const JsonRecords& file, std::size_t index,
-                                           const matrix::LoadOptions& options, bool is_chat);
+                                           const LoadOptions& options, bool is_chat);
 
 }  // namespace infersweep::load

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
 #include "text/tokenizer_files.hpp"
 
 namespace infersweep::load {

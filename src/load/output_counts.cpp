@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "load/streamed_text.hpp"
 
 namespace infersweep::load {
@@ -48,7 +48,7 @@ struct TextSize {
   double tolerance = 0;
 };
 
-TextSize size_of(const Record& record, const text::Tokenizer* tokenizer) {
+TextSize text_size_of(const Record& record, const text::Tokenizer* tokenizer) {
   const std::string text = record.reasoning + record.answer;
   if (tokenizer != nullptr) {
     const auto tokens = static_cast<double>(tokenizer->encode(text, false).size());
@@ -83,7 +83,7 @@ bool had_time_to_reason(const Record& record, double text_tokens) {
 
 }  // namespace
 
-bool streams_all_reasoning(const Server& server, const matrix::LoadOptions& options) {
+bool streams_all_reasoning(const Server& server, const LoadOptions& options) {
   if (contains(options.extra_body, R"("include_reasoning")")) {
     return false;
   }
@@ -108,7 +108,7 @@ void estimate_outputs(std::span<Record> records, const text::Tokenizer* tokenize
     if (!record.ok() || record.counted_by_server || !record.event_sizes.empty()) {
       continue;
     }
-    const TextSize text = size_of(record, tokenizer);
+    const TextSize text = text_size_of(record, tokenizer);
     const int most = record.request.output_tokens;
     if (tokenizer == nullptr) {
       record.has_uncounted_tokens =
@@ -129,7 +129,7 @@ void check_chat_outputs(std::span<Record> records, const text::Tokenizer* tokeni
     if (!record.ok() || !needs_text_check(record)) {
       continue;
     }
-    const TextSize text = size_of(record, tokenizer);
+    const TextSize text = text_size_of(record, tokenizer);
     if (tokens_by_events(record) > record.output_tokens) {
       record.has_uncounted_tokens = is_too_many(text.least_tokens, record, text.tolerance);
     }
@@ -144,7 +144,7 @@ void check_completion_outputs(std::span<Record> records, const text::Tokenizer* 
         tokens_by_events(record) > record.output_tokens) {
       continue;
     }
-    const TextSize text = size_of(record, tokenizer);
+    const TextSize text = text_size_of(record, tokenizer);
     // Special tokens past the end token also leave the text short, but they need no wait before it.
     record.has_unstreamed_tokens = is_too_few(text.likely_tokens, record, text.tolerance) &&
                                    had_time_to_reason(record, text.likely_tokens);

@@ -19,7 +19,7 @@ bool needs_text_check(const Record& record);
 void estimate_outputs(std::span<Record> records, const text::Tokenizer* tokenizer, bool ignore_eos);
 
 /// Asks whether the server is an engine that streams all its reasoning under these options.
-bool streams_all_reasoning(const Server& server, const matrix::LoadOptions& options);
+bool streams_all_reasoning(const Server& server, const LoadOptions& options);
 
 /// Marks the chat replies whose events and text both disagree with the server's count. `tokenizer`
 /// may be null. If the server `streams_reasoning`, a short text is put down to special tokens.

@@ -4,8 +4,8 @@
 #include <exception>
 #include <random>
 
-#include "base/interrupt.hpp"
 #include "load/benchmark.hpp"
+#include "platform/interrupt.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 constexpr int plain_prompt_length = 16;
 constexpr int chat_prompt_length = 1024;
 
-Record send_one(const matrix::LoadOptions& options, const ModelText& model,
+Record send_one(const LoadOptions& options, const ModelText& model,
                 const std::function<void()>& on_wait) {
   PromptLedger ledger;
   std::exception_ptr ending;
@@ -39,8 +39,7 @@ Record send_one(const matrix::LoadOptions& options, const ModelText& model,
 
 }  // namespace
 
-Record probe(matrix::LoadOptions options, const ModelText& model,
-             const std::function<void()>& on_wait) {
+Record probe(LoadOptions options, const ModelText& model, const std::function<void()>& on_wait) {
   // A file's prompts go as text unless we apply the template. The probe is none of them, since the
   // server would then have it in its cache.
   if (options.dataset != "random" && !options.chat_template) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::load {
 namespace {

@@ -26,7 +26,7 @@ Tokens start_of(const text::Tokenizer& tokenizer) {
 }  // namespace
 
 PromptCounter::PromptCounter(const ModelText& model, const Server& server,
-                             const matrix::LoadOptions& options)
+                             const LoadOptions& options)
     : model_(model),
       server_(server),
       options_(options),

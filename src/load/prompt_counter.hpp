@@ -16,7 +16,7 @@ using Tokens = std::vector<text::Token>;
 class PromptCounter {
  public:
   /// The arguments must outlive it.
-  PromptCounter(const ModelText& model, const Server& server, const matrix::LoadOptions& options);
+  PromptCounter(const ModelText& model, const Server& server, const LoadOptions& options);
 
   /// With whatever the model puts around a plain prompt, such as its BOS.
   std::optional<Tokens> encode(const std::string& text);
@@ -50,7 +50,7 @@ class PromptCounter {
 
   const ModelText& model_;
   const Server& server_;
-  const matrix::LoadOptions& options_;
+  const LoadOptions& options_;
   std::string template_options_;  ///< Members, each with a comma before it.
   Tokens own_start_;              ///< What our tokenizer puts before a text.
   std::optional<Tokens> start_;

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -74,7 +74,7 @@ Messages asking(std::string content) {
 }  // namespace
 
 RandomPrompts::RandomPrompts(const ModelText& model, const Server& server,
-                             const matrix::LoadOptions& options, bool as_text, std::uint64_t seed)
+                             const LoadOptions& options, bool as_text, std::uint64_t seed)
     : server_(server),
       options_(options),
       writer_(server, options),

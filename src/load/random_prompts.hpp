@@ -17,7 +17,7 @@ class RandomPrompts {
  public:
   /// The model, the server and the options must outlive it, and it must outlive its batches.
   /// `seed` chooses the shared prefixes. Throws if a template is wanted and cannot be had.
-  RandomPrompts(const ModelText& model, const Server& server, const matrix::LoadOptions& options,
+  RandomPrompts(const ModelText& model, const Server& server, const LoadOptions& options,
                 bool as_text, std::uint64_t seed);
 
   /// Throws if there are not that many different prompts of these lengths.
@@ -35,7 +35,7 @@ class RandomPrompts {
   [[nodiscard]] std::string member_of(std::size_t index, std::uint64_t seed, int length) const;
 
   const Server& server_;
-  const matrix::LoadOptions& options_;
+  const LoadOptions& options_;
   BodyWriter writer_;
   std::uint64_t prefix_seed_;
 

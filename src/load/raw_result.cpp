@@ -5,16 +5,14 @@
 
 #include <fmt/core.h>
 
-#include "base/clock.hpp"
-#include "base/json_values.hpp"
-#include "base/statistics.hpp"
+#include "core/statistics.hpp"
+#include "json/json_values.hpp"
 #include "load/latencies.hpp"
 #include "load/throughput.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::load {
 namespace {
-
-using matrix::LoadOptions;
 
 /// JSON has no infinity.
 Json or_inf(double value) {

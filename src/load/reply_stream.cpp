@@ -4,12 +4,12 @@
 #include <climits>
 #include <numeric>
 
-#include "base/error.hpp"
-#include "base/secrets.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "load/bursts.hpp"
 #include "load/output_counts.hpp"
+#include "secrets/secrets.hpp"
 
 namespace infersweep::load {
 namespace {

@@ -21,7 +21,7 @@ std::string prompt_member(const Messages& messages) {
   return R"("messages":)" + to_text(list);
 }
 
-BodyWriter::BodyWriter(const Server& server, const matrix::LoadOptions& options) {
+BodyWriter::BodyWriter(const Server& server, const LoadOptions& options) {
   Json body = {{"model", ""}, {"stream", true}, {"stream_options", {{"include_usage", true}}}};
   if (options.ignore_eos) {
     body["ignore_eos"] = true;

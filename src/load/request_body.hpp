@@ -21,7 +21,7 @@ std::string prompt_member(const Messages& messages);
 /// Writes the bodies of streaming requests. What they share is serialised once.
 class BodyWriter {
  public:
-  BodyWriter(const Server& server, const matrix::LoadOptions& options);
+  BodyWriter(const Server& server, const LoadOptions& options);
 
   /// `index` chooses among the LoRA modules. `temperature` counts unless the options set or remove
   /// that field.

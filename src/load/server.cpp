@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/http_client.hpp"
-#include "base/machine.hpp"
-#include "base/secrets.hpp"
-#include "base/strings.hpp"
-#include "base/url.hpp"
+#include "core/strings.hpp"
+#include "http/http_client.hpp"
+#include "http/url.hpp"
+#include "platform/machine.hpp"
+#include "secrets/secrets.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -16,7 +16,7 @@ constexpr double profiler_seconds = 1800;
 
 }  // namespace
 
-Server Server::from(const matrix::LoadOptions& options) {
+Server Server::from(const LoadOptions& options) {
   std::string root = options.base_url;
   if (root.empty()) {
     const bool is_ipv6 = contains(options.host, ":") && !options.host.starts_with('[');

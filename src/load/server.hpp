@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json.hpp"
-#include "matrix/load_options.hpp"
+#include "job/load_options.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::load {
 
@@ -16,7 +16,7 @@ std::string users_api_key();
 /// Where an OpenAI-compatible server is, and how it is addressed.
 struct Server {
   /// Throws UsageError if the address is no URL.
-  static Server from(const matrix::LoadOptions& options);
+  static Server from(const LoadOptions& options);
 
   std::string root;  ///< With no "/v1" and no slash at the end.
   std::string url;   ///< Of the route that generates.

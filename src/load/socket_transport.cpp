@@ -4,16 +4,16 @@
 
 #include <boost/beast/http/parser.hpp>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/http_client.hpp"
-#include "base/numbers.hpp"
-#include "base/poller.hpp"
-#include "base/strings.hpp"
-#include "base/tcp.hpp"
-#include "base/url.hpp"
-#include "base/version.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/version.hpp"
+#include "http/http_client.hpp"
+#include "http/url.hpp"
 #include "load/transport.hpp"
+#include "platform/clock.hpp"
+#include "platform/poller.hpp"
+#include "platform/tcp.hpp"
 
 namespace infersweep::load {
 namespace {

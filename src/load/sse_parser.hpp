@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::load {
 

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "load/bursts.hpp"
 
 namespace infersweep::load {
@@ -112,8 +112,8 @@ void judge_failures(const Measurement& measurement, double tolerance, Verdict& v
   }
 }
 
-void judge_tokens(const Totals& totals, const matrix::LoadOptions& options, Verdict& verdict) {
-  const matrix::Tolerances& tolerances = options.tolerances;
+void judge_tokens(const Totals& totals, const LoadOptions& options, Verdict& verdict) {
+  const Tolerances& tolerances = options.tolerances;
   if (totals.input.drifted(tolerances.length_drift)) {
     verdict.faults.push_back(
         {"prompt_drift",
@@ -199,8 +199,7 @@ void judge_counted_hits(const CountedTokens& counted, const Totals& totals, doub
   }
 }
 
-void judge_client(const Measurement& measurement, const matrix::LoadOptions& options,
-                  Verdict& verdict) {
+void judge_client(const Measurement& measurement, const LoadOptions& options, Verdict& verdict) {
   if (const ClientEffort& client = measurement.client;
       client.was_stopped || client.longest_absence >= least_silent_pause_seconds) {
     verdict.faults.push_back(
@@ -258,7 +257,7 @@ std::string Verdict::reasons() const {
   return join(messages, "; ");
 }
 
-Verdict judge(const Measurement& measurement, const matrix::LoadOptions& options) {
+Verdict judge(const Measurement& measurement, const LoadOptions& options) {
   Totals totals;
   for (const Record& record : measurement.records) {
     if (record.ok()) {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "job/load_options.hpp"
 #include "load/record.hpp"
-#include "matrix/load_options.hpp"
 
 namespace infersweep::load {
 
@@ -39,6 +39,6 @@ struct Verdict {
   [[nodiscard]] std::string reasons() const;
 };
 
-Verdict judge(const Measurement& measurement, const matrix::LoadOptions& options);
+Verdict judge(const Measurement& measurement, const LoadOptions& options);
 
 }  // namespace infersweep::load

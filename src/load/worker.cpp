@@ -1,17 +1,15 @@
 #include "load/worker.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include "base/clock.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::load {
 namespace {
 
-constexpr double never = std::numeric_limits<double>::infinity();
 constexpr double tick_seconds = 0.1;
 
 /// Starting a transfer takes time in which no reply is read, so only a few start in each turn. In
@@ -42,7 +40,7 @@ void Dispatch::abandon(std::string_view reason) {
   abandoned = true;
 }
 
-Worker::Worker(const Server& server, const matrix::Deadlines& deadlines, std::size_t streams)
+Worker::Worker(const Server& server, const Deadlines& deadlines, std::size_t streams)
     : deadlines_(deadlines),
       streams_(streams),
       replies_{.secrets = server.secrets()},

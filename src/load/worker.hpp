@@ -41,7 +41,7 @@ struct Dispatch {
 /// One thread's share of the streams. Its connections last from one batch to the next.
 class Worker final : Transport::Listener {
  public:
-  Worker(const Server& server, const matrix::Deadlines& deadlines, std::size_t streams);
+  Worker(const Server& server, const Deadlines& deadlines, std::size_t streams);
 
   /// Returns once nothing is left to send and its own requests have ended.
   ClientEffort run(Dispatch& dispatch);
@@ -70,7 +70,7 @@ class Worker final : Transport::Listener {
   void inspect_streams();
   void enforce_deadlines(std::size_t stream, double time);
 
-  matrix::Deadlines deadlines_;
+  Deadlines deadlines_;
   std::size_t streams_;
   ReplyContext replies_;
   std::deque<Slot> slots_;  ///< Grows to `streams_` as they are needed.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 #include "matrix/row_json.hpp"
 
 namespace infersweep::matrix {

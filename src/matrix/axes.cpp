@@ -6,10 +6,10 @@
 
 #include <fmt/core.h>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "job/job.hpp"
 #include "matrix/config_fields.hpp"
-#include "matrix/job.hpp"
-#include "matrix/yaml_reader.hpp"
+#include "yaml/yaml_reader.hpp"
 
 namespace infersweep::matrix {
 namespace {
@@ -322,7 +322,7 @@ class Product {
   std::map<std::string, std::set<std::string>> known_;  ///< The values of each selector.
 };
 
-bool passes(const YamlMember& member, const schema::Shape& shape, Problems& problems) {
+bool has_shape(const YamlMember& member, const schema::Shape& shape, Problems& problems) {
   const std::size_t earlier = problems.sightings();
   schema::check(member, shape, problems);
   return problems.sightings() == earlier;
@@ -333,7 +333,7 @@ bool passes(const YamlMember& member, const schema::Shape& shape, Problems& prob
 AxisExpander::AxisExpander(const YamlNode& root, Problems& problems)
     : problems_(problems), defaults_(root[defaults_key]) {
   if (defaults_.present()) {
-    defaults_are_sound_ = passes(*root.find(defaults_key), template_shape(), problems);
+    defaults_are_sound_ = has_shape(*root.find(defaults_key), template_shape(), problems);
   }
 }
 
@@ -344,7 +344,7 @@ std::vector<YamlMember> AxisExpander::expand(const YamlMember& entry) {
   if (values_ > max_yaml_values) {
     return {};
   }
-  if (!passes(entry, template_shape(), problems_) || !defaults_are_sound_) {
+  if (!has_shape(entry, template_shape(), problems_) || !defaults_are_sound_) {
     return {};
   }
   YamlNode merged{.kind = Kind::map, .line = entry.value->line, .members = defaults_.members};

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "matrix/problems.hpp"
-#include "matrix/yaml_node.hpp"
+#include "yaml/problems.hpp"
+#include "yaml/yaml_node.hpp"
 
 namespace infersweep::matrix {
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <span>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/git.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
-#include "matrix/load_options.hpp"
-#include "matrix/schema.hpp"
-#include "matrix/yaml_reader.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "git/git.hpp"
+#include "job/load_options.hpp"
+#include "platform/files.hpp"
+#include "yaml/schema.hpp"
+#include "yaml/yaml_reader.hpp"
 
 namespace infersweep::matrix {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "matrix/problems.hpp"
+#include "yaml/problems.hpp"
 
 namespace infersweep::matrix {
 

@@ -2,7 +2,7 @@
 
 // What InferenceX's workflow gets for a changelog. It is in April's form if every config is.
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 #include "matrix/changelog_rows.hpp"
 
 namespace infersweep::matrix {

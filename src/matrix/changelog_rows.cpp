@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 #include "matrix/appended_rows.hpp"
 #include "matrix/evals.hpp"
 #include "matrix/row_json.hpp"

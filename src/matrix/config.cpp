@@ -5,14 +5,14 @@
 
 #include <fmt/core.h>
 
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "matrix/axes.hpp"
 #include "matrix/config_fields.hpp"
 #include "matrix/load_block.hpp"
-#include "matrix/yaml_reader.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
+#include "yaml/yaml_reader.hpp"
 
 namespace infersweep::matrix {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "matrix/job.hpp"
+#include "job/job.hpp"
 #include "matrix/overrides.hpp"
-#include "matrix/problems.hpp"
-#include "matrix/yaml_node.hpp"
+#include "yaml/problems.hpp"
+#include "yaml/yaml_node.hpp"
 
 namespace infersweep::matrix {
 

@@ -7,7 +7,7 @@
 #include "matrix/config_rules.hpp"
 #include "matrix/load_block.hpp"
 #include "matrix/overrides.hpp"
-#include "matrix/schema_json.hpp"
+#include "yaml/schema_json.hpp"
 
 // A field goes into the matrix's rows wherever it is set, unless it is not_output(). A late default
 // is one that InferenceX's April rows lack.

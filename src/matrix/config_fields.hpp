@@ -5,14 +5,11 @@
 
 #include <array>
 
-#include "base/json.hpp"
-#include "matrix/schema.hpp"
+#include "job/load_options.hpp"
+#include "json/json.hpp"
+#include "yaml/schema.hpp"
 
 namespace infersweep::matrix {
-
-inline constexpr int max_concurrency = 1 << 20;
-inline constexpr int max_length = 1 << 23;
-inline constexpr int max_parallel_size = 1 << 16;
 
 /// The fields that may be lists, outermost first.
 inline constexpr std::array axis_names = {"model", "precision", "runner", "framework"};

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "base/strings.hpp"
-#include "base/url.hpp"
-#include "matrix/job.hpp"
+#include "core/strings.hpp"
+#include "http/url.hpp"
+#include "job/job.hpp"
 #include "matrix/overrides.hpp"
 
 namespace infersweep::matrix::rules {

@@ -2,8 +2,8 @@
 
 // The conditions between the fields of a master config. Each is a schema::Rule.
 
-#include "matrix/problems.hpp"
-#include "matrix/yaml_node.hpp"
+#include "yaml/problems.hpp"
+#include "yaml/yaml_node.hpp"
 
 namespace infersweep::matrix::rules {
 

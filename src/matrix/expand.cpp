@@ -6,10 +6,10 @@
 
 #include <fmt/format.h>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::matrix {
 namespace {

@@ -1,9 +1,9 @@
 #include "matrix/inputs.hpp"
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/git.hpp"
+#include "core/error.hpp"
+#include "git/git.hpp"
 #include "matrix/offload.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::matrix {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/error.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::matrix {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::matrix {
 namespace {

@@ -7,10 +7,10 @@
 
 #include <fmt/core.h>
 
-#include "base/secrets.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "matrix/load_block.hpp"
+#include "secrets/secrets.hpp"
 
 namespace infersweep::matrix {
 namespace {
@@ -36,7 +36,7 @@ std::string label_of(std::string_view key, const YamlNode& value) {
   return SecretHider::of_environment().in_text(fmt::format("{}={}", key, trim(join(words, " "))));
 }
 
-std::string name_of(const YamlNode& variant) {
+std::string variant_name_of(const YamlNode& variant) {
   if (variant["name"].present()) {
     return variant["name"].text;
   }
@@ -144,7 +144,7 @@ std::vector<Variant> read_variants(const YamlNode& node) {
   std::vector<Variant> variants;
   for (std::size_t number = 0; number < count_variants(node); ++number) {
     const YamlPointer layer = node.items.empty() ? combination(node, number) : node.items[number];
-    std::string name = name_of(*layer);
+    std::string name = variant_name_of(*layer);
     if (contains(name, hidden_secret) && std::ranges::count(variants, name, &Variant::name) > 0) {
       name += fmt::format(" #{}", number + 1);  // The two differ only in a secret.
     }

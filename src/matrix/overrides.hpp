@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "matrix/schema.hpp"
+#include "yaml/schema.hpp"
 
 namespace infersweep::matrix {
 

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/sha256.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "crypto/sha256.hpp"
 #include "matrix/config_fields.hpp"
-#include "matrix/schema_json.hpp"
+#include "yaml/schema_json.hpp"
 
 namespace infersweep::matrix {
 namespace {

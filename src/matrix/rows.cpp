@@ -4,11 +4,10 @@
 #include <climits>
 #include <set>
 
-#include <fnmatch.h>
-
-#include "base/error.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::matrix {
 namespace {
@@ -22,7 +21,7 @@ bool key_matches(const std::string& pattern, const Config& config) {
   if (pattern.find_first_of("*?") == std::string::npos) {
     return pattern == config.setup.config_key || pattern == config.group;
   }
-  return fnmatch(pattern.c_str(), config.setup.config_key.c_str(), FNM_NOESCAPE) == 0;
+  return matches_wildcards(pattern, config.setup.config_key);
 }
 
 [[noreturn]] void fail_unmatched(const std::string& pattern, const std::vector<Config>& configs) {

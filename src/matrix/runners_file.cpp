@@ -1,10 +1,10 @@
 #include "matrix/runners_file.hpp"
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
-#include "matrix/schema.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
+#include "yaml/schema.hpp"
 
 namespace infersweep::matrix {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/process.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/clock.hpp"
+#include "platform/process.hpp"
 #include "power/sensor.hpp"
 
 namespace infersweep::power {

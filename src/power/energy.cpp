@@ -6,8 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::power {
 namespace {

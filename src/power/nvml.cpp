@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::power {
 namespace {

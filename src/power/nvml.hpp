@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/shared_library.hpp"
+#include "platform/shared_library.hpp"
 
 namespace infersweep::power {
 

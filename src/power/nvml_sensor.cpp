@@ -1,5 +1,5 @@
-#include "base/clock.hpp"
-#include "base/error.hpp"
+#include "core/error.hpp"
+#include "platform/clock.hpp"
 #include "power/nvml.hpp"
 #include "power/sensor.hpp"
 

@@ -7,11 +7,11 @@
 #include <ctime>
 #include <set>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::power {
 namespace {

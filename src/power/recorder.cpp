@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
+#include "core/error.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::power {
 

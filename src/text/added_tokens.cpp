@@ -4,7 +4,7 @@
 
 #include <utf8proc.h>
 
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::text {
 namespace {

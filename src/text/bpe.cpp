@@ -6,7 +6,7 @@
 #include <queue>
 #include <tuple>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "text/byte_level.hpp"
 
 namespace infersweep::text {

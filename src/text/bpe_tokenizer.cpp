@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "text/bpe.hpp"
 #include "text/byte_level.hpp"
 #include "text/pre_tokenizer.hpp"

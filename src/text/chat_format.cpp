@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 #include "text/chat_templates.hpp"
 
 namespace infersweep::text {

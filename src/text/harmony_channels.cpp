@@ -1,6 +1,6 @@
 #include "text/harmony_channels.hpp"
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::text {
 

@@ -4,14 +4,14 @@
 #include <memory>
 #include <vector>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/interrupt.hpp"
-#include "base/json.hpp"
-#include "base/numbers.hpp"
-#include "base/sha256.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "crypto/sha256.hpp"
+#include "json/json.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/interrupt.hpp"
 
 namespace infersweep::text {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "base/http_client.hpp"
+#include "http/http_client.hpp"
 #include "text/hub_settings.hpp"
 
 namespace infersweep::text {

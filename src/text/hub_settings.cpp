@@ -1,9 +1,9 @@
 #include "text/hub_settings.hpp"
 
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::text {
 namespace {

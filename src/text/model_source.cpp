@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
-#include "base/json.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "json/json.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::text {
 namespace {

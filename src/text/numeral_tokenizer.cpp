@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 #include "text/tokenizer.hpp"
 
 namespace infersweep::text {

@@ -7,7 +7,7 @@
 
 #include <utf8proc.h>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "text/tokenizer.hpp"
 
 namespace infersweep::text {

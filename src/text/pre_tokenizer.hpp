@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 #include "text/regex.hpp"
 
 namespace infersweep::text {

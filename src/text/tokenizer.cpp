@@ -1,6 +1,6 @@
 #include "text/tokenizer.hpp"
 
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::text {
 

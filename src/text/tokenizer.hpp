@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/error.hpp"
-#include "base/json.hpp"
+#include "core/error.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::text {
 

@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "text/bpe_tokenizer.hpp"
 
 namespace infersweep::text {

@@ -1,6 +1,6 @@
 #include <atomic>
 
-#include "base/thread_pool.hpp"
+#include "platform/thread_pool.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 

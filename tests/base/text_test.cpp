@@ -1,8 +1,8 @@
 #include <rapidcheck.h>
 
-#include "base/json.hpp"
-#include "base/log_file.hpp"
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
+#include "json/json.hpp"
+#include "platform/log_file.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 

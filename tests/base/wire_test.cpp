@@ -1,4 +1,4 @@
-#include "base/wire.hpp"
+#include "json/wire.hpp"
 
 #include "support/catch.hpp"
 

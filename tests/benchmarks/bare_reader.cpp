@@ -3,10 +3,11 @@
 
 #include <array>
 
-#include "base/clock.hpp"
-#include "base/machine.hpp"
-#include "base/poller.hpp"
 #include "loopback.hpp"
+#include "platform/clock.hpp"
+#include "platform/machine.hpp"
+#include "platform/poller.hpp"
+#include "terminal/program.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -7,8 +7,8 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::testing {
 

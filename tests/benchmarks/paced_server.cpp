@@ -9,11 +9,12 @@
 
 #include <unistd.h>
 
-#include "base/clock.hpp"
-#include "base/machine.hpp"
-#include "base/poller.hpp"
-#include "base/statistics.hpp"
+#include "core/statistics.hpp"
 #include "loopback.hpp"
+#include "platform/clock.hpp"
+#include "platform/machine.hpp"
+#include "platform/poller.hpp"
+#include "terminal/program.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -1,6 +1,6 @@
-#include "base/machine.hpp"
-#include "base/strings.hpp"
-#include "base/version.hpp"
+#include "core/strings.hpp"
+#include "core/version.hpp"
+#include "platform/machine.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 

@@ -1,5 +1,5 @@
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "platform/machine.hpp"
 #include "workspace.hpp"
 
 namespace infersweep::testing {

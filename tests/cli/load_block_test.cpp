@@ -1,4 +1,4 @@
-#include "base/json_records.hpp"
+#include "json/json_records.hpp"
 #include "workspace.hpp"
 
 namespace infersweep::testing {

@@ -1,4 +1,4 @@
-#include "base/clock.hpp"
+#include "platform/clock.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 

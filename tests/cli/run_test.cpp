@@ -1,6 +1,6 @@
 // Whole sweeps, through the real programs, on tiny models.
 
-#include "base/machine.hpp"
+#include "platform/machine.hpp"
 #include "workspace.hpp"
 
 namespace infersweep::testing {

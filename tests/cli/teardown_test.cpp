@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "base/machine.hpp"
+#include "platform/machine.hpp"
 #include "support/scripted_server.hpp"
 #include "workspace.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/http_client.hpp"
+#include "http/http_client.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 

@@ -10,10 +10,10 @@ set(instrumented -g1 -fno-strict-aliasing -fsanitize=address,alignment,bounds
 
 add_library(emulator SHARED
   fiber.cpp grid.cpp matrix_instructions.cpp runtime.cpp
-  ${PROJECT_SOURCE_DIR}/src/base/shared_library.cpp)
+  ${PROJECT_SOURCE_DIR}/src/platform/shared_library.cpp)
 target_include_directories(emulator PUBLIC
   ${PROJECT_SOURCE_DIR}/tests
-  ${PROJECT_BINARY_DIR}/include/base
+  ${PROJECT_BINARY_DIR}/include/platform
   ${PROJECT_BINARY_DIR}/include/gpu
   ${PROJECT_BINARY_DIR}/include/kernels)
 target_link_libraries(emulator PUBLIC emulator_sanitizers PRIVATE Boost::context ${CMAKE_DL_LIBS})

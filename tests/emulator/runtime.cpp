@@ -9,8 +9,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "base/shared_library.hpp"
 #include "emulator/image.hpp"
+#include "platform/shared_library.hpp"
 
 namespace infersweep::emulator {
 namespace {

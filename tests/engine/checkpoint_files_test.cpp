@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/job_token.hpp"
+#include "crypto/job_token.hpp"
 #include "support/answers.hpp"
 #include "support/catch.hpp"
 #include "support/edited_checkpoint.hpp"

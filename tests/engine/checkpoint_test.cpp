@@ -1,6 +1,6 @@
 // What the engine's command line says about models that it cannot run.
 
-#include "base/statistics.hpp"
+#include "core/statistics.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 #include "weights/tensor_source.hpp"

@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "base/job_token.hpp"
+#include "crypto/job_token.hpp"
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
 #include "support/lively_model.hpp"

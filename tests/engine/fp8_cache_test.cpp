@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "base/statistics.hpp"
+#include "core/statistics.hpp"
 #include "cpu/cpu_device.hpp"
 #include "cpu/paths.hpp"
 #include "reference/reference_device.hpp"

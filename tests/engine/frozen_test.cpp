@@ -4,9 +4,9 @@
 #include <csignal>
 #include <future>
 
-#include "base/clock.hpp"
-#include "base/job_token.hpp"
-#include "base/network.hpp"
+#include "crypto/job_token.hpp"
+#include "platform/clock.hpp"
+#include "platform/network.hpp"
 #include "support/answers.hpp"
 #include "support/catch.hpp"
 #include "support/lively_model.hpp"

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <future>
 
-#include "base/machine.hpp"
+#include "platform/machine.hpp"
 #include "support/answers.hpp"
 #include "support/catch.hpp"
 #include "support/lively_model.hpp"

@@ -5,7 +5,7 @@
 
 #include <rapidcheck.h>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "support/catch.hpp"
 
 namespace infersweep::testing {

@@ -1,4 +1,4 @@
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
 #include "support/socket.hpp"

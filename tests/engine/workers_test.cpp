@@ -6,7 +6,7 @@
 
 #include <fmt/ranges.h>
 
-#include "base/job_token.hpp"
+#include "crypto/job_token.hpp"
 #include "peers/protocol.hpp"
 #include "support/answers.hpp"
 #include "support/catch.hpp"

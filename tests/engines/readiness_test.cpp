@@ -3,11 +3,11 @@
 #include <atomic>
 
 #include "../runners/rig.hpp"
+#include "diagnosis/error_watch.hpp"
 #include "load/prometheus.hpp"
+#include "outcome/telemetry.hpp"
 #include "support/scripted_server.hpp"
-#include "sweep/error_watch.hpp"
-#include "sweep/served_model.hpp"
-#include "sweep/telemetry.hpp"
+#include "worker/served_model.hpp"
 
 namespace infersweep::testing {
 namespace {

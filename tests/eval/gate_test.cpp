@@ -4,7 +4,7 @@
 
 #include "../cli/workspace.hpp"
 #include "../load/bench_run.hpp"
-#include "base/json_records.hpp"
+#include "json/json_records.hpp"
 
 namespace infersweep::testing {
 namespace {

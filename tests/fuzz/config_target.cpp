@@ -6,12 +6,12 @@
 #include "matrix/evals.hpp"
 #include "matrix/expand.hpp"
 #include "matrix/row_json.hpp"
-#include "sweep/job_hashes.hpp"
+#include "planning/job_hashes.hpp"
 
 namespace infersweep::fuzz {
 namespace {
 
-void plan(matrix::Job job) {
+void plan(Job job) {
   static const recipes::RecipeBook recipes({});
   static const runners::Site site(scratch_file("site.yaml", "runners: {}"));
   sweep::adopt_tunings(job, recipes, site);
@@ -19,7 +19,7 @@ void plan(matrix::Job job) {
 }
 
 void take(std::string_view yaml) {
-  matrix::Problems problems;
+  Problems problems;
   const std::vector<matrix::Config> configs =
       matrix::read_configs({scratch_file("master.yaml", yaml)}, problems);
   problems.throw_if_any();
@@ -32,7 +32,7 @@ void take(std::string_view yaml) {
       to_text(matrix::to_bucket_json(row));
     }
   });
-  for (const matrix::Job& job : matrix::to_jobs(rows).jobs) {
+  for (const Job& job : matrix::to_jobs(rows).jobs) {
     plan(job);
   }
 }

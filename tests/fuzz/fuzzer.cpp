@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/machine.hpp"
 #include "fuzz/target.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::fuzz {
 namespace {

@@ -1,11 +1,11 @@
 // A file of results, from its import to its report.
 
-#include "base/json.hpp"
 #include "fuzz/target.hpp"
 #include "ingest/ingest.hpp"
+#include "json/json.hpp"
 #include "report/html.hpp"
 #include "report/report_tables.hpp"
-#include "results/listing.hpp"
+#include "tables/listing.hpp"
 
 namespace infersweep::fuzz {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "fuzz/target.hpp"
 #include "server/api.hpp"
 

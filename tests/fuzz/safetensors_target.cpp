@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "fuzz/target.hpp"
 #include "weights/safetensors.hpp"
 

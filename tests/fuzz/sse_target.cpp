@@ -1,6 +1,6 @@
 // A server's reply, as the load generator reads it.
 
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
 #include "fuzz/target.hpp"
 #include "load/reply_stream.hpp"
 

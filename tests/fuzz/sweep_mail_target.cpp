@@ -1,8 +1,8 @@
 // What a sweep and its worker leave for each other. The first byte is 'o' for an order, and else it
 // is a worker's message.
 
+#include "channel/mailbox.hpp"
 #include "fuzz/target.hpp"
-#include "sweep/mailbox.hpp"
 
 namespace infersweep::fuzz {
 namespace {

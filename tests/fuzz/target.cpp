@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::fuzz {
 

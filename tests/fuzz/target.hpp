@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
+#include "core/error.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::fuzz {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
 #include "fuzz/target.hpp"
 #include "text/tokenizer.hpp"
 

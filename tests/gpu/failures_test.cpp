@@ -1,6 +1,6 @@
 // What the GPU device does when its chip, its library or its memory lets it down.
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "emulated_gpu.hpp"
 #include "support/catch.hpp"
 #include "support/loaded_model.hpp"

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "../cli/workspace.hpp"
-#include "base/network.hpp"
+#include "platform/network.hpp"
 #include "support/answers.hpp"
 #include "support/lively_model.hpp"
 

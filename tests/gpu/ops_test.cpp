@@ -3,7 +3,7 @@
 #include <map>
 #include <regex>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "emulated_gpu.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "base/clock.hpp"
+#include "platform/clock.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 #include "support/scripted_server.hpp"

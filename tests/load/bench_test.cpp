@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "base/json_records.hpp"
 #include "bench_run.hpp"
+#include "json/json_records.hpp"
 
 namespace infersweep::testing {
 namespace {

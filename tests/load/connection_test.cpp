@@ -1,8 +1,8 @@
 // Connections and deadlines, on both transports.
 
-#include "base/machine.hpp"
-#include "base/network.hpp"
 #include "bench_run.hpp"
+#include "platform/machine.hpp"
+#include "platform/network.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -219,7 +219,7 @@ TEST_CASE("a few replies that were held back cost a point neither its peak nor i
                                     .planned_requests = 40,
                                     .seconds = 39}};
   point.measurement.records.push_back(replay(burst(30) + thirty));
-  const matrix::LoadOptions options{.goodput = {{"tpot", 2000}}};
+  const LoadOptions options{.goodput = {{"tpot", 2000}}};
   point.verdict = load::judge(point.measurement, options);
   const Json raw = load::raw_result(point, options);
   CHECK(raw["request_goodput"] == 1.0);
@@ -246,7 +246,7 @@ TEST_CASE("a reply in one event cannot meet a limit on TPOT, or set the peak") {
       .measurement = {.records = {replay(burst(30) + usage(R"("completion_tokens":30)"))},
                       .planned_requests = 1,
                       .seconds = 2}};
-  const matrix::LoadOptions options{.goodput = {{"tpot", 1}}};
+  const LoadOptions options{.goodput = {{"tpot", 1}}};
   point.verdict = load::judge(point.measurement, options);
   const Json raw = load::raw_result(point, options);
   CHECK(raw["request_goodput"].is_null());
@@ -272,7 +272,7 @@ TEST_CASE("a reply that cannot be accounted for leaves its figures out") {
                                             : words(4) + usage(R"("completion_tokens":30)");
   load::Point point{
       .measurement = {.records = {replay(events)}, .planned_requests = 1, .seconds = 20}};
-  const matrix::LoadOptions options{.goodput = {{"tpot", 1}}};
+  const LoadOptions options{.goodput = {{"tpot", 1}}};
   point.verdict = load::judge(point.measurement, options);
   const Json raw = load::raw_result(point, options);
   for (const char* key : {"mean_ttft_ms", "mean_tpot_ms", "median_intvty", "mean_token_latency_ms",

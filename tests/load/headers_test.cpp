@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "base/http_client.hpp"
-#include "base/secrets.hpp"
 #include "bench_run.hpp"
+#include "http/http_client.hpp"
+#include "secrets/secrets.hpp"
 
 namespace infersweep::testing {
 namespace {

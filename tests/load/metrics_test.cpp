@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
-#include "base/statistics.hpp"
+#include "core/statistics.hpp"
+#include "inferencex/aggregate.hpp"
 #include "load/raw_result.hpp"
 #include "load/workload.hpp"
-#include "results/aggregate.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
@@ -32,7 +32,7 @@ load::Measurement measurement_of(std::vector<load::Record> records) {
           .seconds = 10};
 }
 
-Json raw_of(const load::Measurement& measurement, const matrix::LoadOptions& options = {}) {
+Json raw_of(const load::Measurement& measurement, const LoadOptions& options = {}) {
   return load::raw_result({.measurement = measurement}, options);
 }
 
@@ -190,15 +190,15 @@ TEST_CASE("a raw result of InferenceX gives its aggregate row") {
   const fs::path folder = *data / "results/single-node-real-1k1k-conc4";
   const Json raw = Json::parse(read_text(folder / "raw.json"));
   const Json theirs = Json::parse(read_text(folder / "agg-2026-08.json"));
-  const matrix::Job job{.setup = {.image = theirs["image"],
-                                  .model = theirs["model"],
-                                  .model_prefix = theirs["infmax_model_prefix"],
-                                  .precision = theirs["precision"],
-                                  .framework = theirs["framework"],
-                                  .runner = theirs["hw"]},
-                        .topology = {.tp = 8, .spec_decoding = "mtp"},
-                        .lengths = {1024, 1024},
-                        .concurrency = 4};
+  const Job job{.setup = {.image = theirs["image"],
+                          .model = theirs["model"],
+                          .model_prefix = theirs["infmax_model_prefix"],
+                          .precision = theirs["precision"],
+                          .framework = theirs["framework"],
+                          .runner = theirs["hw"]},
+                .topology = {.tp = 8, .spec_decoding = "mtp"},
+                .lengths = {1024, 1024},
+                .concurrency = 4};
   CHECK(to_text(results::aggregate_row(job, raw), 1) == to_text(theirs, 1));
 
   const Json ours = raw_of(measurement_of({timed(0, 1, 1)}));

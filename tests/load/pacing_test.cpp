@@ -2,11 +2,11 @@
 
 #include <barrier>
 
-#include "base/json_records.hpp"
-#include "base/machine.hpp"
 #include "bench_run.hpp"
+#include "json/json_records.hpp"
 #include "load/client.hpp"
 #include "load/validity.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::testing {
 namespace {

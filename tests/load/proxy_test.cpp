@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "base/files.hpp"
-#include "base/network.hpp"
 #include "bench_run.hpp"
+#include "platform/files.hpp"
+#include "platform/network.hpp"
 #include "support/skip.hpp"
 
 namespace infersweep::testing {

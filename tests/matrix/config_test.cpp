@@ -179,7 +179,7 @@ TEST_CASE("a mistake in a multi-node or agentic entry is reported with its line"
 TEST_CASE("a model folder may lie beside its config") {
   const TempFolder folder;
   folder.write("own/tiny/config.json", "{}");
-  const matrix::Setup setup =
+  const Setup setup =
       matrix::load_inputs({{folder.write("c.yaml", clean_config)}}).configs.at(0).setup;
   CHECK(setup.model == "own/tiny");
   CHECK(setup.model_path == (folder / "own/tiny").string());

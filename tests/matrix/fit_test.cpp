@@ -61,7 +61,7 @@ std::string warnings_of(const std::string& model, const std::string& precision,
                             "  {{ isl: 8192, osl: 1024, search-space: [{{ {} }}] }}] }}",
                             model, precision, runner, contains(point, "prefill"), point))}});
   fit::Catalogue catalogue;
-  matrix::Problems warnings;
+  Problems warnings;
   fit::warn_about_rows(matrix::select_rows(inputs.configs, {}, {}), catalogue, warnings);
   return join(warnings.lines(), "\n");
 }

@@ -1,14 +1,14 @@
 #include "fit/miniature.hpp"
 
 #include "fit/model_shape.hpp"
-#include "matrix/rehearsal.hpp"
+#include "job/rehearsal.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
 namespace infersweep::testing {
 namespace {
 
-JsonField config_of(const matrix::Miniature& miniature) {
+JsonField config_of(const Miniature& miniature) {
   return JsonField::parse(miniature.files.at("config.json"), "the miniature");
 }
 
@@ -27,7 +27,7 @@ TEST_CASE("each known model's miniature is small, and has all its kinds of layer
                                &fit::ModelShape::attended_tokens}) {
       CHECK((small.*feature > 0) == (whole.*feature > 0));
     }
-    CHECK(std::max(small.window, small.attended_tokens) < 0.8 * matrix::shortest_rehearsed_prompt);
+    CHECK(std::max(small.window, small.attended_tokens) < 0.8 * shortest_rehearsed_prompt);
   }
 }
 
@@ -38,11 +38,11 @@ TEST_CASE("a checkpoint's miniature keeps its own formats and lists of layers") 
       "config.json",
       R"({"mlp_layer_types": ["dense", "dense", "sparse", "sparse"], "eos_token_id": 154820,)" +
           shape.substr(shape.find('{') + 1));
-  const matrix::Setup setup{.precision = "fp4", .runner = "mi355x"};
+  const Setup setup{.precision = "fp4", .runner = "mi355x"};
   CHECK(fit::miniature_of({"m", folder.path(), true}, setup).fp4_format == "mxfp4");
 
   folder.write("hf_quant_config.json", R"({"quantization": {"quant_algo": "NVFP4"}})");
-  const matrix::Miniature miniature = fit::miniature_of({"m", folder.path(), true}, setup);
+  const Miniature miniature = fit::miniature_of({"m", folder.path(), true}, setup);
   CHECK(miniature.fp4_format.empty());
   check_contains(miniature.files.at("hf_quant_config.json"), "NVFP4");
   CHECK(config_of(miniature)["mlp_layer_types"].text() == R"(["dense","dense","sparse"])");

@@ -4,7 +4,7 @@
 
 #include "../cli/workspace.hpp"
 #include "../load/bench_run.hpp"
-#include "base/machine.hpp"
+#include "platform/machine.hpp"
 #include "power/sensor.hpp"
 
 namespace infersweep::testing {

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "matrix/load_block.hpp"
+#include "job/job_load.hpp"
 #include "planning.hpp"
+#include "planning/job_hashes.hpp"
 #include "support/program.hpp"
-#include "sweep/job_hashes.hpp"
 
 namespace infersweep::testing {
 namespace {
@@ -57,7 +57,7 @@ void check_launch(const plan::PlannedProcess& ours, const JsonField& theirs) {
 }
 
 void check_load(const sweep::JobPlan& plan, const Words& theirs) {
-  const Words ours = matrix::bench_command_of(plan.job, "", 0);
+  const Words ours = bench_command_of(plan.job, "", 0);
   const auto has = [](const Words& words, const char* flag) {
     return std::ranges::count(words, flag) > 0;
   };
@@ -68,7 +68,7 @@ void check_load(const sweep::JobPlan& plan, const Words& theirs) {
   CHECK(contains(plan.obstacle, "--dsv4") == has(theirs, "--dsv4"));
 }
 
-bool is_point(const matrix::Job& job, const JsonField& point) {
+bool is_point(const Job& job, const JsonField& point) {
   return fmt::format("{} {} {} {} {} {}", job.lengths.input, job.lengths.output, job.topology.tp,
                      job.topology.ep, job.topology.dp_attention, job.concurrency) ==
          fmt::format("{} {} {} {} {} {}", point["isl"].text(), point["osl"].text(),

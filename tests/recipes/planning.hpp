@@ -4,16 +4,16 @@
 
 #include "matrix/expand.hpp"
 #include "matrix/inputs.hpp"
-#include "matrix/yaml_reader.hpp"
+#include "planning/job_plan.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
-#include "sweep/job_plan.hpp"
+#include "yaml/yaml_reader.hpp"
 
 namespace infersweep::testing {
 
 using Words = std::vector<std::string>;
 
-inline matrix::Job job_at(int concurrency) {
+inline Job job_at(int concurrency) {
   return {.setup = {.model = "a b $(id) ${front.port}", .precision = "bf16", .framework = "x"},
           .lengths = {1024, 1024},
           .concurrency = concurrency};
@@ -25,7 +25,7 @@ inline std::string server_with(const std::string& keys) {
          "\nservice: {process: server, health-path: /health}\n";
 }
 
-inline plan::LaunchPlan plan_with(const std::string& recipe, const matrix::Job& job) {
+inline plan::LaunchPlan plan_with(const std::string& recipe, const Job& job) {
   const TempFolder folder;
   folder.write("x.yaml", recipe);
   return recipes::plan_launch(job, recipes::RecipeBook({folder.path()}).at("x"), {"/bin"}).launch;
@@ -41,28 +41,28 @@ inline Words argv_of(const plan::LaunchPlan& plan, std::size_t process = 0) {
   return words_of(plan.processes.at(process).argv);
 }
 
-inline matrix::YamlPointer parse_yaml(const std::string& text) {
+inline YamlPointer parse_yaml(const std::string& text) {
   const TempFolder folder;
-  matrix::Problems problems;
-  matrix::YamlPointer root = matrix::read_yaml(folder.write("x.yaml", text), problems);
+  Problems problems;
+  YamlPointer root = read_yaml(folder.write("x.yaml", text), problems);
   problems.throw_if_any();
   return root;
 }
 
 /// On one line, with sorted keys and no quotes.
-inline std::string canonical(const matrix::YamlNode& node) {
+inline std::string canonical(const YamlNode& node) {
   Words parts;
-  for (const matrix::YamlMember& member : node.members) {
+  for (const YamlMember& member : node.members) {
     parts.push_back(member.key + ": " + canonical(*member.value));
   }
-  if (node.kind == matrix::YamlNode::Kind::map) {
+  if (node.kind == YamlNode::Kind::map) {
     std::ranges::sort(parts);
     return "{" + join(parts, ", ") + "}";
   }
-  for (const matrix::YamlPointer& item : node.items) {
+  for (const YamlPointer& item : node.items) {
     parts.push_back(canonical(*item));
   }
-  return node.kind == matrix::YamlNode::Kind::list ? "[" + join(parts, ", ") + "]" : node.text;
+  return node.kind == YamlNode::Kind::list ? "[" + join(parts, ", ") + "]" : node.text;
 }
 
 /// Plans configs as a dry run does, with the recipes of its own folder "recipes" too.
@@ -79,7 +79,7 @@ struct Planning {
         matrix::require_rows(inputs.configs, inputs.runners, {.config_keys = keys}));
     std::vector<sweep::JobPlan> plans;
     plans.reserve(matrix.jobs.size());
-    for (matrix::Job& job : matrix.jobs) {
+    for (Job& job : matrix.jobs) {
       sweep::adopt_tunings(job, book, site);
       plans.push_back(sweep::plan_job(job, book, site));
     }

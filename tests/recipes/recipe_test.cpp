@@ -60,7 +60,7 @@ TEST_CASE("flags take lists, repeat, and join their values") {
 }
 
 TEST_CASE("generated YAML is merged deeply and keeps a config's text as text") {
-  matrix::Job job = job_at(8);
+  Job job = job_at(8);
   job.setup.model = "x: \"y\"\n- $(id) # \\";
   const plan::LaunchPlan plan = plan_with(server_with(R"y(yaml:
       o.yaml: {cache: {share: 0.8, reuse: false, old: 1}, sizes: [9], name: "${model}"}
@@ -68,8 +68,7 @@ TEST_CASE("generated YAML is merged deeply and keeps a config's text as text") {
     - when: conc >= 8
       yaml: {o.yaml: {cache: {share: 0.5, old: null, word: "no"}, sizes: "${doublings(2, conc)}"}})y"),
                                           job);
-  const matrix::YamlPointer written =
-      parse_yaml(plan.processes.at(0).files.at("server.o.yaml").symbolic());
+  const YamlPointer written = parse_yaml(plan.processes.at(0).files.at("server.o.yaml").symbolic());
   CHECK(canonical((*written)["cache"]) == "{reuse: false, share: 0.5, word: no}");
   CHECK((*written)["cache"]["word"].quoted);
   CHECK(canonical((*written)["sizes"]) == "[2, 4, 8]");
@@ -101,14 +100,14 @@ plain: {model: other/m, runner: b200}
 }
 
 TEST_CASE("the built-in recipe passes every setting of a job on") {
-  const matrix::Job job{.setup = {.model = "own/tiny",
-                                  .model_path = "/models/tiny",
-                                  .revision = "v1",
-                                  .precision = "int8",
-                                  .synthetic = true,
-                                  .allow_long_context = true},
-                        .lengths = {8192, 1024},
-                        .concurrency = 16};
+  const Job job{.setup = {.model = "own/tiny",
+                          .model_path = "/models/tiny",
+                          .revision = "v1",
+                          .precision = "int8",
+                          .synthetic = true,
+                          .allow_long_context = true},
+                .lengths = {8192, 1024},
+                .concurrency = 16};
   const recipes::RecipeBook book({});
   CHECK(join(argv_of(recipes::plan_launch(job, book.at("builtin"), {"/bin"}).launch), " ") ==
         "/bin/infersweep-engine serve --model /models/tiny --revision v1 --served-model-name "

@@ -5,8 +5,8 @@
 
 #include "../runners/rig.hpp"
 #include "load/prometheus.hpp"
-#include "results/slo.hpp"
-#include "sweep/bracket.hpp"
+#include "planning/bracket.hpp"
+#include "samples/slo.hpp"
 
 namespace infersweep::testing {
 namespace {
@@ -99,7 +99,7 @@ TEST_CASE("a search keeps its server, and fails if nothing meets the SLO") {
 
 TEST_CASE("an SLO has units, and a mistake in one is named") {
   const results::Slo slo("p99_ttft<=200ms, median_intvty>=30");
-  const auto breach = [&](const char* row) { return slo.breach_in(results::Fields(row)); };
+  const auto breach = [&](const char* row) { return slo.breach_in(Fields(row)); };
   CHECK(breach(R"({"p99_ttft": 0.2, "median_intvty": 30})").empty());
   check_contains(breach(R"({"p99_ttft": 0.21, "median_intvty": 30})"), "p99_ttft");
   check_contains(breach(R"({"p99_ttft": 0.2})"), "median_intvty");

@@ -2,10 +2,10 @@
 #include <deque>
 #include <random>
 
-#include "base/clock.hpp"
-#include "base/machine.hpp"
 #include "ledger.hpp"
-#include "results/sqlite.hpp"
+#include "platform/clock.hpp"
+#include "platform/machine.hpp"
+#include "store/sqlite.hpp"
 #include "support/skip.hpp"
 
 namespace infersweep::testing {

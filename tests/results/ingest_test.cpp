@@ -1,7 +1,7 @@
 #include <random>
 
 #include "ledger.hpp"
-#include "results/sqlite.hpp"
+#include "store/sqlite.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "analysis/compare.hpp"
-#include "base/statistics.hpp"
+#include "core/statistics.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 

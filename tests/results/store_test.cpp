@@ -1,11 +1,11 @@
-#include "results/store.hpp"
+#include "store/store.hpp"
 
 #include <future>
 
-#include "base/secrets.hpp"
 #include "ledger.hpp"
-#include "results/point.hpp"
-#include "results/table.hpp"
+#include "samples/point.hpp"
+#include "secrets/secrets.hpp"
+#include "tables/table.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -1,6 +1,6 @@
 // What a failure is put down to, from the words of the engines and their libraries.
 
-#include "sweep/diagnosis.hpp"
+#include "diagnosis/diagnosis.hpp"
 
 #include "rig.hpp"
 

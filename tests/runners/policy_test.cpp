@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "results/store.hpp"
 #include "rig.hpp"
+#include "store/store.hpp"
 #include "support/scripted_server.hpp"
 
 namespace infersweep::testing {

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "../cli/workspace.hpp"
-#include "base/machine.hpp"
+#include "platform/machine.hpp"
 #include "support/skip.hpp"
 
 namespace infersweep::testing {

@@ -1,12 +1,12 @@
 // Where secrets and keys may go.
 
-#include "base/secrets.hpp"
+#include "secrets/secrets.hpp"
 
 #include <span>
 
 #include "../load/bench_run.hpp"
-#include "results/sqlite.hpp"
 #include "rig.hpp"
+#include "store/sqlite.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -1,9 +1,9 @@
-#include "sweep/traces.hpp"
+#include "worker/traces.hpp"
 
 #include <sys/fsuid.h>
 #include <unistd.h>
 
-#include "base/error.hpp"
+#include "core/error.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 #include "support/skip.hpp"

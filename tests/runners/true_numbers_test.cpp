@@ -6,8 +6,8 @@
 #include <span>
 
 #include "../load/bench_run.hpp"
-#include "base/clock.hpp"
 #include "fit/gguf.hpp"
+#include "platform/clock.hpp"
 #include "rig.hpp"
 #include "runners/devices/core_watch.hpp"
 #include "support/engine_server.hpp"

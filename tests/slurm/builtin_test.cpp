@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "base/process_table.hpp"
 #include "cluster.hpp"
+#include "platform/process_table.hpp"
 #include "support/engine_server.hpp"
 
 namespace infersweep::testing {

@@ -1,9 +1,4 @@
-infersweep_component(support
-  SOURCES
-    answers.cpp edited_checkpoint.cpp engine_server.cpp fixtures.cpp lively_model.cpp
-    loaded_model.cpp parity.cpp program.cpp scripted_server.cpp served.cpp skip.cpp socket.cpp
-    speculation.cpp
-  PUBLIC scheduler model text Catch2::Catch2 rapidcheck
+infersweep_component(support PUBLIC scheduler model text Catch2::Catch2 rapidcheck
   PRIVATE cpu)
 target_compile_options(support PRIVATE -O0)
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "support/catch.hpp"
 
 namespace infersweep::testing {

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/http_client.hpp"
+#include "http/http_client.hpp"
 #include "support/program.hpp"
 
 namespace infersweep::testing {

@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 #include "support/skip.hpp"
 #include "text/model_source.hpp"
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "base/files.hpp"
-#include "base/json.hpp"
+#include "json/json.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::testing {
 

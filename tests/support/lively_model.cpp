@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 #include "cpu/cpu_device.hpp"
 #include "model/tensor_table.hpp"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/statistics.hpp"
+#include "core/statistics.hpp"
 #include "support/catch.hpp"
 
 namespace infersweep::testing {

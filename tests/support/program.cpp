@@ -3,10 +3,10 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "platform/clock.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/process.hpp"
+#include "platform/process.hpp"
 #include "support/fixtures.hpp"
 
 namespace infersweep::testing {

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "base/json.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::testing {
 namespace {

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 #include "support/socket.hpp"
 
 namespace infersweep::testing {

@@ -1,6 +1,6 @@
 #include "support/served.hpp"
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::testing {
 

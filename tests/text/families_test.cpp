@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "base/clock.hpp"
-#include "base/sha256.hpp"
+#include "crypto/sha256.hpp"
+#include "platform/clock.hpp"
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
 #include "support/fixtures.hpp"

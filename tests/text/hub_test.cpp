@@ -3,7 +3,7 @@
 #include <atomic>
 #include <set>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 #include "support/scripted_server.hpp"

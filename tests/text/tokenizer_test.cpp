@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/clock.hpp"
+#include "platform/clock.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 #include "text/chat_format.hpp"

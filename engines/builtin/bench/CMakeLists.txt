@@ -1,1 +1,1 @@
-infersweep_component(bench SOURCES bench.cpp costs.cpp perplexity.cpp PUBLIC model)
+infersweep_component(bench PUBLIC model)

@@ -4,10 +4,10 @@
 #include <numeric>
 #include <utility>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/numbers.hpp"
 #include "bench/costs.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::bench {
 namespace {

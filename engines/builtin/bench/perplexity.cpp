@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::bench {
 

@@ -5,11 +5,11 @@
 #include <limits>
 #include <numeric>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
-#include "base/statistics.hpp"
 #include "cases/op_cases.hpp"
 #include "check/tiny_models.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/statistics.hpp"
 #include "cpu/cpu_device.hpp"
 #include "model/model.hpp"
 #include "reference/reference_device.hpp"

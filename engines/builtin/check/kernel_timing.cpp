@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
 #include "check/mixer_timing.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 #include "kernels/coded_rows.hpp"
 
 namespace infersweep::check {

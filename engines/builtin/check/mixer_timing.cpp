@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::check {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "kernels/coded_rows.hpp"
 #include "kernels/rates.hpp"
 

@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 #include "engine_cli/commands.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::engine_cli {
 namespace {

@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
 #include "check/agreement.hpp"
 #include "check/kernel_timing.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 #include "engine_cli/commands.hpp"
 
 namespace infersweep::engine_cli {

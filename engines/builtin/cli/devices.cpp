@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "cpu/cpu_device.hpp"
 #include "gpu/modules.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::engine_cli {
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 #include "kernels/device.hpp"
 
 namespace infersweep::engine_cli {

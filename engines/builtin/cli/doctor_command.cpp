@@ -1,12 +1,12 @@
 #include <nlohmann/json.hpp>
 
-#include "base/machine.hpp"
-#include "base/modules.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "cpu/paths.hpp"
 #include "engine_cli/commands.hpp"
 #include "gpu/modules.hpp"
 #include "mpi/mpi_comm.hpp"
+#include "platform/machine.hpp"
+#include "platform/modules.hpp"
 
 namespace infersweep::engine_cli {
 namespace {

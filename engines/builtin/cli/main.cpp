@@ -1,6 +1,6 @@
-#include "base/command_line.hpp"
-#include "base/machine.hpp"
 #include "engine_cli/commands.hpp"
+#include "platform/machine.hpp"
+#include "terminal/command_line.hpp"
 #include "text/chat_format.hpp"
 
 namespace infersweep::engine_cli {

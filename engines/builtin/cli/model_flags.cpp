@@ -1,6 +1,6 @@
 #include "engine_cli/model_flags.hpp"
 
-#include "base/error.hpp"
+#include "core/error.hpp"
 #include "kernels/coded_rows.hpp"
 
 namespace infersweep::engine_cli {

@@ -2,14 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
-#include "base/machine.hpp"
-#include "base/strings.hpp"
-#include "base/version.hpp"
+#include "core/strings.hpp"
+#include "core/version.hpp"
 #include "kernels/coded_rows.hpp"
 #include "kernels/tracing_device.hpp"
 #include "model/own_head.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
 #include "server/text_interface.hpp"
 #include "weights/stored_format.hpp"
 

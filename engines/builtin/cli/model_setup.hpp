@@ -3,10 +3,10 @@
 #include <memory>
 #include <string>
 
-#include "base/json.hpp"
-#include "base/status_line.hpp"
 #include "engine_cli/model_flags.hpp"
 #include "executor/draft_model.hpp"
+#include "json/json.hpp"
+#include "terminal/status_line.hpp"
 
 namespace infersweep::engine_cli {
 

@@ -1,11 +1,11 @@
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/numbers.hpp"
-#include "base/utf8.hpp"
 #include "bench/perplexity.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/utf8.hpp"
 #include "engine_cli/commands.hpp"
+#include "platform/files.hpp"
 #include "server/text_interface.hpp"
 
 namespace infersweep::engine_cli {

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/machine.hpp"
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "engine_cli/commands.hpp"
 #include "mpi/mpi_comm.hpp"
+#include "platform/machine.hpp"
 #include "ranks/rank_service.hpp"
 
 namespace infersweep::engine_cli {

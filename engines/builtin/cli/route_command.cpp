@@ -1,12 +1,12 @@
 #include <nlohmann/json.hpp>
 
-#include "base/clock.hpp"
-#include "base/http_client.hpp"
-#include "base/machine.hpp"
-#include "base/url.hpp"
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
 #include "engine_cli/serving.hpp"
+#include "http/http_client.hpp"
+#include "http/url.hpp"
 #include "peers/router.hpp"
+#include "platform/clock.hpp"
+#include "platform/machine.hpp"
 #include "server/api.hpp"
 #include "server/http_server.hpp"
 

@@ -1,14 +1,14 @@
 #include <nlohmann/json.hpp>
 
-#include "base/clock.hpp"
-#include "base/job_token.hpp"
-#include "base/machine.hpp"
+#include "crypto/job_token.hpp"
 #include "engine_cli/serving.hpp"
 #include "executor/rank.hpp"
 #include "link/listener.hpp"
 #include "mpi/mpi_comm.hpp"
 #include "peers/prefillers.hpp"
 #include "peers/worker_port.hpp"
+#include "platform/clock.hpp"
+#include "platform/machine.hpp"
 #include "ranks/follower.hpp"
 #include "ranks/rank_group.hpp"
 #include "scheduler/engine_thread.hpp"

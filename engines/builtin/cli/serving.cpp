@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
+#include "core/error.hpp"
 
 namespace infersweep::engine_cli {
 

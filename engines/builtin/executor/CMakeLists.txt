@@ -1,1 +1,1 @@
-infersweep_component(executor SOURCES draft_model.cpp drafter.cpp rank.cpp PUBLIC model)
+infersweep_component(executor PUBLIC model)

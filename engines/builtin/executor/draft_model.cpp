@@ -1,7 +1,7 @@
 #include "executor/draft_model.hpp"
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::executor {
 

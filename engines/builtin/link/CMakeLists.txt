@@ -1,1 +1,1 @@
-infersweep_component(link SOURCES heartbeat.cpp link.cpp listener.cpp PUBLIC base)
+infersweep_component(link PUBLIC core platform PRIVATE crypto)

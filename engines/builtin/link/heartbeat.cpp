@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <future>
 
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::link {
 namespace {

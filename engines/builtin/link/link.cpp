@@ -1,9 +1,9 @@
 #include "link/link.hpp"
 
-#include "base/clock.hpp"
-#include "base/job_token.hpp"
-#include "base/machine.hpp"
-#include "base/version.hpp"
+#include "core/version.hpp"
+#include "crypto/job_token.hpp"
+#include "platform/clock.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::link {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/connection.hpp"
 #include "link/message.hpp"
+#include "platform/connection.hpp"
 
 namespace infersweep::link {
 

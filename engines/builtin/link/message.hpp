@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "base/error.hpp"
+#include "core/error.hpp"
 
 namespace infersweep::link {
 

@@ -1,6 +1,6 @@
 #include "model/cache_layout.hpp"
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::model {
 

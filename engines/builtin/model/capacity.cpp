@@ -4,9 +4,9 @@
 #include <array>
 #include <limits>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
 #include "kernels/coded_rows.hpp"
 #include "model/cache_layout.hpp"
 #include "model/step_buffers.hpp"

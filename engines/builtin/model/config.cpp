@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/utf8.hpp"
 #include "model/families.hpp"
 #include "text/tokenizer.hpp"
 

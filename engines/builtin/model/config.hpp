@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 #include "kernels/layer_views.hpp"
 #include "model/rope.hpp"
 #include "text/model_source.hpp"

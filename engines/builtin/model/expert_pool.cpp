@@ -5,8 +5,8 @@
 #include <future>
 #include <numeric>
 
-#include "base/clock.hpp"
 #include "kernels/rates.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::model {
 namespace {

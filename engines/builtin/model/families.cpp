@@ -5,9 +5,9 @@
 #include <cmath>
 #include <map>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::model {
 namespace {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/error.hpp"
-#include "base/machine.hpp"
-#include "base/numbers.hpp"
-#include "base/thread_pool.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "platform/machine.hpp"
+#include "platform/thread_pool.hpp"
 
 namespace infersweep::model {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/machine.hpp"
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "model/loader.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep::model {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::model {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "base/error.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::model {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::model {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/numbers.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::model {
 namespace {
@@ -17,7 +17,7 @@ struct Part {
 
 /// In the largest of `units` that leaves something for everybody. Earlier parts take what is left
 /// over.
-Range split(int size, Part part, const char* what, std::initializer_list<int> units = {1}) {
+Range share_of(int size, Part part, const char* what, std::initializer_list<int> units = {1}) {
   if (size == 0) {
     return {};
   }
@@ -39,16 +39,16 @@ std::pair<Range, Range> split_heads(int own, int shared, Part part, const char* 
   }
   const int run = own / shared;
   if (shared >= part.of) {
-    const Range heads = split(shared, part, what);
+    const Range heads = share_of(shared, part, what);
     return {heads.times(run), heads};
   }
   const int head = part.index * shared / part.of;
-  const Range ranks = split(part.of, {head, shared}, "ranks");
+  const Range ranks = share_of(part.of, {head, shared}, "ranks");
   if (divide_up(part.of, shared) > run) {
     fail("{} ranks cannot share {} {} in {} groups; use fewer, or --enable-dp-attention", part.of,
          own, what, shared);
   }
-  const Range heads = split(run, {part.index - ranks.first, ranks.count}, what);
+  const Range heads = share_of(run, {part.index - ranks.first, ranks.count}, what);
   return {{head * run + heads.first, heads.count}, {head, 1}};
 }
 
@@ -66,7 +66,7 @@ void check_topology(const Config& config, const Topology& topology) {
 
 Range vocabulary_of(const Config& config, const Topology& topology, int rank) {
   const Part part = topology.splits_sequences ? Part{} : Part{rank, topology.ranks};
-  return split(config.vocabulary, part, "tokens of the vocabulary", {64, 1});
+  return share_of(config.vocabulary, part, "tokens of the vocabulary", {64, 1});
 }
 
 Shard shard_of(const Config& config, WeightFormat conversion, const Topology& topology, int rank) {
@@ -79,7 +79,7 @@ Shard shard_of(const Config& config, WeightFormat conversion, const Topology& to
   std::tie(shard.query_heads, shard.kv_heads) =
       split_heads(heads.query_heads, heads.kv_heads, of_heads, "attention heads");
   if (config.latent.heads > 0) {
-    shard.query_heads = split(config.latent.heads, of_heads, "attention heads");
+    shard.query_heads = share_of(config.latent.heads, of_heads, "attention heads");
   }
   std::tie(shard.value_heads, shard.key_heads) = split_heads(
       config.delta.value_heads, config.delta.key_heads, of_heads, "linear attention heads");
@@ -90,14 +90,14 @@ Shard shard_of(const Config& config, WeightFormat conversion, const Topology& to
   const int fp4_unit = scale_group(WeightFormat::mxfp4);
   const int unit = has_fp8 ? scale_group(WeightFormat::fp8) : fp4_unit;
   const auto split_width = [&](int width, Part part) {
-    return split(width, part, "features of a feed-forward layer", {unit, fp4_unit, 2, 1});
+    return share_of(width, part, "features of a feed-forward layer", {unit, fp4_unit, 2, 1});
   };
   const int set_size = topology.ranks / topology.expert_groups;
   shard.ffn = split_width(config.ffn_size, everybody);
   shard.shared_expert = split_width(config.experts.shared_width, everybody);
   shard.expert_width = split_width(config.experts.width, {rank % set_size, set_size});
   shard.experts =
-      split(config.experts.router.experts, {rank / set_size, topology.expert_groups}, "experts");
+      share_of(config.experts.router.experts, {rank / set_size, topology.expert_groups}, "experts");
   shard.vocabulary = vocabulary_of(config, topology, rank);
   return shard;
 }

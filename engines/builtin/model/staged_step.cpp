@@ -4,7 +4,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 
 namespace infersweep::model {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "model/table_builder.hpp"
 
 namespace infersweep::model {

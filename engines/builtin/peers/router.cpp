@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::peers {
 

@@ -1,5 +1,1 @@
-infersweep_component(ranks
-  SOURCES
-    follower.cpp heartbeat_responder.cpp launcher.cpp protocol.cpp rank_group.cpp rank_links.cpp
-    rank_service.cpp
-  PUBLIC executor link)
+infersweep_component(ranks PUBLIC executor link PRIVATE crypto)

@@ -1,6 +1,6 @@
 #include "ranks/follower.hpp"
 
-#include "base/clock.hpp"
+#include "platform/clock.hpp"
 #include "ranks/heartbeat_responder.hpp"
 #include "ranks/protocol.hpp"
 

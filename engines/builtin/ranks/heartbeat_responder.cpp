@@ -1,8 +1,7 @@
 #include "ranks/heartbeat_responder.hpp"
 
-#include <unistd.h>
-
 #include "link/heartbeat.hpp"
+#include "platform/machine.hpp"
 #include "ranks/launcher.hpp"
 
 namespace infersweep::ranks {
@@ -12,7 +11,7 @@ HeartbeatResponder::HeartbeatResponder(const std::string& address, const std::st
     : link_(address, token) {
   link_.send(link::Writer(Kind::heartbeat_hello)
                  .put(member)
-                 .put_list(fmt::format("process {} on {}", getpid(), node_name())));
+                 .put_list(fmt::format("process {} on {}", own_process_id(), node_name())));
   thread_ = std::thread([this] { link::answer_heartbeats(link_); });
 }
 

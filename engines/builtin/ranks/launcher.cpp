@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/job_token.hpp"
-#include "base/machine.hpp"
-#include "base/modules.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "crypto/job_token.hpp"
+#include "platform/clock.hpp"
+#include "platform/files.hpp"
+#include "platform/machine.hpp"
+#include "platform/modules.hpp"
 
 namespace infersweep::ranks {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/process.hpp"
 #include "link/heartbeat.hpp"
+#include "platform/process.hpp"
 
 namespace infersweep::ranks {
 

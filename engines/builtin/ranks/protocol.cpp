@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
 #include "executor/checks.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::ranks {
 namespace {

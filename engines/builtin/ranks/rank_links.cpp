@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::ranks {
 namespace {

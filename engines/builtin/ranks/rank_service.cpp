@@ -3,12 +3,12 @@
 #include <cstdlib>
 #include <thread>
 
-#include "base/clock.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::ranks {
 namespace {
 
-constexpr double parting_seconds = 1;
+constexpr double last_words_seconds = 1;
 
 }  // namespace
 
@@ -21,7 +21,7 @@ RankService::RankService(const std::string& address, const std::string& token, i
   std::thread([front = front_] {
     while (!front->connection().is_closed(3600)) {
     }
-    sleep_seconds(parting_seconds);
+    sleep_seconds(last_words_seconds);
     std::_Exit(exit_failure);
   }).detach();
 }
@@ -42,7 +42,7 @@ void RankService::report(const std::string& cause) const {
 
 void RankService::end_abruptly() const {
   front_->connection().close();
-  sleep_seconds(parting_seconds / 2);
+  sleep_seconds(last_words_seconds / 2);
   std::_Exit(exit_failure);
 }
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/numbers.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::scheduler {
 

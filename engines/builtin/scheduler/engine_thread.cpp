@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/clock.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::scheduler {
 

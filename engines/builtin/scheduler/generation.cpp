@@ -1,6 +1,6 @@
 #include "scheduler/generation.hpp"
 
-#include "base/error.hpp"
+#include "core/error.hpp"
 
 namespace infersweep::scheduler {
 

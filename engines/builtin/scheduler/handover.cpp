@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/clock.hpp"
-#include "base/error.hpp"
-#include "base/numbers.hpp"
+#include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::scheduler {
 namespace {

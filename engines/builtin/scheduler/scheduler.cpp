@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "kernels/layer_views.hpp"
 
 namespace infersweep::scheduler {

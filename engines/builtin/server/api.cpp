@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/clock.hpp"
-#include "base/job_token.hpp"
-#include "base/numbers.hpp"
-#include "base/strings.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "crypto/job_token.hpp"
+#include "platform/clock.hpp"
 #include "server/completion.hpp"
 #include "server/metrics.hpp"
 #include "server/request_fields.hpp"

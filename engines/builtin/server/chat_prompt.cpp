@@ -1,7 +1,7 @@
 #include "server/chat_prompt.hpp"
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "server/request_fields.hpp"
 
 namespace infersweep::server {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 #include "server/text_interface.hpp"
 
 namespace infersweep::server {

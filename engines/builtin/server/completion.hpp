@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
 #include "scheduler/generation.hpp"
 #include "server/allowance.hpp"
 #include "server/http.hpp"

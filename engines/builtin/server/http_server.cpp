@@ -7,8 +7,8 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "base/error.hpp"
-#include "base/machine.hpp"
+#include "core/error.hpp"
+#include "platform/machine.hpp"
 #include "server/http_connection.hpp"
 
 namespace infersweep::server {

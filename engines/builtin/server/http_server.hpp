@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "server/http.hpp"
 
 namespace infersweep::server {

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep::server {
 

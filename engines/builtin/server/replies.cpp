@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/clock.hpp"
-#include "base/utf8.hpp"
+#include "core/utf8.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::server {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "base/error.hpp"
-#include "base/strings.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
 
 namespace infersweep::server {
 namespace {

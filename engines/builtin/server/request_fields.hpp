@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::server {
 

@@ -3,8 +3,8 @@
 #include <limits>
 #include <random>
 
-#include "base/numbers.hpp"
-#include "base/utf8.hpp"
+#include "core/numbers.hpp"
+#include "core/utf8.hpp"
 #include "server/chat_prompt.hpp"
 #include "server/request_fields.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 #include "scheduler/generation.hpp"
 #include "server/text_interface.hpp"
 

@@ -1,6 +1,6 @@
 #include "server/text_interface.hpp"
 
-#include "base/strings.hpp"
+#include "core/strings.hpp"
 #include "text/tokenizer_files.hpp"
 
 namespace infersweep::server {

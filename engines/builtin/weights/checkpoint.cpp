@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "base/error.hpp"
-#include "base/json.hpp"
-#include "base/utf8.hpp"
+#include "core/error.hpp"
+#include "core/utf8.hpp"
+#include "json/json.hpp"
 #include "weights/safetensors.hpp"
 #include "weights/stored_format.hpp"
 #include "weights/tensor_source.hpp"

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
-#include "base/strings.hpp"
-#include "base/utf8.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "platform/files.hpp"
 #include "text/regex.hpp"
 
 namespace infersweep::weights {
@@ -32,11 +32,6 @@ void require_blocks(const JsonField& field) {
   if (field.integers(0, 1 << 20) != std::vector{fp8_block, fp8_block}) {
     refuse(field, fmt::format("blocks of {0} by {0}", fp8_block));
   }
-}
-
-/// As in a shell, and in the Python that wrote the pattern.
-bool matches_wildcards(const std::string& pattern, const std::string& text) {
-  return fnmatch(pattern.c_str(), text.c_str(), FNM_NOESCAPE) == 0;
 }
 
 /// A pattern is "re:" and a regular expression, or it has wildcards, or else it is some whole parts

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
+#include "json/json.hpp"
 #include "weights/encoding.hpp"
 
 namespace infersweep::weights {

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <limits>
 
-#include "base/error.hpp"
-#include "base/json.hpp"
+#include "core/error.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::weights {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
 #include "kernels/bf16.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::weights {
 

@@ -4,7 +4,7 @@
 
 #include <boost/math/special_functions/erf.hpp>
 
-#include "base/numbers.hpp"
+#include "core/numbers.hpp"
 #include "weights/tensor_source.hpp"
 
 namespace infersweep::weights {

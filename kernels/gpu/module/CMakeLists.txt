@@ -37,8 +37,8 @@ function(add_module vendor targets)
   set(name infersweep-${vendor})
   add_library(${name} MODULE
     driver_${vendor}.cpp entry.cpp nccl.cpp vendor_runtime.cpp ${images}
-    ${PROJECT_SOURCE_DIR}/src/base/shared_library.cpp)
-  target_include_directories(${name} PRIVATE ${kernel_includes} ${PROJECT_BINARY_DIR}/include/base)
+    ${PROJECT_SOURCE_DIR}/src/platform/shared_library.cpp)
+  target_include_directories(${name} PRIVATE ${kernel_includes} ${PROJECT_BINARY_DIR}/include/platform)
   target_link_libraries(${name} PRIVATE ${vendor}_headers ${CMAKE_DL_LIBS})
   # ccache cannot see the files that .incbin reads.
   set_target_properties(${name} PROPERTIES

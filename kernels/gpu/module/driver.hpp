@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "base/shared_library.hpp"
 #include "gpu/runtime.hpp"
+#include "platform/shared_library.hpp"
 
 #ifdef INFERSWEEP_CUDA
 #include <cuda.h>

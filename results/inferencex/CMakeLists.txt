@@ -1,0 +1,1 @@
+infersweep_component(inferencex PUBLIC samples PRIVATE power)

@@ -1,0 +1,74 @@
+#include "inferencex/eval_row.hpp"
+
+#include <cmath>
+
+#include "core/strings.hpp"
+#include "json/fields.hpp"
+#include "samples/aliases.hpp"
+#include "samples/point.hpp"
+
+namespace infersweep::results {
+namespace {
+
+std::optional<double> share(const Fields& row, std::string_view key) {
+  // lm-eval writes "N/A" for an error that it cannot estimate.
+  if (const auto* field = row.find(key); field != nullptr && field->string == "N/A") {
+    return std::nullopt;
+  }
+  const std::optional<double> value = row.amount(key);
+  if (value > 1.0) {
+    row.expected(key, "a number from 0 to 1");
+  }
+  return value;
+}
+
+/// InferenceX writes 0 for a count that it does not know.
+std::optional<int> count(const Fields& row, std::string_view key) {
+  const int number = row.whole_or(key, 0, 0);
+  return number > 0 ? std::optional(number) : std::nullopt;
+}
+
+Eval read_eval(const Fields& row, std::string_view task_key, std::string_view json) {
+  static_cast<void>(row.boolean_or("is_multinode", false));
+  for (const char* key : {"tp", "ep", "prefill_tp", "prefill_ep", "prefill_num_workers",
+                          "decode_tp", "decode_ep", "decode_num_workers"}) {
+    count(row, key);  // They stay in the row, and are read from there later.
+  }
+  return {.model = canonical_model_prefix(read_model_prefix(row)),
+          .hardware = canonical_hardware(row.name("hw")),
+          .framework = canonical_framework(row.name("framework")),
+          .precision = canonical_precision(row.name("precision")),
+          .spec_decoding = to_lower(row.text_or("spec_decoding", "none")),
+          .concurrency = count(row, "conc"),
+          .task = std::string(row.name(task_key)),
+          .score = share(row, row.has("score") ? "score" : "em_strict"),
+          .score_error = share(row, row.has("score_se") ? "score_se" : "em_strict_se"),
+          .flexible_score = share(row, "em_flexible"),
+          .problems = count(row, "n_eff"),
+          .status = std::string(row.text_or("eval_status", "")),
+          .row = std::string(json)};
+}
+
+}  // namespace
+
+Eval read_eval_row(std::string_view json) {
+  return read_eval(Fields(json), "task", json);
+}
+
+std::optional<Eval> eval_of_aggregate(std::string_view aggregate) {
+  // Few rows have one, so most are not parsed. Only an escape could hide the key.
+  if (!contains(aggregate, "\"eval_task\"") && !contains(aggregate, "\\u")) {
+    return std::nullopt;
+  }
+  const Fields row(aggregate);
+  if (!row.has("eval_task")) {
+    return std::nullopt;
+  }
+  Eval eval = read_eval(row, "eval_task", aggregate);
+  if (!eval.score_error && eval.score && eval.problems > 1) {
+    eval.score_error = std::sqrt(*eval.score * (1 - *eval.score) / (*eval.problems - 1));
+  }
+  return eval;
+}
+
+}  // namespace infersweep::results

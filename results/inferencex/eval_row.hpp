@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "samples/records.hpp"
+
+namespace infersweep::results {
+
+/// From a row of InferenceX's agg_eval files. Throws if a field is missing or wrong.
+Eval read_eval_row(std::string_view json);
+
+/// The eval that a job of ours ran after its load, if it ran one.
+std::optional<Eval> eval_of_aggregate(std::string_view aggregate);
+
+}  // namespace infersweep::results

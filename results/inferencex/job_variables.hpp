@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "job/job.hpp"
+
+namespace infersweep::results {
+
+/// What InferenceX's workflow tells a job through its environment.
+struct JobVariables {
+  /// Without the model and the concurrency, which the raw result has. A multi-node job's GPU
+  /// counts are 0 if the variables leave them to the result's name.
+  Job job;
+  std::string result_stem;  ///< The raw result's name without ".json".
+  std::filesystem::path power_log;
+  bool requires_power = false;
+};
+
+/// Throws one Error that lists every variable that is missing or wrong.
+JobVariables read_job_variables();
+
+}  // namespace infersweep::results

@@ -1,0 +1,117 @@
+#include "inferencex/process.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "inferencex/aggregate.hpp"
+#include "job/load_options.hpp"
+#include "platform/files.hpp"
+#include "power/energy.hpp"
+
+namespace infersweep::results {
+namespace {
+
+/// The number in the last "_`label`_N" of a name.
+std::optional<long> count_in_name(std::string_view stem, std::string_view label) {
+  const std::string marker = fmt::format("_{}_", label);
+  const std::size_t start = stem.rfind(marker);
+  if (start == std::string_view::npos) {
+    return std::nullopt;
+  }
+  const auto count = parse_integer(split(stem.substr(start + marker.size()), '_').front());
+  return count >= 0 && count <= max_parallel_size ? count : std::nullopt;
+}
+
+void count_gpus_by_name(Roles& roles, const std::string& stem) {
+  const auto total = count_in_name(stem, "gpus");
+  const auto prefill = count_in_name(stem, "ctx");
+  const auto decode = count_in_name(stem, "gen");
+  roles.prefill_gpus = prefill && decode ? *prefill : total.value_or(0);
+  roles.decode_gpus = prefill && decode ? *decode : 0;
+  if (!total || roles.prefill_gpus == 0) {
+    fail(
+        "{}.json: its name must end in _gpus_N or _gpus_N_ctx_P_gen_D, unless PREFILL_GPUS and "
+        "DECODE_GPUS are set",
+        stem);
+  }
+}
+
+/// Those that the aggregate is made from.
+void check_metrics(const JsonField& raw) {
+  constexpr double most = 1e15;
+  const double total = raw["total_token_throughput"].number(0, most);
+  if (raw["output_throughput"].number(0, most) > total) {
+    raw["output_throughput"].reject("is above total_token_throughput, which includes it");
+  }
+  for (const std::string& key : raw.keys()) {
+    if (key.ends_with("_ms")) {
+      static_cast<void>(raw[key].number_or(0, 0, most));
+    }
+  }
+}
+
+/// InferenceX's aggregate has no such keys, so one with no failures stays as theirs is.
+void add_failures(Json& aggregate, const JsonField& raw) {
+  constexpr double most = 1e15;
+  if (!raw["completed"].present()) {
+    return;
+  }
+  const auto completed = static_cast<std::int64_t>(raw["completed"].number(0, most));
+  const JsonField sent = raw["num_prompts"].or_else(raw["completed"]);
+  const auto failed = static_cast<std::int64_t>(
+      raw["failed"].number_or(sent.number(0, most) - static_cast<double>(completed), 0, most));
+  if (failed > 0) {
+    aggregate.update({{"completed", completed}, {"failed", failed}});
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> find_raw_results(const JobVariables& variables) {
+  const std::string& stem = variables.result_stem;
+  if (!variables.job.roles || is_file(stem + ".json")) {
+    return {stem};
+  }
+  std::vector<std::string> stems;
+  for (const fs::path& path : fs::directory_iterator(".")) {
+    if (path.extension() == ".json" && path.filename().string().starts_with(stem + "_")) {
+      stems.push_back(path.stem());
+    }
+  }
+  if (stems.empty()) {
+    fail("the working folder has no {0}.json and no {0}_*.json", stem);
+  }
+  std::ranges::sort(stems);
+  return stems;
+}
+
+Processed process_result(const JobVariables& variables, const std::string& stem) {
+  const std::string file = stem + ".json";
+  const std::string text = read_json_text(file);
+  const JsonField raw = JsonField::parse(text, file);
+  check_metrics(raw);
+
+  Job job = variables.job;
+  job.setup.model = raw["model_id"].string();
+  job.concurrency = raw["max_concurrency"].int32(1, max_concurrency);
+  if (job.roles && job.roles->prefill_gpus == 0) {
+    count_gpus_by_name(*job.roles, stem);
+  }
+
+  const power::Energy energy =
+      job.roles ? power::Energy{.reasons = {"multinode_telemetry_unsupported"}}
+                : power::measure_energy(variables.power_log, raw, job.topology.devices());
+  Processed processed{.aggregate = aggregate_row(job, parse_in_order(text, file)),
+                      .power_validation = power::validation_of(energy, file),
+                      .power_problem = join(energy.reasons, ", ")};
+  power::add_power(processed.aggregate, energy);
+  add_failures(processed.aggregate, raw);
+  if (const JsonField weights = raw["weights"];
+      weights.is_string() && is_among(weights.string(), {"synthetic", rehearsal_weights})) {
+    processed.aggregate["weights"] = weights.string();
+  }
+  return processed;
+}
+
+}  // namespace infersweep::results

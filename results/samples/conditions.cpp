@@ -1,0 +1,53 @@
+#include "samples/conditions.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "core/strings.hpp"
+
+namespace infersweep::results {
+
+Contention contention_in(const Fields& row) {
+  constexpr double highest_share = 0.99;  // An imported row may hold anything.
+  Contention contention;
+  for (const auto& [key, member] : contention_keys) {
+    const Fields::Field* field = row.find(key);
+    if (field != nullptr && field->kind == Fields::Kind::number) {
+      contention.*member = std::clamp(field->number, 0.0, highest_share);
+    }
+  }
+  return contention;
+}
+
+std::string describe(const Contention& contention) {
+  constexpr double least_told_loss = 0.05;
+  if (contention.loss < least_told_loss) {
+    return "";
+  }
+  const double largest =
+      std::max({contention.other_processes, contention.stolen_time, contention.throttling});
+  std::vector<std::string> causes;
+  for (const auto& [share, cause] : {std::pair(contention.other_processes, "other processes took"),
+                                     std::pair(contention.stolen_time, "stolen time took"),
+                                     std::pair(contention.throttling, "throttling took")}) {
+    if (share >= largest / 4) {
+      causes.push_back(fmt::format("{} {:.2g}%", cause, 100 * share));
+    }
+  }
+  return fmt::format("{} of its cores, which can have cost up to {:.0f}% of its speed",
+                     join(causes, " and "), 100 * contention.loss);
+}
+
+bool may_be_cached(const Fields& row) {
+  return row.boolean_or(may_be_cached_key, false);
+}
+
+std::string quantised_from(const Sample& sample) {
+  return contains(sample.aggregate, quantised_key)
+             ? std::string(Fields(sample.aggregate).text_or(quantised_key, ""))
+             : "";
+}
+
+}  // namespace infersweep::results

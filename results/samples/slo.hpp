@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "json/fields.hpp"
+#include "samples/sample.hpp"
+
+namespace infersweep::results {
+
+/// Limits on the metrics of a row, such as "p99_ttft<=2s,median_intvty>=30".
+class Slo {
+ public:
+  /// Throws UsageError.
+  explicit Slo(std::string_view text);
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+  /// Those that its metrics are made from.
+  [[nodiscard]] std::vector<double> percentiles() const;
+
+  /// Throws if there are valid samples, and none has one of its metrics.
+  void require_metrics_in(std::span<const Sample> samples) const;
+
+  /// The first limit that the row breaks, in words, or "". One that it has no figure for is broken.
+  /// A latency is that of the steady state, where the row has it.
+  [[nodiscard]] std::string breach_in(const Fields& row) const;
+
+ private:
+  struct Limit {
+    std::string metric;
+    std::optional<double> percentile;
+    bool is_ceiling = true;
+    bool allows_equal = true;
+    double bound = 0;  ///< In the row's unit.
+  };
+
+  static Limit read_limit(std::string_view text);
+
+  std::string text_;
+  std::vector<Limit> limits_;
+};
+
+}  // namespace infersweep::results

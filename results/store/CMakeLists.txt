@@ -1,0 +1,3 @@
+infersweep_component(store
+  PUBLIC samples
+  PRIVATE inferencex platform secrets tables SQLite::SQLite3)

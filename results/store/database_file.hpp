@@ -1,0 +1,22 @@
+#pragma once
+
+// Opening a results database. Both functions throw, having changed nothing, if the file is another
+// program's, a newer release's or damaged.
+
+#include <filesystem>
+
+#include "store/sqlite.hpp"
+
+namespace infersweep::results {
+
+/// Makes the file and its folder if they are missing, and brings it to the current schema.
+sqlite::Database open_for_writing(const std::filesystem::path& path);
+
+/// As it is at this moment, whatever others write later. An older schema is migrated in a private
+/// copy, so that reading changes nothing.
+sqlite::Database open_for_reading(const std::filesystem::path& path);
+
+/// By its first bytes.
+bool is_sqlite_file(const std::filesystem::path& path);
+
+}  // namespace infersweep::results

@@ -1,0 +1,1 @@
+infersweep_component(tables PUBLIC samples PRIVATE inferencex)

@@ -1,0 +1,143 @@
+#include "tables/listing.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "core/utf8.hpp"
+#include "json/json.hpp"
+#include "samples/metrics.hpp"
+#include "tables/point_columns.hpp"
+
+namespace infersweep::results {
+namespace {
+
+/// The keys of a row that are short enough for a spreadsheet.
+Json flat_row(const Sample& sample) {
+  Json row = Json::parse(sample.aggregate);
+  const Json identity = Json::parse(sample.identity);
+  for (const auto& [key, value] : identity.items()) {
+    if (!row.contains(key)) {
+      row[key] = value;
+    }
+  }
+  row.update({{"status", name_of(sample.status)},
+              {"reason", sample.reason},
+              {"phase", sample.phase},
+              {"run", sample.run},
+              {"config_key", sample.config_key},
+              {"repetition", sample.repetition},
+              {"started_at", sample.started_at},
+              {"folder", sample.folder},
+              {"seconds", sample.seconds},
+              {"job_id", sample.job_id},
+              {"attempt", sample.attempt},
+              {"point", short_id_of(key_of(sample.identity))},
+              {"num_working_gpu", std::llround(read_point(sample.identity).gpus())}});
+  const Fields aggregate(sample.aggregate);
+  for (const char* ratio : per_gpu_ratios) {
+    if (const std::optional<double> value = metric_of(aggregate, ratio)) {
+      row[ratio] = *value;
+    }
+  }
+  return row;
+}
+
+/// The keys of all the rows. One that earlier rows lack goes after its neighbour in its own row.
+std::vector<Column> columns_of(const std::vector<Json>& rows) {
+  std::vector<Column> columns;
+  for (const Json& row : rows) {
+    auto previous = columns.begin();
+    for (const auto& [key, value] : row.items()) {
+      auto column = std::ranges::find(columns, key, &Column::title);
+      if (column == columns.end()) {
+        column = columns.insert(previous, {key, true});
+      }
+      column->numeric = column->numeric && value.is_number();
+      previous = column + 1;
+    }
+  }
+  return columns;
+}
+
+std::vector<std::string> table_row(const Sample& sample, const Point& point) {
+  const Fields aggregate(sample.aggregate);
+  std::vector<std::string> cells = point_cells(point);
+  for (const ShownMetric& metric : shown_metrics) {
+    cells.push_back(metric.format(metric_of(aggregate, metric.key)));
+  }
+  cells.insert(cells.end(), {tuning_label(sample), name_of(sample.status)});
+  return cells;
+}
+
+}  // namespace
+
+SampleTable::SampleTable(bool names_runs)
+    : names_runs_(names_runs), table_{.columns = point_columns()} {
+  for (const ShownMetric& metric : shown_metrics) {
+    table_.columns.push_back({metric.title, true});
+  }
+  table_.columns.insert(table_.columns.end(), {{"Recipe"}, {"Status"}});
+  if (names_runs_) {
+    table_.columns.insert(table_.columns.begin(), {"Run"});
+  }
+}
+
+void SampleTable::add(const Sample& sample) {
+  const Point point = labels_of(sample);
+  std::vector<std::string>& cells = table_.rows.emplace_back(table_row(sample, point));
+  if (names_runs_) {
+    cells.insert(cells.begin(), sample.run);
+  }
+  if (!sample.reason.empty()) {
+    const std::string line =
+        fmt::format("{}{}: {}: {}", names_runs_ ? sample.run + ": " : "", describe_point(point),
+                    name_of(sample.status), sample.reason);
+    reasons_ += printable(line, 1000) + "\n";
+  }
+}
+
+std::string SampleTable::text() const {
+  Table shown = table_;
+  shown.remove_if_blank("Recipe");
+  return render_text(shown) + (reasons_.empty() ? "" : "\n" + reasons_);
+}
+
+std::string list_as_table(std::span<const Sample> samples) {
+  SampleTable table(!samples.empty() && samples.front().run != samples.back().run);
+  for (const Sample& sample : samples) {
+    table.add(sample);
+  }
+  return table.text();
+}
+
+std::string list_as_json(std::span<const Sample> samples) {
+  JsonArrayText rows;
+  for (const Sample& sample : samples) {
+    Json row = flat_row(sample);
+    row["log_tail"] = sample.log_tail;
+    row["provenance"] = Json::parse(sample.provenance);
+    rows.add(row);
+  }
+  return rows.finish();
+}
+
+std::string list_as_csv(std::span<const Sample> samples) {
+  std::vector<Json> rows;
+  for (const Sample& sample : samples) {
+    rows.push_back(flat_row(sample));
+  }
+  Table table{.columns = columns_of(rows)};
+  for (const Json& row : rows) {
+    std::vector<std::string>& cells = table.rows.emplace_back();
+    for (const Column& column : table.columns) {
+      const Json value = row.value(column.title, Json(""));
+      cells.push_back(value.is_string() ? value.get<std::string>() : to_text(value));
+    }
+  }
+  return rows.empty() ? "" : render_csv(table);
+}
+
+}  // namespace infersweep::results

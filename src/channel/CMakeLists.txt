@@ -1,0 +1,1 @@
+infersweep_component(channel PUBLIC eval recipes runners samples)

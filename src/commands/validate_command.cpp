@@ -1,0 +1,60 @@
+#include "commands/commands.hpp"
+#include "core/error.hpp"
+#include "core/strings.hpp"
+#include "matrix/config_rules.hpp"
+#include "planning/idle_settings.hpp"
+#include "planning/preflight.hpp"
+#include "terminal/diagnostics.hpp"
+
+namespace infersweep::cli {
+namespace {
+
+void check_dram_budgets(const matrix::Inputs& inputs, Problems& findings) {
+  for (const matrix::Config& config : inputs.configs) {
+    findings.enter_file(config.file);
+    for (const matrix::Curve& curve : config.curves) {
+      if (!curve.dram_problem.empty()) {
+        findings.add(curve.line, curve.dram_problem);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+int validate(const ValidateFlags& flags) {
+  Problems problems;
+  Problems warnings(matrix::max_rows);
+  const matrix::Inputs inputs = matrix::read_inputs(flags.configs.files, problems);
+  // A config may be sound although its runners file is elsewhere.
+  check_dram_budgets(inputs, inputs.runners.file.empty() ? warnings : problems);
+
+  std::vector<matrix::Row> rows;
+  try {
+    rows = matrix::select_rows(inputs.configs, inputs.runners, {});
+  } catch (const Error& error) {
+    problems.add_located(error.what());
+  }
+  for (const matrix::Config& config : inputs.configs) {
+    warnings.enter_file(config.file);
+    matrix::rules::warn_about_entry(*config.entry, warnings);
+  }
+  sweep::print_warnings(warnings);
+  sweep::warn_about_fit(rows);
+  problems.throw_if_any();
+
+  matrix::Matrix matrix = matrix::to_jobs(rows);
+  const recipes::RecipeBook recipes(flags.configs.recipe_folders);
+  const runners::Site site(flags.site, inputs.runners);
+  sweep::prepare_jobs(matrix, recipes, site);
+  sweep::refuse_idle_settings(matrix.jobs, inputs, recipes, site);
+  if (!matrix.skipped.empty()) {
+    print_diagnostic("warning: 'run' skips agentic rows, and then exits with 1; there are {}\n",
+                     matrix.skipped.size());
+  }
+  fmt::print("valid: {}, {}\n", count_of(inputs.configs.size(), "config"),
+             count_of(rows.size(), "job"));
+  return 0;
+}
+
+}  // namespace infersweep::cli

@@ -1,0 +1,3 @@
+infersweep_component(controller
+  PUBLIC channel planning terminal
+  PRIVATE crypto diagnosis inferencex outcome tables)

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "planning/task.hpp"
+
+namespace infersweep::sweep {
+
+/// The items that one launch is to measure in turn. Never empty.
+using Batch = std::vector<Item*>;
+
+/// What is still to be launched, and in what order. It starts nothing, and has no lock.
+class Agenda {
+ public:
+  /// The items must outlive it. With `has_canary` the cheapest goes first, and alone.
+  Agenda(const std::vector<Item*>& items, const std::vector<const Item*>& out_of_memory,
+         bool has_canary);
+
+  [[nodiscard]] bool has_more(const std::string& pool) const;
+
+  /// Nothing if the pool has no more, or must wait for the canary.
+  std::optional<Batch> take(const std::string& pool);
+
+  /// Ahead of the others.
+  void put_back(Batch batch);
+
+  /// Null once it has succeeded.
+  [[nodiscard]] const Item* canary() const { return canary_; }
+  void note_success(const Item& item);
+
+  void note_out_of_memory(const Item& item);
+
+  /// The concurrency at which its curve ran out of memory, if its own is no lower.
+  [[nodiscard]] std::optional<int> ceiling_over(const Item& item) const;
+
+ private:
+  std::map<std::string, std::deque<Batch>> queues_;  ///< By pool.
+  std::map<std::uint64_t, int> ceilings_;            ///< By curve.
+  const Item* canary_ = nullptr;
+};
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "controller/agenda.hpp"
+#include "controller/dispatch.hpp"
+#include "controller/fleet.hpp"
+#include "planning/model_catalogue.hpp"
+#include "runners/ledger.hpp"
+#include "store/store.hpp"
+
+namespace infersweep::sweep {
+
+/// What all the launches of a sweep share.
+struct Workplace {
+  const std::string& run;
+  const std::filesystem::path& folder;
+  const Policy& policy;
+  const Fleet& fleet;
+  const results::Store& store;
+  runners::Ledger& ledger;
+  ModelCatalogue& models;
+  const std::vector<results::SentFile>& sent_files;  ///< They are from before the sweep began.
+};
+
+/// Resolves a batch's model, and has a worker measure its items. A listener may add to the batch.
+/// Nothing if the launch served them all.
+std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
+                              const Listeners& listeners);
+
+/// For an item that no worker has reported on.
+Report report_of(const Item& item, const Setback& setback, const runners::Site& site);
+
+/// The name that an item's folder has, unless it is taken.
+std::filesystem::path folder_for(const Item& item, const std::filesystem::path& sweep_folder);
+
+}  // namespace infersweep::sweep

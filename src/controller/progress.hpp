@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "planning/task.hpp"
+#include "terminal/status_line.hpp"
+
+namespace infersweep::sweep {
+
+/// A guess at how long a job takes, in arbitrary units. It only spreads the time left over
+/// the jobs; the scale comes from the clock.
+double relative_cost(const Job& job);
+
+/// Tells the user, on standard error, where a sweep stands and how long it has to go.
+class Progress {
+ public:
+  /// `lanes` of them run at a time.
+  Progress(const std::vector<Item*>& items, int lanes);
+
+  void add(const Item& item);
+
+  /// `fraction` is of the item's cost.
+  void show(const Item& item, std::string_view activity, double fraction);
+
+  /// An item that was not `measured` says nothing about the speed of the others.
+  void end(const Item& item, std::string_view summary, double seconds, bool measured);
+
+  void print(std::string_view line) { line_.print(line); }
+
+ private:
+  [[nodiscard]] std::string position() const;
+
+  /// ", about 3m05s left", or "" while too little has been seen. The arguments are what a running
+  /// item has done so far.
+  [[nodiscard]] std::string time_left(double cost_so_far, double seconds_so_far) const;
+
+  StatusLine line_;
+  std::size_t count_;
+  std::size_t lanes_;
+  std::size_t ended_ = 0;
+  std::map<int, double> starts_;  ///< Of the running items, by number.
+  double cost_left_ = 0;          ///< With the whole of the running items.
+  double measured_cost_ = 0;
+  double measured_seconds_ = 0;
+};
+
+}  // namespace infersweep::sweep

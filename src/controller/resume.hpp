@@ -1,0 +1,101 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "controller/fleet.hpp"
+#include "planning/model_catalogue.hpp"
+#include "planning/task.hpp"
+#include "samples/slo.hpp"
+#include "store/store.hpp"
+
+namespace infersweep::sweep {
+
+/// Returns the newest run that we measured and that planned one of these points, unless that run
+/// is finished.
+std::optional<results::Run> unfinished_run_with(const results::Store& store,
+                                                std::span<const results::PlannedPoint> plan);
+
+results::PlannedPoint planned_point_of(const Job& job);
+
+/// Returns all the jobs of a config, whatever the filters select, as the sweep would run them. It
+/// returns none for a key that the sweep's configs lack.
+using JobsOfConfig = std::function<std::vector<Job>(const std::string& config_key)>;
+
+/// What is left for a sweep to do.
+struct Remainder {
+  std::vector<Item*> to_run;
+  std::size_t kept = 0;  ///< Stored as ok, and unchanged.
+  std::size_t changed = 0;
+
+  /// Unchanged ones that ran out of memory, which they would again, and their curves' higher
+  /// points.
+  std::vector<const Item*> out_of_memory;
+
+  std::vector<std::pair<const Item*, bool>> searches;  ///< Those kept, and if they meet the SLO.
+};
+
+/// What a run had when the sweep began.
+class StoredRun {
+ public:
+  enum class State { absent, changed, unfinished, ok, out_of_memory, skipped };
+
+  struct Match {
+    State state = State::absent;
+    bool meets_slo = false;
+  };
+
+  /// The store and the catalogue must outlive it. Throws for a run whose samples have no ids.
+  StoredRun(const results::Store& store, results::Run run, ModelCatalogue& models,
+            const std::optional<results::Slo>& slo);
+
+  /// Makes an item that the run has met a further attempt at the same job, and pins its model's
+  /// commit.
+  Match match(Item& item);
+
+  Remainder match_all(std::vector<Item>& items);
+
+  /// Throws if the run has points that were measured under other inherited variables, and that the
+  /// sweep's configs cannot measure again.
+  void refuse_to_mix(const JobsOfConfig& jobs_of) const;
+
+  /// Returns items for the stored points that no item has matched and whose settings have changed.
+  /// They take the recipes and the eval of `like`.
+  Remainder changed_among_the_rest(Fleet& fleet, const Task& like, const JobsOfConfig& jobs_of);
+
+  /// Adds it to the points that the run sets out to measure.
+  void plan(const Item& item) const;
+
+ private:
+  /// The attempt that counts for a job.
+  struct Attempt {
+    std::string job_id;
+    std::string resume_hash;
+    std::string model_commit;
+    Match match;
+    std::string config_key;
+    std::string identity;
+    int repetition = 1;
+    bool took_eval = false;
+    std::string engine;  ///< It is as engine_in() names it.
+  };
+
+  std::optional<Attempt> take(const Item& item);
+
+  /// Calls `visit` for each valid attempt that no item has matched, with the jobs that it could be
+  /// an attempt at. Those of one curve differ only in their settings.
+  void for_each_unmatched(const JobsOfConfig& jobs_of,
+                          const std::function<void(const Attempt&, std::vector<Job>)>& visit) const;
+
+  const results::Store& store_;
+  results::Run run_;
+  ModelCatalogue& models_;
+  std::multimap<std::uint64_t, Attempt> attempts_;
+  std::map<std::string, int> last_numbers_;          ///< By job.
+  std::map<std::string, std::string> kept_engines_;  ///< The keys are those of launch_group_of().
+};
+
+}  // namespace infersweep::sweep

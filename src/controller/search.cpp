@@ -1,0 +1,57 @@
+#include "controller/search.hpp"
+
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "json/json.hpp"
+#include "planning/job_hashes.hpp"
+
+namespace infersweep::sweep {
+
+std::vector<Task> as_searches(const std::vector<Task>& tasks) {
+  std::vector<Task> searches;
+  std::map<std::uint64_t, std::size_t> places;
+  for (const Task& task : tasks) {
+    const auto [place, is_new] = places.try_emplace(curve_key_of(*task.job), searches.size());
+    Task& search = is_new ? searches.emplace_back(task) : searches[place->second];
+    search.bracket.highest = std::max(search.bracket.highest, task.job->concurrency);
+    search.job = task.job->concurrency < search.job->concurrency ? task.job : search.job;
+  }
+  return searches;
+}
+
+Search::Search(const results::Slo& slo, Fleet& fleet, StoredRun& stored)
+    : slo_(slo), fleet_(fleet), stored_(stored) {}
+
+std::string Search::label(results::Sample& sample) const {
+  std::string breach = sample.valid() ? slo_.breach_in(Fields(sample.aggregate)) : "";
+  Json row = Json::parse(sample.aggregate);
+  row.update({{"slo", slo_.text()}, {"slo_met", sample.valid() && breach.empty()}});
+  sample.aggregate = to_text(row);
+  return breach;
+}
+
+Item* Search::after(const Item& item, bool meets) {
+  Bracket bracket = item.task.bracket;
+  const std::optional<int> concurrency = bracket.note(item.task.job->concurrency, meets);
+  if (!concurrency) {
+    return nullptr;
+  }
+  Item& next = fleet_.add_point(item.task, *concurrency);
+  next.task.bracket = bracket;
+  const StoredRun::Match match = stored_.match(next);
+  if (match.state == StoredRun::State::ok || match.state == StoredRun::State::out_of_memory) {
+    return after(next, match.meets_slo);
+  }
+  stored_.plan(next);
+  return &next;
+}
+
+bool Search::is_overload(const runners::Failure& failure) {
+  using Class = runners::Failure::Class;
+  return !failure.transient && (failure.kind == Class::out_of_memory ||
+                                failure.kind == Class::load || failure.kind == Class::validity);
+}
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "channel/mailbox.hpp"
+#include "controller/fleet.hpp"
+#include "controller/resume.hpp"
+#include "samples/slo.hpp"
+
+namespace infersweep::sweep {
+
+/// One task for each curve of `tasks`: its lowest point, as the start of a search up to its
+/// highest.
+std::vector<Task> as_searches(const std::vector<Task>& tasks);
+
+/// Adds to a sweep the points that its searches turn out to need. It has no lock.
+class Search {
+ public:
+  /// All must outlive it.
+  Search(const results::Slo& slo, Fleet& fleet, StoredRun& stored);
+
+  /// Notes in the sample's row whether it meets the SLO. Returns the first limit that it breaks.
+  std::string label(results::Sample& sample) const;
+
+  /// The next point that has to be run, or null if that search is over.
+  Item* after(const Item& item, bool meets);
+
+  /// Whether a failure says that the concurrency is too high, as opposed to nothing at all.
+  static bool is_overload(const runners::Failure& failure);
+
+ private:
+  const results::Slo& slo_;
+  Fleet& fleet_;
+  StoredRun& stored_;
+};
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "controller/scheduler.hpp"
+#include "store/store.hpp"
+
+namespace infersweep::sweep {
+
+struct Sweep {
+  results::Run run;              ///< An empty name means a timestamp, or the run to resume.
+  std::filesystem::path folder;  ///< Empty means its own under sweeps/.
+  Policy policy;
+  std::vector<results::PlannedPoint> skipped;  ///< These were selected, and cannot be run.
+  /// With this, a resumed run also measures again those changed points that are not selected.
+  JobsOfConfig jobs_of;
+};
+
+/// Whole passes over the tasks, so that a drift of the machine meets every job alike.
+std::vector<Task> repeated(const std::vector<Task>& tasks, int repeats);
+
+/// Begins or resumes the run, which settles its name and folder, and runs the fleet's items. A
+/// failed job is stored and the sweep goes on. Throws if the name is taken, or the run is in use.
+Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store);
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,1 @@
+infersweep_component(crypto PRIVATE core platform OpenSSL::Crypto)

@@ -1,0 +1,1 @@
+infersweep_component(http PUBLIC core CURL::libcurl PRIVATE platform)

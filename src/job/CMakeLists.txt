@@ -1,0 +1,1 @@
+infersweep_component(job PUBLIC yaml PRIVATE secrets)

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job/load_options.hpp"
+#include "yaml/yaml_node.hpp"
+
+namespace infersweep {
+
+inline constexpr const char* builtin_framework = "builtin";
+inline constexpr const char* rehearsal_weights = "rehearsal";
+
+/// The GPU that a runner's label names: "b200" of "cluster:b200-dgxc".
+std::string hardware_of(std::string_view label);
+
+/// The last part of a hub id or a path, in lower case.
+std::string short_name_of(std::string_view model);
+
+struct Router {
+  std::string name;
+  std::string version;
+};
+
+/// An entry's or a variant's changes to its launch, as they were written.
+struct Overrides {
+  std::string file;
+  YamlPointer layers;
+};
+
+/// The small model that a rehearsal serves in place of a job's own.
+struct Miniature {
+  std::string shape;                         ///< The name of the model that was shrunk.
+  std::map<std::string, std::string> files;  ///< config.json, and any that goes with it.
+  std::string precision;                     ///< In the built-in engine's spelling.
+  std::string fp4_format;                    ///< Empty unless the engine must be told.
+  std::string kv_cache_dtype;
+  std::string mistake;  ///< Why the real job has no plan, which fails its rehearsal too; or "".
+};
+
+/// What all the jobs of a config entry, or of one of its variants, share.
+struct Setup {
+  std::string config_key;
+  std::string image;       ///< May be empty for the built-in engine.
+  std::string model;       ///< As written: the label of the results.
+  std::string model_path;  ///< What the engine loads: an absolute folder, or else as `model`.
+  std::string model_prefix;
+  std::string revision;  ///< Empty means the hub's main branch.
+  std::string precision;
+  std::string framework;
+  std::string runner;
+  bool synthetic = false;
+  bool allow_long_context = false;
+  LoadSettings load;
+
+  // Each is absent or empty unless the entry has the key.
+  std::string kv_cache_dtype;
+  std::optional<int> draft_tokens;
+  std::string draft_model;
+  std::optional<bool> trust_remote_code;
+  bool pins_revision = false;  ///< The entry names it. Otherwise a sweep fills in the newest.
+  std::string script;
+  std::string url;
+  std::string variant;
+  std::vector<Overrides> overrides;
+
+  bool untuned = false;  ///< Its engine's generic recipe is all that it gets.
+
+  /// Makes a job a rehearsal: all else then only labels it, and as_run() says what runs.
+  std::optional<Miniature> miniature;
+
+  /// "real", "synthetic" or "rehearsal"
+  [[nodiscard]] const char* weights() const;
+
+  [[nodiscard]] bool has_real_weights() const { return !synthetic && !miniature; }
+};
+
+/// How one server is spread over its devices.
+struct Topology {
+  int tp = 1;
+  int pp = 1;
+  int dcp_size = 1;
+  int pcp_size = 1;
+  int ep = 1;
+  bool dp_attention = false;
+  std::string spec_decoding = "none";
+  std::optional<Router> router;
+
+  /// Expert, data and decode-context parallelism all divide the devices that `tp` counts.
+  [[nodiscard]] long devices() const { return static_cast<long>(tp) * pp * pcp_size; }
+
+  /// "tp8 ep8 dpa"
+  [[nodiscard]] std::string sizes_label() const;
+};
+
+/// The servers of one role in a multi-node job.
+struct Workers {
+  int count = 0;
+  Topology topology;     ///< Of each.
+  std::string hardware;  ///< Empty means the runner's.
+
+  /// Sizes at their limits would overflow.
+  [[nodiscard]] long gpus() const { return count * std::min(topology.devices(), 1L << 40); }
+};
+
+struct Roles {
+  Workers prefill;
+  Workers decode;
+  long prefill_gpus = 0;
+  long decode_gpus = 0;  ///< 0 where the prefill workers decode too.
+};
+
+/// Nominal tokens in a prompt and in its output.
+struct Lengths {
+  int input = 0;
+  int output = 0;
+
+  /// "1k1k", "8k1k" or "128_32"
+  [[nodiscard]] std::string tag() const;
+};
+
+/// One measurement. It alone drives the launch, the load and the labels of the result.
+struct Job {
+  Setup setup;
+  Topology topology;
+  Lengths lengths;
+  int concurrency = 1;
+
+  std::optional<Roles> roles;  ///< Of a multi-node job, in place of the sizes in `topology`.
+  bool disaggregated = false;
+  std::string kv_transfer;
+  std::string recipe_fingerprint;
+
+  bool run_eval = false;
+  bool eval_only = false;  ///< Its load is not measured.
+
+  // Of a multi-node job.
+  std::map<std::string, std::string> settings;  ///< Both roles' 'additional-settings'.
+  /// The concurrencies that InferenceX measures in one launch, shared by the row's jobs. It is null
+  /// for a job that stands alone.
+  std::shared_ptr<const std::vector<int>> row_concurrencies;
+
+  std::size_t row = 0;  ///< The index of its row in the expanded matrix.
+
+  /// Those that do work.
+  [[nodiscard]] long gpus() const {
+    return roles ? roles->prefill_gpus + roles->decode_gpus : topology.devices();
+  }
+
+  /// Synthetic weights cannot answer questions.
+  [[nodiscard]] bool takes_eval() const { return run_eval && setup.has_real_weights(); }
+
+  /// "smollm2-bf16-cpu-builtin 1k1k tp1 conc4"
+  [[nodiscard]] std::string title() const;
+
+  /// With " (synthetic)" or " (rehearsal)" where the weights are not real.
+  [[nodiscard]] std::string labelled_title() const;
+};
+
+}  // namespace infersweep

@@ -1,0 +1,1 @@
+infersweep_component(outcome PUBLIC eval recipes runners samples PRIVATE inferencex secrets tables)

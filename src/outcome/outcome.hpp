@@ -1,0 +1,80 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/contention.hpp"
+#include "eval/gsm8k.hpp"
+#include "job/job.hpp"
+#include "load/point.hpp"
+#include "outcome/telemetry.hpp"
+#include "recipes/recipe.hpp"
+#include "runners/failure.hpp"
+#include "runners/launch/process_command.hpp"
+#include "samples/sample.hpp"
+
+namespace infersweep::sweep {
+
+/// The phase of a job that was not tried, since a lower point of its curve ran out of memory.
+inline constexpr const char* skipped_phase = "skipped";
+
+/// Where a job's server ran.
+struct Placement {
+  std::string launch;
+  int turn = 1;        ///< Among the points that the launch served.
+  std::string folder;  ///< The recipe's ${folder}.
+  std::string slurm_job;
+  std::string slurm_nodes;  ///< As Slurm writes them.
+  std::map<std::string, std::string> site_variables;
+  std::vector<runners::Survey> nodes;
+};
+
+/// All that a job left behind, however far it got.
+struct Outcome {
+  results::Status status = results::Status::failed;
+  std::string phase;
+  std::string reason;
+  std::string log_tail;
+  double start_unix = 0;
+  double seconds = 0;
+  std::filesystem::path folder;  ///< Empty if nothing was launched.
+  std::string resume_hash;
+  std::string model_commit;
+  plan::LaunchPlan plan;
+  recipes::Service service;
+  std::string server_url;
+  std::string served_model;  ///< The model's name as the server lists it. Empty until it is ready.
+  std::optional<Placement> placement;
+  std::vector<runners::StartedProcess> processes;
+  std::string engine = "{}";  ///< Its description of itself, in JSON.
+  std::optional<load::Point> point;
+  Telemetry telemetry;
+  std::optional<Contention> contention;
+  bool may_be_cached = false;
+  std::string quantised_from;  ///< The checkpoint's format, if the engine rounded it at load.
+  std::string launchers_row;   ///< The aggregate, if a script measured the point.
+  eval::Gsm8kOptions eval_options;
+  std::optional<eval::Gsm8kResult> accuracy;
+  std::string why_no_eval;                  ///< For a job that asked for one.
+  std::optional<runners::Failure> failure;  ///< Unless it is ok.
+
+  void fail(runners::Failure cause);
+};
+
+/// The run's name, the repetition and the job's id are left for the caller to fill in.
+results::Sample sample_of(const Job& job, const Outcome& outcome);
+
+std::vector<results::RequestRow> request_rows(const Outcome& outcome);
+
+/// Writes the files of whatever was measured into the job's folder.
+void write_measured_files(const Job& job, const Outcome& outcome);
+
+/// Writes result.json there. A job that launched nothing gets `spare_folder`.
+void write_result_file(const results::Sample& sample, const std::filesystem::path& spare_folder);
+
+/// "ok, 812.4 tok/s", "failed in start-up: ..."
+std::string summarise(const results::Sample& sample);
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,67 @@
+#include "planning/dry_run.hpp"
+
+#include <array>
+#include <map>
+
+#include "core/error.hpp"
+#include "planning/job_hashes.hpp"
+#include "runners/launch/placement.hpp"
+
+namespace infersweep::sweep {
+namespace {
+
+using Kind = DryRunJob::Kind;
+
+DryRunJob plan_point(const Task& task, const runners::Site& site) {
+  DryRunJob point{.job = task.job, .search_ceiling = task.bracket.highest};
+  try {
+    auto plan = std::make_shared<JobPlan>(plan_job(*task.job, *task.recipes, site));
+    runners::check_node_size(plan->launch, plan->settings);
+    point.reason = plan->obstacle;
+    point.plan = std::move(plan);
+  } catch (const Error& error) {
+    point.reason = error.what();
+  }
+  if (point.plan && point.reason.empty()) {
+    const Kind of_recipe = task.job->setup.untuned ? Kind::untuned : Kind::tuned;
+    point.kind = point.plan->launch.is_elsewhere ? Kind::script : of_recipe;
+  }
+  return point;
+}
+
+}  // namespace
+
+const char* name_of(Kind kind) {
+  constexpr std::array names = {"tuned", "untuned", "script", "refused"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+void DryRun::for_each_job(const std::function<void(const DryRunJob&)>& visit) const {
+  auto next_unsupported = unsupported.begin();
+  const auto visit_unsupported_before = [&](std::size_t row) {
+    for (; next_unsupported != unsupported.end() && next_unsupported->job.row < row;
+         ++next_unsupported) {
+      visit({.job = &next_unsupported->job,
+             .reason = next_unsupported->reason,
+             .is_unsupported = true});
+    }
+  };
+  int launches = 0;
+  std::map<std::uint64_t, int> launch_of_server;
+  for (const Task& task : tasks) {
+    if (task.repetition > 1) {
+      continue;
+    }
+    visit_unsupported_before(task.job->row);
+    DryRunJob point = plan_point(task, site);
+    if (point.kind != Kind::refused) {
+      const std::uint64_t server = server_key_of(*point.plan, fresh_server);
+      int& launch = launch_of_server[server];
+      point.launch = launch = launch == 0 || server == 0 ? ++launches : launch;
+    }
+    visit(point);
+  }
+  visit_unsupported_before(SIZE_MAX);
+}
+
+}  // namespace infersweep::sweep

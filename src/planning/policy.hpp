@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "samples/slo.hpp"
+
+namespace infersweep::sweep {
+
+/// How a sweep goes about its tasks.
+struct Policy {
+  double start_up_seconds = 3600;  ///< The engine may have to download its model.
+  double stuck_seconds = 600;      ///< A start-up may look stuck for this long.
+  double queue_seconds = 86'400;
+  std::optional<int> parallel;  ///< Launches at a time, for each pool.
+  int retries = 2;
+  bool fresh_server = false;
+  bool canary = false;
+  bool fail_fast = false;
+  bool resume = false;
+  std::optional<results::Slo> slo;  ///< Makes each task the start of a search.
+
+  /// A worker or a server that gives no sign of life for this long counts as frozen.
+  [[nodiscard]] double silence_seconds() const { return std::clamp(stuck_seconds, 5.0, 60.0); }
+};
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "eval/gsm8k.hpp"
+#include "job/job.hpp"
+#include "planning/bracket.hpp"
+#include "recipes/recipe_book.hpp"
+
+namespace infersweep::sweep {
+
+/// One measurement of a job.
+struct Task {
+  const Job* job = nullptr;
+  int repetition = 1;
+  const recipes::RecipeBook* recipes = nullptr;
+  const eval::Gsm8kOptions* eval = nullptr;
+  Bracket bracket;
+};
+
+/// A task with what the sweep knows of it. It stays small, since there may be very many.
+struct Item {
+  Task task;
+  int number = 0;  ///< From 1.
+  std::string job_id;
+  int attempt = 1;  ///< The next.
+  int retries = 0;  ///< In this invocation.
+
+  std::string problem;  ///< Why it cannot run as written, or "".
+  std::string pool;     ///< Of the lanes that may run it.
+  std::string resume_hash;
+  /// In a resumed run, this names the engine that served the config's kept points, or is empty.
+  std::string kept_engine;
+  std::uint64_t server = 0;  ///< Equal for those that can share a server.
+  std::uint64_t curve = 0;
+};
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace infersweep {
+
+struct Command {
+  std::vector<std::string> argv;                   ///< Run directly, never through a shell.
+  std::map<std::string, std::string> environment;  ///< Added to ours.
+  std::filesystem::path output;                    ///< Is appended to; empty means our streams.
+  std::filesystem::path errors;                    ///< Standard error; empty means `output`.
+  std::filesystem::path folder;                    ///< Working folder; empty means ours.
+
+  /// Its standard input is a pipe that closes when it is to end or we die, and it then ends by
+  /// itself.
+  bool has_lifeline = false;
+
+  std::vector<std::string> unset;  ///< Variables of ours that it does not get.
+  std::vector<int> cpus;           ///< To which it is pinned. Empty means ours.
+  std::vector<int> shared;         ///< Descriptors of ours that it keeps open.
+};
+
+struct ExitStatus {
+  int code = 0;    ///< Meaningful when `signal` is 0.
+  int signal = 0;  ///< The signal that ended the process.
+
+  [[nodiscard]] bool succeeded() const { return code == 0 && signal == 0; }
+
+  [[nodiscard]] bool was_killed_outright() const;
+
+  /// Returns the status of the program within a shell, srun or a container runtime, which all tell
+  /// of a signal by an exit code.
+  [[nodiscard]] ExitStatus unwrapped() const;
+
+  /// "exited with code 1", "was killed by signal 9 (Killed)"
+  [[nodiscard]] std::string describe() const;
+};
+
+/// A child that leads a process group of its own. Destruction ends the whole group. Unless it has a
+/// lifeline, the kernel also kills the leader if the thread that started it dies.
+class Process {
+ public:
+  static constexpr double default_grace_seconds = 3;
+
+  /// A killed process can linger while the kernel frees its memory or a driver lets go of it.
+  static constexpr double kill_wait_seconds = 10;
+
+  explicit Process(const Command& command);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  [[nodiscard]] int id() const { return id_; }
+
+  /// How the leader ended, or nothing if it is still running after `seconds`.
+  std::optional<ExitStatus> wait(double seconds = 0);
+
+  /// Signals the leader alone.
+  void signal(int number) const;
+  void kill() const;
+
+  /// Writes to its lifeline. Returns false if it no longer reads.
+  [[nodiscard]] bool send(std::string_view bytes) const;
+
+  /// Tells it to end, if it has a lifeline, without waiting.
+  void cut_lifeline() noexcept;
+
+  /// Lets one with a lifeline end by itself. Then sends SIGTERM to the group, and SIGKILL to
+  /// whatever is left of it after `grace_seconds`.
+  void stop(double grace_seconds = default_grace_seconds) noexcept;
+
+ private:
+  int id_ = -1;
+  std::optional<ExitStatus> status_;
+  int lifeline_ = -1;
+  bool ends_by_itself_ = false;
+  bool reaped_ = false;
+};
+
+/// The last line of a program's output, unless that only advises reading its help.
+std::string last_words_of(std::string_view output);
+
+struct Captured {
+  std::optional<ExitStatus> status;  ///< Nothing if its time ran out.
+  std::string output;
+  std::string errors;
+
+  [[nodiscard]] bool succeeded() const { return status && status->succeeded(); }
+
+  /// "exited with code 1: no such file", "did not end in time"
+  [[nodiscard]] std::string describe() const;
+};
+
+/// Runs a command for at most `seconds`. `on_wait` is called ten times a second, and may throw to
+/// end it. Throws if it cannot start.
+Captured capture(Command command, double seconds, const std::function<void()>& on_wait = {});
+
+/// So that our own children do not get the descriptors that were shared with us.
+void keep_descriptors_from_children();
+
+/// Whether a name on the PATH, or a path, is a program that we may run.
+bool is_program(const std::string& name);
+
+/// What a command prints on standard output. Throws if it fails or takes longer than `seconds`.
+std::string output_of(const std::vector<std::string>& argv, double seconds);
+
+}  // namespace infersweep

@@ -1,0 +1,1 @@
+infersweep_component(secrets PUBLIC json PRIVATE core platform)

@@ -1,0 +1,1 @@
+infersweep_component(terminal PUBLIC core platform PRIVATE secrets)

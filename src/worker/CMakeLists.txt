@@ -1,0 +1,3 @@
+infersweep_component(worker
+  PUBLIC channel outcome planning
+  PRIVATE diagnosis fit inferencex terminal)

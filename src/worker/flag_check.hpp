@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "planning/job_plan.hpp"
+
+namespace infersweep::sweep {
+
+/// Asks engines for their help, on this machine and with no GPU. It asks each just once.
+class HelpReader {
+ public:
+  struct Answer {
+    std::string text;
+    std::string problem;  ///< Why there is no text.
+  };
+
+  /// In the process's container or virtual environment, after its set-up if that is a container.
+  const Answer& help_of(const JobPlan& plan, const plan::PlannedProcess& process);
+
+ private:
+  std::map<std::string, Answer> answers_;
+};
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <future>
+
+#include "channel/mailbox.hpp"
+#include "core/error.hpp"
+
+namespace infersweep::sweep {
+
+/// Shows the sweep that its worker is alive, whatever the worker's own thread is busy with.
+class Heartbeat {
+ public:
+  /// `mailbox` must outlive this object.
+  Heartbeat(Mailbox& mailbox, double interval_seconds)
+      : beating_(
+            std::async(std::launch::async, [&mailbox, interval_seconds, stop = stop_.get_future()] {
+              const std::chrono::duration<double> interval(interval_seconds);
+              while (stop.wait_for(interval) == std::future_status::timeout) {
+                try {
+                  mailbox.post({.kind = Message::Kind::heartbeat});
+                } catch (const Error&) {
+                  continue;  // The worker's own next message will show what is wrong.
+                }
+              }
+            })) {}
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+  ~Heartbeat() { stop_.set_value(); }
+
+ private:
+  std::promise<void> stop_;
+  std::future<void> beating_;  ///< Its destructor waits for the thread.
+};
+
+}  // namespace infersweep::sweep

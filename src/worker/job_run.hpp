@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "channel/mailbox.hpp"
+#include "load/model_text.hpp"
+#include "load/random_prompts.hpp"
+#include "outcome/outcome.hpp"
+#include "worker/live_server.hpp"
+
+namespace infersweep::sweep {
+
+/// How a job tells of itself.
+class Voice {
+ public:
+  virtual ~Voice() = default;
+
+  virtual void enter(const std::string& phase) = 0;
+
+  /// `fraction` is of the job's cost.
+  virtual void show(std::string_view activity, double fraction) = 0;
+  virtual void print(std::string_view line) = 0;
+};
+
+/// What a job takes from its launch, which is ready.
+struct JobContext {
+  runners::Deployment& deployment;
+  LiveServer& server;
+  power::Meter& meter;
+  bool is_exclusive;  ///< Whether company on its devices makes a point invalid.
+  const load::ModelText& model;
+  load::PromptLedger& prompts;
+  Voice& voice;
+  const Order& order;
+  bool has_no_cache;  ///< The server says that it caches no prompts.
+};
+
+/// The warm-up, the load and the eval. Each leaves what it learns in the outcome, for the case that
+/// a later one throws.
+void measure_job(const OrderedPoint& point, const JobContext& context, Outcome& outcome);
+
+/// How the job first asks its server: with its load, or with its eval if it has no load.
+LoadOptions first_load_of(const Job& job, const load::ModelText& model);
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,173 @@
+#include "worker/launcher_results.hpp"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "core/strings.hpp"
+#include "inferencex/aggregate.hpp"
+#include "inferencex/process.hpp"
+#include "job/job_load.hpp"
+#include "json/json.hpp"
+#include "platform/files.hpp"
+
+namespace infersweep::sweep {
+namespace {
+
+using Class = runners::Failure::Class;
+
+constexpr const char* power_log = "gpu_metrics.csv";
+
+fs::file_time_type time_of(const fs::path& file) {
+  std::error_code gone;
+  return fs::last_write_time(file, gone);
+}
+
+bool has_scores(const fs::path& file) {
+  return file.filename().native().starts_with("results") && file.extension() == ".json";
+}
+
+void copy_into(const fs::path& file, const fs::path& destination) {
+  make_folder(destination.parent_path());
+  fs::copy_file(file, destination, fs::copy_options::overwrite_existing);
+}
+
+/// Why the raw result is not what its labels say, or "".
+std::string fault_in(const JsonField& raw, const Job& job) {
+  constexpr double most = 1e15;
+  const double sent = raw["num_prompts"].number_or(0, 0, most);
+  const double completed = raw["completed"].number_or(sent, 0, most);
+  if (raw["output_throughput"].number(0, most) == 0) {
+    return "the launcher's load got no tokens";
+  }
+  if (sent - completed > sent * load_options_of(job).tolerances.failures) {
+    return fmt::format("only {} of the launcher's {} requests completed", completed, sent);
+  }
+  // Loose, since clients count a chat template and retokenized text in different ways.
+  const double ratio = load_options_of(job).range_ratio;
+  for (const auto& [side, length] :
+       {std::pair("input", job.lengths.input), std::pair("output", job.lengths.output)}) {
+    const JsonField total = raw[fmt::format("total_{}_tokens", side)];
+    const double mean =
+        total.present() && completed > 0 ? total.number(0, most) / completed : length;
+    if (mean < 0.75 * ratio * length || mean > 1.25 * length + 64) {
+      return fmt::format("the launcher's requests had {:.0f} {} tokens on average, not {}", mean,
+                         side, length);
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+LauncherResults::LauncherResults(fs::path folder, std::string stem)
+    : folder_(std::move(folder)), stem_(std::move(stem)) {
+  for (const fs::path& file : list_folder(folder_)) {
+    earlier_[file] = time_of(file);
+  }
+}
+
+std::vector<fs::path> LauncherResults::new_files() const {
+  std::vector<fs::path> files = list_folder(folder_);
+  std::erase_if(files, [&](const fs::path& file) {
+    return !is_file(file) || (earlier_.contains(file) && earlier_.at(file) == time_of(file));
+  });
+  return files;
+}
+
+std::vector<fs::path> LauncherResults::raw_results() const {
+  std::vector<fs::path> files = new_files();
+  std::erase_if(files, [&](const fs::path& file) {
+    const std::string name = file.stem();
+    return file.extension() != ".json" || (name != stem_ && !name.starts_with(stem_ + "_"));
+  });
+  return files;
+}
+
+bool LauncherResults::has_any(const Job& job) const {
+  return job.eval_only ? std::ranges::any_of(new_files(), has_scores) : !raw_results().empty();
+}
+
+fs::path LauncherResults::raw_result_at(int concurrency) const {
+  std::vector<std::string> others;
+  for (const fs::path& file : raw_results()) {
+    try {
+      const std::string found = JsonField::load(file)["max_concurrency"].text();
+      if (found == std::to_string(concurrency)) {
+        return file;
+      }
+      others.push_back("one at concurrency " + found);
+    } catch (const Error& error) {
+      others.emplace_back(error.what());
+    }
+  }
+  if (others.empty()) {
+    fail("the launcher left no new {}.json in {}", stem_, folder_.string());
+  }
+  fail("the launcher left no result at concurrency {}, but {}", concurrency, join(others, "; "));
+}
+
+void LauncherResults::take(const OrderedPoint& point, Outcome& outcome) const {
+  if (point.job.eval_only) {
+    Json labels = results::aggregate_row(point.job, Json());
+    outcome.status = results::Status::ok;
+    take_eval(point, labels, outcome);
+    if (!labels.contains("em_strict")) {
+      fail("the launcher left no new results*.json in {}", folder_.string());
+    }
+    outcome.launchers_row = to_text(labels);
+    return;
+  }
+  const fs::path file = raw_result_at(point.job.concurrency);
+  copy_into(file, outcome.folder / "raw.json");
+  if (std::ranges::count(new_files(), folder_ / power_log) > 0) {
+    copy_into(folder_ / power_log, outcome.folder / power_log);
+  }
+  results::JobVariables variables{.job = point.job, .power_log = outcome.folder / power_log};
+  if (variables.job.roles && contains(file.stem().native(), "_gpus_")) {
+    variables.job.roles->prefill_gpus = 0;  // So the name says how many it really used.
+  }
+  Json row = results::process_result(variables, file.parent_path() / file.stem()).aggregate;
+  row["model"] = point.job.setup.model;
+
+  outcome.reason = fault_in(JsonField::load(file), point.job);
+  outcome.status = outcome.reason.empty() ? results::Status::ok : results::Status::invalid;
+  if (!outcome.reason.empty()) {
+    outcome.failure = {Class::validity, outcome.reason};
+  } else if (point.job.takes_eval()) {
+    take_eval(point, row, outcome);
+  }
+  outcome.launchers_row = to_text(row);
+}
+
+void LauncherResults::take_eval(const OrderedPoint& point, Json& row, Outcome& outcome) const {
+  row.update({{"eval_status", "skipped"}, {"eval_reason", "the launcher left no GSM8K result"}});
+  for (const fs::path& file : new_files()) {
+    const std::string name = file.filename();
+    if (has_scores(file) || name == "meta_env.json") {
+      copy_into(file, outcome.folder / "eval" / name);
+    }
+    const JsonField result =
+        has_scores(file) ? JsonField::load(file) : JsonField::parse("{}", name);
+    const JsonField strict = result["results"][eval::gsm8k_task]["exact_match,strict-match"];
+    if (!strict.present()) {
+      continue;
+    }
+    const double score = strict.number(0, 1);
+    const double threshold = point.eval.threshold_for(point.job.setup.model_prefix);
+    row.erase("eval_reason");
+    row.update(
+        {{"eval_status", score >= threshold ? "passed" : "failed"},
+         {"eval_task", eval::gsm8k_task},
+         {"em_strict", score},
+         {"n_eff", result["n-samples"][eval::gsm8k_task]["effective"].int32_or(0, 0, 1 << 30)},
+         {"eval_threshold", threshold}});
+    if (score < threshold) {
+      outcome.phase = "eval";
+      outcome.fail(
+          {Class::validity, fmt::format("GSM8K scored {:.3f}, below {}", score, threshold)});
+    }
+  }
+}
+
+}  // namespace infersweep::sweep

@@ -1,0 +1,1 @@
+infersweep_component(yaml PUBLIC core json PRIVATE platform PkgConfig::YAML)

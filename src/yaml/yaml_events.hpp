@@ -1,0 +1,34 @@
+#pragma once
+
+// The one place that calls libyaml.
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace infersweep {
+
+/// Its views last only as long as the call that receives it.
+struct YamlEvent {
+  enum class Kind { null, scalar, alias, list_start, map_start, end };
+
+  Kind kind = Kind::end;
+  int line = 0;
+  std::string_view anchor;  ///< That the value defines, or that the alias names.
+  std::string_view text;
+  bool quoted = false;
+  // These count the characters of the file up to a scalar's start and its end.
+  std::size_t start = 0;
+  std::size_t end = 0;
+};
+
+/// Ends the reading of a file.
+struct YamlError {
+  int line = 0;
+  std::string message;
+};
+
+/// Calls `receive` for each event of each document. Throws YamlError.
+void parse_yaml(std::string_view original, const std::function<void(const YamlEvent&)>& receive);
+
+}  // namespace infersweep
