@@ -1,5 +1,5 @@
 infersweep_component(kernels PUBLIC platform PRIVATE core)
-set_source_files_properties(coded_rows.cpp PROPERTIES
+set_source_files_properties(coded_rows.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS "-O3;-ffp-contract=off;-fno-trapping-math")
 
 add_subdirectory(cpu)

@@ -135,6 +135,7 @@ add_dependencies(infersweep-tests programs nvidia-ml)
 
 # Tests spend their time in the product, so their own code is not worth optimising.
 target_compile_options(infersweep-tests PRIVATE -O0)
+set_target_properties(infersweep-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
 set_source_files_properties(kernels/modelled_avx512.cpp PROPERTIES
   COMPILE_OPTIONS "-O1;-ffp-contract=off;-Wno-psabi")
 

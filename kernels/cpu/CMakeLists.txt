@@ -13,7 +13,8 @@ infersweep_component(cpu
     $<TARGET_OBJECTS:cpu_paths>
   PUBLIC core kernels)
 target_include_directories(cpu_paths PRIVATE $<TARGET_PROPERTY:cpu,INTERFACE_INCLUDE_DIRECTORIES>)
-set_source_files_properties(packing.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+set_source_files_properties(packing.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS "-O3;-ffp-contract=off")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   target_sources(cpu_paths PRIVATE path_avx2.cpp path_avx512.cpp)

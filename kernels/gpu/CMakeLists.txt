@@ -1,4 +1,5 @@
 infersweep_component(gpu PUBLIC kernels PRIVATE core)
-set_source_files_properties(weights.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=off")
+set_source_files_properties(weights.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  COMPILE_OPTIONS "-O3;-ffp-contract=off")
 
 add_subdirectory(module)

@@ -1,3 +1,4 @@
 infersweep_component(ci
+  COLD
   PUBLIC analysis eval recipes runners
   PRIVATE controller git inferencex ingest report)

@@ -1,3 +1,4 @@
 infersweep_component(commands
+  COLD
   PUBLIC analysis controller
   PRIVATE ci git inferencex ingest report worker)

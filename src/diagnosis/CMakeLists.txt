@@ -1,1 +1,1 @@
-infersweep_component(diagnosis PUBLIC runners)
+infersweep_component(diagnosis COLD PUBLIC runners)

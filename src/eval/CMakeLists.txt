@@ -1,1 +1,1 @@
-infersweep_component(eval PUBLIC load PRIVATE secrets)
+infersweep_component(eval COLD PUBLIC load PRIVATE secrets)

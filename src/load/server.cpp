@@ -30,7 +30,7 @@ Server Server::from(const LoadOptions& options) {
   std::string path = options.endpoint;
   for (const std::string_view ending : {"/v1/chat/completions", "/v1/completions", "/v1"}) {
     if (root.ends_with(ending)) {
-      root.resize(root.size() - ending.size());
+      root.erase(root.size() - ending.size());
       path.insert(0, path.empty() || path.starts_with("/v1/") ? "" : "/v1");
     }
   }

@@ -1,1 +1,4 @@
-infersweep_component(outcome PUBLIC eval recipes runners samples PRIVATE inferencex secrets tables)
+infersweep_component(outcome
+  COLD
+  PUBLIC eval recipes runners samples
+  PRIVATE inferencex secrets tables)

@@ -1,3 +1,4 @@
 infersweep_component(planning
+  COLD
   PUBLIC eval recipes runners secrets store
   PRIVATE crypto fit inferencex outcome tables terminal)

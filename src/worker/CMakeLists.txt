@@ -1,3 +1,4 @@
 infersweep_component(worker
+  COLD
   PUBLIC channel outcome planning
   PRIVATE diagnosis fit inferencex terminal)

@@ -4,7 +4,7 @@
 #include "support/catch.hpp"
 #include "support/program.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::base_process_test {
 namespace {
 
 TEST_CASE("stopping a process ends a child that ignores SIGTERM") {
@@ -41,4 +41,4 @@ TEST_CASE("Docker's last words are its error, and not its advice to read the hel
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::base_process_test

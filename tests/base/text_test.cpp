@@ -6,7 +6,7 @@
 #include "support/catch.hpp"
 #include "support/program.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::base_text_test {
 namespace {
 
 TEST_CASE("UTF-8 decodes the same however it is cut") {
@@ -58,4 +58,4 @@ TEST_CASE("a wrong JSON field is named with its path") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::base_text_test

@@ -2,7 +2,7 @@
 
 #include "support/catch.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::base_wire_test {
 namespace {
 
 TEST_CASE("the wire refuses a real number for a whole one, wherever it stands") {
@@ -21,4 +21,4 @@ TEST_CASE("the wire refuses nesting that would overflow the stack") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::base_wire_test

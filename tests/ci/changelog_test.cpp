@@ -2,7 +2,7 @@
 
 #include "repository.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::ci_changelog_test {
 namespace {
 
 const std::string old_entries = R"(# A comment
@@ -133,4 +133,4 @@ TEST_CASE("an append-only entry gives just the new points, and may change no oth
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::ci_changelog_test

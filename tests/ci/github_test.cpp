@@ -8,7 +8,7 @@
 #include "repository.hpp"
 #include "support/scripted_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::ci_github_test {
 namespace {
 
 std::string label(const std::string& name) {
@@ -222,4 +222,4 @@ TEST_CASE("our one comment is made, and later edited, and nobody else's is") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::ci_github_test

@@ -4,7 +4,7 @@
 #include "../slurm/cluster.hpp"
 #include "repository.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::ci_sweep_test {
 namespace {
 
 /// Its launcher reports the throughput that its config names, so that no verdict rests on a clock.
@@ -328,4 +328,4 @@ TEST_CASE("under Slurm, base and head are measured again on the node that raised
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::ci_sweep_test

@@ -4,7 +4,7 @@
 
 #include "repository.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::ci_trimming_test {
 namespace {
 
 /// Its launcher reports the throughput that `rate`, an expression of the job, gives.
@@ -139,4 +139,4 @@ TEST_CASE("a changed workload is set against the base's launch under that worklo
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::ci_trimming_test

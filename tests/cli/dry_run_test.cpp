@@ -1,6 +1,6 @@
 #include "../runners/rig.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_dry_run_test {
 namespace {
 
 /// In the order of its rows: two tuned points on one server, and then one of each other kind.
@@ -77,4 +77,4 @@ TEST_CASE("a dry run as text ends with the count of each kind of point") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_dry_run_test

@@ -4,7 +4,7 @@
 #include "support/catch.hpp"
 #include "support/program.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_help_test {
 namespace {
 
 /// What Bash offers for the last of these words, by way of our completion script.
@@ -75,4 +75,4 @@ TEST_CASE("the version names the commit and the back ends that are there") {
   CHECK(run_to_end({program, "--version"}).output.ends_with("; back ends: cpu, hip)\n"));
 }
 
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_help_test

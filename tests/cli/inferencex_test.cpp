@@ -3,7 +3,7 @@
 #include "support/catch.hpp"
 #include "support/program.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_inferencex_test {
 namespace {
 
 TEST_CASE("InferenceX's configs give its own matrices") {
@@ -62,4 +62,4 @@ TEST_CASE("InferenceX's raw results give its own aggregates") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_inferencex_test

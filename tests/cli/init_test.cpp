@@ -2,7 +2,7 @@
 #include "platform/machine.hpp"
 #include "workspace.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_init_test {
 namespace {
 
 std::vector<JsonField> rows_of(const Workspace& workspace) {
@@ -66,4 +66,4 @@ TEST_CASE("init sweeps the GPUs that are usable") {
   CHECK(last["tp"].int32(1, 8) == largest_tp);
 }
 
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_init_test

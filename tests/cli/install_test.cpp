@@ -2,7 +2,7 @@
 #include "platform/machine.hpp"
 #include "workspace.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_install_test {
 namespace {
 
 fs::path build_folder() {
@@ -60,4 +60,4 @@ TEST_CASE("the tarball works, and holds every library of its programs") {
   }
 }
 
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_install_test

@@ -1,7 +1,7 @@
 #include "json/json_records.hpp"
 #include "workspace.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_load_block_test {
 namespace {
 
 JsonField raw_of(const JsonField& row) {
@@ -82,4 +82,4 @@ TEST_CASE("mistakes in a load block are reported with their line") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_load_block_test

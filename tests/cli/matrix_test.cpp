@@ -1,6 +1,6 @@
 #include "workspace.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_matrix_test {
 namespace {
 
 const std::string runners = R"(labels:
@@ -212,4 +212,4 @@ TEST_CASE("the shipped JSON Schema is current, and an outside validator agrees w
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_matrix_test

@@ -2,7 +2,7 @@
 #include "support/catch.hpp"
 #include "support/program.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_process_test {
 namespace {
 
 constexpr int start = 1'800'000'000;
@@ -231,4 +231,4 @@ TEST_CASE("collect gathers files in order, and a bad one leaves the last output 
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_process_test

@@ -2,7 +2,7 @@
 
 #include "workspace.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_rehearsal_test {
 namespace {
 
 /// A cluster's entry, of a family that `configs/models` knows.
@@ -191,4 +191,4 @@ TEST_CASE("a rehearsal takes any load, and reaches no server of the entry's") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_rehearsal_test

@@ -1,6 +1,6 @@
 #include "workspace.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_results_test {
 namespace {
 
 TEST_CASE("two runs are listed and compared") {
@@ -54,4 +54,4 @@ TEST_CASE("a second run overwrites nothing of the first") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_results_test

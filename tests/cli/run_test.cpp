@@ -3,7 +3,7 @@
 #include "platform/machine.hpp"
 #include "workspace.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_run_test {
 namespace {
 
 TEST_CASE("a sweep runs every job and stores what it measured") {
@@ -162,4 +162,4 @@ TEST_CASE("the configs that come with the project are valid together") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_run_test

@@ -6,7 +6,7 @@
 #include "support/scripted_server.hpp"
 #include "workspace.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::cli_teardown_test {
 namespace {
 
 /// Runs until it is stopped, if given enough prompts.
@@ -231,4 +231,4 @@ TEST_CASE("an engine that cuts its outputs short gives an invalid point") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::cli_teardown_test

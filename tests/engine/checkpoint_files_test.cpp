@@ -10,7 +10,7 @@
 #include "support/edited_checkpoint.hpp"
 #include "support/lively_model.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_checkpoint_files_test {
 namespace {
 
 const std::string embedding = "model.embed_tokens.weight";
@@ -134,4 +134,4 @@ TEST_CASE("only weights that were narrowed at load are labelled so") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_checkpoint_files_test

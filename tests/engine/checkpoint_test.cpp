@@ -5,7 +5,7 @@
 #include "support/program.hpp"
 #include "weights/tensor_source.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_checkpoint_test {
 namespace {
 
 void check_refused(const fs::path& model, std::string_view cause, const Arguments& flags = {}) {
@@ -134,4 +134,4 @@ TEST_CASE("bench reports speeds and their shares of the measured limits") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_checkpoint_test

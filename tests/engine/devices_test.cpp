@@ -6,7 +6,7 @@
 #include "support/program.hpp"
 #include "support/skip.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_devices_test {
 namespace {
 
 const Environment hidden_gpus = {{"CUDA_VISIBLE_DEVICES", "-1"}, {"HIP_VISIBLE_DEVICES", "-1"}};
@@ -69,4 +69,4 @@ TEST_CASE("the build names AMD's chips as the compiler does") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_devices_test

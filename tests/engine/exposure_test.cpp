@@ -7,7 +7,7 @@
 #include "support/engine_server.hpp"
 #include "support/lively_model.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_exposure_test {
 namespace {
 
 const std::string key = "a key of this test";
@@ -95,4 +95,4 @@ TEST_CASE("ranks on one machine, and their mpirun, listen on loopback only") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_exposure_test

@@ -6,7 +6,7 @@
 #include "support/engine_server.hpp"
 #include "support/parity.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_families_test {
 namespace {
 
 std::int64_t parameters_of(const std::string& folder) {
@@ -98,4 +98,4 @@ TEST_CASE("the server says which formats it really runs") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_families_test

@@ -10,7 +10,7 @@
 #include "support/parity.hpp"
 #include "weights/safetensors.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_formats_test {
 namespace {
 
 using kernels::WeightFormat;
@@ -151,4 +151,4 @@ TEST_CASE("weights are quantised at load as compressed-tensors does it") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_formats_test

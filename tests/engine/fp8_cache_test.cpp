@@ -11,7 +11,7 @@
 #include "support/edited_checkpoint.hpp"
 #include "support/parity.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_fp8_cache_test {
 namespace {
 
 using kernels::CacheFormat;
@@ -85,4 +85,4 @@ TEST_CASE("a checkpoint's scales apply to an FP8 cache and to no other") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_fp8_cache_test

@@ -12,7 +12,7 @@
 #include "support/lively_model.hpp"
 #include "support/socket.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_frozen_test {
 namespace {
 
 const Environment with_token = {{job_token_variable, "a secret of this test"}};
@@ -184,4 +184,4 @@ TEST_CASE("a router shows that a worker's rank is frozen") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_frozen_test

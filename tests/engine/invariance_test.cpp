@@ -7,7 +7,7 @@
 #include "support/parity.hpp"
 #include "support/served.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_invariance_test {
 namespace {
 
 using kernels::CacheFormat;
@@ -77,4 +77,4 @@ TEST_CASE("SmolLM2's tokens do not depend on the batch or chunking or preemption
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_invariance_test

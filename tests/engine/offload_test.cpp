@@ -5,7 +5,7 @@
 #include "support/lively_model.hpp"
 #include "support/parity.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_offload_test {
 namespace {
 
 TEST_CASE("the slot that was used longest ago gives way") {
@@ -65,4 +65,4 @@ TEST_CASE("a model without experts cannot offload them") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_offload_test

@@ -5,7 +5,7 @@
 #include "cpu/paths.hpp"
 #include "support/catch.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_parity_test {
 namespace {
 
 /// Each path that this processor has, and the model of AVX-512.
@@ -57,4 +57,4 @@ TEST_CASE("SmolLM2 gives the logits of transformers on every path") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_parity_test

@@ -8,7 +8,7 @@
 #include "support/parity.hpp"
 #include "support/program.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_perplexity_test {
 namespace {
 
 /// From the logits of a whole prefill, which the parity tests compare with those of transformers.
@@ -63,4 +63,4 @@ TEST_CASE("the perplexity command reads text as editors save it, and refuses wha
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_perplexity_test

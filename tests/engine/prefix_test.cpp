@@ -4,7 +4,7 @@
 #include "support/lively_model.hpp"
 #include "support/parity.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_prefix_test {
 namespace {
 
 /// A request's prompt depends only on its place, so those of one place begin alike.
@@ -43,4 +43,4 @@ TEST_CASE("a server reuses prefixes only when it is told to") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_prefix_test

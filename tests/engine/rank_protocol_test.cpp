@@ -3,7 +3,7 @@
 #include "ranks/protocol.hpp"
 #include "support/catch.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_rank_protocol_test {
 namespace {
 
 const executor::Limits limits{.vocabulary = 50,
@@ -86,4 +86,4 @@ TEST_CASE("a damaged step is refused, or names only what the rank has") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_rank_protocol_test

@@ -9,7 +9,7 @@
 #include "support/lively_model.hpp"
 #include "support/speculation.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_ranks_test {
 namespace {
 
 const Arguments limits = {"--max-model-len",          "160", "--max-num-seqs", "4",
@@ -198,4 +198,4 @@ TEST_CASE("idle ranks sleep, and end with their server however that ends") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_ranks_test

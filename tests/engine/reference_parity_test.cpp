@@ -4,7 +4,7 @@
 #include "support/catch.hpp"
 #include "support/parity.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_reference_parity_test {
 namespace {
 
 std::unique_ptr<kernels::Device> make_reference() {
@@ -29,4 +29,4 @@ TEST_CASE("a config may list several end tokens") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_reference_parity_test

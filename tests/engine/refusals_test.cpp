@@ -7,7 +7,7 @@
 #include "support/edited_checkpoint.hpp"
 #include "support/parity.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_refusals_test {
 namespace {
 
 std::string error_of_loading(const fs::path& folder) {
@@ -189,4 +189,4 @@ TEST_CASE("a family's setting that the engine does not implement is refused by n
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_refusals_test

@@ -3,7 +3,7 @@
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_request_fields_test {
 namespace {
 
 const std::string completions = "/v1/completions";
@@ -145,4 +145,4 @@ TEST_CASE("a checkpoint's sampling defaults are followed, or else refused at the
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_request_fields_test

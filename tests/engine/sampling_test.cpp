@@ -6,7 +6,7 @@
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_sampling_test {
 namespace {
 
 std::vector<float> floats_of(const JsonField& list) {
@@ -72,4 +72,4 @@ TEST_CASE("a repetition penalty gives the output of transformers") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_sampling_test

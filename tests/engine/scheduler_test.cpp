@@ -8,7 +8,7 @@
 #include "core/numbers.hpp"
 #include "support/catch.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_scheduler_test {
 namespace {
 
 using namespace scheduler;
@@ -96,4 +96,4 @@ TEST_CASE("a long prompt is chunked beside a sequence that decodes") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_scheduler_test

@@ -9,7 +9,7 @@
 #include "support/engine_server.hpp"
 #include "support/socket.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_server_limits_test {
 namespace {
 
 const std::string health = "GET /health HTTP/1.1\r\n\r\n";
@@ -140,4 +140,4 @@ TEST_CASE("bodies past what the server may hold get a 503 until others are parse
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_server_limits_test

@@ -3,7 +3,7 @@
 #include "support/engine_server.hpp"
 #include "support/socket.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_server_refusals_test {
 namespace {
 
 const std::string completions = "/v1/completions";
@@ -103,4 +103,4 @@ TEST_CASE("a port that is taken is named") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_server_refusals_test

@@ -6,7 +6,7 @@
 #include "support/engine_server.hpp"
 #include "support/socket.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_server_test {
 namespace {
 
 const std::string completions = "/v1/completions";
@@ -225,4 +225,4 @@ TEST_CASE("the official openai client works with and without streaming") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_server_test

@@ -5,7 +5,7 @@
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_shard_test {
 namespace {
 
 using model::Range;
@@ -64,4 +64,4 @@ TEST_CASE(
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_shard_test

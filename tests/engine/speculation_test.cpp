@@ -4,7 +4,7 @@
 #include "support/catch.hpp"
 #include "support/lively_model.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_speculation_test {
 namespace {
 
 const std::vector<int> lengths = {60, 1, 30, 63, 100, 5, 126};
@@ -123,4 +123,4 @@ TEST_CASE("a head or a draft model that cannot guess is refused") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_speculation_test

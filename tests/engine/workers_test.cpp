@@ -13,7 +13,7 @@
 #include "support/lively_model.hpp"
 #include "support/speculation.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engine_workers_test {
 namespace {
 
 const std::string token = "a secret of this test";
@@ -221,4 +221,4 @@ TEST_CASE("a worker's port closes on strangers and on bad lengths, and goes on s
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engine_workers_test

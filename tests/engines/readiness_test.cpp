@@ -9,7 +9,7 @@
 #include "support/scripted_server.hpp"
 #include "worker/served_model.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engines_readiness_test {
 namespace {
 
 using Script = ScriptedServer::Script;
@@ -248,4 +248,4 @@ TEST_CASE("bench finds cache hits in the metrics, but does not blame it for othe
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engines_readiness_test

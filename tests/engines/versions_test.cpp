@@ -4,7 +4,7 @@
 #include "plan/flag_fit.hpp"
 #include "stand_ins.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::engines_versions_test {
 namespace {
 
 std::string help_of(const std::string& record) {
@@ -244,4 +244,4 @@ TEST_CASE(
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::engines_versions_test

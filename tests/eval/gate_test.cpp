@@ -6,7 +6,7 @@
 #include "../load/bench_run.hpp"
 #include "json/json_records.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::eval_gate_test {
 namespace {
 
 /// Problem n asks for the double of n.
@@ -185,4 +185,4 @@ TEST_CASE("a sweep runs the eval of a marked row and a miss fails the job") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::eval_gate_test

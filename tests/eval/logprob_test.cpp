@@ -3,7 +3,7 @@
 #include "support/engine_server.hpp"
 #include "support/scripted_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::eval_logprob_test {
 namespace {
 
 Finished check(const std::string& url, const fs::path& baseline, const Arguments& flags = {}) {
@@ -56,4 +56,4 @@ TEST_CASE("a server with no log-probabilities neither passes nor makes a baselin
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::eval_logprob_test

@@ -6,7 +6,7 @@
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::eval_scoring_test {
 namespace {
 
 TEST_CASE("replies are marked as lm-eval marks them") {
@@ -63,4 +63,4 @@ TEST_CASE("a threshold is the model's or else the task's") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::eval_scoring_test

@@ -1,10 +1,9 @@
-infersweep_component(fuzz
+infersweep_component(fuzz COLD
   SOURCES
     config_target.cpp engine_message_target.cpp ingest_target.cpp request_target.cpp
     safetensors_target.cpp sse_target.cpp sweep_mail_target.cpp target.cpp tokenizer_target.cpp
   PUBLIC core platform
   PRIVATE ingest peers ranks report server channel crypto planning)
-target_compile_options(fuzz PRIVATE -O0)
 set_property(SOURCE target.cpp PROPERTY COMPILE_DEFINITIONS SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
 if(INFERSWEEP_SANITIZERS MATCHES fuzzer)

@@ -18,7 +18,7 @@ void plan(Job job) {
   sweep::server_key_of(sweep::plan_job(job, recipes, site));
 }
 
-void take(std::string_view yaml) {
+void take_config(std::string_view yaml) {
   Problems problems;
   const std::vector<matrix::Config> configs =
       matrix::read_configs({scratch_file("master.yaml", yaml)}, problems);
@@ -37,7 +37,7 @@ void take(std::string_view yaml) {
   }
 }
 
-std::vector<std::string> seeds() {
+std::vector<std::string> config_seeds() {
   std::vector<std::string> files = {source_file("configs/cpu.yaml")};
   for (const char* folder : {"configs/examples", "configs/reference"}) {
     for (const fs::path& file : list_folder(source_path(folder))) {
@@ -52,7 +52,7 @@ std::vector<std::string> seeds() {
 }  // namespace
 
 Target config_target() {
-  return {"config", take, seeds};
+  return {"config", take_config, config_seeds};
 }
 
 }  // namespace infersweep::fuzz

@@ -9,16 +9,16 @@
 namespace infersweep::fuzz {
 namespace {
 
-const executor::Limits limits{.vocabulary = 50,
-                              .max_length = 100,
-                              .groups = 2,
-                              .max_sequences = 2,
-                              .max_step_tokens = 8,
-                              .page_tokens = 4,
-                              .pages = 30,
-                              .draft_tokens = 1,
-                              .page_bytes = 16,
-                              .slot_bytes = 16};
+const executor::Limits engine_limits{.vocabulary = 50,
+                                     .max_length = 100,
+                                     .groups = 2,
+                                     .max_sequences = 2,
+                                     .max_step_tokens = 8,
+                                     .page_tokens = 4,
+                                     .pages = 30,
+                                     .draft_tokens = 1,
+                                     .page_bytes = 16,
+                                     .slot_bytes = 16};
 
 const std::vector<std::int32_t> numbers = {3, 4};
 const std::vector<float> uniforms = {0.5F};
@@ -39,19 +39,19 @@ void take_from_peer(link::Reader& message) {
   }
   message.get<std::uint64_t>();
   if (kind == peers::Kind::submit) {
-    scheduler::check_generation(peers::get_generation(message), limits);
+    scheduler::check_generation(peers::get_generation(message), engine_limits);
   } else {
-    peers::get_event(kind, message, limits);
+    peers::get_event(kind, message, engine_limits);
   }
 }
 
 /// Two steps, since the second says only what has changed.
 void take_steps(link::Reader& message) {
-  ranks::StepCodec codec(limits, 0);
+  ranks::StepCodec codec(engine_limits, 0);
   for (int step = 0; step < 2; ++step) {
     for (const model::StepItem& item : codec.get(message)) {
-      expect(executor::are_below(item.tokens, limits.vocabulary) &&
-                 executor::are_below(item.pages, limits.pages),
+      expect(executor::are_below(item.tokens, engine_limits.vocabulary) &&
+                 executor::are_below(item.pages, engine_limits.pages),
              "a step names only what the rank has");
     }
   }
@@ -64,15 +64,15 @@ void take_from_rank(link::Reader& message) {
   if (kind == ranks::Kind::step) {
     take_steps(message);
   } else if (kind == ranks::Kind::read_cache) {
-    ranks::get_region(message, limits, pages);
+    ranks::get_region(message, engine_limits, pages);
   } else if (kind == ranks::Kind::start) {
     ranks::get_ready(message);
   } else {
-    ranks::get_output(message, items, 0, limits, output);
+    ranks::get_output(message, items, 0, engine_limits, output);
   }
 }
 
-void take(std::string_view input) {
+void take_engine_message(std::string_view input) {
   const auto bytes = std::as_bytes(std::span(input)).subspan(input.empty() ? 0 : 1);
   link::Reader message({bytes.begin(), bytes.end()});
   (input.starts_with('p') ? take_from_peer : take_from_rank)(message);
@@ -83,24 +83,24 @@ std::string input_of(char protocol, link::Writer message) {
   return protocol + std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
 }
 
-std::vector<std::string> seeds() {
+std::vector<std::string> engine_message_seeds() {
   link::Writer steps(ranks::Kind::step);
-  ranks::StepCodec codec(limits, 0);
+  ranks::StepCodec codec(engine_limits, 0);
   codec.put(steps, items);
   codec.put(steps, items);
   link::Writer region(ranks::Kind::read_cache);
   ranks::put_region(region, {.pages = numbers, .slot = 0});
   link::Writer ready(ranks::Kind::start);
-  ranks::put_ready(ready, {limits, {{16, 32, {{0, 16, 16}}}, {}}, "{}"});
+  ranks::put_ready(ready, {engine_limits, {{16, 32, {{0, 16, 16}}}, {}}, "{}"});
   link::Writer output(ranks::Kind::done);
   ranks::put_output(output, {.counts = {1}, .samples = {{}}, .drafts = {7}});
   const auto cache = std::make_shared<scheduler::CachePart>(
-      scheduler::CachePart{1, std::vector<std::byte>(limits.page_bytes)});
+      scheduler::CachePart{1, std::vector<std::byte>(engine_limits.page_bytes)});
   return {input_of('r', steps),
           input_of('r', region),
           input_of('r', ready),
           input_of('r', output),
-          input_of('p', peers::hello_message({"decode", limits, "a cache"})),
+          input_of('p', peers::hello_message({"decode", engine_limits, "a cache"})),
           input_of('p', peers::submit_message(1, {.prompt = numbers, .stop_tokens = numbers})),
           input_of('p', peers::event_message(1, {.finish = scheduler::Finish::length})),
           input_of('p', peers::event_message(1, {.cache = cache}))};
@@ -109,7 +109,7 @@ std::vector<std::string> seeds() {
 }  // namespace
 
 Target engine_message_target() {
-  return {"engine-message", take, seeds};
+  return {"engine-message", take_engine_message, engine_message_seeds};
 }
 
 }  // namespace infersweep::fuzz

@@ -22,7 +22,7 @@ void show(const fs::path& database) {
   report::report_as_markdown(report);
 }
 
-void take(std::string_view contents) {
+void take_ingest(std::string_view contents) {
   const TemporaryFolder folder;
   const ingest::Request request{.paths = {scratch_file("rows.json", contents)},
                                 .database = folder / "results.db",
@@ -35,7 +35,7 @@ void take(std::string_view contents) {
   });
 }
 
-std::vector<std::string> seeds() {
+std::vector<std::string> ingest_seeds() {
   const std::string labels = R"("hw":"h200","image":"engine:1","model":"Qwen/Qwen3-0.6B",
  "infmax_model_prefix":"qwen3","framework":"vllm","precision":"fp8","spec_decoding":"none",
  "isl":1024,"osl":1024,"conc":4,"tput_per_gpu":80.5,"median_ttft":0.3,"median_intvty":50,)";
@@ -51,7 +51,7 @@ std::vector<std::string> seeds() {
 }  // namespace
 
 Target ingest_target() {
-  return {"ingest", take, seeds};
+  return {"ingest", take_ingest, ingest_seeds};
 }
 
 }  // namespace infersweep::fuzz

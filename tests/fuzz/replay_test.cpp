@@ -3,7 +3,7 @@
 #include "fuzz/target.hpp"
 #include "support/catch.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::fuzz_replay_test {
 namespace {
 
 TEST_CASE("each fuzzed parser accepts its seeds, and refuses them cut short or takes them whole") {
@@ -35,4 +35,4 @@ TEST_CASE("what the fuzzer has found does no more harm") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::fuzz_replay_test

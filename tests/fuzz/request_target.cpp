@@ -75,7 +75,7 @@ std::deque<server::Api> make_apis(Parrot& parrot) {
   return apis;
 }
 
-void take(std::string_view input) {
+void take_request(std::string_view input) {
   static Parrot parrot;
   static std::deque<server::Api> apis = make_apis(parrot);
   const std::string_view path = input.substr(0, input.find('\n'));
@@ -90,7 +90,7 @@ void take(std::string_view input) {
   }
 }
 
-std::vector<std::string> seeds() {
+std::vector<std::string> request_seeds() {
   return {R"(/v1/completions
 {"model":"m","prompt":["h\u00e9llo",[1,200,3]],"max_tokens":5,"n":2,"stop":["lo"],"logprobs":2,
  "temperature":0.5,"top_k":3,"top_p":0.9,"seed":1,"stop_token_ids":[7],"ignore_eos":true,
@@ -109,7 +109,7 @@ std::vector<std::string> seeds() {
 }  // namespace
 
 Target request_target() {
-  return {"request", take, seeds};
+  return {"request", take_request, request_seeds};
 }
 
 }  // namespace infersweep::fuzz

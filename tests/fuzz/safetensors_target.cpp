@@ -7,7 +7,7 @@
 namespace infersweep::fuzz {
 namespace {
 
-void take(std::string_view bytes) {
+void take_safetensors(std::string_view bytes) {
   const weights::SafetensorsFile file(scratch_file("model.safetensors", bytes));
   for (const auto& entry : file.tensors()) {
     const weights::StoredTensor& tensor = entry.second;
@@ -35,7 +35,7 @@ void take(std::string_view bytes) {
   }
 }
 
-std::vector<std::string> seeds() {
+std::vector<std::string> safetensors_seeds() {
   std::string header = R"({"__metadata__":{"format":"pt"},
       "a":{"dtype":"BF16","shape":[2,2],"data_offsets":[0,8]},
       "b":{"dtype":"F16","shape":[4],"data_offsets":[8,16]},
@@ -49,7 +49,7 @@ std::vector<std::string> seeds() {
 }  // namespace
 
 Target safetensors_target() {
-  return {"safetensors", take, seeds};
+  return {"safetensors", take_safetensors, safetensors_seeds};
 }
 
 }  // namespace infersweep::fuzz

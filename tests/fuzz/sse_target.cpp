@@ -36,7 +36,7 @@ load::Record record_of(std::string_view stream, std::size_t piece_bytes, load::K
   return reply.finish(status, "", now);
 }
 
-void take(std::string_view stream) {
+void take_sse(std::string_view stream) {
   const std::size_t piece_bytes = 1 + stream.size() % 61;
   expect(events_of(stream, piece_bytes) == events_of(stream, stream.size()),
          "events do not depend on how the stream is cut");
@@ -55,7 +55,7 @@ void take(std::string_view stream) {
   expect(record.first_token && record.first_token <= record.last_token, "tokens are in order");
 }
 
-std::vector<std::string> seeds() {
+std::vector<std::string> sse_seeds() {
   const std::string end = "data: [DONE]\n\n";
   const std::string completion = R"(data: {"choices":[{"index":0,"text":"a","token_ids":[1,2]}]}
 
@@ -83,7 +83,7 @@ data: {"choices":[{"delta":{"content":"b"},"finish_reason":"stop"}]}
 }  // namespace
 
 Target sse_target() {
-  return {"sse", take, seeds};
+  return {"sse", take_sse, sse_seeds};
 }
 
 }  // namespace infersweep::fuzz

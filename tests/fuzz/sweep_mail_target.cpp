@@ -7,7 +7,7 @@
 namespace infersweep::fuzz {
 namespace {
 
-void take(std::string_view input) {
+void take_sweep_mail(std::string_view input) {
   const std::string_view contents = input.substr(input.empty() ? 0 : 1);
   if (input.starts_with('o')) {
     scratch_file("order", contents);
@@ -19,7 +19,7 @@ void take(std::string_view input) {
   mailbox.receive([](const sweep::Message& /*message*/) {});
 }
 
-std::vector<std::string> seeds() {
+std::vector<std::string> sweep_mail_seeds() {
   const TemporaryFolder folder;
   sweep::Order order{.points = {{}}};
   order.launch.work_folder = folder.path();
@@ -37,7 +37,7 @@ std::vector<std::string> seeds() {
 }  // namespace
 
 Target sweep_mail_target() {
-  return {"sweep-mail", take, seeds};
+  return {"sweep-mail", take_sweep_mail, sweep_mail_seeds};
 }
 
 }  // namespace infersweep::fuzz

@@ -43,7 +43,7 @@ std::string there_and_back(const text::Tokenizer& tokenizer, std::string_view wo
   return decoded;
 }
 
-void take(std::string_view input) {
+void take_tokenizer(std::string_view input) {
   if (input.starts_with('{')) {
     there_and_back(*tokenizer_of(input), sample);
     return;
@@ -59,14 +59,14 @@ void take(std::string_view input) {
   }
 }
 
-std::vector<std::string> seeds() {
+std::vector<std::string> tokenizer_seeds() {
   return {sample, spaced_tokenizer, source_file("tests/fixtures/tiny-qwen3/tokenizer.json")};
 }
 
 }  // namespace
 
 Target tokenizer_target() {
-  return {"tokenizer", take, seeds};
+  return {"tokenizer", take_tokenizer, tokenizer_seeds};
 }
 
 }  // namespace infersweep::fuzz

@@ -6,7 +6,7 @@
 #include "support/loaded_model.hpp"
 #include "support/served.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::gpu_failures_test {
 namespace {
 
 TEST_CASE("tiles that fail the self-test give way to portable ones") {
@@ -106,4 +106,4 @@ TEST_CASE("the KV cache fills the share of a GPU's memory that is asked for") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::gpu_failures_test

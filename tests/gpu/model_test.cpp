@@ -9,7 +9,7 @@
 #include "support/lively_model.hpp"
 #include "support/speculation.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::gpu_model_test {
 namespace {
 
 TEST_CASE("tiny models give the logits of transformers on emulated GPUs") {
@@ -194,4 +194,4 @@ TEST_CASE("a decode step launches as many kernels as the manual says") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::gpu_model_test

@@ -7,7 +7,7 @@
 #include "support/answers.hpp"
 #include "support/lively_model.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::gpu_modules_test {
 namespace {
 
 struct Machine {
@@ -233,4 +233,4 @@ TEST_CASE("a sweep stores an emulated GPU's fallbacks and no speed") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::gpu_modules_test

@@ -8,7 +8,7 @@
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::gpu_ops_test {
 namespace {
 
 using emulator::Order;
@@ -167,4 +167,4 @@ TEST_CASE("a test fails without any one of the kernels' barriers") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::gpu_ops_test

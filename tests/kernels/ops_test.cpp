@@ -7,7 +7,7 @@
 #include "reference/reference_device.hpp"
 #include "support/catch.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::kernels_ops_test {
 namespace {
 
 using namespace kernels;
@@ -42,4 +42,4 @@ TEST_CASE("the error measure notices a wrong value and a wrong size") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::kernels_ops_test

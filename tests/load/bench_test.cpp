@@ -5,7 +5,7 @@
 #include "bench_run.hpp"
 #include "json/json_records.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_bench_test {
 namespace {
 
 TEST_CASE("bench takes the command line of InferenceX's scripts and writes its result") {
@@ -222,4 +222,4 @@ TEST_CASE("wrong flags of bench are refused before anything is sent") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_bench_test

@@ -4,7 +4,7 @@
 #include "platform/machine.hpp"
 #include "platform/network.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_connection_test {
 namespace {
 
 const std::string one_token_reply =
@@ -188,4 +188,4 @@ TEST_CASE("bench checks the limit on open files before it sends") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_connection_test

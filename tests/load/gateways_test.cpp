@@ -9,7 +9,7 @@
 #include "load/reply_stream.hpp"
 #include "support/catch.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_gateways_test {
 namespace {
 
 using Events = std::vector<std::string>;
@@ -286,4 +286,4 @@ TEST_CASE("a reply that cannot be accounted for leaves its figures out") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_gateways_test

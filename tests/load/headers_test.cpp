@@ -6,7 +6,7 @@
 #include "http/http_client.hpp"
 #include "secrets/secrets.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_headers_test {
 namespace {
 
 Finished with_headers(Arguments argv, const Arguments& headers) {
@@ -93,4 +93,4 @@ TEST_CASE("a stored record keeps its headers, except for credentials") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_headers_test

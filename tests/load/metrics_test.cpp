@@ -7,7 +7,7 @@
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_metrics_test {
 namespace {
 
 /// Ten tokens in, five out.
@@ -213,4 +213,4 @@ TEST_CASE("a raw result of InferenceX gives its aggregate row") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_metrics_test

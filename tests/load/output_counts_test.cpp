@@ -2,7 +2,7 @@
 
 #include "bench_run.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_output_counts_test {
 namespace {
 
 /// It sends `events` events of `text`, and counts 40 tokens.
@@ -146,4 +146,4 @@ TEST_CASE("without a usage report, events of several tokens need a tokenizer") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_output_counts_test

@@ -8,7 +8,7 @@
 #include "load/validity.hpp"
 #include "platform/machine.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_pacing_test {
 namespace {
 
 TEST_CASE("the server sees exactly the concurrency in the warm-up and after it") {
@@ -99,4 +99,4 @@ TEST_CASE("a client that is slowed on purpose is marked as the bottleneck") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_pacing_test

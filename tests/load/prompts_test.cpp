@@ -6,7 +6,7 @@
 #include "support/engine_server.hpp"
 #include "text/tokenizer.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_prompts_test {
 namespace {
 
 /// Reports as cached the longest opening that a prompt shares with an earlier one.
@@ -221,4 +221,4 @@ TEST_CASE("a mistake in a file of prompts is named by its line") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_prompts_test

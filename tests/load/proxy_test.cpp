@@ -7,7 +7,7 @@
 #include "platform/network.hpp"
 #include "support/skip.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_proxy_test {
 namespace {
 
 constexpr int tokens = 60;
@@ -60,4 +60,4 @@ TEST_CASE("a buffering proxy cannot make a server look faster than it is") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_proxy_test

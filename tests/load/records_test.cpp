@@ -8,7 +8,7 @@
 #include "bench_run.hpp"
 #include "text/tokenizer.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_records_test {
 namespace {
 
 void answer_briefly(const Exchange& exchange) {
@@ -222,4 +222,4 @@ TEST_CASE("a text prompt has one start token, whichever file the server takes th
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_records_test

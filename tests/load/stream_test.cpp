@@ -3,7 +3,7 @@
 #include "load/reply_stream.hpp"
 #include "support/catch.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_stream_test {
 namespace {
 
 const std::string token = "data: {\"choices\":[{\"text\":\"a\",\"finish_reason\":null}]}\n\n";
@@ -150,4 +150,4 @@ TEST_CASE("each kind of failed reply has its own reason") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_stream_test

@@ -3,7 +3,7 @@
 #include "bench_run.hpp"
 #include "inferencex/aggregate.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::load_vllm_flags_test {
 namespace {
 
 /// Refuses max_tokens with this message, and obeys max_completion_tokens.
@@ -141,4 +141,4 @@ TEST_CASE("a temperature is part of a point, unless it is the default") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::load_vllm_flags_test

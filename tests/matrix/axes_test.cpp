@@ -8,7 +8,7 @@
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::matrix_axes_test {
 namespace {
 
 using Texts = std::vector<std::string>;
@@ -158,4 +158,4 @@ TEST_CASE("axes equal their entries written out, and keys do not depend on the o
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::matrix_axes_test

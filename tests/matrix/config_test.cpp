@@ -3,7 +3,7 @@
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::matrix_config_test {
 namespace {
 
 const std::string clean_config = R"(tiny:
@@ -186,4 +186,4 @@ TEST_CASE("a model folder may lie beside its config") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::matrix_config_test

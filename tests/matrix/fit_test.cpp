@@ -3,7 +3,7 @@
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::matrix_fit_test {
 namespace {
 
 TEST_CASE("the model shapes have their published sizes") {
@@ -114,4 +114,4 @@ TEST_CASE("heads that do not divide and a precision that the chip lacks get a wa
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::matrix_fit_test

@@ -5,7 +5,7 @@
 #include "matrix/expand.hpp"
 #include "matrix/inputs.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::matrix_idle_settings_test {
 namespace {
 
 Entry overridden(const std::string& fields, const std::string& concurrencies = "1, 8") {
@@ -231,4 +231,4 @@ TEST_CASE("an oversized file of prompts is refused by its size") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::matrix_idle_settings_test

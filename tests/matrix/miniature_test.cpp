@@ -5,7 +5,7 @@
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::matrix_miniature_test {
 namespace {
 
 JsonField config_of(const Miniature& miniature) {
@@ -54,4 +54,4 @@ TEST_CASE("a checkpoint's miniature keeps its own formats and lists of layers") 
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::matrix_miniature_test

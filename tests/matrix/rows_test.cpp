@@ -6,7 +6,7 @@
 #include "matrix/expand.hpp"
 #include "support/catch.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::matrix_rows_test {
 namespace {
 
 using namespace matrix;
@@ -201,4 +201,4 @@ TEST_CASE("filters that match nothing say what there is") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::matrix_rows_test

@@ -7,7 +7,7 @@
 #include "platform/machine.hpp"
 #include "power/sensor.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::power_energy_test {
 namespace {
 
 void answer_slowly(const Exchange& exchange) {
@@ -136,4 +136,4 @@ TEST_CASE("a sweep stores the power of its job's device and nothing without a se
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::power_energy_test

@@ -4,7 +4,7 @@
 
 #include "planning.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::recipes_engines_test {
 namespace {
 
 /// `keys` are each followed by a comma.
@@ -171,4 +171,4 @@ TEST_CASE("the reference workloads plan their published launches") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::recipes_engines_test

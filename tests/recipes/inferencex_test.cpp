@@ -7,7 +7,7 @@
 #include "planning/job_hashes.hpp"
 #include "support/program.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::recipes_inferencex_test {
 namespace {
 
 matrix::InputFiles files_of(const fs::path& era) {
@@ -140,4 +140,4 @@ TEST_CASE("InferenceX's disaggregated SGLang rows get the nodes that their setti
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::recipes_inferencex_test

@@ -3,7 +3,7 @@
 #include "planning.hpp"
 #include "support/program.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::recipes_language_test {
 namespace {
 
 std::string recipe_for(const std::string& expression) {
@@ -99,4 +99,4 @@ TEST_CASE("variables follow their last definition, and never themselves") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::recipes_language_test

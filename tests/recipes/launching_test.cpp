@@ -6,7 +6,7 @@
 #include "support/engine_server.hpp"
 #include "support/scripted_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::recipes_launching_test {
 namespace {
 
 Entry scripted_with(const std::string& keys) {
@@ -288,4 +288,4 @@ TEST_CASE("doctor names the planned flags that an engine's help lacks") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::recipes_launching_test

@@ -1,6 +1,6 @@
 #include "planning.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::recipes_recipe_test {
 namespace {
 
 const std::string recipe_text = R"(supports: {precision: [bf16], dp-attn: [no]}
@@ -117,4 +117,4 @@ TEST_CASE("the built-in recipe passes every setting of a job on") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::recipes_recipe_test

@@ -8,7 +8,7 @@
 #include "planning/bracket.hpp"
 #include "samples/slo.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::recipes_tuning_test {
 namespace {
 
 const Arguments briefly = {"--num-prompts", "2x", "--num-warmups", "0"};
@@ -153,4 +153,4 @@ TEST_CASE("a profile is a trace of ops, taken outside the statistics") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::recipes_tuning_test

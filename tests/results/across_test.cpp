@@ -1,6 +1,6 @@
 #include "ledger.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_across_test {
 namespace {
 
 std::string on(const std::string& hardware, int concurrency, double interactivity,
@@ -85,4 +85,4 @@ TEST_CASE("a point has its share of the roofline and one that beats physics is f
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_across_test

@@ -2,7 +2,7 @@
 
 #include "ledger.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_clients_test {
 namespace {
 
 /// The keys are those that vLLM 0.25.1 writes.
@@ -244,4 +244,4 @@ TEST_CASE("failed requests count against any imported row that no sweep has judg
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_clients_test

@@ -1,6 +1,6 @@
 #include "ledger.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_compare_test {
 namespace {
 
 Members failed_with(const std::string& status) {
@@ -286,4 +286,4 @@ TEST_CASE("a branch means its newest valid samples at or before the merge base")
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_compare_test

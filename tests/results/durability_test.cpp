@@ -8,7 +8,7 @@
 #include "store/sqlite.hpp"
 #include "support/skip.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_durability_test {
 namespace {
 
 constexpr int many = 3000;
@@ -168,4 +168,4 @@ TEST_CASE("a newer or foreign or damaged database is refused untouched") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_durability_test

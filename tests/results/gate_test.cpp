@@ -2,7 +2,7 @@
 
 #include "ledger.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_gate_test {
 namespace {
 
 /// Returns what the gate said, once its exit code has been checked.
@@ -195,4 +195,4 @@ TEST_CASE("copies of one measurement are no history of its noise") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_gate_test

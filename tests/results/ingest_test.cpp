@@ -3,7 +3,7 @@
 #include "ledger.hpp"
 #include "store/sqlite.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_ingest_test {
 namespace {
 
 constexpr const char* eval_row =
@@ -242,4 +242,4 @@ TEST_CASE("InferenceX's own aggregates come back with every field") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_ingest_test

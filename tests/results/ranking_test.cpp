@@ -2,7 +2,7 @@
 
 #include "ledger.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_ranking_test {
 namespace {
 
 Members variant(const char* name, const char* ttft) {
@@ -47,4 +47,4 @@ TEST_CASE("a comparison shows the symptoms that moved and no others") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_ranking_test

@@ -1,7 +1,7 @@
 #include "ledger.hpp"
 #include "support/engine_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_recipe_page_test {
 namespace {
 
 constexpr const char* tuned_recipe = R"(processes:
@@ -152,4 +152,4 @@ TEST_CASE("names and logs stay text in a report and a recipe") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_recipe_page_test

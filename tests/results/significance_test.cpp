@@ -7,7 +7,7 @@
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_significance_test {
 namespace {
 
 using namespace analysis;
@@ -120,4 +120,4 @@ TEST_CASE("a drop of 10% at one point is caught at least 95% of the time") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_significance_test

@@ -7,7 +7,7 @@
 #include "secrets/secrets.hpp"
 #include "tables/table.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::results_store_test {
 namespace {
 
 using namespace results;
@@ -160,4 +160,4 @@ TEST_CASE("text stays text in every kind of table") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::results_store_test

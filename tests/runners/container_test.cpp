@@ -3,7 +3,7 @@
 #include "runners/containers/images.hpp"
 #include "runners/containers/limits.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::runners_container_test {
 namespace {
 
 using runners::Contained;
@@ -296,4 +296,4 @@ TEST_CASE("a container runs under Slurm") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::runners_container_test

@@ -9,7 +9,7 @@
 #include "runners/launch/placement.hpp"
 #include "support/scripted_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::runners_devices_test {
 namespace {
 
 constexpr const char* wait_for_two =
@@ -211,4 +211,4 @@ TEST_CASE("processes that ask for GPUs never share one") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::runners_devices_test

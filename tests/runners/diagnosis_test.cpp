@@ -4,7 +4,7 @@
 
 #include "rig.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::runners_diagnosis_test {
 namespace {
 
 using Class = runners::Failure::Class;
@@ -119,4 +119,4 @@ TEST_CASE("a fault of the site skips no point and is tried again on --resume") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::runners_diagnosis_test

@@ -6,7 +6,7 @@
 #include "store/store.hpp"
 #include "support/scripted_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::runners_policy_test {
 namespace {
 
 /// So that each point has a launch of its own.
@@ -251,4 +251,4 @@ TEST_CASE("offline and without a GPU one command goes from an example to a repor
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::runners_policy_test

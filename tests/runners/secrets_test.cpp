@@ -8,7 +8,7 @@
 #include "rig.hpp"
 #include "store/sqlite.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::runners_secrets_test {
 namespace {
 
 const Arguments short_load = {"--num-prompts", "1x", "--num-warmups", "0"};
@@ -315,4 +315,4 @@ service: {process: server, health-path: /health}
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::runners_secrets_test

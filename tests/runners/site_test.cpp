@@ -2,7 +2,7 @@
 
 #include "rig.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::runners_site_test {
 namespace {
 
 const std::string site_text = R"(
@@ -123,4 +123,4 @@ environment: {{GREETING: $(hello)}}
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::runners_site_test

@@ -2,7 +2,7 @@
 
 #include "rig.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::runners_stored_runs_test {
 namespace {
 
 const Arguments short_load = {"--num-prompts", "1x", "--num-warmups", "0"};
@@ -154,4 +154,4 @@ TEST_CASE("skipped rows fail the run, and show in its summary and in every repor
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::runners_stored_runs_test

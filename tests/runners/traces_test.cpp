@@ -8,7 +8,7 @@
 #include "support/fixtures.hpp"
 #include "support/skip.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::runners_traces_test {
 namespace {
 
 /// Moves the traces with the rights of an ordinary user, and returns the error or "".
@@ -49,4 +49,4 @@ TEST_CASE("traces that a container's root owns reach their own point, or the fai
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::runners_traces_test

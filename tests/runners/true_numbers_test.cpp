@@ -12,7 +12,7 @@
 #include "runners/devices/core_watch.hpp"
 #include "support/engine_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::runners_true_numbers_test {
 namespace {
 
 const Arguments short_load = {"--num-prompts", "1x", "--num-warmups", "0"};
@@ -235,4 +235,4 @@ TEST_CASE("weights that were quantised at load are labelled wherever results sho
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::runners_true_numbers_test

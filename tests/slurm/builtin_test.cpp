@@ -6,7 +6,7 @@
 #include "platform/process_table.hpp"
 #include "support/engine_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::slurm_builtin_test {
 namespace {
 
 /// A node counts as two devices, so four ranks span both.
@@ -126,4 +126,4 @@ TEST_CASE("a rank that is killed under load gives a stored failure and a clean c
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::slurm_builtin_test

@@ -2,7 +2,7 @@
 
 #include "../runners/rig.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::slurm_clusters_test {
 namespace {
 
 /// The file of each cluster holds the state and name of its job 7. sbatch always picks "west", and
@@ -98,4 +98,4 @@ TEST_CASE("a held job waits until the queue's timeout, and one past a limit does
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::slurm_clusters_test

@@ -2,7 +2,7 @@
 
 #include "cluster.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::slurm_running_test {
 namespace {
 
 const std::string proxied_recipe = R"(processes:
@@ -264,4 +264,4 @@ set -- "$@" "$word"; shift; done; exec $REAL "$@")");
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::slurm_running_test

@@ -2,7 +2,7 @@
 
 #include "cluster.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::slurm_trouble_test {
 namespace {
 
 const Entry on_nodes = scripted("2", "nodes");
@@ -235,4 +235,4 @@ TEST_CASE("a job that the controller has forgotten gets its state from accountin
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::slurm_trouble_test

@@ -1,6 +1,5 @@
-infersweep_component(support PUBLIC scheduler model text Catch2::Catch2 rapidcheck
+infersweep_component(support COLD PUBLIC scheduler model text Catch2::Catch2 rapidcheck
   PRIVATE cpu)
-target_compile_options(support PRIVATE -O0)
 
 set(INFERSWEEP_REFERENCE_DATA ${PROJECT_SOURCE_DIR}/../shared/inferencex CACHE PATH
   "InferenceX's configs and its program's outputs; tests that need them skip without")

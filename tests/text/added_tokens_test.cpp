@@ -4,7 +4,7 @@
 #include "support/engine_server.hpp"
 #include "text/tokenizer_files.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::text_added_tokens_test {
 namespace {
 
 struct Case {
@@ -88,4 +88,4 @@ TEST_CASE("a server knows added tokens, and refuses only prompts with one that h
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::text_added_tokens_test

@@ -9,7 +9,7 @@
 #include "text/harmony_channels.hpp"
 #include "text/tokenizer.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::text_families_test {
 namespace {
 
 const std::string chat = "/v1/chat/completions";
@@ -149,4 +149,4 @@ TEST_CASE("a request to keep earlier reasoning is refused, not ignored") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::text_families_test

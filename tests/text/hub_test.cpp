@@ -8,7 +8,7 @@
 #include "support/program.hpp"
 #include "support/scripted_server.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::text_hub_test {
 namespace {
 
 const std::string main_commit(40, 'a');
@@ -174,4 +174,4 @@ TEST_CASE("the hub's rate limit is waited out when the hub says for how long") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::text_hub_test

@@ -7,7 +7,7 @@
 #include "support/fixtures.hpp"
 #include "text/chat_format.hpp"
 
-namespace infersweep::testing {
+namespace infersweep::testing::text_tokenizer_test {
 namespace {
 
 void check_tokens(const fs::path& model, const std::string& name) {
@@ -93,4 +93,4 @@ TEST_CASE("an unknown chat template is not guessed at") {
 }
 
 }  // namespace
-}  // namespace infersweep::testing
+}  // namespace infersweep::testing::text_tokenizer_test
