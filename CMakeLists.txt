@@ -27,7 +27,7 @@ foreach(folder
     # These make the engine.
     kernels engines/builtin
     # These make the orchestrator.
-    src/yaml src/job src/matrix src/fit src/power src/load src/eval runners engines/recipes results
+    src/metrics src/yaml src/job src/matrix src/fit src/power src/load src/eval runners engines/recipes results
     src/diagnosis src/outcome src/channel src/planning src/worker src/controller src/ci
     src/commands src/cli)
   add_subdirectory(${folder})

@@ -1,8 +1,13 @@
 #pragma once
 
 #include "json/wire.hpp"
+#include "metrics/contention.hpp"
 #include "runners/failure.hpp"
 #include "runners/site/settings.hpp"
+
+namespace infersweep {
+INFERSWEEP_ON_THE_WIRE(Contention, other_processes, stolen_time, throttling, loss)
+}  // namespace infersweep
 
 namespace infersweep::runners {
 

@@ -61,10 +61,10 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
       {"profile", Value::of_boolean(load.profile)},
       {"eval", Value::of_boolean(job.takes_eval())},
       {"eval-only", Value::of_boolean(job.eval_only)},
-      {"isl", Value::of_integer(job.lengths.input)},
-      {"osl", Value::of_integer(job.lengths.output)},
-      {"total-length",
-       Value::of_integer(load.prefix_length + job.lengths.input + job.lengths.output)},
+      {"isl", Value::of_integer(job.scenario.lengths.input)},
+      {"osl", Value::of_integer(job.scenario.lengths.output)},
+      {"total-length", Value::of_integer(load.prefix_length + job.scenario.lengths.input +
+                                         job.scenario.lengths.output)},
       {"conc", Value::of_integer(job.concurrency)},
       {"conc-ceiling", Value::of_integer(ceiling)},
       {"draft-tokens", Value::of_integer(setup.draft_tokens.value_or(usual_draft_tokens))}};
@@ -90,7 +90,7 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
        {"runner", setup.runner},
        {"hardware", to_lower(hardware_of(setup.runner))},
        {"weights", setup.weights()},
-       {"lengths", job.lengths.tag()},
+       {"lengths", job.scenario.tag()},
        {"range-ratio", fmt::format("{}", load.range_ratio)},
        {"spec-decoding", job.topology.spec_decoding},
        {"router", router.name},

@@ -1,1 +1,3 @@
-infersweep_component(analysis PUBLIC fit store tables PRIVATE git platform Boost::headers)
+infersweep_component(analysis
+  PUBLIC fit store tables
+  PRIVATE git inferencex platform Boost::headers)

@@ -27,7 +27,7 @@ double throughput_of(const Measurement* measurement) {
 Labels labels_of(const results::Point& point, const std::string& dimension) {
   // Each vendor has engines of its own, so hardware competes with the best that it has.
   return {{"model", results::model_label(point)},
-          {"workload", results::workload_label(point)},
+          {"workload", point.workload.label()},
           {"hardware", results::hardware_label(point)},
           {"framework", dimension == "hardware" ? "" : point.framework},
           {"precision", point.precision}};

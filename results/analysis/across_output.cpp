@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "core/strings.hpp"
+#include "inferencex/identity.hpp"
+#include "inferencex/result_row.hpp"
 #include "json/json_values.hpp"
 #include "samples/conditions.hpp"
 #include "tables/point_columns.hpp"
@@ -22,7 +24,7 @@ bool beats_physics(const Offer& offer, fit::Catalogue& catalogue) {
 
 bool is_quantised_at_load(const Offer& offer) {
   return std::ranges::any_of(offer.sources, [](const Measurement* source) {
-    return !results::quantised_from(*source->sample).empty();
+    return !source->sample->conditions.quantised_from.empty();
   });
 }
 
@@ -70,8 +72,8 @@ results::Sheet offers_sheet(std::span<const Offer> offers, fit::Catalogue& catal
     sheet.table.rows.push_back(
         {labels.at("model"), labels.at("workload"), fmt::format("{:.5g}", offer.interactivity),
          labels.at("hardware"), labels.at("framework"),
-         results::precision_label({.precision = labels.at("precision"),
-                                   .is_quantised_at_load = is_quantised_at_load(offer)}),
+         results::precision_label({.precision = labels.at("precision")},
+                                  {.quantised_from = is_quantised_at_load(offer) ? "any" : ""}),
          (offer.is_bound ? ">= " : "") + format_figure(offer.throughput) +
              (is_impossible ? " (!)" : ""),
          offer.share_of_best ? fmt::format("{:.0f}%", 100 * *offer.share_of_best) : "-",
@@ -100,10 +102,10 @@ std::string offers_as_json(std::span<const Offer> offers, fit::Catalogue& catalo
   for (const Offer& offer : offers) {
     Json sources = Json::array();
     for (const Measurement* source : offer.sources) {
-      Json& point = sources.emplace_back(Json::parse(source->sample->identity));
+      Json& point = sources.emplace_back(Json::parse(results::identity_of(source->sample->point)));
       point["run"] = source->sample->run;
       point["untuned"] = !results::tuning_label(*source->sample).empty();
-      if (const std::string format = results::quantised_from(*source->sample); !format.empty()) {
+      if (const std::string format = source->sample->conditions.quantised_from; !format.empty()) {
         point[results::quantised_key] = format;
       }
     }

@@ -5,14 +5,13 @@
 
 #include <fmt/core.h>
 
-#include "core/statistics.hpp"
 #include "samples/conditions.hpp"
 
 namespace infersweep::analysis {
 namespace {
 
 double median_of(const Measurement& side, std::string_view symptom) {
-  return side.symptoms.contains(symptom) ? percentile(side.symptoms.at(symptom), 50) : 0;
+  return side.median(symptom).value_or(0);
 }
 
 /// Returns the logarithm of the ratio of the GPUs' clocks, if `slower` was throttled more often.

@@ -8,12 +8,11 @@
 #include "analysis/allowance.hpp"
 #include "core/statistics.hpp"
 #include "core/strings.hpp"
+#include "inferencex/result_row.hpp"
+#include "samples/facts.hpp"
 
 namespace infersweep::analysis {
 namespace {
-
-using results::compared_metrics;
-using results::verdict_metrics;
 
 /// A point is unchanged only if a change of this share is ruled out.
 constexpr double resolution = 0.1;
@@ -67,8 +66,10 @@ std::vector<double> logarithms_of(std::vector<double> sorted) {
 
 std::optional<Contrast> contrast_of(const Comparison& comparison, std::size_t metric,
                                     const Noise& noise) {
-  const std::vector<double> base = logarithms_of(comparison.base.series.at(metric));
-  const std::vector<double> head = logarithms_of(comparison.head.series.at(metric));
+  const std::vector<double> base =
+      logarithms_of(comparison.base.values(compared_metrics.at(metric).key));
+  const std::vector<double> head =
+      logarithms_of(comparison.head.values(compared_metrics.at(metric).key));
   if (base.empty() || head.empty() || comparison.may_be_cached()) {
     return std::nullopt;
   }
@@ -115,7 +116,7 @@ void add_p_values(std::vector<Comparison>& comparisons, double minimum_effect) {
   for (Comparison& comparison : comparisons) {
     for (std::size_t metric = 0; metric < verdict_metrics; ++metric) {
       std::optional<MetricTest>& test = comparison.tests.at(metric);
-      if (!test) {
+      if (!test || !comparison.gates(compared_metrics.at(metric))) {
         continue;
       }
       test->allowance = is_better(*test, metric)
@@ -149,10 +150,14 @@ struct Findings {
 Findings findings_of(const Comparison& comparison, const CompareOptions& options) {
   Findings findings;
   for (std::size_t index = 0; index < verdict_metrics; ++index) {
-    const results::Metric& metric = compared_metrics.at(index);
+    const Metric& metric = compared_metrics.at(index);
+    if (!comparison.gates(metric)) {
+      continue;
+    }
     const std::optional<MetricTest>& test = comparison.tests.at(index);
     if (!test) {
-      if (!comparison.base.series.at(index).empty() || !comparison.head.series.at(index).empty()) {
+      if (!comparison.base.values(metric.key).empty() ||
+          !comparison.head.values(metric.key).empty()) {
         findings.untested.emplace_back(metric.key);
       }
       continue;

@@ -9,7 +9,7 @@
 
 #include "analysis/history.hpp"
 #include "analysis/measurement.hpp"
-#include "samples/provenance.hpp"
+#include "samples/facts.hpp"
 
 namespace infersweep::analysis {
 
@@ -44,11 +44,15 @@ struct Comparison {
   Verdict verdict = Verdict::inconclusive;
   std::string why;  ///< For a regression, an improvement or the lack of a conclusion.
   bool uses_history = false;
-  std::array<std::optional<MetricTest>, results::compared_metrics.size()> tests;
+  std::array<std::optional<MetricTest>, compared_metrics.size()> tests;
   std::vector<results::Difference> differences;
   std::optional<fit::Roofline> roofline;  ///< Of the head. Left for the caller.
 
   [[nodiscard]] bool may_be_cached() const { return base.may_be_cached || head.may_be_cached; }
+
+  [[nodiscard]] bool gates(const Metric& metric) const {
+    return sample().point.workload.scenario.gates(metric);
+  }
 
   [[nodiscard]] const results::Sample& sample() const {
     return head.sample != nullptr ? *head.sample : *base.sample;

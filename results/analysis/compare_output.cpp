@@ -12,14 +12,16 @@
 #include "analysis/gate.hpp"
 #include "core/statistics.hpp"
 #include "core/strings.hpp"
+#include "inferencex/identity.hpp"
+#include "inferencex/result_row.hpp"
 #include "json/json_values.hpp"
 #include "samples/conditions.hpp"
+#include "samples/facts.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::analysis {
 namespace {
 
-using results::compared_metrics;
 using Notes = std::vector<std::string>;
 
 struct Change {
@@ -41,7 +43,7 @@ Change change_of(const Comparison& comparison, std::string_view metric) {
 }
 
 struct Movement {
-  const results::Symptom& symptom;
+  const Metric& symptom;
   double base;
   double head;
 };
@@ -49,13 +51,12 @@ struct Movement {
 /// The symptoms whose medians differ by enough, and whose repeats do not overlap.
 std::vector<Movement> movements_in(const Comparison& comparison) {
   std::vector<Movement> movements;
-  for (const results::Symptom& symptom : results::symptoms) {
-    if (!comparison.base.symptoms.contains(symptom.key) ||
-        !comparison.head.symptoms.contains(symptom.key)) {
+  for (const Metric& symptom : metrics_for<use::symptom>) {
+    const std::vector<double>& before = comparison.base.values(symptom.key);
+    const std::vector<double>& after = comparison.head.values(symptom.key);
+    if (before.empty() || after.empty()) {
       continue;
     }
-    const std::vector<double>& before = comparison.base.symptoms.at(symptom.key);
-    const std::vector<double>& after = comparison.head.symptoms.at(symptom.key);
     const double base = percentile(before, 50);
     const double head = percentile(after, 50);
     const double least = std::max(symptom.least_change, symptom.least_share * std::max(base, head));
@@ -80,14 +81,15 @@ double percent_of(double logarithm) {
   return 100 * std::expm1(logarithm);
 }
 
-const std::optional<MetricTest>& test_of(const Comparison& comparison, std::string_view metric) {
-  const auto* found = std::ranges::find(compared_metrics, metric, &results::Metric::key);
-  return comparison.tests.at(found - compared_metrics.begin());
+std::optional<MetricTest> test_of(const Comparison& comparison, std::string_view metric) {
+  const auto* found = std::ranges::find(compared_metrics, metric, &Metric::key);
+  return found == compared_metrics.end() ? std::nullopt
+                                         : comparison.tests.at(found - compared_metrics.begin());
 }
 
-std::string change_cell(const Comparison& comparison, const results::ShownMetric& metric) {
+std::string change_cell(const Comparison& comparison, const Metric& metric) {
   const Change change = change_of(comparison, metric.key);
-  const std::string value = metric.format(change.head);
+  const std::string value = results::format_cell(metric, change.head);
   if (const std::optional<MetricTest>& test = test_of(comparison, metric.key)) {
     const Estimate& estimate = test->estimate;
     return fmt::format("{} ({:+.1f}%, {:+.1f} to {:+.1f})", value, percent_of(estimate.change),
@@ -110,8 +112,8 @@ std::string failures_cell(const Measurement& side) {
 
 results::Table table_of(std::span<const Comparison* const> shown) {
   results::Table table{.columns = results::point_columns()};
-  for (const results::ShownMetric& metric : results::shown_metrics) {
-    table.columns.push_back({metric.title, true});
+  for (const Metric& metric : results::shown_metrics()) {
+    table.columns.push_back({metric.column, true});
   }
   table.columns.insert(table.columns.end(),
                        {{"Roofline", true}, {"Config"}, {"Recipe"}, {"Samples"}, {"Verdict"}});
@@ -121,8 +123,8 @@ results::Table table_of(std::span<const Comparison* const> shown) {
     const results::Sample& sample = comparison->sample();
     has_twins = !points.insert(sample.key).second || has_twins;
     std::vector<std::string>& cells =
-        table.rows.emplace_back(results::point_cells(results::labels_of(sample)));
-    for (const results::ShownMetric& metric : results::shown_metrics) {
+        table.rows.emplace_back(results::point_cells(sample.point, sample.conditions));
+    for (const Metric& metric : results::shown_metrics()) {
       cells.push_back(change_cell(*comparison, metric));
     }
     cells.insert(cells.end(),
@@ -144,10 +146,9 @@ void note_near_misses(std::span<const Comparison> comparisons, Notes& notes) {
   std::map<std::string, std::set<Verdict>> verdicts;
   for (const Comparison& comparison : comparisons) {
     if (comparison.verdict == Verdict::added || comparison.verdict == Verdict::missing) {
-      results::Point point = results::read_point(comparison.sample().key);
+      results::Point point = canonical(comparison.sample().point);
       point.weights = "real";
-      point.range_ratio = results::usual_range_ratio;
-      point.workload.clear();
+      point.workload = {point.workload.scenario};
       verdicts[results::describe_point(point)].insert(comparison.verdict);
     }
   }
@@ -175,14 +176,15 @@ void note_doubts(const Comparison& comparison, const std::string& point, Notes& 
     }
   }
   if (comparison.base.sample != nullptr && comparison.head.sample != nullptr &&
-      !results::quantised_from(*comparison.base.sample).empty() &&
-      results::quantised_from(*comparison.head.sample).empty()) {
+      !comparison.base.sample->conditions.quantised_from.empty() &&
+      comparison.head.sample->conditions.quantised_from.empty()) {
     notes.push_back(point + ": only the base's weights were quantised at load");
   }
 }
 
 void note_point(const Comparison& comparison, Notes& notes) {
-  const std::string point = results::describe_point(results::labels_of(comparison.sample()));
+  const std::string point =
+      results::describe_point(comparison.sample().point, comparison.sample().conditions);
   if (comparison.tests.front() && !comparison.why.empty()) {
     notes.push_back(fmt::format("{}: {}", point, comparison.why));
   } else if (!comparison.why.empty()) {
@@ -236,8 +238,8 @@ Json side_as_json(const Measurement& side) {
       object[key] = side.contention.*member;
     }
   }
-  if (side.sample != nullptr && !results::quantised_from(*side.sample).empty()) {
-    object[results::quantised_key] = results::quantised_from(*side.sample);
+  if (side.sample != nullptr && !side.sample->conditions.quantised_from.empty()) {
+    object[results::quantised_key] = side.sample->conditions.quantised_from;
   }
   return object;
 }
@@ -264,7 +266,7 @@ Json metric_as_json(const Comparison& comparison, std::string_view metric) {
 
 Json point_as_json(const Comparison& comparison) {
   const results::Sample& sample = comparison.sample();
-  Json row = Json::parse(sample.identity);
+  Json row = Json::parse(results::identity_of(sample.point));
   // An object that outgrows its room copies all its members.
   row.get_ref<Json::object_t&>().reserve(row.size() + 12);
   row["config_key"] = sample.config_key;
@@ -282,7 +284,7 @@ Json point_as_json(const Comparison& comparison) {
   row["head"] = side_as_json(comparison.head);
   Json& metrics = row["metrics"] = Json::object();
   metrics.get_ref<Json::object_t&>().reserve(compared_metrics.size());
-  for (const results::Metric& metric : compared_metrics) {
+  for (const Metric& metric : compared_metrics) {
     metrics[metric.key] = metric_as_json(comparison, metric.key);
   }
   Json& differences = row["differences"] = Json::object();

@@ -12,13 +12,11 @@
 namespace infersweep::analysis {
 namespace {
 
-using results::compared_metrics;
-
 /// A loss beyond this share fails the gate even without proof.
 constexpr double intolerable_loss = 0.1;
 
 /// Returns the share by which a metric got worse, from the logarithm of the head's over the base's.
-double loss_of(const results::Metric& metric, double change) {
+double loss_of(const Metric& metric, double change) {
   return metric.higher_is_better ? -std::expm1(change) : std::expm1(change);
 }
 
@@ -42,7 +40,7 @@ class HeadConfigs {
 
  private:
   static std::string series_of(const results::Sample& sample) {
-    const results::Point point = results::read_point(sample.key);
+    const results::Point point = canonical(sample.point);
     return fmt::format("{}\n{}\n{}\n{}", point.model_prefix, point.hardware, point.framework,
                        point.precision);
   }
@@ -73,8 +71,9 @@ std::string PossibleLoss::describe() const {
 std::optional<PossibleLoss> possible_loss(const Comparison& comparison, std::size_t metrics) {
   std::optional<PossibleLoss> worst;
   for (std::size_t index = 0; index < metrics; ++index) {
-    const results::Metric& metric = compared_metrics.at(index);
-    if (const std::optional<MetricTest>& test = comparison.tests.at(index)) {
+    const Metric& metric = compared_metrics.at(index);
+    if (const std::optional<MetricTest>& test = comparison.tests.at(index);
+        test && comparison.gates(metric)) {
       const Estimate& estimate = test->estimate;
       const double end = estimate.change + (metric.higher_is_better ? -1 : 1) * estimate.margin;
       const double percent = std::max(0.0, 100 * loss_of(metric, end));
@@ -92,11 +91,11 @@ std::string unproven_loss(const Comparison& comparison) {
       (comparison.base.may_be_cached && !comparison.head.may_be_cached)) {
     return "";
   }
-  for (std::size_t index = 0; index < results::verdict_metrics; ++index) {
-    const results::Metric& metric = compared_metrics.at(index);
+  for (std::size_t index = 0; index < verdict_metrics; ++index) {
+    const Metric& metric = compared_metrics.at(index);
     const std::optional<double> base = comparison.base.median(metric.key);
     const std::optional<double> head = comparison.head.median(metric.key);
-    if (!(base > 0.0) || !head) {
+    if (!(base > 0.0) || !head || !comparison.gates(metric)) {
       continue;
     }
     const std::optional<MetricTest>& test = comparison.tests.at(index);
@@ -119,9 +118,10 @@ std::vector<Objection> objections_to(std::span<const Comparison> comparisons, bo
   bool has_cached_pair = false;
   for (const Comparison& comparison : comparisons) {
     const auto object = [&](const char* kind, const std::string& cause) {
-      objections.push_back(
-          {kind,
-           fmt::format("{}: {}", describe_point(results::labels_of(comparison.sample())), cause)});
+      objections.push_back({kind, fmt::format("{}: {}",
+                                              describe_point(comparison.sample().point,
+                                                             comparison.sample().conditions),
+                                              cause)});
     };
     const Measurement& base = comparison.base;
     const Measurement& head = comparison.head;

@@ -29,7 +29,7 @@ std::string unproven_loss(const Comparison& comparison);
 
 /// The worst end of the intervals of the metrics that a verdict rests on.
 struct PossibleLoss {
-  const results::Metric* metric = nullptr;
+  const Metric* metric = nullptr;
   double percent = 0;  ///< It is 0 if even that end is no loss.
 
   /// Returns "a drop of 12.0% in tput_per_gpu" or "a rise of 8.5% in median_ttft".
@@ -38,6 +38,6 @@ struct PossibleLoss {
 
 /// Returns nothing if the point's noise is unknown. `metrics` counts the first that are looked at.
 std::optional<PossibleLoss> possible_loss(const Comparison& comparison,
-                                          std::size_t metrics = results::verdict_metrics);
+                                          std::size_t metrics = verdict_metrics);
 
 }  // namespace infersweep::analysis

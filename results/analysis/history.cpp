@@ -46,12 +46,12 @@ void add_levels(Scatter& scatter, std::span<const double> series) {
 bool may_be_cached(const results::Store& store, const results::Brief& brief,
                    const std::string& key) {
   return contains(key, "\"dataset\"") &&
-         results::may_be_cached(Fields(store.samples_with({&brief.id, 1}).at(0).aggregate));
+         store.samples_with({&brief.id, 1}).at(0).conditions.may_be_cached;
 }
 
 struct PastSample {
   std::string launch;
-  results::VerdictValues values;
+  VerdictValues values;
 };
 
 /// Where launches change too often to show the noise by themselves, their differences count as

@@ -11,7 +11,7 @@
 namespace infersweep::analysis {
 
 /// How the logarithm of each verdict metric has varied from run to run, by a point's key.
-using Noise = std::unordered_map<std::string, std::array<Scatter, results::verdict_metrics>>;
+using Noise = std::unordered_map<std::string, std::array<Scatter, verdict_metrics>>;
 
 /// That of five samples.
 inline constexpr double enough_freedom = 4;

@@ -6,7 +6,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "samples/provenance.hpp"
+#include "samples/facts.hpp"
 
 namespace infersweep::analysis {
 namespace {

@@ -7,17 +7,10 @@
 #include "core/statistics.hpp"
 #include "core/strings.hpp"
 #include "samples/conditions.hpp"
-#include "samples/provenance.hpp"
+#include "samples/facts.hpp"
 
 namespace infersweep::analysis {
 namespace {
-
-using results::compared_metrics;
-
-std::string_view metric_at(std::size_t index) {
-  return index < compared_metrics.size() ? compared_metrics.at(index).key
-                                         : further_metrics.at(index - compared_metrics.size());
-}
 
 Contention mean_of(const std::vector<Contention>& contentions) {
   const auto count = static_cast<double>(contentions.size());
@@ -49,11 +42,7 @@ const fit::Gpu* gpu_of(const std::string& hardware, const results::Sample& sampl
 }  // namespace
 
 const std::vector<double>& Measurement::values(std::string_view metric) const {
-  std::size_t index = 0;
-  while (metric_at(index) != metric) {
-    ++index;
-  }
-  return series.at(index);
+  return series.at(find_metric(metric) - metric_registry.data());
 }
 
 std::optional<double> Measurement::median(std::string_view metric) const {
@@ -63,8 +52,7 @@ std::optional<double> Measurement::median(std::string_view metric) const {
 
 Measurement measure(const Repeats& repeats) {
   const auto is_cached = [](const results::Sample* sample) {
-    return sample->valid() && contains(sample->aggregate, results::may_be_cached_key) &&
-           results::may_be_cached(Fields(sample->aggregate));
+    return sample->valid() && sample->conditions.may_be_cached;
   };
   Measurement result{
       .sample = &repeats.typical(),
@@ -88,23 +76,16 @@ Measurement measure(const Repeats& repeats) {
       result.remark = sample->reason;
     }
     ++result.valid_samples;
-    const Fields row(sample->aggregate);
-    contentions.push_back(results::contention_in(row));
-    const double failed = row.amount("failed").value_or(0);
+    const Metrics& metrics = sample->metrics;
+    contentions.push_back(sample->conditions.contention.value_or(Contention()));
+    const double failed = metrics["failed"].value_or(0);
     result.failed_requests += failed;
-    result.requests += failed + row.amount("completed").value_or(0);
-    const bool has_power = row.amount("power_valid") != 0.0;
-    for (std::size_t index = 0; index < result.series.size(); ++index) {
-      const std::optional<double> value = results::metric_of(row, metric_at(index));
-      if (value && (has_power || !metric_at(index).starts_with("joules"))) {
-        result.series.at(index).push_back(*value);
-      }
-    }
-    for (const results::Symptom& symptom : results::symptoms) {
-      const Fields::Field* field = row.find(symptom.key);
-      if (field != nullptr && field->kind == Fields::Kind::number) {
-        std::vector<double>& values = result.symptoms[symptom.key];
-        values.insert(std::ranges::upper_bound(values, field->number), field->number);
+    result.requests += failed + metrics["completed"].value_or(0);
+    const bool has_power = metrics["power_valid"] != 0.0;
+    for (const auto& [key, value] : metrics.values) {
+      const Metric* metric = find_metric(key);
+      if (metric != nullptr && (has_power || !metric->has(use::energy))) {
+        result.series.at(metric - metric_registry.data()).push_back(value);
       }
     }
   }
@@ -139,28 +120,27 @@ std::optional<fit::Roofline> roofline_of(const Measurement& measurement,
     }
   }
   // Cached prefixes cost nothing, and a file's prompts have lengths of their own.
-  const bool is_plain = !contains(point.workload, "prefix") && !contains(point.workload, "dataset");
+  const bool is_plain = !point.workload.find("prefix_len") && !point.workload.find("dataset");
   if (served.decode.gpu == nullptr || (served.prefill.count > 0 && served.prefill.gpu == nullptr) ||
       !is_plain) {
     return std::nullopt;
   }
-  const fit::KnownModel* model =
-      catalogue.model_of({.model = results::read_point(measurement.sample->identity).model,
-                          .model_prefix = point.model_prefix});
+  const fit::KnownModel* model = catalogue.model_of(
+      {.model = measurement.sample->point.model, .model_prefix = point.model_prefix});
   const fit::Format* format = fit::format_of(point.precision);
   if (model == nullptr || format == nullptr) {
     return std::nullopt;
   }
 
-  const double input = point.lengths.input;
-  const double output = point.lengths.output;
+  const double input = point.workload.scenario.lengths.input;
+  const double output = point.workload.scenario.lengths.output;
   const double output_per_gpu = measurement.median("output_tput_per_working_gpu")
                                     .value_or(*total * output / (input + output));
   served.output_tokens_per_second = output_per_gpu * point.gpus();
   served.input_tokens_per_second = std::max(0.0, *total - output_per_gpu) * point.gpus();
   served.user_tokens_per_second = measurement.median("median_intvty").value_or(0);
   served.concurrency = point.concurrency;
-  served.context_tokens = (input + output / 2) * (1 + point.range_ratio) / 2;
+  served.context_tokens = (input + output / 2) * (1 + point.workload.range_ratio) / 2;
   served.speculates = point.topology.spec_decoding != "none";
   return fit::roofline_of(model->shape, *format, served);
 }

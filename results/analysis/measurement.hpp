@@ -8,16 +8,12 @@
 #include <vector>
 
 #include "analysis/launches.hpp"
-#include "core/contention.hpp"
 #include "fit/roofline.hpp"
-#include "samples/metrics.hpp"
+#include "metrics/contention.hpp"
+#include "metrics/metrics.hpp"
 #include "samples/point.hpp"
 
 namespace infersweep::analysis {
-
-/// Those that a measurement has after the compared ones.
-inline constexpr std::array further_metrics = {"output_tput_per_working_gpu",
-                                               "joules_per_total_token", "joules_per_output_token"};
 
 /// What the repeats of one point and launch add up to.
 struct Measurement {
@@ -38,15 +34,14 @@ struct Measurement {
   /// contention.
   std::string remark;
 
-  /// Of the valid samples, sorted.
-  std::array<std::vector<double>, results::compared_metrics.size() + further_metrics.size()> series;
-  std::map<std::string_view, std::vector<double>> symptoms;  ///< Only those that it has.
+  /// For each metric of the registry, these are the values of the valid samples, sorted.
+  std::array<std::vector<double>, metric_registry.size()> series;
 
   [[nodiscard]] const std::vector<double>& values(std::string_view metric) const;
   [[nodiscard]] std::optional<double> median(std::string_view metric) const;
 
   /// With the canonical spelling of each name.
-  [[nodiscard]] results::Point point() const { return results::read_point(sample->key); }
+  [[nodiscard]] results::Point point() const { return canonical(sample->point); }
 };
 
 Measurement measure(const Repeats& repeats);

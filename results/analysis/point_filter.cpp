@@ -19,9 +19,9 @@ bool accepts(const PointFilter& filter, const results::Sample& sample) {
   const auto matches_key = [&](const std::string& pattern) {
     return pattern == sample.config_key || matches_wildcards(pattern, sample.config_key);
   };
-  const results::Point point = results::read_point(sample.key);
+  const results::Point point = canonical(sample.point);
   return allows(filter.ids, results::short_id_of(sample.key)) &&
-         allows(filter.length_tags, point.lengths.tag()) &&
+         allows(filter.length_tags, point.workload.scenario.tag()) &&
          allows(filter.concurrencies, point.concurrency) &&
          allows(filter.variants, point.variant) &&
          (filter.config_keys.empty() || std::ranges::any_of(filter.config_keys, matches_key));
@@ -41,8 +41,7 @@ std::vector<results::Sample> filtered(std::vector<results::Sample> samples,
     for (std::size_t index = 0; index < samples.size() && offers.size() < most_named; ++index) {
       const results::Sample& sample = samples[index];
       offers.insert(printable(fmt::format("  {}  {}  {}", results::short_id_of(sample.key),
-                                          describe_point(results::read_point(sample.identity)),
-                                          sample.config_key)));
+                                          describe_point(sample.point), sample.config_key)));
     }
     fail("the filters leave no point; among the points there are\n{}",
          join({offers.begin(), offers.end()}, "\n"));

@@ -10,6 +10,7 @@
 
 #include "analysis/allowance.hpp"
 #include "core/statistics.hpp"
+#include "inferencex/identity.hpp"
 #include "samples/conditions.hpp"
 
 namespace infersweep::analysis {
@@ -21,11 +22,11 @@ using Samples = std::vector<const Sample*>;
 constexpr double alpha = 0.05;
 
 double score_of(const Sample* sample) {
-  return Fields(sample->aggregate).amount("tput_per_gpu").value_or(0);
+  return sample->metrics["tput_per_gpu"].value_or(0);
 }
 
 int concurrency_of(const Sample* sample) {
-  return results::read_point(sample->key).concurrency;
+  return sample->point.concurrency;
 }
 
 /// "" if it counts.
@@ -33,11 +34,10 @@ std::string fault_of(const Sample* sample, const std::optional<results::Slo>& sl
   if (!sample->valid() || score_of(sample) == 0) {
     return sample->status == results::Status::failed ? "it failed" : "it is invalid";
   }
-  const Fields row(sample->aggregate);
-  if (results::may_be_cached(row)) {
+  if (sample->conditions.may_be_cached) {
     return "its prompts may have been cached";
   }
-  return slo ? slo->breach_in(row) : "";
+  return slo ? slo->breach_in(*sample) : "";
 }
 
 Standing standing_of(Samples samples, const std::optional<results::Slo>& slo) {
@@ -119,8 +119,8 @@ Ranking ranking_of(const std::map<std::string, Samples>& variants,
   Ranking ranking{slo};
   for (const auto& variant : variants) {
     for (const Sample* sample : variant.second) {
-      if (const Fields row(sample->aggregate); !ranking.slo && row.has("slo")) {
-        ranking.slo.emplace(row.name("slo"));
+      if (!ranking.slo && !sample->conditions.slo.empty()) {
+        ranking.slo.emplace(sample->conditions.slo);
       }
     }
   }
@@ -153,7 +153,7 @@ std::vector<Ranking> rank_variants(std::span<const Sample> samples,
   }
   std::map<std::pair<std::string, std::string>, std::map<std::string, Samples>> curves;
   for (const Sample& sample : samples) {
-    results::Point curve = results::read_point(sample.key);
+    results::Point curve = canonical(sample.point);
     curve.concurrency = 1;
     const std::string variant = std::exchange(curve.variant, "");
     curves[{sample.config_key, results::identity_of(curve)}][variant].push_back(&sample);

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "analysis/measurement.hpp"
+#include "inferencex/identity.hpp"
+#include "inferencex/result_row.hpp"
 #include "json/json_values.hpp"
 #include "samples/conditions.hpp"
 #include "tables/point_columns.hpp"
@@ -54,10 +56,10 @@ std::string highest_cell(const Ranking& ranking, const Standing& standing) {
 
 void add_row(results::Sheet& sheet, const Ranking& ranking, const Standing& standing) {
   const results::Sample& sample = standing.typical();
-  results::Point point = results::read_point(sample.identity);
+  results::Point point = sample.point;
   const std::string variant = std::exchange(point.variant, "");
   sheet.table.rows.push_back(
-      {sample.config_key, results::model_label(point), results::workload_label(point),
+      {sample.config_key, results::model_label(point), point.workload.label(),
        results::layout_label(point), variant, results::tuning_label(sample),
        highest_cell(ranking, standing),
        standing.peaks.empty() ? "-" : std::to_string(point.concurrency), throughput_cell(standing),
@@ -66,13 +68,13 @@ void add_row(results::Sheet& sheet, const Ranking& ranking, const Standing& stan
                                 : fmt::format("{} of {}", standing.peaks.size(), standing.passes),
        ranking.standings.size() > 1 || !standing.why_not.empty() ? name_of(standing.verdict) : ""});
   if (!standing.why_not.empty()) {
-    sheet.notes.push_back(fmt::format("{} {}{}: {}", sample.config_key, point.lengths.tag(),
-                                      variant.empty() ? "" : " [" + variant + "]",
-                                      standing.why_not));
+    sheet.notes.push_back(
+        fmt::format("{} {}{}: {}", sample.config_key, point.workload.scenario.tag(),
+                    variant.empty() ? "" : " [" + variant + "]", standing.why_not));
   }
   const std::string title =
       variant.empty() ? sample.config_key : fmt::format("{} [{}]", sample.config_key, variant);
-  if (!results::quantised_from(sample).empty()) {
+  if (!sample.conditions.quantised_from.empty()) {
     sheet.notes.push_back(title + ": its weights were quantised at load");
   }
   if (const std::string contention =
@@ -96,7 +98,7 @@ Json row_of(const Ranking& ranking, const Standing& standing) {
     const auto& estimate = standing.to_best;
     return estimate ? Json(100 * std::expm1(estimate->change + side * estimate->margin)) : Json();
   };
-  Json row = Json::parse(sample.identity);
+  Json row = Json::parse(results::identity_of(sample.point));
   row.update({{"variant", row.value("variant", "")},
               {"config_key", sample.config_key},
               {"run", sample.run},
@@ -113,7 +115,7 @@ Json row_of(const Ranking& ranking, const Standing& standing) {
               {"change_percent", gap(0)},
               {"low_percent", gap(-1)},
               {"high_percent", gap(1)}});
-  if (const std::string format = results::quantised_from(sample); !format.empty()) {
+  if (const std::string format = sample.conditions.quantised_from; !format.empty()) {
     row[results::quantised_key] = format;
   }
   return row;

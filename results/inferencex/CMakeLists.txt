@@ -1,1 +1,1 @@
-infersweep_component(inferencex PUBLIC samples PRIVATE power)
+infersweep_component(inferencex PUBLIC samples PRIVATE power secrets)

@@ -2,7 +2,11 @@
 
 #include <cmath>
 
+#include <nlohmann/json.hpp>
+
 #include "core/strings.hpp"
+#include "inferencex/identity.hpp"
+#include "inferencex/result_row.hpp"
 #include "json/fields.hpp"
 #include "samples/aliases.hpp"
 #include "samples/point.hpp"
@@ -69,6 +73,22 @@ std::optional<Eval> eval_of_aggregate(std::string_view aggregate) {
     eval.score_error = std::sqrt(*eval.score * (1 - *eval.score) / (*eval.problems - 1));
   }
   return eval;
+}
+
+Json eval_labels_of(const Sample& sample) {
+  constexpr std::string_view keys =
+      "is_multinode framework precision spec_decoding tp ep prefill_tp prefill_ep "
+      "prefill_dp_attention prefill_num_workers decode_tp decode_ep decode_dp_attention "
+      "decode_num_workers conc model infmax_model_prefix hw isl osl";
+  const Json row = labels_of(sample);
+  Json labels;
+  for (const std::string_view key : split(keys, ' ')) {
+    if (const auto found = row.find(std::string(key)); found != row.end()) {
+      labels[found.key()] = *found;
+    }
+  }
+  labels["dp_attention"] = sample.point.topology.dp_attention;
+  return labels;
 }
 
 }  // namespace infersweep::results

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "samples/records.hpp"
+#include "samples/sample.hpp"
 
 namespace infersweep::results {
 
@@ -12,5 +13,8 @@ Eval read_eval_row(std::string_view json);
 
 /// The eval that a job of ours ran after its load, if it ran one.
 std::optional<Eval> eval_of_aggregate(std::string_view aggregate);
+
+/// Returns the meta_env.json by which InferenceX's collector finds an eval, and labels it.
+Json eval_labels_of(const Sample& sample);
 
 }  // namespace infersweep::results

@@ -147,7 +147,8 @@ JobVariables read_job_variables() {
                                                              : variables.required("IMAGE");
   job.topology.spec_decoding = variables.required("SPEC_DECODING");
   job.topology.router = read_router(variables);
-  job.lengths = {variables.number("ISL", 1, max_length), variables.number("OSL", 1, max_length)};
+  job.scenario.lengths = {variables.number("ISL", 1, max_length),
+                          variables.number("OSL", 1, max_length)};
   job.disaggregated = variables.flag("DISAGG");
   job.kv_transfer = Variables::optional("KV_P2P_TRANSFER");
   job.recipe_fingerprint = Variables::optional("RECIPE_FINGERPRINT");

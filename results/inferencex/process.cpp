@@ -4,7 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
-#include "inferencex/aggregate.hpp"
+#include "inferencex/raw_metrics.hpp"
 #include "job/load_options.hpp"
 #include "platform/files.hpp"
 #include "power/energy.hpp"
@@ -52,7 +52,7 @@ void check_metrics(const JsonField& raw) {
 }
 
 /// InferenceX's aggregate has no such keys, so one with no failures stays as theirs is.
-void add_failures(Json& aggregate, const JsonField& raw) {
+void add_failures(Metrics& metrics, const JsonField& raw) {
   constexpr double most = 1e15;
   if (!raw["completed"].present()) {
     return;
@@ -62,7 +62,7 @@ void add_failures(Json& aggregate, const JsonField& raw) {
   const auto failed = static_cast<std::int64_t>(
       raw["failed"].number_or(sent.number(0, most) - static_cast<double>(completed), 0, most));
   if (failed > 0) {
-    aggregate.update({{"completed", completed}, {"failed", failed}});
+    metrics.set_all({{{"completed", completed}, {"failed", failed}}});
   }
 }
 
@@ -102,14 +102,15 @@ Processed process_result(const JobVariables& variables, const std::string& stem)
   const power::Energy energy =
       job.roles ? power::Energy{.reasons = {"multinode_telemetry_unsupported"}}
                 : power::measure_energy(variables.power_log, raw, job.topology.devices());
-  Processed processed{.aggregate = aggregate_row(job, parse_in_order(text, file)),
+  Processed processed{.sample = sample_for(job),
                       .power_validation = power::validation_of(energy, file),
                       .power_problem = join(energy.reasons, ", ")};
-  power::add_power(processed.aggregate, energy);
-  add_failures(processed.aggregate, raw);
+  Metrics& metrics = processed.sample.metrics = metrics_of_raw(job, parse_in_order(text, file));
+  metrics.set_all(power::metrics_of(energy));
+  add_failures(metrics, raw);
   if (const JsonField weights = raw["weights"];
       weights.is_string() && is_among(weights.string(), {"synthetic", rehearsal_weights})) {
-    processed.aggregate["weights"] = weights.string();
+    processed.sample.conditions.reported_weights = weights.string();
   }
   return processed;
 }

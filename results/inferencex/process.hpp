@@ -9,6 +9,7 @@
 
 #include "inferencex/job_variables.hpp"
 #include "json/json.hpp"
+#include "samples/sample.hpp"
 
 namespace infersweep::results {
 
@@ -17,7 +18,7 @@ namespace infersweep::results {
 std::vector<std::string> find_raw_results(const JobVariables& variables);
 
 struct Processed {
-  Json aggregate;
+  Sample sample;  ///< It has its point, metrics and conditions.
   Json power_validation;
   std::string power_problem;  ///< Empty if the power figures are valid.
 };

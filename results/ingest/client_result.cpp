@@ -9,7 +9,8 @@
 #include "core/error.hpp"
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
-#include "inferencex/aggregate.hpp"
+#include "inferencex/raw_metrics.hpp"
+#include "inferencex/result_row.hpp"
 #include "ingest/client_requests.hpp"
 #include "ingest/rows.hpp"
 #include "job/load_options.hpp"
@@ -71,7 +72,8 @@ Job job_of(const JsonField& result, const ClientLabels& labels, const RequestCou
                   .ep = labels.whole("ep").value_or(1),
                   .dp_attention = to_lower(labels.text("dp_attention")) == "true",
                   .spec_decoding = speculation.empty() ? "none" : speculation};
-  job.lengths = {length("isl", "total_input_tokens"), length("osl", "total_output_tokens")};
+  job.scenario.lengths = {length("isl", "total_input_tokens"),
+                          length("osl", "total_output_tokens")};
   // With no limit, every request may be in flight at once, and a higher limit is never reached.
   job.concurrency = static_cast<int>(
       std::clamp<std::int64_t>(counts.sent(), 1, labels.whole("conc").value_or(INT_MAX)));
@@ -207,8 +209,10 @@ bool read_client_result(std::string_view json, const Source& source, const Visit
                                  missing)});
     return true;
   }
-  Json row = results::aggregate_row(job_of(result, labels, *counts), figures_of(result));
-  row["infmax_model_prefix"] = results::read_model_prefix(Fields(to_text(row)));
+  const Job job = job_of(result, labels, *counts);
+  results::Sample sample = results::sample_for(job);
+  sample.metrics = results::metrics_of_raw(job, figures_of(result));
+  Json row = Json::parse(results::row_of(sample));
   row["job_id"] =
       fmt::format("{}{:016x}", results::client_result_id_start, stable_hash(result.text()));
   add_workload(row, result, labels);

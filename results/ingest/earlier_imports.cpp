@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/numbers.hpp"
+#include "inferencex/identity.hpp"
 #include "samples/point.hpp"
 #include "store/digest.hpp"
 
@@ -12,7 +13,7 @@ namespace infersweep::ingest {
 
 std::uint64_t hash_of(const Record& record) {
   if (const auto* attempt = std::get_if<Attempt>(&record)) {
-    return stable_hash(attempt->sample.aggregate);
+    return stable_hash(attempt->sample.source_row);
   }
   if (const auto* eval = std::get_if<results::Eval>(&record)) {
     return stable_hash(eval->row);
@@ -54,7 +55,7 @@ const results::Run* EarlierImports::run_with(results::PreparedSample& prepared,
   if (samples_.empty()) {
     return nullptr;
   }
-  prepared.sample.key = results::key_of(prepared.sample.identity);
+  prepared.sample.key = results::key_of(prepared.sample.point);
   return find(samples_, results::digest_of(prepared.sample, prepared.values_digest),
               is_from_folder);
 }

@@ -6,9 +6,11 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "inferencex/eval_row.hpp"
+#include "inferencex/identity.hpp"
+#include "inferencex/result_row.hpp"
 #include "job/load_options.hpp"
 #include "json/json.hpp"
-#include "samples/metrics.hpp"
+#include "metrics/metrics.hpp"
 #include "samples/point.hpp"
 #include "store/run_file.hpp"
 
@@ -23,31 +25,29 @@ bool has_any(const Fields& row, std::initializer_list<std::string_view> keys) {
 
 /// Those that `results` adds to an aggregate row, and that the store keeps elsewhere.
 bool is_our_key(const Fields::Field& field) {
-  static const auto keys = [] {
-    std::unordered_set<std::string_view> all = {"status",
-                                                "reason",
-                                                "phase",
-                                                "run",
-                                                "config_key",
-                                                "repetition",
-                                                "started_at",
-                                                "folder",
-                                                "seconds",
-                                                "job_id",
-                                                "attempt",
-                                                "run_attempt",
-                                                "point",
-                                                "log_tail",
-                                                "provenance",
-                                                "weights",
-                                                "workload",
-                                                "error",
-                                                "random_range_ratio",
-                                                "num_working_gpu"};
-    all.insert(results::per_gpu_ratios.begin(), results::per_gpu_ratios.end());
-    return all;
-  }();
-  return keys.contains(field.key);
+  static const std::unordered_set<std::string_view> keys = {"status",
+                                                            "reason",
+                                                            "phase",
+                                                            "run",
+                                                            "config_key",
+                                                            "repetition",
+                                                            "started_at",
+                                                            "folder",
+                                                            "seconds",
+                                                            "job_id",
+                                                            "attempt",
+                                                            "run_attempt",
+                                                            "point",
+                                                            "log_tail",
+                                                            "provenance",
+                                                            "weights",
+                                                            "workload",
+                                                            "error",
+                                                            "random_range_ratio",
+                                                            "num_working_gpu"};
+  return keys.contains(field.key) ||
+         std::ranges::any_of(metrics_for<use::derived>,
+                             [&](const Metric& metric) { return metric.key == field.key; });
 }
 
 std::string aggregate_of(const Fields& row, std::string_view json) {
@@ -71,15 +71,12 @@ std::string job_id_of(const Fields& row) {
 }
 
 void check_figures(const Fields& row, results::Sample& sample) {
-  for (const results::Metric& metric : results::compared_metrics) {
-    results::metric_of(row, metric.key);
+  for (const Metric& metric : metric_registry) {
+    if (!metric.has(use::symptom) && !row.amount(metric.key) && contains(metric.key, "intvty")) {
+      static_cast<void>(row.amount(replace_all(metric.key, "intvty", "tpot")));
+    }
   }
-  for (const char* key : results::per_gpu_ratios) {
-    results::metric_of(row, key);
-  }
-  for (const char* key : results::other_used_figures) {
-    results::metric_of(row, key);
-  }
+  static_cast<void>(row.whole_or("num_allocated_gpu", 1, 1));
   if (sample.valid() && !row.has("tput_per_gpu")) {
     row.expected("tput_per_gpu", "a finite number");
   }
@@ -92,7 +89,7 @@ void check_figures(const Fields& row, results::Sample& sample) {
 /// A sweep has judged its own rows already, by a limit that its config may have changed.
 void judge_failures(const Fields& row, results::Sample& sample) {
   const std::optional<double> completed = row.amount("completed");
-  if (!sample.valid() || sample.provenance != "{}" || (!completed && !row.has("failed"))) {
+  if (!sample.valid() || !sample.provenance.empty() || (!completed && !row.has("failed"))) {
     return;
   }
   const std::optional<double> prompts = row.amount("num_prompts");
@@ -121,13 +118,14 @@ results::Sample read_sample(const Fields& row, std::string_view json) {
       .started_at = text("started_at"),
       .seconds = row.amount("seconds").value_or(0),
       .folder = text("folder"),
-      .identity = results::identity_of(results::read_point(row)),
-      .aggregate = aggregate_of(row, json),
-      .provenance = provenance.empty() ? "{}" : provenance};
+      .point = results::read_point(row),
+      .provenance = {provenance.empty() ? "{}" : provenance},
+      .source_row = aggregate_of(row, json)};
+  results::read_measurement(row, sample);
   check_figures(row, sample);
   judge_failures(row, sample);
   if (row.has("eval_task")) {
-    results::eval_of_aggregate(sample.aggregate);  // Checks its fields.
+    results::eval_of_aggregate(sample.source_row);  // Checks its fields.
   }
   return sample;
 }

@@ -10,25 +10,26 @@
 #include "platform/clock.hpp"
 #include "report/page_files.hpp"
 #include "report/report_tables.hpp"
+#include "samples/facts.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::report {
 namespace {
 
-Json labels_of(std::string_view identity, const std::string& config_key, std::size_t run) {
-  const results::Point point = results::canonical(results::read_point(identity));
-  return {{"model", model_label(point)},       {"hardware", hardware_label(point)},
-          {"framework", point.framework},      {"precision", point.precision},
-          {"workload", workload_label(point)}, {"layout", layout_label(point)},
-          {"conc", point.concurrency},         {"synthetic", point.weights != "real"},
-          {"config_key", config_key},          {"run", run},
+Json labels_of(const results::Point& as_written, const std::string& config_key, std::size_t run) {
+  const results::Point point = results::canonical(as_written);
+  return {{"model", model_label(point)},        {"hardware", hardware_label(point)},
+          {"framework", point.framework},       {"precision", point.precision},
+          {"workload", point.workload.label()}, {"layout", layout_label(point)},
+          {"conc", point.concurrency},          {"synthetic", point.weights != "real"},
+          {"config_key", config_key},           {"run", run},
           {"rehearsal", point.is_rehearsal()}};
 }
 
 Json metrics_of(const analysis::Measurement& measurement) {
   Json metrics = Json::object();
-  for (const char* key : {"tput_per_gpu", "output_tput_per_working_gpu", "median_intvty",
-                          "median_ttft", "median_e2el", "joules_per_total_token"}) {
+  for (const Metric& metric : metrics_for<use::report>) {
+    const char* key = metric.key;
     if (const std::vector<double>& values = measurement.values(key); !values.empty()) {
       metrics[key] = {
           {"median", *measurement.median(key)}, {"low", values.front()}, {"high", values.back()}};
@@ -57,14 +58,14 @@ Json point_data(const ReportPoint& point) {
   for (const PastValues& past : point.history) {
     Json& entry = history.emplace_back(Json{{"run", past.run}});
     for (std::size_t metric = 0; metric < past.medians.size(); ++metric) {
-      entry[results::compared_metrics.at(metric).key] = or_null(past.medians.at(metric));
+      entry[compared_metrics.at(metric).key] = or_null(past.medians.at(metric));
     }
   }
-  Json data = labels_of(sample.identity, sample.config_key, point.run);
+  Json data = labels_of(sample.point, sample.config_key, point.run);
   if (!results::tuning_label(sample).empty()) {
     data["layout"] = data["layout"].get<std::string>() + " (untuned)";
   }
-  data["precision"] = results::precision_label(results::canonical(results::labels_of(sample)));
+  data["precision"] = results::precision_label(measurement.point(), sample.conditions);
   data["id"] = results::short_id_of(sample.key);
   data["gpus"] = std::llround(measurement.point().gpus());
   data["samples"] = measurement.valid_samples;
@@ -92,7 +93,7 @@ void add_run(Json& data, const RunSummary& summary, std::size_t index) {
                           {"failed", summary.failed},
                           {"missing", summary.missing.size()}});
   for (const results::PlannedPoint& planned : summary.missing) {
-    data["missing"].push_back(labels_of(planned.identity, planned.config_key, index));
+    data["missing"].push_back(labels_of(planned.point, planned.config_key, index));
   }
   for (const results::Eval& eval : summary.evals) {
     data["evals"].push_back({{"run", index},
@@ -125,6 +126,16 @@ std::string data_of(const Report& report) {
   Json data = {{"version", version()},
                {"generated_at", format_utc(unix_seconds())},
                {"notes", report.notes}};
+  for (const bool higher_is_better : {true, false}) {
+    for (const Metric& metric : metrics_for<use::report>) {
+      if (metric.higher_is_better == higher_is_better) {
+        data["metrics"][metric.key] = {{"name", metric.title},
+                                       {"unit", metric.unit},
+                                       {"higherIsBetter", higher_is_better},
+                                       {"hasHistory", metric.has(use::verdict)}};
+      }
+    }
+  }
   for (const char* list : {"runs", "failures", "missing", "evals", "success", "changelog"}) {
     data[list] = Json::array();
   }
@@ -133,7 +144,7 @@ std::string data_of(const Report& report) {
   }
   for (const results::Sample& sample : report.failures) {
     Json& failure = data["failures"].emplace_back(
-        labels_of(sample.identity, sample.config_key, report.index_of(sample.run)));
+        labels_of(sample.point, sample.config_key, report.index_of(sample.run)));
     failure.update({{"status", name_of(sample.status)},
                     {"phase", sample.phase},
                     {"reason", sample.reason},

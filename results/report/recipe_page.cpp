@@ -8,9 +8,10 @@
 
 #include "analysis/ranking_output.hpp"
 #include "core/strings.hpp"
+#include "inferencex/result_row.hpp"
 #include "report/report_tables.hpp"
 #include "samples/conditions.hpp"
-#include "samples/provenance.hpp"
+#include "samples/facts.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::report {
@@ -57,7 +58,7 @@ Facts pinned_facts(const Sample& sample) {
   Facts facts = results::facts_of(sample);
   const std::string image = facts["image"];
   facts["tuning"] = results::tuning_label(sample);
-  facts["rehearsal"] = Fields(sample.aggregate).object("rehearsal");
+  facts["rehearsal"] = sample.conditions.rehearsal;
   const bool is_ours = !facts.contains("url") && !facts.contains("launch.launcher.command");
   if (is_ours && facts.contains("infersweep") && !facts.contains("image_digest")) {
     facts["image"] = image.empty() ? "none" : image + " (only a label)";
@@ -114,9 +115,9 @@ std::string pins_text(const Section& section, const results::Run& run) {
   if (!run.branch.empty() || !run.commit.empty()) {
     table.rows.push_back({"Branch and commit", std::string(trim(run.branch + " " + run.commit))});
   }
-  const std::string format = results::quantised_from(*section.first);
+  const std::string format = section.first->conditions.quantised_from;
   table.rows.push_back(
-      {"Weights", results::read_point(section.first->key).weights +
+      {"Weights", canonical(section.first->point).weights +
                       (format.empty() ? "" : ", quantised at load from " + format)});
   for (const Pin& pin : pins) {
     if (section.facts.contains(pin.fact)) {
@@ -125,7 +126,7 @@ std::string pins_text(const Section& section, const results::Run& run) {
       table.rows.push_back({pin.title, "not recorded"});
     }
   }
-  const bool is_rehearsal = results::read_point(section.first->key).is_rehearsal();
+  const bool is_rehearsal = canonical(section.first->point).is_rehearsal();
   return (is_rehearsal ? fmt::format("{}\n\n", rehearsal_note) : "") + render_markdown(table);
 }
 
@@ -160,8 +161,7 @@ std::string results_text(const Section& section) {
     }
   }
   for (const Sample* sample : section.failures) {
-    sheet.notes.push_back(fmt::format("{}: {}: {}",
-                                      describe_point(results::read_point(sample->key)),
+    sheet.notes.push_back(fmt::format("{}: {}: {}", describe_point(canonical(sample->point)),
                                       name_of(sample->status), sample->reason));
   }
   return render_markdown(sheet);
@@ -169,7 +169,7 @@ std::string results_text(const Section& section) {
 
 std::string evals_text(const Section& section, const results::Store& store,
                        const results::Run& run) {
-  const results::Point point = results::read_point(section.first->key);
+  const results::Point point = canonical(section.first->point);
   std::vector<results::Eval> evals = store.evals(run);
   std::erase_if(evals, [&](const results::Eval& eval) {
     const bool is_of_other_config =
@@ -199,7 +199,7 @@ std::string commands_text(const Section& section) {
     }
     lines.push_back("# or all of it, from the database\n" + rerun_command(sample));
     const results::Point labels = point.measurement.point();
-    const std::string title = fmt::format("{}, {}, concurrency {}", workload_label(labels),
+    const std::string title = fmt::format("{}, {}, concurrency {}", labels.workload.label(),
                                           layout_label(labels), labels.concurrency);
     text += fmt::format("\n#### {}\n\n{}", escape_markdown(title),
                         results::markdown_block(join(lines, "\n"), "sh"));
@@ -208,7 +208,7 @@ std::string commands_text(const Section& section) {
 }
 
 std::string title_of(const Sample& sample) {
-  const results::Point point = results::read_point(sample.key);
+  const results::Point point = canonical(sample.point);
   const std::string spec_decoding = point.topology.spec_decoding;
   return fmt::format("{} in {} on {} with {}{}{}{}", model_label(point), point.precision,
                      hardware_label(point), point.framework,
@@ -222,7 +222,7 @@ std::string choose_winners(std::vector<Sample>& samples, const std::optional<res
   std::vector<analysis::Ranking> rankings = analysis::rank_variants(samples, slo);
   std::erase_if(rankings, [](const auto& ranking) {
     return ranking.standings.size() < 2 ||
-           results::read_point(ranking.standings.front().samples.front()->key).is_rehearsal();
+           canonical(ranking.standings.front().samples.front()->point).is_rehearsal();
   });
   if (rankings.empty()) {
     return "";

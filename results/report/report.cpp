@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "core/statistics.hpp"
 #include "core/strings.hpp"
-#include "inferencex/skipped_point.hpp"
+#include "inferencex/result_row.hpp"
 #include "samples/aliases.hpp"
 #include "tables/point_columns.hpp"
 
@@ -51,7 +51,7 @@ std::vector<results::SuccessCount> success_of(const results::Store& store,
 void note_skipped_points(const RunSummary& summary, std::vector<std::string>& notes) {
   std::map<std::string, std::size_t> counts;
   for (const results::PlannedPoint& planned : summary.missing) {
-    ++counts[results::why_skipped(results::read_point(planned.identity))];
+    ++counts[planned.point.workload.why_skipped()];
   }
   counts.erase("");
   for (const auto& [reason, count] : counts) {
@@ -60,8 +60,8 @@ void note_skipped_points(const RunSummary& summary, std::vector<std::string>& no
   }
 }
 
-results::VerdictValues medians_of(const std::vector<const Brief*>& briefs) {
-  results::VerdictValues medians;
+VerdictValues medians_of(const std::vector<const Brief*>& briefs) {
+  VerdictValues medians;
   for (std::size_t metric = 0; metric < medians.size(); ++metric) {
     std::vector<double> values;
     for (const Brief* brief : briefs) {
@@ -154,7 +154,7 @@ void Report::mark_frontiers() {
   std::map<const analysis::Measurement*, ReportPoint*> owners;
   for (ReportPoint& point : points) {
     const results::Point labels = point.measurement.point();
-    series[{model_label(labels), workload_label(labels), hardware_label(labels), labels.framework,
+    series[{model_label(labels), labels.workload.label(), hardware_label(labels), labels.framework,
             labels.precision}]
         .push_back(&point.measurement);
     owners[&point.measurement] = &point;

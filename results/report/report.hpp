@@ -29,7 +29,7 @@ struct RunSummary {
 
 struct PastValues {
   std::size_t run = 0;
-  results::VerdictValues medians;
+  VerdictValues medians;
 };
 
 struct ReportPoint {

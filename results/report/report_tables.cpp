@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include "core/strings.hpp"
+#include "inferencex/result_row.hpp"
 #include "json/json.hpp"
 #include "samples/conditions.hpp"
-#include "samples/provenance.hpp"
+#include "samples/facts.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::report {
@@ -14,21 +15,13 @@ namespace {
 using results::Table;
 using Row = std::vector<std::string>;
 
-constexpr std::array csv_metrics = {"tput_per_gpu", "output_tput_per_working_gpu",
-                                    "median_ttft",  "median_intvty",
-                                    "median_e2el",  "joules_per_total_token"};
-
 Row joined(Row first, const Row& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
-Row label_cells(std::string_view identity) {
-  return results::point_cells(results::canonical(results::read_point(identity)));
-}
-
-Row label_cells(const results::Sample& sample) {
-  return results::point_cells(results::canonical(results::labels_of(sample)));
+Row label_cells(const results::Point& point, const results::Conditions& conditions = {}) {
+  return results::point_cells(results::canonical(point), conditions);
 }
 
 Table labelled_table(const std::vector<results::Column>& further_columns) {
@@ -37,12 +30,12 @@ Table labelled_table(const std::vector<results::Column>& further_columns) {
   return table;
 }
 
-std::string metric_cell(const analysis::Measurement& measurement,
-                        const results::ShownMetric& metric) {
+std::string metric_cell(const analysis::Measurement& measurement, const Metric& metric) {
   const std::vector<double>& values = measurement.values(metric.key);
-  std::string cell = metric.format(measurement.median(metric.key));
+  std::string cell = results::format_cell(metric, measurement.median(metric.key));
   if (values.size() > 1) {
-    cell += fmt::format(" ({} to {})", metric.format(values.front()), metric.format(values.back()));
+    cell += fmt::format(" ({} to {})", results::format_cell(metric, values.front()),
+                        results::format_cell(metric, values.back()));
   }
   return cell;
 }
@@ -130,13 +123,13 @@ Row csv_figures(const ReportPoint& point) {
                point.on_frontier ? "true" : "false"};
   cells.push_back(point.roofline ? exact(point.roofline->share) : "");
   cells.push_back(point.roofline ? fmt::format("{}", point.roofline->beats_physics) : "");
-  for (const char* metric : csv_metrics) {
-    const std::vector<double>& values = measurement.values(metric);
+  for (const Metric& metric : metrics_for<use::report>) {
+    const std::vector<double>& values = measurement.values(metric.key);
     cells = joined(cells, values.empty() ? Row(3)
-                                         : Row{exact(measurement.median(metric)),
+                                         : Row{exact(measurement.median(metric.key)),
                                                exact(values.front()), exact(values.back())});
   }
-  return joined(cells, {results::quantised_from(*measurement.sample), measurement.remark});
+  return joined(cells, {measurement.sample->conditions.quantised_from, measurement.remark});
 }
 
 }  // namespace
@@ -154,8 +147,8 @@ std::vector<std::string> texts_of(const results::ChangelogEntry& entry, const ch
 
 Table points_table(std::span<const ReportPoint> points) {
   Table table = labelled_table({});
-  for (const results::ShownMetric& metric : results::shown_metrics) {
-    table.columns.push_back({metric.title, true});
+  for (const Metric& metric : results::shown_metrics()) {
+    table.columns.push_back({metric.column, true});
   }
   table.columns.insert(table.columns.end(), {{"J/tok", true},
                                              {"Roofline", true},
@@ -164,8 +157,8 @@ Table points_table(std::span<const ReportPoint> points) {
                                              {"Remark"}});
   for (const ReportPoint& point : points) {
     const analysis::Measurement& measurement = point.measurement;
-    Row cells = label_cells(*measurement.sample);
-    for (const results::ShownMetric& metric : results::shown_metrics) {
+    Row cells = label_cells(measurement.sample->point, measurement.sample->conditions);
+    for (const Metric& metric : results::shown_metrics()) {
       cells.push_back(metric_cell(measurement, metric));
     }
     const std::string failed =
@@ -212,13 +205,14 @@ std::string report_as_markdown(const Report& report) {
   for (const RunSummary& summary : report.runs) {
     for (const results::PlannedPoint& planned : summary.missing) {
       missing.rows.push_back(
-          joined(label_cells(planned.identity), {planned.config_key, summary.run.name}));
+          joined(label_cells(planned.point), {planned.config_key, summary.run.name}));
     }
   }
   Table failures = labelled_table({{"Run"}, {"Status"}, {"Phase"}, {"Reason"}});
   for (const results::Sample& sample : report.failures) {
-    failures.rows.push_back(joined(
-        label_cells(sample), {sample.run, name_of(sample.status), sample.phase, sample.reason}));
+    failures.rows.push_back(
+        joined(label_cells(sample.point, sample.conditions),
+               {sample.run, name_of(sample.status), sample.phase, sample.reason}));
   }
   std::string text = "# infersweep report\n";
   if (!missing.rows.empty()) {
@@ -250,15 +244,15 @@ std::string report_as_csv(const Report& report) {
                {"on_frontier"},
                {"roofline_share", true},
                {"beats_physics"}}};
-  for (const std::string metric : csv_metrics) {
+  for (const Metric& each : metrics_for<use::report>) {
+    const std::string metric = each.key;
     table.columns.insert(table.columns.end(),
                          {{metric, true}, {metric + "_low", true}, {metric + "_high", true}});
   }
   table.columns.insert(table.columns.end(), {{results::quantised_key}, {"remark"}});
   const auto cells_of = [](const results::Sample& sample) {
-    return joined(label_cells(sample.identity),
-                  {sample.config_key, results::facts_of(sample)["image"], sample.run,
-                   name_of(sample.status), sample.reason});
+    return joined(label_cells(sample.point), {sample.config_key, results::facts_of(sample)["image"],
+                                              sample.run, name_of(sample.status), sample.reason});
   };
   for (const ReportPoint& point : report.points) {
     table.rows.push_back(joined(cells_of(*point.measurement.sample), csv_figures(point)));
@@ -268,7 +262,7 @@ std::string report_as_csv(const Report& report) {
   }
   for (const RunSummary& summary : report.runs) {
     for (const results::PlannedPoint& planned : summary.missing) {
-      table.rows.push_back(joined(label_cells(planned.identity),
+      table.rows.push_back(joined(label_cells(planned.point),
                                   {planned.config_key, "", summary.run.name, "missing"}));
     }
   }

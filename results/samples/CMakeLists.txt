@@ -1,1 +1,1 @@
-infersweep_component(samples PUBLIC job PRIVATE secrets)
+infersweep_component(samples PUBLIC job)

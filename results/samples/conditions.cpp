@@ -9,18 +9,6 @@
 
 namespace infersweep::results {
 
-Contention contention_in(const Fields& row) {
-  constexpr double highest_share = 0.99;  // An imported row may hold anything.
-  Contention contention;
-  for (const auto& [key, member] : contention_keys) {
-    const Fields::Field* field = row.find(key);
-    if (field != nullptr && field->kind == Fields::Kind::number) {
-      contention.*member = std::clamp(field->number, 0.0, highest_share);
-    }
-  }
-  return contention;
-}
-
 std::string describe(const Contention& contention) {
   constexpr double least_told_loss = 0.05;
   if (contention.loss < least_told_loss) {
@@ -38,16 +26,6 @@ std::string describe(const Contention& contention) {
   }
   return fmt::format("{} of its cores, which can have cost up to {:.0f}% of its speed",
                      join(causes, " and "), 100 * contention.loss);
-}
-
-bool may_be_cached(const Fields& row) {
-  return row.boolean_or(may_be_cached_key, false);
-}
-
-std::string quantised_from(const Sample& sample) {
-  return contains(sample.aggregate, quantised_key)
-             ? std::string(Fields(sample.aggregate).text_or(quantised_key, ""))
-             : "";
 }
 
 }  // namespace infersweep::results

@@ -1,40 +1,48 @@
 #pragma once
 
-// The keys of a row that say under what conditions it was measured.
-
-#include <array>
 #include <optional>
 #include <string>
-#include <utility>
 
-#include "core/contention.hpp"
-#include "json/fields.hpp"
-#include "samples/sample.hpp"
+#include "metrics/contention.hpp"
 
 namespace infersweep::results {
 
-inline constexpr std::array contention_keys = {
-    std::pair("contention_other_processes", &Contention::other_processes),
-    std::pair("contention_stolen_time", &Contention::stolen_time),
-    std::pair("contention_throttling", &Contention::throttling),
-    std::pair("contention_loss", &Contention::loss)};
+/// The score of the eval that a job ran after its load.
+struct Accuracy {
+  std::string status;  ///< It is "passed", "failed" or "skipped".
+  std::string reason;  ///< This says why it was skipped, in which case nothing below is set.
+  std::string task;
+  double strict = 0;
+  std::optional<double> flexible;
+  int problems = 0;
+  double threshold = 0;
+};
 
-/// It is true if a running server had been sent the prompts before, and reported no cache.
-inline constexpr const char* may_be_cached_key = "may_be_cached";
+/// How a sample was measured, beside what its point says. Text that does not apply is empty.
+struct Conditions {
+  std::string image;
+  std::string model;  ///< This stays as it was measured, if the point is renamed for a comparison.
+  std::string recipe_fingerprint;
+  std::string router;  ///< It is a JSON object, with a name and a version if it is one of ours.
+  std::string kv_transfer;
+  std::string rehearsal;  ///< It is a JSON object that says what ran in place of the point.
+  bool untuned = false;
+  /// A server that was running already had been sent the prompts before, and reported no cache.
+  bool may_be_cached = false;
+  std::string quantised_from;  ///< This is the checkpoint's format, if the engine rounded it.
+  std::optional<Contention> contention;
+  std::string failure_class;
+  std::string slo;  ///< A search measured the sample against these limits.
+  bool meets_slo = false;
 
-/// It holds the checkpoint's own format, if the engine rounded the weights when it loaded them.
-inline constexpr const char* quantised_key = "quantised_at_load";
-
-/// A row that does not say has none.
-Contention contention_in(const Fields& row);
+  // These are only written. A sample that was read has them in its source row.
+  std::string power_source;
+  std::string reported_weights;  ///< A launcher has said that its weights were not real.
+  std::optional<Accuracy> accuracy;
+};
 
 /// Returns "other processes took 45% of its cores, which can have cost up to 70% of its speed", or
 /// "" if the loss is too small to be worth telling.
 std::string describe(const Contention& contention);
-
-bool may_be_cached(const Fields& row);
-
-/// Returns the format from which the sample's weights were quantised at load, or "".
-std::string quantised_from(const Sample& sample);
 
 }  // namespace infersweep::results

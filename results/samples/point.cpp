@@ -4,65 +4,10 @@
 
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
-#include "json/json.hpp"
+#include "job/job_load.hpp"
 #include "samples/aliases.hpp"
 
 namespace infersweep::results {
-namespace {
-
-/// `role` is "" or ends in '_'. A role with no GPUs has sizes of 0.
-Topology read_sizes(const Fields& row, const std::string& role, int lowest) {
-  return {.tp = row.whole(role + "tp", lowest),
-          .pp = row.whole_or(role + "pp", 1, lowest),
-          .dcp_size = row.whole_or(role + "dcp_size", 1, lowest),
-          .pcp_size = row.whole_or(role + "pcp_size", 1, lowest),
-          .ep = row.whole_or(role + "ep", 1, lowest),
-          .dp_attention = row.boolean_or(role + "dp_attention", false)};
-}
-
-Workers read_workers(const Fields& row, const std::string& role, int lowest) {
-  return {.count = row.whole(role + "num_workers", 0),
-          .topology = read_sizes(row, role, lowest),
-          .hardware = std::string(row.text_or(role + "hw", ""))};
-}
-
-long gpus_of(const Fields& row, std::string_view key, const Workers& workers, int lowest) {
-  if (row.has(key)) {
-    return row.whole(key, lowest);
-  }
-  const Topology& sizes = workers.topology;
-  const double gpus = 1.0 * workers.count * sizes.tp * sizes.pp * sizes.pcp_size;
-  if (gpus < lowest || gpus > 1e9) {
-    row.expected(key, "the number of GPUs");
-  }
-  return static_cast<long>(gpus);
-}
-
-Roles read_roles(const Fields& row) {
-  Roles roles{read_workers(row, "prefill_", 1), read_workers(row, "decode_", 0)};
-  roles.prefill_gpus = gpus_of(row, "num_prefill_gpu", roles.prefill, 1);
-  roles.decode_gpus = gpus_of(row, "num_decode_gpu", roles.decode, 0);
-  return roles;
-}
-
-void write_sizes(ObjectWriter& out, const std::string& role, const Topology& sizes) {
-  out.add_whole(role + "tp", sizes.tp);
-  out.add_whole(role + "pp", sizes.pp);
-  out.add_whole(role + "dcp_size", sizes.dcp_size);
-  out.add_whole(role + "pcp_size", sizes.pcp_size);
-  out.add_whole(role + "ep", sizes.ep);
-  out.add_text(role + "dp_attention", sizes.dp_attention ? "true" : "false");
-}
-
-void write_workers(ObjectWriter& out, const std::string& role, const Workers& workers) {
-  write_sizes(out, role, workers.topology);
-  out.add_whole(role + "num_workers", workers.count);
-  if (!workers.hardware.empty()) {
-    out.add_text(role + "hw", workers.hardware);
-  }
-}
-
-}  // namespace
 
 double Point::gpus() const {
   if (roles) {
@@ -71,86 +16,33 @@ double Point::gpus() const {
   return 1.0 * topology.tp * topology.pp * topology.pcp_size;
 }
 
-std::string Point::range_ratio_text() const {
-  const std::string ratio = fmt::format("{}", range_ratio);
-  return ratio.find_first_of(".e") == std::string::npos ? ratio + ".0" : ratio;
-}
-
-std::string read_model_prefix(const Fields& row) {
-  const std::string_view prefix =
-      row.text_or("infmax_model_prefix", row.text_or("model_prefix", ""));
-  if (!prefix.empty()) {
-    return std::string(prefix);
+Point point_of(const Job& job) {
+  const Setup& setup = job.setup;
+  Point point{setup.runner,
+              setup.model,
+              setup.model_prefix,
+              setup.framework,
+              setup.precision,
+              job.disaggregated,
+              job.roles ? Topology() : job.topology,
+              job.roles,
+              job.concurrency,
+              workload_of(job),
+              setup.weights(),
+              setup.variant};
+  point.model_prefix =
+      setup.model_prefix.empty() ? model_prefix_of(setup.model) : setup.model_prefix;
+  point.topology.spec_decoding = job.topology.spec_decoding;
+  if (point.roles && point.roles->decode_gpus == 0) {
+    Topology& unused = point.roles->decode.topology;
+    unused = {.tp = 0, .ep = 0, .dp_attention = unused.dp_attention};
   }
-  const std::string known = prefix_of_served_model(row.name("model"));
-  return known.empty() ? short_name_of(row.name("model")) : known;
-}
-
-Point read_point(const Fields& row) {
-  Point point{.hardware = std::string(row.name("hw")),
-              .model = std::string(row.text_or("model", "")),
-              .model_prefix = read_model_prefix(row),
-              .framework = std::string(row.name("framework")),
-              .precision = std::string(row.name("precision")),
-              .disaggregated = row.boolean_or("disagg", false),
-              .concurrency = row.whole("conc", 1),
-              .lengths = {row.whole("isl", 1), row.whole("osl", 1)},
-              .weights = std::string(row.text_or("weights", "real")),
-              .range_ratio = row.amount("random_range_ratio").value_or(usual_range_ratio),
-              .workload = row.object("workload"),
-              .variant = std::string(row.text_or("variant", ""))};
-  if (row.boolean_or("is_multinode", row.has("prefill_tp") && !row.has("tp"))) {
-    // Every multi-node job has a router, and only later rows name it. So it belongs to the launch.
-    point.roles = read_roles(row);
-  } else {
-    point.topology = read_sizes(row, "", 1);
-    if (const std::string router = row.object("router"); !router.empty()) {
-      point.topology.router = {.name = std::string(Fields(router).name("name"))};
-    }
-  }
-  point.topology.spec_decoding = row.text_or("spec_decoding", "none");
   return point;
 }
 
-Point read_point(std::string_view identity) {
-  return read_point(Fields(identity));
-}
-
-std::string identity_of(const Point& point) {
-  ObjectWriter out;
-  out.add_text("hw", point.hardware);
-  out.add_whole("conc", point.concurrency);
-  out.add_text("model", point.model);
-  out.add_text("infmax_model_prefix", point.model_prefix);
-  out.add_text("framework", point.framework);
-  out.add_text("precision", point.precision);
-  out.add_text("spec_decoding", point.topology.spec_decoding);
-  out.add_boolean("disagg", point.disaggregated);
-  out.add_whole("isl", point.lengths.input);
-  out.add_whole("osl", point.lengths.output);
-  if (point.topology.router) {
-    ObjectWriter router;
-    router.add_text("name", point.topology.router->name);
-    out.add_json("router", router.json());
-  }
-  out.add_boolean("is_multinode", point.roles.has_value());
-  if (point.roles) {
-    write_workers(out, "prefill_", point.roles->prefill);
-    write_workers(out, "decode_", point.roles->decode);
-    out.add_whole("num_prefill_gpu", point.roles->prefill_gpus);
-    out.add_whole("num_decode_gpu", point.roles->decode_gpus);
-  } else {
-    write_sizes(out, "", point.topology);
-  }
-  out.add_text("weights", point.weights);
-  out.add_json("random_range_ratio", point.range_ratio_text());
-  if (!point.workload.empty()) {
-    out.add_json("workload", point.workload);
-  }
-  if (!point.variant.empty()) {
-    out.add_text("variant", point.variant);
-  }
-  return out.json();
+std::string model_prefix_of(std::string_view model) {
+  const std::string known = prefix_of_served_model(model);
+  return known.empty() ? short_name_of(model) : known;
 }
 
 Point canonical(Point point) {
@@ -172,15 +64,8 @@ Point canonical(Point point) {
       *hardware = hardware->empty() ? point.hardware : canonical_hardware(*hardware);
     }
   }
-  if (!point.workload.empty()) {
-    const JsonField workload = JsonField::parse(point.workload, "a workload");
-    point.workload = workload.keys().empty() ? "" : workload.text();  // With its keys sorted.
-  }
+  point.workload = point.workload.canonical();
   return point;
-}
-
-std::string key_of(std::string_view identity) {
-  return identity_of(canonical(read_point(identity)));
 }
 
 std::string short_id_of(std::string_view key) {

@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "samples/point.hpp"
+
 namespace infersweep::results {
 
 struct Run {
@@ -20,9 +22,10 @@ struct Run {
   bool is_imported = false;
 };
 
-/// A point that a run set out to measure.
+/// A point that a run set out to measure. One that cannot be run has the reason as a trait of its
+/// workload, so that it stays missing wherever the run is copied to.
 struct PlannedPoint {
-  std::string identity;
+  Point point;
   std::string config_key;
 };
 

@@ -1,8 +1,10 @@
 #include "samples/sample.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "core/error.hpp"
 #include "core/utf8.hpp"
-#include "secrets/secrets.hpp"
+#include "job/rehearsal.hpp"
 
 namespace infersweep::results {
 
@@ -22,15 +24,26 @@ Status status_named(std::string_view name) {
   fail("a status is ok, invalid or failed, not '{}'", printable(name, 60));
 }
 
-Sample without_secrets(Sample sample) {
-  // A label is never changed for happening to equal a variable's value.
-  sample.identity = SecretHider().in_json(sample.identity);
-  sample.aggregate = SecretHider().in_json(sample.aggregate);
-  SecretHider hider = SecretHider::of_environment();
-  sample.provenance = hider.in_json(sample.provenance);
-  sample.log_tail = hider.in_text(sample.log_tail);
-  sample.reason = hider.in_text(sample.reason);
-  return sample;
+Sample sample_for(const Job& job) {
+  const Setup& setup = job.setup;
+  Conditions conditions{.image = setup.image,
+                        .model = setup.model,
+                        .recipe_fingerprint = job.recipe_fingerprint,
+                        .kv_transfer = job.kv_transfer,
+                        .untuned = setup.untuned};
+  if (const auto& router = job.topology.router) {
+    conditions.router = to_text({{"name", router->name}, {"version", router->version}});
+  }
+  if (setup.miniature) {
+    const Job run = as_run(job);
+    conditions.rehearsal = to_text({{"shape", setup.miniature->shape},
+                                    {"framework", run.setup.framework},
+                                    {"hw", run.setup.runner},
+                                    {"isl", run.scenario.lengths.input},
+                                    {"osl", run.scenario.lengths.output},
+                                    {"conc", run.concurrency}});
+  }
+  return {.config_key = setup.config_key, .point = point_of(job), .conditions = conditions};
 }
 
 }  // namespace infersweep::results

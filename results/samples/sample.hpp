@@ -5,6 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "metrics/metrics.hpp"
+#include "samples/conditions.hpp"
+#include "samples/point.hpp"
+#include "samples/provenance.hpp"
+
 namespace infersweep::results {
 
 enum class Status {
@@ -34,10 +39,13 @@ struct Sample {
   double seconds = 0;      ///< Of the whole job, launch included.
   std::string folder;      ///< Holds its logs and raw result.
 
-  // JSON objects.
-  std::string identity;    ///< Its point, in the spelling of its source.
-  std::string aggregate;   ///< InferenceX's row. A failed job has only the labels.
-  std::string provenance;  ///< How it was made.
+  Point point;  ///< It is spelt as its source spelt it.
+  Metrics metrics;
+  Conditions conditions;
+  Provenance provenance;
+  /// This is the result row that the sample was read from, which may have any further keys. It is
+  /// passed on as it is. A sample that has just been measured has none.
+  std::string source_row;
 
   // The store fills these in.
   std::int64_t id = 0;
@@ -46,6 +54,9 @@ struct Sample {
 
   [[nodiscard]] bool valid() const { return status == Status::ok; }
 };
+
+/// Returns a sample with the labels of a job, and nothing measured.
+Sample sample_for(const Job& job);
 
 /// One request of a sample. Times are seconds from the start of the measurement.
 struct RequestRow {
@@ -63,8 +74,5 @@ struct RequestRow {
   int requested_output_tokens = 0;
   std::optional<int> cached_tokens;
 };
-
-/// The sample with "<secret>" in place of each key, token and password.
-Sample without_secrets(Sample sample);
 
 }  // namespace infersweep::results

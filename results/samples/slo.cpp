@@ -6,8 +6,8 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "metrics/metrics.hpp"
 #include "samples/conditions.hpp"
-#include "samples/metrics.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -81,7 +81,7 @@ std::vector<double> Slo::percentiles() const {
 void Slo::require_metrics_in(std::span<const Sample> samples) const {
   for (const Limit& limit : limits_) {
     const auto has_it = [&](const Sample& sample) {
-      return metric_of(Fields(sample.aggregate), limit.metric).has_value();
+      return sample.metrics[limit.metric].has_value();
     };
     if (std::ranges::any_of(samples, &Sample::valid) && std::ranges::none_of(samples, has_it)) {
       const auto remarked = std::ranges::find_if(
@@ -95,14 +95,14 @@ void Slo::require_metrics_in(std::span<const Sample> samples) const {
   }
 }
 
-std::string Slo::breach_in(const Fields& row) const {
-  if (may_be_cached(row)) {
+std::string Slo::breach_in(const Sample& sample) const {
+  if (sample.conditions.may_be_cached) {
     return "its prompts may have been cached";
   }
   for (const Limit& limit : limits_) {
     const std::string steady = std::string(steady_prefix) + limit.metric;
-    const std::string& metric = row.has(steady) ? steady : limit.metric;
-    const std::optional<double> value = metric_of(row, metric);
+    const std::string& metric = sample.metrics[steady] ? steady : limit.metric;
+    const std::optional<double> value = sample.metrics[metric];
     if (!value) {
       return "it has no " + limit.metric;
     }

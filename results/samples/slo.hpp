@@ -5,12 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "json/fields.hpp"
 #include "samples/sample.hpp"
 
 namespace infersweep::results {
 
-/// Limits on the metrics of a row, such as "p99_ttft<=2s,median_intvty>=30".
+/// Limits on the metrics of a sample, such as "p99_ttft<=2s,median_intvty>=30".
 class Slo {
  public:
   /// Throws UsageError.
@@ -24,9 +23,9 @@ class Slo {
   /// Throws if there are valid samples, and none has one of its metrics.
   void require_metrics_in(std::span<const Sample> samples) const;
 
-  /// The first limit that the row breaks, in words, or "". One that it has no figure for is broken.
-  /// A latency is that of the steady state, where the row has it.
-  [[nodiscard]] std::string breach_in(const Fields& row) const;
+  /// The first limit that the sample breaks, in words, or "". One that it has no figure for is
+  /// broken. A latency is that of the steady state, where the sample has it.
+  [[nodiscard]] std::string breach_in(const Sample& sample) const;
 
  private:
   struct Limit {

@@ -5,7 +5,7 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
-#include "store/migrations.hpp"
+#include "store/tables.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -31,7 +31,7 @@ Database open_for_writing(const fs::path& path) {
     check_soundness(database);
   }
   database.allow_checkpoint_on_close();
-  migrate(database);
+  create_tables(database);
   return database;
 }
 
@@ -41,22 +41,16 @@ Database open_for_reading(const fs::path& path) {
   }
   Database database(path, false);
   database.execute("BEGIN");
-  const int version = checked_schema_version(database);
-  if (version == 0) {
+  if (checked_schema_version(database) == 0) {
     fail("the database {} is empty", path.string());
   }
   const auto bytes = database.query_integer(
       "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size");
-  if (version < current_schema_version() || bytes <= most_bytes_checked_to_read) {
+  if (bytes <= most_bytes_checked_to_read) {
     check_soundness(database);
   }
   database.allow_checkpoint_on_close();
-  if (version == current_schema_version()) {
-    return database;
-  }
-  Database copy = database.private_copy();
-  migrate(copy);
-  return copy;
+  return database;
 }
 
 bool is_sqlite_file(const fs::path& path) {

@@ -9,11 +9,10 @@
 
 namespace infersweep::results {
 
-/// Makes the file and its folder if they are missing, and brings it to the current schema.
+/// Makes the file and its folder if they are missing, and gives it its tables.
 sqlite::Database open_for_writing(const std::filesystem::path& path);
 
-/// As it is at this moment, whatever others write later. An older schema is migrated in a private
-/// copy, so that reading changes nothing.
+/// As it is at this moment, whatever others write later. Reading changes nothing.
 sqlite::Database open_for_reading(const std::filesystem::path& path);
 
 /// By its first bytes.

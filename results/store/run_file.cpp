@@ -4,9 +4,9 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
+#include "inferencex/identity.hpp"
 #include "json/json.hpp"
 #include "samples/point.hpp"
-#include "secrets/secrets.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -20,7 +20,7 @@ std::string write_run_file(const RunFile& file) {
   for (const PlannedPoint& planned : file.plan) {
     ObjectWriter entry;
     entry.add_text("config_key", planned.config_key);
-    entry.add_json("point", SecretHider().in_json(planned.identity));
+    entry.add_json("point", identity_of(without_secrets(planned.point)));
     plan.push_back(entry.json());
   }
   ObjectWriter out;
@@ -47,8 +47,7 @@ RunFile read_run_file(std::string_view json) {
                        .started_at = root["started_at"].string(),
                        .ended_at = root["ended_at"].string_or("")}};
   for (const JsonField& entry : root["plan"].items()) {
-    file.plan.push_back(
-        {identity_of(read_point(entry["point"].text())), entry["config_key"].string()});
+    file.plan.push_back({read_point(entry["point"].text()), entry["config_key"].string()});
   }
   return file;
 }

@@ -74,16 +74,6 @@ void Database::allow_checkpoint_on_close() const {
   sqlite3_db_config(handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
 }
 
-Database Database::private_copy() const {
-  Database copy(name_, "", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
-  sqlite3_backup* backup = sqlite3_backup_init(copy.handle(), "main", handle(), "main");
-  const int result = backup == nullptr ? SQLITE_ERROR : sqlite3_backup_step(backup, -1);
-  if (sqlite3_backup_finish(backup) != SQLITE_OK || result != SQLITE_DONE) {
-    copy.fail_with_last_error();
-  }
-  return copy;
-}
-
 bool Database::change(const char* sql, const std::vector<Value>& parameters) const {
   Statement(*this, sql).bind(parameters).step();
   return sqlite3_changes(handle()) > 0;

@@ -39,9 +39,6 @@ class Database {
   /// Until then, a log that a killed writer left is not moved into the file, which may be refused.
   void allow_checkpoint_on_close() const;
 
-  /// In a temporary file that vanishes with it.
-  [[nodiscard]] Database private_copy() const;
-
   /// Switches to write-ahead logging, with which readers and a writer do not block each other.
   void use_write_ahead_log() const;
 

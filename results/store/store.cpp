@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "inferencex/identity.hpp"
 #include "platform/clock.hpp"
 #include "store/database_file.hpp"
 #include "store/sample_query.hpp"
@@ -43,7 +44,7 @@ Run read_run(const Statement& row) {
 }
 
 PlannedPoint read_planned(const Statement& row) {
-  return {row.text(0), row.text(1)};
+  return {read_point(row.text(0)), row.text(1)};
 }
 
 SuccessCount read_count(const Statement& row) {
@@ -148,17 +149,20 @@ std::vector<Sample> Store::samples_with(std::span<const std::int64_t> ids) const
 }
 
 std::vector<Brief> Store::briefs(const Run& run) const {
-  const char* sql =
-      "SELECT id, point_id, config_key, launch, status, tput_per_gpu, median_ttft,"
-      " median_intvty FROM attempts INDEXED BY attempts_in_brief WHERE run_id = ? AND counts"
-      " ORDER BY id";
-  return all_rows({database_, sql}, {run.id}, [](const Statement& row) {
-    return Brief{.id = row.integer(0),
-                 .point_id = row.integer(1),
-                 .config_key = row.text(2),
-                 .launch = row.text(3),
-                 .status = status_named(row.text(4)),
-                 .values = {row.optional_real(5), row.optional_real(6), row.optional_real(7)}};
+  std::string sql = "SELECT id, point_id, config_key, launch, status";
+  for (const Metric& metric : metrics_for<use::verdict>) {
+    // The schema has a column and an index for these. Any other is read from the row.
+    const bool has_column = is_among(metric.key, {"tput_per_gpu", "median_ttft", "median_intvty"});
+    sql += has_column ? fmt::format(", {}", metric.key)
+                      : fmt::format(R"(, json_extract(aggregate, '$."{}"'))", metric.key);
+  }
+  sql += " FROM attempts INDEXED BY attempts_in_brief WHERE run_id = ? AND counts ORDER BY id";
+  return all_rows({database_, sql.c_str()}, {run.id}, [](const Statement& row) {
+    Brief brief{row.integer(0), row.integer(1), row.text(2), row.text(3),
+                status_named(row.text(4))};
+    int column = 5;
+    std::ranges::generate(brief.values, [&] { return row.optional_real(column++); });
+    return brief;
   });
 }
 

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "samples/metrics.hpp"
+#include "metrics/metrics.hpp"
 #include "samples/records.hpp"
 #include "samples/sample.hpp"
 #include "store/sqlite.hpp"

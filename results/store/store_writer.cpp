@@ -3,11 +3,13 @@
 #include "core/error.hpp"
 #include "core/utf8.hpp"
 #include "inferencex/eval_row.hpp"
+#include "inferencex/identity.hpp"
+#include "inferencex/result_row.hpp"
 #include "json/json.hpp"
+#include "metrics/metrics.hpp"
 #include "platform/clock.hpp"
-#include "samples/metrics.hpp"
+#include "samples/facts.hpp"
 #include "samples/point.hpp"
-#include "samples/provenance.hpp"
 #include "secrets/secrets.hpp"
 #include "store/digest.hpp"
 #include "tables/point_columns.hpp"
@@ -25,13 +27,8 @@ sqlite::Value nullable(const std::optional<Number>& value) {
 }  // namespace
 
 PreparedSample::PreparedSample(Sample original) : sample(without_secrets(std::move(original))) {
-  const Fields aggregate(sample.aggregate);
-  sample.launch = launch_of(facts_of(aggregate, sample.provenance));
-  values_digest = digest_of_values(aggregate);
-  for (std::size_t metric = 0; metric < values.size(); ++metric) {
-    values.at(metric) = metric_of(aggregate, compared_metrics.at(metric).key);
-  }
-  has_power = aggregate.amount("power_valid") == 1.0;
+  sample.launch = launch_of(facts_of(sample));
+  values_digest = digest_of_values(Fields(sample.source_row));
 }
 
 StoreWriter::StoreWriter(const sqlite::Database& database)
@@ -110,7 +107,8 @@ void StoreWriter::mark_imported(std::int64_t run_id) const {
   set_origin(run_id, 0);
 }
 
-const StoreWriter::StoredPoint& StoreWriter::point_of(const std::string& identity) {
+const StoreWriter::StoredPoint& StoreWriter::stored_point(const Point& wanted) {
+  const std::string identity = identity_of(wanted);
   constexpr std::size_t most_remembered = 20'000;
   if (const auto known = points_.find(identity); known != points_.end()) {
     return known->second;
@@ -118,7 +116,7 @@ const StoreWriter::StoredPoint& StoreWriter::point_of(const std::string& identit
   if (points_.size() == most_remembered) {
     points_.clear();
   }
-  StoredPoint point{.key = key_of(identity)};
+  StoredPoint point{.key = key_of(wanted)};
   if (find_point_.bind({identity}).step()) {
     point.id = find_point_.integer(0);
     find_point_.reset();
@@ -132,7 +130,7 @@ const StoreWriter::StoredPoint& StoreWriter::point_of(const std::string& identit
 bool StoreWriter::add(std::int64_t run_id, PreparedSample prepared,
                       std::span<const RequestRow> requests) {
   Sample& sample = prepared.sample;
-  const StoredPoint& point = point_of(sample.identity);
+  const StoredPoint& point = stored_point(sample.point);
   sample.key = point.key;
   const std::int64_t digest = digest_of(sample, prepared.values_digest);
   if (find_attempt_.bind({run_id, digest}).step()) {
@@ -140,11 +138,11 @@ bool StoreWriter::add(std::int64_t run_id, PreparedSample prepared,
     find_attempt_.reset();
     // It may have come before without these.
     add_requests(known_id, requests);
-    if (prepared.has_power) {
+    if (sample.metrics["power_valid"] == 1.0) {
       database_.change(
           "UPDATE attempts SET aggregate = ? WHERE id = ?"
           " AND json_extract(aggregate, '$.power_valid') IS NOT 1",
-          {sample.aggregate, known_id});
+          {sample.source_row, known_id});
     }
     return false;
   }
@@ -164,13 +162,13 @@ bool StoreWriter::add(std::int64_t run_id, PreparedSample prepared,
              sample.started_at,
              sample.seconds,
              sample.folder,
-             sample.aggregate,
-             sample.provenance,
+             sample.source_row,
+             sample.provenance.json,
              sample.launch,
              digest,
-             nullable(prepared.values[0]),
-             nullable(prepared.values[1]),
-             nullable(prepared.values[2])})
+             nullable(sample.metrics["tput_per_gpu"]),
+             nullable(sample.metrics["median_ttft"]),
+             nullable(sample.metrics["median_intvty"])})
       .step();
   sample.id = database_.last_row_id();
   add_requests(sample.id, requests);
@@ -191,7 +189,7 @@ void StoreWriter::refuse_relabelling(std::int64_t run_id, const Sample& sample) 
     fail(
         "the run has the client's result for {} already, with other labels; to correct them, "
         "import it under a new --name",
-        printable(describe_point(read_point(sample.key)), 200));
+        printable(describe_point(canonical(sample.point)), 200));
   }
 }
 
@@ -211,27 +209,16 @@ void StoreWriter::add_requests(std::int64_t sample_id, std::span<const RequestRo
 }
 
 void StoreWriter::add_eval_of(std::int64_t run_id, const Sample& sample) {
-  if (std::optional<Eval> eval = eval_of_aggregate(sample.aggregate)) {
+  if (std::optional<Eval> eval = eval_of_aggregate(sample.source_row)) {
     eval->sample_id = sample.id;
     add(run_id, *eval);
   }
 }
 
-void StoreWriter::complete(std::int64_t run_id, PreparedSample prepared) {
-  Sample& sample = prepared.sample;
-  sample.key = key_of(sample.identity);
-  database_.change(
-      "UPDATE attempts SET launch = ?, digest = ?, tput_per_gpu = ?, median_ttft = ?,"
-      " median_intvty = ? WHERE id = ?",
-      {sample.launch, digest_of(sample, prepared.values_digest), nullable(prepared.values[0]),
-       nullable(prepared.values[1]), nullable(prepared.values[2]), sample.id});
-  add_eval_of(run_id, sample);
-}
-
 bool StoreWriter::add(std::int64_t run_id, const PlannedPoint& planned) {
   return database_.change(
       "INSERT OR IGNORE INTO planned (run_id, point_id, config_key) VALUES (?, ?, ?)",
-      {run_id, point_of(SecretHider().in_json(planned.identity)).id, planned.config_key});
+      {run_id, stored_point(without_secrets(planned.point)).id, planned.config_key});
 }
 
 bool StoreWriter::add(std::int64_t run_id, const Eval& eval) {

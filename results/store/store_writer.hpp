@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "samples/metrics.hpp"
+#include "metrics/metrics.hpp"
 #include "samples/records.hpp"
 #include "samples/sample.hpp"
 #include "store/sqlite.hpp"
@@ -18,8 +18,6 @@ struct PreparedSample {
 
   Sample sample;
   std::uint64_t values_digest = 0;
-  VerdictValues values;
-  bool has_power = false;
 };
 
 /// Adds records within a transaction that the caller holds. Each `add` returns false if the run
@@ -46,9 +44,6 @@ class StoreWriter {
   /// Replaces an earlier count for that hardware.
   bool add(std::int64_t run_id, const SuccessCount& count);
 
-  /// Works out what schema 1 did not store of a sample.
-  void complete(std::int64_t run_id, PreparedSample prepared);
-
  private:
   /// An origin of 0 says only that the run holds something from elsewhere.
   void mark_imported(std::int64_t run_id) const;
@@ -61,7 +56,7 @@ class StoreWriter {
     std::string key;
   };
 
-  const StoredPoint& point_of(const std::string& identity);
+  const StoredPoint& stored_point(const Point& point);
   void add_requests(std::int64_t sample_id, std::span<const RequestRow> requests);
   void add_eval_of(std::int64_t run_id, const Sample& sample);
 

@@ -7,8 +7,10 @@
 #include <nlohmann/json.hpp>
 
 #include "core/utf8.hpp"
+#include "inferencex/identity.hpp"
+#include "inferencex/result_row.hpp"
 #include "json/json.hpp"
-#include "samples/metrics.hpp"
+#include "metrics/metrics.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::results {
@@ -16,8 +18,8 @@ namespace {
 
 /// The keys of a row that are short enough for a spreadsheet.
 Json flat_row(const Sample& sample) {
-  Json row = Json::parse(sample.aggregate);
-  const Json identity = Json::parse(sample.identity);
+  Json row = Json::parse(row_of(sample));
+  const Json identity = Json::parse(identity_of(sample.point));
   for (const auto& [key, value] : identity.items()) {
     if (!row.contains(key)) {
       row[key] = value;
@@ -34,12 +36,11 @@ Json flat_row(const Sample& sample) {
               {"seconds", sample.seconds},
               {"job_id", sample.job_id},
               {"attempt", sample.attempt},
-              {"point", short_id_of(key_of(sample.identity))},
-              {"num_working_gpu", std::llround(read_point(sample.identity).gpus())}});
-  const Fields aggregate(sample.aggregate);
-  for (const char* ratio : per_gpu_ratios) {
-    if (const std::optional<double> value = metric_of(aggregate, ratio)) {
-      row[ratio] = *value;
+              {"point", short_id_of(key_of(sample.point))},
+              {"num_working_gpu", std::llround(sample.point.gpus())}});
+  for (const Metric& ratio : metrics_for<use::derived>) {
+    if (const std::optional<double> value = sample.metrics[ratio.key]) {
+      row[ratio.key] = *value;
     }
   }
   return row;
@@ -62,11 +63,10 @@ std::vector<Column> columns_of(const std::vector<Json>& rows) {
   return columns;
 }
 
-std::vector<std::string> table_row(const Sample& sample, const Point& point) {
-  const Fields aggregate(sample.aggregate);
-  std::vector<std::string> cells = point_cells(point);
-  for (const ShownMetric& metric : shown_metrics) {
-    cells.push_back(metric.format(metric_of(aggregate, metric.key)));
+std::vector<std::string> table_row(const Sample& sample) {
+  std::vector<std::string> cells = point_cells(sample.point, sample.conditions);
+  for (const Metric& metric : shown_metrics()) {
+    cells.push_back(format_cell(metric, sample.metrics[metric.key]));
   }
   cells.insert(cells.end(), {tuning_label(sample), name_of(sample.status)});
   return cells;
@@ -76,8 +76,8 @@ std::vector<std::string> table_row(const Sample& sample, const Point& point) {
 
 SampleTable::SampleTable(bool names_runs)
     : names_runs_(names_runs), table_{.columns = point_columns()} {
-  for (const ShownMetric& metric : shown_metrics) {
-    table_.columns.push_back({metric.title, true});
+  for (const Metric& metric : shown_metrics()) {
+    table_.columns.push_back({metric.column, true});
   }
   table_.columns.insert(table_.columns.end(), {{"Recipe"}, {"Status"}});
   if (names_runs_) {
@@ -86,15 +86,14 @@ SampleTable::SampleTable(bool names_runs)
 }
 
 void SampleTable::add(const Sample& sample) {
-  const Point point = labels_of(sample);
-  std::vector<std::string>& cells = table_.rows.emplace_back(table_row(sample, point));
+  std::vector<std::string>& cells = table_.rows.emplace_back(table_row(sample));
   if (names_runs_) {
     cells.insert(cells.begin(), sample.run);
   }
   if (!sample.reason.empty()) {
-    const std::string line =
-        fmt::format("{}{}: {}: {}", names_runs_ ? sample.run + ": " : "", describe_point(point),
-                    name_of(sample.status), sample.reason);
+    const std::string line = fmt::format("{}{}: {}: {}", names_runs_ ? sample.run + ": " : "",
+                                         describe_point(sample.point, sample.conditions),
+                                         name_of(sample.status), sample.reason);
     reasons_ += printable(line, 1000) + "\n";
   }
 }
@@ -118,7 +117,7 @@ std::string list_as_json(std::span<const Sample> samples) {
   for (const Sample& sample : samples) {
     Json row = flat_row(sample);
     row["log_tail"] = sample.log_tail;
-    row["provenance"] = Json::parse(sample.provenance);
+    row["provenance"] = Json::parse(sample.provenance.json);
     rows.add(row);
   }
   return rows.finish();

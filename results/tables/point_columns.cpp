@@ -3,9 +3,6 @@
 #include <fmt/core.h>
 
 #include "core/strings.hpp"
-#include "inferencex/skipped_point.hpp"
-#include "json/json.hpp"
-#include "samples/conditions.hpp"
 
 namespace infersweep::results {
 namespace {
@@ -38,24 +35,6 @@ std::string hardware_label(const Point& point) {
   return point.roles->decode_gpus == 0 || prefill == decode ? prefill : prefill + "+" + decode;
 }
 
-std::string workload_label(const Point& point) {
-  std::string text = fmt::format("{}/{}", point.lengths.input, point.lengths.output);
-  if (!why_skipped(point).empty()) {
-    return (text == "1/1" ? "agentic" : text) + " (skipped)";
-  }
-  if (point.range_ratio != usual_range_ratio) {
-    text += " range_ratio=" + point.range_ratio_text();
-  }
-  if (!point.workload.empty()) {
-    const JsonField workload = JsonField::parse(point.workload, "a stored workload");
-    for (const std::string& key : workload.keys()) {
-      const JsonField value = workload[key];
-      text += fmt::format(" {}={}", key, value.is_string() ? value.string() : value.text());
-    }
-  }
-  return text;
-}
-
 std::string layout_label(const Point& point) {
   std::string label = point.roles ? roles_label(*point.roles) : point.topology.sizes_label();
   if (point.topology.spec_decoding != "none") {
@@ -68,37 +47,29 @@ std::string layout_label(const Point& point) {
 }
 
 std::string tuning_label(const Sample& sample) {
-  const bool is_untuned = contains(sample.aggregate, "\"untuned\"") &&
-                          Fields(sample.aggregate).boolean_or("untuned", false);
-  return is_untuned ? "untuned" : "";
+  return sample.conditions.untuned ? "untuned" : "";
 }
 
-std::string precision_label(const Point& point) {
-  return point.precision + (point.is_quantised_at_load ? " (quantised at load)" : "");
-}
-
-Point labels_of(const Sample& sample) {
-  Point point = read_point(sample.identity);
-  point.is_quantised_at_load = !quantised_from(sample).empty();
-  return point;
+std::string precision_label(const Point& point, const Conditions& conditions) {
+  return point.precision + (conditions.quantised_from.empty() ? "" : " (quantised at load)");
 }
 
 std::vector<Column> point_columns() {
   return {{"Model"}, {"HW"}, {"Engine"}, {"Precision"}, {"ISL/OSL"}, {"Layout"}, {"Conc", true}};
 }
 
-std::vector<std::string> point_cells(const Point& point) {
+std::vector<std::string> point_cells(const Point& point, const Conditions& conditions) {
   return {model_label(point),
           hardware_label(point),
           point.framework,
-          precision_label(point),
-          workload_label(point),
+          precision_label(point, conditions),
+          point.workload.label(),
           layout_label(point),
           std::to_string(point.concurrency)};
 }
 
-std::string describe_point(const Point& point) {
-  std::vector<std::string> cells = point_cells(point);
+std::string describe_point(const Point& point, const Conditions& conditions) {
+  std::vector<std::string> cells = point_cells(point, conditions);
   cells.back().insert(0, "conc");
   return join(cells, " ");
 }
@@ -113,8 +84,15 @@ std::string format_figure(std::optional<double> value) {
   return fmt::format("{:.{}f}", *value, *value < 10 ? 2 : 1);
 }
 
-std::string ShownMetric::format(std::optional<double> stored_value) const {
-  return format_figure(stored_value ? std::optional(*stored_value * scale) : std::nullopt);
+std::vector<Metric> shown_metrics() {
+  std::vector<Metric> shown;
+  std::ranges::copy_if(metric_registry, std::back_inserter(shown),
+                       [](const Metric& metric) { return metric.column != nullptr; });
+  return shown;
+}
+
+std::string format_cell(const Metric& metric, std::optional<double> value) {
+  return format_figure(value ? std::optional(*value * metric.column_scale) : std::nullopt);
 }
 
 }  // namespace infersweep::results

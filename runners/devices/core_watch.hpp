@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/contention.hpp"
+#include "metrics/contention.hpp"
 #include "platform/machine.hpp"
 
 namespace infersweep::runners {

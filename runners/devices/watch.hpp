@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/contention.hpp"
+#include "metrics/contention.hpp"
 #include "platform/process_table.hpp"
 #include "runners/devices/gpus.hpp"
 

@@ -13,10 +13,6 @@
 #include "runners/slurm/step.hpp"
 #include "runners/wire.hpp"
 
-namespace infersweep {
-INFERSWEEP_ON_THE_WIRE(Contention, other_processes, stolen_time, throttling, loss)
-}  // namespace infersweep
-
 namespace infersweep::power {
 
 INFERSWEEP_ON_THE_WIRE(SensorChoice, kind, devices)

@@ -5,39 +5,15 @@
 
 #include "core/utf8.hpp"
 #include "core/version.hpp"
+#include "job/job_json.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "runners/wire.hpp"
 
-/// A row's concurrencies have gone into the plan by now.
-template <>
-struct nlohmann::adl_serializer<std::shared_ptr<const std::vector<int>>> {
-  using Shared = std::shared_ptr<const std::vector<int>>;
-  static void to_json(infersweep::Wire& /*packed*/, const Shared& /*whole*/) {}
-  static void from_json(const infersweep::Wire& /*packed*/, Shared& /*whole*/) {}
-};
-
 namespace infersweep {
-
-// They have gone into the plan by now.
-inline void to_json(Wire& /*packed*/, const Overrides& /*whole*/) {}
-inline void from_json(const Wire& /*packed*/, Overrides& /*whole*/) {}
-
-INFERSWEEP_ON_THE_WIRE(Router, name, version)
-INFERSWEEP_ON_THE_WIRE(Miniature, shape, files, precision, fp4_format, kv_cache_dtype, mistake)
-INFERSWEEP_ON_THE_WIRE(Setup, config_key, image, model, model_path, model_prefix, revision,
-                       precision, framework, runner, synthetic, allow_long_context, load,
-                       kv_cache_dtype, draft_tokens, draft_model, trust_remote_code, pins_revision,
-                       script, url, variant, overrides, untuned, miniature)
-INFERSWEEP_ON_THE_WIRE(Topology, tp, pp, dcp_size, pcp_size, ep, dp_attention, spec_decoding,
-                       router)
-INFERSWEEP_ON_THE_WIRE(Workers, count, topology, hardware)
-INFERSWEEP_ON_THE_WIRE(Roles, prefill, decode, prefill_gpus, decode_gpus)
-INFERSWEEP_ON_THE_WIRE(Lengths, input, output)
-INFERSWEEP_ON_THE_WIRE(Job, setup, topology, lengths, concurrency, roles, disaggregated,
-                       kv_transfer, recipe_fingerprint, run_eval, eval_only, settings,
-                       row_concurrencies, row)
-
+INFERSWEEP_ON_THE_WIRE(Trait, name, json)
+INFERSWEEP_ON_THE_WIRE(Workload, scenario, range_ratio, traits)
+INFERSWEEP_ON_THE_WIRE(Metrics, values)
 }  // namespace infersweep
 
 namespace infersweep::plan {
@@ -80,9 +56,16 @@ INFERSWEEP_ON_THE_WIRE(Gsm8kOptions, data, examples, shots, limit, max_tokens, t
 
 namespace infersweep::results {
 
+INFERSWEEP_ON_THE_WIRE(Point, hardware, model, model_prefix, framework, precision, disaggregated,
+                       topology, roles, concurrency, workload, weights, variant)
+INFERSWEEP_ON_THE_WIRE(Accuracy, status, reason, task, strict, flexible, problems, threshold)
+INFERSWEEP_ON_THE_WIRE(Conditions, image, model, recipe_fingerprint, router, kv_transfer, rehearsal,
+                       untuned, may_be_cached, quantised_from, contention, failure_class, slo,
+                       meets_slo, power_source, reported_weights, accuracy)
+INFERSWEEP_ON_THE_WIRE(Provenance, json)
 INFERSWEEP_ON_THE_WIRE(Sample, run, config_key, repetition, job_id, attempt, status, phase, reason,
-                       log_tail, started_at, seconds, folder, identity, aggregate, provenance, id,
-                       key, launch)
+                       log_tail, started_at, seconds, folder, point, metrics, conditions,
+                       provenance, source_row, id, key, launch)
 INFERSWEEP_ON_THE_WIRE(RequestRow, sent, first_token, last_token, input_tokens, output_tokens,
                        error, scheduled, first_byte, first_answer, ended, requested_input_tokens,
                        requested_output_tokens, cached_tokens)

@@ -80,7 +80,7 @@ std::string load_of(const Job& job) {
 
 /// The working folder must be the head's.
 void take_workload(Job& job, const Job& of_head) {
-  job.lengths = of_head.lengths;
+  job.scenario = of_head.scenario;
   job.setup.synthetic = of_head.setup.synthetic;
   job.setup.allow_long_context = job.setup.allow_long_context || of_head.setup.allow_long_context;
   LoadSettings& load = job.setup.load;
@@ -183,7 +183,7 @@ std::vector<Job> Checkout::partners_of(const std::vector<Point>& points,
   const std::vector<Job> of_head = head.jobs_at(spots_of(points, &Point::head));
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     take_workload(jobs[index], of_head[index]);
-    jobs[index].concurrency = results::read_point(points[index].base.identity).concurrency;
+    jobs[index].concurrency = points[index].base.point.concurrency;
   }
   group_rows(jobs);
   return jobs;

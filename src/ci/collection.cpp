@@ -55,15 +55,14 @@ void write_evals(const std::vector<const Shard*>& shards, const WorkFolder& fold
   JsonArrayText rows;
   for (const Shard* shard : shards) {
     for (const Sample& sample : samples_in(folder.database_of(*shard, head_run), head_run)) {
-      Json row = Json::parse(sample.aggregate);
+      Json row = Json::parse(sample.source_row);
       if (row.contains("eval_task")) {
         row["task"] = Json(row.at("eval_task"));
         rows.add(row);
       }
       if (!sample.valid()) {
         collected.failed_evals.push_back(
-            fmt::format("{}: {}", results::describe_point(results::read_point(sample.identity)),
-                        sample.reason));
+            fmt::format("{}: {}", results::describe_point(sample.point), sample.reason));
       }
     }
   }
@@ -98,7 +97,7 @@ void write_throughput(const std::vector<const Shard*>& shards, const Plan& plan,
       .run = {plan.name, plan.branch, plan.head_commit, "finished", plan.started_at}};
   for (const Shard& shard : plan.shards) {
     for (const Point& point : shard.is_eval() ? std::vector<Point>() : shard.points) {
-      file.plan.push_back({point.head.identity, point.head.config_key});
+      file.plan.push_back({point.head.point, point.head.config_key});
       launches[point.head.id()] = point.launch;
     }
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "inferencex/identity.hpp"
 #include "platform/files.hpp"
 
 namespace infersweep::ci {
@@ -14,11 +15,10 @@ using results::Sample;
 namespace {
 
 /// Returns the change in the metric's median as a share of the base's. Above 0 is better.
-std::optional<double> gain_in(const results::Metric& metric,
-                              const analysis::Comparison& comparison) {
+std::optional<double> gain_in(const Metric& metric, const analysis::Comparison& comparison) {
   const std::optional<double> before = comparison.base.median(metric.key);
   const std::optional<double> after = comparison.head.median(metric.key);
-  if (before > 0.0 && after) {
+  if (before > 0.0 && after && comparison.gates(metric)) {
     return (*after / *before - 1) * (metric.higher_is_better ? 1 : -1);
   }
   return std::nullopt;
@@ -27,8 +27,7 @@ std::optional<double> gain_in(const results::Metric& metric,
 /// Returns the gains in the metrics that a verdict rests on.
 std::vector<double> gains_of(const analysis::Comparison& comparison) {
   std::vector<double> gains;
-  for (const results::Metric& metric :
-       std::span(results::compared_metrics).first(results::verdict_metrics)) {
+  for (const Metric& metric : metrics_for<use::verdict>) {
     if (const std::optional<double> gain = gain_in(metric, comparison)) {
       gains.push_back(*gain);
     }
@@ -37,15 +36,14 @@ std::vector<double> gains_of(const analysis::Comparison& comparison) {
 }
 
 void rename_as(const Point& point, Sample& sample) {
-  const results::Point head = results::read_point(point.head.identity);
-  results::Point labels =
-      point.replaces_another_launch() ? head : results::read_point(sample.identity);
+  const results::Point head = point.head.point;
+  results::Point labels = point.replaces_another_launch() ? head : sample.point;
   labels.variant = head.variant;
   labels.model = head.model;
   labels.model_prefix = head.model_prefix;
   sample.config_key = point.name;
-  sample.identity = results::identity_of(labels);
-  sample.key = results::key_of(sample.identity);
+  sample.point = labels;
+  sample.key = results::key_of(sample.point);
 }
 
 }  // namespace
@@ -66,7 +64,7 @@ Comparer::Comparer(const Settings& settings, const Plan& plan, const WorkFolder&
         continue;
       }
       by_head_[point.head.id()] = &point;
-      by_name_[Spot{point.name, point.head.identity, point.head.settings}.id()] = &point;
+      by_name_[Spot{point.name, point.head.point, point.head.settings}.id()] = &point;
       if (!point.base.config_key.empty()) {
         by_base_[point.base.id()] = &point;
       }
@@ -135,18 +133,16 @@ const Point* Comparer::point_of(const Sample& head) const {
 bool is_explained_by_rounding(const Point& point, const analysis::Comparison& comparison) {
   constexpr double tolerated_loss = 0.1;
   const auto load_per_gpu = [](const Spot& spot) {
-    const results::Point labels = results::read_point(spot.identity);
+    const results::Point labels = spot.point;
     return labels.concurrency / labels.gpus();
   };
   const double share =
       point.changes_gpu_count() ? load_per_gpu(point.head) / load_per_gpu(point.base) : 1;
-  const auto has_held = [&](const results::Metric& metric) {
+  const auto has_held = [&](const Metric& metric) {
     const double expected = metric.key == std::string_view("tput_per_gpu") ? share : 1;
     return 1 + gain_in(metric, comparison).value_or(0) >= expected * (1 - tolerated_loss);
   };
-  return share < 1 &&
-         std::ranges::all_of(std::span(results::compared_metrics).first(results::verdict_metrics),
-                             has_held);
+  return share < 1 && std::ranges::all_of(metrics_for<use::verdict>, has_held);
 }
 
 bool looks_worse(const analysis::Comparison& comparison, const Settings& settings) {

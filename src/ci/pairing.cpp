@@ -17,23 +17,23 @@ std::string as_it_is(const Spot& spot) {
 }
 
 std::string without_settings(const Spot& spot) {
-  return Spot{spot.config_key, spot.identity}.id();
+  return Spot{spot.config_key, spot.point}.id();
 }
 
 std::string without_key(const Spot& spot) {
-  return Spot{"", spot.identity, spot.settings}.id();
+  return Spot{"", spot.point, spot.settings}.id();
 }
 
 std::string without_variant(const Spot& spot) {
-  results::Point point = results::read_point(spot.identity);
+  results::Point point = spot.point;
   point.variant.clear();
-  return Spot{spot.config_key, results::identity_of(point), spot.settings}.id();
+  return Spot{spot.config_key, point, spot.settings}.id();
 }
 
 std::string without_model_names(const Spot& spot) {
-  results::Point point = results::read_point(spot.identity);
+  results::Point point = spot.point;
   point.model = point.model_prefix = "any";
-  return Spot{spot.config_key, results::identity_of(point), spot.settings}.id();
+  return Spot{spot.config_key, point, spot.settings}.id();
 }
 
 constexpr std::array likenesses = {as_it_is, without_settings, without_key, without_variant,
@@ -62,9 +62,7 @@ void pair_by(Likeness likeness, const std::vector<Point*>& points, std::vector<c
 /// `taken` has the ids of the base's side so far.
 void pair_across_workloads(Likeness likeness, const std::vector<Point*>& points,
                            const std::vector<const Spot*>& dropped, std::set<std::string>& taken) {
-  const auto launch_of = [&](const Spot& spot) {
-    return likeness(with_workload(spot, {.lengths = {1, 1}}));
-  };
+  const auto launch_of = [&](const Spot& spot) { return likeness(with_workload(spot, {})); };
   std::map<std::string, std::vector<const Spot*>> alike;
   for (const Spot* spot : dropped) {
     alike[launch_of(*spot)].push_back(spot);
@@ -75,10 +73,11 @@ void pair_across_workloads(Likeness likeness, const std::vector<Point*>& points,
     if (found == alike.end()) {
       continue;
     }
-    const results::Point wanted = results::read_point(point->head.identity);
+    const results::Point wanted = point->head.point;
     const Spot* nearest = std::ranges::max(found->second, {}, [&](const Spot* spot) {
-      const results::Point other = results::read_point(spot->identity);
-      return std::pair(other.lengths.tag() == wanted.lengths.tag(), other.concurrency);
+      const results::Point other = spot->point;
+      return std::pair(other.workload.scenario.tag() == wanted.workload.scenario.tag(),
+                       other.concurrency);
     });
     if (Spot base = with_workload(*nearest, wanted); taken.insert(base.id()).second) {
       point->base = std::move(base);

@@ -6,7 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/numbers.hpp"
-#include "inferencex/aggregate.hpp"
+#include "inferencex/identity.hpp"
 #include "json/json.hpp"
 #include "platform/files.hpp"
 #include "samples/point.hpp"
@@ -14,7 +14,19 @@
 
 namespace infersweep::ci {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Spot, config_key, identity, settings)
+void to_json(nlohmann::json& record, const Spot& spot) {
+  record = {{"config_key", spot.config_key},
+            {"identity", spot.config_key.empty() ? "" : results::identity_of(spot.point)},
+            {"settings", spot.settings}};
+}
+
+void from_json(const nlohmann::json& record, Spot& spot) {
+  const std::string identity = record.at("identity");
+  spot = {record.at("config_key"),
+          identity.empty() ? results::Point() : results::read_point(identity),
+          record.at("settings")};
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, head, base, base_source, name, launch, baseline_run)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Unmeasured, trimmed, skipped, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, id, bucket, title, label, hosted_on, points)
@@ -23,11 +35,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, name, started_at, branch, head_commit, 
                                    reasons_to_hold, unmeasured)
 
 std::string Spot::id() const {
-  results::Point point = results::canonical(results::read_point(identity));
-  if (point.roles) {
-    point.roles->prefill_gpus = point.roles->decode_gpus = 0;
+  results::Point labels = results::canonical(point);
+  if (labels.roles) {
+    labels.roles->prefill_gpus = labels.roles->decode_gpus = 0;
   }
-  return fmt::format("{}\n{}\n{}", config_key, results::identity_of(point), settings);
+  return fmt::format("{}\n{}\n{}", config_key, results::identity_of(labels), settings);
+}
+
+bool Point::has_new_workload() const {
+  return results::identity_of(base.point) != results::identity_of(base_source.point);
 }
 
 bool Point::replaces_another_launch() const {
@@ -35,39 +51,33 @@ bool Point::replaces_another_launch() const {
     return false;
   }
   const auto launch_of = [](const Spot& spot) {
-    results::Point point = results::read_point(spot.identity);
+    results::Point point = spot.point;
     point.variant.clear();
     point.model = point.model_prefix = "any";
-    return Spot{"", results::identity_of(point)}.id();
+    return Spot{"", point}.id();
   };
   return launch_of(head) != launch_of(base);
 }
 
 bool Point::changes_gpu_count() const {
-  return !base.config_key.empty() &&
-         results::read_point(head.identity).gpus() != results::read_point(base.identity).gpus();
+  return !base.config_key.empty() && head.point.gpus() != base.point.gpus();
 }
 
 Spot spot_of(const Job& job) {
   SecretHider hider;
   const std::string settings = nlohmann::json(job.settings).dump();
-  return {job.setup.config_key, hider.in_json(results::identity_of(job)),
+  return {job.setup.config_key, results::without_secrets(results::point_of(job)),
           job.settings.empty() ? "" : JsonField::parse(hider.in_json(settings), "settings").text()};
 }
 
 Spot spot_of(const results::Sample& sample) {
-  const JsonField settings = JsonField::parse(sample.provenance, "provenance")["job"]["settings"];
-  return {sample.config_key, sample.identity, settings.present() ? settings.text() : ""};
+  return {sample.config_key, sample.point, sample.provenance.summary().job_settings};
 }
 
 Spot with_workload(Spot spot, const results::Point& other) {
-  results::Point point = results::read_point(spot.identity);
-  point.concurrency = other.concurrency;
-  point.lengths = other.lengths;
-  point.weights = other.weights;
-  point.range_ratio = other.range_ratio;
-  point.workload = other.workload;
-  spot.identity = results::identity_of(point);
+  spot.point.concurrency = other.concurrency;
+  spot.point.workload = other.workload;
+  spot.point.weights = other.weights;
   return spot;
 }
 

@@ -32,7 +32,7 @@ inline constexpr const char* base_again_run = "base-again";
 /// A job, as either side's configs can find it again.
 struct Spot {
   std::string config_key;  ///< Empty for none.
-  std::string identity;
+  results::Point point;
   std::string settings;  ///< A multi-node row's, which tell it from its twins.
 
   /// Equal for the same job, also if its launcher counted other GPUs than its config.
@@ -55,7 +55,7 @@ struct Point {
   std::string baseline_run;  ///< That has a result of the base's very launch, or "".
 
   /// Whether the base's configs have no job with its workload.
-  [[nodiscard]] bool has_new_workload() const { return base.identity != base_source.identity; }
+  [[nodiscard]] bool has_new_workload() const;
 
   /// Whether it takes the place of a point with another topology, precision or framework.
   [[nodiscard]] bool replaces_another_launch() const;

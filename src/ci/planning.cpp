@@ -28,7 +28,7 @@ std::string bucket_of(const Job& job) {
   if (job.run_eval) {
     return job.roles ? "multi-node-eval" : "eval";
   }
-  const std::string lengths = job.lengths.tag();
+  const std::string lengths = job.scenario.tag();
   return is_among(lengths, {"1k1k", "8k1k"}) ? nodes + lengths : "other-lengths";
 }
 
@@ -229,7 +229,7 @@ class Planner {
     const auto baseline_of = [&](const Spot& base) {
       const std::string id = base.id();
       // Our own engine changes with any commit, which its launch does not show.
-      const bool is_ours = results::read_point(base.identity).framework == builtin_framework;
+      const bool is_ours = base.point.framework == builtin_framework;
       const auto found = std::ranges::find_if(runs, [&](const StoredRun& run) {
         return run.launches.contains(id) && run.launches.at(id) == pairing.base_launches.at(id) &&
                (!is_ours || run.commit == merge_base_);

@@ -10,7 +10,7 @@ namespace infersweep::ci {
 namespace {
 
 std::string launch_id_of(const Spot& spot) {
-  return with_workload(spot, {.lengths = {1, 1}}).id();
+  return with_workload(spot, {}).id();
 }
 
 /// One of the base's points that the head has dropped.
@@ -32,7 +32,7 @@ struct Source {
 /// Returns the sources that the point may have replaced, the most alike first.
 std::vector<Source*> sources_for(const Point& point, bool is_config_new,
                                  std::vector<Source>& sources) {
-  const results::Point head = results::canonical(results::read_point(point.head.identity));
+  const results::Point head = results::canonical(point.head.point);
   std::vector<Source*> found;
   for (Source& source : sources) {
     const bool is_renamed =
@@ -44,8 +44,8 @@ std::vector<Source*> sources_for(const Point& point, bool is_config_new,
   }
   std::ranges::stable_sort(found, std::greater(), [&](const Source* source) {
     const results::Point& base = source->labels;
-    return std::tuple(base.lengths.tag() == head.lengths.tag(), base.framework == head.framework,
-                      base.precision == head.precision,
+    return std::tuple(base.workload.scenario.tag() == head.workload.scenario.tag(),
+                      base.framework == head.framework, base.precision == head.precision,
                       base.topology.spec_decoding == head.topology.spec_decoding,
                       -std::abs(std::log(base.gpus() / head.gpus())),
                       -std::abs(base.concurrency - source->concurrency_beside(head)));
@@ -67,7 +67,7 @@ void pair_replacements(const std::vector<Point*>& points, std::vector<const Spot
   for (Point* point : points) {
     head_keys.insert(point->head.config_key);
     if (point->base.config_key.empty()) {
-      unpaired.emplace_back(results::read_point(point->head.identity).concurrency, point);
+      unpaired.emplace_back(point->head.point.concurrency, point);
     } else {
       kept_launches.insert(launch_id_of(point->base));
       taken.insert(point->base.id());
@@ -76,15 +76,14 @@ void pair_replacements(const std::vector<Point*>& points, std::vector<const Spot
   std::vector<Source> sources;
   sources.reserve(dropped.size());
   for (const Spot* spot : dropped) {
-    sources.push_back({spot, results::canonical(results::read_point(spot->identity)),
-                       !head_keys.contains(spot->config_key),
+    sources.push_back({spot, results::canonical(spot->point), !head_keys.contains(spot->config_key),
                        kept_launches.contains(launch_id_of(*spot))});
   }
 
   // Of the points that round up to one partner, the highest is nearest to its load.
   std::ranges::stable_sort(unpaired, std::greater(), &std::pair<int, Point*>::first);
   for (const auto& [concurrency, point] : unpaired) {
-    const results::Point head = results::read_point(point->head.identity);
+    const results::Point head = point->head.point;
     for (Source* source :
          sources_for(*point, !base_keys.contains(point->head.config_key), sources)) {
       results::Point workload = head;

@@ -123,9 +123,8 @@ class ShardRun {
       const Point* point = comparer.point_of(sample);
       if (is_suspicious(comparison, context_.settings) && point != nullptr &&
           !point->base.config_key.empty()) {
-        const JsonField placement = JsonField::parse(sample.provenance, "provenance")["placement"];
         // With another number of GPUs, the base may not fit on the head's nodes.
-        suspects[point->changes_gpu_count() ? "" : placement["slurm_nodes"].string_or("")]
+        suspects[point->changes_gpu_count() ? "" : sample.provenance.summary().slurm_nodes]
             .push_back(*point);
       }
     }

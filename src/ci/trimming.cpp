@@ -36,8 +36,8 @@ void trim_curves(std::vector<Job>& jobs, const std::map<std::string, Point>& poi
     curve.all.insert(job.concurrency);
     if (point.has_new_workload()) {
       curve.new_workloads.insert(job.concurrency);
-      curve.highest_replaced = std::max(
-          curve.highest_replaced, results::read_point(point.base_source.identity).concurrency);
+      curve.highest_replaced =
+          std::max(curve.highest_replaced, point.base_source.point.concurrency);
     } else if (!point.base.config_key.empty()) {
       curve.shared.insert(job.concurrency);
     }

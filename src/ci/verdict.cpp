@@ -122,8 +122,8 @@ void GateResult::object_to_uncompared_workloads(const Comparer& comparer) {
 }
 
 void GateResult::object_to(const analysis::Comparison& comparison, const std::string& cause) {
-  objections.push_back(fmt::format(
-      "{}: {}", results::describe_point(results::read_point(comparison.sample().identity)), cause));
+  objections.push_back(
+      fmt::format("{}: {}", results::describe_point(comparison.sample().point), cause));
 }
 
 bool GateResult::passes() const {

@@ -122,7 +122,7 @@ Json result_of(const load::Point& point, const LoadOptions& options) {
   Json raw = load::raw_result(point, options);
   if (point.power) {
     const power::Energy energy = point.power->energy(raw, std::ssize(point.power->sensor.devices));
-    power::add_power(raw, energy);
+    power::metrics_of(energy).write_to(raw);
     raw["power_source"] = point.power->sensor.kind;
     if (!energy.reasons.empty()) {
       raw["notes"].push_back("the power readings are not valid: " + join(energy.reasons, ", "));

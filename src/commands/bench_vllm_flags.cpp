@@ -80,7 +80,7 @@ std::vector<std::string> differences_from_vllm(const LoadSettings& flags,
   const bool is_random = options.dataset == "random";
   const bool from_vllm = is_for_vllm(flags);
   const double ratio = options.range_ratio;
-  if (is_random && ratio < (from_vllm ? 1 : results::usual_range_ratio)) {
+  if (is_random && ratio < (from_vllm ? 1 : usual_range_ratio)) {
     const std::string there =
         ratio == 0 ? "fixed lengths"
                    : fmt::format("{:g}% to {:g}%", 100 * (1 - ratio), 100 * (1 + ratio));

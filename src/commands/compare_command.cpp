@@ -11,7 +11,6 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "inferencex/skipped_point.hpp"
 #include "samples/aliases.hpp"
 #include "terminal/diagnostics.hpp"
 
@@ -40,7 +39,7 @@ int compare_variants(const std::vector<results::Sample>& samples, const CompareF
   std::vector<analysis::Ranking> rankings = analysis::rank_variants(samples, flags.slo);
   std::erase_if(rankings, [](const analysis::Ranking& ranking) {
     const results::Sample& sample = ranking.standings.front().typical();
-    return ranking.standings.size() == 1 && results::read_point(sample.key).variant.empty();
+    return ranking.standings.size() == 1 && canonical(sample.point).variant.empty();
   });
   if (rankings.empty()) {
     fail("no sample is of a variant; an entry's 'variants' makes them");
@@ -93,7 +92,7 @@ std::vector<analysis::Objection> objections_of(std::span<const analysis::Compari
       analysis::objections_to(comparisons, base.kind == analysis::Selection::Kind::branch);
   std::vector<results::PlannedPoint> unmeasured = store.missing(head.runs.front());
   std::erase_if(unmeasured, [](const results::PlannedPoint& point) {
-    return !results::why_skipped(results::read_point(point.identity)).empty();
+    return !point.point.workload.why_skipped().empty();
   });
   if (!unmeasured.empty()) {
     objections.push_back({"missing", fmt::format("the run '{}' is incomplete, and is missing {}",

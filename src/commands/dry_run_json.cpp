@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "commands/dry_run_output.hpp"
-#include "inferencex/aggregate.hpp"
+#include "inferencex/identity.hpp"
 #include "json/json_values.hpp"
 #include "runners/launch/access.hpp"
 #include "secrets/secrets.hpp"
@@ -32,12 +32,10 @@ Json record_of(const plan::PlannedProcess& process) {
 }
 
 /// An agentic point has no lengths, and an identity cannot do without them.
-Json identity_of(Job job) {
-  const bool is_agentic = job.lengths.input == 0;
-  job.lengths = is_agentic ? Lengths{1, 1} : job.lengths;
-  Json identity = parse_in_order(results::identity_of(job), "an identity");
-  identity["scenario_type"] = is_agentic ? "agentic-coding" : "fixed-seq-len";
-  if (is_agentic) {
+Json identity_of(const Job& job) {
+  Json identity = Json::parse(results::identity_of(results::point_of(job)));
+  identity["scenario_type"] = job.scenario.name();
+  if (job.scenario.is_agentic()) {
     identity["isl"] = identity["osl"] = identity["random_range_ratio"] = nullptr;
   }
   return identity;

@@ -81,9 +81,8 @@ std::string matrix_as_table(const std::vector<matrix::Row>& rows) {
     const matrix::Row& row = *line.first;
     const long gpus = row.config->gpus_of(*row.curve);
     table.rows.push_back({row.config->setup.config_key, std::string(row.runner),
-                          row.curve->agentic ? "agentic" : row.curve->lengths.tag(), layout_of(row),
-                          std::to_string(gpus), std::to_string(line.points.size()),
-                          join(line.points, " ")});
+                          row.curve->scenario.tag(), layout_of(row), std::to_string(gpus),
+                          std::to_string(line.points.size()), join(line.points, " ")});
     Demand& demand = demands[row.runner];
     ++demand.curves;
     demand.points += line.points.size();

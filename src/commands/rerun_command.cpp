@@ -19,6 +19,7 @@
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 #include "platform/machine.hpp"
+#include "samples/facts.hpp"
 #include "tables/point_columns.hpp"
 #include "terminal/diagnostics.hpp"
 
@@ -97,7 +98,7 @@ Rerun prepare(const results::Sample& sample, const RerunFlags& flags, const runn
 /// As far as that is known before the engine has started.
 void tell_differences(const results::Sample& sample, Remarks& remarks) {
   const results::Facts here = results::facts_of(
-      {.aggregate = sample.aggregate, .provenance = to_text(sweep::provenance_of_machine())});
+      {.conditions = sample.conditions, .provenance = {to_text(sweep::provenance_of_machine())}});
   const results::Facts there = results::facts_of(sample);
   if (!there.contains("infersweep")) {
     remarks.say("note: the stored point does not say what machine it ran on");
@@ -155,8 +156,7 @@ int rerun(const RerunFlags& flags) {
     try {
       reruns.push_back(prepare(sample, flags, site, remarks));
     } catch (const Error& error) {
-      fail("cannot rerun {}: {}", printable(describe_point(results::read_point(sample.identity))),
-           error.what());
+      fail("cannot rerun {}: {}", printable(describe_point(sample.point)), error.what());
     }
     reruns.back().repeats = flags.repeats.value_or(static_cast<int>(repeats.samples.size()));
     tell_differences(sample, remarks);

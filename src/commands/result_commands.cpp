@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "inferencex/result_row.hpp"
 #include "ingest/ingest.hpp"
 #include "platform/files.hpp"
 #include "report/html.hpp"

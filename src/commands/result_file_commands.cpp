@@ -8,6 +8,7 @@
 #include "core/utf8.hpp"
 #include "inferencex/collect.hpp"
 #include "inferencex/process.hpp"
+#include "inferencex/result_row.hpp"
 #include "json/python_json.hpp"
 #include "platform/files.hpp"
 #include "terminal/diagnostics.hpp"
@@ -22,9 +23,10 @@ void write_json(const std::string& path, const Json& value) {
 /// Returns false if the job must fail for its power.
 bool process_one(const results::JobVariables& variables, const std::string& stem) {
   const results::Processed processed = results::process_result(variables, stem);
-  write_json(fmt::format("agg_{}.json", stem), processed.aggregate);
+  const Json row = Json::parse(results::row_of(processed.sample));
+  write_json(fmt::format("agg_{}.json", stem), row);
   write_json(fmt::format("power_validation_{}.json", stem), processed.power_validation);
-  fmt::print("{}\n", to_python_text(processed.aggregate, 2));
+  fmt::print("{}\n", to_python_text(row, 2));
   if (processed.power_problem.empty()) {
     return true;
   }

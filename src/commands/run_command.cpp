@@ -10,7 +10,6 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "inferencex/skipped_point.hpp"
 #include "job/job_load.hpp"
 #include "planning/idle_settings.hpp"
 #include "planning/preflight.hpp"
@@ -187,7 +186,7 @@ int run(const RunFlags& flags) {
   }
   sweep::Sweep sweep = sweep_of(sweep_flags);
   for (const matrix::UnsupportedJob& other : matrix.unsupported) {
-    sweep.skipped.push_back(results::skipped_point(other.job, other.reason));
+    sweep.skipped.push_back(sweep::skipped_point_of(other.job, other.reason));
   }
   if (!flags.rehearse) {
     sweep.jobs_of = unfiltered_jobs(flags, inputs, recipes, site);

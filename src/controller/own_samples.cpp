@@ -6,6 +6,7 @@
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "crypto/sha256.hpp"
+#include "inferencex/identity.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "samples/point.hpp"
@@ -27,8 +28,8 @@ fs::path file_of_hashes() {
 /// It covers all that `rerun` makes a job from.
 std::string hash_of(const results::Sample& sample) {
   std::string text;
-  for (const std::string& part :
-       {sample.config_key, results::key_of(sample.identity), sample.aggregate, sample.provenance}) {
+  for (const std::string& part : {sample.config_key, results::key_of(sample.point),
+                                  sample.source_row, sample.provenance.json}) {
     text += fmt::format("{} {}", part.size(), part);
   }
   return sha256_of_text(text);

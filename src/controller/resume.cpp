@@ -4,17 +4,16 @@
 #include <array>
 #include <ranges>
 
+#include <nlohmann/json.hpp>
+
 #include "core/error.hpp"
 #include "core/numbers.hpp"
 #include "core/utf8.hpp"
-#include "inferencex/aggregate.hpp"
-#include "json/json.hpp"
+#include "inferencex/identity.hpp"
 #include "outcome/outcome.hpp"
-#include "outcome/provenance.hpp"
 #include "planning/job_hashes.hpp"
 #include "runners/failure.hpp"
 #include "samples/point.hpp"
-#include "secrets/secrets.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::sweep {
@@ -22,8 +21,8 @@ namespace {
 
 using State = StoredRun::State;
 
-std::uint64_t slot_of(const std::string& identity, const std::string& config_key, int repetition) {
-  const std::string key = results::key_of(SecretHider().in_json(identity));
+std::uint64_t slot_of(const results::Point& point, const std::string& config_key, int repetition) {
+  const std::string key = results::key_of(results::without_secrets(point));
   return stable_hash(fmt::format("{} {} {}", key, repetition, config_key));
 }
 
@@ -32,13 +31,12 @@ std::string launch_group_of(const Item& item) {
   return item.task.job->setup.config_key + "\n" + item.task.job->setup.variant;
 }
 
-std::string curve_of(const std::string& identity) {
-  results::Point point = results::read_point(SecretHider().in_json(identity));
+std::string curve_of(results::Point point) {
   point.concurrency = 1;
-  return results::key_of(results::identity_of(point));
+  return results::key_of(results::without_secrets(point));
 }
 
-State state_of(const results::Sample& sample, const Fields& row) {
+State state_of(const results::Sample& sample) {
   if (sample.valid()) {
     return State::ok;
   }
@@ -46,7 +44,7 @@ State state_of(const results::Sample& sample, const Fields& row) {
     return State::skipped;
   }
   const bool is_full =
-      row.text_or("failure_class", "") == name_of(runners::Failure::Class::out_of_memory);
+      sample.conditions.failure_class == name_of(runners::Failure::Class::out_of_memory);
   return is_full ? State::out_of_memory : State::unfinished;
 }
 
@@ -56,10 +54,10 @@ std::optional<results::Run> unfinished_run_with(const results::Store& store,
                                                 std::span<const results::PlannedPoint> plan) {
   std::set<std::uint64_t> wanted;
   for (const results::PlannedPoint& point : plan) {
-    wanted.insert(slot_of(point.identity, point.config_key, 1));
+    wanted.insert(slot_of(point.point, point.config_key, 1));
   }
   const auto is_wanted = [&](const results::PlannedPoint& point) {
-    return wanted.contains(slot_of(point.identity, point.config_key, 1));
+    return wanted.contains(slot_of(point.point, point.config_key, 1));
   };
   std::vector<results::Run> runs = store.runs();
   std::ranges::reverse(runs);
@@ -70,7 +68,13 @@ std::optional<results::Run> unfinished_run_with(const results::Store& store,
 }
 
 results::PlannedPoint planned_point_of(const Job& job) {
-  return {results::identity_of(job), job.setup.config_key};
+  return {results::point_of(job), job.setup.config_key};
+}
+
+results::PlannedPoint skipped_point_of(const Job& job, const std::string& reason) {
+  results::PlannedPoint planned = planned_point_of(job);
+  planned.point.workload.traits = {{"skipped", to_text(reason)}};
+  return planned;
 }
 
 StoredRun::StoredRun(const results::Store& store, results::Run run, ModelCatalogue& models,
@@ -83,19 +87,15 @@ StoredRun::StoredRun(const results::Store& store, results::Run run, ModelCatalog
     if (sample.job_id.empty()) {
       fail("the run '{}' has samples without a job id, so it cannot be resumed", run_.name);
     }
-    const JsonField provenance = JsonField::parse(sample.provenance, "the stored provenance");
-    const Fields row(sample.aggregate);
-    attempts_.emplace(
-        slot_of(sample.identity, sample.config_key, sample.repetition),
-        Attempt{sample.job_id,
-                provenance["resume_hash"].string_or("unknown"),
-                provenance["model_revision"].string_or(""),
-                {state_of(sample, row), sample.valid() && slo && slo->breach_in(row).empty()},
-                sample.config_key,
-                sample.identity,
-                sample.repetition,
-                provenance["job"]["eval"].present(),
-                engine_in(sample.provenance)});
+    const results::Provenance::Summary provenance = sample.provenance.summary();
+    const bool meets_slo = sample.valid() && slo && slo->breach_in(sample).empty();
+    attempts_.emplace(slot_of(sample.point, sample.config_key, sample.repetition),
+                      Attempt{sample.job_id,
+                              provenance,
+                              {state_of(sample), meets_slo},
+                              sample.config_key,
+                              sample.point,
+                              sample.repetition});
   });
 }
 
@@ -103,12 +103,12 @@ StoredRun::StoredRun(const results::Store& store, results::Run run, ModelCatalog
 std::optional<StoredRun::Attempt> StoredRun::take(const Item& item) {
   const Job& job = *item.task.job;
   const auto [first, last] = attempts_.equal_range(
-      slot_of(results::identity_of(job), job.setup.config_key, item.task.repetition));
+      slot_of(results::point_of(job), job.setup.config_key, item.task.repetition));
   if (first == last) {
     return std::nullopt;
   }
   const auto same = std::find_if(first, last, [&](const auto& stored) {
-    return stored.second.resume_hash == item.resume_hash;
+    return stored.second.provenance.resume_hash == item.resume_hash;
   });
   return attempts_.extract(same == last ? first : same).mapped();
 }
@@ -121,14 +121,14 @@ StoredRun::Match StoredRun::match(Item& item) {
   }
   item.job_id = stored->job_id;
   item.attempt = last_numbers_.at(stored->job_id) + 1;
-  if (stored->resume_hash != item.resume_hash) {
+  if (stored->provenance.resume_hash != item.resume_hash) {
     return {State::changed};
   }
-  if (!stored->model_commit.empty()) {
-    models_.pin(item.task.job->setup, stored->model_commit);
+  if (!stored->provenance.model_revision.empty()) {
+    models_.pin(item.task.job->setup, stored->provenance.model_revision);
   }
   if (stored->match.state == State::ok) {
-    kept_engines_[launch_group_of(item)] = stored->engine;
+    kept_engines_[launch_group_of(item)] = stored->provenance.engine;
   }
   return stored->match;
 }
@@ -180,13 +180,13 @@ void StoredRun::for_each_unmatched(
   for (const auto& [config_key, attempts] : by_config) {
     std::map<std::string, std::map<std::uint64_t, Job>> curves;
     for (const Job& job : jobs_of(config_key)) {
-      curves[curve_of(results::identity_of(job))].try_emplace(curve_key_of(job), job);
+      curves[curve_of(results::point_of(job))].try_emplace(curve_key_of(job), job);
     }
     for (const Attempt* attempt : attempts) {
       std::vector<Job> jobs;
-      for (const auto& [key, job] : curves[curve_of(attempt->identity)]) {
-        jobs.emplace_back(job).concurrency = results::read_point(attempt->identity).concurrency;
-        jobs.back().run_eval = attempt->took_eval;
+      for (const auto& [key, job] : curves[curve_of(attempt->point)]) {
+        jobs.emplace_back(job).concurrency = attempt->point.concurrency;
+        jobs.back().run_eval = attempt->provenance.took_eval;
       }
       visit(*attempt, std::move(jobs));
     }
@@ -195,16 +195,16 @@ void StoredRun::for_each_unmatched(
 
 void StoredRun::refuse_to_mix(const JobsOfConfig& jobs_of) const {
   if (std::ranges::none_of(attempts_, [](const auto& stored) {
-        return has_other_variables(stored.second.resume_hash);
+        return has_other_variables(stored.second.provenance.resume_hash);
       })) {
     return;
   }
   for_each_unmatched(jobs_of, [&](const Attempt& attempt, const std::vector<Job>& jobs) {
-    if (jobs.empty() && has_other_variables(attempt.resume_hash)) {
+    if (jobs.empty() && has_other_variables(attempt.provenance.resume_hash)) {
       fail(
           "the run '{}' measured {} under other inherited variables, and these configs cannot "
           "measure it again; restore the variables, or choose another --name",
-          printable(run_.name), printable(describe_point(results::read_point(attempt.identity))));
+          printable(run_.name), printable(describe_point(attempt.point)));
     }
   });
 }
@@ -216,7 +216,7 @@ Remainder StoredRun::changed_among_the_rest(Fleet& fleet, const Task& like,
     const auto is_unchanged = [&](const Job& job) {
       try {
         return resume_hash_of(plan_job(job, *like.recipes, fleet.site()), *like.eval,
-                              fleet.side_by_side()) == attempt.resume_hash;
+                              fleet.side_by_side()) == attempt.provenance.resume_hash;
       } catch (const Error&) {
         return true;  // It cannot be planned here, so nothing shows a change.
       }

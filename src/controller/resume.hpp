@@ -20,6 +20,7 @@ std::optional<results::Run> unfinished_run_with(const results::Store& store,
                                                 std::span<const results::PlannedPoint> plan);
 
 results::PlannedPoint planned_point_of(const Job& job);
+results::PlannedPoint skipped_point_of(const Job& job, const std::string& reason);
 
 /// Returns all the jobs of a config, whatever the filters select, as the sweep would run them. It
 /// returns none for a key that the sweep's configs lack.
@@ -73,14 +74,11 @@ class StoredRun {
   /// The attempt that counts for a job.
   struct Attempt {
     std::string job_id;
-    std::string resume_hash;
-    std::string model_commit;
+    results::Provenance::Summary provenance;
     Match match;
     std::string config_key;
-    std::string identity;
+    results::Point point;
     int repetition = 1;
-    bool took_eval = false;
-    std::string engine;  ///< It is as engine_in() names it.
   };
 
   std::optional<Attempt> take(const Item& item);

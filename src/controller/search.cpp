@@ -2,9 +2,6 @@
 
 #include <map>
 
-#include <nlohmann/json.hpp>
-
-#include "json/json.hpp"
 #include "planning/job_hashes.hpp"
 
 namespace infersweep::sweep {
@@ -25,10 +22,9 @@ Search::Search(const results::Slo& slo, Fleet& fleet, StoredRun& stored)
     : slo_(slo), fleet_(fleet), stored_(stored) {}
 
 std::string Search::label(results::Sample& sample) const {
-  std::string breach = sample.valid() ? slo_.breach_in(Fields(sample.aggregate)) : "";
-  Json row = Json::parse(sample.aggregate);
-  row.update({{"slo", slo_.text()}, {"slo_met", sample.valid() && breach.empty()}});
-  sample.aggregate = to_text(row);
+  std::string breach = sample.valid() ? slo_.breach_in(sample) : "";
+  sample.conditions.slo = slo_.text();
+  sample.conditions.meets_slo = sample.valid() && breach.empty();
   return breach;
 }
 

@@ -25,9 +25,8 @@ std::vector<results::PlannedPoint> plan_of(const Sweep& sweep, const std::vector
 }
 
 bool is_rehearsal(const std::vector<results::PlannedPoint>& plan) {
-  return std::ranges::any_of(plan, [](const results::PlannedPoint& point) {
-    return results::read_point(point.identity).is_rehearsal();
-  });
+  return std::ranges::any_of(
+      plan, [](const results::PlannedPoint& point) { return point.point.is_rehearsal(); });
 }
 
 /// Settles the run's name. Returns false, having stored nothing, if it is there to be resumed.

@@ -137,9 +137,9 @@ void warn_about_curve(const Config& config, const Curve& curve,
     }
     if (model != nullptr) {
       // An agentic curve has no lengths, so only its weights are known.
-      const bool has_cache = servers.keeps_sequences && !curve.agentic;
+      const bool has_cache = servers.keeps_sequences && !curve.scenario.is_agentic();
       const Memory memory(model->shape, *format, servers,
-                          curve.lengths.input + curve.lengths.output);
+                          curve.scenario.lengths.input + curve.scenario.lengths.output);
       warn(curve.line, servers.role,
            memory_problem(*model, memory, *gpu, has_cache ? concurrencies : std::vector<int>{}));
     }

@@ -24,13 +24,6 @@ const char* Setup::weights() const {
   return synthetic ? "synthetic" : "real";
 }
 
-std::string Lengths::tag() const {
-  if (output == 1024 && (input == 1024 || input == 8192)) {
-    return fmt::format("{}k1k", input / 1024);
-  }
-  return fmt::format("{}_{}", input, output);
-}
-
 std::string Topology::sizes_label() const {
   std::string label = fmt::format("tp{}", tp);
   for (const auto& [name, size] : {std::pair("pp", pp), std::pair("ep", ep),
@@ -47,7 +40,7 @@ std::string Job::title() const {
       roles ? fmt::format("p{}x{} d{}x{}", roles->prefill.count, roles->prefill.topology.tp,
                           roles->decode.count, roles->decode.topology.tp)
             : fmt::format("tp{}", topology.tp);
-  return fmt::format("{} {} {} conc{}{}", setup.config_key, lengths.tag(), layout, concurrency,
+  return fmt::format("{} {} {} conc{}{}", setup.config_key, scenario.tag(), layout, concurrency,
                      setup.variant.empty() ? "" : " [" + setup.variant + "]");
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "job/load_options.hpp"
+#include "job/scenario.hpp"
 #include "yaml/yaml_node.hpp"
 
 namespace infersweep {
@@ -114,20 +115,11 @@ struct Roles {
   long decode_gpus = 0;  ///< 0 where the prefill workers decode too.
 };
 
-/// Nominal tokens in a prompt and in its output.
-struct Lengths {
-  int input = 0;
-  int output = 0;
-
-  /// "1k1k", "8k1k" or "128_32"
-  [[nodiscard]] std::string tag() const;
-};
-
 /// One measurement. It alone drives the launch, the load and the labels of the result.
 struct Job {
   Setup setup;
   Topology topology;
-  Lengths lengths;
+  Scenario scenario;
   int concurrency = 1;
 
   std::optional<Roles> roles;  ///< Of a multi-node job, in place of the sizes in `topology`.

@@ -8,6 +8,9 @@ namespace infersweep {
 /// address is left for the caller. A rehearsal has those of its shortened load.
 LoadOptions load_options_of(const Job& job);
 
+/// Its traits are only what departs from a sweep's usual load.
+Workload workload_of(Job job);
+
 /// The `infersweep bench` command that sends that load.
 std::vector<std::string> bench_command_of(const Job& job, const std::string& base_url,
                                           std::uint64_t prompt_seed);

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "job/scenario.hpp"
+
 namespace infersweep {
 
 inline constexpr int max_concurrency = 1 << 20;
@@ -87,6 +89,7 @@ struct LoadOptions {
   std::optional<int> threads;
   Deadlines deadlines;
   Tolerances tolerances;
+  Scenario scenario;  ///< Only its rules of validity count here.
   bool profile = false;
 
   std::vector<std::string> metrics = {"ttft", "tpot", "itl", "e2el"};

@@ -53,7 +53,7 @@ Job as_run(const Job& job) {
                       .synthetic = true,
                       .load = shortened(real.load),
                       .kv_cache_dtype = real.miniature->kv_cache_dtype},
-            .lengths = shortened(job.lengths),
+            .scenario = {shortened(job.scenario.lengths)},
             .concurrency = std::min(job.concurrency, most_streams)};
   if (job.disaggregated && job.roles && job.roles->prefill.count > 0 &&
       job.roles->decode.count > 0) {

@@ -49,11 +49,11 @@ Benchmark::Benchmark(LoadOptions options, const ModelText& model, PromptLedger& 
   }
 }
 
-Workload Benchmark::workload(int requests, std::uint32_t seed) const {
+LengthDraw Benchmark::workload(int requests, std::uint32_t seed) const {
   return {options_.input_length, options_.output_length, options_.range_ratio, requests, seed};
 }
 
-Batch Benchmark::random_batch(const Workload& workload, std::uint64_t seed) {
+Batch Benchmark::random_batch(const LengthDraw& workload, std::uint64_t seed) {
   if (!random_) {
     random_.emplace(model_, server_, options_, as_text_, random_bits(prompt_seed_, 0));
     if (!random_->overhead()) {

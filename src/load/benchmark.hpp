@@ -31,8 +31,8 @@ class Benchmark {
                 const std::vector<Server>& workers = {});
 
  private:
-  [[nodiscard]] Workload workload(int requests, std::uint32_t seed) const;
-  Batch random_batch(const Workload& workload, std::uint64_t seed);
+  [[nodiscard]] LengthDraw workload(int requests, std::uint32_t seed) const;
+  Batch random_batch(const LengthDraw& workload, std::uint64_t seed);
   Batch measured_batch();
   Measurement send(Batch& batch, const OnProgress& on_progress);
 

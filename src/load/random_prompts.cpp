@@ -185,7 +185,7 @@ std::string RandomPrompts::member_of(std::size_t index, std::uint64_t seed, int 
   return member + tail_;
 }
 
-Batch RandomPrompts::make(Workload workload, std::uint64_t seed, PromptLedger& ledger) const {
+Batch RandomPrompts::make(LengthDraw workload, std::uint64_t seed, PromptLedger& ledger) const {
   const int overhead = overhead_.value_or(1);
   // As in InferenceX, a template's tokens come off the nominal length before any is drawn.
   const int taken_off = options_.chat_template ? overhead : 0;

@@ -134,7 +134,8 @@ void judge_tokens(const Totals& totals, const LoadOptions& options, Verdict& ver
     }
   }
   const double unfair = std::max(totals.unfairly_cached, totals.cached - totals.most_fair_hits());
-  if (unfair > tolerances.cache_hits * totals.prompt_tokens) {
+  if (options.scenario.limits_cache_hits() &&
+      unfair > tolerances.cache_hits * totals.prompt_tokens) {
     verdict.faults.push_back(
         {"cache_hits",
          fmt::format("cache hits: {:.0f} of {:.0f} prompt tokens were cached, which is more than "
@@ -268,7 +269,7 @@ Verdict judge(const Measurement& measurement, const LoadOptions& options) {
   judge_failures(measurement, options.tolerances.failures, verdict);
   judge_tokens(totals, options, verdict);
   note_untimed_tokens(totals, verdict);
-  if (measurement.from_metrics) {
+  if (measurement.from_metrics && options.scenario.limits_cache_hits()) {
     judge_counted_hits(*measurement.from_metrics, totals, options.tolerances.cache_hits, verdict);
   }
   judge_client(measurement, options, verdict);

@@ -25,7 +25,7 @@ int draw_length(std::mt19937& generator, int nominal, double range_ratio) {
 
 }  // namespace
 
-std::vector<Request> draw_requests(const Workload& workload) {
+std::vector<Request> draw_requests(const LengthDraw& workload) {
   std::mt19937 generator(workload.seed);
   std::vector<Request> requests(workload.requests);
   for (Request& request : requests) {

@@ -10,7 +10,7 @@
 
 namespace infersweep::load {
 
-struct Workload {
+struct LengthDraw {
   int input_length = 0;  ///< Nominal, in tokens.
   int output_length = 0;
   double range_ratio = 1;  ///< Lengths run from this share of their nominal value up to it.
@@ -19,7 +19,7 @@ struct Workload {
 };
 
 /// These are the very lengths that InferenceX's client draws with the same seed.
-std::vector<Request> draw_requests(const Workload& workload);
+std::vector<Request> draw_requests(const LengthDraw& workload);
 
 /// The first arrives at time 0. The gaps have a gamma distribution of shape `burstiness`.
 void schedule_arrivals(std::span<Request> requests, double rate, double burstiness,

@@ -26,7 +26,7 @@ std::string text_of(const YamlNode& node) {
 }
 
 const char* scenario_of(const Row& row) {
-  return row.curve->agentic ? "agentic-coding" : "fixed-seq-len";
+  return row.curve->scenario.name();
 }
 
 const YamlNode& blocks_of(const Config& config, std::string_view type) {
@@ -80,11 +80,11 @@ void check_configs(const Inputs& head, const Inputs& base, const Scenarios& sele
 std::string series_of(const Row& row) {
   const Setup& setup = row.config->setup;
   const Curve& curve = *row.curve;
-  return fmt::format("{}\n{}\n{}\n{}\n{}\n{} {} {}\n{}\n{}\n{}", setup.model, setup.model_prefix,
-                     setup.precision, setup.framework, row.runner, row.config->disaggregated,
-                     scenario_of(row), curve.offload_back_end.empty(), curve.prefill.hardware,
-                     curve.decode.hardware,
-                     curve.agentic ? "" : curve.lengths.tag() + curve.topology.spec_decoding);
+  return fmt::format(
+      "{}\n{}\n{}\n{}\n{}\n{} {} {}\n{}\n{}\n{}", setup.model, setup.model_prefix, setup.precision,
+      setup.framework, row.runner, row.config->disaggregated, scenario_of(row),
+      curve.offload_back_end.empty(), curve.prefill.hardware, curve.decode.hardware,
+      curve.scenario.is_agentic() ? "" : curve.scenario.tag() + curve.topology.spec_decoding);
 }
 
 }  // namespace

@@ -51,13 +51,14 @@ Json bucketed_matrix(const ChangedRows& rows, const Inputs& inputs, const Json& 
     matrix.erase("multinode_agentic_evals");
   }
   for (const Row& row : rows.throughput) {
-    const std::string tag = row.curve->agentic ? "agentic" : row.curve->lengths.tag();
+    const std::string tag = row.curve->scenario.tag();
     matrix[row.config->multinode ? "multi_node" : "single_node"][tag].push_back(
         to_bucket_json(row));
   }
   for (const Row& row : rows.evals) {
     const std::string nodes = row.config->multinode ? "multinode_" : "";
-    matrix[nodes + (row.curve->agentic ? "agentic_evals" : "evals")].push_back(to_bucket_json(row));
+    matrix[nodes + (row.curve->scenario.is_agentic() ? "agentic_evals" : "evals")].push_back(
+        to_bucket_json(row));
   }
   return matrix;
 }

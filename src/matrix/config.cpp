@@ -94,17 +94,18 @@ Workers read_workers(const YamlNode& role) {
 
 Curve read_curve(const YamlNode& entry, const YamlNode& block, const YamlPointer& source) {
   const YamlNode& point = *source;
-  Curve curve{.line = point.line,
-              .agentic = !block["isl"].present(),
-              .lengths = {static_cast<int>(block["isl"].integer().value_or(0)),
-                          static_cast<int>(block["osl"].integer().value_or(0))},
-              .topology = read_topology(entry, point),
-              .prefill = read_workers(point["prefill"]),
-              .decode = read_workers(point["decode"]),
-              .is_range = point["conc-start"].present(),
-              .offload_back_end = point["kv-offload-backend"]["name"].text,
-              .dram_utilization = block["dram-utilization"].number().value_or(0),
-              .point = source};
+  Curve curve{
+      .line = point.line,
+      .scenario = {{static_cast<int>(block["isl"].integer().value_or(0)),
+                    static_cast<int>(block["osl"].integer().value_or(0))},
+                   block["isl"].present() ? Scenario::Kind::fixed_length : Scenario::Kind::agentic},
+      .topology = read_topology(entry, point),
+      .prefill = read_workers(point["prefill"]),
+      .decode = read_workers(point["decode"]),
+      .is_range = point["conc-start"].present(),
+      .offload_back_end = point["kv-offload-backend"]["name"].text,
+      .dram_utilization = block["dram-utilization"].number().value_or(0),
+      .point = source};
   if (curve.is_range) {
     curve.listed = {count_or_one(point["conc-start"]), count_or_one(point["conc-end"])};
   }

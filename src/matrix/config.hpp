@@ -20,8 +20,7 @@ enum class Dialect { april, august };
 struct Curve {
   int line = 0;
   int block = 0;  ///< Counts the entry's blocks.
-  bool agentic = false;
-  Lengths lengths;    ///< Zero for an agentic curve.
+  Scenario scenario;
   Topology topology;  ///< Of a multi-node curve it holds only the speculation and the router.
   Workers prefill;
   Workers decode;

@@ -16,7 +16,7 @@ constexpr int least_concurrency = 16;
 using Group = std::vector<Row*>;
 
 bool may_be_evaluated(const Row& row) {
-  return row.curve->agentic || row.curve->lengths.tag() == "8k1k";
+  return row.curve->scenario.is_agentic() || row.curve->scenario.tag() == "8k1k";
 }
 
 /// Sorted.
@@ -64,7 +64,7 @@ std::string eval_group_of(const Row& row) {
   }
   std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", config.multinode, config.setup.model,
                                 row.runner, config.setup.framework, config.setup.precision);
-  if (!curve.agentic) {
+  if (!curve.scenario.is_agentic()) {
     key += fmt::format("\n{} {} {} {}", curve.topology.spec_decoding, curve.topology.dp_attention,
                        curve.prefill.topology.dp_attention, curve.decode.topology.dp_attention);
   }
@@ -104,12 +104,12 @@ void mark_some(std::vector<Row>& rows, bool agentic_too) {
   Groups groups(eval_group_of);
   for (Row& row : rows) {
     row.run_eval = false;
-    if (may_be_evaluated(row) && (agentic_too || !row.curve->agentic)) {
+    if (may_be_evaluated(row) && (agentic_too || !row.curve->scenario.is_agentic())) {
       groups.add(row);
     }
   }
   for (const auto& [key, group] : groups.by_key()) {
-    if (group.front()->config->multinode || group.front()->curve->agentic) {
+    if (group.front()->config->multinode || group.front()->curve->scenario.is_agentic()) {
       mark_highest(group);
     } else {
       mark_highest_and_median(group);
@@ -125,8 +125,9 @@ void fold_into_first(const Group& group) {
   }
   sort_distinct(values);
   Row& first = *group.front();
-  first.evals_all_concurrencies = !first.curve->agentic;
-  first.eval_concurrency = first.curve->agentic ? std::optional(values.back()) : std::nullopt;
+  first.evals_all_concurrencies = !first.curve->scenario.is_agentic();
+  first.eval_concurrency =
+      first.curve->scenario.is_agentic() ? std::optional(values.back()) : std::nullopt;
   first.concurrencies = std::move(values);
 }
 

@@ -16,11 +16,10 @@ namespace {
 
 /// Null if the row can run.
 const char* obstacle_of(const Row& row) {
-  if (row.curve->agentic) {
-    return "replay agentic traces";
-  }
-  const bool lacks_roles = row.config->disaggregated && !row.config->multinode;
-  return lacks_roles ? "run disaggregated rows that are not multi-node" : nullptr;
+  const bool lacks_roles =
+      !row.curve->scenario.is_agentic() && row.config->disaggregated && !row.config->multinode;
+  return lacks_roles ? "run disaggregated rows that are not multi-node"
+                     : row.curve->scenario.obstacle();
 }
 
 void add_roles(Job& job, const Row& row) {
@@ -89,7 +88,7 @@ void add_jobs(Job job, const Row& row, std::vector<Job>& jobs, MemoryBudget& bud
 
 void add_jobs_of(const Row& row, std::size_t index, std::vector<Job>& jobs, MemoryBudget& budget) {
   const Config& config = *row.config;
-  Job job{config.setup, row.curve->topology, row.curve->agentic ? Lengths() : row.curve->lengths};
+  Job job{config.setup, row.curve->topology, row.curve->scenario};
   job.row = index;
   if (config.multinode) {
     add_roles(job, row);
@@ -147,8 +146,8 @@ void refuse_idle_filters(const std::vector<Config>& configs, const Filters& filt
     frameworks.insert(config.setup.framework);
     runners.insert(config.setup.runner);
     for (const Curve& curve : config.curves) {
-      if (!curve.agentic) {
-        lengths.insert(curve.lengths.tag());
+      if (!curve.scenario.is_agentic()) {
+        lengths.insert(curve.scenario.tag());
       }
       const std::vector<int> values = curve.concurrencies(filters.step);
       concurrencies.insert(values.begin(), values.end());
@@ -191,7 +190,7 @@ std::vector<Row> require_rows(const std::vector<Config>& configs, const Runners&
     if (const Curve& curve = *row.curve; std::exchange(previous, &curve) != &curve) {
       const Setup& setup = row.config->setup;
       offers.insert(fmt::format("{} {} on {}, {} at conc {}", setup.precision, setup.framework,
-                                setup.runner, curve.agentic ? "agentic" : curve.lengths.tag(),
+                                setup.runner, curve.scenario.tag(),
                                 fmt::join(curve.concurrencies(), " ")));
     }
   }

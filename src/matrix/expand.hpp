@@ -7,7 +7,7 @@
 
 namespace infersweep::matrix {
 
-/// A point of a row of a kind that no sweep can run. An agentic one has lengths of 0.
+/// A point of a row of a kind that no sweep can run.
 struct UnsupportedJob {
   Job job;
   std::string reason;

@@ -21,7 +21,7 @@ int rank_of(const Config& config, const Curve& curve) {
 const Curve* choose_curve(const Config& config) {
   const Curve* best = nullptr;
   for (const Curve& curve : config.curves) {
-    if (curve.lengths.tag() != "1k1k") {
+    if (curve.scenario.tag() != "1k1k") {
       continue;
     }
     if (best == nullptr ||

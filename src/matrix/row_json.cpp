@@ -17,7 +17,7 @@ constexpr int agentic_seconds = 3600;
 
 /// Keys that are not named here follow those that are.
 std::string_view key_order(const Row& row) {
-  if (row.curve->agentic) {
+  if (row.curve->scenario.is_agentic()) {
     return row.config->multinode
                ? "spec-decoding prefill decode conc kv-offloading total-cpu-dram-gb duration "
                  "exp-name disagg scenario-type kv-offload-backend router kv-p2p-transfer"
@@ -36,7 +36,7 @@ std::string_view key_order(const Row& row) {
 }
 
 std::string_view bucket_key_order(const Row& row) {
-  if (row.curve->agentic) {
+  if (row.curve->scenario.is_agentic()) {
     return row.config->multinode
                ? "spec-decoding runner prefill decode conc kv-offloading kv-offload-backend router "
                  "kv-p2p-transfer total-cpu-dram-gb duration exp-name disagg scenario-type "
@@ -77,8 +77,8 @@ std::string name_of(const Workers& workers) {
 std::string experiment_name(const Row& row) {
   const Curve& curve = *row.curve;
   const std::string& prefix = row.config->setup.model_prefix;
-  if (!curve.agentic) {
-    return fmt::format("{}_{}", prefix, row.tests_node ? "test" : curve.lengths.tag());
+  if (!curve.scenario.is_agentic()) {
+    return fmt::format("{}_{}", prefix, row.tests_node ? "test" : curve.scenario.tag());
   }
   const std::string offload =
       curve.offload_back_end.empty() ? "" : "_kvdram-" + curve.offload_back_end;
@@ -99,18 +99,18 @@ Json topology_fields(const Row& row) {
   const auto defaults =
       config.dialect == Dialect::april ? schema::Defaults::early_only : schema::Defaults::all;
   Json fields = schema::to_json(*config.entry, entry_shape(config.multinode), defaults);
-  fields.update(
-      schema::to_json(*curve.point, point_shape(config.multinode, curve.agentic), defaults));
+  fields.update(schema::to_json(
+      *curve.point, point_shape(config.multinode, curve.scenario.is_agentic()), defaults));
   fields["runner"] = row.runner;
   if (!config.multinode) {
     fields["ep"] = row.ep;
   }
-  if (!curve.agentic) {
-    fields["isl"] = curve.lengths.input;
-    fields["osl"] = curve.lengths.output;
-    fields["max-model-len"] = row.tests_node
-                                  ? node_test_context
-                                  : curve.lengths.input + curve.lengths.output + context_margin;
+  if (!curve.scenario.is_agentic()) {
+    fields["isl"] = curve.scenario.lengths.input;
+    fields["osl"] = curve.scenario.lengths.output;
+    fields["max-model-len"] = row.tests_node ? node_test_context
+                                             : curve.scenario.lengths.input +
+                                                   curve.scenario.lengths.output + context_margin;
     return fields;
   }
   fields["total-cpu-dram-gb"] = curve.dram_gigabytes;
@@ -162,7 +162,7 @@ Json to_bucket_json(const Row& row) {
                               {"num-worker tp pp dcp-size pcp-size ep dp-attn hardware"});
     }
   }
-  if (!row.curve->agentic) {
+  if (!row.curve->scenario.is_agentic()) {
     fields.emplace("eval-only", false);
     if (row.config->multinode) {
       fields.emplace(is_april ? "eval-conc" : "eval-all-concs", is_april ? Json() : Json(false));
@@ -180,7 +180,7 @@ std::string fingerprint_of(const Row& row) {
     return "";
   }
   nlohmann::json fields = topology_fields(row);
-  if (!row.curve->agentic) {
+  if (!row.curve->scenario.is_agentic()) {
     fields["run-eval"] = false;
   }
   return sha256_of_text(fields.dump(-1, ' ', /*ensure_ascii=*/true));

@@ -53,14 +53,14 @@ std::vector<std::string_view> runners_for(const Config& config, const Runners& r
 }
 
 bool accepts_curve(const Config& config, const Curve& curve, const Filters& filters) {
-  if (curve.agentic) {
+  if (curve.scenario.is_agentic()) {
     return passes<std::string>(filters.scenario_types, "agentic-coding");
   }
   const bool too_wide =
       !config.multinode &&
       (curve.topology.tp > filters.max_tp.value_or(INT_MAX) || filters.max_ep.value_or(1) <= 0);
   return passes<std::string>(filters.scenario_types, "fixed-seq-len") &&
-         passes(filters.length_tags, curve.lengths.tag()) && !too_wide &&
+         passes(filters.length_tags, curve.scenario.tag()) && !too_wide &&
          filters.min_concurrency.value_or(1) > 0 && filters.max_concurrency.value_or(1) > 0;
 }
 
@@ -69,7 +69,7 @@ std::vector<int> bounded_concurrencies(const Config& config, const Curve& curve,
                                        const Filters& filters) {
   const int low = filters.min_concurrency.value_or(1);
   const int high = filters.max_concurrency.value_or(INT_MAX);
-  if (curve.is_range && !curve.agentic && !config.multinode) {
+  if (curve.is_range && !curve.scenario.is_agentic() && !config.multinode) {
     const int start = std::max(curve.listed.front(), low);
     const int end = curve.listed.back();
     if (end < low) {
@@ -79,7 +79,7 @@ std::vector<int> bounded_concurrencies(const Config& config, const Curve& curve,
   }
   std::vector<int> values = curve.concurrencies(filters.step);
   std::erase_if(values, [&](int value) { return value < low; });
-  const bool falls_back = !values.empty() && !curve.agentic;
+  const bool falls_back = !values.empty() && !curve.scenario.is_agentic();
   std::erase_if(values, [&](int value) { return value > high; });
   return values.empty() && falls_back ? std::vector{high} : values;
 }
@@ -110,7 +110,7 @@ class RowMaker {
           add(config, curve, runner, {value});
         }
       }
-    } else if (curve.agentic) {
+    } else if (curve.scenario.is_agentic()) {
       for (const std::string_view runner : runners) {
         for (const int value : values) {
           add(config, curve, runner, {value});
@@ -132,14 +132,15 @@ class RowMaker {
       fail("{}: the matrix passes its limit of {} points here", config.location_of(curve),
            max_row_concurrencies);
     }
-    const int most_ep = curve.agentic ? INT_MAX : filters_.max_ep.value_or(INT_MAX);
-    rows_.push_back({.config = &config,
-                     .curve = &curve,
-                     .runner = runner,
-                     .concurrencies = values,
-                     .ep = std::min(curve.topology.ep, most_ep),
-                     .named_concurrency = values.front(),
-                     .run_eval = curve.agentic ? std::nullopt : std::optional(false)});
+    const int most_ep = curve.scenario.is_agentic() ? INT_MAX : filters_.max_ep.value_or(INT_MAX);
+    rows_.push_back(
+        {.config = &config,
+         .curve = &curve,
+         .runner = runner,
+         .concurrencies = values,
+         .ep = std::min(curve.topology.ep, most_ep),
+         .named_concurrency = values.front(),
+         .run_eval = curve.scenario.is_agentic() ? std::nullopt : std::optional(false)});
   }
 
   const Filters& filters_;

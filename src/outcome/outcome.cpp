@@ -6,8 +6,11 @@
 #include <nlohmann/json.hpp>
 
 #include "eval/gsm8k_files.hpp"
-#include "inferencex/aggregate.hpp"
+#include "inferencex/eval_row.hpp"
+#include "inferencex/raw_metrics.hpp"
+#include "inferencex/result_row.hpp"
 #include "job/job_load.hpp"
+#include "job/rehearsal.hpp"
 #include "load/raw_result.hpp"
 #include "outcome/provenance.hpp"
 #include "platform/clock.hpp"
@@ -24,99 +27,38 @@ Json raw_result_of(const Job& job, const load::Point& point) {
   return raw;
 }
 
-void add_accuracy(Json& row, const Outcome& outcome) {
-  if (!outcome.why_no_eval.empty()) {
-    row.update({{"eval_status", "skipped"}, {"eval_reason", outcome.why_no_eval}});
-  } else if (const auto& accuracy = outcome.accuracy) {
-    row.update({{"eval_status", accuracy->passed() ? "passed" : "failed"},
-                {"eval_task", eval::gsm8k_task},
-                {"em_strict", accuracy->score(&eval::Answer::strict).value},
-                {"em_flexible", accuracy->score(&eval::Answer::flexible).value},
-                {"n_eff", accuracy->answers.size()},
-                {"eval_threshold", accuracy->threshold}});
+std::optional<results::Accuracy> accuracy_of(const Outcome& outcome) {
+  if (const auto& scored = outcome.accuracy) {
+    return {{scored->passed() ? "passed" : "failed", "", eval::gsm8k_task,
+             scored->score(&eval::Answer::strict).value,
+             scored->score(&eval::Answer::flexible).value, static_cast<int>(scored->answers.size()),
+             scored->threshold}};
   }
+  return outcome.why_no_eval.empty()
+             ? std::nullopt
+             : std::optional<results::Accuracy>({"skipped", outcome.why_no_eval});
 }
 
-/// A job that failed only in its eval keeps its figures.
-Json aggregate_of(const Job& job, const Outcome& outcome) {
-  if (!outcome.launchers_row.empty()) {
-    return Json::parse(outcome.launchers_row);
-  }
-  if (!outcome.point || (outcome.status == results::Status::failed && outcome.phase != "eval")) {
-    Json labels = results::aggregate_row(job, Json());
-    add_accuracy(labels, outcome);
-    return labels;
-  }
+void add_measurement(results::Sample& sample, const Job& job, const Outcome& outcome) {
   const load::Point& point = *outcome.point;
   const Json raw = raw_result_of(job, point);
   const double start = point.measurement.start_unix;
   const double end = start + point.measurement.seconds;
-  Json row = results::aggregate_row(job, raw);
+  Metrics& metrics = sample.metrics = results::metrics_of_raw(as_run(job), raw);
+  Figures figures = engine_figures(outcome.telemetry, start, end);
   if (point.power) {
-    power::add_power(row, point.power->energy(raw, job.gpus()));
-    row["power_source"] = point.power->sensor.kind;
-    row.update(gpu_figures(point.power->log, start, end));
+    metrics.set_all(power::metrics_of(point.power->energy(raw, job.gpus())));
+    figures.merge(gpu_figures(point.power->log, start, end));
+    sample.conditions.power_source = point.power->sensor.kind;
   }
-  row.update(engine_figures(outcome.telemetry, start, end));
-  if (outcome.contention) {
-    for (const auto& [key, member] : results::contention_keys) {
-      row[key] = std::round((*outcome.contention).*member * 1e4) / 1e4;
+  metrics.set_all({{figures.begin(), figures.end()}});
+  for (const Metric& metric : metric_registry) {
+    if (raw.contains(metric.key) && raw[metric.key].is_number()) {
+      metrics.set(metric.key, raw[metric.key]);
     }
   }
-  if (outcome.may_be_cached) {
-    row[results::may_be_cached_key] = true;
-  }
-  row["completed"] = raw["completed"];
-  row["failed"] = raw["failed"];
-  for (const char* key : {"request_goodput", "steady_state_output_throughput",
-                          "steady_state_total_token_throughput"}) {
-    if (raw.contains(key) && !raw[key].is_null()) {
-      row[key] = raw[key];
-    }
-  }
-  add_accuracy(row, outcome);
-  return row;
-}
-
-/// InferenceX's collector finds an eval by this file, and labels it from it.
-Json eval_labels_of(const Job& job) {
-  const Json row = results::aggregate_row(job, Json());
-  Json labels;
-  for (const char* key : {"is_multinode",
-                          "framework",
-                          "precision",
-                          "spec_decoding",
-                          "tp",
-                          "ep",
-                          "prefill_tp",
-                          "prefill_ep",
-                          "prefill_dp_attention",
-                          "prefill_num_workers",
-                          "decode_tp",
-                          "decode_ep",
-                          "decode_dp_attention",
-                          "decode_num_workers",
-                          "conc",
-                          "model",
-                          "infmax_model_prefix",
-                          "hw",
-                          "isl",
-                          "osl"}) {
-    if (row.contains(key)) {
-      labels[key] = row.at(key);
-    }
-  }
-  labels["dp_attention"] = job.topology.dp_attention;
-  return labels;
-}
-
-/// A launcher's own count of its GPUs goes before the config's.
-std::string identity_of(Job job, const Json& aggregate) {
-  if (job.roles) {
-    job.roles->prefill_gpus = aggregate.at("num_prefill_gpu");
-    job.roles->decode_gpus = aggregate.at("num_decode_gpu");
-  }
-  return results::identity_of(job);
+  sample.conditions.contention = outcome.contention;
+  sample.conditions.may_be_cached = outcome.may_be_cached;
 }
 
 }  // namespace
@@ -128,25 +70,24 @@ void Outcome::fail(runners::Failure cause) {
 }
 
 results::Sample sample_of(const Job& job, const Outcome& outcome) {
-  Json aggregate = aggregate_of(job, outcome);
-  if (outcome.failure) {
-    aggregate["failure_class"] = runners::name_of(outcome.failure->kind);
-  }
-  if (!outcome.quantised_from.empty()) {
-    aggregate[results::quantised_key] = outcome.quantised_from;
-  }
   const bool failed = outcome.status == results::Status::failed;
-  return results::without_secrets({.config_key = job.setup.config_key,
-                                   .status = outcome.status,
-                                   .phase = failed ? outcome.phase : "",
-                                   .reason = outcome.reason,
-                                   .log_tail = outcome.log_tail,
-                                   .started_at = format_utc(outcome.start_unix),
-                                   .seconds = outcome.seconds,
-                                   .folder = outcome.folder.string(),
-                                   .identity = identity_of(job, aggregate),
-                                   .aggregate = to_text(aggregate),
-                                   .provenance = to_text(provenance_of(job, outcome))});
+  results::Sample sample = outcome.from_launcher.value_or(results::sample_for(job));
+  if (outcome.point && (!failed || outcome.phase == "eval")) {  // An eval spoils no figures.
+    add_measurement(sample, job, outcome);
+  }
+  results::Conditions& conditions = sample.conditions;
+  conditions.accuracy = outcome.from_launcher ? conditions.accuracy : accuracy_of(outcome);
+  conditions.failure_class = outcome.failure ? runners::name_of(outcome.failure->kind) : "";
+  conditions.quantised_from = outcome.quantised_from;
+  sample.status = outcome.status;
+  sample.phase = failed ? outcome.phase : "";
+  sample.reason = outcome.reason;
+  sample.log_tail = outcome.log_tail;
+  sample.started_at = format_utc(outcome.start_unix);
+  sample.seconds = outcome.seconds;
+  sample.folder = outcome.folder;
+  sample.provenance = provenance_of(job, outcome);
+  return results::without_secrets_beside_row(std::move(sample));
 }
 
 std::vector<results::RequestRow> request_rows(const Outcome& outcome) {
@@ -174,7 +115,8 @@ std::vector<results::RequestRow> request_rows(const Outcome& outcome) {
 void write_result_file(const results::Sample& sample, const fs::path& spare_folder) {
   const fs::path folder =
       sample.folder.empty() ? make_new_folder(spare_folder) : fs::path(sample.folder);
-  write_file(folder / "result.json", results::list_as_json({&sample, 1}));
+  write_file(folder / "result.json",
+             results::list_as_json(std::array{results::without_secrets(sample)}));
 }
 
 void write_measured_files(const Job& job, const Outcome& outcome) {
@@ -193,26 +135,26 @@ void write_measured_files(const Job& job, const Outcome& outcome) {
   }
   if (outcome.accuracy) {
     eval::write_lm_eval_files(*outcome.accuracy, folder / "eval");
-    write_file(folder / "eval/meta_env.json", to_text(eval_labels_of(job), 2) + "\n");
+    write_file(folder / "eval/meta_env.json",
+               to_text(results::eval_labels_of(results::sample_for(job)), 2) + "\n");
   }
 }
 
 std::string summarise(const results::Sample& sample) {
-  const Json row = Json::parse(sample.aggregate);
   if (sample.phase == skipped_phase) {
     return "skipped: " + sample.reason;
   }
   if (sample.status == results::Status::failed) {
-    const std::string kind = row.value("failure_class", sample.phase);
+    const std::string& kind = sample.conditions.failure_class;
     return fmt::format("failed in {}{}: {}", sample.phase,
                        kind == sample.phase ? "" : " (" + kind + ")", sample.reason);
   }
-  if (!row.contains("tput_per_gpu")) {
+  const std::optional<double> throughput = sample.metrics["tput_per_gpu"];
+  if (!throughput) {
     return fmt::format("{}, eval {}", results::name_of(sample.status),
-                       row.value("eval_status", ""));
+                       sample.conditions.accuracy.value_or(results::Accuracy()).status);
   }
-  const double throughput = row.at("tput_per_gpu");
-  return fmt::format("{}, {:.1f} tok/s{}", results::name_of(sample.status), throughput,
+  return fmt::format("{}, {:.1f} tok/s{}", results::name_of(sample.status), *throughput,
                      sample.reason.empty() ? "" : "; " + sample.reason);
 }
 

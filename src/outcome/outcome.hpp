@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "core/contention.hpp"
 #include "eval/gsm8k.hpp"
 #include "job/job.hpp"
 #include "load/point.hpp"
+#include "metrics/contention.hpp"
 #include "outcome/telemetry.hpp"
 #include "recipes/recipe.hpp"
 #include "runners/failure.hpp"
@@ -54,7 +54,7 @@ struct Outcome {
   std::optional<Contention> contention;
   bool may_be_cached = false;
   std::string quantised_from;  ///< The checkpoint's format, if the engine rounded it at load.
-  std::string launchers_row;   ///< The aggregate, if a script measured the point.
+  std::optional<results::Sample> from_launcher;  ///< A script has measured the point.
   eval::Gsm8kOptions eval_options;
   std::optional<eval::Gsm8kResult> accuracy;
   std::string why_no_eval;                  ///< For a job that asked for one.

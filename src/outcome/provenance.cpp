@@ -19,73 +19,20 @@ namespace {
 
 /// A whole environment would hold more that is private than is useful.
 bool bears_on_speed(std::string_view variable) {
-  constexpr std::array starts = {"AITER_",
-                                 "AMD_",
-                                 "ATEN_",
-                                 "ATOM_",
-                                 "CUBLAS",
-                                 "CUDA_",
-                                 "CUDNN",
-                                 "DG_",
-                                 "DNNL_",
-                                 "DYN_",
-                                 "FI_",
-                                 "FLASHINFER_",
-                                 "GGML_",
-                                 "GLIBC_TUNABLES",
-                                 "GLOO_",
-                                 "GOMP_",
-                                 "GPU_",
-                                 "HIP",
-                                 "HSA_",
-                                 "INFERSWEEP_",
-                                 "I_MPI_",
-                                 "KMP_",
-                                 "LD_",
-                                 "LLAMA_",
-                                 "LMCACHE_",
-                                 "MALLOC_",
-                                 "MC_",
-                                 "MIOPEN_",
-                                 "MKL_",
-                                 "MOONCAKE_",
-                                 "MORI_",
-                                 "NCCL_",
-                                 "NIXL_",
-                                 "NVIDIA_TF32",
-                                 "NVSHMEM_",
-                                 "NVTE_",
-                                 "OMPI_MCA_",
-                                 "OMP_",
-                                 "ONEDNN_",
-                                 "OPENBLAS_",
-                                 "PYTHONOPTIMIZE",
-                                 "PYTHONPATH",
-                                 "PYTORCH_",
-                                 "RAYON_",
-                                 "RAY_",
-                                 "RCCL_",
-                                 "ROCBLAS_",
-                                 "ROCM_",
-                                 "ROCR_",
-                                 "SAFETENSORS_",
-                                 "SGLANG_",
-                                 "SGL_",
-                                 "TCMALLOC_",
-                                 "TLLM_",
-                                 "TOKENIZERS_",
-                                 "TORCH",
-                                 "TRITON_",
-                                 "TRTLLM_",
-                                 "UCX_",
-                                 "USE_ROCM_",
-                                 "VLLM_"};
+  static const std::vector<std::string_view> starts = split(
+      "AITER_ AMD_ ATEN_ ATOM_ CUBLAS CUDA_ CUDNN DG_ DNNL_ DYN_ FI_ FLASHINFER_ GGML_ "
+      "GLIBC_TUNABLES GLOO_ GOMP_ GPU_ HIP HSA_ INFERSWEEP_ I_MPI_ KMP_ LD_ LLAMA_ LMCACHE_ "
+      "MALLOC_ MC_ MIOPEN_ MKL_ MOONCAKE_ MORI_ NCCL_ NIXL_ NVIDIA_TF32 NVSHMEM_ NVTE_ OMPI_MCA_ "
+      "OMP_ ONEDNN_ OPENBLAS_ PYTHONOPTIMIZE PYTHONPATH PYTORCH_ RAYON_ RAY_ RCCL_ ROCBLAS_ ROCM_ "
+      "ROCR_ SAFETENSORS_ SGLANG_ SGL_ TCMALLOC_ TLLM_ TOKENIZERS_ TORCH TRITON_ TRTLLM_ UCX_ "
+      "USE_ROCM_ VLLM_",
+      ' ');
   // These differ from launch to launch, and the processes' GPUs say more.
   const bool is_placement =
       variable.ends_with("_VISIBLE_DEVICES") ||
       is_among(variable, {"CUDA_DEVICE_ORDER", "GPU_DEVICE_ORDINAL", "INFERSWEEP_LOCK_DIR",
                           "INFERSWEEP_SITE", runners::launch_variable});
-  return !is_placement && std::ranges::any_of(starts, [&](const char* start) {
+  return !is_placement && std::ranges::any_of(starts, [&](std::string_view start) {
     return variable.starts_with(start);
   });
 }
@@ -193,15 +140,6 @@ std::map<std::string, std::string> inherited_variables() {
   return variables;
 }
 
-std::string engine_in(const std::string& provenance_json) {
-  const JsonField provenance = JsonField::parse(provenance_json, "the stored provenance");
-  const JsonField version = provenance["engine"]["version"];
-  if (const std::string digest = provenance["image_digest"].string_or(""); !digest.empty()) {
-    return "the image " + digest;
-  }
-  return version.present() ? "the engine's version " + version.text() : "";
-}
-
 Json provenance_of_machine() {
   return {{"infersweep", version()},
           {"infersweep_commit", source_commit()},
@@ -214,7 +152,7 @@ Json provenance_of_machine() {
           {"environment", inherited_variables()}};
 }
 
-Json provenance_of(const Job& job, const Outcome& outcome) {
+results::Provenance provenance_of(const Job& job, const Outcome& outcome) {
   Job run = as_run(job);
   if (job.setup.miniature && outcome.placement) {
     run.setup.model_path = outcome.placement->folder;
@@ -249,7 +187,7 @@ Json provenance_of(const Job& job, const Outcome& outcome) {
         bench_command_of(run, outcome.server_url, outcome.point->prompt_seed);
   }
   record_job(provenance, job, outcome);
-  return provenance;
+  return {to_text(provenance)};
 }
 
 }  // namespace infersweep::sweep

@@ -12,14 +12,10 @@ std::vector<std::string> notes_on_flags(const std::vector<runners::StartedProces
 /// Returns those of this process's variables that may bear on an engine's speed.
 std::map<std::string, std::string> inherited_variables();
 
-/// Names, in words, the image or else the engine's version that a provenance records, or returns
-/// "".
-std::string engine_in(const std::string& provenance_json);
-
 /// The part that is known before any job: this program, this machine and its variables.
 Json provenance_of_machine();
 
 /// How a job was run, with all that is needed to run it again. docs/database.md lists the keys.
-Json provenance_of(const Job& job, const Outcome& outcome);
+results::Provenance provenance_of(const Job& job, const Outcome& outcome);
 
 }  // namespace infersweep::sweep

@@ -7,6 +7,8 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "job/job_json.hpp"
 #include "job/job_load.hpp"
 #include "samples/point.hpp"
 #include "secrets/secrets.hpp"
@@ -211,101 +213,68 @@ void read_recipe(const JsonField& record, StoredJob& stored) {
   stored.recipe = std::move(recipe);
 }
 
-/// What only some jobs have.
-void add_particulars(Json& record, const Job& job) {
-  const Setup& setup = job.setup;
-  for (const auto& [key, text] :
-       {std::pair("kv_cache_dtype", setup.kv_cache_dtype),
-        std::pair("draft_model", setup.draft_model), std::pair("script", setup.script)}) {
-    if (!text.empty()) {
-      record[key] = text;
+/// The record may be anybody's, so it is checked as a config would be.
+Job read_job(const JsonField& record) {
+  Job job;
+  try {
+    from_json(parse_in_order(record.text(), "the stored job"), job);
+  } catch (const Json::exception& error) {
+    record.reject(fmt::format("is damaged: {}", printable(error.what())));
+  }
+  for (const auto& [name, values] : job.setup.load) {
+    const auto option = std::ranges::find(load_option_table(), name, &LoadOption::name);
+    if (option == load_option_table().end() || !option->decided_by.empty() || values.empty()) {
+      record["load"][name].reject("is no setting of a sweep's load");
     }
   }
-  if (setup.draft_tokens) {
-    record["draft_tokens"] = *setup.draft_tokens;
-  }
-  if (setup.trust_remote_code) {
-    record["trust_remote_code"] = *setup.trust_remote_code;
-  }
-  if (!job.settings.empty()) {
-    record["settings"] = job.settings;
-  }
-  if (!setup.overrides.empty()) {
-    record["has_overrides"] = true;
-  }
-  if (const auto& miniature = setup.miniature) {
-    record["miniature"] = {{"shape", miniature->shape},
-                           {"files", miniature->files},
-                           {"precision", miniature->precision},
-                           {"fp4_format", miniature->fp4_format},
-                           {"kv_cache_dtype", miniature->kv_cache_dtype},
-                           {"mistake", miniature->mistake}};
-  }
-}
-
-Miniature read_miniature(const JsonField& record) {
-  if (!record.present()) {
-    fail("it is a rehearsal, and its miniature is not stored; use `run --rehearse`");
-  }
-  Miniature miniature{.shape = record["shape"].string(),
-                      .precision = record["precision"].string(),
-                      .fp4_format = record["fp4_format"].string(),
-                      .kv_cache_dtype = record["kv_cache_dtype"].string(),
-                      .mistake = record["mistake"].string()};
-  for (const std::string& name : record["files"].keys()) {
+  for (const std::string& name : record["miniature"]["files"].keys()) {
     if (name != safe_file_name(name)) {
-      record["files"].reject("has a name that is not plain");
+      record["miniature"]["files"].reject("has a name that is not plain");
     }
-    miniature.files[name] = record["files"][name].string();
   }
-  return miniature;
+  static_cast<void>(record["draft_tokens"].int32_or(1, 1, INT_MAX));
+  return job;
 }
 
-void read_particulars(const JsonField& record, StoredJob& stored) {
-  Setup& setup = stored.job.setup;
-  setup.kv_cache_dtype = record["kv_cache_dtype"].string_or("");
-  setup.draft_model = record["draft_model"].string_or("");
-  setup.script = record["script"].string_or("");
-  if (record["draft_tokens"].present()) {
-    setup.draft_tokens = record["draft_tokens"].int32(1, INT_MAX);
+/// An imported sample has nothing but these, and any sample is measured again under them.
+void take_labels(Job& job, const results::Sample& sample) {
+  const results::Point& point = sample.point;
+  const results::Conditions& conditions = sample.conditions;
+  Setup& setup = job.setup;
+  setup.config_key = sample.config_key.empty() ? point.model_prefix : sample.config_key;
+  setup.image = conditions.image;
+  setup.model = point.model;
+  setup.model_path = setup.model_path.empty() ? point.model : setup.model_path;
+  setup.model_prefix = point.model_prefix;
+  setup.precision = point.precision;
+  setup.framework = point.framework;
+  setup.runner = point.hardware;
+  setup.synthetic = point.weights == "synthetic";
+  setup.variant = point.variant;
+  setup.untuned = conditions.untuned;
+  if (point.workload.range_ratio != usual_range_ratio) {
+    setup.load.try_emplace("random-range-ratio", 1, fmt::format("{}", point.workload.range_ratio));
   }
-  if (record["trust_remote_code"].present()) {
-    setup.trust_remote_code = record["trust_remote_code"].boolean_or(false);
+  job.topology = point.topology;
+  if (conditions.router.starts_with('{')) {
+    const JsonField router = JsonField::parse(conditions.router, "the stored router");
+    job.topology.router = {router["name"].string(), router["version"].string_or("")};
   }
-  setup.pins_revision = !setup.revision.empty();
-  for (const std::string& name : record["settings"].keys()) {
-    stored.job.settings[name] = record["settings"][name].string();
-  }
-  stored.has_overrides = record["has_overrides"].boolean_or(false);
-}
-
-/// Schema 1 has only the load's description, in which two options go by the counts that they gave.
-LoadSettings read_load(const JsonField& provenance) {
-  const JsonField load = provenance["job"]["load"].or_else(provenance["load"]);
-  LoadSettings settings;
-  for (const std::string& key : load.keys()) {
-    const std::string name = key.starts_with("num_") ? replace_all(key, "_", "-") : key;
-    if (contains(name, "_")) {
-      continue;
-    }
-    const auto& options = load_option_table();
-    const auto option = std::ranges::find(options, name, &LoadOption::name);
-    settings[name] = texts_of(load[key]);
-    if (option == options.end() || !option->decided_by.empty() || settings[name].empty()) {
-      load[key].reject("is no setting of a sweep's load");
-    }
-  }
-  return settings;
+  job.scenario = point.workload.scenario;
+  job.concurrency = point.concurrency;
+  job.roles = point.roles;
+  job.disaggregated = point.disaggregated;
+  job.kv_transfer = conditions.kv_transfer;
+  job.recipe_fingerprint = conditions.recipe_fingerprint;
 }
 
 }  // namespace
 
 void record_job(Json& provenance, const Job& job, const Outcome& outcome) {
-  Json& record = provenance["job"] = {{"model_path", job.setup.model_path},
-                                      {"revision", job.setup.revision},
-                                      {"allow_long_context", job.setup.allow_long_context},
-                                      {"load", job.setup.load}};
-  add_particulars(record, job);
+  Json& record = provenance["job"] = job;
+  if (!job.setup.overrides.empty()) {
+    record["has_overrides"] = true;
+  }
   if (outcome.accuracy) {
     record["eval"] = eval_record(outcome.eval_options, *outcome.accuracy);
   }
@@ -315,54 +284,28 @@ void record_job(Json& provenance, const Job& job, const Outcome& outcome) {
 }
 
 StoredJob stored_job_of(const results::Sample& sample) {
-  const results::Point point = results::read_point(sample.identity);
-  const JsonField row = JsonField::parse(sample.aggregate, "the stored row");
-  const JsonField provenance = JsonField::parse(sample.provenance, "the stored provenance");
+  const JsonField provenance = JsonField::parse(sample.provenance.json, "the stored provenance");
   const JsonField record = provenance["job"];
-  const std::string commit = provenance["model_revision"].string_or("");
-  const bool had_long_context = contains(sample.provenance, "\"--allow-long-context\"");
-
-  StoredJob stored;
-  Job& job = stored.job;
-  job.setup = {
-      .config_key = sample.config_key.empty() ? point.model_prefix : sample.config_key,
-      .image = row["image"].string_or(""),
-      .model = point.model,
-      .model_path =
-          record["model_path"].or_else(provenance["engine"]["model"]).string_or(point.model),
-      .model_prefix = point.model_prefix,
-      .revision = commit.empty() ? record["revision"].string_or("") : commit,
-      .precision = point.precision,
-      .framework = point.framework,
-      .runner = point.hardware,
-      .synthetic = point.weights == "synthetic",
-      .allow_long_context = record["allow_long_context"].boolean_or(had_long_context),
-      .load = read_load(provenance),
-      .url = provenance["url"].string_or(""),
-      .variant = point.variant,
-      .untuned = row["untuned"].boolean_or(false)};
-  if (point.roles && !record.present()) {
+  if (sample.point.roles && !record.present()) {
     fail("an imported multi-node row does not say how its workers were launched");
   }
-  read_particulars(record, stored);
-  if (point.is_rehearsal()) {
-    job.setup.miniature = read_miniature(record["miniature"]);
+  StoredJob stored{.job = read_job(record),
+                   .has_overrides = record["has_overrides"].boolean_or(false)};
+  take_labels(stored.job, sample);
+  Setup& setup = stored.job.setup;
+  if (!sample.point.is_rehearsal()) {
+    setup.miniature.reset();
+  } else if (!setup.miniature) {
+    fail("it is a rehearsal, and its miniature is not stored; use `run --rehearse`");
   }
-  job.roles = point.roles;
-  job.disaggregated = point.disaggregated;
-  job.kv_transfer = row["kv_p2p_transfer"].string_or("");
-  if (point.range_ratio != results::usual_range_ratio) {
-    job.setup.load.try_emplace("random-range-ratio", 1, fmt::format("{}", point.range_ratio));
-  }
-  job.topology = point.topology;
-  if (const JsonField router = row["router"]; router.is_object()) {
-    job.topology.router = {router["name"].string(), router["version"].string_or("")};
-  }
-  job.lengths = point.lengths;
-  job.concurrency = point.concurrency;
-  job.recipe_fingerprint = row["recipe_fingerprint"].string_or("");
-  job.run_eval = record["eval"].present();
-  if (job.run_eval) {
+  const std::string commit = provenance["model_revision"].string_or("");
+  setup.revision = commit.empty() ? setup.revision : commit;
+  setup.pins_revision = !setup.revision.empty();
+  setup.url = provenance["url"].string_or("");
+
+  stored.job.eval_only = false;
+  stored.job.run_eval = record["eval"].present();
+  if (stored.job.run_eval) {
     stored.eval = read_eval(record["eval"]);
   }
   if (provenance["recipe"].present()) {

@@ -18,7 +18,7 @@ struct StoredJob {
   Job job;
   eval::Gsm8kOptions eval;
 
-  /// Its launch, with nothing left to decide. Imported rows and those of schema 1 have none.
+  /// Its launch, with nothing left to decide. An imported row has none.
   std::optional<recipes::Recipe> recipe;
 
   /// Variables that held secrets. The recipe leaves them to be inherited.

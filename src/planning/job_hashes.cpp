@@ -4,7 +4,7 @@
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "core/version.hpp"
-#include "inferencex/aggregate.hpp"
+#include "inferencex/identity.hpp"
 #include "job/job_load.hpp"
 #include "outcome/provenance.hpp"
 #include "planning/file_digest.hpp"
@@ -150,11 +150,9 @@ std::uint64_t server_key_of(const JobPlan& plan, bool fresh_server) {
   // A launch holds its first point's labels against the server, so its other points need the same.
   const Setup& setup = plan.job.setup;
   if (!setup.url.empty() || is_among(setup.framework, {builtin_framework, "llama.cpp"})) {
-    results::Point labels = results::read_point(results::identity_of(plan.job));
+    results::Point labels = results::point_of(plan.job);
     labels.concurrency = 1;
-    labels.lengths = {1, 1};
-    labels.range_ratio = 1;
-    labels.workload.clear();
+    labels.workload = {};
     labels.variant = labels.variant.empty() ? "" : "any";
     hash.add(results::identity_of(labels), setup.kv_cache_dtype);
   }
@@ -165,7 +163,7 @@ std::uint64_t curve_key_of(const Job& job) {
   Job any = job;
   any.concurrency = 1;
   Hash hash;
-  hash.add(job.setup.config_key, results::identity_of(any));
+  hash.add(job.setup.config_key, results::identity_of(results::point_of(any)));
   for (const auto& [name, value] : job.settings) {
     hash.add(name, value);
   }
@@ -178,7 +176,7 @@ std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval, 
   add_launch(hash, plan);
   add_settings(hash, plan, side_by_side);
   add_named_files(hash, plan);
-  hash.add(results::identity_of(job));
+  hash.add(results::identity_of(results::point_of(job)));
   for (const auto& [name, values] : job.setup.load) {
     if (name == "dataset-path") {
       hash.add(digest_of_files(values.front()));

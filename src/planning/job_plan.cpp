@@ -4,14 +4,12 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
-#include "inferencex/aggregate.hpp"
 #include "job/job_load.hpp"
 #include "job/rehearsal.hpp"
 #include "json/json_records.hpp"
 #include "planning/job_hashes.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
-#include "tables/point_columns.hpp"
 #include "text/hub_settings.hpp"
 
 namespace infersweep::sweep {
@@ -41,9 +39,8 @@ recipes::Planned plan_for_url(const Setup& setup, const recipes::RecipeBook& rec
 /// A launcher makes its own load, so options of ours would only put a false label on its results.
 void refuse_load_for_script(Job job) {
   job.settings.clear();  // Those do reach it.
-  if (const results::Point point = results::read_point(results::identity_of(job));
-      !point.workload.empty()) {
-    fail("a script makes its own load, and cannot be given {}", results::workload_label(point));
+  if (const Workload workload = workload_of(job); !workload.traits.empty()) {
+    fail("a script makes its own load, and cannot be given {}", workload.label());
   }
 }
 

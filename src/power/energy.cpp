@@ -88,7 +88,7 @@ double rounded(double value, int decimals) {
 }
 
 /// The energy must be valid.
-Json metrics_of(const Energy& energy, int total_decimals) {
+Metrics energy_metrics(const Energy& energy, int total_decimals) {
   const BenchmarkWindow& window = *energy.window;
   double joules = 0;
   for (const auto& each : energy.gpus) {
@@ -98,13 +98,14 @@ Json metrics_of(const Energy& energy, int total_decimals) {
   const auto per = [&](std::int64_t count) {
     return rounded(joules / static_cast<double>(count), 6);
   };
-  return {{"avg_power_w", rounded(watts / static_cast<double>(energy.gpus.size()), total_decimals)},
-          {"avg_total_gpu_power_w", rounded(watts, total_decimals)},
-          {"total_gpu_energy_j", rounded(joules, total_decimals)},
-          {"joules_per_successful_query", per(window.requests)},
-          {"joules_per_input_token", per(window.input_tokens)},
-          {"joules_per_output_token", per(window.output_tokens)},
-          {"joules_per_total_token", per(window.input_tokens + window.output_tokens)}};
+  return {
+      {{"avg_power_w", rounded(watts / static_cast<double>(energy.gpus.size()), total_decimals)},
+       {"avg_total_gpu_power_w", rounded(watts, total_decimals)},
+       {"total_gpu_energy_j", rounded(joules, total_decimals)},
+       {"joules_per_successful_query", per(window.requests)},
+       {"joules_per_input_token", per(window.input_tokens)},
+       {"joules_per_output_token", per(window.output_tokens)},
+       {"joules_per_total_token", per(window.input_tokens + window.output_tokens)}}};
 }
 
 Json to_json(const BenchmarkWindow& window) {
@@ -148,11 +149,12 @@ Energy measure_energy(const PowerLog& log, std::string source, const JsonField& 
   return energy;
 }
 
-void add_power(Json& row, const Energy& energy) {
-  row["power_valid"] = energy.reasons.empty() ? 1 : 0;
+Metrics metrics_of(const Energy& energy) {
+  Metrics metrics{{{"power_valid", energy.reasons.empty() ? 1 : 0}}};
   if (energy.reasons.empty()) {
-    row.update(metrics_of(energy, 3));
+    metrics.set_all(energy_metrics(energy, 3));
   }
+  return metrics;
 }
 
 Json validation_of(const Energy& energy, const std::string& raw_file) {
@@ -172,6 +174,8 @@ Json validation_of(const Energy& energy, const std::string& raw_file) {
     }
   }
   const bool valid = energy.reasons.empty();
+  Json metrics = Json::object();
+  (valid ? energy_metrics(energy, 6) : Metrics()).write_to(metrics);
   return {{"schema_version", 1},
           {"power_valid", valid},
           {"reasons", energy.reasons},
@@ -187,7 +191,7 @@ Json validation_of(const Energy& energy, const std::string& raw_file) {
           {"per_gpu_energy_j", joules},
           {"device_issues", issues},
           {"accumulator_check", nullptr},
-          {"metrics", valid ? metrics_of(energy, 6) : Json::object()}};
+          {"metrics", metrics}};
 }
 
 }  // namespace infersweep::power

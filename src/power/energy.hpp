@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "json/json.hpp"
+#include "metrics/metrics.hpp"
 #include "power/power_log.hpp"
 
 namespace infersweep::power {
@@ -43,8 +44,8 @@ Energy measure_energy(const std::filesystem::path& power_log, const JsonField& r
 /// The same for samples that are at hand. `source` says where they came from.
 Energy measure_energy(const PowerLog& log, std::string source, const JsonField& raw, long gpus);
 
-/// Sets `power_valid` in an aggregate row, and adds the figures if they are.
-void add_power(Json& row, const Energy& energy);
+/// Returns `power_valid` and, if the energy is valid, the figures that follow from it.
+Metrics metrics_of(const Energy& energy);
 
 /// InferenceX's record of how the figures were made, or why they were not.
 Json validation_of(const Energy& energy, const std::string& raw_file);

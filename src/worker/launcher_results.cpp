@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/strings.hpp"
-#include "inferencex/aggregate.hpp"
 #include "inferencex/process.hpp"
 #include "job/job_load.hpp"
 #include "json/json.hpp"
@@ -45,8 +44,8 @@ std::string fault_in(const JsonField& raw, const Job& job) {
   }
   // Loose, since clients count a chat template and retokenized text in different ways.
   const double ratio = load_options_of(job).range_ratio;
-  for (const auto& [side, length] :
-       {std::pair("input", job.lengths.input), std::pair("output", job.lengths.output)}) {
+  for (const auto& [side, length] : {std::pair("input", job.scenario.lengths.input),
+                                     std::pair("output", job.scenario.lengths.output)}) {
     const JsonField total = raw[fmt::format("total_{}_tokens", side)];
     const double mean =
         total.present() && completed > 0 ? total.number(0, most) / completed : length;
@@ -109,13 +108,13 @@ fs::path LauncherResults::raw_result_at(int concurrency) const {
 
 void LauncherResults::take(const OrderedPoint& point, Outcome& outcome) const {
   if (point.job.eval_only) {
-    Json labels = results::aggregate_row(point.job, Json());
+    outcome.from_launcher = results::sample_for(point.job);
     outcome.status = results::Status::ok;
-    take_eval(point, labels, outcome);
-    if (!labels.contains("em_strict")) {
+    take_eval(point, outcome);
+    if (!outcome.from_launcher->conditions.accuracy->reason.empty()) {
+      outcome.from_launcher.reset();
       fail("the launcher left no new results*.json in {}", folder_.string());
     }
-    outcome.launchers_row = to_text(labels);
     return;
   }
   const fs::path file = raw_result_at(point.job.concurrency);
@@ -127,21 +126,22 @@ void LauncherResults::take(const OrderedPoint& point, Outcome& outcome) const {
   if (variables.job.roles && contains(file.stem().native(), "_gpus_")) {
     variables.job.roles->prefill_gpus = 0;  // So the name says how many it really used.
   }
-  Json row = results::process_result(variables, file.parent_path() / file.stem()).aggregate;
-  row["model"] = point.job.setup.model;
-
+  results::Sample sample =
+      results::process_result(variables, file.parent_path() / file.stem()).sample;
+  sample.point.model = sample.conditions.model = point.job.setup.model;
   outcome.reason = fault_in(JsonField::load(file), point.job);
+  outcome.from_launcher = std::move(sample);
   outcome.status = outcome.reason.empty() ? results::Status::ok : results::Status::invalid;
   if (!outcome.reason.empty()) {
     outcome.failure = {Class::validity, outcome.reason};
   } else if (point.job.takes_eval()) {
-    take_eval(point, row, outcome);
+    take_eval(point, outcome);
   }
-  outcome.launchers_row = to_text(row);
 }
 
-void LauncherResults::take_eval(const OrderedPoint& point, Json& row, Outcome& outcome) const {
-  row.update({{"eval_status", "skipped"}, {"eval_reason", "the launcher left no GSM8K result"}});
+void LauncherResults::take_eval(const OrderedPoint& point, Outcome& outcome) const {
+  std::optional<results::Accuracy>& accuracy = outcome.from_launcher->conditions.accuracy;
+  accuracy = {"skipped", "the launcher left no GSM8K result"};
   for (const fs::path& file : new_files()) {
     const std::string name = file.filename();
     if (has_scores(file) || name == "meta_env.json") {
@@ -155,13 +155,14 @@ void LauncherResults::take_eval(const OrderedPoint& point, Json& row, Outcome& o
     }
     const double score = strict.number(0, 1);
     const double threshold = point.eval.threshold_for(point.job.setup.model_prefix);
-    row.erase("eval_reason");
-    row.update(
-        {{"eval_status", score >= threshold ? "passed" : "failed"},
-         {"eval_task", eval::gsm8k_task},
-         {"em_strict", score},
-         {"n_eff", result["n-samples"][eval::gsm8k_task]["effective"].int32_or(0, 0, 1 << 30)},
-         {"eval_threshold", threshold}});
+    const int problems = result["n-samples"][eval::gsm8k_task]["effective"].int32_or(0, 0, 1 << 30);
+    accuracy = {score >= threshold ? "passed" : "failed",
+                "",
+                eval::gsm8k_task,
+                score,
+                {},
+                problems,
+                threshold};
     if (score < threshold) {
       outcome.phase = "eval";
       outcome.fail(

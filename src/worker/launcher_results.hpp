@@ -26,7 +26,7 @@ class LauncherResults {
   [[nodiscard]] std::vector<std::filesystem::path> new_files() const;
   [[nodiscard]] std::vector<std::filesystem::path> raw_results() const;
   [[nodiscard]] std::filesystem::path raw_result_at(int concurrency) const;
-  void take_eval(const OrderedPoint& point, Json& row, Outcome& outcome) const;
+  void take_eval(const OrderedPoint& point, Outcome& outcome) const;
 
   std::filesystem::path folder_;
   std::string stem_;

@@ -7,6 +7,7 @@
 #include "core/utf8.hpp"
 #include "fit/catalogue.hpp"
 #include "fit/gguf.hpp"
+#include "inferencex/result_row.hpp"
 #include "runners/failure.hpp"
 #include "samples/aliases.hpp"
 #include "samples/conditions.hpp"

@@ -188,7 +188,7 @@ class Worker final : public Voice {
     if (point.kept_engine.empty()) {
       return;
     }
-    if (const std::string engine = engine_in(to_text(provenance_of(point.job, outcome_)));
+    if (const std::string engine = provenance_of(point.job, outcome_).summary().engine;
         !engine.empty() && engine != point.kept_engine) {
       throw runners::ClassedError(
           {Class::config,

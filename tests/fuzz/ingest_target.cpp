@@ -45,7 +45,7 @@ std::vector<std::string> ingest_seeds() {
  "decode_tp":4,"prefill_num_workers":1,"decode_num_workers":2,"num_prefill_gpu":4,
  "num_decode_gpu":8,"status":"ok","reason":"","repetition":1})";
   return {single, "[" + single + "," + multiple + "]", R"({"h200":{"n_success":3,"total":4}})",
-          JsonField::load(source_path("tests/fixtures/released/1/results.json")).at(0).text()};
+          JsonField::load(source_path("tests/fixtures/released/2/results.json")).at(0).text()};
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/statistics.hpp"
-#include "inferencex/aggregate.hpp"
+#include "inferencex/raw_metrics.hpp"
+#include "inferencex/result_row.hpp"
 #include "load/raw_result.hpp"
 #include "load/workload.hpp"
 #include "support/catch.hpp"
@@ -97,10 +98,16 @@ TEST_CASE("metrics follow their definitions and leave failed requests out") {
   }
 }
 
+Json aggregate_row(const Job& job, const Json& raw) {
+  results::Sample sample = results::sample_for(job);
+  sample.metrics = results::metrics_of_raw(job, raw);
+  return Json::parse(results::row_of(sample));
+}
+
 TEST_CASE("an output that came in one piece has no time per token") {
   load::Record record = timed(0, 1, 0);
   record.gaps.clear();
-  const Json row = results::aggregate_row({}, raw_of(measurement_of({record})));
+  const Json row = aggregate_row({}, raw_of(measurement_of({record})));
   CHECK(row.contains("median_ttft"));
   CHECK_FALSE(row.contains("median_tpot"));
   CHECK_FALSE(row.contains("median_intvty"));
@@ -197,9 +204,9 @@ TEST_CASE("a raw result of InferenceX gives its aggregate row") {
                           .framework = theirs["framework"],
                           .runner = theirs["hw"]},
                 .topology = {.tp = 8, .spec_decoding = "mtp"},
-                .lengths = {1024, 1024},
+                .scenario = {{1024, 1024}},
                 .concurrency = 4};
-  CHECK(to_text(results::aggregate_row(job, raw), 1) == to_text(theirs, 1));
+  CHECK(to_text(aggregate_row(job, raw), 1) == to_text(theirs, 1));
 
   const Json ours = raw_of(measurement_of({timed(0, 1, 1)}));
   auto place = ours.begin();

@@ -1,7 +1,7 @@
 // Command lines that were written for `vllm bench serve`, and the fields that they put in requests.
 
 #include "bench_run.hpp"
-#include "inferencex/aggregate.hpp"
+#include "inferencex/identity.hpp"
 
 namespace infersweep::testing::load_vllm_flags_test {
 namespace {
@@ -126,13 +126,13 @@ TEST_CASE("bench says where vLLM's flags mean something else, or cannot be honou
 
 TEST_CASE("a temperature is part of a point, unless it is the default") {
   const auto identity_with = [](LoadSettings settings) {
-    return results::identity_of(Job{.setup = {.model = "m",
-                                              .precision = "fp8",
-                                              .framework = "vllm",
-                                              .runner = "h200",
-                                              .load = std::move(settings)},
-                                    .lengths = {8, 8},
-                                    .concurrency = 1});
+    return results::identity_of(results::point_of(Job{.setup = {.model = "m",
+                                                                .precision = "fp8",
+                                                                .framework = "vllm",
+                                                                .runner = "h200",
+                                                                .load = std::move(settings)},
+                                                      .scenario = {{8, 8}},
+                                                      .concurrency = 1}));
   };
   CHECK(identity_with({{"temperature", {"0.0"}}}) == identity_with({}));
   CHECK(identity_with({{"temperature", {"0.5"}}}) != identity_with({}));

@@ -16,9 +16,11 @@ int draw(int lowest, int highest) {
 }
 
 Curve any_curve() {
-  Curve curve{.agentic = draw(0, 3) == 0,
+  Curve curve{.scenario = {.kind = draw(0, 3) == 0 ? Scenario::Kind::agentic
+                                                   : Scenario::Kind::fixed_length},
               .topology = {.tp = 1 << draw(0, 3), .ep = 1 << draw(0, 3)}};
-  curve.lengths = curve.agentic ? Lengths{} : Lengths{draw(0, 1) == 0 ? 1024 : 8192, 1024};
+  curve.scenario.lengths =
+      curve.scenario.is_agentic() ? Lengths{} : Lengths{draw(0, 1) == 0 ? 1024 : 8192, 1024};
   curve.is_range = draw(0, 1) == 0;
   curve.listed = {draw(1, 64), draw(1, 300)};
   if (curve.is_range) {
@@ -92,10 +94,10 @@ TEST_CASE("filters keep just the matching points, in their order") {
         .max_tp = 1 << draw(0, 4)};
     const auto keeps = [&](const Row& row, int value) {
       const Setup& setup = row.config->setup;
-      const bool agentic = row.curve->agentic;
+      const bool agentic = row.curve->scenario.is_agentic();
       const bool multinode = row.config->multinode;
       const std::array reasons_to_drop = {
-          !filters.length_tags.empty() && row.curve->lengths.input == 1024,
+          !filters.length_tags.empty() && row.curve->scenario.lengths.input == 1024,
           !filters.concurrencies.empty() && std::ranges::count(filters.concurrencies, value) == 0,
           !filters.key_prefixes.empty() && setup.config_key[1] != '1',
           !filters.precisions.empty() && setup.precision == "fp4",
@@ -125,8 +127,9 @@ TEST_CASE("bounds hold for every point, and keep each fixed curve that reaches t
     for (const Config& config : configs) {
       for (const Curve& curve : config.curves) {
         const auto row = std::ranges::find(rows, &curve, &Row::curve);
-        RC_ASSERT(curve.agentic || (row != rows.end()) == (std::ranges::max(curve.listed) >= low));
-        if (!curve.agentic && row != rows.end()) {
+        RC_ASSERT(curve.scenario.is_agentic() ||
+                  (row != rows.end()) == (std::ranges::max(curve.listed) >= low));
+        if (!curve.scenario.is_agentic() && row != rows.end()) {
           RC_ASSERT(row->ep == std::min(curve.topology.ep, 2));
         }
       }
@@ -151,7 +154,7 @@ TEST_CASE("marking evals changes no point, and marks only 8k1k from concurrency 
     const std::vector<Config> configs = any_configs();
     std::vector<Row> rows = select_rows(configs, {}, {});
     const auto may_be_marked = [](const Row& row, int value) {
-      return row.curve->lengths.input == 8192 && value >= 16;
+      return row.curve->scenario.lengths.input == 8192 && value >= 16;
     };
     const std::vector<Point> before = points_of(rows);
     select_evals(rows, Evals::some);
@@ -169,8 +172,8 @@ TEST_CASE("marking evals changes no point, and marks only 8k1k from concurrency 
 
 Config config_named(const std::string& key) {
   return {.setup = {.config_key = key},
-          .curves = {{.lengths = {1024, 1024}, .listed = {8, 4}},
-                     {.lengths = {128, 32}, .listed = {4}}}};
+          .curves = {{.scenario = {{1024, 1024}}, .listed = {8, 4}},
+                     {.scenario = {{128, 32}}, .listed = {4}}}};
 }
 
 std::vector<std::string> titles(const Filters& filters) {

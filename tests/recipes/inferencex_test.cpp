@@ -69,11 +69,12 @@ void check_load(const sweep::JobPlan& plan, const Words& theirs) {
 }
 
 bool is_point(const Job& job, const JsonField& point) {
-  return fmt::format("{} {} {} {} {} {}", job.lengths.input, job.lengths.output, job.topology.tp,
-                     job.topology.ep, job.topology.dp_attention, job.concurrency) ==
-         fmt::format("{} {} {} {} {} {}", point["isl"].text(), point["osl"].text(),
-                     point["tp"].text(), point["ep"].text(), point["dp-attn"].text(),
-                     point["conc"].text());
+  return fmt::format("{} {} {} {} {} {}", job.scenario.lengths.input, job.scenario.lengths.output,
+                     job.topology.tp, job.topology.ep, job.topology.dp_attention,
+                     job.concurrency) == fmt::format("{} {} {} {} {} {}", point["isl"].text(),
+                                                     point["osl"].text(), point["tp"].text(),
+                                                     point["ep"].text(), point["dp-attn"].text(),
+                                                     point["conc"].text());
 }
 
 TEST_CASE("InferenceX's entries plan what its scripts launch") {

@@ -15,7 +15,7 @@ using Words = std::vector<std::string>;
 
 inline Job job_at(int concurrency) {
   return {.setup = {.model = "a b $(id) ${front.port}", .precision = "bf16", .framework = "x"},
-          .lengths = {1024, 1024},
+          .scenario = {{1024, 1024}},
           .concurrency = concurrency};
 }
 

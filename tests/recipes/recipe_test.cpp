@@ -106,7 +106,7 @@ TEST_CASE("the built-in recipe passes every setting of a job on") {
                           .precision = "int8",
                           .synthetic = true,
                           .allow_long_context = true},
-                .lengths = {8192, 1024},
+                .scenario = {{8192, 1024}},
                 .concurrency = 16};
   const recipes::RecipeBook book({});
   CHECK(join(argv_of(recipes::plan_launch(job, book.at("builtin"), {"/bin"}).launch), " ") ==

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "../runners/rig.hpp"
+#include "inferencex/result_row.hpp"
 #include "load/prometheus.hpp"
 #include "planning/bracket.hpp"
 #include "samples/slo.hpp"
@@ -99,7 +100,11 @@ TEST_CASE("a search keeps its server, and fails if nothing meets the SLO") {
 
 TEST_CASE("an SLO has units, and a mistake in one is named") {
   const results::Slo slo("p99_ttft<=200ms, median_intvty>=30");
-  const auto breach = [&](const char* row) { return slo.breach_in(Fields(row)); };
+  const auto breach = [&](const char* row) {
+    results::Sample sample;
+    results::read_measurement(Fields(row), sample);
+    return slo.breach_in(sample);
+  };
   CHECK(breach(R"({"p99_ttft": 0.2, "median_intvty": 30})").empty());
   check_contains(breach(R"({"p99_ttft": 0.21, "median_intvty": 30})"), "p99_ttft");
   check_contains(breach(R"({"p99_ttft": 0.2})"), "median_intvty");

@@ -67,10 +67,9 @@ struct Simulation {
       for (int repeat = 0; repeat < repeats; ++repeat) {
         const std::array factors = {noise(random), noise(random), noise(random)};
         samples.push_back({.status = results::Status::ok,
-                           .aggregate = fmt::format(
-                               R"({{"tput_per_gpu":{},"median_ttft":{},"median_intvty":{}}})",
-                               throughput * factors[0], 0.3 * factors[1], 50 * factors[2]),
-                           .provenance = "{}",
+                           .metrics = {{{"tput_per_gpu", throughput * factors[0]},
+                                        {"median_ttft", 0.3 * factors[1]},
+                                        {"median_intvty", 50 * factors[2]}}},
                            .key = std::to_string(point)});
       }
     }

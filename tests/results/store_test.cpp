@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "inferencex/identity.hpp"
 #include "ledger.hpp"
 #include "samples/point.hpp"
 #include "secrets/secrets.hpp"
@@ -14,11 +15,8 @@ using namespace results;
 
 Sample sample_at(const std::string& run, int concurrency) {
   const std::string aggregate = row(concurrency, 100);
-  return {.run = run,
-          .status = Status::ok,
-          .identity = identity_of(read_point(aggregate)),
-          .aggregate = aggregate,
-          .provenance = "{}"};
+  return {
+      .run = run, .status = Status::ok, .point = read_point(aggregate), .source_row = aggregate};
 }
 
 TEST_CASE("a sample and its requests come back as they were stored") {
@@ -36,7 +34,7 @@ TEST_CASE("a sample and its requests come back as they were stored") {
   REQUIRE(samples.size() == 1);
   CHECK(samples[0].status == Status::failed);
   CHECK(samples[0].log_tail == sample.log_tail);
-  CHECK(samples[0].aggregate == sample.aggregate);
+  CHECK(samples[0].source_row == sample.source_row);
 
   const sqlite::Database database(folder / "new/folder/r.db", false);
   CHECK(database.query_integer("SELECT journal_mode = 'wal' FROM pragma_journal_mode") == 1);
@@ -82,8 +80,8 @@ void check_kept(const JsonField& then, const JsonField& now) {
   }
 }
 
-// Each folder has a database that a release wrote, and what that release printed of it.
-TEST_CASE("the database of each released schema opens whole") {
+// Each folder has a database and a sweep folder that a release wrote, and what it printed of them.
+TEST_CASE("the database and the sweep folder of each released format open whole") {
   for (const auto& entry : fs::directory_iterator(fixture("released"))) {
     const Ledger ledger;
     const std::string released = read_text(entry.path() / "results.db");
@@ -109,6 +107,18 @@ TEST_CASE("the database of each released schema opens whole") {
                    "added 0 samples");
     CHECK(check_all() == requests);
     CHECK(read_text(twin) == released);
+    // The folder of the run "after" gives another database all that the run has.
+    CHECK(ledger.call({"ingest", entry.path() / "sweep", "--db", "folder.db"}).code == 0);
+    check_kept(ledger.json({"results", "--name", "after"}),
+               ledger.json({"results", "--db", "folder.db"}));
+    const auto requests_of_after = [&](const char* file) {
+      return *sqlite::Database(ledger.folder / file, false)
+                  .query_integer(
+                      "SELECT count(*) FROM requests JOIN samples ON samples.id = sample_id"
+                      " JOIN runs ON runs.id = run_id WHERE name = 'after'");
+    };
+    CHECK(requests_of_after("folder.db") == requests_of_after("twin.db"));
+
     CHECK(ledger
               .call({"rerun", "after", "--conc", "2", "--model-path", fixture("tiny-qwen3"),
                      "--name", "again", "--yes"})

@@ -3,20 +3,9 @@
 /** @type {ReportData} */
 const report = JSON.parse(byId('data').textContent ?? '');
 
-/** @type {Record<Metric, {name: string, unit: string, higherIsBetter: boolean}>} */
-const METRICS = {
-  tput_per_gpu: {name: 'Throughput', unit: 'tok/s/GPU', higherIsBetter: true},
-  output_tput_per_working_gpu: {name: 'Output', unit: 'tok/s/GPU', higherIsBetter: true},
-  median_intvty: {name: 'Interactivity', unit: 'tok/s/user', higherIsBetter: true},
-  median_ttft: {name: 'TTFT', unit: 's', higherIsBetter: false},
-  median_e2el: {name: 'End-to-end', unit: 's', higherIsBetter: false},
-  joules_per_total_token: {name: 'Energy', unit: 'J/token', higherIsBetter: false},
-};
-
-const ALL_METRICS = /** @type {Metric[]} */ (Object.keys(METRICS));
-
-/** @type {HistoryMetric[]} */
-const HISTORY_METRICS = ['tput_per_gpu', 'median_intvty', 'median_ttft'];
+const METRICS = report.metrics;
+const ALL_METRICS = Object.keys(METRICS);
+const HISTORY_METRICS = ALL_METRICS.filter(metric => METRICS[metric].hasHistory);
 
 const compareText = new Intl.Collator('en', {numeric: true}).compare;
 

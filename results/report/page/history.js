@@ -11,7 +11,7 @@ const LONGEST_RUN_LABEL = 24;
 
 /**
  * @param {Point} point
- * @param {HistoryMetric} metric
+ * @param {Metric} metric
  * @returns {Reading[]}
  */
 function readingsOf(point, metric) {
@@ -62,7 +62,7 @@ function runAxis(readings) {
 
 /**
  * @param {Trend[]} trends
- * @param {HistoryMetric} metric
+ * @param {Metric} metric
  * @param {PointOpener} open
  */
 function drawTrends(trends, metric, open) {
@@ -133,7 +133,7 @@ function makeHistoryTable(open) {
 /**
  * The points that more than one run measured, those that changed most first.
  * @param {Series[]} allSeries
- * @param {HistoryMetric} metric
+ * @param {Metric} metric
  * @returns {Trend[]}
  */
 function trendsOf(allSeries, metric) {
@@ -148,7 +148,7 @@ function trendsOf(allSeries, metric) {
 
 /**
  * @param {Trend[]} trends
- * @param {HistoryMetric} metric
+ * @param {Metric} metric
  */
 function historyCaption(trends, metric) {
   if (trends.length === 0) {

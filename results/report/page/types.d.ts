@@ -4,6 +4,8 @@ interface ReportData {
   version: string;
   generated_at: string;
   notes: string[];
+  metrics:
+      Record<Metric, {name: string, unit: string, higherIsBetter: boolean, hasHistory: boolean}>;
   /** Oldest first. Every `run` field below is an index into this list. */
   runs: Run[];
   /** The newest valid measurement of each point. */
@@ -51,9 +53,9 @@ interface Measure {
   high: number;
 }
 
-type HistoryMetric = 'tput_per_gpu'|'median_ttft'|'median_intvty';
-type Metric = HistoryMetric|'output_tput_per_working_gpu'|'median_e2el'|'joules_per_total_token';
-type HistoryEntry = Record<HistoryMetric, number|null>&{run: number};
+/** A key of `ReportData.metrics`. */
+type Metric = string;
+type HistoryEntry = Record<Metric, number|null>&{run: number};
 
 interface Point extends Labels {
   /** Not unique where a point has several launches. */

@@ -1,32 +1,32 @@
-#include "store/migrations.hpp"
-
-#include <array>
+#include "store/tables.hpp"
 
 #include "core/error.hpp"
-#include "samples/point.hpp"
-#include "store/sample_query.hpp"
-#include "store/store_writer.hpp"
 
 namespace infersweep::results {
 namespace {
 
 constexpr std::int64_t application_id = 0x49535750;  // "ISWP"
 
-/// Element n takes a database from version n to n + 1. A released element never changes.
+constexpr int current_version = 2;  // This is the first version that was released.
+
 /// docs/database.md describes the tables.
-constexpr std::array migrations = {R"sql(
+constexpr const char* tables = R"sql(
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY,
   name TEXT NOT NULL UNIQUE,
   state TEXT NOT NULL,
   started_at TEXT NOT NULL,
-  ended_at TEXT
+  ended_at TEXT,
+  branch TEXT NOT NULL DEFAULT '',
+  commit_id TEXT NOT NULL DEFAULT '',
+  origin INTEGER
 );
 CREATE TABLE points (
   id INTEGER PRIMARY KEY,
-  identity TEXT NOT NULL UNIQUE
+  identity TEXT NOT NULL UNIQUE,
+  key TEXT NOT NULL DEFAULT ''
 );
-CREATE TABLE samples (
+CREATE TABLE attempts (
   id INTEGER PRIMARY KEY,
   run_id INTEGER NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
   point_id INTEGER NOT NULL REFERENCES points (id),
@@ -40,12 +40,18 @@ CREATE TABLE samples (
   seconds REAL NOT NULL,
   folder TEXT NOT NULL,
   aggregate TEXT NOT NULL,
-  provenance TEXT NOT NULL
+  provenance TEXT NOT NULL,
+  job_id TEXT NOT NULL DEFAULT '',
+  attempt INTEGER NOT NULL DEFAULT 1,
+  counts INTEGER NOT NULL DEFAULT 1,
+  launch TEXT NOT NULL DEFAULT '',
+  digest INTEGER NOT NULL DEFAULT 0,
+  tput_per_gpu REAL,
+  median_ttft REAL,
+  median_intvty REAL
 );
-CREATE INDEX samples_by_run ON samples (run_id);
-CREATE INDEX samples_by_point ON samples (point_id);
 CREATE TABLE requests (
-  sample_id INTEGER NOT NULL REFERENCES samples (id) ON DELETE CASCADE,
+  sample_id INTEGER NOT NULL REFERENCES attempts (id) ON DELETE CASCADE,
   number INTEGER NOT NULL,
   sent REAL NOT NULL,
   first_token REAL,
@@ -62,24 +68,6 @@ CREATE TABLE requests (
   cached_tokens INTEGER,
   PRIMARY KEY (sample_id, number)
 ) WITHOUT ROWID;
-)sql",
-                                   R"sql(
-ALTER TABLE runs ADD COLUMN branch TEXT NOT NULL DEFAULT '';
-ALTER TABLE runs ADD COLUMN commit_id TEXT NOT NULL DEFAULT '';
-ALTER TABLE runs ADD COLUMN origin INTEGER;
-ALTER TABLE points ADD COLUMN key TEXT NOT NULL DEFAULT '';
-
-ALTER TABLE samples RENAME TO attempts;
-ALTER TABLE attempts ADD COLUMN job_id TEXT NOT NULL DEFAULT '';
-ALTER TABLE attempts ADD COLUMN attempt INTEGER NOT NULL DEFAULT 1;
-ALTER TABLE attempts ADD COLUMN counts INTEGER NOT NULL DEFAULT 1;
-ALTER TABLE attempts ADD COLUMN launch TEXT NOT NULL DEFAULT '';
-ALTER TABLE attempts ADD COLUMN digest INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE attempts ADD COLUMN tput_per_gpu REAL;
-ALTER TABLE attempts ADD COLUMN median_ttft REAL;
-ALTER TABLE attempts ADD COLUMN median_intvty REAL;
-DROP INDEX samples_by_run;
-DROP INDEX samples_by_point;
 CREATE INDEX attempts_in_brief ON attempts
   (run_id, id, counts, point_id, config_key, launch, status, tput_per_gpu, median_ttft, median_intvty);
 CREATE INDEX attempts_by_point ON attempts (point_id);
@@ -134,31 +122,9 @@ CREATE TABLE changelog_entries (
   entry TEXT NOT NULL,
   UNIQUE (run_id, base_ref, head_ref, entry)
 );
-)sql"};
-
-constexpr int current_version = static_cast<int>(migrations.size());
-
-/// Fills the columns and the evals that schema 2 works out from a sample.
-void complete_first_schema(const sqlite::Database& database) {
-  for (sqlite::Statement points(database, "SELECT id, identity FROM points"); points.step();) {
-    database.change("UPDATE points SET key = ? WHERE id = ?",
-                    {key_of(points.text(1)), points.integer(0)});
-  }
-  StoreWriter writer(database);
-  sqlite::Statement whole = sample_query(database, "WHERE attempts.id = ?");
-  for (sqlite::Statement ids(database, "SELECT id, run_id FROM attempts NOT INDEXED");
-       ids.step();) {
-    if (whole.bind({ids.integer(0)}).step()) {
-      writer.complete(ids.integer(1), PreparedSample(read_sample(whole)));
-    }
-  }
-}
+)sql";
 
 }  // namespace
-
-int current_schema_version() {
-  return current_version;
-}
 
 int checked_schema_version(const sqlite::Database& database) {
   // One statement, so that all three come from one moment.
@@ -172,7 +138,7 @@ int checked_schema_version(const sqlite::Database& database) {
   if (owner == 0 && version == 0 && facts.integer(2) == 0) {
     return 0;
   }
-  if (owner != application_id || version < 1) {
+  if (owner != application_id || version < current_version) {
     fail("{} is not an infersweep database", database.name());
   }
   if (version > current_version) {
@@ -184,22 +150,18 @@ int checked_schema_version(const sqlite::Database& database) {
   return static_cast<int>(version);
 }
 
-void migrate(const sqlite::Database& database) {
+void create_tables(const sqlite::Database& database) {
   if (checked_schema_version(database) == current_version) {
     return;
   }
   database.use_write_ahead_log();
   sqlite::Transaction transaction(database);
-  // Asked again under the lock: another process may have migrated it meanwhile.
-  const int found_version = checked_schema_version(database);
-  for (int version = found_version; version < current_version; ++version) {
-    database.execute(migrations.at(version));
+  // Another process may have made the tables meanwhile.
+  if (checked_schema_version(database) == 0) {
+    database.execute(tables);
+    database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                 application_id, current_version));
   }
-  if (found_version == 1) {
-    complete_first_schema(database);
-  }
-  database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
-                               application_id, current_version));
   transaction.commit();
 }
 

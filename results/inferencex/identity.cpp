@@ -1,0 +1,164 @@
+#include "inferencex/identity.hpp"
+
+#include "secrets/secrets.hpp"
+
+namespace infersweep::results {
+namespace {
+
+/// `role` is "" or ends in '_'. A role with no GPUs has sizes of 0.
+Topology read_sizes(const Fields& row, const std::string& role, int lowest) {
+  return {.tp = row.whole(role + "tp", lowest),
+          .pp = row.whole_or(role + "pp", 1, lowest),
+          .dcp_size = row.whole_or(role + "dcp_size", 1, lowest),
+          .pcp_size = row.whole_or(role + "pcp_size", 1, lowest),
+          .ep = row.whole_or(role + "ep", 1, lowest),
+          .dp_attention = row.boolean_or(role + "dp_attention", false)};
+}
+
+Workers read_workers(const Fields& row, const std::string& role, int lowest) {
+  return {.count = row.whole(role + "num_workers", 0),
+          .topology = read_sizes(row, role, lowest),
+          .hardware = std::string(row.text_or(role + "hw", ""))};
+}
+
+long gpus_of(const Fields& row, std::string_view key, const Workers& workers, int lowest) {
+  if (row.has(key)) {
+    return row.whole(key, lowest);
+  }
+  const Topology& sizes = workers.topology;
+  const double gpus = 1.0 * workers.count * sizes.tp * sizes.pp * sizes.pcp_size;
+  if (gpus < lowest || gpus > 1e9) {
+    row.expected(key, "the number of GPUs");
+  }
+  return static_cast<long>(gpus);
+}
+
+Roles read_roles(const Fields& row) {
+  Roles roles{read_workers(row, "prefill_", 1), read_workers(row, "decode_", 0)};
+  roles.prefill_gpus = gpus_of(row, "num_prefill_gpu", roles.prefill, 1);
+  roles.decode_gpus = gpus_of(row, "num_decode_gpu", roles.decode, 0);
+  return roles;
+}
+
+/// A point that was skipped may be agentic. An identity cannot do without lengths, so it has 1
+/// and 1.
+Workload read_workload(const Fields& row) {
+  Workload workload{{{row.whole("isl", 1), row.whole("osl", 1)}},
+                    row.amount("random_range_ratio").value_or(usual_range_ratio)};
+  if (const std::string json = row.object("workload"); !json.empty()) {
+    const Fields traits(json);
+    for (const Fields::Field& trait : traits.all()) {
+      workload.traits.push_back({std::string(trait.key), traits.json_of(trait)});
+    }
+  }
+  if (workload.find("skipped") != nullptr && workload.scenario.tag() == "1_1") {
+    workload.scenario = {.kind = Scenario::Kind::agentic};
+  }
+  return workload;
+}
+
+void write_sizes(ObjectWriter& out, const std::string& role, const Topology& sizes) {
+  out.add_whole(role + "tp", sizes.tp);
+  out.add_whole(role + "pp", sizes.pp);
+  out.add_whole(role + "dcp_size", sizes.dcp_size);
+  out.add_whole(role + "pcp_size", sizes.pcp_size);
+  out.add_whole(role + "ep", sizes.ep);
+  out.add_text(role + "dp_attention", sizes.dp_attention ? "true" : "false");
+}
+
+void write_workers(ObjectWriter& out, const std::string& role, const Workers& workers) {
+  write_sizes(out, role, workers.topology);
+  out.add_whole(role + "num_workers", workers.count);
+  if (!workers.hardware.empty()) {
+    out.add_text(role + "hw", workers.hardware);
+  }
+}
+
+}  // namespace
+
+std::string read_model_prefix(const Fields& row) {
+  const std::string_view prefix =
+      row.text_or("infmax_model_prefix", row.text_or("model_prefix", ""));
+  return prefix.empty() ? model_prefix_of(row.name("model")) : std::string(prefix);
+}
+
+Point read_point(const Fields& row) {
+  Point point{.hardware = std::string(row.name("hw")),
+              .model = std::string(row.text_or("model", "")),
+              .model_prefix = read_model_prefix(row),
+              .framework = std::string(row.name("framework")),
+              .precision = std::string(row.name("precision")),
+              .disaggregated = row.boolean_or("disagg", false),
+              .concurrency = row.whole("conc", 1),
+              .workload = read_workload(row),
+              .weights = std::string(row.text_or("weights", "real")),
+              .variant = std::string(row.text_or("variant", ""))};
+  if (row.boolean_or("is_multinode", row.has("prefill_tp") && !row.has("tp"))) {
+    // Every multi-node job has a router, and only later rows name it. So it belongs to the launch.
+    point.roles = read_roles(row);
+  } else {
+    point.topology = read_sizes(row, "", 1);
+    if (const std::string router = row.object("router"); !router.empty()) {
+      point.topology.router = {.name = std::string(Fields(router).name("name"))};
+    }
+  }
+  point.topology.spec_decoding = row.text_or("spec_decoding", "none");
+  return point;
+}
+
+Point read_point(std::string_view identity) {
+  return read_point(Fields(identity));
+}
+
+std::string identity_of(const Point& point) {
+  ObjectWriter out;
+  out.add_text("hw", point.hardware);
+  out.add_whole("conc", point.concurrency);
+  out.add_text("model", point.model);
+  out.add_text("infmax_model_prefix", point.model_prefix);
+  out.add_text("framework", point.framework);
+  out.add_text("precision", point.precision);
+  out.add_text("spec_decoding", point.topology.spec_decoding);
+  out.add_boolean("disagg", point.disaggregated);
+  out.add_whole("isl", std::max(1, point.workload.scenario.lengths.input));
+  out.add_whole("osl", std::max(1, point.workload.scenario.lengths.output));
+  if (point.topology.router) {
+    ObjectWriter router;
+    router.add_text("name", point.topology.router->name);
+    out.add_json("router", router.json());
+  }
+  out.add_boolean("is_multinode", point.roles.has_value());
+  if (point.roles) {
+    write_workers(out, "prefill_", point.roles->prefill);
+    write_workers(out, "decode_", point.roles->decode);
+    out.add_whole("num_prefill_gpu", point.roles->prefill_gpus);
+    out.add_whole("num_decode_gpu", point.roles->decode_gpus);
+  } else {
+    write_sizes(out, "", point.topology);
+  }
+  out.add_text("weights", point.weights);
+  out.add_json("random_range_ratio", point.workload.range_ratio_text());
+  if (!point.workload.traits.empty()) {
+    ObjectWriter traits;
+    for (const Trait& trait : point.workload.traits) {
+      traits.add_json(trait.name, trait.json);
+    }
+    out.add_json("workload", traits.json());
+  }
+  if (!point.variant.empty()) {
+    out.add_text("variant", point.variant);
+  }
+  return out.json();
+}
+
+std::string key_of(const Point& point) {
+  return identity_of(canonical(point));
+}
+
+Point without_secrets(const Point& point) {
+  const std::string identity = identity_of(point);
+  const std::string hidden = SecretHider().in_json(identity);
+  return hidden == identity ? point : read_point(hidden);
+}
+
+}  // namespace infersweep::results

@@ -1,0 +1,224 @@
+#include "inferencex/result_row.hpp"
+
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include "core/strings.hpp"
+#include "inferencex/identity.hpp"
+#include "secrets/secrets.hpp"
+
+namespace infersweep::results {
+namespace {
+
+void add_sizes(Json& row, const std::string& prefix, const Topology& topology) {
+  row[prefix + "tp"] = topology.tp;
+  row[prefix + "pp"] = topology.pp;
+  row[prefix + "dcp_size"] = topology.dcp_size;
+  row[prefix + "pcp_size"] = topology.pcp_size;
+  row[prefix + "ep"] = topology.ep;
+  row[prefix + "dp_attention"] = topology.dp_attention ? "true" : "false";  // Text in InferenceX.
+}
+
+void add_roles(Json& row, const Roles& roles) {
+  add_sizes(row, "prefill_", roles.prefill.topology);
+  row["prefill_num_workers"] = roles.prefill.count;
+  add_sizes(row, "decode_", roles.decode.topology);
+  row["decode_num_workers"] = roles.decode.count;
+  row["num_prefill_gpu"] = roles.prefill_gpus;
+  row["num_decode_gpu"] = roles.decode_gpus;
+}
+
+void add_texts(Json& row, std::initializer_list<std::pair<const char*, std::string_view>> texts) {
+  for (const auto& [key, text] : texts) {
+    if (!text.empty()) {
+      row[key] = text;
+    }
+  }
+}
+
+void add_accuracy(Json& row, const Accuracy& accuracy) {
+  add_texts(row, {{"eval_status", accuracy.status}, {"eval_reason", accuracy.reason}});
+  if (accuracy.reason.empty()) {
+    row.update({{"eval_task", accuracy.task}, {"em_strict", accuracy.strict}});
+    if (accuracy.flexible) {
+      row["em_flexible"] = *accuracy.flexible;
+    }
+    row.update({{"n_eff", accuracy.problems}, {"eval_threshold", accuracy.threshold}});
+  }
+}
+
+void add_conditions(Json& row, const Conditions& conditions) {
+  if (conditions.contention) {
+    for (const auto& [key, member] : contention_keys) {
+      row[key] = std::round((*conditions.contention).*member * 1e4) / 1e4;
+    }
+  }
+  if (conditions.may_be_cached) {
+    row["may_be_cached"] = true;
+  }
+  if (conditions.accuracy) {
+    add_accuracy(row, *conditions.accuracy);
+  }
+  add_texts(row, {{"power_source", conditions.power_source},
+                  {"weights", conditions.reported_weights},
+                  {"failure_class", conditions.failure_class},
+                  {quantised_key, conditions.quantised_from},
+                  {"slo", conditions.slo}});
+  if (!conditions.slo.empty()) {
+    row["slo_met"] = conditions.meets_slo;
+  }
+}
+
+/// An SLO may limit any of these.
+bool is_latency_statistic(std::string_view key) {
+  return !key.starts_with("std_") &&
+         is_among(key.substr(key.rfind('_') + 1), {"ttft", "tpot", "itl", "e2el", "intvty"});
+}
+
+Conditions read_conditions(const Fields& row) {
+  const auto text = [&](const char* key) {
+    const Fields::Field* field = row.find(key);
+    if (field == nullptr) {
+      return std::string();
+    }
+    return field->kind == Fields::Kind::string ? std::string(field->string) : row.json_of(*field);
+  };
+  const auto is_true = [&](const char* key) { return to_lower(text(key)) == "true"; };
+  Conditions conditions{text("image"),
+                        text("model"),
+                        text("recipe_fingerprint"),
+                        text("router"),
+                        text("kv_p2p_transfer"),
+                        text("rehearsal"),
+                        is_true("untuned"),
+                        is_true("may_be_cached"),
+                        text(quantised_key),
+                        Contention(),
+                        text("failure_class"),
+                        text("slo"),
+                        is_true("slo_met")};
+  constexpr double highest_share = 0.99;
+  for (const auto& [key, member] : contention_keys) {
+    const Fields::Field* field = row.find(key);
+    if (field != nullptr && field->kind == Fields::Kind::number) {
+      (*conditions.contention).*member = std::clamp(field->number, 0.0, highest_share);
+    }
+  }
+  return conditions;
+}
+
+/// InferenceX divides output among the decode GPUs alone, where there are any.
+void derive_ratios(const Point& point, double allocated_gpus, Metrics& metrics) {
+  if (const std::optional<double> output = metrics["output_tput_per_gpu"];
+      output && !metrics["output_tput_per_working_gpu"]) {
+    const auto decoders = static_cast<double>(point.roles ? point.roles->decode_gpus : 0);
+    metrics.set("output_tput_per_working_gpu",
+                decoders > 0 ? *output * decoders / point.gpus() : *output);
+  }
+  for (const auto& [key, from] :
+       {std::pair("tput_per_allocated_gpu", "tput_per_gpu"),
+        std::pair("output_tput_per_allocated_gpu", "output_tput_per_working_gpu")}) {
+    if (allocated_gpus >= 1 && metrics[from] && !metrics[key]) {
+      metrics.set(key, *metrics[from] * point.gpus() / allocated_gpus);
+    }
+  }
+}
+
+}  // namespace
+
+Json labels_of(const Sample& sample) {
+  const Point& point = sample.point;
+  const Conditions& conditions = sample.conditions;
+  Json row = {{"hw", point.hardware},
+              {"conc", point.concurrency},
+              {"image", conditions.image},
+              {"model", point.model},
+              {"infmax_model_prefix", point.model_prefix},
+              {"framework", point.framework},
+              {"precision", point.precision},
+              {"spec_decoding", point.topology.spec_decoding},
+              {"disagg", point.disaggregated},
+              {"recipe_fingerprint", conditions.recipe_fingerprint},
+              {"isl", point.workload.scenario.lengths.input},
+              {"osl", point.workload.scenario.lengths.output}};
+  if (!conditions.router.empty()) {
+    row["router"] = Json::parse(conditions.router);
+  }
+  add_texts(row, {{"kv_p2p_transfer", conditions.kv_transfer}, {"variant", point.variant}});
+  if (conditions.untuned) {
+    row["untuned"] = true;
+  }
+  if (!conditions.rehearsal.empty()) {
+    row["rehearsal"] = Json::parse(conditions.rehearsal);
+  }
+  row["is_multinode"] = point.roles.has_value();
+  if (point.roles) {
+    add_roles(row, *point.roles);
+  } else {
+    add_sizes(row, "", point.topology);
+  }
+  return row;
+}
+
+std::string row_of(const Sample& sample) {
+  if (!sample.source_row.empty()) {
+    return sample.source_row;
+  }
+  Json row = labels_of(sample);
+  // InferenceX has the roles' hardware between the throughputs and the latencies.
+  Metrics throughputs = sample.metrics;
+  std::erase_if(throughputs.values, [](const auto& one) { return !contains(one.first, "tput_"); });
+  throughputs.write_to(row);
+  if (const auto& roles = sample.point.roles) {
+    add_texts(row,
+              {{"prefill_hw", roles->prefill.hardware}, {"decode_hw", roles->decode.hardware}});
+  }
+  sample.metrics.write_to(row);
+  add_conditions(row, sample.conditions);
+  return to_text(row);
+}
+
+void read_measurement(const Fields& row, Sample& sample) {
+  sample.conditions = read_conditions(row);
+  Metrics& metrics = sample.metrics = {};
+  metrics.values.reserve(row.all().size() * 2 / 3);
+  for (const Fields::Field& field : row.all()) {
+    if (field.kind != Fields::Kind::number || field.number < 0) {
+      continue;
+    }
+    if (is_latency_statistic(field.key) || find_metric(field.key) != nullptr) {
+      metrics.set(field.key, field.number);
+    }
+    if (field.key.ends_with("_tpot") && field.number > 0) {
+      if (const std::string key = replace_all(field.key, "tpot", "intvty"); !row.has(key)) {
+        metrics.set(key, 1 / field.number);
+      }
+    }
+  }
+  const Fields::Field* allocated = row.find("num_allocated_gpu");
+  derive_ratios(
+      sample.point,
+      allocated == nullptr ? 0 : parse_number(trim(allocated->string)).value_or(allocated->number),
+      metrics);
+}
+
+Sample without_secrets(Sample sample) {
+  // A label is never changed for happening to equal a variable's value.
+  sample.point = without_secrets(sample.point);
+  if (std::string row = SecretHider().in_json(row_of(sample)); row != sample.source_row) {
+    read_measurement(Fields(row), sample);
+    sample.source_row = std::move(row);
+  }
+  return without_secrets_beside_row(std::move(sample));
+}
+
+Sample without_secrets_beside_row(Sample sample) {
+  SecretHider hider = SecretHider::of_environment();
+  sample.provenance.json = hider.in_json(sample.provenance.json);
+  sample.log_tail = hider.in_text(sample.log_tail);
+  sample.reason = hider.in_text(sample.reason);
+  return sample;
+}
+
+}  // namespace infersweep::results
