@@ -7,6 +7,7 @@
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
+#include "platform/machine.hpp"
 #include "platform/process_table.hpp"
 #include "platform/standard_streams.hpp"
 #include "platform/supervisor.hpp"
@@ -36,6 +37,30 @@ std::string last_beat(const fs::path& ledger) {
   interrupt();
   sleep_seconds(patience_seconds);
   std::_Exit(exit_interrupted);
+}
+
+void follow_lifeline() {
+  std::thread([] {
+    while (read_standard_input(3600)) {
+    }
+    wind_up();
+  }).detach();
+}
+
+void follow_heartbeat(const fs::path& work_folder, double timeout_seconds) {
+  std::thread([ledger = work_folder.parent_path(), timeout_seconds] {
+    // Counting its own turns, it is not fooled by a pause of the whole job.
+    std::string known;
+    for (int missed = 0; missed * beat_seconds < timeout_seconds; ++missed) {
+      sleep_seconds(beat_seconds);
+      if (std::string newest = last_beat(ledger); !newest.empty() && newest != known) {
+        known = std::move(newest);
+        missed = -1;
+      }
+    }
+    print_diagnostic("The sweep has given no heartbeat for {:g} s\n", timeout_seconds);
+    wind_up();
+  }).detach();
 }
 
 }  // namespace
@@ -73,28 +98,22 @@ void dismiss_guard(Process& guard) {
   guard.stop();
 }
 
-void follow_lifeline() {
-  std::thread([] {
-    while (read_standard_input(3600)) {
-    }
-    wind_up();
-  }).detach();
+ClusterJob cluster_job_of(const Settings& settings) {
+  const auto value_of = [](const char* name) { return environment_variable(name).value_or(""); };
+  return settings.slurm ? ClusterJob{value_of("SLURM_JOB_ID"), value_of("SLURM_JOB_NODELIST")}
+                        : ClusterJob();
 }
 
-void follow_heartbeat(const fs::path& work_folder, double timeout_seconds) {
-  std::thread([ledger = work_folder.parent_path(), timeout_seconds] {
-    // Counting its own turns, it is not fooled by a pause of the whole job.
-    std::string known;
-    for (int missed = 0; missed * beat_seconds < timeout_seconds; ++missed) {
-      sleep_seconds(beat_seconds);
-      if (std::string newest = last_beat(ledger); !newest.empty() && newest != known) {
-        known = std::move(newest);
-        missed = -1;
-      }
-    }
-    print_diagnostic("The sweep has given no heartbeat for {:g} s\n", timeout_seconds);
-    wind_up();
-  }).detach();
+void follow_sweep(const fs::path& work_folder, const Settings& settings) {
+  if (!settings.slurm) {
+    follow_lifeline();
+    return;
+  }
+  const std::string wanted = recorded_slurm_job(work_folder);
+  if (!wanted.empty() && wanted != cluster_job_of(settings).id) {
+    fail("this job was submitted twice, and Slurm job {} does the work", wanted);
+  }
+  follow_heartbeat(work_folder, settings.slurm->heartbeat_seconds);
 }
 
 }  // namespace infersweep::runners

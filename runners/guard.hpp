@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "platform/process.hpp"
+#include "runners/site/settings.hpp"
 
 namespace infersweep::runners {
 
@@ -19,9 +20,16 @@ int keep_guard(const std::filesystem::path& ledger);
 /// Ends it without its releasing anything.
 void dismiss_guard(Process& guard);
 
-// For a worker. From now on the sweep's end is an interrupt, and a few seconds later an exit.
+/// The allocation within which a worker runs. Both members are empty outside a cluster.
+struct ClusterJob {
+  std::string id;
+  std::string nodes;  ///< They are written as the cluster writes them.
+};
 
-void follow_lifeline();
-void follow_heartbeat(const std::filesystem::path& work_folder, double timeout_seconds);
+ClusterJob cluster_job_of(const Settings& settings);
+
+/// A worker calls this. From then on the sweep's end is an interrupt, and a few seconds later an
+/// exit. Throws if the launch was submitted twice, and the other worker is to do it.
+void follow_sweep(const std::filesystem::path& work_folder, const Settings& settings);
 
 }  // namespace infersweep::runners

@@ -1,3 +1,5 @@
+#include "runners/local_runner.hpp"
+
 #include <algorithm>
 #include <atomic>
 #include <fstream>
@@ -11,7 +13,6 @@
 #include "runners/devices/reservation.hpp"
 #include "runners/devices/watch.hpp"
 #include "runners/launch/placement.hpp"
-#include "runners/runner.hpp"
 
 namespace infersweep::runners {
 namespace {
@@ -79,7 +80,9 @@ class LocalAllocation final : public Allocation {
 
   void note_news(bool /*is_last*/) override {}
 
-  [[nodiscard]] fs::path log() const override { return log_; }
+  [[nodiscard]] std::string last_words() const override {
+    return std::string(last_line(read_tail(log_, 4096)));
+  }
 
  private:
   Reservation reservation_;  ///< Outlives the worker.
@@ -96,6 +99,8 @@ class LocalRunner final : public Runner {
       gpus_ = visible_gpus(settings_.device);
     }
   }
+
+  [[nodiscard]] Capabilities capabilities() const override { return {.lanes = side_by_side_}; }
 
   void check(const plan::LaunchPlan& plan) override {
     const int gpus = gpus_for(plan, settings_).front();

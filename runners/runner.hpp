@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "plan/launch_plan.hpp"
+#include "runners/channel.hpp"
 #include "runners/failure.hpp"
 #include "runners/site/settings.hpp"
 
@@ -32,6 +33,7 @@ struct Request {
 struct Ending {
   std::string description;         ///< "the worker exited with code 1"
   std::optional<Failure> imposed;  ///< From outside. It explains whatever the worker saw.
+  bool reached_time_limit = false;
 };
 
 /// Machines with a worker on them, or a place in the queue for that. Destruction gives them back.
@@ -45,8 +47,15 @@ class Allocation {
   /// The worker has been heard from. With `is_last`, it is about to end.
   virtual void note_news(bool is_last) = 0;
 
-  /// What the worker prints.
-  [[nodiscard]] virtual std::filesystem::path log() const = 0;
+  /// Returns the last line that the worker printed, or else why there may be none.
+  [[nodiscard]] virtual std::string last_words() const = 0;
+};
+
+struct Capabilities {
+  std::string pool;  ///< The runners of one pool share its lanes. This machine is the pool "".
+  int lanes = 1;     ///< This many launches may run at a time.
+  /// Its workers run elsewhere. They cost something to wait for, and would outlive this machine.
+  bool is_remote = false;
 };
 
 /// Several threads may use one at a time.
@@ -54,18 +63,28 @@ class Runner {
  public:
   virtual ~Runner() = default;
 
+  [[nodiscard]] virtual Capabilities capabilities() const = 0;
+
+  /// Opens the channel to the worker that start() will begin in that work folder.
+  [[nodiscard]] virtual std::unique_ptr<Channel> open_channel(
+      const std::filesystem::path& work_folder) const {
+    return make_folder_channel(work_folder);
+  }
+
   /// Throws if the plan could never run here. It allocates nothing. Only one thread may call it.
   virtual void check(const plan::LaunchPlan& plan) = 0;
 
   virtual std::unique_ptr<Allocation> start(const Request& request) const = 0;
 };
 
-/// `side_by_side` jobs share this machine's cores.
-std::unique_ptr<Runner> make_local_runner(Settings settings, int side_by_side);
+/// `parallel` is the number of lanes that the user has asked for. Throws if the runner is unusable.
+using MakeRunner =
+    std::function<std::unique_ptr<Runner>(const Settings&, std::optional<int> parallel)>;
 
-std::unique_ptr<Runner> make_slurm_runner(Settings settings);
+/// Makes the runner that the settings name.
+std::unique_ptr<Runner> make_runner(const Settings& settings, std::optional<int> parallel);
 
-/// What it asks of Slurm for a plan. It asks nothing.
-std::vector<std::string> sbatch_options_for(const plan::LaunchPlan& plan, const Settings& settings);
+/// Says what that runner would ask for. It asks nothing.
+std::string describe_request(const plan::LaunchPlan& plan, const Settings& settings);
 
 }  // namespace infersweep::runners

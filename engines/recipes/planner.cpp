@@ -162,6 +162,12 @@ class Planner {
     plan::PlannedProcess& process =
         planned_.launch.processes.emplace_back(plan_process(member, merged, scope));
     process.image = member.recipe->image.value_or(job_.setup.image);
+    for (const Member& other : cast_) {
+      if ((member.recipe->starts_last && !other.recipe->starts_last) ||
+          std::ranges::count(member.recipe->after, other.recipe->name) > 0) {
+        process.after.push_back(other.name);
+      }
+    }
     if (recipe_.passes_settings) {
       for (const auto& [name, text] : job_.settings) {
         process.environment[name] = plan::Text::of(text);
@@ -183,8 +189,8 @@ class Planner {
       const auto front = std::ranges::find(cast_, name, &Member::name);
       if (front != cast_.end()) {
         planned_.service.process = name;
-        if (!front->recipe->health_path.empty()) {
-          planned_.service.health_path = front->recipe->health_path;
+        if (!front->recipe->probe.path.empty()) {
+          planned_.service.health_path = front->recipe->probe.path;
         }
         return;
       }

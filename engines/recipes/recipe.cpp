@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/strings.hpp"
+#include "core/utf8.hpp"
 #include "matrix/overrides.hpp"
 
 namespace infersweep::recipes {
@@ -21,15 +22,19 @@ std::vector<Field> with_layers(std::vector<Field> fields) {
 ShapePointer recipe_shape() {
   const ShapePointer process = record(
       "a process",
-      with_layers({required("command", list_of(scalar())),
-                   optional("when", matrix::condition_shape()), optional("help", list_of(scalar())),
-                   optional("files", dictionary_of(scalar())), optional("ports", list_of(text())),
-                   optional("health-path", text()), optional("starts-last", boolean()),
-                   optional("worker", boolean()), optional("role-nodes", text()),
-                   optional("node", integer(0, max_nodes - 1)), optional("gpus", text()),
-                   optional("image", scalar()), optional("key-variable", text()),
-                   optional("key-flag", text()), optional("open-routes", text()),
-                   optional("force-loopback", boolean())}));
+      with_layers(
+          {required("command", list_of(scalar())), optional("when", matrix::condition_shape()),
+           optional("help", list_of(scalar())), optional("files", dictionary_of(scalar())),
+           optional("ports", list_of(text())), optional("health-path", text()),
+           optional("starts-last", boolean()), optional("after", one_or_more(text())),
+           optional("health-port", boolean()),
+           optional("health-count", record("a count", {required("at", text()),
+                                                       required("least", integer(1, 1 << 20))})),
+           optional("worker", boolean()), optional("role-nodes", text()),
+           optional("node", integer(0, max_nodes - 1)), optional("gpus", text()),
+           optional("image", scalar()), optional("key-variable", text()),
+           optional("key-flag", text()), optional("open-routes", text()),
+           optional("force-loopback", boolean())}));
   std::vector<Field> series = {required("path", text()), optional(witness_key, text())};
   for (const char* name :
        {"kv-use", "running", "waiting", "preemptions", "drafts", "accepted", "accepted-length",
@@ -120,14 +125,50 @@ class RecipeReader {
     }
   }
 
+  plan::Probe read_probe(const YamlNode& node) {
+    using ProbeKind = plan::Probe::Kind;
+    const std::string path = read_route(node, "health-path");
+    const YamlNode& count = node["health-count"];
+    const bool by_port = node["health-port"].boolean().value_or(false);
+    if (by_port && !path.empty()) {
+      problems_.add(node.line_of("health-port"), "give 'health-port' or 'health-path', not both");
+    }
+    if (!count.present()) {
+      return {by_port ? ProbeKind::tcp : path.empty() ? ProbeKind::none : ProbeKind::http, path};
+    }
+    if (path.empty() || !count["at"].text.starts_with('/')) {
+      problems_.add(node.line_of("health-count"),
+                    "'health-count' needs 'health-path', and an 'at' like /workers");
+    }
+    return {ProbeKind::count, path, count["at"].text, static_cast<int>(*count["least"].integer())};
+  }
+
+  /// A process may wait only for one above it that does not start last, so none can wait for
+  /// itself.
+  void check_after(const YamlMember& member) {
+    for (const std::string& name : (*member.value)["after"].texts()) {
+      const YamlMember* other = root_["processes"].find(name);
+      if (other == nullptr || other >= &member ||
+          (*other->value)["starts-last"].boolean() == true) {
+        problems_.add(
+            member.value->line_of("after"),
+            fmt::format(
+                "'after' must name a process above this one that does not start last, not '{}'",
+                printable(name)));
+      }
+    }
+  }
+
   ProcessRecipe read_process(const YamlMember& member) {
     const YamlNode& node = *member.value;
+    check_after(member);
     ProcessRecipe process{.name = member.key,
                           .command = layers_.read_command(node["command"]),
                           .help = layers_.read_command(node["help"]),
                           .layers = layers_.read_layers(node),
                           .ports = node["ports"].texts(),
-                          .health_path = read_route(node, "health-path"),
+                          .probe = read_probe(node),
+                          .after = node["after"].texts(),
                           .starts_last = node["starts-last"].boolean().value_or(false),
                           .is_worker = node["worker"].boolean().value_or(false),
                           .node = static_cast<int>(node["node"].integer().value_or(0))};

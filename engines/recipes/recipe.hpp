@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/launch_plan.hpp"
 #include "recipes/layer.hpp"
 
 namespace infersweep::recipes {
@@ -24,8 +25,9 @@ struct ProcessRecipe {
   std::vector<Layer> layers;
   std::map<std::string, Template> files;
   std::vector<std::string> ports;  ///< The names of those beside its own.
-  std::string health_path;
-  bool starts_last = false;
+  plan::Probe probe;
+  std::vector<std::string> after;  ///< These are names in the recipe.
+  bool starts_last = false;        ///< It comes after all that do not.
   Template key_variable;  ///< It takes an API key from this variable, or else from this flag.
   Template key_flag;
   std::string open_routes;

@@ -24,7 +24,7 @@ class GpuWatch final : public DeviceWatch {
     });
   }
 
-  Company finish() override {
+  ForeignUse finish() override {
     stop_.set_value();
     looking_.get();
     look(false);
@@ -33,7 +33,7 @@ class GpuWatch final : public DeviceWatch {
 
  private:
   void look(bool is_first) {
-    if (!company_.intruder.empty()) {
+    if (!company_.foreign_process.empty()) {
       return;
     }
     try {
@@ -64,7 +64,8 @@ class GpuWatch final : public DeviceWatch {
       if (!can_tell || family.contains(user)) {
         ours_.insert(user);
       } else {
-        company_.intruder = fmt::format("{} used GPU {}", describe_process(user), gpu->name());
+        company_.foreign_process =
+            fmt::format("{} used GPU {}", describe_process(user), gpu->name());
       }
     }
   }
@@ -73,7 +74,7 @@ class GpuWatch final : public DeviceWatch {
   std::vector<Gpu> gpus_;
   std::string launch_;
   std::set<int> ours_;
-  Company company_;
+  ForeignUse company_;
   std::future<void> looking_;
   std::promise<void> stop_;  ///< Is destroyed first, which also ends the thread.
 };

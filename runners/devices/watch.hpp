@@ -23,8 +23,8 @@ inline constexpr const char* worker_name = "sweep-worker";
 /// are in a Slurm step that one of those has started.
 std::set<int> family_of_launch(const std::string& launch, const std::vector<LiveProcess>& all);
 
-struct Company {
-  std::string intruder;  ///< Who else used the devices, or "".
+struct ForeignUse {
+  std::string foreign_process;  ///< Who else used the devices, or "".
   std::string why_unknown;
   Contention contention;  ///< This is about the cores, also for a job on GPUs.
 };
@@ -34,7 +34,7 @@ class DeviceWatch {
   virtual ~DeviceWatch() = default;
 
   /// Since its construction.
-  virtual Company finish() = 0;
+  virtual ForeignUse finish() = 0;
 };
 
 /// The engine must be up, since those who use the GPUs now may be taken for it.

@@ -97,7 +97,7 @@ const char* name_of(Access access) {
 }
 
 Access access_of(const plan::LaunchPlan& plan, const Settings& settings) {
-  const bool spans_hosts = plan.nodes() > 1 && (settings.slurm || settings.entry.empty());
+  const bool spans_hosts = plan.nodes() > 1 && (settings.is_on_cluster() || settings.entry.empty());
   bool is_reachable = false;
   for (const plan::PlannedProcess& process : plan.processes) {
     if (spans_hosts || names_outward_host(process)) {
@@ -137,7 +137,7 @@ void restrict_access(Command& command, const plan::PlannedProcess& planned, cons
   if (launch.plan.is_elsewhere) {
     return;
   }
-  const bool is_on_one_machine = launch.plan.nodes() == 1 || !launch.settings.slurm;
+  const bool is_on_one_machine = launch.plan.nodes() == 1 || !launch.settings.is_on_cluster();
   const bool has_loopback_addresses =
       is_on_one_machine && suggest_loopback(command, launch.settings);
   if (access_of(launch.plan, launch.settings) != Access::loopback) {

@@ -57,8 +57,8 @@ void Deployment::survey_nodes() {
   const Settings& settings = launch_.settings;
   const std::vector<int> gpus = gpus_for(launch_.plan, settings);
   for (int number = 0; number < std::ssize(gpus); ++number) {
-    nodes_.push_back(
-        {settings.slurm ? remote_node(settings, number, launch_.work_folder) : this_node()});
+    nodes_.push_back({settings.is_on_cluster() ? remote_node(settings, number, launch_.work_folder)
+                                               : this_node()});
   }
   for (int number = 0; number < std::ssize(gpus); ++number) {
     SurveyedNode& node = nodes_[number];
@@ -142,15 +142,20 @@ void Deployment::fill_gaps() {
   }
 }
 
-void Deployment::start(bool last_ones) {
+void Deployment::start() {
   for (std::size_t index = 0; index < started_.size(); ++index) {
     const plan::PlannedProcess& planned = launch_.plan.processes[index];
-    const bool is_held_until_last = planned.starts_last && planned.fits_flags;
-    if (is_held_until_last && last_ones) {
-      fitters_.at(index).release();
-    } else if (is_held_until_last || planned.starts_last == last_ones) {
+    if (planned.after.empty() || planned.fits_flags) {
       start_process(index);
     }
+  }
+}
+
+void Deployment::start_waiting(std::size_t index) {
+  if (fitters_.contains(index)) {
+    fitters_.at(index).release();
+  } else {
+    start_process(index);
   }
 }
 
@@ -166,7 +171,7 @@ void Deployment::start_process(std::size_t index) {
   }
   restrict_access(process.command, planned, launch_);
   const Wrapped wrapped = wrap(process, launch_, node);
-  if (!wrapped.container.empty() && settings.slurm) {
+  if (!wrapped.container.empty() && settings.is_on_cluster()) {
     containers_[index] = wrapped.container;
   } else if (!wrapped.container.empty()) {
     record_container(launch_.work_folder, wrapped.container,
@@ -187,7 +192,7 @@ bool Deployment::fit_flags() {
     }
   }
   for (const auto& [index, fitter] : fitters_) {
-    if (!launch_.plan.processes[index].starts_last) {
+    if (launch_.plan.processes[index].after.empty()) {
       fitter.release();
     }
   }
@@ -236,7 +241,7 @@ std::vector<std::string> Deployment::end() {
 std::string Deployment::user_of_gpus() const {
   for (const SurveyedNode& node : nodes_) {
     if (const std::string user = node.node->user_of_gpus(); !user.empty()) {
-      return user + (launch_.settings.slurm ? " on " + node.survey.host : "");
+      return user + (launch_.settings.is_on_cluster() ? " on " + node.survey.host : "");
     }
   }
   return "";
@@ -249,7 +254,7 @@ std::optional<EndedProcess> Deployment::find_ended(double seconds) {
   for (auto& [index, step] : running_) {
     if (const auto status = step.wait(seconds / static_cast<double>(running_.size()))) {
       const StartedProcess& process = started_[index];
-      const bool is_wrapped = launch_.settings.slurm || !process.image.handle.empty();
+      const bool is_wrapped = launch_.settings.is_on_cluster() || !process.image.handle.empty();
       if (read_tail(process.command.output, 1).empty() && !step.complaint().empty()) {
         File(process.command.output, File::Mode::append).write(step.complaint() + "\n");
       }
@@ -268,11 +273,11 @@ void Deployment::check_nodes() {
   has_lost_node_ = false;
 }
 
-std::string Deployment::stranger_for(const StartedProcess& process) const {
+std::string Deployment::foreign_listener_for(const StartedProcess& process) const {
+  const auto foreign = nodes_[process.node].node->foreign_listener_on(process.endpoint.port);
   // An image's user may be anybody.
-  const std::string stranger = nodes_[process.node].node->stranger_on(process.endpoint.port);
-  const bool may_be_ours = !process.image.handle.empty() && stranger.starts_with("a process of");
-  return may_be_ours ? "" : stranger;
+  const bool is_contained = !process.image.handle.empty();
+  return !foreign || (is_contained && foreign->is_known_by_user_alone) ? "" : foreign->description;
 }
 
 bool Deployment::hides_engine() const {
@@ -289,9 +294,9 @@ void Deployment::start_watch(int running_servers_port) const {
   }
 }
 
-Company Deployment::stop_watch() const {
+ForeignUse Deployment::stop_watch() const {
   const Settings& settings = launch_.settings;
-  Company all;
+  ForeignUse all;
   if (hides_engine() && !settings.uses_gpus()) {
     all.why_unknown =
         "the engine's share of the cores cannot be told under " + settings.container->runtime;
@@ -300,13 +305,15 @@ Company Deployment::stop_watch() const {
     if (!node.computes && !started_.empty()) {
       continue;
     }
-    const Company company = node.node->stop_watch();
-    if (node.computes && !company.intruder.empty()) {
-      all.intruder = company.intruder + (settings.slurm ? " on " + node.survey.host : "");
+    const ForeignUse use_by_others = node.node->stop_watch();
+    if (node.computes && !use_by_others.foreign_process.empty()) {
+      all.foreign_process = use_by_others.foreign_process +
+                            (settings.is_on_cluster() ? " on " + node.survey.host : "");
     }
-    all.why_unknown = company.why_unknown.empty() ? all.why_unknown : company.why_unknown;
-    if (company.contention.loss >= all.contention.loss) {
-      all.contention = company.contention;  // The slowest node sets the pace.
+    all.why_unknown =
+        use_by_others.why_unknown.empty() ? all.why_unknown : use_by_others.why_unknown;
+    if (use_by_others.contention.loss >= all.contention.loss) {
+      all.contention = use_by_others.contention;  // The slowest node sets the pace.
     }
   }
   return all;

@@ -36,9 +36,12 @@ class Deployment {
   Deployment& operator=(const Deployment&) = delete;
   ~Deployment();
 
-  /// Starts the processes that go first, or else those that wait for them. Any process whose flags
-  /// are to be fitted lists them at the first call, so a router's are known before weights load.
-  void start(bool last_ones = false);
+  /// Starts the processes that wait for no other. Any process whose flags are to be fitted lists
+  /// them now, so a router's are known before weights load.
+  void start();
+
+  /// Starts the plan's process of that index, which has waited for others.
+  void start_waiting(std::size_t index);
 
   /// Returns false until all those have listed their flags. Then it fits the launch to them, and
   /// lets the first ones go on. Throws a ClassedError for a flag that cannot be fitted.
@@ -61,14 +64,14 @@ class Deployment {
   void check_nodes();
 
   /// Who listens in the place of that process, or "".
-  [[nodiscard]] std::string stranger_for(const StartedProcess& process) const;
+  [[nodiscard]] std::string foreign_listener_for(const StartedProcess& process) const;
 
   /// Any process on the launch's GPUs, or "". After end(), that is a stranger.
   [[nodiscard]] std::string user_of_gpus() const;
 
   /// The port is that of a server on this machine which we did not launch, or 0.
   void start_watch(int running_servers_port) const;
-  [[nodiscard]] Company stop_watch() const;
+  [[nodiscard]] ForeignUse stop_watch() const;
 
  private:
   [[nodiscard]] Needs needs_of(int node) const;

@@ -48,25 +48,26 @@ class ThisNode final : public Node {
     return fetch_image(container, image);
   }
 
-  std::string stranger_on(int port) override {
+  std::optional<ForeignListener> foreign_listener_on(int port) override {
     const std::set<int> family = family_of_launch(needs_.launch, live_processes());
     const std::optional<Listener> listener = listener_on(port, family);
     if (!listener) {
-      return "";
+      return std::nullopt;
     }
     // A container may be ours without descending from us, and is often root's.
     for (const int process : listener->processes) {
       const std::string description = describe_process(process);
       if (!family.contains(process) && shares_our_mounts(process) &&
           !contains(description, "(docker-proxy)") && !has_variable(process, mark())) {
-        return description;
+        return {{description}};
       }
     }
     constexpr int first_id_of_user_namespaces = 65'536;
     const bool is_anothers = listener->processes.empty() && listener->user != 0 &&
                              listener->user < first_id_of_user_namespaces &&
                              listener->user != own_user_id();
-    return is_anothers ? fmt::format("a process of user {}", listener->user) : "";
+    const ForeignListener foreign{fmt::format("a process of user {}", listener->user), true};
+    return is_anothers ? std::optional(foreign) : std::nullopt;
   }
 
   std::string user_of_gpus() override {
@@ -98,18 +99,20 @@ class ThisNode final : public Node {
     core_watch_ = std::make_unique<CoreWatch>(needs_.launch, hint);
   }
 
-  Company stop_watch() override {
+  ForeignUse stop_watch() override {
     const CoreUse use = std::exchange(core_watch_, nullptr)->finish();
-    Company company = gpu_watch_ ? std::exchange(gpu_watch_, nullptr)->finish() : Company();
-    company.contention = contention_of(use);
-    const double share = company.contention.other_processes;
+    ForeignUse use_by_others =
+        gpu_watch_ ? std::exchange(gpu_watch_, nullptr)->finish() : ForeignUse();
+    use_by_others.contention = contention_of(use);
+    const double share = use_by_others.contention.other_processes;
     // The kernel counts in ticks of 10 ms, so a short load shows only a large share for certain.
     const bool is_crowded =
         (share >= 0.1 && use.others >= 0.5) || (share >= 0.7 && use.others >= 0.1);
     if (needs_.device == "cpu" && is_crowded) {
-      company.intruder = fmt::format("other processes took {:.0f}% of its cores", 100 * share);
+      use_by_others.foreign_process =
+          fmt::format("other processes took {:.0f}% of its cores", 100 * share);
     }
-    return company;
+    return use_by_others;
   }
 
  private:

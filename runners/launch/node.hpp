@@ -33,6 +33,12 @@ struct Survey {
   std::string gpu_driver;
 };
 
+/// A process that listens on one of a launch's ports, and is none of the launch's own.
+struct ForeignListener {
+  std::string description;
+  bool is_known_by_user_alone = false;  ///< It may then be ours after all, within a container.
+};
+
 /// One machine of a launch, which does for it what has to be done on the spot.
 class Node {
  public:
@@ -43,8 +49,7 @@ class Node {
 
   virtual Image fetch(const ContainerSettings& container, const std::string& image) = 0;
 
-  /// Who listens on the port if that is certainly none of the launch's processes, or else "".
-  virtual std::string stranger_on(int port) = 0;
+  virtual std::optional<ForeignListener> foreign_listener_on(int port) = 0;
 
   /// Any process on the surveyed GPUs, or "".
   virtual std::string user_of_gpus() = 0;
@@ -60,7 +65,7 @@ class Node {
 
   /// Watches its cores and the surveyed GPUs.
   virtual void start_watch(const EngineHint& hint) = 0;
-  virtual Company stop_watch() = 0;
+  virtual ForeignUse stop_watch() = 0;
 };
 
 std::unique_ptr<Node> this_node();

@@ -13,7 +13,7 @@ std::vector<Place> places_for(const plan::LaunchPlan& plan, const Settings& sett
   std::map<int, int> taken;         // By the real node.
   std::map<int, int> first_shared;  // By the plan's node.
   for (const plan::PlannedProcess& process : plan.processes) {
-    const int node = settings.slurm ? process.node : 0;
+    const int node = settings.is_on_cluster() ? process.node : 0;
     const int gpus = settings.uses_gpus() ? process.gpus.value_or(plan.devices) : 0;
     if (!process.gpus && !first_shared.try_emplace(process.node, taken[node]).second) {
       places.push_back({node, first_shared[process.node], gpus});
@@ -26,7 +26,7 @@ std::vector<Place> places_for(const plan::LaunchPlan& plan, const Settings& sett
 }
 
 std::vector<int> gpus_for(const plan::LaunchPlan& plan, const Settings& settings) {
-  std::vector<int> counts(settings.slurm ? plan.nodes() : 1);
+  std::vector<int> counts(settings.is_on_cluster() ? plan.nodes() : 1);
   for (const Place& place : places_for(plan, settings)) {
     counts[place.node] = std::max(counts[place.node], place.first_gpu + place.gpus);
   }

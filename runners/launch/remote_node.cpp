@@ -29,8 +29,9 @@ INFERSWEEP_ON_THE_WIRE(Needs, launch, device, interface, spans_hosts, ports, gpu
 INFERSWEEP_ON_THE_WIRE(Survey, host, address, ports, gpus, visible_to_rocm, cpus, cpu, system,
                        gpu_driver)
 INFERSWEEP_ON_THE_WIRE(Image, handle, digest, may_have_start_up_file)
+INFERSWEEP_ON_THE_WIRE(ForeignListener, description, is_known_by_user_alone)
 INFERSWEEP_ON_THE_WIRE(EngineHint, is_hidden, port)
-INFERSWEEP_ON_THE_WIRE(Company, intruder, why_unknown, contention)
+INFERSWEEP_ON_THE_WIRE(ForeignUse, foreign_process, why_unknown, contention)
 
 namespace {
 
@@ -78,7 +79,7 @@ void answer(Node& node, const std::string& line) {
     };
     offer("survey", &Node::survey);
     offer("fetch", &Node::fetch);
-    offer("stranger_on", &Node::stranger_on);
+    offer("foreign_listener_on", &Node::foreign_listener_on);
     offer("user_of_gpus", &Node::user_of_gpus);
     offer("remove_container", &Node::remove_container);
     offer("clock", &Node::clock);
@@ -126,8 +127,8 @@ class RemoteNode final : public Node {
     return call("fetch", fetch_call_seconds, container, image).get<Image>();
   }
 
-  std::string stranger_on(int port) override {
-    return call("stranger_on", call_seconds, port).get<std::string>();
+  std::optional<ForeignListener> foreign_listener_on(int port) override {
+    return call("foreign_listener_on", call_seconds, port).get<std::optional<ForeignListener>>();
   }
 
   std::string user_of_gpus() override {
@@ -149,7 +150,7 @@ class RemoteNode final : public Node {
   }
 
   void start_watch(const EngineHint& hint) override { call("start_watch", call_seconds, hint); }
-  Company stop_watch() override { return call("stop_watch", call_seconds).get<Company>(); }
+  ForeignUse stop_watch() override { return call("stop_watch", call_seconds).get<ForeignUse>(); }
 
  private:
   template <class... Arguments>

@@ -66,6 +66,21 @@ struct PlannedFlag {
   std::vector<std::string> fallbacks;
 };
 
+/// How a process shows that it is ready.
+struct Probe {
+  enum class Kind {
+    none,   ///< It is ready once it has been started.
+    tcp,    ///< Its port accepts a connection.
+    http,   ///< It answers `path` with a success.
+    count,  ///< That answer has a number, or a list of so many, of `at_least` at `count_at`.
+  };
+
+  Kind kind = Kind::none;
+  std::string path;
+  std::string count_at;  ///< These keys lead to the count, as in "/status/workers".
+  int at_least = 0;
+};
+
 struct PlannedProcess {
   std::string name;
   std::string image;  ///< Empty for none.
@@ -78,8 +93,8 @@ struct PlannedProcess {
   std::optional<int> gpus;
 
   std::vector<std::string> ports;  ///< The names of those that it needs beside its own.
-  std::string health_path;         ///< Answers once it is up. May be empty.
-  bool starts_last = false;        ///< Once all the others are up.
+  Probe probe;
+  std::vector<std::string> after;  ///< It starts once the processes of these names are ready.
 
   /// Commands that run before it, wherever it does.
   std::vector<std::vector<Text>> setup;

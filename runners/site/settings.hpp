@@ -70,6 +70,15 @@ struct Settings {
 
   [[nodiscard]] bool uses_gpus() const { return device != "cpu"; }
 
+  /// Whether a launch's nodes are machines of a cluster. Otherwise they are all this machine.
+  [[nodiscard]] bool is_on_cluster() const { return slurm.has_value(); }
+
+  /// Returns what a launch asks of its cluster that can change a result.
+  [[nodiscard]] std::vector<std::string> cluster_resources() const {
+    return slurm ? std::vector{slurm->memory, slurm->gres, slurm->partition}
+                 : std::vector<std::string>();
+  }
+
   /// The virtual environment that stands in for an image, or "".
   [[nodiscard]] std::string venv_for(const std::string& image) const;
 

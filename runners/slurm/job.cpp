@@ -65,15 +65,15 @@ Sighting look_at(const JobId& id, const OnWait& on_wait) {
   return sighting;
 }
 
-class Job final : public Allocation {
+class SlurmJob final : public Allocation {
  public:
-  Job(SlurmSettings settings, const Request& request)
+  SlurmJob(SlurmSettings settings, const Request& request)
       : settings_(std::move(settings)), request_(request) {}
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
+  SlurmJob(const SlurmJob&) = delete;
+  SlurmJob& operator=(const SlurmJob&) = delete;
 
   /// What cannot be seen to have ended stays on record, for the ledger.
-  ~Job() override {
+  ~SlurmJob() override {
     is_parting_ = true;
     try {
       if (!id_.number.empty() && !has_ended_) {
@@ -145,7 +145,11 @@ class Job final : public Allocation {
     }
   }
 
-  [[nodiscard]] fs::path log() const override { return request_.log_folder / job_log_name; }
+  [[nodiscard]] std::string last_words() const override {
+    const fs::path log = request_.log_folder / job_log_name;
+    return is_file(log) ? std::string(last_line(read_tail(log, 4096)))
+                        : "it left no log, so its node may not share the output folder";
+  }
 
  private:
   /// A submission that got no answer may have gone through.
@@ -208,7 +212,7 @@ class Job final : public Allocation {
       return std::nullopt;
     }
     has_ended_ = !may_change;  // Otherwise it is cancelled too, lest it come back later.
-    return Ending{description, failure};
+    return Ending{description, failure, state == "TIMEOUT"};
   }
 
   void heed(const JobStatus& status) {
@@ -279,7 +283,7 @@ class Job final : public Allocation {
 
 std::unique_ptr<Allocation> submit_job(const SlurmSettings& settings, const Request& request,
                                        const std::vector<std::string>& arguments) {
-  auto job = std::make_unique<Job>(settings, request);
+  auto job = std::make_unique<SlurmJob>(settings, request);
   job->submit(arguments);
   return job;
 }

@@ -1,4 +1,4 @@
-#include "runners/runner.hpp"
+#include "runners/slurm/runner.hpp"
 
 #include <algorithm>
 #include <set>
@@ -60,8 +60,10 @@ int gpus_to_ask_for(const plan::LaunchPlan& plan, const Settings& settings) {
 
 class SlurmRunner final : public Runner {
  public:
-  explicit SlurmRunner(Settings settings)
-      : settings_(std::move(settings)), slurm_(*settings_.slurm) {
+  SlurmRunner(Settings settings, std::optional<int> parallel)
+      : settings_(std::move(settings)),
+        slurm_(*settings_.slurm),
+        lanes_(std::min(parallel.value_or(slurm_.max_jobs), slurm_.max_jobs)) {
     for (const char* program : {"sbatch", "scancel", "sinfo", "squeue"}) {
       if (!is_program(program)) {
         fail("it runs under Slurm, and '{}' is not on the PATH", program);
@@ -71,6 +73,10 @@ class SlurmRunner final : public Runner {
       fail("a job that shares its node needs 'cores', or Slurm gives it just one");
     }
     find_nodes();
+  }
+
+  [[nodiscard]] Capabilities capabilities() const override {
+    return {settings_.entry, lanes_, true};
   }
 
   void check(const plan::LaunchPlan& plan) override {
@@ -143,6 +149,7 @@ class SlurmRunner final : public Runner {
 
   Settings settings_;
   SlurmSettings slurm_;
+  int lanes_;
   std::vector<NodeFacts> nodes_;  ///< Of the partitions that a job may use. Never empty.
   bool has_checked_runtime_ = false;
 };
@@ -177,8 +184,8 @@ std::vector<std::string> sbatch_options_for(const plan::LaunchPlan& plan,
   return options;
 }
 
-std::unique_ptr<Runner> make_slurm_runner(Settings settings) {
-  return std::make_unique<SlurmRunner>(std::move(settings));
+std::unique_ptr<Runner> make_slurm_runner(Settings settings, std::optional<int> parallel) {
+  return std::make_unique<SlurmRunner>(std::move(settings), parallel);
 }
 
 }  // namespace infersweep::runners

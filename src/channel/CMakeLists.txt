@@ -1,1 +1,1 @@
-infersweep_component(channel COLD PUBLIC eval recipes runners samples)
+infersweep_component(channel COLD PUBLIC diagnosis eval recipes samples)

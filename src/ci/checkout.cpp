@@ -177,10 +177,10 @@ std::vector<Job> Checkout::jobs_at(const std::vector<Spot>& spots) const {
   return jobs;
 }
 
-std::vector<Job> Checkout::partners_of(const std::vector<Point>& points,
+std::vector<Job> Checkout::partners_of(const std::vector<PointPair>& points,
                                        const Checkout& head) const {
-  std::vector<Job> jobs = jobs_at(spots_of(points, &Point::base_source));
-  const std::vector<Job> of_head = head.jobs_at(spots_of(points, &Point::head));
+  std::vector<Job> jobs = jobs_at(spots_of(points, &PointPair::base_source));
+  const std::vector<Job> of_head = head.jobs_at(spots_of(points, &PointPair::head));
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     take_workload(jobs[index], of_head[index]);
     jobs[index].concurrency = points[index].base.point.concurrency;

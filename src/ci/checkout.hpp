@@ -48,7 +48,7 @@ struct Checkout {
 
   /// Returns the base's job for each point, with the head's workload and load. So the two differ
   /// only in their launches, and no change of the load can hide a slower one.
-  [[nodiscard]] std::vector<Job> partners_of(const std::vector<Point>& points,
+  [[nodiscard]] std::vector<Job> partners_of(const std::vector<PointPair>& points,
                                              const Checkout& head) const;
 
   /// Of all its jobs.

@@ -96,7 +96,7 @@ void write_throughput(const std::vector<const Shard*>& shards, const Plan& plan,
   results::RunFile file{
       .run = {plan.name, plan.branch, plan.head_commit, "finished", plan.started_at}};
   for (const Shard& shard : plan.shards) {
-    for (const Point& point : shard.is_eval() ? std::vector<Point>() : shard.points) {
+    for (const PointPair& point : shard.is_eval() ? std::vector<PointPair>() : shard.points) {
       file.plan.push_back({point.head.point, point.head.config_key});
       launches[point.head.id()] = point.launch;
     }

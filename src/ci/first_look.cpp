@@ -35,7 +35,7 @@ std::vector<double> gains_of(const analysis::Comparison& comparison) {
   return gains;
 }
 
-void rename_as(const Point& point, Sample& sample) {
+void rename_as(const PointPair& point, Sample& sample) {
   const results::Point head = point.head.point;
   results::Point labels = point.replaces_another_launch() ? head : sample.point;
   labels.variant = head.variant;
@@ -59,7 +59,7 @@ std::vector<Sample> samples_in(const fs::path& database, const char* run) {
 Comparer::Comparer(const Settings& settings, const Plan& plan, const WorkFolder& folder)
     : minimum_effect_(settings.minimum_effect) {
   for (const Shard& shard : plan.shards) {
-    for (const Point& point : shard.points) {
+    for (const PointPair& point : shard.points) {
       if (shard.is_eval()) {
         continue;
       }
@@ -100,7 +100,7 @@ void Comparer::read_baselines(const Plan& plan, const WorkFolder& folder) {
   }
 }
 
-bool Comparer::has_baseline(const Point& point) const {
+bool Comparer::has_baseline(const PointPair& point) const {
   return !point.baseline_run.empty() && stored_.contains(point.base.id());
 }
 
@@ -125,12 +125,12 @@ std::vector<analysis::Comparison> Comparer::compare(std::vector<Sample>& base,
   return comparisons;
 }
 
-const Point* Comparer::point_of(const Sample& head) const {
+const PointPair* Comparer::point_of(const Sample& head) const {
   const auto found = by_name_.find(spot_of(head).id());
   return found == by_name_.end() ? nullptr : found->second;
 }
 
-bool is_explained_by_rounding(const Point& point, const analysis::Comparison& comparison) {
+bool is_explained_by_rounding(const PointPair& point, const analysis::Comparison& comparison) {
   constexpr double tolerated_loss = 0.1;
   const auto load_per_gpu = [](const Spot& spot) {
     const results::Point labels = spot.point;

@@ -19,7 +19,7 @@ class Comparer {
  public:
   Comparer(const Settings& settings, const Plan& plan, const WorkFolder& folder);
 
-  [[nodiscard]] bool has_baseline(const Point& point) const;
+  [[nodiscard]] bool has_baseline(const PointPair& point) const;
 
   /// Gives each sample its point's name as its config key, so that each pairs with its own partner.
   /// With `first_pass`, it adds stored samples to `base`. Both must outlive the result, which has
@@ -29,7 +29,7 @@ class Comparer {
                                                           bool first_pass) const;
 
   /// Of a sample that has been compared. Null if it is of no planned point.
-  [[nodiscard]] const Point* point_of(const results::Sample& head) const;
+  [[nodiscard]] const PointPair* point_of(const results::Sample& head) const;
 
  private:
   void read_baselines(const Plan& plan, const WorkFolder& folder);
@@ -37,11 +37,11 @@ class Comparer {
   double minimum_effect_;
 
   // By the id of a side's spot.
-  std::map<std::string, const Point*> by_head_;
-  std::map<std::string, const Point*> by_base_;
+  std::map<std::string, const PointPair*> by_head_;
+  std::map<std::string, const PointPair*> by_base_;
   std::map<std::string, std::vector<results::Sample>> stored_;
 
-  std::map<std::string, const Point*> by_name_;  ///< The head's id, with the name in it.
+  std::map<std::string, const PointPair*> by_name_;  ///< The head's id, with the name in it.
   analysis::Noise noise_;
 };
 
@@ -50,7 +50,7 @@ bool looks_worse(const analysis::Comparison& comparison, const Settings& setting
 
 /// Whether the partner's concurrency was rounded up, and the head has lost only the throughput per
 /// GPU that its lighter load accounts for.
-bool is_explained_by_rounding(const Point& point, const analysis::Comparison& comparison);
+bool is_explained_by_rounding(const PointPair& point, const analysis::Comparison& comparison);
 
 /// Whether a first comparison calls for measuring both sides again.
 bool is_suspicious(const analysis::Comparison& comparison, const Settings& settings);

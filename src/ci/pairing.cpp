@@ -39,12 +39,13 @@ std::string without_model_names(const Spot& spot) {
 constexpr std::array likenesses = {as_it_is, without_settings, without_key, without_variant,
                                    without_model_names};
 
-void pair_by(Likeness likeness, const std::vector<Point*>& points, std::vector<const Spot*>& free) {
+void pair_by(Likeness likeness, const std::vector<PointPair*>& points,
+             std::vector<const Spot*>& free) {
   std::multimap<std::string, const Spot**> alike;
   for (const Spot*& spot : free) {
     alike.emplace(likeness(*spot), &spot);
   }
-  for (Point* point : points) {
+  for (PointPair* point : points) {
     if (!point->base.config_key.empty() || alike.empty()) {
       continue;
     }
@@ -60,14 +61,14 @@ void pair_by(Likeness likeness, const std::vector<Point*>& points, std::vector<c
 
 /// Pairs the points that are left with the launches of the base's points that the head has dropped.
 /// `taken` has the ids of the base's side so far.
-void pair_across_workloads(Likeness likeness, const std::vector<Point*>& points,
+void pair_across_workloads(Likeness likeness, const std::vector<PointPair*>& points,
                            const std::vector<const Spot*>& dropped, std::set<std::string>& taken) {
   const auto launch_of = [&](const Spot& spot) { return likeness(with_workload(spot, {})); };
   std::map<std::string, std::vector<const Spot*>> alike;
   for (const Spot* spot : dropped) {
     alike[launch_of(*spot)].push_back(spot);
   }
-  for (Point* point : points) {
+  for (PointPair* point : points) {
     const auto found =
         point->base.config_key.empty() ? alike.find(launch_of(point->head)) : alike.end();
     if (found == alike.end()) {
@@ -93,7 +94,7 @@ void note_changed_loads(const std::vector<Launch>& head, const std::vector<Launc
     base_loads.try_emplace(launch.spot.id(), launch.load);
   }
   for (const Launch& launch : head) {
-    const Point& point = pairing.points.at(launch.spot.id());
+    const PointPair& point = pairing.points.at(launch.spot.id());
     if (!point.base.config_key.empty() &&
         (point.has_new_workload() || base_loads.at(point.base.id()) != launch.load)) {
       pairing.changed_loads.insert(launch.spot.id());
@@ -105,12 +106,12 @@ void note_changed_loads(const std::vector<Launch>& head, const std::vector<Launc
 
 Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>& base) {
   Pairing pairing;
-  std::vector<Point*> points;
+  std::vector<PointPair*> points;
   std::map<std::string, int> twins;
   for (const Launch& launch : head) {
     const auto [place, is_new] = pairing.points.try_emplace(
         launch.spot.id(),
-        Point{.head = launch.spot, .name = launch.spot.config_key, .launch = launch.hash});
+        PointPair{.head = launch.spot, .name = launch.spot.config_key, .launch = launch.hash});
     if (is_new) {
       const int number = ++twins[without_settings(launch.spot)];
       place->second.name += number == 1 ? "" : fmt::format(" #{}", number);
@@ -128,7 +129,7 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
   for (const Likeness likeness : likenesses) {
     pair_by(likeness, points, free);
   }
-  for (const Point* point : points) {
+  for (const PointPair* point : points) {
     const auto earlier = hashes_of_config.find(point->head.config_key);
     const bool has_changed =
         point->base.config_key.empty()

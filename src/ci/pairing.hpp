@@ -17,7 +17,7 @@ struct Launch {
 
 /// Which of the base's jobs each of the head's has come from.
 struct Pairing {
-  std::map<std::string, Point> points;               ///< By the head's id.
+  std::map<std::string, PointPair> points;           ///< By the head's id.
   std::map<std::string, std::string> base_launches;  ///< By the base's id.
   std::set<std::string> changed_configs;             ///< With a launch that the base did not have.
   /// These are the ids of the head's points whose partner is loaded otherwise in the base's

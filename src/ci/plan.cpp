@@ -27,7 +27,7 @@ void from_json(const nlohmann::json& record, Spot& spot) {
           record.at("settings")};
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Point, head, base, base_source, name, launch, baseline_run)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointPair, head, base, base_source, name, launch, baseline_run)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Unmeasured, trimmed, skipped, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, id, bucket, title, label, hosted_on, points)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, name, started_at, branch, head_commit, base_commit,
@@ -42,11 +42,11 @@ std::string Spot::id() const {
   return fmt::format("{}\n{}\n{}", config_key, results::identity_of(labels), settings);
 }
 
-bool Point::has_new_workload() const {
+bool PointPair::has_new_workload() const {
   return results::identity_of(base.point) != results::identity_of(base_source.point);
 }
 
-bool Point::replaces_another_launch() const {
+bool PointPair::replaces_another_launch() const {
   if (base.config_key.empty()) {
     return false;
   }
@@ -59,7 +59,7 @@ bool Point::replaces_another_launch() const {
   return launch_of(head) != launch_of(base);
 }
 
-bool Point::changes_gpu_count() const {
+bool PointPair::changes_gpu_count() const {
   return !base.config_key.empty() && head.point.gpus() != base.point.gpus();
 }
 
@@ -81,7 +81,7 @@ Spot with_workload(Spot spot, const results::Point& other) {
   return spot;
 }
 
-std::vector<Spot> spots_of(const std::vector<Point>& points, Spot Point::* side) {
+std::vector<Spot> spots_of(const std::vector<PointPair>& points, Spot PointPair::* side) {
   std::vector<Spot> spots(points.size());
   std::ranges::transform(points, spots.begin(), side);
   return spots;

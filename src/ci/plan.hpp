@@ -45,7 +45,7 @@ Spot spot_of(const results::Sample& sample);
 /// Returns the spot with the other's concurrency, lengths, weights and load.
 Spot with_workload(Spot spot, const results::Point& other);
 
-struct Point {
+struct PointPair {
   Spot head;
   Spot base;  ///< What it is compared with, if anything.
   /// This is the job of the base's configs that becomes `base` under the head's workload.
@@ -64,7 +64,7 @@ struct Point {
   [[nodiscard]] bool changes_gpu_count() const;
 };
 
-std::vector<Spot> spots_of(const std::vector<Point>& points, Spot Point::* side);
+std::vector<Spot> spots_of(const std::vector<PointPair>& points, Spot PointPair::* side);
 
 /// Counts the points of the selected configs that the sweep does not measure.
 struct Unmeasured {
@@ -80,7 +80,7 @@ struct Shard {
   std::string title;
   std::string label;
   std::string hosted_on;  ///< Empty if it needs a machine of ours.
-  std::vector<Point> points;
+  std::vector<PointPair> points;
 
   [[nodiscard]] bool is_eval() const { return bucket.ends_with("eval"); }
 };

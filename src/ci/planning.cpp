@@ -237,7 +237,7 @@ class Planner {
       return found == runs.end() ? "" : found->name;
     };
     for (Shard& shard : plan_.shards) {
-      for (Point& point : shard.points) {
+      for (PointPair& point : shard.points) {
         if (shard.hosted_on.empty() && !point.base.config_key.empty() &&
             !pairing.changed_loads.contains(point.head.id())) {
           point.baseline_run = baseline_of(point.base);
@@ -251,7 +251,7 @@ class Planner {
   Mode mode_;
   Checkout head_;
   std::string merge_base_;
-  std::map<std::string, Point> points_;  ///< All the head's, by id.
+  std::map<std::string, PointPair> points_;  ///< All the head's, by id.
   Plan plan_;
 };
 

@@ -30,7 +30,7 @@ struct Source {
 };
 
 /// Returns the sources that the point may have replaced, the most alike first.
-std::vector<Source*> sources_for(const Point& point, bool is_config_new,
+std::vector<Source*> sources_for(const PointPair& point, bool is_config_new,
                                  std::vector<Source>& sources) {
   const results::Point head = results::canonical(point.head.point);
   std::vector<Source*> found;
@@ -55,7 +55,7 @@ std::vector<Source*> sources_for(const Point& point, bool is_config_new,
 
 }  // namespace
 
-void pair_replacements(const std::vector<Point*>& points, std::vector<const Spot*>& dropped,
+void pair_replacements(const std::vector<PointPair*>& points, std::vector<const Spot*>& dropped,
                        const std::set<std::string>& base_keys) {
   if (dropped.empty()) {
     return;
@@ -63,8 +63,8 @@ void pair_replacements(const std::vector<Point*>& points, std::vector<const Spot
   std::set<std::string> head_keys;
   std::set<std::string> kept_launches;
   std::set<std::string> taken;  // These are the ids of the base's side.
-  std::vector<std::pair<int, Point*>> unpaired;
-  for (Point* point : points) {
+  std::vector<std::pair<int, PointPair*>> unpaired;
+  for (PointPair* point : points) {
     head_keys.insert(point->head.config_key);
     if (point->base.config_key.empty()) {
       unpaired.emplace_back(point->head.point.concurrency, point);
@@ -81,7 +81,7 @@ void pair_replacements(const std::vector<Point*>& points, std::vector<const Spot
   }
 
   // Of the points that round up to one partner, the highest is nearest to its load.
-  std::ranges::stable_sort(unpaired, std::greater(), &std::pair<int, Point*>::first);
+  std::ranges::stable_sort(unpaired, std::greater(), &std::pair<int, PointPair*>::first);
   for (const auto& [concurrency, point] : unpaired) {
     const results::Point head = point->head.point;
     for (Source* source :

@@ -17,7 +17,7 @@ namespace infersweep::ci {
 /// The partner gets the same concurrency for each GPU, rounded up. Copies of the base's launch
 /// would serve the head's load on the head's GPUs just so, and so a loss is then no trade along the
 /// frontier.
-void pair_replacements(const std::vector<Point*>& points, std::vector<const Spot*>& dropped,
+void pair_replacements(const std::vector<PointPair*>& points, std::vector<const Spot*>& dropped,
                        const std::set<std::string>& base_keys);
 
 }  // namespace infersweep::ci

@@ -8,6 +8,7 @@
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "json/json.hpp"
+#include "planning/prepare.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 #include "platform/machine.hpp"
@@ -29,7 +30,7 @@ class ShardRun {
 
   bool run() {
     drop_what_cannot_be_kept();
-    Jobs jobs = head_.jobs_at(spots_of(shard_.points, &Point::head));
+    Jobs jobs = head_.jobs_at(spots_of(shard_.points, &PointPair::head));
     for (Job& job : jobs) {
       job.run_eval = job.eval_only = shard_.is_eval();
     }
@@ -71,11 +72,6 @@ class ShardRun {
     if (jobs.empty()) {
       return true;
     }
-    std::vector<sweep::Task> tasks;
-    tasks.reserve(jobs.size());
-    for (const Job& job : jobs) {
-      tasks.push_back({&job, repetition, &checkout.recipes, &context_.eval});
-    }
     const Plan& plan = context_.plan;
     const bool is_head = &checkout == &head_;
     sweep::Sweep sweep{
@@ -87,8 +83,15 @@ class ShardRun {
     site.keep_to_nodes(nodes);
 
     const InFolder in_root(checkout.root);
+    const eval::Gsm8kOptions no_eval;
+    sweep::JobGroup group{{jobs}, &checkout.recipes, shard_.is_eval() ? &context_.eval : &no_eval};
+    std::vector<sweep::Task> tasks =
+        sweep::prepare_sweep({&group, 1}, site, {.warns = run == std::string_view(head_run)}).tasks;
+    for (sweep::Task& task : tasks) {
+      task.repetition = repetition;
+    }
     sweep::Fleet fleet(std::move(site), tasks, sweep.policy);
-    const sweep::Tally tally = sweep::run_sweep(
+    const sweep::SweepResult tally = sweep::run_sweep(
         sweep, fleet, results::Store::open_or_create(context_.folder.database_of(shard_, run)));
     throw_if_interrupted();
     return tally.all_ok;
@@ -109,18 +112,18 @@ class ShardRun {
     for (const results::Sample& sample : head) {
       measured.insert(sample.valid() ? spot_of(sample).id() : "");
     }
-    std::vector<Point> unknown = shard_.points;
-    std::erase_if(unknown, [&](const Point& point) {
+    std::vector<PointPair> unknown = shard_.points;
+    std::erase_if(unknown, [&](const PointPair& point) {
       return point.base.config_key.empty() || !measured.contains(point.head.id()) ||
              comparer.has_baseline(point);
     });
     measure_base(base, base.partners_of(unknown, head_));
 
     std::vector<results::Sample> earlier = samples_of(base_run);
-    std::map<std::string, std::vector<Point>> suspects;  // By the Slurm nodes that they had.
+    std::map<std::string, std::vector<PointPair>> suspects;  // By the Slurm nodes that they had.
     for (const auto& comparison : comparer.compare(earlier, head, /*first_pass=*/true)) {
       const results::Sample& sample = comparison.sample();
-      const Point* point = comparer.point_of(sample);
+      const PointPair* point = comparer.point_of(sample);
       if (is_suspicious(comparison, context_.settings) && point != nullptr &&
           !point->base.config_key.empty()) {
         // With another number of GPUs, the base may not fit on the head's nodes.
@@ -148,10 +151,10 @@ class ShardRun {
     }
   }
 
-  void measure_in_turn(const Checkout& base, const std::vector<Point>& points,
+  void measure_in_turn(const Checkout& base, const std::vector<PointPair>& points,
                        const std::string& nodes) const {
     const Jobs of_base = base.partners_of(points, head_);
-    const Jobs of_head = head_.jobs_at(spots_of(points, &Point::head));
+    const Jobs of_head = head_.jobs_at(spots_of(points, &PointPair::head));
     print_diagnostic("Measuring {} again, base and head in turn\n",
                      count_of(of_head.size(), "point"));
     // The order swaps each time, so that a drift of the machine favours neither.

@@ -17,7 +17,7 @@ inline constexpr std::size_t max_queued_launches = 6;
 
 /// A point with what decides its shard.
 struct Candidate {
-  Point point;
+  PointPair point;
   std::string bucket;
   std::string label;
   std::string title;

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-#include "ci/verdict.hpp"
+#include "ci/gate_result.hpp"
 
 namespace infersweep::ci {
 

@@ -28,10 +28,10 @@ struct Curve {
 
 }  // namespace
 
-void trim_curves(std::vector<Job>& jobs, const std::map<std::string, Point>& points) {
+void trim_curves(std::vector<Job>& jobs, const std::map<std::string, PointPair>& points) {
   std::map<std::uint64_t, Curve> curves;
   for (const Job& job : jobs) {
-    const Point& point = points.at(spot_of(job).id());
+    const PointPair& point = points.at(spot_of(job).id());
     Curve& curve = curves[sweep::curve_key_of(job)];
     curve.all.insert(job.concurrency);
     if (point.has_new_workload()) {

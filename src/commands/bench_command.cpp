@@ -118,7 +118,7 @@ std::unique_ptr<power::Meter> meter_of(const LoadOptions& options) {
       options.power_sensor, devices.empty() ? std::vector<std::string>{"cpu"} : devices});
 }
 
-Json result_of(const load::Point& point, const LoadOptions& options) {
+Json result_of(const load::MeasuredLoad& point, const LoadOptions& options) {
   Json raw = load::raw_result(point, options);
   if (point.power) {
     const power::Energy energy = point.power->energy(raw, std::ssize(point.power->sensor.devices));
@@ -131,7 +131,7 @@ Json result_of(const load::Point& point, const LoadOptions& options) {
   return raw;
 }
 
-void save(const fs::path& path, const Json& raw, const load::Point& point) {
+void save(const fs::path& path, const Json& raw, const load::MeasuredLoad& point) {
   const auto beside = [&](const char* ending) {
     const bool is_json = path.extension() == ".json";
     return (is_json ? path.parent_path() / path.stem() : path).string() + ending;
@@ -180,9 +180,9 @@ int bench(const BenchFlags& flags) {
   benchmark.warm_up(reporter("warm-up"));
   const bool was_sent = is_file(options.dataset_path) && options.dataset != "random" &&
                         sweep::note_sending(options.base_url, options.dataset_path, {});
-  load::Point point = benchmark.measure(reporter("load"), meter_of(options).get());
+  load::MeasuredLoad point = benchmark.measure(reporter("load"), meter_of(options).get());
   if (was_sent && !sweep::reports_cache(point.measurement)) {
-    point.verdict.notes.emplace_back(sweep::cache_doubt);
+    point.validity.notes.emplace_back(sweep::cache_doubt);
   }
   status.erase();
 
@@ -193,7 +193,7 @@ int bench(const BenchFlags& flags) {
   }
   fmt::print("{}", flags.format == "json" ? to_text(raw) + "\n" : summarise_bench(raw));
   std::fflush(stdout);
-  for (const load::Fault& fault : point.verdict.faults) {
+  for (const load::Fault& fault : point.validity.faults) {
     print_diagnostic("invalid: {}\n", fault.message);
   }
   for (const Json& note : later_notes) {
@@ -203,7 +203,7 @@ int bench(const BenchFlags& flags) {
     save(path, raw, point);
   }
   throw_if_interrupted();
-  return point.verdict.valid() ? 0 : exit_failure;
+  return point.validity.valid() ? 0 : exit_failure;
 }
 
 }  // namespace infersweep::cli

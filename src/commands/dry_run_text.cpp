@@ -8,7 +8,6 @@
 #include "job/job_load.hpp"
 #include "planning/launch_secrets.hpp"
 #include "runners/launch/access.hpp"
-#include "runners/launch/placement.hpp"
 #include "runners/runner.hpp"
 #include "secrets/secrets.hpp"
 #include "terminal/diagnostics.hpp"
@@ -24,13 +23,7 @@ std::string describe_runner(const sweep::JobPlan& plan) {
   if (settings.entry.empty()) {
     return fmt::format("none serves '{}' here", plan.job.setup.runner);
   }
-  if (settings.slurm) {
-    std::vector<std::string> words = runners::sbatch_options_for(plan.launch, settings);
-    std::ranges::transform(words, words.begin(), shell_quote);
-    return "sbatch " + join(words, " ");
-  }
-  const int gpus = runners::gpus_for(plan.launch, settings).front();
-  return settings.uses_gpus() ? count_of(gpus, "GPU") + " of this machine" : "this machine";
+  return runners::describe_request(plan.launch, settings);
 }
 
 std::string describe_recipe(const sweep::JobPlan& plan) {

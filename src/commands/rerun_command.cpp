@@ -16,6 +16,7 @@
 #include "outcome/provenance.hpp"
 #include "outcome/stored_job.hpp"
 #include "planning/job_plan.hpp"
+#include "planning/prepare.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 #include "platform/machine.hpp"
@@ -29,7 +30,6 @@ namespace {
 struct Rerun {
   sweep::StoredJob stored;
   recipes::RecipeBook recipes;
-  int repeats = 1;
 };
 
 /// Each line once.
@@ -127,17 +127,6 @@ std::pair<std::vector<results::Sample>, bool> choose(const RerunFlags& flags) {
   return {std::move(samples), is_imported};
 }
 
-std::vector<sweep::Task> tasks_of(const std::deque<Rerun>& reruns) {
-  std::vector<sweep::Task> tasks;
-  for (const Rerun& rerun : reruns) {
-    std::ranges::copy(sweep::repeated({{&rerun.stored.job, 1, &rerun.recipes, &rerun.stored.eval}},
-                                      rerun.repeats),
-                      std::back_inserter(tasks));
-  }
-  std::ranges::stable_sort(tasks, {}, &sweep::Task::repetition);
-  return tasks;
-}
-
 }  // namespace
 
 int rerun(const RerunFlags& flags) {
@@ -151,6 +140,7 @@ int rerun(const RerunFlags& flags) {
   const runners::Site site(flags.sweep.site, {}, flags.sweep.exclusive);
   Remarks remarks;
   std::deque<Rerun> reruns;
+  std::vector<sweep::JobGroup> groups;
   for (const analysis::Repeats& repeats : analysis::repeats_of(stored)) {
     const results::Sample& sample = repeats.typical();
     try {
@@ -158,10 +148,16 @@ int rerun(const RerunFlags& flags) {
     } catch (const Error& error) {
       fail("cannot rerun {}: {}", printable(describe_point(sample.point)), error.what());
     }
-    reruns.back().repeats = flags.repeats.value_or(static_cast<int>(repeats.samples.size()));
+    const Rerun& last = reruns.back();
+    groups.push_back({{{last.stored.job}},
+                      &last.recipes,
+                      &last.stored.eval,
+                      flags.repeats.value_or(static_cast<int>(repeats.samples.size()))});
     tell_differences(sample, remarks);
   }
-  const std::vector<sweep::Task> tasks = tasks_of(reruns);
+  // No file that an imported point names is read before the user has agreed.
+  const std::vector<sweep::Task> tasks =
+      sweep::prepare_sweep(groups, site, {.is_dry_run = flags.sweep.dry_run || is_imported}).tasks;
   const std::vector<matrix::UnsupportedJob> none;
   const DryRun dry_run{tasks, none, site, flags.sweep.policy.fresh_server};
   if (flags.sweep.dry_run) {

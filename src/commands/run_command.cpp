@@ -11,38 +11,13 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/job_load.hpp"
-#include "planning/idle_settings.hpp"
 #include "planning/preflight.hpp"
-#include "planning/rehearsal.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 #include "terminal/diagnostics.hpp"
 
 namespace infersweep::cli {
 namespace {
-
-/// So that a mistake in them shows now, and not after hours of load.
-void check_eval_files(const eval::Gsm8kOptions& options, const matrix::Matrix& matrix) {
-  if (!options.data.empty()) {
-    eval::load_gsm8k(options.data, options.examples);
-  } else if (std::ranges::any_of(matrix.jobs, &Job::takes_eval)) {
-    try {
-      eval::load_gsm8k(options.data, options.examples);
-    } catch (const Error& error) {
-      print_diagnostic("warning: evals will fail, unless --no-evals leaves them out: {}\n",
-                       error.what());
-    }
-  }
-  if (!options.thresholds.empty()) {
-    std::set<std::string> models = {""};
-    for (const Job& job : matrix.jobs) {
-      models.insert(job.takes_eval() ? job.setup.model_prefix : "");
-    }
-    for (const std::string& model : models) {
-      static_cast<void>(options.threshold_for(model));
-    }
-  }
-}
 
 void keep_variants(matrix::Matrix& matrix, const std::vector<std::string>& wanted) {
   std::set<std::string> known;
@@ -138,11 +113,13 @@ int run(const RunFlags& flags) {
   if (rows.empty()) {
     fail("no selected row has an eval; those are for 8k1k");
   }
-  const std::optional<results::Slo>& slo = flags.sweep.policy.slo;
-  matrix::Matrix matrix = matrix::to_jobs(rows);
+  sweep::JobGroup group{
+      .matrix = matrix::to_jobs(rows), .eval = &flags.eval, .repeats = flags.repeats};
+  matrix::Matrix& matrix = group.matrix;
   keep_variants(matrix, flags.variants);
   apply_flags(matrix.jobs, flags);
   const recipes::RecipeBook recipes(flags.configs.recipe_folders);
+  group.recipes = &recipes;
   const runners::Site site(flags.sweep.site, inputs.runners, flags.sweep.exclusive);
   for (const std::string& line : matrix.skipped) {
     print_diagnostic("skipped: {}\n", line);
@@ -152,23 +129,16 @@ int run(const RunFlags& flags) {
     fail("every selected row was skipped");
   }
   sweep::warn_about_fit(rows);
-  const std::size_t unrunnable =
-      sweep::prepare_jobs(matrix, recipes, site, !flags.rehearse || !flags.sweep.site.empty());
-  sweep::refuse_idle_settings(matrix.jobs, inputs, recipes, site);
+  const auto [tasks, unplanned, untried] =
+      sweep::prepare_sweep({&group, 1}, site,
+                           {.inputs = &inputs,
+                            .needs_runners = !flags.rehearse || !flags.sweep.site.empty(),
+                            .rehearses = flags.rehearse,
+                            .has_slo = flags.sweep.policy.slo.has_value(),
+                            .is_dry_run = flags.sweep.dry_run});
   SweepFlags sweep_flags = flags.sweep;
-  std::string untried;
   if (flags.rehearse) {
-    sweep::turn_into_rehearsals(matrix, recipes, site);
-    untried = sweep::describe_untried(matrix.jobs, slo.has_value());
-    sweep_flags.policy.slo.reset();  // A miniature's latencies cannot steer a search.
-  }
-  std::vector<sweep::Task> tasks;
-  tasks.reserve(matrix.jobs.size());
-  for (const Job& job : matrix.jobs) {
-    tasks.push_back({.job = &job, .recipes = &recipes, .eval = &flags.eval});
-  }
-  if (sweep_flags.policy.slo) {
-    tasks = sweep::as_searches(tasks);
+    sweep_flags.policy.slo.reset();
   }
   if (flags.sweep.dry_run) {
     const DryRun dry_run{tasks, matrix.unsupported, site, flags.sweep.policy.fresh_server};
@@ -177,10 +147,9 @@ int run(const RunFlags& flags) {
       return 0;
     }
     print_plans(dry_run, untried);
-    return unrunnable == 0 ? 0 : exit_failure;
+    return unplanned == 0 ? 0 : exit_failure;
   }
 
-  check_eval_files(flags.eval, matrix);
   if (!flags.report.empty()) {
     check_page_file(flags.report, flags.sweep.database, inputs_of(flags, inputs, matrix.jobs));
   }
@@ -191,8 +160,7 @@ int run(const RunFlags& flags) {
   if (!flags.rehearse) {
     sweep.jobs_of = unfiltered_jobs(flags, inputs, recipes, site);
   }
-  const FinishedRun run =
-      run_and_report(std::move(sweep), sweep::repeated(tasks, flags.repeats), sweep_flags, site);
+  const FinishedRun run = run_and_report(std::move(sweep), tasks, sweep_flags, site);
   print_diagnostic("{}", untried);
   if (!flags.report.empty()) {
     write_report({flags.sweep.database, {run.name}, flags.report});

@@ -50,7 +50,7 @@ FinishedRun run_and_report(sweep::Sweep sweep, const std::vector<sweep::Task>& t
   make_folder(flags.folder.empty() ? "sweeps" : flags.folder);  // Before the name is used up.
   const results::Store store = results::Store::open_or_create(flags.database);
   const double start = monotonic_seconds();
-  const sweep::Tally tally = sweep::run_sweep(sweep, fleet, store);
+  const sweep::SweepResult tally = sweep::run_sweep(sweep, fleet, store);
 
   using results::Status;
   results::SampleTable table(false);

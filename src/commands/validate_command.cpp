@@ -2,7 +2,6 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "matrix/config_rules.hpp"
-#include "planning/idle_settings.hpp"
 #include "planning/preflight.hpp"
 #include "terminal/diagnostics.hpp"
 
@@ -43,14 +42,13 @@ int validate(const ValidateFlags& flags) {
   sweep::warn_about_fit(rows);
   problems.throw_if_any();
 
-  matrix::Matrix matrix = matrix::to_jobs(rows);
   const recipes::RecipeBook recipes(flags.configs.recipe_folders);
-  const runners::Site site(flags.site, inputs.runners);
-  sweep::prepare_jobs(matrix, recipes, site);
-  sweep::refuse_idle_settings(matrix.jobs, inputs, recipes, site);
-  if (!matrix.skipped.empty()) {
+  sweep::JobGroup group{matrix::to_jobs(rows), &recipes};
+  sweep::prepare_sweep({&group, 1}, runners::Site(flags.site, inputs.runners),
+                       {.inputs = &inputs, .is_dry_run = true});
+  if (!group.matrix.skipped.empty()) {
     print_diagnostic("warning: 'run' skips agentic rows, and then exits with 1; there are {}\n",
-                     matrix.skipped.size());
+                     group.matrix.skipped.size());
   }
   fmt::print("valid: {}, {}\n", count_of(inputs.configs.size(), "config"),
              count_of(rows.size(), "job"));

@@ -1,4 +1,4 @@
 infersweep_component(controller
   COLD
   PUBLIC channel planning terminal
-  PRIVATE crypto diagnosis inferencex outcome tables)
+  PRIVATE crypto inferencex outcome tables)

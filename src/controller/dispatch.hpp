@@ -6,37 +6,40 @@
 #include <optional>
 #include <string>
 
-#include "channel/mailbox.hpp"
+#include "channel/messages.hpp"
 #include "runners/runner.hpp"
 
 namespace infersweep::sweep {
 
-/// Each may throw Interrupted to give the launch up.
+/// Each may throw Interrupted to give the launch up. `job` is an index into the launch's jobs.
 struct Listeners {
-  std::function<void()> on_turn;  ///< Several times a second.
-  std::function<void(std::size_t point, std::string_view activity, double fraction)> on_activity;
+  std::function<void()> on_turn;  ///< It is called several times a second.
+  std::function<void(std::size_t job, const Activity&)> on_activity;
   std::function<void(std::string_view line)> on_warning;
-
-  /// For a point after which the launch goes on. Returns whether it has added one to the launch.
-  std::function<bool(std::size_t point, Report)> on_result;
+  /// It gets each result after which the launch goes on, and returns whether it has added a job.
+  std::function<bool(std::size_t job, AttemptResult)> on_result;
 };
 
-/// Why a launch stopped at a point, with those before it done and those after it untouched.
-struct Setback {
-  std::size_t point = 0;
+/// Why a launch stopped at a job. The jobs before that are done, and those after it are untouched.
+struct LaunchFailure {
+  std::size_t job = 0;
   runners::Failure failure;
-  std::string phase;
-  std::filesystem::path folder;  ///< Of the point. Empty if it has none yet.
+  Phase phase = Phase::config;
+  std::filesystem::path folder;  ///< This is the job's folder, or empty if it has none yet.
   std::string log_tail;
   double start_unix = 0;
-  std::optional<Report> report;  ///< If the worker could tell, and its word stands.
+  std::optional<AttemptResult> result;  ///< The worker sent this, and nothing has overruled it.
 
-  /// Whether the server never came up, which is then true for all of its points.
-  [[nodiscard]] bool concerns_all() const;
+  /// Whether the server never came up, which is then true for all of its jobs.
+  [[nodiscard]] bool concerns_all() const {
+    return phase >= Phase::model && phase <= Phase::start_up;
+  }
 };
 
-/// Returns once the machines are given back. Nothing if the launch served every point.
-std::optional<Setback> dispatch(Order order, const runners::Runner& runner, double queue_seconds,
-                                const Listeners& listeners);
+/// Has a worker carry out the launch, and returns once the machines are given back. The result is
+/// nothing if every job was served. `added_job` describes the job that a listener has just added.
+std::optional<LaunchFailure> dispatch(LaunchSpec spec, const runners::Runner& runner,
+                                      double queue_seconds, const Listeners& listeners,
+                                      const std::function<JobSpec()>& added_job);
 
 }  // namespace infersweep::sweep

@@ -41,14 +41,18 @@ std::string key_of(const std::string& label, const runners::Settings& settings) 
 
 }  // namespace
 
-Fleet::Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& policy)
-    : site_(std::move(site)), policy_(policy), sweep_id_(std::random_device()()) {
+Fleet::Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& policy,
+             runners::MakeRunner make_runner)
+    : site_(std::move(site)),
+      policy_(policy),
+      make_runner_(std::move(make_runner)),
+      sweep_id_(std::random_device()()) {
   Refusals refusals;
   std::map<const Job*, std::size_t> first_of_job;
   items_.reserve(tasks.size());
   for (const Task& task : tasks) {
     const auto [first, is_new] = first_of_job.try_emplace(task.job, items_.size());
-    Item item;
+    WorkItem item;
     try {
       item = is_new ? examine(task) : items_[first->second];
     } catch (const Error& error) {
@@ -57,37 +61,36 @@ Fleet::Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& p
     enlist(item, task);
     items_.push_back(std::move(item));
   }
-  for (const Item& item : items_) {
-    if (!item.problem.empty() && (uses_slurm() || policy.fail_fast)) {
+  for (const WorkItem& item : items_) {
+    if (!item.problem.empty() && (has_remote_runner() || policy.fail_fast)) {
       refusals.add(*item.task.job, item.problem);
     }
   }
   refusals.throw_if_any();
 }
 
-void Fleet::enlist(Item& item, const Task& task) {
+void Fleet::enlist(WorkItem& item, const Task& task) {
   item.task = task;
   item.number = ++enlisted_;
   item.job_id = fmt::format("{:08x}-{}", sweep_id_, item.number);
 }
 
-Item& Fleet::add_point(const Task& task, int concurrency) {
+WorkItem& Fleet::add_point(const Task& task, int concurrency) {
   Job job = *task.job;
   job.concurrency = concurrency;
   job.run_eval = false;
   return add_job(task, std::move(job));
 }
 
-Item& Fleet::add_job(const Task& task, Job added) {
+WorkItem& Fleet::add_job(const Task& task, Job added) {
   const Job& job = added_jobs_.emplace_back(std::move(added));
   Task further = task;
   further.job = &job;
-  Item& item = added_items_.emplace_back();
+  WorkItem& item = added_items_.emplace_back();
   try {
     item = examine(further);
   } catch (const Error& error) {
-    const runners::Settings settings = settings_for(job, *task.recipes, site_);
-    item = {.problem = error.what(), .pool = settings.slurm ? settings.entry : ""};
+    item = {.problem = error.what(), .pool = lanes_.begin()->first};  // Any lane can refuse it.
   }
   enlist(item, further);
   return item;
@@ -97,17 +100,17 @@ const runners::Runner& Fleet::runner_for(const JobPlan& plan) const {
   return *runners_.at(key_of(plan.job.setup.runner, plan.settings));
 }
 
-runners::Runner& Fleet::make_runner(const std::string& label, const runners::Settings& settings) {
+runners::Runner& Fleet::runner_of(const std::string& label, const runners::Settings& settings) {
   if (!runners_.contains(label) && !unusable_.contains(label)) {
-    const int lanes = policy_.parallel.value_or(settings.slurm ? settings.slurm->max_jobs : 1);
     try {
       if (settings.entry.empty()) {
         throw Error(site_.explain_unserved(label));
       }
-      runners_.emplace(label, settings.slurm ? runners::make_slurm_runner(settings)
-                                             : runners::make_local_runner(settings, lanes));
-      lanes_[settings.slurm ? settings.entry : ""] =
-          settings.slurm ? std::min(lanes, settings.slurm->max_jobs) : lanes;
+      const runners::Capabilities can =
+          runners_.emplace(label, make_runner_(settings, policy_.parallel))
+              .first->second->capabilities();
+      lanes_[can.pool] = can.lanes;
+      has_remote_runner_ = has_remote_runner_ || can.is_remote;
     } catch (const Error& error) {
       unusable_[label] = error.what();
     }
@@ -118,11 +121,11 @@ runners::Runner& Fleet::make_runner(const std::string& label, const runners::Set
   return *runners_.at(label);
 }
 
-Item Fleet::examine(const Task& task) {
+WorkItem Fleet::examine(const Task& task) {
   const Job& job = *task.job;
   const runners::Settings settings = settings_for(job, *task.recipes, site_);
-  runners::Runner& runner = make_runner(key_of(job.setup.runner, settings), settings);
-  const std::string pool = settings.slurm ? settings.entry : "";
+  runners::Runner& runner = runner_of(key_of(job.setup.runner, settings), settings);
+  const std::string pool = runner.capabilities().pool;
   JobPlan plan;
   std::string resume_hash;
   try {
@@ -131,7 +134,7 @@ Item Fleet::examine(const Task& task) {
     if (!plan.obstacle.empty()) {
       throw Error(plan.obstacle);
     }
-    if (!plan.settings.slurm) {
+    if (!runner.capabilities().is_remote) {
       load::streams_for(load_options_of(job));
     }
   } catch (const recipes::RecipeError&) {

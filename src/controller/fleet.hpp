@@ -18,37 +18,39 @@ namespace infersweep::sweep {
 class Fleet {
  public:
   /// Allocates nothing. Throws, naming each cause, if some task can never be placed. A task that
-  /// cannot run as written is refused too if the sweep uses Slurm or is to fail fast.
-  Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& policy);
+  /// cannot run as written is refused too if the sweep has a remote runner or is to fail fast.
+  Fleet(runners::Site site, const std::vector<Task>& tasks, const Policy& policy,
+        runners::MakeRunner make_runner = runners::make_runner);
 
   [[nodiscard]] const runners::Site& site() const { return site_; }
   [[nodiscard]] const runners::Runner& runner_for(const JobPlan& plan) const;
 
-  /// How many launches each pool may have at a time. This machine is the pool "", and each Slurm
-  /// entry of the site file is another.
+  /// Returns how many launches each pool may have at a time.
   [[nodiscard]] const std::map<std::string, int>& lanes() const { return lanes_; }
 
   /// How many launches this machine may have at a time.
   [[nodiscard]] int side_by_side() const { return policy_.parallel.value_or(1); }
 
-  [[nodiscard]] bool uses_slurm() const { return lanes_.size() > lanes_.count(""); }
+  [[nodiscard]] bool has_remote_runner() const { return has_remote_runner_; }
 
   /// One for each task, in order.
-  std::vector<Item>& items() { return items_; }
+  std::vector<WorkItem>& items() { return items_; }
 
   /// A further item, like `task` but for its concurrency. It lasts as long as the fleet.
-  Item& add_point(const Task& task, int concurrency);
+  WorkItem& add_point(const Task& task, int concurrency);
 
   /// The same for another job.
-  Item& add_job(const Task& task, Job added);
+  WorkItem& add_job(const Task& task, Job added);
 
  private:
-  Item examine(const Task& task);
-  runners::Runner& make_runner(const std::string& label, const runners::Settings& settings);
-  void enlist(Item& item, const Task& task);
+  WorkItem examine(const Task& task);
+  runners::Runner& runner_of(const std::string& label, const runners::Settings& settings);
+  void enlist(WorkItem& item, const Task& task);
 
   runners::Site site_;
   Policy policy_;
+  runners::MakeRunner make_runner_;
+  bool has_remote_runner_ = false;
 
   /// Sweeps that are later imported under one name must not seem to retry each other's jobs.
   unsigned sweep_id_;
@@ -56,9 +58,9 @@ class Fleet {
   std::map<std::string, std::unique_ptr<runners::Runner>> runners_;  ///< By label.
   std::map<std::string, std::string> unusable_;                      ///< Why, by label.
   std::map<std::string, int> lanes_;
-  std::vector<Item> items_;
+  std::vector<WorkItem> items_;
   std::deque<Job> added_jobs_;
-  std::deque<Item> added_items_;
+  std::deque<WorkItem> added_items_;
 };
 
 }  // namespace infersweep::sweep

@@ -15,31 +15,32 @@ namespace {
 
 using Class = runners::Failure::Class;
 
-OrderedPoint point_for(const Item& item, const JobPlan& plan, const Workplace& workplace) {
-  OrderedPoint point{*item.task.job,   item.task.repetition,
-                     *item.task.eval,  folder_for(item, workplace.folder),
-                     item.resume_hash, item.kept_engine};
-  point.job.setup.model_path = plan.job.setup.model_path;
-  point.job.setup.revision = plan.job.setup.revision;
-  point.job.setup.script = plan.job.setup.script;
-  return point;
+JobSpec job_spec_for(const WorkItem& item, const JobPlan& plan, const SweepContext& context) {
+  JobSpec job_spec{*item.task.job,   item.task.repetition,
+                   *item.task.eval,  folder_for(item, context.folder),
+                   item.resume_hash, item.kept_engine};
+  job_spec.job.setup.model_path = plan.job.setup.model_path;
+  job_spec.job.setup.revision = plan.job.setup.revision;
+  job_spec.job.setup.script = plan.job.setup.script;
+  return job_spec;
 }
 
-Order order_for(const Batch& batch, const JobPlan& plan, const Workplace& workplace) {
-  Order order{.launch = {plan.settings, plan.launch},
-              .service = plan.service,
-              .start_up_seconds = workplace.policy.start_up_seconds,
-              .stuck_seconds = workplace.policy.stuck_seconds,
-              .launcher_seconds = workplace.policy.queue_seconds,
-              .silence_seconds = workplace.policy.silence_seconds(),
-              .sent_files = files_sent_to(plan.service.url, workplace.sent_files)};
-  order.points.reserve(batch.size());
-  for (const Item* item : batch) {
-    order.points.push_back(point_for(*item, plan, workplace));
+LaunchSpec launch_spec_for(const LaunchItems& batch, const JobPlan& plan,
+                           const SweepContext& context) {
+  LaunchSpec spec{.launch = {plan.settings, plan.launch},
+                  .service = plan.service,
+                  .start_up_seconds = context.policy.start_up_seconds,
+                  .stuck_seconds = context.policy.stuck_seconds,
+                  .launcher_seconds = context.policy.queue_seconds,
+                  .silence_seconds = context.policy.silence_seconds(),
+                  .sent_files = files_sent_to(plan.service.url, context.sent_files)};
+  spec.jobs.reserve(batch.size());
+  for (const WorkItem* item : batch) {
+    spec.jobs.push_back(job_spec_for(*item, plan, context));
   }
-  order.launch.log_folder = order.points[0].folder = make_new_folder(order.points[0].folder);
-  order.launch.work_folder = workplace.ledger.new_work_folder();
-  return order;
+  spec.launch.log_folder = spec.jobs[0].folder = make_new_folder(spec.jobs[0].folder);
+  spec.launch.work_folder = context.ledger.new_work_folder();
+  return spec;
 }
 
 /// Clears up after a launch, however it ends.
@@ -69,9 +70,9 @@ class Leftovers {
   }
 
   /// Hides secrets in what we read from the launch's logs ourselves.
-  void hide_secrets_in(Setback& setback) {
-    setback.log_tail = hider_.in_text(setback.log_tail);
-    setback.failure.reason = hider_.in_prose(setback.failure.reason);
+  void hide_secrets_in(LaunchFailure& failed) {
+    failed.log_tail = hider_.in_text(failed.log_tail);
+    failed.failure.reason = hider_.in_prose(failed.failure.reason);
   }
 
  private:
@@ -82,48 +83,46 @@ class Leftovers {
 
 }  // namespace
 
-std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
-                              const Listeners& listeners) {
+std::optional<LaunchFailure> launch(const LaunchItems& batch, const SweepContext& context,
+                                    const Listeners& listeners) {
   const Task& first = batch.front()->task;
-  const runners::Site& site = workplace.fleet.site();
-  Setback setback{.phase = "config", .start_unix = unix_seconds()};
+  const runners::Site& site = context.fleet.site();
+  LaunchFailure failed{.phase = Phase::config, .start_unix = unix_seconds()};
   JobPlan plan;
-  Order order;
+  LaunchSpec spec;
   try {
     if (!batch.front()->problem.empty()) {
       throw Error(batch.front()->problem);
     }
     plan = plan_job(*first.job, *first.recipes, site);
-    setback.phase = "model";
+    failed.phase = Phase::model;
     if (!plan.model_may_be_elsewhere()) {
-      plan.job.setup.revision = workplace.models.commit_for(
-          plan.job, [&](std::string_view activity) { listeners.on_activity(0, activity, 0); });
+      plan.job.setup.revision = context.models.commit_for(plan.job, [&](std::string_view activity) {
+        listeners.on_activity(0, {std::string(activity), 0, true});
+      });
       plan = plan_job(plan.job, *first.recipes, site);
-      setback.phase = "config";
+      failed.phase = Phase::config;
       check_topology(plan.job);
     }
-    setback.phase = "set-up";
-    order = order_for(batch, plan, workplace);
+    failed.phase = Phase::set_up;
+    spec = launch_spec_for(batch, plan, context);
   } catch (const Interrupted&) {
     throw;
   } catch (const std::exception& error) {
-    setback.failure =
-        runners::failure_of(error, setback.phase == "config" ? Class::config : Class::set_up);
-    setback.failure.transient = dynamic_cast<const NetworkError*>(&error) != nullptr;
-    return setback;
+    failed.failure =
+        runners::failure_of(error, failed.phase == Phase::config ? Class::config : Class::set_up);
+    failed.failure.transient = dynamic_cast<const NetworkError*>(&error) != nullptr;
+    return failed;
   }
-  Leftovers leftovers(order.launch, plan.job);
+  Leftovers leftovers(spec.launch, plan.job);
   Listeners relays = listeners;
-  relays.on_result = [&, folder = order.launch.work_folder](std::size_t point, Report report) {
-    leftovers.add_job_folder(report.sample.folder);
-    const bool has_added = listeners.on_result(point, std::move(report));
-    if (has_added) {
-      write_added_point(folder, batch.size() - 1, point_for(*batch.back(), plan, workplace));
-    }
-    return has_added;
+  relays.on_result = [&](std::size_t job, AttemptResult result) {
+    leftovers.add_job_folder(result.sample.folder);
+    return listeners.on_result(job, std::move(result));
   };
-  std::optional<Setback> ending = dispatch(std::move(order), workplace.fleet.runner_for(plan),
-                                           workplace.policy.queue_seconds, relays);
+  std::optional<LaunchFailure> ending =
+      dispatch(std::move(spec), context.fleet.runner_for(plan), context.policy.queue_seconds,
+               relays, [&] { return job_spec_for(*batch.back(), plan, context); });
   if (ending) {
     leftovers.add_job_folder(ending->folder);
     leftovers.hide_secrets_in(*ending);
@@ -131,16 +130,17 @@ std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
   return ending;
 }
 
-Report report_of(const Item& item, const Setback& setback, const runners::Site& site) {
+AttemptResult result_of(const WorkItem& item, const LaunchFailure& failed,
+                        const runners::Site& site) {
   const Job& job = *item.task.job;
-  Outcome outcome{.phase = setback.phase,
-                  .log_tail = setback.log_tail,
-                  .start_unix = setback.start_unix,
-                  .seconds = setback.folder.empty() ? 0 : unix_seconds() - setback.start_unix,
-                  .folder = setback.folder,
+  Outcome outcome{.phase = failed.phase,
+                  .log_tail = failed.log_tail,
+                  .start_unix = failed.start_unix,
+                  .seconds = failed.folder.empty() ? 0 : unix_seconds() - failed.start_unix,
+                  .folder = failed.folder,
                   .resume_hash = item.resume_hash};
-  outcome.fail(setback.failure);
-  if (setback.failure.kind != Class::config) {
+  outcome.fail(failed.failure);
+  if (failed.failure.kind != Class::config) {
     JobPlan plan = plan_job(job, *item.task.recipes, site);
     outcome.plan = std::move(plan.launch);
     outcome.service = std::move(plan.service);
@@ -148,7 +148,7 @@ Report report_of(const Item& item, const Setback& setback, const runners::Site& 
   return {sample_of(job, outcome), {}, outcome.failure};
 }
 
-fs::path folder_for(const Item& item, const fs::path& sweep_folder) {
+fs::path folder_for(const WorkItem& item, const fs::path& sweep_folder) {
   return fs::absolute(sweep_folder) /
          fmt::format("{:03}_{}", item.number, safe_file_name(item.task.job->title()));
 }

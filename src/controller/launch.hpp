@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "controller/agenda.hpp"
 #include "controller/dispatch.hpp"
 #include "controller/fleet.hpp"
+#include "controller/launch_queue.hpp"
 #include "planning/model_catalogue.hpp"
 #include "runners/ledger.hpp"
 #include "store/store.hpp"
@@ -14,7 +14,7 @@
 namespace infersweep::sweep {
 
 /// What all the launches of a sweep share.
-struct Workplace {
+struct SweepContext {
   const std::string& run;
   const std::filesystem::path& folder;
   const Policy& policy;
@@ -27,13 +27,14 @@ struct Workplace {
 
 /// Resolves a batch's model, and has a worker measure its items. A listener may add to the batch.
 /// Nothing if the launch served them all.
-std::optional<Setback> launch(const Batch& batch, const Workplace& workplace,
-                              const Listeners& listeners);
+std::optional<LaunchFailure> launch(const LaunchItems& batch, const SweepContext& context,
+                                    const Listeners& listeners);
 
 /// For an item that no worker has reported on.
-Report report_of(const Item& item, const Setback& setback, const runners::Site& site);
+AttemptResult result_of(const WorkItem& item, const LaunchFailure& failed,
+                        const runners::Site& site);
 
 /// The name that an item's folder has, unless it is taken.
-std::filesystem::path folder_for(const Item& item, const std::filesystem::path& sweep_folder);
+std::filesystem::path folder_for(const WorkItem& item, const std::filesystem::path& sweep_folder);
 
 }  // namespace infersweep::sweep

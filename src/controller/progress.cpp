@@ -15,7 +15,7 @@ namespace {
 /// Below this share of a first job, the start-up would dominate the estimate.
 constexpr double min_fraction_for_estimate = 0.05;
 
-std::string title_of(const Item& item) {
+std::string title_of(const WorkItem& item) {
   return item.task.job->labelled_title();
 }
 
@@ -35,35 +35,35 @@ double relative_cost(const Job& job) {
                      load.output_length * (output_token_cost + 1.0 / streams));
 }
 
-Progress::Progress(const std::vector<Item*>& items, int lanes)
+Progress::Progress(const std::vector<WorkItem*>& items, int lanes)
     : count_(items.size()), lanes_(lanes) {
-  for (const Item* item : items) {
+  for (const WorkItem* item : items) {
     cost_left_ += relative_cost(*item->task.job);
   }
 }
 
-void Progress::add(const Item& item) {
+void Progress::add(const WorkItem& item) {
   ++count_;
   cost_left_ += relative_cost(*item.task.job);
 }
 
-void Progress::show(const Item& item, std::string_view activity, double fraction) {
+void Progress::show(const WorkItem& item, const Activity& activity) {
   const double now = monotonic_seconds();
-  const bool is_waiting = activity.starts_with("waiting");
+  const auto& [text, fraction, is_waiting] = activity;
   const auto [start, is_new] = starts_.try_emplace(item.number, now);
   start->second = is_waiting ? now : start->second;
   if (is_new && is_waiting && lanes_ == 1) {
-    line_.print(printable(fmt::format("{} {}: {}", position(), title_of(item), activity)));
+    line_.print(printable(fmt::format("{} {}: {}", position(), title_of(item), text)));
   } else if (line_.due()) {
     const bool counts = fraction >= min_fraction_for_estimate;
     const std::string left = time_left(counts ? fraction * relative_cost(*item.task.job) : 0,
                                        counts ? now - start->second : 0);
     // The title comes last, since a narrow terminal cuts the line.
-    line_.show(fmt::format("{} {}{}: {}", position(), activity, left, title_of(item)));
+    line_.show(fmt::format("{} {}{}: {}", position(), text, left, title_of(item)));
   }
 }
 
-void Progress::end(const Item& item, std::string_view summary, double seconds, bool measured) {
+void Progress::end(const WorkItem& item, std::string_view summary, double seconds, bool measured) {
   const double cost = relative_cost(*item.task.job);
   if (measured) {
     measured_cost_ += cost;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "channel/messages.hpp"
 #include "planning/task.hpp"
 #include "terminal/status_line.hpp"
 
@@ -19,15 +20,14 @@ double relative_cost(const Job& job);
 class Progress {
  public:
   /// `lanes` of them run at a time.
-  Progress(const std::vector<Item*>& items, int lanes);
+  Progress(const std::vector<WorkItem*>& items, int lanes);
 
-  void add(const Item& item);
+  void add(const WorkItem& item);
 
-  /// `fraction` is of the item's cost.
-  void show(const Item& item, std::string_view activity, double fraction);
+  void show(const WorkItem& item, const Activity& activity);
 
   /// An item that was not `measured` says nothing about the speed of the others.
-  void end(const Item& item, std::string_view summary, double seconds, bool measured);
+  void end(const WorkItem& item, std::string_view summary, double seconds, bool measured);
 
   void print(std::string_view line) { line_.print(line); }
 

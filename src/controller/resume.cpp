@@ -27,7 +27,7 @@ std::uint64_t slot_of(const results::Point& point, const std::string& config_key
 }
 
 /// The jobs of one config and variant have one engine.
-std::string launch_group_of(const Item& item) {
+std::string launch_group_of(const WorkItem& item) {
   return item.task.job->setup.config_key + "\n" + item.task.job->setup.variant;
 }
 
@@ -40,7 +40,7 @@ State state_of(const results::Sample& sample) {
   if (sample.valid()) {
     return State::ok;
   }
-  if (sample.phase == skipped_phase) {
+  if (sample.phase == name_of(Phase::skipped)) {
     return State::skipped;
   }
   const bool is_full =
@@ -100,7 +100,7 @@ StoredRun::StoredRun(const results::Store& store, results::Run run, ModelCatalog
 }
 
 /// Each is taken once, since a config may list one point twice.
-std::optional<StoredRun::Attempt> StoredRun::take(const Item& item) {
+std::optional<StoredRun::Attempt> StoredRun::take(const WorkItem& item) {
   const Job& job = *item.task.job;
   const auto [first, last] = attempts_.equal_range(
       slot_of(results::point_of(job), job.setup.config_key, item.task.repetition));
@@ -113,7 +113,7 @@ std::optional<StoredRun::Attempt> StoredRun::take(const Item& item) {
   return attempts_.extract(same == last ? first : same).mapped();
 }
 
-StoredRun::Match StoredRun::match(Item& item) {
+StoredRun::Match StoredRun::match(WorkItem& item) {
   item.kept_engine = kept_engines_[launch_group_of(item)];
   const std::optional<Attempt> stored = take(item);
   if (!stored) {
@@ -133,11 +133,11 @@ StoredRun::Match StoredRun::match(Item& item) {
   return stored->match;
 }
 
-Remainder StoredRun::match_all(std::vector<Item>& items) {
+Remainder StoredRun::match_all(std::vector<WorkItem>& items) {
   Remainder remainder;
   std::set<std::uint64_t> full_curves;
-  std::vector<Item*> skipped;
-  for (Item& item : items) {
+  std::vector<WorkItem*> skipped;
+  for (WorkItem& item : items) {
     const auto [state, meets_slo] = match(item);
     remainder.changed += state == State::changed ? 1 : 0;
     if (state == State::ok) {
@@ -154,15 +154,15 @@ Remainder StoredRun::match_all(std::vector<Item>& items) {
       remainder.to_run.push_back(&item);
     }
   }
-  for (Item* item : skipped) {
+  for (WorkItem* item : skipped) {
     if (full_curves.contains(item->curve)) {
       remainder.out_of_memory.push_back(item);
     } else {
       remainder.to_run.push_back(item);
     }
   }
-  std::ranges::sort(remainder.to_run, {}, &Item::number);
-  for (Item* item : remainder.to_run) {
+  std::ranges::sort(remainder.to_run, {}, &WorkItem::number);
+  for (WorkItem* item : remainder.to_run) {
     item->kept_engine = kept_engines_[launch_group_of(*item)];
   }
   return remainder;
@@ -227,14 +227,14 @@ Remainder StoredRun::changed_among_the_rest(Fleet& fleet, const Task& like,
           std::move(jobs.front())));
     }
   });
-  for (Item* item : remainder.to_run) {
+  for (WorkItem* item : remainder.to_run) {
     match(*item);
   }
   remainder.changed = remainder.to_run.size();
   return remainder;
 }
 
-void StoredRun::plan(const Item& item) const {
+void StoredRun::plan(const WorkItem& item) const {
   store_.reopen_run(run_, std::array{planned_point_of(*item.task.job)});
 }
 

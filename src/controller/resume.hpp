@@ -28,15 +28,16 @@ using JobsOfConfig = std::function<std::vector<Job>(const std::string& config_ke
 
 /// What is left for a sweep to do.
 struct Remainder {
-  std::vector<Item*> to_run;
+  std::vector<WorkItem*> to_run;
   std::size_t kept = 0;  ///< Stored as ok, and unchanged.
   std::size_t changed = 0;
 
   /// Unchanged ones that ran out of memory, which they would again, and their curves' higher
   /// points.
-  std::vector<const Item*> out_of_memory;
+  std::vector<const WorkItem*> out_of_memory;
 
-  std::vector<std::pair<const Item*, bool>> searches;  ///< Those kept, and if they meet the SLO.
+  std::vector<std::pair<const WorkItem*, bool>>
+      searches;  ///< Those kept, and if they meet the SLO.
 };
 
 /// What a run had when the sweep began.
@@ -55,9 +56,9 @@ class StoredRun {
 
   /// Makes an item that the run has met a further attempt at the same job, and pins its model's
   /// commit.
-  Match match(Item& item);
+  Match match(WorkItem& item);
 
-  Remainder match_all(std::vector<Item>& items);
+  Remainder match_all(std::vector<WorkItem>& items);
 
   /// Throws if the run has points that were measured under other inherited variables, and that the
   /// sweep's configs cannot measure again.
@@ -68,7 +69,7 @@ class StoredRun {
   Remainder changed_among_the_rest(Fleet& fleet, const Task& like, const JobsOfConfig& jobs_of);
 
   /// Adds it to the points that the run sets out to measure.
-  void plan(const Item& item) const;
+  void plan(const WorkItem& item) const;
 
  private:
   /// The attempt that counts for a job.
@@ -81,7 +82,7 @@ class StoredRun {
     int repetition = 1;
   };
 
-  std::optional<Attempt> take(const Item& item);
+  std::optional<Attempt> take(const WorkItem& item);
 
   /// Calls `visit` for each valid attempt that no item has matched, with the jobs that it could be
   /// an attempt at. Those of one curve differ only in their settings.

@@ -7,7 +7,7 @@
 
 namespace infersweep::sweep {
 
-struct Tally {
+struct SweepResult {
   bool all_ok = true;
   bool was_interrupted = false;
   std::string why_stopped;  ///< If a failure ended the sweep early.
@@ -17,6 +17,6 @@ struct Tally {
 
 /// Launches the items, in as many lanes as the fleet has, and commits each attempt as it ends.
 /// Returns once all machines are given back. `search` is null unless the sweep has an SLO.
-Tally run_items(const Remainder& remainder, const Workplace& workplace, Search* search);
+SweepResult run_items(const Remainder& remainder, const SweepContext& context, Search* search);
 
 }  // namespace infersweep::sweep

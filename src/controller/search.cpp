@@ -2,21 +2,7 @@
 
 #include <map>
 
-#include "planning/job_hashes.hpp"
-
 namespace infersweep::sweep {
-
-std::vector<Task> as_searches(const std::vector<Task>& tasks) {
-  std::vector<Task> searches;
-  std::map<std::uint64_t, std::size_t> places;
-  for (const Task& task : tasks) {
-    const auto [place, is_new] = places.try_emplace(curve_key_of(*task.job), searches.size());
-    Task& search = is_new ? searches.emplace_back(task) : searches[place->second];
-    search.bracket.highest = std::max(search.bracket.highest, task.job->concurrency);
-    search.job = task.job->concurrency < search.job->concurrency ? task.job : search.job;
-  }
-  return searches;
-}
 
 Search::Search(const results::Slo& slo, Fleet& fleet, StoredRun& stored)
     : slo_(slo), fleet_(fleet), stored_(stored) {}
@@ -28,13 +14,13 @@ std::string Search::label(results::Sample& sample) const {
   return breach;
 }
 
-Item* Search::after(const Item& item, bool meets) {
+WorkItem* Search::after(const WorkItem& item, bool meets) {
   Bracket bracket = item.task.bracket;
   const std::optional<int> concurrency = bracket.note(item.task.job->concurrency, meets);
   if (!concurrency) {
     return nullptr;
   }
-  Item& next = fleet_.add_point(item.task, *concurrency);
+  WorkItem& next = fleet_.add_point(item.task, *concurrency);
   next.task.bracket = bracket;
   const StoredRun::Match match = stored_.match(next);
   if (match.state == StoredRun::State::ok || match.state == StoredRun::State::out_of_memory) {

@@ -3,16 +3,12 @@
 #include <optional>
 #include <vector>
 
-#include "channel/mailbox.hpp"
+#include "channel/messages.hpp"
 #include "controller/fleet.hpp"
 #include "controller/resume.hpp"
 #include "samples/slo.hpp"
 
 namespace infersweep::sweep {
-
-/// One task for each curve of `tasks`: its lowest point, as the start of a search up to its
-/// highest.
-std::vector<Task> as_searches(const std::vector<Task>& tasks);
 
 /// Adds to a sweep the points that its searches turn out to need. It has no lock.
 class Search {
@@ -24,7 +20,7 @@ class Search {
   std::string label(results::Sample& sample) const;
 
   /// The next point that has to be run, or null if that search is over.
-  Item* after(const Item& item, bool meets);
+  WorkItem* after(const WorkItem& item, bool meets);
 
   /// Whether a failure says that the concurrency is too high, as opposed to nothing at all.
   static bool is_overload(const runners::Failure& failure);

@@ -14,9 +14,9 @@
 namespace infersweep::sweep {
 namespace {
 
-std::vector<results::PlannedPoint> plan_of(const Sweep& sweep, const std::vector<Item>& items) {
+std::vector<results::PlannedPoint> plan_of(const Sweep& sweep, const std::vector<WorkItem>& items) {
   std::vector<results::PlannedPoint> plan = sweep.skipped;
-  for (const Item& item : items) {
+  for (const WorkItem& item : items) {
     if (item.task.repetition == 1) {
       plan.push_back(planned_point_of(*item.task.job));
     }
@@ -30,7 +30,7 @@ bool is_rehearsal(const std::vector<results::PlannedPoint>& plan) {
 }
 
 /// Settles the run's name. Returns false, having stored nothing, if it is there to be resumed.
-bool begin_run(Sweep& sweep, const std::vector<Item>& items, const results::Store& store) {
+bool begin_run(Sweep& sweep, const std::vector<WorkItem>& items, const results::Store& store) {
   const std::vector<results::PlannedPoint> plan = plan_of(sweep, items);
   results::Run& run = sweep.run;
   if (run.name.empty() && sweep.policy.resume) {
@@ -77,15 +77,16 @@ void release_leftovers(const fs::path& folder) {
 }
 
 /// Returns the tally of the whole sweep.
-Tally run_the_rest(const Remainder& rest, const Workplace& workplace, const Tally& earlier) {
+SweepResult run_the_rest(const Remainder& rest, const SweepContext& context,
+                         const SweepResult& earlier) {
   if (rest.to_run.empty()) {
     return earlier;
   }
   print_diagnostic("Measuring again {} that the run has and that changed, though not selected\n",
                    count_of(rest.to_run.size(), "point"));
-  Tally tally = run_items(rest, workplace, nullptr);
-  tally.all_ok = tally.all_ok && earlier.all_ok;
-  return tally;
+  SweepResult summary = run_items(rest, context, nullptr);
+  summary.all_ok = summary.all_ok && earlier.all_ok;
+  return summary;
 }
 
 std::string describe(const Remainder& remainder) {
@@ -102,18 +103,7 @@ std::string describe(const Remainder& remainder) {
 
 }  // namespace
 
-std::vector<Task> repeated(const std::vector<Task>& tasks, int repeats) {
-  std::vector<Task> passes;
-  for (int repetition = 1; repetition <= repeats; ++repetition) {
-    for (Task task : tasks) {
-      task.repetition = repetition;
-      passes.push_back(task);
-    }
-  }
-  return passes;
-}
-
-Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store) {
+SweepResult run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store) {
   const bool is_new = begin_run(sweep, fleet.items(), store);
   const std::string& name = sweep.run.name;
   if (sweep.folder.empty()) {
@@ -128,7 +118,7 @@ Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store) {
     release_leftovers(claim.abandoned_folder());
   }
   claim.note_folder(sweep.folder);
-  const bool has_guard = fleet.uses_slurm();
+  const bool has_guard = fleet.has_remote_runner();
   if (has_guard) {
     ledger.post_guard();
   }
@@ -156,24 +146,24 @@ Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store) {
   }
   write_run_file(sweep.folder, store, name);
   const bool has_running_server = std::ranges::any_of(
-      fleet.items(), [](const Item& item) { return !item.task.job->setup.url.empty(); });
+      fleet.items(), [](const WorkItem& item) { return !item.task.job->setup.url.empty(); });
   const std::vector<results::SentFile> sent_files =
       has_running_server ? store.sent_files() : std::vector<results::SentFile>();
-  const Workplace workplace{name,  sweep.folder, sweep.policy, fleet,
-                            store, ledger,       models,       sent_files};
-  Tally tally = run_items(remainder, workplace, search ? &*search : nullptr);
+  const SweepContext context{name,  sweep.folder, sweep.policy, fleet,
+                             store, ledger,       models,       sent_files};
+  SweepResult summary = run_items(remainder, context, search ? &*search : nullptr);
   // These come last, since only now is it known which points a search has needed.
-  if (sweep.jobs_of && tally.is_whole()) {
+  if (sweep.jobs_of && summary.is_whole()) {
     const Remainder rest =
         stored.changed_among_the_rest(fleet, fleet.items().front().task, sweep.jobs_of);
-    if (!has_guard && fleet.uses_slurm()) {
+    if (!has_guard && fleet.has_remote_runner()) {
       ledger.post_guard();
     }
-    tally = run_the_rest(rest, workplace, tally);
+    summary = run_the_rest(rest, context, summary);
   }
-  store.end_run(name, tally.is_whole() ? "finished" : "interrupted");
+  store.end_run(name, summary.is_whole() ? "finished" : "interrupted");
   write_run_file(sweep.folder, store, name);
-  return tally;
+  return summary;
 }
 
 }  // namespace infersweep::sweep

@@ -17,11 +17,8 @@ struct Sweep {
   JobsOfConfig jobs_of;
 };
 
-/// Whole passes over the tasks, so that a drift of the machine meets every job alike.
-std::vector<Task> repeated(const std::vector<Task>& tasks, int repeats);
-
 /// Begins or resumes the run, which settles its name and folder, and runs the fleet's items. A
 /// failed job is stored and the sweep goes on. Throws if the name is taken, or the run is in use.
-Tally run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store);
+SweepResult run_sweep(Sweep& sweep, Fleet& fleet, const results::Store& store);
 
 }  // namespace infersweep::sweep

@@ -46,9 +46,8 @@ runners::Failure diagnose(runners::Failure failure, std::string_view logs, bool 
   return failure;
 }
 
-runners::Failure diagnose_imposed(runners::Failure failure, std::string_view phase,
-                                  bool uses_gpus) {
-  const bool has_no_model = is_among(phase, {"allocation", "config", "set-up"});
+runners::Failure diagnose_imposed(runners::Failure failure, Phase phase, bool uses_gpus) {
+  const bool has_no_model = phase <= Phase::set_up && phase != Phase::model;
   if (failure.kind == Class::out_of_memory && (uses_gpus || has_no_model)) {
     failure.kind = Class::allocation;
     failure.reason += "; the job reached its limit on host memory, which the site's 'memory' sets";

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "diagnosis/phase.hpp"
 #include "runners/failure.hpp"
 
 namespace infersweep::sweep {
@@ -16,6 +17,6 @@ runners::Failure diagnose(runners::Failure failure, std::string_view logs, bool 
 
 /// Corrects the class of a failure that Slurm imposed while the worker was in `phase`. Slurm's
 /// OUT_OF_MEMORY is about host memory, whatever used it.
-runners::Failure diagnose_imposed(runners::Failure failure, std::string_view phase, bool uses_gpus);
+runners::Failure diagnose_imposed(runners::Failure failure, Phase phase, bool uses_gpus);
 
 }  // namespace infersweep::sweep

@@ -149,7 +149,7 @@ Gsm8kResult run_gsm8k(const Gsm8kData& data, const Gsm8kOptions& options, double
       .max_tokens = options.max_tokens ? *options.max_tokens : default_max_tokens(server),
       .threshold = threshold};
   load::BodyWriter writer = writer_for(server, connection, connection.uses_max_completion_tokens);
-  load::Batch batch{
+  load::RequestBatch batch{
       .requests = std::vector(count, load::Request{.output_tokens = result.max_tokens}),
       .body_of =
           [&](std::size_t index) { return writer.write(prompts[index], result.max_tokens, index); },

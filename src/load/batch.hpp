@@ -10,7 +10,7 @@
 namespace infersweep::load {
 
 /// Requests that are sent and timed together.
-struct Batch {
+struct RequestBatch {
   std::vector<Request> requests;
 
   /// Is called from several threads at once, and must be quick.

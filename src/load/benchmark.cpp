@@ -53,7 +53,7 @@ LengthDraw Benchmark::workload(int requests, std::uint32_t seed) const {
   return {options_.input_length, options_.output_length, options_.range_ratio, requests, seed};
 }
 
-Batch Benchmark::random_batch(const LengthDraw& workload, std::uint64_t seed) {
+RequestBatch Benchmark::random_batch(const LengthDraw& workload, std::uint64_t seed) {
   if (!random_) {
     random_.emplace(model_, server_, options_, as_text_, random_bits(prompt_seed_, 0));
     if (!random_->overhead()) {
@@ -63,9 +63,9 @@ Batch Benchmark::random_batch(const LengthDraw& workload, std::uint64_t seed) {
   return random_->make(workload, seed, ledger_);
 }
 
-Batch Benchmark::measured_batch() {
+RequestBatch Benchmark::measured_batch() {
   const std::uint32_t seed = options_.seed.value_or(0);
-  Batch batch;
+  RequestBatch batch;
   if (file_) {
     const auto count = options_.prompts ? std::optional(prompt_count(options_)) : std::nullopt;
     FileBatch read = read_file_prompts(*file_, count, model_, server_, options_, as_text_);
@@ -87,7 +87,7 @@ Batch Benchmark::measured_batch() {
   return batch;
 }
 
-Measurement Benchmark::send(Batch& batch, const OnProgress& on_progress) {
+Measurement Benchmark::send(RequestBatch& batch, const OnProgress& on_progress) {
   throw_if_interrupted();
   batch.stops_if = calls_for_fall_back_;
   return client_.send(batch, on_progress);
@@ -121,8 +121,8 @@ Measurement Benchmark::warm_up(const OnProgress& on_progress) {
   }
   Measurement measurement;
   do {
-    Batch batch = random_batch(workload(requests, options_.seed.value_or(0) + 1),
-                               random_bits(prompt_seed_, 2));
+    RequestBatch batch = random_batch(workload(requests, options_.seed.value_or(0) + 1),
+                                      random_bits(prompt_seed_, 2));
     measurement = send(batch, on_progress);
   } while (falls_back(measurement));
   if (const std::string failures = describe_failures(measurement); !failures.empty()) {
@@ -152,17 +152,18 @@ void Benchmark::account_for_outputs(std::span<Record> records, bool streams_reas
   }
 }
 
-Point Benchmark::measure(const OnProgress& on_progress, power::Meter* meter,
-                         const std::vector<Server>& workers) {
+MeasuredLoad Benchmark::measure(const OnProgress& on_progress, power::Meter* meter,
+                                const std::vector<Server>& workers) {
   const auto call_profiler = [&](const char* path) {
     if (options_.profile && !server_.accepts(path)) {
       notes_.push_back(fmt::format("the server did not accept {}", path));
     }
   };
-  Point point{.warm_ups = options_.number_of(options_.warm_ups), .prompt_seed = prompt_seed_};
+  MeasuredLoad point{.warm_ups = options_.number_of(options_.warm_ups),
+                     .prompt_seed = prompt_seed_};
   const bool streams_reasoning = server_.chat && streams_all_reasoning(server_, options_);
   do {
-    Batch batch = measured_batch();
+    RequestBatch batch = measured_batch();
     const CacheCounter hits(workers.empty() ? std::vector{server_} : workers);
     call_profiler("/start_profile");
     try {
@@ -189,14 +190,14 @@ Point Benchmark::measure(const OnProgress& on_progress, power::Meter* meter,
   account_for_outputs(point.measurement.records, streams_reasoning,
                       workers.empty() ? server_ : workers.front());
   point.dataset_fingerprint = file_ ? std::optional(file_->fingerprint()) : std::nullopt;
-  point.verdict = judge(point.measurement, options_);
+  point.validity = judge(point.measurement, options_);
   if (point.power && !point.power->problem.empty()) {
     notes_.push_back("no energy figures: " + point.power->problem);
   }
   if (server_.is_on_loopback()) {
     notes_.emplace_back("the load generator shares this machine's cores with the server");
   }
-  point.verdict.notes.insert(point.verdict.notes.end(), notes_.begin(), notes_.end());
+  point.validity.notes.insert(point.validity.notes.end(), notes_.begin(), notes_.end());
   return point;
 }
 

@@ -5,7 +5,7 @@
 
 #include "json/json_records.hpp"
 #include "load/client.hpp"
-#include "load/point.hpp"
+#include "load/measured_load.hpp"
 #include "load/random_prompts.hpp"
 
 namespace infersweep::load {
@@ -27,14 +27,14 @@ class Benchmark {
 
   /// Records power too if there is a meter and it works, and notes why if it does not.
   /// `workers` are the servers that process the prompts, if the one that takes them is a router.
-  Point measure(const OnProgress& on_progress, power::Meter* meter,
-                const std::vector<Server>& workers = {});
+  MeasuredLoad measure(const OnProgress& on_progress, power::Meter* meter,
+                       const std::vector<Server>& workers = {});
 
  private:
   [[nodiscard]] LengthDraw workload(int requests, std::uint32_t seed) const;
-  Batch random_batch(const LengthDraw& workload, std::uint64_t seed);
-  Batch measured_batch();
-  Measurement send(Batch& batch, const OnProgress& on_progress);
+  RequestBatch random_batch(const LengthDraw& workload, std::uint64_t seed);
+  RequestBatch measured_batch();
+  Measurement send(RequestBatch& batch, const OnProgress& on_progress);
 
   /// Returns true, having changed the form of the requests, if the server would not take token ids
   /// or, on the chat route, max_tokens.

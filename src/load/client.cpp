@@ -4,7 +4,7 @@
 #include <future>
 
 #include "core/error.hpp"
-#include "load/worker.hpp"
+#include "load/client_thread.hpp"
 #include "platform/clock.hpp"
 #include "platform/interrupt.hpp"
 #include "platform/machine.hpp"
@@ -61,47 +61,48 @@ Client::Client(const Server& server, const Deadlines& deadlines, int streams,
   reserve_open_files(static_cast<int>(descriptors_for(streams)));
   const int count = std::min(threads.value_or(default_threads(streams)), streams);
   for (int number = 0; number < count; ++number) {
-    workers_.push_back(std::make_unique<Worker>(server, deadlines, (streams + number) / count));
+    threads_.push_back(
+        std::make_unique<ClientThread>(server, deadlines, (streams + number) / count));
   }
 }
 
 Client::~Client() = default;
 
-Measurement Client::send(const Batch& batch, const OnProgress& on_progress) {
+Measurement Client::send(const RequestBatch& batch, const OnProgress& on_progress) {
   const int requests = static_cast<int>(batch.requests.size());
-  Dispatch dispatch{.batch = batch, .records = std::vector<Record>(requests)};
+  BatchState state{.batch = batch, .records = std::vector<Record>(requests)};
   // A closed loop sends its first wave in one burst, which leaves no time to write them.
   for (int index = 0; index < std::min(requests, streams_); ++index) {
     if (!batch.requests[index].scheduled) {
-      dispatch.ready_bodies.push_back(batch.body_of(index));
+      state.ready_bodies.push_back(batch.body_of(index));
     }
   }
   Measurement measurement{.planned_requests = requests,
                           .streams = streams_,
                           .start_unix = unix_seconds(),
-                          .client = {.threads = static_cast<int>(workers_.size())}};
+                          .client = {.threads = static_cast<int>(threads_.size())}};
   const int earlier_continuations = times_continued();
-  dispatch.origin = monotonic_seconds();
+  state.origin = monotonic_seconds();
 
   const auto supervise = [&] {
-    double done = dispatch.finished;
-    for (const auto& worker : workers_) {
-      done += worker->partly_done();
+    double done = state.finished;
+    for (const auto& thread : threads_) {
+      done += thread->partly_done();
     }
-    const Progress progress{requests, dispatch.finished, dispatch.failed,
-                            std::min(1.0, done / requests)};
+    const Progress progress{requests, state.finished, state.failed, std::min(1.0, done / requests)};
     if (interrupted()) {
-      dispatch.abandon("it was interrupted");
-    } else if (deadlines_.total && monotonic_seconds() - dispatch.origin > *deadlines_.total) {
-      dispatch.abandon(fmt::format("it did not end within {:g} s", *deadlines_.total));
+      state.abandon("it was interrupted");
+    } else if (deadlines_.total && monotonic_seconds() - state.origin > *deadlines_.total) {
+      state.abandon(fmt::format("it did not end within {:g} s", *deadlines_.total));
     } else if (on_progress && !on_progress(progress)) {
-      dispatch.abandon("it was stopped");
+      state.abandon("it was stopped");
     }
   };
   std::vector<std::future<ClientEffort>> efforts;
   try {
-    for (const auto& worker : workers_) {
-      efforts.push_back(std::async(std::launch::async, &Worker::run, &*worker, std::ref(dispatch)));
+    for (const auto& thread : threads_) {
+      efforts.push_back(
+          std::async(std::launch::async, &ClientThread::run, &*thread, std::ref(state)));
     }
     for (std::future<ClientEffort>& effort : efforts) {
       while (effort.wait_for(progress_interval) != std::future_status::ready) {
@@ -110,18 +111,18 @@ Measurement Client::send(const Batch& batch, const OnProgress& on_progress) {
       add_effort(measurement.client, effort.get());
     }
   } catch (...) {
-    dispatch.abandon("the client failed");  // The futures wait for their threads.
+    state.abandon("the client failed");  // The futures wait for their threads.
     throw;
   }
 
   measurement.client.was_stopped = times_continued() > earlier_continuations;
-  measurement.records = std::move(dispatch.records);
-  measurement.records.resize(dispatch.next);
-  if (dispatch.abandoned || std::ssize(measurement.records) < requests) {
-    measurement.cut_short = dispatch.cut_short;
+  measurement.records = std::move(state.records);
+  measurement.records.resize(state.next);
+  if (state.abandoned || std::ssize(measurement.records) < requests) {
+    measurement.cut_short = state.cut_short;
   }
-  measurement.peak_in_flight = dispatch.peak_in_flight;
-  measurement.ramp_seconds = dispatch.peak_time;
+  measurement.peak_in_flight = state.peak_in_flight;
+  measurement.ramp_seconds = state.peak_time;
   for (const Record& record : measurement.records) {
     measurement.seconds = std::max(measurement.seconds, record.ended);
   }

@@ -10,7 +10,7 @@
 
 namespace infersweep::load {
 
-class Worker;
+class ClientThread;
 
 struct Progress {
   int requests = 0;
@@ -42,12 +42,12 @@ class Client {
 
   /// Sends the requests in order, each when it is due and a stream is free. A failed request is a
   /// record, not an exception. An interrupt ends the batch with the records so far.
-  Measurement send(const Batch& batch, const OnProgress& on_progress = {});
+  Measurement send(const RequestBatch& batch, const OnProgress& on_progress = {});
 
  private:
   Deadlines deadlines_;
   int streams_;
-  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<std::unique_ptr<ClientThread>> threads_;
 };
 
 }  // namespace infersweep::load

@@ -10,7 +10,7 @@
 namespace infersweep::load {
 
 struct FileBatch {
-  Batch batch;
+  RequestBatch batch;
   std::vector<std::string> notes;
   bool repeats_prompts = false;  ///< The file has fewer than the load needs.
 };

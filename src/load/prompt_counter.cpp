@@ -134,8 +134,8 @@ std::optional<std::string> PromptCounter::render(const Messages& messages) {
 
 std::optional<int> PromptCounter::count_by_request(std::string_view prompt_member) const {
   const BodyWriter writer(server_, options_);
-  const Batch batch{.requests = {{.output_tokens = 1}},
-                    .body_of = [&](std::size_t) { return writer.write(prompt_member, 1); }};
+  const RequestBatch batch{.requests = {{.output_tokens = 1}},
+                           .body_of = [&](std::size_t) { return writer.write(prompt_member, 1); }};
   const Measurement probe = Client(server_, options_.deadlines, 1).send(batch);
   if (probe.records.empty() || probe.records.front().input_tokens == 0) {
     return std::nullopt;

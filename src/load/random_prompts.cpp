@@ -185,7 +185,8 @@ std::string RandomPrompts::member_of(std::size_t index, std::uint64_t seed, int 
   return member + tail_;
 }
 
-Batch RandomPrompts::make(LengthDraw workload, std::uint64_t seed, PromptLedger& ledger) const {
+RequestBatch RandomPrompts::make(LengthDraw workload, std::uint64_t seed,
+                                 PromptLedger& ledger) const {
   const int overhead = overhead_.value_or(1);
   // As in InferenceX, a template's tokens come off the nominal length before any is drawn.
   const int taken_off = options_.chat_template ? overhead : 0;
@@ -194,7 +195,7 @@ Batch RandomPrompts::make(LengthDraw workload, std::uint64_t seed, PromptLedger&
          count_of(workload.input_length, "token"), overhead);
   }
   workload.input_length -= taken_off;
-  Batch batch{.requests = draw_requests(workload)};
+  RequestBatch batch{.requests = draw_requests(workload)};
 
   struct Own {
     std::uint64_t seed;

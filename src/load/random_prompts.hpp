@@ -21,7 +21,7 @@ class RandomPrompts {
                 bool as_text, std::uint64_t seed);
 
   /// Throws if there are not that many different prompts of these lengths.
-  Batch make(LengthDraw workload, std::uint64_t seed, PromptLedger& ledger) const;
+  RequestBatch make(LengthDraw workload, std::uint64_t seed, PromptLedger& ledger) const;
 
   /// Tokens of a prompt that are not its own, such as a template. Nothing if nobody could tell.
   [[nodiscard]] std::optional<int> overhead() const { return overhead_; }

@@ -201,7 +201,7 @@ void add_counts(Json& result, const Measurement& measurement) {
   });
 }
 
-void add_workload(Json& result, const Point& point, const LoadOptions& options) {
+void add_workload(Json& result, const MeasuredLoad& point, const LoadOptions& options) {
   result.update({{"num_warmups", point.warm_ups},
                  {"dataset_name", options.dataset},
                  {"use_chat_template", options.chat_template || options.is_chat()},
@@ -227,18 +227,18 @@ void add_workload(Json& result, const Point& point, const LoadOptions& options) 
   }
 }
 
-void add_verdict(Json& result, const Verdict& verdict) {
-  result["valid"] = verdict.valid();
+void add_verdict(Json& result, const Validity& validity) {
+  result["valid"] = validity.valid();
   Json& reasons = result["invalid_reasons"] = Json::array();
-  for (const Fault& fault : verdict.faults) {
-    reasons.push_back({{"kind", fault.kind}, {"message", fault.message}});
+  for (const Fault& fault : validity.faults) {
+    reasons.push_back({{"kind", name_of(fault.kind)}, {"message", fault.message}});
   }
-  result["notes"] = verdict.notes;
+  result["notes"] = validity.notes;
 }
 
 }  // namespace
 
-Json raw_result(const Point& point, const LoadOptions& options) {
+Json raw_result(const MeasuredLoad& point, const LoadOptions& options) {
   const Measurement& measurement = point.measurement;
   Json result = {
       {"date", format_utc(measurement.start_unix + measurement.seconds, "%Y%m%d-%H%M%S")},
@@ -263,7 +263,7 @@ Json raw_result(const Point& point, const LoadOptions& options) {
   add_our_throughputs(result, measurement);
   add_counts(result, measurement);
   add_workload(result, point, options);
-  add_verdict(result, point.verdict);
+  add_verdict(result, point.validity);
   return result;
 }
 

@@ -3,13 +3,13 @@
 #include <string>
 
 #include "json/json.hpp"
-#include "load/point.hpp"
+#include "load/measured_load.hpp"
 
 namespace infersweep::load {
 
 /// The metrics of the successful requests, under the keys of InferenceX's client, then ours.
 /// A latency that no request defines is left out.
-Json raw_result(const Point& point, const LoadOptions& options);
+Json raw_result(const MeasuredLoad& point, const LoadOptions& options);
 
 /// JSON Lines, with one line for each request that was sent.
 std::string request_lines(const Measurement& measurement);

@@ -1,6 +1,7 @@
 #include "load/validity.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -100,23 +101,24 @@ struct Totals {
   [[nodiscard]] double most_fair_hits() const { return std::min(shared, prompt_tokens - fresh); }
 };
 
-void judge_failures(const Measurement& measurement, double tolerance, Verdict& verdict) {
+void judge_failures(const Measurement& measurement, double tolerance, Validity& validity) {
   const auto failures = static_cast<double>(count_failures(measurement));
   if (failures / measurement.planned_requests > tolerance || !any_succeeded(measurement)) {
-    verdict.faults.push_back({"failures", describe_failures(measurement)});
+    validity.faults.push_back({Fault::Kind::failures, describe_failures(measurement)});
   } else if (failures > 0) {
-    verdict.notes.push_back(describe_failures(measurement));
+    validity.notes.push_back(describe_failures(measurement));
   }
   if (!measurement.cut_short.empty()) {
-    verdict.faults.push_back({"cut_short", "the run was cut short: " + measurement.cut_short});
+    validity.faults.push_back(
+        {Fault::Kind::cut_short, "the run was cut short: " + measurement.cut_short});
   }
 }
 
-void judge_tokens(const Totals& totals, const LoadOptions& options, Verdict& verdict) {
+void judge_tokens(const Totals& totals, const LoadOptions& options, Validity& validity) {
   const Tolerances& tolerances = options.tolerances;
   if (totals.input.drifted(tolerances.length_drift)) {
-    verdict.faults.push_back(
-        {"prompt_drift",
+    validity.faults.push_back(
+        {Fault::Kind::prompt_drift,
          fmt::format("prompt drift: the server counted {:.0f} prompt tokens where {:.0f} were sent",
                      totals.input.counted, totals.input.requested)});
   }
@@ -128,45 +130,46 @@ void judge_tokens(const Totals& totals, const LoadOptions& options, Verdict& ver
                     is_short && !options.ignore_eos ? ", without ignore-eos" : "");
     // A real prompt's answer may end where it will, unless the server was told otherwise.
     if (is_short && !options.ignore_eos && options.dataset != "random") {
-      verdict.notes.push_back(message);
+      validity.notes.push_back(message);
     } else {
-      verdict.faults.push_back({is_short ? "short_outputs" : "long_outputs", message});
+      validity.faults.push_back(
+          {is_short ? Fault::Kind::short_outputs : Fault::Kind::long_outputs, message});
     }
   }
   const double unfair = std::max(totals.unfairly_cached, totals.cached - totals.most_fair_hits());
   if (options.scenario.limits_cache_hits() &&
       unfair > tolerances.cache_hits * totals.prompt_tokens) {
-    verdict.faults.push_back(
-        {"cache_hits",
+    validity.faults.push_back(
+        {Fault::Kind::cache_hits,
          fmt::format("cache hits: {:.0f} of {:.0f} prompt tokens were cached, which is more than "
                      "the prompts share",
                      totals.cached, totals.prompt_tokens)});
   }
   if (totals.estimated > 0) {
-    verdict.notes.push_back(fmt::format("token counts are estimated for {} with no usage report",
-                                        count_of(totals.estimated, "request")));
+    validity.notes.push_back(fmt::format("token counts are estimated for {} with no usage report",
+                                         count_of(totals.estimated, "request")));
   }
   if (totals.uncounted > 0) {
-    verdict.faults.push_back(
-        {"uncounted_tokens",
+    validity.faults.push_back(
+        {Fault::Kind::uncounted_tokens,
          fmt::format("uncounted tokens: the server streamed more tokens than were counted in {}{}",
                      count_of(totals.uncounted, "request"),
                      totals.estimated > 0 ? "; without its usage report, give a tokenizer" : "")});
   }
   if (totals.resent > 0) {
-    verdict.notes.push_back(
+    validity.notes.push_back(
         fmt::format("{} met a dead connection and went again", count_of(totals.resent, "request")));
   }
 }
 
-void note_untimed_tokens(const Totals& totals, Verdict& verdict) {
+void note_untimed_tokens(const Totals& totals, Validity& validity) {
   const auto note = [&](std::size_t requests, std::string_view cause, std::string_view effect) {
     if (requests > 0) {
-      verdict.notes.push_back(fmt::format("{} in {} of a load's {}; {}", cause, requests,
-                                          count_of(totals.requests, "request"), effect));
+      validity.notes.push_back(fmt::format("{} in {} of a load's {}; {}", cause, requests,
+                                           count_of(totals.requests, "request"), effect));
       if (static_cast<double>(requests) >
           overlooked_untimed_share * static_cast<double>(totals.requests)) {
-        verdict.why_figures_are_absent = verdict.notes.back();
+        validity.why_figures_are_absent = validity.notes.back();
       }
     }
   };
@@ -177,7 +180,7 @@ void note_untimed_tokens(const Totals& totals, Verdict& verdict) {
   note(totals.held_back, "the server or a proxy held text back and then sent it at once",
        "TPOT is left out for those, and TTFT includes the wait");
   if (2 * totals.bunched > totals.requests) {
-    verdict.notes.emplace_back(
+    validity.notes.emplace_back(
         "most replies began with many events at once, as they do behind a buffering proxy; TTFT "
         "includes that wait");
   }
@@ -185,26 +188,27 @@ void note_untimed_tokens(const Totals& totals, Verdict& verdict) {
 
 /// Other clients' prompts may all have hit, so only the hits beyond those are surely ours.
 void judge_counted_hits(const CountedTokens& counted, const Totals& totals, double tolerance,
-                        Verdict& verdict) {
+                        Validity& validity) {
   const double of_others = std::max(0.0, counted.all - totals.prompt_tokens);
   const double allowed = totals.most_fair_hits() + (tolerance * totals.prompt_tokens);
   if (counted.cached - of_others > allowed) {
-    verdict.faults.push_back(
-        {"cache_hits", fmt::format("cache hits: by the server's metrics, {:.0f} of {:.0f} prompt "
-                                   "tokens were cached, which is more than the prompts share",
-                                   counted.cached - of_others, totals.prompt_tokens)});
+    validity.faults.push_back(
+        {Fault::Kind::cache_hits,
+         fmt::format("cache hits: by the server's metrics, {:.0f} of {:.0f} prompt "
+                     "tokens were cached, which is more than the prompts share",
+                     counted.cached - of_others, totals.prompt_tokens)});
   } else if (counted.cached > allowed) {
-    verdict.notes.push_back(fmt::format(
+    validity.notes.push_back(fmt::format(
         "the server's metrics count {:.0f} cached prompt tokens, which may be other clients'",
         counted.cached));
   }
 }
 
-void judge_client(const Measurement& measurement, const LoadOptions& options, Verdict& verdict) {
+void judge_client(const Measurement& measurement, const LoadOptions& options, Validity& validity) {
   if (const ClientEffort& client = measurement.client;
       client.was_stopped || client.longest_absence >= least_silent_pause_seconds) {
-    verdict.faults.push_back(
-        {paused_fault,
+    validity.faults.push_back(
+        {Fault::Kind::paused,
          fmt::format("paused: the load generator was stopped for about {:.1f} s, which its figures "
                      "would count as the server's time",
                      std::max(client.longest_absence, 0.1))});
@@ -212,28 +216,36 @@ void judge_client(const Measurement& measurement, const LoadOptions& options, Ve
   }
   const int wanted = std::min(measurement.streams, measurement.planned_requests);
   if (!options.rate && measurement.peak_in_flight < wanted && any_succeeded(measurement)) {
-    verdict.faults.push_back(
-        {"concurrency_not_reached",
+    validity.faults.push_back(
+        {Fault::Kind::concurrency_not_reached,
          fmt::format("concurrency not reached: at most {} of {} requests were in flight",
                      measurement.peak_in_flight, wanted)});
   }
   if (options.rate && !options.concurrency && measurement.streams < measurement.planned_requests &&
       measurement.peak_in_flight >= measurement.streams) {
-    verdict.faults.push_back(
-        {"client_bound",
+    validity.faults.push_back(
+        {Fault::Kind::client_bound,
          fmt::format("client-bound: the limit on open files held it to {} requests in flight",
                      measurement.streams)});
   }
   if (measurement.seconds >= min_seconds_to_judge_client &&
       measurement.client.busy_share > options.tolerances.client_busy) {
-    verdict.faults.push_back(
-        {"client_bound",
+    validity.faults.push_back(
+        {Fault::Kind::client_bound,
          fmt::format("client-bound: a thread of the load generator was {:.0f}% busy",
                      100 * measurement.client.busy_share)});
   }
 }
 
 }  // namespace
+
+const char* name_of(Fault::Kind kind) {
+  constexpr std::array names = {
+      "failures",         "cut_short",    "short_outputs", "long_outputs",
+      "uncounted_tokens", "prompt_drift", "cache_hits",    "concurrency_not_reached",
+      "client_bound",     "paused",       "shared_device"};
+  return names.at(static_cast<std::size_t>(kind));
+}
 
 std::string describe_failures(const Measurement& measurement) {
   if (count_failures(measurement) == 0) {
@@ -249,7 +261,7 @@ bool any_succeeded(const Measurement& measurement) {
   return std::ranges::any_of(measurement.records, &Record::ok);
 }
 
-std::string Verdict::reasons() const {
+std::string Validity::reasons() const {
   std::vector<std::string> messages;
   messages.reserve(faults.size());
   for (const Fault& fault : faults) {
@@ -258,22 +270,22 @@ std::string Verdict::reasons() const {
   return join(messages, "; ");
 }
 
-Verdict judge(const Measurement& measurement, const LoadOptions& options) {
+Validity judge(const Measurement& measurement, const LoadOptions& options) {
   Totals totals;
   for (const Record& record : measurement.records) {
     if (record.ok()) {
       totals.add(record);
     }
   }
-  Verdict verdict;
-  judge_failures(measurement, options.tolerances.failures, verdict);
-  judge_tokens(totals, options, verdict);
-  note_untimed_tokens(totals, verdict);
+  Validity validity;
+  judge_failures(measurement, options.tolerances.failures, validity);
+  judge_tokens(totals, options, validity);
+  note_untimed_tokens(totals, validity);
   if (measurement.from_metrics && options.scenario.limits_cache_hits()) {
-    judge_counted_hits(*measurement.from_metrics, totals, options.tolerances.cache_hits, verdict);
+    judge_counted_hits(*measurement.from_metrics, totals, options.tolerances.cache_hits, validity);
   }
-  judge_client(measurement, options, verdict);
-  return verdict;
+  judge_client(measurement, options, validity);
+  return validity;
 }
 
 }  // namespace infersweep::load

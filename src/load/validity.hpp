@@ -16,17 +16,29 @@ std::string describe_failures(const Measurement& measurement);
 
 bool any_succeeded(const Measurement& measurement);
 
-/// This kind says nothing about the server, so a sweep measures the point again.
-inline constexpr const char* paused_fault = "paused";
-
 struct Fault {
-  /// failures, cut_short, short_outputs, long_outputs, uncounted_tokens, prompt_drift, cache_hits,
-  /// concurrency_not_reached, client_bound or paused.
-  std::string kind;
+  /// Only `paused` says nothing about the server, so a sweep then measures the point again.
+  enum class Kind {
+    failures,
+    cut_short,
+    short_outputs,
+    long_outputs,
+    uncounted_tokens,
+    prompt_drift,
+    cache_hits,
+    concurrency_not_reached,
+    client_bound,
+    paused,
+    shared_device
+  };
+
+  Kind kind;
   std::string message;
 };
 
-struct Verdict {
+const char* name_of(Fault::Kind kind);
+
+struct Validity {
   std::vector<Fault> faults;       ///< Why the figures do not stand for the workload.
   std::vector<std::string> notes;  ///< What a reader should know, though they do.
 
@@ -39,6 +51,6 @@ struct Verdict {
   [[nodiscard]] std::string reasons() const;
 };
 
-Verdict judge(const Measurement& measurement, const LoadOptions& options);
+Validity judge(const Measurement& measurement, const LoadOptions& options);
 
 }  // namespace infersweep::load

@@ -1,4 +1,4 @@
 infersweep_component(outcome
   COLD
-  PUBLIC eval recipes runners samples
+  PUBLIC diagnosis eval recipes samples
   PRIVATE inferencex secrets tables)

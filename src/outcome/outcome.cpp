@@ -21,7 +21,7 @@
 namespace infersweep::sweep {
 namespace {
 
-Json raw_result_of(const Job& job, const load::Point& point) {
+Json raw_result_of(const Job& job, const load::MeasuredLoad& point) {
   Json raw = load::raw_result(point, load_options_of(job));
   raw["weights"] = job.setup.weights();
   return raw;
@@ -40,7 +40,7 @@ std::optional<results::Accuracy> accuracy_of(const Outcome& outcome) {
 }
 
 void add_measurement(results::Sample& sample, const Job& job, const Outcome& outcome) {
-  const load::Point& point = *outcome.point;
+  const load::MeasuredLoad& point = *outcome.load;
   const Json raw = raw_result_of(job, point);
   const double start = point.measurement.start_unix;
   const double end = start + point.measurement.seconds;
@@ -72,7 +72,7 @@ void Outcome::fail(runners::Failure cause) {
 results::Sample sample_of(const Job& job, const Outcome& outcome) {
   const bool failed = outcome.status == results::Status::failed;
   results::Sample sample = outcome.from_launcher.value_or(results::sample_for(job));
-  if (outcome.point && (!failed || outcome.phase == "eval")) {  // An eval spoils no figures.
+  if (outcome.load && (!failed || outcome.phase == Phase::eval)) {  // An eval spoils no figures.
     add_measurement(sample, job, outcome);
   }
   results::Conditions& conditions = sample.conditions;
@@ -80,7 +80,7 @@ results::Sample sample_of(const Job& job, const Outcome& outcome) {
   conditions.failure_class = outcome.failure ? runners::name_of(outcome.failure->kind) : "";
   conditions.quantised_from = outcome.quantised_from;
   sample.status = outcome.status;
-  sample.phase = failed ? outcome.phase : "";
+  sample.phase = failed ? name_of(outcome.phase) : "";
   sample.reason = outcome.reason;
   sample.log_tail = outcome.log_tail;
   sample.started_at = format_utc(outcome.start_unix);
@@ -92,8 +92,8 @@ results::Sample sample_of(const Job& job, const Outcome& outcome) {
 
 std::vector<results::RequestRow> request_rows(const Outcome& outcome) {
   std::vector<results::RequestRow> rows;
-  if (outcome.point) {
-    for (const load::Record& record : outcome.point->measurement.records) {
+  if (outcome.load) {
+    for (const load::Record& record : outcome.load->measurement.records) {
       rows.push_back({.sent = record.sent,
                       .first_token = record.first_token,
                       .last_token = record.last_token,
@@ -121,7 +121,7 @@ void write_result_file(const results::Sample& sample, const fs::path& spare_fold
 
 void write_measured_files(const Job& job, const Outcome& outcome) {
   const fs::path& folder = outcome.folder;
-  if (const auto& point = outcome.point) {
+  if (const auto& point = outcome.load) {
     const Json raw = raw_result_of(job, *point);
     write_file(folder / "raw.json", to_text(raw) + "\n");
     write_file(folder / "requests.jsonl", load::request_lines(point->measurement));
@@ -141,7 +141,7 @@ void write_measured_files(const Job& job, const Outcome& outcome) {
 }
 
 std::string summarise(const results::Sample& sample) {
-  if (sample.phase == skipped_phase) {
+  if (sample.phase == name_of(Phase::skipped)) {
     return "skipped: " + sample.reason;
   }
   if (sample.status == results::Status::failed) {

@@ -5,28 +5,26 @@
 #include <string>
 #include <vector>
 
+#include "diagnosis/phase.hpp"
 #include "eval/gsm8k.hpp"
 #include "job/job.hpp"
-#include "load/point.hpp"
+#include "load/measured_load.hpp"
 #include "metrics/contention.hpp"
 #include "outcome/telemetry.hpp"
 #include "recipes/recipe.hpp"
 #include "runners/failure.hpp"
+#include "runners/guard.hpp"
 #include "runners/launch/process_command.hpp"
 #include "samples/sample.hpp"
 
 namespace infersweep::sweep {
-
-/// The phase of a job that was not tried, since a lower point of its curve ran out of memory.
-inline constexpr const char* skipped_phase = "skipped";
 
 /// Where a job's server ran.
 struct Placement {
   std::string launch;
   int turn = 1;        ///< Among the points that the launch served.
   std::string folder;  ///< The recipe's ${folder}.
-  std::string slurm_job;
-  std::string slurm_nodes;  ///< As Slurm writes them.
+  runners::ClusterJob cluster_job;
   std::map<std::string, std::string> site_variables;
   std::vector<runners::Survey> nodes;
 };
@@ -34,7 +32,7 @@ struct Placement {
 /// All that a job left behind, however far it got.
 struct Outcome {
   results::Status status = results::Status::failed;
-  std::string phase;
+  Phase phase = Phase::config;
   std::string reason;
   std::string log_tail;
   double start_unix = 0;
@@ -49,7 +47,7 @@ struct Outcome {
   std::optional<Placement> placement;
   std::vector<runners::StartedProcess> processes;
   std::string engine = "{}";  ///< Its description of itself, in JSON.
-  std::optional<load::Point> point;
+  std::optional<load::MeasuredLoad> load;
   Telemetry telemetry;
   std::optional<Contention> contention;
   bool may_be_cached = false;

@@ -42,7 +42,7 @@ Json load_of(const Job& job, const Outcome& outcome) {
   for (const auto& [name, values] : job.setup.load) {
     load[name] = values.size() == 1 ? Json(values.front()) : Json(values);
   }
-  if (const auto& point = outcome.point) {
+  if (const auto& point = outcome.load) {
     load.erase("num-prompts");
     load.erase("num-warmups");
     load.update({{"num_prompts", point->measurement.planned_requests},
@@ -90,8 +90,9 @@ Json process_of(const runners::StartedProcess& process, const Placement& placeme
 void add_placement(Json& provenance, const Outcome& outcome, const Placement& placement) {
   Json& record = provenance["placement"] = {
       {"launch", placement.launch}, {"turn", placement.turn}, {"folder", placement.folder}};
-  if (!placement.slurm_job.empty()) {
-    record.update({{"slurm_job", placement.slurm_job}, {"slurm_nodes", placement.slurm_nodes}});
+  if (!placement.cluster_job.id.empty()) {
+    record.update(
+        {{"slurm_job", placement.cluster_job.id}, {"slurm_nodes", placement.cluster_job.nodes}});
   }
   for (const runners::Survey& node : placement.nodes) {
     record["nodes"].push_back({{"host", node.host},
@@ -161,7 +162,7 @@ results::Provenance provenance_of(const Job& job, const Outcome& outcome) {
   provenance.update({{"model_revision", outcome.model_commit},
                      {"engine", Json::parse(outcome.engine)},
                      {"load", load_of(run, outcome)},
-                     {"notes", outcome.point ? Json(outcome.point->verdict.notes) : Json::array()},
+                     {"notes", outcome.load ? Json(outcome.load->validity.notes) : Json::array()},
                      {"processes", Json::array()},
                      {"resume_hash", outcome.resume_hash}});
   for (const std::string& note : notes_on_flags(outcome.processes)) {
@@ -177,14 +178,14 @@ results::Provenance provenance_of(const Job& job, const Outcome& outcome) {
   if (!run.setup.url.empty()) {
     provenance["url"] = run.setup.url;
   }
-  if (outcome.point) {
-    const load::Measurement& window = outcome.point->measurement;
+  if (outcome.load) {
+    const load::Measurement& window = outcome.load->measurement;
     for (const auto& [worker, log] : outcome.telemetry) {
       provenance["metrics"][worker] =
           log.figures(window.start_unix, window.start_unix + window.seconds);
     }
     provenance["load_command"] =
-        bench_command_of(run, outcome.server_url, outcome.point->prompt_seed);
+        bench_command_of(run, outcome.server_url, outcome.load->prompt_seed);
   }
   record_job(provenance, job, outcome);
   return {to_text(provenance)};

@@ -76,10 +76,15 @@ Json recipe_record(const Job& job, const Outcome& outcome) {
     for (const std::vector<plan::Text>& command : process.setup) {
       record["setup"].push_back(templates_of(command));
     }
-    if (!process.ports.empty() || !process.health_path.empty() || process.starts_last) {
-      record.update({{"ports", process.ports},
-                     {"health_path", process.health_path},
-                     {"starts_last", process.starts_last}});
+    const plan::Probe& probe = process.probe;
+    if (!process.ports.empty() || probe.kind != plan::Probe::Kind::none || !process.after.empty()) {
+      record.update(
+          {{"ports", process.ports}, {"health_path", probe.path}, {"after", process.after}});
+    }
+    if (probe.kind == plan::Probe::Kind::tcp) {
+      record["health_port"] = true;
+    } else if (probe.kind == plan::Probe::Kind::count) {
+      record["health_count"] = {{"at", probe.count_at}, {"least", probe.at_least}};
     }
     if (!process.key_variable.empty() || !process.key_flag.empty()) {
       record.update({{"key_variable", process.key_variable},
@@ -143,12 +148,26 @@ recipes::CommandTemplate read_command(const JsonField& field) {
   return command;
 }
 
+plan::Probe read_probe(const JsonField& record) {
+  using Kind = plan::Probe::Kind;
+  const std::string path = record["health_path"].string_or("");
+  if (const JsonField count = record["health_count"]; count.present()) {
+    return {Kind::count, path, count["at"].string(), count["least"].int32(1, INT_MAX)};
+  }
+  return {record["health_port"].boolean_or(false) ? Kind::tcp
+          : path.empty()                          ? Kind::none
+                                                  : Kind::http,
+          path};
+}
+
 recipes::ProcessRecipe read_process(const JsonField& record, StoredJob& stored) {
-  recipes::ProcessRecipe process{.name = record["name"].string(),
-                                 .command = read_command(record["command"]),
-                                 .health_path = record["health_path"].string_or(""),
-                                 .starts_last = record["starts_last"].boolean_or(false),
-                                 .node = record["node"].int32_or(0, 0, recipes::max_nodes - 1)};
+  recipes::ProcessRecipe process{
+      .name = record["name"].string(),
+      .command = read_command(record["command"]),
+      .probe = read_probe(record),
+      .after = record["after"].present() ? texts_of(record["after"]) : std::vector<std::string>(),
+      .starts_last = record["starts_last"].boolean_or(false),
+      .node = record["node"].int32_or(0, 0, recipes::max_nodes - 1)};
   recipes::Layer& layer = process.layers.emplace_back();
   for (const std::string& name : record["environment"].keys()) {
     if (contains(record["environment"][name].string(), hidden_secret)) {

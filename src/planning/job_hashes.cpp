@@ -111,9 +111,10 @@ void add_settings(Hash& hash, const JobPlan& plan, int side_by_side) {
     add_variable(hash, name, value);
   }
   hash.add(settings.cores.value_or(0), settings.exclusive);
-  if (settings.slurm) {
-    hash.add(settings.slurm->memory, settings.slurm->gres, settings.slurm->partition);
-  } else if (!settings.cores) {
+  for (const std::string& resource : settings.cluster_resources()) {
+    hash.add(resource);
+  }
+  if (!settings.is_on_cluster() && !settings.cores) {
     hash.add(usable_cpus() / (settings.uses_gpus() ? 1 : side_by_side));
   }
   for (const plan::PlannedProcess& process : plan.launch.processes) {

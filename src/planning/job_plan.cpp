@@ -95,7 +95,7 @@ JobPlan plan_rehearsal(Job job, const Miniature& miniature, const recipes::Recip
 }  // namespace
 
 bool JobPlan::model_may_be_elsewhere() const {
-  const bool is_on_nodes = settings.slurm && settings.models.contains(job.setup.model) &&
+  const bool is_on_nodes = settings.is_on_cluster() && settings.models.contains(job.setup.model) &&
                            !is_folder(job.setup.model_path);
   return is_on_nodes || job.setup.miniature || !service.needs_model_config;
 }

@@ -14,6 +14,7 @@ struct Policy {
   double queue_seconds = 86'400;
   std::optional<int> parallel;  ///< Launches at a time, for each pool.
   int retries = 2;
+  double first_retry_pause = 0.25;  ///< It is in seconds, and grows fourfold with each retry.
   bool fresh_server = false;
   bool canary = false;
   bool fail_fast = false;

@@ -101,7 +101,7 @@ std::vector<std::string> surprises_in(const JobPlan& plan, const Job& as_written
   if (runners::access_of(plan.launch, plan.settings) == runners::Access::open) {
     surprises.push_back("it is open to the network, since it " + runners::why_open(plan.launch));
   }
-  if (plan.launch.nodes() > 1 && !plan.settings.slurm) {
+  if (plan.launch.nodes() > 1 && !plan.settings.is_on_cluster()) {
     surprises.push_back(fmt::format("its {} nodes are all this machine", plan.launch.nodes()));
   }
   return surprises;
@@ -126,19 +126,21 @@ void warn_about_fit(const std::vector<matrix::Row>& rows) {
   print_warnings(warnings);
 }
 
-std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
-                         const runners::Site& site, bool needs_runners) {
+std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
+                        const Preparation& preparation) {
   std::vector<Warning> warnings;
   Twins twins;
   std::size_t unrunnable = 0;
   std::map<std::string, std::string> mistakes;  // Each with the first job that has it.
-  for (Job& job : matrix.jobs) {
+  const auto check = [&](Job& job, const recipes::RecipeBook& recipes) {
     try {
-      adopt_tunings(job, recipes, site);
+      if (preparation.inputs != nullptr) {
+        adopt_tunings(job, recipes, site);
+      }
       const JobPlan plan = plan_job(job, recipes, site);
       runners::check_node_size(plan.launch, plan.settings);
       twins.add(plan);
-      for (const std::string& surprise : surprises_in(plan, job, site, needs_runners)) {
+      for (const std::string& surprise : surprises_in(plan, job, site, preparation.needs_runners)) {
         add_warning(warnings, surprise, job);
       }
     } catch (const recipes::RecipeError& error) {
@@ -147,9 +149,15 @@ std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& reci
       ++unrunnable;
       add_warning(warnings, error.what(), job);
     }
+  };
+  for (JobGroup& group : groups) {
+    for (Job& job : group.matrix.jobs) {
+      check(job, *group.recipes);
+    }
   }
   twins.warn(warnings);
-  for (const Warning& warning : warnings) {
+
+  for (const Warning& warning : preparation.warns ? warnings : std::vector<Warning>()) {
     const std::size_t others = warning.config_keys.size() - 1;
     print_diagnostic("warning: {}{}: {}\n", warning.config_keys.front(),
                      others == 0 ? "" : " and " + count_of(others, "other"),

@@ -2,9 +2,7 @@
 
 #include <cstddef>
 
-#include "matrix/expand.hpp"
-#include "recipes/recipe_book.hpp"
-#include "runners/site/site.hpp"
+#include "planning/prepare.hpp"
 
 namespace infersweep::sweep {
 
@@ -13,11 +11,10 @@ void print_warnings(const Problems& warnings);
 /// Says on standard error which curves do not suit their GPUs.
 void warn_about_fit(const std::vector<matrix::Row>& rows);
 
-/// Gives the jobs their tunings. Says on standard error, once for each cause, which cannot run as
-/// written or will run in a way that their labels do not show. Returns the number that have no
-/// plan, and throws for mistakes in recipes and overrides. Without `needs_runners`, a label that
-/// nothing serves is no surprise.
-std::size_t prepare_jobs(matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
-                         const runners::Site& site, bool needs_runners = true);
+/// Plans every job. Says on standard error, once for each cause, which cannot run as written or
+/// will run in a way that their labels do not show. Returns the number that have no plan, and
+/// throws for mistakes in recipes and overrides.
+std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
+                        const Preparation& preparation);
 
 }  // namespace infersweep::sweep

@@ -20,7 +20,7 @@ struct Task {
 };
 
 /// A task with what the sweep knows of it. It stays small, since there may be very many.
-struct Item {
+struct WorkItem {
   Task task;
   int number = 0;  ///< From 1.
   std::string job_id;

@@ -1,4 +1,1 @@
-infersweep_component(worker
-  COLD
-  PUBLIC channel outcome planning
-  PRIVATE diagnosis fit inferencex terminal)
+infersweep_component(worker COLD PUBLIC channel outcome planning PRIVATE fit inferencex terminal)

@@ -44,9 +44,9 @@ LoadOptions eval_connection_of(const LoadOptions& load, const load::ModelText& m
 
 class JobRun {
  public:
-  JobRun(const OrderedPoint& point, const JobContext& context, Outcome& outcome)
-      : point_(point),
-        job_(point.job),
+  JobRun(const JobSpec& spec, const JobContext& context, Outcome& outcome)
+      : spec_(spec),
+        job_(spec.job),
         context_(context),
         options_(load_options_of(job_)),
         wants_trace_(std::exchange(options_.profile, false)),
@@ -72,7 +72,8 @@ class JobRun {
       try {
         trace();
       } catch (const Error& error) {
-        context_.voice.print(fmt::format("warning: {}: no trace: {}", job_.title(), error.what()));
+        context_.progress_sink.print(
+            fmt::format("warning: {}: no trace: {}", job_.title(), error.what()));
       }
     }
   }
@@ -84,13 +85,13 @@ class JobRun {
     Job plain = job_;
     plain.setup.variant.clear();
     const std::uint64_t seed = stable_hash(
-        fmt::format("{} {} {}", plain.title(), point_.repetition, options_.seed.value_or(0)));
+        fmt::format("{} {} {}", plain.title(), spec_.repetition, options_.seed.value_or(0)));
     return job_.setup.url.empty() ? seed : random_bits(seed, std::random_device()());
   }
 
   /// One further request on each stream, after all that is measured.
   void trace() {
-    context_.voice.enter("profile");
+    context_.progress_sink.enter(Phase::profile);
     const auto tell_workers = [&](const char* route) {
       for (const auto& [name, worker] : context_.server.workers()) {
         if (!worker.accepts(route)) {
@@ -120,52 +121,53 @@ class JobRun {
   }
 
   void measure() {
-    context_.voice.enter("warm-up");
+    context_.progress_sink.enter(Phase::warm_up);
     load::Benchmark benchmark(options_, context_.model, context_.prompts, prompt_seed());
     const double warm_ups = options_.number_of(options_.warm_ups);
     const double share = warm_ups / (warm_ups + options_.number_of(*options_.prompts));
     const std::string warm_up_failures = check_served(benchmark.warm_up(reporter(0, share)));
     if (!warm_up_failures.empty()) {
-      context_.voice.print("warning: in the warm-up, " + warm_up_failures);
+      context_.progress_sink.print("warning: in the warm-up, " + warm_up_failures);
     }
 
-    context_.voice.enter("load");
+    context_.progress_sink.enter(Phase::load);
     const bool is_file_for_running_server = !job_.setup.url.empty() && options_.dataset != "random";
     const bool was_sent =
         is_file_for_running_server &&
-        note_sending(job_.setup.url, options_.dataset_path, context_.order.sent_files);
+        note_sending(job_.setup.url, options_.dataset_path, context_.launch.sent_files);
     const Url url = *Url::parse(options_.base_url);
     context_.deployment.start_watch(!job_.setup.url.empty() && url.is_loopback() ? url.port : 0);
     Scraper scraper(context_.server.workers(), context_.server.service());
     // This machine's energy would be taken for that of the hardware in a rehearsal's labels.
     power::Meter* meter = job_.setup.miniature ? nullptr : &context_.meter;
-    load::Point& point =
-        outcome_.point.emplace(benchmark.measure(reporter(share, 1), meter, prompt_workers()));
+    load::MeasuredLoad& measured =
+        outcome_.load.emplace(benchmark.measure(reporter(share, 1), meter, prompt_workers()));
     outcome_.telemetry = scraper.stop();
-    const std::string failures = check_served(point.measurement);
+    const std::string failures = check_served(measured.measurement);
     context_.deployment.check_nodes();
-    const runners::Company company = context_.deployment.stop_watch();
-    outcome_.contention = company.contention;
+    const runners::ForeignUse use_by_others = context_.deployment.stop_watch();
+    outcome_.contention = use_by_others.contention;
     const bool was_disturbed =
-        heed_company(company, point.verdict) ||
-        std::ranges::count(point.verdict.faults, load::paused_fault, &load::Fault::kind) > 0;
-    outcome_.status = point.verdict.valid() ? results::Status::ok : results::Status::invalid;
-    outcome_.reason = point.verdict.valid() ? failures : point.verdict.reasons();
-    if (!point.verdict.valid()) {
+        heed_foreign_use(use_by_others, measured.validity) ||
+        std::ranges::count(measured.validity.faults, load::Fault::Kind::paused,
+                           &load::Fault::kind) > 0;
+    outcome_.status = measured.validity.valid() ? results::Status::ok : results::Status::invalid;
+    outcome_.reason = measured.validity.valid() ? failures : measured.validity.reasons();
+    if (!measured.validity.valid()) {
       outcome_.failure = {Class::validity, outcome_.reason, was_disturbed};
-    } else if (!point.verdict.why_figures_are_absent.empty()) {
-      add_reason(point.verdict.why_figures_are_absent);
+    } else if (!measured.validity.why_figures_are_absent.empty()) {
+      add_reason(measured.validity.why_figures_are_absent);
     }
-    if (is_file_for_running_server && (was_sent || point.repeated_prompts)) {
-      doubt_unless_cache_is_reported(point);
+    if (is_file_for_running_server && (was_sent || measured.repeated_prompts)) {
+      doubt_unless_cache_is_reported(measured);
     }
   }
 
   /// Hits that the server reports have been judged already.
-  void doubt_unless_cache_is_reported(load::Point& point) {
-    if (!context_.has_no_cache && !reports_cache(point.measurement)) {
+  void doubt_unless_cache_is_reported(load::MeasuredLoad& measured) {
+    if (!context_.has_no_cache && !reports_cache(measured.measurement)) {
       outcome_.may_be_cached = true;
-      add_reason(point.verdict.notes.emplace_back(
+      add_reason(measured.validity.notes.emplace_back(
           fmt::format("{}; it is kept out of verdicts", cache_doubt)));
     }
   }
@@ -176,18 +178,20 @@ class JobRun {
   }
 
   /// Returns whether it makes the point invalid.
-  bool heed_company(const runners::Company& company, load::Verdict& verdict) {
-    if (!company.why_unknown.empty()) {
-      verdict.notes.push_back("other users of its devices were not seen: " + company.why_unknown);
+  bool heed_foreign_use(const runners::ForeignUse& use_by_others, load::Validity& validity) {
+    if (!use_by_others.why_unknown.empty()) {
+      validity.notes.push_back("other users of its devices were not seen: " +
+                               use_by_others.why_unknown);
     }
-    if (company.intruder.empty()) {
+    if (use_by_others.foreign_process.empty()) {
       return false;
     }
     if (context_.is_exclusive) {
-      verdict.faults.push_back({"shared_device", company.intruder});
+      validity.faults.push_back({load::Fault::Kind::shared_device, use_by_others.foreign_process});
     } else {
-      verdict.notes.push_back(company.intruder);
-      context_.voice.print(fmt::format("warning: {}: {}", job_.title(), company.intruder));
+      validity.notes.push_back(use_by_others.foreign_process);
+      context_.progress_sink.print(
+          fmt::format("warning: {}: {}", job_.title(), use_by_others.foreign_process));
     }
     return context_.is_exclusive;
   }
@@ -198,8 +202,8 @@ class JobRun {
       add_reason("eval skipped: " + outcome_.why_no_eval);
       return;
     }
-    context_.voice.enter("eval");
-    const eval::Gsm8kOptions& task = outcome_.eval_options = point_.eval;
+    context_.progress_sink.enter(Phase::eval);
+    const eval::Gsm8kOptions& task = outcome_.eval_options = spec_.eval;
     const LoadOptions connection = eval_connection_of(options_, context_.model);
     const eval::Gsm8kResult& accuracy = outcome_.accuracy.emplace(
         eval::run_gsm8k(eval::load_gsm8k(task.data, task.examples), task,
@@ -208,7 +212,7 @@ class JobRun {
     if (!accuracy.passed()) {
       throw runners::ClassedError({Class::validity, accuracy.summary()});
     }
-    context_.voice.print(accuracy.summary());
+    context_.progress_sink.print(accuracy.summary());
   }
 
   /// Describes the failed requests. Throws if the server died, or if none succeeded.
@@ -227,10 +231,11 @@ class JobRun {
 
   /// For a phase that takes the job from one fraction of its cost to another.
   load::OnProgress reporter(double from, double to) {
-    return [this, from, to, health = HealthWatch(context_.server, context_.order.silence_seconds)](
+    return [this, from, to, health = HealthWatch(context_.server, context_.launch.silence_seconds)](
                const load::Progress& progress) mutable {
-      context_.voice.show(outcome_.phase + " " + progress.describe(),
-                          std::lerp(from, to, progress.fraction));
+      context_.progress_sink.show(
+          {fmt::format("{} {}", name_of(outcome_.phase), progress.describe()),
+           std::lerp(from, to, progress.fraction)});
       if (!context_.server.alive()) {
         return false;
       }
@@ -239,7 +244,7 @@ class JobRun {
     };
   }
 
-  const OrderedPoint& point_;
+  const JobSpec& spec_;
   const Job& job_;
   const JobContext& context_;
   LoadOptions options_;
@@ -254,8 +259,8 @@ LoadOptions first_load_of(const Job& job, const load::ModelText& model) {
   return job.eval_only && job.takes_eval() ? eval_connection_of(load, model) : load;
 }
 
-void measure_job(const OrderedPoint& point, const JobContext& context, Outcome& outcome) {
-  JobRun(point, context, outcome).run();
+void measure_job(const JobSpec& spec, const JobContext& context, Outcome& outcome) {
+  JobRun(spec, context, outcome).run();
 }
 
 }  // namespace infersweep::sweep

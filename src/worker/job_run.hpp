@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "channel/mailbox.hpp"
+#include "channel/messages.hpp"
 #include "load/model_text.hpp"
 #include "load/random_prompts.hpp"
 #include "outcome/outcome.hpp"
@@ -13,14 +13,13 @@
 namespace infersweep::sweep {
 
 /// How a job tells of itself.
-class Voice {
+class ProgressSink {
  public:
-  virtual ~Voice() = default;
+  virtual ~ProgressSink() = default;
 
-  virtual void enter(const std::string& phase) = 0;
+  virtual void enter(Phase phase) = 0;
 
-  /// `fraction` is of the job's cost.
-  virtual void show(std::string_view activity, double fraction) = 0;
+  virtual void show(Activity activity) = 0;
   virtual void print(std::string_view line) = 0;
 };
 
@@ -32,14 +31,14 @@ struct JobContext {
   bool is_exclusive;  ///< Whether company on its devices makes a point invalid.
   const load::ModelText& model;
   load::PromptLedger& prompts;
-  Voice& voice;
-  const Order& order;
+  ProgressSink& progress_sink;
+  const LaunchSpec& launch;
   bool has_no_cache;  ///< The server says that it caches no prompts.
 };
 
 /// The warm-up, the load and the eval. Each leaves what it learns in the outcome, for the case that
 /// a later one throws.
-void measure_job(const OrderedPoint& point, const JobContext& context, Outcome& outcome);
+void measure_job(const JobSpec& spec, const JobContext& context, Outcome& outcome);
 
 /// How the job first asks its server: with its load, or with its eval if it has no load.
 LoadOptions first_load_of(const Job& job, const load::ModelText& model);

@@ -1,15 +1,19 @@
 #include "worker/readiness.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <limits>
+#include <set>
 
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "diagnosis/diagnosis.hpp"
 #include "diagnosis/error_watch.hpp"
 #include "http/http_client.hpp"
+#include "json/json.hpp"
 #include "load/probe.hpp"
 #include "platform/clock.hpp"
+#include "platform/connection.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 #include "platform/log_file.hpp"
@@ -39,6 +43,19 @@ using Finding = std::optional<Obstacle>;
 
 bool asks_to_wait(int status) {
   return status == 408 || status == 425 || status == 429 || (status >= 502 && status <= 504);
+}
+
+/// Returns the number at that place in a JSON text, or the size of the list there, or else 0.
+int count_in(const std::string& text, std::string_view pointer) {
+  try {
+    JsonField field = JsonField::parse(text, "an answer");
+    for (const std::string_view key : split(pointer, '/')) {
+      field = key.empty() ? field : field[key];
+    }
+    return field.is_array() ? static_cast<int>(field.size()) : field.int32(0, INT_MAX);
+  } catch (const Error&) {
+    return 0;
+  }
 }
 
 class Readiness {
@@ -124,53 +141,82 @@ class Readiness {
     }
   }
 
-  Finding ask_for_health(const std::string& who, const std::string& root, const std::string& path) {
-    const HttpReply health = get(root + path);
-    const std::string text = fmt::format("{} gave HTTP {} at {}", who, health.status, path);
+  Finding ask_for_health(const std::string& who, const std::string& root,
+                         const plan::Probe& probe) {
+    const HttpReply health = get(root + probe.path);
+    const std::string text = fmt::format("{} gave HTTP {} at {}", who, health.status, probe.path);
     if (health.status == 401 || health.status == 403) {
       return Obstacle{text + ", so it wants a key", 0};
     }
-    if (health.ok()) {
-      return std::nullopt;
+    if (!health.ok()) {
+      const bool is_loading = health.status >= 500 || asks_to_wait(health.status);
+      return Obstacle{text, is_loading ? busy_patience() : while_joining()};
     }
-    const bool is_loading = health.status >= 500 || asks_to_wait(health.status);
-    return Obstacle{text, is_loading ? busy_patience() : while_joining()};
+    if (const int count = probe.at_least > 0 ? count_in(health.body, probe.count_at) : 0;
+        count < probe.at_least) {
+      return Obstacle{
+          fmt::format("{} counts {} of {} at {}", who, count, probe.at_least, probe.path),
+          busy_patience()};
+    }
+    return std::nullopt;
   }
 
-  /// A router that starts before its workers may give up on them.
-  Finding start_processes() {
-    if (has_started_all_) {
-      return std::nullopt;
+  Finding run_probe(const plan::PlannedProcess& process, const plan::Endpoint& endpoint) {
+    if (process.probe.kind == plan::Probe::Kind::tcp) {
+      try {
+        const Connection connection(fmt::format("{}:{}", endpoint.host, endpoint.port), 1);
+      } catch (const Error& error) {
+        return Obstacle{fmt::format("{}: {}", process.name, error.what())};
+      }
+    } else if (process.probe.kind != plan::Probe::Kind::none) {
+      try {
+        return ask_for_health(process.name, endpoint.url(), process.probe);
+      } catch (const NetworkError& error) {
+        return Obstacle{error.what()};
+      }
     }
+    return std::nullopt;
+  }
+
+  /// Starts each process once those that it comes after are ready, since a router that starts
+  /// before its workers may give up on them.
+  Finding start_processes() {
     if (!deployment_.fit_flags()) {
       // A set-up may take any time, and a help takes seconds.
       return deployment_.read_setups() ? Obstacle{"its help command has not ended", while_joining()}
                                        : Obstacle{"it has not started"};
     }
     const std::vector<plan::PlannedProcess>& planned = deployment_.launch().plan.processes;
+    const auto is_ready = [&](const std::string& name) { return ready_.contains(name); };
+    Finding first;
     for (std::size_t index = 0; index < planned.size(); ++index) {
       const plan::PlannedProcess& process = planned[index];
-      if (process.starts_last || process.health_path.empty()) {
+      if (is_ready(process.name) || !std::ranges::all_of(process.after, is_ready)) {
         continue;
       }
-      const std::string root = deployment_.processes()[index].endpoint.url();
-      if (Finding finding = ask_for_health(process.name, root, process.health_path)) {
-        return finding;
+      if (started_.insert(process.name).second && !process.after.empty()) {
+        deployment_.start_waiting(index);
+      }
+      if (const Finding finding = run_probe(process, deployment_.processes()[index].endpoint)) {
+        first = first ? first : finding;
+      } else {
+        ready_.insert(process.name);
       }
     }
-    has_started_all_ = true;
-    deployment_.start(true);
-    return std::nullopt;
+    return first || ready_.size() == planned.size() ? first : Obstacle{"it has not started"};
   }
 
   /// For a server that says it is busy. Once a router has started, its workers are known to be up.
   [[nodiscard]] double busy_patience() const {
     const auto& planned = deployment_.launch().plan.processes;
     const auto is_unwatched = [](const plan::PlannedProcess& process) {
-      return !process.starts_last && process.health_path.empty() && process.gpus != 0;
+      return process.after.empty() && process.probe.kind == plan::Probe::Kind::none &&
+             process.gpus != 0;
     };
-    const bool has_router = std::ranges::any_of(planned, &plan::PlannedProcess::starts_last);
-    return has_started_all_ && has_router && std::ranges::none_of(planned, is_unwatched)
+    const bool has_router =
+        std::ranges::any_of(planned, [](const auto& process) { return !process.after.empty(); });
+    return started_.size() == planned.size() && has_router &&
+                   std::ranges::none_of(planned, is_unwatched)
                ? while_joining()
                : while_loading;
   }
@@ -180,16 +226,16 @@ class Readiness {
     if (!is_launched_) {
       return std::nullopt;
     }
-    Finding finding = ask_for_health("it", server_.url(), server_.service().health_path);
+    Finding finding = ask_for_health("it", server_.url(), {.path = server_.service().health_path});
     if (finding && finding->patience > 0) {
       return finding;
     }
     // Behind a proxy, any of them may have lost its port.
     for (const runners::StartedProcess& process : deployment_.processes()) {
-      if (const std::string stranger = deployment_.stranger_for(process); !stranger.empty()) {
+      if (const std::string foreign = deployment_.foreign_listener_for(process); !foreign.empty()) {
         throw runners::ClassedError(
             {runners::Failure::Class::start_up,
-             fmt::format("{} has taken the port {}", stranger, process.endpoint.port), true});
+             fmt::format("{} has taken the port {}", foreign, process.endpoint.port), true});
       }
     }
     return finding;
@@ -257,7 +303,8 @@ class Readiness {
   double deadline_;
   Obstacle obstacle_{"it did not answer"};
   ErrorWatch errors_;
-  bool has_started_all_ = false;
+  std::set<std::string> started_;
+  std::set<std::string> ready_;
   bool list_is_empty_ = false;
   std::string name_;
 };

@@ -32,7 +32,7 @@ struct Failures {
     CHECK(names.empty());
   }
 
-  check::Report report() {
+  check::OnAgreement report() {
     return [this](const check::Agreement& agreement) {
       ++checks;
       if (!agreement.passed()) {

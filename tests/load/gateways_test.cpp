@@ -215,16 +215,16 @@ TEST_CASE("held text is noticed without a usage report too") {
 
 TEST_CASE("a few replies that were held back cost a point neither its peak nor its goodput") {
   const Events thirty = usage(R"("completion_tokens":30)");
-  load::Point point{.measurement = {.records = std::vector(39, replay(words(30) + thirty)),
-                                    .planned_requests = 40,
-                                    .seconds = 39}};
+  load::MeasuredLoad point{.measurement = {.records = std::vector(39, replay(words(30) + thirty)),
+                                           .planned_requests = 40,
+                                           .seconds = 39}};
   point.measurement.records.push_back(replay(burst(30) + thirty));
   const LoadOptions options{.goodput = {{"tpot", 2000}}};
-  point.verdict = load::judge(point.measurement, options);
+  point.validity = load::judge(point.measurement, options);
   const Json raw = load::raw_result(point, options);
   CHECK(raw["request_goodput"] == 1.0);
   CHECK(raw.contains("peak_output_throughput"));
-  CHECK(point.verdict.why_figures_are_absent.empty());
+  CHECK(point.validity.why_figures_are_absent.empty());
 
   point.measurement.records[0] = point.measurement.records[1] = point.measurement.records.back();
   check_contains(load::judge(point.measurement, options).why_figures_are_absent,
@@ -242,12 +242,12 @@ TEST_CASE("a very fast engine, a long queue and a late read are not taken for a 
 }
 
 TEST_CASE("a reply in one event cannot meet a limit on TPOT, or set the peak") {
-  load::Point point{
+  load::MeasuredLoad point{
       .measurement = {.records = {replay(burst(30) + usage(R"("completion_tokens":30)"))},
                       .planned_requests = 1,
                       .seconds = 2}};
   const LoadOptions options{.goodput = {{"tpot", 1}}};
-  point.verdict = load::judge(point.measurement, options);
+  point.validity = load::judge(point.measurement, options);
   const Json raw = load::raw_result(point, options);
   CHECK(raw["request_goodput"].is_null());
   CHECK_FALSE(raw.contains("peak_output_throughput"));
@@ -270,10 +270,10 @@ TEST_CASE("a reply that cannot be accounted for leaves its figures out") {
   const bool has_too_many_events = GENERATE(false, true);
   const Events events = has_too_many_events ? words(15) + twenty_of_thirty
                                             : words(4) + usage(R"("completion_tokens":30)");
-  load::Point point{
+  load::MeasuredLoad point{
       .measurement = {.records = {replay(events)}, .planned_requests = 1, .seconds = 20}};
   const LoadOptions options{.goodput = {{"tpot", 1}}};
-  point.verdict = load::judge(point.measurement, options);
+  point.validity = load::judge(point.measurement, options);
   const Json raw = load::raw_result(point, options);
   for (const char* key : {"mean_ttft_ms", "mean_tpot_ms", "median_intvty", "mean_token_latency_ms",
                           "peak_output_throughput"}) {

@@ -81,11 +81,11 @@ TEST_CASE("time in the client's own queue is part of the latency") {
 TEST_CASE("a client that is slowed on purpose is marked as the bottleneck") {
   const ScriptedServer server(answer_well);
   const auto faults_with = [&](double client_seconds, const ScriptedServer& target) {
-    const load::Batch batch{.requests = std::vector(4, load::Request{1, 1}),
-                            .body_of = [&](std::size_t index) {
-                              sleep_seconds(index == 0 ? 0 : client_seconds);
-                              return R"({"prompt":[1],"max_tokens":1})";
-                            }};
+    const load::RequestBatch batch{.requests = std::vector(4, load::Request{1, 1}),
+                                   .body_of = [&](std::size_t index) {
+                                     sleep_seconds(index == 0 ? 0 : client_seconds);
+                                     return R"({"prompt":[1],"max_tokens":1})";
+                                   }};
     load::Client client(load::Server::from({.base_url = target.url()}), {}, 1);
     return load::judge(client.send(batch), {}).reasons();
   };

@@ -133,7 +133,7 @@ TEST_CASE("each engine's router is told of every prefill and decode worker") {
   CHECK(layout_of(plan.launch) ==
         "prefill-0@0x4 decode-0@1x4 decode-1@1x4 decode-2@2x4 router@0x0");
   CHECK(plan.service.process == "router");
-  CHECK(plan.launch.processes.back().starts_last);
+  CHECK(plan.launch.processes.back().after.size() == plan.launch.processes.size() - 1);
   for (const std::string& worker : plan.service.workers) {
     check_contains(launch_of(plan, 4), fmt::format("<{0}.host>:<{0}.port>", worker));
   }

@@ -86,9 +86,9 @@ TEST_CASE("the host's memory is the model's only on a CPU, and only after the se
     CHECK(on_gpus(log).kind == Class::allocation);
   }
   const runners::Failure killed{Class::out_of_memory, "Slurm job 1 ended as OUT_OF_MEMORY"};
-  CHECK(sweep::diagnose_imposed(killed, "load", false).kind == Class::out_of_memory);
-  CHECK(sweep::diagnose_imposed(killed, "set-up", false).kind == Class::allocation);
-  CHECK(sweep::diagnose_imposed(killed, "load", true).kind == Class::allocation);
+  CHECK(sweep::diagnose_imposed(killed, sweep::Phase::load, false).kind == Class::out_of_memory);
+  CHECK(sweep::diagnose_imposed(killed, sweep::Phase::set_up, false).kind == Class::allocation);
+  CHECK(sweep::diagnose_imposed(killed, sweep::Phase::load, true).kind == Class::allocation);
 }
 
 TEST_CASE("an engine that wants a model's own code is answered with the entry's key") {

@@ -12,9 +12,9 @@
 namespace infersweep::bench {
 namespace {
 
-class Batch {
+class TimedSequences {
  public:
-  Batch(model::Model& model, const Workload& workload)
+  TimedSequences(model::Model& model, const Workload& workload)
       : model_(model),
         workload_(workload),
         sequence_pages_(divide_up(model.capacity().max_length, model.capacity().page_tokens)),
@@ -110,11 +110,11 @@ model::Options fit_to_workload(model::Options options, const Workload& workload)
   return options;
 }
 
-Report run(model::Model& model, kernels::Device& device, const Workload& workload) {
+BenchResult run(model::Model& model, kernels::Device& device, const Workload& workload) {
   const double batch_size = workload.batch_size;
   const double input = workload.input_length;
   const double output = workload.output_length;
-  Batch batch(model, workload);
+  TimedSequences batch(model, workload);
   for (int warmup = 0; warmup < workload.warmups; ++warmup) {
     batch.prefill();
     batch.decode(1);
@@ -131,11 +131,11 @@ Report run(model::Model& model, kernels::Device& device, const Workload& workloa
     runs.push_back({device.measure_rates(model.weight_memory()),
                     batch_size * input / (middle - start), batch_size * output / (end - middle)});
   }
-  Report report{.prefill = summarise(runs, &Repetition::prefill_speed),
-                .decode = summarise(runs, &Repetition::decode_speed),
-                .rates = {summarise(runs, &Repetition::read_bytes_per_second).median,
-                          summarise(runs, &Repetition::bf16_ops_per_second).median,
-                          summarise(runs, &Repetition::int8_ops_per_second).median}};
+  BenchResult report{.prefill = summarise(runs, &Repetition::prefill_speed),
+                     .decode = summarise(runs, &Repetition::decode_speed),
+                     .rates = {summarise(runs, &Repetition::read_bytes_per_second).median,
+                               summarise(runs, &Repetition::bf16_ops_per_second).median,
+                               summarise(runs, &Repetition::int8_ops_per_second).median}};
 
   const Costs costs = find_costs(model, device, workload, report.rates);
   report.prefill_matrix_share = report.prefill.median * costs.prefill_seconds;

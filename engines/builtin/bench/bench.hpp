@@ -19,7 +19,7 @@ struct Speed {
   double fastest = 0;
 };
 
-struct Report {
+struct BenchResult {
   Speed prefill;
   Speed decode;
   kernels::MeasuredRates rates;  ///< Medians over the repetitions.
@@ -35,6 +35,6 @@ struct Report {
 model::Options fit_to_workload(model::Options options, const Workload& workload);
 
 /// Times prefill and decode of one batch, with no server and no scheduler.
-Report run(model::Model& model, kernels::Device& device, const Workload& workload);
+BenchResult run(model::Model& model, kernels::Device& device, const Workload& workload);
 
 }  // namespace infersweep::bench

@@ -100,7 +100,7 @@ Agreement measure(std::string name, double tolerance, const std::function<double
 
 }  // namespace
 
-void check_ops(kernels::Device& device, const Report& report, const Filter& wanted) {
+void check_ops(kernels::Device& device, const OnAgreement& report, const Filter& wanted) {
   const auto reference = kernels::reference::make_device(device.info());
   for (const kernels::cases::OpCase& op_case : kernels::cases::all_cases()) {
     if (!wanted || wanted(op_case.name)) {
@@ -111,7 +111,7 @@ void check_ops(kernels::Device& device, const Report& report, const Filter& want
   }
 }
 
-void check_tiny_models(kernels::Device& device, const Report& report, const Filter& wanted) {
+void check_tiny_models(kernels::Device& device, const OnAgreement& report, const Filter& wanted) {
   const auto cpu = kernels::cpu::make_device(1);
   for (const TinyModel& tiny : tiny_models()) {
     if (!wanted || wanted(tiny.name)) {

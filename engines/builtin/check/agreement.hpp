@@ -18,17 +18,18 @@ struct Agreement {
   [[nodiscard]] bool passed() const { return failure.empty() && error <= tolerance; }
 };
 
-using Report = std::function<void(const Agreement&)>;
+using OnAgreement = std::function<void(const Agreement&)>;
 
 /// Picks checks by name. An empty one takes all.
 using Filter = std::function<bool(std::string_view name)>;
 
 /// Runs the shared op cases against the scalar reference.
-void check_ops(kernels::Device& device, const Report& report, const Filter& wanted = {});
+void check_ops(kernels::Device& device, const OnAgreement& report, const Filter& wanted = {});
 
 /// Runs a small model of each family with synthetic weights here and on the CPU path, through
 /// ragged prefill, mixed steps, and captured decode steps with and without padding. The error is
 /// the largest in any logit, in standard deviations of its position's logits.
-void check_tiny_models(kernels::Device& device, const Report& report, const Filter& wanted = {});
+void check_tiny_models(kernels::Device& device, const OnAgreement& report,
+                       const Filter& wanted = {});
 
 }  // namespace infersweep::check

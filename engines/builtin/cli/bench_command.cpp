@@ -8,7 +8,7 @@
 namespace infersweep::engine_cli {
 namespace {
 
-void print_json(Json result, const bench::Workload& workload, const bench::Report& report) {
+void print_json(Json result, const bench::Workload& workload, const bench::BenchResult& report) {
   result.update({{"input_len", workload.input_length},
                  {"output_len", workload.output_length},
                  {"batch_size", workload.batch_size},
@@ -25,7 +25,7 @@ void print_json(Json result, const bench::Workload& workload, const bench::Repor
   fmt::print("{}\n", to_text(result, 2));
 }
 
-void print_table(const bench::Report& report) {
+void print_table(const bench::BenchResult& report) {
   const auto print_speed = [](const char* phase, const bench::Speed& speed, double share,
                               const char* limit) {
     fmt::print("{:<9}{:.1f} tok/s ({:.1f} to {:.1f}), {:.0f}% of the measured {}\n", phase,
@@ -68,7 +68,7 @@ int run_bench(const ModelFlags& model_flags, const bench::Workload& workload,
     return bench::fit_to_workload(options, workload);
   });
   model::Model& model = setup.load();
-  const bench::Report report = bench::run(model, setup.device(), workload);
+  const bench::BenchResult report = bench::run(model, setup.device(), workload);
   if (format == "json") {
     print_json(setup.describe(), workload, report);
   } else {

@@ -16,7 +16,7 @@ namespace {
 constexpr double workers_start_seconds = 1800;
 
 /// A worker as its HTTP port shows it.
-struct Worker {
+struct WorkerAddress {
   std::string url;
   std::string peer_address;
   JsonField facts;
@@ -52,9 +52,9 @@ JsonField ask(const std::string& url, const ServeFlags& flags) {
   }
 }
 
-std::vector<Worker> find_workers(const std::vector<std::string>& urls, const char* role,
-                                 const ServeFlags& flags) {
-  std::vector<Worker> workers;
+std::vector<WorkerAddress> find_workers(const std::vector<std::string>& urls, const char* role,
+                                        const ServeFlags& flags) {
+  std::vector<WorkerAddress> workers;
   for (std::string url : urls) {
     const std::optional<Url> parts = Url::parse(url);
     if (!parts) {
@@ -71,23 +71,23 @@ std::vector<Worker> find_workers(const std::vector<std::string>& urls, const cha
   return workers;
 }
 
-std::vector<std::string> addresses_of(const std::vector<Worker>& workers) {
+std::vector<std::string> addresses_of(const std::vector<WorkerAddress>& workers) {
   std::vector<std::string> addresses(workers.size());
-  std::ranges::transform(workers, addresses.begin(), &Worker::peer_address);
+  std::ranges::transform(workers, addresses.begin(), &WorkerAddress::peer_address);
   return addresses;
 }
 
 /// The first decode worker's, with the first prefill worker's within it.
-Json describe(const std::vector<Worker>& prefill, const std::vector<Worker>& decode) {
-  const auto facts_of = [](const Worker& worker) {
+Json describe(const std::vector<WorkerAddress>& prefill, const std::vector<WorkerAddress>& decode) {
+  const auto facts_of = [](const WorkerAddress& worker) {
     Json facts = parse_in_order(worker.facts.text(), worker.url);
     facts.erase("peer_port");
     facts.erase("role");
     return facts;
   };
   Json whole = facts_of(decode.front());
-  for (const std::vector<Worker>* role : {&prefill, &decode}) {
-    for (const Worker& worker : *role) {
+  for (const std::vector<WorkerAddress>* role : {&prefill, &decode}) {
+    for (const WorkerAddress& worker : *role) {
       merge_hardware(whole, facts_of(worker));
       if (const JsonField stored = worker.facts["quantised_at_load"]; stored.present()) {
         whole["quantised_at_load"] = stored.string();
@@ -108,8 +108,8 @@ int route(const ServeFlags& flags, const RouteFlags& workers) {
   const std::string token = link::require_token("a router");
   server::HttpServer http(flags.host, flags.port, flags.http_limits);
   require_key_beyond_loopback(http, flags);
-  const std::vector<Worker> prefill = find_workers(workers.prefill, "prefill", flags);
-  const std::vector<Worker> decode = find_workers(workers.decode, "decode", flags);
+  const std::vector<WorkerAddress> prefill = find_workers(workers.prefill, "prefill", flags);
+  const std::vector<WorkerAddress> decode = find_workers(workers.decode, "decode", flags);
   peers::Router router(addresses_of(prefill), addresses_of(decode),
                        {token, "", flags.heartbeat_seconds, log_failure});
 
@@ -125,8 +125,8 @@ int route(const ServeFlags& flags, const RouteFlags& workers) {
       ask(decode.front().url + "/v1/models", flags)["data"].at(0)["id"].string();
 
   const auto set_profiling = [&](bool is_on) {
-    for (const std::vector<Worker>* role : {&prefill, &decode}) {
-      for (const Worker& worker : *role) {
+    for (const std::vector<WorkerAddress>* role : {&prefill, &decode}) {
+      for (const WorkerAddress& worker : *role) {
         const std::string url = worker.url + (is_on ? "/start_profile" : "/stop_profile");
         if (const HttpReply reply =
                 http_call({.url = url, .json_body = "{}", .bearer_token = flags.api_key});

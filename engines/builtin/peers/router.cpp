@@ -12,7 +12,7 @@ using scheduler::Finish;
 Router::Router(const std::vector<std::string>& prefill_addresses,
                const std::vector<std::string>& decode_addresses, PeerSettings settings) {
   const auto connect = [&](const std::string& address, const char* role) {
-    Worker worker{std::make_unique<RemoteEngine>(address, role, settings)};
+    RoutedWorker worker{std::make_unique<RemoteEngine>(address, role, settings)};
     const Hello hello = worker.engine->hello();
     if (std::exchange(settings.cache_kind, hello.cache_kind).empty()) {
       limits_ = {.vocabulary = hello.limits.vocabulary, .max_length = hello.limits.max_length};
@@ -28,8 +28,8 @@ Router::Router(const std::vector<std::string>& prefill_addresses,
   }
 }
 
-Router::Worker& Router::choose(std::vector<Worker>& workers) {
-  Worker& best = *std::ranges::min_element(workers, {}, [](const Worker& worker) {
+Router::RoutedWorker& Router::choose(std::vector<RoutedWorker>& workers) {
+  RoutedWorker& best = *std::ranges::min_element(workers, {}, [](const RoutedWorker& worker) {
     return std::tuple(!worker.engine->failure().empty(), worker.load, worker.last_turn);
   });
   best.last_turn = ++turns_;
@@ -96,8 +96,8 @@ scheduler::Statistics Router::statistics() const {
 }
 
 std::string Router::failure() const {
-  const auto works = [](const Worker& worker) { return worker.engine->failure().empty(); };
-  for (const std::vector<Worker>* role : {&decode_, &prefill_}) {
+  const auto works = [](const RoutedWorker& worker) { return worker.engine->failure().empty(); };
+  for (const std::vector<RoutedWorker>* role : {&decode_, &prefill_}) {
     if (std::ranges::none_of(*role, works)) {
       return role->back().engine->failure();
     }
@@ -107,8 +107,8 @@ std::string Router::failure() const {
 
 std::string Router::trouble() const {
   std::vector<std::string> failures;
-  for (const std::vector<Worker>* role : {&decode_, &prefill_}) {
-    for (const Worker& worker : *role) {
+  for (const std::vector<RoutedWorker>* role : {&decode_, &prefill_}) {
+    for (const RoutedWorker& worker : *role) {
       if (std::string cause = worker.engine->failure(); !cause.empty()) {
         failures.push_back(std::move(cause));
       }

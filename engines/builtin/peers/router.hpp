@@ -25,20 +25,20 @@ class Router final : public scheduler::Generator {
   [[nodiscard]] std::string trouble() const;
 
  private:
-  struct Worker {
+  struct RoutedWorker {
     std::unique_ptr<RemoteEngine> engine;
     std::size_t load = 0;
     std::uint64_t last_turn = 0;  ///< Decides among equals.
   };
 
   struct Route {
-    Worker* prefill;  ///< Null from the first token on.
+    RoutedWorker* prefill;  ///< Null from the first token on.
     std::size_t prompt_tokens;
-    Worker* decode;
+    RoutedWorker* decode;
     std::uint64_t remote_id = 0;
   };
 
-  Worker& choose(std::vector<Worker>& workers);
+  RoutedWorker& choose(std::vector<RoutedWorker>& workers);
   void note(std::uint64_t id, scheduler::Finish finish);
 
   /// The lock must be held.
@@ -51,8 +51,8 @@ class Router final : public scheduler::Generator {
   scheduler::Statistics totals_;
 
   // Their threads use the members above. Those of `decode_` end first.
-  std::vector<Worker> prefill_;
-  std::vector<Worker> decode_;
+  std::vector<RoutedWorker> prefill_;
+  std::vector<RoutedWorker> decode_;
 };
 
 }  // namespace infersweep::peers

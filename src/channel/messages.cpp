@@ -1,13 +1,8 @@
-#include "channel/mailbox.hpp"
-
-#include <algorithm>
-#include <limits>
+#include "channel/messages.hpp"
 
 #include "core/utf8.hpp"
 #include "core/version.hpp"
 #include "job/job_json.hpp"
-#include "platform/clock.hpp"
-#include "platform/files.hpp"
 #include "runners/wire.hpp"
 
 namespace infersweep {
@@ -21,9 +16,10 @@ namespace infersweep::plan {
 INFERSWEEP_ON_THE_WIRE(Text::Part, kind, value, variable, port)
 INFERSWEEP_ON_THE_WIRE(Text, parts)
 INFERSWEEP_ON_THE_WIRE(PlannedFlag, name, first_word, end_word, fallbacks)
+INFERSWEEP_ON_THE_WIRE(Probe, kind, path, count_at, at_least)
 INFERSWEEP_ON_THE_WIRE(PlannedProcess, name, image, argv, environment, files, node, gpus, ports,
-                       health_path, starts_last, setup, help, flags, fits_flags, key_variable,
-                       key_flag, open_routes, is_forced_to_loopback)
+                       probe, after, setup, help, flags, fits_flags, key_variable, key_flag,
+                       open_routes, is_forced_to_loopback)
 INFERSWEEP_ON_THE_WIRE(LaunchPlan, processes, devices, is_elsewhere)
 
 }  // namespace infersweep::plan
@@ -74,101 +70,61 @@ INFERSWEEP_ON_THE_WIRE(RequestRow, sent, first_token, last_token, input_tokens, 
 
 namespace infersweep::sweep {
 
-INFERSWEEP_ON_THE_WIRE(OrderedPoint, job, repetition, eval, folder, resume_hash, kept_engine)
-INFERSWEEP_ON_THE_WIRE(Order, launch, service, points, start_up_seconds, stuck_seconds,
+INFERSWEEP_ON_THE_WIRE(JobSpec, job, repetition, eval, folder, resume_hash, kept_engine)
+INFERSWEEP_ON_THE_WIRE(LaunchSpec, launch, service, jobs, start_up_seconds, stuck_seconds,
                        launcher_seconds, silence_seconds, sent_files)
-INFERSWEEP_ON_THE_WIRE(Report, sample, requests, failure, ends_launch)
-INFERSWEEP_ON_THE_WIRE(Message, kind, point, phase, folder, text, fraction, report)
+INFERSWEEP_ON_THE_WIRE(AttemptResult, sample, requests, failure, ends_launch)
+INFERSWEEP_ON_THE_WIRE(Activity, text, fraction, is_waiting)
+INFERSWEEP_ON_THE_WIRE(Message, kind, job, phase, folder, activity, result)
 
 namespace {
-
-constexpr const char* order_file = "order";
 
 std::string this_build() {
   return fmt::format("{} {}", version(), source_commit());
 }
 
-fs::path added_file(const fs::path& work_folder, std::size_t index) {
-  return work_folder / fmt::format("point-{}", index);
-}
-
-/// `unpack` turns the file's tree into the result.
+/// `unpack` turns the message's tree into the result.
 template <class Unpack>
-auto read_wire(const fs::path& file, const Unpack& unpack) {
+auto decode(const std::string& bytes, const Unpack& unpack) {
+  constexpr const char* subject = "a message between the sweep and its worker";
   try {
-    return unpack(from_bytes(read_file(file, std::numeric_limits<std::size_t>::max())));
+    return unpack(from_bytes(bytes));
   } catch (const Wire::exception& error) {
-    fail("{} is damaged: {}", file.string(), printable(error.what()));
+    fail("{} is damaged: {}", subject, printable(error.what()));
   } catch (const std::range_error& error) {
-    fail("{} is damaged: {}", file.string(), error.what());
+    fail("{} is damaged: {}", subject, error.what());
   }
-}
-
-template <class Value>
-Value read_value(const fs::path& file) {
-  return read_wire(file, [](const Wire& wire) { return wire.get<Value>(); });
 }
 
 }  // namespace
 
-void write_order(const Order& order) {
-  write_file(order.launch.work_folder / order_file, to_bytes(pack(this_build(), order)));
+std::string encode(const LaunchSpec& spec) {
+  return to_bytes(pack(this_build(), spec));
 }
 
-Order read_order(const fs::path& work_folder) {
-  return read_wire(work_folder / order_file, [](const Wire& wire) {
+std::string encode(const JobSpec& spec) {
+  return to_bytes(spec);
+}
+
+std::string encode(const Message& message) {
+  return to_bytes(message);
+}
+
+LaunchSpec decode_launch_spec(const std::string& bytes) {
+  return decode(bytes, [](const Wire& wire) {
     if (const auto build = wire.at(0).get<std::string>(); build != this_build()) {
       fail("the sweep is infersweep {}, and its worker is {}", build, this_build());
     }
-    return wire.at(1).get<Order>();
+    return wire.at(1).get<LaunchSpec>();
   });
 }
 
-void write_added_point(const fs::path& work_folder, std::size_t index, const OrderedPoint& point) {
-  write_file(added_file(work_folder, index), to_bytes(point));
+JobSpec decode_job_spec(const std::string& bytes) {
+  return decode(bytes, [](const Wire& wire) { return wire.get<JobSpec>(); });
 }
 
-std::optional<OrderedPoint> read_added_point(const fs::path& work_folder, std::size_t index) {
-  const fs::path file = added_file(work_folder, index);
-  if (std::ranges::count(list_folder(work_folder), file) == 0) {
-    return std::nullopt;
-  }
-  return read_value<OrderedPoint>(file);
-}
-
-// Numbers start at the time, so that a worker that Slurm starts again goes on after its own.
-Mailbox::Mailbox(const fs::path& work_folder)
-    : folder_(work_folder / "mail"), next_number_(std::llround(unix_seconds() * 1e6)) {
-  std::error_code ignored;  // A worker must not make anew the folder of a sweep that has ended.
-  fs::create_directory(folder_, ignored);
-}
-
-void Mailbox::post(const Message& message) {
-  const std::lock_guard lock(mutex_);
-  write_file(folder_ / fmt::format("{:020}", next_number_++), to_bytes(message));
-}
-
-/// Listing a folder is what makes NFS look at it again. Files with a dot are still being written.
-std::vector<fs::path> Mailbox::letters() const {
-  std::vector<fs::path> files = list_folder(folder_);
-  std::erase_if(files,
-                [](const fs::path& file) { return file.filename().native().starts_with('.'); });
-  return files;
-}
-
-bool Mailbox::is_empty() const {
-  return letters().empty();
-}
-
-void Mailbox::receive(const std::function<void(Message)>& handle) const {
-  // A listing can miss a file that came during it and still show a later one. The next cannot.
-  const std::vector<fs::path> seen = letters();
-  for (const fs::path& file : seen.empty() ? seen : letters()) {
-    if (file <= seen.back()) {
-      handle(read_value<Message>(file));
-      fs::remove(file);
-    }
-  }
+Message decode_message(const std::string& bytes) {
+  return decode(bytes, [](const Wire& wire) { return wire.get<Message>(); });
 }
 
 }  // namespace infersweep::sweep

@@ -11,9 +11,9 @@
 namespace infersweep::load {
 
 /// One measured load, with all that is needed to report it.
-struct Point {
+struct MeasuredLoad {
   Measurement measurement;
-  Verdict verdict;
+  Validity validity;
   int warm_ups = 0;
   bool prompts_were_text = false;
   bool repeated_prompts = false;  ///< Its file had fewer prompts than it sent.

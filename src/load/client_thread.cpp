@@ -1,4 +1,4 @@
-#include "load/worker.hpp"
+#include "load/client_thread.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -27,7 +27,7 @@ constexpr int conclusive_connect_failures = 8;
 
 }  // namespace
 
-void Dispatch::stop_sending(std::string_view reason) {
+void BatchState::stop_sending(std::string_view reason) {
   const std::lock_guard lock(mutex);
   if (cut_short.empty()) {
     cut_short = reason;
@@ -35,30 +35,30 @@ void Dispatch::stop_sending(std::string_view reason) {
   sending = false;
 }
 
-void Dispatch::abandon(std::string_view reason) {
+void BatchState::abandon(std::string_view reason) {
   stop_sending(reason);
   abandoned = true;
 }
 
-Worker::Worker(const Server& server, const Deadlines& deadlines, std::size_t streams)
+ClientThread::ClientThread(const Server& server, const Deadlines& deadlines, std::size_t streams)
     : deadlines_(deadlines),
       streams_(streams),
       replies_{.secrets = server.secrets()},
       transport_(server.is_plain() ? make_socket_transport(server, *this)
                                    : make_curl_transport(server, *this)) {}
 
-double Worker::now() const {
-  return monotonic_seconds() - dispatch_->origin;
+double ClientThread::now() const {
+  return monotonic_seconds() - state_->origin;
 }
 
-bool Worker::has_work() const {
+bool ClientThread::has_work() const {
   return idle_.size() < slots_.size() ||
-         (dispatch_->sending && dispatch_->next < dispatch_->batch.requests.size());
+         (state_->sending && state_->next < state_->batch.requests.size());
 }
 
-ClientEffort Worker::run(Dispatch& dispatch) {
-  dispatch_ = &dispatch;
-  replies_.keep = dispatch.batch.keep;
+ClientEffort ClientThread::run(BatchState& state) {
+  state_ = &state;
+  replies_.keep = state.batch.keep;
   const double cpu_at_start = thread_cpu_seconds();
   ClientEffort effort;
   double busy_seconds = 0;
@@ -68,7 +68,7 @@ ClientEffort Worker::run(Dispatch& dispatch) {
   for (int starts = starts_in_first_turn; has_work(); starts = starts_per_turn) {
     start_due(starts);
     last_read_.reset();
-    const double waited = transport_->advance(dispatch.origin + std::min(next_start(), next_tick));
+    const double waited = transport_->advance(state.origin + std::min(next_start(), next_tick));
     if (now() >= next_tick) {
       // No wait lasts beyond the tick, so any lateness that was not work is time that was taken
       // away.
@@ -89,61 +89,60 @@ ClientEffort Worker::run(Dispatch& dispatch) {
   return effort;
 }
 
-double Worker::next_start() const {
-  const std::vector<Request>& requests = dispatch_->batch.requests;
-  const std::size_t index = dispatch_->next;
+double ClientThread::next_start() const {
+  const std::vector<Request>& requests = state_->batch.requests;
+  const std::size_t index = state_->next;
   const bool has_room = !idle_.empty() || slots_.size() < streams_;
-  if (!has_room || !dispatch_->sending || index >= requests.size()) {
+  if (!has_room || !state_->sending || index >= requests.size()) {
     return never;
   }
-  const bool is_in_ramp = index < dispatch_->ready_bodies.size();
+  const bool is_in_ramp = index < state_->ready_bodies.size();
   const double place = static_cast<double>(index) - starts_in_first_turn;
   return requests[index].scheduled.value_or(is_in_ramp ? place / ramp_starts_per_second : 0);
 }
 
-void Worker::start_due(int most) {
+void ClientThread::start_due(int most) {
   for (int started = 0; started < most; ++started) {
-    std::size_t index = dispatch_->next;
+    std::size_t index = state_->next;
     if (next_start() > now()) {
       return;
     }
-    if (dispatch_->next.compare_exchange_strong(index, index + 1)) {
+    if (state_->next.compare_exchange_strong(index, index + 1)) {
       start(index);
     }
   }
 }
 
-void Worker::start(std::size_t index) {
+void ClientThread::start(std::size_t index) {
   if (idle_.empty()) {
     idle_.push_back(slots_.size());
     slots_.emplace_back();
   }
   const std::size_t stream = idle_.back();
   idle_.pop_back();
-  std::vector<std::string>& ready = dispatch_->ready_bodies;
-  std::string body =
-      index < ready.size() ? std::move(ready[index]) : dispatch_->batch.body_of(index);
+  std::vector<std::string>& ready = state_->ready_bodies;
+  std::string body = index < ready.size() ? std::move(ready[index]) : state_->batch.body_of(index);
   Slot& slot = slots_[stream];
   slot.index = index;
   slot.sendings = 0;
-  slot.reply.emplace(dispatch_->batch.requests[index], now(), replies_);
+  slot.reply.emplace(state_->batch.requests[index], now(), replies_);
   transport_->start(stream, std::move(body));
 }
 
-void Worker::on_sending(std::size_t stream) {
+void ClientThread::on_sending(std::size_t stream) {
   if (slots_[stream].sendings++ > 0) {
     return;
   }
-  const int in_flight = ++dispatch_->in_flight;
-  for (int peak = dispatch_->peak_in_flight; in_flight > peak;) {
-    if (dispatch_->peak_in_flight.compare_exchange_weak(peak, in_flight)) {
-      dispatch_->peak_time = now();
+  const int in_flight = ++state_->in_flight;
+  for (int peak = state_->peak_in_flight; in_flight > peak;) {
+    if (state_->peak_in_flight.compare_exchange_weak(peak, in_flight)) {
+      state_->peak_time = now();
       return;
     }
   }
 }
 
-bool Worker::on_body(std::size_t stream, std::string_view bytes) {
+bool ClientThread::on_body(std::size_t stream, std::string_view bytes) {
   // The chunks of one read arrived together, however long we take over them.
   if (std::exchange(last_read_, stream) != stream) {
     read_time_ = now();
@@ -151,37 +150,36 @@ bool Worker::on_body(std::size_t stream, std::string_view bytes) {
   return slots_[stream].reply->receive(bytes, read_time_);
 }
 
-void Worker::on_end(std::size_t stream, std::string_view error) {
-  Dispatch& dispatch = *dispatch_;
+void ClientThread::on_end(std::size_t stream, std::string_view error) {
+  BatchState& state = *state_;
   Slot& slot = slots_[stream];
-  Record& record = dispatch.records[slot.index];
+  Record& record = state.records[slot.index];
   record = slot.reply->finish(transport_->release(stream), error, now());
   record.resends = std::max(0, slot.sendings - 1);
   slot.reply.reset();
   idle_.push_back(stream);
 
-  dispatch.in_flight -= slot.sendings > 0 ? 1 : 0;
-  if (record.last_token > dispatch.newest_token.load()) {
-    dispatch.newest_token = *record.last_token;
+  state.in_flight -= slot.sendings > 0 ? 1 : 0;
+  if (record.last_token > state.newest_token.load()) {
+    state.newest_token = *record.last_token;
   }
-  dispatch.failed += record.ok() ? 0 : 1;
-  dispatch.refused += dispatch.batch.stops_if != nullptr && dispatch.batch.stops_if(record) ? 1 : 0;
-  const int finished = ++dispatch.finished;
+  state.failed += record.ok() ? 0 : 1;
+  state.refused += state.batch.stops_if != nullptr && state.batch.stops_if(record) ? 1 : 0;
+  const int finished = ++state.finished;
   // A refusal is quick, so the first few may all be of that kind while good replies are under way.
-  if (dispatch.refused == finished &&
-      finished >= conclusive_refusals + dispatch.peak_in_flight * 2) {
-    dispatch.stop_sending("the server refused every request");
+  if (state.refused == finished && finished >= conclusive_refusals + state.peak_in_flight * 2) {
+    state.stop_sending("the server refused every request");
   }
   if (slot.sendings > 0) {
-    dispatch.unconnected = 0;
-  } else if (++dispatch.unconnected >= conclusive_connect_failures && dispatch.in_flight == 0) {
-    dispatch.stop_sending("the server cannot be reached");
+    state.unconnected = 0;
+  } else if (++state.unconnected >= conclusive_connect_failures && state.in_flight == 0) {
+    state.stop_sending("the server cannot be reached");
   }
 }
 
-void Worker::inspect_streams() {
+void ClientThread::inspect_streams() {
   double partly_done = 0;
-  double newest_token = dispatch_->newest_token;
+  double newest_token = state_->newest_token;
   for (const Slot& slot : slots_) {
     if (slot.reply) {
       const Record& record = slot.reply->record();
@@ -191,7 +189,7 @@ void Worker::inspect_streams() {
     }
   }
   partly_done_ = partly_done;
-  dispatch_->newest_token = newest_token;
+  state_->newest_token = newest_token;
   const double time = now();
   for (std::size_t stream = 0; stream < slots_.size(); ++stream) {
     if (slots_[stream].reply) {
@@ -200,7 +198,7 @@ void Worker::inspect_streams() {
   }
 }
 
-void Worker::enforce_deadlines(std::size_t stream, double time) {
+void ClientThread::enforce_deadlines(std::size_t stream, double time) {
   const Slot& slot = slots_[stream];
   const Record& record = slot.reply->record();
   const bool started = record.last_token.has_value();
@@ -209,7 +207,7 @@ void Worker::enforce_deadlines(std::size_t stream, double time) {
     if (time - *slot.reply->done() > tick_seconds) {
       on_end(stream, "");  // The server has said all, and keeps the reply open.
     }
-  } else if (dispatch_->abandoned) {
+  } else if (state_->abandoned) {
     on_end(stream, "it was cut off with the rest of the run");
   } else if (slot.sendings == 0 && time - record.sent > deadlines_.connect) {
     on_end(stream, fmt::format("no connection came within {:g} s", deadlines_.connect));
@@ -217,9 +215,8 @@ void Worker::enforce_deadlines(std::size_t stream, double time) {
     on_end(stream, fmt::format("the reply did not end within {:g} s", deadlines_.request));
   } else if (time - slot.reply->last_progress() > patience) {
     // Each further request to a hung server would cost another whole deadline.
-    if (dispatch_->failed >= std::ssize(slots_) &&
-        time - dispatch_->newest_token > 1.5 * patience) {
-      dispatch_->stop_sending("the server has stopped answering");
+    if (state_->failed >= std::ssize(slots_) && time - state_->newest_token > 1.5 * patience) {
+      state_->stop_sending("the server has stopped answering");
     }
     on_end(stream,
            fmt::format("no {} token came within {:g} s", started ? "further" : "first", patience));

@@ -1,4 +1,4 @@
-#include "ci/verdict.hpp"
+#include "ci/gate_result.hpp"
 
 #include <algorithm>
 #include <set>
@@ -65,7 +65,7 @@ GateResult::GateResult(const Settings& settings, const Plan& plan, const WorkFol
                analysis::fails_more(comparison.head, comparison.base)) {
       object_to(comparison, "more of its requests fail than of the base's");
     }
-    if (const Point* point = comparer.point_of(comparison.sample());
+    if (const PointPair* point = comparer.point_of(comparison.sample());
         point != nullptr && is_explained_by_rounding(*point, comparison)) {
       comparison.verdict = Of::inconclusive;
       comparison.why = "it has fewer streams for each GPU than the base could be given";
@@ -103,7 +103,7 @@ void GateResult::object_to_uncompared_workloads(const Comparer& comparer) {
   std::set<std::string> changed;
   std::set<std::string> compared;
   for (const analysis::Comparison& comparison : comparisons) {
-    if (const Point* point = comparer.point_of(comparison.sample())) {
+    if (const PointPair* point = comparer.point_of(comparison.sample())) {
       if (comparison.verdict != Of::added) {
         compared.insert(point->head.config_key);
       } else if (point->has_new_workload()) {

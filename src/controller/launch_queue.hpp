@@ -11,36 +11,36 @@
 namespace infersweep::sweep {
 
 /// The items that one launch is to measure in turn. Never empty.
-using Batch = std::vector<Item*>;
+using LaunchItems = std::vector<WorkItem*>;
 
 /// What is still to be launched, and in what order. It starts nothing, and has no lock.
-class Agenda {
+class LaunchQueue {
  public:
   /// The items must outlive it. With `has_canary` the cheapest goes first, and alone.
-  Agenda(const std::vector<Item*>& items, const std::vector<const Item*>& out_of_memory,
-         bool has_canary);
+  LaunchQueue(const std::vector<WorkItem*>& items,
+              const std::vector<const WorkItem*>& out_of_memory, bool has_canary);
 
   [[nodiscard]] bool has_more(const std::string& pool) const;
 
   /// Nothing if the pool has no more, or must wait for the canary.
-  std::optional<Batch> take(const std::string& pool);
+  std::optional<LaunchItems> take(const std::string& pool);
 
   /// Ahead of the others.
-  void put_back(Batch batch);
+  void put_back(LaunchItems batch);
 
   /// Null once it has succeeded.
-  [[nodiscard]] const Item* canary() const { return canary_; }
-  void note_success(const Item& item);
+  [[nodiscard]] const WorkItem* canary() const { return canary_; }
+  void note_success(const WorkItem& item);
 
-  void note_out_of_memory(const Item& item);
+  void note_out_of_memory(const WorkItem& item);
 
   /// The concurrency at which its curve ran out of memory, if its own is no lower.
-  [[nodiscard]] std::optional<int> ceiling_over(const Item& item) const;
+  [[nodiscard]] std::optional<int> ceiling_over(const WorkItem& item) const;
 
  private:
-  std::map<std::string, std::deque<Batch>> queues_;  ///< By pool.
-  std::map<std::uint64_t, int> ceilings_;            ///< By curve.
-  const Item* canary_ = nullptr;
+  std::map<std::string, std::deque<LaunchItems>> queues_;  ///< By pool.
+  std::map<std::uint64_t, int> ceilings_;                  ///< By curve.
+  const WorkItem* canary_ = nullptr;
 };
 
 }  // namespace infersweep::sweep

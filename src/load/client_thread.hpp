@@ -12,8 +12,8 @@
 namespace infersweep::load {
 
 /// What the workers share while they send one batch. Times are seconds from `origin`.
-struct Dispatch {
-  const Batch& batch;
+struct BatchState {
+  const RequestBatch& batch;
   std::vector<std::string> ready_bodies;  ///< Of the first requests. Their senders take them.
   std::vector<Record> records;            ///< One for each request, written only by its sender.
   double origin = 0;                      ///< On the monotonic clock.
@@ -39,12 +39,12 @@ struct Dispatch {
 };
 
 /// One thread's share of the streams. Its connections last from one batch to the next.
-class Worker final : Transport::Listener {
+class ClientThread final : Transport::Listener {
  public:
-  Worker(const Server& server, const Deadlines& deadlines, std::size_t streams);
+  ClientThread(const Server& server, const Deadlines& deadlines, std::size_t streams);
 
   /// Returns once nothing is left to send and its own requests have ended.
-  ClientEffort run(Dispatch& dispatch);
+  ClientEffort run(BatchState& state);
 
   /// The streamed part of its unfinished requests, in requests. Any thread may ask.
   [[nodiscard]] double partly_done() const { return partly_done_; }
@@ -78,7 +78,7 @@ class Worker final : Transport::Listener {
   std::unique_ptr<Transport> transport_;
   std::optional<std::size_t> last_read_;  ///< The stream, within this turn.
   double read_time_ = 0;
-  Dispatch* dispatch_ = nullptr;  ///< Set during run().
+  BatchState* state_ = nullptr;  ///< Set during run().
   std::atomic<double> partly_done_{0};
 };
 

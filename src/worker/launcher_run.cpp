@@ -1,14 +1,19 @@
-#include "worker/launcher_results.hpp"
+#include "worker/launcher_run.hpp"
 
 #include <algorithm>
 
 #include <nlohmann/json.hpp>
 
+#include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "inferencex/process.hpp"
 #include "job/job_load.hpp"
 #include "json/json.hpp"
+#include "platform/clock.hpp"
 #include "platform/files.hpp"
+#include "platform/interrupt.hpp"
+#include "platform/log_file.hpp"
+#include "runners/devices/reservation.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -59,14 +64,26 @@ std::string fault_in(const JsonField& raw, const Job& job) {
 
 }  // namespace
 
-LauncherResults::LauncherResults(fs::path folder, std::string stem)
-    : folder_(std::move(folder)), stem_(std::move(stem)) {
+LauncherRun::LauncherRun(const LaunchSpec& launch, ProgressSink& progress)
+    : launch_(launch), stem_(launch.service.result_stem) {
+  const fs::path lock =
+      runners::lock_folder() / fmt::format("folder-{:016x}", stable_hash(folder_.native()));
+  const double deadline = monotonic_seconds() + launch.launcher_seconds;
+  for (folder_lock_ = FileLock::try_to_take(lock); !folder_lock_;
+       folder_lock_ = FileLock::try_to_take(lock)) {
+    throw_if_interrupted();
+    if (monotonic_seconds() > deadline) {
+      fail("another launcher is still at work in {}", folder_.string());
+    }
+    progress.show({"waiting for another launcher in this folder", 0, true});
+    sleep_seconds(0.2);
+  }
   for (const fs::path& file : list_folder(folder_)) {
     earlier_[file] = time_of(file);
   }
 }
 
-std::vector<fs::path> LauncherResults::new_files() const {
+std::vector<fs::path> LauncherRun::new_files() const {
   std::vector<fs::path> files = list_folder(folder_);
   std::erase_if(files, [&](const fs::path& file) {
     return !is_file(file) || (earlier_.contains(file) && earlier_.at(file) == time_of(file));
@@ -74,7 +91,7 @@ std::vector<fs::path> LauncherResults::new_files() const {
   return files;
 }
 
-std::vector<fs::path> LauncherResults::raw_results() const {
+std::vector<fs::path> LauncherRun::raw_results() const {
   std::vector<fs::path> files = new_files();
   std::erase_if(files, [&](const fs::path& file) {
     const std::string name = file.stem();
@@ -83,11 +100,38 @@ std::vector<fs::path> LauncherResults::raw_results() const {
   return files;
 }
 
-bool LauncherResults::has_any(const Job& job) const {
-  return job.eval_only ? std::ranges::any_of(new_files(), has_scores) : !raw_results().empty();
+void LauncherRun::await(runners::Deployment& deployment, const Job& job,
+                        const std::function<void(std::string_view)>& on_wait) {
+  constexpr double file_wait_seconds = 10;  // A cluster's file system may lag.
+  const fs::path log = launch_.launch.log_of(launch_.service.process);
+  const double deadline = monotonic_seconds() + launch_.launcher_seconds;
+  std::optional<runners::EndedProcess> ended;
+  while (!ended) {
+    throw_if_interrupted();
+    if (monotonic_seconds() > deadline) {
+      fail("the launcher did not end within {}", format_duration(launch_.launcher_seconds));
+    }
+    on_wait(last_line(read_log_tail(log, kibibyte)));
+    ended = deployment.find_ended(0.2);
+  }
+  has_ended_ = true;
+  if (!ended->status.succeeded()) {
+    const std::string last_words = last_words_of(read_log_tail(log, kibibyte));
+    ending_ =
+        "the launcher " + ended->status.describe() + (last_words.empty() ? "" : ": " + last_words);
+    return;
+  }
+  const auto has_results = [&] {
+    return job.eval_only ? std::ranges::any_of(new_files(), has_scores) : !raw_results().empty();
+  };
+  for (const double end = monotonic_seconds() + file_wait_seconds;
+       !has_results() && monotonic_seconds() < end;) {
+    throw_if_interrupted();
+    sleep_seconds(0.2);
+  }
 }
 
-fs::path LauncherResults::raw_result_at(int concurrency) const {
+fs::path LauncherRun::raw_result_at(int concurrency) const {
   std::vector<std::string> others;
   for (const fs::path& file : raw_results()) {
     try {
@@ -106,40 +150,49 @@ fs::path LauncherResults::raw_result_at(int concurrency) const {
   fail("the launcher left no result at concurrency {}, but {}", concurrency, join(others, "; "));
 }
 
-void LauncherResults::take(const OrderedPoint& point, Outcome& outcome) const {
-  if (point.job.eval_only) {
-    outcome.from_launcher = results::sample_for(point.job);
+void LauncherRun::take(const JobSpec& spec, Outcome& outcome) const {
+  try {
+    take_files(spec, outcome);
+  } catch (const Error& error) {
+    fail("{}{}{}", ending_, ending_.empty() ? "" : "; ", error.what());
+  }
+  outcome.reason = outcome.reason.empty() ? ending_ : outcome.reason;
+}
+
+void LauncherRun::take_files(const JobSpec& spec, Outcome& outcome) const {
+  if (spec.job.eval_only) {
+    outcome.from_launcher = results::sample_for(spec.job);
     outcome.status = results::Status::ok;
-    take_eval(point, outcome);
+    take_eval(spec, outcome);
     if (!outcome.from_launcher->conditions.accuracy->reason.empty()) {
       outcome.from_launcher.reset();
       fail("the launcher left no new results*.json in {}", folder_.string());
     }
     return;
   }
-  const fs::path file = raw_result_at(point.job.concurrency);
+  const fs::path file = raw_result_at(spec.job.concurrency);
   copy_into(file, outcome.folder / "raw.json");
   if (std::ranges::count(new_files(), folder_ / power_log) > 0) {
     copy_into(folder_ / power_log, outcome.folder / power_log);
   }
-  results::JobVariables variables{.job = point.job, .power_log = outcome.folder / power_log};
+  results::JobVariables variables{.job = spec.job, .power_log = outcome.folder / power_log};
   if (variables.job.roles && contains(file.stem().native(), "_gpus_")) {
     variables.job.roles->prefill_gpus = 0;  // So the name says how many it really used.
   }
   results::Sample sample =
       results::process_result(variables, file.parent_path() / file.stem()).sample;
-  sample.point.model = sample.conditions.model = point.job.setup.model;
-  outcome.reason = fault_in(JsonField::load(file), point.job);
+  sample.point.model = sample.conditions.model = spec.job.setup.model;
+  outcome.reason = fault_in(JsonField::load(file), spec.job);
   outcome.from_launcher = std::move(sample);
   outcome.status = outcome.reason.empty() ? results::Status::ok : results::Status::invalid;
   if (!outcome.reason.empty()) {
     outcome.failure = {Class::validity, outcome.reason};
-  } else if (point.job.takes_eval()) {
-    take_eval(point, outcome);
+  } else if (spec.job.takes_eval()) {
+    take_eval(spec, outcome);
   }
 }
 
-void LauncherResults::take_eval(const OrderedPoint& point, Outcome& outcome) const {
+void LauncherRun::take_eval(const JobSpec& spec, Outcome& outcome) const {
   std::optional<results::Accuracy>& accuracy = outcome.from_launcher->conditions.accuracy;
   accuracy = {"skipped", "the launcher left no GSM8K result"};
   for (const fs::path& file : new_files()) {
@@ -154,7 +207,7 @@ void LauncherResults::take_eval(const OrderedPoint& point, Outcome& outcome) con
       continue;
     }
     const double score = strict.number(0, 1);
-    const double threshold = point.eval.threshold_for(point.job.setup.model_prefix);
+    const double threshold = spec.eval.threshold_for(spec.job.setup.model_prefix);
     const int problems = result["n-samples"][eval::gsm8k_task]["effective"].int32_or(0, 0, 1 << 30);
     accuracy = {score >= threshold ? "passed" : "failed",
                 "",
@@ -164,7 +217,7 @@ void LauncherResults::take_eval(const OrderedPoint& point, Outcome& outcome) con
                 problems,
                 threshold};
     if (score < threshold) {
-      outcome.phase = "eval";
+      outcome.phase = Phase::eval;
       outcome.fail(
           {Class::validity, fmt::format("GSM8K scored {:.3f}, below {}", score, threshold)});
     }
