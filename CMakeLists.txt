@@ -24,6 +24,7 @@ include(cmake/component.cmake)
 foreach(folder
     # Both programs use these.
     src/core src/platform src/json src/crypto src/secrets src/terminal src/http src/git src/text
+    kernels/shapes src/model_config
     # These make the engine.
     kernels engines/builtin
     # These make the orchestrator.

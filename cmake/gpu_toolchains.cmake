@@ -102,7 +102,7 @@ endforeach()
 
 # Clang writes no dependency file when it compiles only for a device.
 file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/gpu/device/*)
-foreach(header bf16.hpp group_scales.hpp layer_views.hpp minifloats.hpp views.hpp
+foreach(header bf16.hpp group_scales.hpp layer_views.hpp minifloats.hpp views.hpp shapes/shapes.hpp
     gpu/arguments.hpp gpu/layer_arguments.hpp gpu/layouts.hpp)
   list(APPEND kernel_sources ${PROJECT_SOURCE_DIR}/kernels/${header})
 endforeach()

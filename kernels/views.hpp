@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "kernels/bf16.hpp"
+#include "kernels/shapes/shapes.hpp"
 
 namespace infersweep::kernels {
 
@@ -144,14 +145,6 @@ struct WeightStack {
 
 /// A head that is the input of a linear layer is padded with zeros to a multiple of this.
 inline constexpr int linear_head_multiple = 64;
-
-/// Grouped-query attention. A row of "qkv" holds all query heads, then all key heads, then all
-/// value heads, and may go on with other things.
-struct HeadLayout {
-  int query_heads = 0;
-  int kv_heads = 0;
-  int head_size = 0;  ///< Even.
-};
 
 /// The rows that one sequence contributes to a step. Sequences come in the order of their rows.
 ///

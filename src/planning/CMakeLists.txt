@@ -1,4 +1,4 @@
 infersweep_component(planning
   COLD
   PUBLIC eval recipes runners secrets store
-  PRIVATE crypto fit inferencex outcome terminal)
+  PRIVATE crypto fit inferencex model_config outcome terminal)

@@ -1,31 +1,16 @@
 #include "planning/model_catalogue.hpp"
 
-#include "core/strings.hpp"
 #include "job/job_load.hpp"
 #include "json/json.hpp"
+#include "model_config/architecture.hpp"
 
 namespace infersweep::sweep {
-
-namespace {
-
-std::string plain_format_of(const JsonField& config) {
-  const JsonField text = config["text_config"].or_else(config);
-  if (config["quantization_config"].or_else(text["quantization_config"]).present()) {
-    return "";
-  }
-  const JsonField type = text["dtype"].or_else(text["torch_dtype"]).or_else(config["torch_dtype"]);
-  const std::string name = type.is_string() ? type.string() : "";
-  return name.empty() ? "unquantised"
-                      : replace_all(replace_all(name, "bfloat", "bf"), "float", "fp");
-}
-
-}  // namespace
 
 ModelFacts read_model(const Job& job, const text::DownloadProgress& progress) {
   const std::string tokenizer = load_options_of(job).tokenizer;
   text::ModelSource source(job.setup.model_path, job.setup.revision,
                            text::HubSettings::from_environment(), progress);
-  const std::string format = plain_format_of(JsonField::load(source.require("config.json")));
+  const std::string format = model::plain_format_of(JsonField::load(source.require("config.json")));
   return {source.commit(),
           tokenizer.empty() ? load::read_model_text(source)
                             : load::read_model_text(tokenizer, progress),

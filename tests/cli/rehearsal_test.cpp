@@ -73,6 +73,19 @@ TEST_CASE("InferenceX's entries of four families rehearse") {
   check_formats(rows.at("gptoss-fp4-h100-vllm"), "mxfp4", "bf16");
 }
 
+TEST_CASE("a Qwen3.5 text model, whose config has no vision part around it, rehearses") {
+  const Workspace workspace;
+  const fs::path model = fixture("qwen3.5-text");
+  REQUIRE(JsonField::load(model / "config.json")["model_type"].string() == "qwen3_5_moe_text");
+  Entry entry = on_cluster();
+  entry.model = model;
+  const Finished run =
+      run_to_end(workspace.sweep_command({entry}, {"--rehearse"}), workspace.folder.path());
+  INFO(run.errors);
+  CHECK(run.code == 0);
+  CHECK(workspace.rows().at(0)["rehearsal"]["shape"].string() == "qwen3.5-text");
+}
+
 TEST_CASE("a disaggregated row and its variants rehearse as points of their own") {
   const TempFolder folder;
   const fs::path config = folder.write("split.yaml", R"(

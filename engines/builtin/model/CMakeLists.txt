@@ -1,1 +1,1 @@
-infersweep_component(model PUBLIC weights)
+infersweep_component(model PUBLIC model_config weights)

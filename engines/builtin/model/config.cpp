@@ -1,11 +1,10 @@
 #include "model/config.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.hpp"
-#include "core/utf8.hpp"
-#include "model/families.hpp"
-#include "text/tokenizer.hpp"
+#include "model_config/families.hpp"
 
 namespace infersweep::model {
 namespace {
@@ -15,48 +14,19 @@ JsonField text_setting(const JsonField& file, const char* key) {
   return file["text_config"][key].or_else(file[key]);
 }
 
-void drop_unused_parts(Config& config) {
-  if (std::ranges::count(config.layers, Mixer::delta_net, &LayerKind::mixer) == 0) {
-    config.delta = {};
+Config read_shape(const JsonField& file) {
+  Config config{read_architecture(file)};
+  if (!config.unsupported.empty()) {
+    throw Error(config.unsupported);
   }
-  if (std::ranges::none_of(config.layers, &LayerKind::has_experts)) {
-    config.experts = {};
-  }
-}
-
-Config read_shape(const JsonField& whole) {
-  const Family& family = find_family(whole["model_type"]);
-  const JsonField file = whole["text_config"].or_else(whole);
-  const std::string activation = file["hidden_act"].string_or("silu");
-  if (activation != "silu" && activation != "swish") {
-    file["hidden_act"].reject(fmt::format("'{}' is not supported", printable(activation)));
-  }
-
-  Config config;
-  config.model_type = family.model_type;
-  config.is_multimodal = whole["text_config"].present();
-  config.layers.resize(file["num_hidden_layers"].int32(1, max_layers));
-  config.hidden_size = file["hidden_size"].int32(1, max_width);
-  config.vocabulary = file["vocab_size"].int32(1, text::max_vocabulary);
-  config.norm_epsilon =
-      static_cast<float>(file["rms_norm_eps"].number_or(family.default_epsilon, 0, 1));
-  config.attention_bias = file["attention_bias"].boolean_or(false);
-  config.ffn_bias = file["mlp_bias"].boolean_or(false);
-  config.tied_embedding =
-      whole["tie_word_embeddings"].or_else(file["tie_word_embeddings"]).boolean_or(false);
-  config.eos_tokens = read_eos_tokens(file);
-  if (config.is_multimodal) {
-    std::ranges::copy(read_eos_tokens(whole), std::back_inserter(config.eos_tokens));
-  }
-  config.trained_context =
-      file["max_position_embeddings"].int32_or(family.default_context, 1, max_context);
-
-  family.read(file, config);
+  const bool is_latent = config.latent.heads > 0;
+  const int head_size = is_latent ? config.latent.rope_size : config.attention.heads.head_size;
+  config.rope =
+      read_rope(text_config_of(file), head_size, config.trained_context, config.rope_defaults);
   config.trained_context = static_cast<int>(std::min<double>(config.rope.context, max_context));
-  if (!std::ranges::all_of(config.layers, &LayerKind::has_experts)) {
-    config.ffn_size = file["intermediate_size"].int32(1, max_width);
-  }
-  drop_unused_parts(config);
+  config.score_scale =
+      is_latent ? config.rope.score_gain / std::sqrt(static_cast<float>(config.latent.query_size()))
+                : 1 / std::sqrt(static_cast<float>(head_size));
   return config;
 }
 
@@ -99,14 +69,6 @@ void add_draft_head(Config& config) {
   config.layers.push_back(
       {config.latent.heads > 0 ? Mixer::latent_attention : Mixer::attention, /*has_experts=*/true});
   config.has_draft_head = true;
-}
-
-std::vector<std::int32_t> read_eos_tokens(const JsonField& file) {
-  const JsonField field = file["eos_token_id"];
-  if (field.is_array() || !field.present()) {
-    return field.integers(0, text::max_vocabulary);
-  }
-  return {field.int32(-1, text::max_vocabulary)};  // Some configs write -1 for "none".
 }
 
 }  // namespace infersweep::model

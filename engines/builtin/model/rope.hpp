@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "json/json.hpp"
+#include "model_config/architecture.hpp"
 
 namespace infersweep::model {
 
@@ -11,13 +12,6 @@ struct Rope {
   float magnitude = 1;             ///< Multiplies cosines and sines.
   float score_gain = 1;            ///< Multiplies the scores of latent attention.
   double context = 0;              ///< The positions that the model is meant for, after scaling.
-};
-
-/// What a family has where its config says nothing.
-struct RopeDefaults {
-  double theta = 1e4;
-  double rotated_share = 1;  ///< Of a head's features. Only if it is below 1 may a config set it.
-  const char* scaling = "{}";
 };
 
 /// Plain, linear, llama3 or YaRN, from a whole config.json. `positions` is its

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/config.hpp"
+#include "model_config/architecture.hpp"
 
 namespace infersweep::model {
 
@@ -16,10 +16,12 @@ struct Family {
   int default_context;
   double default_epsilon;
 
-  /// Given the sizes that all families share, fills in the layers' kinds and parts, and the RoPE.
-  /// Config::trained_context holds max_position_embeddings.
-  void (*read)(const JsonField& file, Config& config);
+  /// Given the sizes that all families share, it fills in the layers' kinds and parts.
+  void (*read)(const JsonField& file, Architecture& config);
 };
+
+/// Keeps the first such problem in `config`.
+void note_unsupported(Architecture& config, const JsonField& field, std::string_view problem);
 
 const Family& find_family(const JsonField& model_type);
 

@@ -1,4 +1,4 @@
-#include "model/families.hpp"
+#include "model_config/families.hpp"
 
 #include <algorithm>
 #include <array>
@@ -28,15 +28,9 @@ void require_divisor(const JsonField& field, int divisor, const char* whole_name
   }
 }
 
-void refuse_flag(const JsonField& flag) {
-  if (flag.boolean_or(false)) {
-    flag.reject("is true, which is not supported");
-  }
-}
-
 /// A list with one of the known names for each layer. Empty if the config has none.
 template <class Meaning>
-std::vector<Meaning> read_by_layer(const JsonField& list, const Config& config,
+std::vector<Meaning> read_by_layer(const JsonField& list, const Architecture& config,
                                    const std::map<std::string, Meaning>& known) {
   std::vector<Meaning> meanings;
   for (const JsonField& name : list.items()) {
@@ -53,7 +47,7 @@ std::vector<Meaning> read_by_layer(const JsonField& list, const Config& config,
 }
 
 /// Without a list, every `period`-th layer is full attention and the rest are `other`.
-void read_mixers(const JsonField& file, Config& config, const char* other_name, Mixer other,
+void read_mixers(const JsonField& file, Architecture& config, const char* other_name, Mixer other,
                  int period) {
   const std::vector<Mixer> listed = read_by_layer<Mixer>(
       file["layer_types"], config, {{"full_attention", Mixer::attention}, {other_name, other}});
@@ -63,9 +57,13 @@ void read_mixers(const JsonField& file, Config& config, const char* other_name, 
   }
 }
 
-void read_attention(const JsonField& file, Config& config, int usual_size, RopeDefaults rope) {
-  refuse_flag(file["use_sliding_window"]);
-  refuse_flag(file["rope_interleaved"]);
+void read_attention(const JsonField& file, Architecture& config, int usual_size,
+                    RopeDefaults rope) {
+  for (const char* key : {"use_sliding_window", "rope_interleaved"}) {
+    if (file[key].boolean_or(false)) {
+      note_unsupported(config, file[key], "is true, which is not supported");
+    }
+  }
   kernels::HeadLayout& heads = config.attention.heads;
   heads.query_heads = file["num_attention_heads"].int32(1, max_heads);
   heads.kv_heads = file["num_key_value_heads"].int32_or(heads.query_heads, 1, max_heads);
@@ -74,11 +72,10 @@ void read_attention(const JsonField& file, Config& config, int usual_size, RopeD
   heads.head_size = read_even(file["head_dim"],
                               usual_size > 0 ? usual_size : config.hidden_size / heads.query_heads,
                               max_head_size);
-  config.score_scale = 1 / std::sqrt(static_cast<float>(heads.head_size));
-  config.rope = read_rope(file, heads.head_size, config.trained_context, rope);
+  config.rope_defaults = rope;
 }
 
-void read_router(const JsonField& file, const JsonField& count, Config& config) {
+void read_router(const JsonField& file, const JsonField& count, Architecture& config) {
   kernels::Router& router = config.experts.router;
   router.experts = count.int32(1, kernels::max_experts);
   router.chosen =
@@ -88,21 +85,21 @@ void read_router(const JsonField& file, const JsonField& count, Config& config) 
   }
 }
 
-void read_dense(const JsonField& file, Config& config, int usual_head_size) {
+void read_dense(const JsonField& file, Architecture& config, int usual_head_size) {
   read_attention(file, config, usual_head_size, {});
   read_mixers(file, config, "full_attention", Mixer::attention, 1);
 }
 
-void read_llama(const JsonField& file, Config& config) {
+void read_llama(const JsonField& file, Architecture& config) {
   read_dense(file, config, 0);
 }
 
-void read_qwen3(const JsonField& file, Config& config) {
+void read_qwen3(const JsonField& file, Architecture& config) {
   read_dense(file, config, 128);
   config.attention.head_norms = true;
 }
 
-void read_qwen3_moe(const JsonField& file, Config& config) {
+void read_qwen3_moe(const JsonField& file, Architecture& config) {
   read_dense(file, config, 0);
   config.attention.head_norms = true;
   read_router(file, file["num_local_experts"].or_else(file["num_experts"]), config);
@@ -116,7 +113,7 @@ void read_qwen3_moe(const JsonField& file, Config& config) {
   }
 }
 
-void read_qwen3_5(const JsonField& file, Config& config) {
+void read_qwen3_5(const JsonField& file, Architecture& config) {
   read_attention(file, config, 256, {.rotated_share = 0.25});
   config.attention.head_norms = true;
   config.attention.gated = true;
@@ -140,15 +137,16 @@ void read_qwen3_5(const JsonField& file, Config& config) {
   config.experts.gated_shared = true;
 }
 
-void read_grouped_router(const JsonField& file, Config& config, int usual_groups, int usual_kept) {
+void read_grouped_router(const JsonField& file, Architecture& config, int usual_groups,
+                         int usual_kept) {
   if (file["scoring_func"].string_or("sigmoid") != "sigmoid") {
-    file["scoring_func"].reject("is not sigmoid, which is not supported");
+    note_unsupported(config, file["scoring_func"], "is not sigmoid, which is not supported");
   }
   if (file["topk_method"].string_or("noaux_tc") != "noaux_tc") {
-    file["topk_method"].reject("is not noaux_tc, which is not supported");
+    note_unsupported(config, file["topk_method"], "is not noaux_tc, which is not supported");
   }
   if (file["moe_layer_freq"].int32_or(1, 1, max_layers) != 1) {
-    file["moe_layer_freq"].reject("is not 1, which is not supported");
+    note_unsupported(config, file["moe_layer_freq"], "is not 1, which is not supported");
   }
   read_router(file, file["n_routed_experts"], config);
   kernels::Router& router = config.experts.router;
@@ -177,8 +175,8 @@ void read_grouped_router(const JsonField& file, Config& config, int usual_groups
   }
 }
 
-void read_latent_attention(const JsonField& file, Config& config, int query_rank, int plain_size,
-                           int value_size) {
+void read_latent_attention(const JsonField& file, Architecture& config, int query_rank,
+                           int plain_size, int value_size) {
   using kernels::max_latent_size;
   LatentConfig& latent = config.latent;
   latent.heads = file["num_attention_heads"].int32(1, max_heads);
@@ -193,26 +191,30 @@ void read_latent_attention(const JsonField& file, Config& config, int query_rank
   latent.adjacent_pairs = file["rope_interleave"].boolean_or(true);
   config.draft_layers =
       file["num_nextn_predict_layers"].or_else(file["num_mtp_layers"]).int32_or(1, 0, max_layers);
-  config.rope = read_rope(file, latent.rope_size, config.trained_context, {});
-  config.score_scale = config.rope.score_gain / std::sqrt(static_cast<float>(latent.query_size()));
 }
 
-void read_deepseek(const JsonField& file, Config& config) {
+void read_deepseek(const JsonField& file, Architecture& config) {
   read_latent_attention(file, config, 1536, 128, 128);
   read_grouped_router(file, config, 8, 4);
 }
 
-void read_glm(const JsonField& file, Config& config) {
+void read_glm(const JsonField& file, Architecture& config) {
   read_latent_attention(file, config, 2048, 192, 256);
   read_grouped_router(file, config, 1, 1);
   if (config.latent.query_rank == 0) {
     file["q_lora_rank"].reject("is null, but the indexer needs it");
   }
   // Later models share one layer's choice of tokens with the next ones.
-  read_by_layer<bool>(file["indexer_types"], config, {{"full", true}});
+  for (const JsonField& type : file["indexer_types"].items()) {
+    if (type.string() != "full") {
+      note_unsupported(config, type,
+                       fmt::format("'{}' is not supported", printable(type.string())));
+    }
+  }
   for (const char* key : {"index_topk_pattern", "index_topk_freq"}) {
     if (file[key].present() && file[key].text() != "1") {
-      file[key].reject("is set, but only an indexer in every layer is supported");
+      note_unsupported(config, file[key],
+                       "is set, but only an indexer in every layer is supported");
     }
   }
   IndexerConfig& indexer = config.indexer;
@@ -223,7 +225,7 @@ void read_glm(const JsonField& file, Config& config) {
   indexer.adjacent_pairs = file["indexer_rope_interleave"].boolean_or(true);
 }
 
-void read_gpt_oss(const JsonField& file, Config& config) {
+void read_gpt_oss(const JsonField& file, Architecture& config) {
   constexpr const char* usual_scaling = R"({"rope_type": "yarn", "factor": 32, "truncate": false,
                                             "original_max_position_embeddings": 4096})";
   read_attention(file, config, 64, {.theta = 150000, .scaling = usual_scaling});
@@ -253,6 +255,12 @@ constexpr std::array families = {
 };
 
 }  // namespace
+
+void note_unsupported(Architecture& config, const JsonField& field, std::string_view problem) {
+  if (config.unsupported.empty()) {
+    config.unsupported = field.describe(problem);
+  }
+}
 
 const Family& find_family(const JsonField& model_type) {
   std::vector<std::string> known;

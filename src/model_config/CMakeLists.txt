@@ -1,0 +1,1 @@
+infersweep_component(model_config PUBLIC json shapes PRIVATE text)
