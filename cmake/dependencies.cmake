@@ -13,3 +13,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1>=0.2.3)
+
+# Only ICU's macros for UTF-8 are used, so none of its libraries is linked.
+find_path(ICU_INCLUDE_DIR unicode/utf8.h REQUIRED)
+add_library(ICU_headers INTERFACE)
+target_include_directories(ICU_headers SYSTEM INTERFACE ${ICU_INCLUDE_DIR})

@@ -1,4 +1,6 @@
-infersweep_component(core PUBLIC fmt::fmt PRIVATE PkgConfig::UTF8PROC)
+infersweep_component(core
+  PUBLIC fmt::fmt
+  PRIVATE Boost::headers ICU_headers PkgConfig::UTF8PROC simdjson::simdjson)
 
 # Also at configure time, so that the linters find the header before any build.
 set(commit_header ${CMAKE_CURRENT_BINARY_DIR}/source_commit.hpp)

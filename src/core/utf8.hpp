@@ -34,8 +34,11 @@ class Utf8Decoder {
   std::string unfinished_;
 };
 
-/// Decodes a whole stream with a Utf8Decoder.
+/// Makes the same replacements in a whole text.
 std::string repair_utf8(std::string_view bytes);
+
+/// Judges a file by its first two bytes, which are a byte-order mark or an ASCII letter.
+bool is_utf16(std::string_view start);
 
 /// The text of a file as an editor or a shell saved it: without a byte-order mark, and with UTF-16
 /// turned into UTF-8. Other bytes stay as they are.

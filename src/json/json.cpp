@@ -1,5 +1,6 @@
 #include "json/json.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -9,34 +10,19 @@
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "json/depth.hpp"
 #include "platform/files.hpp"
 
 namespace infersweep {
 namespace {
 
-/// The library parses any depth, but copies and prints by recursion.
-bool nests_too_deeply(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    if (in_string) {
-      at += letter == '\\' ? 1 : 0;
-      in_string = letter != '"';
-    } else if (letter == '"') {
-      in_string = true;
-    } else if (letter == ']' || letter == '}') {
-      --depth;
-    } else if ((letter == '[' || letter == '{') && ++depth > JsonField::max_depth) {
-      return true;
-    }
-  }
-  return false;
-}
-
 template <class Value>
 Value parse_checked(std::string_view text, std::string_view source) {
-  if (nests_too_deeply(text)) {
+  // The library parses any depth, but copies and prints by recursion.
+  const auto opens = [](char letter) { return letter == '[' || letter == '{'; };
+  if (std::ranges::count_if(text, opens) > JsonField::max_depth &&
+      nests_deeper_than<nlohmann::json>(JsonField::max_depth, text,
+                                        nlohmann::json::input_format_t::json)) {
     fail("{} nests more than {} levels deep", source, JsonField::max_depth);
   }
   try {

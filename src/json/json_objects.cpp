@@ -51,6 +51,11 @@ class Splitter {
   /// Of the object in hand, or else of the latest letter.
   [[nodiscard]] int line() const { return object_.empty() ? line_ : object_line_; }
 
+  /// Returns where the object in hand lies, up to the latest letter.
+  [[nodiscard]] JsonExtent extent() const {
+    return {object_start_, offset_ - object_start_, object_line_};
+  }
+
   void read(std::string_view piece) {
     while (!piece.empty()) {
       if (in_string_ ? !escaped_ : depth_ > 0 && !after_blank_) {
@@ -58,9 +63,11 @@ class Splitter {
         const std::size_t length = std::min(plain_length(piece, in_string_), piece.size() - 1);
         object_.append(piece.substr(0, length));
         piece.remove_prefix(length);
+        offset_ += length;
       }
       const char letter = piece.front();
       piece.remove_prefix(1);
+      ++offset_;
       line_ += letter == '\n' ? 1 : 0;
       if (in_string_) {
         read_in_string(letter);
@@ -143,6 +150,7 @@ class Splitter {
     const bool value_may_start = arrays_ == 0 || !after_value;
     if (letter == '{' && value_may_start) {
       object_line_ = line_;
+      object_start_ = offset_ - 1;
       read_bracket(letter);
     } else if (letter == '[' && value_may_start) {
       ++arrays_;
@@ -157,6 +165,8 @@ class Splitter {
 
   const std::function<void(std::string_view)>& visit_;
   std::string object_;
+  std::size_t offset_ = 0;
+  std::size_t object_start_ = 0;
   int line_ = 1;
   int object_line_ = 1;
   int depth_ = 0;            ///< Within the object.
@@ -176,8 +186,8 @@ void read_pieces(const File& file, Splitter& splitter) {
     if (offset == 0 && (piece.starts_with("PK") || piece.starts_with("\x1f\x8b"))) {
       fail("the file is compressed; unpack it first");
     }
-    if (offset == 0 && contains(piece.substr(0, 4), {"\0", 1})) {
-      splitter.read(read_json_text(file.path()));  // UTF-16
+    if (offset == 0 && is_utf16(piece)) {
+      splitter.read(read_json_text(file.path()));
       return;
     }
     splitter.read(piece);
@@ -185,6 +195,22 @@ void read_pieces(const File& file, Splitter& splitter) {
 }
 
 }  // namespace
+
+std::vector<JsonExtent> find_json_objects(std::string_view text, const std::string& name) {
+  std::vector<JsonExtent> extents;
+  std::function<void(std::string_view)> note;
+  Splitter splitter(note);
+  note = [&](std::string_view /*object*/) { extents.push_back(splitter.extent()); };
+  try {
+    for (std::size_t offset = 0; offset < text.size(); offset += mebibyte) {
+      splitter.read(text.substr(offset, mebibyte));
+    }
+    splitter.finish();
+  } catch (const Error& error) {
+    fail("{}:{}: {}", name, splitter.line(), error.what());
+  }
+  return extents;
+}
 
 void for_each_json_object(const fs::path& path, const std::string& name,
                           const std::function<void(std::string_view)>& visit) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "json/json.hpp"
+#include "json/json_objects.hpp"
 
 namespace infersweep {
 
@@ -31,15 +32,9 @@ class JsonRecords {
   [[nodiscard]] std::uint64_t fingerprint() const;
 
  private:
-  struct Extent {
-    std::size_t start;
-    std::size_t size;
-    int line;
-  };
-
   std::string name_;
   std::string text_;
-  std::vector<Extent> records_;
+  std::vector<JsonExtent> records_;
 };
 
 }  // namespace infersweep

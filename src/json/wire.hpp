@@ -9,6 +9,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "json/depth.hpp"
+
 namespace infersweep {
 
 template <class Value, class = void>
@@ -64,18 +66,7 @@ inline std::string to_bytes(const Wire& wire) {
 /// Throws a Wire::exception or a std::range_error if they are damaged, as Wire::get does.
 inline Wire from_bytes(const std::string& bytes) {
   // The library reads by recursion, to any depth.
-  struct DepthCheck : nlohmann::detail::json_sax_acceptor<Wire> {
-    int levels_left = 256;
-
-    // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser calls them by name.
-    bool start_array(std::size_t /*size*/) { return --levels_left > 0; }
-    bool end_array() { return ++levels_left > 0; }
-    bool start_object(std::size_t size) { return start_array(size); }
-    bool end_object() { return end_array(); }
-    // NOLINTEND(bugprone-derived-method-shadowing-base-method)
-  } check;
-  Wire::sax_parse(bytes, &check, Wire::input_format_t::msgpack);
-  if (check.levels_left == 0) {
+  if (nests_deeper_than<Wire>(255, bytes, Wire::input_format_t::msgpack)) {
     throw std::range_error("it nests too deeply");
   }
   return Wire::from_msgpack(bytes);

@@ -1,41 +1,51 @@
 #include "platform/connection.hpp"
 
-#include <algorithm>
-#include <cerrno>
-#include <cstring>
+#include <cmath>
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <boost/asio/connect.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/write.hpp>
+#include <fcntl.h>
 #include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/clock.hpp"
-#include "platform/tcp.hpp"
 
 namespace infersweep {
 namespace {
 
-void set_option(int descriptor, int level, int name, int value) {
-  setsockopt(descriptor, level, name, &value, sizeof value);
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+template <int Name>
+using TcpOption = asio::detail::socket_option::integer<IPPROTO_TCP, Name>;
+
+/// A context takes three descriptors, so sockets that only block share one, which never runs.
+asio::io_context& idle_context() {
+  static auto* const context = new asio::io_context();  // Threads may outlive main().
+  return *context;
 }
 
-void prepare(int descriptor) {
-  set_option(descriptor, IPPROTO_TCP, TCP_NODELAY, 1);
-  set_option(descriptor, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_option(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, 1);
-  set_option(descriptor, IPPROTO_TCP, TCP_KEEPINTVL, 1);
-  set_option(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, 6000);
+void prepare(tcp::socket& socket) {
+  error_code ignored;
+  socket.set_option(tcp::no_delay(true), ignored);
+  socket.set_option(tcp::socket::keep_alive(true), ignored);
+  socket.set_option(TcpOption<TCP_KEEPIDLE>(1), ignored);
+  socket.set_option(TcpOption<TCP_KEEPINTVL>(1), ignored);
+  socket.set_option(TcpOption<TCP_USER_TIMEOUT>(6000), ignored);
+  fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
 }
 
-/// Without a deadline it waits for ever.
-bool wait_for(int descriptor, short events, std::optional<double> deadline) {
-  pollfd watched{descriptor, events, 0};
+/// Asio's blocking calls have no deadline, and none of its calls sees a hang-up behind unread
+/// bytes.
+bool wait_for(tcp::socket& socket, short events, double deadline) {
+  pollfd watched{socket.native_handle(), events, 0};
   for (;;) {
-    const double left = deadline ? std::max(0.0, *deadline - monotonic_seconds()) : -1e-3;
+    const double left = std::max(0.0, deadline - monotonic_seconds());
     if (const int ready = poll(&watched, 1, static_cast<int>(left * 1000));
         ready >= 0 || errno != EINTR) {
       return ready > 0;
@@ -43,31 +53,14 @@ bool wait_for(int descriptor, short events, std::optional<double> deadline) {
   }
 }
 
-struct SocketAddress {
-  explicit SocketAddress(const TcpAddress& bytes) : size(bytes.size()) {
-    std::memcpy(&storage, bytes.data(), size);
+tcp::resolver::results_type resolve(const std::string& host, int port) {
+  error_code error;
+  auto found = tcp::resolver(idle_context())
+                   .resolve(host, std::to_string(port), tcp::resolver::numeric_service, error);
+  if (error) {
+    fail("cannot resolve {}: {}", host, error.message());
   }
-
-  [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
-
-  sockaddr_storage storage{};
-  socklen_t size;
-};
-
-/// Returns an errno, or 0.
-int connect_within(int descriptor, const SocketAddress& address, double seconds) {
-  if (connect(descriptor, address.get(), address.size) != 0 && errno != EINPROGRESS) {
-    return errno;
-  }
-  int error = ETIMEDOUT;
-  if (socklen_t size = sizeof error; wait_for(descriptor, POLLOUT, monotonic_seconds() + seconds)) {
-    getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &error, &size);
-  }
-  return error;
-}
-
-bool should_retry() {
-  return errno == EAGAIN || errno == EINTR;
+  return found;
 }
 
 }  // namespace
@@ -83,102 +76,103 @@ std::pair<std::string, int> split_address(const std::string& address) {
   return {address.substr(bracket, colon - 2 * bracket), static_cast<int>(port)};
 }
 
-Connection::Connection(const std::string& address, double seconds) {
+struct Connection::Socket {
+  tcp::socket stream{idle_context()};
+};
+
+Connection::Connection() : socket_(std::make_unique<Socket>()) {}
+Connection::~Connection() = default;
+
+Connection::Connection(const std::string& address, double seconds) : Connection() {
   const auto [host, port] = split_address(address);
-  int error = 0;
-  for (const TcpAddress& bytes : resolve_host(host, port)) {
-    const SocketAddress target(bytes);
-    descriptor_ = socket(target.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    error = connect_within(descriptor_, target, seconds);
-    if (error == 0) {
-      prepare(descriptor_);
-      return;
-    }
-    ::close(descriptor_);
+  error_code error = asio::error::timed_out;
+  asio::io_context context;
+  tcp::socket socket(context);
+  asio::async_connect(socket, resolve(host, port),
+                      [&](error_code result, const tcp::endpoint& /*peer*/) { error = result; });
+  context.run_for(std::chrono::milliseconds(std::lround(1000 * seconds)));
+  if (error) {
+    fail("cannot connect to {}: {}", address, error.message());
   }
-  fail("cannot connect to {}: {}", address, std::strerror(error));
-}
-
-Connection::Connection(int descriptor) : descriptor_(descriptor) {
-  prepare(descriptor);
-}
-
-Connection::~Connection() {
-  ::close(descriptor_);
+  const tcp protocol = socket.local_endpoint().protocol();
+  socket_->stream.assign(protocol, socket.release());
+  prepare(socket_->stream);
 }
 
 void Connection::send(std::span<const std::byte> bytes) const {
-  while (!bytes.empty()) {
-    if (const ssize_t count = ::send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-        count >= 0) {
-      bytes = bytes.subspan(count);
-    } else if (should_retry()) {
-      wait_for(descriptor_, POLLOUT, std::nullopt);
-    } else {
-      fail("the connection broke: {}", std::strerror(errno));
-    }
+  error_code error;
+  do {
+    bytes = bytes.subspan(
+        asio::write(socket_->stream, asio::buffer(bytes.data(), bytes.size()), error));
+  } while (error == asio::error::interrupted);
+  if (error) {
+    fail("the connection broke: {}", error.message());
   }
 }
 
 void Connection::receive(std::span<std::byte> bytes, std::optional<double> deadline) const {
   while (!bytes.empty()) {
-    if (const ssize_t count = recv(descriptor_, bytes.data(), bytes.size(), 0); count > 0) {
-      bytes = bytes.subspan(count);
-    } else if (count == 0) {
-      fail("the connection was closed");
-    } else if (!should_retry()) {
-      fail("the connection broke: {}", std::strerror(errno));
-    } else if (!wait_for(descriptor_, POLLIN, deadline)) {
+    if (deadline && !wait_for(socket_->stream, POLLIN, *deadline)) {
       fail("no answer came in time");
+    }
+    error_code error;
+    bytes =
+        bytes.subspan(socket_->stream.read_some(asio::buffer(bytes.data(), bytes.size()), error));
+    if (error == asio::error::eof) {
+      fail("the connection was closed");
+    }
+    if (error && error != asio::error::interrupted) {
+      fail("the connection broke: {}", error.message());
     }
   }
 }
 
 bool Connection::is_closed(double seconds) const {
-  return wait_for(descriptor_, POLLRDHUP, monotonic_seconds() + seconds);
+  return wait_for(socket_->stream, POLLRDHUP, monotonic_seconds() + seconds);
 }
 
 void Connection::close() const {
-  shutdown(descriptor_, SHUT_RDWR);
+  error_code ignored;
+  socket_->stream.shutdown(tcp::socket::shutdown_both, ignored);
 }
 
-Acceptor::Acceptor(const std::string& host, int port) {
-  const SocketAddress own(resolve_host(host, port).front());
-  descriptor_ = socket(own.storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  set_option(descriptor_, SOL_SOCKET, SO_REUSEADDR, 1);
-  if (bind(descriptor_, own.get(), own.size) != 0 || listen(descriptor_, SOMAXCONN) != 0) {
-    const int error = errno;
-    ::close(descriptor_);
-    fail("cannot listen on {}:{}: {}", host, port, std::strerror(error));
+struct Acceptor::Listener {
+  tcp::acceptor acceptor{idle_context()};
+};
+
+Acceptor::Acceptor(const std::string& host, int port) : listener_(std::make_unique<Listener>()) {
+  try {
+    listener_->acceptor = {idle_context(), resolve(host, port)->endpoint()};
+  } catch (const boost::system::system_error& error) {
+    fail("cannot listen on {}:{}: {}", host, port, error.code().message());
   }
+  fcntl(listener_->acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
 }
 
-Acceptor::~Acceptor() {
-  ::close(descriptor_);
-}
+Acceptor::~Acceptor() = default;
 
 int Acceptor::port() const {
-  sockaddr_in6 own{};  // IPv4 has its port at the same place.
-  socklen_t size = sizeof own;
-  getsockname(descriptor_, reinterpret_cast<sockaddr*>(&own), &size);
-  return ntohs(own.sin6_port);
+  return listener_->acceptor.local_endpoint().port();
 }
 
 std::unique_ptr<Connection> Acceptor::accept() const {
   for (;;) {
-    if (const int peer = accept4(descriptor_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        peer >= 0) {
-      return std::make_unique<Connection>(peer);
+    try {
+      std::unique_ptr<Connection> connection(new Connection());
+      listener_->acceptor.accept(connection->socket_->stream);
+      prepare(connection->socket_->stream);
+      return connection;
+    } catch (const boost::system::system_error& error) {
+      if (error.code() == asio::error::invalid_argument) {
+        return nullptr;
+      }
     }
-    if (errno == EINVAL) {
-      return nullptr;
-    }
-    sleep_seconds(0.01);  // Such as for want of descriptors.
+    sleep_seconds(0.01);  // It may have failed for want of descriptors.
   }
 }
 
 void Acceptor::close() const {
-  shutdown(descriptor_, SHUT_RDWR);
+  shutdown(listener_->acceptor.native_handle(), SHUT_RDWR);
 }
 
 }  // namespace infersweep

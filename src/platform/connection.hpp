@@ -15,9 +15,6 @@ class Connection {
  public:
   /// `address` is "host:port".
   Connection(const std::string& address, double seconds);
-  explicit Connection(int descriptor);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
   ~Connection();
 
   void send(std::span<const std::byte> bytes) const;
@@ -32,15 +29,18 @@ class Connection {
   void close() const;
 
  private:
-  int descriptor_ = -1;
+  friend class Acceptor;
+  struct Socket;
+
+  Connection();
+
+  std::unique_ptr<Socket> socket_;
 };
 
 class Acceptor {
  public:
   /// Port 0 takes any free one.
   Acceptor(const std::string& host, int port);
-  Acceptor(const Acceptor&) = delete;
-  Acceptor& operator=(const Acceptor&) = delete;
   ~Acceptor();
 
   [[nodiscard]] int port() const;
@@ -52,7 +52,8 @@ class Acceptor {
   void close() const;
 
  private:
-  int descriptor_ = -1;
+  struct Listener;
+  std::unique_ptr<Listener> listener_;
 };
 
 /// Throws an Error unless it is "host:port" or "[host]:port".

@@ -212,7 +212,7 @@ TEST_CASE("a mistake in a file of prompts is named by its line") {
     return run.errors;
   };
   const std::string good = "{\"prompt\": \"a\"}\n";
-  check_contains(error_for(good + "{\"prompt\": \"b"), "p.jsonl:2: this JSON object is not closed");
+  check_contains(error_for(good + "{\"prompt\": \"b"), "p.jsonl:2: the JSON breaks off");
   check_contains(error_for(good + "\nplain text"), "p.jsonl:3: expected a JSON object");
   check_contains(error_for(good + R"({"promt": "b"})"), "p.jsonl:2");
   check_contains(error_for(R"({"prompt": "a", "output_tokens": 0})"), "output_tokens");
