@@ -16,6 +16,9 @@ struct RequestBatch {
   /// Is called from several threads at once, and must be quick.
   std::function<std::string(std::size_t index)> body_of;
 
+  /// If this is set, it makes the body of a request that has waited for another, from that reply.
+  std::function<std::string(std::size_t index, const Record& awaited)> follow_up;
+
   Keep keep = Keep::timings;
 
   /// If it is set, the batch ends when it holds for all of the first requests.

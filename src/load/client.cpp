@@ -70,13 +70,15 @@ Client::~Client() = default;
 
 Measurement Client::send(const RequestBatch& batch, const OnProgress& on_progress) {
   const int requests = static_cast<int>(batch.requests.size());
-  BatchState state{.batch = batch, .records = std::vector<Record>(requests)};
+  BatchState state{.batch = batch,
+                   .source = {batch.requests, streams_},
+                   .records = std::vector<Record>(requests)};
   // A closed loop sends its first wave in one burst, which leaves no time to write them.
-  for (int index = 0; index < std::min(requests, streams_); ++index) {
-    if (!batch.requests[index].scheduled) {
-      state.ready_bodies.push_back(batch.body_of(index));
-    }
+  for (const std::size_t index : state.source.first_wave()) {
+    state.ready_bodies.resize(index + 1);
+    state.ready_bodies[index] = batch.body_of(index);
   }
+
   Measurement measurement{.planned_requests = requests,
                           .streams = streams_,
                           .start_unix = unix_seconds(),
@@ -117,7 +119,8 @@ Measurement Client::send(const RequestBatch& batch, const OnProgress& on_progres
 
   measurement.client.was_stopped = times_continued() > earlier_continuations;
   measurement.records = std::move(state.records);
-  measurement.records.resize(state.next);
+  // A request that was never sent has no end.
+  std::erase_if(measurement.records, [](const Record& record) { return record.ended == 0; });
   if (state.abandoned || std::ssize(measurement.records) < requests) {
     measurement.cut_short = state.cut_short;
   }

@@ -40,7 +40,7 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  /// Sends the requests in order, each when it is due and a stream is free. A failed request is a
+  /// Sends each request when it is due and a stream is free. A failed request is a
   /// record, not an exception. An interrupt ends the batch with the records so far.
   Measurement send(const RequestBatch& batch, const OnProgress& on_progress = {});
 

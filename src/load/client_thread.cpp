@@ -12,14 +12,8 @@ namespace {
 
 constexpr double tick_seconds = 0.1;
 
-/// Starting a transfer takes time in which no reply is read, so only a few start in each turn. In
-/// the first turn there is none to read.
+/// Starting a transfer takes time in which no reply is read, so only a few start in each turn.
 constexpr int starts_per_turn = 4;
-constexpr int starts_in_first_turn = 64;
-
-/// A closed loop's first wave is no faster than this. A faster one would only fill the server's
-/// listen queue, where a dropped connection costs a second.
-constexpr double ramp_starts_per_second = 10'000;
 
 /// So many refusals, with nothing else, show that the server will take no request of this form.
 constexpr int conclusive_refusals = 4;
@@ -52,8 +46,7 @@ double ClientThread::now() const {
 }
 
 bool ClientThread::has_work() const {
-  return idle_.size() < slots_.size() ||
-         (state_->sending && state_->next < state_->batch.requests.size());
+  return idle_.size() < slots_.size() || (state_->sending && state_->source.has_more());
 }
 
 ClientEffort ClientThread::run(BatchState& state) {
@@ -90,27 +83,31 @@ ClientEffort ClientThread::run(BatchState& state) {
 }
 
 double ClientThread::next_start() const {
-  const std::vector<Request>& requests = state_->batch.requests;
-  const std::size_t index = state_->next;
-  const bool has_room = !idle_.empty() || slots_.size() < streams_;
-  if (!has_room || !state_->sending || index >= requests.size()) {
-    return never;
-  }
-  const bool is_in_ramp = index < state_->ready_bodies.size();
-  const double place = static_cast<double>(index) - starts_in_first_turn;
-  return requests[index].scheduled.value_or(is_in_ramp ? place / ramp_starts_per_second : 0);
+  return can_start() ? state_->source.next_due() : never;
+}
+
+bool ClientThread::can_start() const {
+  return state_->sending && (!idle_.empty() || slots_.size() < streams_);
 }
 
 void ClientThread::start_due(int most) {
-  for (int started = 0; started < most; ++started) {
-    std::size_t index = state_->next;
-    if (next_start() > now()) {
+  for (int started = 0; started < most && can_start(); ++started) {
+    const std::optional<std::size_t> index = state_->source.take(now());
+    if (!index) {
       return;
     }
-    if (state_->next.compare_exchange_strong(index, index + 1)) {
-      start(index);
-    }
+    start(*index);
   }
+}
+
+std::string ClientThread::body_of(std::size_t index) const {
+  const RequestBatch& batch = state_->batch;
+  if (const auto awaited = batch.requests[index].after; awaited && batch.follow_up) {
+    return batch.follow_up(index, state_->records[*awaited]);
+  }
+  std::vector<std::string>& ready = state_->ready_bodies;
+  return index < ready.size() && !ready[index].empty() ? std::move(ready[index])
+                                                       : batch.body_of(index);
 }
 
 void ClientThread::start(std::size_t index) {
@@ -120,8 +117,7 @@ void ClientThread::start(std::size_t index) {
   }
   const std::size_t stream = idle_.back();
   idle_.pop_back();
-  std::vector<std::string>& ready = state_->ready_bodies;
-  std::string body = index < ready.size() ? std::move(ready[index]) : state_->batch.body_of(index);
+  std::string body = body_of(index);
   Slot& slot = slots_[stream];
   slot.index = index;
   slot.sendings = 0;
@@ -157,6 +153,7 @@ void ClientThread::on_end(std::size_t stream, std::string_view error) {
   record = slot.reply->finish(transport_->release(stream), error, now());
   record.resends = std::max(0, slot.sendings - 1);
   slot.reply.reset();
+  state.source.note_end(slot.index, record.ended);
   idle_.push_back(stream);
 
   state.in_flight -= slot.sendings > 0 ? 1 : 0;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "load/batch.hpp"
+#include "load/request_source.hpp"
 #include "load/server.hpp"
 #include "load/transport.hpp"
 
@@ -14,11 +15,12 @@ namespace infersweep::load {
 /// What the workers share while they send one batch. Times are seconds from `origin`.
 struct BatchState {
   const RequestBatch& batch;
-  std::vector<std::string> ready_bodies;  ///< Of the first requests. Their senders take them.
-  std::vector<Record> records;            ///< One for each request, written only by its sender.
-  double origin = 0;                      ///< On the monotonic clock.
+  RequestSource source;
+  // Each has a place for each request, which only its sender touches.
+  std::vector<std::string> ready_bodies;  ///< It reaches only as far as the first wave.
+  std::vector<Record> records;
+  double origin = 0;  ///< On the monotonic clock.
 
-  std::atomic<std::size_t> next{0};
   std::atomic<int> finished{0};
   std::atomic<int> failed{0};
   std::atomic<int> refused{0};
@@ -65,6 +67,8 @@ class ClientThread final : Transport::Listener {
 
   /// When this worker could start a request.
   [[nodiscard]] double next_start() const;
+  [[nodiscard]] bool can_start() const;
+  [[nodiscard]] std::string body_of(std::size_t index) const;
   void start_due(int most);
   void start(std::size_t index);
   void inspect_streams();

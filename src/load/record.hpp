@@ -27,7 +27,10 @@ struct Request {
   /// A server holds back text that may begin a tool call or a stop string, and may never send it.
   bool has_tools_or_stop = false;
 
-  std::optional<double> scheduled;  ///< Its arrival, under a request rate.
+  std::optional<double> scheduled;  ///< It arrives at this time, under a request rate.
+  /// It waits until the earlier request of this index has ended, and then for `think_seconds`.
+  std::optional<std::size_t> after;
+  double think_seconds = 0;
 };
 
 /// What happened to one request. Times are seconds from the start of the measurement.
@@ -91,7 +94,7 @@ struct CountedTokens {
 };
 
 struct Measurement {
-  std::vector<Record> records;  ///< In the order of sending.
+  std::vector<Record> records;  ///< Each request that was sent has one, in order.
   int planned_requests = 0;     ///< More than the records, if the run was cut short.
   std::string cut_short;        ///< Why, if it was.
   int streams = 0;              ///< The most requests that could be in flight.

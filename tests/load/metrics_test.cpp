@@ -170,6 +170,8 @@ TEST_CASE("each way of missing the workload is a fault of its own") {
   check_contains(faults(), "counted 380 prompt tokens where 370 were sent");
   measurement.records[4].cached_tokens = 9;
   check_contains(faults(), "9 of 380 prompt tokens were cached");
+  const LoadOptions replay{.ignore_eos = true, .scenario = {.kind = Scenario::Kind::agentic}};
+  CHECK_FALSE(contains(load::judge(measurement, replay).reasons(), "cached"));
   measurement.peak_in_flight = 1;
   check_contains(faults(), "at most 1 of 2 requests were in flight");
   measurement.client.busy_share = 0.95;

@@ -78,6 +78,44 @@ TEST_CASE("time in the client's own queue is part of the latency") {
         Approx(run.number("mean_e2el_ms")));
 }
 
+TEST_CASE("a request that waits for a reply goes after it and its think time, and may quote it") {
+  const ScriptedServer server([](const Exchange& exchange) {
+    sleep_seconds(0.02);
+    exchange.stream_completion();
+  });
+  // Each of three conversations has four turns, and a sub-agent beside its last.
+  load::RequestBatch batch{.keep = load::Keep::text};
+  for (std::size_t index = 0; index < 15; ++index) {
+    load::Request& request = batch.requests.emplace_back(load::Request{1, 2});
+    if (index % 5 > 0) {
+      request.after = index - (index % 5 == 4 ? 2 : 1);
+      request.think_seconds = 0.03;
+    }
+  }
+  batch.body_of = [](std::size_t /*index*/) { return R"({"prompt":"first","max_tokens":2})"; };
+  batch.follow_up = [](std::size_t /*index*/, const load::Record& awaited) {
+    return fmt::format(R"({{"prompt":"after {}","max_tokens":2}})", awaited.answer);
+  };
+
+  const int threads = GENERATE(1, 3);
+  load::Client client(load::Server::from({.base_url = server.url()}), {}, 6, threads);
+  const std::vector<load::Record> records = client.send(batch).records;
+  REQUIRE(records.size() == 15);
+  for (const load::Record& record : records) {
+    CHECK(record.ok());
+    if (const auto awaited = record.request.after) {
+      CHECK(record.sent >= records[*awaited].ended + 0.03);
+    }
+  }
+  REQUIRE_FALSE(records.front().answer.empty());
+  CHECK(std::ranges::count_if(server.requests(), [&](const ReceivedRequest& request) {
+          return request.json()["prompt"].string() == "after " + records.front().answer;
+        }) == 12);
+
+  batch.requests[0].after = 0;
+  check_contains(error_of([&] { client.send(batch); }), "waits for one that is not before it");
+}
+
 TEST_CASE("a client that is slowed on purpose is marked as the bottleneck") {
   const ScriptedServer server(answer_well);
   const auto faults_with = [&](double client_seconds, const ScriptedServer& target) {
