@@ -33,6 +33,7 @@ add_executable(infersweep-tests
   cli/results_test.cpp
   cli/run_test.cpp
   cli/teardown_test.cpp
+  controller/policy_test.cpp
   engine/checkpoint_files_test.cpp
   engine/checkpoint_test.cpp
   engine/devices_test.cpp
@@ -103,6 +104,7 @@ add_executable(infersweep-tests
   results/significance_test.cpp
   results/store_test.cpp
   runners/container_test.cpp
+  runners/dependencies_test.cpp
   runners/devices_test.cpp
   runners/diagnosis_test.cpp
   runners/policy_test.cpp
