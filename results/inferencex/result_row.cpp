@@ -168,7 +168,7 @@ std::string row_of(const Sample& sample) {
   Json row = labels_of(sample);
   // InferenceX has the roles' hardware between the throughputs and the latencies.
   Metrics throughputs = sample.metrics;
-  std::erase_if(throughputs.values, [](const auto& one) { return !contains(one.first, "tput_"); });
+  std::erase_if(throughputs.values, [](const auto& one) { return !one.first.ends_with("tput_per_gpu"); });
   throughputs.write_to(row);
   if (const auto& roles = sample.point.roles) {
     add_texts(row,

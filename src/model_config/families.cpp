@@ -30,7 +30,7 @@ void require_divisor(const JsonField& field, int divisor, const char* whole_name
 
 /// A list with one of the known names for each layer. Empty if the config has none.
 template <class Meaning>
-std::vector<Meaning> read_by_layer(const JsonField& list, const Architecture& config,
+std::vector<Meaning> read_by_layer(const JsonField& list, Architecture& config,
                                    const std::map<std::string, Meaning>& known) {
   std::vector<Meaning> meanings;
   for (const JsonField& name : list.items()) {
@@ -41,7 +41,7 @@ std::vector<Meaning> read_by_layer(const JsonField& list, const Architecture& co
   }
   // A model that is cut down to its first layers may keep the whole list.
   if (list.present() && meanings.size() < config.layers.size() && known.size() > 1) {
-    list.reject(fmt::format("has {} entries for {} layers", meanings.size(), config.layers.size()));
+    note_unsupported(config, list, fmt::format("has {} entries for {} layers", meanings.size(), config.layers.size()));
   }
   return meanings;
 }
@@ -171,7 +171,7 @@ void read_grouped_router(const JsonField& file, Architecture& config, int usual_
       read_by_layer<bool>(file["mlp_layer_types"], config, {{"dense", false}, {"sparse", true}});
   for (std::size_t layer = 0; layer < config.layers.size(); ++layer) {
     config.layers[layer] = {Mixer::latent_attention,
-                            listed.empty() ? layer >= dense_layers : listed[layer]};
+                            layer < listed.size() ? listed[layer] : layer >= dense_layers};
   }
 }
 
