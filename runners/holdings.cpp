@@ -8,7 +8,6 @@
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "platform/process.hpp"
-#include "runners/slurm/client.hpp"
 #include "terminal/diagnostics.hpp"
 
 namespace infersweep::runners {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runners/slurm/clusters.hpp"
+#include "runners/slurm/client.hpp"
 
 namespace infersweep::runners {
 

@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "plan/launch_plan.hpp"
 #include "runners/channel.hpp"

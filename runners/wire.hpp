@@ -1,7 +1,7 @@
 #pragma once
 
 #include "json/wire.hpp"
-#include "metrics/contention.hpp"
+#include "metrics/metrics.hpp"
 #include "runners/failure.hpp"
 #include "runners/site/settings.hpp"
 

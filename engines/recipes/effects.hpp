@@ -2,7 +2,6 @@
 
 // Finding out whether each of an entry's overrides has an effect on a job.
 
-#include <map>
 #include <set>
 #include <string>
 

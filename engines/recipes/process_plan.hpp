@@ -2,7 +2,6 @@
 
 // From the layers that apply to a process, to what is started.
 
-#include <string>
 #include <vector>
 
 #include "recipes/cast.hpp"

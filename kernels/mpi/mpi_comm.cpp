@@ -2,7 +2,7 @@
 
 #include "core/error.hpp"
 #include "platform/files.hpp"
-#include "platform/modules.hpp"
+#include "platform/machine.hpp"
 #include "platform/shared_library.hpp"
 
 namespace infersweep::kernels::mpi {

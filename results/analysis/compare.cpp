@@ -5,11 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "analysis/allowance.hpp"
+#include "analysis/measurement.hpp"
 #include "core/statistics.hpp"
 #include "core/strings.hpp"
 #include "inferencex/result_row.hpp"
-#include "samples/facts.hpp"
 
 namespace infersweep::analysis {
 namespace {

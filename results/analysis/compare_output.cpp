@@ -8,15 +8,15 @@
 
 #include <fmt/core.h>
 
-#include "analysis/allowance.hpp"
 #include "analysis/gate.hpp"
+#include "analysis/measurement.hpp"
 #include "core/statistics.hpp"
 #include "core/strings.hpp"
 #include "inferencex/identity.hpp"
 #include "inferencex/result_row.hpp"
 #include "json/json_values.hpp"
-#include "samples/conditions.hpp"
 #include "samples/facts.hpp"
+#include "samples/sample.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::analysis {

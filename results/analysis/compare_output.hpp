@@ -2,7 +2,6 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "analysis/compare.hpp"
 #include "tables/table.hpp"

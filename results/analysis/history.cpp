@@ -6,7 +6,7 @@
 
 #include "core/statistics.hpp"
 #include "core/strings.hpp"
-#include "samples/conditions.hpp"
+#include "samples/sample.hpp"
 
 namespace infersweep::analysis {
 namespace {

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "analysis/launches.hpp"
+#include "analysis/measurement.hpp"
 #include "fit/roofline.hpp"
-#include "metrics/contention.hpp"
 #include "metrics/metrics.hpp"
 #include "samples/point.hpp"
 
@@ -51,5 +50,14 @@ std::optional<fit::Roofline> roofline_of(const Measurement& measurement, fit::Ca
 
 /// "43%", "130% (!)" for one that beats physics, or "-".
 std::string roofline_cell(const std::optional<fit::Roofline>& roofline);
+
+// How much of a difference between two measurements the machine could explain.
+
+/// Returns the logarithm of the factor by which contention and the throttling of GPUs can have made
+/// `slower` slower than `faster`. It is 0 for two measurements on a quiet machine.
+double contention_allowance(const Measurement& slower, const Measurement& faster);
+
+/// Says in words what held `side` back, compared with `other`, or returns "".
+std::string describe_contention(const Measurement& side, const Measurement& other);
 
 }  // namespace infersweep::analysis

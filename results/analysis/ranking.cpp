@@ -8,10 +8,9 @@
 
 #include <fmt/core.h>
 
-#include "analysis/allowance.hpp"
+#include "analysis/measurement.hpp"
 #include "core/statistics.hpp"
 #include "inferencex/identity.hpp"
-#include "samples/conditions.hpp"
 
 namespace infersweep::analysis {
 namespace {

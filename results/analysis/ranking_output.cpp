@@ -8,7 +8,7 @@
 #include "inferencex/identity.hpp"
 #include "inferencex/result_row.hpp"
 #include "json/json_values.hpp"
-#include "samples/conditions.hpp"
+#include "samples/sample.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::analysis {

@@ -2,7 +2,6 @@
 
 // A moderated t-test (Smyth 2004) against a minimum effect (McCarthy and Smyth 2009).
 
-#include <optional>
 #include <span>
 #include <vector>
 

@@ -9,7 +9,6 @@
 #include "inferencex/result_row.hpp"
 #include "json/fields.hpp"
 #include "samples/aliases.hpp"
-#include "samples/point.hpp"
 
 namespace infersweep::results {
 namespace {

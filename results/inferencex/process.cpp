@@ -4,13 +4,32 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
-#include "inferencex/raw_metrics.hpp"
+#include "inferencex/result_row.hpp"
 #include "job/load_options.hpp"
 #include "platform/files.hpp"
 #include "power/energy.hpp"
+#include "yaml/problems.hpp"
 
 namespace infersweep::results {
 namespace {
+
+std::vector<fs::path> json_files_below(const fs::path& folder) {
+  std::vector<fs::path> files;
+  try {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+      // macOS puts a file of attributes, named with "._", beside each one in an archive.
+      const std::string name = entry.path().filename();
+      if (name.ends_with(".json") && !name.starts_with("._") && !is_folder(entry.path())) {
+        files.push_back(entry.path());
+      }
+    }
+  } catch (const fs::filesystem_error& error) {
+    fail("cannot list {}: {}", (error.path1().empty() ? folder : error.path1()).string(),
+         error.code().message());
+  }
+  std::ranges::sort(files);
+  return files;
+}
 
 /// The number in the last "_`label`_N" of a name.
 std::optional<long> count_in_name(std::string_view stem, std::string_view label) {
@@ -113,6 +132,26 @@ Processed process_result(const JobVariables& variables, const std::string& stem)
     processed.sample.conditions.reported_weights = weights.string();
   }
   return processed;
+}
+
+Json collect(const fs::path& folder, const fs::path& output) {
+  Json collected = Json::array();
+  Problems problems;
+  for (const fs::path& file : json_files_below(folder)) {
+    if (std::error_code absent; fs::equivalent(file, output, absent)) {
+      continue;
+    }
+    try {
+      if (!is_file(file)) {
+        fail("{} is not a regular file", file.string());
+      }
+      collected.push_back(parse_in_order(read_json_text(file), file.string()));
+    } catch (const Error& error) {
+      problems.add_located(error.what());
+    }
+  }
+  problems.throw_if_any();
+  return collected;
 }
 
 }  // namespace infersweep::results

@@ -2,6 +2,7 @@
 
 // InferenceX's step from a benchmark client's raw result to an aggregate.
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -24,5 +25,9 @@ struct Processed {
 };
 
 Processed process_result(const JobVariables& variables, const std::string& stem);
+
+/// An array of every *.json file below `folder` but `output`, in the order of their paths. Throws
+/// an Error that lists those that cannot be read.
+Json collect(const std::filesystem::path& folder, const std::filesystem::path& output);
 
 }  // namespace infersweep::results

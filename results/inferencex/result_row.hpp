@@ -4,11 +4,17 @@
 
 #include <array>
 
+#include "job/job.hpp"
 #include "json/fields.hpp"
 #include "json/json.hpp"
+#include "metrics/metrics.hpp"
 #include "samples/sample.hpp"
 
 namespace infersweep::results {
+
+/// Returns the throughputs and latencies of a raw result in the format of InferenceX's client. They
+/// are for each of the job's GPUs, and in seconds.
+Metrics metrics_of_raw(const Job& job, const Json& raw);
 
 inline constexpr std::array contention_keys = {
     std::pair("contention_other_processes", &Contention::other_processes),

@@ -6,8 +6,7 @@
 
 #include "core/numbers.hpp"
 #include "inferencex/identity.hpp"
-#include "samples/point.hpp"
-#include "store/digest.hpp"
+#include "store/store_writer.hpp"
 
 namespace infersweep::ingest {
 

@@ -10,8 +10,6 @@
 #include "inferencex/result_row.hpp"
 #include "job/load_options.hpp"
 #include "json/json.hpp"
-#include "metrics/metrics.hpp"
-#include "samples/point.hpp"
 #include "store/run_file.hpp"
 
 namespace infersweep::ingest {

@@ -1,6 +1,5 @@
 #include "report/recipe_page.hpp"
 
-#include <algorithm>
 #include <map>
 #include <set>
 
@@ -10,8 +9,8 @@
 #include "core/strings.hpp"
 #include "inferencex/result_row.hpp"
 #include "report/report_tables.hpp"
-#include "samples/conditions.hpp"
 #include "samples/facts.hpp"
+#include "samples/sample.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::report {

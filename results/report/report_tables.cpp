@@ -5,8 +5,8 @@
 #include "core/strings.hpp"
 #include "inferencex/result_row.hpp"
 #include "json/json.hpp"
-#include "samples/conditions.hpp"
 #include "samples/facts.hpp"
+#include "samples/sample.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::report {

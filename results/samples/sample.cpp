@@ -1,10 +1,16 @@
 #include "samples/sample.hpp"
 
+#include <algorithm>
+#include <vector>
+
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/rehearsal.hpp"
+#include "json/json.hpp"
 
 namespace infersweep::results {
 
@@ -44,6 +50,39 @@ Sample sample_for(const Job& job) {
                                     {"conc", run.concurrency}});
   }
   return {.config_key = setup.config_key, .point = point_of(job), .conditions = conditions};
+}
+
+std::string describe(const Contention& contention) {
+  constexpr double least_told_loss = 0.05;
+  if (contention.loss < least_told_loss) {
+    return "";
+  }
+  const double largest =
+      std::max({contention.other_processes, contention.stolen_time, contention.throttling});
+  std::vector<std::string> causes;
+  for (const auto& [share, cause] : {std::pair(contention.other_processes, "other processes took"),
+                                     std::pair(contention.stolen_time, "stolen time took"),
+                                     std::pair(contention.throttling, "throttling took")}) {
+    if (share >= largest / 4) {
+      causes.push_back(fmt::format("{} {:.2g}%", cause, 100 * share));
+    }
+  }
+  return fmt::format("{} of its cores, which can have cost up to {:.0f}% of its speed",
+                     join(causes, " and "), 100 * contention.loss);
+}
+
+Provenance::Summary Provenance::summary() const {
+  const JsonField root = JsonField::parse(json, "the stored provenance");
+  const JsonField version = root["engine"]["version"];
+  const JsonField settings = root["job"]["settings"];
+  const std::string digest = root["image_digest"].string_or("");
+  const std::string by_version = version.present() ? "the engine's version " + version.text() : "";
+  return {.resume_hash = root["resume_hash"].string_or(""),
+          .model_revision = root["model_revision"].string_or(""),
+          .engine = digest.empty() ? by_version : "the image " + digest,
+          .job_settings = settings.keys().empty() ? "" : settings.text(),
+          .slurm_nodes = root["placement"]["slurm_nodes"].string_or(""),
+          .took_eval = root["job"]["eval"].present()};
 }
 
 }  // namespace infersweep::results

@@ -6,8 +6,6 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "metrics/metrics.hpp"
-#include "samples/conditions.hpp"
 
 namespace infersweep::results {
 namespace {

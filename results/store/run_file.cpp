@@ -6,7 +6,6 @@
 #include "core/strings.hpp"
 #include "inferencex/identity.hpp"
 #include "json/json.hpp"
-#include "samples/point.hpp"
 
 namespace infersweep::results {
 namespace {

@@ -1,16 +1,34 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 
+#include "json/fields.hpp"
 #include "metrics/metrics.hpp"
 #include "samples/records.hpp"
 #include "samples/sample.hpp"
 #include "store/sqlite.hpp"
 
 namespace infersweep::results {
+
+// What makes a record the same one when it comes again, in another file or spelling. Databases hold
+// these hashes, so a change needs a migration.
+
+/// Of an aggregate row's measured values.
+std::uint64_t digest_of_values(const Fields& aggregate);
+
+/// Of its point, launch and job, with that of its values. The sample must have its key and launch.
+std::int64_t digest_of(const Sample& sample, std::uint64_t values);
+
+/// Of its scores, and the labels that every form of it has.
+std::int64_t digest_of(const Eval& eval);
+
+/// For two with one digest: whether they agree in the further labels that both have.
+bool may_be_one_eval(std::string_view row, std::string_view other_row);
 
 /// A sample without its secrets, and with what can be worked out before the database is at hand.
 struct PreparedSample {

@@ -10,7 +10,6 @@
 #include "inferencex/identity.hpp"
 #include "inferencex/result_row.hpp"
 #include "json/json.hpp"
-#include "metrics/metrics.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::results {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "metrics/contention.hpp"
+#include "metrics/metrics.hpp"
 #include "platform/machine.hpp"
 
 namespace infersweep::runners {

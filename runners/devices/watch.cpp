@@ -4,8 +4,6 @@
 #include <future>
 
 #include "core/error.hpp"
-#include "platform/clock.hpp"
-#include "platform/machine.hpp"
 #include "platform/supervisor.hpp"
 
 namespace infersweep::runners {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "metrics/contention.hpp"
+#include "metrics/metrics.hpp"
 #include "platform/process_table.hpp"
 #include "runners/devices/gpus.hpp"
 

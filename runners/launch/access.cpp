@@ -11,8 +11,7 @@
 #include "crypto/job_token.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
-#include "platform/modules.hpp"
-#include "runners/launch/held_start.hpp"
+#include "runners/launch/flag_fitter.hpp"
 
 namespace infersweep::runners {
 namespace {

@@ -8,7 +8,6 @@
 #include "platform/files.hpp"
 #include "platform/supervisor.hpp"
 #include "runners/containers/command.hpp"
-#include "runners/failure.hpp"
 #include "runners/holdings.hpp"
 #include "runners/launch/access.hpp"
 #include "runners/launch/placement.hpp"

@@ -2,12 +2,55 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "plan/flag_fit.hpp"
-#include "runners/launch/held_start.hpp"
 #include "runners/launch/process_command.hpp"
+#include "runners/launch/setup.hpp"
 
 namespace infersweep::runners {
+
+// Only an engine's very container, after its set-up commands, can tell which flags it takes. So a
+// fixed script for sh prints the engine's help there, and then waits for the worker to say which of
+// its arguments make the argv. No shell ever reads those arguments as code.
+
+inline constexpr const char* api_key_variable = "INFERSWEEP_API_KEY";
+inline constexpr const char* key_flag_variable = "INFERSWEEP_KEY_FLAG";
+inline constexpr const char* preload_variable = "INFERSWEEP_PRELOAD";
+
+/// This shell script runs its arguments, followed by the key's flag and the key if there is a flag.
+/// It adds our library to those that the image preloads, which may well bear on speed.
+inline constexpr const char* restricted_exec = R"sh([ ! -f "$INFERSWEEP_PRELOAD" ] ||
+  export LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$INFERSWEEP_PRELOAD"
+exec "$@" ${INFERSWEEP_KEY_FLAG:+"$INFERSWEEP_KEY_FLAG" "$INFERSWEEP_API_KEY"})sh";
+
+struct HelpAnswer {
+  std::string text;
+  int exit_code = 0;
+};
+
+/// The worker's side of that script. They talk through two files, which both can reach.
+class HeldStart {
+ public:
+  /// Makes the files, whose paths begin with `record`.
+  explicit HeldStart(const std::filesystem::path& record);
+
+  /// Runs `help`, unless that is empty, and then becomes the chosen words of `candidates`.
+  [[nodiscard]] Argv command(const Argv& help, const Argv& candidates) const;
+
+  /// Nothing until the script has got that far.
+  [[nodiscard]] std::optional<HelpAnswer> answer() const;
+
+  void release(const std::vector<bool>& chosen) const;
+
+  /// For when the script has read the choice, or has ended.
+  void remove_files() const;
+
+ private:
+  std::filesystem::path help_file_;
+  std::filesystem::path choice_file_;
+};
 
 /// Takes one process from its planned flags to those that its engine's version accepts. An engine
 /// takes many seconds to print its help, so a sweep asks each just once.

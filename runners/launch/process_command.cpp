@@ -10,8 +10,7 @@
 #include "platform/machine.hpp"
 #include "platform/supervisor.hpp"
 #include "runners/containers/command.hpp"
-#include "runners/containers/limits.hpp"
-#include "runners/launch/held_start.hpp"
+#include "runners/launch/flag_fitter.hpp"
 #include "runners/launch/setup.hpp"
 #include "runners/slurm/step.hpp"
 

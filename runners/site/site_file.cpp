@@ -4,7 +4,6 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
-#include "core/utf8.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "yaml/schema.hpp"

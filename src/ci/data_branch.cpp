@@ -1,7 +1,5 @@
 #include "ci/data_branch.hpp"
 
-#include <algorithm>
-#include <map>
 #include <random>
 
 #include "core/error.hpp"

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
 #include "analysis/compare.hpp"
 #include "ci/first_look.hpp"
+#include "ci/gate_result.hpp"
 #include "ci/plan.hpp"
 #include "ci/settings.hpp"
 
@@ -38,5 +40,14 @@ class GateResult {
   std::vector<results::Sample> base_again_;
   std::vector<results::Sample> head_again_;
 };
+
+/// GitHub's, in bytes, less some room.
+inline constexpr std::size_t max_comment_bytes = 65'000;
+inline constexpr std::size_t max_step_summary_bytes = 1'000'000;
+
+/// Markdown of at most `limit` bytes, which is some thousands at least. What does not fit is the
+/// least bad. `link`, which may be empty, leads to the workflow's run.
+std::string summary_of(const GateResult& verdict, const Plan& plan, const std::string& link,
+                       std::size_t limit);
 
 }  // namespace infersweep::ci

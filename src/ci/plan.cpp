@@ -9,7 +9,6 @@
 #include "inferencex/identity.hpp"
 #include "json/json.hpp"
 #include "platform/files.hpp"
-#include "samples/point.hpp"
 #include "secrets/secrets.hpp"
 
 namespace infersweep::ci {

@@ -1,27 +1,68 @@
 #include "ci/planning.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
 #include "ci/checkout.hpp"
 #include "ci/data_branch.hpp"
 #include "ci/sharding.hpp"
-#include "ci/trimming.hpp"
 #include "controller/progress.hpp"
 #include "core/strings.hpp"
 #include "git/git.hpp"
-#include "matrix/changelog_json.hpp"
+#include "matrix/changelog_rows.hpp"
 #include "matrix/expand.hpp"
 #include "planning/idle_settings.hpp"
 #include "planning/job_hashes.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
-#include "samples/point.hpp"
 
 namespace infersweep::ci {
 namespace {
+
+/// The concurrencies of one of the head's curves.
+struct Curve {
+  std::set<int> shared;
+  std::set<int> new_workloads;  ///< The base's launch is measured under these for the first time.
+  std::set<int> all;
+  int highest_replaced = 0;  ///< It is the highest of the base's that the new workloads replace.
+
+  [[nodiscard]] bool keeps(int concurrency) const {
+    const std::set<int>& paired = shared.empty() ? new_workloads : shared;
+    if (paired.empty()) {
+      return concurrency == *all.begin();
+    }
+    const bool stands_in = highest_replaced > *paired.rbegin() && concurrency > *paired.rbegin() &&
+                           concurrency == *new_workloads.rbegin();
+    return concurrency == *paired.begin() || concurrency == *paired.rbegin() || stands_in;
+  }
+};
+
+/// Keeps, of each curve, the lowest and the highest concurrency that both sides have, since a
+/// change may cost latency alone, or throughput only under load. The head's highest stays too if it
+/// replaces a higher one of the base's. A curve that the base lacks keeps its lowest. `points` are
+/// the head's, by id.
+void trim_curves(std::vector<Job>& jobs, const std::map<std::string, PointPair>& points) {
+  std::map<std::uint64_t, Curve> curves;
+  for (const Job& job : jobs) {
+    const PointPair& point = points.at(spot_of(job).id());
+    Curve& curve = curves[sweep::curve_key_of(job)];
+    curve.all.insert(job.concurrency);
+    if (point.has_new_workload()) {
+      curve.new_workloads.insert(job.concurrency);
+      curve.highest_replaced =
+          std::max(curve.highest_replaced, point.base_source.point.concurrency);
+    } else if (!point.base.config_key.empty()) {
+      curve.shared.insert(job.concurrency);
+    }
+  }
+  std::erase_if(jobs, [&](const Job& job) {
+    return !curves.at(sweep::curve_key_of(job)).keeps(job.concurrency);
+  });
+}
 
 std::string bucket_of(const Job& job) {
   const std::string nodes = job.roles ? "multi-node-" : "single-node-";

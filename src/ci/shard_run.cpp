@@ -7,7 +7,6 @@
 #include "controller/sweep.hpp"
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
-#include "json/json.hpp"
 #include "planning/prepare.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"

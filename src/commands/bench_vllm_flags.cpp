@@ -6,7 +6,6 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "samples/point.hpp"
 
 namespace infersweep::cli {
 namespace {

@@ -7,7 +7,6 @@
 #include "json/json_values.hpp"
 #include "matrix/expand.hpp"
 #include "plan/flag_fit.hpp"
-#include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 #include "platform/machine.hpp"
 #include "platform/process.hpp"

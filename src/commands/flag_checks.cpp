@@ -7,9 +7,7 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "job/job.hpp"
 #include "load/server.hpp"
-#include "matrix/config_fields.hpp"
 #include "platform/clock.hpp"
 
 namespace infersweep::cli {

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <deque>
+#include <iostream>
 #include <set>
+#include <string>
+#include <vector>
 
 #include <nlohmann/json.hpp>
 
 #include "analysis/compare_output.hpp"
-#include "commands/consent.hpp"
 #include "commands/dry_run_output.hpp"
 #include "commands/stored_points.hpp"
 #include "commands/sweep_output.hpp"
@@ -20,12 +22,72 @@
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 #include "platform/machine.hpp"
+#include "platform/standard_streams.hpp"
 #include "samples/facts.hpp"
 #include "tables/point_columns.hpp"
 #include "terminal/diagnostics.hpp"
 
 namespace infersweep::cli {
 namespace {
+
+// An imported point's commands and addresses are somebody else's.
+
+/// A load's options may name a file of ours, which would be sent to the server.
+std::string describe_inputs(const Job& job, const eval::Gsm8kOptions& eval) {
+  std::string text = fmt::format("  model: {}\n", job.setup.model_path);
+  for (const auto& [name, values] : job.setup.load) {
+    text += fmt::format("  load option: {} {}\n", name, join(values, " "));
+  }
+  if (job.run_eval) {
+    text += fmt::format("  eval data: {} {}\n", eval.data.string(), eval.examples.string());
+  }
+  return text;
+}
+
+/// Shows on standard error all that the points would run, read and call. Unless `has_consent`, it
+/// then asks at the terminal. Throws if there is no terminal, or if the answer is not yes.
+void obtain_consent(const DryRun& run, bool has_consent) {
+  print_diagnostic(
+      "These points were imported, or you have no record of measuring them, so somebody else may "
+      "have chosen all of this:\n");
+  run.for_each_job([&](const DryRunJob& point) {
+    const auto task = std::ranges::find(run.tasks, point.job, &sweep::Task::job);
+    const std::string text = describe_plan(point) + describe_inputs(*point.job, *task->eval);
+    for (const std::string_view line : split(trim(text), '\n')) {
+      print_diagnostic("{}\n", printable(line, text.size()));  // No control code may hide a line.
+    }
+  });
+  if (has_consent) {
+    return;
+  }
+  if (!is_terminal(stdin)) {
+    fail("nothing was run; if you trust these commands and addresses, add --yes");
+  }
+  print_diagnostic("Run them? [y/N] ");
+  std::string answer;
+  std::getline(std::cin, answer);
+  if (!is_among(to_lower(trim(answer)), {"y", "yes"})) {
+    fail("nothing was run");
+  }
+}
+
+/// Takes the user's keys out of this process's variables, so that no launch or load inherits them,
+/// and says which. Those in `passed` stay, and so do those of Slurm and the container runtimes.
+void withhold_keys(const std::vector<std::string>& passed) {
+  std::vector<std::string> withheld;
+  for (const auto& [name, value] : environment_variables()) {
+    const bool is_sites = name.starts_with("SLURM_") || name.starts_with("APPTAINER_");
+    if (is_secret_name(name) && !is_sites && !value.empty() &&
+        std::ranges::count(passed, name) == 0) {
+      withheld.push_back(name);
+    }
+  }
+  if (!withheld.empty()) {
+    print_diagnostic("note: imported points do not get {}; --pass-variable NAME gives them one\n",
+                     join(withheld, ", "));
+  }
+  std::ranges::for_each(withheld, unset_variable);
+}
 
 struct Rerun {
   sweep::StoredJob stored;

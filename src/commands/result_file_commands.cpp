@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include <nlohmann/json.hpp>
 
@@ -6,7 +5,6 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "inferencex/collect.hpp"
 #include "inferencex/process.hpp"
 #include "inferencex/result_row.hpp"
 #include "json/python_json.hpp"

@@ -11,7 +11,7 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/job_load.hpp"
-#include "planning/preflight.hpp"
+#include "planning/prepare.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 #include "terminal/diagnostics.hpp"

@@ -2,7 +2,7 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "matrix/config_rules.hpp"
-#include "planning/preflight.hpp"
+#include "planning/prepare.hpp"
 #include "terminal/diagnostics.hpp"
 
 namespace infersweep::cli {

@@ -6,7 +6,7 @@
 #include "core/utf8.hpp"
 #include "diagnosis/diagnosis.hpp"
 #include "platform/clock.hpp"
-#include "platform/log_file.hpp"
+#include "platform/files.hpp"
 
 namespace infersweep::sweep {
 namespace {

@@ -1,6 +1,5 @@
 #include "controller/fleet.hpp"
 
-#include <algorithm>
 #include <random>
 #include <set>
 

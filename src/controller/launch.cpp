@@ -6,7 +6,6 @@
 #include "planning/job_plan.hpp"
 #include "planning/launch_secrets.hpp"
 #include "planning/sent_prompts.hpp"
-#include "planning/topology_check.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 

@@ -9,7 +9,6 @@
 #include "inferencex/identity.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
-#include "samples/point.hpp"
 
 namespace infersweep::sweep {
 namespace {

@@ -10,7 +10,6 @@
 #include "core/numbers.hpp"
 #include "core/utf8.hpp"
 #include "inferencex/identity.hpp"
-#include "outcome/outcome.hpp"
 #include "planning/job_hashes.hpp"
 #include "runners/failure.hpp"
 #include "samples/point.hpp"

@@ -3,19 +3,14 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
-#include <numeric>
-#include <span>
 #include <thread>
 
-#include "controller/launch.hpp"
 #include "controller/launch_queue.hpp"
 #include "controller/own_samples.hpp"
 #include "controller/progress.hpp"
-#include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "outcome/outcome.hpp"
 #include "platform/clock.hpp"
-#include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 
 namespace infersweep::sweep {

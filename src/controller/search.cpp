@@ -1,7 +1,5 @@
 #include "controller/search.hpp"
 
-#include <map>
-
 namespace infersweep::sweep {
 
 Search::Search(const results::Slo& slo, Fleet& fleet, StoredRun& stored)

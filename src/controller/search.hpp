@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "channel/messages.hpp"
 #include "controller/fleet.hpp"
 #include "controller/resume.hpp"

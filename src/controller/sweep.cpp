@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include "controller/run_claim.hpp"
 #include "controller/run_folder.hpp"
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
-#include "samples/point.hpp"
 #include "terminal/diagnostics.hpp"
 
 namespace infersweep::sweep {

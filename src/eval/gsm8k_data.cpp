@@ -4,7 +4,7 @@
 
 #include "core/strings.hpp"
 #include "http/http_client.hpp"
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
 

@@ -5,12 +5,20 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "fit/model_shape.hpp"
 #include "job/job.hpp"
 
 namespace infersweep::fit {
+
+struct Format {
+  double weight_bytes;  ///< With the scales of its blocks.
+  double cache_bytes;
+  const char* needs;  ///< The matrix instructions. Null for one that engines widen on any chip.
+};
+
+/// Null for a precision that we do not know.
+const Format* format_of(const std::string& precision);
 
 struct Gpu {
   std::string name;

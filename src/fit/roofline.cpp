@@ -1,7 +1,6 @@
 #include "fit/roofline.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace infersweep::fit {
 namespace {

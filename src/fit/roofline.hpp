@@ -1,7 +1,6 @@
 #pragma once
 
 #include "fit/catalogue.hpp"
-#include "fit/formats.hpp"
 
 namespace infersweep::fit {
 

@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "core/strings.hpp"
-#include "fit/formats.hpp"
 
 namespace infersweep::fit {
 namespace {

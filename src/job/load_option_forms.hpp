@@ -4,7 +4,9 @@
 // expected.
 
 #include <limits>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
@@ -46,5 +48,17 @@ LoadOption words(const char* name, const char* help, std::string LoadOptions::* 
 LoadOption flag(const char* name, const char* help, bool LoadOptions::* member);
 LoadOption list(const char* name, const char* help, void (*set)(LoadOptions&, const OptionValues&));
 LoadOption unused(const char* name, Form form);
+
+/// Turns each "name=value" or "name: value" into "name: value". The last header of a name counts.
+/// Throws for one that cannot be sent. The message never holds a value, which may be a secret.
+std::vector<std::string> read_headers(const std::vector<std::string>& written);
+
+// The options that put fields into the body of each request.
+
+std::vector<LoadOption> request_field_options();
+
+/// Adds `request_fields` to `extra_body`, whose own fields go first. A field thus gives the same
+/// requests and the same point, whichever way it was set.
+void merge_request_fields(LoadOptions& options);
 
 }  // namespace infersweep::option_forms

@@ -5,9 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
-#include "job/load_headers.hpp"
 #include "job/load_option_forms.hpp"
-#include "job/load_request_fields.hpp"
 
 namespace infersweep {
 namespace {

@@ -10,7 +10,7 @@
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "json/depth.hpp"
+#include "json/json_values.hpp"
 #include "platform/files.hpp"
 
 namespace infersweep {

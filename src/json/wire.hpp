@@ -9,7 +9,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "json/depth.hpp"
+#include "json/json_values.hpp"
 
 namespace infersweep {
 

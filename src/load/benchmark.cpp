@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/strings.hpp"
-#include "load/cache_counter.hpp"
 #include "load/file_prompts.hpp"
 #include "load/output_counts.hpp"
+#include "load/prometheus.hpp"
 #include "platform/interrupt.hpp"
 
 namespace infersweep::load {

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 #include "load/client.hpp"
-#include "load/measured_load.hpp"
 #include "load/random_prompts.hpp"
+#include "load/validity.hpp"
 
 namespace infersweep::load {
 

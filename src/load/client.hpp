@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "load/batch.hpp"
+#include "load/request_source.hpp"
 #include "load/server.hpp"
 
 namespace infersweep::load {

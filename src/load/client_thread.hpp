@@ -5,7 +5,6 @@
 #include <mutex>
 #include <vector>
 
-#include "load/batch.hpp"
 #include "load/request_source.hpp"
 #include "load/server.hpp"
 #include "load/transport.hpp"

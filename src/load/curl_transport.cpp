@@ -7,7 +7,7 @@
 #include "http/curl_handles.hpp"
 #include "load/transport.hpp"
 #include "platform/clock.hpp"
-#include "platform/poller.hpp"
+#include "platform/polled_sockets.hpp"
 
 namespace infersweep::load {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "json/json_records.hpp"
-#include "load/batch.hpp"
+#include "json/json_files.hpp"
 #include "load/prompt_counter.hpp"
+#include "load/request_source.hpp"
 
 namespace infersweep::load {
 

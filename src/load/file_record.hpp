@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 #include "load/prompt_counter.hpp"
 
 namespace infersweep::load {

@@ -2,14 +2,26 @@
 
 #include <cstdint>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
-#include "load/batch.hpp"
 #include "load/prompt_counter.hpp"
-#include "load/prompt_ledger.hpp"
+#include "load/request_source.hpp"
 #include "load/workload.hpp"
 
 namespace infersweep::load {
+
+/// Hashes of the openings of the prompts that a server has had, at little more than 8 bytes each.
+/// With it none is made twice, however short.
+class PromptLedger {
+ public:
+  /// Returns false if it is there already.
+  bool add(std::uint64_t opening);
+
+ private:
+  std::vector<std::uint64_t> older_;  ///< Sorted.
+  std::unordered_set<std::uint64_t> newer_;
+};
 
 /// Prompts of exact length. They are token ids, or else words that are one token each, since any
 /// other text would change its length when the server tokenised it.

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "json/json.hpp"
-#include "load/measured_load.hpp"
+#include "load/validity.hpp"
 
 namespace infersweep::load {
 

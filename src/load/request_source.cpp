@@ -1,6 +1,9 @@
 #include "load/request_source.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
+#include "core/strings.hpp"
 #include "platform/clock.hpp"
 
 namespace infersweep::load {
@@ -73,6 +76,25 @@ void RequestSource::note_end(std::size_t index, double now) {
     released_.emplace(std::max(now + request.think_seconds, request.scheduled.value_or(0)),
                       each->second);
   }
+}
+
+bool refuses_token_ids(const Record& record) {
+  // In front of a chat model, LiteLLM answers 500 with "Unmapped prompt format".
+  return was_refused(record) ||
+         (record.status == 500 && contains(to_lower(record.error), "prompt"));
+}
+
+bool refuses_max_tokens(const Record& record) {
+  if (!was_refused(record)) {
+    return false;
+  }
+  const std::string message = to_lower(record.error);
+  const auto says = [&](std::initializer_list<std::string_view> phrases) {
+    return std::ranges::any_of(phrases, [&](auto phrase) { return contains(message, phrase); });
+  };
+  // vLLM names both fields when only the number is too large.
+  return says({"max_tokens", "max_completion_tokens"}) &&
+         !says({"too large", "context", "exceed", "at most", "greater than", "less than"});
 }
 
 }  // namespace infersweep::load

@@ -12,8 +12,7 @@
 #include "http/url.hpp"
 #include "load/transport.hpp"
 #include "platform/clock.hpp"
-#include "platform/poller.hpp"
-#include "platform/tcp.hpp"
+#include "platform/polled_sockets.hpp"
 
 namespace infersweep::load {
 namespace {

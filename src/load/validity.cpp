@@ -1,4 +1,3 @@
-#include "load/validity.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,13 +1,11 @@
 #include "matrix/changelog.hpp"
 
 #include <algorithm>
-#include <span>
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "git/git.hpp"
-#include "job/load_options.hpp"
 #include "platform/files.hpp"
 #include "yaml/schema.hpp"
 #include "yaml/yaml_reader.hpp"

@@ -3,15 +3,169 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <string>
+#include <utility>
+
+#include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
-#include "matrix/appended_rows.hpp"
 #include "matrix/evals.hpp"
 #include "matrix/row_json.hpp"
 
 namespace infersweep::matrix {
 namespace {
+
+bool is_august(const Inputs& inputs) {
+  return std::ranges::count(inputs.configs, Dialect::august, &Config::dialect) > 0;
+}
+
+Json entry_as_json(const ChangelogEntry& entry, bool in_full) {
+  Json fields = {{"config-keys", entry.config_keys},
+                 {"description", entry.description},
+                 {"pr-link", entry.link},
+                 {"evals-only", entry.evals_only}};
+  if (in_full || entry.all_evals || entry.append_only) {
+    fields.update({{"all-evals", entry.all_evals}, {"append-only", entry.append_only}});
+  }
+  if (entry.min_prefill_ep) {
+    fields["eval-min-prefill-ep"] = *entry.min_prefill_ep;
+  }
+  if (!entry.scenario_types.empty()) {
+    fields["scenario-type"] = entry.scenario_types;
+  }
+  return fields;
+}
+
+/// Pairs of a config's key and a scenario's type.
+using Scenarios = std::set<std::pair<std::string, std::string>>;
+
+using Points = std::set<std::pair<std::string, int>>;
+
+/// Equal for equal values, whatever the order of their keys.
+std::string text_of(const YamlNode& node) {
+  std::set<std::string> members;
+  for (const YamlMember& member : node.members) {
+    members.insert(fmt::format("{}\n{}", member.key, text_of(*member.value)));
+  }
+  std::string text = node.text + join({members.begin(), members.end()}, "\n");
+  for (const YamlPointer& item : node.items) {
+    text += text_of(*item);
+  }
+  return "(" + text + ")";
+}
+
+const char* scenario_of(const Row& row) {
+  return row.curve->scenario.name();
+}
+
+const YamlNode& blocks_of(const Config& config, std::string_view type) {
+  const YamlNode& entry = *config.entry;
+  const bool is_april = type == "fixed-seq-len" && config.dialect == Dialect::april;
+  return is_april ? entry["seq-len-configs"] : entry["scenarios"][type];
+}
+
+/// All but its scenarios.
+std::string settings_of(const Config& config) {
+  YamlNode entry = *config.entry;
+  std::erase_if(entry.members, [](const YamlMember& member) {
+    return is_among(member.key, {"scenarios", "seq-len-configs"});
+  });
+  return text_of(entry);
+}
+
+void check_config(const Config& before, const Config& after, const Scenarios& selected) {
+  const std::string& key = after.setup.config_key;
+  for (const char* type : {"fixed-seq-len", "agentic-coding"}) {
+    const YamlNode& old_blocks = blocks_of(before, type);
+    const YamlNode& new_blocks = blocks_of(after, type);
+    if (old_blocks.present() != new_blocks.present()) {
+      fail("{} has gained or lost its {}", key, type);
+    }
+    if (new_blocks.present() && !selected.contains({key, type}) &&
+        (text_of(old_blocks) != text_of(new_blocks) || settings_of(before) != settings_of(after))) {
+      fail("the {} of {} has changed, and no entry names it", type, key);
+    }
+  }
+}
+
+void check_configs(const Inputs& head, const Inputs& base, const Scenarios& selected) {
+  std::map<std::string, const Config*> earlier;
+  for (const Config& config : base.configs) {
+    earlier[config.setup.config_key] = &config;
+  }
+  for (const Config& config : head.configs) {
+    const auto before = earlier.extract(config.setup.config_key);
+    if (!before) {
+      fail("the config {} is new", config.setup.config_key);
+    }
+    check_config(*before.mapped(), config, selected);
+  }
+  if (!earlier.empty()) {
+    fail("the config {} is gone", earlier.begin()->first);
+  }
+}
+
+/// One line of a chart.
+std::string series_of(const Row& row) {
+  const Setup& setup = row.config->setup;
+  const Curve& curve = *row.curve;
+  return fmt::format(
+      "{}\n{}\n{}\n{}\n{}\n{} {} {}\n{}\n{}\n{}", setup.model, setup.model_prefix, setup.precision,
+      setup.framework, row.runner, row.config->disaggregated, scenario_of(row),
+      curve.offload_back_end.empty(), curve.prefill.hardware, curve.decode.hardware,
+      curve.scenario.is_agentic() ? "" : curve.scenario.tag() + curve.topology.spec_decoding);
+}
+
+/// The points of `rows`, which are the head's of the `selected` scenarios, that the base lacks.
+/// Throws unless the head only adds points to series that the base has, with their image.
+std::vector<Row> appended_rows(const std::vector<Row>& rows, const Scenarios& selected,
+                               const Inputs& head, const Inputs& base) {
+  check_configs(head, base, selected);
+  std::vector<Row> old_rows = select_rows(base.configs, base.runners, {});
+  std::erase_if(old_rows, [&](const Row& row) {
+    return !selected.contains({row.config->setup.config_key, scenario_of(row)});
+  });
+  std::map<std::string, std::set<std::string>> images;
+  Points old_points;
+  for (const Row& row : old_rows) {
+    images[series_of(row)].insert(row.config->setup.image);
+    for (const int concurrency : row.concurrencies) {
+      old_points.emplace(topology_key(row), concurrency);
+    }
+  }
+
+  Points new_points;
+  std::vector<Row> added;
+  for (Row row : rows) {
+    const std::string recipe = topology_key(row);
+    std::erase_if(row.concurrencies, [&](int concurrency) {
+      return !new_points.emplace(recipe, concurrency).second ||
+             old_points.contains({recipe, concurrency});
+    });
+    if (!row.concurrencies.empty()) {
+      added.push_back(std::move(row));
+    }
+  }
+  for (const Row& row : old_rows) {
+    for (const int concurrency : row.concurrencies) {
+      if (!new_points.contains({topology_key(row), concurrency})) {
+        fail("a point of {} at concurrency {} has changed or is gone", row.config->setup.config_key,
+             concurrency);
+      }
+    }
+  }
+  for (const Row& row : added) {
+    if (images[series_of(row)] != std::set{row.config->setup.image}) {
+      fail("{} adds a point to no series that has just its image",
+           row.config->location_of(*row.curve));
+    }
+  }
+  if (added.empty()) {
+    fail("no point is new");
+  }
+  return added;
+}
 
 using Names = std::vector<std::string>;
 
@@ -157,6 +311,37 @@ ChangedRows rows_of_changelog(const Changelog& changelog, const Inputs& inputs,
     rows.throughput = trimmed(rows.throughput);
   }
   return rows;
+}
+
+Json changelog_metadata(const Changelog& changelog, const Inputs& inputs,
+                        const std::string& base_ref, const std::string& head_ref) {
+  Json entries = Json::array();
+  for (const ChangelogEntry& entry : changelog.entries) {
+    entries.push_back(entry_as_json(entry, is_august(inputs)));
+  }
+  return {{"base_ref", base_ref}, {"head_ref", head_ref}, {"entries", entries}};
+}
+
+Json bucketed_matrix(const ChangedRows& rows, const Inputs& inputs, const Json& metadata) {
+  Json matrix = {{"single_node", Json::object()},    {"multi_node", Json::object()},
+                 {"evals", Json::array()},           {"agentic_evals", Json::array()},
+                 {"multinode_evals", Json::array()}, {"multinode_agentic_evals", Json::array()},
+                 {"changelog_metadata", metadata}};
+  if (!is_august(inputs)) {
+    matrix.erase("agentic_evals");
+    matrix.erase("multinode_agentic_evals");
+  }
+  for (const Row& row : rows.throughput) {
+    const std::string tag = row.curve->scenario.tag();
+    matrix[row.config->multinode ? "multi_node" : "single_node"][tag].push_back(
+        to_bucket_json(row));
+  }
+  for (const Row& row : rows.evals) {
+    const std::string nodes = row.config->multinode ? "multinode_" : "";
+    matrix[nodes + (row.curve->scenario.is_agentic() ? "agentic_evals" : "evals")].push_back(
+        to_bucket_json(row));
+  }
+  return matrix;
 }
 
 }  // namespace infersweep::matrix

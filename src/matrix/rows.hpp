@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "matrix/config.hpp"
+#include "matrix/rows.hpp"
 #include "matrix/runners_file.hpp"
 
 namespace infersweep::matrix {
@@ -72,5 +73,10 @@ std::vector<Row> select_rows(const std::vector<Config>& configs, const Runners& 
 
 /// Throws if the matrix has passed its limit at this curve.
 void check_row_count(std::size_t rows, const Config& config, const Curve& curve);
+
+/// InferenceX's runner-model-sweep: one short job on every node of a label for each of its configs,
+/// to find broken nodes. `filters` names one runner type, and at most one concurrency to use.
+std::vector<Row> select_node_tests(const std::vector<Config>& configs, const Runners& runners,
+                                   const Filters& filters);
 
 }  // namespace infersweep::matrix

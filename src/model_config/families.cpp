@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <map>
 
 #include "core/error.hpp"
@@ -41,7 +40,9 @@ std::vector<Meaning> read_by_layer(const JsonField& list, Architecture& config,
   }
   // A model that is cut down to its first layers may keep the whole list.
   if (list.present() && meanings.size() < config.layers.size() && known.size() > 1) {
-    note_unsupported(config, list, fmt::format("has {} entries for {} layers", meanings.size(), config.layers.size()));
+    note_unsupported(
+        config, list,
+        fmt::format("has {} entries for {} layers", meanings.size(), config.layers.size()));
   }
   return meanings;
 }

@@ -1,13 +1,10 @@
 #include "outcome/outcome.hpp"
 
-#include <cmath>
-
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "eval/gsm8k_files.hpp"
 #include "inferencex/eval_row.hpp"
-#include "inferencex/raw_metrics.hpp"
 #include "inferencex/result_row.hpp"
 #include "job/job_load.hpp"
 #include "job/rehearsal.hpp"
@@ -15,7 +12,6 @@
 #include "outcome/provenance.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
-#include "samples/conditions.hpp"
 #include "tables/listing.hpp"
 
 namespace infersweep::sweep {

@@ -9,7 +9,6 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/job_json.hpp"
-#include "job/job_load.hpp"
 #include "samples/point.hpp"
 #include "secrets/secrets.hpp"
 

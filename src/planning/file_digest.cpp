@@ -8,7 +8,7 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "crypto/sha256.hpp"
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 #include "platform/files.hpp"
 
 namespace infersweep::sweep {

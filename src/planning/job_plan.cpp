@@ -6,11 +6,11 @@
 #include "core/strings.hpp"
 #include "job/job_load.hpp"
 #include "job/rehearsal.hpp"
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 #include "planning/job_hashes.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
-#include "text/hub_settings.hpp"
+#include "text/hub_client.hpp"
 
 namespace infersweep::sweep {
 namespace {

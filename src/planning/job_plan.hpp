@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "plan/launch_plan.hpp"
 #include "recipes/planner.hpp"
 #include "recipes/recipe_book.hpp"

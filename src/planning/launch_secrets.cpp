@@ -10,7 +10,7 @@
 #include "platform/files.hpp"
 #include "secrets/secret_files.hpp"
 #include "terminal/diagnostics.hpp"
-#include "text/hub_settings.hpp"
+#include "text/hub_client.hpp"
 
 namespace infersweep::sweep {
 namespace {

@@ -4,14 +4,112 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "core/numbers.hpp"
+#include "core/strings.hpp"
+#include "core/utf8.hpp"
+#include "fit/warnings.hpp"
+#include "job/job_load.hpp"
 #include "planning/idle_settings.hpp"
 #include "planning/job_hashes.hpp"
-#include "planning/preflight.hpp"
+#include "planning/job_plan.hpp"
 #include "planning/rehearsal.hpp"
+#include "runners/launch/access.hpp"
+#include "runners/launch/placement.hpp"
 #include "terminal/diagnostics.hpp"
 
 namespace infersweep::sweep {
 namespace {
+
+struct Warning {
+  std::string text;
+  std::vector<std::string> config_keys;
+};
+
+void add_warning(std::vector<Warning>& warnings, const std::string& text, const Job& job) {
+  auto warning = std::ranges::find(warnings, text, &Warning::text);
+  if (warning == warnings.end()) {
+    warning = warnings.insert(warning, {text});
+  }
+  if (warning->config_keys.empty() || warning->config_keys.back() != job.setup.config_key) {
+    warning->config_keys.push_back(job.setup.config_key);
+  }
+}
+
+/// Finds the variants of a config that differ in nothing but their names.
+class Twins {
+ public:
+  void add(const JobPlan& plan) {
+    const Setup& setup = plan.job.setup;
+    if (!setup.variant.empty()) {
+      const std::string launch = describe(plan.launch, [](const std::string&) { return ""; });
+      auto& [job, hash] = launches_[{setup.config_key, setup.variant}];
+      job = plan.job;
+      hash = stable_hash(
+          fmt::format("{} {} {}", hash, launch, join(bench_command_of(plan.job, "", 0), " ")));
+    }
+  }
+
+  void warn(std::vector<Warning>& warnings) const {
+    std::map<std::pair<std::string, std::uint64_t>, std::string> firsts;
+    for (const auto& [names, launch] : launches_) {
+      const auto [first, is_new] = firsts.try_emplace({names.first, launch.second}, names.second);
+      if (!is_new) {
+        add_warning(warnings,
+                    fmt::format("the variants '{}' and '{}' are launched alike", first->second,
+                                names.second),
+                    launch.first);
+      }
+    }
+  }
+
+ private:
+  /// By config and variant: one of its jobs, and a hash of them all.
+  std::map<std::pair<std::string, std::string>, std::pair<Job, std::uint64_t>> launches_;
+};
+
+bool speculates_on_noise(const JobPlan& plan) {
+  const LoadOptions load = load_options_of(plan.job);
+  return plan.job.topology.spec_decoding != "none" && plan.service.result_stem.empty() &&
+         load.dataset == "random" && !load.chat_template && !load.is_chat();
+}
+
+std::vector<std::string> surprises_in(const JobPlan& plan, const Job& as_written,
+                                      const runners::Site& site, bool needs_runners) {
+  const Setup& setup = as_written.setup;
+  std::vector<std::string> surprises;
+  if (!plan.obstacle.empty()) {
+    surprises.push_back("it can only be planned: " + plan.obstacle);
+  } else if (speculates_on_noise(plan)) {
+    surprises.emplace_back(
+        "speculation accepts more of bare random prompts than of real ones; set "
+        "'use-chat-template' or a dataset in its 'load'");
+  }
+  if (plan.settings.entry.empty() && needs_runners) {
+    surprises.push_back(site.explain_unserved(setup.runner));
+  }
+  if (plan.settings.entry.empty() || plan.launch.is_elsewhere) {
+    return surprises;
+  }
+  if (std::ranges::any_of(plan.launch.processes, [&](const plan::PlannedProcess& process) {
+        return !process.setup.empty() && plan.settings.container_image_for(process.image).empty();
+      })) {
+    surprises.emplace_back("its set-up commands run outside any container, and their changes stay");
+  }
+  if (!setup.image.empty() && plan.settings.describe_home_of(setup.image).empty()) {
+    surprises.emplace_back("the engine runs outside any container; 'image' is only a label");
+  }
+  if (plan.job.setup.revision != setup.revision) {
+    surprises.push_back(fmt::format("the site's folder {} stands in for the revision {}",
+                                    plan.job.setup.model_path, setup.revision));
+  }
+  if (runners::access_of(plan.launch, plan.settings) == runners::Access::open) {
+    surprises.push_back("it is open to the network, since it " + runners::why_open(plan.launch));
+  }
+  if (plan.launch.nodes() > 1 && !plan.settings.is_on_cluster()) {
+    surprises.push_back(fmt::format("its {} nodes are all this machine", plan.launch.nodes()));
+  }
+  return surprises;
+}
 
 /// So that a mistake in them shows now, and not after hours of load.
 void check_eval_files(const eval::Gsm8kOptions& options, const matrix::Matrix& matrix) {
@@ -79,6 +177,68 @@ PreparedSweep prepare_sweep(std::span<JobGroup> groups, const runners::Site& sit
   }
   std::ranges::stable_sort(prepared.tasks, {}, &Task::repetition);
   return prepared;
+}
+
+void print_warnings(const Problems& warnings) {
+  for (const std::string& line : warnings.lines()) {
+    print_diagnostic("warning: {}\n", line);
+  }
+}
+
+void warn_about_fit(const std::vector<matrix::Row>& rows) {
+  Problems warnings(matrix::max_rows);
+  try {
+    fit::Catalogue catalogue;
+    fit::warn_about_rows(rows, catalogue, warnings);
+  } catch (const Error& error) {
+    warnings.add_located(fmt::format("models are not checked against GPUs: {}", error.what()));
+  }
+  print_warnings(warnings);
+}
+
+std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
+                        const Preparation& preparation) {
+  std::vector<Warning> warnings;
+  Twins twins;
+  std::size_t unrunnable = 0;
+  std::map<std::string, std::string> mistakes;  // Each with the first job that has it.
+  const auto check = [&](Job& job, const recipes::RecipeBook& recipes) {
+    try {
+      if (preparation.inputs != nullptr) {
+        adopt_tunings(job, recipes, site);
+      }
+      const JobPlan plan = plan_job(job, recipes, site);
+      runners::check_node_size(plan.launch, plan.settings);
+      twins.add(plan);
+      for (const std::string& surprise : surprises_in(plan, job, site, preparation.needs_runners)) {
+        add_warning(warnings, surprise, job);
+      }
+    } catch (const recipes::RecipeError& error) {
+      mistakes.try_emplace(error.what(), job.title());
+    } catch (const Error& error) {
+      ++unrunnable;
+      add_warning(warnings, error.what(), job);
+    }
+  };
+  for (JobGroup& group : groups) {
+    for (Job& job : group.matrix.jobs) {
+      check(job, *group.recipes);
+    }
+  }
+  twins.warn(warnings);
+
+  for (const Warning& warning : preparation.warns ? warnings : std::vector<Warning>()) {
+    const std::size_t others = warning.config_keys.size() - 1;
+    print_diagnostic("warning: {}{}: {}\n", warning.config_keys.front(),
+                     others == 0 ? "" : " and " + count_of(others, "other"),
+                     printable(warning.text, 1000));
+  }
+  Problems problems;
+  for (const auto& [mistake, title] : mistakes) {
+    problems.add_located(fmt::format("{} (for {})", mistake, printable(title, 200)));
+  }
+  problems.throw_if_any();
+  return unrunnable;
 }
 
 }  // namespace infersweep::sweep

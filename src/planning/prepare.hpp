@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 
 #include "matrix/expand.hpp"
 #include "matrix/inputs.hpp"
+#include "planning/prepare.hpp"
 #include "planning/task.hpp"
 #include "runners/site/site.hpp"
 
@@ -39,5 +41,16 @@ struct PreparedSweep {
 /// into the groups. It allocates nothing. It throws for a mistake, and warns on standard error.
 PreparedSweep prepare_sweep(std::span<JobGroup> groups, const runners::Site& site,
                             const Preparation& preparation);
+
+void print_warnings(const Problems& warnings);
+
+/// Says on standard error which curves do not suit their GPUs.
+void warn_about_fit(const std::vector<matrix::Row>& rows);
+
+/// Plans every job. Says on standard error, once for each cause, which cannot run as written or
+/// will run in a way that their labels do not show. Returns the number that have no plan, and
+/// throws for mistakes in recipes and overrides.
+std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
+                        const Preparation& preparation);
 
 }  // namespace infersweep::sweep

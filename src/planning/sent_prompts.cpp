@@ -7,7 +7,7 @@
 
 #include "core/numbers.hpp"
 #include "http/url.hpp"
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 #include "platform/file_lock.hpp"
 #include "platform/files.hpp"
 #include "runners/devices/reservation.hpp"

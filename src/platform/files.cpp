@@ -14,6 +14,7 @@
 #include "core/error.hpp"
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
+#include "core/utf8.hpp"
 
 namespace infersweep {
 namespace {
@@ -267,6 +268,25 @@ bool is_executable(const fs::path& path) {
 
 bool matches_wildcards(const std::string& pattern, const std::string& name) {
   return fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
+}
+
+std::string without_colours(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::size_t end = text.substr(at).starts_with("\x1b[")
+                                ? text.find_first_not_of("0123456789;:", at + 2)
+                                : std::string_view::npos;
+    if (end != std::string_view::npos && text[end] == 'm') {
+      at = end;
+    } else {
+      plain += text[at];
+    }
+  }
+  return plain;
+}
+
+std::string read_log_tail(const std::filesystem::path& path, std::size_t limit) {
+  return repair_utf8(without_colours(read_tail(path, limit)));
 }
 
 }  // namespace infersweep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -97,5 +98,12 @@ bool is_executable(const fs::path& path);
 /// Whether a name matches a shell's pattern of '*', '?' and brackets. A backslash is a plain
 /// letter.
 bool matches_wildcards(const std::string& pattern, const std::string& name);
+
+/// Removes the terminal's codes for colour and style, and keeps everything else.
+std::string without_colours(std::string_view text);
+
+/// Returns the last `limit` bytes of another program's log as plain, valid UTF-8. SGLang's router
+/// and vLLM's colour their lines even when they write to a file.
+std::string read_log_tail(const std::filesystem::path& path, std::size_t limit);
 
 }  // namespace infersweep

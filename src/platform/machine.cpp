@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <limits>
 #include <thread>
-#include <vector>
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <linux/capability.h>
 #include <malloc.h>
 #include <sched.h>
@@ -293,6 +293,20 @@ std::optional<std::uint64_t> hard_limit_on(Resource resource) {
   rlimit limit{};
   getrlimit(resource == Resource::stack ? RLIMIT_STACK : RLIMIT_MEMLOCK, &limit);
   return limit.rlim_max == RLIM_INFINITY ? std::nullopt : std::optional(limit.rlim_max);
+}
+
+fs::path module_path(std::string_view name) {
+  return program_folder().parent_path() / fmt::format("lib/infersweep/libinfersweep-{}.so", name);
+}
+
+std::vector<std::string> installed_back_ends() {
+  std::vector<std::string> names = {"cpu"};
+  for (const char* name : {"cuda", "hip", "mpi"}) {
+    if (is_file(module_path(name))) {
+      names.emplace_back(name);
+    }
+  }
+  return names;
 }
 
 }  // namespace infersweep

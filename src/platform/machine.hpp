@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace infersweep {
@@ -85,5 +86,11 @@ enum class Resource { locked_memory, stack };
 
 /// Returns this process's hard limit in bytes, or nothing if it has none.
 std::optional<std::uint64_t> hard_limit_on(Resource resource);
+
+/// Where the loadable module "cuda", "hip" or "mpi" is, if this installation has it.
+std::filesystem::path module_path(std::string_view name);
+
+/// "cpu", and the name of each module that is there. None is loaded.
+std::vector<std::string> installed_back_ends();
 
 }  // namespace infersweep

@@ -2,24 +2,152 @@
 
 #include <array>
 #include <csignal>
+#include <filesystem>
+#include <optional>
+#include <set>
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/error.hpp"
 #include "platform/clock.hpp"
 #include "platform/exec_arguments.hpp"
-#include "platform/machine.hpp"
-#include "platform/process_family.hpp"
+#include "platform/files.hpp"
 #include "platform/process_table.hpp"
-#include "platform/scratch_folder.hpp"
 
 namespace infersweep {
 namespace {
+
+/// Creates a folder that only this user can enter, and removes it with whatever other programs have
+/// put there. An empty path means no folder.
+class ScratchFolder {
+ public:
+  /// Throws if the path exists.
+  explicit ScratchFolder(std::filesystem::path path);
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+ private:
+  std::filesystem::path path_;
+};
+
+ScratchFolder::ScratchFolder(fs::path path) : path_(std::move(path)) {
+  if (!path_.empty() && mkdir(path_.c_str(), S_IRWXU) != 0) {
+    fail_with_errno("cannot create", path_.string());
+  }
+}
+
+ScratchFolder::~ScratchFolder() {
+  // An overlay file system leaves folders that their owner may not read.
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(path_, error), end; entry != end;
+       entry.increment(error)) {
+    if (fs::is_directory(entry->symlink_status(error))) {
+      fs::permissions(entry->path(), fs::perms::owner_all, error);
+    }
+  }
+  fs::remove_all(path_, error);
+}
+
+/// The descendants of a supervisor. The calling process must be a child subreaper, and nothing else
+/// in it may wait for children meanwhile.
+class ProcessFamily {
+ public:
+  /// The leader is the process that the supervisor launched.
+  explicit ProcessFamily(int leader) : leader_(leader) {}
+
+  /// The leader's status as wait() gives it, or nothing while the leader runs.
+  [[nodiscard]] std::optional<int> leader_status() const { return leader_status_; }
+
+  /// Collects the children that have ended. Returns whether any child is left.
+  bool reap();
+
+  /// Signals the leader alone, unless it has ended.
+  void signal_leader(int signal) const;
+
+  /// Returns whether the leader has ended within `seconds`.
+  bool wait_for_leader(double seconds);
+
+  /// Sends every descendant SIGTERM, and SIGKILL after `grace_seconds`. Returns whether all have
+  /// gone.
+  bool end_all(double grace_seconds);
+
+ private:
+  int leader_;
+  std::optional<int> leader_status_;
+};
+
+constexpr double reap_interval_seconds = 0.002;
+
+std::set<int> descendants() {
+  std::set<int> family = family_of({getpid()}, live_processes());
+  family.erase(getpid());
+  return family;
+}
+
+/// Only a child's id cannot pass to a foreign process meanwhile. Its children are then ours in
+/// turn.
+void kill_children() {
+  for (const LiveProcess& process : live_processes()) {
+    if (process.parent == getpid()) {
+      kill(process.id, SIGKILL);
+    }
+  }
+}
+
+bool ProcessFamily::reap() {
+  int status = 0;
+  pid_t ended = 0;
+  while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
+    if (ended == leader_) {
+      leader_status_ = status;
+    }
+  }
+  return ended == 0;
+}
+
+void ProcessFamily::signal_leader(int signal) const {
+  if (!leader_status_) {
+    kill(leader_, signal);
+    kill(leader_, SIGCONT);
+  }
+}
+
+bool ProcessFamily::wait_for_leader(double seconds) {
+  const double deadline = monotonic_seconds() + seconds;
+  while (reap() && !leader_status_ && monotonic_seconds() < deadline) {
+    sleep_seconds(reap_interval_seconds);
+  }
+  return leader_status_.has_value();
+}
+
+bool ProcessFamily::end_all(double grace_seconds) {
+  if (!reap()) {
+    return true;
+  }
+  for (const int descendant : descendants()) {
+    kill(descendant, SIGTERM);
+    kill(descendant, SIGCONT);
+  }
+  const double kill_time = monotonic_seconds() + grace_seconds;
+  while (reap()) {
+    const double overdue = monotonic_seconds() - kill_time;
+    if (overdue > Process::kill_wait_seconds) {
+      return false;
+    }
+    if (overdue > 0) {
+      kill_children();
+    }
+    sleep_seconds(reap_interval_seconds);
+  }
+  return true;
+}
 
 /// The command's variables travel under other names, so that LD_PRELOAD and the like do not act on
 /// the supervisor.

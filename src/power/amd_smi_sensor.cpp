@@ -5,7 +5,7 @@
 #include "core/utf8.hpp"
 #include "platform/clock.hpp"
 #include "platform/process.hpp"
-#include "power/sensor.hpp"
+#include "power/recorder.hpp"
 
 namespace infersweep::power {
 namespace {

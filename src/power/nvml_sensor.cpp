@@ -1,7 +1,7 @@
 #include "core/error.hpp"
 #include "platform/clock.hpp"
 #include "power/nvml.hpp"
-#include "power/sensor.hpp"
+#include "power/recorder.hpp"
 
 namespace infersweep::power {
 namespace {

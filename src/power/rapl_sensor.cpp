@@ -7,7 +7,7 @@
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
-#include "power/sensor.hpp"
+#include "power/recorder.hpp"
 
 namespace infersweep::power {
 namespace {

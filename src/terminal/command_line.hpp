@@ -8,9 +8,9 @@
 
 #include "core/error.hpp"
 #include "core/version.hpp"
-#include "platform/modules.hpp"
+#include "platform/machine.hpp"
 #include "terminal/completion.hpp"
-#include "terminal/program.hpp"
+#include "terminal/diagnostics.hpp"
 
 namespace infersweep {
 

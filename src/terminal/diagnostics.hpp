@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <utility>
 
@@ -15,5 +16,8 @@ template <class... Args>
 void print_diagnostic(fmt::format_string<Args...> format, Args&&... args) {
   write_diagnostic(fmt::format(format, std::forward<Args>(args)...));
 }
+
+/// The boundary of a program: prints what `body` throws and turns it into an exit code.
+int run_program(std::string_view program, const std::function<int()>& body) noexcept;
 
 }  // namespace infersweep

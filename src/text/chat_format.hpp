@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,5 +53,19 @@ std::optional<ChatFormat> detect_chat_format(std::string_view chat_template);
 /// conversation that the format cannot hold.
 std::string render_chat(const ChatFormat& format, const std::vector<ChatMessage>& messages,
                         const ChatOptions& options);
+
+/// Follows a gpt-oss reply token by token. Each of its messages has a header that names a channel,
+/// and only the channel "final" is the answer.
+class HarmonyChannels {
+ public:
+  enum class Part : std::uint8_t { markup, reasoning, answer };
+
+  /// What the next token of the reply belongs to, given its text.
+  Part take(std::string_view token, bool is_special);
+
+ private:
+  Part current_ = Part::answer;  ///< So that a reply without any header is not lost.
+  std::string channel_;
+};
 
 }  // namespace infersweep::text

@@ -6,9 +6,18 @@
 #include <string>
 
 #include "http/http_client.hpp"
-#include "text/hub_settings.hpp"
 
 namespace infersweep::text {
+
+struct HubSettings {
+  std::string endpoint;  ///< With no trailing slash.
+  std::string token;
+  std::filesystem::path cache;
+  bool offline = false;
+
+  /// Reads the variables of the `huggingface_hub` library, with its defaults.
+  static HubSettings from_environment();
+};
 
 /// Receives a line about a download in progress, many times a second.
 using DownloadProgress = std::function<void(std::string_view)>;

@@ -4,7 +4,7 @@
 
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
-#include "text/hub_settings.hpp"
+#include "text/hub_client.hpp"
 
 namespace infersweep::sweep {
 namespace {

@@ -5,15 +5,11 @@
 
 #include "core/error.hpp"
 #include "core/numbers.hpp"
-#include "core/strings.hpp"
-#include "core/utf8.hpp"
 #include "http/url.hpp"
 #include "job/job_load.hpp"
 #include "load/benchmark.hpp"
 #include "planning/sent_prompts.hpp"
-#include "platform/files.hpp"
 #include "platform/interrupt.hpp"
-#include "worker/health_watch.hpp"
 #include "worker/traces.hpp"
 
 namespace infersweep::sweep {

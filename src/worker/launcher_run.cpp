@@ -12,7 +12,6 @@
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
-#include "platform/log_file.hpp"
 #include "runners/devices/reservation.hpp"
 
 namespace infersweep::sweep {

@@ -1,20 +1,38 @@
-#include "worker/live_server.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
+#include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "diagnosis/diagnosis.hpp"
-#include "diagnosis/error_watch.hpp"
+#include "diagnosis/log_signs.hpp"
 #include "http/http_client.hpp"
-#include "json/json.hpp"
+#include "job/job.hpp"
+#include "platform/clock.hpp"
 #include "platform/files.hpp"
-#include "platform/log_file.hpp"
-#include "runners/failure.hpp"
 
 namespace infersweep::sweep {
+namespace {
+
+bool stands_for(const std::string& listed, const std::string& name) {
+  const std::string short_name = short_name_of(name);
+  const std::string in_hub_cache = "/models--" + replace_all(name, "/", "--") + "/";
+  // Two publishers' models of one name are two models.
+  const auto is_hub_id = [](const std::string& text) {
+    return std::ranges::count(text, '/') == 1 && !text.starts_with('/') && !text.starts_with('.');
+  };
+  if (is_hub_id(listed) && is_hub_id(name)) {
+    return to_lower(listed) == to_lower(name);
+  }
+  return !short_name.empty() &&
+         (is_among(short_name_of(listed), {short_name, short_name + ".gguf"}) ||
+          contains(listed, in_hub_cache));
+}
+
+}  // namespace
 
 LiveServer::LiveServer(runners::Deployment& deployment, recipes::Service service, LoadOptions load)
     : deployment_(deployment), service_(std::move(service)) {
@@ -106,6 +124,63 @@ void LiveServer::check_alive(double seconds) {
   }
   fail("the {} process {}{}", ended->name, ended->status.describe(),
        cause.empty() ? "" : ": " + cause);
+}
+
+HealthWatch::HealthWatch(const LiveServer& server, double silence_seconds)
+    : server_(server), silence_seconds_(silence_seconds) {}
+
+void HealthWatch::observe(double progress) {
+  // After a pause of our own, the time alone says nothing.
+  constexpr int least_unanswered_checks = 3;
+  const double interval = silence_seconds_ / 12;
+  if (std::exchange(progress_, progress) == progress) {
+    if (monotonic_seconds() < next_check_) {
+      return;
+    }
+    if (!server_.check_health(interval)) {
+      if (++unanswered_checks_ >= least_unanswered_checks &&
+          monotonic_seconds() - last_sign_of_life_ >= silence_seconds_) {
+        fail("the server is frozen: for {} it has sent no token, and has not answered at {}",
+             format_duration(silence_seconds_), server_.service().health_path);
+      }
+      return;
+    }
+  }
+  unanswered_checks_ = 0;
+  last_sign_of_life_ = monotonic_seconds();
+  next_check_ = last_sign_of_life_ + interval;
+}
+
+std::optional<std::vector<ListedModel>> read_model_list(const std::string& body) {
+  try {
+    const JsonField entries = JsonField::parse(body, "the server's list of models")["data"];
+    std::vector<ListedModel> list;
+    for (const JsonField& entry : entries.items()) {
+      list.push_back(
+          {entry["id"].string(), entry["root"].is_string() ? entry["root"].string() : ""});
+    }
+    return entries.is_array() ? std::optional(list) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string> find_listed(const std::vector<ListedModel>& list,
+                                       const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (std::ranges::count(list, name, &ListedModel::id) > 0) {
+      return name;
+    }
+  }
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find_if(list, [&](const ListedModel& listed) {
+      return stands_for(listed.id, name) || stands_for(listed.root, name);
+    });
+    if (found != list.end()) {
+      return found->id;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace infersweep::sweep

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "json/json.hpp"
 #include "load/server.hpp"
 #include "recipes/recipe.hpp"
 #include "runners/launch/deployment.hpp"
+#include "worker/live_server.hpp"
 
 namespace infersweep::sweep {
 
@@ -45,5 +49,38 @@ class LiveServer {
   load::Server front_;
   std::filesystem::path log_;
 };
+
+/// Notices a server that has frozen under a load, long before the load's own deadlines would. It
+/// asks nothing while tokens are coming, since some engines answer a health check by generating.
+class HealthWatch {
+ public:
+  /// `server` must outlive this object.
+  HealthWatch(const LiveServer& server, double silence_seconds);
+
+  /// Takes the load's progress, several times a second. Throws if the server says that a part of it
+  /// is lost, or if it has neither sent a token nor answered a health check for `silence_seconds`.
+  void observe(double progress);
+
+ private:
+  const LiveServer& server_;
+  double silence_seconds_;
+  double progress_ = -1;
+  double next_check_ = 0;
+  double last_sign_of_life_ = 0;
+  int unanswered_checks_ = 0;
+};
+
+struct ListedModel {
+  std::string id;
+  std::string root;  ///< What the server loaded, if it says.
+};
+
+/// From the body of a reply to /v1/models. Nothing if that is no list.
+std::optional<std::vector<ListedModel>> read_model_list(const std::string& body);
+
+/// The id under which the list has a model that goes by any of `names`, the usual one first.
+/// Engines that cannot be told a name list the folder's path, its last part, or the file's name.
+std::optional<std::string> find_listed(const std::vector<ListedModel>& list,
+                                       const std::vector<std::string>& names);
 
 }  // namespace infersweep::sweep

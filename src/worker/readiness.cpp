@@ -8,7 +8,7 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "diagnosis/diagnosis.hpp"
-#include "diagnosis/error_watch.hpp"
+#include "diagnosis/log_signs.hpp"
 #include "http/http_client.hpp"
 #include "json/json.hpp"
 #include "load/probe.hpp"
@@ -16,9 +16,7 @@
 #include "platform/connection.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
-#include "platform/log_file.hpp"
 #include "runners/failure.hpp"
-#include "worker/served_model.hpp"
 
 namespace infersweep::sweep {
 namespace {

@@ -10,7 +10,6 @@
 #include "inferencex/result_row.hpp"
 #include "runners/failure.hpp"
 #include "samples/aliases.hpp"
-#include "samples/conditions.hpp"
 
 namespace infersweep::sweep {
 namespace {

@@ -1,11 +1,14 @@
 #include "worker/worker.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <future>
 
 #include <nlohmann/json.hpp>
 
+#include "channel/messages.hpp"
+#include "core/error.hpp"
 #include "core/numbers.hpp"
-#include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "diagnosis/diagnosis.hpp"
 #include "job/job_load.hpp"
@@ -17,12 +20,11 @@
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
-#include "platform/log_file.hpp"
 #include "platform/machine.hpp"
+#include "runners/channel.hpp"
 #include "runners/guard.hpp"
 #include "runners/launch/launch_meter.hpp"
 #include "worker/container_access.hpp"
-#include "worker/heartbeat.hpp"
 #include "worker/job_run.hpp"
 #include "worker/launcher_run.hpp"
 #include "worker/readiness.hpp"
@@ -30,6 +32,31 @@
 
 namespace infersweep::sweep {
 namespace {
+
+/// Shows the sweep that its worker is alive, whatever the worker's own thread is busy with.
+class Heartbeat {
+ public:
+  /// `channel` must outlive this object.
+  Heartbeat(runners::WorkerChannel& channel, double interval_seconds)
+      : beating_(
+            std::async(std::launch::async, [&channel, interval_seconds, stop = stop_.get_future()] {
+              const std::chrono::duration<double> interval(interval_seconds);
+              while (stop.wait_for(interval) == std::future_status::timeout) {
+                try {
+                  channel.send(encode(Message{.kind = Message::Kind::heartbeat}));
+                } catch (const Error&) {
+                  continue;  // The worker's own next message will show what is wrong.
+                }
+              }
+            })) {}
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+  ~Heartbeat() { stop_.set_value(); }
+
+ private:
+  std::promise<void> stop_;
+  std::future<void> beating_;  ///< Its destructor waits for the thread.
+};
 
 using Class = runners::Failure::Class;
 

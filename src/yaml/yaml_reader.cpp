@@ -3,15 +3,60 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <fmt/core.h>
+
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
-#include "yaml/thousands_check.hpp"
 #include "yaml/yaml_events.hpp"
 
 namespace infersweep {
 namespace {
+
+/// Finds numbers such as 1,024 in one list, which YAML takes for two items. In [64,128] they are
+/// two, so a comma counts as a thousands separator only if a zero follows it, or if the list's
+/// other commas have spaces.
+class ThousandsCheck {
+ public:
+  void add_item(const YamlEvent& scalar);
+  void report(Problems& problems) const;
+
+ private:
+  std::string previous_;  ///< The last item if it could begin such a number, and otherwise empty.
+  std::size_t previous_end_ = 0;
+  bool has_spaced_comma_ = false;
+  bool has_other_tight_comma_ = false;
+  std::string suspect_;
+  int suspect_line_ = 0;
+  bool is_certain_ = false;
+};
+
+void ThousandsCheck::add_item(const YamlEvent& scalar) {
+  const std::string_view text = scalar.text;
+  const bool is_group = !scalar.quoted && !text.empty() && text.size() <= 3 &&
+                        text.find_first_not_of("0123456789") == std::string_view::npos;
+  if (scalar.start != previous_end_ + 1) {
+    has_spaced_comma_ = has_spaced_comma_ || previous_end_ > 0;
+  } else if (previous_.empty() || !is_group || text.size() < 3) {
+    has_other_tight_comma_ = true;
+  } else if (!is_certain_) {
+    suspect_ = fmt::format("{},{}", previous_, text);
+    suspect_line_ = scalar.line;
+    is_certain_ = text.starts_with('0');
+  }
+  previous_ = is_group ? text : "";
+  previous_end_ = scalar.end;
+}
+
+void ThousandsCheck::report(Problems& problems) const {
+  if (is_certain_ || (!suspect_.empty() && has_spaced_comma_ && !has_other_tight_comma_)) {
+    problems.add(suspect_line_,
+                 fmt::format("in a list, {} is two numbers; write {} for one, or put a space after "
+                             "the comma for two",
+                             suspect_, replace_all(suspect_, ",", "")));
+  }
+}
 
 using Kind = YamlNode::Kind;
 

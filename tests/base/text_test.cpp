@@ -2,7 +2,7 @@
 
 #include "core/utf8.hpp"
 #include "json/json.hpp"
-#include "platform/log_file.hpp"
+#include "platform/files.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
 

@@ -13,8 +13,8 @@
 #include "loopback.hpp"
 #include "platform/clock.hpp"
 #include "platform/machine.hpp"
-#include "platform/poller.hpp"
-#include "terminal/program.hpp"
+#include "platform/polled_sockets.hpp"
+#include "terminal/diagnostics.hpp"
 
 namespace infersweep::testing {
 namespace {

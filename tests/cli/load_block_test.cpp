@@ -1,4 +1,4 @@
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 #include "workspace.hpp"
 
 namespace infersweep::testing::cli_load_block_test {

@@ -3,11 +3,11 @@
 #include <atomic>
 
 #include "../runners/rig.hpp"
-#include "diagnosis/error_watch.hpp"
+#include "diagnosis/log_signs.hpp"
 #include "load/prometheus.hpp"
 #include "outcome/telemetry.hpp"
 #include "support/scripted_server.hpp"
-#include "worker/served_model.hpp"
+#include "worker/live_server.hpp"
 
 namespace infersweep::testing::engines_readiness_test {
 namespace {

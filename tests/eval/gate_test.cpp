@@ -4,7 +4,7 @@
 
 #include "../cli/workspace.hpp"
 #include "../load/bench_run.hpp"
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 
 namespace infersweep::testing::eval_gate_test {
 namespace {

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "bench_run.hpp"
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 
 namespace infersweep::testing::load_bench_test {
 namespace {

@@ -1,7 +1,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/statistics.hpp"
-#include "inferencex/raw_metrics.hpp"
 #include "inferencex/result_row.hpp"
 #include "load/raw_result.hpp"
 #include "load/workload.hpp"

@@ -3,7 +3,7 @@
 #include <barrier>
 
 #include "bench_run.hpp"
-#include "json/json_records.hpp"
+#include "json/json_files.hpp"
 #include "load/client.hpp"
 #include "load/validity.hpp"
 #include "platform/machine.hpp"

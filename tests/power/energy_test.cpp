@@ -5,7 +5,7 @@
 #include "../cli/workspace.hpp"
 #include "../load/bench_run.hpp"
 #include "platform/machine.hpp"
-#include "power/sensor.hpp"
+#include "power/recorder.hpp"
 
 namespace infersweep::testing::power_energy_test {
 namespace {

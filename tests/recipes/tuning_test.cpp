@@ -6,7 +6,7 @@
 #include "../runners/rig.hpp"
 #include "inferencex/result_row.hpp"
 #include "load/prometheus.hpp"
-#include "planning/bracket.hpp"
+#include "planning/task.hpp"
 #include "samples/slo.hpp"
 
 namespace infersweep::testing::recipes_tuning_test {

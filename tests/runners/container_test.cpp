@@ -1,7 +1,6 @@
 #include "../slurm/cluster.hpp"
 #include "runners/containers/command.hpp"
 #include "runners/containers/images.hpp"
-#include "runners/containers/limits.hpp"
 
 namespace infersweep::testing::runners_container_test {
 namespace {

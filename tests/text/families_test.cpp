@@ -6,7 +6,6 @@
 #include "support/engine_server.hpp"
 #include "support/fixtures.hpp"
 #include "text/chat_format.hpp"
-#include "text/harmony_channels.hpp"
 #include "text/tokenizer.hpp"
 
 namespace infersweep::testing::text_families_test {

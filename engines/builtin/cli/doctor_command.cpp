@@ -6,7 +6,6 @@
 #include "gpu/modules.hpp"
 #include "mpi/mpi_comm.hpp"
 #include "platform/machine.hpp"
-#include "platform/modules.hpp"
 
 namespace infersweep::engine_cli {
 namespace {

@@ -8,7 +8,6 @@
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
-#include "platform/modules.hpp"
 
 namespace infersweep::ranks {
 namespace {

@@ -9,7 +9,7 @@
 #include "server/http.hpp"
 #include "server/output_text.hpp"
 #include "server/replies.hpp"
-#include "text/harmony_channels.hpp"
+#include "text/chat_format.hpp"
 
 namespace infersweep::server {
 

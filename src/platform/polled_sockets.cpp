@@ -1,17 +1,22 @@
-#include "platform/tcp.hpp"
+#include "platform/polled_sockets.hpp"
 
 #include <array>
 #include <cerrno>
+#include <cmath>
+#include <cstdint>
 #include <cstring>
 #include <memory>
 
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "core/error.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep {
 namespace {
@@ -23,7 +28,61 @@ TcpSocket::Result result_of(ssize_t count) {
   return {.error = errno == EAGAIN || errno == EINTR ? 0 : errno};
 }
 
+constexpr int events_per_wait = 256;
+
+epoll_event event_for(int descriptor, int tag, std::uint32_t events) {
+  return {.events = events,
+          .data = {.u64 = static_cast<std::uint64_t>(tag) << 32U |
+                          static_cast<std::uint32_t>(descriptor)}};
+}
+
 }  // namespace
+
+Poller::Poller()
+    : set_(epoll_create1(EPOLL_CLOEXEC)), timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)) {
+  epoll_event event = event_for(timer_, 0, EPOLLIN);
+  if (set_ < 0 || timer_ < 0 || epoll_ctl(set_, EPOLL_CTL_ADD, timer_, &event) != 0) {
+    fail_with_errno("cannot create", "an event loop");
+  }
+}
+
+Poller::~Poller() {
+  close(timer_);
+  close(set_);
+}
+
+bool Poller::watch(int socket, int tag, bool reading, bool writing) const {
+  epoll_event event = event_for(socket, tag, (reading ? EPOLLIN : 0U) | (writing ? EPOLLOUT : 0U));
+  return epoll_ctl(set_, EPOLL_CTL_ADD, socket, &event) == 0 ||
+         epoll_ctl(set_, EPOLL_CTL_MOD, socket, &event) == 0;
+}
+
+void Poller::forget(int socket) const {
+  epoll_ctl(set_, EPOLL_CTL_DEL, socket, nullptr);
+}
+
+std::span<const Poller::Ready> Poller::wait(double deadline) {
+  const double seconds = deadline - monotonic_seconds();
+  if (seconds > 0 && deadline != armed_for_) {
+    armed_for_ = deadline;
+    // A time of zero would disarm the timer, so the nanoseconds are made odd.
+    const itimerspec delay{.it_value = {static_cast<time_t>(seconds),
+                                        static_cast<long>(std::fmod(seconds, 1) * 1e9) | 1}};
+    timerfd_settime(timer_, 0, &delay, nullptr);
+  }
+  std::array<epoll_event, events_per_wait> events;
+  const int count = epoll_wait(set_, events.data(), events_per_wait, seconds > 0 ? -1 : 0);
+  ready_.clear();
+  for (int index = 0; index < count; ++index) {
+    const std::uint64_t data = events[index].data.u64;
+    const std::uint32_t bits = events[index].events;
+    if (const auto socket = static_cast<int>(data); socket != timer_) {
+      ready_.push_back({socket, static_cast<int>(data >> 32U),
+                        (bits & (EPOLLIN | EPOLLHUP | EPOLLERR)) != 0, (bits & EPOLLOUT) != 0});
+    }
+  }
+  return ready_;
+}
 
 std::vector<TcpAddress> resolve_host(const std::string& host, int port) {
   const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
