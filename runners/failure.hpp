@@ -14,10 +14,9 @@ struct Failure {
   bool transient = false;  ///< The same job may well succeed if it is tried again.
 };
 
-/// "set-up", "out-of-memory"
+/// Returns a name such as "set-up" or "out-of-memory".
 const char* name_of(Failure::Class kind);
 
-/// An error whose thrower knows what kind it is.
 class ClassedError : public Error {
  public:
   explicit ClassedError(const Failure& failure)
@@ -30,7 +29,7 @@ class ClassedError : public Error {
   bool transient_;
 };
 
-/// Its own class if the error has one, or else `usual`.
+/// Gives the failure the error's own class if it has one, or else `usual`.
 Failure failure_of(const std::exception& error, Failure::Class usual);
 
 }  // namespace infersweep::runners

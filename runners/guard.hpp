@@ -11,13 +11,12 @@
 
 namespace infersweep::runners {
 
-/// The first argument with which a guard is started. The second is its ledger.
+/// A guard is started with this as its first argument, and its ledger as the second.
 inline constexpr const char* guard_argument = "guard";
 
-/// The guard's main function.
 int keep_guard(const std::filesystem::path& ledger);
 
-/// Ends it without its releasing anything.
+/// Ends the guard, which then releases nothing.
 void dismiss_guard(Process& guard);
 
 /// The allocation within which a worker runs. Both members are empty outside a cluster.

@@ -19,16 +19,16 @@ void record_slurm_job(const std::filesystem::path& work_folder, const slurm::Job
 std::string recorded_slurm_job(const std::filesystem::path& work_folder);
 void forget_slurm_job(const std::filesystem::path& work_folder);
 
-/// One on this machine, with the command that removes it.
+/// Records a container on this machine, with the command that removes it.
 void record_container(const std::filesystem::path& work_folder, const std::string& name,
                       const std::vector<std::string>& removal);
 
 struct Released {
-  std::vector<std::string> done;      ///< "cancelled Slurm job 17"
-  std::vector<std::string> problems;  ///< Those things stay on record.
+  std::vector<std::string> done;      ///< Each is a text such as "cancelled Slurm job 17".
+  std::vector<std::string> problems;  ///< The things that these name stay on record.
 };
 
-/// On standard error.
+/// Prints on standard error.
 void tell(const Released& released);
 
 /// Ends all that is on record in a work folder, and removes the folder unless there is a problem.

@@ -23,11 +23,10 @@ class Ledger {
   /// Releases what is left, and warns of what it cannot.
   ~Ledger();
 
-  /// Starts a process that releases everything if we are killed, and until then keeps a heartbeat
-  /// for the workers on other machines.
+  /// Starts a process that keeps a heartbeat for remote workers, and releases all if we are killed.
   void post_guard();
 
-  /// Its name is unique to the launch. Any thread may call it.
+  /// Returns a folder whose name is unique to the launch. Any thread may call this.
   std::filesystem::path new_work_folder();
 
  private:
@@ -41,7 +40,7 @@ class Ledger {
 /// Releases what a ledger records, and removes it. Returns false if its sweep is alive.
 bool clean_ledger(const std::filesystem::path& ledger, Released& released);
 
-/// Those of this user's in output folders that are at most `depth` levels below `folder`.
+/// Returns this user's ledgers in output folders that are at most `depth` levels below `folder`.
 std::vector<std::filesystem::path> find_ledgers(const std::filesystem::path& folder, int depth);
 
 }  // namespace infersweep::runners

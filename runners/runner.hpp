@@ -16,22 +16,22 @@
 
 namespace infersweep::runners {
 
-/// The first argument with which a worker is started. The second is its work folder.
+/// A worker is started with this as its first argument, and its work folder as the second.
 inline constexpr const char* worker_argument = "work";
 
 struct Request {
   const plan::LaunchPlan& plan;
-  std::filesystem::path work_folder;  ///< From the ledger. Its name is the launch's.
+  std::filesystem::path work_folder;  ///< It comes from the ledger, and has the launch's name.
   std::filesystem::path log_folder;
-  double queue_seconds = 0;  ///< How long it may wait for machines.
+  double queue_seconds = 0;  ///< The launch may wait this long for machines.
 
-  /// Hears what a wait is for. It may throw to give up.
+  /// It hears what a wait is for, and may throw to give up.
   std::function<void(const std::string&)> on_wait;
 };
 
 struct Ending {
-  std::string description;         ///< "the worker exited with code 1"
-  std::optional<Failure> imposed;  ///< From outside. It explains whatever the worker saw.
+  std::string description;         ///< It is a text such as "the worker exited with code 1".
+  std::optional<Failure> imposed;  ///< It came from outside, and explains whatever the worker saw.
   bool reached_time_limit = false;
 };
 
@@ -40,10 +40,10 @@ class Allocation {
  public:
   virtual ~Allocation() = default;
 
-  /// Nothing if it lasts beyond `seconds`. Throws ClassedError if it is not worth waiting for.
+  /// Returns nothing if it lasts beyond `seconds`. Throws ClassedError if waiting is pointless.
   virtual std::optional<Ending> wait(double seconds) = 0;
 
-  /// The worker has been heard from. With `is_last`, it is about to end.
+  /// Notes that the worker has been heard from. With `is_last`, it is about to end.
   virtual void note_news(bool is_last) = 0;
 
   /// Returns the last line that the worker printed, or else why there may be none.
@@ -57,7 +57,7 @@ struct Capabilities {
   bool is_remote = false;
 };
 
-/// Several threads may use one at a time.
+/// A way of finding machines for launches. Several threads may use one at a time.
 class Runner {
  public:
   virtual ~Runner() = default;
@@ -80,10 +80,9 @@ class Runner {
 using MakeRunner =
     std::function<std::unique_ptr<Runner>(const Settings&, std::optional<int> parallel)>;
 
-/// Makes the runner that the settings name.
 std::unique_ptr<Runner> make_runner(const Settings& settings, std::optional<int> parallel);
 
-/// Says what that runner would ask for. It asks nothing.
+/// Says what the runner that the settings name would ask for. It asks nothing.
 std::string describe_request(const plan::LaunchPlan& plan, const Settings& settings);
 
 }  // namespace infersweep::runners

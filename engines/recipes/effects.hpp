@@ -19,14 +19,13 @@ struct Feature {
 
 /// A setting that does nothing unless one of its entry's jobs has a certain feature.
 struct Setting {
-  std::string location;  ///< "file:line"
+  std::string location;  ///< It has the form "file:line".
   Feature needs;
   std::string complaint;  ///< The user reads this if no job has the feature.
 
   auto operator<=>(const Setting&) const = default;
 };
 
-/// An entry's settings, and the features of one or more of its jobs.
 struct Effects {
   std::set<Setting> settings;
   std::set<Feature> features;

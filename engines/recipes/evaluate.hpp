@@ -6,12 +6,11 @@
 
 namespace infersweep::recipes {
 
-/// Gives the variables their values.
 class Context {
  public:
   virtual ~Context() = default;
 
-  /// Throws if there is none of that name.
+  /// Throws if no variable has that name.
   virtual Value look_up(const std::string& name) = 0;
 
   /// A trial has made-up values, and is for finding wrong names and kinds. So it takes every

@@ -14,7 +14,7 @@ struct Expression {
   enum class Kind { constant, variable, list, operation, call };
 
   Kind kind = Kind::constant;
-  std::string name;  ///< Of the variable, operator or function.
+  std::string name;  ///< It names the variable, operator or function.
   std::vector<Expression> operands;
   Value constant;
 };

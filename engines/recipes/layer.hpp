@@ -14,13 +14,13 @@ namespace infersweep::recipes {
 using CommandTemplate = std::vector<Template>;
 
 struct Flag {
-  std::string name;  ///< Ends in '=' if its value is to be joined to it.
+  std::string name;  ///< It ends in '=' if its value is to be joined to it.
   std::vector<Template> values;
   bool is_list = false;  ///< Even one value is then a word, and no switch.
   bool repeats = false;  ///< The values are lists, and the flag comes once for each of their rows.
 };
 
-/// Holds if all its parts do, and so if it has none.
+/// A condition holds if all its parts do, and so if it has none.
 struct Condition {
   struct Match {
     std::string name;
@@ -33,7 +33,7 @@ struct Condition {
 
   [[nodiscard]] bool holds(Context& context) const;
 
-  /// Returns `matches`, and the like tests within `expression`.
+  /// Returns returns `matches`, and the like tests within `expression`.
   [[nodiscard]] std::vector<Match> name_tests() const;
 };
 
@@ -41,20 +41,20 @@ struct Condition {
 struct Layer {
   std::string location;
   Condition when;
-  std::string process;  ///< Empty means the engine's own.
+  std::string process;  ///< Empty means the engine's own process.
   std::map<std::string, Template> variables;
   std::vector<Flag> flags;
 
-  /// What to try, in turn, where the engine's version lacks a flag. By the flag's name, with no
+  /// These are tried in turn where the engine's version lacks a flag. The keys are flags without
   /// '='. They hold until a later layer sets that flag, since its author then wants it as it is.
   std::map<std::string, std::vector<std::string>> fallbacks;
 
   std::map<std::string, Template> environment;
   std::map<std::string, Document> documents;
-  std::optional<std::vector<CommandTemplate>> setup;  ///< Added. An empty list clears them.
+  std::optional<std::vector<CommandTemplate>> setup;  ///< They add up. An empty list clears them.
   LoadSettings load;
-  Template refusal;   ///< Why there is no plan.
-  Template obstacle;  ///< Why the plan cannot be run. Empty text lifts an earlier one.
+  Template refusal;   ///< It says why there is no plan.
+  Template obstacle;  ///< It says why the plan cannot run. Empty text lifts an earlier one.
 };
 
 /// Reads what has passed the schema. It adds a problem for each mistake, and goes on.

@@ -13,18 +13,18 @@ namespace infersweep::recipes {
 struct Planned {
   plan::LaunchPlan launch;
   Service service;
-  LoadSettings load;                 ///< What the layers ask for. The entry's own goes first.
-  std::vector<std::string> tunings;  ///< The names of those that apply.
-  std::string kv_cache_dtype;        ///< As the entry or its tunings set it.
-  std::string obstacle;              ///< Why the plan can only be printed, or "".
+  LoadSettings load;                 ///< The layers ask for this. The entry's own goes first.
+  std::vector<std::string> tunings;  ///< These are the tunings that apply.
+  std::string kv_cache_dtype;        ///< The entry or its tunings set it.
+  std::string obstacle;              ///< It says why the plan can only be printed, or "".
   Effects effects;
 };
 
 /// Returns the layers of the job's overrides and variant. Throws RecipeError for a mistake in them.
 std::vector<Layer> layers_of_entry(const Job& job);
 
-/// A pure function. Throws RecipeError for a mistake in the recipe or in the entry's overrides, and
-/// Error if the job asks for something that the engine does not support.
+/// This is a pure function. Throws RecipeError for a mistake in the recipe or in the entry's
+/// overrides, and Error if the job asks for something that the engine does not support.
 Planned plan_launch(const Job& job, const Recipe& recipe, const Surroundings& surroundings);
 
 }  // namespace infersweep::recipes

@@ -1,6 +1,6 @@
 #pragma once
 
-// From the layers that apply to a process, to what is started.
+// Turns the layers that apply to a process into what is started.
 
 #include <vector>
 
@@ -11,28 +11,26 @@ namespace infersweep::recipes {
 
 using Layers = std::vector<const Layer*>;
 
-/// Returns the flag's name without any '=', since "--a=" and "--a" are one flag.
+/// Returns returns the flag's name without any '=', since "--a=" and "--a" are one flag.
 std::string_view bare_name(const Flag& flag);
 
-/// Whether the flag would stand in the argv, if no later layer changed it.
+/// Returns whether the flag would stand in the argv, if no later layer changed it.
 bool may_occur(const Flag& flag, Scope& scope);
 
-/// Whether the layer's condition holds. In a trial, all do.
+/// Returns whether the layer's condition holds. In a trial, all do.
 bool applies(const Layer& layer, Scope& scope);
 
-/// Adds those of `layers` that are for the process.
 void add_layers_for(const ProcessRecipe& process, const Recipe& recipe,
                     const std::vector<Layer>& layers, Layers& chosen);
 
 /// Defines the variables of the layers whose conditions hold. In a trial, all do.
 void define_variables(const Layers& layers, const Job& job, Scope& scope);
 
-/// All that the layers say in the end, as one.
 Layer merge_layers(const Layers& layers, Scope& scope);
 
 plan::PlannedProcess plan_process(const Member& member, const Layer& merged, Scope& scope);
 
-/// Throws RecipeError unless it is a whole number from 0 to `most`.
+/// Throws RecipeError unless `source` gives a whole number from 0 to `most`.
 int count_from(const Template& source, Scope& scope, const char* noun, int most);
 
 }  // namespace infersweep::recipes

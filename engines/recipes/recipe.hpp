@@ -18,13 +18,13 @@ struct ProcessRecipe {
   Condition when;
   CommandTemplate command;
 
-  /// Prints all its flags, which are then fitted to it at each launch. Empty means the command with
-  /// --help, which only `doctor` and a flag's fallbacks then need.
+  /// This command prints all the process's flags, which are then fitted to it at each launch. Empty
+  /// means `command` with --help, which only `doctor` and a flag's fallbacks then need.
   CommandTemplate help;
 
   std::vector<Layer> layers;
   std::map<std::string, Template> files;
-  std::vector<std::string> ports;  ///< The names of those beside its own.
+  std::vector<std::string> ports;  ///< These name the ports that it needs beside its own.
   plan::Probe probe;
   std::vector<std::string> after;  ///< These are names in the recipe.
   bool starts_last = false;        ///< It comes after all that do not.
@@ -35,44 +35,44 @@ struct ProcessRecipe {
 
   /// It is the engine, of which a multi-node job has one for each worker and node.
   bool is_worker = false;
-  Template role_nodes;  ///< For all the workers of a role. 0 or absent means as few as will do.
+  Template role_nodes;  ///< It counts all the nodes of a role. 0 or absent means the fewest.
 
   int node = 0;
-  Template gpus;                     ///< Absent means the job's.
-  std::optional<std::string> image;  ///< In place of the entry's. Empty means none.
+  Template gpus;                     ///< Absent means the job's GPUs.
+  std::optional<std::string> image;  ///< It replaces the entry's image. Empty means none.
 };
 
 /// How the launch is measured.
 struct Service {
-  std::string process;  ///< The OpenAI-compatible server that takes the load.
+  std::string process;  ///< This OpenAI-compatible server takes the load.
   std::string health_path;
-  std::string describe_path;  ///< Gives JSON that is stored with each result. May be empty.
-  std::string version_key;    ///< If not empty, only that member is kept, as the version.
+  std::string describe_path;  ///< Its JSON is stored with each result. It may be empty.
+  std::string version_key;    ///< If it is set, only that member is kept, as the version.
   std::string metrics_path;
-  std::map<std::string, std::string> series;  ///< The engine's names for what we follow.
+  std::map<std::string, std::string> series;  ///< These are the engine's names for what we follow.
 
-  /// For an engine that omits a counter until it first moves: a metric that shows that its version
-  /// has the counters, so that an absent one is 0. May be empty.
+  /// Some engines omit a counter until it first moves. This metric, if it is set, shows that the
+  /// version has the counters, so that an absent one is 0.
   std::string counter_witness;
 
-  /// The engine's processes that serve HTTP, and so have metrics and profiles.
+  /// These are the engine's processes that serve HTTP, and so have metrics and profiles.
   std::vector<std::string> workers;
 
-  /// If not empty, the process measures by itself, and leaves files whose names start so.
+  /// If this is set, the process measures by itself, and leaves files whose names start so.
   std::string result_stem;
 
-  std::string url;  ///< If not empty, the server is there already, and nothing is launched.
+  std::string url;  ///< If this is set, the server is there already, and nothing is launched.
   bool needs_model_config = true;
 };
 
-/// Layers for some hardware, model or entry.
+/// Layers that add flags to a recipe, for some hardware, model or entry.
 struct Tuning {
   std::string name;
   std::string framework;
   Condition target;
   std::vector<Layer> layers;
 
-  /// 0 for hardware, 1 for a model and 2 for an entry: the order in which they apply.
+  /// Returns 0 for hardware, 1 for a model and 2 for an entry, the order in which they apply.
   [[nodiscard]] int rank() const;
 };
 
@@ -81,18 +81,18 @@ struct Recipe {
   std::vector<std::string> other_names;
   std::string checked_against;
   std::vector<Condition::Match> supports;
-  std::map<std::string, Template> settings;  ///< The known 'additional-settings', with defaults.
-  bool passes_settings = false;              ///< All of them, as variables of its processes.
+  std::map<std::string, Template> settings;  ///< These are its 'additional-settings' and defaults.
+  bool passes_settings = false;              ///< Its processes get every setting as a variable.
   std::vector<ProcessRecipe> processes;
-  std::vector<std::string> fronts;  ///< The first that a job has takes its load.
+  std::vector<std::string> fronts;  ///< The first of these that a job has takes its load.
   Service service;
   Template result_stem;
-  std::vector<Tuning> tunings;  ///< In order.
+  std::vector<Tuning> tunings;  ///< They apply in this order.
 
   /// It is a stored launch, with a process for everything that the job needs.
   bool is_finished = false;
 
-  /// The one that overrides are for, unless they name another. Null if it has no process.
+  /// Returns the process that overrides are for unless they name another, or null if it has none.
   [[nodiscard]] const ProcessRecipe* engine() const;
 };
 

@@ -20,16 +20,15 @@ class RecipeBook {
 
   void replace(const std::string& framework, Recipe recipe);
 
-  /// Stands for `${bin}` if it is not empty, so that another build of our engine is launched.
+  /// If this is set, it stands for `${bin}`, so that another build of our engine is launched.
   std::string engine_folder;
 
   [[nodiscard]] bool has(const std::string& framework) const;
 
-  /// Throws if there is none.
   [[nodiscard]] const Recipe& at(const std::string& framework) const;
 
  private:
-  std::map<std::string, std::shared_ptr<const Recipe>> recipes_;  ///< Also by their other names.
+  std::map<std::string, std::shared_ptr<const Recipe>> recipes_;  ///< Other names are keys too.
 };
 
 }  // namespace infersweep::recipes

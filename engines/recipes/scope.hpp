@@ -20,13 +20,11 @@ class Scope final : public Context {
   Value look_up(const std::string& name) override;
   [[nodiscard]] bool is_trial() const override { return is_trial_; }
 
-  /// Returns the names of the variables that have been looked up so far.
   [[nodiscard]] const std::set<std::string>& looked_up() const { return looked_up_; }
 
-  /// Returns a copy in which nothing has been looked up yet.
   [[nodiscard]] Scope fresh_copy() const;
 
-  /// For the conditions under which variables are defined, which cannot depend on definitions.
+  /// Hides them from the conditions for defining variables, which cannot depend on definitions.
   void hide_definitions(bool are_hidden) { hides_definitions_ = are_hidden; }
 
  private:

@@ -11,7 +11,7 @@ Expression literal(std::string_view text) {
   return {.constant = Value::of_text(std::string(text))};
 }
 
-/// Of the first '}' outside quotes.
+/// Returns the position of the first '}' outside quotes.
 std::size_t closing_brace(std::string_view text) {
   char quote = 0;
   for (std::size_t index = 0; index < text.size(); ++index) {

@@ -31,30 +31,29 @@ class Template {
   /// A scalar without quotes is a number or a boolean if it looks like one.
   Template(const YamlNode& scalar, std::string location);
 
-  /// From an expression with no "${" around it.
+  /// Makes a template from an expression with no "${" around it.
   static Template of_expression(std::string_view text, std::string location);
 
   [[nodiscard]] const std::string& location() const { return location_; }
   [[nodiscard]] bool present() const { return !location_.empty(); }
 
-  /// Text, unless the template is a single expression. Throws RecipeError, as do the rest.
+  /// Returns text, unless the template is one expression. Throws RecipeError, as do the rest.
   [[nodiscard]] Value value(Context& context) const;
 
   [[nodiscard]] plan::Text text(Context& context) const;
   [[nodiscard]] bool boolean(Context& context) const;
 
-  /// Whether it turns a flag on or off. A lone variable does not: it is the flag's value, even if
-  /// that is "true".
+  /// Returns whether it turns a flag on or off. A lone variable is the flag's value, even "true".
   [[nodiscard]] bool is_switch(Context& context) const;
 
-  /// Whether it is written as `false` or as empty text, either of which removes a flag.
+  /// Returns whether it is written as `false` or as empty text, either of which removes a flag.
   [[nodiscard]] bool is_removal() const;
 
   /// Returns each test in it of the form `name == 'a'` or `name in ['a', 'b']` that is joined to
   /// the others by `and` or `or`, as the variable's name and the texts.
   [[nodiscard]] NameTests name_tests() const;
 
-  /// The items of a list, or else one word.
+  /// Returns the items of a list, or else one word.
   [[nodiscard]] std::vector<plan::Text> words(Context& context) const;
 
   [[noreturn]] void reject(std::string_view cause) const;

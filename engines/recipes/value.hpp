@@ -10,21 +10,20 @@
 
 namespace infersweep::recipes {
 
-/// What an expression yields.
 struct Value {
   enum class Kind {
     integer,
     boolean,
     text,
-    numeral,  ///< A number that allows no arithmetic: a fraction, or a port that is not yet known.
+    numeral,  ///< It is a fraction or a port that is not yet known, and allows no arithmetic.
     list,
   };
 
   Kind kind = Kind::text;
-  std::int64_t number = 0;  ///< Of an integer or a boolean.
+  std::int64_t number = 0;  ///< It holds an integer or a boolean.
   plan::Text text;
   std::vector<Value> items;
-  /// Stands for the items of a variable's long list until an expression looks it up.
+  /// It stands for the items of a variable's long list until an expression looks it up.
   std::shared_ptr<const std::vector<int>> packed_items;
 
   static Value of_integer(std::int64_t number);
@@ -44,7 +43,7 @@ struct Value {
   /// A list is written "[1, 2]".
   [[nodiscard]] plan::Text written() const;
 
-  /// "a whole number"
+  /// Returns words such as "a whole number".
   [[nodiscard]] const char* kind_name() const;
 };
 

@@ -54,7 +54,7 @@ double least_change(double change, double minimum_effect) {
   return std::abs(std::log1p(change < 0 ? -minimum_effect : minimum_effect));
 }
 
-/// Of those that are positive.
+/// Leaves out the values that are 0.
 std::vector<double> logarithms_of(std::vector<double> sorted) {
   std::erase(sorted, 0.0);
   for (double& value : sorted) {

@@ -13,7 +13,7 @@
 
 namespace infersweep::analysis {
 
-/// The worst first.
+/// The verdicts on a point, with the worst first.
 enum class Verdict {
   regressed,
   failed,  ///< The head has it, but with no valid sample.
@@ -27,13 +27,13 @@ enum class Verdict {
 const char* name_of(Verdict verdict);
 
 struct CompareOptions {
-  double minimum_effect = 0.02;  ///< As a share of the base.
-  double alpha = 0.05;           ///< The most false alarms, as a share of whole comparisons.
+  double minimum_effect = 0.02;  ///< It is a share of the base.
+  double alpha = 0.05;           ///< At most this share of whole comparisons may be false alarms.
 };
 
 struct MetricTest {
   Estimate estimate;
-  std::optional<double> p_value;  ///< Corrected. Only for the metrics that a verdict rests on.
+  std::optional<double> p_value;  ///< It is corrected. Only a verdict's metrics have one.
   double allowance = 0;  ///< Contention could explain this much of the change, as a logarithm.
   double p_value_beyond_allowance = 1;  ///< It is corrected too.
 };
@@ -42,11 +42,11 @@ struct Comparison {
   Measurement base;
   Measurement head;
   Verdict verdict = Verdict::inconclusive;
-  std::string why;  ///< For a regression, an improvement or the lack of a conclusion.
+  std::string why;  ///< It explains a regression, an improvement or the lack of a conclusion.
   bool uses_history = false;
   std::array<std::optional<MetricTest>, compared_metrics.size()> tests;
   std::vector<results::Difference> differences;
-  std::optional<fit::Roofline> roofline;  ///< Of the head. Left for the caller.
+  std::optional<fit::Roofline> roofline;  ///< It is the head's, and the caller fills it in.
 
   [[nodiscard]] bool may_be_cached() const { return base.may_be_cached || head.may_be_cached; }
 
@@ -59,11 +59,11 @@ struct Comparison {
   }
 };
 
-/// Whether a greater share of the head's launches or requests failed than of the base's.
+/// Returns whether a greater share of the head's launches or requests failed than of the base's.
 bool fails_more(const Measurement& head, const Measurement& base);
 
-/// In the head's order, with missing points last. The samples must outlive the result. `history` is
-/// called only if a point has too few repeats.
+/// Returns the comparisons in the head's order, with missing points last. The samples must outlive
+/// the result. `history` is called only if a point has too few repeats.
 std::vector<Comparison> compare(std::span<const results::Sample> base,
                                 std::span<const results::Sample> head,
                                 const CompareOptions& options = {},

@@ -11,10 +11,8 @@
 
 namespace infersweep::analysis {
 
-/// A reason for which the gate fails.
 struct Objection {
-  /// It is "regressed", "failed", or one of the kinds that a user may allow: "missing", "unpaired",
-  /// "failures" and "unproven".
+  /// It is "regressed", "failed", or an allowable "missing", "unpaired", "failures" or "unproven".
   std::string kind;
   std::string text;
 };
@@ -36,7 +34,7 @@ struct PossibleLoss {
   [[nodiscard]] std::string describe() const;
 };
 
-/// Returns nothing if the point's noise is unknown. `metrics` counts the first that are looked at.
+/// Looks at the first `metrics` compared metrics. Returns nothing if the point's noise is unknown.
 std::optional<PossibleLoss> possible_loss(const Comparison& comparison,
                                           std::size_t metrics = verdict_metrics);
 

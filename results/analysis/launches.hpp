@@ -9,16 +9,16 @@ namespace infersweep::analysis {
 
 /// The samples of one point, launch and config key in one run: those that may be pooled.
 struct Repeats {
-  std::vector<const results::Sample*> samples;  ///< Never empty.
+  std::vector<const results::Sample*> samples;  ///< It is never empty.
 
-  /// The first valid one, or else the first.
+  /// Returns the first valid one, or else the first.
   [[nodiscard]] const results::Sample& typical() const;
 };
 
-/// In the order of their first samples, which must outlive the result.
+/// Returns the groups in the order of their first samples, which must outlive the result.
 std::vector<Repeats> repeats_of(std::span<const results::Sample> samples);
 
-/// Either side may be null.
+/// The two sides of a comparison, either of which may be null.
 struct Pair {
   const Repeats* base = nullptr;
   const Repeats* head = nullptr;

@@ -17,7 +17,7 @@ namespace infersweep::analysis {
 /// What the repeats of one point and launch add up to.
 struct Measurement {
   const results::Sample* sample =
-      nullptr;  ///< A typical one. Null for a side that lacks the point.
+      nullptr;  ///< It is a typical one, or null for a side that lacks the point.
   int valid_samples = 0;
   int other_samples = 0;
   /// These valid samples may have had their prompts cached. Beside any other valid sample they are
@@ -25,12 +25,11 @@ struct Measurement {
   int cached_samples = 0;
   bool may_be_cached = false;  ///< It has no other valid sample.
   Contention contention;       ///< Each share is a mean, and the loss is that of the mean slowdown.
-  double requests = 0;         ///< Of the valid samples, where they say.
+  double requests = 0;         ///< It counts those of the valid samples, where they say.
   double failed_requests = 0;
-  std::string reason;  ///< Of the first sample that has one.
+  std::string reason;  ///< It comes from the first sample that has one.
 
-  /// The reason of the first valid sample that has one, such as why a figure is absent, and any
-  /// contention.
+  /// It has any contention, and the first reason of a valid sample, as for an absent figure.
   std::string remark;
 
   /// For each metric of the registry, these are the values of the valid samples, sorted.
@@ -39,16 +38,15 @@ struct Measurement {
   [[nodiscard]] const std::vector<double>& values(std::string_view metric) const;
   [[nodiscard]] std::optional<double> median(std::string_view metric) const;
 
-  /// With the canonical spelling of each name.
   [[nodiscard]] results::Point point() const { return canonical(sample->point); }
 };
 
 Measurement measure(const Repeats& repeats);
 
-/// Nothing unless the catalogue knows the model, its precision and the hardware.
+/// Returns nothing unless the catalogue knows the model, its precision and the hardware.
 std::optional<fit::Roofline> roofline_of(const Measurement& measurement, fit::Catalogue& catalogue);
 
-/// "43%", "130% (!)" for one that beats physics, or "-".
+/// Returns "43%", "130% (!)" for a result that beats physics, or "-".
 std::string roofline_cell(const std::optional<fit::Roofline>& roofline);
 
 // How much of a difference between two measurements the machine could explain.

@@ -7,16 +7,16 @@
 
 namespace infersweep::analysis {
 
-/// An empty list accepts everything.
+/// A choice of stored points. An empty list accepts everything.
 struct PointFilter {
   std::vector<std::string> ids;
-  std::vector<std::string> config_keys;  ///< '*' and '?' match.
+  std::vector<std::string> config_keys;  ///< They may have the wildcards '*' and '?'.
   std::vector<std::string> length_tags;
   std::vector<int> concurrencies;
   std::vector<std::string> variants;
 };
 
-/// Throws, naming the points that there are, if none is left.
+/// Throws, naming the points that there are, if no sample is left.
 std::vector<results::Sample> filtered(std::vector<results::Sample> samples,
                                       const PointFilter& filter);
 

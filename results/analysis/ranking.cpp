@@ -74,7 +74,7 @@ std::vector<double> log_scores_of(const Standing& standing) {
   return values;
 }
 
-/// Of one side alone, or of the first less the second.
+/// The contrast is that of one side alone, or of the first less the second.
 Contrast contrast_between(std::initializer_list<const Standing*> sides) {
   Contrast contrast;
   double sign = 1;

@@ -10,7 +10,6 @@ namespace infersweep::analysis {
 
 results::Sheet rankings_sheet(std::span<const Ranking> rankings);
 
-/// An array with one object for each variant of each curve.
 std::string rankings_as_json(std::span<const Ranking> rankings);
 
 }  // namespace infersweep::analysis

@@ -68,7 +68,7 @@ Places places_of(const std::vector<std::string>& ancestry) {
   return places;
 }
 
-/// Those whose commits have a place, in that order.
+/// Returns the runs whose commits have a place, in that order.
 Runs in_ancestry(const Runs& runs, const Places& places) {
   std::multimap<std::size_t, const Run*> placed;
   for (const Run& run : runs) {
@@ -133,7 +133,7 @@ Runs in_commit_order(Runs runs, const std::filesystem::path& repository) {
                                                      : std::vector<std::string>());
   for (const auto& [branch, by_time] : branches) {
     const Runs ordered = in_ancestry(by_time, places);
-    // Those that git can place trade their positions among themselves.
+    // The runs that git can place trade their positions among themselves.
     std::set<std::int64_t> ids;
     for (const Run& run : ordered) {
       ids.insert(run.id);

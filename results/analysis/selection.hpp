@@ -14,12 +14,11 @@ struct Selection {
 
   std::string name;
   Kind kind = Kind::run;
-  std::vector<results::Run> runs;  ///< Newest first. Never empty.
+  std::vector<results::Run> runs;  ///< The newest is first. It is never empty.
   std::vector<std::string> notes;
 };
 
-/// `runs` has the latest first. Those of one branch are put in the order of their commits, where
-/// git knows it.
+/// Puts each branch's runs in commit order, where git knows it. `runs` has the latest first.
 std::vector<results::Run> in_commit_order(std::vector<results::Run> runs,
                                           const std::filesystem::path& repository);
 
@@ -27,11 +26,11 @@ std::vector<results::Run> in_commit_order(std::vector<results::Run> runs,
 Selection select(const results::Store& store, const std::string& name,
                  const std::filesystem::path& repository);
 
-/// The same for the base of `head`: of a branch, only the runs at or before their merge base.
+/// Selects the base of `head`. A branch gives only its runs at or before their merge base.
 Selection select_base(const results::Store& store, const std::string& name, const Selection& head,
                       const std::filesystem::path& repository);
 
-/// The runs of the base's branch up to the base, newest first, without those of the head.
+/// Returns the runs of the base's branch up to the base, newest first, without those of the head.
 std::vector<results::Run> history_of(const results::Store& store, const Selection& base,
                                      const Selection& head,
                                      const std::filesystem::path& repository);

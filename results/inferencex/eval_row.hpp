@@ -8,10 +8,10 @@
 
 namespace infersweep::results {
 
-/// From a row of InferenceX's agg_eval files. Throws if a field is missing or wrong.
+/// Reads a row of InferenceX's agg_eval files. Throws if a field is missing or wrong.
 Eval read_eval_row(std::string_view json);
 
-/// The eval that a job of ours ran after its load, if it ran one.
+/// Returns the eval that a job of ours ran after its load, if it ran one.
 std::optional<Eval> eval_of_aggregate(std::string_view aggregate);
 
 /// Returns the meta_env.json by which InferenceX's collector finds an eval, and labels it.

@@ -7,14 +7,13 @@
 
 namespace infersweep::results {
 
-/// As the row gives it, or else from the served model's name.
+/// Returns the prefix that the row gives, or else one from the served model's name.
 std::string read_model_prefix(const Fields& row);
 
-/// From a result row of either era, or from an identity. Throws if a label is missing or wrong.
+/// Reads a result row of either era, or an identity. Throws if a label is missing or wrong.
 Point read_point(const Fields& row);
 Point read_point(std::string_view identity);
 
-/// A JSON object with the keys of a result row.
 std::string identity_of(const Point& point);
 
 /// Returns a text that is equal for all spellings of one point.

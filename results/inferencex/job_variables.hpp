@@ -9,10 +9,10 @@ namespace infersweep::results {
 
 /// What InferenceX's workflow tells a job through its environment.
 struct JobVariables {
-  /// Without the model and the concurrency, which the raw result has. A multi-node job's GPU
+  /// It lacks the model and the concurrency, which the raw result has. A multi-node job's GPU
   /// counts are 0 if the variables leave them to the result's name.
   Job job;
-  std::string result_stem;  ///< The raw result's name without ".json".
+  std::string result_stem;  ///< It is the raw result's name without ".json".
   std::filesystem::path power_log;
   bool requires_power = false;
 };

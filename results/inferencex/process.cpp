@@ -56,7 +56,7 @@ void count_gpus_by_name(Roles& roles, const std::string& stem) {
   }
 }
 
-/// Those that the aggregate is made from.
+/// Checks the metrics that the result row is made from.
 void check_metrics(const JsonField& raw) {
   constexpr double most = 1e15;
   const double total = raw["total_token_throughput"].number(0, most);

@@ -1,6 +1,6 @@
 #pragma once
 
-// A result row is InferenceX's aggregate of one measurement. Databases and sweep folders hold it.
+// A result row is InferenceX's record of one measurement. Databases and sweep folders hold it.
 
 #include <array>
 
@@ -26,7 +26,6 @@ inline constexpr const char* quantised_key = "quantised_at_load";
 /// Returns the sample's source row, or else the row that InferenceX would have, with our own keys.
 std::string row_of(const Sample& sample);
 
-/// Returns the part of a row that labels it.
 Json labels_of(const Sample& sample);
 
 /// Sets the metrics and the conditions of a sample that has its point. A value of the wrong type
@@ -36,7 +35,7 @@ void read_measurement(const Fields& row, Sample& sample);
 /// Returns the sample as it is stored: with a source row, and "<secret>" in place of each secret.
 Sample without_secrets(Sample sample);
 
-/// Hides only those in its provenance, log and reason, which this process may know by their values.
+/// Hides only the secrets in its provenance, log and reason, which this process may know by value.
 Sample without_secrets_beside_row(Sample sample);
 
 }  // namespace infersweep::results

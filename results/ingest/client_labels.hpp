@@ -11,20 +11,20 @@
 
 namespace infersweep::ingest {
 
-/// What the user says of a client's results, by the keys of an aggregate row.
+/// What the user says of a client's results, by the keys of a result row.
 using GivenLabels = std::map<std::string, std::string, std::less<>>;
 
 inline constexpr const char* num_prompts_forms =
     "a number, 10x for ten times the concurrency, or 'completed' if none failed";
 
-/// Each is KEY=VALUE. Throws UsageError for an unknown key or an empty value.
+/// Reads pairs of the form KEY=VALUE. Throws UsageError for an unknown key or an empty value.
 GivenLabels read_given_labels(const std::vector<std::string>& pairs);
 
 /// The labels of one result of vLLM's or SGLang's client. The user's come first, then the result's
 /// own keys, where vLLM's --metadata puts them, and then what follows from its other contents.
 class ClientLabels {
  public:
-  /// `given` must outlive it.
+  /// `given` must outlive this object.
   ClientLabels(const JsonField& result, const GivenLabels& given);
 
   /// Returns "" for a label that nothing gives.

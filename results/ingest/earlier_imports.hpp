@@ -21,7 +21,7 @@ class EarlierImports {
   [[nodiscard]] const results::Run* run_with(results::PreparedSample& prepared,
                                              bool is_from_folder) const;
 
-  /// The same for an eval, a success count or a changelog entry.
+  /// Does the same for an eval, a success count or a changelog entry.
   [[nodiscard]] const results::Run* run_with(const Record& record, bool is_from_folder) const;
 
  private:
@@ -41,7 +41,6 @@ class EarlierImports {
   Index others_;
 };
 
-/// Returns a hash of a record's contents.
 std::uint64_t hash_of(const Record& record);
 
 }  // namespace infersweep::ingest

@@ -31,7 +31,7 @@ struct Survey {
   std::set<std::string> remarks;
   std::uint64_t nameless_contents = 0;  ///< A hash of the records that name no run.
 
-  /// Those of one database were made at different times, and are no repeats of each other.
+  /// The runs of one database were made at different times, and are no repeats of each other.
   [[nodiscard]] bool has_several_runs() const { return source.is_database && runs > 1; }
 };
 

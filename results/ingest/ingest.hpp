@@ -13,7 +13,7 @@ struct Request {
   std::vector<std::filesystem::path> paths;
   std::filesystem::path database;
 
-  /// The name, branch, commit and start that the user gave. Each may be empty.
+  /// It has the name, branch, commit and start that the user gave. Each may be empty.
   results::Run run;
 
   bool keep_going = false;
@@ -24,11 +24,11 @@ struct Summary {
   std::vector<std::string> runs;
   std::size_t samples = 0;
   std::size_t evals = 0;
-  std::size_t others = 0;  ///< Success counts and changelog entries.
-  std::size_t known = 0;   ///< Records of any of these kinds that the runs had already.
+  std::size_t others = 0;  ///< It counts success counts and changelog entries.
+  std::size_t known = 0;   ///< The runs had this many records of any kind already.
   std::size_t agentic_rows = 0;
   std::vector<std::string> warnings;
-  std::vector<std::string> bad_files;  ///< With their causes. Only with `keep_going`.
+  std::vector<std::string> bad_files;  ///< Only `keep_going` fills it. Each has its cause.
 };
 
 /// Checks every file, and then stores all in one transaction. Throws, having changed nothing, if

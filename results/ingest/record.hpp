@@ -18,10 +18,8 @@ struct Attempt {
 /// The run itself, which may have nothing in it.
 struct RunAlone {};
 
-/// Something that a source holds and the store has no place for.
 enum class PassedOver { agentic_row, side_file };
 
-/// Something that the user should know of a source.
 struct Remark {
   std::string text;
 };
@@ -29,7 +27,7 @@ struct Remark {
 using Record = std::variant<Attempt, results::Eval, results::SuccessCount, results::ChangelogEntry,
                             results::PlannedPoint, RunAlone, PassedOver, Remark>;
 
-/// The run is what the source knows of it. InferenceX's files do not even know its name.
+/// Takes a record, and what the source knows of its run. InferenceX's files lack even the name.
 using Visit = std::function<void(const results::Run&, Record)>;
 
 }  // namespace infersweep::ingest

@@ -21,7 +21,7 @@ bool has_any(const Fields& row, std::initializer_list<std::string_view> keys) {
   return std::ranges::any_of(keys, [&](std::string_view key) { return row.has(key); });
 }
 
-/// Those that `results` adds to an aggregate row, and that the store keeps elsewhere.
+/// Our keys are those that `results` adds to a result row, and that the store keeps elsewhere.
 bool is_our_key(const Fields::Field& field) {
   static const std::unordered_set<std::string_view> keys = {"status",
                                                             "reason",

@@ -10,7 +10,7 @@ namespace infersweep::ingest {
 /// nothing that InferenceX or we write. Throws if a field is missing or wrong.
 bool read_row(std::string_view json, const Visit& visit);
 
-/// A line of a job's requests.jsonl.
+/// Reads a line of a job's requests.jsonl.
 results::RequestRow read_request(std::string_view json);
 
 }  // namespace infersweep::ingest

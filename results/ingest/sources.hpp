@@ -10,24 +10,23 @@
 
 namespace infersweep::ingest {
 
-/// One file to import.
 struct Source {
   std::filesystem::path path;
-  std::string name;                ///< For messages.
-  bool must_hold_results = false;  ///< If the user named it, or it has the name of an aggregate.
+  std::string name;                ///< Messages use this name.
+  bool must_hold_results = false;  ///< The user named it, or its name is that of an agg_ file.
   bool is_database = false;
-  bool has_aggregate = false;  ///< A client's result in it is stored through an aggregate row.
+  bool has_aggregate = false;  ///< A client's result in it is stored through an agg_ file's row.
   GivenLabels labels;
   bool is_from_folder = false;  ///< The user named a folder above it.
 };
 
-/// The file at `path`, or those below that folder in a fixed order, never `destination` itself. A
-/// pipe is copied into `scratch`, since each source is read twice.
+/// Returns the file at `path`, or those below that folder in a fixed order, never `destination`
+/// itself. A pipe is copied into `scratch`, since each source is read twice.
 std::vector<Source> find_sources(const std::filesystem::path& path,
                                  const std::filesystem::path& destination,
                                  const TemporaryFolder& scratch);
 
-/// Visits its records. Throws an Error that names the file and the cause.
+/// Visits the source's records. Throws an Error that names the file and the cause.
 void read_source(const Source& source, const Visit& visit);
 
 }  // namespace infersweep::ingest

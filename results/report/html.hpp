@@ -6,7 +6,7 @@
 
 namespace infersweep::report {
 
-/// One page that needs no other file. page/types.d.ts describes the data in it.
+/// Returns one page that needs no other file. page/types.d.ts describes the data in it.
 std::string report_as_html(const Report& report);
 
 }  // namespace infersweep::report

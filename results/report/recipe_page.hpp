@@ -9,7 +9,7 @@
 
 namespace infersweep::report {
 
-/// Markdown that says how these stored samples were made, with a section for each config.
+/// Returns Markdown that says how these stored samples were made, with a section for each config.
 std::string recipe_page(const results::Store& store, std::vector<results::Sample> samples,
                         const std::optional<results::Slo>& slo, fit::Catalogue& catalogue);
 

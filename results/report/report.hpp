@@ -23,7 +23,7 @@ struct RunSummary {
   int failed = 0;
   std::vector<results::PlannedPoint> missing;
   std::vector<results::Eval> evals;
-  std::vector<results::SuccessCount> success;  ///< By canonical hardware.
+  std::vector<results::SuccessCount> success;  ///< Each canonical hardware has one.
   std::vector<results::ChangelogEntry> changelog;
 };
 
@@ -37,10 +37,10 @@ struct ReportPoint {
   std::size_t run = 0;
   std::optional<fit::Roofline> roofline;
 
-  /// Among the points of its model, workload, hardware, framework and precision.
+  /// The frontier is among the points of its model, workload, hardware, framework and precision.
   bool on_frontier = false;
 
-  std::vector<PastValues> history;  ///< Oldest first.
+  std::vector<PastValues> history;  ///< The oldest is first.
 };
 
 class Report {
@@ -54,8 +54,8 @@ class Report {
   [[nodiscard]] std::size_t index_of(const std::string& run_name) const;
 
   std::vector<RunSummary> runs;
-  std::vector<ReportPoint> points;        ///< The newest valid measurement of each.
-  std::vector<results::Sample> failures;  ///< Newest run first. Invalid samples too.
+  std::vector<ReportPoint> points;        ///< Each has its newest valid measurement.
+  std::vector<results::Sample> failures;  ///< Invalid ones count too. The newest run is first.
   std::vector<std::string> notes;
 
  private:
@@ -68,7 +68,6 @@ class Report {
   std::vector<results::Sample> samples_;  ///< The points refer to these.
 };
 
-/// The command that measures a stored point again.
 std::string rerun_command(const results::Sample& sample);
 
 }  // namespace infersweep::report

@@ -11,15 +11,15 @@ namespace infersweep::report {
 
 std::string report_as_markdown(const Report& report);
 
-/// A row for each point, each failure and each missing point.
+/// Returns a row for each point, each failure and each missing point.
 std::string report_as_csv(const Report& report);
 
-/// A point's labels and main metrics, each with the range of its repeats.
+/// Returns each point's labels and main metrics, with the range of its repeats.
 results::Table points_table(std::span<const ReportPoint> points);
 
 results::Table evals_table(std::span<const results::Eval> evals);
 
-/// A field of a changelog entry, which may be one text or a list.
+/// Returns a field of a changelog entry, which may be one text or a list.
 std::vector<std::string> texts_of(const results::ChangelogEntry& entry, const char* key);
 
 }  // namespace infersweep::report

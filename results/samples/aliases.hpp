@@ -7,19 +7,19 @@
 
 namespace infersweep::results {
 
-/// "b200" of "cluster:B200-dgxc_03". An unknown name loses only its site's and engine's endings.
+/// Returns "b200" for "cluster:B200-dgxc_03". An unknown name loses only site and engine endings.
 std::string canonical_hardware(std::string_view label);
 
-/// "gptoss120b" of "gptoss-fp4"
+/// Returns "gptoss120b" for "gptoss-fp4".
 std::string canonical_model_prefix(std::string_view prefix);
 
-/// "dsr1" of "/models/DeepSeek-R1-0528-FP4". Empty for a model that InferenceX has no table for.
+/// Returns "dsr1" for "/models/DeepSeek-R1-0528-FP4", or "" if InferenceX has no table for it.
 std::string prefix_of_served_model(std::string_view model);
 
-/// "trt" of "TRTLLM"
+/// Returns "trt" for "TRTLLM".
 std::string canonical_framework(std::string_view framework);
 
-/// "fp4" of "NVFP4"
+/// Returns "fp4" for "NVFP4".
 std::string canonical_precision(std::string_view precision);
 
 }  // namespace infersweep::results

@@ -11,14 +11,14 @@
 
 namespace infersweep::results {
 
-/// By dotted name: "image", "machine.cpu", "engine.version", "launch.server.--max-num-seqs".
+/// Facts by dotted name: "image", "machine.cpu", "engine.version", "launch.server.--max-num-seqs".
 /// A name that ends in a dot only says that its group was recorded, even if it is empty.
 using Facts = std::map<std::string, std::string>;
 
-/// All that bears on a sample's figures. Ports and paths that vary by themselves are left general.
+/// Returns all that bears on a sample's figures. Ports and paths that vary freely are left general.
 Facts facts_of(const Sample& sample);
 
-/// A hash of those facts that make a launch: image, recipe, checkpoint, flags, variables and load.
+/// Hashes the facts that make a launch: image, recipe, checkpoint, flags, variables and load.
 std::string launch_of(const Facts& facts);
 
 /// A way in which two measurements were made differently. An absent fact is empty.
@@ -30,10 +30,10 @@ struct Difference {
 
 std::vector<Difference> differences_between(const Facts& base, const Facts& head);
 
-/// "image differs: a -> b"
+/// Returns a text such as "image differs: a -> b".
 std::string describe(const Difference& difference);
 
-/// What tells two launches of one point apart: the config key, or else the image and recipe.
+/// Returns what tells two launches of a point apart: the config key, or else the image and recipe.
 std::string launch_label(const Sample& sample);
 
 struct CommandLine {
@@ -41,7 +41,7 @@ struct CommandLine {
   std::string line;  ///< A shell would read it back, with its variables in front.
 };
 
-/// Each process as it was started, then the load as an `infersweep bench` command.
+/// Returns each process as it was started, then the load as an `infersweep bench` command.
 std::vector<CommandLine> commands_of(const Sample& sample);
 
 }  // namespace infersweep::results

@@ -8,7 +8,7 @@
 
 namespace infersweep::results {
 
-/// What is measured: the whole topology and workload. All that a comparison varies stays out.
+/// The identity of what is measured. All that a comparison varies stays out of it.
 struct Point {
   std::string hardware;
   std::string model;
@@ -24,23 +24,20 @@ struct Point {
   std::string weights = "real";
   std::string variant;
 
-  /// Its labels are those of a job that a miniature stood in for.
   [[nodiscard]] bool is_rehearsal() const { return weights == rehearsal_weights; }
 
-  /// Those that do work.
+  /// Counts the GPUs that do work.
   [[nodiscard]] double gpus() const;
 };
 
-/// Returns the point that a job measures.
 Point point_of(const Job& job);
 
 /// Returns the prefix for a model whose result does not give one.
 std::string model_prefix_of(std::string_view model);
 
-/// With one spelling for each name.
 Point canonical(Point point);
 
-/// Eight hexadecimal digits that name a point on the command line.
+/// Returns eight hexadecimal digits that name a point on the command line.
 std::string short_id_of(std::string_view key);
 
 }  // namespace infersweep::results

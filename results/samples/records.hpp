@@ -12,10 +12,10 @@ namespace infersweep::results {
 
 struct Run {
   std::string name;
-  std::string branch;  ///< Empty if it is not known, like the commit.
+  std::string branch;  ///< It is empty if it is not known, and so is the commit.
   std::string commit;
-  std::string state = "running";  ///< Or "finished", "interrupted" or "ingested".
-  std::string started_at;         ///< ISO 8601, in UTC. A new run without one starts now.
+  std::string state = "running";  ///< It may also be "finished", "interrupted" or "ingested".
+  std::string started_at;         ///< It is ISO 8601, in UTC. A new run without one starts at once.
   std::string ended_at;
   std::int64_t id = 0;
   /// The store fills this in. It is true if any of the run's commands may be somebody else's.
@@ -38,14 +38,14 @@ struct Eval {
   std::string spec_decoding;
   std::optional<int> concurrency;
   std::string task;
-  std::optional<double> score;  ///< From 0 to 1: the strict match, or else the accuracy.
+  std::optional<double> score;  ///< It is the strict match, or else the accuracy, from 0 to 1.
   std::optional<double> score_error;
   std::optional<double> flexible_score;
   std::optional<int> problems;
-  std::string status;  ///< "passed", "failed", or empty if the threshold is not known.
-  std::string row;     ///< The JSON object that it was read from.
+  std::string status;  ///< It is "passed", "failed", or empty if the threshold is not known.
+  std::string row;     ///< It is the JSON object that it was read from.
 
-  std::int64_t sample_id = 0;  ///< Of the job that ran it. 0 for an imported one.
+  std::int64_t sample_id = 0;  ///< It is that of the job that ran it, or 0 for an imported eval.
 };
 
 struct SuccessCount {
@@ -57,7 +57,7 @@ struct SuccessCount {
 struct ChangelogEntry {
   std::string base_ref;
   std::string head_ref;
-  std::string entry;  ///< A JSON object, as in perf-changelog.yaml.
+  std::string entry;  ///< It is a JSON object, as in perf-changelog.yaml.
 };
 
 }  // namespace infersweep::results

@@ -13,7 +13,7 @@ namespace infersweep::results {
 /// How a sample was made, as a JSON object whose keys docs/database.md lists. It stays a document,
 /// since it holds whatever an engine says of itself, and since few readers of a sample need it.
 struct Provenance {
-  /// What a sweep goes by. Text that is not recorded is empty.
+  /// The parts that a sweep goes by. Text that is not recorded is empty.
   struct Summary {
     std::string resume_hash;
     std::string model_revision;
@@ -69,8 +69,8 @@ std::string describe(const Contention& contention);
 
 enum class Status {
   ok,
-  invalid,  ///< Measured, but the figures do not stand for the workload.
-  failed,   ///< Not measured.
+  invalid,  ///< It was measured, but the figures do not stand for the workload.
+  failed,   ///< It was not measured.
 };
 
 const char* name_of(Status status);
@@ -79,20 +79,20 @@ Status status_named(std::string_view name);
 /// The `job_id` of a benchmark client's own result is this and a hash of that result.
 inline constexpr const char* client_result_id_start = "client-result-";
 
-/// The outcome of one attempt at a job.
+/// The stored outcome of one attempt at a job.
 struct Sample {
   std::string run;
   std::string config_key;
   int repetition = 1;
-  std::string job_id;  ///< Shared by the attempts at one job. Empty if it is not known.
+  std::string job_id;  ///< The attempts at one job share it. It is empty if it is not known.
   int attempt = 1;
   Status status = Status::failed;
-  std::string phase;  ///< Where a failed job stopped.
+  std::string phase;  ///< A failed job stopped in this phase.
   std::string reason;
   std::string log_tail;
-  std::string started_at;  ///< ISO 8601, in UTC. Empty if it is not known.
-  double seconds = 0;      ///< Of the whole job, launch included.
-  std::string folder;      ///< Holds its logs and raw result.
+  std::string started_at;  ///< It is ISO 8601, in UTC, or empty if it is not known.
+  double seconds = 0;      ///< It covers the whole job, launch included.
+  std::string folder;      ///< It holds its logs and raw result.
 
   Point point;  ///< It is spelt as its source spelt it.
   Metrics metrics;
@@ -110,7 +110,6 @@ struct Sample {
   [[nodiscard]] bool valid() const { return status == Status::ok; }
 };
 
-/// Returns a sample with the labels of a job, and nothing measured.
 Sample sample_for(const Job& job);
 
 /// One request of a sample. Times are seconds from the start of the measurement.

@@ -12,19 +12,19 @@ namespace infersweep::results {
 /// Limits on the metrics of a sample, such as "p99_ttft<=2s,median_intvty>=30".
 class Slo {
  public:
-  /// Throws UsageError.
+  /// Throws UsageError for a mistake in the text.
   explicit Slo(std::string_view text);
 
   [[nodiscard]] const std::string& text() const { return text_; }
 
-  /// Those that its metrics are made from.
+  /// Returns the percentiles that its metrics are made from.
   [[nodiscard]] std::vector<double> percentiles() const;
 
   /// Throws if there are valid samples, and none has one of its metrics.
   void require_metrics_in(std::span<const Sample> samples) const;
 
-  /// The first limit that the sample breaks, in words, or "". One that it has no figure for is
-  /// broken. A latency is that of the steady state, where the sample has it.
+  /// Returns the first limit that the sample breaks, in words, or "". One that it has no figure for
+  /// is broken. A latency is that of the steady state, where the sample has it.
   [[nodiscard]] std::string breach_in(const Sample& sample) const;
 
  private:
@@ -33,7 +33,7 @@ class Slo {
     std::optional<double> percentile;
     bool is_ceiling = true;
     bool allows_equal = true;
-    double bound = 0;  ///< In the row's unit.
+    double bound = 0;  ///< It is in the result row's unit.
   };
 
   static Limit read_limit(std::string_view text);

@@ -12,10 +12,10 @@ namespace infersweep::results {
 /// Makes the file and its folder if they are missing, and gives it its tables.
 sqlite::Database open_for_writing(const std::filesystem::path& path);
 
-/// As it is at this moment, whatever others write later. Reading changes nothing.
+/// Opens the file as it is at this moment, whatever others write later. Reading changes nothing.
 sqlite::Database open_for_reading(const std::filesystem::path& path);
 
-/// By its first bytes.
+/// Judges by the file's first bytes.
 bool is_sqlite_file(const std::filesystem::path& path);
 
 }  // namespace infersweep::results

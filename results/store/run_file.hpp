@@ -10,7 +10,7 @@
 
 namespace infersweep::results {
 
-/// Marks such a file, and holds the version of its format.
+/// This key marks such a file, and holds the version of its format.
 inline constexpr const char* run_file_key = "infersweep_run";
 
 struct RunFile {

@@ -24,10 +24,9 @@ class Database {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] sqlite3* handle() const { return handle_.get(); }
 
-  /// Runs statements that take no parameters.
   void execute(const std::string& sql) const;
 
-  /// The first column of the first row, if there is a row.
+  /// Returns the first column of the first row, if there is a row.
   [[nodiscard]] std::optional<std::int64_t> query_integer(
       const char* sql, const std::vector<Value>& parameters = {}) const;
 
@@ -36,7 +35,7 @@ class Database {
 
   [[nodiscard]] std::int64_t last_row_id() const;
 
-  /// Until then, a log that a killed writer left is not moved into the file, which may be refused.
+  /// Until this call, a killed writer's log is not moved into the file, which may be refused.
   void allow_checkpoint_on_close() const;
 
   /// Switches to write-ahead logging, with which readers and a writer do not block each other.
@@ -62,10 +61,9 @@ class Statement {
   /// Starts the statement afresh with these parameters, which are copied.
   Statement& bind(const std::vector<Value>& parameters);
 
-  /// Advances. Returns whether there is a row to read.
+  /// Advances, and returns whether there is a row to read.
   bool step();
 
-  /// Lets go of the rows that are left.
   void reset();
 
   [[nodiscard]] std::int64_t integer(int column) const;

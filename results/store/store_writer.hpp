@@ -18,16 +18,16 @@ namespace infersweep::results {
 // What makes a record the same one when it comes again, in another file or spelling. Databases hold
 // these hashes, so a change needs a migration.
 
-/// Of an aggregate row's measured values.
+/// Hashes a result row's measured values.
 std::uint64_t digest_of_values(const Fields& aggregate);
 
-/// Of its point, launch and job, with that of its values. The sample must have its key and launch.
+/// Hashes a sample's point, launch and job, and adds `values`. It must have its key and launch.
 std::int64_t digest_of(const Sample& sample, std::uint64_t values);
 
-/// Of its scores, and the labels that every form of it has.
+/// Hashes an eval's scores, and the labels that every form of it has.
 std::int64_t digest_of(const Eval& eval);
 
-/// For two with one digest: whether they agree in the further labels that both have.
+/// Returns whether two evals with one digest agree in the further labels that both have.
 bool may_be_one_eval(std::string_view row, std::string_view other_row);
 
 /// A sample without its secrets, and with what can be worked out before the database is at hand.
@@ -44,11 +44,10 @@ class StoreWriter {
  public:
   explicit StoreWriter(const sqlite::Database& database);
 
-  /// Its id, or nothing if the name is taken.
+  /// Returns the run's id, or nothing if the name is taken.
   [[nodiscard]] std::optional<std::int64_t> add_run(const Run& run) const;
 
-  /// Gives a run the branch, commit and end that it lacks. Throws if it is of another branch or
-  /// commit.
+  /// Gives a run the branch, commit and end that it lacks. Throws for another branch or commit.
   void update_run(const Run& stored, const Run& wanted) const;
 
   /// Marks an imported run with a hash of what it came from.
@@ -79,7 +78,7 @@ class StoreWriter {
   void add_eval_of(std::int64_t run_id, const Sample& sample);
 
   const sqlite::Database& database_;
-  std::unordered_map<std::string, StoredPoint> points_;  ///< By identity.
+  std::unordered_map<std::string, StoredPoint> points_;  ///< The keys are identities.
   sqlite::Statement find_point_;
   sqlite::Statement insert_point_;
   sqlite::Statement find_attempt_;

@@ -8,7 +8,7 @@
 
 namespace infersweep::results {
 
-/// For people: the main metrics, then the reason for each sample that has one.
+/// A table for people, with the main metrics and then the reason of each sample that has one.
 class SampleTable {
  public:
   explicit SampleTable(bool names_runs);
@@ -25,10 +25,10 @@ class SampleTable {
 
 std::string list_as_table(std::span<const Sample> samples);
 
-/// An array with the aggregate row of each sample, followed by our own keys.
+/// Returns an array with the result row of each sample, followed by our own keys.
 std::string list_as_json(std::span<const Sample> samples);
 
-/// The same rows without their log tails and provenance.
+/// Returns the same rows without their log tails and provenance.
 std::string list_as_csv(std::span<const Sample> samples);
 
 }  // namespace infersweep::results

@@ -19,7 +19,7 @@ struct Table {
 
   void remove_column(std::string_view title);
 
-  /// If none of its cells has more than "-".
+  /// Removes the column if none of its cells has more than "-".
   void remove_if_blank(std::string_view title);
 };
 
@@ -34,13 +34,11 @@ std::string render_text(const Sheet& sheet);
 std::string render_markdown(const Table& table);
 std::string render_markdown(const Sheet& sheet);
 
-/// RFC 4180. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+/// Follows RFC 4180. Text that a spreadsheet would run as a formula gets a leading apostrophe.
 std::string render_csv(const Table& table);
 
-/// One line of Markdown that shows as `text`.
 std::string escape_markdown(const std::string& text);
 
-/// A fenced block that shows as `text`.
 std::string markdown_block(const std::string& text, std::string_view language);
 
 }  // namespace infersweep::results

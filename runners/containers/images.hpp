@@ -7,8 +7,8 @@
 namespace infersweep::runners {
 
 struct Image {
-  std::string handle;  ///< What to give the runtime: an id or a file, which no later pull can move.
-  std::string digest;  ///< "sha256:...", of the registry's manifest or else of the image itself.
+  std::string handle;  ///< The runtime gets this id or file, which no later pull can move.
+  std::string digest;  ///< It is the "sha256:..." of the registry's manifest, or else of the image.
 
   /// The image may name a start-up file for bash in BASH_ENV, and then has /bin/sh too.
   bool may_have_start_up_file = false;

@@ -55,7 +55,7 @@ Reservation reserve(const std::vector<Candidate>& candidates, std::size_t count,
   if (count > candidates.size()) {
     fail("it needs {}, and there are {}", count_of(count, "device"), candidates.size());
   }
-  // Those who wait share a lock on this file. Without a turn for them, a sweep would take its
+  // Waiting sweeps share a lock on this file. Without a turn for them, a sweep would take its
   // devices back the moment that it had let them go.
   const fs::path queue = lock_folder() / "waiting";
   if (!FileLock::try_to_take(queue)) {

@@ -13,14 +13,14 @@ namespace infersweep::runners {
 std::filesystem::path lock_folder();
 
 struct Candidate {
-  std::string name;  ///< Names its lock, and itself in messages.
+  std::string name;  ///< It names its lock, and itself in messages.
 
-  /// Who else is using it, or "". Is asked only while it is locked. May be null.
+  /// It returns who else uses the candidate, or "". It may be null, and is called under the lock.
   std::function<std::string()> find_user;
 };
 
 struct Reservation {
-  std::vector<std::size_t> chosen;  ///< Indexes of candidates, rising.
+  std::vector<std::size_t> chosen;  ///< These are indexes of candidates, in rising order.
   std::vector<FileLock> locks;
 };
 

@@ -13,18 +13,18 @@
 
 namespace infersweep::runners {
 
-/// Holds a launch's name, in its worker and its supervisors.
+/// This variable holds a launch's name, in its worker and its supervisors.
 inline constexpr const char* launch_variable = "INFERSWEEP_LAUNCH";
 
-/// What `ps` calls a worker.
+/// `ps` shows a worker under this name.
 inline constexpr const char* worker_name = "sweep-worker";
 
-/// A launch's processes on this machine, as far as they descend from its worker or supervisors, or
-/// are in a Slurm step that one of those has started.
+/// Returns a launch's processes on this machine, as far as they descend from its worker or
+/// supervisors, or are in a Slurm step that one of those has started.
 std::set<int> family_of_launch(const std::string& launch, const std::vector<LiveProcess>& all);
 
 struct ForeignUse {
-  std::string foreign_process;  ///< Who else used the devices, or "".
+  std::string foreign_process;  ///< It says who else used the devices, or "".
   std::string why_unknown;
   Contention contention;  ///< This is about the cores, also for a job on GPUs.
 };
@@ -33,7 +33,7 @@ class DeviceWatch {
  public:
   virtual ~DeviceWatch() = default;
 
-  /// Since its construction.
+  /// Returns what it has seen since its construction.
   virtual ForeignUse finish() = 0;
 };
 
@@ -41,7 +41,7 @@ class DeviceWatch {
 std::unique_ptr<DeviceWatch> watch_gpus(std::string device, std::vector<Gpu> gpus,
                                         std::string launch);
 
-/// Any process that is on it now, or "".
+/// Describes any process that is on the GPU, or returns "".
 std::string describe_user_of(const std::string& device, const Gpu& gpu);
 
 }  // namespace infersweep::runners

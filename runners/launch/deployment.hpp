@@ -25,12 +25,10 @@ struct SurveyedNode {
   bool computes = false;  ///< It has more than processes that ask for no device.
 };
 
-/// The processes of one launch, as its worker holds them. Destruction ends them and all that they
-/// started.
+/// The processes of one launch, in its worker. Destruction ends them and all that they started.
 class Deployment {
  public:
-  /// Gives each process its node, port, GPUs and image, and writes its files. `on_step` hears of
-  /// what may take long.
+  /// Gives each process its node, port, GPUs, image and files. `on_step` hears of slow steps.
   Deployment(Launch launch, const std::function<void(const std::string&)>& on_step);
   Deployment(const Deployment&) = delete;
   Deployment& operator=(const Deployment&) = delete;
@@ -43,8 +41,8 @@ class Deployment {
   /// Starts the plan's process of that index, which has waited for others.
   void start_waiting(std::size_t index);
 
-  /// Returns false until all those have listed their flags. Then it fits the launch to them, and
-  /// lets the first ones go on. Throws a ClassedError for a flag that cannot be fitted.
+  /// Returns false until every process to be fitted has listed its flags. Then it fits the launch,
+  /// and lets the first ones go on. Throws a ClassedError for a flag that cannot be fitted.
   bool fit_flags();
 
   /// Notes what each process's set-up gave. Returns false if one has not got through its own.
@@ -57,16 +55,16 @@ class Deployment {
   [[nodiscard]] const std::vector<StartedProcess>& processes() const { return started_; }
   [[nodiscard]] const std::vector<SurveyedNode>& nodes() const { return nodes_; }
 
-  /// A process that has ended, if one has or does within `seconds`.
+  /// Returns a process that has ended, if one has or does within `seconds`.
   std::optional<EndedProcess> find_ended(double seconds);
 
   /// Throws a transient ClassedError if a node does not answer.
   void check_nodes();
 
-  /// Who listens in the place of that process, or "".
+  /// Says who listens in the place of that process, or returns "".
   [[nodiscard]] std::string foreign_listener_for(const StartedProcess& process) const;
 
-  /// Any process on the launch's GPUs, or "". After end(), that is a stranger.
+  /// Describes any process on the launch's GPUs, or returns "". After end(), it is a foreign one.
   [[nodiscard]] std::string user_of_gpus() const;
 
   /// The port is that of a server on this machine which we did not launch, or 0.
@@ -85,9 +83,9 @@ class Deployment {
   Launch launch_;
   std::vector<SurveyedNode> nodes_;
   std::vector<StartedProcess> started_;
-  std::map<std::size_t, FlagFitter> fitters_;      ///< By their places in `started_`.
-  std::map<std::size_t, slurm::Step> running_;     ///< Likewise.
-  std::map<std::size_t, std::string> containers_;  ///< On Slurm's nodes, likewise.
+  std::map<std::size_t, FlagFitter> fitters_;      ///< The keys are places in `started_`.
+  std::map<std::size_t, slurm::Step> running_;     ///< It has the same keys.
+  std::map<std::size_t, std::string> containers_;  ///< These are on Slurm's nodes, by those keys.
   bool has_fitted_ = false;
   bool has_lost_node_ = false;
 };

@@ -36,15 +36,15 @@ class HeldStart {
   /// Makes the files, whose paths begin with `record`.
   explicit HeldStart(const std::filesystem::path& record);
 
-  /// Runs `help`, unless that is empty, and then becomes the chosen words of `candidates`.
+  /// Returns a command that runs `help`, if any, and then becomes the chosen words of `candidates`.
   [[nodiscard]] Argv command(const Argv& help, const Argv& candidates) const;
 
-  /// Nothing until the script has got that far.
+  /// Returns nothing until the script has got that far.
   [[nodiscard]] std::optional<HelpAnswer> answer() const;
 
   void release(const std::vector<bool>& chosen) const;
 
-  /// For when the script has read the choice, or has ended.
+  /// Call this once the script has read the choice, or has ended.
   void remove_files() const;
 
  private:
@@ -62,7 +62,7 @@ class FlagFitter {
   FlagFitter& operator=(const FlagFitter&) = delete;
   ~FlagFitter() { start_.remove_files(); }
 
-  /// What to start in place of the process's argv. It holds the engine back until release().
+  /// Returns what to start in place of the process's argv. It holds the engine until release().
   [[nodiscard]] Argv command(const plan::Endpoints& endpoints) const;
 
   /// Returns false while the help has not come. Then it rewrites both argvs, and notes the changes
@@ -79,7 +79,7 @@ class FlagFitter {
   HeldStart start_;
   std::filesystem::path cache_file_;
   std::string cached_help_;
-  std::vector<bool> chosen_;  ///< Empty until it is fitted.
+  std::vector<bool> chosen_;  ///< It is empty until the process is fitted.
 };
 
 }  // namespace infersweep::runners

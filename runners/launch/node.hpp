@@ -23,10 +23,10 @@ struct Needs {
 
 struct Survey {
   std::string host;
-  std::string address;  ///< To listen on.
+  std::string address;  ///< Processes listen on this address.
   std::vector<int> ports;
   std::vector<Gpu> gpus;
-  std::string visible_to_rocm;  ///< ROCR_VISIBLE_DEVICES, within which their ordinals count.
+  std::string visible_to_rocm;  ///< It is ROCR_VISIBLE_DEVICES, within which the ordinals count.
   std::vector<int> cpus;
   std::string cpu;
   std::string system;
@@ -44,20 +44,20 @@ class Node {
  public:
   virtual ~Node() = default;
 
-  /// Comes first. The ports are kept for as long as the node.
+  /// Must be called first. The ports are kept for as long as the node.
   virtual Survey survey(const Needs& needs) = 0;
 
   virtual Image fetch(const ContainerSettings& container, const std::string& image) = 0;
 
   virtual std::optional<ForeignListener> foreign_listener_on(int port) = 0;
 
-  /// Any process on the surveyed GPUs, or "".
+  /// Describes any process on the surveyed GPUs, or returns "".
   virtual std::string user_of_gpus() = 0;
 
-  /// For a container whose supervisor may have been killed.
+  /// Removes a container whose supervisor may have been killed.
   virtual void remove_container(const ContainerSettings& container, const std::string& name) = 0;
 
-  /// Its Unix time.
+  /// Returns the node's Unix time.
   virtual double clock() = 0;
 
   virtual void start_power(const power::SensorChoice& sensor) = 0;

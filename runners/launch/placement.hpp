@@ -11,17 +11,16 @@ namespace infersweep::runners {
 
 struct Place {
   int node = 0;
-  int first_gpu = 0;  ///< Among those that the launch has on the node.
+  int first_gpu = 0;  ///< It counts among the GPUs that the launch has on the node.
   int gpus = 0;
 };
 
-/// One for each process. A runner without GPUs gives none.
+/// Returns a place for each process. A runner without GPUs gives it no GPU.
 std::vector<Place> places_for(const plan::LaunchPlan& plan, const Settings& settings);
 
-/// How many GPUs it needs on each node.
 std::vector<int> gpus_for(const plan::LaunchPlan& plan, const Settings& settings);
 
-/// Throws if a node is said to have fewer. It looks at no machine.
+/// Throws if a node is said to have fewer GPUs. It looks at no machine.
 void check_node_size(const plan::LaunchPlan& plan, const Settings& settings);
 
 }  // namespace infersweep::runners

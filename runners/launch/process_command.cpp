@@ -17,7 +17,7 @@
 namespace infersweep::runners {
 namespace {
 
-/// Of two at one place, the site's counts.
+/// If two mounts are at one place, the site's counts.
 std::vector<Mount> mounts_of(const Launch& launch, const Command& command) {
   std::vector<Mount> mounts = launch.settings.mounts;
   std::vector<Mount> ours = launch.mounts;

@@ -18,37 +18,36 @@ struct Launch {
   std::filesystem::path work_folder;  ///< Its name is the launch's.
   std::filesystem::path log_folder;
 
-  // For containers, beside the site's.
+  // Containers get these, beside the site's.
   std::vector<Mount> mounts;
   std::map<std::string, std::string> inherited;
 
   /// Its servers want this key, unless it is empty. The worker chooses it, and it is never stored.
   std::string api_key;
 
-  /// Holds the plan's files, and whatever the processes write there.
+  /// Returns the folder for the plan's files, and for whatever the processes write there.
   [[nodiscard]] std::filesystem::path folder() const { return log_folder / "files"; }
 
   [[nodiscard]] std::filesystem::path log_of(const std::string& process) const;
   [[nodiscard]] std::filesystem::path setup_record_of(const std::string& process) const;
 };
 
-/// A process as it was really started.
 struct StartedProcess {
   std::string name;
   plan::Endpoint endpoint;
-  Command command;  ///< The plan's, with its gaps filled. Its `output` is the log.
+  Command command;  ///< It is the plan's command with its gaps filled. Its `output` is the log.
   std::map<std::string, std::string> files;
   int node = 0;
   std::vector<Gpu> gpus;
-  std::string home;  ///< Its container or virtual environment, in words, or "".
+  std::string home;  ///< It describes the container or virtual environment, or is "".
   std::string venv;
-  Image image;  ///< Empty outside a container.
+  Image image;  ///< It is empty outside a container.
   std::vector<std::vector<std::string>> setup;
-  std::vector<std::string> installed;  ///< What the set-up gave, once it has run.
+  std::vector<std::string> installed;  ///< The set-up gave these, once it has run.
 
-  /// The planned flags that its version lacks, each with what took its place, or "".
+  /// These are the planned flags that its version lacks, each with what took its place, or "".
   std::map<std::string, std::string> flag_changes;
-  std::string why_unchecked;  ///< Why its flags could not be fitted to its version, or "".
+  std::string why_unchecked;  ///< It says why its flags could not be fitted, or is "".
 };
 
 /// Returns the value that the last "--flag value" or "--flag=value" gives, or "".
@@ -56,10 +55,10 @@ std::string flag_value(std::string_view flag, const std::vector<std::string>& ar
 
 struct Wrapped {
   Command command;
-  std::string container;  ///< The name of one that can outlive the command, or "".
+  std::string container;  ///< It names a container that can outlive the command, or is "".
 };
 
-/// What starts a process on its node: within its venv or container, under a supervisor.
+/// Returns what starts a process on its node: within its venv or container, under a supervisor.
 Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& node);
 
 }  // namespace infersweep::runners

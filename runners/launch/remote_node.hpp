@@ -10,14 +10,12 @@
 
 namespace infersweep::runners {
 
-/// The only argument with which an agent is started.
+/// An agent is started with this as its only argument.
 inline constexpr const char* agent_argument = "agent";
 
-/// The agent's main function.
 int serve_as_agent();
 
-/// Starts the agent of the job's node of that number. A call that the node does not answer throws a
-/// transient ClassedError.
+/// Starts the agent on that node of the job. An unanswered call throws a transient ClassedError.
 std::unique_ptr<Node> remote_node(const Settings& settings, int number,
                                   const std::filesystem::path& work_folder);
 

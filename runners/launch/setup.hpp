@@ -12,12 +12,12 @@ namespace infersweep::runners {
 
 using Argv = std::vector<std::string>;
 
-/// Runs `commands` and then becomes `argv`. It leaves files whose paths begin with `record`.
+/// Wraps `argv` so that `commands` run first. They leave files whose paths begin with `record`.
 Argv after_setup(const std::vector<Argv>& commands, const Argv& argv,
                  const std::filesystem::path& record);
 
-/// The Python packages that the commands added or changed, and the commit of each git folder that
-/// they name. Nothing unless all have succeeded.
+/// Returns the Python packages that the commands added or changed, and the commit of each git
+/// folder that they name. Returns nothing unless all have succeeded.
 std::optional<std::vector<std::string>> outcome_of_setup(const std::filesystem::path& record);
 
 }  // namespace infersweep::runners

@@ -8,7 +8,7 @@
 
 namespace infersweep::plan {
 
-/// Where a process listens. Known only once a runner has placed it.
+/// Where a process listens. It is known only once a runner has placed the process.
 struct Endpoint {
   std::string host;
   int port = 0;
@@ -17,7 +17,7 @@ struct Endpoint {
   [[nodiscard]] std::string url() const;
 };
 
-/// By the name of the process.
+/// The endpoints by the names of their processes.
 using Endpoints = std::map<std::string, Endpoint>;
 
 /// Text with gaps for endpoints and for the launch's folder. The gaps are parts of their own, so
@@ -27,11 +27,11 @@ struct Text {
     enum class Kind { literal, host, port, folder };
 
     Kind kind = Kind::literal;
-    std::string value;     ///< The text itself, or the name of a process.
-    std::string variable;  ///< That a literal is the value of, if any.
-    std::string port;      ///< Which of the process's further ports, if not its own.
+    std::string value;     ///< It is the text itself, or the name of a process.
+    std::string variable;  ///< It names the variable that a literal is the value of, if any.
+    std::string port;      ///< It names a further port of the process, or is empty for its own.
 
-    /// What a gap stands for: "server.port", "folder".
+    /// Returns what a gap stands for, such as "server.port" or "folder".
     [[nodiscard]] std::string gap_name() const;
   };
 
@@ -41,7 +41,7 @@ struct Text {
   Text& append(const Text& more);
   Text& append(std::string literal) { return append(of(std::move(literal))); }
 
-  /// As a string of JSON, and so of YAML.
+  /// Returns the text as a string of JSON, and so of YAML.
   [[nodiscard]] Text in_json_quotes() const;
 
   [[nodiscard]] bool empty() const;
@@ -49,24 +49,22 @@ struct Text {
   [[nodiscard]] std::string resolve(const Endpoints& endpoints,
                                     const std::string& folder = "") const;
 
-  /// With gaps written as "<server.port>".
+  /// Returns the text with its gaps written as "<server.port>".
   [[nodiscard]] std::string symbolic() const;
 };
 
-/// Returns each word with its gaps written as "<server.port>".
 std::vector<std::string> symbolic_words(const std::vector<Text>& words);
 
 /// One occurrence of a flag in a process's argv.
 struct PlannedFlag {
   std::string name;
   int first_word = 0;
-  int end_word = 0;  ///< After its last value.
+  int end_word = 0;  ///< It is the index after the flag's last value.
 
-  /// What to try, in turn, if the engine's version lacks it: other flags, "omit" or "keep".
+  /// These are tried in turn if the engine's version lacks it: other flags, "omit" or "keep".
   std::vector<std::string> fallbacks;
 };
 
-/// How a process shows that it is ready.
 struct Probe {
   enum class Kind {
     none,   ///< It is ready once it has been started.
@@ -83,24 +81,24 @@ struct Probe {
 
 struct PlannedProcess {
   std::string name;
-  std::string image;  ///< Empty for none.
+  std::string image;  ///< It is empty for a process without an image.
   std::vector<Text> argv;
   std::map<std::string, Text> environment;
-  std::map<std::string, Text> files;  ///< By their names in the launch's folder.
+  std::map<std::string, Text> files;  ///< The keys are their names in the launch's folder.
   int node = 0;
 
-  /// GPUs of its own. With nothing, it shares the plan's `devices` with the like on its node.
+  /// It has this many GPUs of its own. The processes of a node that have no count share `devices`.
   std::optional<int> gpus;
 
-  std::vector<std::string> ports;  ///< The names of those that it needs beside its own.
+  std::vector<std::string> ports;  ///< These name the ports that it needs beside its own.
   Probe probe;
   std::vector<std::string> after;  ///< It starts once the processes of these names are ready.
 
-  /// Commands that run before it, wherever it does.
+  /// These commands run before the process, wherever it does.
   std::vector<std::vector<Text>> setup;
 
-  std::vector<Text> help;          ///< The command that lists the flags that it takes.
-  std::vector<PlannedFlag> flags;  ///< In the order of `argv`.
+  std::vector<Text> help;          ///< This command lists the flags that it takes.
+  std::vector<PlannedFlag> flags;  ///< They are in the order of `argv`.
   bool fits_flags = false;         ///< Each launch fits `flags` to what `help` lists.
 
   // A server takes the key that it is to require in one of these. With neither, it takes none.
@@ -123,8 +121,8 @@ struct LaunchPlan {
   [[nodiscard]] int nodes() const;
 };
 
-/// Each process's image, argv, environment and files, quoted so that a shell would read them back.
-/// `home_of` tells what a process with some image really runs in, if anything.
+/// Describes each process's image, argv, environment and files, quoted so that a shell would read
+/// them back. `home_of` tells what a process with some image really runs in, if anything.
 std::string describe(const LaunchPlan& plan,
                      const std::function<std::string(const std::string&)>& home_of);
 

@@ -17,13 +17,13 @@ struct Mount {
 };
 
 struct ContainerSettings {
-  std::string runtime;               ///< "docker", "podman", "apptainer" or "pyxis".
-  std::vector<std::string> command;  ///< Its program and global options. For Pyxis, enroot's.
-  std::vector<std::string> options;  ///< For each container.
-  std::string image_folder;          ///< Where Apptainer's and Pyxis's image files are kept.
+  std::string runtime;               ///< It is "docker", "podman", "apptainer" or "pyxis".
+  std::vector<std::string> command;  ///< It is the program (Pyxis: enroot) and its global options.
+  std::vector<std::string> options;  ///< Each container gets these.
+  std::string image_folder;          ///< Apptainer's and Pyxis's image files are kept here.
   bool only_on_nodes = false;
 
-  /// Whether its containers outlive the command that started them.
+  /// Returns whether its containers outlive the command that started them.
   [[nodiscard]] bool detaches() const { return runtime == "docker" || runtime == "podman"; }
 };
 
@@ -31,7 +31,7 @@ struct SlurmSettings {
   std::string partition;
   std::string account;
   std::string time_limit;
-  std::string gres = "gpu";  ///< Without its count. "none" asks for nothing.
+  std::string gres = "gpu";  ///< It has no count. "none" asks for nothing.
   std::string memory;
   std::vector<std::string> options;
   std::vector<std::string> step_options;
@@ -44,14 +44,13 @@ struct SlurmSettings {
 /// Wildcard patterns and their values, in order of precedence.
 using Patterns = std::vector<std::pair<std::string, std::string>>;
 
-/// The value of the first pattern that matches.
 std::optional<std::string> first_match(const Patterns& patterns, const std::string& name);
 
 bool matches(const std::string& pattern, const std::string& name);
 
 struct Settings {
-  std::string entry;   ///< Its key in the site file. Empty if no runner serves the label.
-  std::string device;  ///< "cpu", "cuda" or "hip".
+  std::string entry;   ///< It is the key in the site file, or empty if no runner serves the label.
+  std::string device;  ///< It is "cpu", "cuda" or "hip".
   std::optional<int> gpus_per_node;
   std::optional<int> cores;
   bool exclusive = false;
@@ -65,12 +64,12 @@ struct Settings {
   std::map<std::string, std::string> models;
   Patterns images;
   Patterns venvs;
-  std::string script;     ///< Launches the frameworks that have no recipe.
-  std::string node_name;  ///< The label's first in the runners file.
+  std::string script;     ///< It launches the frameworks that have no recipe.
+  std::string node_name;  ///< It is the label's first node in the runners file.
 
   [[nodiscard]] bool uses_gpus() const { return device != "cpu"; }
 
-  /// Whether a launch's nodes are machines of a cluster. Otherwise they are all this machine.
+  /// Returns whether a launch's nodes are a cluster's. Otherwise they are all this machine.
   [[nodiscard]] bool is_on_cluster() const { return slurm.has_value(); }
 
   /// Returns what a launch asks of its cluster that can change a result.
@@ -79,16 +78,16 @@ struct Settings {
                  : std::vector<std::string>();
   }
 
-  /// The virtual environment that stands in for an image, or "".
+  /// Returns the virtual environment that stands in for an image, or "".
   [[nodiscard]] std::string venv_for(const std::string& image) const;
 
-  /// What the container of a process with that image runs, or "" if it gets none.
+  /// Returns what the container of a process with that image runs, or "" if it gets none.
   [[nodiscard]] std::string container_image_for(const std::string& image) const;
 
-  /// "podman IMAGE", "venv FOLDER" or "".
+  /// Returns "podman IMAGE", "venv FOLDER" or "".
   [[nodiscard]] std::string describe_home_of(const std::string& image) const;
 
-  /// `environment`, over those that name the network's devices.
+  /// Returns `environment`, over the variables that name the network's devices.
   [[nodiscard]] std::map<std::string, std::string> variables() const;
 };
 

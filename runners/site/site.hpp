@@ -21,17 +21,17 @@ class Site {
   /// A label that nothing serves gets enough for printing a plan.
   [[nodiscard]] Settings settings_for(const std::string& label) const;
 
-  /// From now on, Slurm jobs ask for these nodes, written as for --nodelist.
+  /// Makes later Slurm jobs ask for these nodes, written as for --nodelist.
   void keep_to_nodes(std::string nodes) { nodes_ = std::move(nodes); }
 
   [[nodiscard]] std::string explain_unserved(const std::string& label) const;
 
  private:
-  /// The label itself, then those under which the runners file lists it as a node.
+  /// Returns the label itself, then those under which the runners file lists it as a node.
   [[nodiscard]] std::vector<std::string> names_of(const std::string& label) const;
   [[nodiscard]] SiteEntry entry_for(const std::string& label) const;
 
-  std::filesystem::path path_;  ///< Empty if there is no file.
+  std::filesystem::path path_;  ///< It is empty if there is no file.
   SiteFile file_;
   matrix::Runners runners_;
   std::optional<bool> exclusive_;

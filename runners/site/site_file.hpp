@@ -14,7 +14,7 @@ struct SiteEntry {
 };
 
 struct SiteFile {
-  Settings common;  ///< The keys at the top, which each entry has too.
+  Settings common;  ///< These are the keys at the top, which each entry has too.
   std::vector<SiteEntry> entries;
 };
 

@@ -22,12 +22,12 @@ struct JobId {
   /// Reads "17" or "17;far", as `sbatch --parsable` prints it.
   static JobId parse(std::string_view text);
 
-  /// "17", "17 of the cluster far"
+  /// Returns "17" or "17 of the cluster far".
   [[nodiscard]] std::string describe() const;
 };
 
-/// The clusters to which sbatch may send a job with these options, as `--clusters` takes them:
-/// "far", "a,b" or "all". Its variables count too. Empty means the cluster of this machine.
+/// Returns the clusters to which sbatch may send a job with these options and its variables, as
+/// `--clusters` takes them: "far", "a,b" or "all". Empty means the cluster of this machine.
 std::string clusters_chosen_by(const std::vector<std::string>& sbatch_options);
 
 /// Slurm gave no answer, which says nothing about any job.
@@ -36,39 +36,38 @@ class NoAnswer : public Error {
   using Error::Error;
 };
 
-/// Is called while a command runs, and may throw to end it.
+/// It is called while a command runs, and may throw to end it.
 using OnWait = std::function<void()>;
 
-/// Whether a command's complaint is of a kind that passes.
+/// Returns whether a command's complaint is of a kind that passes.
 bool is_passing_trouble(const std::string& errors);
 
 struct JobStatus {
-  std::string state;  ///< "PENDING"
+  std::string state;  ///< It is Slurm's word, such as "PENDING".
   std::string reason;
   std::string nodes;
   std::string name;
 
   [[nodiscard]] bool has_ended() const;
 
-  /// Whether it is pending, or held in the queue under another state's name.
+  /// Returns whether it is pending, or held in the queue under another state's name.
   [[nodiscard]] bool is_queued() const;
 
-  /// Whether there is anything to cancel.
+  /// Returns whether there is anything to cancel.
   [[nodiscard]] bool holds_on() const { return !has_ended() && state != "COMPLETING"; }
 };
 
-/// Nothing if the controller no longer knows the job.
+/// Returns nothing if Slurm's controller does not know the job any more.
 std::optional<JobStatus> status_of(const JobId& id, const OnWait& on_wait = {});
 
-/// The state that accounting has, such as "CANCELLED by 0", or "" if there is none.
+/// Returns the state that accounting has, such as "CANCELLED by 0", or "" if there is none.
 std::string accounted_state(const JobId& id, const OnWait& on_wait);
 
 /// Lists this user's jobs of that name that hold on, in any of `clusters`.
 std::vector<JobId> active_jobs_named(const std::string& name, const std::string& clusters,
                                      const OnWait& on_wait = {});
 
-/// The job's id, or nothing if the reply does not tell. Then, and after NoAnswer, the job may
-/// exist.
+/// Returns the job's id. If it returns nothing or throws NoAnswer, the job may still exist.
 std::optional<JobId> submit(const std::vector<std::string>& arguments, const OnWait& on_wait);
 
 void cancel(const JobId& id);
@@ -76,15 +75,15 @@ void cancel(const JobId& id);
 struct NodeFacts {
   std::string name;
   std::string partition;
-  bool is_default = false;  ///< Of the partition.
-  std::string gres;         ///< "gpu:h100:8(S:0-1),nic:2"
+  bool is_default = false;  ///< Its partition is the default one.
+  std::string gres;         ///< It is a text such as "gpu:h100:8(S:0-1),nic:2".
   int cpus = 0;
 
-  /// Of "gpu" or "gpu:h100".
+  /// Counts a resource such as "gpu" or "gpu:h100".
   [[nodiscard]] int count_of(const std::string& resource) const;
 };
 
-/// One for each node and partition.
+/// Returns an item for each node and partition.
 std::vector<NodeFacts> list_nodes(const std::string& clusters, const OnWait& on_wait);
 
 }  // namespace infersweep::runners::slurm

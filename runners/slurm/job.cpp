@@ -268,7 +268,7 @@ class SlurmJob final : public Allocation {
   bool has_ended_ = false;
 
   // Times on the monotonic clock.
-  double last_sign_ = monotonic_seconds();  ///< Of the controller or the worker.
+  double last_sign_ = monotonic_seconds();  ///< It came from the controller or the worker.
   double queued_since_ = 0;
   double ended_since_ = never;
   double last_words_ = never;

@@ -8,8 +8,7 @@
 
 namespace infersweep::runners::slurm {
 
-/// Submits one job with these arguments of sbatch, however often it has to ask, and follows it.
-/// The request must outlive the result.
+/// Submits one job, however often it must ask sbatch, and follows it. `request` must outlive it.
 std::unique_ptr<Allocation> submit_job(const SlurmSettings& settings, const Request& request,
                                        const std::vector<std::string>& arguments);
 

@@ -150,7 +150,7 @@ class SlurmRunner final : public Runner {
   Settings settings_;
   SlurmSettings slurm_;
   int lanes_;
-  std::vector<NodeFacts> nodes_;  ///< Of the partitions that a job may use. Never empty.
+  std::vector<NodeFacts> nodes_;  ///< A job's partitions have these. It is never empty.
   bool has_checked_runtime_ = false;
 };
 

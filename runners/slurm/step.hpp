@@ -10,8 +10,8 @@
 
 namespace infersweep::runners::slurm {
 
-/// `command` as a step of the job that we are in, on its node of that number. The step sees all of
-/// the job's cores and GPUs there, and gets our standard input.
+/// Returns `command` as a step of the Slurm job that we are in, on its node of that number. The
+/// step sees all of the job's cores and GPUs there, and gets our standard input.
 Command as_step(Command command, const SlurmSettings& settings, int node, const std::string& name,
                 const std::vector<std::string>& more_options = {});
 
@@ -25,7 +25,7 @@ class Step {
 
   std::optional<ExitStatus> wait(double seconds);
 
-  /// What srun itself said last, or "".
+  /// Returns what srun itself said last, or "".
   [[nodiscard]] std::string complaint() const;
 
  private:

@@ -49,14 +49,13 @@ struct AttemptResult {
   bool ends_launch = false;
 };
 
-/// What a job is busy with.
 struct Activity {
   std::string text;
   double fraction = 0;      ///< This share of the job's cost is done.
   bool is_waiting = false;  ///< The time says nothing about the speed of jobs.
 };
 
-/// The worker sends these.
+/// A message that the worker sends.
 struct Message {
   enum class Kind { activity, warning, result, done, heartbeat };
 

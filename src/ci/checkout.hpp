@@ -12,7 +12,6 @@
 
 namespace infersweep::ci {
 
-/// Changes the working folder while it lasts.
 class InFolder {
  public:
   explicit InFolder(const std::filesystem::path& folder);
@@ -26,24 +25,24 @@ class InFolder {
 
 /// The configs and recipes of the head, or of the base.
 struct Checkout {
-  std::filesystem::path root;  ///< Absolute. Its jobs run with this as their working folder.
+  std::filesystem::path root;  ///< It is absolute, and is the working folder of its jobs.
   std::filesystem::path head_root;
   matrix::Inputs inputs;
   recipes::RecipeBook recipes;
   runners::Site site;
 
-  /// The working folder.
+  /// Returns the checkout in the working folder.
   static Checkout of_head(const Settings& settings);
 
   /// Writes the commit's files to `folder`. The site is the head's.
   static Checkout of_base(const Settings& settings, const std::string& commit,
                           const std::filesystem::path& folder);
 
-  /// With their tunings' loads. `skipped` gets a line for each row that cannot be run.
+  /// Gives the jobs their tunings' loads. `skipped` gets a line for each row that cannot be run.
   [[nodiscard]] std::vector<Job> jobs_of(const std::vector<matrix::Row>& rows,
                                          std::vector<std::string>& skipped) const;
 
-  /// Throws if it lacks one.
+  /// Throws if the configs lack one of the jobs.
   [[nodiscard]] std::vector<Job> jobs_at(const std::vector<Spot>& spots) const;
 
   /// Returns the base's job for each point, with the head's workload and load. So the two differ
@@ -51,7 +50,6 @@ struct Checkout {
   [[nodiscard]] std::vector<Job> partners_of(const std::vector<PointPair>& points,
                                              const Checkout& head) const;
 
-  /// Of all its jobs.
   [[nodiscard]] std::vector<Launch> launches() const;
 };
 

@@ -13,8 +13,8 @@ namespace infersweep::ci {
 
 /// What is known of the throughput shards, or of the evals', once they are collected.
 struct Collected {
-  std::vector<std::string> missing_shards;  ///< Each with its title.
-  std::vector<std::string> failed_evals;    ///< Each with its reason.
+  std::vector<std::string> missing_shards;  ///< Each has its title.
+  std::vector<std::string> failed_evals;    ///< Each has its reason.
   std::vector<results::SuccessCount> attempts;
 
   /// Throws if the step has not run.

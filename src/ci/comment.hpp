@@ -7,7 +7,7 @@
 namespace infersweep::ci {
 
 struct GitHub {
-  std::string repository_url;  ///< Within its API.
+  std::string repository_url;  ///< It is the address within GitHub's API.
   std::string token;
 
   /// Throws if a variable is not set.

@@ -10,7 +10,7 @@
 
 namespace infersweep::ci {
 
-/// The samples of a run. None if the database or the run is not there.
+/// Returns the samples of a run, or none if the database or the run is not there.
 std::vector<results::Sample> samples_in(const std::filesystem::path& database, const char* run);
 
 /// Compares the samples of a plan's points, with the data branch's for a base that has none.
@@ -27,7 +27,7 @@ class Comparer {
                                                           std::vector<results::Sample>& head,
                                                           bool first_pass) const;
 
-  /// Of a sample that has been compared. Null if it is of no planned point.
+  /// Takes a sample that has been compared. Returns null if it is of no planned point.
   [[nodiscard]] const PointPair* point_of(const results::Sample& head) const;
 
  private:
@@ -35,23 +35,23 @@ class Comparer {
 
   double minimum_effect_;
 
-  // By the id of a side's spot.
+  // The keys are the ids of a side's spots.
   std::map<std::string, const PointPair*> by_head_;
   std::map<std::string, const PointPair*> by_base_;
   std::map<std::string, std::vector<results::Sample>> stored_;
 
-  std::map<std::string, const PointPair*> by_name_;  ///< The head's id, with the name in it.
+  std::map<std::string, const PointPair*> by_name_;  ///< The keys are heads' ids with the names.
   analysis::Noise noise_;
 };
 
-/// Whether throughput, TTFT or interactivity is worse by more than is suspicious.
+/// Returns whether throughput, TTFT or interactivity is worse by more than is suspicious.
 bool looks_worse(const analysis::Comparison& comparison, const Settings& settings);
 
-/// Whether the partner's concurrency was rounded up, and the head has lost only the throughput per
-/// GPU that its lighter load accounts for.
+/// Returns whether the partner's concurrency was rounded up, and the head has lost only the
+/// throughput per GPU that its lighter load accounts for.
 bool is_explained_by_rounding(const PointPair& point, const analysis::Comparison& comparison);
 
-/// Whether a first comparison calls for measuring both sides again.
+/// Returns whether a first comparison calls for measuring both sides again.
 bool is_suspicious(const analysis::Comparison& comparison, const Settings& settings);
 
 }  // namespace infersweep::ci

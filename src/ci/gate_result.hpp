@@ -12,7 +12,6 @@
 
 namespace infersweep::ci {
 
-/// What a sweep has shown, and whether its change may be merged.
 class GateResult {
  public:
   GateResult(const Settings& settings, const Plan& plan, const WorkFolder& folder);
@@ -24,8 +23,8 @@ class GateResult {
   /// Writes the HTML page, if anything was measured.
   void write_report(const std::filesystem::path& file) const;
 
-  std::vector<analysis::Comparison> comparisons;  ///< The worst first.
-  std::vector<std::string> objections;            ///< Other than a point's verdict.
+  std::vector<analysis::Comparison> comparisons;  ///< The worst is first.
+  std::vector<std::string> objections;            ///< These are beside the points' verdicts.
   std::size_t measured_again = 0;
 
  private:
@@ -41,12 +40,12 @@ class GateResult {
   std::vector<results::Sample> head_again_;
 };
 
-/// GitHub's, in bytes, less some room.
+/// These are GitHub's limits, in bytes, less some room.
 inline constexpr std::size_t max_comment_bytes = 65'000;
 inline constexpr std::size_t max_step_summary_bytes = 1'000'000;
 
-/// Markdown of at most `limit` bytes, which is some thousands at least. What does not fit is the
-/// least bad. `link`, which may be empty, leads to the workflow's run.
+/// Returns Markdown of at most `limit` bytes, which is some thousands at least. What does not fit
+/// is the least bad. `link`, which may be empty, leads to the workflow's run.
 std::string summary_of(const GateResult& verdict, const Plan& plan, const std::string& link,
                        std::size_t limit);
 

@@ -90,7 +90,7 @@ void pair_replacements(const std::vector<PointPair*>& points, std::vector<const 
                        kept_launches.contains(launch_id_of(*spot))});
   }
 
-  // Of the points that round up to one partner, the highest is nearest to its load.
+  // Among the points that round up to one partner, the highest is nearest to its load.
   std::ranges::stable_sort(unpaired, std::greater(), &std::pair<int, PointPair*>::first);
   for (const auto& [concurrency, point] : unpaired) {
     const results::Point head = point->head.point;

@@ -11,17 +11,16 @@ namespace infersweep::ci {
 
 struct Launch {
   Spot spot;
-  std::string hash;  ///< Of all that decides how the job is launched and loaded.
+  std::string hash;  ///< It covers all that decides how the job is launched and loaded.
   std::string load;  ///< This hash covers the load alone.
 };
 
 /// Which of the base's jobs each of the head's has come from.
 struct Pairing {
-  std::map<std::string, PointPair> points;           ///< By the head's id.
-  std::map<std::string, std::string> base_launches;  ///< By the base's id.
-  std::set<std::string> changed_configs;             ///< With a launch that the base did not have.
-  /// These are the ids of the head's points whose partner is loaded otherwise in the base's
-  /// configs.
+  std::map<std::string, PointPair> points;           ///< The keys are the head's ids.
+  std::map<std::string, std::string> base_launches;  ///< The keys are the base's ids.
+  std::set<std::string> changed_configs;             ///< Each has a launch that the base lacked.
+  /// These are the ids of the head's points whose partner has another load in the base's configs.
   std::set<std::string> changed_loads;
   std::vector<Spot> dropped;  ///< No point of the head has these of the base's as they are.
 };

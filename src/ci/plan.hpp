@@ -23,7 +23,7 @@ inline constexpr std::array buckets = {"canary",
                                        "eval",
                                        "multi-node-eval"};
 
-/// A shard's runs. The last two are those of its suspicious points.
+/// These name a shard's runs. The last two are those of its suspicious points.
 inline constexpr const char* head_run = "head";
 inline constexpr const char* base_run = "base";
 inline constexpr const char* head_again_run = "head-again";
@@ -31,11 +31,11 @@ inline constexpr const char* base_again_run = "base-again";
 
 /// A job, as either side's configs can find it again.
 struct Spot {
-  std::string config_key;  ///< Empty for none.
+  std::string config_key;  ///< It is empty if the spot stands for no job.
   results::Point point;
-  std::string settings;  ///< A multi-node row's, which tell it from its twins.
+  std::string settings;  ///< They tell a multi-node row from its twins.
 
-  /// Equal for the same job, also if its launcher counted other GPUs than its config.
+  /// Returns a text that is equal for the same job, even if its launcher counted other GPUs.
   [[nodiscard]] std::string id() const;
 };
 
@@ -47,26 +47,25 @@ Spot with_workload(Spot spot, const results::Point& other);
 
 struct PointPair {
   Spot head;
-  Spot base;  ///< What it is compared with, if anything.
+  Spot base;  ///< The head is compared with this, if with anything.
   /// This is the job of the base's configs that becomes `base` under the head's workload.
   Spot base_source;
-  std::string name;          ///< Its config's key, with a number if it has twins.
-  std::string launch;        ///< A hash of how the head is launched and loaded.
-  std::string baseline_run;  ///< That has a result of the base's very launch, or "".
+  std::string name;          ///< It is the config's key, with a number if the point has twins.
+  std::string launch;        ///< It is a hash of how the head is launched and loaded.
+  std::string baseline_run;  ///< This run has a result of the base's very launch. It may be "".
 
-  /// Whether the base's configs have no job with its workload.
+  /// Returns whether the base's configs have no job with its workload.
   [[nodiscard]] bool has_new_workload() const;
 
-  /// Whether it takes the place of a point with another topology, precision or framework.
+  /// Returns whether it takes the place of a point with another topology, precision or framework.
   [[nodiscard]] bool replaces_another_launch() const;
 
-  /// Whether its partner has another number of GPUs.
   [[nodiscard]] bool changes_gpu_count() const;
 };
 
 std::vector<Spot> spots_of(const std::vector<PointPair>& points, Spot PointPair::* side);
 
-/// Counts the points of the selected configs that the sweep does not measure.
+/// The counts of the selected configs' points that the sweep does not measure.
 struct Unmeasured {
   std::size_t trimmed = 0;  ///< The label leaves them out.
   std::size_t skipped = 0;  ///< They cannot be run.
@@ -75,29 +74,29 @@ struct Unmeasured {
 
 /// The launches that one job of the workflow makes.
 struct Shard {
-  std::string id;  ///< Letters, digits and dashes.
+  std::string id;  ///< It has only letters, digits and dashes.
   std::string bucket;
   std::string title;
   std::string label;
-  std::string hosted_on;  ///< Empty if it needs a machine of ours.
+  std::string hosted_on;  ///< It is empty if the shard needs a machine of ours.
   std::vector<PointPair> points;
 
   [[nodiscard]] bool is_eval() const { return bucket.ends_with("eval"); }
 };
 
 struct Plan {
-  std::string name;  ///< Of its run on the data branch.
+  std::string name;  ///< It names the plan's run on the data branch.
   std::string started_at;
-  std::string branch;  ///< That its results belong to. Empty unless it is for a push.
+  std::string branch;  ///< Its results belong to this branch. Only a push sets it.
   std::string head_commit;
-  std::string base_commit;  ///< Empty if nothing is to be compared.
+  std::string base_commit;  ///< It is empty if nothing is to be compared.
   bool fail_fast = false;
   std::vector<Shard> shards;
-  std::string metadata;                    ///< The changelog's, as JSON.
-  std::vector<std::string> baseline_runs;  ///< Newest first.
-  std::vector<std::string> unlisted;       ///< Configs whose launch has changed with no entry.
+  std::string metadata;                    ///< It is the changelog's metadata, as JSON.
+  std::vector<std::string> baseline_runs;  ///< The newest is first.
+  std::vector<std::string> unlisted;       ///< These configs' launches have changed with no entry.
   std::vector<std::string> notes;
-  std::vector<std::string> reasons_to_hold;  ///< Why the check fails for want of a measurement.
+  std::vector<std::string> reasons_to_hold;  ///< Each fails the check for want of a measurement.
   Unmeasured unmeasured;
 };
 
@@ -116,18 +115,18 @@ class WorkFolder {
   [[nodiscard]] std::filesystem::path folder_of(const Shard& shard) const;
   [[nodiscard]] std::filesystem::path database_of(const Shard& shard, const char* run) const;
 
-  /// Beside the shard's folder, so that a cluster's nodes see it, and it is not uploaded.
+  /// It lies beside the shard's folder, so that a cluster's nodes see it, and it is not uploaded.
   [[nodiscard]] std::filesystem::path base_tree_of(const Shard& shard) const {
     return root_ / "base" / shard.id;
   }
 
-  /// Holds the plan's name, and then what tells the machine.
+  /// This file holds the plan's name, and then what tells the machine.
   [[nodiscard]] std::filesystem::path origin_of(const Shard& shard) const;
 
   /// A new plan numbers its shards as an earlier one did.
   [[nodiscard]] bool is_of_plan(const Shard& shard, const Plan& plan) const;
 
-  /// It is there once the shard has come to its end, with failures or without.
+  /// This file is there once the shard has come to its end, with failures or without.
   [[nodiscard]] std::filesystem::path end_mark_of(const Shard& shard) const;
 
  private:

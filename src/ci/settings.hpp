@@ -17,11 +17,11 @@ struct Settings {
   std::vector<std::filesystem::path> recipe_folders;
   std::filesystem::path site;  ///< Empty means each runner's own.
 
-  /// For each label that needs no machine of ours, the hosted runner that takes it.
+  /// It gives the hosted runner for each label that needs no machine of ours.
   std::map<std::string, std::string> hosted = {{"cpu", "ubuntu-latest"}};
 
   std::string data_branch = "benchmark-data";
-  double suspicious_change = 0.05;  ///< As a share of the base.
+  double suspicious_change = 0.05;  ///< It is a share of the base.
   double minimum_effect = 0.02;
   bool allows_unlisted = false;  ///< A launch may change with no entry that measures it.
 };

@@ -8,7 +8,7 @@
 
 namespace infersweep::ci {
 
-/// Of each side, for a suspicious point.
+/// A suspicious point gets this many further launches on each side.
 inline constexpr int further_launches = 5;
 
 struct ShardContext {

@@ -15,23 +15,22 @@ inline constexpr std::size_t max_shards = 240;
 /// each runner leave four hours for each, with its download and the gate's repeats.
 inline constexpr std::size_t max_queued_launches = 6;
 
-/// A point with what decides its shard.
 struct Candidate {
   PointPair point;
   std::string bucket;
   std::string label;
   std::string title;
-  std::uint64_t launch = 0;  ///< Equal for those that can share a server.
+  std::uint64_t launch = 0;  ///< It is equal for the points that can share a server.
   double cost = 0;
-  std::size_t runners = 0;  ///< The self-hosted runners that have its label. 0 means GitHub's own.
+  std::size_t runners = 0;  ///< This many self-hosted runners have its label. 0 means GitHub's.
 };
 
-/// One shard for each launch or, if that makes too many, several launches of one bucket and label
-/// to a shard, balanced by cost. A label whose launches would queue for too long gets at most one
-/// shard for each of its runners, and then as many again for its evals.
+/// Makes one shard for each launch or, if that makes too many, gives a shard several launches of
+/// one bucket and label, balanced by cost. A label whose launches would queue for too long gets at
+/// most one shard for each of its runners, and then as many again for its evals.
 std::vector<Shard> make_shards(std::vector<Candidate> candidates);
 
-/// The bucket's matrix for the workflow, as one line of JSON.
+/// Returns the bucket's matrix for the workflow, as one line of JSON.
 std::string matrix_of(const std::vector<Shard>& shards, const std::string& bucket);
 
 }  // namespace infersweep::ci

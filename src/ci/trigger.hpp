@@ -9,30 +9,28 @@
 
 namespace infersweep::ci {
 
-/// Why a sweep runs.
 struct Trigger {
   enum class Kind { pull_request, push, by_hand };
 
   Kind kind = Kind::by_hand;
   std::string base_ref;
-  std::string branch;  ///< That a push went to.
+  std::string branch;  ///< A push went to this branch.
   std::vector<std::string> labels;
   bool is_draft = false;
 
-  /// For a fork's commit that is not approved, the label that would approve it.
+  /// If a fork's commit is not approved, this is the label that would approve it.
   std::string lacking_approval;
 };
 
-/// What the trigger's labels ask for.
 struct Mode {
   matrix::ChangelogOptions options;
   bool trims = false;  ///< Each curve keeps only its ends.
   bool canary = false;
   bool fail_fast = false;
-  std::string why_not;  ///< If nothing is to be measured yet.
+  std::string why_not;  ///< It says why nothing is to be measured yet, if that is so.
 };
 
-/// The payload of the workflow's event. Nothing outside GitHub Actions.
+/// Returns the payload of the workflow's event, or nothing outside GitHub Actions.
 std::optional<JsonField> github_event();
 
 Trigger trigger_of(const JsonField& event);

@@ -34,7 +34,7 @@ struct ValidateFlags {
 };
 
 struct DoctorFlags {
-  ConfigFlags configs;  ///< With none, it lists devices.
+  ConfigFlags configs;  ///< If there are none, the command lists devices.
   matrix::Filters filters;
   std::filesystem::path site;
   std::string format = "table";
@@ -43,7 +43,7 @@ struct DoctorFlags {
 struct MatrixFlags {
   matrix::InputFiles files;
   matrix::Filters filters;
-  bool tests_nodes = false;  ///< runner-model-sweep
+  bool tests_nodes = false;  ///< It is set for runner-model-sweep.
   bool no_evals = false;
   bool evals_only = false;
   bool all_evals = false;
@@ -53,12 +53,12 @@ struct MatrixFlags {
 struct ChangelogFlags {
   std::filesystem::path file = "perf-changelog.yaml";
   std::string base_ref;
-  std::optional<std::string> head_ref;  ///< Nothing means the working tree.
-  matrix::InputFiles files;             ///< No configs means InferenceX's.
+  std::optional<std::string> head_ref;  ///< If it is absent, the working tree is the head.
+  matrix::InputFiles files;             ///< Without configs, InferenceX's are used.
   matrix::ChangelogOptions options;
 };
 
-/// Each step of the pull-request workflow takes those that it needs.
+/// The flags of the pull-request workflow. Each step takes those that it needs.
 struct CiFlags {
   std::filesystem::path settings = ".github/infersweep.yaml";
   std::filesystem::path folder = "ci-sweep";
@@ -78,7 +78,6 @@ struct RunLabels {
   std::string commit;
 };
 
-/// Those of every command that makes a run by measuring.
 struct SweepFlags {
   RunLabels labels;
   std::filesystem::path folder;  ///< Empty means sweeps/NAME.
@@ -97,24 +96,23 @@ struct RunFlags {
   std::vector<std::string> variants;  ///< Empty means all.
   int repeats = 1;
   bool rehearse = false;
-  std::string format = "text";  ///< Of a dry run.
+  std::string format = "text";  ///< It applies to a dry run.
   eval::Gsm8kOptions eval;
-  LoadSettings load;  ///< Goes before each entry's own.
+  LoadSettings load;  ///< It goes before each entry's own.
   bool no_evals = false;
   bool evals_only = false;
   bool all_evals = false;
 };
 
-/// Chooses stored points.
 struct PointFlags {
-  std::string source;  ///< A run, branch or commit. Empty means the newest run that has them.
+  std::string source;  ///< It names a run, branch or commit. Empty means the newest with them.
   analysis::PointFilter filter;
 };
 
 struct RerunFlags {
   PointFlags points;
   SweepFlags sweep;
-  std::optional<int> repeats;  ///< Nothing means as many as are stored.
+  std::optional<int> repeats;  ///< By default there are as many as are stored.
   std::filesystem::path model_folder;
   bool current_recipe = false;
   bool consents = false;  ///< The user has read what an imported point would run.
@@ -132,7 +130,7 @@ struct EvalFlags {
   eval::Gsm8kOptions gsm8k;
   std::string model_prefix;
   std::filesystem::path folder = "eval-results";
-  std::filesystem::path baseline;  ///< Chooses the check of log-probabilities.
+  std::filesystem::path baseline;  ///< It chooses the check of log-probabilities.
   bool record = false;
   double tolerance = 0.05;
   std::string format = "table";
@@ -148,14 +146,14 @@ struct IngestFlags {
   std::vector<std::filesystem::path> paths;
   std::filesystem::path database = default_database;
   RunLabels labels;
-  std::string date;  ///< ISO 8601, in UTC. Empty means the source's, or now.
+  std::string date;  ///< It is ISO 8601, in UTC. Empty means the source's, or the present time.
   bool keep_going = false;
   std::vector<std::string> result_labels;
 };
 
 struct CompareFlags {
   std::filesystem::path database = default_database;
-  std::vector<std::string> names;  ///< The base and the head. With `across`, any number.
+  std::vector<std::string> names;  ///< They are the base and the head, or any number with `across`.
   std::filesystem::path repository = ".";
   double minimum_effect_percent = 2;
   double alpha = 0.05;
@@ -172,7 +170,7 @@ struct ReportFlags {
   std::filesystem::path database = default_database;
   std::vector<std::string> names;
   std::filesystem::path output;
-  std::string format;  ///< Empty means by the output's ending.
+  std::string format;  ///< If it is empty, the output's ending decides.
 };
 
 struct RecipeFlags {
@@ -191,7 +189,6 @@ struct CollectFlags {
   std::string name;
 };
 
-/// `Flags` is MatrixFlags or RunFlags.
 template <class Flags>
 matrix::Evals evals_of(const Flags& flags) {
   if (flags.all_evals) {

@@ -31,7 +31,7 @@ int list_devices(const std::string& format) {
   return 0;
 }
 
-/// Of one program, over all the jobs of one config that launch it.
+/// What was found of one program, over all the jobs of one config that launch it.
 struct Finding {
   std::set<std::string> flags;
   std::set<std::string> unknown;

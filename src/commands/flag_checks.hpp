@@ -6,17 +6,16 @@
 
 namespace infersweep::cli {
 
-/// `defaults` with the flags applied. Throws UsageError.
+/// Returns `defaults` with the flags applied. Throws UsageError.
 LoadOptions read_load_flags(const LoadSettings& flags, LoadOptions defaults);
 
-// Each of these returns what is wrong with a flag's value, or "". Some rewrite it in its usual
-// form.
+// Each returns what is wrong with a flag's value, or "". Some rewrite it in its usual form.
 
 /// The parser would read a leading zero as octal.
 std::string to_decimal(std::string& text);
 std::string to_length_tag(std::string& text);
 
-/// From a date, with or without a time.
+/// Takes a date, with or without a time.
 std::string to_utc_time(std::string& text);
 
 std::string check_positive(const std::string& text);

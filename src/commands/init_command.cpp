@@ -19,7 +19,7 @@ namespace {
 struct Devices {
   std::string runner;
   std::string name;
-  int count = 0;  ///< Of GPUs, or of the CPU's threads.
+  int count = 0;  ///< It counts GPUs, or the CPU's threads.
 
   [[nodiscard]] bool is_cpu() const { return runner == "cpu"; }
 };

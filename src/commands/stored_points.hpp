@@ -8,11 +8,11 @@
 
 namespace infersweep::cli {
 
-/// The runs that these runs, branches and commits stand for, oldest first. No name means all runs.
+/// Returns the runs of these runs, branches and commits, oldest first. No name means all runs.
 std::vector<results::Run> named_runs(const results::Store& store,
                                      const std::vector<std::string>& names);
 
-/// The samples of the chosen run, branch or commit that pass the filters. Never empty.
+/// Returns the samples of the chosen run, branch or commit that pass the filters, at least one.
 std::vector<results::Sample> chosen_samples(const results::Store& store, const PointFlags& flags);
 
 }  // namespace infersweep::cli

@@ -9,7 +9,7 @@
 
 namespace infersweep::cli {
 
-/// With the commit as a hash, if git knows it.
+/// Gives the run its commit as a hash, if git knows it.
 results::Run run_of(const RunLabels& labels);
 
 sweep::Sweep sweep_of(const SweepFlags& flags);
@@ -20,7 +20,7 @@ struct FinishedRun {
 };
 
 /// Runs the tasks, and prints the run's table and closing line. Throws Interrupted, once that is
-/// printed. A point that the sweep skips counts as a failure.
+/// printed. A job that the sweep skips counts as a failure.
 FinishedRun run_and_report(sweep::Sweep sweep, const std::vector<sweep::Task>& tasks,
                            const SweepFlags& flags, const runners::Site& site);
 

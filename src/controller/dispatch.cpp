@@ -62,7 +62,7 @@ class Dispatch {
     quiet_since_ = monotonic_seconds();
     while (!ending) {
       listeners_.on_turn();
-      // A short point is noticed soon, and a long one is hardly disturbed.
+      // A short job is noticed soon, and a long one is hardly disturbed.
       const double turn_start = monotonic_seconds();
       const double quiet = turn_start - quiet_since_;
       ending = allocation.wait(std::clamp(quiet / 10, 0.002, longest_pause));

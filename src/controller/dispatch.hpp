@@ -30,7 +30,7 @@ struct LaunchFailure {
   double start_unix = 0;
   std::optional<AttemptResult> result;  ///< The worker sent this, and nothing has overruled it.
 
-  /// Whether the server never came up, which is then true for all of its jobs.
+  /// Returns whether the server never came up, which is then true for all of its jobs.
   [[nodiscard]] bool concerns_all() const {
     return phase >= Phase::model && phase <= Phase::start_up;
   }

@@ -28,18 +28,17 @@ class Fleet {
   /// Returns how many launches each pool may have at a time.
   [[nodiscard]] const std::map<std::string, int>& lanes() const { return lanes_; }
 
-  /// How many launches this machine may have at a time.
+  /// Returns how many launches this machine may have at a time.
   [[nodiscard]] int side_by_side() const { return policy_.parallel.value_or(1); }
 
   [[nodiscard]] bool has_remote_runner() const { return has_remote_runner_; }
 
-  /// One for each task, in order.
+  /// Returns an item for each task, in order.
   std::vector<WorkItem>& items() { return items_; }
 
-  /// A further item, like `task` but for its concurrency. It lasts as long as the fleet.
+  /// Adds an item like `task` but for its concurrency. It lasts as long as the fleet.
   WorkItem& add_point(const Task& task, int concurrency);
 
-  /// The same for another job.
   WorkItem& add_job(const Task& task, Job added);
 
  private:
@@ -55,8 +54,8 @@ class Fleet {
   /// Sweeps that are later imported under one name must not seem to retry each other's jobs.
   unsigned sweep_id_;
   int enlisted_ = 0;
-  std::map<std::string, std::unique_ptr<runners::Runner>> runners_;  ///< By label.
-  std::map<std::string, std::string> unusable_;                      ///< Why, by label.
+  std::map<std::string, std::unique_ptr<runners::Runner>> runners_;  ///< The keys are labels.
+  std::map<std::string, std::string> unusable_;                      ///< It has each label's cause.
   std::map<std::string, int> lanes_;
   std::vector<WorkItem> items_;
   std::deque<Job> added_jobs_;

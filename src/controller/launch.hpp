@@ -13,7 +13,6 @@
 
 namespace infersweep::sweep {
 
-/// What all the launches of a sweep share.
 struct SweepContext {
   const std::string& run;
   const std::filesystem::path& folder;
@@ -26,15 +25,15 @@ struct SweepContext {
 };
 
 /// Resolves a batch's model, and has a worker measure its items. A listener may add to the batch.
-/// Nothing if the launch served them all.
+/// Returns nothing if the launch served them all.
 std::optional<LaunchFailure> launch(const LaunchItems& batch, const SweepContext& context,
                                     const Listeners& listeners);
 
-/// For an item that no worker has reported on.
+/// Makes the result of an item for which no worker has sent one.
 AttemptResult result_of(const WorkItem& item, const LaunchFailure& failed,
                         const runners::Site& site);
 
-/// The name that an item's folder has, unless it is taken.
+/// Returns the name that an item's folder has, unless it is taken.
 std::filesystem::path folder_for(const WorkItem& item, const std::filesystem::path& sweep_folder);
 
 }  // namespace infersweep::sweep

@@ -10,7 +10,7 @@
 
 namespace infersweep::sweep {
 
-/// The items that one launch is to measure in turn. Never empty.
+/// The items that one launch is to measure in turn. There is at least one.
 using LaunchItems = std::vector<WorkItem*>;
 
 /// What is still to be launched, and in what order. It starts nothing, and has no lock.
@@ -22,24 +22,24 @@ class LaunchQueue {
 
   [[nodiscard]] bool has_more(const std::string& pool) const;
 
-  /// Nothing if the pool has no more, or must wait for the canary.
+  /// Returns nothing if the pool has no more, or must wait for the canary.
   std::optional<LaunchItems> take(const std::string& pool);
 
-  /// Ahead of the others.
+  /// Puts the batch ahead of the others.
   void put_back(LaunchItems batch);
 
-  /// Null once it has succeeded.
+  /// Returns null if there is no canary, or once it has succeeded.
   [[nodiscard]] const WorkItem* canary() const { return canary_; }
   void note_success(const WorkItem& item);
 
   void note_out_of_memory(const WorkItem& item);
 
-  /// The concurrency at which its curve ran out of memory, if its own is no lower.
+  /// Returns the concurrency at which its curve ran out of memory, if its own is no lower.
   [[nodiscard]] std::optional<int> ceiling_over(const WorkItem& item) const;
 
  private:
-  std::map<std::string, std::deque<LaunchItems>> queues_;  ///< By pool.
-  std::map<std::uint64_t, int> ceilings_;                  ///< By curve.
+  std::map<std::string, std::deque<LaunchItems>> queues_;  ///< The keys are pools.
+  std::map<std::uint64_t, int> ceilings_;                  ///< The keys are curves.
   const WorkItem* canary_ = nullptr;
 };
 

@@ -12,14 +12,13 @@
 
 namespace infersweep::sweep {
 
-/// A guess at how long a job takes, in arbitrary units. It only spreads the time left over
-/// the jobs; the scale comes from the clock.
+/// Guesses a job's time in arbitrary units, to spread the time left. The clock gives the scale.
 double relative_cost(const Job& job);
 
 /// Tells the user, on standard error, where a sweep stands and how long it has to go.
 class Progress {
  public:
-  /// `lanes` of them run at a time.
+  /// `lanes` items run at a time.
   Progress(const std::vector<WorkItem*>& items, int lanes);
 
   void add(const WorkItem& item);
@@ -34,16 +33,16 @@ class Progress {
  private:
   [[nodiscard]] std::string position() const;
 
-  /// ", about 3m05s left", or "" while too little has been seen. The arguments are what a running
-  /// item has done so far.
+  /// Returns ", about 3m05s left", or "" while too little has been seen. The arguments are what a
+  /// running item has done so far.
   [[nodiscard]] std::string time_left(double cost_so_far, double seconds_so_far) const;
 
   StatusLine line_;
   std::size_t count_;
   std::size_t lanes_;
   std::size_t ended_ = 0;
-  std::map<int, double> starts_;  ///< Of the running items, by number.
-  double cost_left_ = 0;          ///< With the whole of the running items.
+  std::map<int, double> starts_;  ///< The keys are the numbers of the running items.
+  double cost_left_ = 0;          ///< It includes the whole of the running items.
   double measured_cost_ = 0;
   double measured_seconds_ = 0;
 };

@@ -14,30 +14,26 @@
 
 namespace infersweep::sweep {
 
-/// Returns the newest run that we measured and that planned one of these points, unless that run
-/// is finished.
+/// Returns the newest run of ours that planned one of these points, unless that run is finished.
 std::optional<results::Run> unfinished_run_with(const results::Store& store,
                                                 std::span<const results::PlannedPoint> plan);
 
 results::PlannedPoint planned_point_of(const Job& job);
 results::PlannedPoint skipped_point_of(const Job& job, const std::string& reason);
 
-/// Returns all the jobs of a config, whatever the filters select, as the sweep would run them. It
-/// returns none for a key that the sweep's configs lack.
+/// Returns all of a config's jobs as the sweep would run them, unfiltered. An unknown key has none.
 using JobsOfConfig = std::function<std::vector<Job>(const std::string& config_key)>;
 
-/// What is left for a sweep to do.
 struct Remainder {
   std::vector<WorkItem*> to_run;
-  std::size_t kept = 0;  ///< Stored as ok, and unchanged.
+  std::size_t kept = 0;  ///< This many are stored as ok, and unchanged.
   std::size_t changed = 0;
 
-  /// Unchanged ones that ran out of memory, which they would again, and their curves' higher
-  /// points.
+  /// These are unchanged and would run out of memory again, or are higher on such a job's curve.
   std::vector<const WorkItem*> out_of_memory;
 
   std::vector<std::pair<const WorkItem*, bool>>
-      searches;  ///< Those kept, and if they meet the SLO.
+      searches;  ///< These are the kept jobs of searches, each with whether it meets the SLO.
 };
 
 /// What a run had when the sweep began.
@@ -54,21 +50,20 @@ class StoredRun {
   StoredRun(const results::Store& store, results::Run run, ModelCatalogue& models,
             const std::optional<results::Slo>& slo);
 
-  /// Makes an item that the run has met a further attempt at the same job, and pins its model's
-  /// commit.
+  /// Makes an item that the run has met a further attempt at that job, and pins its model's commit.
   Match match(WorkItem& item);
 
   Remainder match_all(std::vector<WorkItem>& items);
 
-  /// Throws if the run has points that were measured under other inherited variables, and that the
+  /// Throws if the run has jobs that were measured under other inherited variables, and that the
   /// sweep's configs cannot measure again.
   void refuse_to_mix(const JobsOfConfig& jobs_of) const;
 
-  /// Returns items for the stored points that no item has matched and whose settings have changed.
+  /// Returns items for the stored jobs that no item has matched and whose settings have changed.
   /// They take the recipes and the eval of `like`.
   Remainder changed_among_the_rest(Fleet& fleet, const Task& like, const JobsOfConfig& jobs_of);
 
-  /// Adds it to the points that the run sets out to measure.
+  /// Adds the item's point to those that the run sets out to measure.
   void plan(const WorkItem& item) const;
 
  private:
@@ -93,7 +88,7 @@ class StoredRun {
   results::Run run_;
   ModelCatalogue& models_;
   std::multimap<std::uint64_t, Attempt> attempts_;
-  std::map<std::string, int> last_numbers_;          ///< By job.
+  std::map<std::string, int> last_numbers_;          ///< The keys are the jobs' ids.
   std::map<std::string, std::string> kept_engines_;  ///< The keys are those of launch_group_of().
 };
 

@@ -21,7 +21,7 @@ class RunClaim {
   RunClaim& operator=(const RunClaim&) = delete;
   ~RunClaim();
 
-  /// That of the last sweep of the run, if it was killed. Else empty.
+  /// Returns the folder of the run's last sweep if that was killed, or else an empty path.
   [[nodiscard]] std::filesystem::path abandoned_folder() const;
 
   void note_folder(const std::filesystem::path& folder) const;
@@ -31,7 +31,7 @@ class RunClaim {
   std::optional<FileLock> lock_;
 };
 
-/// Whether the folder has files of a run that goes by this name, and that is not `own`.
+/// Returns whether the folder has files of a run that goes by this name, and that is not `own`.
 bool has_other_run(const std::filesystem::path& folder, const std::string& name,
                    const std::optional<results::Run>& own);
 

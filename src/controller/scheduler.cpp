@@ -20,8 +20,8 @@ using Class = runners::Failure::Class;
 
 constexpr std::chrono::milliseconds turn(50);
 
-/// Each lane is a thread that takes one batch after another. One lock covers the agenda, the
-/// progress and the store.
+/// Each lane is a thread that takes one batch after another. One lock covers the launch queue,
+/// the progress and the store.
 class Scheduler {
  public:
   Scheduler(const Remainder& remainder, const SweepContext& context, Search* search)
@@ -172,8 +172,7 @@ class Scheduler {
     return 0;
   }
 
-  /// The lock must be held. Returns whether a search has added a point to `live`, a batch whose
-  /// launch goes on.
+  /// The lock must be held. Returns whether a search has added a job to `live`, a running batch.
   bool commit(WorkItem& item, AttemptResult result, bool is_final, LaunchItems* live = nullptr) {
     results::Sample& sample = result.sample;
     sample.run = context_.run;

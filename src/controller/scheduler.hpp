@@ -10,7 +10,7 @@ namespace infersweep::sweep {
 struct SweepResult {
   bool all_ok = true;
   bool was_interrupted = false;
-  std::string why_stopped;  ///< If a failure ended the sweep early.
+  std::string why_stopped;  ///< It is set if a failure ended the sweep early.
 
   [[nodiscard]] bool is_whole() const { return !was_interrupted && why_stopped.empty(); }
 };

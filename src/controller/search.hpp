@@ -7,19 +7,19 @@
 
 namespace infersweep::sweep {
 
-/// Adds to a sweep the points that its searches turn out to need. It has no lock.
+/// Adds to a sweep the jobs that its searches turn out to need. It has no lock.
 class Search {
  public:
-  /// All must outlive it.
+  /// The arguments must outlive it.
   Search(const results::Slo& slo, Fleet& fleet, StoredRun& stored);
 
-  /// Notes in the sample's row whether it meets the SLO. Returns the first limit that it breaks.
+  /// Notes in the sample whether it meets the SLO. Returns the first limit that it breaks.
   std::string label(results::Sample& sample) const;
 
-  /// The next point that has to be run, or null if that search is over.
+  /// Returns the next job that has to be run, or null if that search is over.
   WorkItem* after(const WorkItem& item, bool meets);
 
-  /// Whether a failure says that the concurrency is too high, as opposed to nothing at all.
+  /// Returns whether a failure says that the concurrency is too high, as opposed to nothing at all.
   static bool is_overload(const runners::Failure& failure);
 
  private:

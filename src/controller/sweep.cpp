@@ -61,7 +61,7 @@ bool begin_run(Sweep& sweep, const std::vector<WorkItem>& items, const results::
   return is_new;
 }
 
-/// Of any dead sweep in the folder, since the database may have moved meanwhile.
+/// Releases what any dead sweep left in the folder, since the database may have moved meanwhile.
 void release_leftovers(const fs::path& folder) {
   runners::Released released;
   for (const fs::path& ledger : runners::find_ledgers(folder, 0)) {

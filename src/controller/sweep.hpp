@@ -10,10 +10,10 @@ namespace infersweep::sweep {
 
 struct Sweep {
   results::Run run;              ///< An empty name means a timestamp, or the run to resume.
-  std::filesystem::path folder;  ///< Empty means its own under sweeps/.
+  std::filesystem::path folder;  ///< Empty means the run's own folder under sweeps/.
   Policy policy;
   std::vector<results::PlannedPoint> skipped;  ///< These were selected, and cannot be run.
-  /// With this, a resumed run also measures again those changed points that are not selected.
+  /// With this, a resumed run also measures again those changed jobs that are not selected.
   JobsOfConfig jobs_of;
 };
 

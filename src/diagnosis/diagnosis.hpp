@@ -7,7 +7,7 @@
 
 namespace infersweep::sweep {
 
-/// How much of a log's end is shown or kept.
+/// This much of a log's end is shown or kept.
 inline constexpr std::size_t log_tail_bytes = 4096;
 
 /// Corrects the class of a failure from what the engine's processes logged meanwhile, and adds the

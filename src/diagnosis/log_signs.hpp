@@ -15,14 +15,14 @@ namespace infersweep::sweep {
 enum class Cause {
   model_memory,
   some_memory,  ///< It is the model's, unless the call that failed tells otherwise.
-  host_memory,  ///< Likewise, but only on a CPU.
+  host_memory,  ///< It is the model's on the same terms, but only on a CPU.
   site,
   busy_gpu,
   other  ///< The failure keeps its class.
 };
 
 struct Sign {
-  const char* words;  ///< In lower case.
+  const char* words;  ///< They are in lower case.
   Cause cause;
   const char* remedy = "";
 };
@@ -35,7 +35,7 @@ struct Finding {
 /// Returns the first line that reports a known cause, since later errors tend to follow from it.
 std::optional<Finding> find_cause(std::string_view logs);
 
-/// Whether a line reports a known cause or a Python exception, at a level that is not mild.
+/// Returns whether a line reports a known cause or a Python exception, at a level that is not mild.
 bool reports_error(std::string_view line);
 
 /// Notices an engine that has logged an error and then fallen silent. When one of an engine's

@@ -4,8 +4,7 @@
 
 namespace infersweep::sweep {
 
-/// The steps of a job, in their order. A job that is `skipped` was not tried, since a lower point
-/// of its curve ran out of memory.
+/// The steps of a job, in order. A job is `skipped` if one lower on its curve ran out of memory.
 enum class Phase {
   config,
   model,

@@ -17,10 +17,10 @@ struct Gsm8kOptions {
   std::filesystem::path data;
   std::filesystem::path examples;
   int shots = 5;
-  std::optional<int> limit;       ///< Only the first problems.
-  std::optional<int> max_tokens;  ///< By default what the server's context allows.
+  std::optional<int> limit;       ///< Only this many problems are asked, from the first on.
+  std::optional<int> max_tokens;  ///< By default it is what the server's context allows.
   std::filesystem::path thresholds;
-  std::optional<double> threshold;  ///< In place of the file's.
+  std::optional<double> threshold;  ///< It takes the place of the file's threshold.
 
   /// Throws if the file of thresholds is wrong.
   [[nodiscard]] double threshold_for(const std::string& model_prefix) const;
@@ -52,14 +52,14 @@ struct Gsm8kResult {
   double threshold = 0;
   double start_unix = 0;
   double seconds = 0;
-  std::string failures;  ///< Describes the failed requests, if there were any.
+  std::string failures;  ///< It describes the failed requests, if there were any.
 
   [[nodiscard]] Score score(Mark Answer::* filter) const;
 
   /// Both scores must reach the threshold.
   [[nodiscard]] bool passed() const;
 
-  /// "GSM8K: 0.9500 strict and 0.9600 flexible on 1319 problems, against a threshold of 0.9"
+  /// Returns one line with both scores, the number of problems and the threshold.
   [[nodiscard]] std::string summary() const;
 };
 

@@ -17,9 +17,8 @@ struct Gsm8kData {
   std::string source;
 };
 
-/// `path` is a folder with test.jsonl and train*.jsonl, or a test file, with any train*.jsonl
-/// beside it. If it is empty, the data is downloaded once. `examples` names the training file
-/// outright.
+/// Reads a folder with test.jsonl and train*.jsonl, or a test file and any train*.jsonl beside it.
+/// If `path` is empty, the data is downloaded once. `examples` names the training file outright.
 Gsm8kData load_gsm8k(const std::filesystem::path& path, const std::filesystem::path& examples);
 
 }  // namespace infersweep::eval

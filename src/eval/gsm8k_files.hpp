@@ -7,7 +7,7 @@
 
 namespace infersweep::eval {
 
-/// In the shape of lm-eval's results, with our verdict under "gate".
+/// Returns the result in the shape of lm-eval's, with our verdict under "gate".
 Json to_lm_eval_results(const Gsm8kResult& result);
 
 /// Writes results_TIME.json and samples_gsm8k_TIME.jsonl, as lm-eval does. Returns the first.

@@ -15,7 +15,7 @@ namespace infersweep::eval {
 /// One step of greedy decoding.
 struct Position {
   std::string chosen;
-  std::map<std::string, double> likeliest;  ///< Log-probabilities by token, the chosen one's too.
+  std::map<std::string, double> likeliest;  ///< It has log-probabilities by token, `chosen` too.
 };
 
 struct Continuation {
@@ -31,19 +31,19 @@ struct Baseline {
   void save(const std::filesystem::path& file) const;
 };
 
-/// With the prompts of `like`, or else with our own. Throws if any request fails.
+/// Sends the prompts of `like`, or else our own. Throws if any request fails.
 Baseline ask_for_logprobs(const LoadOptions& connection, const Baseline* like);
 
 struct Agreement {
   /// A continuation counts up to and with its first different choice. After it the contexts differ.
   int positions = 0;
-  int diverged = 0;  ///< Continuations.
+  int diverged = 0;  ///< It counts continuations.
 
-  // Of the log-probability of the baseline's choice.
+  // These differences are in the log-probability of the baseline's choice.
   double mean_difference = 0;
   double largest_difference = 0;
 
-  /// The largest may be ten times the mean's tolerance.
+  /// The largest difference may be ten times the mean's tolerance.
   [[nodiscard]] bool within(double tolerance) const;
 };
 

@@ -11,7 +11,7 @@ class PythonRandom {
  public:
   explicit PythonRandom(std::uint32_t seed);
 
-  /// `sample(range(population), count)`
+  /// Returns what Python's `sample(range(population), count)` does.
   std::vector<std::size_t> sample(std::size_t population, std::size_t count);
 
  private:

@@ -8,14 +8,14 @@
 namespace infersweep::eval {
 
 struct Mark {
-  std::string extracted;  ///< "[invalid]" if the reply has nothing of the form.
+  std::string extracted;  ///< It is "[invalid]" if the reply has nothing of the form.
   bool correct = false;
 };
 
-/// The number after the last "#### ". `solution` is the data's whole answer.
+/// Marks the number after the last "#### ". `solution` is the data's whole answer.
 Mark mark_strictly(std::string_view reply, std::string_view solution);
 
-/// The last number.
+/// Marks the last number.
 Mark mark_flexibly(std::string_view reply, std::string_view solution);
 
 }  // namespace infersweep::eval

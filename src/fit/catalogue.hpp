@@ -12,19 +12,19 @@
 namespace infersweep::fit {
 
 struct Format {
-  double weight_bytes;  ///< With the scales of its blocks.
+  double weight_bytes;  ///< It includes the scales of the blocks.
   double cache_bytes;
-  const char* needs;  ///< The matrix instructions. Null for one that engines widen on any chip.
+  const char* needs;  ///< It names the matrix instructions. It is null if any chip will do.
 };
 
-/// Null for a precision that we do not know.
+/// Returns null for a precision that we do not know.
 const Format* format_of(const std::string& precision);
 
 struct Gpu {
   std::string name;
   double memory_bytes = 0;
   double bytes_per_second = 0;
-  std::map<std::string, double> flops;  ///< By the precisions that it has matrix instructions for.
+  std::map<std::string, double> flops;  ///< The keys are the precisions of its matrix instructions.
 };
 
 struct KnownModel {
@@ -37,19 +37,19 @@ class Catalogue {
  public:
   Catalogue();
 
-  /// By a runner's label. Null if it is not known.
+  /// Looks up a runner's label. Returns null if it is not known.
   [[nodiscard]] const Gpu* gpu_of(std::string_view label) const;
 
-  /// By its very key. "h100-pcie" may be another chip than "h100".
+  /// Looks up the very key, since "h100-pcie" may be another chip than "h100".
   [[nodiscard]] const Gpu* gpu_named(const std::string& key) const;
 
-  /// By its driver's name for it, such as "NVIDIA H100 80GB HBM3".
+  /// Looks up the driver's name for a GPU, such as "NVIDIA H100 80GB HBM3".
   [[nodiscard]] const Gpu* gpu_of_device(std::string_view device_name) const;
 
-  /// Where its config.json is: in the model's own folder, or else here by its name or its prefix.
+  /// Finds the model's config.json: in its own folder, or else here by its name or its prefix.
   [[nodiscard]] std::optional<std::filesystem::path> folder_of(const Setup& setup) const;
 
-  /// Null if it is not known.
+  /// Returns null if the model is not known.
   const KnownModel* model_of(const Setup& setup);
 
  private:
@@ -60,7 +60,7 @@ class Catalogue {
   std::set<std::string> name_endings_;
   std::map<std::string, std::filesystem::path> folders_by_name_;
   std::map<std::string, std::filesystem::path> folders_by_prefix_;
-  std::map<std::filesystem::path, std::optional<KnownModel>> models_;  ///< Read when first needed.
+  std::map<std::filesystem::path, std::optional<KnownModel>> models_;  ///< Each is read on demand.
 };
 
 }  // namespace infersweep::fit

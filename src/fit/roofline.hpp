@@ -12,18 +12,18 @@ struct Pool {
 
 /// What a whole deployment was measured to do.
 struct Served {
-  Pool prefill;  ///< With a count of 0 where the decode GPUs also prefill.
+  Pool prefill;  ///< Its count is 0 where the decode GPUs also prefill.
   Pool decode;
   double input_tokens_per_second = 0;
   double output_tokens_per_second = 0;
-  double user_tokens_per_second = 0;  ///< 0 if it is not known.
+  double user_tokens_per_second = 0;  ///< It is 0 if it is not known.
   double concurrency = 1;
-  double context_tokens = 0;  ///< Of the mean decode step.
+  double context_tokens = 0;  ///< The mean decode step has this many.
   bool speculates = false;
 };
 
 struct Roofline {
-  double share = 0;  ///< Of the limit that is nearer.
+  double share = 0;  ///< It is the share of the limit that is nearer.
   bool memory_bound = false;
 
   /// No engine could do this, even with every assumption in its favour.

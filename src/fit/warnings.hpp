@@ -8,8 +8,7 @@
 
 namespace infersweep::fit {
 
-/// Adds a warning for each curve whose model cannot run on its GPUs as written, as far as the
-/// catalogue knows them.
+/// Warns of each curve whose model cannot run on its GPUs as written, if the catalogue knows them.
 void warn_about_rows(const std::vector<matrix::Row>& rows, Catalogue& catalogue,
                      Problems& warnings);
 

@@ -16,10 +16,10 @@ namespace infersweep {
 inline constexpr const char* builtin_framework = "builtin";
 inline constexpr const char* rehearsal_weights = "rehearsal";
 
-/// The GPU that a runner's label names: "b200" of "cluster:b200-dgxc".
+/// Returns the GPU that a runner's label names: "b200" for "cluster:b200-dgxc".
 std::string hardware_of(std::string_view label);
 
-/// The last part of a hub id or a path, in lower case.
+/// Returns the last part of a hub id or a path, in lower case.
 std::string short_name_of(std::string_view model);
 
 struct Router {
@@ -35,20 +35,20 @@ struct Overrides {
 
 /// The small model that a rehearsal serves in place of a job's own.
 struct Miniature {
-  std::string shape;                         ///< The name of the model that was shrunk.
-  std::map<std::string, std::string> files;  ///< config.json, and any that goes with it.
-  std::string precision;                     ///< In the built-in engine's spelling.
-  std::string fp4_format;                    ///< Empty unless the engine must be told.
+  std::string shape;                         ///< It is the name of the model that was shrunk.
+  std::map<std::string, std::string> files;  ///< They are config.json and any that go with it.
+  std::string precision;                     ///< It is in the built-in engine's spelling.
+  std::string fp4_format;                    ///< It is empty unless the engine must be told.
   std::string kv_cache_dtype;
-  std::string mistake;  ///< Why the real job has no plan, which fails its rehearsal too; or "".
+  std::string mistake;  ///< It says why the real job has no plan, which fails its rehearsal too.
 };
 
 /// What all the jobs of a config entry, or of one of its variants, share.
 struct Setup {
   std::string config_key;
-  std::string image;       ///< May be empty for the built-in engine.
-  std::string model;       ///< As written: the label of the results.
-  std::string model_path;  ///< What the engine loads: an absolute folder, or else as `model`.
+  std::string image;       ///< It may be empty for the built-in engine.
+  std::string model;       ///< It stays as it was written, and labels the results.
+  std::string model_path;  ///< The engine loads this: an absolute folder, or else `model`.
   std::string model_prefix;
   std::string revision;  ///< Empty means the hub's main branch.
   std::string precision;
@@ -71,10 +71,10 @@ struct Setup {
 
   bool untuned = false;  ///< Its engine's generic recipe is all that it gets.
 
-  /// Makes a job a rehearsal: all else then only labels it, and as_run() says what runs.
+  /// This makes a job a rehearsal. All else then only labels it, and as_run() says what runs.
   std::optional<Miniature> miniature;
 
-  /// "real", "synthetic" or "rehearsal"
+  /// Returns "real", "synthetic" or "rehearsal".
   [[nodiscard]] const char* weights() const;
 
   [[nodiscard]] bool has_real_weights() const { return !synthetic && !miniature; }
@@ -94,14 +94,14 @@ struct Topology {
   /// Expert, data and decode-context parallelism all divide the devices that `tp` counts.
   [[nodiscard]] long devices() const { return static_cast<long>(tp) * pp * pcp_size; }
 
-  /// "tp8 ep8 dpa"
+  /// Returns a text such as "tp8 ep8 dpa".
   [[nodiscard]] std::string sizes_label() const;
 };
 
 /// The servers of one role in a multi-node job.
 struct Workers {
   int count = 0;
-  Topology topology;     ///< Of each.
+  Topology topology;     ///< Each server has this topology.
   std::string hardware;  ///< Empty means the runner's.
 
   /// Sizes at their limits would overflow.
@@ -112,17 +112,17 @@ struct Roles {
   Workers prefill;
   Workers decode;
   long prefill_gpus = 0;
-  long decode_gpus = 0;  ///< 0 where the prefill workers decode too.
+  long decode_gpus = 0;  ///< It is 0 where the prefill workers decode too.
 };
 
-/// One measurement. It alone drives the launch, the load and the labels of the result.
+/// The work of measuring one point of one config. It alone drives the launch, load and labels.
 struct Job {
   Setup setup;
   Topology topology;
   Scenario scenario;
   int concurrency = 1;
 
-  std::optional<Roles> roles;  ///< Of a multi-node job, in place of the sizes in `topology`.
+  std::optional<Roles> roles;  ///< A multi-node job has these in place of the sizes in `topology`.
   bool disaggregated = false;
   std::string kv_transfer;
   std::string recipe_fingerprint;
@@ -130,15 +130,15 @@ struct Job {
   bool run_eval = false;
   bool eval_only = false;  ///< Its load is not measured.
 
-  // Of a multi-node job.
-  std::map<std::string, std::string> settings;  ///< Both roles' 'additional-settings'.
-  /// The concurrencies that InferenceX measures in one launch, shared by the row's jobs. It is null
-  /// for a job that stands alone.
+  // Only a multi-node job has these.
+  std::map<std::string, std::string> settings;  ///< These are both roles' 'additional-settings'.
+  /// InferenceX measures these concurrencies in one launch, and the row's jobs share them. It is
+  /// null for a job that stands alone.
   std::shared_ptr<const std::vector<int>> row_concurrencies;
 
-  std::size_t row = 0;  ///< The index of its row in the expanded matrix.
+  std::size_t row = 0;  ///< It is the index of the job's row in the expanded matrix.
 
-  /// Those that do work.
+  /// Counts the GPUs that do work.
   [[nodiscard]] long gpus() const {
     return roles ? roles->prefill_gpus + roles->decode_gpus : topology.devices();
   }
@@ -146,10 +146,10 @@ struct Job {
   /// Synthetic weights cannot answer questions.
   [[nodiscard]] bool takes_eval() const { return run_eval && setup.has_real_weights(); }
 
-  /// "smollm2-bf16-cpu-builtin 1k1k tp1 conc4"
+  /// Returns a text such as "smollm2-bf16-cpu-builtin 1k1k tp1 conc4".
   [[nodiscard]] std::string title() const;
 
-  /// With " (synthetic)" or " (rehearsal)" where the weights are not real.
+  /// Adds " (synthetic)" or " (rehearsal)" to the title where the weights are not real.
   [[nodiscard]] std::string labelled_title() const;
 };
 

@@ -1,7 +1,6 @@
 #pragma once
 
-// The table of load options is written with these. Each parser throws an Error that says what it
-// expected.
+// The table of load options uses these. Each parser throws an Error that says what it expected.
 
 #include <limits>
 #include <string>
@@ -53,7 +52,7 @@ LoadOption unused(const char* name, Form form);
 /// Throws for one that cannot be sent. The message never holds a value, which may be a secret.
 std::vector<std::string> read_headers(const std::vector<std::string>& written);
 
-// The options that put fields into the body of each request.
+// Returns the options that put fields into the body of each request.
 
 std::vector<LoadOption> request_field_options();
 

@@ -1,7 +1,6 @@
 #pragma once
 
-// How a server is loaded. One table serves the flags of `bench` and `run` and an entry's `load:`
-// block.
+// How a server is loaded. One table serves the flags of `bench` and `run`, and `load:` blocks.
 
 #include <cstdint>
 #include <functional>
@@ -21,19 +20,19 @@ inline constexpr int max_requests = 10 << 20;
 
 struct RequestCount {
   int number = 0;
-  bool per_stream = false;  ///< Written "4x": that many times the concurrency.
+  bool per_stream = false;  ///< It is written "4x", for that many times the concurrency.
 };
 
-/// In seconds. Generous, since a full queue of long prompts is slow on a CPU.
+/// Deadlines in seconds. They are generous, since a full queue of long prompts is slow on a CPU.
 struct Deadlines {
   double connect = 10;
   double first_token = 1800;
-  double stall = 300;           ///< From one token to the next, or to the end of the stream.
-  double request = 6 * 3600;    ///< For the whole of one reply.
-  std::optional<double> total;  ///< For all the requests of a warm-up or a measurement.
+  double stall = 300;           ///< It runs from one token to the next, or to the stream's end.
+  double request = 6 * 3600;    ///< It covers the whole of one reply.
+  std::optional<double> total;  ///< It covers all the requests of a warm-up or a measurement.
 };
 
-/// Shares past which a point is invalid.
+/// The shares past which a sample is invalid.
 struct Tolerances {
   double failures = 0.05;
   double length_drift = 0.01;
@@ -50,7 +49,7 @@ struct LoadOptions {
   std::string endpoint;  ///< Empty means the back end's usual route.
   std::string api_key;
   std::vector<std::string> headers;  ///< Each is "Name: value", and no name comes twice.
-  double ready_seconds = 0;          ///< How long `bench` waits for the server to come up.
+  double ready_seconds = 0;          ///< `bench` waits this long for the server to come up.
   std::string model;
   std::string served_model_name;
   std::vector<std::string> lora_modules;
@@ -61,7 +60,7 @@ struct LoadOptions {
   std::string dataset_path;
   int input_length = 1024;
   int output_length = 128;
-  bool lengths_are_limits = false;  ///< For a file's prompts too: the server has no more room.
+  bool lengths_are_limits = false;  ///< They bind a file's prompts too, as the server has no room.
   double range_ratio = 1;
   int prefix_length = 0;
   int prefixes = 1;
@@ -74,8 +73,8 @@ struct LoadOptions {
   bool skips_chat_template = false;
   bool ignore_eos = false;
   std::optional<int> logprobs;
-  std::string extra_body;  ///< A JSON object, or empty.
-  /// Request fields that have flags of their own, such as top_p. The values are JSON.
+  std::string extra_body;  ///< It is a JSON object, or empty.
+  /// These request fields have flags of their own, such as top_p. The values are JSON.
   std::map<std::string, std::string> request_fields;
   bool uses_max_completion_tokens = false;  ///< Requests have that field in place of max_tokens.
   std::optional<std::uint32_t> seed;
@@ -84,7 +83,7 @@ struct LoadOptions {
   std::optional<RequestCount> prompts;
   RequestCount warm_ups;
   std::optional<int> concurrency;
-  std::optional<double> rate;  ///< Requests a second. Nothing means a closed loop.
+  std::optional<double> rate;  ///< It is in requests a second. Without it the loop is closed.
   double burstiness = 1;
   std::optional<int> threads;
   Deadlines deadlines;
@@ -94,7 +93,7 @@ struct LoadOptions {
 
   std::vector<std::string> metrics = {"ttft", "tpot", "itl", "e2el"};
   std::vector<double> percentiles = {90, 99, 99.9};
-  std::map<std::string, double> goodput;  ///< The most milliseconds, by metric.
+  std::map<std::string, double> goodput;  ///< It has the most milliseconds for each metric.
   std::map<std::string, std::string> metadata;
   bool save_result = false;
   bool save_detailed = false;
@@ -121,9 +120,9 @@ struct LoadOption {
   /// Throws an Error that says what was expected. A flag's value is "true" or "false".
   std::function<void(LoadOptions&, const OptionValues&)> set;
 
-  std::string group;  ///< Its heading in the help.
+  std::string group;  ///< It is its heading in the help.
 
-  /// What decides this in a sweep, if neither `load:` nor a flag of `run` may.
+  /// It says what decides the option in a sweep, if neither `load:` nor a flag of `run` may.
   std::string decided_by;
 };
 
@@ -135,13 +134,12 @@ using LoadSettings = std::map<std::string, OptionValues>;
 /// Throws, naming the option, for a wrong value.
 void apply_settings(const LoadSettings& settings, LoadOptions& options);
 
-/// Throws if options contradict each other.
 void check_together(const LoadOptions& options);
 
 /// An option that is set, and does something only together with another.
 struct DependentOption {
   std::string name;
-  std::string need;  ///< The other option, in words.
+  std::string need;  ///< It is the other option, in words.
   bool is_met = false;
 };
 

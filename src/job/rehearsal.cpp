@@ -6,7 +6,7 @@ namespace infersweep {
 namespace {
 
 constexpr int most_streams = 4;
-constexpr int most_workers = 2;  ///< Of each role.
+constexpr int most_workers = 2;  ///< The limit is for each role.
 constexpr int longest_prefix = 16;
 
 Lengths shortened(const Lengths& lengths) {

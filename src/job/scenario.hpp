@@ -16,8 +16,7 @@ struct Lengths {
   [[nodiscard]] std::string tag() const;
 };
 
-/// A kind of traffic. It decides what makes a measurement valid, and which metrics decide a
-/// verdict.
+/// A kind of traffic. It decides what makes a sample valid, and which metrics decide a verdict.
 struct Scenario {
   enum class Kind { fixed_length, agentic };
 
@@ -33,10 +32,10 @@ struct Scenario {
   /// Returns what a sweep would have to do and cannot, or null.
   [[nodiscard]] const char* obstacle() const;
 
-  /// Whether a point is invalid if the server caches more than the prompts are known to share.
+  /// Returns whether a sample is invalid if the server caches more than the prompts share.
   [[nodiscard]] bool limits_cache_hits() const { return !is_agentic(); }
 
-  /// Whether a change in the metric decides a verdict.
+  /// Returns whether a change in the metric decides a verdict.
   [[nodiscard]] bool gates(const Metric& metric) const {
     return obstacle() == nullptr && metric.has(use::verdict);
   }
@@ -60,7 +59,6 @@ struct Workload {
   double range_ratio = usual_range_ratio;
   std::vector<Trait> traits;
 
-  /// Returns null if the load has no such trait.
   [[nodiscard]] const Trait* find(std::string_view name) const;
 
   /// Returns "0.8" or "1.0".

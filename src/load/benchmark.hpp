@@ -9,11 +9,10 @@
 
 namespace infersweep::load {
 
-/// How many requests may be in flight. Throws if the limit on open files is too low for that.
+/// Returns how many requests may be in flight. Throws if the limit on open files is too low.
 int streams_for(const LoadOptions& options);
 
-/// The load of one point, for `bench` and for a sweep's job: a warm-up, then the measurement over
-/// the same connections.
+/// The load of `bench` or of one job: a warm-up, then the measurement over the same connections.
 class Benchmark {
  public:
   /// The model and the ledger must outlive it. `prompt_seed` counts unless the options have one.
@@ -21,7 +20,7 @@ class Benchmark {
   Benchmark(LoadOptions options, const ModelText& model, PromptLedger& ledger,
             std::uint64_t prompt_seed);
 
-  /// Its prompts are random ones of its own, in a closed loop.
+  /// Sends random prompts of its own, in a closed loop.
   Measurement warm_up(const OnProgress& on_progress);
 
   /// Records power too if there is a meter and it works, and notes why if it does not.
@@ -50,7 +49,7 @@ class Benchmark {
   Server server_;
   Client client_;
   std::optional<JsonRecords> file_;
-  std::optional<RandomPrompts> random_;  ///< Made when needed, since that may ask the server.
+  std::optional<RandomPrompts> random_;  ///< It is made when needed, since that may ask the server.
   bool as_text_;
   bool (*calls_for_fall_back_)(const Record&) = nullptr;  ///< It is null once the form is settled.
   std::vector<std::string> notes_;

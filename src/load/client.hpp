@@ -16,19 +16,18 @@ struct Progress {
   int requests = 0;
   int finished = 0;
   int failed = 0;
-  double fraction = 0;  ///< Of all requests, counting the streamed part of unfinished ones.
+  double fraction = 0;  ///< It counts all requests, and the streamed part of unfinished ones.
 
-  /// "12/40 (1 failed)"
+  /// Returns a text such as "12/40 (1 failed)".
   [[nodiscard]] std::string describe() const;
 };
 
-/// Called several times a second, on the caller's thread. Returning false ends the batch.
+/// It is called several times a second, on the caller's thread. Returning false ends the batch.
 using OnProgress = std::function<bool(const Progress&)>;
 
-/// The most streams that the limit on open files leaves room for.
+/// Returns the most streams that the limit on open files leaves room for.
 int most_streams();
 
-/// Throws if this process cannot hold that many connections open.
 void check_connection_limit(int streams);
 
 /// Sends batches to one server, and keeps its connections between them.

@@ -11,19 +11,19 @@
 
 namespace infersweep::load {
 
-/// What the workers share while they send one batch. Times are seconds from `origin`.
+/// What the threads share while they send one batch. Times are seconds from `origin`.
 struct BatchState {
   const RequestBatch& batch;
   RequestSource source;
   // Each has a place for each request, which only its sender touches.
   std::vector<std::string> ready_bodies;  ///< It reaches only as far as the first wave.
   std::vector<Record> records;
-  double origin = 0;  ///< On the monotonic clock.
+  double origin = 0;  ///< It is on the monotonic clock.
 
   std::atomic<int> finished{0};
   std::atomic<int> failed{0};
   std::atomic<int> refused{0};
-  std::atomic<int> unconnected{0};  ///< Requests in a row that found no connection.
+  std::atomic<int> unconnected{0};  ///< This many requests in a row found no connection.
   std::atomic<int> in_flight{0};
   std::atomic<int> peak_in_flight{0};
   std::atomic<double> peak_time{0};
@@ -32,7 +32,7 @@ struct BatchState {
   std::atomic<bool> sending{true};
   std::atomic<bool> abandoned{false};
   std::mutex mutex;
-  std::string cut_short;  ///< Guarded by `mutex`.
+  std::string cut_short;  ///< `mutex` guards it.
 
   /// Lets the requests in flight finish.
   void stop_sending(std::string_view reason);
@@ -47,13 +47,13 @@ class ClientThread final : Transport::Listener {
   /// Returns once nothing is left to send and its own requests have ended.
   ClientEffort run(BatchState& state);
 
-  /// The streamed part of its unfinished requests, in requests. Any thread may ask.
+  /// Returns the streamed part of its unfinished requests, in requests. Any thread may ask.
   [[nodiscard]] double partly_done() const { return partly_done_; }
 
  private:
   struct Slot {
-    std::optional<ReplyStream> reply;  ///< Set while it has a request.
-    std::size_t index = 0;             ///< Of that request.
+    std::optional<ReplyStream> reply;  ///< It is set while the slot has a request.
+    std::size_t index = 0;             ///< It is the index of that request.
     int sendings = 0;
   };
 
@@ -64,7 +64,7 @@ class ClientThread final : Transport::Listener {
   [[nodiscard]] double now() const;
   [[nodiscard]] bool has_work() const;
 
-  /// When this worker could start a request.
+  /// Returns when this thread could start a request.
   [[nodiscard]] double next_start() const;
   [[nodiscard]] bool can_start() const;
   [[nodiscard]] std::string body_of(std::size_t index) const;
@@ -76,12 +76,12 @@ class ClientThread final : Transport::Listener {
   Deadlines deadlines_;
   std::size_t streams_;
   ReplyContext replies_;
-  std::deque<Slot> slots_;  ///< Grows to `streams_` as they are needed.
+  std::deque<Slot> slots_;  ///< It grows to `streams_` as they are needed.
   std::vector<std::size_t> idle_;
   std::unique_ptr<Transport> transport_;
-  std::optional<std::size_t> last_read_;  ///< The stream, within this turn.
+  std::optional<std::size_t> last_read_;  ///< It is the stream that this turn read last.
   double read_time_ = 0;
-  BatchState* state_ = nullptr;  ///< Set during run().
+  BatchState* state_ = nullptr;  ///< It is set during run().
   std::atomic<double> partly_done_{0};
 };
 

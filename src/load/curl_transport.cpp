@@ -31,7 +31,7 @@ struct MultiDeleter {
 /// A multi handle slows as its pool of connections grows, so streams are spread over several.
 struct Shard {
   const Poller& poller;
-  double& next_timer;  ///< Of all shards.
+  double& next_timer;  ///< All shards share it.
   int number;
   double timer = never;
   int added = 0;

@@ -15,8 +15,7 @@ struct Usage {
   std::optional<int> cached_tokens;
 };
 
-/// What one event of a completion or chat stream means for a measurement. The views last until the
-/// reader's next event.
+/// What one streamed event means for a measurement. The views last until the reader's next event.
 struct Event {
   bool has_choice = false;
   bool is_chat = false;
@@ -24,10 +23,10 @@ struct Event {
   std::string_view answer;
   std::string_view reasoning;
   bool has_other_output = false;  ///< It has a tool call, or a part that is no text.
-  int token_ids = 0;              ///< How many it lists.
+  int token_ids = 0;              ///< The event lists this many.
   std::string_view finish_reason;
   Usage usage;
-  std::string error;  ///< The server's message, if the event reports an error.
+  std::string error;  ///< It is the server's message, if the event reports an error.
 };
 
 /// Parses events. One reader serves all the streams of a thread, reusing its buffers.
@@ -38,7 +37,7 @@ class EventReader {
   EventReader& operator=(const EventReader&) = delete;
   ~EventReader();
 
-  /// Nothing if `json` is not a JSON object.
+  /// Returns nothing if `json` is not a JSON object.
   std::optional<Event> read(std::string_view json);
 
  private:

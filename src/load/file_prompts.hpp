@@ -15,8 +15,8 @@ struct FileBatch {
   bool repeats_prompts = false;  ///< The file has fewer than the load needs.
 };
 
-/// The user's own prompts, from JSON Lines in their order or from ShareGPT's conversations in a
-/// seeded one. With no `count`, each is sent once, up to a limit.
+/// Reads the user's own prompts, from JSON Lines in their order or from ShareGPT's conversations in
+/// a seeded one. With no `count`, each is sent once, up to a limit.
 FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
                             const ModelText& model, const Server& server,
                             const LoadOptions& options, bool as_text);

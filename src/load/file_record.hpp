@@ -14,7 +14,7 @@ struct FileRecord {
   Tokens tokens;
   Messages messages;  ///< These have only the text of each message.
 
-  /// The member "messages" as the file has it, if that holds more than roles and strings.
+  /// This is the member "messages" as the file has it, if that holds more than roles and strings.
   std::string whole_messages;
   bool has_media = false;
 

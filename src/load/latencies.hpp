@@ -8,8 +8,8 @@
 
 namespace infersweep::load {
 
-/// A latency of a successful request, in seconds. Nothing where it is not defined. `name` is ttft,
-/// tpot, e2el, first_byte, first_answer, send_lag, ttft_from_send or e2el_from_send.
+/// Returns a successful request's latency in seconds, if it is defined. `name` is ttft, tpot, e2el,
+/// first_byte, first_answer, send_lag, ttft_from_send or e2el_from_send.
 std::optional<double> latency_of(const Record& record, std::string_view name);
 
 /// Some of a measurement's successful requests. The measurement must outlive it.
@@ -22,17 +22,16 @@ Requests successful_requests(const Measurement& measurement);
 /// all at once. Except for TTFT, so are the requests that ended while the loop was draining.
 Requests steady_requests(const Measurement& measurement, std::string_view name);
 
-/// That latency of each request, sorted.
+/// Returns that latency of each request, sorted.
 std::vector<double> latencies_of(const Requests& requests, std::string_view name);
 
-/// The gaps between the requests' events, sorted. There can be a hundred million.
+/// Returns the gaps between the requests' events, sorted. There can be a hundred million.
 std::vector<float> event_gaps_of(const Requests& requests);
 
-/// The same with each gap shared out among the tokens that it brought.
+/// Does the same with each gap shared out among the tokens that it brought.
 std::vector<float> token_gaps_of(const Requests& requests);
 
-/// The tokens that came with a request's token event number `event`. Unless the server said, they
-/// are spread evenly.
+/// Returns the tokens of that token event. Unless the server said, they are spread evenly.
 int tokens_in_event(const Record& record, std::size_t event);
 
 }  // namespace infersweep::load

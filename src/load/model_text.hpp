@@ -15,23 +15,22 @@ namespace infersweep::load {
 struct ModelText {
   std::shared_ptr<const text::Tokenizer> tokenizer;
   std::string why_no_tokenizer = "no tokenizer was named";
-  /// What tokenizer_config.json puts before a text, if its kind of tokenizer has such a setting.
-  /// SGLang and transformers 4 go by this. Transformers 5 goes by tokenizer.json, as `tokenizer`
-  /// does.
+  /// tokenizer_config.json puts this before a text, if its kind of tokenizer has such a setting.
+  /// SGLang and transformers 4 go by it. Transformers 5 and `tokenizer` go by tokenizer.json.
   std::optional<std::vector<text::Token>> configured_start;
   std::optional<text::ChatFormat> chat_format;
   bool is_base_model = false;  ///< It is known to have no chat template at all.
-  int vocabulary = 0;          ///< 0 if unknown.
+  int vocabulary = 0;          ///< It is 0 if it is not known.
 
-  /// The ids that a random prompt may hold. Special ones stay out, since a server may take them for
-  /// an image or a turn.
+  /// Returns the ids that a random prompt may hold. Special ones stay out, since a server may take
+  /// them for an image or a turn.
   [[nodiscard]] std::vector<text::Token> plain_tokens() const;
 };
 
 /// Throws for a damaged file, and not for one that is missing or of an unknown kind.
 ModelText read_model_text(text::ModelSource& source);
 
-/// From a hub id, a folder, or a tokenizer.json within one.
+/// Reads from a hub id, a folder, or a tokenizer.json within one.
 ModelText read_model_text(const std::string& name, const text::DownloadProgress& progress);
 
 }  // namespace infersweep::load

@@ -10,8 +10,7 @@
 
 namespace infersweep::load {
 
-/// Whether a reply's events are too few or too many for the server's count, so that only its text
-/// can show what was streamed.
+/// Returns whether a reply's events do not fit the server's count, so that only its text can tell.
 bool needs_text_check(const Record& record);
 
 /// Raises the estimated `output_tokens` of replies without a usage report to what their text shows.

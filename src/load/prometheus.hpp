@@ -16,7 +16,7 @@ class CacheCounter {
   /// Reads each server's /metrics.
   explicit CacheCounter(std::vector<Server> servers);
 
-  /// Reads them again. Nothing unless one of them counts hits.
+  /// Reads them again. Returns nothing unless one of them counts hits.
   [[nodiscard]] std::optional<CountedTokens> growth() const;
 
  private:
@@ -27,11 +27,11 @@ class CacheCounter {
 /// One metric, over all its sets of labels.
 struct SeriesTotal {
   double sum = 0;
-  int count = 0;  ///< Of the values in the sum.
+  int count = 0;  ///< The sum has this many values.
 };
 
-/// From a page in Prometheus's text format. Values that are not finite do not count. The ranks that
-/// work on one batch together may each export its figures, and they count once, by their largest.
+/// Reads a page in Prometheus's text format. Values that are not finite do not count. The ranks
+/// that work on one batch together may each export its figures, and count once, by their largest.
 SeriesTotal total_of(std::string_view page, std::string_view metric);
 
 }  // namespace infersweep::load

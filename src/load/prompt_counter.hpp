@@ -18,13 +18,13 @@ class PromptCounter {
   /// The arguments must outlive it.
   PromptCounter(const ModelText& model, const Server& server, const LoadOptions& options);
 
-  /// With whatever the model puts around a plain prompt, such as its BOS.
+  /// Includes whatever the model puts around a plain prompt, such as its BOS.
   std::optional<Tokens> encode(const std::string& text);
 
-  /// With the chat template around it, up to where the answer begins.
+  /// Includes the chat template, up to where the answer begins.
   std::optional<Tokens> encode(const Messages& messages);
 
-  /// The same from the server, for the members of a chat request that only it can render.
+  /// Asks the server to do the same, for the members of a chat request that only it can render.
   std::optional<Tokens> encode_chat(const std::string& members);
 
   /// Returns the text to send, which lacks a start token that the server adds itself.
@@ -36,7 +36,7 @@ class PromptCounter {
   /// Sends the prompt for one token, and reads the server's usage report.
   [[nodiscard]] std::optional<int> count_by_request(std::string_view prompt_member) const;
 
-  /// For a caller that needs a template and got nothing.
+  /// Throws, for a caller that needs a template and got nothing.
   [[noreturn]] void refuse_template() const;
 
  private:
@@ -51,8 +51,8 @@ class PromptCounter {
   const ModelText& model_;
   const Server& server_;
   const LoadOptions& options_;
-  std::string template_options_;  ///< Members, each with a comma before it.
-  Tokens own_start_;              ///< What our tokenizer puts before a text.
+  std::string template_options_;  ///< These are JSON members, each with a comma before it.
+  Tokens own_start_;              ///< Our tokenizer puts these before a text.
   std::optional<Tokens> start_;
   bool tokenizes_text_ = true;
   bool tokenizes_messages_ = true;

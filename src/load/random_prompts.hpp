@@ -15,11 +15,11 @@ namespace infersweep::load {
 /// With it none is made twice, however short.
 class PromptLedger {
  public:
-  /// Returns false if it is there already.
+  /// Returns false if the opening is there already.
   bool add(std::uint64_t opening);
 
  private:
-  std::vector<std::uint64_t> older_;  ///< Sorted.
+  std::vector<std::uint64_t> older_;  ///< It is sorted.
   std::unordered_set<std::uint64_t> newer_;
 };
 
@@ -35,7 +35,7 @@ class RandomPrompts {
   /// Throws if there are not that many different prompts of these lengths.
   RequestBatch make(LengthDraw workload, std::uint64_t seed, PromptLedger& ledger) const;
 
-  /// Tokens of a prompt that are not its own, such as a template. Nothing if nobody could tell.
+  /// Returns the tokens of a prompt that are not its own, such as a template, if anybody can tell.
   [[nodiscard]] std::optional<int> overhead() const { return overhead_; }
 
  private:

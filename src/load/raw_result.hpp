@@ -7,11 +7,11 @@
 
 namespace infersweep::load {
 
-/// The metrics of the successful requests, under the keys of InferenceX's client, then ours.
-/// A latency that no request defines is left out.
+/// Returns the metrics of the successful requests, under the keys of InferenceX's client, then
+/// ours. A latency that no request defines is left out.
 Json raw_result(const MeasuredLoad& point, const LoadOptions& options);
 
-/// JSON Lines, with one line for each request that was sent.
+/// Returns JSON Lines, with one line for each request that was sent.
 std::string request_lines(const Measurement& measurement);
 
 }  // namespace infersweep::load

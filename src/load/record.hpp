@@ -10,9 +10,9 @@ namespace infersweep::load {
 struct Request {
   int input_tokens = 0;
   int output_tokens = 0;
-  bool input_is_exact = true;  ///< Otherwise it is a guess, and the server's count is no drift.
+  bool input_is_exact = true;  ///< If not, it is a guess, and the server's count is no drift.
 
-  // What a prefix cache may fairly hold of the prompt: these tokens, and this share of all.
+  // A prefix cache may fairly hold this many tokens of the prompt, and this share of all.
   int shared_tokens = 0;
   float shared_share = 0;
 
@@ -38,11 +38,11 @@ struct Record {
   double sent = 0;
   std::optional<double> first_byte;
   std::optional<double> first_token;
-  std::optional<double> first_answer;  ///< The first token that is not reasoning.
+  std::optional<double> first_answer;  ///< It is for the first token that is not reasoning.
   std::optional<double> last_token;
   double ended = 0;
-  std::vector<float> gaps;       ///< Seconds between consecutive events that carry tokens.
-  std::vector<int> event_sizes;  ///< The tokens of each such event. Empty unless the server says.
+  std::vector<float> gaps;       ///< They are the seconds between consecutive events with tokens.
+  std::vector<int> event_sizes;  ///< It has the tokens of each such event, if the server says.
   int first_event_tokens = 0;    ///< It is estimated from that event's text, and is 0 if unknown.
 
   int input_tokens = 0;
@@ -52,7 +52,7 @@ struct Record {
 
   /// The server counted tokens that it did not stream, so nobody knows when the first one was made.
   bool has_unstreamed_tokens = false;
-  int answer_tokens = 0;  ///< In that case, those from `first_answer` on. It is 0 if unknown.
+  int answer_tokens = 0;  ///< It then counts those from `first_answer` on. It is 0 if unknown.
 
   /// Text was held back and then sent at once, so it was streamed in less time than it was made.
   bool was_held_back = false;
@@ -60,30 +60,29 @@ struct Record {
   /// The server streamed more tokens than `output_tokens`.
   bool has_uncounted_tokens = false;
 
-  // Kept only if asked for, or for estimating the output's length.
+  // These are kept only if asked for, or for estimating the output's length.
   std::string answer;
   std::string reasoning;
 
   std::string finish_reason;
-  int resends = 0;    ///< After an idle connection turned out to be dead.
-  int status = 0;     ///< Of HTTP. 0 if no reply came.
-  std::string error;  ///< Empty for a success.
+  int resends = 0;    ///< A request goes again if an idle connection turns out to be dead.
+  int status = 0;     ///< It is the HTTP status, or 0 if no reply came.
+  std::string error;  ///< It is empty for a success.
 
   [[nodiscard]] bool ok() const { return error.empty(); }
 
-  /// When the user began to wait, which includes any queueing in the client.
+  /// Returns when the user began to wait, which includes any queueing in the client.
   [[nodiscard]] double start() const { return request.scheduled.value_or(sent); }
 };
 
-/// What the load cost the client itself.
 struct ClientEffort {
   int threads = 1;
   double cpu_seconds = 0;
-  double busy_share = 0;  ///< Of the busiest thread: the time in which it was not waiting.
-  /// The longest time, in seconds, for which a thread neither ran nor waited by its own choice.
+  double busy_share = 0;  ///< The busiest thread was not waiting for this share of the time.
+  /// For up to this many seconds, a thread neither ran nor waited by its own choice.
   double longest_absence = 0;
-  bool was_stopped = false;  ///< By a signal, as with Ctrl-Z.
-  double longest_turn = 0;   ///< Seconds. An event can have waited this long to be read.
+  bool was_stopped = false;  ///< A signal stopped the client, as Ctrl-Z does.
+  double longest_turn = 0;   ///< An event can have waited this many seconds to be read.
 };
 
 /// Prompt tokens, as the servers' own metrics count them. They include any other client's.
@@ -94,15 +93,15 @@ struct CountedTokens {
 
 struct Measurement {
   std::vector<Record> records;  ///< Each request that was sent has one, in order.
-  int planned_requests = 0;     ///< More than the records, if the run was cut short.
-  std::string cut_short;        ///< Why, if it was.
-  int streams = 0;              ///< The most requests that could be in flight.
-  int peak_in_flight = 0;       ///< On open connections.
-  double ramp_seconds = 0;      ///< Until that peak.
+  int planned_requests = 0;     ///< It exceeds the records if the load was cut short.
+  std::string cut_short;        ///< It says why the load was cut short, if it was.
+  int streams = 0;              ///< At most this many requests could be in flight.
+  int peak_in_flight = 0;       ///< It counts requests on open connections.
+  double ramp_seconds = 0;      ///< It took this long to reach that peak.
   double start_unix = 0;
   double seconds = 0;
   ClientEffort client;
-  std::optional<CountedTokens> from_metrics;  ///< Only if no reply reports its cache hits.
+  std::optional<CountedTokens> from_metrics;  ///< It is set only if no reply reports cache hits.
 };
 
 }  // namespace infersweep::load

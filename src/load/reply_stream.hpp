@@ -13,12 +13,11 @@ namespace infersweep::load {
 
 enum class Keep {
   timings,
-  text_without_usage,  ///< Also the text of a reply whose count is missing or is not its events'.
+  text_without_usage,  ///< It also keeps the text if the count is missing or is not the events'.
   text,
   answers,  ///< The text is all that matters, so an empty or unstreamed reply will do.
 };
 
-/// What the streams of one thread share.
 struct ReplyContext {
   EventReader reader;
   Keep keep = Keep::timings;
@@ -36,10 +35,9 @@ class ReplyStream {
 
   [[nodiscard]] const Record& record() const { return record_; }
 
-  /// When the latest token came, or what may have been one, or else when the request was sent.
+  /// Returns when the latest token, or what may have been one, came, or else the time of sending.
   [[nodiscard]] double last_progress() const;
 
-  /// When the server said [DONE], if it has.
   [[nodiscard]] std::optional<double> done() const { return done_; }
 
   /// Ends the request. `status` is 0 if no reply came, and `transport_error` may be empty.
@@ -59,7 +57,7 @@ class ReplyStream {
   ReplyContext& context_;
   SseParser parser_;
   Record record_;
-  std::string body_;  ///< Kept until the first event, in case the reply is no stream.
+  std::string body_;  ///< It is kept until the first event, in case the reply is no stream.
   bool saw_event_ = false;
   int token_events_ = 0;
   std::optional<double> done_;

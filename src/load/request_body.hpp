@@ -12,7 +12,7 @@ namespace infersweep::load {
 
 using Messages = std::vector<text::ChatMessage>;
 
-// A prompt as a member of a JSON object: "prompt":[1,2], "prompt":"a" or "messages":[...].
+// These return a prompt as a JSON member: "prompt":[1,2], "prompt":"a" or "messages":[...].
 
 std::string prompt_member(std::span<const text::Token> tokens);
 std::string prompt_member(const std::string& text);
@@ -23,14 +23,13 @@ class BodyWriter {
  public:
   BodyWriter(const Server& server, const LoadOptions& options);
 
-  /// `index` chooses among the LoRA modules. `temperature` counts unless the options set or remove
-  /// that field.
+  /// `index` chooses a LoRA module. `temperature` counts unless the options set or remove it.
   [[nodiscard]] std::string write(std::string_view prompt_member, int output_tokens,
                                   std::size_t index = 0, double temperature = 0) const;
 
  private:
-  std::vector<std::string> openings_;  ///< One for each model, up to the last comma.
-  std::string limit_field_;  ///< Takes the output's length. It is empty if the options set a limit.
+  std::vector<std::string> openings_;  ///< Each model has one, up to the last comma.
+  std::string limit_field_;  ///< It takes the output's length, or is empty if the options set one.
   bool adds_temperature_ = true;
 };
 

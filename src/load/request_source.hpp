@@ -18,7 +18,7 @@ namespace infersweep::load {
 struct RequestBatch {
   std::vector<Request> requests;
 
-  /// Is called from several threads at once, and must be quick.
+  /// It is called from several threads at once, and must be quick.
   std::function<std::string(std::size_t index)> body_of;
 
   /// If this is set, it makes the body of a request that has waited for another, from that reply.
@@ -30,15 +30,14 @@ struct RequestBatch {
   bool (*stops_if)(const Record&) = nullptr;
 };
 
-/// Whether the server said that it cannot read the request.
 inline bool was_refused(const Record& record) {
   return record.status == 400 || record.status == 422;
 }
 
-/// Whether a prompt of token ids may be why the request failed.
+/// Returns whether a prompt of token ids may be why the request failed.
 bool refuses_token_ids(const Record& record);
 
-/// Whether the server said that it takes no max_tokens at all, as OpenAI's newer models do.
+/// Returns whether the server said that it takes no max_tokens, as OpenAI's newer models do.
 bool refuses_max_tokens(const Record& record);
 
 /// This many requests may start at once, since no reply is yet to be read.
@@ -51,7 +50,6 @@ class RequestSource {
   /// The requests must outlive it. The first wave of a closed loop has up to `streams` of them.
   RequestSource(std::span<const Request> requests, int streams);
 
-  /// Returns the indexes of that first wave.
   [[nodiscard]] std::span<const std::size_t> first_wave() const {
     return std::span(independent_).first(first_wave_);
   }

@@ -12,10 +12,10 @@ namespace infersweep::load {
 /// would spread a whole output over part of its time.
 struct SilentEvents {
   std::vector<double> times;
-  std::optional<double> finish;  ///< Of the one that gives the finish reason.
+  std::optional<double> finish;  ///< It is the time of the event that gives the finish reason.
 
-  /// Those that the server's count shows to be tokens. `record` has the timings of the events with
-  /// text, which was `text_bytes` long in all.
+  /// Returns the times of those that the server's count shows to be tokens. `record` has the
+  /// timings of the events with text, which was `text_bytes` long in all.
   [[nodiscard]] std::vector<double> that_were_tokens(const Record& record,
                                                      std::size_t text_bytes) const;
 };

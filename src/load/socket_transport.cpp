@@ -272,7 +272,7 @@ class SocketTransport final : public Transport {
 
   Listener& listener_;
   std::string authority_;
-  std::string head_;  ///< Of every request, up to its length.
+  std::string head_;  ///< Every request begins with this, up to its length.
   std::vector<TcpAddress> addresses_;
   std::string why_no_address_;
   std::size_t working_address_ = 0;

@@ -17,7 +17,6 @@ class SseParser {
   /// An error is an event of that type, or has an `error` field in place of `data`.
   using OnEvent = std::function<void(std::string_view data, bool is_error)>;
 
-  /// Throws if an event is larger than the limit.
   void feed(std::string_view bytes, const OnEvent& on_event);
 
   /// Delivers a last event whose lines are whole but that lacks the blank line after it.

@@ -18,24 +18,23 @@ class StreamedText {
 
   [[nodiscard]] std::size_t bytes() const { return answer_bytes_ + reasoning_bytes_; }
 
-  /// Whether the server reports reasoning tokens that the stream did not bring. `silent_events`
-  /// had no text, and each may have been a token.
+  /// Returns whether the server reports reasoning tokens that the stream did not bring.
+  /// `silent_events` had no text, and each may have been a token.
   [[nodiscard]] bool lacks_reasoning(int output_tokens, std::int64_t silent_events) const;
 
   /// Returns the tokens that were no reasoning, or 0 if the stream contradicts the server's count.
   [[nodiscard]] int answer_tokens(int output_tokens) const;
 
-  /// Whether a chat reply has too few bytes for its count, though the server does not say why.
+  /// Returns whether a chat reply has too few bytes for its count, with no reason from the server.
   [[nodiscard]] bool is_too_short_for(int output_tokens) const;
 
   /// Shares out the server's count by the events' bytes. Returns 0 if no event had text.
   [[nodiscard]] int tokens_in_first_event(int output_tokens) const;
 
-  /// Whether the first or the last event is far larger than the others, and events are missing to
-  /// match.
+  /// Returns whether the first or last event is far larger than the rest, and events are missing.
   [[nodiscard]] bool was_held_back(int output_tokens) const;
 
-  /// Whether the first and the last event have enough tokens to move TPOT, had those been made
+  /// Returns whether the first and last event have enough tokens to move TPOT, had those been made
   /// before the first one came. A server that looks for a stop string sends its text that late.
   [[nodiscard]] bool may_lag(int output_tokens) const;
 
@@ -48,7 +47,7 @@ class StreamedText {
   std::size_t reasoning_bytes_ = 0;
   std::int64_t answer_events_ = 0;
   std::int64_t reasoning_events_ = 0;
-  int reasoning_tokens_ = 0;  ///< As the server counts them.
+  int reasoning_tokens_ = 0;  ///< This is the server's count.
   bool is_chat_ = false;
   bool has_other_output_ = false;
   bool has_think_tag_ = false;  ///< The server leaves the reasoning within the answer's text.

@@ -15,7 +15,7 @@ class Transport {
  public:
   class Listener {
    public:
-    /// Each time that the request begins to leave on an open connection.
+    /// Is called each time that the request begins to leave on an open connection.
     virtual void on_sending(std::size_t stream) = 0;
 
     /// Returning false ends the exchange.
@@ -41,18 +41,18 @@ class Transport {
   virtual double advance(double deadline) = 0;
 };
 
-/// How long after a request its connection can still turn out to have been dead beforehand. Later
-/// than that, the server took the request and dropped it.
+/// Returns how long after a request its connection can still turn out to have been dead beforehand.
+/// Later than that, the server took the request and dropped it.
 inline double resend_window(double handshake_seconds) {
   return 0.1 + 3 * handshake_seconds;
 }
 
-/// Plain sockets and Beast's parser, for HTTP with no TLS, proxy or password. It takes one system
-/// call for an event where libcurl takes two.
+/// Uses plain sockets and Beast's parser, for HTTP with no TLS, proxy or password. It takes one
+/// system call for an event where libcurl takes two.
 std::unique_ptr<Transport> make_socket_transport(const Server& server,
                                                  Transport::Listener& listener);
 
-/// libcurl, for any server. It holds two descriptors of its own for every so many streams.
+/// Uses libcurl, for any server. It holds two descriptors of its own for every so many streams.
 std::unique_ptr<Transport> make_curl_transport(const Server& server, Transport::Listener& listener);
 inline constexpr std::size_t streams_per_curl_shard = 64;
 

@@ -15,13 +15,13 @@ namespace infersweep::load {
 /// A figure over all requests still stands if up to this share of them have tokens without a time.
 inline constexpr double overlooked_untimed_share = 0.05;
 
-/// "3 of 40 requests failed; the first: ...", or "" if all succeeded.
+/// Returns "3 of 40 requests failed; the first: ...", or "" if all succeeded.
 std::string describe_failures(const Measurement& measurement);
 
 bool any_succeeded(const Measurement& measurement);
 
 struct Fault {
-  /// Only `paused` says nothing about the server, so a sweep then measures the point again.
+  /// Only `paused` says nothing about the server, so a sweep then tries the job again.
   enum class Kind {
     failures,
     cut_short,
@@ -43,21 +43,19 @@ struct Fault {
 const char* name_of(Fault::Kind kind);
 
 struct Validity {
-  std::vector<Fault> faults;       ///< Why the figures do not stand for the workload.
-  std::vector<std::string> notes;  ///< What a reader should know, though they do.
+  std::vector<Fault> faults;       ///< They say why the figures do not stand for the workload.
+  std::vector<std::string> notes;  ///< A reader should know these, though the figures stand.
 
-  /// One of those notes, if it explains why more than a few requests lack a TTFT or a TPOT.
+  /// This is the note, if any, that explains why more than a few requests lack a TTFT or a TPOT.
   std::string why_figures_are_absent;
 
   [[nodiscard]] bool valid() const { return faults.empty(); }
 
-  /// The faults' messages on one line.
   [[nodiscard]] std::string reasons() const;
 };
 
 Validity judge(const Measurement& measurement, const LoadOptions& options);
 
-/// One measured load, with all that is needed to report it.
 struct MeasuredLoad {
   Measurement measurement;
   Validity validity;

@@ -11,7 +11,7 @@
 namespace infersweep::load {
 
 struct LengthDraw {
-  int input_length = 0;  ///< Nominal, in tokens.
+  int input_length = 0;  ///< It is the nominal number of tokens.
   int output_length = 0;
   double range_ratio = 1;  ///< Lengths run from this share of their nominal value up to it.
   int requests = 0;

@@ -15,7 +15,7 @@ inline constexpr std::size_t max_axis_rules = 200;
 /// values are still the file's own nodes, so a later problem has the line that the user wrote.
 class AxisExpander {
  public:
-  /// `root` is the whole file. Checks its defaults.
+  /// `root` is the whole file, whose defaults are checked.
   AxisExpander(const YamlNode& root, Problems& problems);
 
   /// An entry with no axes keeps its key. Returns none if the axes have a problem.
@@ -25,7 +25,7 @@ class AxisExpander {
   Problems& problems_;
   const YamlNode& defaults_;
   bool defaults_are_sound_ = true;
-  std::size_t values_ = 0;  ///< In all the entries made so far.
+  std::size_t values_ = 0;  ///< It counts the values of all the entries made so far.
 };
 
 }  // namespace infersweep::matrix

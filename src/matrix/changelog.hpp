@@ -28,14 +28,13 @@ struct Changelog {
   std::vector<ChangelogEntry> entries;
 };
 
-/// Adds a problem unless the text is empty or ends in a newline.
 void check_final_newline(const std::string& text, Problems& problems);
 
 /// Throws, with the line, if an old line is gone or a new entry is wrong. Old entries are not read.
 Changelog changelog_between(const std::string& file, const std::string& old_bytes,
                             const std::string& new_bytes);
 
-/// The same from git. No `head_ref` means the working tree.
+/// Does the same from git. No `head_ref` means the working tree.
 Changelog read_changelog(const std::filesystem::path& file, const std::string& base_commit,
                          const std::optional<std::string>& head_ref);
 

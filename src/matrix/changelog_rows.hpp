@@ -22,16 +22,16 @@ struct ChangedRows {
   std::vector<Row> evals;
 };
 
-/// What the entries ask to be measured. `base` is called only for append-only entries. Throws, with
-/// the changelog's line, for a key that matches nothing.
+/// Returns the rows that the entries ask for. `base` is called only for append-only entries.
+/// Throws, with the changelog's line, for a key that matches nothing.
 ChangedRows rows_of_changelog(const Changelog& changelog, const Inputs& inputs,
                               const ChangelogOptions& options, const std::function<Inputs()>& base);
 
-/// Each config once, in the order of the entry's keys.
+/// Returns each config once, in the order of the entry's keys.
 std::vector<const Config*> configs_of(const ChangelogEntry& entry, const std::string& file,
                                       const Inputs& inputs);
 
-// What InferenceX's workflow gets for a changelog. It is in April's form if every config is.
+// These return what InferenceX's workflow gets for a changelog, in April's form if every config is.
 
 Json changelog_metadata(const Changelog& changelog, const Inputs& inputs,
                         const std::string& base_ref, const std::string& head_ref);

@@ -18,24 +18,24 @@ enum class Dialect { april, august };
 /// One item of a search space: a deployment, and the concurrencies at which it is measured.
 struct Curve {
   int line = 0;
-  int block = 0;  ///< Counts the entry's blocks.
+  int block = 0;  ///< It is the number of its block within the entry.
   Scenario scenario;
-  Topology topology;  ///< Of a multi-node curve it holds only the speculation and the router.
+  Topology topology;  ///< For a multi-node curve it holds only the speculation and the router.
   Workers prefill;
   Workers decode;
 
-  /// From `conc-list`, or else just the two ends of a range.
+  /// These come from `conc-list`, or else are just the two ends of a range.
   std::vector<int> listed;
   bool is_range = false;
 
-  std::string offload_back_end;  ///< Empty without KV offloading.
+  std::string offload_back_end;  ///< It is empty without KV offloading.
   double dram_utilization = 0;
 
-  // Set by budget_offloads. A problem matters only if the curve is selected.
+  // budget_offloads() sets these. A problem matters only if the curve is selected.
   std::int64_t dram_gigabytes = 0;
   std::string dram_problem;
 
-  YamlPointer point;  ///< For the fields that only pass through to the rows.
+  YamlPointer point;  ///< It has the fields that only pass through to the rows.
 
   [[nodiscard]] std::vector<int> concurrencies(int step = 2) const;
 };
@@ -43,7 +43,7 @@ struct Curve {
 /// One entry of a master config, with one value on each axis.
 struct Config {
   Setup setup;
-  std::string group;  ///< The entry as written, whose axes may have made others too.
+  std::string group;  ///< It names the entry as written, whose axes may have made others too.
   std::string file;
   Dialect dialect = Dialect::august;
   bool multinode = false;
@@ -54,7 +54,7 @@ struct Config {
 
   [[nodiscard]] long gpus_of(const Curve& curve) const;
 
-  /// "file:line"
+  /// Returns "file:line".
   [[nodiscard]] std::string location_of(const Curve& curve) const;
 };
 
@@ -62,7 +62,7 @@ struct Config {
 std::vector<Config> read_configs(const std::vector<std::filesystem::path>& files,
                                  Problems& problems);
 
-/// `start`, times `step` again and again, with `end` as the last value: 4, 8, 16, 32, 48.
+/// Multiplies `start` by `step` again and again, with `end` as the last value: 4, 8, 16, 32, 48.
 std::vector<int> concurrency_ladder(int start, int end, int step = 2);
 
 }  // namespace infersweep::matrix

@@ -11,18 +11,18 @@
 
 namespace infersweep::matrix {
 
-/// The fields that may be lists, outermost first.
+/// These fields may be lists. The outermost is first.
 inline constexpr std::array axis_names = {"model", "precision", "runner", "framework"};
 
-/// The one key of a file that is no entry.
+/// This is the one key of a file that is no entry.
 inline constexpr const char* defaults_key = "defaults";
 
-/// Of a whole entry, with one value on each axis.
+/// Returns the shape of a whole entry, with one value on each axis.
 const schema::Shape& entry_shape(bool multinode);
 
 const schema::Shape& point_shape(bool multinode, bool agentic);
 
-/// Of a file's defaults, or an entry with axes: any field may be missing.
+/// Returns the shape of a file's defaults, or of an entry with axes. Any field may be missing.
 const schema::Shape& template_shape();
 
 Json config_json_schema();

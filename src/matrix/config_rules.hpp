@@ -7,7 +7,7 @@
 
 namespace infersweep::matrix::rules {
 
-/// Also for an offload back end.
+/// Checks a router or an offload back end.
 void check_router(const YamlNode& router, Problems& problems);
 void check_worker(const YamlNode& worker, Problems& problems);
 void check_point(const YamlNode& point, Problems& problems);
@@ -15,7 +15,7 @@ void check_agentic_block(const YamlNode& block, Problems& problems);
 void check_scenarios(const YamlNode& scenarios, Problems& problems);
 void check_entry(const YamlNode& entry, Problems& problems);
 
-/// What InferenceX's August schema demands, but configs from before it cannot have.
+/// Warns of what InferenceX's August schema demands, but configs from before it cannot have.
 void warn_about_entry(const YamlNode& entry, Problems& warnings);
 
 }  // namespace infersweep::matrix::rules

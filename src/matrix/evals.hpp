@@ -6,10 +6,9 @@ namespace infersweep::matrix {
 
 enum class Evals {
   none,
-  some,       ///< Marks a few rows of each deployment.
-  some_only,  ///< Marks agentic rows too, and keeps only the marked rows.
-  all_only,   ///< Every 8k1k and agentic row, with the multi-node ones of a topology folded into
-              ///< one.
+  some,       ///< It marks a few rows of each deployment.
+  some_only,  ///< It marks agentic rows too, and keeps only the marked rows.
+  all_only,   ///< It keeps every 8k1k and agentic row, and folds a topology's multi-node ones.
 };
 
 /// Chooses, as InferenceX does, the rows whose accuracy is checked.

@@ -7,7 +7,7 @@
 
 namespace infersweep::matrix {
 
-/// A point of a row of a kind that no sweep can run.
+/// A job of a row of a kind that no sweep can run.
 struct UnsupportedJob {
   Job job;
   std::string reason;
@@ -16,9 +16,9 @@ struct UnsupportedJob {
 struct Matrix {
   std::vector<Job> jobs;
 
-  /// One line for each row of a kind that does not become a job.
+  /// It has a line for each row of a kind that no sweep can run.
   std::vector<std::string> skipped;
-  std::vector<UnsupportedJob> unsupported;  ///< The points of those rows.
+  std::vector<UnsupportedJob> unsupported;  ///< These are the jobs of those rows.
 };
 
 Matrix to_jobs(const std::vector<Row>& rows);
@@ -28,7 +28,7 @@ Matrix to_jobs(const std::vector<Row>& rows);
 void refuse_idle_filters(const std::vector<Config>& configs, const Filters& filters,
                          const std::vector<Row>& selected);
 
-/// As select_rows, but throws, saying what there is, if the filters leave nothing.
+/// Does what select_rows does, but throws, saying what there is, if the filters leave nothing.
 std::vector<Row> require_rows(const std::vector<Config>& configs, const Runners& runners,
                               const Filters& filters);
 

@@ -9,21 +9,20 @@
 namespace infersweep::matrix {
 
 struct InputFiles {
-  std::vector<std::filesystem::path> configs;  ///< At least one.
+  std::vector<std::filesystem::path> configs;  ///< There is at least one.
   std::filesystem::path runners;               ///< Empty means the usual places, or else none.
 };
 
-/// All that a matrix is made from.
 struct Inputs {
   std::vector<Config> configs;
   Runners runners;
 };
 
-/// InferenceX's *-master.yaml, in its usual places. Throws if there is none.
+/// Finds InferenceX's *-master.yaml in its usual places. Throws if there is none.
 std::vector<std::filesystem::path> find_master_configs();
 
-/// The same files as a commit has them. A config that it lacks is left out, and a runners file that
-/// it lacks is taken as it is now.
+/// Loads the files as a commit has them. A config that it lacks is left out, and a runners file
+/// that it lacks is taken from the working tree.
 Inputs load_inputs_at(const std::string& commit, const InputFiles& files);
 
 /// Returns the part that is sound.

@@ -17,7 +17,7 @@ namespace {
 
 using namespace schema;
 
-/// Those that a grid can vary, besides the image.
+/// A grid can vary these sections, besides the image.
 constexpr std::array grid_sections = {"flags", "environment", "variables"};
 
 std::size_t is_map(const YamlNode& value) {

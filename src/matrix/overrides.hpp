@@ -12,16 +12,15 @@ namespace infersweep::matrix {
 
 inline constexpr std::size_t max_variants = 256;
 
-/// An expression, or a map from variables to the values that they may have.
+/// A condition is an expression, or a map from variables to the values that they may have.
 schema::ShapePointer condition_shape();
 
-/// What a layer may set.
 std::vector<schema::Field> setting_fields();
 
-/// Those, with a condition and a process.
+/// A layer has the setting fields, a condition and a process.
 schema::ShapePointer layer_shape();
 
-/// A list of them, or a grid.
+/// Variants are a list of layers, or a grid.
 schema::ShapePointer variants_shape();
 
 struct Variant {
@@ -30,11 +29,10 @@ struct Variant {
   YamlPointer layer;
 };
 
-/// The node must have passed the schema. Nothing for an absent one.
+/// The node must have passed the schema. An absent one gives no variants.
 std::vector<Variant> read_variants(const YamlNode& node);
 
-/// Of an entry's 'variants'.
-/// Returns whether there are some, each with an image.
+/// Checks an entry's 'variants'. Returns whether there are some, each with an image.
 bool check_variants(const YamlNode& node, Problems& problems);
 
 }  // namespace infersweep::matrix

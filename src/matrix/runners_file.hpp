@@ -17,19 +17,18 @@ struct NodeHardware {
 
 /// InferenceX's runners.yaml.
 struct Runners {
-  std::string file;                                                    ///< Empty if there is none.
-  std::map<std::string, std::vector<std::string>, std::less<>> nodes;  ///< By label.
-  std::map<std::string, NodeHardware, std::less<>> hardware;           ///< By label.
+  std::string file;                                                    ///< It is empty without one.
+  std::map<std::string, std::vector<std::string>, std::less<>> nodes;  ///< The keys are labels.
+  std::map<std::string, NodeHardware, std::less<>> hardware;           ///< The keys are labels.
 
-  /// Those whose names contain `part`. A label that the file lacks has none.
+  /// Returns the nodes whose names contain `part`. A label that the file lacks has none.
   [[nodiscard]] std::vector<std::string_view> nodes_of(std::string_view label,
                                                        std::string_view part) const;
 
-  /// Throws if the file lacks this label.
   void require_label(const std::string& label) const;
 };
 
-/// Where InferenceX keeps the file, and then beside the first config.
+/// Looks where InferenceX keeps the file, and then beside the first config.
 std::optional<std::filesystem::path> find_runners_file(const std::filesystem::path& first_config);
 
 /// Reads either era's form.

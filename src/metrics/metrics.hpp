@@ -8,8 +8,7 @@
 
 namespace infersweep {
 
-/// What competed with a job for its cores while it was measured. Each member is a share from 0
-/// to 1.
+/// What competed with a job for its cores while it was measured, as shares from 0 to 1.
 struct Contention {
   double other_processes = 0;  ///< Other processes ran for this share of the cores' time.
   double stolen_time = 0;      ///< A hypervisor took this share of the cores' time.
@@ -23,7 +22,7 @@ struct Metrics {
   void set_all(const Metrics& others);
   std::optional<double> operator[](std::string_view key) const;
 
-  /// Adds those that are not derived to a JSON object.
+  /// Adds the figures that are not derived to a JSON object.
   void write_to(Json& object) const;
 
   std::vector<std::pair<std::string, double>> values;

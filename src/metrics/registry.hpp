@@ -10,7 +10,6 @@
 
 namespace infersweep {
 
-/// These flags say where a metric is used.
 namespace use {
 inline constexpr unsigned verdict = 1;   ///< A verdict may rest on it, and it has a history.
 inline constexpr unsigned compare = 2;   ///< `compare` estimates its change.

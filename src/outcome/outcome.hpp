@@ -19,11 +19,10 @@
 
 namespace infersweep::sweep {
 
-/// Where a job's server ran.
 struct Placement {
   std::string launch;
-  int turn = 1;        ///< Among the points that the launch served.
-  std::string folder;  ///< The recipe's ${folder}.
+  int turn = 1;        ///< It counts among the jobs that the launch served.
+  std::string folder;  ///< It is the recipe's ${folder}.
   runners::ClusterJob cluster_job;
   std::map<std::string, std::string> site_variables;
   std::vector<runners::Survey> nodes;
@@ -37,26 +36,26 @@ struct Outcome {
   std::string log_tail;
   double start_unix = 0;
   double seconds = 0;
-  std::filesystem::path folder;  ///< Empty if nothing was launched.
+  std::filesystem::path folder;  ///< It is empty if nothing was launched.
   std::string resume_hash;
   std::string model_commit;
   plan::LaunchPlan plan;
   recipes::Service service;
   std::string server_url;
-  std::string served_model;  ///< The model's name as the server lists it. Empty until it is ready.
+  std::string served_model;  ///< The server lists the model so. It is empty until that is ready.
   std::optional<Placement> placement;
   std::vector<runners::StartedProcess> processes;
-  std::string engine = "{}";  ///< Its description of itself, in JSON.
+  std::string engine = "{}";  ///< It is the engine's description of itself, in JSON.
   std::optional<load::MeasuredLoad> load;
   Telemetry telemetry;
   std::optional<Contention> contention;
   bool may_be_cached = false;
-  std::string quantised_from;  ///< The checkpoint's format, if the engine rounded it at load.
-  std::optional<results::Sample> from_launcher;  ///< A script has measured the point.
+  std::string quantised_from;  ///< It is the checkpoint's format, if the engine rounded it.
+  std::optional<results::Sample> from_launcher;  ///< A script has measured the job.
   eval::Gsm8kOptions eval_options;
   std::optional<eval::Gsm8kResult> accuracy;
-  std::string why_no_eval;                  ///< For a job that asked for one.
-  std::optional<runners::Failure> failure;  ///< Unless it is ok.
+  std::string why_no_eval;                  ///< It is set only if the job asked for an eval.
+  std::optional<runners::Failure> failure;  ///< It is set unless the status is ok.
 
   void fail(runners::Failure cause);
 };
@@ -66,13 +65,12 @@ results::Sample sample_of(const Job& job, const Outcome& outcome);
 
 std::vector<results::RequestRow> request_rows(const Outcome& outcome);
 
-/// Writes the files of whatever was measured into the job's folder.
 void write_measured_files(const Job& job, const Outcome& outcome);
 
 /// Writes result.json there. A job that launched nothing gets `spare_folder`.
 void write_result_file(const results::Sample& sample, const std::filesystem::path& spare_folder);
 
-/// "ok, 812.4 tok/s", "failed in start-up: ..."
+/// Returns a text such as "ok, 812.4 tok/s" or "failed in start-up: ...".
 std::string summarise(const results::Sample& sample);
 
 }  // namespace infersweep::sweep

@@ -18,13 +18,13 @@ struct StoredJob {
   Job job;
   eval::Gsm8kOptions eval;
 
-  /// Its launch, with nothing left to decide. An imported row has none.
+  /// This is its launch, with nothing left to decide. An imported result row has none.
   std::optional<recipes::Recipe> recipe;
 
-  /// Variables that held secrets. The recipe leaves them to be inherited.
+  /// These variables held secrets. The recipe leaves them to be inherited.
   std::vector<std::string> secret_variables;
   bool has_secret_flag = false;
-  bool has_overrides = false;  ///< In its config, which is not stored.
+  bool has_overrides = false;  ///< They were in its config, which is not stored.
 };
 
 /// Throws for a point that this version cannot run.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the engine and the GPUs said of themselves while a point was measured.
+// What the engine and the GPUs said of themselves while a job was measured.
 
 #include <filesystem>
 #include <future>
@@ -14,13 +14,13 @@
 
 namespace infersweep::sweep {
 
-/// By their keys in an aggregate row.
+/// Figures by their keys in a result row.
 using Figures = std::map<std::string, double>;
 
 struct WorkerLog {
   struct Reading {
-    double time = 0;                       ///< Unix seconds.
-    std::map<std::string, double> values;  ///< By the recipe's names for them.
+    double time = 0;                       ///< It is in Unix seconds.
+    std::map<std::string, double> values;  ///< The keys are the recipe's names for them.
   };
 
   std::string first_page;
@@ -31,7 +31,7 @@ struct WorkerLog {
   [[nodiscard]] Figures figures(double start, double end) const;
 };
 
-/// By the names of the processes. One that never answered is absent.
+/// The logs by the names of their processes. One that never answered is absent.
 using Telemetry = std::map<std::string, WorkerLog>;
 
 /// Reads each worker's metrics when it is made, about once a second, and when it is stopped.
@@ -48,13 +48,12 @@ class Scraper {
   recipes::Service service_;
   Telemetry telemetry_;
   std::future<void> reading_;
-  std::promise<void> stop_;  ///< Is destroyed first, which also ends the thread.
+  std::promise<void> stop_;  ///< It is destroyed first, which also ends the thread.
 };
 
-/// Over all the workers.
 Figures engine_figures(const Telemetry& telemetry, double start, double end);
 
-/// Over all the GPUs whose sensor tells of clocks.
+/// Combines the figures of all the GPUs whose sensor tells of clocks.
 Figures gpu_figures(const power::PowerLog& log, double start, double end);
 
 void write_telemetry(const Telemetry& telemetry, const std::filesystem::path& folder);

@@ -18,26 +18,26 @@ struct DryRunJob {
 
   const Job* job = nullptr;
   Kind kind = Kind::refused;
-  std::string reason;  ///< Why it is refused.
+  std::string reason;  ///< It says why the job is refused.
 
-  /// Null if it has none. A point may have a plan and still be refused.
+  /// It is null if the job has no plan. A job may have a plan and still be refused.
   std::shared_ptr<const JobPlan> plan;
 
-  int launch = 0;               ///< From 1, and equal for points on one server. 0 if it is refused.
-  int search_ceiling = 0;       ///< The highest concurrency that a search from here may try, or 0.
+  int launch = 0;               ///< It counts launches from 1, and is 0 if the job is refused.
+  int search_ceiling = 0;       ///< A search from here may try up to this concurrency. It may be 0.
   bool is_unsupported = false;  ///< Its row is of a kind that no sweep can run.
 };
 
 const char* name_of(DryRunJob::Kind kind);
 
-/// The points of a sweep, which are planned one at a time since there may be very many.
+/// The jobs of a sweep, which are planned one at a time since there may be very many.
 struct DryRun {
   const std::vector<Task>& tasks;
   const std::vector<matrix::UnsupportedJob>& unsupported;
   const runners::Site& site;
   bool fresh_server = false;
 
-  /// In the order of the matrix's rows.
+  /// Visits the jobs in the order of the matrix's rows.
   void for_each_job(const std::function<void(const DryRunJob&)>& visit) const;
 };
 

@@ -11,7 +11,7 @@ namespace infersweep::sweep {
 /// A process reads each state of a file once. Any thread may call this.
 std::string digest_of_files(const std::filesystem::path& path);
 
-/// Whether the path is a file of weights, or the folder of a model or an adapter.
+/// Returns whether the path is a file of weights, or the folder of a model or an adapter.
 bool holds_weights(const std::filesystem::path& path);
 
 }  // namespace infersweep::sweep

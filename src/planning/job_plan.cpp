@@ -38,7 +38,7 @@ recipes::Planned plan_for_url(const Setup& setup, const recipes::RecipeBook& rec
 
 /// A launcher makes its own load, so options of ours would only put a false label on its results.
 void refuse_load_for_script(Job job) {
-  job.settings.clear();  // Those do reach it.
+  job.settings.clear();  // The settings do reach the script.
   if (const Workload workload = workload_of(job); !workload.traits.empty()) {
     fail("a script makes its own load, and cannot be given {}", workload.label());
   }

@@ -44,12 +44,10 @@ PreparedSweep prepare_sweep(std::span<JobGroup> groups, const runners::Site& sit
 
 void print_warnings(const Problems& warnings);
 
-/// Says on standard error which curves do not suit their GPUs.
 void warn_about_fit(const std::vector<matrix::Row>& rows);
 
-/// Plans every job. Says on standard error, once for each cause, which cannot run as written or
-/// will run in a way that their labels do not show. Returns the number that have no plan, and
-/// throws for mistakes in recipes and overrides.
+/// Plans every job, and returns how many have no plan. Throws for mistakes in recipes or overrides.
+/// Warns, once for each cause, of those that cannot run as written or will run unlike their labels.
 std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
                         const Preparation& preparation);
 

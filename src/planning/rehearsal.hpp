@@ -10,13 +10,12 @@
 
 namespace infersweep::sweep {
 
-/// Gives each job a miniature of its model, without the network. Moves the jobs that can have
-/// none to the unsupported ones, and throws if that is all of them. Tells of both on standard
-/// error.
+/// Gives each job a miniature of its model, without the network. Jobs that can have none become
+/// unsupported, and it throws if that is all of them. It tells of both on standard error.
 void turn_into_rehearsals(matrix::Matrix& matrix, const recipes::RecipeBook& recipes,
                           const runners::Site& site);
 
-/// What a rehearsal of these jobs says nothing about, as lines for the user.
+/// Returns what a rehearsal of these jobs says nothing about, as lines for the user.
 std::string describe_untried(const std::vector<Job>& jobs, bool has_slo);
 
 }  // namespace infersweep::sweep

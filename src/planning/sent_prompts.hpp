@@ -14,7 +14,6 @@ namespace infersweep::sweep {
 inline constexpr const char* cache_doubt =
     "its prompts may be cached, since the server has had them before and does not report its cache";
 
-/// Whether the server said how many of the load's prompt tokens were cached.
 bool reports_cache(const load::Measurement& measurement);
 
 /// Returns the fingerprints of those files that went to `url`, however its address was spelt.

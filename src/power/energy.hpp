@@ -14,7 +14,7 @@ namespace infersweep::power {
 
 /// The timed part of a benchmark, from its raw result.
 struct BenchmarkWindow {
-  double start = 0;  ///< Unix seconds.
+  double start = 0;  ///< It is in Unix seconds.
   double end = 0;
   double reported_seconds = 0;
   std::int64_t requests = 0;
@@ -24,13 +24,13 @@ struct BenchmarkWindow {
 
 struct GpuEnergy {
   std::size_t samples = 0;
-  double longest_gap = 0;  ///< Seconds between two samples, of those that touch the window.
+  double longest_gap = 0;  ///< It is the most seconds between two samples that touch the window.
   std::optional<double> joules;
-  std::string reason;  ///< Why there are no joules.
+  std::string reason;  ///< It says why there are no joules.
 };
 
 struct Energy {
-  /// InferenceX's codes for why the figures are not valid.
+  /// These are InferenceX's codes for why the figures are not valid.
   std::vector<std::string> reasons;
   std::string source;
   std::optional<BenchmarkWindow> window;
@@ -41,13 +41,13 @@ struct Energy {
 /// Integrates each GPU's power over the window of a raw result.
 Energy measure_energy(const std::filesystem::path& power_log, const JsonField& raw, long gpus);
 
-/// The same for samples that are at hand. `source` says where they came from.
+/// Does the same for samples that are at hand. `source` says where they came from.
 Energy measure_energy(const PowerLog& log, std::string source, const JsonField& raw, long gpus);
 
 /// Returns `power_valid` and, if the energy is valid, the figures that follow from it.
 Metrics metrics_of(const Energy& energy);
 
-/// InferenceX's record of how the figures were made, or why they were not.
+/// Returns InferenceX's record of how the figures were made, or why they were not.
 Json validation_of(const Energy& energy, const std::string& raw_file);
 
 }  // namespace infersweep::power

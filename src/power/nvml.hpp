@@ -11,7 +11,7 @@
 
 namespace infersweep::power {
 
-/// Every failure is an Error that names the call.
+/// The loaded library. Every failure is an Error that names the call.
 class Nvml {
  public:
   using Handle = void*;
@@ -24,17 +24,17 @@ class Nvml {
   /// Lists the instances of a GPU that is in MIG mode. Any other GPU has none.
   [[nodiscard]] std::vector<Handle> mig_instances(Handle gpu) const;
 
-  /// By index, UUID or PCI address.
+  /// Finds a GPU by its index, UUID or PCI address.
   [[nodiscard]] Handle find(const std::string& device) const;
 
   [[nodiscard]] std::string uuid(Handle gpu) const;
   [[nodiscard]] double watts(Handle gpu) const;
 
-  // Nothing where the driver or the chip does not tell.
+  // These return nothing where the driver or the chip does not tell.
   [[nodiscard]] std::optional<double> megahertz(Handle gpu) const;
   [[nodiscard]] std::optional<bool> is_throttled(Handle gpu) const;
 
-  /// Those that compute on it, by their ids outside any container.
+  /// Lists the processes that compute on the GPU, by their ids outside any container.
   [[nodiscard]] std::vector<int> processes(Handle gpu) const;
 
  private:

@@ -159,7 +159,7 @@ class LogReader {
     return log;
   }
 
-  /// Of one GPU at one time.
+  /// The readings of one GPU at one time.
   struct Readings {
     double watts = 0;  ///< Their sum.
     int count = 0;

@@ -9,27 +9,27 @@
 namespace infersweep::power {
 
 struct PowerSample {
-  double time = 0;  ///< Unix seconds.
+  double time = 0;  ///< It is in Unix seconds.
   double watts = 0;
 
-  // Where the sensor tells.
-  std::optional<double> megahertz;   ///< Of the cores.
-  std::optional<bool> is_throttled;  ///< For power or heat.
+  // These are set where the sensor tells.
+  std::optional<double> megahertz;   ///< It is the clock of the cores.
+  std::optional<bool> is_throttled;  ///< Power or heat is the cause.
 };
 
 struct PowerLog {
-  /// By the GPU's name in the log. In order of time, with equal times averaged.
+  /// The keys are the log's names of GPUs. Samples are in order of time, with equal times averaged.
   std::map<std::string, std::vector<PowerSample>> samples;
 
-  /// InferenceX's codes for what is wrong with the file.
+  /// These are InferenceX's codes for what is wrong with the file.
   std::vector<std::string> reasons;
 };
 
 /// Reads the CSV of nvidia-smi or amd-smi, and keeps the samples from `first` to `last`.
 PowerLog read_power_log(const std::filesystem::path& path, double first, double last);
 
-/// Unix seconds, from those or milliseconds, "2026/08/17 20:53:15.030" or ISO 8601. A time with no
-/// zone is local.
+/// Returns Unix seconds. It reads those, milliseconds, "2026/08/17 20:53:15.030" or ISO 8601. A
+/// time with no zone is local.
 std::optional<double> parse_log_time(std::string_view text);
 
 }  // namespace infersweep::power

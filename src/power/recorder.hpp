@@ -12,21 +12,19 @@
 
 namespace infersweep::power {
 
-/// Reads the power of a fixed list of devices.
 class Sensor {
  public:
   virtual ~Sensor() = default;
 
-  /// One sample for each device, in order. Throws if any is unreadable.
+  /// Returns one sample for each device, in order. Throws if any is unreadable.
   virtual std::vector<PowerSample> read() = 0;
 
   [[nodiscard]] virtual double interval_seconds() const = 0;
 };
 
-/// Which devices to measure, and with what.
 struct SensorChoice {
-  std::string kind;                  ///< "nvml", "amd-smi" or "rapl".
-  std::vector<std::string> devices;  ///< By index, UUID or PCI address. For RAPL, just "cpu".
+  std::string kind;                  ///< It is "nvml", "amd-smi" or "rapl".
+  std::vector<std::string> devices;  ///< Each is an index, UUID or PCI address, or "cpu" for RAPL.
 };
 
 /// Throws, with the cause, if there is no such sensor or it cannot be read.
@@ -35,23 +33,22 @@ std::unique_ptr<Sensor> open_sensor(const SensorChoice& choice);
 std::unique_ptr<Sensor> open_nvml(const std::vector<std::string>& devices);
 std::unique_ptr<Sensor> open_amd_smi(const std::vector<std::string>& devices);
 
-/// The processor packages on which this process may run, as one device.
+/// Reads the processor packages on which this process may run, as one device.
 std::unique_ptr<Sensor> open_rapl();
 
 struct Recording {
   SensorChoice sensor;
   PowerLog log;
-  std::string problem;  ///< Why a reading is missing, if one is.
+  std::string problem;  ///< It says why a reading is missing, if one is.
 
-  /// Over the window of a raw result, which should be that of `devices` devices.
+  /// Integrates over the window of a raw result, which should be that of `devices` devices.
   [[nodiscard]] Energy energy(const Json& raw, long devices) const;
 
-  /// In the form that `infersweep process` reads.
+  /// Returns the form that `infersweep process` reads.
   [[nodiscard]] std::string to_csv() const;
 };
 
-/// Samples on a thread of its own. The samples reach from before its construction ends to after
-/// the call of stop().
+/// Samples on its own thread, from before its construction ends until after stop() is called.
 class Recorder {
  public:
   /// Throws if the sensor gives no first reading.
@@ -71,7 +68,7 @@ class Recorder {
   Recording recording_;
   std::mutex mutex_;
   std::condition_variable stopping_;
-  std::optional<double> stop_time_;  ///< Guarded by `mutex_`.
+  std::optional<double> stop_time_;  ///< `mutex_` guards it.
   std::thread thread_;
 };
 

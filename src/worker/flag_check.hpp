@@ -12,10 +12,10 @@ class HelpReader {
  public:
   struct Answer {
     std::string text;
-    std::string problem;  ///< Why there is no text.
+    std::string problem;  ///< It says why there is no text.
   };
 
-  /// In the process's container or virtual environment, after its set-up if that is a container.
+  /// Asks in the process's container, after its set-up, or in its virtual environment.
   const Answer& help_of(const JobPlan& plan, const plan::PlannedProcess& process);
 
  private:

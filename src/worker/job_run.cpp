@@ -168,12 +168,12 @@ class JobRun {
     }
   }
 
-  /// Listings show the reason of a valid point too.
+  /// Listings show the reason of a valid sample too.
   void add_reason(const std::string& reason) {
     outcome_.reason += (outcome_.reason.empty() ? "" : "; ") + reason;
   }
 
-  /// Returns whether it makes the point invalid.
+  /// Returns whether it makes the sample invalid.
   bool heed_foreign_use(const runners::ForeignUse& use_by_others, load::Validity& validity) {
     if (!use_by_others.why_unknown.empty()) {
       validity.notes.push_back("other users of its devices were not seen: " +

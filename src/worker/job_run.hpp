@@ -10,7 +10,6 @@
 
 namespace infersweep::sweep {
 
-/// How a job tells of itself.
 class ProgressSink {
  public:
   virtual ~ProgressSink() = default;
@@ -26,7 +25,7 @@ struct JobContext {
   runners::Deployment& deployment;
   LiveServer& server;
   power::Meter& meter;
-  bool is_exclusive;  ///< Whether company on its devices makes a point invalid.
+  bool is_exclusive;  ///< A foreign process on its devices then makes a sample invalid.
   const load::ModelText& model;
   load::PromptLedger& prompts;
   ProgressSink& progress_sink;
@@ -34,11 +33,10 @@ struct JobContext {
   bool has_no_cache;  ///< The server says that it caches no prompts.
 };
 
-/// The warm-up, the load and the eval. Each leaves what it learns in the outcome, for the case that
-/// a later one throws.
+/// Runs the warm-up, load and eval. Each adds to the outcome at once, in case a later one throws.
 void measure_job(const JobSpec& spec, const JobContext& context, Outcome& outcome);
 
-/// How the job first asks its server: with its load, or with its eval if it has no load.
+/// Returns how the job first asks its server: with its load, or with its eval if it has no load.
 LoadOptions first_load_of(const Job& job, const load::ModelText& model);
 
 }  // namespace infersweep::sweep

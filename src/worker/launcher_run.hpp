@@ -12,8 +12,7 @@
 
 namespace infersweep::sweep {
 
-/// One run of a script of InferenceX's kind, which measures by itself and leaves its results in the
-/// working folder.
+/// One run of an InferenceX-style script, which measures and leaves results in the working folder.
 class LauncherRun {
  public:
   /// Waits until no other launcher uses the folder, since their files have fixed names. What is

@@ -22,16 +22,16 @@ class LiveServer {
   [[nodiscard]] const std::string& url() const { return front_.root; }
   [[nodiscard]] const recipes::Service& service() const { return service_; }
 
-  /// The process that takes the load. It has the user's key only if it was running already.
+  /// Returns the process that takes the load. It has the user's key only if it was running already.
   [[nodiscard]] const load::Server& front() const { return front_; }
 
   /// Returns the log of the process that takes the load, or an empty path if we did not launch it.
   [[nodiscard]] const std::filesystem::path& log() const { return log_; }
 
-  /// The engine's processes that serve HTTP, by name.
+  /// Returns the engine's processes that serve HTTP, by name.
   [[nodiscard]] std::map<std::string, load::Server> workers() const;
 
-  /// What the engine says about itself, as a JSON object.
+  /// Returns what the engine says about itself, as a JSON object.
   [[nodiscard]] std::string describe() const;
 
   /// Returns whether its health route answers within `seconds`. Throws if the answer says that the
@@ -72,13 +72,13 @@ class HealthWatch {
 
 struct ListedModel {
   std::string id;
-  std::string root;  ///< What the server loaded, if it says.
+  std::string root;  ///< It says what the server loaded, if the server tells.
 };
 
-/// From the body of a reply to /v1/models. Nothing if that is no list.
+/// Reads the body of a reply to /v1/models. Returns nothing if that is no list.
 std::optional<std::vector<ListedModel>> read_model_list(const std::string& body);
 
-/// The id under which the list has a model that goes by any of `names`, the usual one first.
+/// Returns the id under which the list has a model that goes by any of `names`, the usual first.
 /// Engines that cannot be told a name list the folder's path, its last part, or the file's name.
 std::optional<std::string> find_listed(const std::vector<ListedModel>& list,
                                        const std::vector<std::string>& names);

@@ -8,9 +8,8 @@
 
 namespace infersweep::sweep {
 
-/// What the server is to be ready for.
 struct Expectation {
-  LoadOptions load;  ///< That of the launch's first point.
+  LoadOptions load;  ///< It is the load of the launch's first job.
   const load::ModelText& model;
   std::string model_path;
   double seconds = 0;

@@ -11,7 +11,7 @@
 namespace infersweep::sweep {
 
 struct ServerFacts {
-  std::string quantised_from;  ///< The checkpoint's format, if the engine rounded it at load.
+  std::string quantised_from;  ///< It is the checkpoint's format, if the engine rounded it.
   bool has_no_cache = false;
 };
 

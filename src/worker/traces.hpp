@@ -8,8 +8,7 @@ namespace infersweep::sweep {
 /// The folder in which a launch's engine writes its traces, for the time of one profile.
 class TraceFolder {
  public:
-  /// Creates the folder if the engine has not, since we may then move files that a container's root
-  /// writes there.
+  /// Creates the folder if the engine has not, so that we may move what a container's root writes.
   explicit TraceFolder(std::filesystem::path path);
 
   /// Moves the traces to `destination`, and copies those that it may not move. Throws if there are
@@ -19,7 +18,7 @@ class TraceFolder {
  private:
   std::filesystem::path path_;
 
-  /// What earlier points of the launch had to leave behind, and when it was last written.
+  /// Earlier jobs of the launch had to leave these files behind, last written at these times.
   std::map<std::filesystem::path, std::filesystem::file_time_type> earlier_;
 };
 

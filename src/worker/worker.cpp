@@ -140,8 +140,7 @@ class Worker final : public ProgressSink {
     channel_.send(encode(message));
   }
 
-  /// Returns whether the launch goes on. Every failure becomes a report; only an interrupt is
-  /// thrown.
+  /// Returns whether the launch goes on. Every failure but an interrupt becomes a result.
   bool run_job() {
     const JobSpec& job_spec = spec_.jobs[job_];
     const double start = monotonic_seconds();
@@ -400,7 +399,7 @@ class Worker final : public ProgressSink {
   SecretHider hider_;
   double next_show_ = 0;
 
-  // Of the launch.
+  // These last for the launch.
   std::optional<LauncherRun> launcher_;  ///< Its lock outlasts the processes.
   std::optional<runners::Deployment> deployment_;
   std::optional<LiveServer> server_;
@@ -411,7 +410,7 @@ class Worker final : public ProgressSink {
   ServerFacts facts_;
   load::PromptLedger prompts_;
 
-  // Of the point.
+  // These belong to the current job.
   std::size_t job_ = 0;
   Outcome outcome_;
   std::map<fs::path, std::uint64_t> log_sizes_;

@@ -4,8 +4,8 @@
 
 namespace infersweep::sweep {
 
-/// The main function of the process that a runner starts among a launch's machines. It carries out
-/// the order in the work folder: deploys the plan, and measures each point from there.
+/// This is the main function of the process that a runner starts among a launch's machines. It
+/// deploys the plan of the launch spec in the work folder, and measures each job from there.
 int work(const std::filesystem::path& work_folder);
 
 }  // namespace infersweep::sweep

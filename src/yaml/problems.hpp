@@ -19,21 +19,21 @@ class Problems {
   /// A `line` of 0 stands for the whole file.
   void add(int line, std::string_view message);
 
-  /// A problem whose message already names its file.
+  /// Adds a problem whose message already names its file.
   void add_located(std::string message);
 
-  /// "file:line"
+  /// Returns "file:line".
   [[nodiscard]] std::string location(int line) const;
 
   [[nodiscard]] std::size_t count() const { return shown_.size(); }
 
-  /// Whether it holds as many as it will show, so that a reader may stop looking.
+  /// Returns whether it holds as many as it will show, so that a reader may stop looking.
   [[nodiscard]] bool full() const { return shown_.size() == max_shown_; }
 
   /// Counts a problem each time that it is met, where count() counts it once.
   [[nodiscard]] std::size_t sightings() const { return sightings_; }
 
-  /// Some of them if there are very many, in the order of the files and their lines.
+  /// Returns the problems, or some if there are very many, in the order of the files and lines.
   [[nodiscard]] std::vector<std::string> lines() const;
 
   /// Throws an Error that lists them, one a line, in the order of the files and their lines.

@@ -8,13 +8,13 @@
 
 namespace infersweep {
 
-/// Its views last only as long as the call that receives it.
+/// An event's views last only as long as the call that receives it.
 struct YamlEvent {
   enum class Kind { null, scalar, alias, list_start, map_start, end };
 
   Kind kind = Kind::end;
   int line = 0;
-  std::string_view anchor;  ///< That the value defines, or that the alias names.
+  std::string_view anchor;  ///< The value defines this anchor, or the alias names it.
   std::string_view text;
   bool quoted = false;
   // These count the characters of the file up to a scalar's start and its end.
@@ -22,7 +22,6 @@ struct YamlEvent {
   std::size_t end = 0;
 };
 
-/// Ends the reading of a file.
 struct YamlError {
   int line = 0;
   std::string message;

@@ -11,12 +11,12 @@ namespace infersweep {
 
 struct YamlNode;
 
-/// Shared, since an alias is the very node that it names.
+/// Nodes are shared, since an alias is the very node that it names.
 using YamlPointer = std::shared_ptr<const YamlNode>;
 
 struct YamlMember {
   std::string key;
-  int line = 0;  ///< Of the key.
+  int line = 0;  ///< It is the line of the key.
   YamlPointer value;
 };
 
@@ -28,35 +28,33 @@ struct YamlNode {
   Kind kind = Kind::null;
   int line = 0;
   bool quoted = false;
-  int extent = 1;  ///< The values in it, itself included, with aliases written out.
+  int extent = 1;  ///< It counts the values in it, itself included, with aliases written out.
   std::string text;
   std::vector<YamlPointer> items;
-  std::vector<YamlMember> members;  ///< In the document's order, with merge keys applied.
+  std::vector<YamlMember> members;  ///< They are in the document's order, with merge keys applied.
 
   [[nodiscard]] bool present() const { return kind != Kind::null; }
 
-  /// Null if there is no such member.
   [[nodiscard]] const YamlMember* find(std::string_view key) const;
 
-  /// A null node if there is no such member.
+  /// Returns a null node if there is no such member.
   const YamlNode& operator[](std::string_view key) const;
 
-  /// The line of a member's key, or of this node if it has no such member.
+  /// Returns the line of a member's key, or of this node if it has no such member.
   [[nodiscard]] int line_of(std::string_view key) const;
 
-  /// Nothing if the value is not of that kind.
+  /// These return nothing if the value is not of that kind.
   [[nodiscard]] std::optional<std::int64_t> integer() const;
   [[nodiscard]] std::optional<double> number() const;
   [[nodiscard]] std::optional<bool> boolean() const;
 
-  /// Of a list's items, or a single value's own.
+  /// Returns the texts of a list's items, or a single value's own.
   [[nodiscard]] std::vector<std::string> texts() const;
 
-  /// For messages: "a list", "'abc'".
+  /// Returns words for messages, such as "a list" or "'abc'".
   [[nodiscard]] std::string describe() const;
 };
 
-/// A list's items, or else the one value.
 std::vector<YamlPointer> items_or_itself(const YamlPointer& value);
 
 }  // namespace infersweep

@@ -110,7 +110,7 @@ class TreeBuilder {
     std::size_t values = 1;
     std::size_t depth = 1;
     YamlPointer key;                                 ///< Set between a key and its value.
-    std::unordered_map<std::string, int> key_lines;  ///< Of the keys written in this map.
+    std::unordered_map<std::string, int> key_lines;  ///< It has the keys written in this map.
     std::vector<YamlPointer> merged;
     bool holds_anchor = false;
     ThousandsCheck thousands;

@@ -13,14 +13,14 @@ namespace infersweep {
 inline constexpr std::size_t max_yaml_bytes = 8 * mebibyte;
 inline constexpr std::size_t max_yaml_depth = 32;
 
-/// Counted as if every alias were written out.
+/// Values are counted as if every alias were written out.
 inline constexpr std::size_t max_yaml_values = 600'000;
 
-/// Reads the one document of a file, and enters that file in `problems`. Returns null, having
-/// added a problem, if there is nothing to go on with.
+/// Reads a file's one document, and enters the file in `problems`. Returns null, having added a
+/// problem, if there is nothing to go on with.
 YamlPointer read_yaml(const std::filesystem::path& path, Problems& problems);
 
-/// The same for the bytes of the file that `problems` is in.
+/// Does the same for the bytes of the file that `problems` is in.
 YamlPointer read_yaml_text(std::string bytes, Problems& problems);
 
 }  // namespace infersweep
