@@ -10,11 +10,11 @@ namespace infersweep::kernels {
 
 const char* name_of(WeightFormat format);
 
-/// Of a weight and its share of the scales that the format cannot do without.
+/// Returns the bytes of a weight, with its share of the scales that the format cannot do without.
 double bytes_per_weight(WeightFormat format);
 
-/// Whether these columns of a coded matrix can be one of their own, each of whose groups still has
-/// a single scale.
+/// Returns whether these columns of a coded matrix can be one of their own, each of whose groups
+/// still has a single scale.
 bool keeps_groups(WeightFormat format, int first, int columns);
 
 /// Moves a word's even codes to its low half and its odd ones to its high half, so that one shift
@@ -46,11 +46,11 @@ class CodedRows {
   [[nodiscard]] std::span<std::uint8_t> codes(int row) { return row_of(codes_, row); }
   [[nodiscard]] std::span<const std::uint8_t> codes(int row) const { return row_of(codes_, row); }
 
-  /// The groups' scales in FP8.
+  /// Returns the groups' scales in FP8.
   [[nodiscard]] std::span<float> scales(int row) { return row_of(scales_, row); }
   [[nodiscard]] std::span<const float> scales(int row) const { return row_of(scales_, row); }
 
-  /// The groups' scales in FP4: E4M3 for NVFP4, and E8M0 for MXFP4.
+  /// Returns the groups' scales in FP4: E4M3 for NVFP4, and E8M0 for MXFP4.
   [[nodiscard]] std::span<std::uint8_t> scale_codes(int row) { return row_of(scale_codes_, row); }
   [[nodiscard]] std::span<const std::uint8_t> scale_codes(int row) const {
     return row_of(scale_codes_, row);
@@ -64,7 +64,7 @@ class CodedRows {
   void decode(int row, float* values) const;
   [[nodiscard]] std::vector<Bf16> decode_all() const;
 
-  /// The same weights in some of the columns, which must pass keeps_groups.
+  /// Returns the same weights in some of the columns, which must pass keeps_groups.
   [[nodiscard]] CodedRows slice(int first, int columns) const;
 
  private:

@@ -17,7 +17,7 @@ class Comm {
 
   virtual ~Comm() = default;
 
-  /// "NCCL 2.28.3"
+  /// Returns text such as "NCCL 2.28.3".
   [[nodiscard]] virtual std::string library() const = 0;
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int ranks() const = 0;

@@ -20,22 +20,24 @@ class CodedRows;
 using Buffer = OwnedBytes;
 
 struct DeviceInfo {
-  std::string name;     ///< The processor.
-  std::string kernels;  ///< The code path that runs on it.
+  std::string name;     ///< This names the processor.
+  std::string kernels;  ///< This names the code path that runs on it.
   int threads = 1;
-  int page_tokens = 0;           ///< Tokens in one page of the KV cache.
-  int step_tokens = 256;         ///< A good limit on the tokens of a step.
-  bool quantises_inputs = true;  ///< For int8 weights. Otherwise they are multiplied as bf16.
-  bool aligns_inputs = false;    ///< For FP4 weights; see aligned_input_group.
-  bool captures_steps = false;   ///< Whether capture() is any quicker than calling the ops.
+  int page_tokens = 0;    ///< One page of the KV cache has this many tokens.
+  int step_tokens = 256;  ///< This is a good limit on the tokens of a step.
+  /// It quantises the inputs of int8 weights. Otherwise they are multiplied as bf16.
+  bool quantises_inputs = true;
+  bool aligns_inputs = false;   ///< It aligns the inputs of FP4 weights; see aligned_input_group.
+  bool captures_steps = false;  ///< capture() is quicker than calling the ops.
 
-  // Only for a GPU.
+  // Only a GPU has these.
   std::string architecture;
   std::uint64_t memory_bytes = 0;
   std::string pci_address;
-  std::string library;                       ///< Makes the large products. May be empty.
-  std::vector<WeightFormat> narrow_formats;  ///< For which it heeds WeightShape::may_narrow_inputs.
-  std::vector<std::string> fallbacks;        ///< Why something slower than usual runs.
+  std::string library;  ///< This library makes the large products. It may be empty.
+  /// It heeds WeightShape::may_narrow_inputs for these formats.
+  std::vector<WeightFormat> narrow_formats;
+  std::vector<std::string> fallbacks;  ///< Each says why something slower than usual runs.
   bool failed_self_test = false;
   bool emulated = false;
 };
@@ -54,7 +56,8 @@ struct StepLimits {
   LatentLimits latent;
   DeltaLayout delta;
 
-  /// Of the largest coded matrix that whole steps go through, with its rows padded to 64.
+  /// This counts the weights of the largest coded matrix that whole steps go through, with its rows
+  /// padded to 64.
   std::size_t coded_weights = 0;
 };
 
@@ -67,7 +70,7 @@ struct MeasuredRates {
 
 struct HostCopy {
   std::byte* target;
-  const std::byte* source;  ///< From Device::allocate_host.
+  const std::byte* source;  ///< It must come from Device::allocate_host.
   std::size_t bytes;
 };
 
@@ -83,7 +86,7 @@ class Device {
 
   [[nodiscard]] virtual DeviceInfo info() const = 0;
 
-  /// For a second model: the same threads or stream, with a workspace of its own.
+  /// Returns a device for a second model: the same threads or stream, with a workspace of its own.
   virtual std::unique_ptr<Device> sibling() = 0;
 
   // Only GPUs have collectives of their own. One rank makes the id, and all join with it. The Comm
@@ -96,14 +99,14 @@ class Device {
 
   [[nodiscard]] virtual std::uint64_t available_bytes() const = 0;
 
-  /// Zeroed and aligned to 256 bytes.
+  /// Returns memory that is zeroed and aligned to 256 bytes.
   virtual Buffer allocate(std::size_t bytes) = 0;
   virtual void upload(void* destination, const void* host_source, std::size_t bytes) = 0;
 
   /// Waits for the ops before it.
   virtual void download(void* host_destination, const void* source, std::size_t bytes) = 0;
 
-  /// Host memory that the device can read by itself.
+  /// Returns host memory that the device can read by itself.
   virtual Buffer allocate_host(std::size_t bytes) = 0;
 
   /// The copies wait for the ops before them, and then run beside later ones. Only the ops after
@@ -119,7 +122,7 @@ class Device {
   virtual void write_weight_rows(const Weight& weight, int first_row, Rows<const Bf16> host) = 0;
   virtual void write_coded_rows(const Weight& weight, int first_row, const CodedRows& host) = 0;
 
-  /// But for the reference device, a page holds each KV head's bytes in turn.
+  /// A page holds each KV head's bytes in turn, except on the reference device.
   [[nodiscard]] virtual std::size_t kv_page_bytes(const HeadLayout& heads,
                                                   CacheFormat format) const = 0;
   [[nodiscard]] virtual DeltaSlot delta_slot(const DeltaLayout& layout) const = 0;
@@ -149,15 +152,16 @@ class Device {
   /// output = silu(gate) * up, where gate and up are the halves of linear() on a gated weight.
   virtual void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) = 0;
 
-  /// Each head through a weight of its own. In both views the rows follow without gaps, and the
-  /// input's heads are padded to linear_head_multiple.
+  /// Multiplies each head by a weight of its own. In both views the rows follow without gaps, and
+  /// the input's heads are padded to linear_head_multiple.
   virtual void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
                             Heads<Bf16> output) = 0;
 
   /// values *= sigmoid(gates), by element, or with `by_row` by the first gate of each row.
   virtual void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) = 0;
 
-  /// From the first router.experts logits of each row. A row of `routes` has the best first.
+  /// Chooses experts from the first router.experts logits of each row. A row of `routes` has the
+  /// best first.
   virtual void route(Rows<const float> logits, const Router& router, Rows<Route> routes) = 0;
 
   /// output += the weighted sum of down(glu(gate_up(input))) over each row's routes.
@@ -175,7 +179,7 @@ class Device {
   virtual void rope_and_store(const Batch& batch, Rows<const float> angles, const HeadNorms& norms,
                               Rows<float> qkv, const KvCache& cache) = 0;
 
-  /// Causal attention of the queries in `qkv` over the cache.
+  /// Computes causal attention of the queries in `qkv` over the cache.
   virtual void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
                          const Softmax& softmax, Rows<Bf16> output) = 0;
 
@@ -194,16 +198,16 @@ class Device {
                              Rows<const float> head_weights, const TokenCache& keys,
                              Rows<std::int32_t> selected) = 0;
 
-  /// Causal attention in which all heads have the same keys, the cached tokens, and the same
-  /// values, their first output.size features. Unless `selected` is null, a row that sees more
+  /// Computes causal attention in which all heads have the same keys, the cached tokens, and the
+  /// same values, their first output.size features. Unless `selected` is null, a row that sees more
   /// tokens than its width attends only to those that it lists.
   virtual void latent_attention(const Batch& batch, Heads<const Bf16> queries,
                                 const TokenCache& cache, Rows<const std::int32_t> selected,
                                 float scale, Heads<Bf16> output) = 0;
 
-  /// Gated DeltaNet between its two projections. The channels pass a causal convolution and SiLU;
-  /// queries and keys are scaled to length one, and queries by 1 / sqrt(key_size). Then, with each
-  /// value head's state S and for each token in turn:
+  /// Computes gated DeltaNet between its two projections. The channels pass a causal convolution
+  /// and SiLU; queries and keys are scaled to length one, and queries by 1 / sqrt(key_size). Then,
+  /// with each value head's state S and for each token in turn:
   ///
   ///   S *= exp(-exp(log_rate) * softplus(decay + decay_bias))
   ///   S += key * sigmoid(step) * (value - S^T key)^T
@@ -211,8 +215,8 @@ class Device {
   virtual void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
                           const DeltaState& state, Rows<Bf16> output) = 0;
 
-  /// One request and one result for each row. A row of `seen` is the set of tokens that its
-  /// sequence already has, and is read only if the request penalises them.
+  /// Takes one request and gives one result for each row. A row of `seen` is the set of tokens that
+  /// its sequence already has, and is read only if the request penalises them.
   virtual void sample(Rows<const float> logits, const SampleRequest* requests,
                       Rows<const TokenSetWord> seen, SampleResult* results) = 0;
 

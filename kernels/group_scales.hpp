@@ -1,7 +1,7 @@
 #pragma once
 
-// How values become a coded format. Host code and GPU kernels share this header, so that both give
-// the same bytes.
+// These say how values become a coded format. Host code and GPU kernels share this header, so that
+// both give the same bytes.
 
 #include "kernels/minifloats.hpp"
 #include "kernels/views.hpp"
@@ -17,13 +17,13 @@ constexpr float choose_row_scale(WeightFormat format, float largest) {
 }
 
 struct GroupScale {
-  float value;        ///< With the row's scale.
-  std::uint8_t code;  ///< Only in FP4.
+  float value;        ///< It includes the row's scale.
+  std::uint8_t code;  ///< Only FP4 has a code.
 
   /// Below this a group counts as zeros, since the inverse would not be finite.
   static constexpr float least = 1e-36F;
 
-  /// What the group's values are multiplied by to become codes.
+  /// Returns what the group's values are multiplied by to become codes.
   [[nodiscard]] constexpr float inverse() const { return value > least ? 1 / value : 0; }
 };
 

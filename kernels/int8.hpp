@@ -22,7 +22,7 @@ class Int8Row {
 
   [[nodiscard]] float scale() const { return magnitude_ / 127; }
 
-  /// The value in 8 bits, plus `offset`.
+  /// Returns the value in 8 bits, plus `offset`.
   [[nodiscard]] std::uint8_t quantise(float value, int offset) const {
     constexpr float rounding_offset = 0x1.8p23F;  // Leaves the nearest integer in the low bits.
     const float scaled = value * factor_;

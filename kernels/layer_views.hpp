@@ -1,6 +1,7 @@
 #pragma once
 
-// What the ops of experts, latent attention and the delta rule take, on the terms of views.hpp.
+// These are what the ops of experts, latent attention and the delta rule take, on the terms of
+// views.hpp.
 
 #include "kernels/views.hpp"
 
@@ -15,7 +16,7 @@ struct Route {
 
 /// Which of a router's experts are at hand. A route to any other adds nothing.
 struct ExpertMap {
-  int first = 0;  ///< The expert whose index in the stacks is 0.
+  int first = 0;  ///< This expert has index 0 in the stacks.
   int count = max_experts;
 
   /// [count], or null: where in the stacks an expert's matrices lie for now, or -1 for nowhere.
@@ -38,10 +39,10 @@ struct Experts {
 };
 
 struct ExpertLayout {
-  int count = 0;  ///< That the router chooses among.
+  int count = 0;  ///< The router chooses among this many.
   int chosen = 0;
   int hidden_size = 0;
-  int width = 0;  ///< Of one expert's activation.
+  int width = 0;  ///< This is the width of one expert's activation.
 };
 
 // Latent attention.
@@ -49,11 +50,11 @@ struct ExpertLayout {
 /// Turns pairs within `size` features of a head, from `first`, by a row of rope_angles.
 struct Rotation {
   int first = 0;
-  int size = 0;           ///< The angles' width, or 0 to turn nothing.
-  bool adjacent = false;  ///< Pairs 2i with 2i + 1. Otherwise i pairs with i + size / 2.
+  int size = 0;           ///< This is the angles' width, or 0 to turn nothing.
+  bool adjacent = false;  ///< If set, 2i pairs with 2i + 1. Otherwise i pairs with i + size / 2.
 };
 
-/// Of the first `size` features: an RMS norm, or with a bias a LayerNorm.
+/// A norm of the first `size` features: an RMS norm, or with a bias a LayerNorm.
 struct TokenNorm {
   const float* scale = nullptr;
   const float* bias = nullptr;
@@ -66,21 +67,22 @@ inline constexpr int token_width_multiple = 32;
 
 /// One vector for each token. A page is DeviceInfo::page_tokens plain rows.
 struct TokenCache {
-  int width = 0;  ///< Padded.
+  int width = 0;  ///< The width includes the padding.
   std::byte* pages = nullptr;
   std::size_t page_stride = 0;
   CacheFormat format = CacheFormat::bf16;
-  float scale = 1;  ///< Multiplies what is stored.
+  float scale = 1;  ///< It multiplies what is stored.
 };
 
 struct LatentLimits {
   int heads = 0;
-  int longest = 0;  ///< The tokens of a sequence that select_tokens may score; 0 if it never runs.
+  /// select_tokens may score this many tokens of a sequence. It is 0 if that never runs.
+  int longest = 0;
 };
 
 // The gated delta rule.
 
-/// Added to a query's or key's sum of squares, before both are scaled to length one.
+/// This is added to a query's or key's sum of squares, before both are scaled to length one.
 inline constexpr float delta_length_epsilon = 1e-6F;
 
 struct DeltaWeights {
@@ -94,8 +96,9 @@ struct DeltaWeights {
 /// Where things lie in one layer's part of a slot, in bytes.
 struct DeltaSlot {
   std::size_t bytes = 0;
-  std::size_t history_offset = 0;  ///< Of the latest inputs: float[conv_width - 1][channels].
-  std::size_t states_offset = 0;   ///< Of each value head's state in turn.
+  /// The latest inputs lie here, as float[conv_width - 1][channels].
+  std::size_t history_offset = 0;
+  std::size_t states_offset = 0;  ///< Each value head's state lies here in turn.
   std::size_t head_bytes = 0;
 };
 

@@ -14,7 +14,7 @@ constexpr bool is_e4m3_nan(std::uint8_t code) {
   return (code & 0x7FU) == 0x7FU;
 }
 
-/// For any code but NaN.
+/// Returns the value of any code but NaN.
 constexpr float e4m3_to_float(std::uint8_t code) {
   const std::uint32_t magnitude = code & 0x7FU;
   const float value = magnitude < 8 ? static_cast<float>(magnitude) * 0x1p-9F
@@ -35,7 +35,7 @@ constexpr std::uint8_t to_e4m3(float value) {
   return static_cast<std::uint8_t>(code | (bits >> 24U & 0x80U));
 }
 
-/// Of the low four bits.
+/// Returns the value of the low four bits.
 constexpr float e2m1_to_float(std::uint8_t code) {
   const std::uint32_t magnitude = code & 7U;
   const float value = magnitude < 2 ? static_cast<float>(magnitude) * 0.5F
@@ -56,7 +56,7 @@ constexpr std::uint8_t to_e2m1(float value) {
 
 inline constexpr std::uint8_t e8m0_nan = 0xFF;
 
-/// 2^(code - 127), but for the least code, which is taken as zero.
+/// Returns 2^(code - 127), but for the least code, which is taken as zero.
 constexpr float e8m0_to_float(std::uint8_t code) {
   return std::bit_cast<float>(static_cast<std::uint32_t>(code) << 23U);
 }

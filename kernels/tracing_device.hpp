@@ -23,7 +23,8 @@ class TracingDevice final : public Device {
 
   void start();
 
-  /// In Chrome's trace format, which Perfetto opens: the ops, within the steps that they make up.
+  /// Returns the ops, within the steps that they make up, in Chrome's trace format, which Perfetto
+  /// opens.
   std::string stop();
 
   [[nodiscard]] DeviceInfo info() const override { return inner_->info(); }
@@ -91,7 +92,7 @@ class TracingDevice final : public Device {
     const char* name;
     int rows;
     int columns;
-    double start;  ///< On the monotonic clock.
+    double start;  ///< This time is on the monotonic clock.
     double end = 0;
   };
 
@@ -105,7 +106,7 @@ class TracingDevice final : public Device {
   std::optional<Event> step_;
 
   std::atomic<bool> is_tracing_ = false;
-  std::mutex mutex_;  ///< Guards `events_`.
+  std::mutex mutex_;  ///< It guards `events_`.
   std::vector<Event> events_;
 };
 

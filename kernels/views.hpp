@@ -1,7 +1,7 @@
 #pragma once
 
-// What the ops of a Device take. Nothing here owns memory, and every pointer is an address on the
-// device unless its comment says otherwise.
+// These are what the ops of a Device take. Nothing here owns memory, and every pointer is an
+// address on the device unless its comment says otherwise.
 
 #include <concepts>
 #include <cstddef>
@@ -25,7 +25,8 @@ struct Rows {
   [[nodiscard]] Rows first(int rows) const { return {data, rows, width}; }
   [[nodiscard]] Rows slice(int start, int rows) const { return {row(start), rows, width}; }
 
-  /// The same rows from a later column on, for an op that takes `width` only as their stride.
+  /// Returns the same rows from a later column on, for an op that takes `width` only as their
+  /// stride.
   [[nodiscard]] Rows from(int column) const { return {data + column, count, width}; }
 
   template <std::same_as<const Element> Constant>
@@ -63,8 +64,8 @@ struct RowMove {
   Kind kind;
   Rows<float> target;
   int width;
-  const void* source = nullptr;  ///< Rows of float, or to widen, of Bf16.
-  int source_stride = width;     ///< In elements.
+  const void* source = nullptr;  ///< It holds rows of float, or of Bf16 for `widen`.
+  int source_stride = width;     ///< It is counted in elements.
 };
 
 enum class WeightFormat {
@@ -101,7 +102,7 @@ constexpr bool is_coded(WeightFormat format) {
   return format == WeightFormat::fp8 || is_fp4(format);
 }
 
-/// The adjacent weights of a row that share a scale, in a coded format.
+/// Returns how many adjacent weights of a row share a scale, in a coded format.
 constexpr int scale_group(WeightFormat format) {
   if (format == WeightFormat::fp8) {
     return 128;
@@ -111,8 +112,8 @@ constexpr int scale_group(WeightFormat format) {
 
 struct WeightShape {
   WeightFormat format = WeightFormat::bf16;
-  int rows = 0;     ///< Output features.
-  int columns = 0;  ///< Input features.
+  int rows = 0;     ///< Each row is an output feature.
+  int columns = 0;  ///< Each column is an input feature.
   /// The first half of the rows is a SwiGLU's gate projection and the second its up projection.
   bool gated = false;
   /// A device with matrix instructions for a coded format may first turn many rows of input into
@@ -131,11 +132,11 @@ struct Weight {
 struct WeightStack {
   Weight first;
   int count = 0;
-  std::size_t stride = 0;  ///< Bytes.
+  std::size_t stride = 0;  ///< It is in bytes.
 
   [[nodiscard]] Weight operator[](int index) const { return at(index, index); }
 
-  /// For a matrix that lies at another place than its bias.
+  /// Returns a matrix that lies at another place than its bias.
   [[nodiscard]] Weight at(int index, int place) const {
     const std::size_t earlier_rows = static_cast<std::size_t>(index) * first.shape.rows;
     return {first.shape, first.data + place * stride,
@@ -154,9 +155,9 @@ struct SequenceSpan {
   std::int32_t first_row;
   std::int32_t rows;
   std::int32_t first_position;    ///< This many tokens of the sequence are already in the cache.
-  std::int32_t first_page;        ///< Where its page numbers start in Batch::pages.
-  std::int32_t state_slot;        ///< Of its recurrent state, if the model has any.
-  bool keeps_each_state = false;  ///< So that its last rows can be taken back; see DeltaState.
+  std::int32_t first_page;        ///< Its page numbers start here in Batch::pages.
+  std::int32_t state_slot;        ///< This slot holds its recurrent state, if the model has any.
+  bool keeps_each_state = false;  ///< It lets the last rows be taken back; see DeltaState.
 };
 
 /// A ragged step. Prefill and decode differ only in how many rows a sequence has.
@@ -178,7 +179,7 @@ constexpr std::size_t value_bytes(CacheFormat format) {
 struct KvCache {
   HeadLayout heads;
   std::byte* pages = nullptr;
-  std::size_t page_stride = 0;  ///< Bytes from one page to the next.
+  std::size_t page_stride = 0;  ///< One page is this many bytes from the next.
   CacheFormat format = CacheFormat::bf16;
 
   // These multiply what is stored.
@@ -187,8 +188,8 @@ struct KvCache {
 };
 
 struct Softmax {
-  float scale = 1;  ///< Multiplies the scores.
-  int window = 0;   ///< The keys that a query sees, its own included. 0 means all.
+  float scale = 1;  ///< It multiplies the scores.
+  int window = 0;   ///< A query sees this many keys, its own included. 0 means all.
 
   /// [query_heads], or null: a further score, not scaled, whose value is zero.
   const float* sinks = nullptr;
@@ -213,9 +214,9 @@ struct SampleRequest {
   float temperature = 0;   ///< 0 takes the likeliest token, and the lowest id among equals.
   std::int32_t top_k = 0;  ///< 0 keeps all.
   float top_p = 1;
-  float uniform = 0;  ///< In [0, 1): where the cumulative distribution, in id order, is cut.
+  float uniform = 0;  ///< The cumulative distribution, in id order, is cut at this point in [0, 1).
   std::int32_t top_logprobs = 0;
-  float min_p = 0;  ///< Drops the tokens whose probability is below this share of the highest.
+  float min_p = 0;  ///< It drops the tokens whose probability is below this share of the highest.
 
   /// The logit of a token that the sequence already has is divided by this if it is positive, and
   /// multiplied by it otherwise.
@@ -247,13 +248,13 @@ constexpr void add_token(TokenSetWord* set, int token) {
 /// Log-probabilities are the model's own, before the penalty, temperature and truncation.
 struct ScoredToken {
   std::int32_t token;
-  float logprob;  ///< NaN if the logits were not finite.
+  float logprob;  ///< It is NaN if the logits were not finite.
 };
 
 struct SampleResult {
   ScoredToken chosen;
   std::int32_t top_count;
-  ScoredToken top[max_top_logprobs];  ///< Likeliest first.
+  ScoredToken top[max_top_logprobs];  ///< The likeliest comes first.
 };
 
 }  // namespace infersweep::kernels

@@ -24,7 +24,7 @@ enum class LinearOp { store, add, swiglu };
 enum class LinearVariant {
   plain,
   strided,     ///< The output is part of wider rows.
-  any_scales,  ///< Of a coded weight.
+  any_scales,  ///< A coded weight's scales need not be powers of two.
   narrowed,    ///< With enough rows that a device which can narrow its inputs does.
 };
 

@@ -13,7 +13,7 @@ namespace infersweep::kernels::cases {
 struct OpCase {
   std::string name;
 
-  /// The largest error allowed in any output, as a share of |expected| + rms(all expected).
+  /// This is the largest error allowed in any output, as a share of |expected| + rms(all expected).
   double tolerance;
 
   /// Runs the op on seeded inputs and returns its outputs. Throws if it wrote outside them.
@@ -22,10 +22,11 @@ struct OpCase {
 
 std::vector<OpCase> all_cases();
 
-/// The measure that OpCase::tolerance bounds. Infinite if sizes differ or a value is not finite.
+/// Returns the measure that OpCase::tolerance bounds. It is infinite if sizes differ or a value is
+/// not finite.
 double largest_error(const std::vector<float>& expected, const std::vector<float>& actual);
 
-// The parts of all_cases().
+// These add the parts of all_cases().
 void add_dense_cases(std::vector<OpCase>& cases);
 void add_expert_cases(std::vector<OpCase>& cases);
 void add_attention_cases(std::vector<OpCase>& cases);
@@ -35,7 +36,7 @@ void add_sample_cases(std::vector<OpCase>& cases);
 
 inline constexpr double fp32_tolerance = 2e-5;
 
-/// One step of bf16, since a value near a rounding boundary may fall either way.
+/// This is one step of bf16, since a value near a rounding boundary may fall either way.
 inline constexpr double bf16_tolerance = 1.0 / 128;
 
 /// Devices may round queries and attention weights to bf16, on top of the output.

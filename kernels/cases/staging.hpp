@@ -14,7 +14,7 @@ class Staging {
  public:
   Staging(Device& device, std::uint64_t seed) : device_(device), seed_(seed) {}
 
-  /// Bell-shaped around 0, with the given standard deviation.
+  /// These return bell-shaped values around 0, with the given standard deviation.
   std::vector<float> random_floats(std::size_t count, float deviation = 1);
   std::vector<Bf16> random_bf16(std::size_t count, float deviation = 1);
   int random_below(int bound);
@@ -43,11 +43,12 @@ class Staging {
     return {put(std::vector(static_cast<std::size_t>(count) * width, value)), count, width};
   }
 
-  /// Written in uneven pieces, as a loader would. Its rows differ in size.
+  /// Returns a weight that is written in uneven pieces, as a loader would. Its rows differ in size.
   Weight random_weight(const WeightShape& shape, bool with_bias);
   WeightStack random_stack(const WeightShape& shape, int count, bool with_bias);
 
-  /// Otherwise a coded weight's float scales are powers of two, so that it is exact in bf16.
+  /// Without this call, a coded weight's float scales are powers of two, so that it is exact in
+  /// bf16.
   void allow_any_scales() { any_scales_ = true; }
 
   /// Reads an array back, after checking all guards.

@@ -19,15 +19,15 @@ class Steps {
   [[nodiscard]] int most_rows() const { return most_rows_; }
   [[nodiscard]] int sequence_count() const { return static_cast<int>(sequences_.size()); }
 
-  /// One sequence that fills every page. Pages are reused, and nothing that their last owner left
-  /// may reach the next.
+  /// Returns one sequence that fills every page. Pages are reused, and nothing that their last
+  /// owner left may reach the next.
   Batch earlier_owner();
 
-  /// It may have no rows.
+  /// Returns the batch of the cached tokens, which may have no rows.
   Batch cached();
   Batch fresh();
 
-  /// Those of a rotation of `size` features.
+  /// Returns the batch's angles for a rotation of `size` features.
   Rows<float> angles(Device& device, const Batch& batch, int size);
 
  private:

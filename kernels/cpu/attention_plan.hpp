@@ -10,7 +10,7 @@ namespace infersweep::kernels::cpu {
 /// Splits a step's attention into tasks, without allocating.
 class AttentionPlan {
  public:
-  /// Room for the partial results of tasks that are split along their keys.
+  /// This is room for the partial results of tasks that are split along their keys.
   static constexpr std::size_t partial_floats = std::size_t{1} << 18U;
 
   AttentionPlan() = default;
@@ -21,7 +21,7 @@ class AttentionPlan {
 
   [[nodiscard]] std::span<const AttentionTask> tasks() const { return tasks_; }
 
-  /// The tasks that were split, each to be merged once all of tasks() are done.
+  /// Returns the tasks that were split, each to be merged once all of tasks() are done.
   [[nodiscard]] std::span<const AttentionTask> merges() const { return merges_; }
 
  private:

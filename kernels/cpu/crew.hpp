@@ -15,9 +15,9 @@ struct Crew {
   const KernelSet kernels;
   ThreadPool pool;
 
-  /// For work of well under a microsecond a row. A few rows stay on the calling thread. Of many, a
-  /// task has sixteen, which in a panel are one cache line, so threads do not write to the same
-  /// one.
+  /// Runs `body` on each row, for work of well under a microsecond a row. A few rows stay on the
+  /// calling thread. With many, a task has sixteen, which in a panel are one cache line, so threads
+  /// do not write to the same one.
   template <class Body>
   void for_rows(int rows, const Body& body) {
     const int rows_per_task = std::clamp(divide_up(rows, pool.threads()), 4, 16);

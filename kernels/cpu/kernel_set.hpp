@@ -16,15 +16,16 @@
 
 namespace infersweep::kernels::cpu {
 
-/// Outputs per weight panel. A gated panel holds 32 gate rows, then the matching 32 up rows.
+/// A weight panel has this many outputs. A gated panel holds 32 gate rows, then the matching 32 up
+/// rows.
 inline constexpr int panel_columns = 64;
 inline constexpr int panel_row_bytes = panel_columns * 4;
 
-/// The most input rows in one linear task; they share each panel while it is in cache.
+/// A linear task has at most this many input rows, which share each panel while it is in cache.
 inline constexpr int linear_task_rows = 192;
 
-/// The part of a panel that all of a task's rows use before moving on: in bf16, 128 KiB, which is
-/// within any L2.
+/// A pass is the part of a panel that all of a task's rows use before moving on: in bf16, 128 KiB,
+/// which is within any L2.
 inline constexpr int pass_features = 1024;
 inline constexpr int pass_bytes = pass_features * panel_columns * sizeof(Bf16);
 inline constexpr int groups_per_pass = pass_features / scale_group(WeightFormat::nvfp4);
@@ -41,37 +42,37 @@ inline constexpr int page_tokens = 64;
 /// sequence is chunked and whichever threads took the blocks.
 inline constexpr int key_block = 4 * page_tokens;
 
-inline constexpr int score_stride = key_block + 16;  ///< An odd number of cache lines.
+inline constexpr int score_stride = key_block + 16;  ///< This is an odd number of cache lines.
 
-/// The most queries (tokens times heads of one group) in an attention task, and how many of them
-/// hold scores at once.
+/// These are the most queries (tokens times heads of one group) in an attention task, and how many
+/// of them hold scores at once.
 inline constexpr int attention_task_queries = 96;
 inline constexpr int attention_tile_queries = 12;
 
-/// Floats that follow a query's weighted sum of values: the largest score, the sum of weights,
+/// This many floats follow a query's weighted sum of values: the largest score, the sum of weights,
 /// and padding to a cache line.
 inline constexpr int softmax_trailer = 16;
 
 /// A weight: panels of [depth / values per word][panel_columns] words, then in any format but bf16
 /// a scale for each output. In a coded format, each group's words are followed by its scales.
 struct PackedWeight {
-  int depth;  ///< Input features, padded with zeros to whole groups.
+  int depth;  ///< This counts the input features, padded with zeros to whole groups.
   int panels;
   std::size_t panel_bytes;
-  std::size_t scales_offset;  ///< Of float[panels * panel_columns].
+  std::size_t scales_offset;  ///< The scales lie here, as float[panels * panel_columns].
   std::size_t bytes;
 };
 
-/// One group of one panel, with its scales.
+/// Returns the bytes of one group of one panel, with its scales.
 constexpr std::size_t coded_group_bytes(WeightFormat format) {
   const std::size_t codes = scale_group(format);
   return panel_columns * (is_fp4(format) ? codes / 2 + 1 : codes + sizeof(float));
 }
 
-/// Follows the int8 values of an operand row, once per group.
+/// The record that follows the int8 values of an operand row, once per group.
 struct Int8Group {
   float scale;
-  std::int32_t correction;  ///< Cancels KernelSet::int8_weight_offset in the group's sums.
+  std::int32_t correction;  ///< It cancels KernelSet::int8_weight_offset in the group's sums.
 };
 
 /// The first two make floats, and the others bf16.
@@ -80,14 +81,15 @@ enum class Epilogue { store, add, narrow, glu };
 struct LinearOutput {
   Epilogue epilogue;
   void* data;
-  int stride;  ///< Elements.
+  int stride;  ///< It is in elements.
   Glu glu;
 };
 
 struct LinearWork {
   Weight weight;
   PackedWeight packed;
-  std::byte* operands;  ///< The input in the form that the kernels multiply, one row per stride.
+  /// It holds the input in the form that the kernels multiply, one row per stride.
+  std::byte* operands;
   std::size_t operand_stride;
   LinearOutput output;
 };
@@ -95,14 +97,14 @@ struct LinearWork {
 /// One thread's scratch.
 struct LinearScratch {
   float* sums;       ///< [linear_task_rows][panel_columns]
-  std::byte* panel;  ///< One pass of a narrower panel, in 16 bits.
+  std::byte* panel;  ///< It holds one pass of a narrower panel, in 16 bits.
   float* scales;     ///< [groups_per_pass][panel_columns]
 };
 
 /// A page holds, for each KV head, a key panel [padded_size / 2][page_tokens] and then a value
 /// panel [page_tokens / 2][padded_size]. In FP8 their words are half as long.
 struct PackedCache {
-  int padded_size;  ///< The head size, padded with zeros to a multiple of 16.
+  int padded_size;  ///< This is the head size, padded with zeros to a multiple of 16.
   std::size_t panel_bytes;
   std::size_t page_bytes;
 };
@@ -133,7 +135,8 @@ struct AttentionTask {
   int queries;
   int first_block;
   int blocks;
-  /// Null when the task covers all blocks. Otherwise [blocks][queries] softmax rows, to be merged.
+  /// It is null when the task covers all blocks. Otherwise it holds [blocks][queries] softmax rows,
+  /// to be merged.
   float* partials;
 };
 
@@ -143,7 +146,7 @@ struct AttentionScratch {
   float* merged;      ///< [attention_task_queries] softmax rows
   float* block;       ///< [attention_tile_queries] softmax rows
   float* scores;      ///< [attention_tile_queries][score_stride]
-  std::byte* panels;  ///< One KV head's part of a block of FP8 pages, as bf16.
+  std::byte* panels;  ///< It holds one KV head's part of a block of FP8 pages, as bf16.
 };
 
 struct TokenWork {
@@ -169,9 +172,9 @@ struct LatentWork {
 };
 
 inline constexpr int latent_task_heads = panel_columns;
-inline constexpr int latent_block = 64;  ///< Tokens.
+inline constexpr int latent_block = 64;  ///< A block has this many tokens.
 
-/// An odd number of cache lines.
+/// This is an odd number of cache lines.
 inline constexpr int latent_row_words = max_latent_size + 16;
 
 struct LatentTask {
@@ -190,7 +193,7 @@ struct LatentScratch {
   float* sums;             ///< [latent_task_heads][latent_row_words]
 };
 
-/// The features of a value that go through a sequence together, with their state in L1.
+/// This many features of a value go through a sequence together, with their state in L1.
 inline constexpr int delta_strip = 32;
 
 /// A slot holds floats: the convolution's earlier inputs as [conv_width - 1][channels], then each
@@ -207,9 +210,10 @@ struct DeltaWork {
 
 struct KernelSet {
   const char* name;
-  int bf16_operand_bytes;  ///< 2 where the CPU multiplies bf16 itself, else 4.
-  int int8_operand_bytes;  ///< 2 where the CPU multiplies int8 and FP4 as int16, else 1.
-  int int8_weight_offset;  ///< Added to each stored weight where the CPU wants them unsigned.
+  int bf16_operand_bytes;  ///< It is 2 where the CPU multiplies bf16 itself, else 4.
+  int int8_operand_bytes;  ///< It is 2 where the CPU multiplies int8 and FP4 as int16, else 1.
+  /// This is added to each stored weight where the CPU wants them unsigned.
+  int int8_weight_offset;
 
   void (*rms_norm)(const float* input, int width, const float* scale, float epsilon, Bf16* output);
   void (*apply_gates)(const float* gates, bool by_row, int width, Bf16* values);

@@ -38,14 +38,14 @@ class LinearOp {
   /// Sets `places_` and `blocks_`, and returns how many routes have a place.
   int group_by_expert(Rows<const Route> routes, const Experts& experts);
 
-  std::vector<LinearScratch> scratch_;     ///< By thread.
-  std::vector<std::byte*> head_operands_;  ///< By thread.
+  std::vector<LinearScratch> scratch_;     ///< Each thread has one.
+  std::vector<std::byte*> head_operands_;  ///< Each thread has one.
   std::byte* operands_ = nullptr;
   std::vector<Block> blocks_;
 
   // A route's place is its row among those sorted by expert, or -1 if that is not at hand.
   std::int32_t* places_ = nullptr;
-  std::int32_t* next_places_ = nullptr;  ///< By expert.
+  std::int32_t* next_places_ = nullptr;  ///< Each expert has one.
   Bf16* activated_ = nullptr;
   float* expert_outputs_ = nullptr;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-// Moves weights into and out of the panel layout that kernel_set.hpp describes.
+// These move weights into and out of the panel layout that kernel_set.hpp describes.
 
 #include "cpu/kernel_set.hpp"
 #include "kernels/coded_rows.hpp"

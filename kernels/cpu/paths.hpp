@@ -7,10 +7,10 @@
 
 namespace infersweep::kernels::cpu {
 
-/// The kernel sets that this processor can run, fastest first.
+/// Returns the kernel sets that this processor can run, fastest first.
 std::vector<KernelSet> usable_paths();
 
-/// The set with this name, or the fastest for "auto".
+/// Returns the set with this name, or the fastest for "auto".
 KernelSet choose_path(std::string_view name);
 
 }  // namespace infersweep::kernels::cpu

@@ -11,13 +11,13 @@ inline constexpr float log2_e = 1.44269504088896340736F;
 
 inline constexpr int max_block_threads = 1024;
 
-/// For the kernels that work on single elements.
+/// The kernels that work on single elements have blocks of this many threads.
 inline constexpr int plain_block_threads = 256;
 
-/// For the kernels that multiply tiles.
+/// The kernels that multiply tiles have blocks of this many warps.
 inline constexpr int tile_block_warps = 8;
 
-/// The elements that a thread has in flight, where a row is cut into slices of a plain block each.
+/// A thread has this many elements in flight, where a row is cut into slices of a plain block each.
 inline constexpr int slice_batch = 4;
 
 constexpr int row_slices(int width) {
@@ -31,14 +31,14 @@ struct ReductionSlots {
 
 // Rows.
 
-/// A block for each row.
+/// The kernel takes a block for each row.
 struct EmbedArguments {
   WeightView table;
   const std::int32_t* tokens;
   Rows<float> output;
 };
 
-/// A block for each row.
+/// The kernel takes a block for each row.
 struct NormArguments {
   Rows<const float> input;
   const std::int32_t* pick;
@@ -48,29 +48,29 @@ struct NormArguments {
   int threads;
 };
 
-/// The values that a thread of the norm has in flight.
+/// A thread of the norm has this many values in flight.
 inline constexpr int norm_batch = 8;
 
-/// Copies rows into wider ones, and zeroes the rest. A block for each row.
+/// The kernel copies rows into wider ones, and zeroes the rest. It takes a block for each row.
 struct PadArguments {
   Rows<const Bf16> input;
   Rows<Bf16> output;
 };
 
-/// On row slices.
+/// The kernel runs on row slices.
 struct GateArguments {
   Rows<const float> gates;
   bool by_row;
   Rows<Bf16> values;
 };
 
-/// Makes plain bf16 of a weight, with its scales. A block for each row.
+/// The kernel makes plain bf16 of a weight, with its scales. It takes a block for each row.
 struct UnpackArguments {
   WeightView weight;
   Piece* output;
 };
 
-/// A block for each row, of at least two warps.
+/// The kernel takes a block of at least two warps for each row.
 struct SampleArguments {
   Rows<const float> logits;
   const SampleRequest* requests;
@@ -87,10 +87,10 @@ enum class Epilogue { store, add, narrow, glu };
 struct LinearOutput {
   Epilogue epilogue;
   void* data;
-  int stride;  ///< In outputs.
+  int stride;  ///< It is counted in outputs.
   Glu glu;
 
-  /// Outputs are then bf16, and otherwise float.
+  /// Returns whether the outputs are bf16. Otherwise they are float.
   [[nodiscard]] constexpr bool is_narrow() const { return epilogue >= Epilogue::narrow; }
 };
 
@@ -117,8 +117,8 @@ struct Stack {
 };
 
 struct LinearArguments {
-  const Piece* input;  ///< Rows of weight.groups * group_depth bf16.
-  int input_stride;    ///< In pieces.
+  const Piece* input;  ///< It holds rows of weight.groups * group_depth bf16.
+  int input_stride;    ///< It is counted in pieces.
   int rows;
   int row_blocks;
   WeightView weight;
@@ -150,10 +150,10 @@ struct GemmShared {
   GemmStage stages[2];
 };
 
-/// For the kernel that narrows each row of the input, and for the product that follows.
+/// The arguments of the kernel that narrows each row of the input, and of the product that follows.
 struct NarrowArguments {
   LinearArguments linear;
-  WeightView inputs;  ///< Laid out like a weight.
+  WeightView inputs;  ///< These are laid out like a weight.
 };
 
 struct NarrowSide {
@@ -166,7 +166,7 @@ struct NarrowShared {
   NarrowSide weights;
 };
 
-/// Applies the bias and the GLU to a product that a library made. On row slices.
+/// The kernel applies the bias and the GLU to a product that a library made. It runs on row slices.
 struct FinishArguments {
   Rows<const float> sums;  ///< They may be the output.
   const float* bias;
@@ -176,7 +176,7 @@ struct FinishArguments {
 
 // Attention.
 
-/// A block for each row, and a thread for each pair of features.
+/// The kernel takes a block for each row, and a thread for each pair of features.
 struct AngleArguments {
   Batch batch;
   const float* frequencies;
@@ -184,7 +184,7 @@ struct AngleArguments {
   Rows<float> angles;
 };
 
-/// A warp for each query, key and value head of each row.
+/// The kernel takes a warp for each query, key and value head of each row.
 struct RopeArguments {
   Batch batch;
   Rows<const float> angles;
@@ -195,14 +195,14 @@ struct RopeArguments {
 
 /// What one split of the keys contributes to one query head.
 struct SplitWeight {
-  float peak;   ///< The highest score, as a power of two.
-  float total;  ///< Of the weights, each relative to the peak.
+  float peak;   ///< This is the highest score, as a power of two.
+  float total;  ///< This is the sum of the weights, each relative to the peak.
 };
 
-/// Where a query's keys are dealt out in turn to several warps or blocks, what each finds.
+/// The partial results of several warps or blocks, to which a query's keys are dealt out in turn.
 struct Splits {
   int count;
-  int size;              ///< Of the values: a power of two.
+  int size;              ///< A split has this many values, which is a power of two.
   SplitWeight* weights;  ///< [query][split]
   float* values;         ///< [query][split][size]
 
@@ -217,7 +217,7 @@ struct AttentionArguments {
   KvCache cache;
   Softmax softmax;  ///< Its scale is times log2(e) and the keys' scale.
   Rows<Bf16> output;
-  Splits splits;  ///< Of each query head of each sequence that has one row.
+  Splits splits;  ///< These cover each query head of each sequence that has one row.
 };
 
 /// A warp sums this many features of the values. More would not fit in its registers, so a wider
@@ -239,12 +239,12 @@ constexpr int first_query_block(int first_row, int sequence, int group) {
   return first_row * group / prefill_block_queries + sequence;
 }
 
-/// One page's keys and one part of its values.
+/// Returns the number of pieces in one page's keys and one part of its values.
 constexpr int prefill_stage_pieces(int padded_size) {
   return page_key_pieces(padded_size) + page_key_pieces(value_part_size(padded_size));
 }
 
-/// Small, so that a short batch still reaches every compute unit.
+/// This is small, so that a short batch still reaches every compute unit.
 inline constexpr int decode_block_warps = 2;
 
 /// A thread's share of the merge of one query head's splits.
@@ -274,16 +274,17 @@ struct TileProbeInput {
 struct TileProbeOutput {
   Tiles tiles;
   std::int32_t lanes;
-  std::uint32_t narrow_formats;  ///< A bit for each WeightFormat that has matrix instructions.
+  /// It has a bit for each WeightFormat that has matrix instructions.
+  std::uint32_t narrow_formats;
   float product[tile_size][slab_depth];     ///< left x right^T
   float chained[tile_size][tile_size];      ///< product x next^T
   float staged[tile_size][tile_size];       ///< The upper half of right x its lower half^T
   float transposed[tile_size][slab_depth];  ///< (left x right^T) x right
-  float row_peaks[tile_size];               ///< Of the product.
+  float row_peaks[tile_size];               ///< These are the peaks of the rows of `product`.
   float row_totals[tile_size];
 };
 
-/// One block of one warp.
+/// The kernel takes one block of one warp.
 struct TileProbeArguments {
   const TileProbeInput* input;
   TileProbeOutput* output;

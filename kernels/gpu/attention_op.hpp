@@ -20,7 +20,7 @@ class AttentionOp {
  private:
   [[nodiscard]] int splits_for(int sequences) const;
 
-  int wanted_splits_ = 1;  ///< Over all sequences, to give every compute unit enough warps.
+  int wanted_splits_ = 1;  ///< This many over all sequences give every compute unit enough warps.
   SplitWeight* split_weights_ = nullptr;
   float* split_values_ = nullptr;
 };

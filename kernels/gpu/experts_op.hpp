@@ -31,7 +31,8 @@ class ExpertsOp {
   int router_experts_ = 0;
   RowRun* runs_ = nullptr;
   std::int32_t* order_ = nullptr;
-  Bf16* activated_ = nullptr;  ///< Padded to whole groups, with zeros that nothing overwrites.
+  /// It is padded to whole groups, with zeros that nothing overwrites.
+  Bf16* activated_ = nullptr;
   Bf16* results_ = nullptr;
 };
 

@@ -9,7 +9,7 @@ namespace infersweep::kernels::gpu {
 
 // Experts.
 
-/// A block of one warp for each row.
+/// The kernel takes a block of one warp for each row.
 struct RouteArguments {
   Rows<const float> logits;
   Router router;
@@ -22,7 +22,8 @@ struct RouteShared {
   float group_merits[max_expert_groups];
 };
 
-/// One block, with a thread for each possible expert. The runs that are left over get no rows.
+/// The kernel takes one block, with a thread for each possible expert. The runs that are left over
+/// get no rows.
 struct SortArguments {
   const Route* routes;
   int route_count;
@@ -42,7 +43,7 @@ struct SortShared {
   int used_runs;
 };
 
-/// On row slices.
+/// The kernel runs on row slices.
 struct CombineArguments {
   Rows<const Route> routes;
   const Bf16* results;  ///< [route][output.width]
@@ -52,7 +53,7 @@ struct CombineArguments {
 
 // Latent attention.
 
-/// On row slices.
+/// The kernel runs on row slices.
 struct RotateArguments {
   Heads<const float> input;
   Rows<const float> angles;
@@ -60,7 +61,7 @@ struct RotateArguments {
   Heads<Bf16> output;
 };
 
-/// A plain block for each row.
+/// The kernel takes a plain block for each row.
 struct TokenArguments {
   Batch batch;
   Heads<const float> input;
@@ -70,8 +71,8 @@ struct TokenArguments {
   TokenCache cache;
 };
 
-/// For scores.count rows from `first_row`. Scoring takes `splits` warps for each row, which share
-/// out its pages, and selecting takes a plain block.
+/// The kernels handle scores.count rows from `first_row`. Scoring takes `splits` warps for each
+/// row, which share out its pages, and selecting takes a plain block.
 struct SelectArguments {
   Batch batch;
   int first_row;
@@ -84,7 +85,7 @@ struct SelectArguments {
 };
 
 struct SelectShared {
-  /// For each byte of a score in turn, how many candidates have each value.
+  /// For each byte of a score in turn, this counts how many candidates have each value.
   int histograms[sizeof(float)][plain_block_threads];
 
   /// Tokens that rank higher are chosen, and so many of those that rank the same. While the search
@@ -94,7 +95,7 @@ struct SelectShared {
     int equals;
   } cut;
 
-  // In each thread's run of the tokens.
+  // These count within each thread's run of the tokens.
   int higher[plain_block_threads];
   int equal[plain_block_threads];
 };
@@ -106,18 +107,19 @@ struct LatentArguments {
   Heads<const Bf16> queries;
   TokenCache cache;
   Rows<const std::int32_t> selected;
-  float scale;  ///< Times log2(e) and the cache's scale.
+  float scale;  ///< It is multiplied by log2(e) and the cache's scale.
   Heads<Bf16> output;
-  Splits splits;  ///< Of each head of each row.
+  Splits splits;  ///< These cover each head of each row.
 };
 
 inline constexpr int latent_block_heads = 2 * tile_size;
 
 struct LatentShared {
-  /// A slab of the tokens for each run of features. The spare row staggers them over the banks.
+  /// It holds a slab of the tokens for each run of features. The spare row staggers them over the
+  /// banks.
   Piece slabs[max_token_width / slab_depth][(slab_depth + 1) * slab_row_pieces];
 
-  /// Each warp's part of the scores of its heads, lane after lane.
+  /// It holds each warp's part of the scores of its heads, lane after lane.
   Piece scores[tile_block_warps][tile_size * slab_depth * sizeof(float) / sizeof(Piece)];
 };
 

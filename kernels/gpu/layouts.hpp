@@ -1,6 +1,7 @@
 #pragma once
 
-// How weights and the KV cache lie in GPU memory. Host code and kernels share this header.
+// This header says how weights and the KV cache lie in GPU memory. Host code and kernels share this
+// header.
 
 #include <cstddef>
 #include <cstdint>
@@ -47,11 +48,11 @@ struct WeightView {
   float* scales;      ///< [rows], or null.
   const float* bias;  ///< [rows], or null.
   int rows;
-  int groups;  ///< Of group_depth, in each row.
+  int groups;  ///< Each row has this many groups of group_depth values.
 
   [[nodiscard]] constexpr int coded_groups() const { return (groups + 1) >> 1; }
 
-  /// As WeightStack::at.
+  /// Moves the view to a matrix of a stack, as WeightStack::at does.
   constexpr void advance(int index, int place, std::size_t stride) {
     const std::size_t bytes = place * stride;
     values += bytes;
@@ -61,7 +62,7 @@ struct WeightView {
   }
 };
 
-// Of `coded_depth` values.
+// These return the bytes of the codes and of the scales of `coded_depth` values.
 
 constexpr int coded_group_bytes(WeightFormat format) {
   return is_fp4(format) ? coded_depth / 2 : coded_depth;
@@ -71,7 +72,7 @@ constexpr int coded_scale_bytes(WeightFormat format) {
   return is_fp4(format) ? coded_depth / scale_group(format) : static_cast<int>(sizeof(float));
 }
 
-/// Where a code lies, after separate_halves().
+/// Returns where a code lies, after separate_halves().
 constexpr int code_position(int index, int word_codes) {
   const int offset = index % word_codes;
   return index - offset + offset % 2 * (word_codes / 2) + offset / 2;
@@ -86,13 +87,13 @@ constexpr std::uint8_t unsigned_zero(std::uint8_t code) {
 /// largest. Those of NVFP4 are divided by this as they are unpacked.
 inline constexpr float nvfp4_headroom = 512;
 
-/// What the scale of a weight's row includes to make up for that.
+/// Returns what the scale of a weight's row includes to make up for that.
 constexpr float unpacked_gain(WeightFormat format) {
   return format == WeightFormat::nvfp4 ? nvfp4_headroom : 1;
 }
 
-/// Where an int8 value lies in its row. Sixteen bytes hold the same piece of both slabs of a group,
-/// so that a lane still loads a whole Piece.
+/// Returns where an int8 value lies in its row. Sixteen bytes hold the same piece of both slabs of
+/// a group, so that a lane still loads a whole Piece.
 constexpr int int8_position(int column) {
   const int piece = column % slab_depth / piece_values;
   const int slab = column % group_depth / slab_depth;
@@ -100,7 +101,7 @@ constexpr int int8_position(int column) {
          column % piece_values;
 }
 
-/// Added to each int8 value, because unsigned bytes are cheaper to convert.
+/// This is added to each int8 value, because unsigned bytes are cheaper to convert.
 inline constexpr int int8_offset = 128;
 
 // A page of the KV cache holds each head in turn, in the form that tiles read: its keys as slabs of
@@ -118,7 +119,7 @@ constexpr int padded_head_size(int size) {
   return size <= 128 ? 128 : max_head_size;
 }
 
-/// Of one head's keys in one page. Its values take as many.
+/// Returns the number of pieces in one head's keys in one page. Its values take as many.
 constexpr int page_key_pieces(int padded_size) {
   return padded_size * slab_row_pieces;
 }
@@ -127,7 +128,7 @@ constexpr std::size_t head_page_bytes(int head_size, CacheFormat format) {
   return 2 * value_bytes(format) * page_tokens * padded_head_size(head_size);
 }
 
-/// Offsets in values from the start of a head's part of a page.
+/// These return offsets in values from the start of a head's part of a page.
 constexpr int key_offset(int token, int feature) {
   const int row = feature / slab_depth * page_tokens + token;
   return slab_index(row, feature % slab_depth / piece_values) * piece_values +

@@ -25,14 +25,14 @@ class LinearOp {
   [[nodiscard]] bool suits_library(const Weight& weight, int rows,
                                    const LinearOutput& output) const;
 
-  /// False, with the output untouched, if the library has no kernel for the shape.
+  /// Returns false, with the output untouched, if the library has no kernel for the shape.
   bool try_library(Queue& queue, Rows<const Bf16> input, const Weight& weight,
                    const LinearOutput& output) const;
 
   Products products_;
   bool has_library_ = false;
-  std::span<float> gated_sums_;  ///< The library's product, ahead of the GLU.
-  std::span<Bf16> unpacked_;     ///< A coded weight, for the library.
+  std::span<float> gated_sums_;  ///< It holds the library's product, ahead of the GLU.
+  std::span<Bf16> unpacked_;     ///< It holds a coded weight, for the library.
 };
 
 }  // namespace infersweep::kernels::gpu

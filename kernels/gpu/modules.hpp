@@ -6,7 +6,8 @@
 
 namespace infersweep::kernels::gpu {
 
-/// `back_end` is "cuda" or "hip". Needs no driver. Throws an Error that says how to get the module.
+/// `back_end` is "cuda" or "hip". It needs no driver. Throws an Error that says how to get the
+/// module.
 const Module& load_module(std::string_view back_end);
 
 /// Opens one of the GPUs that this process may see. Throws an Error that says why it cannot.

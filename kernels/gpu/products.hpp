@@ -18,8 +18,8 @@ inline constexpr ProductKernel gemm_kernel{"gemm", gemm_block, sizeof(GemmShared
 
 /// One launch of such a kernel.
 struct Product {
-  Rows<const Bf16> input;  ///< Padded to whole groups. Its width is its stride.
-  Weight weight;           ///< The first of the stack.
+  Rows<const Bf16> input;  ///< It is padded to whole groups. Its width is its stride.
+  Weight weight;           ///< This is the first of the stack.
   Stack stack;
   int row_blocks;
   LinearOutput output;
@@ -33,13 +33,13 @@ class Products {
   /// Takes its scratch memory from `arena`.
   Products(const StepLimits& limits, std::vector<WeightFormat> narrow_formats, Arena& arena);
 
-  /// Whether gemm_kernel would narrow this weight's inputs.
+  /// Returns whether gemm_kernel would narrow this weight's inputs.
   [[nodiscard]] bool narrows(const WeightShape& shape) const;
 
   void launch(Queue& queue, const ProductKernel& kernel, const Product& product) const;
 
-  /// The input as it is, or if its rows are not whole groups, a padded copy. That lasts until the
-  /// next call.
+  /// Returns the input as it is, or if its rows are not whole groups, a padded copy. That lasts
+  /// until the next call.
   [[nodiscard]] Rows<const Bf16> pad(Queue& queue, Rows<const Bf16> input) const;
 
  private:

@@ -17,7 +17,7 @@ class Queue {
   [[nodiscard]] const GpuFacts& facts() const { return runtime_->facts(); }
   [[nodiscard]] int threads_in(int warps) const { return warps * facts().lanes; }
 
-  /// Enough plain blocks for so many warps.
+  /// Returns a grid with enough plain blocks for so many warps.
   [[nodiscard]] Grid plain_grid(int warps) const;
 
   [[nodiscard]] std::uint64_t free_bytes() const;
@@ -58,12 +58,12 @@ class Queue {
 
   void launch_with(std::string_view kernel, const Grid& grid, const void* arguments);
 
-  /// Pinned memory that no queued copy uses.
+  /// Returns pinned memory that no queued copy uses.
   std::byte* take_pinned(std::size_t bytes);
 
   std::unique_ptr<Runtime> runtime_;
   Buffer pinned_;
-  std::size_t pinned_used_ = 0;  ///< Since the last wait.
+  std::size_t pinned_used_ = 0;  ///< This counts the bytes taken since the last wait.
   Build build_ = Build::native;
   std::map<std::string, Runtime::Kernel, std::less<>> kernels_;
   std::string last_work_ = "the start";

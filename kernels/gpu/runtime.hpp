@@ -16,11 +16,11 @@ namespace infersweep::kernels::gpu {
 
 struct GpuFacts {
   std::string name;
-  std::string architecture;  ///< "sm_90", "gfx942"
+  std::string architecture;  ///< It is a name such as "sm_90" or "gfx942".
   std::uint64_t memory_bytes = 0;
   int compute_units = 0;
   int lanes = 0;
-  std::string pci_address;  ///< "0000:3b:00.0"
+  std::string pci_address;  ///< It has the form "0000:3b:00.0".
 };
 
 /// The emulator's name begins with this, and no result may come from such a device.
@@ -32,7 +32,7 @@ enum class Build { native, portable };
 struct Grid {
   int blocks = 1;
   int threads = 0;
-  std::size_t shared_bytes = 0;  ///< The same at every launch of a kernel.
+  std::size_t shared_bytes = 0;  ///< It is the same at every launch of a kernel.
 };
 
 /// output[rows][features] (+)= input[rows][depth] x weights[features][depth]^T, from bf16 to float.
@@ -59,7 +59,7 @@ class Runtime {
   [[nodiscard]] virtual const GpuFacts& facts() const = 0;
   virtual std::uint64_t free_bytes() = 0;
 
-  /// Device memory that is zeroed before any later work runs.
+  /// Returns device memory that is zeroed before any later work runs.
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void* allocate_pinned(std::size_t bytes) = 0;
 
@@ -69,7 +69,7 @@ class Runtime {
 
   virtual Kernel find_kernel(Build build, const char* name, std::size_t shared_bytes) = 0;
 
-  // Work that is queued on the stream. Its failures may show only in a later call.
+  // These queue work on the stream. Its failures may show only in a later call.
 
   virtual void copy_to_device(void* target, const void* pinned, std::size_t bytes) = 0;
   virtual void copy_to_host(void* pinned, const void* source, std::size_t bytes) = 0;
@@ -77,7 +77,7 @@ class Runtime {
   /// The kernel's argument struct is copied at once.
   virtual void launch(Kernel kernel, const Grid& grid, const void* arguments) = 0;
 
-  /// False, having done nothing, if the library has no kernel for this shape.
+  /// Returns false, having done nothing, if the library has no kernel for this shape.
   virtual bool multiply_with_library(const DenseProduct& product) = 0;
 
   virtual void wait() = 0;
@@ -103,7 +103,7 @@ class Runtime {
 
 /// What a module's one exported function returns.
 struct Module {
-  /// Changes with anything in this file or in the kernels' arguments and layouts.
+  /// This changes with anything in this file or in the kernels' arguments and layouts.
   static constexpr int current_interface = 3;
   static constexpr const char* entry_point = "infersweep_gpu_module";
 

@@ -1,13 +1,13 @@
 #pragma once
 
-// Checks at start-up that the parts which only real hardware can prove do what we believe.
+// These check at start-up that the parts which only real hardware can prove do what we believe.
 
 #include "gpu/arguments.hpp"
 #include "gpu/queue.hpp"
 
 namespace infersweep::kernels::gpu {
 
-/// Small whole numbers, so that every sum of products is exact in any order.
+/// Returns small whole numbers, so that every sum of products is exact in any order.
 TileProbeInput tile_probe_input();
 
 /// Leaves the queue on the build to use, and names its tiles in `info`. Where the chip's own tiles

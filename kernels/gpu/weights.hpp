@@ -1,6 +1,6 @@
 #pragma once
 
-// The host's side of the weight layouts in layouts.hpp.
+// This is the host's side of the weight layouts in layouts.hpp.
 
 #include <string>
 

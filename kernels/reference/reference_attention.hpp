@@ -6,7 +6,7 @@
 
 namespace infersweep::kernels::reference {
 
-/// Small and odd, so that whatever runs on this device crosses many page boundaries.
+/// This is small and odd, so that whatever runs on this device crosses many page boundaries.
 inline constexpr int page_tokens = 5;
 
 int position_of(const Batch& batch, int row);

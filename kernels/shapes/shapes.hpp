@@ -9,7 +9,7 @@ namespace infersweep::kernels {
 struct HeadLayout {
   int query_heads = 0;
   int kv_heads = 0;
-  int head_size = 0;  ///< Even.
+  int head_size = 0;  ///< It must be even.
 };
 
 inline constexpr int max_experts = 1024;
@@ -26,13 +26,13 @@ struct Router {
   Scoring scoring = Scoring::softmax;
   int groups = 1;
   int kept_groups = 1;
-  bool normalises = true;  ///< Divides a row's weights by their sum, ahead of `scale`.
+  bool normalises = true;  ///< It divides a row's weights by their sum, ahead of `scale`.
   float scale = 1;
   const float* choice_bias = nullptr;  ///< [experts], only with sigmoid scores; or null.
 };
 
-/// With g = min(gate, limit): (clamp(up, -limit, limit) + up_offset) * g * sigmoid(sharpness * g).
-/// The defaults make a SwiGLU.
+/// A gated linear unit, which computes (clamp(up, -limit, limit) + up_offset) * g *
+/// sigmoid(sharpness * g), where g = min(gate, limit). The defaults make a SwiGLU.
 struct Glu {
   float limit = __builtin_huge_valf();
   float sharpness = 1;
@@ -50,7 +50,7 @@ inline constexpr int max_conv_width = 8;
 struct DeltaLayout {
   int key_heads = 0;
   int value_heads = 0;  ///< Each run of value_heads / key_heads shares a query and a key.
-  int key_size = 0;     ///< Even.
+  int key_size = 0;     ///< It must be even.
   int value_size = 0;
   int conv_width = 0;
 

@@ -24,7 +24,7 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-/// The user asked us to stop. Not an Error, so code that carries on after errors lets it pass.
+/// The user asked us to stop. It is no Error, so code that carries on after errors lets it pass.
 class Interrupted : public std::runtime_error {
  public:
   Interrupted() : std::runtime_error("interrupted") {}

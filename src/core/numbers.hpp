@@ -19,8 +19,8 @@ constexpr Integer round_up(Integer value, Integer multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
-/// Element `index` of the SplitMix64 sequence for `seed`. Having no state, it gives the same
-/// value whatever order, batch or shard the elements are drawn in.
+/// Returns element `index` of the SplitMix64 sequence for `seed`. Having no state, it gives the
+/// same value whatever order, batch or shard the elements are drawn in.
 constexpr std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index) {
   std::uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15ULL;
   bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9ULL;
@@ -28,7 +28,7 @@ constexpr std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index) {
   return bits ^ (bits >> 31U);
 }
 
-/// A quick hash that is the same on every platform and in every release. Not for security.
+/// Returns a quick hash that is the same on every platform and in every release. It is not secure.
 constexpr std::uint64_t stable_hash(std::string_view text) {
   std::uint64_t hash = 0;
   for (const char byte : text) {

@@ -4,7 +4,7 @@
 
 namespace infersweep {
 
-// Each needs at least one value.
+// Each of these functions needs at least one value.
 
 double mean(std::span<const double> values);
 double mean(std::span<const float> values);

@@ -8,17 +8,17 @@ namespace infersweep {
 
 bool is_valid_utf8(std::string_view bytes);
 
-/// The start of `text`, at most `limit` bytes long and ending on a character boundary.
+/// Returns the start of `text`, at most `limit` bytes long and ending on a character boundary.
 std::string_view utf8_prefix(std::string_view text, std::size_t limit);
 
-/// Text fit for one line of a terminal or a message: valid UTF-8, control characters replaced by
-/// spaces, and cut with "..." past `limit` bytes.
+/// Returns one line of valid UTF-8, with spaces for control characters, cut with "..." past `limit`
+/// bytes.
 std::string printable(std::string_view text, std::size_t limit = 200);
 
-/// The number of characters that start within `bytes`.
+/// Returns the number of characters that start within `bytes`.
 std::size_t count_characters(std::string_view bytes);
 
-/// The number of terminal columns that valid UTF-8 takes.
+/// Returns the number of terminal columns that valid UTF-8 takes.
 std::size_t display_width(std::string_view text);
 
 /// Turns a byte stream into valid UTF-8. A character split between two pieces is held back until
@@ -34,14 +34,13 @@ class Utf8Decoder {
   std::string unfinished_;
 };
 
-/// Makes the same replacements in a whole text.
+/// Replaces the invalid sequences in a whole text, as Utf8Decoder does.
 std::string repair_utf8(std::string_view bytes);
 
 /// Judges a file by its first two bytes, which are a byte-order mark or an ASCII letter.
 bool is_utf16(std::string_view start);
 
-/// The text of a file as an editor or a shell saved it: without a byte-order mark, and with UTF-16
-/// turned into UTF-8. Other bytes stay as they are.
+/// Removes a file's byte-order mark and turns UTF-16 into UTF-8. Other bytes stay as they are.
 std::string decode_text_file(std::string bytes);
 
 }  // namespace infersweep

@@ -5,16 +5,16 @@
 
 namespace infersweep {
 
-/// Holds a secret that all processes of one launch share, and by which they know each other.
+/// This variable holds the secret by which all processes of one launch know each other.
 inline constexpr const char* job_token_variable = "INFERSWEEP_JOB_TOKEN";
 
-/// 64 hexadecimal digits that nobody can guess.
+/// Returns 64 hexadecimal digits that nobody can guess.
 std::string random_secret();
 
-/// The HMAC-SHA256 of `text`, in 64 hexadecimal digits.
+/// Returns the HMAC-SHA256 of `text`, in 64 hexadecimal digits.
 std::string signature_of(std::string_view text, std::string_view key);
 
-/// Takes as long wherever they differ.
+/// Compares two secrets in a time that does not depend on where they differ.
 bool are_equal_secrets(std::string_view left, std::string_view right);
 
 }  // namespace infersweep

@@ -5,7 +5,7 @@
 
 namespace infersweep {
 
-/// In hexadecimal. An interrupt ends it.
+/// Returns the file's SHA-256 in hexadecimal. Throws Interrupted after an interrupt.
 std::string sha256_of(const std::filesystem::path& path);
 
 std::string sha256_of_text(std::string_view text);

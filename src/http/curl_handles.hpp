@@ -1,6 +1,6 @@
 #pragma once
 
-// For the few files that drive libcurl themselves.
+// This header is only for the few files that drive libcurl themselves.
 
 #include <memory>
 #include <string>
@@ -18,10 +18,10 @@ struct CurlDeleter {
 using CurlHandle = std::unique_ptr<CURL, CurlDeleter>;
 using CurlHeaders = std::unique_ptr<curl_slist, CurlDeleter>;
 
-/// A handle for `url` with the settings that every transfer shares.
+/// Returns a handle for `url` with the settings that every transfer shares.
 CurlHandle make_curl_handle(const std::string& url);
 
-/// The headers of a request. `bearer_token` may be empty. `given` replace ours of the same name.
+/// Returns a request's headers. `bearer_token` may be empty. `given` replace ours of the same name.
 CurlHeaders make_curl_headers(bool json_body, const std::string& bearer_token,
                               const std::vector<std::string>& given);
 

@@ -22,20 +22,20 @@ struct HttpReply {
 
 struct HttpCall {
   std::string url;
-  std::string json_body;     ///< Makes the call a POST.
-  std::string bearer_token;  ///< Not passed on when a redirect leads to another host.
+  std::string json_body;     ///< A body makes the call a POST.
+  std::string bearer_token;  ///< It is not passed on when a redirect leads to another host.
   /// Each is "Name: value", and replaces our own header of that name. A call that has any follows
   /// no redirect, since libcurl would pass them on to another host.
   std::vector<std::string> headers;
   bool head_only = false;
-  std::string method;            ///< In place of POST.
-  std::uint64_t first_byte = 0;  ///< Asks for the range from here on.
-  double timeout_seconds = 30;   ///< For the whole call; 0 leaves only the limit on stalls.
+  std::string method;            ///< If set, it is sent in place of POST.
+  std::uint64_t first_byte = 0;  ///< The call asks for the range from this byte on.
+  double timeout_seconds = 30;   ///< It limits the whole call; 0 leaves only the limit on stalls.
 
-  /// Receives the body of a successful reply as it arrives, in place of HttpReply::body.
+  /// If set, it gets a successful reply's body as it arrives, in place of HttpReply::body.
   std::function<void(int status, std::string_view bytes)> on_body;
 
-  /// Called at least once a second. It may throw to end the call.
+  /// This is called at least once a second. It may throw to end the call.
   std::function<void()> on_wait;
 };
 
@@ -45,14 +45,13 @@ class NetworkError : public Error {
   using Error::Error;
 };
 
-/// One blocking call, following redirects. Any HTTP status is a reply, not an error.
+/// Makes one blocking call, and follows redirects. Any HTTP status is a reply, not an error.
 HttpReply http_call(const HttpCall& call);
 
 /// Returns `given`, after those of `usual` whose names it lacks. Each is "Name: value".
 std::vector<std::string> merge_headers(std::vector<std::string> usual,
                                        const std::vector<std::string>& given);
 
-/// Percent-encodes one component of a URL.
 std::string url_encode(std::string_view text);
 
 }  // namespace infersweep

@@ -6,18 +6,18 @@
 namespace infersweep {
 
 struct Url {
-  /// Nothing if the text is no URL.
+  /// Returns nothing if the text is not a URL.
   static std::optional<Url> parse(const std::string& text);
 
   std::string scheme;
-  std::string host;  ///< In lower case. An IPv6 address keeps its brackets.
+  std::string host;  ///< It is in lower case. An IPv6 address keeps its brackets.
   int port = 0;
-  std::string target;  ///< The path and the query.
+  std::string target;  ///< It holds the path and the query.
   bool has_user = false;
 
   [[nodiscard]] bool is_loopback() const;
 
-  /// Whether it is on loopback, or no_proxy names its very host.
+  /// Returns whether the host is on loopback, or no_proxy names that very host.
   [[nodiscard]] bool skips_proxy() const;
 };
 

@@ -62,7 +62,7 @@ Fields::Fields(Fields&& other) noexcept = default;
 Fields::~Fields() = default;
 
 const Fields::Field* Fields::find(std::string_view key) const {
-  // Of a repeated key the last counts, as for other readers.
+  // If a key is repeated, the last one counts, as for other readers.
   const std::uint32_t tag = tag_of(key);
   const std::vector<std::uint32_t>& tags = document_->tags;
   for (auto match = std::find(tags.rbegin(), tags.rend(), tag); match != tags.rend();

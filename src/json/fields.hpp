@@ -20,7 +20,7 @@ class Fields {
   struct Field {
     std::string_view key;
     Kind kind = Kind::null;
-    double number = 0;  ///< Also of a boolean.
+    double number = 0;  ///< A boolean's value is stored here too.
     std::string_view string;
   };
 
@@ -35,14 +35,14 @@ class Fields {
   /// `field` is one of all().
   [[nodiscard]] std::string json_of(const Field& field) const;
 
-  /// The JSON of a member that is an object, or else "".
+  /// Returns the JSON of a member that is an object, or else "".
   [[nodiscard]] std::string object(std::string_view key) const;
 
-  /// Text that is not empty.
+  /// Returns a member's text. Throws if it is absent or blank.
   [[nodiscard]] std::string_view name(std::string_view key) const;
   [[nodiscard]] std::string_view text_or(std::string_view key, std::string_view fallback) const;
 
-  /// Not negative.
+  /// Returns a member's number, or nothing if it is absent. Throws if it is negative.
   [[nodiscard]] std::optional<double> amount(std::string_view key) const;
 
   // These also take the value as text, as shell scripts write it.
@@ -57,10 +57,9 @@ class Fields {
   struct Document;
 
   std::unique_ptr<Document> document_;
-  std::vector<Field> fields_;  ///< Point into the document.
+  std::vector<Field> fields_;  ///< These point into the document.
 };
 
-/// Writes a JSON object member by member.
 class ObjectWriter {
  public:
   void add_json(std::string_view key, std::string_view json);

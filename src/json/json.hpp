@@ -11,7 +11,7 @@
 
 namespace infersweep {
 
-/// For writing: objects keep their keys in insertion order.
+/// A JSON value for writing, whose objects keep their keys in insertion order.
 using Json = nlohmann::ordered_json;
 
 /// Serialises with invalid UTF-8 replaced; `indent` -1 gives one line.
@@ -22,22 +22,22 @@ class JsonArrayText {
  public:
   void add(const Json& item);
 
-  /// Indented, and with a final newline.
+  /// Returns the array's text, indented and with a final newline.
   std::string finish();
 
  private:
   std::string text_;
 };
 
-/// The text of a JSON file, however an editor saved it. Refuses one that is very large.
+/// Returns the text of a JSON file, however an editor saved it. Refuses one that is very large.
 std::string read_json_text(const std::filesystem::path& path);
 
-/// For JSON from outside that is passed on with its order. `source` names the text in messages.
+/// Parses outside JSON and keeps the order of its keys. `source` names the text in messages.
 Json parse_in_order(std::string_view text, std::string_view source);
 
-/// For reading JSON that comes from outside: a value and where it stands in its document, so that
-/// a wrong type or range is an Error that names the file and the field. Keeps its document alive.
-/// A missing field and a null are both "absent".
+/// A value read from outside JSON, and its place in the document, so that a wrong type or range is
+/// an Error that names the file and the field. It keeps its document alive. A missing field and a
+/// null are both "absent".
 class JsonField {
  public:
   static constexpr int max_depth = 64;
@@ -51,10 +51,10 @@ class JsonField {
   [[nodiscard]] bool is_array() const;
   [[nodiscard]] bool is_object() const;
 
-  /// A member of this object. Every member of an absent object is absent.
+  /// Returns a member of this object. Every member of an absent object is absent.
   JsonField operator[](std::string_view key) const;
 
-  /// This field if it is present, otherwise `other`.
+  /// Returns this field if it is present, otherwise `other`.
   [[nodiscard]] JsonField or_else(const JsonField& other) const;
 
   [[nodiscard]] bool boolean() const;
@@ -68,19 +68,19 @@ class JsonField {
   [[nodiscard]] double number_or(double fallback, double lowest, double highest) const;
   [[nodiscard]] std::string string_or(std::string_view fallback) const;
 
-  /// The elements of an array; an absent one is empty.
+  /// These read the elements of an array. An absent array is empty.
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] JsonField at(std::size_t index) const;
   [[nodiscard]] std::vector<JsonField> items() const;
   [[nodiscard]] std::vector<int> integers(int lowest, int highest) const;
 
-  /// The keys of an object, sorted; an absent one has none.
+  /// Returns the keys of an object in sorted order. An absent object has none.
   [[nodiscard]] std::vector<std::string> keys() const;
 
-  /// The value as compact JSON.
+  /// Returns the value as compact JSON.
   [[nodiscard]] std::string text() const;
 
-  /// "<source>: <path> <problem>"
+  /// Returns "<source>: <path> <problem>".
   [[nodiscard]] std::string describe(std::string_view problem) const;
 
   /// Throws describe(problem).
@@ -94,7 +94,7 @@ class JsonField {
   [[noreturn]] void expected(std::string_view what) const;
 
   std::shared_ptr<const Document> document_;
-  const nlohmann::json* value_;  // Null when the field is missing.
+  const nlohmann::json* value_;  // It is null when the field is missing.
   std::string path_;
 };
 

@@ -47,7 +47,7 @@ class Splitter {
  public:
   explicit Splitter(const std::function<void(std::string_view)>& visit) : visit_(visit) {}
 
-  /// Of the object in hand, or else of the latest letter.
+  /// Returns the line of the object in hand, or else of the latest letter.
   [[nodiscard]] int line() const { return object_.empty() ? line_ : object_line_; }
 
   /// Returns where the object in hand lies, up to the latest letter.
@@ -170,7 +170,7 @@ class Splitter {
   int object_line_ = 1;
   int depth_ = 0;            ///< Within the object.
   std::int64_t arrays_ = 0;  ///< Around it.
-  char last_ = 0;            ///< Of the punctuation outside objects.
+  char last_ = 0;            ///< This is the last punctuation mark outside objects.
   bool in_string_ = false;
   bool escaped_ = false;
   bool after_blank_ = false;

@@ -40,13 +40,13 @@ class JsonRecords {
 
   [[nodiscard]] std::size_t size() const { return records_.size(); }
 
-  /// Its messages name the file and the line.
+  /// Parses one object, whose error messages name the file and the line.
   [[nodiscard]] JsonField at(std::size_t index) const;
 
-  /// The object as it is written, with its keys in their order.
+  /// Returns the object as it is written, with its keys in their order.
   [[nodiscard]] std::string_view text_at(std::size_t index) const;
 
-  /// Changes with the file's contents.
+  /// Returns a hash that changes with the file's contents.
   [[nodiscard]] std::uint64_t fingerprint() const;
 
  private:

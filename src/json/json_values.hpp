@@ -16,8 +16,7 @@ Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();
 }
 
-/// Reads a document with the library's parser, and builds nothing. One that is malformed is left
-/// for the real parse to name.
+/// Checks a document's depth without building it. A malformed one is left for the real parse.
 template <class Tree>
 bool nests_deeper_than(int levels, std::string_view bytes, typename Tree::input_format_t format) {
   struct Gauge : nlohmann::detail::json_sax_acceptor<Tree> {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Structs as JSON values, for passing them between processes of one build of this program. It is no
-// stored format. Unlike json.hpp, this brings in the whole JSON library.
+// These turn structs into JSON values, to pass them between processes of one build. It is no stored
+// format. Unlike json.hpp, this brings in the whole JSON library.
 
 #include <optional>
 #include <stdexcept>
@@ -56,14 +56,14 @@ void unpack([[maybe_unused]] const Wire& wire, Values&... values) {
   (wire.at(index++).get_to(values), ...);
 }
 
-/// Unlike JSON's text, these keep paths and logs that are not UTF-8.
+/// Returns MessagePack, which unlike JSON's text keeps paths and logs that are not UTF-8.
 inline std::string to_bytes(const Wire& wire) {
   std::string bytes;
   Wire::to_msgpack(wire, bytes);
   return bytes;
 }
 
-/// Throws a Wire::exception or a std::range_error if they are damaged, as Wire::get does.
+/// Throws a Wire::exception or a std::range_error if the bytes are damaged, as Wire::get does.
 inline Wire from_bytes(const std::string& bytes) {
   // The library reads by recursion, to any depth.
   if (nests_deeper_than<Wire>(255, bytes, Wire::input_format_t::msgpack)) {
@@ -74,8 +74,7 @@ inline Wire from_bytes(const std::string& bytes) {
 
 }  // namespace infersweep
 
-/// Stands in the struct's own namespace, and names its members. The bindings stop the build if one
-/// is left out.
+/// Use this in the struct's own namespace, with all its members. A missing one stops the build.
 #define INFERSWEEP_ON_THE_WIRE(Type, ...)                  \
   inline void to_json(Wire& packed, const Type& whole) {   \
     const auto& [__VA_ARGS__] = whole;                     \

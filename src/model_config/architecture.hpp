@@ -1,6 +1,6 @@
 #pragma once
 
-// A model's config.json, as both programs read it. Nothing here knows of a device.
+// These types hold a model's config.json, as both programs read it. They know of no device.
 
 #include <string>
 #include <vector>
@@ -10,7 +10,6 @@
 
 namespace infersweep::model {
 
-/// The kind of a layer's attention.
 enum class Mixer { attention, sliding_attention, latent_attention, delta_net };
 
 struct LayerKind {
@@ -18,10 +17,9 @@ struct LayerKind {
   bool has_experts = false;
 };
 
-/// Grouped-query attention.
 struct AttentionConfig {
   kernels::HeadLayout heads;
-  int window = 0;  ///< Of the sliding layers.
+  int window = 0;  ///< Only the sliding layers have this window.
   bool head_norms = false;
   bool gated = false;  ///< q_proj also makes a gate for each feature of the output.
   bool sinks = false;
@@ -31,15 +29,14 @@ struct AttentionConfig {
   [[nodiscard]] int qkv_width() const { return query_width() + 2 * kv_width(); }
 };
 
-/// Of the norms within latent attention and its indexer, whatever the config gives for the others.
+/// The norms within latent attention and its indexer use this, whatever the config gives others.
 inline constexpr float latent_norm_epsilon = 1e-6F;
 
-/// Multi-head latent attention.
 struct LatentConfig {
   int heads = 0;
-  int query_rank = 0;  ///< 0 if queries come straight from the layer's input.
+  int query_rank = 0;  ///< It is 0 if queries come straight from the layer's input.
   int rank = 0;
-  int plain_size = 0;  ///< The features of a query or key that are not rotated.
+  int plain_size = 0;  ///< This many features of a query or key are not rotated.
   int rope_size = 0;
   int value_size = 0;
   bool adjacent_pairs = true;
@@ -49,27 +46,27 @@ struct LatentConfig {
 
 /// Chooses the tokens that latent attention sees.
 struct IndexerConfig {
-  int heads = 0;  ///< 0 if there is none.
+  int heads = 0;  ///< It is 0 if the model has no indexer.
   int head_size = 0;
   int tokens = 0;
   bool adjacent_pairs = true;
 };
 
 struct ExpertConfig {
-  kernels::Router router;  ///< Without its bias.
+  kernels::Router router;  ///< Its bias is left unset.
   int width = 0;
-  int shared_width = 0;  ///< Of the expert that every token takes; 0 if there is none.
+  int shared_width = 0;  ///< Every token takes the shared expert. The width is 0 if there is none.
   bool gated_shared = false;
   kernels::Glu glu;
 
-  /// gpt-oss's tensors: everything has a bias, and gate and up rows alternate.
+  /// If set, the tensors are gpt-oss's: everything has a bias, and gate and up rows alternate.
   bool interleaved = false;
 };
 
 /// What a family has where its config says nothing.
 struct RopeDefaults {
   double theta = 1e4;
-  double rotated_share = 1;  ///< Of a head's features. Only if it is below 1 may a config set it.
+  double rotated_share = 1;  ///< A config may set this share of a head only if it is below 1.
   const char* scaling = "{}";
 };
 
@@ -78,7 +75,7 @@ struct Architecture {
   std::string model_type;
   std::vector<LayerKind> layers;
   int hidden_size = 0;
-  int ffn_size = 0;  ///< Of the layers without experts.
+  int ffn_size = 0;  ///< Only the layers without experts have this width.
   int vocabulary = 0;
   int trained_context = 0;
 
@@ -91,21 +88,20 @@ struct Architecture {
 
   RopeDefaults rope_defaults;
   float norm_epsilon = 0;
-  float norm_offset = 0;  ///< Added to a norm's stored weights.
+  float norm_offset = 0;  ///< This is added to a norm's stored weights.
   bool attention_bias = false;
   bool ffn_bias = false;
   bool tied_embedding = false;
   std::vector<std::int32_t> eos_tokens;
 
   bool is_multimodal = false;  ///< A checkpoint may then hold tensors that we skip.
-  int draft_layers = 0;        ///< That a checkpoint may have, to predict further tokens.
+  int draft_layers = 0;  ///< A checkpoint may have this many layers that predict further tokens.
 
   /// This describes the first setting that changes the arithmetic in a way that the built-in engine
   /// lacks, or is empty. The sizes above still hold.
   std::string unsupported;
 };
 
-/// Returns the part of a config.json that describes its text model.
 JsonField text_config_of(const JsonField& file);
 
 /// Reads a config.json in either of transformers' dialects. Throws for an unknown family.
@@ -114,7 +110,7 @@ Architecture read_architecture(const JsonField& file);
 /// Returns the type of a checkpoint's weights, such as "bf16", or "" if they are quantised.
 std::string plain_format_of(const JsonField& file);
 
-/// "eos_token_id" of a config.json or generation_config.json: one id, a list, or none.
+/// Reads "eos_token_id" of a config.json or generation_config.json: one id, a list, or none.
 std::vector<std::int32_t> read_eos_tokens(const JsonField& file);
 
 }  // namespace infersweep::model

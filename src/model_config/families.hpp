@@ -4,7 +4,7 @@
 
 namespace infersweep::model {
 
-// Far above any real model, and low enough that no size computed from them overflows.
+// These are far above any real model, and low enough that no size computed from them overflows.
 inline constexpr int max_layers = 1024;
 inline constexpr int max_width = 1 << 20;
 inline constexpr int max_heads = 1024;

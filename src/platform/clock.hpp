@@ -5,16 +5,14 @@
 
 namespace infersweep {
 
-/// This time lies after every other.
 inline constexpr double never = std::numeric_limits<double>::infinity();
 
-/// Seconds on a monotonic clock with an arbitrary origin.
+/// Returns the seconds on a monotonic clock with an arbitrary origin.
 double monotonic_seconds();
 
-/// Seconds since the Unix epoch.
 double unix_seconds();
 
-/// CPU time that the calling thread has used.
+/// Returns the CPU time that the calling thread has used.
 double thread_cpu_seconds();
 
 /// Formats a Unix time in UTC with a strftime pattern.

@@ -1,6 +1,6 @@
 #pragma once
 
-// TCP that blocks, for a few long connections between our own processes.
+// These TCP sockets block. They are meant for a few long connections between our own processes.
 
 #include <memory>
 #include <optional>
@@ -22,7 +22,7 @@ class Connection {
   /// Fills all of `bytes`, by a `deadline` on the monotonic clock if there is one.
   void receive(std::span<std::byte> bytes, std::optional<double> deadline = {}) const;
 
-  /// Whether either side has closed it, although bytes may be left to read. Waits up to `seconds`.
+  /// Waits up to `seconds`, and returns whether either side has closed it. Bytes may be unread.
   [[nodiscard]] bool is_closed(double seconds = 0) const;
 
   /// Any thread may call it, to end the others' waits.
@@ -45,7 +45,7 @@ class Acceptor {
 
   [[nodiscard]] int port() const;
 
-  /// Null once it is closed.
+  /// Returns the next connection, or null once the acceptor is closed.
   [[nodiscard]] std::unique_ptr<Connection> accept() const;
 
   /// Any thread may call it.
@@ -56,7 +56,7 @@ class Acceptor {
   std::unique_ptr<Listener> listener_;
 };
 
-/// Throws an Error unless it is "host:port" or "[host]:port".
+/// Throws an Error unless the address is "host:port" or "[host]:port".
 std::pair<std::string, int> split_address(const std::string& address);
 
 }  // namespace infersweep

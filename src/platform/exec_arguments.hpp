@@ -7,7 +7,7 @@
 
 namespace infersweep {
 
-/// "NAME=value" for each.
+/// Returns "NAME=value" for each variable.
 inline std::vector<std::string> environment_entries(
     const std::map<std::string, std::string>& variables) {
   std::vector<std::string> entries;
@@ -18,7 +18,7 @@ inline std::vector<std::string> environment_entries(
   return entries;
 }
 
-/// Points into `strings`, and ends with a null.
+/// Returns pointers into `strings`, followed by a null.
 inline std::vector<char*> c_strings(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   pointers.reserve(strings.size() + 1);

@@ -10,7 +10,7 @@ class FileLock {
  public:
   enum class Kind { exclusive, shared };
 
-  /// Nothing if somebody holds it, even in this process. The file is made if it is missing.
+  /// Returns nothing if anybody holds the lock, even this process. A missing file is created.
   static std::optional<FileLock> try_to_take(const std::filesystem::path& path,
                                              Kind kind = Kind::exclusive);
 

@@ -60,10 +60,10 @@ void check_file_size(const fs::path& path, std::size_t limit);
 /// Reads a whole file or pipe, refusing one of more than `limit` bytes.
 std::string read_file(const fs::path& path, std::size_t limit);
 
-/// The start of a file or pipe: all of it, or else a little more than `limit` bytes.
+/// Returns the start of a file or pipe: all of it, or else a little more than `limit` bytes.
 std::string read_head(const fs::path& path, std::size_t limit);
 
-/// The last `limit` bytes of a file, or "" if it does not exist.
+/// Returns the last `limit` bytes of a file, or "" if it does not exist.
 std::string read_tail(const fs::path& path, std::size_t limit);
 
 /// Replaces a file in one step, so that a reader sees either the old bytes or the new.
@@ -72,31 +72,30 @@ void write_file(const fs::path& path, std::string_view bytes);
 /// Makes the file's folder, and throws if write_file would fail. It leaves the file as it is.
 void check_writable(const fs::path& path);
 
-/// Creates a folder and its parents.
 void make_folder(const fs::path& path);
 
 /// Creates a folder that did not exist: `path`, or else `path`-2, `path`-3 and so on. Returns it.
 fs::path make_new_folder(const fs::path& path);
 
-/// One that only this user can enter, unless it exists or the file system has no permissions.
+/// Creates a folder that only this user can enter, if it is new and the file system has
+/// permissions.
 void make_private_folder(const fs::path& path);
 bool is_private_folder(const fs::path& path);
 
-/// What a folder holds, sorted. Nothing if it cannot be listed.
+/// Returns a folder's entries in sorted order, or none if it cannot be listed.
 std::vector<fs::path> list_folder(const fs::path& path);
 
 /// Returns a text that changes whenever the file is written or replaced, even if its time of
 /// modification is set back. It is empty if the file cannot be examined.
 std::string change_stamp_of(const fs::path& path);
 
-/// False also when the path cannot be examined.
+/// These also return false when the path cannot be examined.
 bool is_folder(const fs::path& path);
 bool is_file(const fs::path& path);
 bool is_writable(const fs::path& path);
 bool is_executable(const fs::path& path);
 
-/// Whether a name matches a shell's pattern of '*', '?' and brackets. A backslash is a plain
-/// letter.
+/// Matches a name against a shell's pattern of '*', '?' and brackets. A backslash is no escape.
 bool matches_wildcards(const std::string& pattern, const std::string& name);
 
 /// Removes the terminal's codes for colour and style, and keeps everything else.

@@ -10,7 +10,7 @@
 
 namespace infersweep {
 
-/// Nothing when the variable is unset or empty.
+/// Returns nothing when the variable is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
 
 std::map<std::string, std::string> environment_variables();
@@ -18,31 +18,31 @@ std::map<std::string, std::string> environment_variables();
 /// Takes a variable from this process and its later children. No other thread may be running.
 void unset_variable(const std::string& name);
 
-/// The CPUs that this process may use, within its affinity mask and its cgroup's quota.
+/// Counts the CPUs that this process may use, within its affinity mask and its cgroup's quota.
 int usable_cpus();
 
-/// The numbers of the CPUs in its affinity mask.
+/// Returns the numbers of the CPUs in this process's affinity mask.
 std::vector<int> allowed_cpus();
 
-/// CPU time that all processes have used on these CPUs since the machine started.
+/// Returns the CPU time that all processes have used on these CPUs since the machine started.
 double busy_seconds(const std::vector<int>& cpus);
 
-/// Time for which a hypervisor has kept these CPUs from running since the machine started.
+/// Returns how long a hypervisor has kept these CPUs from running since the machine started.
 double stolen_seconds(const std::vector<int>& cpus);
 
-/// CPU time that quotas have denied this process's cgroup and its ancestors, from any origin.
+/// Returns the CPU time that quotas have denied our cgroup and its ancestors, from any origin.
 double throttled_seconds();
 
-/// How many processes the kernel has killed for want of memory since the machine started.
+/// Counts the processes that the kernel has killed for want of memory since the machine started.
 std::int64_t memory_kills();
 
-/// Where the kernel shows devices: /sys, unless INFERSWEEP_SYSFS names a stand-in.
+/// Returns the kernel's folder of devices: /sys, unless INFERSWEEP_SYSFS names a stand-in.
 std::filesystem::path sysfs_folder();
 
-/// Bytes that this process can still take without swapping or passing its cgroup's limit.
+/// Returns the bytes that this process can still take without swapping or passing a cgroup limit.
 std::uint64_t available_memory();
 
-/// The most bytes that this process has had resident.
+/// Returns the most bytes that this process has had resident.
 std::uint64_t peak_resident_memory();
 
 /// Hands freed heap back to the operating system, after parsing something large.
@@ -59,16 +59,15 @@ std::string cpu_name();
 std::string host_name();
 std::string operating_system();
 
-/// "nvidia 570.86", or "" with none loaded.
+/// Returns text such as "nvidia 570.86", or "" if no driver is loaded.
 std::string gpu_driver();
 
-/// The folder that holds the running program.
 std::filesystem::path program_folder();
 
-/// A path by which this process can start the program that it runs.
+/// Returns a path by which this process can start the program that it runs.
 std::string own_program();
 
-/// The folder of the recipes and other data that come with the program.
+/// Returns the folder of the recipes and other data that come with the program.
 std::filesystem::path data_folder();
 
 /// Returns a text that changes each time that the machine starts.
@@ -78,8 +77,7 @@ int online_cpus();
 int own_process_id();
 int own_user_id();
 
-/// Whether this process and its descendants may raise their hard limits. Even root may not within
-/// most containers.
+/// Returns whether we and our descendants may raise hard limits. In most containers root may not.
 bool may_raise_hard_limits();
 
 enum class Resource { locked_memory, stack };
@@ -87,10 +85,10 @@ enum class Resource { locked_memory, stack };
 /// Returns this process's hard limit in bytes, or nothing if it has none.
 std::optional<std::uint64_t> hard_limit_on(Resource resource);
 
-/// Where the loadable module "cuda", "hip" or "mpi" is, if this installation has it.
+/// Returns where the loadable module "cuda", "hip" or "mpi" is, if this installation has it.
 std::filesystem::path module_path(std::string_view name);
 
-/// "cpu", and the name of each module that is there. None is loaded.
+/// Returns "cpu" and the name of each installed module, without loading any.
 std::vector<std::string> installed_back_ends();
 
 }  // namespace infersweep

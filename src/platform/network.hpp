@@ -6,8 +6,8 @@
 
 namespace infersweep {
 
-/// A TCP port that was free, and that no other lease on this machine has meanwhile. A stranger can
-/// still take it, so whoever connects must check who answers.
+/// A TCP port that was free, and that no other lease on this machine has meanwhile. A foreign
+/// process can still take it, so whoever connects must check who answers.
 class PortLease {
  public:
   PortLease();
@@ -22,17 +22,16 @@ class PortLease {
   int claim_ = -1;
 };
 
-/// The IPv4 address at which other machines reach this one. With no `interface`, that of its host
-/// name, or else of its first interface.
+/// Returns the IPv4 address at which other machines reach this one. With no `interface`, that is
+/// the address of its host name, or else of its first interface.
 std::string outward_address(const std::string& interface);
 
 struct Listener {
   int user = 0;
-  std::set<int> processes;  ///< Those that hold its socket, as far as we may look at them.
+  std::set<int> processes;  ///< These hold its socket. Any that we may not see are left out.
 };
 
-/// Nothing if no socket listens on that TCP port. It looks beyond `likely` only if none of those
-/// processes holds it.
+/// Returns nothing if no socket listens on the TCP port. It stops at a holder among `likely`.
 std::optional<Listener> listener_on(int port, const std::set<int>& likely);
 
 }  // namespace infersweep

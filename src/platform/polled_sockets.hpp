@@ -10,7 +10,7 @@ namespace infersweep {
 /// The bytes of a socket address.
 using TcpAddress = std::string;
 
-/// In the order in which to try them. Throws if there is none.
+/// Returns the host's addresses in the order in which to try them. Throws if there is none.
 std::vector<TcpAddress> resolve_host(const std::string& host, int port);
 
 /// A connection that never blocks.
@@ -19,7 +19,7 @@ class TcpSocket {
   /// No bytes and no error means "try again when it is ready".
   struct Result {
     std::size_t bytes = 0;
-    int error = 0;        ///< An errno.
+    int error = 0;        ///< This is an errno value.
     bool closed = false;  ///< The peer will send no more.
   };
 
@@ -46,7 +46,7 @@ class Poller {
   struct Ready {
     int socket;
     int tag;
-    bool readable;  ///< Also if it has failed.
+    bool readable;  ///< It is also true if the socket has failed.
     bool writable;
   };
 

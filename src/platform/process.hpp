@@ -10,24 +10,23 @@
 namespace infersweep {
 
 struct Command {
-  std::vector<std::string> argv;                   ///< Run directly, never through a shell.
-  std::map<std::string, std::string> environment;  ///< Added to ours.
-  std::filesystem::path output;                    ///< Is appended to; empty means our streams.
-  std::filesystem::path errors;                    ///< Standard error; empty means `output`.
-  std::filesystem::path folder;                    ///< Working folder; empty means ours.
+  std::vector<std::string> argv;                   ///< It is run directly, never through a shell.
+  std::map<std::string, std::string> environment;  ///< These are added to our variables.
+  std::filesystem::path output;                    ///< It is appended to; empty means our streams.
+  std::filesystem::path errors;                    ///< It takes stderr; empty means `output`.
+  std::filesystem::path folder;                    ///< The command runs here; empty means ours.
 
-  /// Its standard input is a pipe that closes when it is to end or we die, and it then ends by
-  /// itself.
+  /// If set, its standard input is a pipe that closes when we stop it or die, and it then exits.
   bool has_lifeline = false;
 
-  std::vector<std::string> unset;  ///< Variables of ours that it does not get.
-  std::vector<int> cpus;           ///< To which it is pinned. Empty means ours.
-  std::vector<int> shared;         ///< Descriptors of ours that it keeps open.
+  std::vector<std::string> unset;  ///< It does not inherit these variables.
+  std::vector<int> cpus;           ///< It is pinned to these CPUs. Empty means ours.
+  std::vector<int> shared;         ///< It keeps these descriptors of ours open.
 };
 
 struct ExitStatus {
-  int code = 0;    ///< Meaningful when `signal` is 0.
-  int signal = 0;  ///< The signal that ended the process.
+  int code = 0;  ///< It has a meaning only when `signal` is 0.
+  int signal = 0;
 
   [[nodiscard]] bool succeeded() const { return code == 0 && signal == 0; }
 
@@ -37,7 +36,7 @@ struct ExitStatus {
   /// of a signal by an exit code.
   [[nodiscard]] ExitStatus unwrapped() const;
 
-  /// "exited with code 1", "was killed by signal 9 (Killed)"
+  /// Returns text such as "exited with code 1" or "was killed by signal 9 (Killed)".
   [[nodiscard]] std::string describe() const;
 };
 
@@ -57,7 +56,7 @@ class Process {
 
   [[nodiscard]] int id() const { return id_; }
 
-  /// How the leader ended, or nothing if it is still running after `seconds`.
+  /// Returns how the leader ended, or nothing if it is still running after `seconds`.
   std::optional<ExitStatus> wait(double seconds = 0);
 
   /// Signals the leader alone.
@@ -70,7 +69,7 @@ class Process {
   /// Tells it to end, if it has a lifeline, without waiting.
   void cut_lifeline() noexcept;
 
-  /// Lets one with a lifeline end by itself. Then sends SIGTERM to the group, and SIGKILL to
+  /// Lets a process with a lifeline end by itself. Then sends SIGTERM to the group, and SIGKILL to
   /// whatever is left of it after `grace_seconds`.
   void stop(double grace_seconds = default_grace_seconds) noexcept;
 
@@ -82,17 +81,17 @@ class Process {
   bool reaped_ = false;
 };
 
-/// The last line of a program's output, unless that only advises reading its help.
+/// Returns the last line of a program's output, skipping one that only advises reading its help.
 std::string last_words_of(std::string_view output);
 
 struct Captured {
-  std::optional<ExitStatus> status;  ///< Nothing if its time ran out.
+  std::optional<ExitStatus> status;  ///< It is empty if the command's time ran out.
   std::string output;
   std::string errors;
 
   [[nodiscard]] bool succeeded() const { return status && status->succeeded(); }
 
-  /// "exited with code 1: no such file", "did not end in time"
+  /// Returns text such as "exited with code 1: no such file" or "did not end in time".
   [[nodiscard]] std::string describe() const;
 };
 
@@ -100,13 +99,13 @@ struct Captured {
 /// end it. Throws if it cannot start.
 Captured capture(Command command, double seconds, const std::function<void()>& on_wait = {});
 
-/// So that our own children do not get the descriptors that were shared with us.
+/// Keeps our own children from inheriting the descriptors that were shared with us.
 void keep_descriptors_from_children();
 
-/// Whether a name on the PATH, or a path, is a program that we may run.
+/// Returns whether a name on the PATH, or a path, is a program that we may run.
 bool is_program(const std::string& name);
 
-/// What a command prints on standard output. Throws if it fails or takes longer than `seconds`.
+/// Returns a command's standard output. Throws if it fails or takes longer than `seconds`.
 std::string output_of(const std::vector<std::string>& argv, double seconds);
 
 }  // namespace infersweep

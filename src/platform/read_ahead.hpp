@@ -25,7 +25,7 @@ class ReadAhead {
 
   ~ReadAhead() { close(); }
 
-  /// Empty at the end. Throws what the producer threw.
+  /// Returns the next items, or none at the end. Throws what the producer threw.
   std::vector<Item> next_batch() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return !ready_.empty() || closed_; });
@@ -81,7 +81,7 @@ class ReadAhead {
   std::condition_variable changed_;
   std::vector<Item> ready_;
   bool closed_ = false;
-  std::future<void> producer_;  // Last, so that its thread has ended before the rest is destroyed.
+  std::future<void> producer_;  // It is last, so its thread ends before the rest is destroyed.
 };
 
 }  // namespace infersweep

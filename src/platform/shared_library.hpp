@@ -16,7 +16,7 @@ class SharedLibrary {
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
-  /// Null if the library has no such symbol.
+  /// Returns null if the library has no such symbol.
   [[nodiscard]] void* find(const char* symbol) const;
 
   template <class Pointer>

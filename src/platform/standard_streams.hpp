@@ -6,11 +6,10 @@
 
 namespace infersweep {
 
-/// What has come within `seconds`, which may be "". Nothing once the input has ended.
+/// Returns what has come within `seconds`, which may be "", or nothing once the input has ended.
 std::optional<std::string> read_standard_input(double seconds);
 
-/// The first files that we open would otherwise take the numbers of closed standard streams, and
-/// get all that is printed.
+/// Fills any closed standard stream, or a file that we open would take its number and its output.
 void occupy_standard_streams();
 
 bool is_terminal(std::FILE* stream);

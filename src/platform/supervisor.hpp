@@ -12,23 +12,23 @@
 
 namespace infersweep {
 
-/// The first argument with which a program that launches under supervision must call supervise().
+/// A program that launches under supervision must call supervise() if this is its first argument.
 inline constexpr const char* supervisor_argument = "supervise";
 
-/// What `ps` calls a supervisor. `pkill infersweep` thus leaves it to do its work.
+/// This is what `ps` calls a supervisor, so `pkill infersweep` leaves it to do its work.
 inline constexpr const char* supervisor_name = "sweep-keeper";
 
-/// Ends the last line of a supervisor that had to give up.
+/// This ends the last line of a supervisor that had to give up.
 inline constexpr const char* survivors_notice = "have outlived SIGKILL";
 
-/// How long a launched process gets to end its own children, before they are signalled too. SGLang
+/// A launched process gets this long to end its own children, before they are signalled too. SGLang
 /// looks for a SIGTERM only every 5 s, and reports a child that ends before then as a crash.
 inline constexpr double shutdown_seconds = 10;
 
 struct Supervision {
   std::string program = own_program();
 
-  /// Runs once the command has ended, to remove what is no descendant, such as a container.
+  /// This runs after the command has ended, to remove what is no descendant, such as a container.
   std::vector<std::string> clean_up;
 
   /// The supervisor creates this folder on its own machine before the command starts, and removes
@@ -36,12 +36,12 @@ struct Supervision {
   std::filesystem::path scratch_folder;
 };
 
-/// `command` under a supervisor. The Process then ends as the command did, once no descendant is
+/// Wraps `command` in a supervisor. The Process then ends as the command did, once no descendant is
 /// left. All that the command prints goes to standard output. `command.unset` also covers variables
 /// that are set on the way to the supervisor, as srun's are.
 Command supervised(const Command& command, const Supervision& supervision = {});
 
-/// The supervisor's own main function. Its lifeline is its standard input.
+/// Runs the supervisor itself. Its lifeline is its standard input.
 int supervise(std::vector<std::string> argv);
 
 }  // namespace infersweep

@@ -11,18 +11,16 @@ namespace infersweep {
 
 inline constexpr std::string_view hidden_secret = "<secret>";
 
-/// Returns the value of "name: value" or "name=value" if its name or its form is a credential's,
-/// and otherwise nothing.
+/// Returns the value of "name: value" or "name=value" if its name or form is a secret's, or "".
 std::string_view secret_in_header(std::string_view header);
 
-/// Hides each of these secrets wherever it stands in the text.
 std::string without_values(std::string_view text, const std::vector<std::string>& secrets);
 
 /// Takes secrets out of text that is to be kept. It knows them by the name that they are given to,
 /// by their form, and by their value once it has met them.
 class SecretHider {
  public:
-  /// One that has met the secrets among this process's variables.
+  /// Returns a hider that has learnt the secrets among this process's variables.
   static SecretHider of_environment();
 
   /// Remembers a secret, unless it is so short that it would turn up by chance.
@@ -30,7 +28,7 @@ class SecretHider {
 
   std::string in_text(std::string_view text);
 
-  /// The same for our own messages, in which a plain word is never taken for a secret.
+  /// Hides the secrets in our own messages, in which a plain word is never taken for one.
   std::string in_prose(std::string_view text);
 
   /// `json` must be valid. It comes back unchanged if it has nothing to hide.

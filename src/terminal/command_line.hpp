@@ -21,8 +21,7 @@ inline std::string version_line(const std::string& program) {
                      commit.empty() ? "unknown" : commit, join(installed_back_ends(), ", "));
 }
 
-/// Parses the arguments. Returns an exit code when that was all there was to do: help, the
-/// version, a shell's completions, or wrong usage.
+/// Parses the arguments. Returns an exit code after help, version, completions or wrong usage.
 inline std::optional<int> parse_command_line(CLI::App& app, int argc, char** argv) {
   app.set_version_flag("--version", [&app] { return version_line(app.get_name()); });
   if (argc > 1 && argv[1] == completion::argument) {

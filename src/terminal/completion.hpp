@@ -1,7 +1,7 @@
 #pragma once
 
-// What a shell may put in place of a word that is half typed. The scripts in packaging/completions
-// ask the program for it, so they never fall behind its flags.
+// These find what a shell may put in place of a half-typed word. The scripts in
+// packaging/completions ask the program for it, so they never fall behind its flags.
 
 #include <string>
 #include <vector>
@@ -28,7 +28,7 @@ inline Words flag_names(const CLI::App& command) {
   Words names;
   for (const CLI::Option* option : command.get_options()) {
     if (option->get_group().empty()) {
-      continue;  // Hidden from the help too.
+      continue;  // The help hides it too.
     }
     for (const std::string& name : option->get_lnames()) {
       names.push_back("--" + name);
@@ -37,7 +37,7 @@ inline Words flag_names(const CLI::App& command) {
   return names;
 }
 
-/// CLI11 keeps them only in a description, such as "TEXT:{table,json}".
+/// Returns an option's choices, which CLI11 keeps only in a text such as "TEXT:{table,json}".
 inline Words choices_of(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   const std::size_t start = type.find('{');

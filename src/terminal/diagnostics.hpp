@@ -17,7 +17,7 @@ void print_diagnostic(fmt::format_string<Args...> format, Args&&... args) {
   write_diagnostic(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// The boundary of a program: prints what `body` throws and turns it into an exit code.
+/// Runs a program's `body`, prints what it throws and turns that into an exit code.
 int run_program(std::string_view program, const std::function<int()>& body) noexcept;
 
 }  // namespace infersweep

@@ -13,7 +13,7 @@ class StatusLine {
   StatusLine& operator=(const StatusLine&) = delete;
   ~StatusLine();
 
-  /// Whether show() would draw now. Saves composing text that nobody would see.
+  /// Returns whether show() would draw now, which saves composing text that nobody would see.
   [[nodiscard]] bool due() const;
 
   void show(std::string_view text);

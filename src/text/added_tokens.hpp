@@ -13,8 +13,8 @@ namespace infersweep::text {
 struct AddedToken {
   std::string content;
   Token id = 0;
-  bool single_word = false;  ///< Only where no word character touches it.
-  bool strips_left = false;  ///< Swallows the white space before it.
+  bool single_word = false;  ///< It matches only where no word character touches it.
+  bool strips_left = false;  ///< It swallows the white space before it.
   bool strips_right = false;
 };
 
@@ -27,7 +27,7 @@ class AddedTokens {
            const std::function<void(Token)>& take_token) const;
 
  private:
-  std::array<std::vector<AddedToken>, 256> by_first_byte_;  ///< Each longest first.
+  std::array<std::vector<AddedToken>, 256> by_first_byte_;  ///< Each list has the longest first.
 };
 
 }  // namespace infersweep::text

@@ -100,7 +100,7 @@ void Bpe::read_merges(const JsonField& merges, const JsonField& vocabulary) {
     ++merge_starts_[merges_.back().left + 1];
   }
   std::partial_sum(merge_starts_.begin(), merge_starts_.end(), merge_starts_.begin());
-  // Of a pair that is listed twice, the later entry counts.
+  // If a pair is listed twice, the later entry counts.
   std::ranges::sort(merges_, {}, [](const Merge& merge) {
     return std::tuple(merge.left, merge.right, -merge.rank);
   });

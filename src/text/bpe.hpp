@@ -8,8 +8,7 @@
 
 namespace infersweep::text {
 
-/// The "model" of a tokenizer.json: a vocabulary and its merges. The tables are flat
-/// arrays, a few megabytes for the largest vocabularies.
+/// The "model" of a tokenizer.json: a vocabulary and merges, in flat arrays of a few megabytes.
 class Bpe {
  public:
   /// Merges start from bytes, or else from characters as in SentencePiece.
@@ -17,7 +16,7 @@ class Bpe {
 
   [[nodiscard]] int size() const { return static_cast<int>(text_starts_.size()) - 1; }
 
-  /// Empty for an unknown id.
+  /// Returns "" for an unknown id.
   [[nodiscard]] std::string bytes_of(Token token) const;
 
   /// Appends the tokens of one word. Takes O(n log n), however long the word.
@@ -40,10 +39,10 @@ class Bpe {
   [[nodiscard]] const Merge* find_merge(Token left, Token right) const;
   [[nodiscard]] std::vector<Token> split_into_symbols(std::string_view word) const;
 
-  std::string texts_;                        ///< Every token's bytes, in order of id.
+  std::string texts_;                        ///< It holds every token's bytes, in order of id.
   std::vector<std::uint32_t> text_starts_;   ///< [size + 1]
-  std::vector<Token> sorted_by_text_;        ///< Only if words or characters are looked up.
-  std::vector<Merge> merges_;                ///< Sorted by left, then right.
+  std::vector<Token> sorted_by_text_;        ///< It is filled only to look up words or characters.
+  std::vector<Merge> merges_;                ///< These are sorted by left, then right.
   std::vector<std::uint32_t> merge_starts_;  ///< [size + 1], by left token.
   std::array<Token, 256> byte_tokens_{};
   Token unknown_ = none;

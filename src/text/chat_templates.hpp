@@ -1,6 +1,6 @@
 #pragma once
 
-// What each family's Jinja template writes for a conversation of text without tools.
+// These write what each family's Jinja template does for a conversation of text without tools.
 
 #include <span>
 

@@ -10,7 +10,7 @@
 namespace infersweep::text {
 
 struct HubSettings {
-  std::string endpoint;  ///< With no trailing slash.
+  std::string endpoint;  ///< It has no trailing slash.
   std::string token;
   std::filesystem::path cache;
   bool offline = false;
@@ -34,7 +34,7 @@ class HubClient {
 
   [[nodiscard]] const HubSettings& settings() const { return settings_; }
 
-  /// The commit that a branch or tag had when last resolved.
+  /// Returns the commit that a branch or tag had when last resolved.
   [[nodiscard]] std::optional<std::string> cached_commit(const std::string& revision) const;
 
   /// Asks the hub, and remembers the answer.
@@ -42,10 +42,10 @@ class HubClient {
 
   [[nodiscard]] std::filesystem::path snapshot(const std::string& commit) const;
 
-  /// Whether the hub has said before that the commit has no such file.
+  /// Returns whether the hub has said before that the commit has no such file.
   [[nodiscard]] bool known_absent(const std::string& commit, const std::string& name) const;
 
-  /// Brings a file into the commit's snapshot. False if the commit has no such file.
+  /// Brings a file into the commit's snapshot. Returns false if the commit has no such file.
   [[nodiscard]] bool fetch(const std::string& commit, const std::string& name) const;
 
  private:

@@ -8,8 +8,7 @@
 
 namespace infersweep::text {
 
-/// A model's files, from a folder or from one commit on the hub. Hub files are downloaded when
-/// first asked for.
+/// A model's files, from a folder or one commit on the hub, which are downloaded on first use.
 class ModelSource {
  public:
   /// `model` is a folder, or else a hub id. An empty `revision` means "main". When the hub cannot
@@ -20,10 +19,10 @@ class ModelSource {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
 
-  /// Empty for a folder.
+  /// Returns "" if the model is a local folder.
   [[nodiscard]] const std::string& commit() const { return commit_; }
 
-  /// Nothing if the model has no such file.
+  /// Returns nothing if the model has no such file.
   std::optional<std::filesystem::path> find(const std::string& file);
   std::filesystem::path require(const std::string& file);
 
@@ -33,18 +32,18 @@ class ModelSource {
  private:
   void choose_commit(const std::string& revision);
 
-  /// The commit that the hub gives for a revision, or "" if the hub cannot be reached.
+  /// Returns the commit that the hub gives for a revision, or "" if the hub cannot be reached.
   std::string ask_hub(const std::string& revision);
 
   std::string name_;
   std::string commit_;
   std::filesystem::path folder_;
   std::optional<HubClient> hub_;
-  std::string why_offline_;  ///< Empty while the hub may be asked.
+  std::string why_offline_;  ///< It is empty while the hub may be asked.
   bool hub_asked_ = false;
 };
 
-/// The source of the model's chat template, or "" if it has none.
+/// Returns the source of the model's chat template, or "" if it has none.
 std::string find_chat_template(ModelSource& source);
 
 }  // namespace infersweep::text

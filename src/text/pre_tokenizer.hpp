@@ -10,7 +10,6 @@
 
 namespace infersweep::text {
 
-/// The "normalizer" of a tokenizer.json.
 class Normalizer {
  public:
   explicit Normalizer(const JsonField& settings);
@@ -30,7 +29,7 @@ class PreTokenizer {
 
   explicit PreTokenizer(const JsonField& settings);
 
-  /// Otherwise words are made of characters, as in SentencePiece.
+  /// Returns whether words are made of bytes, and not of characters as in SentencePiece.
   [[nodiscard]] bool is_byte_level() const { return is_byte_level_; }
 
   /// `at_start` says that no added token stands before the text.
@@ -45,8 +44,8 @@ class PreTokenizer {
   struct Step {
     std::optional<Regex> pattern;
     Matches matches = Matches::isolated;
-    std::string space = " ";  ///< What a space becomes.
-    Lead lead = Lead::never;  ///< Which texts get a space in front, unless they have one.
+    std::string space = " ";  ///< A space becomes this.
+    Lead lead = Lead::never;  ///< It says which texts get a space in front, unless they have one.
   };
 
   void add(const JsonField& settings);

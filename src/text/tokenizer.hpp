@@ -14,30 +14,31 @@ namespace infersweep::text {
 
 using Token = std::int32_t;
 
-/// Above any real vocabulary; bounds the tables that a file can make us allocate.
+/// This is above any real vocabulary, and bounds the tables that a file can make us allocate.
 inline constexpr int max_vocabulary = 1 << 22;
 
-/// Safe to use from several threads at once.
+/// Turns text into tokens and back. Several threads may use it at once.
 class Tokenizer {
  public:
   virtual ~Tokenizer() = default;
 
-  /// One more than the highest id.
+  /// Returns one more than the highest id.
   [[nodiscard]] virtual int size() const = 0;
 
-  /// With `add_special_tokens`, also whatever the model puts around a text, such as its BOS.
+  /// `add_special_tokens` adds whatever the model puts around a text, such as its BOS.
   [[nodiscard]] virtual std::vector<Token> encode(std::string_view text,
                                                   bool add_special_tokens) const = 0;
 
-  /// May be part of a character. Empty for an id that has no token, as in a padded vocabulary.
+  /// The bytes may be part of a character. An id with no token, as in a padded vocabulary, gives
+  /// "".
   [[nodiscard]] virtual std::string bytes_of(Token token) const = 0;
 
   [[nodiscard]] virtual bool is_special(Token token) const = 0;
 
-  /// Whether encoding puts a space before a text, which decoding takes off again.
+  /// Returns whether encoding puts a space before a text, which decoding takes off again.
   [[nodiscard]] virtual bool adds_leading_space() const { return false; }
 
-  /// Valid UTF-8, special tokens included.
+  /// Returns valid UTF-8, with the special tokens included.
   [[nodiscard]] std::string decode(std::span<const Token> tokens) const;
 };
 
@@ -50,7 +51,7 @@ class UnsupportedTokenizer : public Error {
 /// Throws UnsupportedTokenizer, naming `field` and its value.
 [[noreturn]] void refuse_setting(const JsonField& field);
 
-/// Byte-level or SentencePiece-style BPE, from the contents of a tokenizer.json.
+/// Makes a byte-level or SentencePiece-style BPE from the contents of a tokenizer.json.
 std::unique_ptr<Tokenizer> make_bpe_tokenizer(const JsonField& file);
 
 /// Stands in where a model has no tokenizer: a token's text is its id and a space. Any other word

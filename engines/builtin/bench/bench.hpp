@@ -9,7 +9,7 @@ struct Workload {
   int output_length = 128;
   int batch_size = 1;
   int repetitions = 5;
-  int warmups = 1;  ///< Without one, the first touches of the cache are timed.
+  int warmups = 1;  ///< Without a warm-up, the first touches of the cache are timed.
 };
 
 /// Tokens a second over the repetitions.
@@ -22,7 +22,7 @@ struct Speed {
 struct BenchResult {
   Speed prefill;
   Speed decode;
-  kernels::MeasuredRates rates;  ///< Medians over the repetitions.
+  kernels::MeasuredRates rates;  ///< These are medians over the repetitions.
 
   // Each share is the time that the work would take at the measured rate, over the median time
   // that it took. Only useful work counts: no padding, and no masked attention scores.
@@ -31,7 +31,7 @@ struct BenchResult {
   double decode_matrix_share = 0;
 };
 
-/// The options that give a model room for exactly this workload.
+/// Returns the options that give a model room for exactly this workload.
 model::Options fit_to_workload(model::Options options, const Workload& workload);
 
 /// Times prefill and decode of one batch, with no server and no scheduler.

@@ -92,7 +92,7 @@ class CostSum {
   }
 
   const model::Config& config_;
-  double cached_bytes_;  ///< Of one value.
+  double cached_bytes_;  ///< This is the size of one cached value.
   bool aligns_inputs_;
   Workload workload_;
   kernels::MeasuredRates rates_;

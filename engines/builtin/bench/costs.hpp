@@ -9,7 +9,7 @@ struct Costs {
   double prefill_seconds = 0;
   double decode_seconds = 0;
 
-  /// Counts only the experts that a step touches, as if its tokens chose them independently.
+  /// This counts only the experts that a step touches, as if its tokens chose them independently.
   double decode_bytes = 0;
 };
 

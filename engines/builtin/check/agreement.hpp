@@ -1,6 +1,6 @@
 #pragma once
 
-// Whether a device computes what the CPU does.
+// These checks find whether a device computes what the CPU does.
 
 #include <functional>
 #include <string>
@@ -13,7 +13,7 @@ struct Agreement {
   std::string name;
   double error = 0;
   double tolerance = 0;
-  std::string failure;  ///< Why there was no result to measure the error of.
+  std::string failure;  ///< It says why there was no result to measure the error of.
 
   [[nodiscard]] bool passed() const { return failure.empty() && error <= tolerance; }
 };

@@ -16,7 +16,8 @@ using namespace kernels;
 constexpr std::size_t streamed_bytes = 1024 * mebibyte;
 constexpr std::size_t most_copies = 32;
 
-/// Of more, only this many are made, which leaves each with more rows than the model's would have.
+/// At most this many experts are made. If the model has more, each gets more rows than the model's
+/// would have.
 constexpr int most_experts = 32;
 
 class KernelTimer {

@@ -5,7 +5,7 @@
 
 namespace infersweep::check {
 
-/// Llama-3.1-8B for a GPU, and SmolLM2-135M for a CPU.
+/// Returns the shape of Llama-3.1-8B for a GPU, and of SmolLM2-135M for a CPU.
 TimedShape usual_shape(const kernels::DeviceInfo& device);
 
 TimedShape shape_of(const model::Config& config, int input_length);

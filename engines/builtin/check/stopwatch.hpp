@@ -12,9 +12,9 @@ namespace infersweep::check {
 struct Timing {
   std::string op;
   std::string work;
-  double seconds = 0;     ///< For one call, at the best.
-  double bytes = 0;       ///< The least that it must read and write.
-  double operations = 0;  ///< In matrix products; a multiply-add counts as two.
+  double seconds = 0;     ///< This is the best time of one call.
+  double bytes = 0;       ///< The op must read and write at least this much.
+  double operations = 0;  ///< This counts the matrix products, with a multiply-add as two.
 };
 
 /// Times ops on a device, and makes random operands for them, which last as long as it does.
@@ -35,7 +35,7 @@ class Stopwatch {
 
   std::byte* zeros(std::size_t bytes);
 
-  // Uniform from -1 to 1.
+  // These return values that are uniform from -1 to 1.
   float* floats(std::size_t count);
   kernels::Bf16* halves(std::size_t count);
 

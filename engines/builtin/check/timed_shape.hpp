@@ -5,7 +5,7 @@
 
 namespace infersweep::check {
 
-/// A batch of decoding sequences. Timing one alone goes round them all.
+/// A timed batch has this many decoding sequences. Timing one alone goes round them all.
 inline constexpr int timed_sequences = 32;
 
 /// The sizes of each kind of layer, and the tokens in a prompt. A part that is missing is all

@@ -9,7 +9,7 @@ namespace infersweep::check {
 
 struct TinyModel {
   std::string name;
-  std::string config;  ///< The text of a config.json.
+  std::string config;  ///< This is the text of a config.json.
   kernels::WeightFormat precision;
   double tolerance;
   kernels::CacheFormat cache_format = kernels::CacheFormat::bf16;

@@ -12,8 +12,8 @@ namespace infersweep::engine_cli {
 /// A router takes these from its workers.
 struct TextFlags {
   std::string chat_format = "auto";
-  std::string generation_config =
-      "auto";  ///< "none" leaves out the checkpoint's sampling defaults.
+  /// "none" leaves out the checkpoint's sampling defaults.
+  std::string generation_config = "auto";
 };
 
 struct ServeFlags {
@@ -35,7 +35,7 @@ struct ServeFlags {
   std::string front_address;
   std::vector<std::string> command_line;  ///< Ranks are started with it too.
 
-  // Only in a rank.
+  // Only a rank has these.
   std::string rank_of;
   int rank = 0;
 };
@@ -64,9 +64,9 @@ struct PerplexityFlags {
 int run_perplexity(const ModelFlags& model_flags, const PerplexityFlags& flags);
 
 struct CheckFlags {
-  std::string model;     ///< Whose shape is timed. Empty means one that suits the device.
-  int input_length = 0;  ///< 0 likewise.
-  std::string only;      ///< Text that the names of the op cases must hold.
+  std::string model;     ///< This model's shape is timed. Empty means one that suits the device.
+  int input_length = 0;  ///< 0 means a length that suits the device.
+  std::string only;      ///< The names of the op cases must hold this text.
   std::string format = "table";
 };
 

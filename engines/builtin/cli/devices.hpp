@@ -19,12 +19,13 @@ struct DeviceFlags {
 /// Opens exactly the kind of device that is asked for, or throws. Warns of fallbacks on stderr.
 std::unique_ptr<kernels::Device> open_device(const DeviceFlags& flags, int gpu = 0);
 
-/// "2 threads with avx2 kernels", "NVIDIA H100 (sm_90) with mma tiles and cuBLASLt 13.1.0"
+/// Returns text such as "2 threads with avx2 kernels" or "NVIDIA H100 (sm_90) with mma tiles and
+/// cuBLASLt 13.1.0".
 std::string summarise(const kernels::DeviceInfo& device);
 
 std::string summarise(const kernels::MeasuredRates& limits);
 
-// Parts of a result.
+// These return parts of a result.
 Json describe(const DeviceFlags& flags, const kernels::DeviceInfo& device);
 Json describe(const kernels::MeasuredRates& limits);
 

@@ -37,8 +37,8 @@ struct ModelFlags {
 /// Refuses flags that contradict each other, and completes `options` from the rest.
 ModelFlags resolved(ModelFlags flags);
 
-/// The model's config, with its draft head if that is to run. Refuses a topology that it cannot
-/// have.
+/// Returns the model's config, with its draft head if that is to run. Refuses a topology that it
+/// cannot have.
 model::Config config_for(const ModelFlags& flags, text::ModelSource& source);
 
 }  // namespace infersweep::engine_cli

@@ -20,7 +20,7 @@ class ModelSetup {
   struct Team {
     std::unique_ptr<kernels::Device> device;
     kernels::Comm* comm;
-    int neighbours;  ///< The ranks that share the device's memory, with this one.
+    int neighbours;  ///< This many ranks share the device's memory, counting this one.
   };
 
   /// Opens the device and reads the config. `adjust` has the last word on the options.
@@ -35,16 +35,18 @@ class ModelSetup {
 
   // Call these after load().
 
-  /// Null without a draft model.
+  /// Returns null if there is no draft model.
   [[nodiscard]] model::Model* draft() const { return draft_model_.get(); }
 
-  /// The checkpoint's format if its weights were rounded to a narrower one, and otherwise "".
+  /// Returns the checkpoint's format if its weights were rounded to a narrower one, and otherwise
+  /// "".
   [[nodiscard]] const std::string& quantised_from() const { return quantised_from_; }
 
-  /// What is really running, for results and /version.
+  /// Describes what is really running, for results and /version.
   [[nodiscard]] Json describe() const;
 
-  /// Starts a trace, or ends it and writes it out. Empty without --profile-dir.
+  /// Returns a function that starts a trace, or ends it and writes it out. The function is empty
+  /// without --profile-dir.
   [[nodiscard]] std::function<void(bool)> profiler() const;
 
   void log(std::string_view line);
@@ -67,7 +69,7 @@ class ModelSetup {
   model::Options options_;
   model::Capacity capacity_;
   std::string quantised_from_;
-  std::unique_ptr<kernels::Device> host_;  ///< For offloaded experts.
+  std::unique_ptr<kernels::Device> host_;  ///< This CPU device computes offloaded experts.
   std::unique_ptr<model::Model> model_;
 
   std::optional<text::ModelSource> draft_source_;
@@ -77,7 +79,8 @@ class ModelSetup {
   std::unique_ptr<model::Model> draft_model_;
 };
 
-/// With the trace's recorder, if the flags ask for one. `index` is among the visible GPUs.
+/// Opens a device, with the trace's recorder if the flags ask for one. `index` is among the visible
+/// GPUs.
 std::unique_ptr<kernels::Device> device_for(const ModelFlags& flags, int index = 0);
 
 text::ModelSource open_source(const std::string& model, const std::string& revision,

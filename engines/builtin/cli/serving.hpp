@@ -1,6 +1,6 @@
 #pragma once
 
-// What the commands that answer HTTP share.
+// The commands that answer HTTP share these functions.
 
 #include "engine_cli/commands.hpp"
 #include "server/text_interface.hpp"

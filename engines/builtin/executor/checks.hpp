@@ -1,6 +1,6 @@
 #pragma once
 
-// For what arrives from another process.
+// These functions check what arrives from another process.
 
 #include <algorithm>
 

@@ -5,9 +5,9 @@
 
 namespace infersweep::executor {
 
-/// Guesses greedily at the tokens after a step, with the model's own head or with a draft model.
-/// Either first catches up with the step, also for items that do not sample, so its cache follows
-/// the model's page for page.
+/// Drafts the tokens after a step greedily, with the model's own head or with a draft model. Either
+/// first catches up with the step, also for items that do not sample, so its cache follows the
+/// model's page for page.
 class Drafter {
  public:
   Drafter(model::Model& model, model::Model* draft) : model_(model), draft_(draft) {}
@@ -21,9 +21,9 @@ class Drafter {
                            std::span<const kernels::SampleResult> taken);
 
   model::Model& model_;
-  model::Model* draft_;  ///< Undivided on every rank, so it sees only this rank's group.
+  model::Model* draft_;  ///< It is undivided on every rank, so it sees only this rank's group.
   std::vector<model::StepItem> items_;
-  std::vector<std::int32_t> tokens_;  ///< Of `items_`.
+  std::vector<std::int32_t> tokens_;  ///< `items_` point into these tokens.
 };
 
 }  // namespace infersweep::executor

@@ -23,20 +23,20 @@ struct Limits {
   int caches_prefixes = 0;
   int snapshots = 0;
 
-  // As read_cache gives them.
+  // These are the sizes that read_cache gives.
   std::uint64_t page_bytes = 0;
   std::uint64_t slot_bytes = 0;
 
   [[nodiscard]] int ring() const { return draft_tokens + 1; }
 };
 
-/// For the items that sample, in their order.
+/// The results of a step's items that sample, in their order.
 struct StepOutput {
-  std::vector<std::int32_t> counts;            ///< One more than the guesses that were right.
-  std::vector<kernels::SampleResult> samples;  ///< That many for each.
-  std::vector<std::int32_t> drafts;            ///< Limits::draft_tokens guesses at what follows.
+  std::vector<std::int32_t> counts;  ///< Each is one more than the item's accepted draft tokens.
+  std::vector<kernels::SampleResult> samples;  ///< Each item has as many as its count.
+  std::vector<std::int32_t> drafts;  ///< Each item has Limits::draft_tokens new draft tokens.
 
-  // Since the start.
+  // These are totals since the start.
   std::uint64_t expert_lookups = 0;
   std::uint64_t expert_hits = 0;
 };

@@ -12,7 +12,8 @@ namespace infersweep::executor {
 /// of the cache.
 class Rank final : public Executor {
  public:
-  /// The models must outlive it. With `draft`, that makes the guesses, and not a head of `model`.
+  /// The models must outlive the rank. If `draft` is given, it makes the draft tokens in place of a
+  /// head of `model`.
   explicit Rank(model::Model& model, model::Model* draft = nullptr);
 
   [[nodiscard]] const Limits& limits() const override { return limits_; }
@@ -23,7 +24,7 @@ class Rank final : public Executor {
   void write_cache(const CacheRegion& region, std::span<const std::byte> bytes) override;
 
  private:
-  /// The device memory of a region, in order.
+  /// Returns the device memory of a region, in order.
   [[nodiscard]] std::vector<std::span<std::byte>> blocks_of(const CacheRegion& region) const;
 
   model::Model& model_;

@@ -46,7 +46,7 @@ Link::Link(std::shared_ptr<Connection> connection, Side side, const std::string&
                         token);
   };
 
-  // The listener answers a stranger with noise, so that it signs nothing for anybody.
+  // The listener answers a foreign process with noise, so that it signs nothing for anybody.
   if (is_caller) {
     say(proof_of(true));
   }

@@ -7,7 +7,8 @@ namespace infersweep::link {
 
 inline constexpr std::size_t max_message_bytes = std::size_t{1} << 30U;
 
-/// The job's token from the environment. Throws an Error that names `purpose` if there is none.
+/// Returns the job's token from the environment. Throws an Error that names `purpose` if there is
+/// none.
 std::string require_token(std::string_view purpose);
 
 /// Messages between two processes that have proved to each other that they hold the job's token and
@@ -25,7 +26,7 @@ class Link {
   void send(Writer& message) const;
   void send(Writer&& message) const { send(message); }
 
-  /// By a `deadline` on the monotonic clock, if there is one.
+  /// Waits for a message, until a `deadline` on the monotonic clock if there is one.
   [[nodiscard]] Reader receive(std::optional<double> deadline = {}) const;
 
   [[nodiscard]] const Connection& connection() const { return *connection_; }

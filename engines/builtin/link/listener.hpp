@@ -9,8 +9,8 @@
 
 namespace infersweep::link {
 
-/// A port that takes links. Each gets a thread of its own, so a stranger who says nothing holds up
-/// nobody.
+/// A port that takes links. Each gets a thread of its own, so a foreign process that says nothing
+/// holds up nobody.
 class Listener {
  public:
   /// Runs on the link's thread. An Error ends only that link.
@@ -21,7 +21,7 @@ class Listener {
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
 
-  /// Unless it has finished, closes the links that are being served, and waits for that.
+  /// Closes the links that are still being served, and waits for their threads.
   ~Listener();
 
   [[nodiscard]] int port() const { return acceptor_.port(); }
@@ -44,7 +44,7 @@ class Listener {
   Acceptor acceptor_;
   std::string token_;
   Serve serve_;
-  std::list<Guest> guests_;  ///< Oldest first.
+  std::list<Guest> guests_;  ///< The oldest comes first.
   std::thread thread_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Values as they lie in memory, one after another. Both ends are one build on one kind of machine,
-// so this is no stored format.
+// A message holds values as they lie in memory, one after another. Both ends are one build on one
+// kind of machine, so this is no stored format.
 
 #include <cstring>
 #include <span>
@@ -33,20 +33,20 @@ class Writer {
     return append(std::as_bytes(std::span(&value, 1)));
   }
 
-  /// A contiguous range of plain values, after their number.
+  /// Puts a contiguous range of plain values, after their number.
   template <class Range>
   Writer& put_list(const Range& values) {
     return put(static_cast<Length>(values.size())).append(std::as_bytes(std::span(values)));
   }
 
-  /// Room for a list of bytes, which the caller fills before putting anything else.
+  /// Returns room for a list of bytes, which the caller fills before putting anything else.
   std::span<std::byte> put_room(std::size_t count) {
     put(static_cast<Length>(count));
     bytes_.resize(bytes_.size() + count);
     return std::span(bytes_).last(count);
   }
 
-  /// With the length in front.
+  /// Returns the message with its length in front.
   std::span<const std::byte> framed() {
     const auto length = static_cast<Length>(bytes_.size() - sizeof(Length));
     std::memcpy(bytes_.data(), &length, sizeof length);
@@ -81,7 +81,7 @@ class Reader {
     return value;
   }
 
-  /// From `lowest` up to, but not with, `end`.
+  /// Reads an int, and throws unless it is at least `lowest` and below `end`.
   int get_in(int lowest, int end, const char* what) {
     const auto value = get<int>();
     require(value >= lowest && value < end, what);
@@ -98,7 +98,7 @@ class Reader {
     return values;
   }
 
-  /// A view into the message.
+  /// Returns a view into the message.
   std::span<const std::byte> get_bytes() { return take(get<Length>()); }
 
   std::string get_text() {

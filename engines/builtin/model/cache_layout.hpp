@@ -10,15 +10,15 @@ namespace infersweep::model {
 struct CacheLayout {
   CacheLayout(const Config& config, kernels::CacheFormat format, const kernels::Device& device);
 
-  /// By layer: where it starts within a page, or for a DeltaNet within a slot.
+  /// Each entry says where a layer starts within a page, or for a DeltaNet within a slot.
   std::vector<std::size_t> offsets;
-  std::size_t index_offset = 0;        ///< From a layer's latents to its indexer's keys.
-  std::size_t latent_layer_bytes = 0;  ///< Both together.
+  std::size_t index_offset = 0;        ///< A layer's indexer keys start this far after its latents.
+  std::size_t latent_layer_bytes = 0;  ///< This covers a layer's latents and its indexer's keys.
   std::size_t page_bytes = 0;
   std::size_t slot_bytes = 0;
 };
 
-// Of a cached token, with its padding.
+// These return the width of a cached token, with its padding.
 int latent_width(const Config& config);
 int index_width(const Config& config);
 

@@ -1,20 +1,20 @@
 #pragma once
 
-// Where a rank's cache lies within that of the undivided model, so that workers with different
-// numbers of ranks can pass sequences to each other.
+// These types say where a rank's cache lies within that of the undivided model, so that workers
+// with different numbers of ranks can pass sequences to each other.
 
 #include "model/capacity.hpp"
 
 namespace infersweep::model {
 
-/// In bytes.
+/// A run of a rank's cache and its place in the undivided one. All three fields are in bytes.
 struct Segment {
   std::uint64_t local;
   std::uint64_t whole;
   std::uint64_t bytes;
 };
 
-/// Of a page, or of a slot of recurrent state.
+/// The segments of a page, or of a slot of recurrent state.
 struct BlockMap {
   std::uint64_t local_bytes = 0;
   std::uint64_t whole_bytes = 0;

@@ -99,7 +99,7 @@ int size_offload(const Config& config, const Offload& offload, Capacity& capacit
   return offload.slots > 0 ? capacity.expert_slots : all;
 }
 
-/// Of `budget`, the pages keep at least a quarter.
+/// Leaves the pages at least a quarter of `budget`, unless one sequence needs more for its state.
 void size_state(const CacheLayout& layout, std::uint64_t budget, Capacity& capacity) {
   if (layout.slot_bytes == 0) {
     return;

@@ -14,8 +14,8 @@ namespace infersweep::model {
 struct Offload {
   int slots = 0;  ///< 0 means as many as fit beside the KV cache.
 
-  /// Of the missed experts, those that go to the device and not to the CPU. Nothing means by
-  /// measurement.
+  /// This share of the missed experts goes to the device and not to the CPU. If it is unset, it is
+  /// measured.
   std::optional<double> copied_share;
 };
 
@@ -27,26 +27,27 @@ struct Companion {
 
 /// What the user asks for.
 struct Options {
-  /// What a plain checkpoint's linear modules become. A quantised one is never converted, and must
-  /// have weights of this width. Nothing means the checkpoint's own.
+  /// A plain checkpoint's linear modules take this format. A quantised one is never converted, and
+  /// must have weights of this width. If it is unset, the checkpoint's own format is used.
   std::optional<kernels::WeightFormat> precision;
 
-  /// Prompt plus output. 0 means the trained context, or as much of it as the cache can hold.
+  /// This limits prompt plus output. 0 means the trained context, or as much of it as the cache can
+  /// hold.
   int max_length = 0;
   bool allow_long_context = false;
 
-  // Of all groups of ranks together.
+  // These limits apply to all groups of ranks together.
   int max_sequences = 256;
   int max_step_tokens = 256;
 
-  /// Of each rank. 0 means enough for max_sequences at max_length. On a GPU that is within
-  /// `gpu_memory_share` of its memory, counting weights and scratch, and on a CPU within half of
-  /// what they leave.
+  /// Each rank's KV cache has this size. 0 means enough for max_sequences at max_length. On a GPU
+  /// that is within `gpu_memory_share` of its memory, counting weights and scratch, and on a CPU
+  /// within half of what they leave.
   std::uint64_t kv_cache_bytes = 0;
   double gpu_memory_share = 0.9;
   kernels::CacheFormat cache_format = kernels::CacheFormat::bf16;
 
-  /// Lets a GPU use its FP8 and FP4 matrix instructions, which round the inputs as well.
+  /// This lets a GPU use its FP8 and FP4 matrix instructions, which round the inputs as well.
   bool narrows_inputs = true;
 
   Topology topology;
@@ -63,29 +64,31 @@ struct Capacity {
   Conversion conversion;
   kernels::CacheFormat cache_format = kernels::CacheFormat::bf16;
 
-  // Of the whole model.
-  kernels::WeightFormat precision =
-      kernels::WeightFormat::bf16;  ///< The conversion's, or the checkpoint's.
-  std::map<kernels::WeightFormat, std::uint64_t> formats;  ///< Of TensorTable::formats.
+  // These describe the whole model.
+  /// It is the conversion's format, or the checkpoint's.
+  kernels::WeightFormat precision = kernels::WeightFormat::bf16;
+  std::map<kernels::WeightFormat, std::uint64_t> formats;  ///< This is TensorTable::formats().
   std::uint64_t parameters = 0;
 
-  std::set<kernels::WeightFormat> narrowed;  ///< What the inputs of some large products become.
-  std::size_t coded_weights = 0;             ///< For StepLimits.
-  std::uint64_t widened = 0;                 ///< Of TensorTable::widened.
+  /// The inputs of some large products take these formats.
+  std::set<kernels::WeightFormat> narrowed;
+  std::size_t coded_weights = 0;  ///< This becomes StepLimits::coded_weights.
+  std::uint64_t widened = 0;      ///< This is TensorTable::widened.
 
-  // Of one group of ranks.
+  // These limits apply to one group of ranks.
   int max_length = 0;
-  int max_sequences = 0;  ///< Fewer than were asked for if their recurrent state would not fit.
+  int max_sequences = 0;  ///< It is lower than was asked for if the recurrent state would not fit.
   int max_step_tokens = 0;
   int page_tokens = 0;
-  int pages = 0;  ///< Each spans all layers. Enough for at least one sequence.
+  int pages = 0;  ///< Each page spans all layers. There are enough for at least one sequence.
 
   int draft_tokens = 0;
-  bool is_draft = false;  ///< It makes another model's guesses.
+  bool is_draft = false;  ///< The model drafts tokens for another one.
   bool caches_prefixes = false;
-  int snapshots = 0;  ///< Slots after the sequences' own, for the state at the end of a prefix.
+  /// These slots follow the sequences' own, and hold the state at a prefix's end.
+  int snapshots = 0;
 
-  int expert_slots = 0;  ///< 0 unless experts are offloaded.
+  int expert_slots = 0;  ///< It is 0 unless experts are offloaded.
   std::optional<double> copied_share;
 
   std::uint64_t weight_bytes = 0;
@@ -93,18 +96,18 @@ struct Capacity {
   std::uint64_t state_bytes = 0;
   std::uint64_t scratch_bytes = 0;
   std::uint64_t expert_slot_bytes = 0;
-  std::uint64_t offloaded_bytes = 0;  ///< In host memory.
+  std::uint64_t offloaded_bytes = 0;  ///< These bytes are in host memory.
 
-  /// The slots of one sequence.
+  /// Returns the number of slots that one sequence has.
   [[nodiscard]] int ring() const { return draft_tokens + 1; }
   [[nodiscard]] int slots() const { return max_sequences * ring() + snapshots; }
 
-  /// A step verifies guesses past a sequence's end, and then drafts past those.
+  /// A step verifies draft tokens past a sequence's end, and then drafts past those.
   [[nodiscard]] int lookahead() const { return 2 * draft_tokens; }
   [[nodiscard]] int reach() const { return max_length + lookahead(); }
 };
 
-/// "bf16", "int8", "fp8" or "fp4".
+/// Returns "bf16", "int8", "fp8" or "fp4".
 std::string precision_name(kernels::WeightFormat format);
 
 /// Needs only the config, so a model that cannot fit is refused before its weights are fetched.

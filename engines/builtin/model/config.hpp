@@ -25,7 +25,7 @@ struct Config : Architecture {
     return static_cast<int>(layers.size()) - (has_draft_head ? 1 : 0);
   }
 
-  /// The widest input of a mixer's output projection.
+  /// Returns the widest input of a mixer's output projection.
   [[nodiscard]] int mixed_width() const;
 };
 
@@ -33,10 +33,10 @@ struct Config : Architecture {
 /// model's arithmetic and that we do not implement is refused, never ignored.
 Config read_config(const JsonField& file);
 
-/// With the hf_quant_config.json that may lie beside it.
+/// Reads the model's config.json, and the hf_quant_config.json that may lie beside it.
 Config load_config(text::ModelSource& source);
 
-/// Throws if the model has none.
+/// Appends the model's first MTP layer to its layers. Throws if it has none.
 void add_draft_head(Config& config);
 
 }  // namespace infersweep::model

@@ -5,13 +5,14 @@
 
 namespace infersweep::model {
 
-/// In bytes of experts a second, each measured while the other runs.
+/// The rates of copying and of computing missed experts, in bytes of experts a second. Each is
+/// measured while the other runs.
 struct MissRates {
   double copying = 0;
   double computing = 0;
 };
 
-/// Of the experts that steps of few rows have needed, once for each layer and step.
+/// Counts of the experts that steps of few rows have needed, once for each layer and step.
 struct ExpertCounts {
   std::uint64_t lookups = 0;
   std::uint64_t hits = 0;
@@ -37,7 +38,7 @@ class ExpertPool {
   /// `layers` will be asked for in this order.
   void begin_step(std::span<const int> layers, int rows);
 
-  /// As Device::experts_add.
+  /// Does what Device::experts_add does, for one layer's offloaded experts.
   void add(int layer, kernels::Rows<const kernels::Bf16> input,
            kernels::Rows<const kernels::Route> routes, kernels::Rows<float> output);
 
@@ -63,13 +64,13 @@ class ExpertPool {
   void plan_copy(int layer, int expert, int slot);
   void start_copies(int lane);
 
-  /// Those in `places_`, which it then clears.
+  /// Runs the experts that have a slot in `places_`, and then clears it.
   void run_placed(const Operands& operands);
 
   void fetch_chunk(std::size_t index);
   void add_streamed(const Operands& operands);
 
-  /// Places the hits, and lists the misses.
+  /// Places the hits and lists the misses. Returns the number of hits.
   int look_up(const Operands& operands);
   void add_on_demand(const Operands& operands);
   void add_from_host(const Operands& operands, std::span<const int> experts);
@@ -78,22 +79,23 @@ class ExpertPool {
   const Capacity& capacity_;
   const Weights& weights_;
   kernels::Device& device_;
-  int count_;         ///< Experts in a layer.
-  int buffer_slots_;  ///< In each of the two buffers, which are the first slots.
+  int count_;         ///< A layer has this many experts.
+  int buffer_slots_;  ///< Each of the two buffers has this many slots. They are the first slots.
   kernels::Buffer slots_;
   kernels::Buffer device_places_;
   SlotCache cache_;
   ExpertCounts counts_;
 
-  std::vector<Chunk> chunks_;  ///< Of this step, if it streams.
+  std::vector<Chunk> chunks_;  ///< These are this step's chunks, if it streams.
   std::size_t next_chunk_ = 0;
 
   std::unique_ptr<HostExperts> host_;
-  kernels::Buffer host_sums_;  ///< On the device.
+  kernels::Buffer host_sums_;  ///< This buffer is on the device.
   double copied_share_ = 1;
-  double owed_to_host_ = 0;  ///< A fraction of a miss, so that single misses are shared too.
+  /// It keeps a fraction of a miss, so that single misses are shared too.
+  double owed_to_host_ = 0;
 
-  // Scratch.
+  // These are scratch space.
   std::vector<std::int32_t> places_;
   std::vector<kernels::HostCopy> copies_;
   std::vector<kernels::Route> routes_;

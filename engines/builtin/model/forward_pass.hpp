@@ -8,13 +8,13 @@ namespace infersweep::model {
 /// experts need the host.
 class ForwardPass {
  public:
-  /// Everything must outlive it.
+  /// All the arguments must outlive the pass.
   ForwardPass(const LayerContext& context, const Weights& weights, Pass pass, const StepRows& rows);
 
   [[nodiscard]] int segments() const { return static_cast<int>(stops_.size()) + 1; }
   void run(int segment);
 
-  /// The layers whose experts are due after each segment but the last.
+  /// Returns the layers whose experts are due after each segment but the last.
   [[nodiscard]] std::span<const int> stops() const { return stops_; }
 
  private:
@@ -30,7 +30,7 @@ class ForwardPass {
   const Weights& weights_;
   Pass pass_;
   const StepRows& rows_;
-  kernels::Rows<float> residual_;  ///< Of this rank's group.
+  kernels::Rows<float> residual_;  ///< It holds the rows of this rank's group.
   int first_layer_;
   int end_layer_;
   std::vector<int> stops_;

@@ -16,7 +16,8 @@ class HostExperts {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   void load_the_rest(weights::TensorSource& source);
 
-  /// On host memory. `places` is as in ExpertMap. The result lasts until the next call.
+  /// Computes a layer's experts, with all operands in host memory. `places` is as in ExpertMap. The
+  /// result lasts until the next call.
   kernels::Rows<const float> compute(int layer, kernels::Rows<const kernels::Bf16> input,
                                      kernels::Rows<const kernels::Route> routes,
                                      const std::int32_t* places);
@@ -25,7 +26,7 @@ class HostExperts {
   kernels::Device& host_;
   std::size_t bytes_ = 0;
   kernels::Buffer memory_;
-  TensorTable table_;  ///< With only the matrices that are still to be loaded.
+  TensorTable table_;  ///< It lists only the matrices that are still to be loaded.
   std::vector<float> output_;
 };
 

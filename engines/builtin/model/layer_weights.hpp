@@ -1,6 +1,6 @@
 #pragma once
 
-// Views into one device buffer.
+// These types are views into one device buffer.
 
 #include <optional>
 #include <variant>
@@ -14,7 +14,7 @@ namespace infersweep::model {
 using Projection = std::vector<kernels::Weight>;
 
 struct AttentionWeights {
-  Projection inputs;  ///< Queries, keys, values and any gates.
+  Projection inputs;  ///< These make queries, keys, values and any gates.
   kernels::HeadNorms head_norms;
   const float* sinks = nullptr;
 };
@@ -22,9 +22,10 @@ struct AttentionWeights {
 /// Keys and values are never made from the cached latent. Instead a query goes into the latent's
 /// space through `key_up`, and what it attends to comes back through `value_up`.
 struct LatentWeights {
-  Projection inputs;  ///< The query's latent, the token's, and an indexer's key and head weights.
+  /// These make the query's latent, the token's, and an indexer's key and head weights.
+  Projection inputs;
   const float* query_norm = nullptr;
-  Projection queries;  ///< From their latent: those of attention, then an indexer's.
+  Projection queries;  ///< From their latent, these make attention's queries and then an indexer's.
   kernels::TokenNorm token_norm;
   kernels::WeightStack key_up;
   kernels::WeightStack value_up;
@@ -42,7 +43,7 @@ struct FfnWeights {
 };
 
 struct RoutedWeights {
-  Projection logits;  ///< Of each expert, then of a shared expert's gate.
+  Projection logits;  ///< These make each expert's logit, then that of a shared expert's gate.
   kernels::Router router;
   kernels::Experts experts;
 };
@@ -52,13 +53,13 @@ struct LayerWeights {
   std::variant<AttentionWeights, LatentWeights, DeltaNetWeights> mixer;
   kernels::Weight mixer_output;
 
-  // For an FP8 cache.
+  // These scales apply to an FP8 cache.
   float key_scale = 1;
   float value_scale = 1;
 
   const float* ffn_norm = nullptr;
   std::optional<RoutedWeights> routed;
-  std::optional<FfnWeights> dense;  ///< Beside routed experts, the shared one.
+  std::optional<FfnWeights> dense;  ///< Beside routed experts, this is the shared expert.
 };
 
 /// What a draft head has beside its layer. It shares the embedding and the head.
@@ -66,7 +67,7 @@ struct DraftWeights {
   const float* embedding_norm = nullptr;
   const float* hidden_norm = nullptr;
 
-  // The two halves of one projection.
+  // These are the two halves of one projection.
   kernels::Weight from_embedding;
   kernels::Weight from_hidden;
 
@@ -77,7 +78,7 @@ struct Weights {
   kernels::Weight embedding;
   std::vector<LayerWeights> layers;
   const float* final_norm = nullptr;
-  kernels::Weight head;  ///< The same memory as `embedding` when they are tied and whole.
+  kernels::Weight head;  ///< It shares the memory of `embedding` when they are tied and whole.
   std::optional<DraftWeights> draft;
 };
 

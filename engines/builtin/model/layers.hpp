@@ -15,12 +15,12 @@ struct Cache {
 
 /// What every step of a rank works with.
 struct LayerContext {
-  const Config& config;  ///< With the shard's sizes.
+  const Config& config;  ///< It has the shard's sizes.
   const Capacity& capacity;
   const Cache& cache;
   const StepBuffers& buffers;
   kernels::Device& device;
-  kernels::Comm* comm;  ///< Null with one rank.
+  kernels::Comm* comm;  ///< It is null if there is only one rank.
 };
 
 /// Takes one step's residual stream through layers. Where ranks share a sum, one of them starts
@@ -29,7 +29,7 @@ class LayerPass {
  public:
   LayerPass(const LayerContext& context, const StepRows& rows);
 
-  /// All of a layer but any offloaded experts, and the sum over ranks that follows them.
+  /// Runs all of a layer but any offloaded experts, and the sum over ranks that follows them.
   void begin(int index, const LayerWeights& weights);
   void finish();
 
@@ -57,7 +57,7 @@ class LayerPass {
   kernels::Rows<float> project(kernels::Rows<const kernels::Bf16> input,
                                const Projection& projection, float* memory);
 
-  /// Each group's edge, times the size of a row.
+  /// Returns each group's edge, times the size of a row.
   [[nodiscard]] std::vector<std::size_t> edges_in(std::size_t row_size) const;
 
   const LayerContext& context_;
@@ -69,7 +69,7 @@ class LayerPass {
   const kernels::Batch& batch_;
   kernels::Device& device_;
 
-  // Of this rank's group.
+  // These hold the rows of this rank's group.
   kernels::Rows<float> residual_;
   kernels::Rows<kernels::Bf16> normed_;
   kernels::Rows<float> angles_;

@@ -14,8 +14,8 @@ namespace infersweep::model {
 
 /// What a model may need beside its device. They must outlive it.
 struct Partners {
-  kernels::Comm* comm = nullptr;    ///< With more than one rank.
-  kernels::Device* host = nullptr;  ///< A CPU that may compute offloaded experts.
+  kernels::Comm* comm = nullptr;    ///< It is needed with more than one rank.
+  kernels::Device* host = nullptr;  ///< This CPU may compute offloaded experts.
 };
 
 /// What became of the choice between copying a missed expert and computing it.
@@ -39,8 +39,8 @@ class Model {
   [[nodiscard]] kernels::Device& device() const { return device_; }
   [[nodiscard]] const MissChoice& miss_choice() const { return miss_choice_; }
 
-  /// A hash of a few rows of the source, which tells checkpoints of one shape apart. It does not
-  /// depend on the shard.
+  /// Returns a hash of a few rows of the source, which tells checkpoints of one shape apart. It
+  /// does not depend on the shard.
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
 
   [[nodiscard]] ExpertCounts expert_counts() const {
@@ -50,16 +50,16 @@ class Model {
     return {weight_memory_.get(), capacity_.weight_bytes};
   }
 
-  /// All ranks take each step, with the items of all groups. Of another group's, only the number of
-  /// tokens and what is sampled matter. Returns the samples of this rank's group, in order; they
-  /// last until the next step.
+  /// All ranks take each step, with the items of all groups. For another group's items, only the
+  /// number of tokens and what is sampled matter. Returns the samples of this rank's group, in
+  /// order; they last until the next step.
   std::span<const kernels::SampleResult> step(std::span<const StepItem> items,
                                               Pass pass = Pass::main);
 
-  /// The logits behind one result of the last step.
+  /// Returns the logits behind one result of the last step.
   std::vector<float> read_logits(int result);
 
-  // In device memory.
+  // These return device memory.
   [[nodiscard]] std::span<std::byte> page(int number) const;
   [[nodiscard]] std::span<std::byte> slot(int number) const;
 
@@ -77,7 +77,7 @@ class Model {
   void capture_decode_steps();
   void capture(Pass pass, int rows_each, int samples_each);
 
-  /// Null if the step was not captured. Otherwise it also sets `padding`.
+  /// Returns null if no such step was captured. Otherwise it also sets `padding`.
   const std::vector<kernels::Replay>* find_captured(std::span<const StepItem> items, Pass pass,
                                                     Padding& padding);
   void copy_state(int source, int target);
@@ -98,7 +98,7 @@ class Model {
   MissChoice miss_choice_;
   std::uint64_t fingerprint_ = 0;
   std::vector<Captured> captured_;
-  bool was_padded_ = false;  ///< The last step.
+  bool was_padded_ = false;  ///< The last step was padded.
   std::vector<int> group_sizes_;
   std::vector<kernels::SampleResult> results_;
 };

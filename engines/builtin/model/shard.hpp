@@ -1,6 +1,6 @@
 #pragma once
 
-// How a model is divided among ranks.
+// These types say how a model is divided among ranks.
 
 #include "model/config.hpp"
 
@@ -16,7 +16,7 @@ struct Topology {
   /// Each rank has all heads, and sequences of its own. Otherwise it has some heads of all.
   bool splits_sequences = false;
 
-  /// Sets of ranks that have sequences of their own.
+  /// Returns the number of sets of ranks that have sequences of their own.
   [[nodiscard]] int groups() const { return splits_sequences ? ranks : 1; }
 };
 
@@ -33,15 +33,15 @@ struct Shard {
   Topology topology;
   int rank = 0;
 
-  Range query_heads;  ///< Of either kind of attention.
+  Range query_heads;  ///< These belong to either kind of attention.
   Range kv_heads;
-  Range value_heads;  ///< Of the delta rule.
+  Range value_heads;  ///< These belong to the delta rule.
   Range key_heads;
   Range ffn;
   Range shared_expert;
   Range experts;
   Range expert_width;
-  Range vocabulary;  ///< Of the head. Every rank has the whole embedding.
+  Range vocabulary;  ///< This divides only the head. Every rank has the whole embedding.
 
   [[nodiscard]] int group() const { return topology.splits_sequences ? rank : 0; }
   [[nodiscard]] bool splits_heads() const { return topology.ranks > topology.groups(); }
@@ -54,7 +54,8 @@ Shard shard_of(const Config& config, kernels::WeightFormat conversion = {},
 
 Range vocabulary_of(const Config& config, const Topology& topology, int rank);
 
-/// With the heads and widths of the shard. The router and the vocabulary stay whole.
+/// Returns the config with the heads and widths of the shard. The router and the vocabulary stay
+/// whole.
 Config local_config(Config config, const Shard& shard);
 
 }  // namespace infersweep::model

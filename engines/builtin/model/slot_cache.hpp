@@ -20,7 +20,8 @@ class SlotCache {
 
   void touch(int slot) { by_age_.splice(by_age_.end(), by_age_, places_[slot]); }
 
-  /// For a thing that has no slot. With `nowhere`, the slot stays without an owner until give().
+  /// Gives the least recently used slot to a thing that has none, and returns it. With `nowhere`,
+  /// the slot stays without an owner until give().
   int claim(int thing) {
     const int slot = by_age_.front();
     touch(slot);
@@ -39,16 +40,16 @@ class SlotCache {
     }
   }
 
-  /// Makes it the next to be claimed.
+  /// Empties the slot, and makes it the next to be claimed.
   void vacate(int slot) {
     give(slot, nowhere);
     by_age_.splice(by_age_.begin(), by_age_, places_[slot]);
   }
 
  private:
-  std::vector<int> slots_;   ///< By thing.
-  std::vector<int> owners_;  ///< By slot.
-  std::list<int> by_age_;    ///< Slots, the least recently used first.
+  std::vector<int> slots_;   ///< It is indexed by thing.
+  std::vector<int> owners_;  ///< It is indexed by slot.
+  std::list<int> by_age_;    ///< It lists the slots, the least recently used first.
   std::vector<std::list<int>::iterator> places_;
 };
 

@@ -9,19 +9,19 @@ namespace infersweep::model {
 
 /// A step whose inputs are on the device.
 struct StepRows {
-  kernels::Batch batch;  ///< Of this rank's group.
+  kernels::Batch batch;  ///< It holds the rows of this rank's group.
   int samples = 0;
 
   /// All groups' rows meet in the feed-forward layers, where group g has those from edges[g].
   std::vector<int> edges;
-  int first = 0;  ///< This group's edge.
+  int first = 0;  ///< This group's rows start here.
 
   [[nodiscard]] int all() const { return edges.back(); }
 };
 
 /// The shape that a captured step has in every group. Empty sequences fill it up.
 struct Padding {
-  int sequences = 0;  ///< 0 for a step that is not padded.
+  int sequences = 0;  ///< It is 0 for a step that is not padded.
   int rows_each = 0;
   int samples_each = 0;
 };
@@ -35,7 +35,7 @@ class Stager {
   /// The result lasts until the next call.
   const StepRows& stage(std::span<const StepItem> items, Pass pass, const Padding& padding);
 
-  // Of the last step, without its padding.
+  // These count the last step without its padding.
   [[nodiscard]] int real_rows() const { return real_rows_; }
   [[nodiscard]] int real_samples() const { return real_samples_; }
 
@@ -57,7 +57,8 @@ class Stager {
   std::vector<std::int32_t> pages_;
   std::vector<std::int32_t> sampled_rows_;
   std::vector<kernels::SampleRequest> sample_requests_;
-  std::vector<kernels::TokenSetWord> seen_tokens_;  ///< Ends with the last row that has a penalty.
+  /// It ends with the last row that has a penalty.
+  std::vector<kernels::TokenSetWord> seen_tokens_;
 };
 
 }  // namespace infersweep::model

@@ -12,13 +12,13 @@ struct LatentBuffers {
   kernels::Heads<kernels::Bf16> absorbed_queries;
   kernels::Heads<kernels::Bf16> attended;
   kernels::Heads<kernels::Bf16> index_queries;
-  kernels::Rows<std::int32_t> selected;  ///< Null without an indexer.
+  kernels::Rows<std::int32_t> selected;  ///< It is null if there is no indexer.
 };
 
 /// All the device memory that a step uses besides weights and cache. It is sized once for the
 /// largest step, and keeps its addresses.
 struct StepBuffers {
-  // Written by the host.
+  // The host writes these.
   float* rope_frequencies;
   std::int32_t* tokens;         ///< [rows]
   std::int32_t* row_sequences;  ///< [rows]
@@ -28,21 +28,21 @@ struct StepBuffers {
   kernels::SampleRequest* sample_requests;
   kernels::Rows<kernels::TokenSetWord> seen_tokens;  ///< Only rows with a penalty are written.
 
-  // Activations.
+  // These hold activations.
   kernels::Rows<float> angles;
   kernels::Rows<float> residual;
   kernels::Rows<kernels::Bf16> normed;
   kernels::Rows<kernels::Bf16> draft_embeddings;
-  float* projected;          ///< A mixer's inputs.
-  kernels::Bf16* mixed;      ///< A mixer's result.
-  kernels::Bf16* activated;  ///< Shares its memory with `projected`.
+  float* projected;          ///< It holds a mixer's inputs.
+  kernels::Bf16* mixed;      ///< It holds a mixer's result.
+  kernels::Bf16* activated;  ///< It shares its memory with `projected`.
   LatentBuffers latent;
   float* router_logits;
   kernels::Rows<kernels::Route> routes;
-  kernels::Rows<float> logits;  ///< Only for sampled rows.
-  float* logit_parts;           ///< Each rank's columns of those in turn.
+  kernels::Rows<float> logits;  ///< Only sampled rows have logits.
+  float* logit_parts;           ///< It holds each rank's columns of the logits in turn.
 
-  // Read by the host.
+  // The host reads these.
   kernels::SampleResult* sample_results;
 };
 

@@ -10,7 +10,7 @@ struct Module {
   kernels::WeightFormat format;
   MatrixPart part;
   std::optional<VectorPart> bias;
-  bool narrows_inputs = true;  ///< Unless its checkpoint has wider inputs in mind.
+  bool narrows_inputs = true;  ///< It is false if the checkpoint was made for wider inputs.
 
   [[nodiscard]] Module pick(const weights::Picks& rows) const;
   [[nodiscard]] Module rows(Range range) const { return pick({range.count, range.first}); }
@@ -38,11 +38,12 @@ class TableBuilder {
     return checkpoint_ != nullptr && checkpoint_->has(tensor);
   }
 
-  /// In the encoding that the config declares for it, or else converted to `precision`.
+  /// Returns a module in the encoding that the config declares for it, or else converted to
+  /// `precision`.
   [[nodiscard]] Module module(const std::string& name, int rows, int columns,
                               kernels::WeightFormat precision, bool has_bias = false) const;
 
-  /// For what no checkpoint quantises, whatever its config seems to say.
+  /// Returns a module that no checkpoint quantises, whatever its config seems to say.
   [[nodiscard]] static Module plain_module(const std::string& name, int rows, int columns,
                                            kernels::WeightFormat precision, bool has_bias = false);
 

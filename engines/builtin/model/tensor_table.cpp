@@ -17,7 +17,7 @@ constexpr const char* multimodal_prefix = "model.language_model.";
 
 struct DraftNames {
   std::string layer;
-  std::string prefix;  ///< Of the rest.
+  std::string prefix;  ///< The names below follow this prefix.
   const char* embedding_norm;
   const char* hidden_norm;
   const char* projection;

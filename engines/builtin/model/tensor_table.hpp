@@ -15,9 +15,9 @@ struct MatrixPart {
   weights::StoredMatrix matrix;
   weights::Picks rows;
   bool turned = false;  ///< Its rows become the weight's columns. It is then the only part.
-  std::optional<Range> columns;  ///< Nothing means all.
+  std::optional<Range> columns;  ///< If it is unset, all columns are taken.
 
-  /// The format whose values it has, although it is bf16 on the device.
+  /// If set, the part has the values of this format, although it is bf16 on the device.
   std::optional<kernels::WeightFormat> widened_from;
 };
 
@@ -36,11 +36,11 @@ struct VectorPart {
   weights::Picks elements;
 };
 
-/// Likewise for an fp32 vector.
+/// An fp32 vector on the device, and the checkpoint's elements that are joined to make it.
 struct VectorEntry {
   float* values;
   std::vector<VectorPart> parts;
-  float offset = 0;  ///< Added to each.
+  float offset = 0;  ///< This is added to each element.
 };
 
 /// A scale for an FP8 cache, which a checkpoint may have under one of several names.
@@ -56,19 +56,19 @@ struct TensorTable {
   std::vector<MatrixEntry> matrices;
   std::vector<VectorEntry> vectors;
   std::vector<CacheScaleEntry> cache_scales;
-  std::uint64_t widened = 0;  ///< The parameters of parts with `widened_from`.
+  std::uint64_t widened = 0;  ///< This counts the parameters of parts with `widened_from`.
 
-  /// One that several entries draw on is listed for each.
+  /// Lists the tensors. One that several entries draw on is listed for each.
   [[nodiscard]] std::vector<weights::TensorSpec> tensors() const;
   [[nodiscard]] std::uint64_t parameters() const;
 
-  /// The matrices' parameters, by the format that they have on the device.
+  /// Returns the matrices' parameters, by the format that they have on the device.
   [[nodiscard]] std::map<kernels::WeightFormat, std::uint64_t> formats() const;
 };
 
 struct Placement {
-  const Shard* shard = nullptr;         ///< Null means the whole model.
-  kernels::Arena* offloaded = nullptr;  ///< Takes the routed experts' matrices.
+  const Shard* shard = nullptr;         ///< A null pointer means the whole model.
+  kernels::Arena* offloaded = nullptr;  ///< It takes the routed experts' matrices.
 };
 
 /// `checkpoint` decides between the layouts that a family's files come in, which changes no
@@ -79,7 +79,7 @@ TensorTable make_tensor_table(const Config& config, const Conversion& conversion
                               const weights::TensorSource* checkpoint = nullptr,
                               const Placement& placement = {});
 
-/// Whether a checkpoint may hold this tensor although the table does not list it.
+/// Returns whether a checkpoint may hold this tensor although the table does not list it.
 bool is_redundant_tensor(const Config& config, std::string_view name);
 
 }  // namespace infersweep::model

@@ -23,7 +23,7 @@ class Prefillers {
 
   PeerSettings settings_;
   mutable std::mutex mutex_;
-  std::map<std::string, std::string> failures_;  ///< By address.
+  std::map<std::string, std::string> failures_;  ///< The key is the worker's address.
 };
 
 }  // namespace infersweep::peers

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a router says to a decode worker, and that to a prefill worker. One link carries many
-// generations, under ids that its caller chooses.
+// These are the messages from a router to a decode worker, and from that to a prefill worker. One
+// link carries many generations, under ids that its caller chooses.
 
 #include "link/link.hpp"
 #include "scheduler/generation.hpp"
@@ -10,22 +10,21 @@ namespace infersweep::peers {
 
 enum class Kind : std::int32_t {
   hello,      ///< The worker speaks first, with a Hello.
-  submit,     ///< An id and a Generation.
-  abort,      ///< An id.
-  token,      ///< An id and a TokenEvent.
-  cache,      ///< An id and a CachePart.
-  heartbeat,  ///< From here on, this link carries only a link::Heartbeat.
+  submit,     ///< It carries an id and a Generation.
+  abort,      ///< It carries an id.
+  token,      ///< It carries an id and a TokenEvent.
+  cache,      ///< It carries an id and a CachePart.
+  heartbeat,  ///< This link carries only a link::Heartbeat from here on.
 };
 
 struct Hello {
-  std::string role;  ///< "prefill" or "decode"
+  std::string role;  ///< It is "prefill" or "decode".
   executor::Limits limits;
 
   /// Workers can share a cache only if these are equal. It is written for people.
   std::string cache_kind;
 
-  int http_port =
-      0;  ///< Messages name the worker by it, since that is the port which people chose.
+  int http_port = 0;  ///< Messages name the worker by it, since people chose that port.
 };
 
 link::Writer hello_message(const Hello& hello);

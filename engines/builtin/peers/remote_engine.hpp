@@ -12,7 +12,7 @@ namespace infersweep::peers {
 
 struct PeerSettings {
   std::string token;
-  std::string cache_kind;  ///< Unless it is empty, the worker must have this kind of cache.
+  std::string cache_kind;  ///< If it is not empty, the worker must have this kind of cache.
   double heartbeat_seconds = link::default_heartbeat_seconds;
 
   /// If set, it gets "" once the worker is reached, and the cause once it has failed.
@@ -37,7 +37,7 @@ class RemoteEngine final : public scheduler::Generator {
   std::uint64_t submit(scheduler::Generation generation) override;
   void abort(std::uint64_t id) override;
 
-  /// Only `running`, which counts the generations of ours that it has.
+  /// Fills in only `running`, which counts the generations of ours that the worker has.
   [[nodiscard]] scheduler::Statistics statistics() const override;
   [[nodiscard]] std::string failure() const override;
 
@@ -50,7 +50,7 @@ class RemoteEngine final : public scheduler::Generator {
   [[nodiscard]] std::string describe_failure(const Error& error) const;
   void dispatch(link::Reader message, const executor::Limits& limits);
 
-  /// Until we are destroyed.
+  /// Ends every generation with the failure, until this object is destroyed.
   void refuse_all();
 
   std::string address_;
@@ -58,13 +58,13 @@ class RemoteEngine final : public scheduler::Generator {
   PeerSettings settings_;
   Outbox outbox_;
 
-  mutable std::mutex mutex_;  ///< Guards the members from here to `is_stopping_`.
+  mutable std::mutex mutex_;  ///< It guards the members from here to `is_stopping_`.
   mutable std::condition_variable changed_;
   std::shared_ptr<link::Link> link_;
   std::optional<Hello> hello_;
   std::map<std::uint64_t, std::shared_ptr<OnEvent>> pending_;
   std::uint64_t next_id_ = 0;
-  std::string trouble_;  ///< What the heartbeat has found.
+  std::string trouble_;  ///< This is what the heartbeat has found.
   std::string failure_;
   bool is_stopping_ = false;
 

@@ -13,7 +13,7 @@ class Router final : public scheduler::Generator {
   Router(const std::vector<std::string>& prefill_addresses,
          const std::vector<std::string>& decode_addresses, PeerSettings settings);
 
-  /// With the shortest length of any worker's.
+  /// Returns the workers' vocabulary, and the shortest `max_length` that any of them has.
   [[nodiscard]] const executor::Limits& limits() const { return limits_; }
 
   std::uint64_t submit(scheduler::Generation generation) override;
@@ -21,18 +21,19 @@ class Router final : public scheduler::Generator {
   [[nodiscard]] scheduler::Statistics statistics() const override;
   [[nodiscard]] std::string failure() const override;
 
-  /// Names each worker that is lost or frozen, even while others of its role serve. "" if none is.
+  /// Names each worker that is lost or frozen, even while others of its role serve. Returns "" if
+  /// none is.
   [[nodiscard]] std::string trouble() const;
 
  private:
   struct RoutedWorker {
     std::unique_ptr<RemoteEngine> engine;
     std::size_t load = 0;
-    std::uint64_t last_turn = 0;  ///< Decides among equals.
+    std::uint64_t last_turn = 0;  ///< It decides among equals.
   };
 
   struct Route {
-    RoutedWorker* prefill;  ///< Null from the first token on.
+    RoutedWorker* prefill;  ///< It is null from the first token on.
     std::size_t prompt_tokens;
     RoutedWorker* decode;
     std::uint64_t remote_id = 0;
@@ -45,7 +46,7 @@ class Router final : public scheduler::Generator {
   static void leave_prefill(Route& route);
 
   executor::Limits limits_;
-  mutable std::mutex mutex_;  ///< Guards the members below, but for the workers' engines.
+  mutable std::mutex mutex_;  ///< It guards the members below, but for the workers' engines.
   std::map<std::uint64_t, Route> routes_;
   std::uint64_t turns_ = 0;
   scheduler::Statistics totals_;

@@ -10,7 +10,7 @@
 
 namespace infersweep::ranks {
 
-/// How long processes wait for each other to start.
+/// Processes wait this long for each other to start.
 inline constexpr double meeting_seconds = 300;
 
 /// The ranks of one model. Each node has an equal run of them.
@@ -19,11 +19,12 @@ struct Layout {
   int nodes = 1;
   bool uses_mpi = false;
 
-  /// The front's, for ranks and followers. On one node it may be empty.
+  /// Ranks and followers reach the front at this address. On one node it may be empty.
   std::string address;
   std::string token;
 
-  /// This program with its arguments. A rank also gets `--rank-of ADDRESS`, and on GPUs `--rank N`.
+  /// It holds this program with its arguments. A rank also gets `--rank-of ADDRESS`, and on GPUs
+  /// `--rank N`.
   std::vector<std::string> command;
 
   double heartbeat_seconds = link::default_heartbeat_seconds;
@@ -34,7 +35,8 @@ struct Layout {
 /// Ranks that a front or a follower has started. They end when their links close.
 class Launcher {
  public:
-  /// With MPI, the ranks of all `hosts`, which are the nodes' names. Otherwise those of one node.
+  /// With MPI, it starts the ranks of all `hosts`, which are the nodes' names. Otherwise it starts
+  /// those of one node.
   Launcher(const Layout& layout, int node, const std::vector<std::string>& hosts);
   Launcher(const Launcher&) = delete;
   Launcher& operator=(const Launcher&) = delete;
@@ -42,7 +44,7 @@ class Launcher {
   /// Gives them a moment to end by themselves.
   ~Launcher();
 
-  /// "mpirun exited with code 1", or "" while all run.
+  /// Returns text such as "mpirun exited with code 1", or "" while all run.
   std::string find_ended();
 
  private:
@@ -56,7 +58,7 @@ class Launcher {
   std::list<Child> children_;
 };
 
-/// As Slurm knows this machine.
+/// Returns Slurm's name for this machine, or else its host name.
 std::string node_name();
 
 }  // namespace infersweep::ranks

@@ -1,8 +1,8 @@
 #pragma once
 
-// What a front process says to its ranks and to its followers on other nodes. A rank answers each
-// request with `done`, or with `failed` just before it ends. A follower hears one of the two when
-// the front ends.
+// These are the messages from a front process to its ranks and to its followers on other nodes. A
+// rank answers each request with `done`, or with `failed` just before it ends. A follower hears one
+// of the two when the front ends.
 
 #include "executor/executor.hpp"
 #include "link/link.hpp"
@@ -11,26 +11,27 @@
 namespace infersweep::ranks {
 
 enum class Kind : std::int32_t {
-  node_hello,  ///< Its number and its host's name.
-  rank_hello,  ///< Its number, and from a GPU's rank 0 the group's id.
-  start,       ///< The group's id. The answer is a Ready.
+  node_hello,  ///< It carries the node's number and its host's name.
+  rank_hello,  ///< It carries the rank's number, and from a GPU's rank 0 the group's id.
+  start,       ///< It carries the group's id. The answer is a Ready.
   step,
   read_cache,
   write_cache,
   start_profile,
   stop_profile,
   done,
-  failed,           ///< The cause.
-  heartbeat_hello,  ///< A member's number, and where it runs. Only a link::Heartbeat follows.
+  failed,  ///< It carries the cause.
+  /// It carries a member's number and where it runs. Only a link::Heartbeat follows.
+  heartbeat_hello,
 };
 
-/// The cause in a `failed` that is left on a closed link, or "".
+/// Returns the cause in a `failed` that is left on a closed link, or "".
 std::string last_words_on(const link::Link& link);
 
 struct Ready {
   executor::Limits limits;
   model::CacheMap cache_map;
-  std::string description;  ///< JSON.
+  std::string description;  ///< This is JSON.
 };
 
 void put_ready(link::Writer& message, const Ready& ready);
@@ -55,8 +56,8 @@ class StepCodec {
 
   executor::Limits limits_;
   int group_;
-  std::vector<std::vector<std::int32_t>> page_tables_;           ///< By ring of slots.
-  std::vector<std::vector<kernels::TokenSetWord>> seen_tokens_;  ///< By ring of slots.
+  std::vector<std::vector<std::int32_t>> page_tables_;           ///< Each ring of slots has one.
+  std::vector<std::vector<kernels::TokenSetWord>> seen_tokens_;  ///< Each ring of slots has one.
   std::vector<model::StepItem> items_;
   std::vector<std::vector<std::int32_t>> tokens_;
   std::vector<std::vector<float>> uniforms_;
@@ -64,13 +65,13 @@ class StepCodec {
 
 void put_output(link::Writer& message, const executor::StepOutput& output);
 
-/// Appends one group's, which must answer to that group's `items`.
+/// Appends one group's output, which must answer to that group's `items`.
 void get_output(link::Reader& message, std::span<const model::StepItem> items, int group,
                 const executor::Limits& limits, executor::StepOutput& output);
 
 void put_region(link::Writer& message, const executor::CacheRegion& region);
 
-/// Its pages go into `pages`.
+/// Reads a region, whose pages go into `pages`.
 executor::CacheRegion get_region(link::Reader& message, const executor::Limits& limits,
                                  std::vector<std::int32_t>& pages);
 

@@ -10,13 +10,13 @@ class RankGroup final : public executor::Executor {
   /// Returns once all have loaded their shards.
   explicit RankGroup(const Layout& layout);
 
-  /// Each rank's, as JSON.
+  /// Returns each rank's description, as JSON.
   [[nodiscard]] std::vector<std::string> descriptions() const;
 
   [[nodiscard]] const executor::Limits& limits() const override { return limits_; }
   const executor::StepOutput& step(std::span<const model::StepItem> items) override;
 
-  // In the layout of the undivided model.
+  // These use the layout of the undivided model.
   void read_cache(const executor::CacheRegion& region, std::span<std::byte> bytes) override;
   void write_cache(const executor::CacheRegion& region, std::span<const std::byte> bytes) override;
 
@@ -28,8 +28,8 @@ class RankGroup final : public executor::Executor {
  private:
   [[nodiscard]] const model::BlockMap& map_of(int rank, const executor::CacheRegion& region) const;
 
-  /// Those that have some of a region. With `only_new`, not those that have only what earlier ones
-  /// do.
+  /// Returns the ranks that have some of a region. With `only_new`, it leaves out a rank that has
+  /// only what earlier ones do.
   [[nodiscard]] std::vector<int> holders_of(const executor::CacheRegion& region,
                                             bool only_new) const;
 

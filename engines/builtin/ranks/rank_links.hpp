@@ -19,7 +19,7 @@ class RankLinks {
   RankLinks& operator=(const RankLinks&) = delete;
   ~RankLinks();
 
-  /// Empty with MPI.
+  /// Returns "" if the ranks use MPI.
   [[nodiscard]] const std::string& group_id() const { return group_id_; }
 
   /// Sends each of `ranks` its request, and then takes each one's answer. Any thread may call it.
@@ -29,7 +29,7 @@ class RankLinks {
   /// Waits up to `seconds`. Returns the cause of a loss, or "". Any thread may call it.
   std::string wait_for_loss(double seconds);
 
-  /// Whether the loss is that of a process which stopped answering. Any thread may call it.
+  /// Returns whether the loss is that of a process which stopped answering. Any thread may call it.
   bool is_frozen();
 
  private:
@@ -47,15 +47,15 @@ class RankLinks {
   [[nodiscard]] std::string describe_loss(int rank, const std::string& last_words) const;
 
   Layout layout_;
-  std::mutex call_mutex_;  ///< Held by whoever reads from the ranks.
+  std::mutex call_mutex_;  ///< Whoever reads from the ranks holds it.
 
-  std::mutex mutex_;  ///< Guards the members from here to `is_stopping_`; the links only until all
-                      ///< are there.
+  /// It guards the members from here to `is_stopping_`, but the links only until all are there.
+  std::mutex mutex_;
   std::condition_variable changed_;
   Links ranks_;
-  Links followers_;                       ///< From node 1 on.
-  Links heartbeat_links_;                 ///< Those of the ranks, and then those of the followers.
-  std::vector<std::string> whereabouts_;  ///< For each of those, its process and host.
+  Links followers_;                       ///< These start with node 1.
+  Links heartbeat_links_;                 ///< The ranks' links come first, then the followers'.
+  std::vector<std::string> whereabouts_;  ///< Each names the process and host of one such link.
   std::vector<std::string> hosts_;
   std::string group_id_;
   int first_lost_ = -1;

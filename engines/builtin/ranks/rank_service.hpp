@@ -12,14 +12,14 @@ namespace infersweep::ranks {
 /// finish.
 class RankService {
  public:
-  /// `group_id` is empty but for a GPU's rank 0.
+  /// `group_id` is empty except for a GPU's rank 0.
   RankService(const std::string& address, const std::string& token, int rank,
               const std::string& group_id);
 
   /// Waits until all ranks are there, and returns the id.
   std::string meet();
 
-  /// Until the front closes the link. `set_profiling` may be empty.
+  /// Serves requests until the front closes the link. `set_profiling` may be empty.
   void serve(executor::Rank& rank, const std::string& description,
              const std::function<void(bool)>& set_profiling);
 

@@ -48,7 +48,7 @@ class Engine {
     /// The set of the sequence's tokens. It is empty unless there is a repetition penalty.
     std::vector<kernels::TokenSetWord> seen_tokens;
 
-    // For an item with guesses.
+    // These are used for an item with draft tokens.
     std::vector<std::int32_t> step_tokens;
     std::vector<float> later_uniforms;
 
@@ -70,7 +70,7 @@ class Engine {
 
   executor::Executor& executor_;
   Prefill prefill_;
-  std::deque<Scheduler> schedulers_;                  ///< By group.
+  std::deque<Scheduler> schedulers_;                  ///< Each group has one.
   std::unordered_map<std::uint64_t, Active> active_;  ///< Nodes stay put, as the schedulers need.
   std::vector<Slice> slices_;
   std::vector<model::StepItem> items_;

@@ -23,11 +23,11 @@ class EngineThread final : public Generator {
   std::uint64_t submit(Generation generation) override;
   void abort(std::uint64_t id) override;
 
-  /// As of the last boundary between steps.
+  /// Returns the statistics as of the last boundary between steps.
   [[nodiscard]] Statistics statistics() const override;
   [[nodiscard]] std::string failure() const override;
 
-  /// As if a step had thrown this.
+  /// Fails the engine as if a step had thrown this cause.
   void fail(const std::string& cause);
 
  private:
@@ -35,13 +35,13 @@ class EngineThread final : public Generator {
                                 Generation generation);
   void run();
 
-  /// Waits until there is something to do, unless the engine `can_step`. False when it is time to
-  /// stop.
+  /// Waits until there is something to do, unless the engine `can_step`. Returns false when it is
+  /// time to stop.
   bool take_orders(bool can_step);
 
   Engine engine_;
 
-  mutable std::mutex mutex_;  ///< Guards the members from here to `stopping_`.
+  mutable std::mutex mutex_;  ///< It guards the members from here to `stopping_`.
   std::condition_variable orders_arrived_;
   std::vector<std::pair<std::uint64_t, Generation>> submitted_;
   std::vector<std::uint64_t> aborted_;

@@ -14,19 +14,21 @@ enum class Finish { none, stop, length, error };
 /// A piece of a prompt's cache, in the layout of the undivided model. The pages come in order, and
 /// then any recurrent state.
 struct CachePart {
-  int pages = 0;  ///< 0 for the state.
+  int pages = 0;  ///< It is 0 for a part that holds the state.
   std::vector<std::byte> bytes;
 };
 
 struct TokenEvent {
-  kernels::SampleResult sample{};  ///< Meaningless when `finish` is error.
+  kernels::SampleResult sample{};  ///< It has no meaning when `finish` is error.
   Finish finish = Finish::none;    ///< Anything else makes this the last event.
   std::string error;
-  int reused_tokens = 0;  ///< On the first token: how much of the prompt was in the prefix cache.
+  /// On the first token, this counts the prompt's tokens that were in the prefix cache.
+  int reused_tokens = 0;
 
-  // Only of a generation that hands over.
+  // Only a generation that hands over has these.
   std::shared_ptr<const CachePart> cache;  ///< An event with this has nothing else.
-  double prefill_seconds = 0;  ///< From its arrival to its token, without reading the cache out.
+  /// This runs from its arrival to its token, without the time to read the cache out.
+  double prefill_seconds = 0;
 };
 
 struct Generation {
@@ -42,13 +44,15 @@ struct Generation {
   /// It is for another worker, and its one token comes after its cache.
   bool hands_over = false;
 
-  /// Monotonic seconds. The engine's thread sets it, since it looks at arrivals only between steps.
+  /// This time is in monotonic seconds. The engine's thread sets it, since it looks at arrivals
+  /// only between steps.
   double arrival = 0;
 
-  /// The address of the worker that is to run its prompt, or "".
+  /// This is the address of the worker that is to run its prompt, or "".
   std::string prefiller;
 
-  /// Called on a thread of the generator's, so it must be quick, and must not call back into that.
+  /// This is called on a thread of the generator's, so it must be quick, and must not call back
+  /// into the generator.
   std::function<void(const TokenEvent&)> on_event;
 };
 
@@ -89,7 +93,8 @@ class Generator {
 
   [[nodiscard]] virtual Statistics statistics() const = 0;
 
-  /// Empty while it works. Afterwards this is why not, and every generation ends with this error.
+  /// Returns "" while the generator works. Afterwards it returns the cause, and every generation
+  /// ends with that error.
   [[nodiscard]] virtual std::string failure() const = 0;
 };
 

@@ -21,11 +21,11 @@ class Handover {
   [[nodiscard]] bool is_complete() const { return done_pages_ == pages_ && !owes_state_; }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
-  /// Since its start, without the time within send().
+  /// Returns the seconds since the start, without the time within send().
   [[nodiscard]] double other_seconds() const;
 
  private:
-  /// The next `pages`, or with none the state.
+  /// Moves past the next `pages` pages, or the state if that is 0, and returns their region.
   executor::CacheRegion advance(int pages);
 
   executor::Executor& executor_;

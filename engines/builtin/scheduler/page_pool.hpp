@@ -27,19 +27,20 @@ class PagePool {
   /// use only while a snapshot has the state at its very end.
   PagePool(int pages, int page_tokens, int snapshots);
 
-  /// Those that nobody holds.
+  /// Returns the number of pages that nobody holds.
   [[nodiscard]] int available() const { return static_cast<int>(free_.size() + idle_.size()); }
 
   std::int32_t take();
   void release(std::span<const std::int32_t> pages);
 
-  /// The longest usable prefix that leaves at least one token. The caller then holds its pages.
+  /// Returns the longest usable prefix that leaves at least one token. The caller then holds its
+  /// pages.
   Match hold_prefix(std::span<const std::int32_t> tokens);
 
   /// If another page already has these tokens, that one stays listed, and gets the snapshot.
   Prefix list(std::int32_t page, Prefix before, std::span<const std::int32_t> tokens, int snapshot);
 
-  /// The least recently used one, which loses its page.
+  /// Returns the least recently used snapshot, which loses its page.
   int claim_snapshot();
 
  private:
@@ -48,7 +49,7 @@ class PagePool {
 
   struct Page {
     int holders = 0;
-    Prefix prefix = 0;  ///< 0 unless it is listed.
+    Prefix prefix = 0;  ///< It is 0 unless the page is listed.
     int snapshot = no_snapshot;
     Index::iterator entry;
     std::list<std::int32_t>::iterator idle_place;
@@ -63,11 +64,11 @@ class PagePool {
 
   std::size_t page_tokens_;
   std::vector<Page> pages_;
-  std::vector<std::int32_t> free_;  ///< A stack, so that few pages are ever touched.
-  std::list<std::int32_t> idle_;    ///< Listed but not held, the oldest first.
+  std::vector<std::int32_t> free_;  ///< It is a stack, so that few pages are ever touched.
+  std::list<std::int32_t> idle_;    ///< These pages are listed but not held, the oldest first.
   Index index_;
   std::vector<Snapshot> snapshots_;
-  std::uint64_t clock_ = 0;  ///< Numbers both prefixes and uses.
+  std::uint64_t clock_ = 0;  ///< It numbers both prefixes and uses.
 };
 
 }  // namespace infersweep::scheduler

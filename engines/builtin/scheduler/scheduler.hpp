@@ -14,19 +14,19 @@ using executor::Limits;
 
 struct Sequence {
   std::uint64_t id = 0;
-  std::vector<std::int32_t> tokens;  ///< The prompt, then what has been generated.
+  std::vector<std::int32_t> tokens;  ///< These are the prompt, then what has been generated.
   int cached = 0;                    ///< This many of them are in `pages`.
-  std::vector<std::int32_t> drafts;  ///< Guesses at what follows `tokens`.
+  std::vector<std::int32_t> drafts;  ///< These draft tokens may follow `tokens`.
 
   /// Another worker fills its pages. Until then it takes no steps, and keeps them.
   bool awaits_cache = false;
 
-  // Managed by the scheduler.
+  // The scheduler manages these.
   std::vector<std::int32_t> pages;
-  int state_slot = 0;  ///< In a ring that is its own while it runs.
-  int reused = 0;      ///< The tokens that it found cached when it was last admitted.
+  int state_slot = 0;  ///< It lies in a ring that is the sequence's own while it runs.
+  int reused = 0;      ///< This many tokens were found cached when it was last admitted.
   int listed_pages = 0;
-  PagePool::Prefix prefix = 0;  ///< Up to the end of those.
+  PagePool::Prefix prefix = 0;  ///< It reaches to the end of the listed pages.
 };
 
 /// The next `count` uncached tokens of a sequence, and then some of its drafts. A sequence that
@@ -36,11 +36,11 @@ struct Slice {
   int count;
   int guesses = 0;
 
-  // As in model::StepItem.
+  // These mean the same as in model::StepItem.
   int load_slot = model::no_slot;
   int save_slot = model::no_slot;
 
-  /// Whether the step will have seen all of the sequence, and so can extend it.
+  /// Returns whether the step will have seen all of the sequence, and so can extend it.
   [[nodiscard]] bool reaches_end() const {
     return sequence->cached + count == std::ssize(sequence->tokens);
   }
@@ -65,7 +65,8 @@ class Scheduler {
   /// Plans a step. It is empty only when all is done or waits for other workers.
   std::span<const Slice> schedule();
 
-  /// Notes that a slice has run. Its right guesses are still to be added to `tokens` and `cached`.
+  /// Notes that a slice has run. The caller still has to add its accepted draft tokens to `tokens`
+  /// and `cached`.
   void commit(const Slice& slice, int right_guesses = 0);
 
   [[nodiscard]] int running() const { return static_cast<int>(running_.size()); }
@@ -87,9 +88,9 @@ class Scheduler {
 
   Limits limits_;
   PagePool pages_;
-  std::vector<int> free_rings_;     ///< A stack, so that few slots are ever touched.
-  std::vector<Sequence*> running_;  ///< Oldest first.
-  std::deque<Sequence*> waiting_;   ///< Oldest first.
+  std::vector<int> free_rings_;     ///< It is a stack, so that few slots are ever touched.
+  std::vector<Sequence*> running_;  ///< The oldest comes first.
+  std::deque<Sequence*> waiting_;   ///< The oldest comes first.
   std::vector<Slice> step_;
   std::uint64_t preemptions_ = 0;
   std::uint64_t reused_tokens_ = 0;

@@ -28,8 +28,8 @@ class Claim {
   Claim& operator=(Claim&&) = delete;
   ~Claim() { release(); }
 
-  /// False, and unchanged, if that would pass the limit. The only holder may pass it, so that
-  /// whatever is refused can succeed later.
+  /// Returns false, and changes nothing, if that would pass the limit. The only holder may pass it,
+  /// so that whatever is refused can succeed later.
   [[nodiscard]] bool grow_to(std::size_t amount);
 
   void release();

@@ -14,13 +14,13 @@ inline constexpr int default_open_sequences = 65536;
 
 struct ApiSettings {
   std::string model_name;
-  std::string api_key;      ///< Empty for none. /health never needs it.
-  std::string description;  ///< The JSON that /version sends.
+  std::string api_key;      ///< It is empty if there is no key. /health never needs it.
+  std::string description;  ///< /version sends this JSON.
 
-  /// Without it, the two routes for traces are missing.
+  /// If it is not set, the two routes for traces are missing.
   std::function<void(bool is_on)> set_profiling;
 
-  int open_sequences = default_open_sequences;  ///< The most that may run or wait.
+  int open_sequences = default_open_sequences;  ///< At most this many may run or wait.
 
   /// If set, it names a worker that is lost or frozen, or returns "". /health then fails, although
   /// other workers may still serve requests.

@@ -49,7 +49,7 @@ class Completion : public std::enable_shared_from_this<Completion> {
   ReplyWriter writer_;
 
   std::vector<Choice> choices_;
-  std::vector<ChoicePart> unsent_;  ///< One for each choice.
+  std::vector<ChoicePart> unsent_;  ///< Each choice has one.
   Usage usage_;
 };
 

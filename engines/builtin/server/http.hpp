@@ -9,7 +9,7 @@ namespace infersweep::server {
 
 struct HttpRequest {
   std::string method;
-  std::string path;  ///< Without the query.
+  std::string path;  ///< The query is left out.
   std::string authorization;
   std::string body;
 };
@@ -42,7 +42,7 @@ class HttpHandler {
   /// Requests with a body come on a worker thread, so that reading a long prompt delays no stream.
   virtual void handle(const HttpRequest& request, const std::shared_ptr<Exchange>& exchange) = 0;
 
-  /// Answers what the server could not read as a request. Called on the server's thread.
+  /// Answers what the server could not read as a request. It is called on the server's thread.
   virtual void refuse(int status, std::string_view message, Exchange& exchange) = 0;
 
   [[nodiscard]] virtual std::size_t max_body_bytes() const = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Only for http_server.cpp, since Asio is slow to compile.
+// Only http_server.cpp includes this header, since Asio is slow to compile.
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>

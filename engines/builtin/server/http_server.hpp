@@ -9,9 +9,9 @@
 namespace infersweep::server {
 
 struct HttpLimits {
-  int connections = 65536;                   ///< Fewer if the process may not open so many files.
-  std::size_t body_bytes = 1024 * mebibyte;  ///< Of all the requests that have not yet been parsed.
-  double read_seconds = 120;  ///< For a whole request, counting the idle time before it.
+  int connections = 65536;  ///< The limit is lower if the process may not open so many files.
+  std::size_t body_bytes = 1024 * mebibyte;  ///< This limits all unparsed requests together.
+  double read_seconds = 120;  ///< This limits a whole request, counting the idle time before it.
 };
 
 /// HTTP/1.1 on one event loop.
@@ -26,10 +26,10 @@ class HttpServer {
   /// Whatever holds an Exchange must be destroyed first.
   ~HttpServer();
 
-  /// "http://127.0.0.1:8000"
+  /// Returns text such as "http://127.0.0.1:8000".
   [[nodiscard]] std::string url() const;
 
-  /// Whether only this machine can connect.
+  /// Returns whether only this machine can connect.
   [[nodiscard]] bool is_on_loopback() const;
 
   /// Serves until SIGINT or SIGTERM. `on_listening` runs once connections are accepted.

@@ -8,7 +8,7 @@ namespace infersweep::server {
 
 inline constexpr std::string_view prometheus_type = "text/plain; version=0.0.4; charset=utf-8";
 
-/// The body of /metrics, in Prometheus's text format.
+/// Returns the body of /metrics, in Prometheus's text format.
 std::string metrics_page(const scheduler::Statistics& statistics, const executor::Limits& limits);
 
 }  // namespace infersweep::server

@@ -17,7 +17,7 @@ class OutputText {
   /// Takes a token's bytes and returns the text that they release. The last token releases all.
   std::string push(std::string_view bytes, bool is_last);
 
-  /// Whether a stop string has appeared. The text ended just before it.
+  /// Returns whether a stop string has appeared. The text ended just before it.
   [[nodiscard]] bool stopped() const { return stopped_; }
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// The JSON that the OpenAI routes send.
+// These write the JSON that the OpenAI routes send.
 
 #include <span>
 #include <string>
@@ -16,7 +16,7 @@ std::string error_body(int status, std::string_view message);
 
 struct OutputToken {
   kernels::SampleResult sample;
-  int text_offset;  ///< Characters of the choice's text before it.
+  int text_offset;  ///< This many characters of the choice's text come before it.
 };
 
 /// All of one choice, or when streaming the next piece of it.
@@ -31,7 +31,7 @@ struct ChoicePart {
 
 struct Usage {
   int completion_tokens = 0;
-  int cached_tokens = 0;  ///< Counting each prompt once.
+  int cached_tokens = 0;  ///< Each prompt is counted once.
 };
 
 class ReplyWriter {

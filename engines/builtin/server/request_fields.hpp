@@ -1,7 +1,7 @@
 #pragma once
 
-// Which fields a request may hold. One that is not listed could change the output on the server
-// that the client was written for, so it is refused, not ignored.
+// These check which fields a request may hold. One that is not listed could change the output on
+// the server that the client was written for, so it is refused, not ignored.
 
 #include <string_view>
 
@@ -26,8 +26,8 @@ enum class Place {
 /// counts as absent. The caller checks the objects within it.
 void check_fields(const JsonField& object, Place place);
 
-/// Whether `value` is absent, or is one at which the unimplemented sampling setting `name` does
-/// nothing. It is also true for any name that is no such setting.
+/// Returns whether `value` is absent, or is one at which the unimplemented sampling setting `name`
+/// does nothing. It is also true for any name that is no such setting.
 bool is_neutral_sampling(std::string_view name, const JsonField& value);
 
 }  // namespace infersweep::server

@@ -17,9 +17,9 @@ enum class Route { completions, chat };
 /// A request to either route that has passed every check.
 struct CompletionRequest {
   Route route = Route::completions;
-  std::vector<scheduler::Generation> choices;  ///< Complete but for their `on_event`.
-  int prompt_tokens = 0;                       ///< Counting each prompt once.
-  int copies = 1;                              ///< The adjacent choices that share a prompt.
+  std::vector<scheduler::Generation> choices;  ///< These are complete except for their `on_event`.
+  int prompt_tokens = 0;                       ///< Each prompt is counted once.
+  int copies = 1;                              ///< This many adjacent choices share a prompt.
 
   std::vector<std::string> stop_strings;
   bool skip_special_tokens = true;
@@ -38,7 +38,7 @@ CompletionRequest read_completion_request(Route route, const JsonField& body,
                                           const TextInterface& text,
                                           const executor::Limits& limits);
 
-/// The tokens of a body's "messages", or else of its "prompt" text.
+/// Returns the tokens of a body's "messages", or else of its "prompt" text.
 std::vector<text::Token> tokenize_request(const JsonField& body, const TextInterface& text);
 
 }  // namespace infersweep::server

@@ -19,8 +19,8 @@ struct TextInterface {
   std::vector<text::Token> eos_tokens;
   SamplingDefaults defaults;
   std::optional<text::ChatFormat> chat_format;
-  std::string why_no_chat;  ///< Set when there is no chat format.
-  std::string note;         ///< For the log: what is standing in for a missing tokenizer.
+  std::string why_no_chat;  ///< It is set when there is no chat format.
+  std::string note;         ///< It tells the log what stands in for a missing tokenizer.
 };
 
 /// `chat_format` names a format, or is "auto" to recognise the model's own template. The sampling

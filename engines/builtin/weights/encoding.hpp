@@ -1,6 +1,6 @@
 #pragma once
 
-// The ways in which checkpoints store a matrix.
+// These are the ways in which checkpoints store a matrix.
 
 #include "kernels/views.hpp"
 
@@ -9,8 +9,8 @@ namespace infersweep::weights {
 enum class ScaleGrid {
   tensor,
   row,
-  block,  ///< Of fp8_block rows by as many columns.
-  group,  ///< Of one row by kernels::scale_group columns.
+  block,  ///< A block has fp8_block rows and as many columns.
+  group,  ///< A group has one row and kernels::scale_group columns.
 };
 
 inline constexpr int fp8_block = 128;

@@ -22,7 +22,7 @@ class Quantization {
   /// Every module is plain.
   Quantization() = default;
 
-  /// From a config's "quantization_config", or the "quantization" of an hf_quant_config.json.
+  /// Reads a config's "quantization_config", or the "quantization" of an hf_quant_config.json.
   /// Refuses a method or a scheme that we cannot read.
   explicit Quantization(const JsonField& settings);
 

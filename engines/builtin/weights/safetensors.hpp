@@ -14,7 +14,7 @@ namespace infersweep::weights {
 struct StoredTensor {
   std::string dtype;
   std::vector<std::int64_t> shape;
-  std::uint64_t offset = 0;  ///< From the start of the file.
+  std::uint64_t offset = 0;  ///< It counts from the start of the file.
 };
 
 /// One .safetensors file. Opening checks that every tensor lies within it.
@@ -29,7 +29,7 @@ class SafetensorsFile {
   void read(const StoredTensor& tensor, std::uint64_t first, std::span<float> values) const;
   void read(const StoredTensor& tensor, std::uint64_t first, std::span<kernels::Bf16> values) const;
 
-  /// For a type of one byte.
+  /// Reads a tensor whose elements are one byte each.
   void read(const StoredTensor& tensor, std::uint64_t first, std::span<std::uint8_t> codes) const;
 
  private:

@@ -20,25 +20,28 @@ struct Picks {
 
 /// One matrix of a checkpoint, with a row for each output feature. Any thread may read it.
 struct StoredMatrix {
-  std::string name;  ///< Of its tensor if it were plain.
+  std::string name;  ///< Its tensor would have this name if it were plain.
   const Encoding* encoding = &encodings::plain;
   int rows = 0;
   int columns = 0;
 
-  int stacked = 0;  ///< The matrices in its tensors, along a first dimension; 0 if they have none.
-  int index = 0;    ///< Among those.
-  bool transposed = false;  ///< Stored with a row for each input feature. Only if plain.
+  /// Its tensors stack this many matrices along a first dimension, or 0 if they have no such
+  /// dimension.
+  int stacked = 0;
+  int index = 0;  ///< This is its place in that stack.
+  /// It is stored with a row for each input feature. Only a plain one can be.
+  bool transposed = false;
 
   /// Refuses a width that the encoding cannot have.
   [[nodiscard]] std::vector<TensorSpec> tensors() const;
 
   // These read rows picks[first] to picks[first + count - 1], and refuse NaN in a code or a scale.
 
-  /// For any encoding.
+  /// read_plain takes any encoding.
   [[nodiscard]] std::vector<kernels::Bf16> read_plain(TensorSource& source, const Picks& picks,
                                                       int first, int count) const;
 
-  /// For any but the plain one.
+  /// read_coded takes any encoding but the plain one.
   [[nodiscard]] kernels::CodedRows read_coded(TensorSource& source, const Picks& picks, int first,
                                               int count) const;
 };

@@ -14,7 +14,7 @@
 namespace infersweep::weights {
 
 enum class Elements {
-  numbers,  ///< BF16, F16 or F32.
+  numbers,  ///< They are BF16, F16 or F32.
   e4m3,
   e8m0,
   e2m1_pairs,
@@ -26,7 +26,7 @@ struct TensorSpec {
   Elements elements = Elements::numbers;
   bool is_scale = false;  ///< Writers differ on its dimensions of size one, so those do not count.
   bool is_optional = false;
-  std::optional<float> neutral;  ///< For a norm: the value with which it scales nothing.
+  std::optional<float> neutral;  ///< A norm scales nothing when its weights have this value.
 };
 
 /// Where a model's numbers come from. Tensors are read in pieces, in row-major order, so that
@@ -52,7 +52,7 @@ class TensorSource {
                     std::span<std::uint8_t> codes) = 0;
 };
 
-/// The model's safetensors file, or all the shards that its index names.
+/// Opens the model's safetensors file, or all the shards that its index names.
 std::unique_ptr<TensorSource> open_checkpoint(text::ModelSource& model);
 
 /// Norms are neutral and all else is drawn from N(0, 0.02^2). An element depends only on the seed,

@@ -78,14 +78,14 @@ class Attention {
     return task_.kv_head * group_ + (task_.first_query + query) % group_;
   }
 
-  /// The query's place in a matrix whose rows start with the query heads.
+  /// Returns the query's place in a matrix whose rows start with the query heads.
   template <class Element>
   [[nodiscard]] Element* head_in(const Rows<Element>& rows, int query) const {
     const std::size_t row = sequence_.first_row + token(query);
     return rows.data + row * rows.width + head(query) * work_.cache.heads.head_size;
   }
 
-  // The keys of a block that a query sees.
+  // These bound the keys of a block that a query sees.
 
   [[nodiscard]] int keys_start(int query, int block) const {
     const int window = work_.softmax.window;
@@ -112,7 +112,7 @@ class Attention {
     return scratch_.panels + position % key_block / page_tokens * 2 * panel_bytes_;
   }
 
-  /// In bf16, and followed by the values.
+  /// Returns a page's keys in bf16, which its values follow.
   [[nodiscard]] const std::byte* key_panel(int position) const {
     return work_.cache.format == CacheFormat::bf16 ? stored_panels(position)
                                                    : unpacked_panels(position);
@@ -224,7 +224,8 @@ class Attention {
     }
   }
 
-  /// The largest visible score, as a power of two. Masks the rest of the last visible vector.
+  /// Returns the largest visible score, as a power of two. Masks the rest of the last visible
+  /// vector.
   float find_peak(float* scores, int visible) const {
     Floats<S> largest = splat<S>(-infinity);
     int key = 0;
@@ -289,9 +290,10 @@ class Attention {
   const int group_;
   const int size_;
   const int row_floats_;
-  const std::size_t panel_bytes_;  ///< In bf16.
+  const std::size_t panel_bytes_;  ///< This is a panel's size in bf16.
   const float scale_;
-  int tokens_[attention_task_queries];  ///< By query, to save dividing for each block.
+  /// It holds each query's token, to save dividing for each block.
+  int tokens_[attention_task_queries];
 };
 
 }  // namespace infersweep::kernels::cpu

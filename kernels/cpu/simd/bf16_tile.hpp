@@ -21,8 +21,8 @@ struct Widening {
   }
 };
 
-/// The low halves of the words, then the high halves. Of the weights and the inputs, the fewer wait
-/// in `operands` while the others pass through its last.
+/// Multiplies the low halves of the words, then the high halves. Whichever of the weights and the
+/// inputs are fewer wait in `operands`, while the others pass through its last element.
 template <class S, int TileRows, int Vectors>
 INFERSWEEP_INLINE void widened_step(Floats<S> (&sums)[TileRows][Vectors], Product& product,
                                     const RowOffsets<TileRows>& rows,

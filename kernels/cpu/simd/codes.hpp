@@ -16,7 +16,7 @@ inline constexpr int code_bits = Format == WeightFormat::fp8 ? 8 : 4;
 template <WeightFormat Format>
 inline constexpr int pairs_per_word = 16 / code_bits<Format>;
 
-/// Of the code in each word's lowest bits.
+/// Returns the value of the code in each word's lowest bits.
 template <class S, WeightFormat Format>
 INFERSWEEP_INLINE Floats<S> code_values(typename S::Words words) {
   using Words = typename S::Words;
@@ -32,16 +32,16 @@ INFERSWEEP_INLINE Floats<S> code_values(typename S::Words words) {
   return reinterpret_cast<Floats<S>>(reinterpret_cast<Words>(magnitude) | sign);
 }
 
-/// The value of each word's FP8 code number `byte`, over 2^120. This takes a third of the work of
-/// code_values, but a subnormal code becomes a subnormal float, over which Intel's cores take a
-/// hundred cycles. So it suits weights, of which about one in ten thousand is subnormal.
+/// Returns the value of each word's FP8 code number `byte`, over 2^120. This takes a third of the
+/// work of code_values, but a subnormal code becomes a subnormal float, over which Intel's cores
+/// take a hundred cycles. So it suits weights, of which about one in ten thousand is subnormal.
 template <class S>
 INFERSWEEP_INLINE Floats<S> tiny_fp8_values(typename S::Words words, int byte) {
   const auto at_top = reinterpret_cast<typename S::Ints>(words << (24 - 8 * byte));
   return reinterpret_cast<Floats<S>>(reinterpret_cast<typename S::Words>(at_top >> 4) & 0x87F00000);
 }
 
-/// One of each word's pairs, as two bf16.
+/// Returns one of each word's pairs, as two bf16.
 template <class S, WeightFormat Format>
 INFERSWEEP_INLINE typename S::Words code_pairs(typename S::Words words, int pair) {
   using Words = typename S::Words;
@@ -56,7 +56,7 @@ INFERSWEEP_INLINE typename S::Words code_pairs(typename S::Words words, int pair
   }
 }
 
-/// A vector of the scales that follow a group's codes, from the panel's `column` on.
+/// Returns a vector of the scales that follow a group's codes, from the panel's `column` on.
 template <class S, WeightFormat Format>
 INFERSWEEP_INLINE Floats<S> group_scales(const std::byte* scales, int column) {
   if constexpr (Format == WeightFormat::fp8) {
@@ -71,7 +71,7 @@ INFERSWEEP_INLINE Floats<S> group_scales(const std::byte* scales, int column) {
   }
 }
 
-/// The next 2 * S::lanes values of a cache, as pairs of bf16.
+/// Returns the next 2 * S::lanes values of a cache, as pairs of bf16.
 template <class S>
 INFERSWEEP_INLINE typename S::Words cached_fp8_pairs(const std::byte* codes) {
   const auto words = S::widen(load_as<typename S::Halves>(codes));
@@ -91,7 +91,7 @@ INFERSWEEP_INLINE void scatter(Floats<S> values, int count, CacheFormat format, 
     }
     return;
   }
-  // As to_e4m3, which this file may not call.
+  // This does what to_e4m3 does, which this file may not call.
   using Words = typename S::Words;
   const auto bits = reinterpret_cast<Words>(values);
   const auto size = smaller(reinterpret_cast<Floats<S>>(bits & 0x7FFFFFFF), splat<S>(448));

@@ -53,7 +53,7 @@ class DeltaRule {
     }
   }
 
-  /// After mix() on all heads.
+  /// Runs the rule for one value head. mix() must have run on all heads.
   void scan(int head) const {
     const int size = layout_.value_size;
     const int strips = (size + delta_strip - 1) / delta_strip;
@@ -103,7 +103,7 @@ class DeltaRule {
     return work_.inputs.data + step_row(row) * work_.inputs.width;
   }
 
-  /// Of a negative row, which came before this step.
+  /// Returns the kept inputs of a negative row, which came before this step.
   [[nodiscard]] float* history(int row) const {
     return slot_ + (row + layout_.conv_width - 1) * channels_;
   }

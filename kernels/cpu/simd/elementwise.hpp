@@ -4,7 +4,7 @@
 
 namespace infersweep::kernels::cpu {
 
-/// 1 / sigmoid(values)
+/// Returns 1 / sigmoid(values).
 template <class S>
 INFERSWEEP_INLINE Floats<S> inverse_sigmoid(Floats<S> values) {
   return 1 + exp2<S>(smaller(values * -log2_e, splat<S>(126)));

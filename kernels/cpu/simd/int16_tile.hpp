@@ -1,12 +1,13 @@
 #pragma once
 
-// int8 weights on a CPU that multiplies int16. The sums are those of int8_tile.hpp.
+// These tiles multiply int8 weights on a CPU that multiplies int16. The sums are those of
+// int8_tile.hpp.
 
 #include "cpu/simd/tile.hpp"
 
 namespace infersweep::kernels::cpu {
 
-/// The low bytes of the words' halves, or the high ones.
+/// Returns the low bytes of the words' halves, or the high ones.
 template <class S>
 INFERSWEEP_INLINE typename S::Words raised_bytes(typename S::Words words, int half) {
   return half == 0 ? S::raise_low_bytes(words) : S::keep_high_bytes(words);

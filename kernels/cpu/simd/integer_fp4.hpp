@@ -9,10 +9,10 @@ namespace infersweep::kernels::cpu {
 
 struct AlignedGroup {
   std::int16_t values[aligned_input_group];
-  float scale;  ///< Times fp4_unit.
+  float scale;  ///< It is multiplied by fp4_unit.
 };
 
-/// Makes up for codes that are doubled and raised, and for NVFP4's scales, which are read as
+/// This makes up for codes that are doubled and raised, and for NVFP4's scales, which are read as
 /// tiny_fp8_values. Inputs of 2^31 and more then give infinities.
 template <WeightFormat Format>
 inline constexpr float fp4_unit = (Format == WeightFormat::nvfp4 ? 0x1p119F : 0.5F) / raised_byte;

@@ -118,7 +118,8 @@ class LatentAttention {
     }
   }
 
-  /// Of `count` positions from the `first` in a list, or with no list, in order.
+  /// Scores `count` tokens from index `first` of `positions`, or from position `first` if that is
+  /// null.
   void score_block(const std::int32_t* positions, int first, int count) const {
     for (int token = 0; token < count; ++token) {
       const int position = positions == nullptr ? first + token : positions[first + token];
@@ -187,8 +188,8 @@ class LatentAttention {
   const SequenceSpan sequence_;
   const int visible_;
   const int width_;
-  const int columns_;               ///< The heads, padded with repeats of the last.
-  float peaks_[latent_task_heads];  ///< As powers of two.
+  const int columns_;               ///< This counts the heads, padded with repeats of the last.
+  float peaks_[latent_task_heads];  ///< These are exponents of two.
   float totals_[latent_task_heads];
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Turns a row of input into the form that a weight's kernel multiplies.
+// These turn a row of input into the form that a weight's kernel multiplies.
 
 #include "cpu/simd/integer_fp4.hpp"
 
@@ -29,7 +29,7 @@ INFERSWEEP_INLINE float largest_magnitude(const Floats<S> (&values)[Vectors]) {
   return __builtin_bit_cast(float, max_lane<S>(largest));
 }
 
-/// The rotation of int8_input_group, from the stage that pairs values `Distance` apart.
+/// Applies the rotation of int8_input_group, from the stage that pairs values `Distance` apart.
 template <class S, int Distance = 1, int Vectors>
 INFERSWEEP_INLINE void rotate_group(Floats<S> (&values)[Vectors]) {
   INFERSWEEP_UNROLL
@@ -74,7 +74,7 @@ INFERSWEEP_INLINE void quantise_group(const Bf16* input, int count, Int8Operand<
   for (int vector = 0; vector < vectors; ++vector, values += S::lanes) {
     const auto rounded = nearest_integers<S>(inputs[vector] * factor);
     total += rounded;
-    if constexpr (multiplies_int16<S>) {  // In the order of int16_step.
+    if constexpr (multiplies_int16<S>) {  // The values go in the order of int16_step.
       const auto halves = __builtin_convertvector(rounded, typename S::Halves);
       store_lanes<S>(values, __builtin_shufflevector(halves, halves, 0, 2, 1, 3, 4, 6, 5, 7),
                      S::lanes);

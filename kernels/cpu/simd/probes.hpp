@@ -1,6 +1,6 @@
 #pragma once
 
-// Loops that find what the hardware can do, for the kernels to be judged against.
+// These loops find what the hardware can do, for the kernels to be judged against.
 
 #include "cpu/simd/product.hpp"
 

@@ -12,7 +12,7 @@ enum class Arithmetic {
   bf16,
   scaled_bf16,  ///< Each group of steps is summed alone, and has a scale for each column.
   int8,
-  widened_int8,  ///< Of a panel from widen_strips.
+  widened_int8,  ///< The panel comes from widen_strips.
 };
 
 template <Arithmetic Kind>
@@ -82,7 +82,8 @@ INFERSWEEP_INLINE void multiply_rows(const Product& product, int row, int rows, 
   }
 }
 
-/// How much to fetch at each step, to have fetched as much as the panel holds by the product's end.
+/// Returns how much to fetch at each step, to have fetched as much as the panel holds by the
+/// product's end.
 template <class S, Arithmetic Kind>
 int bytes_per_step(int rows, int columns) {
   const int tiles = (rows + tile_rows<S, Kind>() - 1) / tile_rows<S, Kind>();
@@ -90,7 +91,7 @@ int bytes_per_step(int rows, int columns) {
   return (tile_bytes + tiles - 1) / tiles;
 }
 
-/// For a product with a weight's panel, which fetches the next one.
+/// Returns the lookahead of a product with a weight's panel, which fetches the next panel.
 template <class S, Arithmetic Kind>
 Lookahead lookahead_to(const std::byte* next, int steps, int rows) {
   const int bytes = bytes_per_step<S, Kind>(rows, panel_columns);
@@ -100,7 +101,7 @@ Lookahead lookahead_to(const std::byte* next, int steps, int rows) {
   return even_streams(next, steps * panel_row_bytes / 4, (bytes + 3) / 4);
 }
 
-/// With nothing to fetch.
+/// Returns a lookahead that has nothing to fetch.
 INFERSWEEP_INLINE Lookahead no_lookahead(const void* cached) {
   return {reinterpret_cast<std::uintptr_t>(cached)};
 }

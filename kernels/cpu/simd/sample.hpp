@@ -1,13 +1,14 @@
 #pragma once
 
-// Sampling without sorting: top-k and top-p are thresholds on a token's weight, found by bisection.
+// These sample without sorting: top-k and top-p are thresholds on a token's weight, found by
+// bisection.
 
 #include "cpu/kernel_set.hpp"
 #include "cpu/simd/vectors.hpp"
 
 namespace infersweep::kernels::cpu {
 
-/// The first token with the largest logit; token 0 if none compares.
+/// Returns the first token with the largest logit; token 0 if none compares.
 template <class S>
 int likeliest_token(const float* logits, int vocabulary) {
   Floats<S> largest = splat<S>(-infinity);
@@ -42,7 +43,7 @@ float weigh_tokens(const float* logits, int vocabulary, float peak, float temper
   return sum_lanes<S>(total);
 }
 
-/// The number, or the total weight, of the tokens that weigh at least `threshold`.
+/// Returns the number, or the total weight, of the tokens that weigh at least `threshold`.
 template <class S, bool Counts>
 float amount_from(const float* weights, int vocabulary, float threshold) {
   Floats<S> total{};
@@ -53,8 +54,8 @@ float amount_from(const float* weights, int vocabulary, float threshold) {
   return sum_lanes<S>(total);
 }
 
-/// The highest threshold from `floor` to 1 that keeps `wanted`. Positive floats are ordered like
-/// their bits, so bisecting those is exact.
+/// Returns the highest threshold from `floor` to 1 that keeps `wanted`. Positive floats are ordered
+/// like their bits, so bisecting those is exact.
 template <class S, bool Counts>
 float highest_threshold(const float* weights, int vocabulary, float floor, float wanted) {
   auto low = __builtin_bit_cast(std::uint32_t, floor);

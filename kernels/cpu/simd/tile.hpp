@@ -10,17 +10,19 @@ namespace infersweep::kernels::cpu {
 /// sums[rows][columns] (+)= inputs[rows][steps words] x panel[steps][columns]
 struct Product {
   const std::byte* inputs;
-  std::size_t input_stride;  ///< Bytes.
-  const Int8Group* groups;   ///< int8 only: those of the first row, `input_stride` apart.
+  std::size_t input_stride;  ///< It is in bytes.
+  /// Only int8 has these. They are the first row's, and rows are `input_stride` apart.
+  const Int8Group* groups;
   const std::byte* panel;
-  std::size_t panel_stride;                    ///< Bytes from one step to the next.
-  std::size_t strip_stride = strip_row_bytes;  ///< And from one strip of columns to the next.
+  std::size_t panel_stride;  ///< One step is this many bytes from the next.
+  /// One strip of columns is this many bytes from the next.
+  std::size_t strip_stride = strip_row_bytes;
   int steps;
   float* sums;
-  std::size_t sum_stride;  ///< Floats.
+  std::size_t sum_stride;  ///< It is in floats.
   bool accumulate;
 
-  // Only for scaled_bf16, which always accumulates.
+  // Only scaled_bf16 uses these, and it always accumulates.
   const float* scales;  ///< [groups][panel_columns]
   int group_steps;
 };
@@ -32,9 +34,9 @@ inline constexpr int streaming_distance = 4096;
 /// integer because it may run past the end of an allocation, where prefetching is harmless.
 struct Lookahead {
   std::uintptr_t address = 0;
-  int bytes_per_step = 0;  ///< At most a cache line.
+  int bytes_per_step = 0;  ///< It is at most a cache line.
   bool has_four_streams = false;
-  std::uintptr_t other_streams[3] = {};  ///< How far they lie beyond `address`.
+  std::uintptr_t other_streams[3] = {};  ///< They lie this far beyond `address`.
 };
 
 INFERSWEEP_INLINE Lookahead even_streams(const std::byte* first, std::size_t stride,
@@ -56,7 +58,8 @@ INFERSWEEP_INLINE void prefetch_lines(std::uintptr_t address, int bytes) {
 
 INFERSWEEP_INLINE void fetch_ahead(Lookahead& ahead) {
   prefetch(ahead.address);
-  if (ahead.has_four_streams) [[unlikely]] {  // Only where the multipliers wait anyway.
+  // This happens only where the multipliers wait anyway.
+  if (ahead.has_four_streams) [[unlikely]] {
     INFERSWEEP_UNROLL
     for (const std::uintptr_t distance : ahead.other_streams) {
       prefetch(ahead.address + distance);
@@ -65,7 +68,7 @@ INFERSWEEP_INLINE void fetch_ahead(Lookahead& ahead) {
   ahead.address += ahead.bytes_per_step;
 }
 
-/// The address of a vector of columns in the panel's present step.
+/// Returns the address of a vector of columns in the panel's present step.
 template <class S>
 INFERSWEEP_INLINE const std::byte* columns_at(const Product& product, int vector) {
   const int column = vector * S::lanes;

@@ -77,7 +77,7 @@ INFERSWEEP_INLINE Floats<S> at_least(float floor, Floats<S> values) {
   }
 }
 
-/// 0, 1, 2, ...
+/// Returns 0, 1, 2 and so on.
 template <class S>
 INFERSWEEP_INLINE typename S::Ints lane_numbers() {
   typename S::Ints numbers;
@@ -185,11 +185,11 @@ INFERSWEEP_INLINE auto max_lane(Vector values) {
 inline constexpr float rounding_offset = 0x1.8p23F;
 
 enum class Accuracy {
-  fp32,  ///< To a relative 3e-7.
-  bf16,  ///< To a relative 2e-4, a twentieth of what rounding to bf16 loses.
+  fp32,  ///< The relative error is at most 3e-7.
+  bf16,  ///< The relative error is at most 2e-4, a twentieth of what rounding to bf16 loses.
 };
 
-/// 2^x for |x| <= 1/2, and exactly 1 at 0.
+/// Returns 2^x for |x| <= 1/2, and exactly 1 at 0.
 template <class S, Accuracy Wanted>
 INFERSWEEP_INLINE Floats<S> exp2_near_zero(Floats<S> x) {
   Floats<S> power;
@@ -205,13 +205,14 @@ INFERSWEEP_INLINE Floats<S> exp2_near_zero(Floats<S> x) {
   return S::fma(power, x, splat<S>(1));
 }
 
-/// 2^x for x up to 127. Exactly 1 at 0 and exactly 0 at minus infinity; NaN stays NaN.
+/// Returns 2^x for x up to 127. It is exactly 1 at 0 and exactly 0 at minus infinity, and NaN stays
+/// NaN.
 template <class S, Accuracy Wanted = Accuracy::fp32>
 INFERSWEEP_INLINE Floats<S> exp2(Floats<S> x) {
   if constexpr (requires { S::times_power_of_two(x, x); }) {
     return S::times_power_of_two(exp2_near_zero<S, Wanted>(S::rounding_error(x)), S::round(x));
   } else {
-    x = at_least<S>(-127, x);                               // Whose power has the bits of zero.
+    x = at_least<S>(-127, x);                               // 2^-127 gets the bits of zero.
     const Floats<S> shifted = x + (rounding_offset + 127);  // 127 is the exponent's bias.
     const Floats<S> fraction = x - (shifted - (rounding_offset + 127));
     const auto whole = reinterpret_cast<typename S::Words>(shifted) << 23;

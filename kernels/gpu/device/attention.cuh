@@ -89,7 +89,8 @@ class RunningAttention {
       tile::multiply(scores[1], queries, tile::load_for_chain(rows, 1));
       tile::limit_loads_in_flight<2>(slab);
     }
-    const int age = first_position_ - page * page_tokens;  // Of the first key, to the first query.
+    // The page's first key lies this far before the first query.
+    const int age = first_position_ - page * page_tokens;
     if (age < page_tokens - 1 || age + tile_size > window_) {
       mask(scores, page);
     }

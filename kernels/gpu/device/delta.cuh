@@ -290,7 +290,8 @@ class DeltaScan {
     return dot(shared_.queries[token]);
   }
 
-  /// Of the column and a vector. Several sums keep the chain of additions short.
+  /// Returns the dot product of the column and a vector. Several sums keep the chain of additions
+  /// short.
   GPU_FUNCTION float dot(const Piece* vector) {
     float sums[piece_floats] = {};
     int next = 0;

@@ -31,7 +31,7 @@ class SeenTokens {
     return place_.is_padding() ? 0 : (count_ + slab_depth - 1) / slab_depth;
   }
 
-  /// Those past the end repeat the last, since a page's unused rows may hold anything.
+  /// Tokens past the end repeat the last, since a page's unused rows may hold anything.
   template <class Stored>
   [[nodiscard]] GPU_FUNCTION const Stored* token(int index) const {
     index = smaller(index, count_ - 1);
@@ -122,7 +122,7 @@ class LatentAttention {
     return first_head_ < arguments_.queries.count;
   }
 
-  /// Of `slots_at_once` slots from the `first`.
+  /// Starts to fetch `slots_at_once` slots from the `first`.
   GPU_FUNCTION void start_fetch(const Stored* token, int first = 0) {
     GPU_UNROLL
     for (int slot = 0; slot < slots_at_once; ++slot) {

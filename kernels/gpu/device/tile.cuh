@@ -5,7 +5,7 @@
 // Both operands are spread over the lanes alike. A lane holds `rows` of their rows, and `pieces`
 // adjacent pieces of each. That is not the order along the depth that the instructions document,
 // but a dot product does not care while both sides agree, and it makes every load 16 bytes wide.
-// Of the sums, a lane holds the same rows, and `span` columns of each.
+// A lane holds the same rows of the sums, and `span` columns of each.
 //
 // Each flavour's header gives, in namespace tile:
 //

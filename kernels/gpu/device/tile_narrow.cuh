@@ -37,8 +37,8 @@ GPU_FUNCTION void multiply_fp4(Sums& sums, const Operand& left,
   };
   for_each_instruction(sums, left, right,
                        [&](auto& block, const auto& a, const auto& b, int step, int half) {
-                         // Of four lanes, the first speaks for A's upper row and the second for
-                         // its lower.
+                         // The first of four lanes gives the scales of A's upper row, and the
+                         // second those of its lower.
                          const std::uint32_t upper = scales_of(left_scales[0], step);
                          const std::uint32_t lower = scales_of(left_scales[1], step);
                          mma_m16n8k64_fp4<Format>(block, a, lane_index() % 2 == 0 ? upper : lower,

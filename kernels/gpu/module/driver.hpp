@@ -128,7 +128,7 @@ struct Driver {
 #endif
 };
 
-// What differs between the vendors, in driver_cuda.cpp and driver_hip.cpp.
+// These differ between the vendors, and are in driver_cuda.cpp and driver_hip.cpp.
 
 /// Loads the library at the first call. Throws if there is none.
 const Driver& driver();
@@ -139,7 +139,7 @@ int count_gpus();
 std::string describe_driver();
 std::string architecture_of(int device);
 
-/// Whether code for `target` runs on `architecture`.
+/// Returns whether code for `target` runs on `architecture`.
 bool runs_on(const std::string& target, const std::string& architecture);
 
 /// Makes a GPU the current one of whichever thread calls enter().
@@ -162,7 +162,8 @@ class MatrixLibrary {
   virtual bool multiply(const DenseProduct& product) = 0;
 };
 
-/// Null if we use none of this vendor's. The context must be current for this and for its calls.
+/// Returns null if we use no library of this vendor's. The context must be current for this and for
+/// its calls.
 std::unique_ptr<MatrixLibrary> open_matrix_library(Stream stream);
 
 }  // namespace infersweep::kernels::gpu::vendor

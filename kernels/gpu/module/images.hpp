@@ -11,7 +11,7 @@ struct Images {
   const void* portable;
 };
 
-/// Oldest target first. The build writes its definition from images.cpp.in.
+/// Returns the images, the oldest target first. The build writes the definition from images.cpp.in.
 std::vector<Images> embedded_images();
 
 }  // namespace infersweep::kernels::gpu::vendor

@@ -6,7 +6,8 @@
 
 namespace infersweep::kernels::gpu::vendor {
 
-// As in Runtime. The context must be current, and outlive the Comm.
+// These do what Runtime's functions of the same names do. The context must be current, and outlive
+// the Comm.
 std::string new_group_id();
 std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks, const Context& context,
                                  Stream stream);
