@@ -26,7 +26,7 @@ std::vector<std::byte> encode(ranks::StepCodec& codec, const std::vector<std::in
        .pages = pages,
        .sample = kernels::SampleRequest{.repetition_penalty = 2},
        .state_slot = 3,
-       .guesses = 1,
+       .draft_tokens = 1,
        .later_uniforms = uniforms,
        .seen_tokens = seen},
       {.tokens = tokens, .pages = pages, .group = 1}};

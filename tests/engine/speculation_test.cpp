@@ -43,8 +43,8 @@ void check_changes_nothing(const fs::path& folder, const fs::path& draft_folder)
       const Served served = serve(speculator.rank(), lengths, max_tokens);
       CHECK((served.outputs == plain.outputs));
       const scheduler::Statistics& counts = served.statistics;
-      CHECK(counts.right_guesses > 0);
-      CHECK(counts.right_guesses < counts.verifications * options.draft_tokens);
+      CHECK(counts.accepted_drafts > 0);
+      CHECK(counts.accepted_drafts < counts.verifications * options.draft_tokens);
       CHECK((counts.preemptions > 0) == (options.kv_cache_bytes > 0));
     }
   }
@@ -56,14 +56,14 @@ TEST_CASE("each family's MTP head gives the logits of its reference") {
   }
 }
 
-TEST_CASE("an MTP head whose guesses are partly right changes no token") {
+TEST_CASE("an MTP head whose draft tokens are partly right changes no token") {
   for (const char* name : families_with_heads) {
     INFO(name);
     check_changes_nothing(LivelyModel(name, few_tokens).folder(), {});
   }
 }
 
-TEST_CASE("a draft model whose guesses are partly right changes no token") {
+TEST_CASE("a draft model whose draft tokens are partly right changes no token") {
   const LivelyModel draft("tiny-qwen3-moe", few_tokens);
   for (const char* name : {"tiny-qwen3.5", "tiny-gpt-oss", "tiny-glm"}) {
     INFO(name);
@@ -78,10 +78,10 @@ TEST_CASE("a model that drafts for itself is always right") {
                         model.folder());
   const scheduler::Statistics counts = serve(speculator.rank(), {100, 61}, 31).statistics;
   CHECK(counts.verifications == 2 * 6);
-  CHECK(counts.right_guesses == 4 * counts.verifications);
+  CHECK(counts.accepted_drafts == 4 * counts.verifications);
 }
 
-TEST_CASE("a head's guesses do not depend on what it guessed wrongly before") {
+TEST_CASE("a head's draft tokens do not depend on its earlier rejected ones") {
   const LivelyModel model("tiny-deepseek", few_tokens);
   Speculator speculator(model.folder(), cpu(),
                         {.max_length = 60, .max_sequences = 2, .draft_tokens = 3});
@@ -101,17 +101,17 @@ TEST_CASE("a head's guesses do not depend on what it guessed wrongly before") {
     const auto seen = std::span(tokens).first(tokens.size() - 1);
     CHECK(step({.tokens = seen, .pages = other_page, .state_slot = 4}).drafts == output.drafts);
 
-    std::vector<std::int32_t> guessed = output.drafts;
-    guessed.insert(guessed.begin(), tokens.back());
-    output = step({.tokens = guessed,
+    std::vector<std::int32_t> drafted = output.drafts;
+    drafted.insert(drafted.begin(), tokens.back());
+    output = step({.tokens = drafted,
                    .first_position = static_cast<int>(seen.size()),
                    .pages = own_page,
-                   .guesses = 3,
+                   .draft_tokens = 3,
                    .later_uniforms = uniforms});
   }
 }
 
-TEST_CASE("a head or a draft model that cannot guess is refused") {
+TEST_CASE("a head or a draft model that cannot draft is refused") {
   const auto refusal = [](const fs::path& folder, const fs::path& draft) {
     return error_of(
         [&] { Speculator(folder, cpu(), {.max_length = 8, .draft_tokens = 1}, draft); });

@@ -51,14 +51,14 @@ void check_head_parity(const std::string& name, const DeviceMaker& make_device) 
   int cached = 0;
   for (const JsonField& point : expectation["cases"].items()) {
     const int end = point["position"].int32(0, 31) + 1;
-    const bool is_second_guess = end + 1 == std::ssize(prompt);
+    const bool is_second_draft = end + 1 == std::ssize(prompt);
     model::StepItem item{std::span(prompt).subspan(cached, end - cached), cached, pages,
                          kernels::SampleRequest{}};
-    if (!is_second_guess) {
+    if (!is_second_draft) {
       model.step({&item, 1});
     }
     item.tokens = std::span(prompt).subspan(cached + 1, end - cached);
-    model.step({&item, 1}, is_second_guess ? model::Pass::later_draft : model::Pass::first_draft);
+    model.step({&item, 1}, is_second_draft ? model::Pass::later_draft : model::Pass::first_draft);
     CHECK(logit_error_at(point, model.read_logits(0)) <= bf16_tolerance);
     cached = end;
   }

@@ -24,7 +24,7 @@ class Speculator {
 
 inline constexpr std::array families_with_heads = {"tiny-deepseek", "tiny-glm", "tiny-qwen3.5"};
 
-/// Compares the first and the second guess of a fixture's head with those built from transformers.
+/// Compares the first two draft tokens of a fixture's head with those built from transformers.
 void check_head_parity(const std::string& name, const DeviceMaker& make_device);
 
 }  // namespace infersweep::testing

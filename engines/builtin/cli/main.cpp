@@ -111,9 +111,9 @@ void add_rank_flags(CLI::App& command, ModelFlags& model, ServeFlags& flags) {
 void add_speculation_flags(CLI::App& command, ModelFlags& flags) {
   add_choice(command, "--speculative-method", flags.speculative_method,
              {"none", "mtp", "draft_model"},
-             "What guesses at the next tokens: the model's own MTP layer, or --draft-model");
+             "What makes the draft tokens: the model's own MTP layer, or --draft-model");
   add_count(command, "--num-speculative-tokens", flags.speculative_tokens, max_speculative_tokens,
-            "Guesses in each step [3]");
+            "Draft tokens in each step [3]");
   command.add_option("--draft-model", flags.draft_model, "A small model with the same vocabulary");
 }
 

@@ -14,10 +14,10 @@ StepItem Drafter::catch_up(const StepItem& item, std::span<const kernels::Sample
   if (item.sample) {
     own.sample.emplace();
   }
-  // All that is now known of the sequence, from the item's first token to one past its last right
-  // one.
+  // All that is now known of the sequence, from the item's first token to one past its last
+  // accepted one.
   const std::size_t start = tokens_.size();
-  const auto certain = item.tokens.first(item.tokens.size() - item.guesses);
+  const auto certain = item.tokens.first(item.tokens.size() - item.draft_tokens);
   tokens_.insert(tokens_.end(), certain.begin(), certain.end());
   for (const kernels::SampleResult& sample : taken) {
     tokens_.push_back(sample.chosen.token);
@@ -25,16 +25,16 @@ StepItem Drafter::catch_up(const StepItem& item, std::span<const kernels::Sample
   const auto known = static_cast<int>(tokens_.size() - start);
 
   if (draft_ != nullptr) {
-    // It has seen its own right guesses, but for the last if all were right.
-    const int seen = item.guesses > 0 ? known - 2 : 0;
+    // It has seen its own accepted draft tokens, except the last if all were accepted.
+    const int seen = item.draft_tokens > 0 ? known - 2 : 0;
     own.first_position += seen;
     own.tokens = std::span(tokens_).subspan(start + seen);
     return own;
   }
-  // The rows of wrong guesses run too. That way all ranks know the step's shape.
+  // The rows of rejected draft tokens run too. That way all ranks know the step's shape.
   tokens_.resize(start + 1 + item.tokens.size(), item.next_token);
   own.tokens = std::span(tokens_).subspan(start + 1);
-  own.guesses = taken.empty() ? 0 : static_cast<int>(own.tokens.size()) + 1 - known;
+  own.draft_tokens = taken.empty() ? 0 : static_cast<int>(own.tokens.size()) + 1 - known;
   return own;
 }
 
@@ -65,12 +65,13 @@ void Drafter::draft(std::span<const StepItem> items, StepOutput& output) {
     std::erase_if(items_, [](const StepItem& item) { return !item.sample; });
     std::size_t next = 0;
     for (StepItem& item : items_) {
-      item.first_position += static_cast<int>(item.tokens.size()) - std::exchange(item.guesses, 0);
+      item.first_position +=
+          static_cast<int>(item.tokens.size()) - std::exchange(item.draft_tokens, 0);
       item.tokens = item.tokens.first(1);
       if (draft_ != nullptr || item.group == group) {
-        std::int32_t& guess = output.drafts[next * wanted + index];
-        guess = results[next++].chosen.token;
-        item.tokens = {&guess, 1};
+        std::int32_t& drafted = output.drafts[next * wanted + index];
+        drafted = results[next++].chosen.token;
+        item.tokens = {&drafted, 1};
       }
     }
   }

@@ -36,15 +36,15 @@ const StepOutput& Rank::step(std::span<const model::StepItem> items) {
     if (!item.sample || item.group != model_.capacity().shard.group()) {
       continue;
     }
-    // A guess is right if it is what the model sampled there, so speculation changes no token.
-    const auto guesses = item.tokens.last(item.guesses);
-    int right = 0;
-    while (right < item.guesses && guesses[right] == results[right].chosen.token) {
-      ++right;
+    // A draft token is accepted if the model sampled it there, so speculation changes no token.
+    const auto drafts = item.tokens.last(item.draft_tokens);
+    int accepted = 0;
+    while (accepted < item.draft_tokens && drafts[accepted] == results[accepted].chosen.token) {
+      ++accepted;
     }
-    output_.counts.push_back(right + 1);
-    output_.samples.insert(output_.samples.end(), results.begin(), results.begin() + right + 1);
-    results = results.subspan(item.guesses + 1);
+    output_.counts.push_back(accepted + 1);
+    output_.samples.insert(output_.samples.end(), results.begin(), results.begin() + accepted + 1);
+    results = results.subspan(item.draft_tokens + 1);
   }
   if (drafter_) {
     drafter_->draft(items, output_);

@@ -155,7 +155,7 @@ const std::vector<kernels::Replay>* Model::find_captured(std::span<const StepIte
   }
   for (const Captured& captured : captured_) {
     const auto fits = [&](const StepItem& item) {
-      const int samples = pass == Pass::main ? 1 + item.guesses : 1;
+      const int samples = pass == Pass::main ? 1 + item.draft_tokens : 1;
       return item.sample && std::ssize(item.tokens) == captured.rows_each &&
              samples == captured.samples_each;
     };

@@ -73,12 +73,12 @@ void Stager::add(const StepItem& item, Pass pass) {
   const auto rows = static_cast<int>(item.tokens.size());
   const int length = item.first_position + rows;
   const int pages = divide_up(length, capacity_.page_tokens);
-  const bool verifies = pass == Pass::main && item.guesses > 0;
-  require(rows > item.guesses && item.guesses <= capacity_.draft_tokens &&
+  const bool verifies = pass == Pass::main && item.draft_tokens > 0;
+  require(rows > item.draft_tokens && item.draft_tokens <= capacity_.draft_tokens &&
           length <= capacity_.reach() && pages <= std::ssize(item.pages) &&
           count_of(sequences_) < capacity_.max_sequences && item.state_slot < capacity_.slots());
   require(!verifies ||
-          (rows == item.guesses + 1 && std::ssize(item.later_uniforms) == item.guesses));
+          (rows == item.draft_tokens + 1 && std::ssize(item.later_uniforms) == item.draft_tokens));
 
   row_sequences_.insert(row_sequences_.end(), rows, count_of(sequences_));
   sequences_.push_back({.first_row = count_of(tokens_),
@@ -93,28 +93,28 @@ void Stager::add(const StepItem& item, Pass pass) {
     return;
   }
   if (item.sample->penalises()) {
-    add_seen_tokens(item, verifies ? item.guesses : 0);
+    add_seen_tokens(item, verifies ? item.draft_tokens : 0);
   }
-  sampled_rows_.push_back(count_of(tokens_) - 1 - item.guesses);
+  sampled_rows_.push_back(count_of(tokens_) - 1 - item.draft_tokens);
   sample_requests_.push_back(*item.sample);
-  for (int guess = 0; verifies && guess < item.guesses; ++guess) {
+  for (int index = 0; verifies && index < item.draft_tokens; ++index) {
     sampled_rows_.push_back(sampled_rows_.back() + 1);
-    sample_requests_.emplace_back(*item.sample).uniform = item.later_uniforms[guess];
+    sample_requests_.emplace_back(*item.sample).uniform = item.later_uniforms[index];
   }
 }
 
-/// Adds a row for each of the item's samples. A sample after a guess has seen that guess too.
-void Stager::add_seen_tokens(const StepItem& item, int guesses) {
+/// Adds a row for each of the item's samples. A sample after a draft token has seen that token too.
+void Stager::add_seen_tokens(const StepItem& item, int draft_tokens) {
   const std::size_t words = buffers_.seen_tokens.width;
   require(item.seen_tokens.size() == words);
   const std::size_t first_row = sample_requests_.size();
-  seen_tokens_.resize((first_row + 1 + guesses) * words);
+  seen_tokens_.resize((first_row + 1 + draft_tokens) * words);
   kernels::TokenSetWord* row = seen_tokens_.data() + first_row * words;
   std::ranges::copy(item.seen_tokens, row);
-  for (const std::int32_t guess : item.tokens.last(guesses)) {
+  for (const std::int32_t token : item.tokens.last(draft_tokens)) {
     std::copy_n(row, words, row + words);
     row += words;
-    kernels::add_token(row, guess);
+    kernels::add_token(row, token);
   }
 }
 

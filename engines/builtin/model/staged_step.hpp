@@ -41,7 +41,7 @@ class Stager {
 
  private:
   void add(const StepItem& item, Pass pass);
-  void add_seen_tokens(const StepItem& item, int guesses);
+  void add_seen_tokens(const StepItem& item, int draft_tokens);
   void add_padding(const Padding& padding);
 
   const Capacity& capacity_;

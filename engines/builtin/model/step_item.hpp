@@ -30,7 +30,7 @@ struct StepItem {
   /// This many of the last `tokens` are draft tokens, in an item that has one other. A token is
   /// then sampled after each of them too, with `later_uniforms` in place of SampleRequest::uniform,
   /// and the state after row r is kept r slots later in the ring.
-  int guesses = 0;
+  int draft_tokens = 0;
   std::span<const float> later_uniforms;
 
   /// This token follows an item that does not sample. A draft head needs it.

@@ -117,9 +117,9 @@ std::span<const StepItem> StepCodec::get(Reader& message) {
       item.sample = request;
     }
     item.later_uniforms = uniforms_[index] = message.get_list<float>();
-    item.guesses = static_cast<int>(item.later_uniforms.size());
-    require(item.guesses < std::ssize(item.tokens) &&
-                item.guesses <= (samples ? limits_.draft_tokens : 0),
+    item.draft_tokens = static_cast<int>(item.later_uniforms.size());
+    require(item.draft_tokens < std::ssize(item.tokens) &&
+                item.draft_tokens <= (samples ? limits_.draft_tokens : 0),
             "number of tokens");
     if (item.group == group_) {
       get_cache(message, item);
@@ -186,9 +186,9 @@ void get_output(Reader& message, std::span<const StepItem> items, int group, con
   std::size_t total = 0;
   for (const StepItem& item : items) {
     if (item.sample && item.group == group) {
-      require(
-          answered < counts.size() && counts[answered] >= 1 && counts[answered] <= item.guesses + 1,
-          "number of samples");
+      require(answered < counts.size() && counts[answered] >= 1 &&
+                  counts[answered] <= item.draft_tokens + 1,
+              "number of samples");
       total += counts[answered++];
     }
   }

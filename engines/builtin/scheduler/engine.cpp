@@ -121,7 +121,7 @@ model::StepItem Engine::item_for(Active& active, const Slice& slice) {
                        .pages = sequence.pages,
                        .state_slot = sequence.state_slot,
                        .group = active.group,
-                       .guesses = slice.guesses,
+                       .draft_tokens = slice.draft_tokens,
                        .load_slot = slice.load_slot,
                        .save_slot = slice.save_slot};
   if (!slice.reaches_end()) {
@@ -133,12 +133,12 @@ model::StepItem Engine::item_for(Active& active, const Slice& slice) {
   };
   item.sample.emplace(active.generation.sampling).uniform = uniform_for(0);
   item.seen_tokens = active.seen_tokens;
-  if (slice.guesses > 0) {
+  if (slice.draft_tokens > 0) {
     active.step_tokens = {sequence.tokens.back()};
     active.later_uniforms.clear();
-    for (int guess = 0; guess < slice.guesses; ++guess) {
-      active.step_tokens.push_back(sequence.drafts[guess]);
-      active.later_uniforms.push_back(uniform_for(guess + 1));
+    for (int index = 0; index < slice.draft_tokens; ++index) {
+      active.step_tokens.push_back(sequence.drafts[index]);
+      active.later_uniforms.push_back(uniform_for(index + 1));
     }
     item.tokens = active.step_tokens;
     item.later_uniforms = active.later_uniforms;
@@ -176,10 +176,10 @@ bool Engine::step(const std::function<void()>& on_scheduled) {
   std::span drafts(output.drafts);
   for (const Slice& slice : slices_) {
     const int count = slice.reaches_end() ? *counts++ : 0;
-    const int guesses = count > 0 ? executor_.limits().draft_tokens : 0;
-    commit(active_.at(slice.sequence->id), slice, samples.first(count), drafts.first(guesses));
+    const int draft_tokens = count > 0 ? executor_.limits().draft_tokens : 0;
+    commit(active_.at(slice.sequence->id), slice, samples.first(count), drafts.first(draft_tokens));
     samples = samples.subspan(count);
-    drafts = drafts.subspan(guesses);
+    drafts = drafts.subspan(draft_tokens);
   }
   return true;
 }
@@ -187,14 +187,14 @@ bool Engine::step(const std::function<void()>& on_scheduled) {
 void Engine::commit(Active& active, const Slice& slice,
                     std::span<const kernels::SampleResult> samples,
                     std::span<const std::int32_t> drafts) {
-  const int right_guesses = std::max(static_cast<int>(samples.size()) - 1, 0);
-  totals_.verifications += slice.guesses > 0 ? 1 : 0;
-  totals_.right_guesses += right_guesses;
-  schedulers_[active.group].commit(slice, right_guesses);
+  const int accepted_drafts = std::max(static_cast<int>(samples.size()) - 1, 0);
+  totals_.verifications += slice.draft_tokens > 0 ? 1 : 0;
+  totals_.accepted_drafts += accepted_drafts;
+  schedulers_[active.group].commit(slice, accepted_drafts);
   if (active.generation.hands_over) {
     active.handover->send(active.generation.on_event);
   }
-  active.sequence.cached += right_guesses;
+  active.sequence.cached += accepted_drafts;
   active.sequence.drafts.assign(drafts.begin(), drafts.end());
   for (const kernels::SampleResult& sample : samples) {
     if (!deliver(active, sample)) {

@@ -68,7 +68,7 @@ struct Statistics {
   std::uint64_t finished = 0;
   std::uint64_t aborted = 0;
   std::uint64_t verifications = 0;
-  std::uint64_t right_guesses = 0;
+  std::uint64_t accepted_drafts = 0;
   std::uint64_t expert_lookups = 0;
   std::uint64_t expert_hits = 0;
   std::uint64_t handovers = 0;

@@ -80,11 +80,11 @@ bool Scheduler::admit_next(int& budget) {
 int Scheduler::take(Sequence& sequence, int budget) {
   const int count = std::min(static_cast<int>(sequence.tokens.size()) - sequence.cached, budget);
   Slice& slice = step_.emplace_back(Slice{&sequence, count});
-  slice.guesses = std::min(static_cast<int>(sequence.drafts.size()), budget - count);
+  slice.draft_tokens = std::min(static_cast<int>(sequence.drafts.size()), budget - count);
   if (limits_.snapshots > 0) {
     end_at_snapshot(slice);
   }
-  return slice.count + slice.guesses;
+  return slice.count + slice.draft_tokens;
 }
 
 /// Ends a chunk of a prompt with a page, if it fills one, and keeps the state there.
@@ -98,11 +98,11 @@ void Scheduler::end_at_snapshot(Slice& slice) {
   }
 }
 
-void Scheduler::commit(const Slice& slice, int right_guesses) {
+void Scheduler::commit(const Slice& slice, int accepted_drafts) {
   Sequence& sequence = *slice.sequence;
   sequence.cached += slice.count;
   sequence.drafts.clear();
-  sequence.state_slot = kernels::later_slot(sequence.state_slot, right_guesses, limits_.ring());
+  sequence.state_slot = kernels::later_slot(sequence.state_slot, accepted_drafts, limits_.ring());
 
   const int size = limits_.page_tokens;
   while (limits_.caches_prefixes != 0 && (sequence.listed_pages + 1) * size <= sequence.cached) {

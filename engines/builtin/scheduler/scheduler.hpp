@@ -34,7 +34,7 @@ struct Sequence {
 struct Slice {
   Sequence* sequence;
   int count;
-  int guesses = 0;
+  int draft_tokens = 0;
 
   // These mean the same as in model::StepItem.
   int load_slot = model::no_slot;
@@ -67,7 +67,7 @@ class Scheduler {
 
   /// Notes that a slice has run. The caller still has to add its accepted draft tokens to `tokens`
   /// and `cached`.
-  void commit(const Slice& slice, int right_guesses = 0);
+  void commit(const Slice& slice, int accepted_drafts = 0);
 
   [[nodiscard]] int running() const { return static_cast<int>(running_.size()); }
   [[nodiscard]] int waiting() const { return static_cast<int>(waiting_.size()); }

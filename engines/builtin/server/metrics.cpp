@@ -31,8 +31,8 @@ std::string metrics_page(const scheduler::Statistics& statistics, const executor
   add("reused_tokens_total", statistics.reused_tokens,
       "Tokens that were found in the prefix cache.");
   add("verifications_total", statistics.verifications,
-      "Times that a sequence's guesses were checked.");
-  add("accepted_tokens_total", statistics.right_guesses, "Guesses that were right.");
+      "Times that a sequence's draft tokens were checked.");
+  add("accepted_tokens_total", statistics.accepted_drafts, "Draft tokens that were accepted.");
   add("expert_lookups_total", statistics.expert_lookups, "Offloaded experts that decoding needed.");
   add("expert_hits_total", statistics.expert_hits, "Those that were on the device.");
   add("handovers_total", statistics.handovers, "Caches that came from prefill workers.");
