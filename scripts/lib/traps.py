@@ -5,8 +5,9 @@ docs/testing.md lists the ones that no edit here can bring about.
 
 from typing import NamedTuple
 
+ARCHITECTURE = "src/model_config/architecture.cpp"
 CONFIG = "engines/builtin/model/config.cpp"
-FAMILIES = "engines/builtin/model/families.cpp"
+FAMILIES = "src/model_config/families.cpp"
 LAYERS = "engines/builtin/model/layers.cpp"
 ROPE = "engines/builtin/model/rope.cpp"
 TABLE = "engines/builtin/model/tensor_table.cpp"
@@ -15,6 +16,7 @@ ATTENTION = "kernels/reference/reference_attention.cpp"
 DELTA = "kernels/reference/reference_delta.cpp"
 DEVICE = "kernels/reference/reference_device.cpp"
 ROUTE = "kernels/reference/reference_route.cpp"
+CONFIG_IS_READ = "return config; } }"
 
 
 class Edit(NamedTuple):
@@ -35,7 +37,7 @@ def before(file: str, statement: str, wrong: str) -> list[Edit]:
 def in_config(model_type: str, wrong: str) -> list[Edit]:
     """Changes one family's Config once it has been read."""
     code = f'if (config.model_type == "{model_type}") {{ {wrong}; }}'
-    return before(CONFIG, "drop_unused_parts(config);", code)
+    return before(CONFIG, CONFIG_IS_READ, code)
 
 
 def qwen3(wrong: str) -> list[Edit]:
@@ -87,7 +89,7 @@ ALL_FAMILIES = {
     "the scaling's key 'type' is ignored": instead(ROPE, 'settings["type"]', ABSENT),
     "the scaling's key 'rope_type' is ignored": instead(ROPE, 'settings["rope_type"]', ABSENT),
     "only the first of several end tokens counts": before(
-        CONFIG,
+        ARCHITECTURE,
         "if (field.is_array() ||",
         "if (field.is_array()) { return {field.at(0).int32(0, text::max_vocabulary)}; }",
     ),
@@ -135,14 +137,14 @@ QWEN3 = {
 FIRST_HEAD = "for (int head = 0; head < 2 * layout.key_heads; ++head) {"
 
 QWEN3_5 = {
-    "text_config is ignored": instead(CONFIG, 'whole["text_config"].or_else(whole)', "whole"),
+    "text_config is ignored": instead(ARCHITECTURE, 'file["text_config"].or_else(file)', "file"),
     "tensors have no language_model prefix": instead(
         TABLE, 'nests ? multimodal_prefix : "model."', '"model."'
     ),
     "vision tensors are not skipped": instead(TABLE, 'name.starts_with("model.visual.")', "false"),
     "draft tensors are not skipped": instead(TABLE, 'name.starts_with("mtp.")', "false"),
     "a top-level tie_word_embeddings is ignored": instead(
-        CONFIG, 'whole["tie_word_embeddings"]', ABSENT
+        ARCHITECTURE, 'file["tie_word_embeddings"]', ABSENT
     ),
     **{
         f"{module} multiplies by its plain weight": before(
@@ -280,7 +282,7 @@ DEEPSEEK = {
         ROPE, "gain(base_strength) * gain(base_strength)", "gain(base_strength)"
     ),
     "absorbed scores are scaled for the latent's width": instead(
-        FAMILIES, "latent.query_size()", "latent.rank + latent.rope_size"
+        CONFIG, "config.latent.query_size()", "config.latent.rank + config.latent.rope_size"
     ),
     "the router scores with a softmax": instead(ROUTE, "scoring == Scoring::sigmoid", "false"),
     "the choice has no bias": instead(ROUTE, "router.choice_bias[expert]", "0.0F"),
