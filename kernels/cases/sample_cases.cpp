@@ -8,33 +8,35 @@
 namespace infersweep::kernels::cases {
 namespace {
 
-constexpr int rows = 24;
+constexpr int sampled_rows = 24;
 
 std::vector<SampleResult> run_sample(Device& device, int vocabulary, SampleRequest request,
                                      bool ties) {
-  device.reserve_workspace(
-      {.rows = rows, .sequences = rows, .vocabulary = vocabulary, .heads = {1, 1, 2}});
+  device.reserve_workspace({.rows = sampled_rows,
+                            .sequences = sampled_rows,
+                            .vocabulary = vocabulary,
+                            .heads = {1, 1, 2}});
   Staging staging(device, vocabulary);
-  std::vector<float> logits = staging.random_floats(rows * vocabulary, 4);
+  std::vector<float> logits = staging.random_floats(sampled_rows * vocabulary, 4);
   const float offset = request.penalises() ? 0 : 30;  // A penalty depends on a logit's sign.
   for (float& logit : logits) {
     logit = (ties ? std::round(logit) : logit) - offset;
   }
-  std::vector<SampleRequest> requests(rows, request);
-  for (int row = 0; row < rows; ++row) {
-    requests[row].uniform = (static_cast<float>(row) + 0.371F) / rows;
+  std::vector<SampleRequest> requests(sampled_rows, request);
+  for (int row = 0; row < sampled_rows; ++row) {
+    requests[row].uniform = (static_cast<float>(row) + 0.371F) / sampled_rows;
   }
   const int words = token_set_words(vocabulary);
-  std::vector<TokenSetWord> seen(std::size_t{rows} * words);
-  for (int row = 0; row < rows; ++row) {
+  std::vector<TokenSetWord> seen(std::size_t{sampled_rows} * words);
+  for (int row = 0; row < sampled_rows; ++row) {
     for (int token = row % 3; token < vocabulary; token += 1 + row % 4) {
       add_token(seen.data() + std::ptrdiff_t{row} * words, token);
     }
   }
-  SampleResult* results = staging.put(std::vector<SampleResult>(rows));
-  device.sample(Rows<float>{staging.put(logits), rows, vocabulary}, staging.put(requests),
-                Rows<TokenSetWord>{staging.put(seen), rows, words}, results);
-  return staging.get(results, rows);
+  SampleResult* results = staging.put(std::vector<SampleResult>(sampled_rows));
+  device.sample(Rows<float>{staging.put(logits), sampled_rows, vocabulary}, staging.put(requests),
+                Rows<TokenSetWord>{staging.put(seen), sampled_rows, words}, results);
+  return staging.get(results, sampled_rows);
 }
 
 std::vector<float> flatten(const std::vector<SampleResult>& results, bool tokens) {

@@ -73,7 +73,7 @@ class StoreWriter {
     std::string key;
   };
 
-  const StoredPoint& stored_point(const Point& point);
+  const StoredPoint& stored_point(const Point& wanted);
   void add_requests(std::int64_t sample_id, std::span<const RequestRow> requests);
   void add_eval_of(std::int64_t run_id, const Sample& sample);
 

@@ -29,9 +29,9 @@ WorkItem* Search::after(const WorkItem& item, bool meets) {
 }
 
 bool Search::is_overload(const runners::Failure& failure) {
-  using Class = runners::Failure::Class;
-  return !failure.transient && (failure.kind == Class::out_of_memory ||
-                                failure.kind == Class::load || failure.kind == Class::validity);
+  using Kind = runners::Failure::Class;
+  return !failure.transient && (failure.kind == Kind::out_of_memory || failure.kind == Kind::load ||
+                                failure.kind == Kind::validity);
 }
 
 }  // namespace infersweep::sweep

@@ -38,6 +38,7 @@ std::string repair_utf8(std::string_view bytes) {
   for (std::size_t next = 0; next < bytes.size();) {
     const std::size_t start = next;
     UChar32 character = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): that condition is within ICU's macro.
     U8_NEXT(bytes_of(bytes), next, bytes.size(), character);
     text += character < 0 ? "\uFFFD" : bytes.substr(start, next - start);
   }

@@ -12,7 +12,7 @@
 namespace infersweep::power {
 namespace {
 
-constexpr double interval = 0.1;
+constexpr double rapl_interval = 0.1;
 constexpr std::size_t max_file_bytes = 4096;
 
 std::string read_line(const fs::path& path) {
@@ -56,7 +56,7 @@ class RaplSensor final : public Sensor {
       }
     }
     last_time_ = unix_seconds();
-    sleep_seconds(interval / 2);
+    sleep_seconds(rapl_interval / 2);
   }
 
   /// The mean since the last reading, dated halfway between the two.
@@ -72,7 +72,7 @@ class RaplSensor final : public Sensor {
     return {{time - seconds / 2, static_cast<double>(microjoules) / 1e6 / seconds}};
   }
 
-  [[nodiscard]] double interval_seconds() const override { return interval; }
+  [[nodiscard]] double interval_seconds() const override { return rapl_interval; }
 
  private:
   struct Counter {

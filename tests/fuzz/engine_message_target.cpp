@@ -27,7 +27,7 @@ const std::vector<model::StepItem> items = {{.tokens = numbers,
                                              .pages = numbers,
                                              .sample = kernels::SampleRequest{},
                                              .state_slot = 3,
-                                             .guesses = 1,
+                                             .draft_tokens = 1,
                                              .later_uniforms = uniforms},
                                             {.tokens = numbers, .pages = numbers, .group = 1}};
 

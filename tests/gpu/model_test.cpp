@@ -134,7 +134,7 @@ TEST_CASE("speculation on a GPU is captured, and gives the CPU's tokens") {
                           {.max_length = 48, .max_sequences = 4, .draft_tokens = 2}, draft_folder);
     const Served served = serve(speculator.rank(), lengths, 8);
     check_alike(serve(*plain.model, lengths, 8).outputs, served.outputs, 0.05);
-    CHECK(served.statistics.right_guesses > 0);
+    CHECK(served.statistics.accepted_drafts > 0);
     // After the prefill, a step verifies once and drafts twice.
     CHECK(std::cmp_greater_equal(behaviour.graph_launches, 3 * (served.statistics.steps - 1)));
   }

@@ -7,15 +7,15 @@
 namespace infersweep::server {
 
 SamplingDefaults read_sampling_defaults(const JsonField& file) {
-  constexpr int max_int = std::numeric_limits<int>::max();
+  constexpr int unlimited = std::numeric_limits<int>::max();
   SamplingDefaults defaults{.temperature = file["do_sample"].boolean_or(true)
                                                ? file["temperature"].number_or(1, 0, 100)
                                                : 0,
-                            .top_k = std::max(file["top_k"].int32_or(0, -1, max_int), 0),
+                            .top_k = std::max(file["top_k"].int32_or(0, -1, unlimited), 0),
                             .top_p = file["top_p"].number_or(1, 0, 1),
                             .min_p = file["min_p"].number_or(0, 0, 1),
                             .repetition_penalty = read_repetition_penalty(file, 1),
-                            .max_tokens = file["max_new_tokens"].int32_or(max_int, 1, max_int)};
+                            .max_tokens = file["max_new_tokens"].int32_or(unlimited, 1, unlimited)};
   const JsonField stops = file["stop_strings"];
   for (const JsonField& stop : stops.is_string() ? std::vector<JsonField>{stops} : stops.items()) {
     if (!stop.string().empty()) {
