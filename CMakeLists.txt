@@ -26,16 +26,28 @@ foreach(folder
     src/core src/platform src/json src/crypto src/secrets src/terminal src/http src/git src/text
     kernels/shapes src/model_config
     # These make the engine.
-    kernels engines/builtin
-    # These make the orchestrator.
+    kernels engines/builtin)
+  add_subdirectory(${folder})
+endforeach()
+
+# The rest make the orchestrator.
+get_directory_property(common_options COMPILE_OPTIONS)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # The orchestrator gains no speed from inlining its larger functions, and that is slow to compile.
+  add_compile_options(-fno-inline-functions)
+endif()
+foreach(folder
     src/metrics src/yaml src/job src/matrix src/fit src/power src/load src/eval runners engines/recipes results
     src/diagnosis src/outcome src/channel src/planning src/worker src/controller src/ci
     src/commands src/cli)
   add_subdirectory(${folder})
 endforeach()
 
+set_property(DIRECTORY PROPERTY COMPILE_OPTIONS ${common_options})
+
 add_dependencies(infersweep-engine infersweep-loopback)
-add_custom_target(programs DEPENDS infersweep infersweep-engine gpu_modules mpi_module)
+add_custom_target(executables DEPENDS infersweep infersweep-engine)
+add_custom_target(programs DEPENDS executables gpu_modules mpi_module)
 add_subdirectory(packaging)
 
 if(INFERSWEEP_TESTS)

@@ -24,6 +24,8 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC takes each file of a folder's unit for a header, in which a private type would be a mistake.
   add_compile_options(-Wno-subobject-linkage)
+  # GCC collects its own garbage less often if it may first take this many KiB.
+  add_compile_options(--param=ggc-min-heapsize=600000)
 endif()
 if(INFERSWEEP_WERROR)
   add_compile_options(-Werror)

@@ -100,12 +100,11 @@ foreach(vendor cuda hip)
   endif()
 endforeach()
 
-# Clang writes no dependency file when it compiles only for a device.
-file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/gpu/device/*)
-foreach(header bf16.hpp group_scales.hpp layer_views.hpp minifloats.hpp views.hpp shapes/shapes.hpp
-    gpu/arguments.hpp gpu/layer_arguments.hpp gpu/layouts.hpp)
-  list(APPEND kernel_sources ${PROJECT_SOURCE_DIR}/kernels/${header})
-endforeach()
+# Clang writes no dependency file when it compiles only for a device, so this lists all that a
+# kernel may include.
+set(kernel_patterns gpu/device/* gpu/*.hpp shapes/*.hpp *.hpp)
+list(TRANSFORM kernel_patterns PREPEND ${PROJECT_SOURCE_DIR}/kernels/)
+file(GLOB kernel_sources CONFIGURE_DEPENDS ${kernel_patterns})
 
 # compile_kernels(VENDOR TARGET BUILD SOURCE RESULT [FLAG...]): adds the rule that makes the code
 # object gpu/TARGET/BUILD.elf from a file of kernels/gpu/device, and sets RESULT to its path.
@@ -132,8 +131,10 @@ function(compile_kernels vendor target build source result)
   endif()
   list(TRANSFORM kernel_includes PREPEND -I OUTPUT_VARIABLE includes)
   set(source ${PROJECT_SOURCE_DIR}/kernels/gpu/device/${source})
+  list(APPEND command -std=c++20 -O3 ${includes} ${ARGN} ${source})
   add_custom_command(OUTPUT ${object}
-    COMMAND ${command} -std=c++20 -O3 ${includes} ${ARGN} ${source} -o ${object}
+    COMMAND ${CMAKE_COMMAND} "-DWORDS=${command}" "-DINPUTS=${kernel_sources}" -DOUTPUT=${object}
+      -DSOURCE=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/cached_compile.cmake
     DEPENDS ${kernel_sources}
     COMMENT "Building the ${build} kernels for ${target}"
     VERBATIM)

@@ -25,13 +25,13 @@ build_preset() {
   cmake --build --preset "$preset" --target "$target" --parallel "$(parallel_jobs)" >&2
 }
 
-# build_programs GPU_TARGETS: both programs and the GPU modules, in build/.
+# build_programs GPU_TARGETS [TARGET]: by default both programs and their modules, in build/.
 build_programs() {
   local options=("-DINFERSWEEP_GPU_TARGETS=$1")
   install_packages "${build_packages[@]}"
   # The tests need further packages, so a new tree leaves them out until scripts/test asks.
   [[ -f build/CMakeCache.txt ]] || options+=(-DINFERSWEEP_TESTS=OFF)
-  build_preset release programs "${options[@]}"
+  build_preset release "${2:-programs}" "${options[@]}"
 }
 
 # The value of a variable in the release tree's CMake cache.
