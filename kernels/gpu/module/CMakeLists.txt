@@ -1,3 +1,6 @@
+# Each file wraps one vendor library under the same private names, so they are compiled apart.
+set(CMAKE_UNITY_BUILD OFF)
+
 # The loadable modules. Kernels are compiled to plain code objects, one for each target and build,
 # and embedded. A module's host code is ordinary C++ that links to nothing of the vendor's.
 
