@@ -56,6 +56,9 @@ void for_each_field(Job& job, const Visit& visit) {
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(INFERSWEEP_FIELD, __VA_ARGS__)) \
   }
 
+NLOHMANN_JSON_SERIALIZE_ENUM(Scenario::Kind, {{Scenario::Kind::fixed_length, "fixed-seq-len"},
+                                              {Scenario::Kind::agentic, "agentic-coding"}})
+
 INFERSWEEP_FIELDS(Router, name, version)
 INFERSWEEP_FIELDS(Miniature, shape, files, precision, fp4_format, kv_cache_dtype, mistake)
 INFERSWEEP_FIELDS(Topology, tp, pp, dcp_size, pcp_size, ep, dp_attention, spec_decoding, router)

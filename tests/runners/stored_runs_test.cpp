@@ -32,6 +32,12 @@ TEST_CASE("without a name, --resume leaves a finished run alone") {
   CHECK(rig.rows().size() == 2);
 }
 
+TEST_CASE("a stored job names its scenario as a config does") {
+  const Rig rig;
+  rig.sweep_to(0, {scripted()}, short_load);
+  CHECK(rig.rows().at(0)["provenance"]["job"]["scenario"]["kind"].string() == "fixed-seq-len");
+}
+
 TEST_CASE("a resumed run never mixes inherited variables") {
   Rig rig;
   const auto threads = [&] {
