@@ -14,6 +14,7 @@ add_subdirectory(fuzz)
 add_subdirectory(gpu)
 
 add_executable(infersweep-tests
+  base/json_files_test.cpp
   base/process_test.cpp
   base/text_test.cpp
   base/wire_test.cpp

@@ -8,7 +8,7 @@
     g++ cmake ninja-build pkg-config ccache ca-certificates
     libboost-dev\|libboost1.81-dev libcli11-dev libcurl4-openssl-dev\|libcurl4-gnutls-dev libfmt-dev
     libpcre2-dev libsimdjson-dev libsqlite3-dev libssl-dev libutf8proc-dev libyaml-dev
-    libicu-dev libjs-chart.js nlohmann-json3-dev libopenmpi-dev openmpi-bin
+    libicu-dev libjs-chart.js nlohmann-json3-dev rapidjson-dev libopenmpi-dev openmpi-bin
   )
   test_packages=(
     libboost-context-dev\|libboost-context1.81-dev libcatch2-dev\|catch2 librapidcheck-dev python3-venv

@@ -11,21 +11,9 @@
 
 namespace infersweep {
 
-// Finds the objects of a JSON file, which a library then parses. simdjson's own streams cannot,
-// since they take neither one large array in bounded memory nor Python's NaN.
-
-struct JsonExtent {
-  std::size_t start = 0;
-  std::size_t size = 0;
-  int line = 0;
-};
-
-/// Returns where each object lies in the text of such a file as for_each_json_object() takes.
-std::vector<JsonExtent> find_json_objects(std::string_view text, const std::string& name);
-
-/// Calls `visit` with each object of a JSON file of any size: one object, arrays of them at any
-/// depth, or JSON Lines. The text has no white space, and null for Python's NaN and Infinity; it is
-/// not checked otherwise. An Error, from here or from `visit`, begins with "`name`:LINE: ".
+/// Calls `visit` with each object of a JSON file of any size: one object, arrays of them, or
+/// JSON Lines. The text has no white space, and null for Python's NaN and Infinity. An Error, from
+/// here or from `visit`, begins with "`name`:LINE: ".
 void for_each_json_object(const std::filesystem::path& path, const std::string& name,
                           const std::function<void(std::string_view)>& visit);
 
@@ -50,9 +38,15 @@ class JsonRecords {
   [[nodiscard]] std::uint64_t fingerprint() const;
 
  private:
+  struct Extent {
+    std::size_t start = 0;
+    std::size_t size = 0;
+    int line = 0;
+  };
+
   std::string name_;
   std::string text_;
-  std::vector<JsonExtent> records_;
+  std::vector<Extent> records_;
 };
 
 }  // namespace infersweep

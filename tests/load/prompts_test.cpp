@@ -217,6 +217,7 @@ TEST_CASE("a mistake in a file of prompts is named by its line") {
   check_contains(error_for(good + R"({"promt": "b"})"), "p.jsonl:2");
   check_contains(error_for(R"({"prompt": "a", "output_tokens": 0})"), "output_tokens");
   check_contains(error_for(" \n"), "holds no JSON object");
+  check_contains(error_for(good + R"({"prompt" "b"})"), "p.jsonl:2: not a valid JSON object");
   CHECK(server.requests().empty());
 }
 
