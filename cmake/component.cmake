@@ -1,7 +1,10 @@
 file(CONFIGURE OUTPUT precompiled.cpp CONTENT "")
 add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
 target_link_libraries(precompiled PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
-target_precompile_headers(precompiled PRIVATE ${CMAKE_CURRENT_LIST_DIR}/precompiled.hpp)
+# A header of our own here would put the clone's path into every unit, and so defeat ccache.
+target_precompile_headers(precompiled PRIVATE
+  <algorithm> <filesystem> <functional> <future> <map> <optional> <random> <set> <span> <string>
+  <unordered_map> <vector> <fmt/format.h> <nlohmann/json.hpp>)
 
 function(use_precompiled_headers target)
   target_link_libraries(${target} PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
