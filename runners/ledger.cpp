@@ -9,6 +9,7 @@
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "runners/guard.hpp"
+#include "terminal/diagnostics.hpp"
 
 namespace infersweep::runners {
 namespace {
@@ -80,7 +81,7 @@ Ledger::~Ledger() {
       remove_ledger(folder_);
     }
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "warning: %s\n", error.what());
+    print_diagnostic("warning: {}\n", error.what());
   }
 }
 

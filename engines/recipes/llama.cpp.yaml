@@ -23,7 +23,7 @@ processes:
     variables:
       in-folder: ${if(matches(model-path, '/*'), model-path + '/' + precision + '.gguf', '')}
       gguf: ${if(matches(model-path, '*.gguf'), model-path, in-folder)}
-      # It allocates every slot's context at its start, so it gets no more than the point needs.
+      # It allocates every slot's context at its start, so it gets no more than the job needs.
       slots: ${conc}
       # It ends a reply one token before a slot is full.
       slot-length: ${round-up(total-length + 2, 256)}
@@ -40,7 +40,7 @@ processes:
       --no-cache-prompt: true
       --cache-ram: 0
       --metrics: true
-    # The load finds the model under any name, and a point with cache hits is invalid.
+    # The load finds the model under any name, and a sample with cache hits is invalid.
     where-missing: {--alias: omit, --no-cache-prompt: omit, --cache-ram: omit, --metrics: omit}
     overrides:
       - when: gguf == ''

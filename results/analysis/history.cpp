@@ -50,7 +50,7 @@ bool may_be_cached(const results::Store& store, const results::Brief& brief,
 }
 
 struct PastSample {
-  std::string launch;
+  std::string launch_hash;
   VerdictValues values;
 };
 
@@ -62,7 +62,7 @@ Scatter scatter_of(const std::vector<PastSample>& samples, std::size_t metric) {
   for (const PastSample& sample : samples) {
     if (const std::optional<double> value = sample.values.at(metric); value > 0.0) {
       all.push_back(std::log(*value));
-      by_launch[sample.launch].push_back(all.back());
+      by_launch[sample.launch_hash].push_back(all.back());
     }
   }
   Scatter scatter;
@@ -89,7 +89,7 @@ Noise noise_in(const results::Store& store, std::span<const results::Run> runs) 
       if (brief.status == results::Status::ok && history.size() < most_samples &&
           std::ranges::count(history, brief.values, &PastSample::values) == 0 &&
           !may_be_cached(store, brief, points.keys[point])) {
-        history.push_back({brief.launch, brief.values});
+        history.push_back({brief.launch_hash, brief.values});
       }
     }
   }

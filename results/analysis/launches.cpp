@@ -22,12 +22,12 @@ bool share_fact(const Sample& base, const Sample& head, const char* name) {
 /// The surest first.
 constexpr std::array<Rule, 5> rules = {
     [](const Sample& base, const Sample& head) {
-      return base.config_key == head.config_key && base.launch == head.launch;
+      return base.config_key == head.config_key && base.launch_hash == head.launch_hash;
     },
     [](const Sample& base, const Sample& head) {
       return base.config_key == head.config_key && !base.config_key.empty();
     },
-    [](const Sample& base, const Sample& head) { return base.launch == head.launch; },
+    [](const Sample& base, const Sample& head) { return base.launch_hash == head.launch_hash; },
     [](const Sample& base, const Sample& head) {
       return share_fact(base, head, "recipe_fingerprint");
     },
@@ -92,7 +92,7 @@ std::vector<Repeats> repeats_of(std::span<const Sample> samples) {
   for (const bool failed : {false, true}) {
     for (const Sample& sample : samples) {
       if (!sample.config_key.empty() && (sample.status == results::Status::failed) == failed) {
-        launch_of_config.emplace(config_of(sample), sample.launch);
+        launch_of_config.emplace(config_of(sample), sample.launch_hash);
       }
     }
   }
@@ -101,7 +101,7 @@ std::vector<Repeats> repeats_of(std::span<const Sample> samples) {
   for (const Sample& sample : samples) {
     const bool borrows = !sample.config_key.empty() && sample.status == results::Status::failed;
     const std::string_view launch =
-        borrows ? launch_of_config.at(config_of(sample)) : std::string_view(sample.launch);
+        borrows ? launch_of_config.at(config_of(sample)) : std::string_view(sample.launch_hash);
     const auto [place, is_new] = places.emplace(std::pair(config_of(sample), launch), all.size());
     (is_new ? all.emplace_back() : all[place->second]).samples.push_back(&sample);
   }

@@ -30,7 +30,7 @@ Configs configs_in(const std::vector<results::Brief>& briefs, std::size_t run,
   Configs configs;
   for (const results::Brief& brief : briefs) {
     // A config key names one launch, however that changes from run to run.
-    const std::string launch = brief.config_key.empty() ? brief.launch : "";
+    const std::string launch = brief.config_key.empty() ? brief.launch_hash : "";
     Group& group = configs[{points.by_id.at(brief.point_id), brief.config_key}][launch];
     group.run = run;
     group.has_valid = group.has_valid || brief.status == results::Status::ok;
@@ -39,8 +39,8 @@ Configs configs_in(const std::vector<results::Brief>& briefs, std::size_t run,
   return configs;
 }
 
-/// A newer launch replaces an older one. But launches that one run had side by side are different
-/// recipes, and a newer run with fewer has not replaced them all.
+/// A newer launch replaces an older one. But launches that one run had side by side are
+/// alternatives, and a newer run with fewer has not replaced them all.
 void add_older(Groups& chosen, const Groups& older, std::size_t runs_whose_failures_stand) {
   const auto gives_way = [&](const auto& entry) {
     return !entry.second.has_valid && entry.second.run >= runs_whose_failures_stand;

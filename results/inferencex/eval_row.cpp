@@ -58,16 +58,16 @@ Eval read_eval_row(std::string_view json) {
   return read_eval(Fields(json), "task", json);
 }
 
-std::optional<Eval> eval_of_aggregate(std::string_view aggregate) {
+std::optional<Eval> eval_in_row(std::string_view result_row) {
   // Few rows have one, so most are not parsed. Only an escape could hide the key.
-  if (!contains(aggregate, "\"eval_task\"") && !contains(aggregate, "\\u")) {
+  if (!contains(result_row, "\"eval_task\"") && !contains(result_row, "\\u")) {
     return std::nullopt;
   }
-  const Fields row(aggregate);
+  const Fields row(result_row);
   if (!row.has("eval_task")) {
     return std::nullopt;
   }
-  Eval eval = read_eval(row, "eval_task", aggregate);
+  Eval eval = read_eval(row, "eval_task", result_row);
   if (!eval.score_error && eval.score && eval.problems > 1) {
     eval.score_error = std::sqrt(*eval.score * (1 - *eval.score) / (*eval.problems - 1));
   }

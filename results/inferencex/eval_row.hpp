@@ -12,7 +12,7 @@ namespace infersweep::results {
 Eval read_eval_row(std::string_view json);
 
 /// Returns the eval that a job of ours ran after its load, if it ran one.
-std::optional<Eval> eval_of_aggregate(std::string_view aggregate);
+std::optional<Eval> eval_in_row(std::string_view result_row);
 
 /// Returns the meta_env.json by which InferenceX's collector finds an eval, and labels it.
 Json eval_labels_of(const Sample& sample);

@@ -48,17 +48,17 @@ bool is_our_key(const Fields::Field& field) {
                              [&](const Metric& metric) { return metric.key == field.key; });
 }
 
-std::string aggregate_of(const Fields& row, std::string_view json) {
+std::string result_row_of(const Fields& row, std::string_view json) {
   if (std::ranges::none_of(row.all(), is_our_key)) {
     return std::string(json);
   }
-  ObjectWriter aggregate;
+  ObjectWriter result_row;
   for (const Fields::Field& field : row.all()) {
     if (!is_our_key(field)) {
-      aggregate.add_json(field.key, row.json_of(field));
+      result_row.add_json(field.key, row.json_of(field));
     }
   }
-  return aggregate.json();
+  return result_row.json();
 }
 
 /// GitHub's and Slurm's are numbers.
@@ -118,12 +118,12 @@ results::Sample read_sample(const Fields& row, std::string_view json) {
       .folder = text("folder"),
       .point = results::read_point(row),
       .provenance = {provenance.empty() ? "{}" : provenance},
-      .source_row = aggregate_of(row, json)};
+      .source_row = result_row_of(row, json)};
   results::read_measurement(row, sample);
   check_figures(row, sample);
   judge_failures(row, sample);
   if (row.has("eval_task")) {
-    results::eval_of_aggregate(sample.source_row);  // Checks its fields.
+    results::eval_in_row(sample.source_row);  // Checks its fields.
   }
   return sample;
 }
@@ -185,7 +185,7 @@ bool read_row(std::string_view json, const Visit& visit) {
   const Fields row(json);
   const bool is_labelled = has_any(row, {"hw", "infmax_model_prefix"});
   if (row.has("eval_task") && !row.has("tput_per_gpu")) {
-    visit(run_of(row), results::eval_of_aggregate(json).value());
+    visit(run_of(row), results::eval_in_row(json).value());
   } else if (row.has("tput_per_gpu") ||
              (is_labelled && has_any(row, {"image", "status", "error", "median_ttft"}) &&
               !row.has("task"))) {

@@ -118,7 +118,7 @@ bool is_same_file(const fs::path& one, const fs::path& other) {
 }
 
 /// Such a file is a job's raw result, one that `process` has read, or one that `collect` wrote.
-bool has_aggregate(const fs::path& file) {
+bool has_result_row(const fs::path& file) {
   const std::string name = file.filename();
   return name.starts_with("agg_") || is_file(file.parent_path() / ("agg_" + name)) ||
          (name == "raw.json" && is_file(file.parent_path() / job_result_file));
@@ -154,7 +154,7 @@ void walk(const fs::path& folder, const fs::path& destination, std::vector<Sourc
                          .name = entry,
                          .must_hold_results = name.starts_with("agg_"),
                          .is_database = is_database,
-                         .has_aggregate = has_aggregate(entry),
+                         .has_result_row = has_result_row(entry),
                          .is_from_folder = true});
     }
   }
@@ -190,7 +190,7 @@ void read_json_file(const Source& source, const Visit& visit) {
   };
   for_each_json_object(source.path, source.name, [&](std::string_view object) {
     ++objects;
-    if (!source.has_aggregate && read_client_result(object, source, count_and_visit)) {
+    if (!source.has_result_row && read_client_result(object, source, count_and_visit)) {
       return;
     }
     if (object != "{}" && !read_row(object, count_and_visit)) {
@@ -252,7 +252,7 @@ std::vector<Source> find_sources(const fs::path& path, const fs::path& destinati
   Source source{.path = path,
                 .name = path,
                 .must_hold_results = true,
-                .has_aggregate = path.filename().native().starts_with("agg_")};
+                .has_result_row = path.filename().native().starts_with("agg_")};
   if (!is_file(path)) {
     source.path = make_new_folder(scratch / "pipe") / "contents";
     write_file(source.path, read_file(path, max_piped_bytes));

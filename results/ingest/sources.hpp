@@ -15,7 +15,7 @@ struct Source {
   std::string name;                ///< Messages use this name.
   bool must_hold_results = false;  ///< The user named it, or its name is that of an agg_ file.
   bool is_database = false;
-  bool has_aggregate = false;  ///< A client's result in it is stored through an agg_ file's row.
+  bool has_result_row = false;  ///< A client's result in it is stored through an agg_ file's row.
   GivenLabels labels;
   bool is_from_folder = false;  ///< The user named a folder above it.
 };

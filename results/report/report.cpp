@@ -173,7 +173,7 @@ void Report::add_history(std::size_t run, std::span<const Brief> briefs,
   for (const Brief& brief : briefs) {
     if (brief.status == Status::ok) {
       const std::string& key = numbers.keys[numbers.by_id.at(brief.point_id)];
-      found[{key, brief.config_key}][brief.launch].push_back(&brief);
+      found[{key, brief.config_key}][brief.launch_hash].push_back(&brief);
     }
   }
   for (ReportPoint& point : points) {
@@ -183,7 +183,7 @@ void Report::add_history(std::size_t run, std::span<const Brief> briefs,
       continue;
     }
     const Launches& launches = same_point->second;
-    const auto launch = launches.size() == 1 ? launches.begin() : launches.find(sample.launch);
+    const auto launch = launches.size() == 1 ? launches.begin() : launches.find(sample.launch_hash);
     if (launch != launches.end()) {
       point.history.insert(point.history.begin(), {run, medians_of(launch->second)});
     }

@@ -181,7 +181,7 @@ Facts facts_of(const Sample& sample) {
   return facts;
 }
 
-std::string launch_of(const Facts& facts) {
+std::string launch_hash_of(const Facts& facts) {
   std::uint64_t hash = 0;
   for (const auto& [name, value] : facts) {
     // An engine that is rebuilt from commit to commit stays one launch, and so gains a history.

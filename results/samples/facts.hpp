@@ -19,7 +19,7 @@ using Facts = std::map<std::string, std::string>;
 Facts facts_of(const Sample& sample);
 
 /// Hashes the facts that make a launch: image, recipe, checkpoint, flags, variables and load.
-std::string launch_of(const Facts& facts);
+std::string launch_hash_of(const Facts& facts);
 
 /// A way in which two measurements were made differently. An absent fact is empty.
 struct Difference {

@@ -104,8 +104,8 @@ struct Sample {
 
   // The store fills these in.
   std::int64_t id = 0;
-  std::string key;     ///< Equal text means the same point.
-  std::string launch;  ///< Equal text means the same image, flags and load.
+  std::string key;          ///< Equal text means the same point.
+  std::string launch_hash;  ///< Equal text means the same image, flags and load.
 
   [[nodiscard]] bool valid() const { return status == Status::ok; }
 };

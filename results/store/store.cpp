@@ -46,7 +46,7 @@ Sample read_sample(const sqlite::Statement& row) {
                 .source_row = row.text(13),
                 .id = row.integer(15),
                 .key = row.text(16),
-                .launch = row.text(17)};
+                .launch_hash = row.text(17)};
   read_measurement(Fields(sample.source_row), sample);
   return sample;
 }

@@ -21,7 +21,7 @@ struct Brief {
   std::int64_t id = 0;
   std::int64_t point_id = 0;
   std::string config_key;
-  std::string launch;
+  std::string launch_hash;
   Status status = Status::failed;
   VerdictValues values;
 };

@@ -54,7 +54,7 @@ sqlite::Value nullable(const std::optional<Number>& value) {
 }  // namespace
 
 PreparedSample::PreparedSample(Sample original) : sample(without_secrets(std::move(original))) {
-  sample.launch = launch_of(facts_of(sample));
+  sample.launch_hash = launch_hash_of(facts_of(sample));
   values_digest = digest_of_values(Fields(sample.source_row));
 }
 
@@ -191,7 +191,7 @@ bool StoreWriter::add(std::int64_t run_id, PreparedSample prepared,
              sample.folder,
              sample.source_row,
              sample.provenance.json,
-             sample.launch,
+             sample.launch_hash,
              digest,
              nullable(sample.metrics["tput_per_gpu"]),
              nullable(sample.metrics["median_ttft"]),
@@ -236,7 +236,7 @@ void StoreWriter::add_requests(std::int64_t sample_id, std::span<const RequestRo
 }
 
 void StoreWriter::add_eval_of(std::int64_t run_id, const Sample& sample) {
-  if (std::optional<Eval> eval = eval_of_aggregate(sample.source_row)) {
+  if (std::optional<Eval> eval = eval_in_row(sample.source_row)) {
     eval->sample_id = sample.id;
     add(run_id, *eval);
   }
@@ -284,9 +284,9 @@ bool StoreWriter::add(std::int64_t run_id, const SuccessCount& count) {
       {run_id, count.hardware, count.succeeded, count.total});
 }
 
-std::uint64_t digest_of_values(const Fields& aggregate) {
+std::uint64_t digest_of_values(const Fields& row) {
   std::uint64_t hash = 0;
-  for (const Fields::Field& field : aggregate.all()) {
+  for (const Fields::Field& field : row.all()) {
     if (field.kind == Fields::Kind::number && is_measured(field.key)) {
       hash += hash_of({field.key}, {field.number});  // A sum, so that their order does not matter.
     }
@@ -299,7 +299,7 @@ std::int64_t digest_of(const Sample& sample, std::uint64_t values) {
   const std::string& occasion = sample.started_at.empty() ? sample.reason : sample.started_at;
   return static_cast<std::int64_t>(
       values +
-      hash_of({sample.key, sample.launch, sample.config_key, sample.job_id, occasion,
+      hash_of({sample.key, sample.launch_hash, sample.config_key, sample.job_id, occasion,
                name_of(sample.status), sample.phase},
               {static_cast<double>(sample.repetition), static_cast<double>(sample.attempt)}));
 }

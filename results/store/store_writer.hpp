@@ -19,7 +19,7 @@ namespace infersweep::results {
 // these hashes, so a change needs a migration.
 
 /// Hashes a result row's measured values.
-std::uint64_t digest_of_values(const Fields& aggregate);
+std::uint64_t digest_of_values(const Fields& row);
 
 /// Hashes a sample's point, launch and job, and adds `values`. It must have its key and launch.
 std::int64_t digest_of(const Sample& sample, std::uint64_t values);

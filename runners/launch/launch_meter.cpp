@@ -42,11 +42,11 @@ class LaunchMeter final : public power::Meter {
       const double lead = clock_lead(*source.node->node);
       power::Recording part = source.node->node->stop_power();
       const std::string start = sources_.size() > 1 ? source.node->survey.host + "/" : "";
-      for (auto& [device, samples] : part.log.samples) {
-        for (power::PowerSample& sample : samples) {
-          sample.time -= lead;
+      for (auto& [device, readings] : part.log.readings) {
+        for (power::PowerReading& reading : readings) {
+          reading.time -= lead;
         }
-        all.log.samples[start + device] = std::move(samples);
+        all.log.readings[start + device] = std::move(readings);
       }
       std::ranges::copy(part.sensor.devices, std::back_inserter(all.sensor.devices));
       if (!part.problem.empty()) {

@@ -16,8 +16,8 @@
 namespace infersweep::power {
 
 INFERSWEEP_ON_THE_WIRE(SensorChoice, kind, devices)
-INFERSWEEP_ON_THE_WIRE(PowerSample, time, watts, megahertz, is_throttled)
-INFERSWEEP_ON_THE_WIRE(PowerLog, samples, reasons)
+INFERSWEEP_ON_THE_WIRE(PowerReading, time, watts, megahertz, is_throttled)
+INFERSWEEP_ON_THE_WIRE(PowerLog, readings, reasons)
 INFERSWEEP_ON_THE_WIRE(Recording, sensor, log, problem)
 
 }  // namespace infersweep::power

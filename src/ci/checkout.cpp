@@ -24,8 +24,9 @@ matrix::InputFiles files_of(const Settings& settings) {
 
 std::string launch_of(const Job& job, const Checkout& checkout) {
   const Setup& setup = job.setup;
-  std::string text = fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n", setup.image, setup.model,
-                                 setup.revision, setup.url, job.kv_transfer, spot_of(job).settings);
+  std::string text =
+      fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n", setup.image, setup.model, setup.revision, setup.url,
+                  job.kv_transfer, job_key_of(job).settings);
   text += read_tail(fs::path(setup.model_path) / "config.json", max_yaml_bytes);
   for (const auto& [name, values] : setup.load) {
     text += fmt::format("{} {}\n", name, join(values, " "));
@@ -153,10 +154,10 @@ std::vector<Job> Checkout::jobs_of(const std::vector<matrix::Row>& rows,
   return jobs;
 }
 
-std::vector<Job> Checkout::jobs_at(const std::vector<Spot>& spots) const {
+std::vector<Job> Checkout::jobs_at(const std::vector<JobKey>& job_keys) const {
   std::set<std::string> keys;
-  for (const Spot& spot : spots) {
-    keys.insert(spot.config_key);
+  for (const JobKey& job_key : job_keys) {
+    keys.insert(job_key.config_key);
   }
   std::vector<matrix::Row> rows = matrix::select_rows(inputs.configs, inputs.runners, {});
   std::erase_if(rows,
@@ -164,14 +165,14 @@ std::vector<Job> Checkout::jobs_at(const std::vector<Spot>& spots) const {
   std::vector<std::string> skipped;
   std::map<std::string, Job> candidates;
   for (const Job& job : jobs_of(rows, skipped)) {
-    candidates.try_emplace(spot_of(job).id(), job);
+    candidates.try_emplace(job_key_of(job).id(), job);
   }
   std::vector<Job> jobs;
-  for (const Spot& spot : spots) {
-    if (!candidates.contains(spot.id())) {
-      fail("{} has changed since the plan was made", spot.config_key);
+  for (const JobKey& job_key : job_keys) {
+    if (!candidates.contains(job_key.id())) {
+      fail("{} has changed since the plan was made", job_key.config_key);
     }
-    jobs.push_back(candidates.at(spot.id()));
+    jobs.push_back(candidates.at(job_key.id()));
   }
   group_rows(jobs);
   return jobs;
@@ -179,8 +180,8 @@ std::vector<Job> Checkout::jobs_at(const std::vector<Spot>& spots) const {
 
 std::vector<Job> Checkout::partners_of(const std::vector<PointPair>& points,
                                        const Checkout& head) const {
-  std::vector<Job> jobs = jobs_at(spots_of(points, &PointPair::base_source));
-  const std::vector<Job> of_head = head.jobs_at(spots_of(points, &PointPair::head));
+  std::vector<Job> jobs = jobs_at(job_keys_of(points, &PointPair::base_source));
+  const std::vector<Job> of_head = head.jobs_at(job_keys_of(points, &PointPair::head));
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     take_workload(jobs[index], of_head[index]);
     jobs[index].concurrency = points[index].base.point.concurrency;
@@ -197,7 +198,7 @@ std::vector<Launch> Checkout::launches() const {
   std::vector<Launch> launches;
   launches.reserve(jobs.size());
   for (const Job& job : jobs) {
-    launches.push_back({spot_of(job), launch_of(job, *this), load_of(job)});
+    launches.push_back({job_key_of(job), launch_of(job, *this), load_of(job)});
   }
   return launches;
 }

@@ -43,7 +43,7 @@ struct Checkout {
                                          std::vector<std::string>& skipped) const;
 
   /// Throws if the configs lack one of the jobs.
-  [[nodiscard]] std::vector<Job> jobs_at(const std::vector<Spot>& spots) const;
+  [[nodiscard]] std::vector<Job> jobs_at(const std::vector<JobKey>& job_keys) const;
 
   /// Returns the base's job for each point, with the head's workload and load. So the two differ
   /// only in their launches, and no change of the load can hide a slower one.

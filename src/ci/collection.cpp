@@ -98,7 +98,7 @@ void write_throughput(const std::vector<const Shard*>& shards, const Plan& plan,
   for (const Shard& shard : plan.shards) {
     for (const PointPair& point : shard.is_eval() ? std::vector<PointPair>() : shard.points) {
       file.plan.push_back({point.head.point, point.head.config_key});
-      launches[point.head.id()] = point.launch;
+      launches[point.head.id()] = point.launch_hash;
     }
   }
   write_file(folder / "results" / launches_file, to_text(launches, 1) + "\n");

@@ -64,7 +64,7 @@ Comparer::Comparer(const Settings& settings, const Plan& plan, const WorkFolder&
         continue;
       }
       by_head_[point.head.id()] = &point;
-      by_name_[Spot{point.name, point.head.point, point.head.settings}.id()] = &point;
+      by_name_[JobKey{point.name, point.head.point, point.head.settings}.id()] = &point;
       if (!point.base.config_key.empty()) {
         by_base_[point.base.id()] = &point;
       }
@@ -88,7 +88,7 @@ void Comparer::read_baselines(const Plan& plan, const WorkFolder& folder) {
   chosen.erase("");
   for (const std::string& run : chosen) {
     for (const Sample& sample : store.samples(run)) {
-      const auto found = by_base_.find(spot_of(sample).id());
+      const auto found = by_base_.find(job_key_of(sample).id());
       if (!sample.valid() || found == by_base_.end() || found->second->baseline_run != run) {
         continue;
       }
@@ -114,7 +114,7 @@ std::vector<analysis::Comparison> Comparer::compare(std::vector<Sample>& base,
   }
   for (const auto& [samples, points] : {std::pair(&base, &by_base_), std::pair(&head, &by_head_)}) {
     for (Sample& sample : *samples) {
-      if (const auto found = points->find(spot_of(sample).id()); found != points->end()) {
+      if (const auto found = points->find(job_key_of(sample).id()); found != points->end()) {
         rename_as(*found->second, sample);
       }
     }
@@ -126,14 +126,14 @@ std::vector<analysis::Comparison> Comparer::compare(std::vector<Sample>& base,
 }
 
 const PointPair* Comparer::point_of(const Sample& head) const {
-  const auto found = by_name_.find(spot_of(head).id());
+  const auto found = by_name_.find(job_key_of(head).id());
   return found == by_name_.end() ? nullptr : found->second;
 }
 
 bool is_explained_by_rounding(const PointPair& point, const analysis::Comparison& comparison) {
   constexpr double tolerated_loss = 0.1;
-  const auto load_per_gpu = [](const Spot& spot) {
-    const results::Point labels = spot.point;
+  const auto load_per_gpu = [](const JobKey& job_key) {
+    const results::Point labels = job_key.point;
     return labels.concurrency / labels.gpus();
   };
   const double share =

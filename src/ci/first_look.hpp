@@ -35,7 +35,7 @@ class Comparer {
 
   double minimum_effect_;
 
-  // The keys are the ids of a side's spots.
+  // The keys are the ids of a side's job keys.
   std::map<std::string, const PointPair*> by_head_;
   std::map<std::string, const PointPair*> by_base_;
   std::map<std::string, std::vector<results::Sample>> stored_;

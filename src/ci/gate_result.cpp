@@ -126,7 +126,7 @@ GateResult::GateResult(const Settings& settings, const Plan& plan, const WorkFol
   measured_again = comparisons.size();
   std::set<std::string> settled;
   for (analysis::Comparison& comparison : comparisons) {
-    settled.insert(spot_of(comparison.sample()).id());
+    settled.insert(job_key_of(comparison.sample()).id());
     if (comparison.head.other_samples >= comparison.base.other_samples + 2) {
       object_to(comparison, "more of its launches fail than of the base's");
     } else if (comparison.head.failed_requests >= comparison.base.failed_requests + 2 &&
@@ -142,7 +142,7 @@ GateResult::GateResult(const Settings& settings, const Plan& plan, const WorkFol
     }
   }
   for (analysis::Comparison& comparison : comparer.compare(base_, head_, /*first_pass=*/true)) {
-    if (settled.contains(spot_of(comparison.sample()).id())) {
+    if (settled.contains(job_key_of(comparison.sample()).id())) {
       continue;
     }
     if (comparison.verdict == Of::inconclusive && looks_worse(comparison, settings)) {

@@ -14,13 +14,13 @@ namespace {
 
 // Partners for the points that take the place of another topology, precision or framework.
 
-std::string launch_id_of(const Spot& spot) {
-  return with_workload(spot, {}).id();
+std::string launch_id_of(const JobKey& job_key) {
+  return with_workload(job_key, {}).id();
 }
 
 /// One of the base's points that the head has dropped.
 struct Source {
-  const Spot* spot;
+  const JobKey* job_key;
   results::Point labels;
   bool is_config_gone;
 
@@ -43,7 +43,7 @@ std::vector<Source*> sources_for(const PointPair& point, bool is_config_new,
     const bool is_renamed =
         is_config_new && source.is_config_gone && source.labels.model_prefix == head.model_prefix;
     if (!source.is_spent && source.labels.hardware == head.hardware &&
-        (is_renamed || source.spot->config_key == point.head.config_key)) {
+        (is_renamed || source.job_key->config_key == point.head.config_key)) {
       found.push_back(&source);
     }
   }
@@ -65,7 +65,7 @@ std::vector<Source*> sources_for(const PointPair& point, bool is_config_new,
 /// The partner gets the same concurrency for each GPU, rounded up. Copies of the base's launch
 /// would serve the head's load on the head's GPUs just so, and so a loss is then no trade along the
 /// frontier.
-void pair_replacements(const std::vector<PointPair*>& points, std::vector<const Spot*>& dropped,
+void pair_replacements(const std::vector<PointPair*>& points, std::vector<const JobKey*>& dropped,
                        const std::set<std::string>& base_keys) {
   if (dropped.empty()) {
     return;
@@ -85,9 +85,10 @@ void pair_replacements(const std::vector<PointPair*>& points, std::vector<const 
   }
   std::vector<Source> sources;
   sources.reserve(dropped.size());
-  for (const Spot* spot : dropped) {
-    sources.push_back({spot, results::canonical(spot->point), !head_keys.contains(spot->config_key),
-                       kept_launches.contains(launch_id_of(*spot))});
+  for (const JobKey* job_key : dropped) {
+    sources.push_back({job_key, results::canonical(job_key->point),
+                       !head_keys.contains(job_key->config_key),
+                       kept_launches.contains(launch_id_of(*job_key))});
   }
 
   // Among the points that round up to one partner, the highest is nearest to its load.
@@ -98,51 +99,51 @@ void pair_replacements(const std::vector<PointPair*>& points, std::vector<const 
          sources_for(*point, !base_keys.contains(point->head.config_key), sources)) {
       results::Point workload = head;
       workload.concurrency = source->concurrency_beside(head);
-      if (Spot base = with_workload(*source->spot, workload); taken.insert(base.id()).second) {
+      if (JobKey base = with_workload(*source->job_key, workload); taken.insert(base.id()).second) {
         point->base = std::move(base);
-        point->base_source = *source->spot;
+        point->base_source = *source->job_key;
         source->is_spent = source->is_launch_kept;
         break;
       }
     }
   }
-  std::erase_if(dropped, [&](const Spot* spot) { return taken.contains(spot->id()); });
+  std::erase_if(dropped, [&](const JobKey* job_key) { return taken.contains(job_key->id()); });
 }
 
-using Likeness = std::string (*)(const Spot&);
+using Likeness = std::string (*)(const JobKey&);
 
-std::string as_it_is(const Spot& spot) {
-  return spot.id();
+std::string as_it_is(const JobKey& job_key) {
+  return job_key.id();
 }
 
-std::string without_settings(const Spot& spot) {
-  return Spot{spot.config_key, spot.point}.id();
+std::string without_settings(const JobKey& job_key) {
+  return JobKey{job_key.config_key, job_key.point}.id();
 }
 
-std::string without_key(const Spot& spot) {
-  return Spot{"", spot.point, spot.settings}.id();
+std::string without_key(const JobKey& job_key) {
+  return JobKey{"", job_key.point, job_key.settings}.id();
 }
 
-std::string without_variant(const Spot& spot) {
-  results::Point point = spot.point;
+std::string without_variant(const JobKey& job_key) {
+  results::Point point = job_key.point;
   point.variant.clear();
-  return Spot{spot.config_key, point, spot.settings}.id();
+  return JobKey{job_key.config_key, point, job_key.settings}.id();
 }
 
-std::string without_model_names(const Spot& spot) {
-  results::Point point = spot.point;
+std::string without_model_names(const JobKey& job_key) {
+  results::Point point = job_key.point;
   point.model = point.model_prefix = "any";
-  return Spot{spot.config_key, point, spot.settings}.id();
+  return JobKey{job_key.config_key, point, job_key.settings}.id();
 }
 
 constexpr std::array likenesses = {as_it_is, without_settings, without_key, without_variant,
                                    without_model_names};
 
 void pair_by(Likeness likeness, const std::vector<PointPair*>& points,
-             std::vector<const Spot*>& free) {
-  std::multimap<std::string, const Spot**> alike;
-  for (const Spot*& spot : free) {
-    alike.emplace(likeness(*spot), &spot);
+             std::vector<const JobKey*>& free) {
+  std::multimap<std::string, const JobKey**> alike;
+  for (const JobKey*& job_key : free) {
+    alike.emplace(likeness(*job_key), &job_key);
   }
   for (PointPair* point : points) {
     if (!point->base.config_key.empty() || alike.empty()) {
@@ -161,11 +162,14 @@ void pair_by(Likeness likeness, const std::vector<PointPair*>& points,
 /// Pairs the points that are left with the launches of the base's points that the head has dropped.
 /// `taken` has the ids of the base's side so far.
 void pair_across_workloads(Likeness likeness, const std::vector<PointPair*>& points,
-                           const std::vector<const Spot*>& dropped, std::set<std::string>& taken) {
-  const auto launch_of = [&](const Spot& spot) { return likeness(with_workload(spot, {})); };
-  std::map<std::string, std::vector<const Spot*>> alike;
-  for (const Spot* spot : dropped) {
-    alike[launch_of(*spot)].push_back(spot);
+                           const std::vector<const JobKey*>& dropped,
+                           std::set<std::string>& taken) {
+  const auto launch_of = [&](const JobKey& job_key) {
+    return likeness(with_workload(job_key, {}));
+  };
+  std::map<std::string, std::vector<const JobKey*>> alike;
+  for (const JobKey* job_key : dropped) {
+    alike[launch_of(*job_key)].push_back(job_key);
   }
   for (PointPair* point : points) {
     const auto found =
@@ -174,12 +178,12 @@ void pair_across_workloads(Likeness likeness, const std::vector<PointPair*>& poi
       continue;
     }
     const results::Point wanted = point->head.point;
-    const Spot* nearest = std::ranges::max(found->second, {}, [&](const Spot* spot) {
-      const results::Point other = spot->point;
+    const JobKey* nearest = std::ranges::max(found->second, {}, [&](const JobKey* job_key) {
+      const results::Point other = job_key->point;
       return std::pair(other.workload.scenario.tag() == wanted.workload.scenario.tag(),
                        other.concurrency);
     });
-    if (Spot base = with_workload(*nearest, wanted); taken.insert(base.id()).second) {
+    if (JobKey base = with_workload(*nearest, wanted); taken.insert(base.id()).second) {
       point->base = std::move(base);
       point->base_source = *nearest;
     }
@@ -190,13 +194,13 @@ void note_changed_loads(const std::vector<Launch>& head, const std::vector<Launc
                         Pairing& pairing) {
   std::map<std::string, std::string> base_loads;
   for (const Launch& launch : base) {
-    base_loads.try_emplace(launch.spot.id(), launch.load);
+    base_loads.try_emplace(launch.job_key.id(), launch.load);
   }
   for (const Launch& launch : head) {
-    const PointPair& point = pairing.points.at(launch.spot.id());
+    const PointPair& point = pairing.points.at(launch.job_key.id());
     if (!point.base.config_key.empty() &&
         (point.has_new_workload() || base_loads.at(point.base.id()) != launch.load)) {
-      pairing.changed_loads.insert(launch.spot.id());
+      pairing.changed_loads.insert(launch.job_key.id());
     }
   }
 }
@@ -208,21 +212,22 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
   std::vector<PointPair*> points;
   std::map<std::string, int> twins;
   for (const Launch& launch : head) {
-    const auto [place, is_new] = pairing.points.try_emplace(
-        launch.spot.id(),
-        PointPair{.head = launch.spot, .name = launch.spot.config_key, .launch = launch.hash});
+    const auto [place, is_new] =
+        pairing.points.try_emplace(launch.job_key.id(), PointPair{.head = launch.job_key,
+                                                                  .name = launch.job_key.config_key,
+                                                                  .launch_hash = launch.hash});
     if (is_new) {
-      const int number = ++twins[without_settings(launch.spot)];
+      const int number = ++twins[without_settings(launch.job_key)];
       place->second.name += number == 1 ? "" : fmt::format(" #{}", number);
       points.push_back(&place->second);
     }
   }
-  std::vector<const Spot*> free;
+  std::vector<const JobKey*> free;
   std::map<std::string, std::set<std::string>> hashes_of_config;
   for (const Launch& launch : base) {
-    hashes_of_config[launch.spot.config_key].insert(launch.hash);
-    if (pairing.base_launches.try_emplace(launch.spot.id(), launch.hash).second) {
-      free.push_back(&launch.spot);
+    hashes_of_config[launch.job_key.config_key].insert(launch.hash);
+    if (pairing.base_launches.try_emplace(launch.job_key.id(), launch.hash).second) {
+      free.push_back(&launch.job_key);
     }
   }
   for (const Likeness likeness : likenesses) {
@@ -232,15 +237,15 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
     const auto earlier = hashes_of_config.find(point->head.config_key);
     const bool has_changed =
         point->base.config_key.empty()
-            ? earlier != hashes_of_config.end() && !earlier->second.contains(point->launch)
-            : pairing.base_launches.at(point->base.id()) != point->launch;
+            ? earlier != hashes_of_config.end() && !earlier->second.contains(point->launch_hash)
+            : pairing.base_launches.at(point->base.id()) != point->launch_hash;
     if (has_changed) {
       pairing.changed_configs.insert(point->head.config_key);
     }
   }
   std::set<std::string> base_keys;
   for (const Launch& launch : base) {
-    base_keys.insert(launch.spot.config_key);
+    base_keys.insert(launch.job_key.config_key);
   }
   std::set<std::string> taken;
   for (const auto& launch : pairing.base_launches) {
@@ -250,8 +255,8 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
     pair_across_workloads(likeness, points, free, taken);
   }
   pair_replacements(points, free, base_keys);
-  for (const Spot* spot : free) {
-    pairing.dropped.push_back(*spot);
+  for (const JobKey* job_key : free) {
+    pairing.dropped.push_back(*job_key);
   }
   note_changed_loads(head, base, pairing);
   return pairing;

@@ -10,7 +10,7 @@
 namespace infersweep::ci {
 
 struct Launch {
-  Spot spot;
+  JobKey job_key;
   std::string hash;  ///< It covers all that decides how the job is launched and loaded.
   std::string load;  ///< This hash covers the load alone.
 };
@@ -22,7 +22,7 @@ struct Pairing {
   std::set<std::string> changed_configs;             ///< Each has a launch that the base lacked.
   /// These are the ids of the head's points whose partner has another load in the base's configs.
   std::set<std::string> changed_loads;
-  std::vector<Spot> dropped;  ///< No point of the head has these of the base's as they are.
+  std::vector<JobKey> dropped;  ///< No point of the head has these of the base's as they are.
 };
 
 /// Jobs that are the same pair first. The rest pair, in order, where only their settings, their

@@ -13,27 +13,28 @@
 
 namespace infersweep::ci {
 
-void to_json(nlohmann::json& record, const Spot& spot) {
-  record = {{"config_key", spot.config_key},
-            {"identity", spot.config_key.empty() ? "" : results::identity_of(spot.point)},
-            {"settings", spot.settings}};
+void to_json(nlohmann::json& record, const JobKey& job_key) {
+  record = {{"config_key", job_key.config_key},
+            {"identity", job_key.config_key.empty() ? "" : results::identity_of(job_key.point)},
+            {"settings", job_key.settings}};
 }
 
-void from_json(const nlohmann::json& record, Spot& spot) {
+void from_json(const nlohmann::json& record, JobKey& job_key) {
   const std::string identity = record.at("identity");
-  spot = {record.at("config_key"),
-          identity.empty() ? results::Point() : results::read_point(identity),
-          record.at("settings")};
+  job_key = {record.at("config_key"),
+             identity.empty() ? results::Point() : results::read_point(identity),
+             record.at("settings")};
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointPair, head, base, base_source, name, launch, baseline_run)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PointPair, head, base, base_source, name, launch_hash,
+                                   baseline_run)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Unmeasured, trimmed, skipped, dropped)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, id, bucket, title, label, hosted_on, points)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, name, started_at, branch, head_commit, base_commit,
                                    fail_fast, shards, metadata, baseline_runs, unlisted, notes,
                                    reasons_to_hold, unmeasured)
 
-std::string Spot::id() const {
+std::string JobKey::id() const {
   results::Point labels = results::canonical(point);
   if (labels.roles) {
     labels.roles->prefill_gpus = labels.roles->decode_gpus = 0;
@@ -49,11 +50,11 @@ bool PointPair::replaces_another_launch() const {
   if (base.config_key.empty()) {
     return false;
   }
-  const auto launch_of = [](const Spot& spot) {
-    results::Point point = spot.point;
+  const auto launch_of = [](const JobKey& job_key) {
+    results::Point point = job_key.point;
     point.variant.clear();
     point.model = point.model_prefix = "any";
-    return Spot{"", point}.id();
+    return JobKey{"", point}.id();
   };
   return launch_of(head) != launch_of(base);
 }
@@ -62,28 +63,28 @@ bool PointPair::changes_gpu_count() const {
   return !base.config_key.empty() && head.point.gpus() != base.point.gpus();
 }
 
-Spot spot_of(const Job& job) {
+JobKey job_key_of(const Job& job) {
   SecretHider hider;
   const std::string settings = nlohmann::json(job.settings).dump();
   return {job.setup.config_key, results::without_secrets(results::point_of(job)),
           job.settings.empty() ? "" : JsonField::parse(hider.in_json(settings), "settings").text()};
 }
 
-Spot spot_of(const results::Sample& sample) {
+JobKey job_key_of(const results::Sample& sample) {
   return {sample.config_key, sample.point, sample.provenance.summary().job_settings};
 }
 
-Spot with_workload(Spot spot, const results::Point& other) {
-  spot.point.concurrency = other.concurrency;
-  spot.point.workload = other.workload;
-  spot.point.weights = other.weights;
-  return spot;
+JobKey with_workload(JobKey job_key, const results::Point& other) {
+  job_key.point.concurrency = other.concurrency;
+  job_key.point.workload = other.workload;
+  job_key.point.weights = other.weights;
+  return job_key;
 }
 
-std::vector<Spot> spots_of(const std::vector<PointPair>& points, Spot PointPair::* side) {
-  std::vector<Spot> spots(points.size());
-  std::ranges::transform(points, spots.begin(), side);
-  return spots;
+std::vector<JobKey> job_keys_of(const std::vector<PointPair>& points, JobKey PointPair::* side) {
+  std::vector<JobKey> job_keys(points.size());
+  std::ranges::transform(points, job_keys.begin(), side);
+  return job_keys;
 }
 
 void WorkFolder::write_plan(const Plan& plan) const {

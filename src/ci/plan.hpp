@@ -30,8 +30,8 @@ inline constexpr const char* head_again_run = "head-again";
 inline constexpr const char* base_again_run = "base-again";
 
 /// A job, as either side's configs can find it again.
-struct Spot {
-  std::string config_key;  ///< It is empty if the spot stands for no job.
+struct JobKey {
+  std::string config_key;  ///< It is empty if the job key stands for no job.
   results::Point point;
   std::string settings;  ///< They tell a multi-node row from its twins.
 
@@ -39,19 +39,19 @@ struct Spot {
   [[nodiscard]] std::string id() const;
 };
 
-Spot spot_of(const Job& job);
-Spot spot_of(const results::Sample& sample);
+JobKey job_key_of(const Job& job);
+JobKey job_key_of(const results::Sample& sample);
 
-/// Returns the spot with the other's concurrency, lengths, weights and load.
-Spot with_workload(Spot spot, const results::Point& other);
+/// Returns the job key with the other's concurrency, lengths, weights and load.
+JobKey with_workload(JobKey job_key, const results::Point& other);
 
 struct PointPair {
-  Spot head;
-  Spot base;  ///< The head is compared with this, if with anything.
+  JobKey head;
+  JobKey base;  ///< The head is compared with this, if with anything.
   /// This is the job of the base's configs that becomes `base` under the head's workload.
-  Spot base_source;
+  JobKey base_source;
   std::string name;          ///< It is the config's key, with a number if the point has twins.
-  std::string launch;        ///< It is a hash of how the head is launched and loaded.
+  std::string launch_hash;   ///< It is a hash of how the head is launched and loaded.
   std::string baseline_run;  ///< This run has a result of the base's very launch. It may be "".
 
   /// Returns whether the base's configs have no job with its workload.
@@ -63,7 +63,7 @@ struct PointPair {
   [[nodiscard]] bool changes_gpu_count() const;
 };
 
-std::vector<Spot> spots_of(const std::vector<PointPair>& points, Spot PointPair::* side);
+std::vector<JobKey> job_keys_of(const std::vector<PointPair>& points, JobKey PointPair::* side);
 
 /// The counts of the selected configs' points that the sweep does not measure.
 struct Unmeasured {

@@ -48,7 +48,7 @@ struct Curve {
 void trim_curves(std::vector<Job>& jobs, const std::map<std::string, PointPair>& points) {
   std::map<std::uint64_t, Curve> curves;
   for (const Job& job : jobs) {
-    const PointPair& point = points.at(spot_of(job).id());
+    const PointPair& point = points.at(job_key_of(job).id());
     Curve& curve = curves[sweep::curve_key_of(job)];
     curve.all.insert(job.concurrency);
     if (point.has_new_workload()) {
@@ -213,7 +213,7 @@ class Planner {
     std::vector<Candidate> candidates;
     candidates.reserve(jobs.size());
     for (const Job& job : jobs) {
-      candidates.push_back({points_.at(spot_of(job).id()), bucket_of(job), job.setup.runner,
+      candidates.push_back({points_.at(job_key_of(job).id()), bucket_of(job), job.setup.runner,
                             job.title(), launch_key_of(job, head_), sweep::relative_cost(job),
                             runners_of(job.setup.runner)});
     }
@@ -245,8 +245,8 @@ class Planner {
     for (const matrix::Config& config : head_.inputs.configs) {
       head_keys.insert(config.setup.config_key);
     }
-    plan_.unmeasured.dropped = std::ranges::count_if(pairing.dropped, [&](const Spot& spot) {
-      return keys.contains(spot.config_key) || !head_keys.contains(spot.config_key);
+    plan_.unmeasured.dropped = std::ranges::count_if(pairing.dropped, [&](const JobKey& job_key) {
+      return keys.contains(job_key.config_key) || !head_keys.contains(job_key.config_key);
     });
   }
 
@@ -267,7 +267,7 @@ class Planner {
     for (const StoredRun& run : runs) {
       plan_.baseline_runs.push_back(run.name);
     }
-    const auto baseline_of = [&](const Spot& base) {
+    const auto baseline_of = [&](const JobKey& base) {
       const std::string id = base.id();
       // Our own engine changes with any commit, which its launch does not show.
       const bool is_ours = base.point.framework == builtin_framework;

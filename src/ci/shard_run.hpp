@@ -20,7 +20,7 @@ struct ShardContext {
 };
 
 /// Measures the head, and the base where it is needed. It goes on from what the shard's folder
-/// holds. Returns whether all of the head's points are ok.
+/// holds. Returns whether all of the head's samples are ok.
 bool run_shard(const Shard& shard, const ShardContext& context);
 
 }  // namespace infersweep::ci

@@ -28,7 +28,8 @@ struct Pool {
   std::size_t most_shards = max_shards;
 
   void add(const Candidate& candidate) {
-    const std::size_t place = places.try_emplace(candidate.launch, launches.size()).first->second;
+    const std::size_t place =
+        places.try_emplace(candidate.launch_hash, launches.size()).first->second;
     launches.resize(std::max(launches.size(), place + 1));
     launches[place].points.push_back(&candidate);
     launches[place].cost += candidate.cost;
@@ -65,7 +66,7 @@ struct Pool {
 std::set<std::string> merge_crowded_labels(std::vector<Candidate>& candidates) {
   std::map<std::string, std::set<std::pair<std::string, std::uint64_t>>> launches;
   for (const Candidate& candidate : candidates) {
-    launches[candidate.label].emplace(candidate.bucket, candidate.launch);
+    launches[candidate.label].emplace(candidate.bucket, candidate.launch_hash);
   }
   std::set<std::string> crowded;
   std::map<std::pair<std::string, bool>, std::string> first_buckets;

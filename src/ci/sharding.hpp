@@ -20,7 +20,7 @@ struct Candidate {
   std::string bucket;
   std::string label;
   std::string title;
-  std::uint64_t launch = 0;  ///< It is equal for the points that can share a server.
+  std::uint64_t launch_hash = 0;  ///< It is equal for the jobs that can share a server.
   double cost = 0;
   std::size_t runners = 0;  ///< This many self-hosted runners have its label. 0 means GitHub's.
 };

@@ -366,10 +366,10 @@ void add_rerun(CLI::App& app, Commands& commands) {
   command.add_option("--model-path", flags.model_folder, "The model's folder on this machine");
   command.add_flag("--current-recipe", flags.current_recipe,
                    "Launch with today's recipe, not the stored command");
-  command.add_flag("-y,--yes", flags.consents, "Run an imported point's commands without asking");
+  command.add_flag("-y,--yes", flags.consents, "Run an imported sample's commands without asking");
   command
       .add_option("--pass-variable", flags.passed_variables,
-                  "A variable with a key that an imported point may have, such as HF_TOKEN")
+                  "A variable with a key that an imported sample may have, such as HF_TOKEN")
       ->allow_extra_args(false);
   add_recipe_folders(command, flags.recipe_folders);
 }

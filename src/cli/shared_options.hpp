@@ -83,8 +83,8 @@ inline void add_bounds(CLI::App& command, matrix::Filters& filters) {
       ->capture_default_str();
   add_number(command, "--min-conc", filters.min_concurrency, "The lowest concurrency");
   add_number(command, "--max-conc", filters.max_concurrency, "The highest concurrency");
-  add_number(command, "--max-tp", filters.max_tp, "Drops single-node points with a larger tp");
-  add_number(command, "--max-ep", filters.max_ep, "Lowers the ep of single-node points to this");
+  add_number(command, "--max-tp", filters.max_tp, "Drops single-node rows with a larger tp");
+  add_number(command, "--max-ep", filters.max_ep, "Lowers the ep of single-node rows to this");
 }
 
 /// `other_names` has a comma before each.
@@ -169,14 +169,14 @@ inline CLI::Option* add_slo(CLI::App& command, std::optional<results::Slo>& slo,
 
 inline void add_policy(CLI::App& command, sweep::Policy& policy) {
   command.add_flag("--resume", policy.resume, "Run only what the run lacks, or what has changed");
-  command.add_flag("--fresh-server", policy.fresh_server, "Give each point a server of its own");
+  command.add_flag("--fresh-server", policy.fresh_server, "Give each job a server of its own");
   add_number(command, "-j,--parallel,--jobs", policy.parallel,
              "Launches at a time [1 here, max-jobs under Slurm]", 1, max_parallel);
   add_number(command, "--retries", policy.retries, "Further attempts after a transient failure", 0,
              max_retries)
       ->capture_default_str();
-  command.add_flag("--canary", policy.canary, "Run the cheapest point first, and stop if it fails");
-  command.add_flag("--fail-fast", policy.fail_fast, "Stop at the first point that is not ok");
+  command.add_flag("--canary", policy.canary, "Run the cheapest job first, and stop if it fails");
+  command.add_flag("--fail-fast", policy.fail_fast, "Stop at the first job that is not ok");
   command
       .add_option("--startup-timeout", policy.start_up_seconds, "Seconds for a server to be ready")
       ->check(check_timeout)

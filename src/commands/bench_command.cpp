@@ -201,12 +201,13 @@ std::unique_ptr<power::Meter> meter_of(const LoadOptions& options) {
       options.power_sensor, devices.empty() ? std::vector<std::string>{"cpu"} : devices});
 }
 
-Json result_of(const load::MeasuredLoad& point, const LoadOptions& options) {
-  Json raw = load::raw_result(point, options);
-  if (point.power) {
-    const power::Energy energy = point.power->energy(raw, std::ssize(point.power->sensor.devices));
+Json result_of(const load::MeasuredLoad& measured, const LoadOptions& options) {
+  Json raw = load::raw_result(measured, options);
+  if (measured.power) {
+    const power::Energy energy =
+        measured.power->energy(raw, std::ssize(measured.power->sensor.devices));
     power::metrics_of(energy).write_to(raw);
-    raw["power_source"] = point.power->sensor.kind;
+    raw["power_source"] = measured.power->sensor.kind;
     if (!energy.reasons.empty()) {
       raw["notes"].push_back("the power readings are not valid: " + join(energy.reasons, ", "));
     }
@@ -214,15 +215,15 @@ Json result_of(const load::MeasuredLoad& point, const LoadOptions& options) {
   return raw;
 }
 
-void save(const fs::path& path, const Json& raw, const load::MeasuredLoad& point) {
+void save(const fs::path& path, const Json& raw, const load::MeasuredLoad& measured) {
   const auto beside = [&](const char* ending) {
     const bool is_json = path.extension() == ".json";
     return (is_json ? path.parent_path() / path.stem() : path).string() + ending;
   };
   write_file(path, to_text(raw) + "\n");
-  write_file(beside(".requests.jsonl"), load::request_lines(point.measurement));
-  if (point.power) {
-    write_file(beside(".power.csv"), point.power->to_csv());
+  write_file(beside(".requests.jsonl"), load::request_lines(measured.measurement));
+  if (measured.power) {
+    write_file(beside(".power.csv"), measured.power->to_csv());
   }
   print_diagnostic("Saved {}\n", path.string());
 }
@@ -263,30 +264,30 @@ int bench(const BenchFlags& flags) {
   benchmark.warm_up(reporter("warm-up"));
   const bool was_sent = is_file(options.dataset_path) && options.dataset != "random" &&
                         sweep::note_sending(options.base_url, options.dataset_path, {});
-  load::MeasuredLoad point = benchmark.measure(reporter("load"), meter_of(options).get());
-  if (was_sent && !sweep::reports_cache(point.measurement)) {
-    point.validity.notes.emplace_back(sweep::cache_doubt);
+  load::MeasuredLoad measured = benchmark.measure(reporter("load"), meter_of(options).get());
+  if (was_sent && !sweep::reports_cache(measured.measurement)) {
+    measured.validity.notes.emplace_back(sweep::cache_doubt);
   }
   status.erase();
 
-  Json raw = result_of(point, options);
+  Json raw = result_of(measured, options);
   const Json later_notes = raw["notes"];
   for (const std::string& difference : differences) {
     raw["notes"].push_back(difference);
   }
   fmt::print("{}", flags.format == "json" ? to_text(raw) + "\n" : summarise_bench(raw));
   std::fflush(stdout);
-  for (const load::Fault& fault : point.validity.faults) {
+  for (const load::Fault& fault : measured.validity.faults) {
     print_diagnostic("invalid: {}\n", fault.message);
   }
   for (const Json& note : later_notes) {
     print_diagnostic("note: {}\n", printable(note.get<std::string>(), 1000));
   }
   if (!path.empty()) {
-    save(path, raw, point);
+    save(path, raw, measured);
   }
   throw_if_interrupted();
-  return point.validity.valid() ? 0 : exit_failure;
+  return measured.validity.valid() ? 0 : exit_failure;
 }
 
 }  // namespace infersweep::cli

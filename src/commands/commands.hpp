@@ -115,8 +115,8 @@ struct RerunFlags {
   std::optional<int> repeats;  ///< By default there are as many as are stored.
   std::filesystem::path model_folder;
   bool current_recipe = false;
-  bool consents = false;  ///< The user has read what an imported point would run.
-  std::vector<std::string> passed_variables;  ///< An imported point may have these secrets.
+  bool consents = false;  ///< The user has read what an imported sample would run.
+  std::vector<std::string> passed_variables;  ///< An imported sample may have these secrets.
   std::vector<std::filesystem::path> recipe_folders;
 };
 

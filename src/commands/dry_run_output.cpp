@@ -50,21 +50,21 @@ Json identity_of(const Job& job) {
   return identity;
 }
 
-Json record_of(const DryRunJob& point) {
-  Json record = {{"config_key", point.job->setup.config_key}};
-  record.update(identity_of(*point.job));
-  record.update({{"row", point.job->row},
-                 {"plan", name_of(point.kind)},
-                 {"reason", point.reason},
-                 {"launch", point.launch == 0 ? Json() : Json(point.launch)},
+Json record_of(const DryRunJob& planned) {
+  Json record = {{"config_key", planned.job->setup.config_key}};
+  record.update(identity_of(*planned.job));
+  record.update({{"row", planned.job->row},
+                 {"plan", name_of(planned.kind)},
+                 {"reason", planned.reason},
+                 {"launch", planned.launch == 0 ? Json() : Json(planned.launch)},
                  {"access", nullptr},
                  {"processes", Json::array()},
                  {"estimated_seconds", nullptr}});
-  if (point.plan && !point.plan->launch.is_elsewhere) {
-    record["access"] = name_of(runners::access_of(point.plan->launch, point.plan->settings));
+  if (planned.plan && !planned.plan->launch.is_elsewhere) {
+    record["access"] = name_of(runners::access_of(planned.plan->launch, planned.plan->settings));
   }
-  if (point.plan) {
-    for (const plan::PlannedProcess& process : point.plan->launch.processes) {
+  if (planned.plan) {
+    for (const plan::PlannedProcess& process : planned.plan->launch.processes) {
       record["processes"].push_back(record_of(process));
     }
   }
@@ -111,13 +111,13 @@ std::string describe_load(const sweep::JobPlan& plan) {
 
 }  // namespace
 
-std::string describe_plan(const DryRunJob& point) {
-  std::string text = point.job->labelled_title() + "\n";
-  if (!point.plan) {
+std::string describe_plan(const DryRunJob& planned) {
+  std::string text = planned.job->labelled_title() + "\n";
+  if (!planned.plan) {
     return SecretHider::of_environment().in_text(text +
-                                                 fmt::format("  cannot run: {}\n", point.reason));
+                                                 fmt::format("  cannot run: {}\n", planned.reason));
   }
-  const sweep::JobPlan& plan = *point.plan;
+  const sweep::JobPlan& plan = *planned.plan;
   const auto home_of = [&](const std::string& image) {
     return plan.settings.describe_home_of(image);
   };
@@ -131,11 +131,11 @@ std::string describe_plan(const DryRunJob& point) {
     text += fmt::format("  access: open; it listens on the network, and {}\n",
                         runners::why_open(plan.launch));
   }
-  if (point.search_ceiling > 0) {
-    text += fmt::format("  search: from here up to concurrency {}\n", point.search_ceiling);
+  if (planned.search_ceiling > 0) {
+    text += fmt::format("  search: from here up to concurrency {}\n", planned.search_ceiling);
   }
-  if (!point.reason.empty()) {
-    text += fmt::format("  a run would be refused: {}\n", point.reason);
+  if (!planned.reason.empty()) {
+    text += fmt::format("  a run would be refused: {}\n", planned.reason);
   }
   return sweep::hider_for(plan.job, plan.launch, plan.settings).in_text(text);
 }
@@ -143,18 +143,18 @@ std::string describe_plan(const DryRunJob& point) {
 void print_plans(const DryRun& run, const std::string& remarks) {
   using Kind = DryRunJob::Kind;
   std::map<Kind, int> counts;
-  std::size_t launched_points = 0;
+  std::size_t launched_jobs = 0;
   int launches = 0;
-  run.for_each_job([&](const DryRunJob& point) {
-    if (!point.is_unsupported) {
-      fmt::print("{}", describe_plan(point));
+  run.for_each_job([&](const DryRunJob& planned) {
+    if (!planned.is_unsupported) {
+      fmt::print("{}", describe_plan(planned));
     }
-    ++counts[point.kind];
-    launched_points += point.launch > 0 ? 1 : 0;
-    launches = std::max(launches, point.launch);
+    ++counts[planned.kind];
+    launched_jobs += planned.launch > 0 ? 1 : 0;
+    launches = std::max(launches, planned.launch);
   });
   std::fflush(stdout);
-  print_diagnostic("{}{} in {} launch{}\n", remarks, count_of(launched_points, "point"), launches,
+  print_diagnostic("{}{} in {} launch{}\n", remarks, count_of(launched_jobs, "point"), launches,
                    launches == 1 ? "" : "es");
   fmt::print("{} tuned, {} untuned, {} script, {} refused\n", counts[Kind::tuned],
              counts[Kind::untuned], counts[Kind::script], counts[Kind::refused]);
@@ -162,11 +162,11 @@ void print_plans(const DryRun& run, const std::string& remarks) {
 
 void print_plans_as_json(const DryRun& run) {
   SecretHider hider = SecretHider::of_environment();
-  JsonArrayText points;
-  run.for_each_job([&](const DryRunJob& point) {
-    points.add(parse_in_order(hider.in_json(to_text(record_of(point))), "a planned point"));
+  JsonArrayText jobs;
+  run.for_each_job([&](const DryRunJob& planned) {
+    jobs.add(parse_in_order(hider.in_json(to_text(record_of(planned))), "a planned job"));
   });
-  fmt::print("{}", points.finish());
+  fmt::print("{}", jobs.finish());
 }
 
 }  // namespace infersweep::cli

@@ -8,7 +8,7 @@ using sweep::DryRun;
 using sweep::DryRunJob;
 
 /// Returns the job's processes and load, or why it cannot run, with any secret hidden.
-std::string describe_plan(const DryRunJob& point);
+std::string describe_plan(const DryRunJob& planned);
 
 /// Prints each job's processes and load, or why it cannot run; then `remarks`, how many launches
 /// the jobs take, and how many jobs there are of each kind.

@@ -30,7 +30,7 @@
 namespace infersweep::cli {
 namespace {
 
-// An imported point's commands and addresses are somebody else's.
+// An imported sample's commands and addresses are somebody else's.
 
 /// A load's options may name a file of ours, which would be sent to the server.
 std::string describe_inputs(const Job& job, const eval::Gsm8kOptions& eval) {
@@ -44,15 +44,15 @@ std::string describe_inputs(const Job& job, const eval::Gsm8kOptions& eval) {
   return text;
 }
 
-/// Shows on standard error all that the points would run, read and call. Unless `has_consent`, it
+/// Shows on standard error all that the jobs would run, read and call. Unless `has_consent`, it
 /// then asks at the terminal. Throws if there is no terminal, or if the answer is not yes.
 void obtain_consent(const DryRun& run, bool has_consent) {
   print_diagnostic(
-      "These points were imported, or you have no record of measuring them, so somebody else may "
+      "These samples were imported, or you have no record of measuring them, so somebody else may "
       "have chosen all of this:\n");
-  run.for_each_job([&](const DryRunJob& point) {
-    const auto task = std::ranges::find(run.tasks, point.job, &sweep::Task::job);
-    const std::string text = describe_plan(point) + describe_inputs(*point.job, *task->eval);
+  run.for_each_job([&](const DryRunJob& planned) {
+    const auto task = std::ranges::find(run.tasks, planned.job, &sweep::Task::job);
+    const std::string text = describe_plan(planned) + describe_inputs(*planned.job, *task->eval);
     for (const std::string_view line : split(trim(text), '\n')) {
       print_diagnostic("{}\n", printable(line, text.size()));  // No control code may hide a line.
     }
@@ -83,7 +83,7 @@ void withhold_keys(const std::vector<std::string>& passed) {
     }
   }
   if (!withheld.empty()) {
-    print_diagnostic("note: imported points do not get {}; --pass-variable NAME gives them one\n",
+    print_diagnostic("note: imported samples do not get {}; --pass-variable NAME gives them one\n",
                      join(withheld, ", "));
   }
   std::ranges::for_each(withheld, unset_variable);
@@ -163,7 +163,7 @@ void tell_differences(const results::Sample& sample, Remarks& remarks) {
       {.conditions = sample.conditions, .provenance = {to_text(sweep::provenance_of_machine())}});
   const results::Facts there = results::facts_of(sample);
   if (!there.contains("infersweep")) {
-    remarks.say("note: the stored point does not say what machine it ran on");
+    remarks.say("note: the stored sample does not say what machine it ran on");
     return;
   }
   bool differs = false;
@@ -217,7 +217,7 @@ int rerun(const RerunFlags& flags) {
                       flags.repeats.value_or(static_cast<int>(repeats.samples.size()))});
     tell_differences(sample, remarks);
   }
-  // No file that an imported point names is read before the user has agreed.
+  // No file that an imported sample names is read before the user has agreed.
   const std::vector<sweep::Task> tasks =
       sweep::prepare_sweep(groups, site, {.is_dry_run = flags.sweep.dry_run || is_imported}).tasks;
   const std::vector<matrix::UnsupportedJob> none;

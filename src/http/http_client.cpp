@@ -26,7 +26,7 @@ struct Transfer {
 
   /// Exceptions must not cross libcurl's C frames, so callbacks park them here.
   template <class Step>
-  bool attempt(const Step& step) noexcept {
+  bool guarded(const Step& step) noexcept {
     try {
       step();
       return true;
@@ -40,7 +40,7 @@ struct Transfer {
 std::size_t receive_header(char* data, std::size_t /*one*/, std::size_t count, void* context) {
   auto& transfer = *static_cast<Transfer*>(context);
   const std::string_view line = trim({data, count});
-  const bool accepted = transfer.attempt([&] {
+  const bool accepted = transfer.guarded([&] {
     if (line.starts_with("HTTP/")) {
       transfer.reply.status = static_cast<int>(parse_integer(split(line, ' ').at(1)).value_or(0));
       transfer.reply.headers.erase("content-length");  // It described the redirect's own body.
@@ -53,7 +53,7 @@ std::size_t receive_header(char* data, std::size_t /*one*/, std::size_t count, v
 
 std::size_t receive_body(char* data, std::size_t /*one*/, std::size_t count, void* context) {
   auto& transfer = *static_cast<Transfer*>(context);
-  const bool accepted = transfer.attempt([&] {
+  const bool accepted = transfer.guarded([&] {
     if (transfer.call.on_body && transfer.reply.ok()) {
       transfer.call.on_body(transfer.reply.status, {data, count});
     } else if (transfer.reply.body.append(data, count).size() > max_buffered_body) {
@@ -67,7 +67,7 @@ std::size_t receive_body(char* data, std::size_t /*one*/, std::size_t count, voi
 int keep_waiting(void* context, curl_off_t /*download_total*/, curl_off_t /*downloaded*/,
                  curl_off_t /*upload_total*/, curl_off_t /*uploaded*/) {
   auto& transfer = *static_cast<Transfer*>(context);
-  const bool go_on = transfer.attempt([&] {
+  const bool go_on = transfer.guarded([&] {
     throw_if_interrupted();
     if (transfer.call.on_wait) {
       transfer.call.on_wait();

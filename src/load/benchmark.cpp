@@ -159,8 +159,8 @@ MeasuredLoad Benchmark::measure(const OnProgress& on_progress, power::Meter* met
       notes_.push_back(fmt::format("the server did not accept {}", path));
     }
   };
-  MeasuredLoad point{.warm_ups = options_.number_of(options_.warm_ups),
-                     .prompt_seed = prompt_seed_};
+  MeasuredLoad measured{.warm_ups = options_.number_of(options_.warm_ups),
+                        .prompt_seed = prompt_seed_};
   const bool streams_reasoning = server_.chat && streams_all_reasoning(server_, options_);
   do {
     RequestBatch batch = measured_batch();
@@ -174,31 +174,31 @@ MeasuredLoad Benchmark::measure(const OnProgress& on_progress, power::Meter* met
       meter = nullptr;
       notes_.push_back(fmt::format("no energy figures: {}", error.what()));
     }
-    point.measurement = send(batch, on_progress);
-    point.power = meter != nullptr ? std::optional(meter->stop()) : std::nullopt;
+    measured.measurement = send(batch, on_progress);
+    measured.power = meter != nullptr ? std::optional(meter->stop()) : std::nullopt;
     call_profiler("/stop_profile");
     // A gateway may fill in a 0 for a report that it did not get.
     const auto reports_hits = [](const Record& record) { return record.cached_tokens > 0; };
-    if (any_succeeded(point.measurement) &&
-        std::ranges::none_of(point.measurement.records, reports_hits)) {
-      point.measurement.from_metrics = hits.growth();
+    if (any_succeeded(measured.measurement) &&
+        std::ranges::none_of(measured.measurement.records, reports_hits)) {
+      measured.measurement.from_metrics = hits.growth();
     }
-  } while (falls_back(point.measurement));
+  } while (falls_back(measured.measurement));
 
-  point.repeated_prompts = repeats_prompts_;
-  point.prompts_were_text = as_text_ || (file_ && !options_.chat_template);
-  account_for_outputs(point.measurement.records, streams_reasoning,
+  measured.repeated_prompts = repeats_prompts_;
+  measured.prompts_were_text = as_text_ || (file_ && !options_.chat_template);
+  account_for_outputs(measured.measurement.records, streams_reasoning,
                       workers.empty() ? server_ : workers.front());
-  point.dataset_fingerprint = file_ ? std::optional(file_->fingerprint()) : std::nullopt;
-  point.validity = judge(point.measurement, options_);
-  if (point.power && !point.power->problem.empty()) {
-    notes_.push_back("no energy figures: " + point.power->problem);
+  measured.dataset_fingerprint = file_ ? std::optional(file_->fingerprint()) : std::nullopt;
+  measured.validity = judge(measured.measurement, options_);
+  if (measured.power && !measured.power->problem.empty()) {
+    notes_.push_back("no energy figures: " + measured.power->problem);
   }
   if (server_.is_on_loopback()) {
     notes_.emplace_back("the load generator shares this machine's cores with the server");
   }
-  point.validity.notes.insert(point.validity.notes.end(), notes_.begin(), notes_.end());
-  return point;
+  measured.validity.notes.insert(measured.validity.notes.end(), notes_.begin(), notes_.end());
+  return measured;
 }
 
 }  // namespace infersweep::load

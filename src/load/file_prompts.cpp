@@ -179,9 +179,9 @@ class PromptMaker {
   /// counted.
   std::optional<int> overhead_with(const std::string& fields) {
     if (fields != overhead_fields_) {
-      const Messages sample = {{"user", "A"}};
-      const auto tokens = fields.empty() ? counter_.encode(sample)
-                                         : counter_.encode_chat(prompt_member(sample) + fields);
+      const Messages example = {{"user", "A"}};
+      const auto tokens = fields.empty() ? counter_.encode(example)
+                                         : counter_.encode_chat(prompt_member(example) + fields);
       overhead_ = tokens ? std::optional(static_cast<int>(tokens->size())) : std::nullopt;
       overhead_fields_ = fields;
     }

@@ -118,7 +118,7 @@ void RandomPrompts::frame_text(PromptCounter& counter, const ModelText& model) {
   if (pieces_.size() < 2) {
     fail("the tokenizer has no words of one token, so random prompts cannot be sent as text");
   }
-  // A sample shows what stands around the words, and how many tokens that takes. It is random, so
+  // An example shows what stands around the words, and how many tokens that takes. It is random, so
   // that it is no prompt that the server has seen.
   constexpr int sample_words = 6;
   std::string words;

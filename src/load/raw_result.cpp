@@ -268,14 +268,14 @@ void add_counts(Json& result, const Measurement& measurement) {
   });
 }
 
-void add_workload(Json& result, const MeasuredLoad& point, const LoadOptions& options) {
-  result.update({{"num_warmups", point.warm_ups},
+void add_workload(Json& result, const MeasuredLoad& measured, const LoadOptions& options) {
+  result.update({{"num_warmups", measured.warm_ups},
                  {"dataset_name", options.dataset},
                  {"use_chat_template", options.chat_template || options.is_chat()},
                  {"ignore_eos", options.ignore_eos},
-                 {"prompt_form", point.prompts_were_text ? "text" : "ids"},
+                 {"prompt_form", measured.prompts_were_text ? "text" : "ids"},
                  {"seed", options.seed.value_or(0)},
-                 {"prompt_seed", point.prompt_seed}});
+                 {"prompt_seed", measured.prompt_seed}});
   if (const auto given = options.request_fields.find("temperature");
       given != options.request_fields.end()) {
     const Json extra = Json::parse(options.extra_body.empty() ? "{}" : options.extra_body);
@@ -284,8 +284,8 @@ void add_workload(Json& result, const MeasuredLoad& point, const LoadOptions& op
   if (!options.label.empty()) {
     result["label"] = options.label;
   }
-  if (point.dataset_fingerprint) {
-    result["dataset_fingerprint"] = fmt::format("{:016x}", *point.dataset_fingerprint);
+  if (measured.dataset_fingerprint) {
+    result["dataset_fingerprint"] = fmt::format("{:016x}", *measured.dataset_fingerprint);
   } else {
     result.update({{"random_input_len", options.input_length},
                    {"random_output_len", options.output_length},
@@ -305,8 +305,8 @@ void add_verdict(Json& result, const Validity& validity) {
 
 }  // namespace
 
-Json raw_result(const MeasuredLoad& point, const LoadOptions& options) {
-  const Measurement& measurement = point.measurement;
+Json raw_result(const MeasuredLoad& measured, const LoadOptions& options) {
+  const Measurement& measurement = measured.measurement;
   Json result = {
       {"date", format_utc(measurement.start_unix + measurement.seconds, "%Y%m%d-%H%M%S")},
       {"backend", options.backend},
@@ -329,8 +329,8 @@ Json raw_result(const MeasuredLoad& point, const LoadOptions& options) {
   add_our_latencies(result, measurement, options);
   add_our_throughputs(result, measurement);
   add_counts(result, measurement);
-  add_workload(result, point, options);
-  add_verdict(result, point.validity);
+  add_workload(result, measured, options);
+  add_verdict(result, measured.validity);
   return result;
 }
 

@@ -74,12 +74,12 @@ Topology read_parallelism(const YamlNode& node) {
           .dp_attention = node["dp-attn"].boolean().value_or(false)};
 }
 
-Topology read_topology(const YamlNode& entry, const YamlNode& point) {
-  Topology topology = read_parallelism(point);
-  if (point["spec-decoding"].present()) {
-    topology.spec_decoding = point["spec-decoding"].text;
+Topology read_topology(const YamlNode& entry, const YamlNode& item) {
+  Topology topology = read_parallelism(item);
+  if (item["spec-decoding"].present()) {
+    topology.spec_decoding = item["spec-decoding"].text;
   }
-  const YamlNode& router = entry["router"].present() ? entry["router"] : point["router"];
+  const YamlNode& router = entry["router"].present() ? entry["router"] : item["router"];
   if (router.present()) {
     topology.router = Router{router["name"].text, router["version"].text};
   }
@@ -93,24 +93,24 @@ Workers read_workers(const YamlNode& role) {
 }
 
 Curve read_curve(const YamlNode& entry, const YamlNode& block, const YamlPointer& source) {
-  const YamlNode& point = *source;
+  const YamlNode& item = *source;
   Curve curve{
-      .line = point.line,
+      .line = item.line,
       .scenario = {{static_cast<int>(block["isl"].integer().value_or(0)),
                     static_cast<int>(block["osl"].integer().value_or(0))},
                    block["isl"].present() ? Scenario::Kind::fixed_length : Scenario::Kind::agentic},
-      .topology = read_topology(entry, point),
-      .prefill = read_workers(point["prefill"]),
-      .decode = read_workers(point["decode"]),
-      .is_range = point["conc-start"].present(),
-      .offload_back_end = point["kv-offload-backend"]["name"].text,
+      .topology = read_topology(entry, item),
+      .prefill = read_workers(item["prefill"]),
+      .decode = read_workers(item["decode"]),
+      .is_range = item["conc-start"].present(),
+      .offload_back_end = item["kv-offload-backend"]["name"].text,
       .dram_utilization = block["dram-utilization"].number().value_or(0),
-      .point = source};
+      .source = source};
   if (curve.is_range) {
-    curve.listed = {count_or_one(point["conc-start"]), count_or_one(point["conc-end"])};
+    curve.listed = {count_or_one(item["conc-start"]), count_or_one(item["conc-end"])};
   }
-  for (const YamlPointer& item : point["conc-list"].items) {
-    curve.listed.push_back(count_or_one(*item));
+  for (const YamlPointer& value : item["conc-list"].items) {
+    curve.listed.push_back(count_or_one(*value));
   }
   return curve;
 }
@@ -133,8 +133,8 @@ Config read_config(const YamlMember& member, const std::string& group, const fs:
   for (const YamlNode* blocks : {&entry["seq-len-configs"], &entry["scenarios"]["fixed-seq-len"],
                                  &entry["scenarios"]["agentic-coding"]}) {
     for (const YamlPointer& block : blocks->items) {
-      for (const YamlPointer& point : (*block)["search-space"].items) {
-        config.curves.emplace_back(read_curve(entry, *block, point)).block = block_number;
+      for (const YamlPointer& item : (*block)["search-space"].items) {
+        config.curves.emplace_back(read_curve(entry, *block, item)).block = block_number;
       }
       ++block_number;
     }

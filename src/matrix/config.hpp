@@ -35,7 +35,7 @@ struct Curve {
   std::int64_t dram_gigabytes = 0;
   std::string dram_problem;
 
-  YamlPointer point;  ///< It has the fields that only pass through to the rows.
+  YamlPointer source;  ///< It has the fields that only pass through to the rows.
 
   [[nodiscard]] std::vector<int> concurrencies(int step = 2) const;
 };

@@ -18,7 +18,7 @@ namespace {
 using namespace schema;
 using Fields = std::vector<Field>;
 
-/// Which points a block takes. In a template, `multinode` may not be known yet.
+/// Which curves a block takes. In a template, `multinode` may not be known yet.
 enum class Nodes { single, multi, either };
 
 void append(Fields& fields, const Fields& more) {
@@ -33,12 +33,12 @@ Field router() {
   return optional("router",
                   record("a router", {required("name", text()), required("version", text())},
                          rules::check_router),
-                  "The proxy in front of the workers; on the entry or on its points");
+                  "The proxy in front of the workers; on the entry or on its curves");
 }
 
 Field kv_transfer() {
   return optional("kv-p2p-transfer", text(),
-                  "How KV moves between workers; on a multi-node entry or on its points");
+                  "How KV moves between workers; on a multi-node entry or on its curves");
 }
 
 Fields parallel_fields(bool of_worker) {
@@ -67,9 +67,9 @@ ShapePointer worker() {
   return record("a worker", fields, rules::check_worker);
 }
 
-ShapePointer point(Nodes nodes, bool agentic) {
+ShapePointer curve(Nodes nodes, bool agentic) {
   if (nodes == Nodes::either) {
-    return choice_of({point(Nodes::single, agentic), point(Nodes::multi, agentic)},
+    return choice_of({curve(Nodes::single, agentic), curve(Nodes::multi, agentic)},
                      [](const YamlNode& value) {
                        return value["prefill"].present() || value["decode"].present();
                      });
@@ -95,8 +95,8 @@ ShapePointer point(Nodes nodes, bool agentic) {
             optional("kv-offload-backend", back_end, "Exactly with 'kv-offloading: dram'")});
   }
   return record(std::string(nodes == Nodes::multi ? "a multi-node" : "a single-node") +
-                    (agentic ? " agentic point" : " point"),
-                fields, rules::check_point);
+                    (agentic ? " agentic curve" : " curve"),
+                fields, rules::check_curve);
 }
 
 Fields scenario_fields(Nodes nodes) {
@@ -107,10 +107,10 @@ Fields scenario_fields(Nodes nodes) {
       record("a length block" + kind,
              {required("isl", integer(1, max_length), "Tokens in a prompt"),
               required("osl", integer(1, max_length), "Tokens in an output"),
-              required("search-space", list_of(point(nodes, /*agentic=*/false)))});
+              required("search-space", list_of(curve(nodes, /*agentic=*/false)))});
   const ShapePointer agentic_block = record(
       "an agentic block" + kind,
-      {required("search-space", list_of(point(nodes, /*agentic=*/true))),
+      {required("search-space", list_of(curve(nodes, /*agentic=*/true))),
        optional("dram-utilization", fraction(), "The share of host memory for offloaded KV")},
       rules::check_agentic_block);
   const ShapePointer scenarios =
@@ -131,7 +131,7 @@ Fields entry_fields(Nodes nodes) {
       required("precision", text(), "Such as bf16, fp8 or fp4"),
       required("framework", text(), "The engine"),
       required("runner", text(), "The label of the machines"),
-      required("multinode", boolean(), "Whether points have prefill and decode workers")
+      required("multinode", boolean(), "Whether curves have prefill and decode workers")
           .not_output(),
       optional("disagg", boolean(), "Whether prefill and decode run apart").by_default("false"),
       router(),
@@ -206,9 +206,9 @@ const Shape& entry_shape(bool multinode) {
   return *shapes[multinode ? 1 : 0];
 }
 
-const Shape& point_shape(bool multinode, bool agentic) {
-  static const std::array fixed = {point(Nodes::single, false), point(Nodes::multi, false)};
-  static const std::array traced = {point(Nodes::single, true), point(Nodes::multi, true)};
+const Shape& curve_shape(bool multinode, bool agentic) {
+  static const std::array fixed = {curve(Nodes::single, false), curve(Nodes::multi, false)};
+  static const std::array traced = {curve(Nodes::single, true), curve(Nodes::multi, true)};
   return *(agentic ? traced : fixed)[multinode ? 1 : 0];
 }
 

@@ -20,7 +20,7 @@ inline constexpr const char* defaults_key = "defaults";
 /// Returns the shape of a whole entry, with one value on each axis.
 const schema::Shape& entry_shape(bool multinode);
 
-const schema::Shape& point_shape(bool multinode, bool agentic);
+const schema::Shape& curve_shape(bool multinode, bool agentic);
 
 /// Returns the shape of a file's defaults, or of an entry with axes. Any field may be missing.
 const schema::Shape& template_shape();

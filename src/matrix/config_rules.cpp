@@ -22,25 +22,25 @@ void check_context_parallel(const YamlNode& node, Problems& problems) {
   }
 }
 
-void check_concurrencies(const YamlNode& point, Problems& problems) {
-  const YamlNode& list = point["conc-list"];
-  const YamlNode& start = point["conc-start"];
-  const YamlNode& end = point["conc-end"];
+void check_concurrencies(const YamlNode& curve, Problems& problems) {
+  const YamlNode& list = curve["conc-list"];
+  const YamlNode& start = curve["conc-start"];
+  const YamlNode& end = curve["conc-end"];
   const bool has_list = list.kind == YamlNode::Kind::list ? !list.items.empty() : list.present();
   if (has_list && (start.present() || end.present())) {
-    problems.add(point.line_of("conc-list"),
+    problems.add(curve.line_of("conc-list"),
                  "give either 'conc-list' or 'conc-start' and 'conc-end', not both");
   } else if (!has_list && !(start.present() && end.present())) {
-    problems.add(point.line,
-                 "a point needs 'conc-start' and 'conc-end', or a 'conc-list' with values");
+    problems.add(curve.line,
+                 "a curve needs 'conc-start' and 'conc-end', or a 'conc-list' with values");
   } else if (start.integer() && end.integer() && *start.integer() > *end.integer()) {
-    problems.add(point.line_of("conc-start"),
+    problems.add(curve.line_of("conc-start"),
                  fmt::format("'conc-start' ({}) is above 'conc-end' ({})", start.text, end.text));
   }
 }
 
-bool offloads(const YamlNode& point) {
-  return point["kv-offloading"].text == "dram";
+bool offloads(const YamlNode& curve) {
+  return curve["kv-offloading"].text == "dram";
 }
 
 bool is_assignment(std::string_view text) {
@@ -49,38 +49,38 @@ bool is_assignment(std::string_view text) {
   return !name.empty() && name.size() < text.size() && std::ranges::all_of(name, in_name);
 }
 
-std::vector<const YamlNode*> points_of(const YamlNode& entry) {
-  std::vector<const YamlNode*> points;
+std::vector<const YamlNode*> curves_of(const YamlNode& entry) {
+  std::vector<const YamlNode*> curves;
   for (const YamlNode* blocks : {&entry["seq-len-configs"], &entry["scenarios"]["fixed-seq-len"],
                                  &entry["scenarios"]["agentic-coding"]}) {
     for (const YamlPointer& block : blocks->items) {
-      for (const YamlPointer& point : (*block)["search-space"].items) {
-        points.push_back(point.get());
+      for (const YamlPointer& curve : (*block)["search-space"].items) {
+        curves.push_back(curve.get());
       }
     }
   }
-  return points;
+  return curves;
 }
 
-bool any_point_has(const std::vector<const YamlNode*>& points, std::string_view field) {
-  return std::ranges::any_of(points, [&](auto* point) { return (*point)[field].present(); });
+bool any_curve_has(const std::vector<const YamlNode*>& curves, std::string_view field) {
+  return std::ranges::any_of(curves, [&](auto* curve) { return (*curve)[field].present(); });
 }
 
 void check_shared_fields(const YamlNode& entry, Problems& problems) {
-  const auto points = points_of(entry);
+  const auto curves = curves_of(entry);
   const bool each_needs_transfer = entry["disagg"].boolean() == true &&
                                    !entry["kv-p2p-transfer"].present() &&
-                                   any_point_has(points, "kv-p2p-transfer");
-  for (const YamlNode* point : points) {
+                                   any_curve_has(curves, "kv-p2p-transfer");
+  for (const YamlNode* curve : curves) {
     for (const char* field : {"router", "kv-p2p-transfer"}) {
-      if (entry[field].present() && (*point)[field].present()) {
-        problems.add(point->line_of(field),
-                     fmt::format("set '{}' on the entry or its points, not both", field));
+      if (entry[field].present() && (*curve)[field].present()) {
+        problems.add(curve->line_of(field),
+                     fmt::format("set '{}' on the entry or its curves, not both", field));
       }
     }
-    if (each_needs_transfer && !(*point)["kv-p2p-transfer"].present()) {
-      problems.add(point->line,
-                   "this point needs 'kv-p2p-transfer', as the entry's others have it");
+    if (each_needs_transfer && !(*curve)["kv-p2p-transfer"].present()) {
+      problems.add(curve->line,
+                   "this curve needs 'kv-p2p-transfer', as the entry's others have it");
     }
   }
 }
@@ -117,22 +117,22 @@ void check_worker(const YamlNode& worker, Problems& problems) {
   }
 }
 
-void check_point(const YamlNode& point, Problems& problems) {
-  check_concurrencies(point, problems);
-  check_context_parallel(point, problems);
-  if (point["prefill"]["hardware"].present() != point["decode"]["hardware"].present()) {
-    problems.add(point.line, "set 'hardware' on both 'prefill' and 'decode', or on neither");
+void check_curve(const YamlNode& curve, Problems& problems) {
+  check_concurrencies(curve, problems);
+  check_context_parallel(curve, problems);
+  if (curve["prefill"]["hardware"].present() != curve["decode"]["hardware"].present()) {
+    problems.add(curve.line, "set 'hardware' on both 'prefill' and 'decode', or on neither");
   }
-  if (offloads(point) != point["kv-offload-backend"].present()) {
-    problems.add(point.line_of("kv-offloading"),
+  if (offloads(curve) != curve["kv-offload-backend"].present()) {
+    problems.add(curve.line_of("kv-offloading"),
                  "'kv-offloading: dram' and 'kv-offload-backend' go together");
   }
 }
 
 void check_agentic_block(const YamlNode& block, Problems& problems) {
-  const auto& points = block["search-space"].items;
+  const auto& curves = block["search-space"].items;
   if (!block["dram-utilization"].present() &&
-      std::ranges::any_of(points, [](const YamlPointer& point) { return offloads(*point); })) {
+      std::ranges::any_of(curves, [](const YamlPointer& curve) { return offloads(*curve); })) {
     problems.add(block.line, "a block with 'kv-offloading: dram' needs 'dram-utilization'");
   }
 }
@@ -171,7 +171,7 @@ void check_entry(const YamlNode& entry, Problems& problems) {
 
 void warn_about_entry(const YamlNode& entry, Problems& warnings) {
   if (entry["scenarios"].present() && entry["disagg"].boolean() == true &&
-      !entry["kv-p2p-transfer"].present() && !any_point_has(points_of(entry), "kv-p2p-transfer")) {
+      !entry["kv-p2p-transfer"].present() && !any_curve_has(curves_of(entry), "kv-p2p-transfer")) {
     warnings.add(entry.line_of("disagg"),
                  "'disagg: true' has no 'kv-p2p-transfer', so results will not say how KV moved");
   }

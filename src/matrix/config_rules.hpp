@@ -10,7 +10,7 @@ namespace infersweep::matrix::rules {
 /// Checks a router or an offload back end.
 void check_router(const YamlNode& router, Problems& problems);
 void check_worker(const YamlNode& worker, Problems& problems);
-void check_point(const YamlNode& point, Problems& problems);
+void check_curve(const YamlNode& curve, Problems& problems);
 void check_agentic_block(const YamlNode& block, Problems& problems);
 void check_scenarios(const YamlNode& scenarios, Problems& problems);
 void check_entry(const YamlNode& entry, Problems& problems);

@@ -28,12 +28,12 @@ void add_roles(Job& job, const Row& row) {
   job.disaggregated = row.config->disaggregated;
   job.row_concurrencies = std::make_shared<const std::vector<int>>(row.concurrencies);
   const YamlNode& on_entry = (*row.config->entry)["kv-p2p-transfer"];
-  job.kv_transfer = (on_entry.present() ? on_entry : (*curve.point)["kv-p2p-transfer"]).text;
+  job.kv_transfer = (on_entry.present() ? on_entry : (*curve.source)["kv-p2p-transfer"]).text;
   if (!job.kv_transfer.empty() && job.setup.framework == builtin_framework) {
     job.kv_transfer = "tcp";  // Our engine has no other, and a result must say what ran.
   }
   for (const char* role : {"prefill", "decode"}) {
-    for (const YamlPointer& setting : (*curve.point)[role]["additional-settings"].items) {
+    for (const YamlPointer& setting : (*curve.source)[role]["additional-settings"].items) {
       const std::size_t sign = setting->text.find('=');
       job.settings[setting->text.substr(0, sign)] = setting->text.substr(sign + 1);
     }

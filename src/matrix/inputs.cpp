@@ -34,7 +34,7 @@ Wide decimal_share(double share) {
 long gpus_on_a_node(const Config& config, const Curve& curve, int node_gpus) {
   const long gpus = (config.multinode ? curve.prefill.topology : curve.topology).devices();
   if (!config.multinode && gpus > node_gpus) {
-    fail("the point needs {} GPUs, and a node of '{}' has {}", gpus, config.setup.runner,
+    fail("the curve needs {} GPUs, and a node of '{}' has {}", gpus, config.setup.runner,
          node_gpus);
   }
   if (config.multinode && gpus % node_gpus != 0 && node_gpus % gpus != 0) {

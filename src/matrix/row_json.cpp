@@ -100,7 +100,7 @@ Json topology_fields(const Row& row) {
       config.dialect == Dialect::april ? schema::Defaults::early_only : schema::Defaults::all;
   Json fields = schema::to_json(*config.entry, entry_shape(config.multinode), defaults);
   fields.update(schema::to_json(
-      *curve.point, point_shape(config.multinode, curve.scenario.is_agentic()), defaults));
+      *curve.source, curve_shape(config.multinode, curve.scenario.is_agentic()), defaults));
   fields["runner"] = row.runner;
   if (!config.multinode) {
     fields["ep"] = row.ep;

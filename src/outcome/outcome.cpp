@@ -17,8 +17,8 @@
 namespace infersweep::sweep {
 namespace {
 
-Json raw_result_of(const Job& job, const load::MeasuredLoad& point) {
-  Json raw = load::raw_result(point, load_options_of(job));
+Json raw_result_of(const Job& job, const load::MeasuredLoad& measured) {
+  Json raw = load::raw_result(measured, load_options_of(job));
   raw["weights"] = job.setup.weights();
   return raw;
 }
@@ -36,16 +36,16 @@ std::optional<results::Accuracy> accuracy_of(const Outcome& outcome) {
 }
 
 void add_measurement(results::Sample& sample, const Job& job, const Outcome& outcome) {
-  const load::MeasuredLoad& point = *outcome.load;
-  const Json raw = raw_result_of(job, point);
-  const double start = point.measurement.start_unix;
-  const double end = start + point.measurement.seconds;
+  const load::MeasuredLoad& measured = *outcome.load;
+  const Json raw = raw_result_of(job, measured);
+  const double start = measured.measurement.start_unix;
+  const double end = start + measured.measurement.seconds;
   Metrics& metrics = sample.metrics = results::metrics_of_raw(as_run(job), raw);
   Figures figures = engine_figures(outcome.telemetry, start, end);
-  if (point.power) {
-    metrics.set_all(power::metrics_of(point.power->energy(raw, job.gpus())));
-    figures.merge(gpu_figures(point.power->log, start, end));
-    sample.conditions.power_source = point.power->sensor.kind;
+  if (measured.power) {
+    metrics.set_all(power::metrics_of(measured.power->energy(raw, job.gpus())));
+    figures.merge(gpu_figures(measured.power->log, start, end));
+    sample.conditions.power_source = measured.power->sensor.kind;
   }
   metrics.set_all({{figures.begin(), figures.end()}});
   for (const Metric& metric : metric_registry) {
@@ -117,14 +117,14 @@ void write_result_file(const results::Sample& sample, const fs::path& spare_fold
 
 void write_measured_files(const Job& job, const Outcome& outcome) {
   const fs::path& folder = outcome.folder;
-  if (const auto& point = outcome.load) {
-    const Json raw = raw_result_of(job, *point);
+  if (const auto& measured = outcome.load) {
+    const Json raw = raw_result_of(job, *measured);
     write_file(folder / "raw.json", to_text(raw) + "\n");
-    write_file(folder / "requests.jsonl", load::request_lines(point->measurement));
+    write_file(folder / "requests.jsonl", load::request_lines(measured->measurement));
     write_telemetry(outcome.telemetry, folder / "metrics");
-    if (point->power) {
-      const power::Energy energy = point->power->energy(raw, job.gpus());
-      write_file(folder / "gpu_metrics.csv", point->power->to_csv());
+    if (measured->power) {
+      const power::Energy energy = measured->power->energy(raw, job.gpus());
+      write_file(folder / "gpu_metrics.csv", measured->power->to_csv());
       write_file(folder / "power_validation.json",
                  to_text(power::validation_of(energy, "raw.json"), 2) + "\n");
     }

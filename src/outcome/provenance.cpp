@@ -42,14 +42,14 @@ Json load_of(const Job& job, const Outcome& outcome) {
   for (const auto& [name, values] : job.setup.load) {
     load[name] = values.size() == 1 ? Json(values.front()) : Json(values);
   }
-  if (const auto& point = outcome.load) {
+  if (const auto& measured = outcome.load) {
     load.erase("num-prompts");
     load.erase("num-warmups");
-    load.update({{"num_prompts", point->measurement.planned_requests},
-                 {"num_warmups", point->warm_ups},
-                 {"prompt_form", point->prompts_were_text ? "text" : "ids"}});
-    if (point->dataset_fingerprint) {
-      load["dataset_fingerprint"] = fmt::format("{:016x}", *point->dataset_fingerprint);
+    load.update({{"num_prompts", measured->measurement.planned_requests},
+                 {"num_warmups", measured->warm_ups},
+                 {"prompt_form", measured->prompts_were_text ? "text" : "ids"}});
+    if (measured->dataset_fingerprint) {
+      load["dataset_fingerprint"] = fmt::format("{:016x}", *measured->dataset_fingerprint);
     }
   }
   return load;

@@ -113,7 +113,7 @@ Scraper::Scraper(std::map<std::string, load::Server> workers, recipes::Service s
   }
   read_all();
   reading_ = std::async(std::launch::async, [this, stop = stop_.get_future()] {
-    // At first more often, so that a short point has readings too.
+    // At first more often, so that a short job has readings too.
     std::chrono::duration<double> pause(0.05);
     while (stop.wait_for(pause) == std::future_status::timeout) {
       read_all();
@@ -172,13 +172,13 @@ Figures engine_figures(const Telemetry& telemetry, double start, double end) {
 
 Figures gpu_figures(const power::PowerLog& log, double start, double end) {
   std::map<std::string, std::vector<double>> values;
-  for (const auto& device : log.samples) {
-    for (const power::PowerSample& sample : device.second) {
-      if (sample.time >= start && sample.time <= end && sample.megahertz) {
-        values["gpu_clock_mhz"].push_back(*sample.megahertz);
+  for (const auto& device : log.readings) {
+    for (const power::PowerReading& reading : device.second) {
+      if (reading.time >= start && reading.time <= end && reading.megahertz) {
+        values["gpu_clock_mhz"].push_back(*reading.megahertz);
       }
-      if (sample.time >= start && sample.time <= end && sample.is_throttled) {
-        values["gpu_throttled_share"].push_back(*sample.is_throttled ? 1 : 0);
+      if (reading.time >= start && reading.time <= end && reading.is_throttled) {
+        values["gpu_throttled_share"].push_back(*reading.is_throttled ? 1 : 0);
       }
     }
   }

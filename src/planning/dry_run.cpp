@@ -12,21 +12,21 @@ namespace {
 
 using Kind = DryRunJob::Kind;
 
-DryRunJob plan_point(const Task& task, const runners::Site& site) {
-  DryRunJob point{.job = task.job, .search_ceiling = task.bracket.highest};
+DryRunJob plan_dry_run_job(const Task& task, const runners::Site& site) {
+  DryRunJob planned{.job = task.job, .search_ceiling = task.bracket.highest};
   try {
     auto plan = std::make_shared<JobPlan>(plan_job(*task.job, *task.recipes, site));
     runners::check_node_size(plan->launch, plan->settings);
-    point.reason = plan->obstacle;
-    point.plan = std::move(plan);
+    planned.reason = plan->obstacle;
+    planned.plan = std::move(plan);
   } catch (const Error& error) {
-    point.reason = error.what();
+    planned.reason = error.what();
   }
-  if (point.plan && point.reason.empty()) {
+  if (planned.plan && planned.reason.empty()) {
     const Kind of_recipe = task.job->setup.untuned ? Kind::untuned : Kind::tuned;
-    point.kind = point.plan->launch.is_elsewhere ? Kind::script : of_recipe;
+    planned.kind = planned.plan->launch.is_elsewhere ? Kind::script : of_recipe;
   }
-  return point;
+  return planned;
 }
 
 }  // namespace
@@ -53,13 +53,13 @@ void DryRun::for_each_job(const std::function<void(const DryRunJob&)>& visit) co
       continue;
     }
     visit_unsupported_before(task.job->row);
-    DryRunJob point = plan_point(task, site);
-    if (point.kind != Kind::refused) {
-      const std::uint64_t server = server_key_of(*point.plan, fresh_server);
+    DryRunJob planned = plan_dry_run_job(task, site);
+    if (planned.kind != Kind::refused) {
+      const std::uint64_t server = server_key_of(*planned.plan, fresh_server);
       int& launch = launch_of_server[server];
-      point.launch = launch = launch == 0 || server == 0 ? ++launches : launch;
+      planned.launch = launch = launch == 0 || server == 0 ? ++launches : launch;
     }
-    visit(point);
+    visit(planned);
   }
   visit_unsupported_before(SIZE_MAX);
 }

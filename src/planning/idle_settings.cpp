@@ -105,7 +105,7 @@ class Survey {
         effects.settings.insert(
             {fmt::format("{}:{}", config.file, config.entry->line_of(key)),
              recipes::use_of_draft_key(key),
-             fmt::format("'{}' does nothing, since none of the entry's points has {}", key,
+             fmt::format("'{}' does nothing, since none of the entry's curves has {}", key,
                          method)});
       }
     }

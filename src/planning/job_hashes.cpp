@@ -148,7 +148,7 @@ std::uint64_t server_key_of(const JobPlan& plan, bool fresh_server) {
   add_launch(hash, plan);
   hash.add(describe(plan.launch, [](const std::string&) { return ""; }), plan.job.setup.model_path,
            plan.service.health_path, plan.service.describe_path, load.tokenizer);
-  // A launch holds its first point's labels against the server, so its other points need the same.
+  // A launch holds its first job's labels against the server, so its other jobs need the same.
   const Setup& setup = plan.job.setup;
   if (!setup.url.empty() || is_among(setup.framework, {builtin_framework, "llama.cpp"})) {
     results::Point labels = results::point_of(plan.job);

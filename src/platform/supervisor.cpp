@@ -155,10 +155,10 @@ constexpr std::string_view variable_prefix = "INFERSWEEP_SUPERVISED_";
 
 /// These variables instruct one supervisor, and do not reach another one below it. A list takes one
 /// variable for each word.
-constexpr std::string_view instruction_prefix = "INFERSWEEP_KEEPER_";
+constexpr std::string_view instruction_prefix = "INFERSWEEP_SUPERVISOR_";
 constexpr const char* clean_up_list = "CLEAN_UP";
 constexpr const char* unset_list = "UNSET";
-constexpr const char* scratch_variable = "INFERSWEEP_KEEPER_SCRATCH";
+constexpr const char* scratch_variable = "INFERSWEEP_SUPERVISOR_SCRATCH";
 
 std::string variable_of(const char* list, std::size_t word) {
   return fmt::format("{}{}_{}", instruction_prefix, list, word);

@@ -23,9 +23,9 @@ std::string_view cell_of(const Cells& header, const Cells& row, std::string_view
 }
 
 /// One for each row. Lines before the header are advice.
-std::vector<PowerSample> read_table(std::string_view text, double time) {
+std::vector<PowerReading> read_table(std::string_view text, double time) {
   Cells header;
-  std::vector<PowerSample> samples;
+  std::vector<PowerReading> readings;
   for (const std::string_view line : split(text, '\n')) {
     const Cells row = split(trim(line), ',');
     const std::string_view power = cell_of(header, row, "socket_power");
@@ -36,14 +36,14 @@ std::vector<PowerSample> read_table(std::string_view text, double time) {
       if (!watts) {
         fail("amd-smi gives '{}' for a GPU's power", printable(power, 40));
       }
-      samples.push_back({time, *watts, parse_number(cell_of(header, row, "gfx_0_clk"))});
+      readings.push_back({time, *watts, parse_number(cell_of(header, row, "gfx_0_clk"))});
       if (const std::string_view state = cell_of(header, row, "throttle_status");
           state.ends_with("THROTTLED")) {
-        samples.back().is_throttled = state == "THROTTLED";
+        readings.back().is_throttled = state == "THROTTLED";
       }
     }
   }
-  return samples;
+  return readings;
 }
 
 class AmdSmiSensor final : public Sensor {
@@ -57,14 +57,14 @@ class AmdSmiSensor final : public Sensor {
     }
   }
 
-  std::vector<PowerSample> read() override {
+  std::vector<PowerReading> read() override {
     const std::string table = output_of(argv_, call_seconds);
     // The program spends most of its time starting, and reads last.
-    std::vector<PowerSample> samples = read_table(table, unix_seconds());
-    if (samples.size() != count_) {
-      fail("amd-smi gives the power of {}, not {}", count_of(samples.size(), "GPU"), count_);
+    std::vector<PowerReading> readings = read_table(table, unix_seconds());
+    if (readings.size() != count_) {
+      fail("amd-smi gives the power of {}, not {}", count_of(readings.size(), "GPU"), count_);
     }
-    return samples;
+    return readings;
   }
 
   [[nodiscard]] double interval_seconds() const override { return 1; }

@@ -52,12 +52,12 @@ void check_window(const BenchmarkWindow& window, Energy& energy) {
 }
 
 /// By trapezoids, of which the two at the ends are cut to the window.
-GpuEnergy integrate(const std::vector<PowerSample>& samples, const BenchmarkWindow& window) {
-  GpuEnergy gpu{.samples = samples.size()};
+GpuEnergy integrate(const std::vector<PowerReading>& readings, const BenchmarkWindow& window) {
+  GpuEnergy gpu{.readings = readings.size()};
   double joules = 0;
-  for (std::size_t index = 1; index < samples.size(); ++index) {
-    const PowerSample& left = samples[index - 1];
-    const PowerSample& right = samples[index];
+  for (std::size_t index = 1; index < readings.size(); ++index) {
+    const PowerReading& left = readings[index - 1];
+    const PowerReading& right = readings[index];
     const double gap = right.time - left.time;
     const auto watts_at = [&](double time) {
       return std::lerp(left.watts, right.watts, (time - left.time) / gap);
@@ -69,9 +69,9 @@ GpuEnergy integrate(const std::vector<PowerSample>& samples, const BenchmarkWind
       gpu.longest_gap = std::max(gpu.longest_gap, gap);
     }
   }
-  if (samples.size() < 2) {
+  if (readings.size() < 2) {
     gpu.reason = "insufficient_power_samples";
-  } else if (samples.front().time > window.start || samples.back().time < window.end) {
+  } else if (readings.front().time > window.start || readings.back().time < window.end) {
     gpu.reason = "benchmark_window_not_bracketed";
   } else if (gpu.longest_gap > max_gap_seconds) {
     gpu.reason = "sampling_gap_exceeded";
@@ -136,11 +136,11 @@ Energy measure_energy(const PowerLog& log, std::string source, const JsonField& 
   const BenchmarkWindow& window = *energy.window;
   check_window(window, energy);
   energy.reasons.insert(energy.reasons.end(), log.reasons.begin(), log.reasons.end());
-  if (!log.samples.empty() && std::ssize(log.samples) != gpus) {
+  if (!log.readings.empty() && std::ssize(log.readings) != gpus) {
     add_reason(energy, "expected_gpu_count_mismatch");
   }
-  for (const auto& [name, samples] : log.samples) {
-    const GpuEnergy& gpu = energy.gpus[name] = integrate(samples, window);
+  for (const auto& [name, readings] : log.readings) {
+    const GpuEnergy& gpu = energy.gpus[name] = integrate(readings, window);
     if (!gpu.joules) {
       add_reason(energy, gpu.reason);
     }
@@ -158,13 +158,13 @@ Metrics metrics_of(const Energy& energy) {
 
 Json validation_of(const Energy& energy, const std::string& raw_file) {
   Json names = Json::array();
-  Json samples = Json::object();
+  Json readings = Json::object();
   Json gaps = Json::object();
   Json joules = Json::object();
   Json issues = Json::object();
   for (const auto& [name, gpu] : energy.gpus) {
     names.push_back(name);
-    samples[name] = gpu.samples;
+    readings[name] = gpu.readings;
     gaps[name] = gpu.longest_gap;
     if (gpu.joules) {
       joules[name] = *gpu.joules;
@@ -185,7 +185,7 @@ Json validation_of(const Energy& energy, const std::string& raw_file) {
           {"expected_gpu_count", energy.expected_gpus},
           {"observed_gpu_count", energy.gpus.size()},
           {"observed_gpu_ids", names},
-          {"per_gpu_sample_counts", samples},
+          {"per_gpu_sample_counts", readings},
           {"per_gpu_max_sample_gap_s", gaps},
           {"per_gpu_energy_j", joules},
           {"device_issues", issues},

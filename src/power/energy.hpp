@@ -23,8 +23,8 @@ struct BenchmarkWindow {
 };
 
 struct GpuEnergy {
-  std::size_t samples = 0;
-  double longest_gap = 0;  ///< It is the most seconds between two samples that touch the window.
+  std::size_t readings = 0;
+  double longest_gap = 0;  ///< It is the most seconds between two readings that touch the window.
   std::optional<double> joules;
   std::string reason;  ///< It says why there are no joules.
 };
@@ -41,7 +41,7 @@ struct Energy {
 /// Integrates each GPU's power over the window of a raw result.
 Energy measure_energy(const std::filesystem::path& power_log, const JsonField& raw, long gpus);
 
-/// Does the same for samples that are at hand. `source` says where they came from.
+/// Does the same for readings that are at hand. `source` says where they came from.
 Energy measure_energy(const PowerLog& log, std::string source, const JsonField& raw, long gpus);
 
 /// Returns `power_valid` and, if the energy is valid, the figures that follow from it.

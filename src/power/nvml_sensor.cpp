@@ -17,14 +17,14 @@ class NvmlSensor final : public Sensor {
     }
   }
 
-  std::vector<PowerSample> read() override {
-    std::vector<PowerSample> samples;
+  std::vector<PowerReading> read() override {
+    std::vector<PowerReading> readings;
     for (const Nvml::Handle handle : handles_) {
       const double watts = nvml_.watts(handle);
-      samples.push_back(
+      readings.push_back(
           {unix_seconds(), watts, nvml_.megahertz(handle), nvml_.is_throttled(handle)});
     }
-    return samples;
+    return readings;
   }
 
   [[nodiscard]] double interval_seconds() const override { return 0.1; }

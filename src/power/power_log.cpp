@@ -149,11 +149,11 @@ class LogReader {
   PowerLog finish() {
     PowerLog log{.reasons = {reasons_.begin(), reasons_.end()}};
     for (const auto& [gpu, by_time] : readings_) {
-      for (const auto& [time, readings] : by_time) {
-        log.samples[gpu].push_back({time, readings.watts / readings.count});
+      for (const auto& [time, sum] : by_time) {
+        log.readings[gpu].push_back({time, sum.watts / sum.count});
       }
     }
-    if (!header_.empty() && log.samples.empty()) {
+    if (!header_.empty() && log.readings.empty()) {
       log.reasons.emplace_back("no_usable_power_samples");
     }
     return log;

@@ -8,7 +8,7 @@
 
 namespace infersweep::power {
 
-struct PowerSample {
+struct PowerReading {
   double time = 0;  ///< It is in Unix seconds.
   double watts = 0;
 
@@ -18,14 +18,15 @@ struct PowerSample {
 };
 
 struct PowerLog {
-  /// The keys are the log's names of GPUs. Samples are in order of time, with equal times averaged.
-  std::map<std::string, std::vector<PowerSample>> samples;
+  /// The keys are the log's names of GPUs. Readings are in order of time, with equal times
+  /// averaged.
+  std::map<std::string, std::vector<PowerReading>> readings;
 
   /// These are InferenceX's codes for what is wrong with the file.
   std::vector<std::string> reasons;
 };
 
-/// Reads the CSV of nvidia-smi or amd-smi, and keeps the samples from `first` to `last`.
+/// Reads the CSV of nvidia-smi or amd-smi, and keeps the readings from `first` to `last`.
 PowerLog read_power_log(const std::filesystem::path& path, double first, double last);
 
 /// Returns Unix seconds. It reads those, milliseconds, "2026/08/17 20:53:15.030" or ISO 8601. A

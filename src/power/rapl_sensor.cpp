@@ -60,7 +60,7 @@ class RaplSensor final : public Sensor {
   }
 
   /// The mean since the last reading, dated halfway between the two.
-  std::vector<PowerSample> read() override {
+  std::vector<PowerReading> read() override {
     std::int64_t microjoules = 0;
     for (Counter& counter : counters_) {
       const std::int64_t value = read_count(counter.path);

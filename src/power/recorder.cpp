@@ -13,9 +13,9 @@ Energy Recording::energy(const Json& raw, long devices) const {
 
 std::string Recording::to_csv() const {
   std::string text = "timestamp,index,power_w\n";
-  for (const auto& [device, samples] : log.samples) {
-    for (const PowerSample& sample : samples) {
-      text += fmt::format("{:.6f},{},{:.3f}\n", sample.time, device, sample.watts);
+  for (const auto& [device, readings] : log.readings) {
+    for (const PowerReading& reading : readings) {
+      text += fmt::format("{:.6f},{},{:.3f}\n", reading.time, device, reading.watts);
     }
   }
   return text;
@@ -44,15 +44,15 @@ Recording Recorder::stop() {
 }
 
 double Recorder::take_samples() {
-  const std::vector<PowerSample> samples = sensor_->read();
-  for (std::size_t index = 0; index < samples.size(); ++index) {
+  const std::vector<PowerReading> readings = sensor_->read();
+  for (std::size_t index = 0; index < readings.size(); ++index) {
     // Virtual machines have sensors that read zero.
-    if (!(samples[index].watts > 0) || !std::isfinite(samples[index].watts)) {
-      fail("{} reads {:g} W", recording_.sensor.kind, samples[index].watts);
+    if (!(readings[index].watts > 0) || !std::isfinite(readings[index].watts)) {
+      fail("{} reads {:g} W", recording_.sensor.kind, readings[index].watts);
     }
-    recording_.log.samples[std::to_string(index)].push_back(samples[index]);
+    recording_.log.readings[std::to_string(index)].push_back(readings[index]);
   }
-  return samples.front().time;
+  return readings.front().time;
 }
 
 void Recorder::sample_until_stopped() {

@@ -16,8 +16,8 @@ class Sensor {
  public:
   virtual ~Sensor() = default;
 
-  /// Returns one sample for each device, in order. Throws if any is unreadable.
-  virtual std::vector<PowerSample> read() = 0;
+  /// Returns one reading for each device, in order. Throws if any is unreadable.
+  virtual std::vector<PowerReading> read() = 0;
 
   [[nodiscard]] virtual double interval_seconds() const = 0;
 };
@@ -48,7 +48,7 @@ struct Recording {
   [[nodiscard]] std::string to_csv() const;
 };
 
-/// Samples on its own thread, from before its construction ends until after stop() is called.
+/// Readings on its own thread, from before its construction ends until after stop() is called.
 class Recorder {
  public:
   /// Throws if the sensor gives no first reading.
@@ -60,7 +60,7 @@ class Recorder {
   Recording stop();
 
  private:
-  /// Returns the time of the earliest of the new samples.
+  /// Returns the time of the earliest of the new readings.
   double take_samples();
   void sample_until_stopped();
 

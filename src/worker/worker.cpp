@@ -201,7 +201,7 @@ class Worker final : public ProgressSink {
         !engine.empty() && engine != job_spec.kept_engine) {
       throw runners::ClassedError(
           {Class::config,
-           fmt::format("the run's other points had {}, and this launch has {}; a run never "
+           fmt::format("the run's other samples had {}, and this launch has {}; a run never "
                        "mixes them, so start a new one",
                        job_spec.kept_engine, engine)});
     }

@@ -97,7 +97,7 @@ TEST_CASE("a long sweep's canary and evals keep shards of their own") {
   candidates.reserve(ci::buckets.size());
   for (const char* bucket : ci::buckets) {
     candidates.push_back(
-        {.bucket = bucket, .label = "box", .launch = candidates.size(), .runners = 1});
+        {.bucket = bucket, .label = "box", .launch_hash = candidates.size(), .runners = 1});
   }
   std::string shards;
   for (const ci::Shard& shard : ci::make_shards(candidates)) {

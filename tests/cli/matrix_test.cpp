@@ -141,7 +141,7 @@ TEST_CASE("validate gives errors and warnings in one pass, and warnings change n
       workspace.run({"infersweep", "validate", "c.yaml", workspace.folder.write("d.yaml", "d: 1")});
   CHECK(broken.code == 1);
   for (const char* part :
-       {"the H100 lacks fp4", "c.yaml:15: the point needs 16 GPUs", "d.yaml:1:"}) {
+       {"the H100 lacks fp4", "c.yaml:15: the curve needs 16 GPUs", "d.yaml:1:"}) {
     check_contains(broken.errors, part);
   }
 }

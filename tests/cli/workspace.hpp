@@ -17,7 +17,7 @@ struct Entry {
   std::string concurrencies = "2";
   std::string runner = "cpu";
   int tp = 1;
-  std::string roles;  ///< Of a multi-node entry, in place of `tp`.
+  std::string roles;  ///< A multi-node entry has these in place of `tp`.
 
   [[nodiscard]] std::string yaml() const {
     return fmt::format(

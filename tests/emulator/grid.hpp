@@ -21,7 +21,7 @@ struct Behaviour {
   Order order = Order::forward;
 
   std::set<std::string> barriers_seen;  ///< As "file:line".
-  int launches = 0;                     ///< Of kernels, in graphs too.
+  int launches = 0;                     ///< It counts kernels, in graphs too.
   int graph_launches = 0;
   int paddings = 0;  ///< Launches that only a width which is no multiple of 64 needs.
 

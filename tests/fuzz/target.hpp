@@ -29,7 +29,7 @@ Target ingest_target();
 Target request_target();
 Target safetensors_target();
 Target sse_target();
-Target sweep_mail_target();
+Target channel_target();
 Target tokenizer_target();
 
 std::vector<Target> all_targets();

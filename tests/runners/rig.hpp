@@ -134,7 +134,7 @@ exec "$BIN/infersweep-engine" serve --model "$MODEL" --served-model-name "$NAME"
     return launches().at(number - 1);
   }
 
-  /// Of the stored rows, with a space between them.
+  /// Returns that field of each stored row, with spaces between them.
   [[nodiscard]] std::string column(const std::string& key) const {
     std::vector<std::string> values;
     for (const JsonField& row : rows()) {

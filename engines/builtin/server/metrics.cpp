@@ -34,11 +34,11 @@ std::string metrics_page(const scheduler::Statistics& statistics, const executor
       "Times that a sequence's draft tokens were checked.");
   add("accepted_tokens_total", statistics.accepted_drafts, "Draft tokens that were accepted.");
   add("expert_lookups_total", statistics.expert_lookups, "Offloaded experts that decoding needed.");
-  add("expert_hits_total", statistics.expert_hits, "Those that were on the device.");
+  add("expert_hits_total", statistics.expert_hits, "Needed experts that were on the device.");
   add("handovers_total", statistics.handovers, "Caches that came from prefill workers.");
-  add("handover_bytes_total", statistics.handover_bytes, "Their size.");
+  add("handover_bytes_total", statistics.handover_bytes, "Bytes of the caches that came.");
   add("handover_seconds_total", statistics.handover_seconds,
-      "What moving them added to first tokens.");
+      "Seconds that moving caches added to first tokens.");
   return page;
 }
 

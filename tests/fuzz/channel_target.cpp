@@ -7,7 +7,7 @@
 namespace infersweep::fuzz {
 namespace {
 
-void take_sweep_mail(std::string_view input) {
+void take_message(std::string_view input) {
   const std::string bytes(input.substr(input.empty() ? 0 : 1));
   if (input.starts_with('o')) {
     sweep::decode_launch_spec(bytes);
@@ -16,7 +16,7 @@ void take_sweep_mail(std::string_view input) {
   }
 }
 
-std::vector<std::string> sweep_mail_seeds() {
+std::vector<std::string> channel_seeds() {
   sweep::LaunchSpec spec{.jobs = {{}}};
   spec.launch.plan.processes.push_back({.name = "server"});
   spec.launch.settings.slurm.emplace();
@@ -27,8 +27,8 @@ std::vector<std::string> sweep_mail_seeds() {
 
 }  // namespace
 
-Target sweep_mail_target() {
-  return {"sweep-mail", take_sweep_mail, sweep_mail_seeds};
+Target channel_target() {
+  return {"channel", take_message, channel_seeds};
 }
 
 }  // namespace infersweep::fuzz
