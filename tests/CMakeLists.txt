@@ -142,8 +142,12 @@ set_target_properties(infersweep-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
 set_source_files_properties(kernels/modelled_avx512.cpp PROPERTIES
   COMPILE_OPTIONS "-O1;-ffp-contract=off;-Wno-psabi")
 
-catch_discover_tests(infersweep-tests TEST_SPEC "~[alone]" PROPERTIES SKIP_RETURN_CODE 77)
-# These measure for long enough that a test beside them would rightly make their points invalid.
+catch_discover_tests(infersweep-tests TEST_SPEC "~[alone]~[one-cluster]"
+  PROPERTIES SKIP_RETURN_CODE 77)
+# One process runs these, so that Slurm boots once for them all. The cost makes it start first.
+add_test(NAME "sweeps under Slurm" COMMAND infersweep-tests "[one-cluster]")
+set_tests_properties("sweeps under Slurm" PROPERTIES SKIP_RETURN_CODE 77 COST 1000 TIMEOUT 900)
+# These measure for long enough that a test beside them would rightly make their samples invalid.
 catch_discover_tests(infersweep-tests TEST_SPEC "[alone]"
   PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL TRUE)
 

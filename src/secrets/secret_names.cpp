@@ -24,13 +24,14 @@ bool has_stem_of_secret(std::string_view name) {
                                 code_of("coo"), code_of("sas"), code_of("dsn"), code_of("jwt"),
                                 code_of("web"), code_of("tri"), code_of("otl"), code_of("\x7Fpw")};
   std::uint32_t window = 0;
+  int matches = 0;  // A count has no branch, so the compiler compares all the stems at once.
   for (const unsigned char letter : name) {
     window = ((window << 8U) | letter | ' ') & 0xFFFFFFU;
-    if (std::ranges::find(stems, window) != stems.end()) {
-      return true;
+    for (const std::uint32_t stem : stems) {
+      matches += stem == window ? 1 : 0;
     }
   }
-  return false;
+  return matches > 0;
 }
 
 /// The words of a name, without digits, and without those at its end that only tell two secrets of

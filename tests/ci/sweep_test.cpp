@@ -308,7 +308,8 @@ TEST_CASE("merges that are published at once lose nothing") {
   CHECK(repository.rows().size() == 5);
 }
 
-TEST_CASE("under Slurm, base and head are measured again on the node that raised the suspicion") {
+TEST_CASE("under Slurm, base and head are measured again on the node that raised the suspicion",
+          "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;

@@ -280,7 +280,7 @@ TEST_CASE("no container outlives a sweep that is interrupted or killed") {
   }
 }
 
-TEST_CASE("a container runs under Slurm") {
+TEST_CASE("a container runs under Slurm", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;

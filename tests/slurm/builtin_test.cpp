@@ -88,7 +88,7 @@ TEST_CASE("prefill and decode workers on two nodes are measured and reported", "
   CHECK(cluster->nodes_are_idle());
 }
 
-TEST_CASE("a topology that the model cannot have is never submitted") {
+TEST_CASE("a topology that the model cannot have is never submitted", "[one-cluster]") {
   const auto cluster = start_cluster();
   if (!cluster) {
     return;
@@ -99,7 +99,8 @@ TEST_CASE("a topology that the model cannot have is never submitted") {
   CHECK(cluster->states().empty());
 }
 
-TEST_CASE("a rank that is killed under load gives a stored failure and a clean cluster") {
+TEST_CASE("a rank that is killed under load gives a stored failure and a clean cluster",
+          "[one-cluster]") {
   const auto cluster = start_cluster();
   if (!cluster) {
     return;

@@ -35,7 +35,7 @@ const std::string proxied_recipe = R"(processes:
 service: {process: proxy, health-path: /health}
 )";
 
-TEST_CASE("a config runs under Slurm as one job on each node") {
+TEST_CASE("a config runs under Slurm as one job on each node", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -47,8 +47,7 @@ squeue -h -t pending,running -o %i | wc -l >> in-flight)sh");
   rig.sweep_to(0, {scripted("1, 2", "nodes")}, {"--repeat", "3", "--out", "100% \\odd %j"});
 
   CHECK(cluster->states() == "COMPLETED COMPLETED COMPLETED");
-  CHECK(cluster->ask({"squeue", "-h", "-t", "all", "-j", "1", "-o", "%P %a %l"}) ==
-        "main ours 1:30:00");
+  CHECK(cluster->jobs("%P %a %l").at(0) == "main ours 1:30:00");
   CHECK(read_text(rig.folder / "in-flight").find_first_not_of("12\n") == std::string::npos);
   CHECK(rig.launches().at(0).host != rig.launches().at(1).host);
   REQUIRE(rig.rows().size() == 6);
@@ -65,7 +64,7 @@ squeue -h -t pending,running -o %i | wc -l >> in-flight)sh");
   CHECK(list_folder(rig.folder / "100% \\odd %j/.infersweep").empty());
 }
 
-TEST_CASE("flags are fitted to the engine on its node") {
+TEST_CASE("flags are fitted to the engine on its node", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -80,7 +79,7 @@ echo "$*" > flags)sh");
   CHECK(read_text(rig.folder / "flags") == "--on-n 1\n");
 }
 
-TEST_CASE("a proxy on one node and a server on the other are measured") {
+TEST_CASE("a proxy on one node and a server on the other are measured", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -112,7 +111,7 @@ TEST_CASE("a proxy on one node and a server on the other are measured") {
   CHECK_FALSE(contains(again.output, "differs"));
 }
 
-TEST_CASE("each role gets its own GPUs and each node's power is recorded") {
+TEST_CASE("each role gets its own GPUs and each node's power is recorded", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -134,7 +133,7 @@ service: {process: server, health-path: /health}
   entry.tp = 4;
   rig.sweep_to(0, {entry});
 
-  CHECK(cluster->ask({"squeue", "-h", "-t", "all", "-o", "%D %C %b"}) == "2 4 gres:gpu:standin:2");
+  CHECK(join(cluster->jobs("%D %C %b"), ",") == "2 4 gres:gpu:standin:2");
   const JsonField row = rig.rows().at(0);
   const fs::path folder = row["folder"].string();
   CHECK(rig.launches().at(0).gpus == "0");
@@ -144,7 +143,7 @@ service: {process: server, health-path: /health}
   check_contains(read_text(folder / "gpu_metrics.csv"), ",n2/1,200.000\n");
 }
 
-TEST_CASE("a bad config or site never reaches sbatch") {
+TEST_CASE("a bad config or site never reaches sbatch", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -184,7 +183,7 @@ TEST_CASE("a bad config or site never reaches sbatch") {
   check_refused(usual, "it needs 3 nodes, and the partition main has 2");
 }
 
-TEST_CASE("a job that Slurm rejects or can never start is not tried again") {
+TEST_CASE("a job that Slurm rejects or can never start is not tried again", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -203,7 +202,7 @@ TEST_CASE("a job that Slurm rejects or can never start is not tried again") {
 }
 
 TEST_CASE("a node that dies under a job costs one attempt") {
-  const auto cluster = Cluster::start();
+  const auto cluster = Cluster::start_own();
   if (!cluster) {
     return;
   }
@@ -219,7 +218,7 @@ TEST_CASE("a node that dies under a job costs one attempt") {
 }
 
 TEST_CASE("the death of a job's other node under load is no fault of the engine") {
-  const auto cluster = Cluster::start();
+  const auto cluster = Cluster::start_own();
   if (!cluster) {
     return;
   }
@@ -244,7 +243,7 @@ TEST_CASE("the death of a job's other node under load is no fault of the engine"
       (contains(reason, "the node n2") || (slurm_notices_first && contains(reason, "NODE_FAIL"))));
 }
 
-TEST_CASE("mpirun starts its rank on the node of its own process") {
+TEST_CASE("mpirun starts its rank on the node of its own process", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;

@@ -10,13 +10,13 @@ const Entry on_nodes = scripted("2", "nodes");
 /// Also leaves a process with a session of its own and no ear for SIGTERM.
 constexpr const char* stubborn_engine = "setsid sh -c 'trap \"\" TERM; exec sleep 600' &\n";
 
-/// As job 1 and on n1.
+/// It is the test's first job, and runs on n1.
 void submit_anothers_job(const Cluster& cluster) {
   cluster.ask({"sbatch", "--exclusive", "-w", "n1", "-o", "/dev/null", "--wrap", "sleep 600"});
   cluster.wait_for_states("RUNNING");
 }
 
-TEST_CASE("an interrupt cancels exactly our running and pending jobs") {
+TEST_CASE("an interrupt cancels exactly our running and pending jobs", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -32,13 +32,15 @@ TEST_CASE("an interrupt cancels exactly our running and pending jobs") {
 
   Rig::finish(*sweep, 130);
   const std::string cancelled = read_text(rig.folder / "cancelled");
-  CHECK((cancelled == "2\n3\n" || cancelled == "3\n2\n"));
+  const std::string running = cluster->job(2) + "\n";
+  const std::string pending = cluster->job(3) + "\n";
+  CHECK((cancelled == running + pending || cancelled == pending + running));
   cluster->wait_for_states("RUNNING CANCELLED CANCELLED");
   CHECK_FALSE(is_running(engine));
   CHECK(rig.rows().empty());
 }
 
-TEST_CASE("a sweep that is killed has its jobs cancelled by its guard") {
+TEST_CASE("a sweep that is killed has its jobs cancelled by its guard", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -64,7 +66,7 @@ void kill_with_guard(const Rig& rig, Program& sweep) {
   sweep.finish();
 }
 
-TEST_CASE("a job ends by itself when the heartbeat stops") {
+TEST_CASE("a job ends by itself when the heartbeat stops", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -79,7 +81,7 @@ TEST_CASE("a job ends by itself when the heartbeat stops") {
   CHECK(cluster->nodes_are_idle());
 }
 
-TEST_CASE("clean and --resume cancel what a dead sweep left and nothing else") {
+TEST_CASE("clean and --resume cancel what a dead sweep left and nothing else", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -98,17 +100,17 @@ TEST_CASE("clean and --resume cancel what a dead sweep left and nothing else") {
     const Finished cleaned = rig.infersweep({"clean"});
     INFO(cleaned.errors);
     CHECK(cleaned.code == 0);
-    check_contains(cleaned.output, "cancelled Slurm job 3");
+    check_contains(cleaned.output, "cancelled Slurm job " + cluster->job(3));
     cluster->wait_for_states("RUNNING CANCELLED CANCELLED");
     check_contains(rig.infersweep({"clean"}).errors, "Nothing was left");
   } else {
     check_contains(rig.sweep_to(0, {on_nodes}, joined(flags, {"--resume"})).errors,
-                   "cancelled Slurm job 2");
+                   "cancelled Slurm job " + cluster->job(2));
     CHECK(cluster->states() == "RUNNING CANCELLED CANCELLED COMPLETED COMPLETED");
   }
 }
 
-TEST_CASE("a preempted job is submitted again and a cancelled one is not") {
+TEST_CASE("a preempted job is submitted again and a cancelled one is not", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -119,7 +121,7 @@ TEST_CASE("a preempted job is submitted again and a cancelled one is not") {
   rig.wait_for_launch(1);
   cluster->ask({"srun", "--partition=urgent", "--nodes=2", "--exclusive", "true"});
   rig.wait_for_launch(2);
-  cluster->ask({"scancel", "3"});
+  cluster->ask({"scancel", cluster->job(3)});
 
   check_contains(Rig::finish(*sweep, 1).errors, "ended as PREEMPTED; trying again");
   CHECK(cluster->states() == "PREEMPTED COMPLETED CANCELLED");
@@ -127,7 +129,7 @@ TEST_CASE("a preempted job is submitted again and a cancelled one is not") {
   check_contains(rig.column("reason"), "ended as CANCELLED");
 }
 
-TEST_CASE("a job waits for a partition that is down") {
+TEST_CASE("a job waits for a partition that is down", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -143,7 +145,7 @@ TEST_CASE("a job waits for a partition that is down") {
   CHECK(cluster->states() == "COMPLETED");
 }
 
-TEST_CASE("a job that reaches its time limit says so") {
+TEST_CASE("a job that reaches its time limit says so", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -152,14 +154,14 @@ TEST_CASE("a job that reaches its time limit says so") {
   rig.script_engine("sleep 600");
   const auto sweep = rig.start({on_nodes});
   rig.wait_for_launch(1);
-  cluster->ask({"scontrol", "update", "JobId=1", "EndTime=now+2"});
+  cluster->ask({"scontrol", "update", "JobId=" + cluster->job(1), "EndTime=now+2"});
   Rig::finish(*sweep, 1);
-  CHECK(rig.column("reason") == "Slurm job 1 on n1 ended as TIMEOUT");
+  CHECK(rig.column("reason") == "Slurm job " + cluster->job(1) + " on n1 ended as TIMEOUT");
   CHECK(rig.column("attempt") == "1");
 }
 
 TEST_CASE("a controller that is away for a while loses nothing") {
-  const auto cluster = Cluster::start();
+  const auto cluster = Cluster::start_own();
   if (!cluster) {
     return;
   }
@@ -169,14 +171,14 @@ TEST_CASE("a controller that is away for a while loses nothing") {
   const auto sweep = rig.start({on_nodes});
   rig.wait_for_launch(1);
   cluster->ask({"scontrol", "shutdown", "slurmctld"});
-  wait_until("the point is stored meanwhile", [&] { return rig.column("status") == "ok"; });
+  wait_until("the sample is stored meanwhile", [&] { return rig.column("status") == "ok"; });
   cluster->boot("login");
   Rig::finish(*sweep, 0);
   CHECK(rig.launches().size() == 1);
   cluster->wait_for_states("COMPLETED");
 }
 
-TEST_CASE("wrappers' chatter and a lost reply to sbatch make no second job") {
+TEST_CASE("wrappers' chatter and a lost reply to sbatch make no second job", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -196,7 +198,7 @@ exit 1)");
 // The job is real in what follows, and what is said of it is not: this cluster cannot requeue
 // within two minutes, and has neither control groups nor a database.
 
-TEST_CASE("query errors and a requeue give one success from one submission") {
+TEST_CASE("query errors and a requeue give one success from one submission", "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -216,7 +218,8 @@ $REAL "$@" | sed "s/RUNNING/$state/")sh");
   CHECK(cluster->states() == "COMPLETED");
 }
 
-TEST_CASE("a job that the controller has forgotten gets its state from accounting") {
+TEST_CASE("a job that the controller has forgotten gets its state from accounting",
+          "[one-cluster]") {
   const auto cluster = Cluster::start();
   if (!cluster) {
     return;
@@ -227,7 +230,7 @@ TEST_CASE("a job that the controller has forgotten gets its state from accountin
   { echo 'slurm_load_jobs error: Invalid job id specified' >&2; exit 1; })");
   int job = 0;
   for (const char* state : {"OUT_OF_MEMORY", "CANCELLED by 0"}) {
-    cluster->wrap("sacct", fmt::format("echo '{}|{}'", ++job, state));
+    cluster->wrap("sacct", fmt::format("echo '{}|{}'", cluster->job(++job), state));
     rig.sweep_to(1, {on_nodes});
     check_contains(rig.rows().back()["reason"].string(), fmt::format("ended as {}", state));
   }
