@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
-
 #include "analysis/measurement.hpp"
 #include "core/statistics.hpp"
 #include "core/strings.hpp"

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "analysis/launches.hpp"
-#include "analysis/measurement.hpp"
 #include "fit/roofline.hpp"
 #include "metrics/metrics.hpp"
 #include "samples/point.hpp"

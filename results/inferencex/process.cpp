@@ -1,6 +1,7 @@
 #include "inferencex/process.hpp"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
@@ -53,6 +54,23 @@ void count_gpus_by_name(Roles& roles, const std::string& stem) {
         "{}.json: its name must end in _gpus_N or _gpus_N_ctx_P_gen_D, unless PREFILL_GPUS and "
         "DECODE_GPUS are set",
         stem);
+  }
+}
+
+/// Returns an empty window if the result does not give a valid one.
+power::BenchmarkWindow window_of(const JsonField& raw) {
+  const auto count = [&](const char* key) {
+    return static_cast<std::int64_t>(raw[key].number_or(0, 0, 1e18));
+  };
+  try {
+    return power::BenchmarkWindow{.start = raw["benchmark_start_time_unix"].number(0, DBL_MAX),
+                                  .end = raw["benchmark_end_time_unix"].number(0, DBL_MAX),
+                                  .reported_seconds = raw["duration"].number(0, DBL_MAX),
+                                  .requests = count("completed"),
+                                  .input_tokens = count("total_input_tokens"),
+                                  .output_tokens = count("total_output_tokens")};
+  } catch (const Error&) {
+    return {};
   }
 }
 
@@ -119,8 +137,9 @@ Processed process_result(const JobVariables& variables, const std::string& stem)
   }
 
   const power::Energy energy =
-      job.roles ? power::Energy{.reasons = {"multinode_telemetry_unsupported"}}
-                : power::measure_energy(variables.power_log, raw, job.topology.devices());
+      job.roles
+          ? power::Energy{.reasons = {"multinode_telemetry_unsupported"}}
+          : power::measure_energy(variables.power_log, window_of(raw), job.topology.devices());
   Processed processed{.sample = sample_for(job),
                       .power_validation = power::validation_of(energy, file),
                       .power_problem = join(energy.reasons, ", ")};

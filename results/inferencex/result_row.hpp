@@ -12,8 +12,7 @@
 
 namespace infersweep::results {
 
-/// Returns the throughputs and latencies of a raw result in the format of InferenceX's client. They
-/// are for each of the job's GPUs, and in seconds.
+/// Reads the throughputs and latencies of a raw result in the format of InferenceX's client.
 Metrics metrics_of_raw(const Job& job, const Json& raw);
 
 inline constexpr std::array contention_keys = {

@@ -52,6 +52,25 @@ Sample sample_for(const Job& job) {
   return {.config_key = setup.config_key, .point = point_of(job), .conditions = conditions};
 }
 
+Metrics metrics_of(const Job& job, double total, double output, const Metrics& latencies,
+                   double units_per_second) {
+  // Where the roles are apart, each kind of token is divided among the GPUs that handle it.
+  const auto prefill =
+      static_cast<double>(job.roles ? job.roles->prefill_gpus : job.topology.devices());
+  const auto decode = static_cast<double>(job.roles ? job.roles->decode_gpus : 0);
+  Metrics metrics{{{"tput_per_gpu", total / (prefill + decode)},
+                   {"output_tput_per_gpu", output / (decode > 0 ? decode : prefill)},
+                   {"input_tput_per_gpu", (total - output) / prefill}}};
+  for (const auto& [key, time] : latencies.values) {
+    metrics.set(key, time / units_per_second);
+    if (contains(key, "tpot") && time > 0) {
+      metrics.set(replace_all(key, "tpot", "intvty"), units_per_second / time);
+    }
+  }
+  metrics.set_all({{{"power_metric_schema_version", 2}, {"power_valid", 0}}});
+  return metrics;
+}
+
 std::string describe(const Contention& contention) {
   constexpr double least_told_loss = 0.05;
   if (contention.loss < least_told_loss) {

@@ -6,7 +6,6 @@
 
 #include "analysis/compare.hpp"
 #include "ci/first_look.hpp"
-#include "ci/gate_result.hpp"
 #include "ci/plan.hpp"
 #include "ci/settings.hpp"
 

@@ -14,6 +14,7 @@
 #include "json/json.hpp"
 #include "load/benchmark.hpp"
 #include "load/raw_result.hpp"
+#include "load/summary.hpp"
 #include "planning/sent_prompts.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
@@ -204,8 +205,8 @@ std::unique_ptr<power::Meter> meter_of(const LoadOptions& options) {
 Json result_of(const load::MeasuredLoad& measured, const LoadOptions& options) {
   Json raw = load::raw_result(measured, options);
   if (measured.power) {
-    const power::Energy energy =
-        measured.power->energy(raw, std::ssize(measured.power->sensor.devices));
+    const power::Energy energy = measured.power->energy(load::window_of(measured.measurement),
+                                                        std::ssize(measured.power->sensor.devices));
     power::metrics_of(energy).write_to(raw);
     raw["power_source"] = measured.power->sensor.kind;
     if (!energy.reasons.empty()) {

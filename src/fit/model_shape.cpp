@@ -4,8 +4,6 @@
 #include <cmath>
 #include <set>
 
-#include <fmt/core.h>
-
 #include "model_config/architecture.hpp"
 
 namespace infersweep::fit {

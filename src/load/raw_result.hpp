@@ -7,8 +7,7 @@
 
 namespace infersweep::load {
 
-/// Returns the metrics of the successful requests, under the keys of InferenceX's client, then
-/// ours. A latency that no request defines is left out.
+/// Returns the load's summary and settings in the format of InferenceX's client, with our own keys.
 Json raw_result(const MeasuredLoad& measured, const LoadOptions& options);
 
 /// Returns JSON Lines, with one line for each request that was sent.

@@ -7,7 +7,6 @@
 
 #include "job/load_options.hpp"
 #include "load/record.hpp"
-#include "load/validity.hpp"
 #include "power/recorder.hpp"
 
 namespace infersweep::load {

@@ -5,7 +5,6 @@
 
 #include "json/json.hpp"
 #include "matrix/changelog.hpp"
-#include "matrix/changelog_rows.hpp"
 #include "matrix/inputs.hpp"
 #include "matrix/rows.hpp"
 

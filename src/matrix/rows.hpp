@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "matrix/config.hpp"
-#include "matrix/rows.hpp"
 #include "matrix/runners_file.hpp"
 
 namespace infersweep::matrix {

@@ -1,7 +1,7 @@
 #pragma once
 
 // Every metric that is stored, compared or shown. To add one, give it a row here, and set its value
-// in the load's raw result or in the sample's Metrics.
+// in the load's Summary or in the sample's Metrics.
 
 #include <algorithm>
 #include <array>

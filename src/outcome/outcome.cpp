@@ -9,6 +9,7 @@
 #include "job/job_load.hpp"
 #include "job/rehearsal.hpp"
 #include "load/raw_result.hpp"
+#include "load/summary.hpp"
 #include "outcome/provenance.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
@@ -16,12 +17,6 @@
 
 namespace infersweep::sweep {
 namespace {
-
-Json raw_result_of(const Job& job, const load::MeasuredLoad& measured) {
-  Json raw = load::raw_result(measured, load_options_of(job));
-  raw["weights"] = job.setup.weights();
-  return raw;
-}
 
 std::optional<results::Accuracy> accuracy_of(const Outcome& outcome) {
   if (const auto& scored = outcome.accuracy) {
@@ -37,20 +32,21 @@ std::optional<results::Accuracy> accuracy_of(const Outcome& outcome) {
 
 void add_measurement(results::Sample& sample, const Job& job, const Outcome& outcome) {
   const load::MeasuredLoad& measured = *outcome.load;
-  const Json raw = raw_result_of(job, measured);
-  const double start = measured.measurement.start_unix;
-  const double end = start + measured.measurement.seconds;
-  Metrics& metrics = sample.metrics = results::metrics_of_raw(as_run(job), raw);
+  const load::Summary summary = load::summary_of(measured.measurement, load_options_of(job));
+  const double start = summary.window.start;
+  const double end = summary.window.end;
+  Metrics& metrics = sample.metrics = results::metrics_of(
+      as_run(job), summary.total_token_throughput, summary.output_throughput, summary.latencies);
   Figures figures = engine_figures(outcome.telemetry, start, end);
   if (measured.power) {
-    metrics.set_all(power::metrics_of(measured.power->energy(raw, job.gpus())));
+    metrics.set_all(power::metrics_of(measured.power->energy(summary.window, job.gpus())));
     figures.merge(gpu_figures(measured.power->log, start, end));
     sample.conditions.power_source = measured.power->sensor.kind;
   }
   metrics.set_all({{figures.begin(), figures.end()}});
   for (const Metric& metric : metric_registry) {
-    if (raw.contains(metric.key) && raw[metric.key].is_number()) {
-      metrics.set(metric.key, raw[metric.key]);
+    if (const std::optional<double> value = summary.others[metric.key]) {
+      metrics.set(metric.key, *value);
     }
   }
   sample.conditions.contention = outcome.contention;
@@ -118,12 +114,14 @@ void write_result_file(const results::Sample& sample, const fs::path& spare_fold
 void write_measured_files(const Job& job, const Outcome& outcome) {
   const fs::path& folder = outcome.folder;
   if (const auto& measured = outcome.load) {
-    const Json raw = raw_result_of(job, *measured);
+    Json raw = load::raw_result(*measured, load_options_of(job));
+    raw["weights"] = job.setup.weights();
     write_file(folder / "raw.json", to_text(raw) + "\n");
     write_file(folder / "requests.jsonl", load::request_lines(measured->measurement));
     write_telemetry(outcome.telemetry, folder / "metrics");
     if (measured->power) {
-      const power::Energy energy = measured->power->energy(raw, job.gpus());
+      const power::Energy energy =
+          measured->power->energy(load::window_of(measured->measurement), job.gpus());
       write_file(folder / "gpu_metrics.csv", measured->power->to_csv());
       write_file(folder / "power_validation.json",
                  to_text(power::validation_of(energy, "raw.json"), 2) + "\n");

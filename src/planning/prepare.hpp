@@ -5,7 +5,6 @@
 
 #include "matrix/expand.hpp"
 #include "matrix/inputs.hpp"
-#include "planning/prepare.hpp"
 #include "planning/task.hpp"
 #include "runners/site/site.hpp"
 

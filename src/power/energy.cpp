@@ -1,12 +1,9 @@
 #include "power/energy.hpp"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 
 #include <nlohmann/json.hpp>
-
-#include "core/error.hpp"
 
 namespace infersweep::power {
 namespace {
@@ -16,23 +13,6 @@ constexpr double max_gap_seconds = 3;
 void add_reason(Energy& energy, const std::string& reason) {
   if (std::ranges::find(energy.reasons, reason) == energy.reasons.end()) {
     energy.reasons.push_back(reason);
-  }
-}
-
-std::optional<BenchmarkWindow> window_of(const JsonField& raw) {
-  const auto count = [&](const char* key) {
-    return static_cast<std::int64_t>(raw[key].number_or(0, 0, 1e18));
-  };
-  try {
-    const BenchmarkWindow window{.start = raw["benchmark_start_time_unix"].number(0, DBL_MAX),
-                                 .end = raw["benchmark_end_time_unix"].number(0, DBL_MAX),
-                                 .reported_seconds = raw["duration"].number(0, DBL_MAX),
-                                 .requests = count("completed"),
-                                 .input_tokens = count("total_input_tokens"),
-                                 .output_tokens = count("total_output_tokens")};
-    return window.end > window.start ? std::optional(window) : std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
   }
 }
 
@@ -119,21 +99,23 @@ Json to_json(const BenchmarkWindow& window) {
 
 }  // namespace
 
-Energy measure_energy(const std::filesystem::path& power_log, const JsonField& raw, long gpus) {
-  const std::optional<BenchmarkWindow> window = window_of(raw);
-  const PowerLog log = window ? read_power_log(power_log, window->start - max_gap_seconds,
-                                               window->end + max_gap_seconds)
-                              : PowerLog();
-  return measure_energy(log, power_log.string(), raw, gpus);
+Energy measure_energy(const std::filesystem::path& power_log, const BenchmarkWindow& window,
+                      long gpus) {
+  const PowerLog log =
+      window.end > window.start
+          ? read_power_log(power_log, window.start - max_gap_seconds, window.end + max_gap_seconds)
+          : PowerLog();
+  return measure_energy(log, power_log.string(), window, gpus);
 }
 
-Energy measure_energy(const PowerLog& log, std::string source, const JsonField& raw, long gpus) {
-  Energy energy{.source = std::move(source), .window = window_of(raw), .expected_gpus = gpus};
-  if (!energy.window) {
+Energy measure_energy(const PowerLog& log, std::string source, const BenchmarkWindow& window,
+                      long gpus) {
+  Energy energy{.source = std::move(source), .expected_gpus = gpus};
+  if (window.end <= window.start) {
     add_reason(energy, "invalid_benchmark_window");
     return energy;
   }
-  const BenchmarkWindow& window = *energy.window;
+  energy.window = window;
   check_window(window, energy);
   energy.reasons.insert(energy.reasons.end(), log.reasons.begin(), log.reasons.end());
   if (!log.readings.empty() && std::ssize(log.readings) != gpus) {

@@ -12,7 +12,7 @@
 
 namespace infersweep::power {
 
-/// The timed part of a benchmark, from its raw result.
+/// The timed part of a benchmark.
 struct BenchmarkWindow {
   double start = 0;  ///< It is in Unix seconds.
   double end = 0;
@@ -38,11 +38,13 @@ struct Energy {
   std::map<std::string, GpuEnergy> gpus;
 };
 
-/// Integrates each GPU's power over the window of a raw result.
-Energy measure_energy(const std::filesystem::path& power_log, const JsonField& raw, long gpus);
+/// Integrates each GPU's power over the window.
+Energy measure_energy(const std::filesystem::path& power_log, const BenchmarkWindow& window,
+                      long gpus);
 
 /// Does the same for readings that are at hand. `source` says where they came from.
-Energy measure_energy(const PowerLog& log, std::string source, const JsonField& raw, long gpus);
+Energy measure_energy(const PowerLog& log, std::string source, const BenchmarkWindow& window,
+                      long gpus);
 
 /// Returns `power_valid` and, if the energy is valid, the figures that follow from it.
 Metrics metrics_of(const Energy& energy);

@@ -7,8 +7,8 @@
 
 namespace infersweep::power {
 
-Energy Recording::energy(const Json& raw, long devices) const {
-  return measure_energy(log, sensor.kind, JsonField::parse(to_text(raw), "the result"), devices);
+Energy Recording::energy(const BenchmarkWindow& window, long devices) const {
+  return measure_energy(log, sensor.kind, window, devices);
 }
 
 std::string Recording::to_csv() const {
@@ -23,8 +23,8 @@ std::string Recording::to_csv() const {
 
 Recorder::Recorder(SensorChoice choice)
     : sensor_(open_sensor(choice)), recording_{.sensor = std::move(choice)} {
-  take_samples();
-  thread_ = std::thread([this] { sample_until_stopped(); });
+  take_readings();
+  thread_ = std::thread([this] { read_until_stopped(); });
 }
 
 Recorder::~Recorder() {
@@ -43,7 +43,7 @@ Recording Recorder::stop() {
   return std::move(recording_);
 }
 
-double Recorder::take_samples() {
+double Recorder::take_readings() {
   const std::vector<PowerReading> readings = sensor_->read();
   for (std::size_t index = 0; index < readings.size(); ++index) {
     // Virtual machines have sensors that read zero.
@@ -55,7 +55,7 @@ double Recorder::take_samples() {
   return readings.front().time;
 }
 
-void Recorder::sample_until_stopped() {
+void Recorder::read_until_stopped() {
   constexpr double shortest_pause = 0.02;  // A counter needs some time to move.
   const std::chrono::duration<double> interval(sensor_->interval_seconds());
   try {
@@ -67,7 +67,7 @@ void Recorder::sample_until_stopped() {
       stopping_.wait_for(lock, interval, [&] { return stop_time_.has_value(); });
       stop_time = stop_time_;
       lock.unlock();
-      newest = take_samples();
+      newest = take_readings();
     }
   } catch (const std::exception& error) {
     recording_.problem = error.what();

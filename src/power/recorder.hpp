@@ -41,14 +41,14 @@ struct Recording {
   PowerLog log;
   std::string problem;  ///< It says why a reading is missing, if one is.
 
-  /// Integrates over the window of a raw result, which should be that of `devices` devices.
-  [[nodiscard]] Energy energy(const Json& raw, long devices) const;
+  /// Integrates over the window. The log should have `devices` devices.
+  [[nodiscard]] Energy energy(const BenchmarkWindow& window, long devices) const;
 
   /// Returns the form that `infersweep process` reads.
   [[nodiscard]] std::string to_csv() const;
 };
 
-/// Readings on its own thread, from before its construction ends until after stop() is called.
+/// It reads on its own thread, from before its construction ends until after stop() is called.
 class Recorder {
  public:
   /// Throws if the sensor gives no first reading.
@@ -61,8 +61,8 @@ class Recorder {
 
  private:
   /// Returns the time of the earliest of the new readings.
-  double take_samples();
-  void sample_until_stopped();
+  double take_readings();
+  void read_until_stopped();
 
   std::unique_ptr<Sensor> sensor_;
   Recording recording_;

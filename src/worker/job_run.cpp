@@ -1,6 +1,5 @@
 #include "worker/job_run.hpp"
 
-#include <cmath>
 #include <random>
 
 #include "core/error.hpp"

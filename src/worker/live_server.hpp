@@ -9,7 +9,6 @@
 #include "load/server.hpp"
 #include "recipes/recipe.hpp"
 #include "runners/launch/deployment.hpp"
-#include "worker/live_server.hpp"
 
 namespace infersweep::sweep {
 

@@ -4,8 +4,6 @@
 #include <chrono>
 #include <future>
 
-#include <nlohmann/json.hpp>
-
 #include "channel/messages.hpp"
 #include "core/error.hpp"
 #include "core/numbers.hpp"

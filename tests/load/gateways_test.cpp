@@ -213,21 +213,23 @@ TEST_CASE("held text is noticed without a usage report too") {
   CHECK(replay(burst(10) + burst(10) + burst(10) + cut_off).first_event_tokens == 10);
 }
 
-TEST_CASE("a few replies that were held back cost a point neither its peak nor its goodput") {
+TEST_CASE("a few replies that were held back cost a measured neither its peak nor its goodput") {
   const Events thirty = usage(R"("completion_tokens":30)");
-  load::MeasuredLoad point{.measurement = {.records = std::vector(39, replay(words(30) + thirty)),
-                                           .planned_requests = 40,
-                                           .seconds = 39}};
-  point.measurement.records.push_back(replay(burst(30) + thirty));
+  load::MeasuredLoad measured{
+      .measurement = {.records = std::vector(39, replay(words(30) + thirty)),
+                      .planned_requests = 40,
+                      .seconds = 39}};
+  measured.measurement.records.push_back(replay(burst(30) + thirty));
   const LoadOptions options{.goodput = {{"tpot", 2000}}};
-  point.validity = load::judge(point.measurement, options);
-  const Json raw = load::raw_result(point, options);
+  measured.validity = load::judge(measured.measurement, options);
+  const Json raw = load::raw_result(measured, options);
   CHECK(raw["request_goodput"] == 1.0);
   CHECK(raw.contains("peak_output_throughput"));
-  CHECK(point.validity.why_figures_are_absent.empty());
+  CHECK(measured.validity.why_figures_are_absent.empty());
 
-  point.measurement.records[0] = point.measurement.records[1] = point.measurement.records.back();
-  check_contains(load::judge(point.measurement, options).why_figures_are_absent,
+  measured.measurement.records[0] = measured.measurement.records[1] =
+      measured.measurement.records.back();
+  check_contains(load::judge(measured.measurement, options).why_figures_are_absent,
                  "in 3 of a load's 40 requests");
 }
 
@@ -242,13 +244,13 @@ TEST_CASE("a very fast engine, a long queue and a late read are not taken for a 
 }
 
 TEST_CASE("a reply in one event cannot meet a limit on TPOT, or set the peak") {
-  load::MeasuredLoad point{
+  load::MeasuredLoad measured{
       .measurement = {.records = {replay(burst(30) + usage(R"("completion_tokens":30)"))},
                       .planned_requests = 1,
                       .seconds = 2}};
   const LoadOptions options{.goodput = {{"tpot", 1}}};
-  point.validity = load::judge(point.measurement, options);
-  const Json raw = load::raw_result(point, options);
+  measured.validity = load::judge(measured.measurement, options);
+  const Json raw = load::raw_result(measured, options);
   CHECK(raw["request_goodput"].is_null());
   CHECK_FALSE(raw.contains("peak_output_throughput"));
   check_contains(raw["notes"].dump(), "held text back");
@@ -270,11 +272,11 @@ TEST_CASE("a reply that cannot be accounted for leaves its figures out") {
   const bool has_too_many_events = GENERATE(false, true);
   const Events events = has_too_many_events ? words(15) + twenty_of_thirty
                                             : words(4) + usage(R"("completion_tokens":30)");
-  load::MeasuredLoad point{
+  load::MeasuredLoad measured{
       .measurement = {.records = {replay(events)}, .planned_requests = 1, .seconds = 20}};
   const LoadOptions options{.goodput = {{"tpot", 1}}};
-  point.validity = load::judge(point.measurement, options);
-  const Json raw = load::raw_result(point, options);
+  measured.validity = load::judge(measured.measurement, options);
+  const Json raw = load::raw_result(measured, options);
   for (const char* key : {"mean_ttft_ms", "mean_tpot_ms", "median_intvty", "mean_token_latency_ms",
                           "peak_output_throughput"}) {
     INFO(key);
