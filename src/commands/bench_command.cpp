@@ -114,11 +114,8 @@ void wait_for_server(const LoadOptions& options, StatusLine& status) {
   std::string obstacle;
   while (true) {
     try {
-      const int code = http_call({.url = server.root + "/v1/models",
-                                  .bearer_token = server.api_key,
-                                  .headers = server.headers,
-                                  .timeout_seconds = std::max(1.0, deadline - monotonic_seconds())})
-                           .status;
+      const int code =
+          server.call("/v1/models", std::max(1.0, deadline - monotonic_seconds())).status;
       if (code < 502 || code > 504) {
         return;
       }

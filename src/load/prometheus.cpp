@@ -24,10 +24,7 @@ constexpr std::array known_counters = {
 std::optional<std::string> read_page(const Server& server) {
   constexpr double patience_seconds = 5;
   try {
-    HttpReply reply = http_call({.url = server.root + "/metrics",
-                                 .bearer_token = server.api_key,
-                                 .headers = server.headers,
-                                 .timeout_seconds = patience_seconds});
+    HttpReply reply = server.call("/metrics", patience_seconds);
     return reply.ok() ? std::optional(std::move(reply.body)) : std::nullopt;
   } catch (const NetworkError&) {
     return std::nullopt;

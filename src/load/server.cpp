@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/strings.hpp"
-#include "http/http_client.hpp"
 #include "http/url.hpp"
 #include "platform/machine.hpp"
 #include "secrets/secrets.hpp"
@@ -77,13 +76,17 @@ bool Server::is_plain() const {
   return parsed.scheme == "http" && !parsed.has_user && (parsed.skips_proxy() || !has_proxy);
 }
 
+HttpReply Server::call(std::string_view path, double seconds, std::string body) const {
+  return http_call({.url = root + std::string(path),
+                    .json_body = std::move(body),
+                    .bearer_token = api_key,
+                    .headers = headers,
+                    .timeout_seconds = seconds});
+}
+
 std::optional<JsonField> Server::ask(std::string_view path, std::string body) const {
   try {
-    const HttpReply reply = http_call({.url = root + std::string(path),
-                                       .json_body = std::move(body),
-                                       .bearer_token = api_key,
-                                       .headers = headers,
-                                       .timeout_seconds = ask_seconds});
+    const HttpReply reply = call(path, ask_seconds, std::move(body));
     JsonField answer = JsonField::parse(reply.body, "the reply");
     return reply.ok() && answer.is_object() ? std::optional(std::move(answer)) : std::nullopt;
   } catch (const Error&) {
@@ -94,12 +97,7 @@ std::optional<JsonField> Server::ask(std::string_view path, std::string body) co
 bool Server::accepts(std::string_view path) const {
   try {
     // Stopping a profiler writes its trace, which can take minutes.
-    return http_call({.url = root + std::string(path),
-                      .json_body = "{}",
-                      .bearer_token = api_key,
-                      .headers = headers,
-                      .timeout_seconds = profiler_seconds})
-        .ok();
+    return call(path, profiler_seconds, "{}").ok();
   } catch (const Error&) {
     return false;
   }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "http/http_client.hpp"
 #include "job/load_options.hpp"
 #include "json/json.hpp"
 
@@ -32,7 +33,10 @@ struct Server {
   /// Returns whether it is reached with no TLS, proxy or password.
   [[nodiscard]] bool is_plain() const;
 
-  /// Sends a GET, or a POST if there is a body. Returns nothing unless the answer is a JSON object.
+  /// Sends a GET, or a POST if there is a body. Throws NetworkError if no reply comes in time.
+  [[nodiscard]] HttpReply call(std::string_view path, double seconds, std::string body = "") const;
+
+  /// Does the same, but returns nothing unless the reply is a JSON object.
   [[nodiscard]] std::optional<JsonField> ask(std::string_view path, std::string body = "") const;
 
   /// Returns whether an empty POST to the route succeeds.

@@ -134,10 +134,7 @@ void Scraper::read_all() {
   for (const auto& [name, worker] : workers_) {
     HttpReply reply;
     try {
-      reply = http_call({.url = worker.root + service_.metrics_path,
-                         .bearer_token = worker.api_key,
-                         .headers = worker.headers,
-                         .timeout_seconds = patience_seconds});
+      reply = worker.call(service_.metrics_path, patience_seconds);
     } catch (const std::runtime_error&) {
       continue;  // The load itself tells whether the server is well.
     }

@@ -65,6 +65,15 @@ tcp::resolver::results_type resolve(const std::string& host, int port) {
 
 }  // namespace
 
+std::vector<TcpAddress> resolve_host(const std::string& host, int port) {
+  std::vector<TcpAddress> addresses;
+  for (const auto& found : resolve(host, port)) {
+    const tcp::endpoint endpoint = found.endpoint();
+    addresses.emplace_back(reinterpret_cast<const char*>(endpoint.data()), endpoint.size());
+  }
+  return addresses;
+}
+
 std::pair<std::string, int> split_address(const std::string& address) {
   const std::size_t colon = address.rfind(':');
   const std::int64_t port =

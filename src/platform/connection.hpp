@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace infersweep {
 
@@ -55,6 +56,12 @@ class Acceptor {
   struct Listener;
   std::unique_ptr<Listener> listener_;
 };
+
+/// The bytes of a socket address.
+using TcpAddress = std::string;
+
+/// Returns the host's addresses in the order in which to try them. Throws if there is none.
+std::vector<TcpAddress> resolve_host(const std::string& host, int port);
 
 /// Throws an Error unless the address is "host:port" or "[host]:port".
 std::pair<std::string, int> split_address(const std::string& address);

@@ -5,9 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <memory>
 
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
@@ -82,20 +80,6 @@ std::span<const Poller::Ready> Poller::wait(double deadline) {
     }
   }
   return ready_;
-}
-
-std::vector<TcpAddress> resolve_host(const std::string& host, int port) {
-  const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &wanted, &first)) {
-    fail("cannot resolve {}: {}", host, gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
-  std::vector<TcpAddress> addresses;
-  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
-    addresses.emplace_back(reinterpret_cast<const char*>(each->ai_addr), each->ai_addrlen);
-  }
-  return addresses;
 }
 
 TcpSocket::TcpSocket(const TcpAddress& address) {

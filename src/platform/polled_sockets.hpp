@@ -1,17 +1,14 @@
 #pragma once
 
+// The load generator reads with these, since Asio makes a second system call for each event.
+
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
+#include "platform/connection.hpp"
+
 namespace infersweep {
-
-/// The bytes of a socket address.
-using TcpAddress = std::string;
-
-/// Returns the host's addresses in the order in which to try them. Throws if there is none.
-std::vector<TcpAddress> resolve_host(const std::string& host, int port);
 
 /// A connection that never blocks.
 class TcpSocket {

@@ -87,10 +87,7 @@ std::string LiveServer::describe() const {
 bool LiveServer::check_health(double seconds) const {
   HttpReply reply;
   try {
-    reply = http_call({.url = front_.root + service_.health_path,
-                       .bearer_token = front_.api_key,
-                       .headers = front_.headers,
-                       .timeout_seconds = seconds});
+    reply = front_.call(service_.health_path, seconds);
   } catch (const NetworkError&) {
     return false;
   }
