@@ -38,6 +38,11 @@ class Window : public rapidjson::MemoryStream {
     return previous_;
   }
 
+  // RapidJSON writes each decoded string back to the stream, and nothing here needs it.
+  static char* PutBegin() { return nullptr; }
+  static void Put(char /*letter*/) {}
+  static std::size_t PutEnd(char* /*begin*/) { return 1; }
+
   [[nodiscard]] bool at_end() const { return src_ == end_; }
   [[nodiscard]] std::string_view kept() const { return {begin_, src_}; }
 
@@ -113,14 +118,19 @@ struct Scanner : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Scanner> {
 
 [[noreturn]] void reject(Scanner& scanner, rapidjson::ParseErrorCode code) {
   Window& window = scanner.window;
+  const std::string text = std::string(window.kept()) + window.Peek();
+  if (scanner.depth == 0) {
+    window.drop(scanner.object);
+  }
   if (window.at_end() && scanner.depth + scanner.arrays > 0) {
     fail("the JSON breaks off; the file may be truncated");
   }
   if (scanner.depth > 0) {
-    fail("not a valid JSON object ({})", rapidjson::GetParseError_En(code));
+    fail("not a valid JSON object ({})",
+         code == rapidjson::kParseErrorStringEscapeInvalid
+             ? "A string has a wrong escape, or an unescaped control character."
+             : rapidjson::GetParseError_En(code));
   }
-  const std::string text = std::string(window.kept()) + window.Peek();
-  window.drop(scanner.object);
   fail("expected {}, not '{}'",
        code == rapidjson::kParseErrorArrayMissCommaOrSquareBracket ? "',' or ']'" : "a JSON object",
        printable(text.substr(std::min(text.find_first_not_of(" \t\r\n,[]"), text.size() - 1), 1)));
@@ -139,7 +149,8 @@ void scan(Scanner& scanner) {
       return is_first ? fail("the file is empty") : void();
     }
     window.drop(scanner.object);
-    constexpr auto flags = rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNanAndInfFlag;
+    constexpr auto flags = rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNanAndInfFlag |
+                           rapidjson::kParseInsituFlag;
     if (const rapidjson::ParseResult result = reader.Parse<flags>(window, scanner); !result) {
       reject(scanner, result.Code());
     }
