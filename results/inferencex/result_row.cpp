@@ -48,7 +48,10 @@ void add_accuracy(Json& row, const Accuracy& accuracy) {
   }
 }
 
-void add_conditions(Json& row, const Conditions& conditions) {
+/// The order of a row's keys is that of the columns of `results --format csv`.
+void add_measurement(Json& row, const Metrics& metrics, const Conditions& conditions) {
+  const auto requests = std::ranges::find(metrics.values, "completed", &Metrics::Value::first);
+  Metrics{{metrics.values.begin(), requests}}.write_to(row);
   if (conditions.contention) {
     for (const auto& [key, member] : contention_keys) {
       row[key] = std::round((*conditions.contention).*member * 1e4) / 1e4;
@@ -57,6 +60,7 @@ void add_conditions(Json& row, const Conditions& conditions) {
   if (conditions.may_be_cached) {
     row["may_be_cached"] = true;
   }
+  metrics.write_to(row);
   if (conditions.accuracy) {
     add_accuracy(row, *conditions.accuracy);
   }
@@ -175,8 +179,7 @@ std::string row_of(const Sample& sample) {
     add_texts(row,
               {{"prefill_hw", roles->prefill.hardware}, {"decode_hw", roles->decode.hardware}});
   }
-  sample.metrics.write_to(row);
-  add_conditions(row, sample.conditions);
+  add_measurement(row, sample.metrics, sample.conditions);
   return to_text(row);
 }
 

@@ -20,7 +20,7 @@ const Metric* find_metric(std::string_view key) {
 }
 
 void Metrics::set(std::string_view key, double value) {
-  const auto known = std::ranges::find(values, key, &std::pair<std::string, double>::first);
+  const auto known = std::ranges::find(values, key, &Value::first);
   (known == values.end() ? values.emplace_back(key, 0) : *known).second = value;
 }
 
@@ -31,7 +31,7 @@ void Metrics::set_all(const Metrics& others) {
 }
 
 std::optional<double> Metrics::operator[](std::string_view key) const {
-  const auto known = std::ranges::find(values, key, &std::pair<std::string, double>::first);
+  const auto known = std::ranges::find(values, key, &Value::first);
   return known == values.end() ? std::nullopt : std::optional(known->second);
 }
 

@@ -25,7 +25,8 @@ struct Metrics {
   /// Adds the figures that are not derived to a JSON object.
   void write_to(Json& object) const;
 
-  std::vector<std::pair<std::string, double>> values;
+  using Value = std::pair<std::string, double>;
+  std::vector<Value> values;
 };
 
 }  // namespace infersweep

@@ -18,6 +18,8 @@ TEST_CASE("a sweep runs every job and stores what it measured") {
   check_contains(sweep.output, "Tok/s/device");
   check_contains(sweep.errors, "[1/3] tiny 40_10 tp1 conc1: ok");
   check_contains(sweep.errors, " left)");
+  check_contains(workspace.run({"infersweep", "results", "--format", "csv"}).output,
+                 ",contention_loss,completed,failed,");
 
   const auto rows = workspace.rows();
   REQUIRE(rows.size() == 3);
