@@ -43,7 +43,7 @@ Table start_options() {
   };
 }
 
-Table point_options() {
+Table size_options() {
   const auto set_input_length = [](LoadOptions& options, Text text) {
     options.input_length = whole(text, 1, max_length);
   };
@@ -287,7 +287,7 @@ Table make_table() {
   // A server that is running already may know the entry's model by a name that nothing can guess.
   std::ranges::find(table, "served-model-name", &LoadOption::name)->decided_by.clear();
   add("Start", start_options(), "the entry's model and --startup-timeout");
-  add("Point", point_options(), "the entry's lengths and concurrencies");
+  add("Size", size_options(), "the entry's lengths and concurrencies");
   add("Requests", request_options());
   add("Request fields", request_field_options());
   add("Prompts", prompt_options());
