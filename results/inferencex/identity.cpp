@@ -66,12 +66,23 @@ void write_sizes(ObjectWriter& out, const std::string& role, const Topology& siz
   out.add_text(role + "dp_attention", sizes.dp_attention ? "true" : "false");
 }
 
-void write_workers(ObjectWriter& out, const std::string& role, const Workers& workers) {
-  write_sizes(out, role, workers.topology);
-  out.add_whole(role + "num_workers", workers.count);
-  if (!workers.hardware.empty()) {
-    out.add_text(role + "hw", workers.hardware);
+void write_topology(ObjectWriter& out, const Point& point, bool with_hardware) {
+  out.add_boolean("is_multinode", point.roles.has_value());
+  if (!point.roles) {
+    write_sizes(out, "", point.topology);
+    return;
   }
+  for (const auto& [role, workers] :
+       {std::pair<std::string, Workers>("prefill_", point.roles->prefill),
+        {"decode_", point.roles->decode}}) {
+    write_sizes(out, role, workers.topology);
+    out.add_whole(role + "num_workers", workers.count);
+    if (with_hardware && !workers.hardware.empty()) {
+      out.add_text(role + "hw", workers.hardware);
+    }
+  }
+  out.add_whole("num_prefill_gpu", point.roles->prefill_gpus);
+  out.add_whole("num_decode_gpu", point.roles->decode_gpus);
 }
 
 }  // namespace
@@ -127,15 +138,7 @@ std::string identity_of(const Point& point) {
     router.add_text("name", point.topology.router->name);
     out.add_json("router", router.json());
   }
-  out.add_boolean("is_multinode", point.roles.has_value());
-  if (point.roles) {
-    write_workers(out, "prefill_", point.roles->prefill);
-    write_workers(out, "decode_", point.roles->decode);
-    out.add_whole("num_prefill_gpu", point.roles->prefill_gpus);
-    out.add_whole("num_decode_gpu", point.roles->decode_gpus);
-  } else {
-    write_sizes(out, "", point.topology);
-  }
+  write_topology(out, point, /*with_hardware=*/true);
   out.add_text("weights", point.weights);
   out.add_json("random_range_ratio", point.workload.range_ratio_text());
   if (!point.workload.traits.empty()) {
@@ -148,6 +151,12 @@ std::string identity_of(const Point& point) {
   if (!point.variant.empty()) {
     out.add_text("variant", point.variant);
   }
+  return out.json();
+}
+
+std::string topology_of(const Point& point) {
+  ObjectWriter out;
+  write_topology(out, point, /*with_hardware=*/false);
   return out.json();
 }
 

@@ -16,6 +16,9 @@ Point read_point(std::string_view identity);
 
 std::string identity_of(const Point& point);
 
+/// Returns a JSON object with only the keys of the topology, as a result row has them.
+std::string topology_of(const Point& point);
+
 /// Returns a text that is equal for all spellings of one point.
 std::string key_of(const Point& point);
 

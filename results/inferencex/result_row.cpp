@@ -11,24 +11,6 @@
 namespace infersweep::results {
 namespace {
 
-void add_sizes(Json& row, const std::string& prefix, const Topology& topology) {
-  row[prefix + "tp"] = topology.tp;
-  row[prefix + "pp"] = topology.pp;
-  row[prefix + "dcp_size"] = topology.dcp_size;
-  row[prefix + "pcp_size"] = topology.pcp_size;
-  row[prefix + "ep"] = topology.ep;
-  row[prefix + "dp_attention"] = topology.dp_attention ? "true" : "false";  // Text in InferenceX.
-}
-
-void add_roles(Json& row, const Roles& roles) {
-  add_sizes(row, "prefill_", roles.prefill.topology);
-  row["prefill_num_workers"] = roles.prefill.count;
-  add_sizes(row, "decode_", roles.decode.topology);
-  row["decode_num_workers"] = roles.decode.count;
-  row["num_prefill_gpu"] = roles.prefill_gpus;
-  row["num_decode_gpu"] = roles.decode_gpus;
-}
-
 void add_texts(Json& row, std::initializer_list<std::pair<const char*, std::string_view>> texts) {
   for (const auto& [key, text] : texts) {
     if (!text.empty()) {
@@ -156,12 +138,7 @@ Json labels_of(const Sample& sample) {
   if (!conditions.rehearsal.empty()) {
     row["rehearsal"] = Json::parse(conditions.rehearsal);
   }
-  row["is_multinode"] = point.roles.has_value();
-  if (point.roles) {
-    add_roles(row, *point.roles);
-  } else {
-    add_sizes(row, "", point.topology);
-  }
+  row.update(Json::parse(topology_of(point)));
   return row;
 }
 

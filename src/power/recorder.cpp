@@ -7,10 +7,6 @@
 
 namespace infersweep::power {
 
-Energy Recording::energy(const BenchmarkWindow& window, long devices) const {
-  return measure_energy(log, sensor.kind, window, devices);
-}
-
 std::string Recording::to_csv() const {
   std::string text = "timestamp,index,power_w\n";
   for (const auto& [device, readings] : log.readings) {

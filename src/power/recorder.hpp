@@ -42,7 +42,9 @@ struct Recording {
   std::string problem;  ///< It says why a reading is missing, if one is.
 
   /// Integrates over the window. The log should have `devices` devices.
-  [[nodiscard]] Energy energy(const BenchmarkWindow& window, long devices) const;
+  [[nodiscard]] Energy energy(const BenchmarkWindow& window, long devices) const {
+    return measure_energy(log, sensor.kind, window, devices);
+  }
 
   /// Returns the form that `infersweep process` reads.
   [[nodiscard]] std::string to_csv() const;
