@@ -24,6 +24,7 @@
 #include "platform/machine.hpp"
 #include "platform/standard_streams.hpp"
 #include "samples/facts.hpp"
+#include "secrets/secret_names.hpp"
 #include "tables/point_columns.hpp"
 #include "terminal/diagnostics.hpp"
 

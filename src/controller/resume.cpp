@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/numbers.hpp"
 #include "core/utf8.hpp"
+#include "diagnosis/phase.hpp"
 #include "inferencex/identity.hpp"
 #include "planning/job_hashes.hpp"
 #include "runners/failure.hpp"

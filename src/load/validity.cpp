@@ -1,3 +1,4 @@
+#include "load/validity.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,3 +1,4 @@
+#include "worker/live_server.hpp"
 
 #include <algorithm>
 #include <utility>
