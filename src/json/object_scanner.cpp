@@ -32,7 +32,8 @@ class Window : public rapidjson::MemoryStream {
 
   char Take() {
     previous_ = *src_;
-    if (src_ == end_ || ++src_ == end_) {
+    src_ += at_end() ? 0 : 1;
+    if (at_end()) {
       refill();
     }
     return previous_;
