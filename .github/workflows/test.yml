@@ -25,7 +25,10 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - uses: actions/cache@v4
         with:
-          path: ~/.cache/ccache
+          path: |
+            ~/.cache/ccache
+            ~/.cache/infersweep-kernels
+            ~/.cache/infersweep-tidy
           key: test-${{ github.sha }}
           restore-keys: test-
       - run: git config --global --add safe.directory "$PWD" && .ci/run
