@@ -139,8 +139,8 @@ TEST_CASE("a router passes over a busy worker and a dead one, and fails what tha
   check_contains(reply.get().body, "the decode worker at 127.0.0.1:");
   workers.prefill.front().program().process().signal(SIGKILL);
   workers.prefill.front().program().finish();
-  wait_until("the other serves", [&] {
-    return router.call("/v1/completions", R"({"prompt":[1],"max_tokens":1})").ok();
+  wait_until("the router knows of the first", [&] {
+    return contains(router.call("/health").body, workers.prefill.front().url().substr(7));
   });
   CHECK((answers_of(router, {5, 5}).back() == before.front()));
 
