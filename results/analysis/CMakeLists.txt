@@ -1,3 +1,1 @@
-infersweep_component(analysis
-  PUBLIC fit store tables
-  PRIVATE git inferencex platform Boost::headers)
+infersweep_component(analysis PUBLIC fit store tables PRIVATE git inferencex Boost::headers)

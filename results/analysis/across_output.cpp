@@ -101,7 +101,7 @@ std::string offers_as_json(std::span<const Offer> offers, fit::Catalogue& catalo
   for (const Offer& offer : offers) {
     Json sources = Json::array();
     for (const Measurement* source : offer.sources) {
-      Json& point = sources.emplace_back(Json::parse(results::identity_of(source->sample->point)));
+      Json& point = sources.emplace_back(from_text(results::identity_of(source->sample->point)));
       point["run"] = source->sample->run;
       point["untuned"] = !results::tuning_label(*source->sample).empty();
       if (const std::string format = source->sample->conditions.quantised_from; !format.empty()) {

@@ -266,7 +266,7 @@ Json metric_as_json(const Comparison& comparison, std::string_view metric) {
 
 Json point_as_json(const Comparison& comparison) {
   const results::Sample& sample = comparison.sample();
-  Json row = Json::parse(results::identity_of(sample.point));
+  Json row = from_text(results::identity_of(sample.point));
   // An object that outgrows its room copies all its members.
   row.get_ref<Json::object_t&>().reserve(row.size() + 12);
   row["config_key"] = sample.config_key;

@@ -98,7 +98,7 @@ Json row_of(const Ranking& ranking, const Standing& standing) {
     const auto& estimate = standing.to_best;
     return estimate ? Json(100 * std::expm1(estimate->change + side * estimate->margin)) : Json();
   };
-  Json row = Json::parse(results::identity_of(sample.point));
+  Json row = from_text(results::identity_of(sample.point));
   row.update({{"variant", row.value("variant", "")},
               {"config_key", sample.config_key},
               {"run", sample.run},

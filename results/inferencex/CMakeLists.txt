@@ -1,1 +1,1 @@
-infersweep_component(inferencex PUBLIC samples PRIVATE power secrets)
+infersweep_component(inferencex PUBLIC power samples PRIVATE secrets)

@@ -74,6 +74,19 @@ std::optional<Eval> eval_in_row(std::string_view result_row) {
   return eval;
 }
 
+std::string layout_of(const Eval& eval) {
+  const Fields row(eval.row);
+  const auto sizes = [&](const std::string& role) {
+    const int ep = row.whole_or(role + "ep", 1, 0);
+    return fmt::format("tp{}{}", row.whole_or(role + "tp", 1, 0),
+                       ep > 1 ? fmt::format(" ep{}", ep) : "");
+  };
+  if (row.has("prefill_tp") && row.boolean_or("is_multinode", true)) {
+    return fmt::format("P {} + D {}", sizes("prefill_"), sizes("decode_"));
+  }
+  return row.has("tp") ? sizes("") : "-";
+}
+
 Json eval_labels_of(const Sample& sample) {
   constexpr std::string_view keys =
       "is_multinode framework precision spec_decoding tp ep prefill_tp prefill_ep "

@@ -5,14 +5,16 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
+#include "inferencex/power_validation.hpp"
 #include "inferencex/result_row.hpp"
-#include "job/load_options.hpp"
+#include "job/job_load.hpp"
 #include "platform/files.hpp"
-#include "power/energy.hpp"
 #include "yaml/problems.hpp"
 
 namespace infersweep::results {
 namespace {
+
+constexpr double largest_figure = 1e15;  ///< No figure of a raw result is larger.
 
 std::vector<fs::path> json_files_below(const fs::path& folder) {
   std::vector<fs::path> files;
@@ -76,28 +78,26 @@ power::BenchmarkWindow window_of(const JsonField& raw) {
 
 /// Checks the metrics that the result row is made from.
 void check_metrics(const JsonField& raw) {
-  constexpr double most = 1e15;
-  const double total = raw["total_token_throughput"].number(0, most);
-  if (raw["output_throughput"].number(0, most) > total) {
+  const double total = raw["total_token_throughput"].number(0, largest_figure);
+  if (raw["output_throughput"].number(0, largest_figure) > total) {
     raw["output_throughput"].reject("is above total_token_throughput, which includes it");
   }
   for (const std::string& key : raw.keys()) {
     if (key.ends_with("_ms")) {
-      static_cast<void>(raw[key].number_or(0, 0, most));
+      static_cast<void>(raw[key].number_or(0, 0, largest_figure));
     }
   }
 }
 
 /// InferenceX's aggregate has no such keys, so one with no failures stays as theirs is.
 void add_failures(Metrics& metrics, const JsonField& raw) {
-  constexpr double most = 1e15;
   if (!raw["completed"].present()) {
     return;
   }
-  const auto completed = static_cast<std::int64_t>(raw["completed"].number(0, most));
+  const auto completed = static_cast<std::int64_t>(raw["completed"].number(0, largest_figure));
   const JsonField sent = raw["num_prompts"].or_else(raw["completed"]);
-  const auto failed = static_cast<std::int64_t>(
-      raw["failed"].number_or(sent.number(0, most) - static_cast<double>(completed), 0, most));
+  const auto failed = static_cast<std::int64_t>(raw["failed"].number_or(
+      sent.number(0, largest_figure) - static_cast<double>(completed), 0, largest_figure));
   if (failed > 0) {
     metrics.set_all({{{"completed", completed}, {"failed", failed}}});
   }
@@ -141,7 +141,7 @@ Processed process_result(const JobVariables& variables, const std::string& stem)
           ? power::Energy{.reasons = {"multinode_telemetry_unsupported"}}
           : power::measure_energy(variables.power_log, window_of(raw), job.topology.devices());
   Processed processed{.sample = sample_for(job),
-                      .power_validation = power::validation_of(energy, file),
+                      .power_validation = power_validation_of(energy, file),
                       .power_problem = join(energy.reasons, ", ")};
   Metrics& metrics = processed.sample.metrics = metrics_of_raw(job, parse_in_order(text, file));
   metrics.set_all(power::metrics_of(energy));
@@ -151,6 +151,35 @@ Processed process_result(const JobVariables& variables, const std::string& stem)
     processed.sample.conditions.reported_weights = weights.string();
   }
   return processed;
+}
+
+std::string concurrency_of_raw_result(const fs::path& file) {
+  return JsonField::load(file)["max_concurrency"].text();
+}
+
+std::string fault_in_raw_result(const fs::path& file, const Job& job) {
+  const JsonField raw = JsonField::load(file);
+  const double sent = raw["num_prompts"].number_or(0, 0, largest_figure);
+  const double completed = raw["completed"].number_or(sent, 0, largest_figure);
+  if (raw["output_throughput"].number(0, largest_figure) == 0) {
+    return "the launcher's load got no tokens";
+  }
+  if (sent - completed > sent * load_options_of(job).tolerances.failures) {
+    return fmt::format("only {} of the launcher's {} requests completed", completed, sent);
+  }
+  // Loose, since clients count a chat template and retokenized text in different ways.
+  const double ratio = load_options_of(job).range_ratio;
+  for (const auto& [side, length] : {std::pair("input", job.scenario.lengths.input),
+                                     std::pair("output", job.scenario.lengths.output)}) {
+    const JsonField total = raw[fmt::format("total_{}_tokens", side)];
+    const double mean =
+        total.present() && completed > 0 ? total.number(0, largest_figure) / completed : length;
+    if (mean < 0.75 * ratio * length || mean > 1.25 * length + 64) {
+      return fmt::format("the launcher's requests had {:.0f} {} tokens on average, not {}", mean,
+                         side, length);
+    }
+  }
+  return "";
 }
 
 Json collect(const fs::path& folder, const fs::path& output) {

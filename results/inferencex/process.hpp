@@ -26,6 +26,12 @@ struct Processed {
 
 Processed process_result(const JobVariables& variables, const std::string& stem);
 
+/// Returns the concurrency as the file spells it.
+std::string concurrency_of_raw_result(const std::filesystem::path& file);
+
+/// Returns why a launcher's raw result is not what the job's labels say, or "".
+std::string fault_in_raw_result(const std::filesystem::path& file, const Job& job);
+
 /// Returns an array of every *.json file below `folder` but `output`, in the order of their paths.
 /// Throws an Error that lists those that cannot be read.
 Json collect(const std::filesystem::path& folder, const std::filesystem::path& output);

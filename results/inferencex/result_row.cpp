@@ -129,16 +129,16 @@ Json labels_of(const Sample& sample) {
               {"isl", point.workload.scenario.lengths.input},
               {"osl", point.workload.scenario.lengths.output}};
   if (!conditions.router.empty()) {
-    row["router"] = Json::parse(conditions.router);
+    row["router"] = from_text(conditions.router);
   }
   add_texts(row, {{"kv_p2p_transfer", conditions.kv_transfer}, {"variant", point.variant}});
   if (conditions.untuned) {
     row["untuned"] = true;
   }
   if (!conditions.rehearsal.empty()) {
-    row["rehearsal"] = Json::parse(conditions.rehearsal);
+    row["rehearsal"] = from_text(conditions.rehearsal);
   }
-  row.update(Json::parse(topology_of(point)));
+  row.update(from_text(topology_of(point)));
   return row;
 }
 

@@ -28,16 +28,9 @@ const std::vector<std::string> label_keys = {"hw",
                                              "variant",
                                              "num_prompts"};
 
-std::string text_of(const JsonField& field) {
-  if (!field.present()) {
-    return "";
-  }
-  return field.is_string() ? field.string() : field.text();
-}
-
 /// SGLang names a method, of which only some say what the precision is.
 std::string precision_of(const JsonField& server) {
-  const std::string method = text_of(server["quantization"]);
+  const std::string method = server["quantization"].plain();
   for (const char* precision : {"fp4", "fp8", "int8"}) {
     if (contains(method, precision)) {
       return precision;
@@ -66,17 +59,16 @@ GivenLabels read_given_labels(const std::vector<std::string>& pairs) {
 
 ClientLabels::ClientLabels(const JsonField& result, const GivenLabels& given)
     : result_(result), given_(given) {
-  const std::string backend = text_of(result["backend"]);
-  inferred_ = {{"model", text_of(result["model_id"])},
-               {"conc", text_of(result["max_concurrency"])}};
+  const std::string backend = result["backend"].plain();
+  inferred_ = {{"model", result["model_id"].plain()}, {"conc", result["max_concurrency"].plain()}};
   if (backend.starts_with("sglang") || backend.starts_with("vllm")) {
     inferred_["framework"] = backend.substr(0, backend.find('-'));
   } else if (result["endpoint_type"].present()) {
     inferred_["framework"] = "vllm";  // Its client calls its own server "openai" by default.
   }
-  if (text_of(result["dataset_name"]).starts_with("random")) {
-    inferred_.insert({{"isl", text_of(result["random_input_len"])},
-                      {"osl", text_of(result["random_output_len"])}});
+  if (result["dataset_name"].plain().starts_with("random")) {
+    inferred_.insert({{"isl", result["random_input_len"].plain()},
+                      {"osl", result["random_output_len"].plain()}});
   }
   if (result["server_info"].is_object()) {
     infer_from_server(result["server_info"]);
@@ -84,19 +76,19 @@ ClientLabels::ClientLabels(const JsonField& result, const GivenLabels& given)
 }
 
 void ClientLabels::infer_from_server(const JsonField& server) {
-  const bool dp_attention = text_of(server["enable_dp_attention"]) == "true";
+  const bool dp_attention = server["enable_dp_attention"].plain() == "true";
   // Plain data parallelism multiplies the GPUs, which a row can only say through its tp.
-  if (dp_attention || is_among(text_of(server["dp_size"]), {"", "1"})) {
-    inferred_["tp"] = text_of(server["tp_size"]);
+  if (dp_attention || is_among(server["dp_size"].plain(), {"", "1"})) {
+    inferred_["tp"] = server["tp_size"].plain();
   }
-  const std::string speculation = to_lower(text_of(server["speculative_algorithm"]));
-  inferred_["model"] = text_of(server["served_model_name"].or_else(server["model_path"]));
-  inferred_.insert({{"pp", text_of(server["pp_size"])},
-                    {"ep", text_of(server["ep_size"])},
+  const std::string speculation = to_lower(server["speculative_algorithm"].plain());
+  inferred_["model"] = server["served_model_name"].or_else(server["model_path"]).plain();
+  inferred_.insert({{"pp", server["pp_size"].plain()},
+                    {"ep", server["ep_size"].plain()},
                     {"dp_attention", dp_attention ? "true" : "false"},
                     {"precision", precision_of(server)},
                     {"spec_decoding", speculation == "nextn" ? "mtp" : speculation},
-                    {"weights", text_of(server["load_format"]) == "dummy" ? "synthetic" : ""}});
+                    {"weights", server["load_format"].plain() == "dummy" ? "synthetic" : ""}});
 }
 
 std::string ClientLabels::text(std::string_view key) const {
@@ -104,7 +96,7 @@ std::string ClientLabels::text(std::string_view key) const {
     return given->second;
   }
   if (result_[key].present()) {
-    return text_of(result_[key]);
+    return result_[key].plain();
   }
   const auto inferred = inferred_.find(key);
   return inferred == inferred_.end() ? "" : inferred->second;

@@ -241,7 +241,7 @@ void add_workload(Json& row, const JsonField& result, const ClientLabels& labels
     row["workload"]["request_rate"] = rate.number(0, most);
     if (const JsonField shape = result["burstiness"];
         shape.present() && parse_number(shape.text()) != 1.0) {
-      row["workload"]["burstiness"] = Json::parse(shape.text());
+      row["workload"]["burstiness"] = from_text(shape.text());
     }
   }
 }
@@ -318,7 +318,7 @@ bool read_client_result(std::string_view json, const Source& source, const Visit
   const Job job = job_of(result, labels, *counts);
   results::Sample sample = results::sample_for(job);
   sample.metrics = results::metrics_of_raw(job, figures_of(result));
-  Json row = Json::parse(results::row_of(sample));
+  Json row = from_text(results::row_of(sample));
   row["job_id"] =
       fmt::format("{}{:016x}", results::client_result_id_start, stable_hash(result.text()));
   add_workload(row, result, labels);

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/numbers.hpp"
+#include "inferencex/digest.hpp"
 #include "inferencex/identity.hpp"
 #include "store/store_writer.hpp"
 
@@ -21,7 +22,7 @@ std::uint64_t hash_of(const Record& record) {
     return stable_hash(fmt::format("{} {} {}", count->hardware, count->succeeded, count->total));
   }
   const auto* entry = std::get_if<results::ChangelogEntry>(&record);
-  return entry == nullptr ? 0 : stable_hash(entry->entry);
+  return entry == nullptr ? 0 : stable_hash(entry->json);
 }
 
 EarlierImports::EarlierImports(const results::Store& store, const results::Run& wanted) {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "core/error.hpp"
 #include "core/strings.hpp"
 #include "inferencex/eval_row.hpp"
 #include "inferencex/identity.hpp"
 #include "inferencex/result_row.hpp"
+#include "inferencex/run_records.hpp"
 #include "job/load_options.hpp"
 #include "json/json.hpp"
 #include "store/run_file.hpp"
@@ -166,8 +166,8 @@ void read_changelog(const Fields& row, std::string_view json, const Visit& visit
     if (!entry.is_object()) {
       entry.reject("must be an object");
     }
-    visit({}, results::ChangelogEntry{std::string(row.text_or("base_ref", "")),
-                                      std::string(row.text_or("head_ref", "")), entry.text()});
+    visit({}, results::read_changelog_entry(row.text_or("base_ref", ""),
+                                            row.text_or("head_ref", ""), entry));
   }
 }
 

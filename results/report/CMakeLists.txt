@@ -1,4 +1,4 @@
-infersweep_component(report PUBLIC analysis PRIVATE inferencex platform)
+infersweep_component(report PUBLIC analysis PRIVATE inferencex)
 
 find_file(CHART_JS NAMES chart.min.js chart.umd.min.js chart.umd.js Chart.min.js REQUIRED
   PATHS /usr/share /usr/local/share PATH_SUFFIXES javascript/chart.js nodejs/chart.js/dist

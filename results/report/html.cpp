@@ -116,9 +116,9 @@ void add_run(Json& data, const RunSummary& summary, std::size_t index) {
   }
   for (const results::ChangelogEntry& entry : summary.changelog) {
     data["changelog"].push_back({{"run", index},
-                                 {"config_keys", texts_of(entry, "config-keys")},
-                                 {"description", texts_of(entry, "description")},
-                                 {"pr_link", join(texts_of(entry, "pr-link"), " ")}});
+                                 {"config_keys", entry.config_keys},
+                                 {"description", entry.description},
+                                 {"pr_link", join(entry.pr_links, " ")}});
   }
 }
 

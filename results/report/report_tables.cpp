@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/strings.hpp"
+#include "inferencex/eval_row.hpp"
 #include "inferencex/result_row.hpp"
-#include "json/json.hpp"
 #include "samples/facts.hpp"
 #include "samples/sample.hpp"
 #include "tables/point_columns.hpp"
@@ -87,9 +87,8 @@ std::string run_sections(const Report& report) {
                               std::to_string(count.total), fmt::format("{:.1f}%", 100 * rate)});
     }
     for (const results::ChangelogEntry& entry : summary.changelog) {
-      changelog.rows.push_back({run.name, join(texts_of(entry, "config-keys"), ", "),
-                                join(texts_of(entry, "description"), " "),
-                                join(texts_of(entry, "pr-link"), " ")});
+      changelog.rows.push_back({run.name, join(entry.config_keys, ", "),
+                                join(entry.description, " "), join(entry.pr_links, " ")});
     }
     for (const Row& row : evals_table(summary.evals).rows) {
       evals.rows.push_back(joined(row, {run.name}));
@@ -97,20 +96,6 @@ std::string run_sections(const Report& report) {
   }
   return section("Evals", evals) + section("Success rate", success) + section("Runs", runs) +
          section("Changelog", changelog);
-}
-
-/// An eval's row has only a part of its topology.
-std::string layout_of(const results::Eval& eval) {
-  const Fields row(eval.row);
-  const auto sizes = [&](const std::string& role) {
-    const int ep = row.whole_or(role + "ep", 1, 0);
-    return fmt::format("tp{}{}", row.whole_or(role + "tp", 1, 0),
-                       ep > 1 ? fmt::format(" ep{}", ep) : "");
-  };
-  if (row.has("prefill_tp") && row.boolean_or("is_multinode", true)) {
-    return fmt::format("P {} + D {}", sizes("prefill_"), sizes("decode_"));
-  }
-  return row.has("tp") ? sizes("") : "-";
 }
 
 std::string exact(std::optional<double> value) {
@@ -133,17 +118,6 @@ Row csv_figures(const ReportPoint& point) {
 }
 
 }  // namespace
-
-std::vector<std::string> texts_of(const results::ChangelogEntry& entry, const char* key) {
-  const JsonField field = JsonField::parse(entry.entry, "a stored changelog entry")[key];
-  Row texts;
-  for (const JsonField& item : field.is_array() ? field.items() : std::vector{field}) {
-    if (item.present()) {
-      texts.push_back(item.is_string() ? item.string() : item.text());
-    }
-  }
-  return texts;
-}
 
 Table points_table(std::span<const ReportPoint> points) {
   Table table = labelled_table({});
@@ -192,7 +166,7 @@ Table evals_table(std::span<const results::Eval> evals) {
   };
   for (const results::Eval& eval : evals) {
     table.rows.push_back(
-        {eval.model, eval.hardware, eval.framework, eval.precision, layout_of(eval),
+        {eval.model, eval.hardware, eval.framework, eval.precision, results::layout_of(eval),
          count(eval.concurrency), eval.task,
          share(eval.score) + (eval.score_error ? " ± " + share(eval.score_error) : ""),
          share(eval.flexible_score), count(eval.problems), eval.status});

@@ -19,7 +19,4 @@ results::Table points_table(std::span<const ReportPoint> points);
 
 results::Table evals_table(std::span<const results::Eval> evals);
 
-/// Returns a field of a changelog entry, which may be one text or a list.
-std::vector<std::string> texts_of(const results::ChangelogEntry& entry, const char* key);
-
 }  // namespace infersweep::report

@@ -57,7 +57,10 @@ struct SuccessCount {
 struct ChangelogEntry {
   std::string base_ref;
   std::string head_ref;
-  std::string entry;  ///< It is a JSON object, as in perf-changelog.yaml.
+  std::vector<std::string> config_keys;
+  std::vector<std::string> description;
+  std::vector<std::string> pr_links;
+  std::string json;  ///< It is the whole entry of perf-changelog.yaml, with its keys sorted.
 };
 
 }  // namespace infersweep::results

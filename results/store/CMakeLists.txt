@@ -1,3 +1,1 @@
-infersweep_component(store
-  PUBLIC samples
-  PRIVATE inferencex platform secrets tables SQLite::SQLite3)
+infersweep_component(store PUBLIC samples PRIVATE inferencex secrets tables SQLite::SQLite3)

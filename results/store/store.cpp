@@ -10,6 +10,7 @@
 #include "core/utf8.hpp"
 #include "inferencex/identity.hpp"
 #include "inferencex/result_row.hpp"
+#include "inferencex/run_records.hpp"
 #include "platform/clock.hpp"
 #include "store/database_file.hpp"
 #include "store/store_writer.hpp"
@@ -312,7 +313,8 @@ std::vector<ChangelogEntry> Store::changelog(const Run& run) const {
   const char* sql =
       "SELECT base_ref, head_ref, entry FROM changelog_entries WHERE run_id = ? ORDER BY id";
   return all_rows({database_, sql}, {run.id}, [](const Statement& row) {
-    return ChangelogEntry{row.text(0), row.text(1), row.text(2)};
+    return read_changelog_entry(row.text(0), row.text(1),
+                                JsonField::parse(row.text(2), "a stored changelog entry"));
   });
 }
 

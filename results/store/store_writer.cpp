@@ -1,17 +1,12 @@
 #include "store/store_writer.hpp"
 
-#include <algorithm>
-#include <array>
-#include <bit>
-
 #include "core/error.hpp"
-#include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "inferencex/digest.hpp"
 #include "inferencex/eval_row.hpp"
 #include "inferencex/identity.hpp"
 #include "inferencex/result_row.hpp"
-#include "json/json.hpp"
 #include "platform/clock.hpp"
 #include "samples/facts.hpp"
 #include "samples/point.hpp"
@@ -20,29 +15,6 @@
 
 namespace infersweep::results {
 namespace {
-
-std::uint64_t hash_of(std::initializer_list<std::string_view> texts,
-                      std::initializer_list<double> numbers) {
-  std::uint64_t hash = 0;
-  for (const std::string_view text : texts) {
-    hash = random_bits(hash, stable_hash(text));
-  }
-  for (const double number : numbers) {
-    hash = random_bits(hash, std::bit_cast<std::uint64_t>(number));
-  }
-  return hash;
-}
-
-/// Labels are in the key. Power is left out, since only the later era's row of a measurement has
-/// it.
-bool is_measured(std::string_view key) {
-  constexpr std::array<std::string_view, 6> labels = {"conc", "isl", "osl", "tp", "pp", "ep"};
-  constexpr std::array<std::string_view, 5> label_starts = {"prefill_", "decode_", "num_", "joules",
-                                                            "power"};
-  return std::ranges::find(labels, key) == labels.end() &&
-         std::ranges::none_of(label_starts, [&](auto start) { return key.starts_with(start); }) &&
-         !key.ends_with("cp_size") && !key.ends_with("_w") && !key.ends_with("_j");
-}
 
 using sqlite::Statement;
 
@@ -55,7 +27,7 @@ sqlite::Value nullable(const std::optional<Number>& value) {
 
 PreparedSample::PreparedSample(Sample original) : sample(without_secrets(std::move(original))) {
   sample.launch_hash = launch_hash_of(facts_of(sample));
-  values_digest = digest_of_values(Fields(sample.source_row));
+  values_digest = digest_of_values(sample.source_row);
 }
 
 StoreWriter::StoreWriter(const sqlite::Database& database)
@@ -269,11 +241,10 @@ bool StoreWriter::add(std::int64_t run_id, const Eval& eval) {
 }
 
 bool StoreWriter::add(std::int64_t run_id, const ChangelogEntry& entry) {
-  const std::string with_sorted_keys = JsonField::parse(entry.entry, "a changelog entry").text();
   return database_.change(
       "INSERT OR IGNORE INTO changelog_entries (run_id, base_ref, head_ref, entry)"
       " VALUES (?, ?, ?, ?)",
-      {run_id, entry.base_ref, entry.head_ref, SecretHider().in_json(with_sorted_keys)});
+      {run_id, entry.base_ref, entry.head_ref, SecretHider().in_json(entry.json)});
 }
 
 bool StoreWriter::add(std::int64_t run_id, const SuccessCount& count) {
@@ -282,58 +253,6 @@ bool StoreWriter::add(std::int64_t run_id, const SuccessCount& count) {
       " ON CONFLICT (run_id, hardware) DO UPDATE SET n_success = ?3, total = ?4"
       " WHERE n_success != ?3 OR total != ?4",
       {run_id, count.hardware, count.succeeded, count.total});
-}
-
-std::uint64_t digest_of_values(const Fields& row) {
-  std::uint64_t hash = 0;
-  for (const Fields::Field& field : row.all()) {
-    if (field.kind == Fields::Kind::number && is_measured(field.key)) {
-      hash += hash_of({field.key}, {field.number});  // A sum, so that their order does not matter.
-    }
-  }
-  return hash;
-}
-
-std::int64_t digest_of(const Sample& sample, std::uint64_t values) {
-  // Without a time, only its reason tells one failure from another.
-  const std::string& occasion = sample.started_at.empty() ? sample.reason : sample.started_at;
-  return static_cast<std::int64_t>(
-      values +
-      hash_of({sample.key, sample.launch_hash, sample.config_key, sample.job_id, occasion,
-               name_of(sample.status), sample.phase},
-              {static_cast<double>(sample.repetition), static_cast<double>(sample.attempt)}));
-}
-
-std::int64_t digest_of(const Eval& eval) {
-  const Fields row(eval.row);
-  const auto size = [&](const char* key, const char* single_node_key) -> double {
-    return row.whole_or(key, row.whole_or(single_node_key, 1, 0), 0);
-  };
-  return static_cast<std::int64_t>(hash_of(
-      {eval.model, eval.hardware, eval.framework, eval.precision, eval.spec_decoding, eval.task},
-      {size("prefill_tp", "tp"), size("prefill_ep", "ep"), size("decode_tp", "tp"),
-       size("decode_ep", "ep"), 1.0 * row.whole_or("prefill_num_workers", 1, 0),
-       1.0 * row.whole_or("decode_num_workers", 1, 0), 1.0 * eval.concurrency.value_or(0),
-       eval.score.value_or(-1), eval.flexible_score.value_or(-1),
-       1.0 * eval.problems.value_or(0)}));
-}
-
-bool may_be_one_eval(std::string_view row, std::string_view other_row) {
-  const Fields one(row);
-  const Fields other(other_row);
-  const auto label = [](const Fields& fields, const char* key) {
-    const Fields::Field* field = fields.find(key);
-    const std::string text =
-        field == nullptr ? "" : to_lower(replace_all(fields.json_of(*field), "\"", ""));
-    return text == "0" ? "" : text;
-  };
-  constexpr std::array keys = {
-      "model", "isl", "osl", "dp_attention", "prefill_dp_attention", "decode_dp_attention"};
-  return std::ranges::all_of(keys, [&](const char* key) {
-    const std::string first = label(one, key);
-    const std::string second = label(other, key);
-    return first.empty() || second.empty() || first == second;
-  });
 }
 
 }  // namespace infersweep::results

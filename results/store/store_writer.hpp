@@ -7,28 +7,11 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "json/fields.hpp"
-#include "metrics/metrics.hpp"
 #include "samples/records.hpp"
 #include "samples/sample.hpp"
 #include "store/sqlite.hpp"
 
 namespace infersweep::results {
-
-// What makes a record the same one when it comes again, in another file or spelling. Databases hold
-// these hashes, so a change needs a migration.
-
-/// Hashes a result row's measured values.
-std::uint64_t digest_of_values(const Fields& row);
-
-/// Hashes a sample's point, launch and job, and adds `values`. It must have its key and launch.
-std::int64_t digest_of(const Sample& sample, std::uint64_t values);
-
-/// Hashes an eval's scores, and the labels that every form of it has.
-std::int64_t digest_of(const Eval& eval);
-
-/// Returns whether two evals with one digest agree in the further labels that both have.
-bool may_be_one_eval(std::string_view row, std::string_view other_row);
 
 /// A sample without its secrets, and with what can be worked out before the database is at hand.
 struct PreparedSample {

@@ -17,8 +17,8 @@ namespace {
 
 /// The keys of a row that are short enough for a spreadsheet.
 Json flat_row(const Sample& sample) {
-  Json row = Json::parse(row_of(sample));
-  const Json identity = Json::parse(identity_of(sample.point));
+  Json row = from_text(row_of(sample));
+  const Json identity = from_text(identity_of(sample.point));
   for (const auto& [key, value] : identity.items()) {
     if (!row.contains(key)) {
       row[key] = value;
@@ -116,7 +116,7 @@ std::string list_as_json(std::span<const Sample> samples) {
   for (const Sample& sample : samples) {
     Json row = flat_row(sample);
     row["log_tail"] = sample.log_tail;
-    row["provenance"] = Json::parse(sample.provenance.json);
+    row["provenance"] = from_text(sample.provenance.json);
     rows.add(row);
   }
   return rows.finish();

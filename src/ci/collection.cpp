@@ -7,6 +7,7 @@
 #include "ci/data_branch.hpp"
 #include "ci/first_look.hpp"
 #include "core/error.hpp"
+#include "inferencex/run_records.hpp"
 #include "ingest/ingest.hpp"
 #include "json/json.hpp"
 #include "platform/files.hpp"
@@ -52,21 +53,17 @@ results::SuccessCount count_attempts(const Shard& shard, const fs::path& databas
 
 void write_evals(const std::vector<const Shard*>& shards, const WorkFolder& folder,
                  Collected& collected) {
-  JsonArrayText rows;
+  std::vector<Sample> samples;
   for (const Shard* shard : shards) {
     for (const Sample& sample : samples_in(folder.database_of(*shard, head_run), head_run)) {
-      Json row = Json::parse(sample.source_row);
-      if (row.contains("eval_task")) {
-        row["task"] = Json(row.at("eval_task"));
-        rows.add(row);
-      }
+      samples.push_back(sample);
       if (!sample.valid()) {
         collected.failed_evals.push_back(
             fmt::format("{}: {}", results::describe_point(sample.point), sample.reason));
       }
     }
   }
-  write_file(folder / "results/agg_eval_all.json", rows.finish());
+  write_file(folder / "results/agg_eval_all.json", results::eval_aggregate_of(samples));
 }
 
 void write_throughput(const std::vector<const Shard*>& shards, const Plan& plan,
@@ -155,13 +152,11 @@ std::vector<results::SuccessCount> count_successes(const WorkFolder& folder) {
       sums[count.hardware].total += count.total;
     }
   }
-  Json stats = Json::object();
   std::vector<results::SuccessCount> counts;
   for (const auto& [hardware, sum] : sums) {
-    stats[hardware] = {{"n_success", sum.succeeded}, {"total", sum.total}};
     counts.push_back({hardware, sum.succeeded, sum.total});
   }
-  write_file(folder / "results/run_stats.json", to_text(stats, 2) + "\n");
+  write_file(folder / "results/run_stats.json", results::run_stats_of(counts));
   return counts;
 }
 

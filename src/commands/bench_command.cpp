@@ -2,7 +2,6 @@
 #include <string>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include "commands/bench_vllm_flags.hpp"
 #include "commands/commands.hpp"
@@ -11,7 +10,6 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "http/http_client.hpp"
-#include "json/json.hpp"
 #include "load/benchmark.hpp"
 #include "load/raw_result.hpp"
 #include "load/summary.hpp"
@@ -26,84 +24,78 @@
 namespace infersweep::cli {
 namespace {
 
-std::string cell(const Json& raw, const std::string& key) {
-  return raw.contains(key) && raw[key].is_number() ? fmt::format("{:.2f}", raw[key].get<double>())
-                                                   : "-";
+std::string cell(std::optional<double> value, double scale = 1) {
+  return value ? fmt::format("{:.2f}", scale * *value) : "-";
 }
 
-std::string throughput_table(const Json& raw) {
+std::string throughput_table(const load::Summary& summary) {
   results::Table table{.columns = {{"A second"}, {"Whole run", true}, {"Steady state", true}}};
-  for (const auto& [title, key] :
-       {std::pair("Requests", "request_throughput"), std::pair("Good requests", "request_goodput"),
-        std::pair("Output tokens", "output_throughput"),
-        std::pair("All tokens", "total_token_throughput")}) {
-    if (!raw[key].is_null()) {
-      table.rows.push_back({title, cell(raw, key), cell(raw, std::string("steady_state_") + key)});
+  const auto add = [&](const char* title, std::optional<double> whole_run, const std::string& key) {
+    if (whole_run) {
+      table.rows.push_back({title, cell(whole_run), cell(summary.others["steady_state_" + key])});
     }
-  }
+  };
+  add("Requests", summary.request_throughput, "request_throughput");
+  add("Good requests", summary.others["request_goodput"], "request_goodput");
+  add("Output tokens", summary.output_throughput, "output_throughput");
+  add("All tokens", summary.total_token_throughput, "total_token_throughput");
   return results::render_text(table);
 }
 
-std::string latency_table(const Json& raw) {
+std::string latency_table(const Metrics& latencies) {
   results::Table table{.columns = {{"Milliseconds"}}};
-  constexpr std::string_view always_there = "_first_byte_ms";
-  for (const auto& [key, value] : raw.items()) {
+  constexpr std::string_view always_there = "_first_byte";
+  for (const auto& [key, value] : latencies.values) {
     if (key.ends_with(always_there) && !key.starts_with("std")) {
       table.columns.push_back({key.substr(0, key.size() - always_there.size()), true});
     }
   }
-  const auto differs = [&](const std::string& metric, const std::string& other) {
-    return cell(raw, "mean_" + metric + "_ms") != cell(raw, "mean_" + other + "_ms");
-  };
   struct Row {
     const char* title;
     const char* metric;
-    const char* twin = "";  ///< Often the same, and then enough.
+    const char* twin = "";  ///< The row is left out if its mean is the same as this metric's.
+    const char* prefix = "";
   };
   for (const Row& row : {Row{"TTFT", "ttft"}, Row{"TTFT from sending", "ttft_from_send"},
                          Row{"First answer token", "first_answer", "ttft"}, Row{"TPOT", "tpot"},
                          Row{"ITL", "itl"}, Row{"Per token", "token_latency", "itl"},
-                         Row{"E2EL", "e2el"}, Row{"E2EL from sending", "e2el_from_send"}}) {
-    if (differs(row.metric, "") && differs(row.metric, row.twin)) {
+                         Row{"E2EL", "e2el"}, Row{"E2EL from sending", "e2el_from_send"},
+                         Row{"Steady-state TTFT", "ttft", "", "steady_state_"},
+                         Row{"Steady-state TPOT", "tpot", "", "steady_state_"},
+                         Row{"Steady-state E2EL", "e2el", "", "steady_state_"}}) {
+    const auto shown = [&](std::string_view statistic, const char* metric) {
+      return cell(latencies[fmt::format("{}{}_{}", row.prefix, statistic, metric)], 1000);
+    };
+    if (!is_among(shown("mean", row.metric), {"-", shown("mean", row.twin)})) {
       std::vector<std::string>& cells = table.rows.emplace_back(1, row.title);
       for (std::size_t column = 1; column < table.columns.size(); ++column) {
-        cells.push_back(
-            cell(raw, fmt::format("{}_{}_ms", table.columns[column].title, row.metric)));
-      }
-    }
-  }
-  for (const Row& row : {Row{"Steady-state TTFT", "ttft"}, Row{"Steady-state TPOT", "tpot"},
-                         Row{"Steady-state E2EL", "e2el"}}) {
-    if (raw.contains(fmt::format("steady_state_mean_{}_ms", row.metric))) {
-      std::vector<std::string>& cells = table.rows.emplace_back(1, row.title);
-      for (std::size_t column = 1; column < table.columns.size(); ++column) {
-        cells.push_back(cell(
-            raw, fmt::format("steady_state_{}_{}_ms", table.columns[column].title, row.metric)));
+        cells.push_back(shown(table.columns[column].title, row.metric));
       }
     }
   }
   return table.rows.empty() ? "" : results::render_text(table) + "\n";
 }
 
-/// A raw result, for people.
-std::string summarise_bench(const Json& raw) {
+std::string summary_text(const load::MeasuredLoad& measured, const LoadOptions& options,
+                         const Metrics& power) {
+  const load::Measurement& measurement = measured.measurement;
+  const load::Summary summary = load::summary_of(measurement, options);
   std::string text = fmt::format(
       "{} of {} requests succeeded in {} s, with up to {} in flight: {} tokens in and {} out\n\n",
-      raw["completed"].dump(), raw["num_prompts"].dump(), cell(raw, "duration"),
-      raw["peak_concurrency"].dump(), raw["total_input_tokens"].dump(),
-      raw["total_output_tokens"].dump());
-  if (raw["completed"] > 0) {
-    text += throughput_table(raw) + "\n" + latency_table(raw);
+      summary.window.requests, measurement.planned_requests, cell(measurement.seconds),
+      measurement.peak_in_flight, summary.window.input_tokens, summary.window.output_tokens);
+  if (summary.window.requests > 0) {
+    text += throughput_table(summary) + "\n" + latency_table(summary.latencies);
   }
-  if (raw.contains("median_intvty")) {
+  if (const std::optional<double> median = summary.others["median_intvty"]) {
     text += fmt::format("Interactivity: {} tokens a second for each user, at the median\n",
-                        cell(raw, "median_intvty"));
+                        cell(median));
   }
-  if (raw.contains("avg_power_w")) {
+  if (const std::optional<double> joules = power["joules_per_output_token"]) {
     text += fmt::format("Power: {} W for each device, and {} J for each output token\n",
-                        cell(raw, "avg_power_w"), raw["joules_per_output_token"].dump());
+                        cell(power["avg_power_w"]), *joules);
   }
-  return text + (raw["valid"] == true ? "Verdict: valid\n" : "Verdict: INVALID\n");
+  return text + (measured.validity.valid() ? "Verdict: valid\n" : "Verdict: INVALID\n");
 }
 
 /// A server is up once it answers at all, unless it or its gateway says that it is unavailable.
@@ -133,11 +125,11 @@ void wait_for_server(const LoadOptions& options, StatusLine& status) {
 }
 
 std::string first_listed_model(const LoadOptions& options) {
-  const auto list = load::Server::from(options).ask("/v1/models");
-  if (!list || !(*list)["data"].is_array() || (*list)["data"].size() == 0) {
+  const std::vector<load::ListedModel> list = load::Server::from(options).models();
+  if (list.empty()) {
     fail<UsageError>("--model is required, since the server lists no model at /v1/models");
   }
-  return (*list)["data"].at(0)["id"].string();
+  return list.front().id;
 }
 
 /// A server may call its model anything, so only a tokenizer that was named has to be found.
@@ -199,26 +191,26 @@ std::unique_ptr<power::Meter> meter_of(const LoadOptions& options) {
       options.power_sensor, devices.empty() ? std::vector<std::string>{"cpu"} : devices});
 }
 
-Json result_of(const load::MeasuredLoad& measured, const LoadOptions& options) {
-  Json raw = load::raw_result(measured, options);
-  if (measured.power) {
-    const power::Energy energy = measured.power->energy(load::window_of(measured.measurement),
-                                                        std::ssize(measured.power->sensor.devices));
-    power::metrics_of(energy).write_to(raw);
-    raw["power_source"] = measured.power->sensor.kind;
-    if (!energy.reasons.empty()) {
-      raw["notes"].push_back("the power readings are not valid: " + join(energy.reasons, ", "));
-    }
+/// Returns the power figures, if there are readings. It adds a note if those are not valid.
+Metrics judge_power(load::MeasuredLoad& measured) {
+  if (!measured.power) {
+    return {};
   }
-  return raw;
+  const power::Energy energy = measured.power->energy(load::window_of(measured.measurement),
+                                                      std::ssize(measured.power->sensor.devices));
+  if (!energy.reasons.empty()) {
+    measured.validity.notes.push_back("the power readings are not valid: " +
+                                      join(energy.reasons, ", "));
+  }
+  return power::metrics_of(energy);
 }
 
-void save(const fs::path& path, const Json& raw, const load::MeasuredLoad& measured) {
+void save(const fs::path& path, const std::string& raw, const load::MeasuredLoad& measured) {
   const auto beside = [&](const char* ending) {
     const bool is_json = path.extension() == ".json";
     return (is_json ? path.parent_path() / path.stem() : path).string() + ending;
   };
-  write_file(path, to_text(raw) + "\n");
+  write_file(path, raw);
   write_file(beside(".requests.jsonl"), load::request_lines(measured.measurement));
   if (measured.power) {
     write_file(beside(".power.csv"), measured.power->to_csv());
@@ -268,18 +260,18 @@ int bench(const BenchFlags& flags) {
   }
   status.erase();
 
-  Json raw = result_of(measured, options);
-  const Json later_notes = raw["notes"];
-  for (const std::string& difference : differences) {
-    raw["notes"].push_back(difference);
-  }
-  fmt::print("{}", flags.format == "json" ? to_text(raw) + "\n" : summarise_bench(raw));
+  const Metrics power = judge_power(measured);
+  std::vector<std::string>& notes = measured.validity.notes;
+  const std::vector<std::string> later_notes = notes;
+  notes.insert(notes.end(), differences.begin(), differences.end());
+  const std::string raw = load::raw_result(measured, options, {.power = power});
+  fmt::print("{}", flags.format == "json" ? raw : summary_text(measured, options, power));
   std::fflush(stdout);
   for (const load::Fault& fault : measured.validity.faults) {
     print_diagnostic("invalid: {}\n", fault.message);
   }
-  for (const Json& note : later_notes) {
-    print_diagnostic("note: {}\n", printable(note.get<std::string>(), 1000));
+  for (const std::string& note : later_notes) {
+    print_diagnostic("note: {}\n", printable(note, 1000));
   }
   if (!path.empty()) {
     save(path, raw, measured);

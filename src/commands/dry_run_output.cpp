@@ -42,7 +42,7 @@ Json record_of(const plan::PlannedProcess& process) {
 
 /// An agentic point has no lengths, and an identity cannot do without them.
 Json identity_of(const Job& job) {
-  Json identity = Json::parse(results::identity_of(results::point_of(job)));
+  Json identity = from_text(results::identity_of(results::point_of(job)));
   identity["scenario_type"] = job.scenario.name();
   if (job.scenario.is_agentic()) {
     identity["isl"] = identity["osl"] = identity["random_range_ratio"] = nullptr;

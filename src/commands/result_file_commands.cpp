@@ -21,7 +21,7 @@ void write_json(const std::string& path, const Json& value) {
 /// Returns false if the job must fail for its power.
 bool process_one(const results::JobVariables& variables, const std::string& stem) {
   const results::Processed processed = results::process_result(variables, stem);
-  const Json row = Json::parse(results::row_of(processed.sample));
+  const Json row = from_text(results::row_of(processed.sample));
   write_json(fmt::format("agg_{}.json", stem), row);
   write_json(fmt::format("power_validation_{}.json", stem), processed.power_validation);
   fmt::print("{}\n", to_python_text(row, 2));

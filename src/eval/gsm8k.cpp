@@ -60,8 +60,7 @@ std::string prompt_for(const Problem& problem, const std::vector<const Problem*>
 }
 
 int default_max_tokens(const load::Server& server) {
-  const auto model = server.listed_model();
-  const auto context = model ? parse_integer((*model)["max_model_len"].text()) : std::nullopt;
+  const std::optional<std::int64_t> context = server.listed_model().context_tokens;
   if (!context) {
     return tokens_if_context_unknown;
   }
@@ -76,7 +75,7 @@ load::BodyWriter writer_for(const load::Server& server, const LoadOptions& conne
     extra["stop"].push_back("Question:");  // Or the model would set itself the next one.
   }
   if (!connection.extra_body.empty()) {
-    extra.update(Json::parse(connection.extra_body));
+    extra.update(from_text(connection.extra_body));
   }
   return {server,
           {.lora_modules = connection.lora_modules,

@@ -91,4 +91,14 @@ fs::path write_lm_eval_files(const Gsm8kResult& result, const fs::path& folder) 
   return file;
 }
 
+std::optional<ReportedScore> read_lm_eval_score(const fs::path& file) {
+  const JsonField result = JsonField::load(file);
+  const JsonField strict = result["results"][gsm8k_task]["exact_match,strict-match"];
+  if (!strict.present()) {
+    return std::nullopt;
+  }
+  return ReportedScore{strict.number(0, 1),
+                       result["n-samples"][gsm8k_task]["effective"].int32_or(0, 0, 1 << 30)};
+}
+
 }  // namespace infersweep::eval

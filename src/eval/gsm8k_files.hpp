@@ -14,4 +14,12 @@ Json to_lm_eval_results(const Gsm8kResult& result);
 std::filesystem::path write_lm_eval_files(const Gsm8kResult& result,
                                           const std::filesystem::path& folder);
 
+struct ReportedScore {
+  double strict = 0;
+  int problems = 0;  ///< It is 0 if the file does not say.
+};
+
+/// Reads a results file of lm-eval's. Returns nothing if it has no GSM8K score.
+std::optional<ReportedScore> read_lm_eval_score(const std::filesystem::path& file);
+
 }  // namespace infersweep::eval

@@ -76,7 +76,7 @@ Continuation continue_prompt(const load::Server& server, const std::string& prom
                   {"temperature", 0},
                   {"logprobs", alternatives}};
   if (!connection.extra_body.empty()) {
-    request.merge_patch(Json::parse(connection.extra_body));
+    request.merge_patch(from_text(connection.extra_body));
   }
   const Deadlines& deadlines = connection.deadlines;
   const HttpReply reply =

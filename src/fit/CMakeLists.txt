@@ -1,4 +1,4 @@
-infersweep_component(fit PUBLIC matrix PRIVATE model_config platform)
+infersweep_component(fit COLD PUBLIC matrix PRIVATE model_config platform)
 
 # The orchestrator finds the facts at ../share/infersweep/configs from its own folder.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/infersweep)

@@ -53,6 +53,10 @@ std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+Json from_text(std::string_view text) {
+  return Json::parse(text);
+}
+
 void JsonArrayText::add(const Json& item) {
   text_.append(text_.empty() ? "[\n  " : ",\n  ");
   text_.append(replace_all(to_text(item, 2), "\n", "\n  "));
@@ -215,6 +219,20 @@ std::vector<std::string> JsonField::keys() const {
 
 std::string JsonField::text() const {
   return present() ? value_->dump() : "null";
+}
+
+std::string JsonField::plain() const {
+  return is_string() || !present() ? string_or("") : text();
+}
+
+std::vector<std::string> JsonField::plain_items() const {
+  std::vector<std::string> texts;
+  for (const JsonField& item : is_array() ? items() : std::vector{*this}) {
+    if (item.present()) {
+      texts.push_back(item.plain());
+    }
+  }
+  return texts;
 }
 
 std::string JsonField::describe(std::string_view problem) const {

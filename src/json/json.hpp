@@ -17,6 +17,10 @@ using Json = nlohmann::ordered_json;
 /// Serialises with invalid UTF-8 replaced; `indent` -1 gives one line.
 std::string to_text(const Json& value, int indent = -1);
 
+/// Parses text that this program has written or checked. The library's parser is slow to compile,
+/// so other folders call this.
+Json from_text(std::string_view text);
+
 /// Prints an array item by item, since the tree of a long one would take ten times its text.
 class JsonArrayText {
  public:
@@ -79,6 +83,12 @@ class JsonField {
 
   /// Returns the value as compact JSON.
   [[nodiscard]] std::string text() const;
+
+  /// Returns a string as it is, "" for an absent field, and any other value as compact JSON.
+  [[nodiscard]] std::string plain() const;
+
+  /// Does the same for each element of an array, or for a single value. It leaves out nulls.
+  [[nodiscard]] std::vector<std::string> plain_items() const;
 
   /// Returns "<source>: <path> <problem>".
   [[nodiscard]] std::string describe(std::string_view problem) const;

@@ -127,7 +127,7 @@ bool read_messages(const JsonField& messages, bool is_chat, FileRecord& entry) {
 
 /// Returns those of the record's fields that the options do not set for every request.
 std::string members_of(const Json& record, Names names, const LoadOptions& options) {
-  const Json shared = Json::parse(options.extra_body.empty() ? "{}" : options.extra_body);
+  const Json shared = from_text(options.extra_body.empty() ? "{}" : options.extra_body);
   std::string members;
   for (const auto& [key, value] : record.items()) {
     const bool is_empty =

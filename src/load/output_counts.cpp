@@ -84,13 +84,8 @@ bool had_time_to_reason(const Record& record, double text_tokens) {
 }  // namespace
 
 bool streams_all_reasoning(const Server& server, const LoadOptions& options) {
-  if (contains(options.extra_body, R"("include_reasoning")")) {
-    return false;
-  }
-  const std::optional<JsonField> model = server.listed_model();
-  return model && (*model)["owned_by"].is_string() &&
-         is_among((*model)["owned_by"].string(),
-                  {"infersweep", "vllm", "sglang", "tensorrt_llm", "atom", "llamacpp"});
+  return !contains(options.extra_body, R"("include_reasoning")") &&
+         !server.listed_model().framework.empty();
 }
 
 bool needs_text_check(const Record& record) {

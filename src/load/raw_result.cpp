@@ -104,8 +104,8 @@ void add_workload(Json& result, const MeasuredLoad& measured, const LoadOptions&
                  {"prompt_seed", measured.prompt_seed}});
   if (const auto given = options.request_fields.find("temperature");
       given != options.request_fields.end()) {
-    const Json extra = Json::parse(options.extra_body.empty() ? "{}" : options.extra_body);
-    result["temperature"] = extra.value("temperature", Json::parse(given->second));
+    const Json extra = from_text(options.extra_body.empty() ? "{}" : options.extra_body);
+    result["temperature"] = extra.value("temperature", from_text(given->second));
   }
   if (!options.label.empty()) {
     result["label"] = options.label;
@@ -131,7 +131,8 @@ void add_verdict(Json& result, const Validity& validity) {
 
 }  // namespace
 
-Json raw_result(const MeasuredLoad& measured, const LoadOptions& options) {
+std::string raw_result(const MeasuredLoad& measured, const LoadOptions& options,
+                       const RawExtras& extras) {
   const Measurement& measurement = measured.measurement;
   Json result = {
       {"date", format_utc(measurement.start_unix + measurement.seconds, "%Y%m%d-%H%M%S")},
@@ -156,7 +157,14 @@ Json raw_result(const MeasuredLoad& measured, const LoadOptions& options) {
   add_counts(result, measurement);
   add_workload(result, measured, options);
   add_verdict(result, measured.validity);
-  return result;
+  if (!extras.weights.empty()) {
+    result["weights"] = extras.weights;
+  }
+  if (measured.power && !extras.power.values.empty()) {
+    extras.power.write_to(result);
+    result["power_source"] = measured.power->sensor.kind;
+  }
+  return to_text(result) + "\n";
 }
 
 std::string request_lines(const Measurement& measurement) {

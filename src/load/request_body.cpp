@@ -31,7 +31,7 @@ BodyWriter::BodyWriter(const Server& server, const LoadOptions& options) {
   } else if (options.logprobs) {
     body["logprobs"] = *options.logprobs;
   }
-  const Json extra = Json::parse(options.extra_body.empty() ? "{}" : options.extra_body);
+  const Json extra = from_text(options.extra_body.empty() ? "{}" : options.extra_body);
   body.merge_patch(extra);
   adds_temperature_ = !extra.contains("temperature");
   if (!options.uses_max_completion_tokens && !extra.contains("max_tokens")) {

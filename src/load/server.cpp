@@ -103,19 +103,36 @@ bool Server::accepts(std::string_view path) const {
   }
 }
 
-std::optional<JsonField> Server::listed_model() const {
-  const auto list = ask("/v1/models");
-  if (!list || !(*list)["data"].is_array()) {
+std::optional<std::vector<ListedModel>> read_model_list(const HttpReply& reply) {
+  try {
+    const JsonField entries = JsonField::parse(reply.body, "the server's list of models")["data"];
+    std::vector<ListedModel> list;
+    for (const JsonField& entry : entries.items()) {
+      const auto* engine = std::ranges::find(known_engines, entry["owned_by"].plain(),
+                                             [](const auto& known) { return known.first; });
+      list.push_back({entry["id"].string(), entry["root"].plain(),
+                      engine == known_engines.end() ? "" : engine->second,
+                      parse_integer(entry["max_model_len"].text())});
+    }
+    return reply.ok() && entries.is_array() ? std::optional(list) : std::nullopt;
+  } catch (const Error&) {
     return std::nullopt;
   }
-  const std::vector<JsonField> entries = (*list)["data"].items();
-  for (const JsonField& entry : entries) {
-    if (entry.is_object() &&
-        (entries.size() == 1 || (entry["id"].is_string() && entry["id"].string() == model))) {
-      return entry;
-    }
+}
+
+std::vector<ListedModel> Server::models() const {
+  try {
+    return read_model_list(call("/v1/models", ask_seconds)).value_or(std::vector<ListedModel>());
+  } catch (const Error&) {
+    return {};
   }
-  return std::nullopt;
+}
+
+ListedModel Server::listed_model() const {
+  const std::vector<ListedModel> list = models();
+  const auto entry =
+      list.size() == 1 ? list.begin() : std::ranges::find(list, model, &ListedModel::id);
+  return entry == list.end() ? ListedModel() : *entry;
 }
 
 }  // namespace infersweep::load

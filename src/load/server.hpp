@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "http/http_client.hpp"
+#include "job/job.hpp"
 #include "job/load_options.hpp"
 #include "json/json.hpp"
 
@@ -13,6 +15,25 @@ namespace infersweep::load {
 
 /// Returns OPENAI_API_KEY, or "". It is only for a server whose address the user has given.
 std::string users_api_key();
+
+/// An entry of a server's /v1/models. What the server does not tell is empty.
+struct ListedModel {
+  std::string id;
+  std::string root;       ///< It says what the server loaded.
+  std::string framework;  ///< It is set if the server names itself as an engine that we know.
+  std::optional<std::int64_t> context_tokens;
+};
+
+/// Each pair is the name that an engine gives itself in /v1/models, and its framework.
+inline constexpr std::array known_engines = {std::pair("infersweep", builtin_framework),
+                                             std::pair("vllm", "vllm"),
+                                             std::pair("sglang", "sglang"),
+                                             std::pair("tensorrt_llm", "trt"),
+                                             std::pair("atom", "atom"),
+                                             std::pair("llamacpp", "llama.cpp")};
+
+/// Reads the reply to /v1/models. Returns nothing if that is no list.
+std::optional<std::vector<ListedModel>> read_model_list(const HttpReply& reply);
 
 struct Server {
   /// Throws UsageError if the address is no URL.
@@ -42,8 +63,11 @@ struct Server {
   /// Returns whether an empty POST to the route succeeds.
   [[nodiscard]] bool accepts(std::string_view path) const;
 
-  /// Returns the model's entry in /v1/models, or the only one there.
-  [[nodiscard]] std::optional<JsonField> listed_model() const;
+  /// Returns the entries of /v1/models, or none if the server does not give them.
+  [[nodiscard]] std::vector<ListedModel> models() const;
+
+  /// Returns the model's entry there, or the only one, or else an empty one.
+  [[nodiscard]] ListedModel listed_model() const;
 };
 
 }  // namespace infersweep::load

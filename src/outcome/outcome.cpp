@@ -5,6 +5,7 @@
 
 #include "eval/gsm8k_files.hpp"
 #include "inferencex/eval_row.hpp"
+#include "inferencex/power_validation.hpp"
 #include "inferencex/result_row.hpp"
 #include "job/job_load.hpp"
 #include "job/rehearsal.hpp"
@@ -114,9 +115,8 @@ void write_result_file(const results::Sample& sample, const fs::path& spare_fold
 void write_measured_files(const Job& job, const Outcome& outcome) {
   const fs::path& folder = outcome.folder;
   if (const auto& measured = outcome.load) {
-    Json raw = load::raw_result(*measured, load_options_of(job));
-    raw["weights"] = job.setup.weights();
-    write_file(folder / "raw.json", to_text(raw) + "\n");
+    write_file(folder / "raw.json",
+               load::raw_result(*measured, load_options_of(job), {job.setup.weights()}));
     write_file(folder / "requests.jsonl", load::request_lines(measured->measurement));
     write_telemetry(outcome.telemetry, folder / "metrics");
     if (measured->power) {
@@ -124,7 +124,7 @@ void write_measured_files(const Job& job, const Outcome& outcome) {
           measured->power->energy(load::window_of(measured->measurement), job.gpus());
       write_file(folder / "gpu_metrics.csv", measured->power->to_csv());
       write_file(folder / "power_validation.json",
-                 to_text(power::validation_of(energy, "raw.json"), 2) + "\n");
+                 to_text(results::power_validation_of(energy, "raw.json"), 2) + "\n");
     }
   }
   if (outcome.accuracy) {

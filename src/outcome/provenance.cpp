@@ -160,7 +160,7 @@ results::Provenance provenance_of(const Job& job, const Outcome& outcome) {
   }
   Json provenance = provenance_of_machine();
   provenance.update({{"model_revision", outcome.model_commit},
-                     {"engine", Json::parse(outcome.engine)},
+                     {"engine", from_text(outcome.engine)},
                      {"load", load_of(run, outcome)},
                      {"notes", outcome.load ? Json(outcome.load->validity.notes) : Json::array()},
                      {"processes", Json::array()},

@@ -124,16 +124,8 @@ eval::Gsm8kOptions read_eval(const JsonField& record) {
           .threshold = record["threshold"].number(0, 1)};
 }
 
-std::vector<std::string> texts_of(const JsonField& field) {
-  std::vector<std::string> texts;
-  for (const JsonField& item : field.is_array() ? field.items() : std::vector{field}) {
-    texts.push_back(item.is_string() ? item.string() : item.text());
-  }
-  return texts;
-}
-
 recipes::Template read_template(const JsonField& field) {
-  return {field.is_string() ? field.string() : field.text(), "the stored launch"};
+  return {field.plain(), "the stored launch"};
 }
 
 recipes::CommandTemplate read_command(const JsonField& field) {
@@ -160,13 +152,12 @@ plan::Probe read_probe(const JsonField& record) {
 }
 
 recipes::ProcessRecipe read_process(const JsonField& record, StoredJob& stored) {
-  recipes::ProcessRecipe process{
-      .name = record["name"].string(),
-      .command = read_command(record["command"]),
-      .probe = read_probe(record),
-      .after = record["after"].present() ? texts_of(record["after"]) : std::vector<std::string>(),
-      .starts_last = record["starts_last"].boolean_or(false),
-      .node = record["node"].int32_or(0, 0, recipes::max_nodes - 1)};
+  recipes::ProcessRecipe process{.name = record["name"].string(),
+                                 .command = read_command(record["command"]),
+                                 .probe = read_probe(record),
+                                 .after = record["after"].plain_items(),
+                                 .starts_last = record["starts_last"].boolean_or(false),
+                                 .node = record["node"].int32_or(0, 0, recipes::max_nodes - 1)};
   recipes::Layer& layer = process.layers.emplace_back();
   for (const std::string& name : record["environment"].keys()) {
     if (contains(record["environment"][name].string(), hidden_secret)) {
@@ -187,7 +178,7 @@ recipes::ProcessRecipe read_process(const JsonField& record, StoredJob& stored) 
     stored.has_secret_flag = stored.has_secret_flag || contains(record[key].text(), hidden_secret);
   }
   if (record["ports"].present()) {
-    process.ports = texts_of(record["ports"]);
+    process.ports = record["ports"].plain_items();
   }
   if (record["key_variable"].present()) {
     process.key_variable = read_template(record["key_variable"]);
@@ -213,7 +204,7 @@ void read_recipe(const JsonField& record, StoredJob& stored) {
                   .version_key = service["version_key"].string_or(""),
                   .metrics_path = service["metrics_path"].string_or(""),
                   .counter_witness = service["counter_witness"].string_or(""),
-                  .workers = texts_of(service["workers"].or_else(service["process"])),
+                  .workers = service["workers"].or_else(service["process"]).plain_items(),
                   .needs_model_config = service["needs_model_config"].boolean_or(true)},
       .is_finished = true};
   for (const std::string& name : service["series"].keys()) {

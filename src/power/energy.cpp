@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
+
+#include "core/strings.hpp"
 
 namespace infersweep::power {
 namespace {
@@ -63,38 +65,7 @@ GpuEnergy integrate(const std::vector<PowerReading>& readings, const BenchmarkWi
 
 /// Through decimal text, since scaling by a power of ten would round twice.
 double rounded(double value, int decimals) {
-  return Json::parse(fmt::format("{:.{}f}", value, decimals));
-}
-
-/// The energy must be valid.
-Metrics energy_metrics(const Energy& energy, int total_decimals) {
-  const BenchmarkWindow& window = *energy.window;
-  double joules = 0;
-  for (const auto& each : energy.gpus) {
-    joules += *each.second.joules;
-  }
-  const double watts = joules / (window.end - window.start);
-  const auto per = [&](std::int64_t count) {
-    return rounded(joules / static_cast<double>(count), 6);
-  };
-  return {
-      {{"avg_power_w", rounded(watts / static_cast<double>(energy.gpus.size()), total_decimals)},
-       {"avg_total_gpu_power_w", rounded(watts, total_decimals)},
-       {"total_gpu_energy_j", rounded(joules, total_decimals)},
-       {"joules_per_successful_query", per(window.requests)},
-       {"joules_per_input_token", per(window.input_tokens)},
-       {"joules_per_output_token", per(window.output_tokens)},
-       {"joules_per_total_token", per(window.input_tokens + window.output_tokens)}}};
-}
-
-Json to_json(const BenchmarkWindow& window) {
-  return {{"start_time_unix", window.start},
-          {"end_time_unix", window.end},
-          {"reported_duration_s", window.reported_seconds},
-          {"integration_duration_s", window.end - window.start},
-          {"completed", window.requests},
-          {"total_input_tokens", window.input_tokens},
-          {"total_output_tokens", window.output_tokens}};
+  return parse_number(fmt::format("{:.{}f}", value, decimals)).value_or(value);
 }
 
 }  // namespace
@@ -130,49 +101,28 @@ Energy measure_energy(const PowerLog& log, std::string source, const BenchmarkWi
   return energy;
 }
 
-Metrics metrics_of(const Energy& energy) {
-  Metrics metrics{{{"power_valid", energy.reasons.empty() ? 1 : 0}}};
-  if (energy.reasons.empty()) {
-    metrics.set_all(energy_metrics(energy, 3));
+Metrics metrics_of(const Energy& energy, int total_decimals) {
+  if (!energy.reasons.empty()) {
+    return {{{"power_valid", 0}}};
   }
-  return metrics;
-}
-
-Json validation_of(const Energy& energy, const std::string& raw_file) {
-  Json names = Json::array();
-  Json readings = Json::object();
-  Json gaps = Json::object();
-  Json joules = Json::object();
-  Json issues = Json::object();
-  for (const auto& [name, gpu] : energy.gpus) {
-    names.push_back(name);
-    readings[name] = gpu.readings;
-    gaps[name] = gpu.longest_gap;
-    if (gpu.joules) {
-      joules[name] = *gpu.joules;
-    } else {
-      issues[name] = Json::array({gpu.reason});
-    }
+  const BenchmarkWindow& window = *energy.window;
+  double joules = 0;
+  for (const auto& each : energy.gpus) {
+    joules += *each.second.joules;
   }
-  const bool valid = energy.reasons.empty();
-  Json metrics = Json::object();
-  (valid ? energy_metrics(energy, 6) : Metrics()).write_to(metrics);
-  return {{"schema_version", 1},
-          {"power_valid", valid},
-          {"reasons", energy.reasons},
-          {"telemetry_source", energy.source},
-          {"benchmark_result", raw_file},
-          {"benchmark_window", energy.window ? to_json(*energy.window) : Json()},
-          {"integration_method", "per_device_trapezoidal_with_linear_boundary_interpolation"},
-          {"expected_gpu_count", energy.expected_gpus},
-          {"observed_gpu_count", energy.gpus.size()},
-          {"observed_gpu_ids", names},
-          {"per_gpu_sample_counts", readings},
-          {"per_gpu_max_sample_gap_s", gaps},
-          {"per_gpu_energy_j", joules},
-          {"device_issues", issues},
-          {"accumulator_check", nullptr},
-          {"metrics", metrics}};
+  const double watts = joules / (window.end - window.start);
+  const auto per = [&](std::int64_t count) {
+    return rounded(joules / static_cast<double>(count), 6);
+  };
+  return {
+      {{"power_valid", 1},
+       {"avg_power_w", rounded(watts / static_cast<double>(energy.gpus.size()), total_decimals)},
+       {"avg_total_gpu_power_w", rounded(watts, total_decimals)},
+       {"total_gpu_energy_j", rounded(joules, total_decimals)},
+       {"joules_per_successful_query", per(window.requests)},
+       {"joules_per_input_token", per(window.input_tokens)},
+       {"joules_per_output_token", per(window.output_tokens)},
+       {"joules_per_total_token", per(window.input_tokens + window.output_tokens)}}};
 }
 
 }  // namespace infersweep::power

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "json/json.hpp"
 #include "metrics/metrics.hpp"
 #include "power/power_log.hpp"
 
@@ -47,9 +46,6 @@ Energy measure_energy(const PowerLog& log, std::string source, const BenchmarkWi
                       long gpus);
 
 /// Returns `power_valid` and, if the energy is valid, the figures that follow from it.
-Metrics metrics_of(const Energy& energy);
-
-/// Returns InferenceX's record of how the figures were made, or why they were not.
-Json validation_of(const Energy& energy, const std::string& raw_file);
+Metrics metrics_of(const Energy& energy, int total_decimals = 3);
 
 }  // namespace infersweep::power

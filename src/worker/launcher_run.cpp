@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
+#include "eval/gsm8k_files.hpp"
 #include "inferencex/process.hpp"
-#include "job/job_load.hpp"
-#include "json/json.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
@@ -33,32 +30,6 @@ bool has_scores(const fs::path& file) {
 void copy_into(const fs::path& file, const fs::path& destination) {
   make_folder(destination.parent_path());
   fs::copy_file(file, destination, fs::copy_options::overwrite_existing);
-}
-
-/// Why the raw result is not what its labels say, or "".
-std::string fault_in(const JsonField& raw, const Job& job) {
-  constexpr double most = 1e15;
-  const double sent = raw["num_prompts"].number_or(0, 0, most);
-  const double completed = raw["completed"].number_or(sent, 0, most);
-  if (raw["output_throughput"].number(0, most) == 0) {
-    return "the launcher's load got no tokens";
-  }
-  if (sent - completed > sent * load_options_of(job).tolerances.failures) {
-    return fmt::format("only {} of the launcher's {} requests completed", completed, sent);
-  }
-  // Loose, since clients count a chat template and retokenized text in different ways.
-  const double ratio = load_options_of(job).range_ratio;
-  for (const auto& [side, length] : {std::pair("input", job.scenario.lengths.input),
-                                     std::pair("output", job.scenario.lengths.output)}) {
-    const JsonField total = raw[fmt::format("total_{}_tokens", side)];
-    const double mean =
-        total.present() && completed > 0 ? total.number(0, most) / completed : length;
-    if (mean < 0.75 * ratio * length || mean > 1.25 * length + 64) {
-      return fmt::format("the launcher's requests had {:.0f} {} tokens on average, not {}", mean,
-                         side, length);
-    }
-  }
-  return "";
 }
 
 }  // namespace
@@ -134,7 +105,7 @@ fs::path LauncherRun::raw_result_at(int concurrency) const {
   std::vector<std::string> others;
   for (const fs::path& file : raw_results()) {
     try {
-      const std::string found = JsonField::load(file)["max_concurrency"].text();
+      const std::string found = results::concurrency_of_raw_result(file);
       if (found == std::to_string(concurrency)) {
         return file;
       }
@@ -181,7 +152,7 @@ void LauncherRun::take_files(const JobSpec& spec, Outcome& outcome) const {
   results::Sample sample =
       results::process_result(variables, file.parent_path() / file.stem()).sample;
   sample.point.model = sample.conditions.model = spec.job.setup.model;
-  outcome.reason = fault_in(JsonField::load(file), spec.job);
+  outcome.reason = results::fault_in_raw_result(file, spec.job);
   outcome.from_launcher = std::move(sample);
   outcome.status = outcome.reason.empty() ? results::Status::ok : results::Status::invalid;
   if (!outcome.reason.empty()) {
@@ -199,22 +170,14 @@ void LauncherRun::take_eval(const JobSpec& spec, Outcome& outcome) const {
     if (has_scores(file) || name == "meta_env.json") {
       copy_into(file, outcome.folder / "eval" / name);
     }
-    const JsonField result =
-        has_scores(file) ? JsonField::load(file) : JsonField::parse("{}", name);
-    const JsonField strict = result["results"][eval::gsm8k_task]["exact_match,strict-match"];
-    if (!strict.present()) {
+    const auto scored = has_scores(file) ? eval::read_lm_eval_score(file) : std::nullopt;
+    if (!scored) {
       continue;
     }
-    const double score = strict.number(0, 1);
+    const auto [score, problems] = *scored;
     const double threshold = spec.eval.threshold_for(spec.job.setup.model_prefix);
-    const int problems = result["n-samples"][eval::gsm8k_task]["effective"].int32_or(0, 0, 1 << 30);
-    accuracy = {score >= threshold ? "passed" : "failed",
-                "",
-                eval::gsm8k_task,
-                score,
-                {},
-                problems,
-                threshold};
+    const char* status = score >= threshold ? "passed" : "failed";
+    accuracy = {status, "", eval::gsm8k_task, score, {}, problems, threshold};
     if (score < threshold) {
       outcome.phase = Phase::eval;
       outcome.fail(

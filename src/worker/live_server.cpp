@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include <nlohmann/json.hpp>
-
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
@@ -62,27 +60,10 @@ std::map<std::string, load::Server> LiveServer::workers() const {
   return workers;
 }
 
-std::string LiveServer::describe() const {
-  if (service_.describe_path.empty()) {
-    return "{}";
-  }
-  // Routers and older engines lack the route.
+ServerDescription LiveServer::describe() const {
   const std::map<std::string, load::Server> workers = this->workers();
   const bool is_worker = workers.empty() || workers.contains(service_.process);
-  std::optional<JsonField> answer =
-      (is_worker ? front_ : workers.begin()->second).ask(service_.describe_path);
-  if (answer && (*answer)["role"].is_string()) {
-    // A worker of ours tells only of itself, and its router of all.
-    answer = front_.ask(service_.describe_path);
-  }
-  Json description = Json::object();
-  if (answer && service_.version_key.empty()) {
-    description = parse_in_order(answer->text(), "the engine's description");
-  }
-  if (answer && !service_.version_key.empty() && (*answer)[service_.version_key].is_string()) {
-    description["version"] = (*answer)[service_.version_key].string();
-  }
-  return to_text(description);
+  return describe_by_recipe(front_, is_worker ? front_ : workers.begin()->second, service_);
 }
 
 bool LiveServer::check_health(double seconds) const {
@@ -93,12 +74,9 @@ bool LiveServer::check_health(double seconds) const {
     return false;
   }
   // SGLang's 503 has no body, and may only mean a long step. A gateway's may mean that it is busy.
-  const Json body = Json::parse(reply.body, nullptr, false);
-  if (const Json::json_pointer message("/error/message");
-      reply.status == 503 && service_.health_path != "/v1/models" && body.contains(message) &&
-      body.at(message).is_string()) {
-    fail("the server says at {}: {}", service_.health_path,
-         printable(body.at(message).get<std::string>(), 400));
+  if (const std::string message = complaint_in(reply.body);
+      reply.status == 503 && service_.health_path != "/v1/models" && !message.empty()) {
+    fail("the server says at {}: {}", service_.health_path, printable(message, 400));
   }
   return true;
 }
@@ -149,29 +127,15 @@ void HealthWatch::observe(double progress) {
   next_check_ = last_sign_of_life_ + interval;
 }
 
-std::optional<std::vector<ListedModel>> read_model_list(const std::string& body) {
-  try {
-    const JsonField entries = JsonField::parse(body, "the server's list of models")["data"];
-    std::vector<ListedModel> list;
-    for (const JsonField& entry : entries.items()) {
-      list.push_back(
-          {entry["id"].string(), entry["root"].is_string() ? entry["root"].string() : ""});
-    }
-    return entries.is_array() ? std::optional(list) : std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
-std::optional<std::string> find_listed(const std::vector<ListedModel>& list,
+std::optional<std::string> find_listed(const std::vector<load::ListedModel>& list,
                                        const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    if (std::ranges::count(list, name, &ListedModel::id) > 0) {
+    if (std::ranges::count(list, name, &load::ListedModel::id) > 0) {
       return name;
     }
   }
   for (const std::string& name : names) {
-    const auto found = std::ranges::find_if(list, [&](const ListedModel& listed) {
+    const auto found = std::ranges::find_if(list, [&](const load::ListedModel& listed) {
       return stands_for(listed.id, name) || stands_for(listed.root, name);
     });
     if (found != list.end()) {

@@ -5,10 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "json/json.hpp"
-#include "load/server.hpp"
-#include "recipes/recipe.hpp"
 #include "runners/launch/deployment.hpp"
+#include "worker/server_description.hpp"
 
 namespace infersweep::sweep {
 
@@ -30,8 +28,7 @@ class LiveServer {
   /// Returns the engine's processes that serve HTTP, by name.
   [[nodiscard]] std::map<std::string, load::Server> workers() const;
 
-  /// Returns what the engine says about itself, as a JSON object.
-  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] ServerDescription describe() const;
 
   /// Returns whether its health route answers within `seconds`. Throws if the answer says that the
   /// server can no longer serve, and why.
@@ -69,17 +66,9 @@ class HealthWatch {
   int unanswered_checks_ = 0;
 };
 
-struct ListedModel {
-  std::string id;
-  std::string root;  ///< It says what the server loaded, if the server tells.
-};
-
-/// Reads the body of a reply to /v1/models. Returns nothing if that is no list.
-std::optional<std::vector<ListedModel>> read_model_list(const std::string& body);
-
 /// Returns the id under which the list has a model that goes by any of `names`, the usual first.
 /// Engines that cannot be told a name list the folder's path, its last part, or the file's name.
-std::optional<std::string> find_listed(const std::vector<ListedModel>& list,
+std::optional<std::string> find_listed(const std::vector<load::ListedModel>& list,
                                        const std::vector<std::string>& names);
 
 }  // namespace infersweep::sweep

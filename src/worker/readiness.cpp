@@ -242,8 +242,7 @@ class Readiness {
   /// Settles `name_`. Where there is no list, or the user has given the name, the probe decides.
   Finding find_model() {
     name_ = server_.front().model;
-    const HttpReply reply = get(server_.url() + "/v1/models");
-    const auto list = reply.ok() ? read_model_list(reply.body) : std::nullopt;
+    const auto list = load::read_model_list(get(server_.url() + "/v1/models"));
     list_is_empty_ = list && list->empty();
     if (!list || list_is_empty_ || !expected_.load.served_model_name.empty()) {
       return std::nullopt;
@@ -259,7 +258,7 @@ class Readiness {
       return std::nullopt;
     }
     std::vector<std::string> ids(list->size());
-    std::ranges::transform(*list, ids.begin(), &ListedModel::id);
+    std::ranges::transform(*list, ids.begin(), &load::ListedModel::id);
     return Obstacle{fmt::format("it does not list the model '{}', but {}; if one of those is that "
                                 "model, give its name as 'served-model-name' in the entry's 'load'",
                                 name_, printable(join(ids, ", "), 300)),

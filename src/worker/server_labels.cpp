@@ -1,25 +1,16 @@
 #include "worker/server_labels.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "fit/catalogue.hpp"
 #include "fit/gguf.hpp"
-#include "inferencex/result_row.hpp"
 #include "runners/failure.hpp"
 #include "samples/aliases.hpp"
 
 namespace infersweep::sweep {
 namespace {
-
-std::string text_of(const JsonField& field) {
-  if (!field.present()) {
-    return "";
-  }
-  return field.is_string() ? field.string() : field.text();
-}
 
 class Contradictions {
  public:
@@ -38,11 +29,16 @@ class Contradictions {
     }
   }
 
+  template <class Label, class Fact>
+  void expect(std::string_view key, const Label& label, const std::optional<Fact>& fact) {
+    expect(key, label, fact ? fmt::format("{}", *fact) : "");
+  }
+
   /// This is for a label on how the engine computes. A variant is there to depart from its entry in
   /// such things, and its name says how. The number of GPUs and the kind of weights are never its
   /// own.
-  template <class Label>
-  void expect_unless_varied(std::string_view key, const Label& label, const std::string& fact) {
+  template <class Label, class Fact>
+  void expect_unless_varied(std::string_view key, const Label& label, const Fact& fact) {
     if (!is_variant_) {
       expect(key, label, fact);
     }
@@ -61,30 +57,21 @@ class Contradictions {
   std::vector<std::string> lines_;
 };
 
-/// The values are the frameworks of those engines that name themselves in /v1/models.
-std::string engine_behind(const load::Server& server, const std::string& label,
-                          Contradictions& found) {
-  const std::map<std::string, std::string> engines = {
-      {"infersweep", builtin_framework}, {"vllm", "vllm"}, {"sglang", "sglang"},
-      {"tensorrt_llm", "trt"},           {"atom", "atom"}, {"llamacpp", "llama.cpp"}};
-  const std::optional<JsonField> model = server.listed_model();
-  const auto engine = engines.find(model ? text_of((*model)["owned_by"]) : "");
-  if (engine == engines.end()) {
-    return "";
-  }
-  // A label such as "external" or "dynamo-vllm" claims no engine of these for the front.
+/// A label such as "external" or "dynamo-vllm" claims none of the known engines for the front.
+void check_framework(const std::string& label, const std::string& fact, Contradictions& found) {
   const std::string framework = results::canonical_framework(label);
-  if (std::ranges::any_of(engines, [&](const auto& known) { return known.second == framework; })) {
-    found.expect("framework", framework, engine->second);
+  if (std::ranges::any_of(load::known_engines,
+                          [&](const auto& known) { return known.second == framework; })) {
+    found.expect("framework", framework, fact);
   }
-  return engine->second;
 }
 
 /// A label that names no GPU that we know may be any machine's.
-void check_device(const std::string& label, const JsonField& facts, Contradictions& found) {
+void check_device(const std::string& label, const ServerDescription& server,
+                  Contradictions& found) {
   const fit::Catalogue catalogue;
-  const std::string device = text_of(facts["device"]);
-  const std::string name = text_of(facts["device_name"]);
+  const std::string& device = server.device;
+  const std::string& name = server.device_name;
   const fit::Gpu* wanted = catalogue.gpu_named(results::canonical_hardware(label));
   const fit::Gpu* real = catalogue.gpu_of_device(name);
   const bool wants_gpu = wanted != nullptr || is_among(label, {"cuda", "hip"});
@@ -96,58 +83,39 @@ void check_device(const std::string& label, const JsonField& facts, Contradictio
   }
 }
 
-void check_sizes(const std::string& role, const Topology& sizes, const JsonField& facts,
+void check_sizes(const std::string& role, const Topology& labels, const ReportedSizes& sizes,
                  Contradictions& found) {
-  found.expect(role + "tp", sizes.tp, text_of(facts["tensor_parallel_size"]));
-  found.expect_unless_varied(role + "ep", sizes.ep, text_of(facts["expert_parallel_size"]));
-  found.expect_unless_varied(role + "dp-attn", sizes.dp_attention, text_of(facts["dp_attention"]));
+  found.expect(role + "tp", labels.tp, sizes.tp);
+  found.expect(role + "pp", labels.pp, sizes.pp);
+  found.expect_unless_varied(role + "ep", labels.ep, sizes.ep);
+  found.expect_unless_varied(role + "dp-attn", labels.dp_attention, sizes.dp_attention);
 }
 
-void check_ours(const Job& job, const JsonField& facts, Contradictions& found) {
+void check_settings(const Job& job, const ServerDescription& server, Contradictions& found) {
   const Setup& setup = job.setup;
+  const std::string& speculation = job.topology.spec_decoding;
   found.expect_unless_varied("precision", results::canonical_precision(setup.precision),
-                             text_of(facts["precision"]));
-  found.expect("weights", setup.weights(), text_of(facts["weights"]));
-  found.expect_unless_varied("spec-decoding", job.topology.spec_decoding,
-                             text_of(facts["speculative_method"]));
+                             server.precision);
+  if (contains(setup.precision, "16")) {
+    found.expect("precision", setup.precision, server.quantization);
+  }
+  found.expect("weights", setup.weights(), server.weights);
+  found.expect_unless_varied("spec-decoding", speculation, server.spec_decoding);
+  if (speculation == "none") {
+    found.expect("spec-decoding", speculation, server.speculative_algorithm);
+  }
   if (is_among(setup.kv_cache_dtype, {"bf16", "fp8"})) {
-    found.expect_unless_varied("kv-cache-dtype", setup.kv_cache_dtype,
-                               text_of(facts["kv_cache_dtype"]));
+    found.expect_unless_varied("kv-cache-dtype", setup.kv_cache_dtype, server.kv_cache_dtype);
   }
-  const bool has_roles = facts["prefill"].present();
-  found.expect("disagg", job.disaggregated, has_roles ? "true" : "false");
-  if (!job.roles || !has_roles) {
-    check_sizes("", job.roles ? job.roles->prefill.topology : job.topology, facts, found);
+  found.expect("disagg", job.disaggregated, server.disaggregated);
+  if (!job.roles || server.disaggregated != true) {
+    check_sizes("", job.roles ? job.roles->prefill.topology : job.topology, server.sizes, found);
     return;
   }
-  found.expect("prefill num-worker", job.roles->prefill.count, text_of(facts["prefill_workers"]));
-  found.expect("decode num-worker", job.roles->decode.count, text_of(facts["decode_workers"]));
-  check_sizes("prefill ", job.roles->prefill.topology, facts["prefill"], found);
-  check_sizes("decode ", job.roles->decode.topology, facts, found);
-}
-
-/// `facts` are its arguments, from /server_info.
-void check_sglang(const Job& job, const JsonField& facts, Contradictions& found) {
-  constexpr int most_ranks = 1 << 15;
-  if (job.roles || !facts["tp_size"].present()) {
-    return;
-  }
-  const Topology& sizes = job.topology;
-  const bool has_dp_attention = facts["enable_dp_attention"].boolean_or(false);
-  const int replicas = has_dp_attention ? 1 : facts["dp_size"].int32_or(1, 1, most_ranks);
-  found.expect("tp", sizes.tp, std::to_string(facts["tp_size"].int32(1, most_ranks) * replicas));
-  found.expect("pp", sizes.pp, text_of(facts["pp_size"]));
-  found.expect("ep", sizes.ep, text_of(facts["ep_size"]));
-  found.expect("dp-attn", sizes.dp_attention, has_dp_attention ? "true" : "false");
-  found.expect("weights", job.setup.weights(),
-               text_of(facts["load_format"]) == "dummy" ? "synthetic" : "real");
-  const std::string speculation = text_of(facts["speculative_algorithm"]);
-  if (speculation.empty() != (sizes.spec_decoding == "none")) {
-    found.add("spec-decoding", sizes.spec_decoding, speculation.empty() ? "none" : speculation);
-  }
-  if (contains(job.setup.precision, "16")) {
-    found.expect("precision", job.setup.precision, text_of(facts["quantization"]));
-  }
+  found.expect("prefill num-worker", job.roles->prefill.count, server.prefill.workers);
+  found.expect("decode num-worker", job.roles->decode.count, server.sizes.workers);
+  check_sizes("prefill ", job.roles->prefill.topology, server.prefill, found);
+  check_sizes("decode ", job.roles->decode.topology, server.sizes, found);
 }
 
 void check_gguf(const std::string& precision, const std::string& file, Contradictions& found) {
@@ -168,30 +136,23 @@ void check_gguf(const std::string& precision, const std::string& file, Contradic
 
 ServerFacts check_labels(const Job& job, const LiveServer& server,
                          const std::vector<runners::StartedProcess>& processes,
-                         const JsonField& description, const std::string& plain_format) {
+                         ServerDescription description, const std::string& plain_format) {
   if (job.setup.miniature) {
     return {};
   }
   Contradictions found(!job.setup.variant.empty() && job.setup.url.empty());
-  JsonField facts = description;
-  std::string quantization;  // It is the value of vLLM's or SGLang's flag of that name.
   if (!job.setup.url.empty()) {
-    const std::string engine = engine_behind(server.front(), job.setup.framework, found);
-    if (engine == builtin_framework) {
-      facts = server.front().ask("/version").value_or(description);
-    } else if (engine == "sglang") {
-      facts = server.front().ask("/server_info").value_or(description);
-      check_sglang(job, facts, found);
-      quantization = text_of(facts["quantization"]);
-    } else if (engine == "llama.cpp" && server.front().is_on_loopback()) {
-      check_gguf(job.setup.precision,
-                 text_of(server.front().ask("/props").value_or(description)["model_path"]), found);
-    }
-    check_device(job.setup.runner, facts, found);
+    const std::string framework = server.front().listed_model().framework;
+    check_framework(job.setup.framework, framework, found);
+    description = describe_running(server.front(), framework).value_or(description);
+    check_gguf(job.setup.precision, description.model_file, found);
+    check_device(job.setup.runner, description, found);
   }
-  if (facts["precision"].present()) {
-    check_ours(job, facts, found);
+  // An engine that does not tell of its roles may have described only one worker.
+  if (!job.roles || description.disaggregated.has_value()) {
+    check_settings(job, description, found);
   }
+  std::string quantization = description.quantization;
   for (const runners::StartedProcess& process : processes) {
     quantization += runners::flag_value("--quantization", process.command.argv);
     if (const std::string model = runners::flag_value("--model", process.command.argv);
@@ -203,9 +164,7 @@ ServerFacts check_labels(const Job& job, const LiveServer& server,
   // ModelOpt's checkpoints may say that they are quantised only in a file of their own.
   const bool is_rounded = !quantization.empty() && !quantization.starts_with("modelopt") &&
                           job.setup.has_real_weights();
-  return {is_rounded ? plain_format : text_of(facts[results::quantised_key]),
-          text_of(facts["prefix_caching"]) == "false" ||
-              text_of(facts["disable_radix_cache"]) == "true"};
+  return {is_rounded ? plain_format : description.quantised_from, description.has_no_cache};
 }
 
 }  // namespace infersweep::sweep

@@ -19,6 +19,6 @@ struct ServerFacts {
 /// of LiveServer::describe(). `plain_format` is the type of a checkpoint that is not quantised.
 ServerFacts check_labels(const Job& job, const LiveServer& server,
                          const std::vector<runners::StartedProcess>& processes,
-                         const JsonField& description, const std::string& plain_format);
+                         ServerDescription description, const std::string& plain_format);
 
 }  // namespace infersweep::sweep

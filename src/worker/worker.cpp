@@ -10,7 +10,6 @@
 #include "core/utf8.hpp"
 #include "diagnosis/diagnosis.hpp"
 #include "job/job_load.hpp"
-#include "json/json.hpp"
 #include "load/benchmark.hpp"
 #include "outcome/provenance.hpp"
 #include "planning/launch_secrets.hpp"
@@ -297,8 +296,8 @@ class Worker final : public ProgressSink {
       print("warning: " + note);
     }
     deployment_->read_setups();
-    outcome_.engine = engine_ = server.describe();
-    const JsonField description = JsonField::parse(engine_, "the engine's description");
+    const ServerDescription description = server.describe();
+    outcome_.engine = engine_ = description.json;
     heed_description(description);
     facts_ = check_labels(job, server, deployment_->processes(), description, model_.plain_format);
     if (!facts_.quantised_from.empty()) {
@@ -307,21 +306,14 @@ class Worker final : public ProgressSink {
     }
   }
 
-  void heed_description(const JsonField& engine) {
-    if (engine["emulated"].text() == "true") {
+  void heed_description(const ServerDescription& engine) {
+    if (engine.is_emulated) {
       fail("the engine runs on an emulated GPU, whose speed is no result");
     }
-    if (engine["fallbacks"].is_array()) {
-      for (const JsonField& fallback : engine["fallbacks"].items()) {
-        print("warning: " + fallback.string());
-      }
+    for (const std::string& fallback : engine.fallbacks) {
+      print("warning: " + fallback);
     }
-    std::vector<std::string> pci_addresses;
-    for (const JsonField& address : engine["pci_addresses"].items()) {
-      pci_addresses.push_back(address.string());
-    }
-    std::erase(pci_addresses, "");
-    meter_ = runners::meter_for(*deployment_, settings_.device, pci_addresses);
+    meter_ = runners::meter_for(*deployment_, settings_.device, engine.pci_addresses);
   }
 
   void describe_launch() {

@@ -222,7 +222,7 @@ TEST_CASE("a few replies that were held back cost a measured neither its peak no
   measured.measurement.records.push_back(replay(burst(30) + thirty));
   const LoadOptions options{.goodput = {{"tpot", 2000}}};
   measured.validity = load::judge(measured.measurement, options);
-  const Json raw = load::raw_result(measured, options);
+  const Json raw = Json::parse(load::raw_result(measured, options));
   CHECK(raw["request_goodput"] == 1.0);
   CHECK(raw.contains("peak_output_throughput"));
   CHECK(measured.validity.why_figures_are_absent.empty());
@@ -250,7 +250,7 @@ TEST_CASE("a reply in one event cannot meet a limit on TPOT, or set the peak") {
                       .seconds = 2}};
   const LoadOptions options{.goodput = {{"tpot", 1}}};
   measured.validity = load::judge(measured.measurement, options);
-  const Json raw = load::raw_result(measured, options);
+  const Json raw = Json::parse(load::raw_result(measured, options));
   CHECK(raw["request_goodput"].is_null());
   CHECK_FALSE(raw.contains("peak_output_throughput"));
   check_contains(raw["notes"].dump(), "held text back");
@@ -276,7 +276,7 @@ TEST_CASE("a reply that cannot be accounted for leaves its figures out") {
       .measurement = {.records = {replay(events)}, .planned_requests = 1, .seconds = 20}};
   const LoadOptions options{.goodput = {{"tpot", 1}}};
   measured.validity = load::judge(measured.measurement, options);
-  const Json raw = load::raw_result(measured, options);
+  const Json raw = Json::parse(load::raw_result(measured, options));
   for (const char* key : {"mean_ttft_ms", "mean_tpot_ms", "median_intvty", "mean_token_latency_ms",
                           "peak_output_throughput"}) {
     INFO(key);

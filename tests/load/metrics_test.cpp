@@ -33,7 +33,7 @@ load::Measurement measurement_of(std::vector<load::Record> records) {
 }
 
 Json raw_of(const load::Measurement& measurement, const LoadOptions& options = {}) {
-  return load::raw_result({.measurement = measurement}, options);
+  return Json::parse(load::raw_result({.measurement = measurement}, options));
 }
 
 /// Each stream sends its next request when its last has ended. Each takes a second.
