@@ -1,4 +1,4 @@
-infersweep_component(kernels PUBLIC platform PRIVATE core)
+infersweep_component(kernels PUBLIC platform)
 set_source_files_properties(coded_rows.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS "-O3;-ffp-contract=off;-fno-trapping-math")
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "json/json.hpp"
 #include "platform/files.hpp"
@@ -52,10 +53,7 @@ void release_container(const fs::path& record_file, Released& released) {
   if (record["host"].string() != host_name()) {
     fail("the container {} is on {}", name, record["host"].string());
   }
-  Command removal;
-  for (const JsonField& word : record["removal"].items()) {
-    removal.argv.push_back(word.string());
-  }
+  const Command removal{.argv = to_vector(record["removal"].items(), &JsonField::string)};
   const Captured removed = capture(removal, deadline_seconds);
   if (!removed.succeeded() && !contains(to_lower(removed.errors), "no such container")) {
     fail("cannot remove the container {}: {} {}", name, removal.argv.front(), removed.describe());
@@ -63,11 +61,6 @@ void release_container(const fs::path& record_file, Released& released) {
   if (!trim(removed.output).empty()) {
     released.done.push_back("removed the container " + name);
   }
-}
-
-void remove_quietly(const fs::path& path) {
-  std::error_code ignored;
-  fs::remove_all(path, ignored);
 }
 
 }  // namespace

@@ -29,12 +29,6 @@ void release_all(const fs::path& ledger, Released& released) {
   }
 }
 
-/// The folder of all ledgers stays, since another sweep may be about to use it.
-void remove_ledger(const fs::path& ledger) {
-  std::error_code ignored;
-  fs::remove_all(ledger, ignored);
-}
-
 }  // namespace
 
 Ledger::Ledger(const fs::path& output_folder, const std::string& run)
@@ -78,7 +72,7 @@ Ledger::~Ledger() {
       dismiss_guard(*guard_);
     }
     if (released.problems.empty()) {
-      remove_ledger(folder_);
+      remove_quietly(folder_);  // Its parent stays, since another sweep may be about to use it.
     }
   } catch (const std::exception& error) {
     print_diagnostic("warning: {}\n", error.what());
@@ -103,7 +97,7 @@ bool clean_ledger(const fs::path& ledger, Released& released) {
   const std::size_t earlier_problems = released.problems.size();
   release_all(ledger, released);
   if (released.problems.size() == earlier_problems) {
-    remove_ledger(ledger);
+    remove_quietly(ledger);
   }
   return true;
 }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <fstream>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
@@ -174,9 +175,7 @@ class LocalRunner final : public Runner {
       }
     }
     Reservation reservation = reserve(candidates, count, on_wait);
-    std::vector<Gpu> chosen(count);
-    std::ranges::transform(reservation.chosen, chosen.begin(),
-                           [&](std::size_t index) { return gpus[index]; });
+    const auto chosen = to_vector(reservation.chosen, [&](std::size_t at) { return gpus[at]; });
     worker.environment.merge(variables_showing(settings_.device, chosen));
     return reservation;
   }

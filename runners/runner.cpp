@@ -1,5 +1,7 @@
 #include "runners/runner.hpp"
 
+#include <algorithm>
+
 #include "core/strings.hpp"
 #include "runners/launch/placement.hpp"
 #include "runners/local_runner.hpp"

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
@@ -260,11 +261,8 @@ Value evaluate(const Expression& expression, Context& context) {
   if (name == "if") {
     return evaluate_choice(expression.operands, context);
   }
-  std::vector<Value> values;
-  values.reserve(expression.operands.size());
-  for (const Expression& operand : expression.operands) {
-    values.push_back(evaluate(operand, context));
-  }
+  auto values = to_vector(expression.operands,
+                          [&](const Expression& operand) { return evaluate(operand, context); });
   if (expression.kind == Kind::list) {
     return Value::of_list(std::move(values));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "matrix/overrides.hpp"
@@ -115,8 +116,7 @@ class RecipeReader {
     if (recipe.fronts.empty() && !recipe.processes.empty()) {
       problems_.add(root_.line_of("service"), "'service' needs 'process'");
     }
-    std::vector<std::string> names(recipe.processes.size());
-    std::ranges::transform(recipe.processes, names.begin(), &ProcessRecipe::name);
+    const auto names = to_vector(recipe.processes, &ProcessRecipe::name);
     for (const std::string& front : recipe.fronts) {
       if (std::ranges::count(names, front) == 0) {
         problems_.add(node.line_of("process"),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
@@ -83,11 +84,7 @@ bool RecipeBook::has(const std::string& framework) const {
 
 const Recipe& RecipeBook::at(const std::string& framework) const {
   if (!has(framework)) {
-    std::vector<std::string> names;
-    names.reserve(recipes_.size());
-    for (const auto& known : recipes_) {
-      names.push_back(known.first);
-    }
+    const auto names = keys_of(recipes_);
     const std::string advice = suggestion(framework, names);
     fail("there is no recipe for the framework '{}'{}", framework,
          advice.empty()

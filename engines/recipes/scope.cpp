@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "recipes/variables.hpp"
@@ -69,11 +70,7 @@ Value Scope::look_up(const std::string& name) {
 }
 
 void Scope::reject_unknown(const std::string& name) const {
-  std::vector<std::string> names;
-  names.reserve(given_.size() + definitions_.size());
-  for (const auto& known : given_) {
-    names.push_back(known.first);
-  }
+  auto names = keys_of(given_);
   for (const auto& known : definitions_) {
     names.push_back(known.first);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 
 namespace infersweep::recipes {
@@ -179,9 +180,7 @@ std::vector<plan::Text> Template::words(Context& context) const {
   if (whole.kind != Value::Kind::list) {
     return {whole.written()};
   }
-  std::vector<plan::Text> words(whole.items.size());
-  std::ranges::transform(whole.items, words.begin(), &Value::written);
-  return words;
+  return to_vector(whole.items, &Value::written);
 }
 
 void Template::reject(std::string_view cause) const {

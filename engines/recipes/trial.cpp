@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "recipes/process_plan.hpp"
@@ -43,8 +44,7 @@ class Trial {
 
   /// They may use the variables of `earlier`, as well as their own and the recipe's.
   void try_layers(const std::vector<Layer>& layers, const std::vector<Tuning>& earlier) {
-    std::vector<std::string> names(cast_.size());
-    std::ranges::transform(cast_, names.begin(), &Member::name);
+    const auto names = to_vector(cast_, &Member::name);
     for (const Layer& layer : layers) {
       if (!layer.process.empty() && std::ranges::count(names, layer.process) == 0) {
         problems_.add_located(fmt::format("{}: the recipe has no process '{}'; it has {}",

@@ -1,1 +1,1 @@
-infersweep_component(cases PUBLIC kernels PRIVATE core)
+infersweep_component(cases PUBLIC kernels)

@@ -11,7 +11,7 @@ infersweep_component(cpu
     attention_plan.cpp cpu_device.cpp latent_op.cpp linear_op.cpp measure.cpp packing.cpp paths.cpp
     routing.cpp
     $<TARGET_OBJECTS:cpu_paths>
-  PUBLIC core kernels)
+  PUBLIC kernels)
 target_include_directories(cpu_paths PRIVATE $<TARGET_PROPERTY:cpu,INTERFACE_INCLUDE_DIRECTORIES>)
 set_source_files_properties(packing.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS "-O3;-ffp-contract=off")

@@ -1,4 +1,4 @@
-infersweep_component(gpu PUBLIC kernels PRIVATE core)
+infersweep_component(gpu PUBLIC kernels)
 set_source_files_properties(weights.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS "-O3;-ffp-contract=off")
 

@@ -1,4 +1,4 @@
-infersweep_component(mpi SOURCES mpi_comm.cpp PUBLIC kernels PRIVATE core)
+infersweep_component(mpi SOURCES mpi_comm.cpp PUBLIC kernels)
 
 add_custom_target(mpi_module)
 set(module_folder ${PROJECT_BINARY_DIR}/lib/infersweep)

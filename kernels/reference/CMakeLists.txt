@@ -1,1 +1,1 @@
-infersweep_component(reference PUBLIC kernels PRIVATE core)
+infersweep_component(reference PUBLIC kernels)

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/measurement.hpp"
+#include "core/ranges.hpp"
 #include "core/statistics.hpp"
 #include "core/strings.hpp"
 #include "inferencex/result_row.hpp"
@@ -237,10 +238,7 @@ std::vector<Comparison> compare(std::span<const results::Sample> base,
                                 const std::function<Noise()>& history) {
   const std::vector<Repeats> base_repeats = repeats_of(base);
   const std::vector<Repeats> head_repeats = repeats_of(head);
-  std::vector<Comparison> comparisons;
-  for (const Pair& pair : pair_up(base_repeats, head_repeats)) {
-    comparisons.push_back(start_comparison(pair));
-  }
+  auto comparisons = to_vector(pair_up(base_repeats, head_repeats), start_comparison);
 
   const bool needs_history = history && std::ranges::any_of(comparisons, has_few_repeats);
   const Noise noise = needs_history ? history() : Noise();

@@ -10,6 +10,7 @@
 
 #include "analysis/gate.hpp"
 #include "analysis/measurement.hpp"
+#include "core/ranges.hpp"
 #include "core/statistics.hpp"
 #include "core/strings.hpp"
 #include "inferencex/identity.hpp"
@@ -315,11 +316,8 @@ std::string tally_of(std::span<const Comparison> comparisons) {
   for (const Comparison& comparison : comparisons) {
     ++counts[comparison.verdict];
   }
-  std::vector<std::string> parts;
-  parts.reserve(counts.size());
-  for (const auto& [verdict, count] : counts) {
-    parts.push_back(fmt::format("{} {}", count, name_of(verdict)));
-  }
+  const auto parts = to_vector(
+      counts, [](const auto& one) { return fmt::format("{} {}", one.second, name_of(one.first)); });
   return parts.empty() ? "no points" : join(parts, ", ");
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
 #include <unordered_map>
 
+#include "core/ranges.hpp"
 #include "samples/facts.hpp"
 
 namespace infersweep::analysis {
@@ -109,10 +109,7 @@ std::vector<Repeats> repeats_of(std::span<const Sample> samples) {
 }
 
 std::vector<Pair> pair_up(std::span<const Repeats> base, std::span<const Repeats> head) {
-  std::vector<Pair> pairs;
-  for (const Repeats& repeats : head) {
-    pairs.push_back({.head = &repeats});
-  }
+  auto pairs = to_vector(head, [](const Repeats& repeats) { return Pair{.head = &repeats}; });
   std::unordered_map<std::string_view, PointLaunches> points;
   for (Pair& pair : pairs) {
     points[pair.head->typical().key].head.push_back(&pair);
@@ -124,10 +121,7 @@ std::vector<Pair> pair_up(std::span<const Repeats> base, std::span<const Repeats
     pair_launches(point);
   }
 
-  std::set<const Repeats*> paired;
-  for (const Pair& pair : pairs) {
-    paired.insert(pair.base);
-  }
+  const auto paired = to_set(pairs, &Pair::base);
   for (const Repeats& repeats : base) {
     if (!paired.contains(&repeats)) {
       pairs.push_back({.base = &repeats});

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "core/ranges.hpp"
+
 namespace infersweep::analysis {
 namespace {
 
@@ -81,12 +83,7 @@ std::vector<results::Sample> choose(const results::Store& store, std::span<const
     }
   }
   std::ranges::sort(runs_and_ids);
-  std::vector<std::int64_t> ids;
-  ids.reserve(runs_and_ids.size());
-  for (const auto& [run, id] : runs_and_ids) {
-    ids.push_back(id);
-  }
-  return store.samples_with(ids);
+  return store.samples_with(to_vector(runs_and_ids, [](const auto& pair) { return pair.second; }));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "analysis/measurement.hpp"
+#include "core/ranges.hpp"
 #include "core/statistics.hpp"
 #include "inferencex/identity.hpp"
 
@@ -68,10 +69,7 @@ Standing standing_of(Samples samples, const std::optional<results::Slo>& slo) {
 }
 
 std::vector<double> log_scores_of(const Standing& standing) {
-  std::vector<double> values(standing.peaks.size());
-  std::ranges::transform(standing.peaks, values.begin(),
-                         [](const Sample* peak) { return std::log(score_of(peak)); });
-  return values;
+  return to_vector(standing.peaks, [](const Sample* peak) { return std::log(score_of(peak)); });
 }
 
 /// The contrast is that of one side alone, or of the first less the second.
@@ -157,12 +155,7 @@ std::vector<Ranking> rank_variants(std::span<const Sample> samples,
     const std::string variant = std::exchange(curve.variant, "");
     curves[{sample.config_key, results::identity_of(curve)}][variant].push_back(&sample);
   }
-  std::vector<Ranking> rankings;
-  rankings.reserve(curves.size());
-  for (const auto& curve : curves) {
-    rankings.push_back(ranking_of(curve.second, slo));
-  }
-  return rankings;
+  return to_vector(curves, [&](const auto& curve) { return ranking_of(curve.second, slo); });
 }
 
 }  // namespace infersweep::analysis

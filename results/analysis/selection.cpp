@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "git/git.hpp"
@@ -134,10 +134,7 @@ Runs in_commit_order(Runs runs, const std::filesystem::path& repository) {
   for (const auto& [branch, by_time] : branches) {
     const Runs ordered = in_ancestry(by_time, places);
     // The runs that git can place trade their positions among themselves.
-    std::set<std::int64_t> ids;
-    for (const Run& run : ordered) {
-      ids.insert(run.id);
-    }
+    const auto ids = to_set(ordered, &Run::id);
     auto next = ordered.begin();
     for (Run& run : runs) {
       if (ids.contains(run.id)) {

@@ -9,6 +9,7 @@
 #include <boost/math/special_functions/digamma.hpp>
 #include <boost/math/special_functions/trigamma.hpp>
 
+#include "core/ranges.hpp"
 #include "core/statistics.hpp"
 
 namespace infersweep::analysis {
@@ -44,10 +45,9 @@ struct Prior {
 
 /// A variance of 0, from rounded figures, would have no logarithm.
 std::vector<double> variances_of(std::span<const Contrast> contrasts) {
-  std::vector<double> variances;
-  for (const Contrast& contrast : contrasts) {
-    variances.push_back(contrast.scatter.squares / contrast.scatter.freedom);
-  }
+  auto variances = to_vector(contrasts, [](const Contrast& contrast) {
+    return contrast.scatter.squares / contrast.scatter.freedom;
+  });
   std::vector<double> sorted = variances;
   std::ranges::sort(sorted);
   const double least = std::max(1e-5 * percentile(sorted, 50), 1e-12);

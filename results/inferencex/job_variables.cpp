@@ -1,7 +1,5 @@
 #include "inferencex/job_variables.hpp"
 
-#include <cstdlib>
-
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/error.hpp"
 #include "core/strings.hpp"
 #include "inferencex/eval_row.hpp"
 #include "inferencex/identity.hpp"

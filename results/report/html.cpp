@@ -4,12 +4,12 @@
 #include <map>
 
 #include "analysis/compare_output.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/version.hpp"
 #include "json/json_values.hpp"
 #include "platform/clock.hpp"
 #include "report/page_files.hpp"
-#include "report/report_tables.hpp"
 #include "samples/facts.hpp"
 #include "tables/point_columns.hpp"
 
@@ -151,11 +151,8 @@ std::string data_of(const Report& report) {
                     {"log_tail", sample.log_tail}});
   }
   // The points go in as text, one by one, since their tree would take ten times the memory.
-  std::vector<std::string> points;
-  points.reserve(report.points.size());
-  for (const ReportPoint& point : report.points) {
-    points.push_back(to_text(point_data(point)));
-  }
+  const auto points =
+      to_vector(report.points, [](const ReportPoint& point) { return to_text(point_data(point)); });
   const std::string json = "{\"points\":[" + join(points, ",") + "]," + to_text(data).substr(1);
   return replace_all(json, "<", "\\u003c");  // So that no text can end the script element.
 }

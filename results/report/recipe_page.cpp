@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "analysis/ranking_output.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "inferencex/result_row.hpp"
 #include "report/report_tables.hpp"
@@ -191,11 +192,9 @@ std::string commands_text(const Section& section) {
     if (commands.empty()) {
       continue;
     }
-    std::vector<std::string> lines;
-    lines.reserve(commands.size() + 1);
-    for (const results::CommandLine& command : commands) {
-      lines.push_back(fmt::format("# {}\n{}", safe_file_name(command.title), command.line));
-    }
+    auto lines = to_vector(commands, [](const results::CommandLine& command) {
+      return fmt::format("# {}\n{}", safe_file_name(command.title), command.line);
+    });
     lines.push_back("# or all of it, from the database\n" + rerun_command(sample));
     const results::Point labels = point.measurement.point();
     const std::string title = fmt::format("{}, {}, concurrency {}", labels.workload.label(),

@@ -2,7 +2,6 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "report/report.hpp"
 #include "tables/table.hpp"

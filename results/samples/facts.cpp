@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "json/json.hpp"
@@ -24,14 +25,6 @@ std::string plain(const Json& value) {
     return "";
   }
   return value.is_string() ? value.get<std::string>() : to_text(value);
-}
-
-std::vector<std::string> words_of(const Json& list) {
-  std::vector<std::string> words;
-  for (const Json& word : list) {
-    words.push_back(plain(word));
-  }
-  return words;
 }
 
 void add_members(Facts& facts, const std::string& start, const Json& object) {
@@ -101,7 +94,7 @@ class Generaliser {
 
 void add_process(Facts& facts, const Json& process, const Generaliser& general) {
   const std::string start = "launch." + plain(member(process, "name")) + ".";
-  std::vector<std::string> argv = words_of(member(process, "argv"));
+  std::vector<std::string> argv = to_vector(member(process, "argv"), plain);
   if (!argv.empty() && argv.front().ends_with("/infersweep-engine")) {
     argv.front() = "infersweep-engine";  // Wherever it is installed.
   }
@@ -147,7 +140,7 @@ std::string shell_line(const Json& argv, const Json& environment) {
   for (const auto& [name, value] : variables) {
     words.push_back(shell_quote(name) + "=" + shell_quote(value));
   }
-  for (const std::string& word : words_of(argv)) {
+  for (const std::string& word : to_vector(argv, plain)) {
     words.push_back(shell_quote(word));
   }
   return join(words, " ");
@@ -238,10 +231,8 @@ std::vector<CommandLine> commands_of(const Sample& sample) {
       commands.push_back({name, fmt::format("printf %s {} > {}", shell_quote(contents),
                                             shell_quote(fmt::format("{}/{}", folder, name)))});
     }
-    std::vector<std::string> setup;
-    for (const Json& command : member(process, "setup")) {
-      setup.push_back(shell_line(command, Json()));
-    }
+    auto setup = to_vector(member(process, "setup"),
+                           [](const Json& command) { return shell_line(command, Json()); });
     for (const Json& result : member(process, "installed")) {
       setup.push_back("# which gave " + printable(plain(result), 400));
     }

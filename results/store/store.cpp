@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "inferencex/identity.hpp"
@@ -157,10 +158,7 @@ Run Store::run(const std::string& name) const {
   if (const std::optional<Run> found = find_run(name)) {
     return *found;
   }
-  std::vector<std::string> names;
-  for (const Run& other : runs()) {
-    names.push_back(other.name);
-  }
+  auto names = to_vector(runs(), &Run::name);
   std::ranges::reverse(names);
   fail("the database {} has no run named '{}'; its runs, newest first: {}", database_.name(),
        printable(name), names.empty() ? "none" : printable(join(names, ", "), 400));

@@ -1,7 +1,6 @@
 #include "store/store_writer.hpp"
 
 #include "core/error.hpp"
-#include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "inferencex/digest.hpp"
 #include "inferencex/eval_row.hpp"

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "core/ranges.hpp"
 #include "core/utf8.hpp"
 #include "inferencex/identity.hpp"
 #include "inferencex/result_row.hpp"
@@ -123,10 +124,7 @@ std::string list_as_json(std::span<const Sample> samples) {
 }
 
 std::string list_as_csv(std::span<const Sample> samples) {
-  std::vector<Json> rows;
-  for (const Sample& sample : samples) {
-    rows.push_back(flat_row(sample));
-  }
+  auto rows = to_vector(samples, flat_row);
   Table table{.columns = columns_of(rows)};
   for (const Json& row : rows) {
     std::vector<std::string>& cells = table.rows.emplace_back();

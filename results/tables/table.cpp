@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 
@@ -12,14 +13,6 @@ namespace infersweep::results {
 namespace {
 
 using Row = std::vector<std::string>;
-
-Row titles_of(const Table& table) {
-  Row titles;
-  for (const Column& column : table.columns) {
-    titles.push_back(column.title);
-  }
-  return titles;
-}
 
 std::string markdown_line(const Row& cells) {
   return "| " + join(cells, " | ") + " |\n";
@@ -84,7 +77,7 @@ std::string markdown_block(const std::string& text, std::string_view language) {
 }
 
 std::string render_text(const Table& table) {
-  std::vector<Row> rows = {titles_of(table)};
+  std::vector<Row> rows = {to_vector(table.columns, &Column::title)};
   rows.insert(rows.end(), table.rows.begin(), table.rows.end());
   std::vector<std::size_t> widths(table.columns.size());
   for (Row& row : rows) {
@@ -118,11 +111,10 @@ std::string escape_markdown(const std::string& text) {
 }
 
 std::string render_markdown(const Table& table) {
-  Row rule;
-  for (const Column& column : table.columns) {
-    rule.emplace_back(column.numeric ? "--:" : "---");
-  }
-  std::string text = markdown_line(titles_of(table)) + markdown_line(rule);
+  const Row rule = to_vector(table.columns, [](const Column& column) {
+    return std::string(column.numeric ? "--:" : "---");
+  });
+  std::string text = markdown_line(to_vector(table.columns, &Column::title)) + markdown_line(rule);
   for (Row row : table.rows) {
     std::ranges::transform(row, row.begin(), escape_markdown);
     text += markdown_line(row);
@@ -138,7 +130,7 @@ std::string render_csv(const Table& table) {
     return join(row, ",") + "\r\n";
   };
   // A title may be a key of an imported row.
-  Row titles = titles_of(table);
+  Row titles = to_vector(table.columns, &Column::title);
   for (std::string& title : titles) {
     title = csv_cell(title, false);
   }

@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "platform/interrupt.hpp"
 #include "platform/machine.hpp"
@@ -55,12 +56,6 @@ bool is_private(const std::string& name, const std::string& value) {
   return is_secret_name(name) || (contains(value, "://") && contains(value, "@"));
 }
 
-Words names_of(const std::vector<Gpu>& gpus) {
-  Words names(gpus.size());
-  std::ranges::transform(gpus, names.begin(), &Gpu::name);
-  return names;
-}
-
 /// The GPUs keep the host's numbers only where the container is given them all.
 Variables gpu_variables(const Enclosure& enclosure, bool sees_only_its_own) {
   if (enclosure.device == "cpu") {
@@ -95,7 +90,7 @@ Words gpu_flags(const std::string& runtime, const Enclosure& enclosure) {
       append(flags, {"--device", gpu.render_node});
     }
   } else if (runtime == "docker") {
-    flags = {"--gpus", csv_field("device=" + join(names_of(enclosure.gpus), ","))};
+    flags = {"--gpus", csv_field("device=" + join(to_vector(enclosure.gpus, &Gpu::name), ","))};
   } else {
     for (const Gpu& gpu : enclosure.gpus) {
       append(flags, {"--device", "nvidia.com/gpu=" + gpu.name()});

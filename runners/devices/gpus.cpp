@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
@@ -174,9 +175,7 @@ std::vector<Gpu> assumed_gpus(int count) {
 
 std::map<std::string, std::string> variables_showing(const std::string& device,
                                                      const std::vector<Gpu>& gpus) {
-  std::vector<std::string> ordinals(gpus.size());
-  std::ranges::transform(gpus, ordinals.begin(), &Gpu::ordinal);
-  const std::string list = gpus.empty() ? "-1" : join(ordinals, ",");
+  const std::string list = gpus.empty() ? "-1" : join(to_vector(gpus, &Gpu::ordinal), ",");
   if (device == "hip") {
     return {{"HIP_VISIBLE_DEVICES", list}, {"CUDA_VISIBLE_DEVICES", list}};
   }

@@ -22,9 +22,7 @@ constexpr std::array loopback_variables = {
 
 /// An override may put an address of its own in place of the runner's, which is a gap in the plan.
 bool names_outward_host(const plan::PlannedProcess& process) {
-  std::vector<std::string> argv(process.argv.size());
-  std::ranges::transform(process.argv, argv.begin(), &plan::Text::symbolic);
-  const std::string host = flag_value("--host", argv);
+  const std::string host = flag_value("--host", plan::symbolic_words(process.argv));
   if (host.empty()) {
     // An override has removed the flag of an engine, whose own default may be every interface.
     const auto has_address = [&](const plan::Text& text) {

@@ -1,1 +1,1 @@
-infersweep_component(plan COLD PRIVATE core json platform)
+infersweep_component(plan COLD PRIVATE json platform)

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "platform/files.hpp"
 
@@ -211,11 +212,8 @@ std::string describe_change(const std::string& flag, const std::string& replacem
 
 std::string describe_unknown(const FlagFit& fit, std::string_view help) {
   const std::vector<std::string> known = EngineHelp(help).flags();
-  std::vector<std::string> parts;
-  parts.reserve(fit.unknown.size());
-  for (const std::string& flag : fit.unknown) {
-    parts.push_back(flag + suggestion(flag, known));
-  }
+  const auto parts = to_vector(
+      fit.unknown, [&](const std::string& flag) { return flag + suggestion(flag, known); });
   return join(parts, ", ");
 }
 

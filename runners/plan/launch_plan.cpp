@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "json/json.hpp"
 
@@ -15,11 +16,8 @@ namespace {
 using Kind = Text::Part::Kind;
 
 std::string line_of(const std::vector<Text>& argv) {
-  std::vector<std::string> words;
-  words.reserve(argv.size());
-  for (const Text& argument : argv) {
-    words.push_back(shell_quote(argument.symbolic()));
-  }
+  const auto words =
+      to_vector(argv, [](const Text& argument) { return shell_quote(argument.symbolic()); });
   return join(words, " ");
 }
 
@@ -105,9 +103,7 @@ std::string Text::symbolic() const {
 }
 
 std::vector<std::string> symbolic_words(const std::vector<Text>& words) {
-  std::vector<std::string> texts(words.size());
-  std::ranges::transform(words, texts.begin(), &Text::symbolic);
-  return texts;
+  return to_vector(words, &Text::symbolic);
 }
 
 int LaunchPlan::nodes() const {
@@ -122,11 +118,9 @@ std::string describe(const LaunchPlan& plan,
                      const std::function<std::string(const std::string&)>& home_of) {
   std::string text;
   for (const PlannedProcess& process : plan.processes) {
-    std::vector<std::string> variables;
-    variables.reserve(process.environment.size());
-    for (const auto& [name, value] : process.environment) {
-      variables.push_back(name + "=" + shell_quote(value.symbolic()));
-    }
+    const auto variables = to_vector(process.environment, [](const auto& named) {
+      return named.first + "=" + shell_quote(named.second.symbolic());
+    });
     text += fmt::format("  {}\n    image: {}\n    argv: {}\n    environment: {}\n", process.name,
                         process.image.empty() ? "(none)" : process.image, line_of(process.argv),
                         variables.empty() ? "(inherited)" : join(variables, " "));

@@ -1,5 +1,6 @@
 #include "runners/site/settings.hpp"
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "platform/files.hpp"
 
@@ -43,11 +44,9 @@ std::map<std::string, std::string> Settings::variables() const {
     all.insert({{"NCCL_SOCKET_IFNAME", interface}, {"GLOO_SOCKET_IFNAME", interface}});
   }
   if (!rdma_devices.empty()) {
-    std::vector<std::string> ports;
-    ports.reserve(rdma_devices.size());
-    for (const std::string& name : rdma_devices) {
-      ports.push_back(contains(name, ":") ? name : name + ":1");
-    }
+    const auto ports = to_vector(rdma_devices, [](const std::string& name) {
+      return contains(name, ":") ? name : name + ":1";
+    });
     // Without the '=', NCCL takes mlx5_1 to mean mlx5_10 too.
     all.insert(
         {{"NCCL_IB_HCA", "=" + join(rdma_devices, ",")}, {"UCX_NET_DEVICES", join(ports, ",")}});

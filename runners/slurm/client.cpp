@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "platform/machine.hpp"
 #include "platform/process.hpp"
@@ -234,12 +235,10 @@ std::vector<NodeFacts> list_nodes(const std::string& clusters, const OnWait& on_
     fail("sinfo {}", reply.describe());
   }
   require_answer("sinfo", reply);
-  std::vector<NodeFacts> nodes;
-  for (const std::vector<std::string>& row : rows_of(reply.output, 4)) {
-    nodes.push_back({row[0], replace_all(row[1], "*", ""), row[1].ends_with('*'), row[2],
-                     static_cast<int>(parse_integer(row[3]).value_or(0))});
-  }
-  return nodes;
+  return to_vector(rows_of(reply.output, 4), [](const std::vector<std::string>& row) {
+    return NodeFacts{row[0], replace_all(row[1], "*", ""), row[1].ends_with('*'), row[2],
+                     static_cast<int>(parse_integer(row[3]).value_or(0))};
+  });
 }
 
 JobId JobId::parse(std::string_view text) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/clock.hpp"
@@ -126,10 +127,7 @@ class SlurmRunner final : public Runner {
     const std::vector<NodeFacts> all =
         list_nodes_patiently(slurm::clusters_chosen_by(slurm_.options),
                              std::min<double>(slurm_.controller_seconds, longest_wait_seconds));
-    std::set<std::string> known;
-    for (const NodeFacts& node : all) {
-      known.insert(node.partition);
-    }
+    auto known = to_set(all, &NodeFacts::partition);
     const std::string wanted = slurm_.partition.empty()
                                    ? environment_variable("SBATCH_PARTITION").value_or("")
                                    : slurm_.partition;

@@ -1,9 +1,9 @@
 #include "ci/checkout.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "git/git.hpp"
 #include "matrix/expand.hpp"
@@ -155,10 +155,7 @@ std::vector<Job> Checkout::jobs_of(const std::vector<matrix::Row>& rows,
 }
 
 std::vector<Job> Checkout::jobs_at(const std::vector<JobKey>& job_keys) const {
-  std::set<std::string> keys;
-  for (const JobKey& job_key : job_keys) {
-    keys.insert(job_key.config_key);
-  }
+  const auto keys = to_set(job_keys, &JobKey::config_key);
   std::vector<matrix::Row> rows = matrix::select_rows(inputs.configs, inputs.runners, {});
   std::erase_if(rows,
                 [&](const auto& row) { return !keys.contains(row.config->setup.config_key); });
@@ -195,12 +192,9 @@ std::vector<Launch> Checkout::launches() const {
   std::vector<std::string> skipped;
   const std::vector<Job> jobs =
       jobs_of(matrix::select_rows(inputs.configs, inputs.runners, {}), skipped);
-  std::vector<Launch> launches;
-  launches.reserve(jobs.size());
-  for (const Job& job : jobs) {
-    launches.push_back({job_key_of(job), launch_of(job, *this), load_of(job)});
-  }
-  return launches;
+  return to_vector(jobs, [&](const Job& job) {
+    return Launch{job_key_of(job), launch_of(job, *this), load_of(job)};
+  });
 }
 
 }  // namespace infersweep::ci

@@ -7,6 +7,7 @@
 #include "ci/data_branch.hpp"
 #include "ci/first_look.hpp"
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "inferencex/run_records.hpp"
 #include "ingest/ingest.hpp"
 #include "json/json.hpp"
@@ -148,14 +149,13 @@ std::vector<results::SuccessCount> count_successes(const WorkFolder& folder) {
   std::map<std::string, results::SuccessCount> sums;
   for (const bool evals : {false, true}) {
     for (const results::SuccessCount& count : Collected::read(folder, evals).attempts) {
-      sums[count.hardware].succeeded += count.succeeded;
-      sums[count.hardware].total += count.total;
+      auto& sum =
+          sums.try_emplace(count.hardware, results::SuccessCount{count.hardware}).first->second;
+      sum.succeeded += count.succeeded;
+      sum.total += count.total;
     }
   }
-  std::vector<results::SuccessCount> counts;
-  for (const auto& [hardware, sum] : sums) {
-    counts.push_back({hardware, sum.succeeded, sum.total});
-  }
+  auto counts = to_vector(sums, [](const auto& named) { return named.second; });
   write_file(folder / "results/run_stats.json", results::run_stats_of(counts));
   return counts;
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
+#include "core/ranges.hpp"
 #include "inferencex/identity.hpp"
 #include "platform/files.hpp"
 
@@ -77,14 +77,10 @@ Comparer::Comparer(const Settings& settings, const Plan& plan, const WorkFolder&
 
 void Comparer::read_baselines(const Plan& plan, const WorkFolder& folder) {
   const results::Store store = results::Store::open(folder.baseline());
-  std::vector<results::Run> runs(plan.baseline_runs.size());
-  std::ranges::transform(plan.baseline_runs, runs.begin(),
-                         [&](const std::string& name) { return store.run(name); });
+  const auto runs =
+      to_vector(plan.baseline_runs, [&](const std::string& name) { return store.run(name); });
   const analysis::Noise all_noise = analysis::noise_in(store, runs);
-  std::set<std::string> chosen;
-  for (const auto& [id, point] : by_base_) {
-    chosen.insert(point->baseline_run);
-  }
+  auto chosen = to_set(by_base_, [](const auto& one) { return one.second->baseline_run; });
   chosen.erase("");
   for (const std::string& run : chosen) {
     for (const Sample& sample : store.samples(run)) {

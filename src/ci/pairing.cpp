@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "core/ranges.hpp"
 #include "samples/point.hpp"
 
 namespace infersweep::ci {
@@ -83,13 +84,11 @@ void pair_replacements(const std::vector<PointPair*>& points, std::vector<const 
       taken.insert(point->base.id());
     }
   }
-  std::vector<Source> sources;
-  sources.reserve(dropped.size());
-  for (const JobKey* job_key : dropped) {
-    sources.push_back({job_key, results::canonical(job_key->point),
-                       !head_keys.contains(job_key->config_key),
-                       kept_launches.contains(launch_id_of(*job_key))});
-  }
+  auto sources = to_vector(dropped, [&](const JobKey* job_key) {
+    return Source{job_key, results::canonical(job_key->point),
+                  !head_keys.contains(job_key->config_key),
+                  kept_launches.contains(launch_id_of(*job_key))};
+  });
 
   // Among the points that round up to one partner, the highest is nearest to its load.
   std::ranges::stable_sort(unpaired, std::greater(), &std::pair<int, PointPair*>::first);
@@ -243,14 +242,9 @@ Pairing pair_launches(const std::vector<Launch>& head, const std::vector<Launch>
       pairing.changed_configs.insert(point->head.config_key);
     }
   }
-  std::set<std::string> base_keys;
-  for (const Launch& launch : base) {
-    base_keys.insert(launch.job_key.config_key);
-  }
-  std::set<std::string> taken;
-  for (const auto& launch : pairing.base_launches) {
-    taken.insert(launch.first);
-  }
+  const auto base_keys =
+      to_set(base, [](const Launch& launch) { return launch.job_key.config_key; });
+  auto taken = to_set(pairing.base_launches, [](const auto& launch) { return launch.first; });
   for (const Likeness likeness : likenesses) {
     pair_across_workloads(likeness, points, free, taken);
   }

@@ -1,11 +1,10 @@
 #include "ci/plan.hpp"
 
-#include <algorithm>
-
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "inferencex/identity.hpp"
 #include "json/json.hpp"
 #include "platform/files.hpp"
@@ -82,9 +81,7 @@ JobKey with_workload(JobKey job_key, const results::Point& other) {
 }
 
 std::vector<JobKey> job_keys_of(const std::vector<PointPair>& points, JobKey PointPair::* side) {
-  std::vector<JobKey> job_keys(points.size());
-  std::ranges::transform(points, job_keys.begin(), side);
-  return job_keys;
+  return to_vector(points, side);
 }
 
 void WorkFolder::write_plan(const Plan& plan) const {

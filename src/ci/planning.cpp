@@ -11,6 +11,7 @@
 #include "ci/data_branch.hpp"
 #include "ci/sharding.hpp"
 #include "controller/progress.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "git/git.hpp"
 #include "matrix/changelog_rows.hpp"
@@ -210,13 +211,15 @@ class Planner {
     if (jobs.empty() && plan_.reasons_to_hold.empty()) {
       plan_.notes.emplace_back("The entries select nothing that can be measured.");
     }
-    std::vector<Candidate> candidates;
-    candidates.reserve(jobs.size());
-    for (const Job& job : jobs) {
-      candidates.push_back({points_.at(job_key_of(job).id()), bucket_of(job), job.setup.runner,
-                            job.title(), launch_key_of(job, head_), sweep::relative_cost(job),
-                            runners_of(job.setup.runner)});
-    }
+    auto candidates = to_vector(jobs, [&](const Job& job) {
+      return Candidate{points_.at(job_key_of(job).id()),
+                       bucket_of(job),
+                       job.setup.runner,
+                       job.title(),
+                       launch_key_of(job, head_),
+                       sweep::relative_cost(job),
+                       runners_of(job.setup.runner)};
+    });
     const std::size_t replacing = std::ranges::count_if(candidates, [](const Candidate& candidate) {
       return !candidate.bucket.ends_with("eval") && candidate.point.replaces_another_launch();
     });
@@ -237,14 +240,10 @@ class Planner {
   }
 
   void count_dropped(const matrix::ChangedRows& rows, const Pairing& pairing) {
-    std::set<std::string> keys;
-    for (const matrix::Row& row : rows.throughput) {
-      keys.insert(row.config->setup.config_key);
-    }
-    std::set<std::string> head_keys;
-    for (const matrix::Config& config : head_.inputs.configs) {
-      head_keys.insert(config.setup.config_key);
-    }
+    const auto keys = to_set(rows.throughput,
+                             [](const matrix::Row& row) { return row.config->setup.config_key; });
+    const auto head_keys = to_set(
+        head_.inputs.configs, [](const matrix::Config& config) { return config.setup.config_key; });
     plan_.unmeasured.dropped = std::ranges::count_if(pairing.dropped, [&](const JobKey& job_key) {
       return keys.contains(job_key.config_key) || !head_keys.contains(job_key.config_key);
     });

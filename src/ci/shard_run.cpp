@@ -6,6 +6,7 @@
 #include "ci/first_look.hpp"
 #include "controller/sweep.hpp"
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "planning/prepare.hpp"
 #include "platform/files.hpp"
@@ -107,10 +108,9 @@ class ShardRun {
     const Comparer comparer(context_.settings, context_.plan, context_.folder);
     std::vector<results::Sample> head = samples_of(head_run);
 
-    std::set<std::string> measured;
-    for (const results::Sample& sample : head) {
-      measured.insert(sample.valid() ? job_key_of(sample).id() : "");
-    }
+    const auto measured = to_set(head, [](const results::Sample& sample) {
+      return sample.valid() ? job_key_of(sample).id() : "";
+    });
     std::vector<PointPair> unknown = shard_.points;
     std::erase_if(unknown, [&](const PointPair& point) {
       return point.base.config_key.empty() || !measured.contains(point.head.id()) ||

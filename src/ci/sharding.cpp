@@ -7,7 +7,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "json/json.hpp"
 

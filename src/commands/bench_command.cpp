@@ -264,7 +264,7 @@ int bench(const BenchFlags& flags) {
   std::vector<std::string>& notes = measured.validity.notes;
   const std::vector<std::string> later_notes = notes;
   notes.insert(notes.end(), differences.begin(), differences.end());
-  const std::string raw = load::raw_result(measured, options, {.power = power});
+  const std::string raw = load::raw_result(measured, options, "", power);
   fmt::print("{}", flags.format == "json" ? raw : summary_text(measured, options, power));
   std::fflush(stdout);
   for (const load::Fault& fault : measured.validity.faults) {

@@ -9,6 +9,7 @@
 #include "analysis/selection.hpp"
 #include "commands/stored_points.hpp"
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "samples/aliases.hpp"
@@ -66,10 +67,7 @@ int compare_across(const CompareFlags& flags) {
   if (ranks) {
     return compare_variants(samples, flags);
   }
-  std::vector<analysis::Measurement> measurements;
-  for (const analysis::Repeats& repeats : analysis::repeats_of(samples)) {
-    measurements.push_back(analysis::measure(repeats));
-  }
+  const auto measurements = to_vector(analysis::repeats_of(samples), analysis::measure);
   const std::vector<analysis::Offer> offers = analysis::offers_across(measurements, options);
   if (offers.empty()) {
     fail("there is no valid sample with a throughput and an interactivity");

@@ -74,8 +74,7 @@ void examine(const sweep::JobPlan& plan, sweep::HelpReader& reader, Findings& fi
     if (process.flags.empty()) {
       continue;
     }
-    std::vector<std::string> words(process.help.size());
-    std::ranges::transform(process.help, words.begin(), &plan::Text::symbolic);
+    const auto words = plan::symbolic_words(process.help);
     const std::string home = plan.settings.describe_home_of(process.image);
     Finding& finding = findings[{plan.job.setup.config_key, join(words, " "),
                                  home.empty() ? "this machine" : home}];

@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include <nlohmann/json.hpp>
-
 #include "analysis/compare_output.hpp"
 #include "commands/dry_run_output.hpp"
 #include "commands/stored_points.hpp"
@@ -161,7 +159,7 @@ Rerun prepare(const results::Sample& sample, const RerunFlags& flags, const runn
 /// As far as that is known before the engine has started.
 void tell_differences(const results::Sample& sample, Remarks& remarks) {
   const results::Facts here = results::facts_of(
-      {.conditions = sample.conditions, .provenance = {to_text(sweep::provenance_of_machine())}});
+      {.conditions = sample.conditions, .provenance = sweep::provenance_of_machine()});
   const results::Facts there = results::facts_of(sample);
   if (!there.contains("infersweep")) {
     remarks.say("note: the stored sample does not say what machine it ran on");

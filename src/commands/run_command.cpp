@@ -8,6 +8,7 @@
 #include "commands/output_files.hpp"
 #include "commands/sweep_output.hpp"
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/job_load.hpp"
@@ -20,10 +21,7 @@ namespace infersweep::cli {
 namespace {
 
 void keep_variants(matrix::Matrix& matrix, const std::vector<std::string>& wanted) {
-  std::set<std::string> known;
-  for (const Job& job : matrix.jobs) {
-    known.insert(job.setup.variant);
-  }
+  auto known = to_set(matrix.jobs, [](const Job& job) { return job.setup.variant; });
   for (const std::string& name : wanted) {
     if (!known.contains(name)) {
       fail("no selected config has a variant '{}'; there are: {}", printable(name),

@@ -4,10 +4,9 @@
 #include <array>
 #include <ranges>
 
-#include <nlohmann/json.hpp>
-
 #include "core/error.hpp"
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/utf8.hpp"
 #include "diagnosis/phase.hpp"
 #include "inferencex/identity.hpp"
@@ -52,10 +51,9 @@ State state_of(const results::Sample& sample) {
 
 std::optional<results::Run> unfinished_run_with(const results::Store& store,
                                                 std::span<const results::PlannedPoint> plan) {
-  std::set<std::uint64_t> wanted;
-  for (const results::PlannedPoint& point : plan) {
-    wanted.insert(slot_of(point.point, point.config_key, 1));
-  }
+  const auto wanted = to_set(plan, [](const results::PlannedPoint& point) {
+    return slot_of(point.point, point.config_key, 1);
+  });
   const auto is_wanted = [&](const results::PlannedPoint& point) {
     return wanted.contains(slot_of(point.point, point.config_key, 1));
   };
@@ -73,7 +71,7 @@ results::PlannedPoint planned_point_of(const Job& job) {
 
 results::PlannedPoint skipped_point_of(const Job& job, const std::string& reason) {
   results::PlannedPoint planned = planned_point_of(job);
-  planned.point.workload.traits = {{"skipped", to_text(reason)}};
+  planned.point.workload.mark_skipped(reason);
   return planned;
 }
 

@@ -5,7 +5,6 @@
 #include "core/error.hpp"
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
-#include "json/json.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "runners/devices/reservation.hpp"

@@ -1,1 +1,1 @@
-infersweep_component(crypto PRIVATE core platform OpenSSL::Crypto)
+infersweep_component(crypto PRIVATE platform OpenSSL::Crypto)

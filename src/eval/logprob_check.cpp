@@ -7,7 +7,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "http/http_client.hpp"
 #include "load/server.hpp"

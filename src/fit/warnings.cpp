@@ -5,8 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "core/strings.hpp"
-
 namespace infersweep::fit {
 namespace {
 

@@ -1,1 +1,1 @@
-infersweep_component(git COLD PRIVATE core platform)
+infersweep_component(git COLD PRIVATE platform)

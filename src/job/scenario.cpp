@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "json/json.hpp"
 
@@ -52,6 +53,10 @@ std::string Workload::label() const {
     text += fmt::format(" {}={}", trait.name, trait.text());
   }
   return text;
+}
+
+void Workload::mark_skipped(const std::string& reason) {
+  traits = {{"skipped", to_text(reason)}};
 }
 
 std::string Workload::why_skipped() const {

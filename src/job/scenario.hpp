@@ -69,6 +69,7 @@ struct Workload {
 
   /// Returns why a sweep left the point out, or "".
   [[nodiscard]] std::string why_skipped() const;
+  void mark_skipped(const std::string& reason);
 
   /// Returns the same workload with its traits sorted, and with one spelling for their values.
   [[nodiscard]] Workload canonical() const;

@@ -1,3 +1,3 @@
 infersweep_component(json
   PUBLIC nlohmann_json::nlohmann_json
-  PRIVATE core platform PkgConfig::RAPIDJSON simdjson::simdjson)
+  PRIVATE platform PkgConfig::RAPIDJSON simdjson::simdjson)

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/ranges.hpp"
 #include "json/json_values.hpp"
 #include "load/latencies.hpp"
 #include "load/summary.hpp"
@@ -15,16 +16,6 @@ namespace {
 /// JSON has no infinity.
 Json or_inf(double value) {
   return std::isinf(value) ? Json("inf") : Json(value);
-}
-
-/// One value for each request that was sent.
-template <class Project>
-Json column(const Measurement& measurement, const Project& project) {
-  Json values = Json::array();
-  for (const Record& record : measurement.records) {
-    values.push_back(std::invoke(project, record));
-  }
-  return values;
 }
 
 void add_their_totals(Json& result, const Measurement& measurement, const Summary& summary,
@@ -44,20 +35,21 @@ void add_their_totals(Json& result, const Measurement& measurement, const Summar
        or_null(summary.others["request_goodput"])},  // The colon is InferenceX's.
       {"output_throughput", summary.output_throughput},
       {"total_token_throughput", summary.total_token_throughput},
-      {"input_lens", column(measurement, &Record::input_tokens)},
+      {"input_lens", to_vector(measurement.records, &Record::input_tokens)},
       {"output_lens",
-       column(measurement,
-              [](const Record& record) { return record.ok() ? record.output_tokens : 0; })},
+       to_vector(measurement.records,
+                 [](const Record& record) { return record.ok() ? record.output_tokens : 0; })},
   });
 }
 
 void add_details(Json& result, const Measurement& measurement) {
-  result["ttfts"] =
-      column(measurement, [](const Record& record) { return or_null(latency_of(record, "ttft")); });
-  result["itls"] = column(measurement, &Record::gaps);
-  result["generated_texts"] =
-      column(measurement, [](const Record& record) { return record.reasoning + record.answer; });
-  result["errors"] = column(measurement, &Record::error);
+  result["ttfts"] = to_vector(measurement.records, [](const Record& record) {
+    return or_null(latency_of(record, "ttft"));
+  });
+  result["itls"] = to_vector(measurement.records, &Record::gaps);
+  result["generated_texts"] = to_vector(
+      measurement.records, [](const Record& record) { return record.reasoning + record.answer; });
+  result["errors"] = to_vector(measurement.records, &Record::error);
 }
 
 /// Null if nothing tells. The server's metrics tell only if they have counted no other client.
@@ -132,7 +124,7 @@ void add_verdict(Json& result, const Validity& validity) {
 }  // namespace
 
 std::string raw_result(const MeasuredLoad& measured, const LoadOptions& options,
-                       const RawExtras& extras) {
+                       const std::string& weights, const Metrics& power) {
   const Measurement& measurement = measured.measurement;
   Json result = {
       {"date", format_utc(measurement.start_unix + measurement.seconds, "%Y%m%d-%H%M%S")},
@@ -157,11 +149,11 @@ std::string raw_result(const MeasuredLoad& measured, const LoadOptions& options,
   add_counts(result, measurement);
   add_workload(result, measured, options);
   add_verdict(result, measured.validity);
-  if (!extras.weights.empty()) {
-    result["weights"] = extras.weights;
+  if (!weights.empty()) {
+    result["weights"] = weights;
   }
-  if (measured.power && !extras.power.values.empty()) {
-    extras.power.write_to(result);
+  if (measured.power && !power.values.empty()) {
+    power.write_to(result);
     result["power_source"] = measured.power->sensor.kind;
   }
   return to_text(result) + "\n";

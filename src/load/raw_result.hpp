@@ -7,16 +7,10 @@
 
 namespace infersweep::load {
 
-/// What a raw result says beside the load's own figures. An empty part is left out.
-struct RawExtras {
-  std::string weights;
-  Metrics power;
-};
-
 /// Returns the load's summary and settings in the format of InferenceX's client, with our own keys.
-/// It is one line of JSON.
+/// It is one line of JSON. `weights` and `power` are left out if they are empty.
 std::string raw_result(const MeasuredLoad& measured, const LoadOptions& options,
-                       const RawExtras& extras = {});
+                       const std::string& weights = "", const Metrics& power = {});
 
 /// Returns JSON Lines, with one line for each request that was sent.
 std::string request_lines(const Measurement& measurement);

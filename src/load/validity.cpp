@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "load/bursts.hpp"
 
@@ -262,12 +263,7 @@ bool any_succeeded(const Measurement& measurement) {
 }
 
 std::string Validity::reasons() const {
-  std::vector<std::string> messages;
-  messages.reserve(faults.size());
-  for (const Fault& fault : faults) {
-    messages.push_back(fault.message);
-  }
-  return join(messages, "; ");
+  return join(to_vector(faults, &Fault::message), "; ");
 }
 
 Validity judge(const Measurement& measurement, const LoadOptions& options) {

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "matrix/evals.hpp"
 #include "matrix/row_json.hpp"
@@ -44,10 +45,9 @@ using Points = std::set<std::pair<std::string, int>>;
 
 /// Equal for equal values, whatever the order of their keys.
 std::string text_of(const YamlNode& node) {
-  std::set<std::string> members;
-  for (const YamlMember& member : node.members) {
-    members.insert(fmt::format("{}\n{}", member.key, text_of(*member.value)));
-  }
+  auto members = to_set(node.members, [](const YamlMember& member) {
+    return fmt::format("{}\n{}", member.key, text_of(*member.value));
+  });
   std::string text = node.text + join({members.begin(), members.end()}, "\n");
   for (const YamlPointer& item : node.items) {
     text += text_of(*item);
@@ -315,10 +315,8 @@ ChangedRows rows_of_changelog(const Changelog& changelog, const Inputs& inputs,
 
 Json changelog_metadata(const Changelog& changelog, const Inputs& inputs,
                         const std::string& base_ref, const std::string& head_ref) {
-  Json entries = Json::array();
-  for (const ChangelogEntry& entry : changelog.entries) {
-    entries.push_back(entry_as_json(entry, is_august(inputs)));
-  }
+  const Json entries = to_vector(
+      changelog.entries, [&](const auto& one) { return entry_as_json(one, is_august(inputs)); });
   return {{"base_ref", base_ref}, {"head_ref", head_ref}, {"entries", entries}};
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
@@ -48,11 +49,8 @@ bool key_matches(const std::string& pattern, const Config& config) {
 }
 
 [[noreturn]] void fail_unmatched(const std::string& pattern, const std::vector<Config>& configs) {
-  std::vector<std::string> keys;
-  keys.reserve(configs.size());
-  for (const Config& config : configs) {
-    keys.push_back(config.setup.config_key);
-  }
+  const auto keys =
+      to_vector(configs, [](const Config& config) { return config.setup.config_key; });
   const std::string advice = suggestion(pattern, keys);
   fail("no config key matches '{}'{}", printable(pattern),
        advice.empty() ? "; the keys are " + printable(join(keys, ", "), 400) : advice);

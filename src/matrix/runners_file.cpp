@@ -1,6 +1,7 @@
 #include "matrix/runners_file.hpp"
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
@@ -45,11 +46,7 @@ void Runners::require_label(const std::string& label) const {
   if (nodes.contains(label)) {
     return;
   }
-  std::vector<std::string> labels;
-  labels.reserve(nodes.size());
-  for (const auto& each : nodes) {
-    labels.push_back(each.first);
-  }
+  const auto labels = keys_of(nodes);
   const std::string advice = suggestion(label, labels);
   fail("{} has no runner type '{}'{}", file, printable(label),
        advice.empty() ? "; it has " + printable(join(labels, ", "), 600) : advice);

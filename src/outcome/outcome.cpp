@@ -116,7 +116,7 @@ void write_measured_files(const Job& job, const Outcome& outcome) {
   const fs::path& folder = outcome.folder;
   if (const auto& measured = outcome.load) {
     write_file(folder / "raw.json",
-               load::raw_result(*measured, load_options_of(job), {job.setup.weights()}));
+               load::raw_result(*measured, load_options_of(job), job.setup.weights()));
     write_file(folder / "requests.jsonl", load::request_lines(measured->measurement));
     write_telemetry(outcome.telemetry, folder / "metrics");
     if (measured->power) {

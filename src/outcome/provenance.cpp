@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/version.hpp"
 #include "job/job_load.hpp"
@@ -62,10 +63,7 @@ Json process_of(const runners::StartedProcess& process, const Placement& placeme
                  {"port", process.endpoint.port},
                  {"address", process.endpoint.host},
                  {"host", placement.nodes.at(process.node).host},
-                 {"gpus", Json::array()}};
-  for (const runners::Gpu& gpu : process.gpus) {
-    record["gpus"].push_back(gpu.name());
-  }
+                 {"gpus", to_vector(process.gpus, &runners::Gpu::name)}};
   if (!process.files.empty()) {
     record["files"] = process.files;
   }
@@ -141,16 +139,16 @@ std::map<std::string, std::string> inherited_variables() {
   return variables;
 }
 
-Json provenance_of_machine() {
-  return {{"infersweep", version()},
-          {"infersweep_commit", source_commit()},
-          {"machine",
-           {{"host", host_name()},
-            {"cpu", cpu_name()},
-            {"cpus", usable_cpus()},
-            {"os", operating_system()},
-            {"gpu_driver", gpu_driver()}}},
-          {"environment", inherited_variables()}};
+results::Provenance provenance_of_machine() {
+  return {to_text({{"infersweep", version()},
+                   {"infersweep_commit", source_commit()},
+                   {"machine",
+                    {{"host", host_name()},
+                     {"cpu", cpu_name()},
+                     {"cpus", usable_cpus()},
+                     {"os", operating_system()},
+                     {"gpu_driver", gpu_driver()}}},
+                   {"environment", inherited_variables()}})};
 }
 
 results::Provenance provenance_of(const Job& job, const Outcome& outcome) {
@@ -158,7 +156,7 @@ results::Provenance provenance_of(const Job& job, const Outcome& outcome) {
   if (job.setup.miniature && outcome.placement) {
     run.setup.model_path = outcome.placement->folder;
   }
-  Json provenance = provenance_of_machine();
+  Json provenance = from_text(provenance_of_machine().json);
   provenance.update({{"model_revision", outcome.model_commit},
                      {"engine", from_text(outcome.engine)},
                      {"load", load_of(run, outcome)},

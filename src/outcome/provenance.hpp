@@ -1,7 +1,6 @@
 #pragma once
 
 #include "job/job.hpp"
-#include "json/json.hpp"
 #include "outcome/outcome.hpp"
 
 namespace infersweep::sweep {
@@ -13,7 +12,7 @@ std::vector<std::string> notes_on_flags(const std::vector<runners::StartedProces
 std::map<std::string, std::string> inherited_variables();
 
 /// Returns the part that is known before any job: this program, this machine and its variables.
-Json provenance_of_machine();
+results::Provenance provenance_of_machine();
 
 /// Says how a job was run, with all that is needed to run it again. docs/database.md has the keys.
 results::Provenance provenance_of(const Job& job, const Outcome& outcome);

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/job_json.hpp"
@@ -43,11 +44,7 @@ Json templates_of(const std::map<std::string, plan::Text>& texts) {
 }
 
 Json templates_of(const std::vector<plan::Text>& words) {
-  Json templates = Json::array();
-  for (const plan::Text& word : words) {
-    templates.push_back(template_of(word));
-  }
-  return templates;
+  return to_vector(words, template_of);
 }
 
 Json service_record(const recipes::Service& service) {
@@ -129,10 +126,7 @@ recipes::Template read_template(const JsonField& field) {
 }
 
 recipes::CommandTemplate read_command(const JsonField& field) {
-  recipes::CommandTemplate command;
-  for (const JsonField& word : field.items()) {
-    command.push_back(read_template(word));
-  }
+  recipes::CommandTemplate command = to_vector(field.items(), read_template);
   if (command.empty()) {
     field.reject("is empty");
   }
@@ -166,8 +160,7 @@ recipes::ProcessRecipe read_process(const JsonField& record, StoredJob& stored) 
       layer.environment[name] = read_template(record["environment"][name]);
     }
   }
-  layer.setup.emplace();
-  std::ranges::transform(record["setup"].items(), std::back_inserter(*layer.setup), read_command);
+  layer.setup = to_vector(record["setup"].items(), read_command);
   for (const std::string& name : record["files"].keys()) {
     if (name != safe_file_name(name)) {
       record["files"].reject("has a name that is not plain");

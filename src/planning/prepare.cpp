@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "fit/warnings.hpp"
@@ -163,11 +164,9 @@ PreparedSweep prepare_sweep(std::span<JobGroup> groups, const runners::Site& sit
     if (!preparation.is_dry_run) {
       check_eval_files(*group.eval, group.matrix);
     }
-    std::vector<Task> pass;
-    pass.reserve(group.matrix.jobs.size());
-    for (const Job& job : group.matrix.jobs) {
-      pass.push_back({.job = &job, .recipes = group.recipes, .eval = group.eval});
-    }
+    auto pass = to_vector(group.matrix.jobs, [&](const Job& job) {
+      return Task{.job = &job, .recipes = group.recipes, .eval = group.eval};
+    });
     // A miniature's latencies cannot steer a search.
     for (Task task : preparation.has_slo && !preparation.rehearses ? as_searches(pass) : pass) {
       for (; task.repetition <= group.repeats; ++task.repetition) {

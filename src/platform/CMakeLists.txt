@@ -1,3 +1,3 @@
-infersweep_component(platform PUBLIC Threads::Threads PRIVATE core ${CMAKE_DL_LIBS} Boost::headers)
+infersweep_component(platform PUBLIC core Threads::Threads PRIVATE ${CMAKE_DL_LIBS} Boost::headers)
 
 add_subdirectory(loopback)

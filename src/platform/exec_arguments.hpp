@@ -5,17 +5,14 @@
 #include <string>
 #include <vector>
 
+#include "core/ranges.hpp"
+
 namespace infersweep {
 
 /// Returns "NAME=value" for each variable.
 inline std::vector<std::string> environment_entries(
     const std::map<std::string, std::string>& variables) {
-  std::vector<std::string> entries;
-  entries.reserve(variables.size());
-  for (const auto& [name, value] : variables) {
-    entries.emplace_back(name).append("=").append(value);
-  }
-  return entries;
+  return to_vector(variables, [](const auto& named) { return named.first + "=" + named.second; });
 }
 
 /// Returns pointers into `strings`, followed by a null.

@@ -1,12 +1,10 @@
 #include "platform/file_lock.hpp"
 
 #include <cerrno>
-#include <utility>
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "core/error.hpp"
 
@@ -31,27 +29,14 @@ int open_for_all(const char* path) {
 
 std::optional<FileLock> FileLock::try_to_take(const std::filesystem::path& path, Kind kind) {
   FileLock lock(open_for_all(path.c_str()));
-  if (lock.descriptor_ >= 0 &&
-      flock(lock.descriptor_, (kind == Kind::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) {
+  if (lock.descriptor_.is_open() &&
+      flock(*lock.descriptor_, (kind == Kind::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) {
     return lock;
   }
   if (errno != EWOULDBLOCK) {
     fail_with_errno("cannot lock", path.native());
   }
   return std::nullopt;
-}
-
-FileLock::FileLock(FileLock&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-
-FileLock& FileLock::operator=(FileLock&& other) noexcept {
-  std::swap(descriptor_, other.descriptor_);
-  return *this;
-}
-
-FileLock::~FileLock() {
-  if (descriptor_ >= 0) {
-    close(descriptor_);
-  }
 }
 
 }  // namespace infersweep

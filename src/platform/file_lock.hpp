@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "platform/descriptor.hpp"
+
 namespace infersweep {
 
 /// An advisory lock that any user can take. It ends with this object or its process.
@@ -14,17 +16,13 @@ class FileLock {
   static std::optional<FileLock> try_to_take(const std::filesystem::path& path,
                                              Kind kind = Kind::exclusive);
 
-  FileLock(FileLock&& other) noexcept;
-  FileLock& operator=(FileLock&& other) noexcept;
-  ~FileLock();
-
   /// A child that keeps it open holds the lock too.
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] int descriptor() const { return *descriptor_; }
 
  private:
   explicit FileLock(int descriptor) : descriptor_(descriptor) {}
 
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 }  // namespace infersweep

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <utility>
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -34,23 +33,14 @@ int open_flags(File::Mode mode) {
 
 File::File(fs::path path, Mode mode)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), open_flags(mode) | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) {
+  if (!descriptor_.is_open()) {
     fail_with_errno(mode == Mode::read ? "cannot read" : "cannot write", path_.native());
-  }
-}
-
-File::File(File&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
-
-File::~File() {
-  if (descriptor_ >= 0) {
-    close(descriptor_);
   }
 }
 
 std::uint64_t File::size() const {
   struct stat status{};
-  if (fstat(descriptor_, &status) != 0) {
+  if (fstat(*descriptor_, &status) != 0) {
     fail_with_errno("cannot examine", path_.native());
   }
   return status.st_size;
@@ -59,7 +49,7 @@ std::uint64_t File::size() const {
 void File::read_at(std::uint64_t offset, void* destination, std::size_t count) const {
   auto* next = static_cast<char*>(destination);
   while (count > 0) {
-    const ssize_t received = pread(descriptor_, next, count, static_cast<off_t>(offset));
+    const ssize_t received = pread(*descriptor_, next, count, static_cast<off_t>(offset));
     if (received < 0 && errno == EINTR) {
       continue;
     }
@@ -77,7 +67,7 @@ void File::read_at(std::uint64_t offset, void* destination, std::size_t count) c
 
 void File::write(std::string_view bytes) const {
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t written = ::write(*descriptor_, bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) {
       fail_with_errno("cannot write", path_.native());
     }
@@ -86,19 +76,19 @@ void File::write(std::string_view bytes) const {
 }
 
 void File::truncate() const {
-  if (ftruncate(descriptor_, 0) != 0) {
+  if (ftruncate(*descriptor_, 0) != 0) {
     fail_with_errno("cannot truncate", path_.native());
   }
 }
 
 void File::sync() const {
-  if (fsync(descriptor_) != 0) {
+  if (fsync(*descriptor_) != 0) {
     fail_with_errno("cannot write", path_.native());
   }
 }
 
 bool File::try_lock() const {
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) {
+  if (flock(*descriptor_, LOCK_EX | LOCK_NB) == 0) {
     return true;
   }
   if (errno != EWOULDBLOCK) {
@@ -136,8 +126,12 @@ TemporaryFolder::TemporaryFolder() {
 }
 
 TemporaryFolder::~TemporaryFolder() {
+  remove_quietly(path_);
+}
+
+void remove_quietly(const fs::path& path) {
   std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  fs::remove_all(path, ignored);
 }
 
 void check_file_size(const fs::path& path, std::size_t limit) {
@@ -188,11 +182,9 @@ void check_writable(const fs::path& path) {
     fail("cannot write {}: it is a folder", path.string());
   }
   std::string probe = folder / ".infersweep-XXXXXX";
-  const int descriptor = mkostemp(probe.data(), O_CLOEXEC);
-  if (descriptor < 0) {
+  if (const Descriptor made(mkostemp(probe.data(), O_CLOEXEC)); !made.is_open()) {
     fail_with_errno("cannot write", path.string());
   }
-  close(descriptor);
   unlink(probe.c_str());
 }
 
@@ -246,6 +238,11 @@ std::string change_stamp_of(const fs::path& path) {
              ? ""
              : fmt::format("{} {}.{}", status.st_size, status.st_ctim.tv_sec,
                            status.st_ctim.tv_nsec);
+}
+
+fs::file_time_type last_written(const fs::path& path) {
+  std::error_code is_gone;
+  return fs::last_write_time(path, is_gone);
 }
 
 bool is_folder(const fs::path& path) {

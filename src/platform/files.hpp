@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "platform/descriptor.hpp"
+
 namespace infersweep {
 
 namespace fs = std::filesystem;
@@ -17,12 +19,9 @@ class File {
   enum class Mode { read, append, replace };
 
   File(fs::path path, Mode mode);
-  File(File&& other) noexcept;
-  File& operator=(File&&) = delete;
-  ~File();
 
   [[nodiscard]] const fs::path& path() const { return path_; }
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] int descriptor() const { return *descriptor_; }
   [[nodiscard]] std::uint64_t size() const;
 
   /// Reads exactly `count` bytes.
@@ -36,7 +35,7 @@ class File {
 
  private:
   fs::path path_;
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 /// A new folder of this user's alone, which is removed with its contents.
@@ -53,6 +52,12 @@ class TemporaryFolder {
  private:
   fs::path path_;
 };
+
+/// Returns the earliest possible time for a file that is gone.
+fs::file_time_type last_written(const fs::path& path);
+
+/// Removes a file, or a folder with its contents, as far as it can.
+void remove_quietly(const fs::path& path);
 
 /// Throws, naming the limit, for a regular file of more than `limit` bytes.
 void check_file_size(const fs::path& path, std::size_t limit);

@@ -221,12 +221,8 @@ std::uint64_t raise_open_file_limit() {
 }
 
 void reserve_open_files(int count) {
-  const int any = open("/", O_RDONLY | O_CLOEXEC);
-  for (const int descriptor : {fcntl(any, F_DUPFD_CLOEXEC, count - 1), any}) {
-    if (descriptor >= 0) {
-      close(descriptor);
-    }
-  }
+  const Descriptor any(open("/", O_RDONLY | O_CLOEXEC));
+  const Descriptor highest(fcntl(*any, F_DUPFD_CLOEXEC, count - 1));
 }
 
 std::string cpu_name() {

@@ -13,7 +13,6 @@
 #include <net/if.h>
 #include <netdb.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
@@ -30,30 +29,27 @@ constexpr int first_port = 20'007;
 constexpr int port_spacing = 10;
 constexpr int port_count = 990;
 
-/// The socket's descriptor, or -1.
+/// Returns no descriptor if the address is taken.
 template <class Address>
-int bound_socket(int family, const Address& address) {
-  const int descriptor = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (descriptor < 0) {
+Descriptor bound_socket(int family, const Address& address) {
+  Descriptor made(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!made.is_open()) {
     fail_with_errno("cannot open", "a socket");
   }
-  if (bind(descriptor, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-    close(descriptor);
-    return -1;
-  }
-  return descriptor;
+  const bool is_bound =
+      bind(*made, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  return is_bound ? std::move(made) : Descriptor();
 }
 
 bool is_free(int port) {
   sockaddr_in any{};
   any.sin_family = AF_INET;
   any.sin_port = htons(port);
-  const int descriptor = bound_socket(AF_INET, any);
-  return descriptor >= 0 && close(descriptor) == 0;
+  return bound_socket(AF_INET, any).is_open();
 }
 
 /// An abstract socket's name has a port's scope, needs no file, and ends with its process.
-int claim(int port) {
+Descriptor claim(int port) {
   sockaddr_un name{};
   name.sun_family = AF_UNIX;
   std::ranges::copy(fmt::format("infersweep-port-{}", port), &name.sun_path[1]);
@@ -99,21 +95,12 @@ PortLease::PortLease() {
   const unsigned start = std::random_device()() % port_count;
   for (unsigned tried = 0; tried < port_count; ++tried) {
     port_ = first_port + port_spacing * static_cast<int>((start + tried) % port_count);
-    claim_ = is_free(port_) ? claim(port_) : -1;
-    if (claim_ >= 0) {
+    claim_ = is_free(port_) ? claim(port_) : Descriptor();
+    if (claim_.is_open()) {
       return;
     }
   }
   fail("no port from {} to {} is free", first_port, first_port + port_spacing * port_count);
-}
-
-PortLease::PortLease(PortLease&& other) noexcept
-    : port_(other.port_), claim_(std::exchange(other.claim_, -1)) {}
-
-PortLease::~PortLease() {
-  if (claim_ >= 0) {
-    close(claim_);
-  }
 }
 
 std::string outward_address(const std::string& interface) {

@@ -4,6 +4,8 @@
 #include <set>
 #include <string>
 
+#include "platform/descriptor.hpp"
+
 namespace infersweep {
 
 /// A TCP port that was free, and that no other lease on this machine has meanwhile. A foreign
@@ -11,15 +13,12 @@ namespace infersweep {
 class PortLease {
  public:
   PortLease();
-  PortLease(PortLease&& other) noexcept;
-  PortLease& operator=(PortLease&&) = delete;
-  ~PortLease();
 
   [[nodiscard]] int port() const { return port_; }
 
  private:
   int port_ = 0;
-  int claim_ = -1;
+  Descriptor claim_;
 };
 
 /// Returns the IPv4 address at which other machines reach this one. With no `interface`, that is

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "platform/connection.hpp"
+#include "platform/descriptor.hpp"
 
 namespace infersweep {
 
@@ -22,18 +23,15 @@ class TcpSocket {
 
   /// Begins to connect. A failure shows in the first send.
   explicit TcpSocket(const TcpAddress& address);
-  TcpSocket(const TcpSocket&) = delete;
-  TcpSocket& operator=(const TcpSocket&) = delete;
-  ~TcpSocket();
 
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] int descriptor() const { return *descriptor_; }
 
   /// Sends as much as it can of the two pieces.
   [[nodiscard]] Result send(std::string_view first, std::string_view second) const;
   [[nodiscard]] Result receive(std::span<char> buffer) const;
 
  private:
-  int descriptor_;
+  Descriptor descriptor_;
   int connect_error_ = 0;
 };
 
@@ -48,9 +46,6 @@ class Poller {
   };
 
   Poller();
-  Poller(const Poller&) = delete;
-  Poller& operator=(const Poller&) = delete;
-  ~Poller();
 
   /// Adds a socket, or changes what is awaited. `tag` comes back with its events.
   [[nodiscard]] bool watch(int socket, int tag, bool reading, bool writing) const;
@@ -61,8 +56,8 @@ class Poller {
   std::span<const Ready> wait(double deadline);
 
  private:
-  int set_;
-  int timer_;
+  Descriptor set_;
+  Descriptor timer_;
   double armed_for_ = 0;
   std::vector<Ready> ready_;
 };

@@ -60,6 +60,19 @@ void sleep_while_alive(int child, double seconds) {
   close(ending.fd);
 }
 
+struct Pipe {
+  Descriptor reading;
+  Descriptor writing;
+};
+
+Pipe open_pipe(const std::string& program) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    fail_with_errno("cannot start", program);
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
 struct ChildSetup {
   pid_t parent;  ///< With which the child dies. 0 for none.
   std::array<int, 3> standard_streams;
@@ -147,43 +160,33 @@ Process::Process(const Command& command) {
   std::vector<char*> environment = c_strings(variables);
   const std::string& program = command.argv.at(0);
 
-  std::array<int, 2> failure_pipe{};
-  std::array<int, 2> lifeline = {-1, -1};
-  if (pipe2(failure_pipe.data(), O_CLOEXEC) != 0 ||
-      (command.has_lifeline && pipe2(lifeline.data(), O_CLOEXEC) != 0)) {
-    fail_with_errno("cannot start", program);
-  }
+  Pipe failures = open_pipe(program);
+  Pipe lifeline = command.has_lifeline ? open_pipe(program) : Pipe();
   const ChildSetup setup{
       .parent = command.has_lifeline ? 0 : getpid(),
-      .standard_streams = {command.has_lifeline ? lifeline[0] : input.descriptor(),
+      .standard_streams = {command.has_lifeline ? *lifeline.reading : input.descriptor(),
                            output ? output->descriptor() : STDOUT_FILENO,
                            errors ? errors->descriptor() : STDERR_FILENO},
       .folder = command.folder.c_str(),
       .cpus = command.cpus.empty() ? nullptr : &cpus,
       .argv = argv.data(),
       .environment = environment.data(),
-      .failure_pipe = failure_pipe[1],
+      .failure_pipe = *failures.writing,
       .shared = command.shared};
   id_ = fork();
   if (id_ == 0) {
     become_child(setup);
   }
   int cause = errno;
-  close(failure_pipe[1]);
-  if (command.has_lifeline) {
-    close(lifeline[0]);
-    lifeline_ = lifeline[1];
-  }
-  const bool failed = id_ < 0 || read(failure_pipe[0], &cause, sizeof cause) > 0;
-  close(failure_pipe[0]);
-  if (failed) {
-    cut_lifeline();
+  failures.writing = Descriptor();  // The read ends once the child's copy is closed too.
+  if (id_ < 0 || read(*failures.reading, &cause, sizeof cause) > 0) {
     if (id_ > 0) {
       waitpid(id_, nullptr, 0);
     }
     errno = cause;
     fail_with_errno("cannot start", program);
   }
+  lifeline_ = std::move(lifeline.writing);
 }
 
 Process::~Process() {
@@ -218,12 +221,12 @@ void Process::signal(int number) const {
 }
 
 bool Process::send(std::string_view bytes) const {
-  return write(lifeline_, bytes.data(), bytes.size()) == std::ssize(bytes);
+  return write(*lifeline_, bytes.data(), bytes.size()) == std::ssize(bytes);
 }
 
 void Process::cut_lifeline() noexcept {
-  if (lifeline_ >= 0) {
-    close(std::exchange(lifeline_, -1));
+  if (lifeline_.is_open()) {
+    lifeline_ = Descriptor();
     ends_by_itself_ = true;
   }
 }

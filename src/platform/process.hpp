@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "platform/descriptor.hpp"
+
 namespace infersweep {
 
 struct Command {
@@ -76,7 +78,7 @@ class Process {
  private:
   int id_ = -1;
   std::optional<ExitStatus> status_;
-  int lifeline_ = -1;
+  Descriptor lifeline_;
   bool ends_by_itself_ = false;
   bool reaped_ = false;
 };

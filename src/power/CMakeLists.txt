@@ -1,1 +1,1 @@
-infersweep_component(power COLD PUBLIC metrics platform PRIVATE core)
+infersweep_component(power COLD PUBLIC metrics platform)

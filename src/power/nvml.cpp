@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 
 namespace infersweep::power {
@@ -126,11 +127,8 @@ std::vector<int> Nvml::processes(Handle gpu) const {
   std::vector<ProcessInfo> found(1024);
   auto count = static_cast<unsigned>(found.size());
   call("nvmlDeviceGetComputeRunningProcesses_v2", gpu, &count, found.data());
-  std::vector<int> ids(count);
-  for (unsigned index = 0; index < count; ++index) {
-    ids[index] = static_cast<int>(found.at(index).id);
-  }
-  return ids;
+  found.resize(count);
+  return to_vector(found, [](const ProcessInfo& process) { return static_cast<int>(process.id); });
 }
 
 }  // namespace infersweep::power

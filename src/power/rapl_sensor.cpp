@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
@@ -28,12 +29,10 @@ std::int64_t read_count(const fs::path& path) {
 }
 
 std::set<std::string> our_packages(const fs::path& sys) {
-  std::set<std::string> names;
-  for (const int cpu : allowed_cpus()) {
-    names.insert("package-" + read_line(sys / fmt::format("devices/system/cpu/cpu{}", cpu) /
-                                        "topology/physical_package_id"));
-  }
-  return names;
+  return to_set(allowed_cpus(), [&](const int cpu) {
+    return "package-" + read_line(sys / fmt::format("devices/system/cpu/cpu{}", cpu) /
+                                  "topology/physical_package_id");
+  });
 }
 
 class RaplSensor final : public Sensor {

@@ -1,1 +1,1 @@
-infersweep_component(secrets PUBLIC json PRIVATE core platform)
+infersweep_component(secrets PUBLIC json PRIVATE platform)

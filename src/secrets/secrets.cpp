@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "platform/machine.hpp"
 
@@ -227,10 +228,8 @@ std::string_view secret_at(std::string_view before, std::string_view word, std::
 
 /// Returns the word of a list that secret_in_command() finds, or nothing.
 std::string secret_in_argv(const Json& list) {
-  std::vector<std::string> words;
-  for (const Json& item : list) {
-    words.push_back(item.is_string() ? item.get<std::string>() : "");
-  }
+  auto words = to_vector(
+      list, [](const Json& item) { return item.is_string() ? item.get<std::string>() : ""; });
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string_view program = std::string_view(*word).substr(word->rfind('/') + 1);
     if (!is_among(program, {"login", "wandb", "configure"})) {

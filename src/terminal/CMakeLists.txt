@@ -1,1 +1,1 @@
-infersweep_component(terminal COLD PUBLIC core platform PRIVATE secrets)
+infersweep_component(terminal COLD PUBLIC platform PRIVATE secrets)

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "text/chat_templates.hpp"
 
@@ -106,12 +107,7 @@ std::optional<ChatFormat> detect_chatml(const std::string& source) {
 }  // namespace
 
 std::vector<std::string> chat_format_names() {
-  std::vector<std::string> names;
-  names.reserve(style_names.size());
-  for (const auto& entry : style_names) {
-    names.emplace_back(entry.first);
-  }
-  return names;
+  return to_vector(style_names, [](const auto& entry) { return std::string(entry.first); });
 }
 
 ChatFormat named_chat_format(std::string_view name) {

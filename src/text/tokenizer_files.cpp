@@ -7,6 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "text/bpe_tokenizer.hpp"
 
@@ -104,10 +105,8 @@ struct Declarations {
   }
 
   void read_old_list(const JsonField& ids) {
-    std::set<std::string> special_texts;
-    for (const DeclaredToken& each : special) {
-      special_texts.insert(each.token.content);
-    }
+    const auto special_texts =
+        to_set(special, [](const DeclaredToken& each) { return each.token.content; });
     for (const std::string& content : ids.keys()) {
       const bool is_special = special_texts.contains(content);
       numbered[ids[content].int32(0, max_vocabulary - 1)] = {{content}, is_special, !is_special};

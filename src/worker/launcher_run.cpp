@@ -18,11 +18,6 @@ using Class = runners::Failure::Class;
 
 constexpr const char* power_log = "gpu_metrics.csv";
 
-fs::file_time_type time_of(const fs::path& file) {
-  std::error_code gone;
-  return fs::last_write_time(file, gone);
-}
-
 bool has_scores(const fs::path& file) {
   return file.filename().native().starts_with("results") && file.extension() == ".json";
 }
@@ -49,14 +44,14 @@ LauncherRun::LauncherRun(const LaunchSpec& launch, ProgressSink& progress)
     sleep_seconds(0.2);
   }
   for (const fs::path& file : list_folder(folder_)) {
-    earlier_[file] = time_of(file);
+    earlier_[file] = last_written(file);
   }
 }
 
 std::vector<fs::path> LauncherRun::new_files() const {
   std::vector<fs::path> files = list_folder(folder_);
   std::erase_if(files, [&](const fs::path& file) {
-    return !is_file(file) || (earlier_.contains(file) && earlier_.at(file) == time_of(file));
+    return !is_file(file) || (earlier_.contains(file) && earlier_.at(file) == last_written(file));
   });
   return files;
 }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <set>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "diagnosis/diagnosis.hpp"
@@ -257,8 +258,7 @@ class Readiness {
       name_ = list->front().id;
       return std::nullopt;
     }
-    std::vector<std::string> ids(list->size());
-    std::ranges::transform(*list, ids.begin(), &load::ListedModel::id);
+    const auto ids = to_vector(*list, &load::ListedModel::id);
     return Obstacle{fmt::format("it does not list the model '{}', but {}; if one of those is that "
                                 "model, give its name as 'served-model-name' in the entry's 'load'",
                                 name_, printable(join(ids, ", "), 300)),

@@ -4,14 +4,7 @@
 #include "platform/files.hpp"
 
 namespace infersweep::sweep {
-namespace {
-
-fs::file_time_type last_written(const fs::path& path) {
-  std::error_code is_gone;
-  return fs::last_write_time(path, is_gone);
-}
-
-}  // namespace
+namespace {}  // namespace
 
 TraceFolder::TraceFolder(fs::path path) : path_(std::move(path)) {
   make_folder(path_);

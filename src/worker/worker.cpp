@@ -7,6 +7,7 @@
 #include "channel/messages.hpp"
 #include "core/error.hpp"
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/utf8.hpp"
 #include "diagnosis/diagnosis.hpp"
 #include "job/job_load.hpp"
@@ -238,12 +239,9 @@ class Worker final : public ProgressSink {
   }
 
   [[nodiscard]] std::vector<fs::path> logs() const {
-    std::vector<fs::path> files;
-    files.reserve(spec_.launch.plan.processes.size());
-    for (const plan::PlannedProcess& process : spec_.launch.plan.processes) {
-      files.push_back(spec_.launch.log_of(process.name));
-    }
-    return files;
+    return to_vector(spec_.launch.plan.processes, [&](const plan::PlannedProcess& process) {
+      return spec_.launch.log_of(process.name);
+    });
   }
 
   void make_folder_for(const JobSpec& job_spec) {
@@ -327,10 +325,8 @@ class Worker final : public ProgressSink {
                           .turn = static_cast<int>(job_) + 1,
                           .folder = spec_.launch.folder(),
                           .cluster_job = runners::cluster_job_of(settings_),
-                          .site_variables = settings_.variables()};
-    for (const runners::SurveyedNode& node : deployment_->nodes()) {
-      outcome_.placement->nodes.push_back(node.survey);
-    }
+                          .site_variables = settings_.variables(),
+                          .nodes = to_vector(deployment_->nodes(), &runners::SurveyedNode::survey)};
   }
 
   /// Finds the cause behind what went wrong: a lost node, or what the engine logged.

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/error.hpp"
+#include "core/ranges.hpp"
 
 namespace infersweep {
 
@@ -41,12 +42,7 @@ std::string Problems::location(int line) const {
 }
 
 std::vector<std::string> Problems::lines() const {
-  std::vector<std::string> texts;
-  texts.reserve(shown_.size());
-  for (const Problem& problem : shown_) {
-    texts.push_back(problem.text);
-  }
-  return texts;
+  return to_vector(shown_, &Problem::text);
 }
 
 void Problems::throw_if_any() const {

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "yaml/yaml_reader.hpp"
@@ -66,11 +67,7 @@ void check_list(const Subject& subject, const Shape& shape) {
 
 /// Returns the advice given, which names the field that was probably meant.
 std::string report_unknown_key(const YamlMember& member, const Shape& shape, Problems& problems) {
-  std::vector<std::string> names;
-  names.reserve(shape.fields.size());
-  for (const Field& field : shape.fields) {
-    names.push_back(field.name);
-  }
+  const auto names = to_vector(shape.fields, &Field::name);
   std::string advice = problems.full() ? "" : suggestion(member.key, names);
   problems.add(member.line,
                fmt::format("unknown key '{}' in {}{}", printable(member.key, 100), shape.noun,

@@ -1,10 +1,10 @@
 #include "yaml/yaml_node.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include <fmt/core.h>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 
@@ -37,13 +37,7 @@ std::optional<std::int64_t> YamlNode::integer() const {
 }
 
 std::optional<double> YamlNode::number() const {
-  double value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  if (result.ec != std::errc() || result.ptr != end) {
-    return std::nullopt;
-  }
-  return value;
+  return parse_number(text);
 }
 
 std::optional<bool> YamlNode::boolean() const {
@@ -61,9 +55,7 @@ std::vector<std::string> YamlNode::texts() const {
   if (kind == Kind::scalar) {
     return {text};
   }
-  std::vector<std::string> all(items.size());
-  std::ranges::transform(items, all.begin(), &YamlNode::text);
-  return all;
+  return to_vector(items, &YamlNode::text);
 }
 
 std::string YamlNode::describe() const {

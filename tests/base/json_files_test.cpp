@@ -53,6 +53,14 @@ TEST_CASE("Python's constants become null outside strings only") {
   CHECK(found == R"({"a":null,"b":[null,null],"c":"NaN, "}{"d":null})");
 }
 
+TEST_CASE("a field gives plain text, whether it is one value or a list") {
+  const JsonField root = JsonField::parse(R"({"one": "a", "list": ["b", null, 3, [4]]})", "text");
+  CHECK(root["one"].plain_items() == std::vector<std::string>{"a"});
+  CHECK(root["list"].plain_items() == std::vector<std::string>{"b", "3", "[4]"});
+  CHECK(root["absent"].plain_items().empty());
+  CHECK(root["absent"].plain().empty());
+}
+
 TEST_CASE("half a surrogate pair spoils only its own record") {
   const TempFolder folder;
   const JsonRecords records(folder.write("a.json", R"([{"a": "\ud83d cut"}, {"a": "\u00e9"}])"));

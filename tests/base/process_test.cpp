@@ -1,5 +1,7 @@
 #include <atomic>
 
+#include "platform/file_lock.hpp"
+#include "platform/network.hpp"
 #include "platform/thread_pool.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
@@ -22,6 +24,22 @@ TEST_CASE("stopping a process ends a child that ignores SIGTERM") {
 TEST_CASE("a program that cannot start is named") {
   check_contains(error_of([] { run_to_end({"/no/such/program"}); }),
                  "cannot start /no/such/program: No such file");
+}
+
+TEST_CASE("processes, files, locks and leases leave no descriptor open") {
+  const TempFolder folder;
+  const std::size_t before = list_folder("/proc/self/fd").size();
+  {
+    const Process process({.argv = {"cat"}, .output = folder / "log", .has_lifeline = true});
+    error_of([] { const Process none({.argv = {"/no/such/program"}, .has_lifeline = true}); });
+    std::optional<FileLock> lock = FileLock::try_to_take(folder / "one");
+    lock = FileLock::try_to_take(folder / "other");
+    CHECK(FileLock::try_to_take(folder / "one").has_value());
+    CHECK_FALSE(FileLock::try_to_take(folder / "other").has_value());
+    const std::vector<PortLease> leases(3);
+    CHECK(list_folder("/proc/self/fd").size() == before + 5);
+  }
+  CHECK(list_folder("/proc/self/fd").size() == before);
 }
 
 TEST_CASE("the thread pool runs each task once") {

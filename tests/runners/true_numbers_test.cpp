@@ -186,6 +186,28 @@ TEST_CASE("labels that the server contradicts are refused") {
   CHECK(rig.column("status") == "ok failed failed ok failed failed ok");
 }
 
+TEST_CASE("a running SGLang's arguments are set against the labels") {
+  // The keys and the types are those of SGLang 0.5.16's replies.
+  const ScriptedServer server([](const Exchange& exchange) {
+    if (exchange.request.path == "/v1/models") {
+      exchange.reply(200, R"({"data": [{"id": "m", "owned_by": "sglang"}]})");
+    } else if (exchange.request.path == "/server_info") {
+      exchange.reply(200, R"({"device": "cpu", "tp_size": 1, "dp_size": 2, "pp_size": 2,
+          "ep_size": 1, "enable_dp_attention": false, "load_format": "dummy",
+          "quantization": "fp8", "speculative_algorithm": "EAGLE"})");
+    } else {
+      generating(answer_well)(exchange);
+    }
+  });
+  const Rig rig;
+  const Entry entry = running_at(server.url(), "load: {served-model-name: m},");
+  check_contains(rig.sweep_to(1, {entry}, short_load).errors,
+                 "labels: 'precision' is bf16, and the server has fp8; "
+                 "'weights' is real, and the server has synthetic; "
+                 "'spec-decoding' is none, and the server has EAGLE; "
+                 "'tp' is 1, and the server has 2; 'pp' is 1, and the server has 2 (");
+}
+
 TEST_CASE("a variant may change how the engine computes, but not pass off synthetic weights") {
   const Rig rig;
   const Entry entry{.more =

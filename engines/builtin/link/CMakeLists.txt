@@ -1,1 +1,1 @@
-infersweep_component(link PUBLIC core platform PRIVATE crypto)
+infersweep_component(link PUBLIC platform PRIVATE crypto)
