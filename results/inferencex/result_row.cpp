@@ -6,6 +6,7 @@
 
 #include "core/strings.hpp"
 #include "inferencex/identity.hpp"
+#include "job/rehearsal.hpp"
 #include "secrets/secrets.hpp"
 
 namespace infersweep::results {
@@ -113,6 +114,47 @@ void derive_ratios(const Point& point, double allocated_gpus, Metrics& metrics) 
 
 }  // namespace
 
+Sample sample_for(const Job& job) {
+  const Setup& setup = job.setup;
+  Conditions conditions{.image = setup.image,
+                        .model = setup.model,
+                        .recipe_fingerprint = job.recipe_fingerprint,
+                        .kv_transfer = job.kv_transfer,
+                        .untuned = setup.untuned};
+  if (const auto& router = job.topology.router) {
+    conditions.router = to_text({{"name", router->name}, {"version", router->version}});
+  }
+  if (setup.miniature) {
+    const Job run = as_run(job);
+    conditions.rehearsal = to_text({{"shape", setup.miniature->shape},
+                                    {"framework", run.setup.framework},
+                                    {"hw", run.setup.runner},
+                                    {"isl", run.scenario.lengths.input},
+                                    {"osl", run.scenario.lengths.output},
+                                    {"conc", run.concurrency}});
+  }
+  return {.config_key = setup.config_key, .point = point_of(job), .conditions = conditions};
+}
+
+Metrics metrics_of(const Job& job, double total, double output, const Metrics& latencies,
+                   double units_per_second) {
+  // Where the roles are apart, each kind of token is divided among the GPUs that handle it.
+  const auto prefill =
+      static_cast<double>(job.roles ? job.roles->prefill_gpus : job.topology.devices());
+  const auto decode = static_cast<double>(job.roles ? job.roles->decode_gpus : 0);
+  Metrics metrics{{{"tput_per_gpu", total / (prefill + decode)},
+                   {"output_tput_per_gpu", output / (decode > 0 ? decode : prefill)},
+                   {"input_tput_per_gpu", (total - output) / prefill}}};
+  for (const auto& [key, time] : latencies.values) {
+    metrics.set(key, time / units_per_second);
+    if (contains(key, "tpot") && time > 0) {
+      metrics.set(replace_all(key, "tpot", "intvty"), units_per_second / time);
+    }
+  }
+  metrics.set_all({{{"power_metric_schema_version", 2}, {"power_valid", 0}}});
+  return metrics;
+}
+
 Json labels_of(const Sample& sample) {
   const Point& point = sample.point;
   const Conditions& conditions = sample.conditions;
@@ -158,6 +200,35 @@ std::string row_of(const Sample& sample) {
   }
   add_measurement(row, sample.metrics, sample.conditions);
   return to_text(row);
+}
+
+Json exported_row_of(const Sample& sample) {
+  Json row = from_text(row_of(sample));
+  const Json identity = from_text(identity_of(sample.point));
+  for (const auto& [key, value] : identity.items()) {
+    if (!row.contains(key)) {
+      row[key] = value;
+    }
+  }
+  row.update({{"status", name_of(sample.status)},
+              {"reason", sample.reason},
+              {"phase", sample.phase},
+              {"run", sample.run},
+              {"config_key", sample.config_key},
+              {"repetition", sample.repetition},
+              {"started_at", sample.started_at},
+              {"folder", sample.folder},
+              {"seconds", sample.seconds},
+              {"job_id", sample.job_id},
+              {"attempt", sample.attempt},
+              {"point", short_id_of(key_of(sample.point))},
+              {"num_working_gpu", std::llround(sample.point.gpus())}});
+  for (const Metric& ratio : metrics_for<use::derived>) {
+    if (const std::optional<double> value = sample.metrics[ratio.key]) {
+      row[ratio.key] = *value;
+    }
+  }
+  return row;
 }
 
 void read_measurement(const Fields& row, Sample& sample) {

@@ -12,6 +12,13 @@
 
 namespace infersweep::results {
 
+Sample sample_for(const Job& job);
+
+/// Divides a whole server's tokens a second among the job's GPUs, and adds the latencies in
+/// seconds.
+Metrics metrics_of(const Job& job, double total, double output, const Metrics& latencies,
+                   double units_per_second = 1);
+
 /// Reads the throughputs and latencies of a raw result in the format of InferenceX's client.
 Metrics metrics_of_raw(const Job& job, const Json& raw);
 
@@ -24,6 +31,9 @@ inline constexpr const char* quantised_key = "quantised_at_load";
 
 /// Returns the sample's source row, or else the row that InferenceX would have, with our own keys.
 std::string row_of(const Sample& sample);
+
+/// Returns the row with the keys that `results` adds, less those too long for a spreadsheet.
+Json exported_row_of(const Sample& sample);
 
 Json labels_of(const Sample& sample);
 

@@ -110,13 +110,6 @@ struct Sample {
   [[nodiscard]] bool valid() const { return status == Status::ok; }
 };
 
-Sample sample_for(const Job& job);
-
-/// Divides a whole server's tokens a second among the job's GPUs, and adds the latencies in
-/// seconds.
-Metrics metrics_of(const Job& job, double total, double output, const Metrics& latencies,
-                   double units_per_second = 1);
-
 /// One request of a sample. Times are seconds from the start of the measurement.
 struct RequestRow {
   double sent = 0;

@@ -1,50 +1,18 @@
 #include "tables/listing.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "core/ranges.hpp"
 #include "core/utf8.hpp"
-#include "inferencex/identity.hpp"
 #include "inferencex/result_row.hpp"
 #include "json/json.hpp"
 #include "tables/point_columns.hpp"
 
 namespace infersweep::results {
 namespace {
-
-/// The keys of a row that are short enough for a spreadsheet.
-Json flat_row(const Sample& sample) {
-  Json row = from_text(row_of(sample));
-  const Json identity = from_text(identity_of(sample.point));
-  for (const auto& [key, value] : identity.items()) {
-    if (!row.contains(key)) {
-      row[key] = value;
-    }
-  }
-  row.update({{"status", name_of(sample.status)},
-              {"reason", sample.reason},
-              {"phase", sample.phase},
-              {"run", sample.run},
-              {"config_key", sample.config_key},
-              {"repetition", sample.repetition},
-              {"started_at", sample.started_at},
-              {"folder", sample.folder},
-              {"seconds", sample.seconds},
-              {"job_id", sample.job_id},
-              {"attempt", sample.attempt},
-              {"point", short_id_of(key_of(sample.point))},
-              {"num_working_gpu", std::llround(sample.point.gpus())}});
-  for (const Metric& ratio : metrics_for<use::derived>) {
-    if (const std::optional<double> value = sample.metrics[ratio.key]) {
-      row[ratio.key] = *value;
-    }
-  }
-  return row;
-}
 
 /// The keys of all the rows. One that earlier rows lack goes after its neighbour in its own row.
 std::vector<Column> columns_of(const std::vector<Json>& rows) {
@@ -115,7 +83,7 @@ std::string list_as_table(std::span<const Sample> samples) {
 std::string list_as_json(std::span<const Sample> samples) {
   JsonArrayText rows;
   for (const Sample& sample : samples) {
-    Json row = flat_row(sample);
+    Json row = exported_row_of(sample);
     row["log_tail"] = sample.log_tail;
     row["provenance"] = from_text(sample.provenance.json);
     rows.add(row);
@@ -124,7 +92,7 @@ std::string list_as_json(std::span<const Sample> samples) {
 }
 
 std::string list_as_csv(std::span<const Sample> samples) {
-  auto rows = to_vector(samples, flat_row);
+  auto rows = to_vector(samples, exported_row_of);
   Table table{.columns = columns_of(rows)};
   for (const Json& row : rows) {
     std::vector<std::string>& cells = table.rows.emplace_back();

@@ -177,8 +177,8 @@ std::vector<Job> Checkout::jobs_at(const std::vector<JobKey>& job_keys) const {
 
 std::vector<Job> Checkout::partners_of(const std::vector<PointPair>& points,
                                        const Checkout& head) const {
-  std::vector<Job> jobs = jobs_at(job_keys_of(points, &PointPair::base_source));
-  const std::vector<Job> of_head = head.jobs_at(job_keys_of(points, &PointPair::head));
+  std::vector<Job> jobs = jobs_at(to_vector(points, &PointPair::base_source));
+  const std::vector<Job> of_head = head.jobs_at(to_vector(points, &PointPair::head));
   for (std::size_t index = 0; index < jobs.size(); ++index) {
     take_workload(jobs[index], of_head[index]);
     jobs[index].concurrency = points[index].base.point.concurrency;

@@ -4,7 +4,6 @@
 
 #include "core/error.hpp"
 #include "core/numbers.hpp"
-#include "core/ranges.hpp"
 #include "inferencex/identity.hpp"
 #include "json/json.hpp"
 #include "platform/files.hpp"
@@ -78,10 +77,6 @@ JobKey with_workload(JobKey job_key, const results::Point& other) {
   job_key.point.workload = other.workload;
   job_key.point.weights = other.weights;
   return job_key;
-}
-
-std::vector<JobKey> job_keys_of(const std::vector<PointPair>& points, JobKey PointPair::* side) {
-  return to_vector(points, side);
 }
 
 void WorkFolder::write_plan(const Plan& plan) const {

@@ -63,8 +63,6 @@ struct PointPair {
   [[nodiscard]] bool changes_gpu_count() const;
 };
 
-std::vector<JobKey> job_keys_of(const std::vector<PointPair>& points, JobKey PointPair::* side);
-
 /// The counts of the selected configs' points that the sweep does not measure.
 struct Unmeasured {
   std::size_t trimmed = 0;  ///< The label leaves them out.

@@ -30,7 +30,7 @@ class ShardRun {
 
   bool run() {
     drop_what_cannot_be_kept();
-    Jobs jobs = head_.jobs_at(job_keys_of(shard_.points, &PointPair::head));
+    Jobs jobs = head_.jobs_at(to_vector(shard_.points, &PointPair::head));
     for (Job& job : jobs) {
       job.run_eval = job.eval_only = shard_.is_eval();
     }
@@ -153,7 +153,7 @@ class ShardRun {
   void measure_in_turn(const Checkout& base, const std::vector<PointPair>& points,
                        const std::string& nodes) const {
     const Jobs of_base = base.partners_of(points, head_);
-    const Jobs of_head = head_.jobs_at(job_keys_of(points, &PointPair::head));
+    const Jobs of_head = head_.jobs_at(to_vector(points, &PointPair::head));
     print_diagnostic("Measuring {} again, base and head in turn\n",
                      count_of(of_head.size(), "point"));
     // The order swaps each time, so that a drift of the machine favours neither.

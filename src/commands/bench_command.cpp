@@ -126,7 +126,7 @@ void wait_for_server(const LoadOptions& options, StatusLine& status) {
 
 std::string first_listed_model(const LoadOptions& options) {
   const std::vector<load::ListedModel> list = load::Server::from(options).models();
-  if (list.empty()) {
+  if (list.empty() || list.front().id.empty()) {
     fail<UsageError>("--model is required, since the server lists no model at /v1/models");
   }
   return list.front().id;

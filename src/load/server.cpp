@@ -107,10 +107,11 @@ std::optional<std::vector<ListedModel>> read_model_list(const HttpReply& reply) 
   try {
     const JsonField entries = JsonField::parse(reply.body, "the server's list of models")["data"];
     std::vector<ListedModel> list;
-    for (const JsonField& entry : entries.items()) {
+    for (const JsonField& item : entries.items()) {
+      const JsonField entry = item.is_object() ? item : JsonField::parse("{}", "an odd entry");
       const auto* engine = std::ranges::find(known_engines, entry["owned_by"].plain(),
                                              [](const auto& known) { return known.first; });
-      list.push_back({entry["id"].string(), entry["root"].plain(),
+      list.push_back({entry["id"].plain(), entry["root"].plain(),
                       engine == known_engines.end() ? "" : engine->second,
                       parse_integer(entry["max_model_len"].text())});
     }

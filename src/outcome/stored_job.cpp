@@ -43,10 +43,6 @@ Json templates_of(const std::map<std::string, plan::Text>& texts) {
   return templates;
 }
 
-Json templates_of(const std::vector<plan::Text>& words) {
-  return to_vector(words, template_of);
-}
-
 Json service_record(const recipes::Service& service) {
   return {{"process", service.process},
           {"health_path", service.health_path},
@@ -64,13 +60,13 @@ Json recipe_record(const Job& job, const Outcome& outcome) {
   Json processes = Json::array();
   for (const plan::PlannedProcess& process : outcome.plan.processes) {
     Json& record = processes.emplace_back(Json{{"name", process.name},
-                                               {"command", templates_of(process.argv)},
+                                               {"command", to_vector(process.argv, template_of)},
                                                {"environment", templates_of(process.environment)}});
     if (!process.files.empty()) {
       record["files"] = templates_of(process.files);
     }
     for (const std::vector<plan::Text>& command : process.setup) {
-      record["setup"].push_back(templates_of(command));
+      record["setup"].push_back(to_vector(command, template_of));
     }
     const plan::Probe& probe = process.probe;
     if (!process.ports.empty() || probe.kind != plan::Probe::Kind::none || !process.after.empty()) {

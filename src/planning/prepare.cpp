@@ -112,11 +112,17 @@ std::vector<std::string> surprises_in(const JobPlan& plan, const Job& as_written
   return surprises;
 }
 
-/// So that a mistake in them shows now, and not after hours of load.
-void check_eval_files(const eval::Gsm8kOptions& options, const matrix::Matrix& matrix) {
+/// So that a mistake in them shows now, and not after hours of load. A script needs no data of
+/// ours.
+void check_eval_files(const JobGroup& group, const runners::Site& site) {
+  const eval::Gsm8kOptions& options = *group.eval;
+  const auto needs_data = [&](const Job& job) {
+    const runners::Settings settings = settings_for(job, *group.recipes, site);
+    return job.takes_eval() && (settings.entry != elsewhere_entry || settings.script.empty());
+  };
   if (!options.data.empty()) {
     eval::load_gsm8k(options.data, options.examples);
-  } else if (std::ranges::any_of(matrix.jobs, &Job::takes_eval)) {
+  } else if (std::ranges::any_of(group.matrix.jobs, needs_data)) {
     try {
       eval::load_gsm8k(options.data, options.examples);
     } catch (const Error& error) {
@@ -126,7 +132,7 @@ void check_eval_files(const eval::Gsm8kOptions& options, const matrix::Matrix& m
   }
   if (!options.thresholds.empty()) {
     std::set<std::string> models = {""};
-    for (const Job& job : matrix.jobs) {
+    for (const Job& job : group.matrix.jobs) {
       models.insert(job.takes_eval() ? job.setup.model_prefix : "");
     }
     for (const std::string& model : models) {
@@ -162,7 +168,7 @@ PreparedSweep prepare_sweep(std::span<JobGroup> groups, const runners::Site& sit
       prepared.untried += describe_untried(group.matrix.jobs, preparation.has_slo);
     }
     if (!preparation.is_dry_run) {
-      check_eval_files(*group.eval, group.matrix);
+      check_eval_files(group, site);
     }
     auto pass = to_vector(group.matrix.jobs, [&](const Job& job) {
       return Task{.job = &job, .recipes = group.recipes, .eval = group.eval};

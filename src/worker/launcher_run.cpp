@@ -6,6 +6,7 @@
 #include "core/strings.hpp"
 #include "eval/gsm8k_files.hpp"
 #include "inferencex/process.hpp"
+#include "inferencex/result_row.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"

@@ -1,7 +1,6 @@
 #include "worker/readiness.hpp"
 
 #include <algorithm>
-#include <climits>
 #include <limits>
 #include <set>
 
@@ -11,7 +10,6 @@
 #include "diagnosis/diagnosis.hpp"
 #include "diagnosis/log_signs.hpp"
 #include "http/http_client.hpp"
-#include "json/json.hpp"
 #include "load/probe.hpp"
 #include "platform/clock.hpp"
 #include "platform/connection.hpp"
@@ -42,19 +40,6 @@ using Finding = std::optional<Obstacle>;
 
 bool asks_to_wait(int status) {
   return status == 408 || status == 425 || status == 429 || (status >= 502 && status <= 504);
-}
-
-/// Returns the number at that place in a JSON text, or the size of the list there, or else 0.
-int count_in(const std::string& text, std::string_view pointer) {
-  try {
-    JsonField field = JsonField::parse(text, "an answer");
-    for (const std::string_view key : split(pointer, '/')) {
-      field = key.empty() ? field : field[key];
-    }
-    return field.is_array() ? static_cast<int>(field.size()) : field.int32(0, INT_MAX);
-  } catch (const Error&) {
-    return 0;
-  }
 }
 
 class Readiness {
@@ -240,12 +225,14 @@ class Readiness {
     return finding;
   }
 
-  /// Settles `name_`. Where there is no list, or the user has given the name, the probe decides.
+  /// Settles `name_`. Where the list lacks names, or the user has given the name, the probe
+  /// decides.
   Finding find_model() {
     name_ = server_.front().model;
     const auto list = load::read_model_list(get(server_.url() + "/v1/models"));
     list_is_empty_ = list && list->empty();
-    if (!list || list_is_empty_ || !expected_.load.served_model_name.empty()) {
+    if (!list || list_is_empty_ || std::ranges::count(*list, "", &load::ListedModel::id) > 0 ||
+        !expected_.load.served_model_name.empty()) {
       return std::nullopt;
     }
     if (const auto listed = find_listed(*list, {name_, expected_.model_path})) {

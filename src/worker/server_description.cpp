@@ -1,5 +1,7 @@
 #include "worker/server_description.hpp"
 
+#include <climits>
+
 #include <nlohmann/json.hpp>
 
 #include "core/strings.hpp"
@@ -8,13 +10,19 @@
 namespace infersweep::sweep {
 namespace {
 
+constexpr int most_ranks = 1 << 15;
+
+std::optional<int> size_in(const JsonField& field) {
+  return field.present() ? std::optional(field.int32(0, most_ranks)) : std::nullopt;
+}
+
 ReportedSizes sizes_of_ours(const JsonField& worker, const JsonField& count) {
   const JsonField dp_attention = worker["dp_attention"];
-  return {
-      .tp = parse_integer(worker["tensor_parallel_size"].plain()),
-      .ep = parse_integer(worker["expert_parallel_size"].plain()),
-      .dp_attention = dp_attention.present() ? std::optional(dp_attention.boolean()) : std::nullopt,
-      .workers = parse_integer(count.plain())};
+  return {.tp = size_in(worker["tensor_parallel_size"]),
+          .ep = size_in(worker["expert_parallel_size"]),
+          .dp_attention =
+              dp_attention.present() ? std::optional(dp_attention.plain() == "true") : std::nullopt,
+          .workers = size_in(count)};
 }
 
 ServerDescription read_description(const JsonField& answer) {
@@ -42,7 +50,6 @@ ServerDescription read_description(const JsonField& answer) {
 
 /// `arguments` are those that SGLang was started with.
 ServerDescription read_sglang(const JsonField& arguments) {
-  constexpr int most_ranks = 1 << 15;
   ServerDescription server = read_description(arguments);
   server.quantization = arguments["quantization"].plain();
   if (!arguments["tp_size"].present()) {
@@ -51,8 +58,7 @@ ServerDescription read_sglang(const JsonField& arguments) {
   const bool has_dp_attention = arguments["enable_dp_attention"].boolean_or(false);
   const int replicas = has_dp_attention ? 1 : arguments["dp_size"].int32_or(1, 1, most_ranks);
   server.sizes = {arguments["tp_size"].int32(1, most_ranks) * replicas,
-                  parse_integer(arguments["pp_size"].plain()),
-                  parse_integer(arguments["ep_size"].plain()), has_dp_attention};
+                  size_in(arguments["pp_size"]), size_in(arguments["ep_size"]), has_dp_attention};
   server.weights = arguments["load_format"].plain() == "dummy" ? "synthetic" : "real";
   server.speculative_algorithm = arguments["speculative_algorithm"].plain();
   server.spec_decoding = server.speculative_algorithm.empty() ? "none" : "";
@@ -92,6 +98,18 @@ std::optional<ServerDescription> describe_running(const load::Server& server,
     return ServerDescription{.model_file = (*answer)["model_path"].plain()};
   }
   return std::nullopt;
+}
+
+int count_in(const std::string& text, std::string_view pointer) {
+  try {
+    JsonField field = JsonField::parse(text, "an answer");
+    for (const std::string_view key : split(pointer, '/')) {
+      field = key.empty() ? field : field[key];
+    }
+    return field.is_array() ? static_cast<int>(field.size()) : field.int32(0, INT_MAX);
+  } catch (const Error&) {
+    return 0;
+  }
 }
 
 std::string complaint_in(const std::string& body) {

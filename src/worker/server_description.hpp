@@ -12,9 +12,9 @@
 namespace infersweep::sweep {
 
 struct ReportedSizes {
-  std::optional<std::int64_t> tp, pp, ep;
+  std::optional<int> tp, pp, ep;
   std::optional<bool> dp_attention;
-  std::optional<std::int64_t> workers;
+  std::optional<int> workers;
 };
 
 /// What a server says of itself, in the terms of an entry's labels. What it does not say is empty.
@@ -46,6 +46,9 @@ ServerDescription describe_by_recipe(const load::Server& front, const load::Serv
 /// Asks a server that was running already, at the route that its framework has for this.
 std::optional<ServerDescription> describe_running(const load::Server& server,
                                                   const std::string& framework);
+
+/// Returns the number at that place in a JSON text, or the size of the list there, or else 0.
+int count_in(const std::string& text, std::string_view pointer);
 
 /// Returns the message in a health route's error, or "" if it has none.
 std::string complaint_in(const std::string& body);

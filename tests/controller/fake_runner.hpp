@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "channel/messages.hpp"
+#include "inferencex/result_row.hpp"
 #include "platform/clock.hpp"
 #include "runners/runner.hpp"
 

@@ -1,5 +1,6 @@
 // Set-up commands, launchers, running servers, and the bundled recipes at work.
 
+#include <atomic>
 #include <condition_variable>
 
 #include "../runners/rig.hpp"
@@ -151,6 +152,26 @@ TEST_CASE("a launcher that measures another load than its label gives no valid r
   check_contains(
       rig.sweep_to(1, {Entry{.framework = "script", .more = "script: launch.sh,"}}).errors,
       "100 output tokens on average, not 10");
+}
+
+TEST_CASE("a sweep of launchers does not fetch GSM8K, since they bring their own scores") {
+  std::atomic<int> fetches = 0;
+  const ScriptedServer mirror([&](const Exchange& exchange) {
+    ++fetches;
+    exchange.reply(404, "");
+  });
+  Rig rig;
+  rig.environment["INFERSWEEP_GSM8K_URL"] = mirror.url();
+  rig.environment["XDG_CACHE_HOME"] = rig.folder / "cache";
+  rig.folder.write("launch.sh", R"sh(
+echo '{"model_id": "m", "max_concurrency": 32, "total_token_throughput": 9, "output_throughput": 1}' \
+  > "$RESULT_FILENAME.json"
+echo '{"results": {"gsm8k": {"exact_match,strict-match": 0.99}}}' > results_1.json)sh");
+  Entry entry{.framework = "script", .more = "script: launch.sh,", .isl = 8192, .osl = 1024};
+  entry.concurrencies = "32";
+  CHECK_FALSE(contains(rig.sweep_to(0, {entry}).errors, "evals will fail"));
+  CHECK(rig.column("em_strict") == "0.99");
+  CHECK(fetches == 0);
 }
 
 TEST_CASE("launchers in one folder take turns") {

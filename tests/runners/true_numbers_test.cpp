@@ -187,10 +187,11 @@ TEST_CASE("labels that the server contradicts are refused") {
 }
 
 TEST_CASE("a running SGLang's arguments are set against the labels") {
-  // The keys and the types are those of SGLang 0.5.16's replies.
+  // The keys and the types are those of SGLang 0.5.16's replies. The odd models must not hide ours.
   const ScriptedServer server([](const Exchange& exchange) {
     if (exchange.request.path == "/v1/models") {
-      exchange.reply(200, R"({"data": [{"id": "m", "owned_by": "sglang"}]})");
+      exchange.reply(200,
+                     R"({"data": [null, {"name": "odd"}, {"id": "m", "owned_by": "sglang"}]})");
     } else if (exchange.request.path == "/server_info") {
       exchange.reply(200, R"({"device": "cpu", "tp_size": 1, "dp_size": 2, "pp_size": 2,
           "ep_size": 1, "enable_dp_attention": false, "load_format": "dummy",
