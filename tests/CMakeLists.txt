@@ -142,11 +142,15 @@ set_target_properties(infersweep-tests PROPERTIES UNITY_BUILD_BATCH_SIZE 14)
 set_source_files_properties(kernels/modelled_avx512.cpp PROPERTIES
   COMPILE_OPTIONS "-O1;-ffp-contract=off;-Wno-psabi")
 
-catch_discover_tests(infersweep-tests TEST_SPEC "~[alone]~[one-cluster]"
-  PROPERTIES SKIP_RETURN_CODE 77)
-# One process runs these, so that Slurm boots once for them all. The cost makes it start first.
+# scripts/test runs three tests at once, of which only two may need a core (cores.json). The third
+# is one of those that mostly wait for a deadline. Their cost makes them start first.
+set(waiting SKIP_RETURN_CODE 77 RESOURCE_LOCK waiting COST 1000)
+catch_discover_tests(infersweep-tests TEST_SPEC "~[alone]~[one-cluster]~[waits]"
+  PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_GROUPS cores:1)
+catch_discover_tests(infersweep-tests TEST_SPEC "[waits]" PROPERTIES ${waiting})
+# One process runs these, so that Slurm boots once for them all.
 add_test(NAME "sweeps under Slurm" COMMAND infersweep-tests "[one-cluster]")
-set_tests_properties("sweeps under Slurm" PROPERTIES SKIP_RETURN_CODE 77 COST 1000 TIMEOUT 900)
+set_tests_properties("sweeps under Slurm" PROPERTIES ${waiting} TIMEOUT 900)
 # These measure for long enough that a test beside them would rightly make their samples invalid.
 catch_discover_tests(infersweep-tests TEST_SPEC "[alone]"
   PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL TRUE)
@@ -154,6 +158,7 @@ catch_discover_tests(infersweep-tests TEST_SPEC "[alone]"
 add_test(NAME "the report works in a browser"
   COMMAND ${INFERSWEEP_TEST_PYTHON}
           ${CMAKE_CURRENT_SOURCE_DIR}/browser/report_test.py $<TARGET_FILE:infersweep>)
+set_tests_properties("the report works in a browser" PROPERTIES RESOURCE_GROUPS cores:1)
 
 add_test(NAME "the manual's links and commands work"
   COMMAND ${INFERSWEEP_TEST_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/manual/commands_test.py

@@ -106,7 +106,7 @@ TEST_CASE("an interrupt under load ends the process group and exits with 130") {
   CHECK(sweep.workspace.rows().empty());
 }
 
-TEST_CASE("an interrupt during start-up ends an engine that ignores SIGTERM") {
+TEST_CASE("an interrupt during start-up ends an engine that ignores SIGTERM", "[waits]") {
   WrappedSweep sweep("trap '' TERM; touch deaf; sleep 600");
   wait_until("it ignores SIGTERM", [&] { return is_file(sweep.workspace.folder / "deaf"); });
   sweep.signal(SIGINT);
@@ -196,7 +196,7 @@ TEST_CASE("an engine that dies under load fails its job") {
   check_contains(row["reason"].string(), "the server process was killed by signal 9");
 }
 
-TEST_CASE("an engine that freezes under load gives an invalid point") {
+TEST_CASE("an engine that freezes under load gives an invalid point", "[waits]") {
   Arguments flags = endless;
   flags.insert(flags.end(), {"--stall-timeout", "2", "--first-token-timeout", "2"});
   WrappedSweep sweep(real_engine, flags);
@@ -208,7 +208,7 @@ TEST_CASE("an engine that freezes under load gives an invalid point") {
   check_contains(row["reason"].string(), "token came within 2 s");
 }
 
-TEST_CASE("a healthy server is not ready until it generates a token for our model") {
+TEST_CASE("a healthy server is not ready until it generates a token for our model", "[waits]") {
   const bool right_model = GENERATE(true, false);
   const ScriptedServer server(
       engine_that(right_model ? Entry().model : "another model",

@@ -75,7 +75,7 @@ TEST_CASE("a server whose first token shows as nothing becomes ready") {
   Rig().sweep_to(0, {entry_at(server)});
 }
 
-TEST_CASE("an answer that cannot change ends the wait, and one that can does not") {
+TEST_CASE("an answer that cannot change ends the wait, and one that can does not", "[waits]") {
   const int status = GENERATE(400, 401, 403, 405, 422, 404, 429, 500, 503);
   INFO(status);
   const bool is_final = status < 429 && status != 404;
@@ -92,7 +92,8 @@ TEST_CASE("an answer that cannot change ends the wait, and one that can does not
   }
 }
 
-TEST_CASE("a healthy server that keeps failing is given up long before the start-up timeout") {
+TEST_CASE("a healthy server that keeps failing is given up long before the start-up timeout",
+          "[waits]") {
   const ScriptedServer server(
       gateway("", [](const Exchange& exchange) { exchange.reply(404, "no such route"); }));
   const Rig rig;

@@ -3,7 +3,7 @@ add_executable(infersweep-gpu-tests failures_test.cpp model_test.cpp ops_test.cp
 target_link_libraries(infersweep-gpu-tests PRIVATE test_main check cpu emulator gpu)
 target_compile_options(infersweep-gpu-tests PRIVATE -O0)
 add_dependencies(infersweep-gpu-tests emulated_images programs)
-catch_discover_tests(infersweep-gpu-tests PROPERTIES SKIP_RETURN_CODE 77)
+catch_discover_tests(infersweep-gpu-tests PROPERTIES SKIP_RETURN_CODE 77 RESOURCE_GROUPS cores:1)
 
 # The modules' tests need those that scripts/test --gpus builds.
 get_property(objects GLOBAL PROPERTY gpu_objects)

@@ -134,7 +134,7 @@ TEST_CASE("one stalled stream times out and keeps the others") {
   check_contains(run.errors, "1 of 3 requests failed; the first: no further token came within 1 s");
 }
 
-TEST_CASE("each deadline has its own message") {
+TEST_CASE("each deadline has its own message", "[waits]") {
   const ScriptedServer hung([](const Exchange& exchange) { exchange.hang(); });
   const Benched silent = bench(hung.url(), "--first-token-timeout 0.2 --num-prompts 1000");
   check_contains(silent.errors, "1000 of 1000 requests failed; the first: no first token came");

@@ -89,7 +89,7 @@ TEST_CASE("a point during which the worker was stopped is measured again") {
   CHECK(rig.column("attempt") == "2");
 }
 
-TEST_CASE("a frozen worker or server is diagnosed") {
+TEST_CASE("a frozen worker or server is diagnosed", "[waits]") {
   const Rig rig;
   const auto sweep =
       rig.start({scripted()}, joined(without_end, {"--stuck-timeout", "5", "--retries", "0"}));

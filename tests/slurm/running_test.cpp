@@ -201,7 +201,7 @@ TEST_CASE("a job that Slurm rejects or can never start is not tried again", "[on
   CHECK(cluster->states() == "CANCELLED");
 }
 
-TEST_CASE("a node that dies under a job costs one attempt") {
+TEST_CASE("a node that dies under a job costs one attempt", "[waits]") {
   const auto cluster = Cluster::start_own();
   if (!cluster) {
     return;
@@ -217,7 +217,7 @@ TEST_CASE("a node that dies under a job costs one attempt") {
   CHECK(rig.column("attempt") == "2 1");
 }
 
-TEST_CASE("the death of a job's other node under load is no fault of the engine") {
+TEST_CASE("the death of a job's other node under load is no fault of the engine", "[waits]") {
   const auto cluster = Cluster::start_own();
   if (!cluster) {
     return;

@@ -160,7 +160,7 @@ TEST_CASE("a job that reaches its time limit says so", "[one-cluster]") {
   CHECK(rig.column("attempt") == "1");
 }
 
-TEST_CASE("a controller that is away for a while loses nothing") {
+TEST_CASE("a controller that is away for a while loses nothing", "[waits]") {
   const auto cluster = Cluster::start_own();
   if (!cluster) {
     return;

@@ -155,7 +155,7 @@ TEST_CASE("the cache serves when the hub is down") {
   CHECK(has_the_weights(download(down.url(), home, {}, {"--revision", main_commit})));
 }
 
-TEST_CASE("the hub's rate limit is waited out when the hub says for how long") {
+TEST_CASE("the hub's rate limit is waited out when the hub says for how long", "[waits]") {
   for (const auto& [header, is_waited_out] :
        std::map<std::string, bool>{{R"(RateLimit: "api";r=0;t=0)", true},
                                    {"Retry-After: 0", true},
