@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "kernels/comm.hpp"
-#include "kernels/layer_views.hpp"
+#include "kernels/problems.hpp"
 #include "platform/mapped_memory.hpp"
 
 namespace infersweep::kernels {
@@ -28,15 +28,17 @@ struct DeviceInfo {
   /// It quantises the inputs of int8 weights. Otherwise they are multiplied as bf16.
   bool quantises_inputs = true;
   bool aligns_inputs = false;   ///< It aligns the inputs of FP4 weights; see aligned_input_group.
+  bool fuses_ops = false;       ///< It has kernels of its own for the compound ops.
   bool captures_steps = false;  ///< capture() is quicker than calling the ops.
 
   // Only a GPU has these.
   std::string architecture;
   std::uint64_t memory_bytes = 0;
   std::string pci_address;
-  std::string library;  ///< This library makes the large products. It may be empty.
-  /// It heeds WeightShape::may_narrow_inputs for these formats.
+  std::vector<std::string> libraries;  ///< These name the vendor's libraries that it has loaded.
+  /// It may heed WeightShape::may_narrow_inputs for these formats, in linear layers and in experts.
   std::vector<WeightFormat> narrow_formats;
+  std::vector<WeightFormat> narrow_expert_formats;
   std::vector<std::string> fallbacks;  ///< Each says why something slower than usual runs.
   bool failed_self_test = false;
   bool emulated = false;
@@ -59,6 +61,10 @@ struct StepLimits {
   /// This counts the weights of the largest coded matrix that whole steps go through, with its rows
   /// padded to 64.
   std::size_t coded_weights = 0;
+
+  int reach = 0;          ///< A sequence has at most this many tokens.
+  int verified_rows = 1;  ///< One that decodes has at most this many rows, with its draft tokens.
+  bool narrows_fp8 = false;  ///< Some FP8 weight has WeightShape::may_narrow_inputs.
 };
 
 /// What the hardware did just now in loops that do nothing else.
@@ -66,6 +72,9 @@ struct MeasuredRates {
   double read_bytes_per_second = 0;
   double bf16_ops_per_second = 0;  ///< A multiply-add counts as two.
   double int8_ops_per_second = 0;
+
+  /// The matrix rates are those of our own tiles, and only a vendor's library shows the chip's.
+  bool understates_matrix_rates = false;
 };
 
 struct HostCopy {
@@ -94,6 +103,18 @@ class Device {
 
   virtual std::string new_group_id();
   virtual std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks);
+
+  // Only GPUs have these. Siblings share them.
+
+  /// Names the kernels that could solve a problem, the default first. The workspace must be
+  /// reserved.
+  [[nodiscard]] virtual std::vector<std::string> candidates(const Problem& problem) const;
+
+  /// Replaces the choices for later ops. Any other problem takes its default.
+  virtual void choose(const KernelChoices& choices);
+
+  /// From now on, work that takes longer than this is an Error, and the device is then of no use.
+  virtual void set_deadline(double seconds);
 
   // Memory.
 
@@ -143,11 +164,18 @@ class Device {
   virtual void rms_norm(Rows<const float> input, const std::int32_t* pick, const float* scale,
                         float epsilon, Rows<Bf16> output) = 0;
 
+  /// Adds the rows of `addend` to the residual, and then does rms_norm of that.
+  virtual void add_and_norm(Rows<float> residual, const Bf16* addend, const float* scale,
+                            float epsilon, Rows<Bf16> output) = 0;
+
   /// output = input * weight^T + bias. The output may be wider than the weight has rows.
   virtual void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) = 0;
 
   /// output += input * weight^T + bias
   virtual void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) = 0;
+
+  /// output = input * weight^T + bias, rounded
+  virtual void linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) = 0;
 
   /// output = silu(gate) * up, where gate and up are the halves of linear() on a gated weight.
   virtual void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) = 0;
@@ -220,6 +248,20 @@ class Device {
   virtual void sample(Rows<const float> logits, const SampleRequest* requests,
                       Rows<const TokenSetWord> seen, SampleResult* results) = 0;
 
+  // These compound ops are defined by the ops above, which they call unless a device overrides
+  // them.
+
+  /// Gives the sum of experts_add and of a shared expert, which may be null.
+  virtual void mix_experts(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
+                           const SharedExpert* shared, const LayerResult& result);
+
+  /// Stores each row's token, and gives each head's values after latent attention.
+  virtual void latent_mix(const Batch& batch, const LatentMix& mix, Heads<Bf16> output);
+
+  // These are parts of those.
+  void add_shared_expert(Rows<const Bf16> input, const SharedExpert& shared, Rows<float> output);
+  void absorb_queries(const LatentMix& mix, int first_row, int rows);
+
   /// Makes `ops`, which may only call ops, quick to repeat. Their arguments are frozen, so whatever
   /// varies has to be in device memory. Capturing may run them once.
   virtual Replay capture(const std::function<void()>& ops) { return ops; }
@@ -230,6 +272,10 @@ class Device {
   /// measurement exactly as much as they help a model of that size.
   virtual MeasuredRates measure_rates(std::span<const std::byte> memory) = 0;
 };
+
+/// Copies a weight of the target's shape within the device. Both have room up to a multiple of four
+/// bytes.
+void copy_weight(Device& device, const std::byte* source, const Weight& target);
 
 /// A device whose memory is the host's.
 class HostDevice : public Device {
@@ -242,6 +288,13 @@ class HostDevice : public Device {
   void start_copies(int lane, std::span<const HostCopy> copies) override;
   void await_copies(int /*lane*/) override {}
   void move_rows(const RowMove& move) override;
+
+  // Ranks on a host sum floats, so only the op cases call these, and they may allocate.
+  void add_and_norm(Rows<float> residual, const Bf16* addend, const float* scale, float epsilon,
+                    Rows<Bf16> output) override;
+  void linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override;
+  void mix_experts(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
+                   const SharedExpert* shared, const LayerResult& result) override;
 };
 
 /// Lays arrays out one after another in a single buffer. Run the same code twice: first with no

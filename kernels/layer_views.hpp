@@ -38,6 +38,20 @@ struct Experts {
   ExpertMap map;
 };
 
+/// An expert that every row takes. It is a plain SwiGLU.
+struct SharedExpert {
+  Weight gate_up;
+  Weight down;
+  Rows<const float> gates;  ///< If set, the sigmoid of each row's first is the expert's weight.
+  Bf16* activated;          ///< This is scratch, of [rows][down.shape.columns].
+};
+
+/// Where the result of a part of a layer goes.
+struct LayerResult {
+  Rows<float> residual;   ///< The result is added to this, unless `share` is set.
+  Bf16* share = nullptr;  ///< This then takes the result, for ranks to sum. It is as large.
+};
+
 struct ExpertLayout {
   int count = 0;  ///< The router chooses among this many.
   int chosen = 0;
@@ -74,10 +88,47 @@ struct TokenCache {
   float scale = 1;  ///< It multiplies what is stored.
 };
 
+struct LatentLayout {
+  int heads = 0;
+  int rank = 0;
+  int plain_size = 0;  ///< This many features of a query or key are not rotated.
+  int rope_size = 0;
+  int value_size = 0;
+};
+
+/// All that latent attention takes between the projections of its queries and of its output.
+struct LatentMix {
+  LatentLayout layout;
+  Heads<const float> queries;  ///< Each has its plain features, and then those that are rotated.
+  Heads<const float> token;    ///< It has the latent, and then the key's rotated features.
+  TokenNorm norm;
+  Rows<const float> angles;
+  bool adjacent_pairs = true;
+
+  // These are bf16. The first takes a query's plain features into the latent's space, and the
+  // second takes what it attends to out of that.
+  WeightStack key_up;
+  WeightStack value_up;
+
+  TokenCache cache;
+  Rows<const std::int32_t> selected;
+  float scale = 1;
+
+  // These are scratch for all rows, whose padding is zero and stays so.
+  Heads<Bf16> plain;
+  Heads<Bf16> absorbed;
+  Heads<Bf16> attended;
+
+  [[nodiscard]] Rotation rotation_from(int first) const {
+    return {first, layout.rope_size, adjacent_pairs};
+  }
+};
+
 struct LatentLimits {
   int heads = 0;
   /// select_tokens may score this many tokens of a sequence. It is 0 if that never runs.
   int longest = 0;
+  LatentLayout mixed;  ///< It is all zeros if latent_mix never runs without selected tokens.
 };
 
 // The gated delta rule.

@@ -6,9 +6,8 @@
 
 namespace infersweep::kernels {
 
-double best_rate(const std::function<double(int count)>& trial) {
-  constexpr double total_seconds = 0.2;
-  constexpr double shortest_trial_seconds = 0.003;
+double best_rate(const std::function<double(int count)>& trial, double total_seconds) {
+  const double shortest_trial_seconds = std::min(0.003, total_seconds / 8);
   double best = 0;
   int count = 1;
   const double deadline = monotonic_seconds() + total_seconds;

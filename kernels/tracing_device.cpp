@@ -19,7 +19,7 @@ Rows<Element> as_rows(Heads<Element> heads) {
 }  // namespace
 
 TracingDevice::TracingDevice(std::unique_ptr<Device> inner)
-    : inner_(std::move(inner)), probe_(inner_->allocate(1)) {}
+    : inner_(std::move(inner)), fuses_ops_(inner_->info().fuses_ops), probe_(inner_->allocate(1)) {}
 
 void TracingDevice::start() {
   const std::scoped_lock lock(mutex_);
@@ -212,6 +212,35 @@ void TracingDevice::delta_rule(const Batch& batch, Rows<const float> inputs,
 void TracingDevice::sample(Rows<const float> logits, const SampleRequest* requests,
                            Rows<const TokenSetWord> seen, SampleResult* results) {
   timed("sample", logits, [&] { inner_->sample(logits, requests, seen, results); });
+}
+
+void TracingDevice::add_and_norm(Rows<float> residual, const Bf16* addend, const float* scale,
+                                 float epsilon, Rows<Bf16> output) {
+  timed("add_and_norm", output,
+        [&] { inner_->add_and_norm(residual, addend, scale, epsilon, output); });
+}
+
+void TracingDevice::linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) {
+  timed("linear_narrow", output, [&] { inner_->linear_narrow(input, weight, output); });
+}
+
+void TracingDevice::mix_experts(Rows<const Bf16> input, Rows<const Route> routes,
+                                const Experts& experts, const SharedExpert* shared,
+                                const LayerResult& result) {
+  if (fuses_ops_) {
+    timed("mix_experts", input,
+          [&] { inner_->mix_experts(input, routes, experts, shared, result); });
+  } else {
+    Device::mix_experts(input, routes, experts, shared, result);
+  }
+}
+
+void TracingDevice::latent_mix(const Batch& batch, const LatentMix& mix, Heads<Bf16> output) {
+  if (fuses_ops_) {
+    timed("latent_mix", as_rows(output), [&] { inner_->latent_mix(batch, mix, output); });
+  } else {
+    Device::latent_mix(batch, mix, output);
+  }
 }
 
 Replay TracingDevice::capture(const std::function<void()>& ops) {

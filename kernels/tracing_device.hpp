@@ -33,6 +33,11 @@ class TracingDevice final : public Device {
   std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks) override {
     return inner_->join_group(id, rank, ranks);
   }
+  [[nodiscard]] std::vector<std::string> candidates(const Problem& problem) const override {
+    return inner_->candidates(problem);
+  }
+  void choose(const KernelChoices& choices) override { inner_->choose(choices); }
+  void set_deadline(double seconds) override { inner_->set_deadline(seconds); }
   Buffer allocate_host(std::size_t bytes) override { return inner_->allocate_host(bytes); }
   void start_copies(int lane, std::span<const HostCopy> copies) override {
     inner_->start_copies(lane, copies);
@@ -84,6 +89,12 @@ class TracingDevice final : public Device {
                   const DeltaState& state, Rows<Bf16> output) override;
   void sample(Rows<const float> logits, const SampleRequest* requests,
               Rows<const TokenSetWord> seen, SampleResult* results) override;
+  void add_and_norm(Rows<float> residual, const Bf16* addend, const float* scale, float epsilon,
+                    Rows<Bf16> output) override;
+  void linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override;
+  void mix_experts(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
+                   const SharedExpert* shared, const LayerResult& result) override;
+  void latent_mix(const Batch& batch, const LatentMix& mix, Heads<Bf16> output) override;
   Replay capture(const std::function<void()>& ops) override;
   MeasuredRates measure_rates(std::span<const std::byte> memory) override;
 
@@ -102,7 +113,8 @@ class TracingDevice final : public Device {
   void record(Event event);
 
   std::unique_ptr<Device> inner_;
-  Buffer probe_;  ///< Reading it waits for the ops before.
+  bool fuses_ops_;  ///< Otherwise a compound op is traced as its parts.
+  Buffer probe_;    ///< Reading it waits for the ops before.
   std::optional<Event> step_;
 
   std::atomic<bool> is_tracing_ = false;

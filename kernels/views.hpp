@@ -48,6 +48,9 @@ struct Heads {
   [[nodiscard]] constexpr Element* at(int row, int head) const {
     return data + (static_cast<std::size_t>(row) * row_stride + head * head_stride);
   }
+  [[nodiscard]] Heads slice(int start, int row_count) const {
+    return {at(start, 0), row_count, count, size, head_stride, row_stride};
+  }
   [[nodiscard]] Heads features(int first, int features) const {
     return {data + first, rows, count, features, head_stride, row_stride};
   }
@@ -119,6 +122,8 @@ struct WeightShape {
   /// A device with matrix instructions for a coded format may first turn many rows of input into
   /// that format, as CodedRows::encode does.
   bool may_narrow_inputs = false;
+
+  bool operator==(const WeightShape&) const = default;
 };
 
 /// A matrix in the device's own layout.
@@ -160,6 +165,10 @@ struct SequenceSpan {
   bool keeps_each_state = false;  ///< It lets the last rows be taken back; see DeltaState.
 };
 
+/// A sequence with this many rows in a step counts as a prompt. On a GPU it may take kernels that
+/// first copy or expand all its keys, and it fills a block of queries for each head.
+inline constexpr int least_prompt_rows = 128;
+
 /// A ragged step. Prefill and decode differ only in how many rows a sequence has.
 struct Batch {
   int rows = 0;
@@ -167,6 +176,10 @@ struct Batch {
   const SequenceSpan* sequences = nullptr;      ///< [sequence_count]
   const std::int32_t* row_sequences = nullptr;  ///< [rows], indices into `sequences`.
   const std::int32_t* pages = nullptr;
+
+  /// This is the host's copy of `sequences`. It is null in a step that may be captured, where all
+  /// sequences take up the same few rows and the rest is known only to the device.
+  const SequenceSpan* host_sequences = nullptr;
 };
 
 enum class CacheFormat { bf16, fp8 };

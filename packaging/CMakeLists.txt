@@ -2,7 +2,8 @@
 # these folders are fixed and the prefix can be moved.
 
 install(TARGETS infersweep infersweep-engine RUNTIME DESTINATION bin)
-foreach(module infersweep-cuda infersweep-hip infersweep-mpi infersweep-loopback)
+foreach(module infersweep-cuda infersweep-hip infersweep-mpi infersweep-loopback
+    infersweep-with-cutlass infersweep-with-cudnn)
   if(TARGET ${module})
     install(TARGETS ${module} LIBRARY DESTINATION lib/infersweep)
   endif()

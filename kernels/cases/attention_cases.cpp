@@ -1,6 +1,7 @@
 // Cases for RoPE, the KV cache and attention. The cache's layout is private to each device, so
 // what was stored is checked through the attention that reads it.
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -16,6 +17,9 @@ struct AttentionVariant {
   int window = 0;
   bool sinks = false;
   CacheFormat format = CacheFormat::bf16;
+  int verified_rows = 1;
+  bool spikes = false;  ///< A few late keys score far higher than any before them.
+  bool is_far = false;  ///< The pages are spread over far_bytes.
 };
 
 struct AttentionCase {
@@ -37,9 +41,14 @@ class AttentionRun {
         steps_(staging_, device.info().page_tokens, scenario.sequences) {
     const HeadLayout& heads = scenario.heads;
     const CacheFormat format = scenario.variant.format;
-    device.reserve_workspace(
-        {.rows = steps_.most_rows(), .sequences = steps_.sequence_count(), .heads = heads});
-    const std::size_t page_stride = device.kv_page_bytes(heads, format) + 256;
+    device.reserve_workspace({.rows = steps_.most_rows(),
+                              .sequences = steps_.sequence_count(),
+                              .heads = heads,
+                              .reach = steps_.most_rows(),
+                              .verified_rows = scenario.variant.verified_rows});
+    const std::size_t page_stride =
+        device.kv_page_bytes(heads, format) + 256 +
+        (scenario.variant.is_far ? far_bytes / steps_.pages() / 256 * 256 : 0);
     cache_ = {heads, staging_.zeroed(steps_.pages() * page_stride), page_stride, format};
     if (format == CacheFormat::fp8) {
       cache_.key_scale = 0.25F;
@@ -55,7 +64,7 @@ class AttentionRun {
   std::vector<float> observe(Observed observed) {
     store(steps_.earlier_owner(), staging_.filled_rows(steps_.most_rows(), qkv_width(), NAN));
     if (const Batch cached = steps_.cached(); cached.rows > 0) {
-      store(cached, staging_.random_rows<float>(cached.rows, qkv_width()));
+      store(cached, cached_rows(cached.rows));
     }
     const Batch batch = steps_.fresh();
     const Rows<float> qkv = staging_.random_rows<float>(batch.rows, qkv_width());
@@ -87,6 +96,17 @@ class AttentionRun {
   [[nodiscard]] int qkv_width() const {
     const HeadLayout& heads = scenario_.heads;
     return (heads.query_heads + 2 * heads.kv_heads) * heads.head_size + scenario_.variant.turned;
+  }
+
+  Rows<float> cached_rows(int rows) {
+    const HeadLayout& heads = scenario_.heads;
+    std::vector<float> values =
+        staging_.random_floats(static_cast<std::size_t>(rows) * qkv_width());
+    for (int row = 140; scenario_.variant.spikes && row < rows; row += 131) {
+      float* keys = &values[row * qkv_width() + heads.query_heads * heads.head_size];
+      std::transform(keys, keys + heads.head_size, keys, [](float value) { return 16 * value; });
+    }
+    return {staging_.put(values), rows, qkv_width()};
   }
 
   /// Returns the angles.
@@ -135,6 +155,23 @@ void add_attention_cases(std::vector<OpCase>& cases) {
       {"sinks in fp8", {4, 2, 64}, false, mixed, {.sinks = true, .format = fp8}},
       {"odd head size in fp8", {3, 1, 70}, true, mixed, {.turned = 6, .format = fp8}},
       {"wide heads in fp8", {2, 1, 256}, false, mixed, {.window = 33, .format = fp8}},
+      {"prompts among decodes in fp8",
+       {2, 1, 128},
+       false,
+       {{9, 1}, {70, 129}, {0, 128}, {0, 5}},
+       {.format = fp8}},
+      {"scores that leap", {1, 1, 64}, false, {{410, 20}}, {.spikes = true}},
+      {"long window", {1, 1, 128}, false, {{300, 40}}, {.window = 200}},
+      {"verifying drafts",
+       {10, 2, 64},
+       false,
+       {{126, 4}, {0, 2}, {70, 1}, {5, 6}},
+       {.verified_rows = 4}},
+      {"verifying drafts in a window",
+       {2, 1, 256},
+       false,
+       {{94, 3}, {200, 3}},
+       {.window = 32, .sinks = true, .verified_rows = 3}},
   };
   for (const AttentionCase& scenario : scenarios) {
     const auto add = [&](const char* op, Observed observed, double tolerance) {
@@ -142,11 +179,33 @@ void add_attention_cases(std::vector<OpCase>& cases) {
                          return AttentionRun(device, scenario).observe(observed);
                        }});
     };
-    if (scenario.variant.window == 0 && !scenario.variant.sinks) {
+    if (scenario.variant.window == 0 && !scenario.variant.sinks && !scenario.variant.spikes) {
       add("rope_angles", Observed::angles, fp32_tolerance);
       add("rope_and_store", Observed::queries, fp32_tolerance);
     }
     add("attention", Observed::attention, attention_tolerance);
+  }
+}
+
+void add_full_size_attention_cases(std::vector<OpCase>& cases) {
+  const std::vector<AttentionCase> scenarios = {
+      {"decode and verification at 8k",
+       {8, 2, 128},
+       true,
+       {{8191, 1}, {8000, 4}},
+       {.verified_rows = 4}},
+      {"batch of 128", {4, 1, 128}, false, std::vector<Lengths>(128, {200, 1})},
+      {"pages above 4 GiB",
+       {4, 1, 128},
+       false,
+       {{900, 1}, {700, 40}, {100, 200}},
+       {.is_far = true}},
+  };
+  for (const AttentionCase& scenario : scenarios) {
+    cases.push_back(
+        {fmt::format("attention {}", scenario.name), attention_tolerance, [=](Device& device) {
+           return AttentionRun(device, scenario).observe(Observed::attention);
+         }});
   }
 }
 

@@ -86,7 +86,23 @@ std::vector<float> run_rollback(Device& device) {
   return run.outputs;
 }
 
+/// A device may take a long prompt in chunks, whose products round keys, state and values to bf16.
+/// Where what a query reads nearly cancels, the norm after it magnifies that.
+void add_prompt_cases(std::vector<OpCase>& cases, const std::vector<DeltaCase>& scenarios) {
+  for (const DeltaCase& scenario : scenarios) {
+    cases.push_back({fmt::format("delta_rule {}", scenario.name), 2 * attention_tolerance,
+                     [=](Device& device) { return run_delta_rule(device, scenario); }});
+  }
+}
+
 }  // namespace
+
+void add_full_size_delta_cases(std::vector<OpCase>& cases) {
+  add_prompt_cases(cases, {{"prompt of 8k", {1, 2, 128, 128, 4}, {{8192, 2}}},
+                           {"more prompts than one launch takes",
+                            {1, 2, 128, 128, 4},
+                            std::vector<Lengths>(10, {130, 129})}});
+}
 
 void add_delta_cases(std::vector<OpCase>& cases) {
   const std::vector<DeltaCase> scenarios = {
@@ -101,6 +117,9 @@ void add_delta_cases(std::vector<OpCase>& cases) {
                      [=](Device& device) { return run_delta_rule(device, scenario); }});
   }
   cases.push_back({"delta_rule taken back", bf16_tolerance, run_rollback});
+  add_prompt_cases(cases,
+                   {{"prompts among decodes", {1, 2, 22, 35, 4}, {{3, 1}, {5, 130}, {128, 2}}},
+                    {"prompt of full heads", {1, 1, 128, 128, 4}, {{129, 1}}}});
 }
 
 }  // namespace infersweep::kernels::cases

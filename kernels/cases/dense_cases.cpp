@@ -19,7 +19,7 @@ struct LinearSize {
   int features;
 };
 
-enum class LinearOp { store, add, swiglu };
+enum class LinearOp { store, add, swiglu, narrow };
 
 enum class LinearVariant {
   plain,
@@ -37,7 +37,8 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
       {.rows = size.rows,
        .sequences = 1,
        .linear_columns = size.columns,
-       .coded_weights = static_cast<std::size_t>(shape.rows) * round_up(size.columns, 64)});
+       .coded_weights = static_cast<std::size_t>(shape.rows) * round_up(size.columns, 64),
+       .narrows_fp8 = shape.may_narrow_inputs});
   Staging staging(device, size.rows * 1000 + size.columns);
   if (variant == LinearVariant::any_scales) {
     staging.allow_any_scales();
@@ -53,9 +54,10 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
   }
   const Rows<Bf16> input{staging.put(values), size.rows, size.columns};
 
-  if (gated) {
+  if (gated || op == LinearOp::narrow) {
     const auto output = staging.random_rows<Bf16>(size.rows, size.features);
-    device.linear_swiglu(input, weight, output);
+    gated ? device.linear_swiglu(input, weight, output)
+          : device.linear_narrow(input, weight, output);
     return staging.get(output);
   }
   const int skipped = variant == LinearVariant::strided ? size.rows % 5 : 0;
@@ -70,9 +72,9 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
 
 void add_linear_case(std::vector<OpCase>& cases, LinearOp op, WeightFormat format, LinearSize size,
                      LinearVariant variant = LinearVariant::plain) {
-  constexpr std::array ops = {"linear", "linear_add", "linear_swiglu"};
+  constexpr std::array ops = {"linear", "linear_add", "linear_swiglu", "linear_narrow"};
   constexpr std::array variants = {"", " strided", " with any scales", " narrowed"};
-  double tolerance = op == LinearOp::swiglu ? bf16_tolerance : fp32_tolerance;
+  double tolerance = op >= LinearOp::swiglu ? bf16_tolerance : fp32_tolerance;
   if (variant == LinearVariant::any_scales) {
     tolerance = 2 * bf16_tolerance;  // A device may round a scale to bf16, and then each weight.
   } else if (variant == LinearVariant::narrowed) {
@@ -93,6 +95,9 @@ void add_coded_cases(std::vector<OpCase>& cases, WeightFormat format) {
   for (const LinearSize size : sizes) {
     add_linear_case(cases, static_cast<LinearOp>(turn++ % 3), format, size);
   }
+  // These have so few features that the depth is split.
+  add_linear_case(cases, LinearOp::swiglu, format, {20, 450, 12});
+  add_linear_case(cases, LinearOp::narrow, format, {70, 200, 24});
   add_linear_case(cases, LinearOp::store, format, {2, 700, 40}, LinearVariant::any_scales);
   add_linear_case(cases, LinearOp::add, format, {129, 260, 24}, LinearVariant::any_scales);
   add_linear_case(cases, LinearOp::add, format, {130, 300, 136}, LinearVariant::narrowed);
@@ -112,6 +117,10 @@ void add_linear_cases(std::vector<OpCase>& cases, WeightFormat format) {
     for (const LinearOp op : {LinearOp::store, LinearOp::add, LinearOp::swiglu}) {
       add_linear_case(cases, op, format, size);
     }
+  }
+  for (const LinearSize size :
+       {LinearSize{1, 64, 9}, LinearSize{41, 128, 16}, LinearSize{130, 64, 16}}) {
+    add_linear_case(cases, LinearOp::narrow, format, size);
   }
   for (const int rows : {3, 18, 24, 134}) {
     add_linear_case(cases, LinearOp::store, format, {rows, 64, 40}, LinearVariant::strided);
@@ -180,6 +189,19 @@ std::vector<float> run_norm(Device& device, int width, bool picks) {
   return staging.get(output);
 }
 
+/// Returns the norm, and then the residual.
+std::vector<float> run_added_norm(Device& device, int width) {
+  Staging staging(device, width);
+  const auto residual = staging.random_rows<float>(3, width);
+  const auto addend = staging.random_rows<Bf16>(3, width);
+  const auto output = staging.random_rows<Bf16>(3, width);
+  device.add_and_norm(residual, addend.data, staging.put(staging.random_floats(width)), 1e-5F,
+                      output);
+  std::vector<float> values = staging.get(output);
+  std::ranges::copy(staging.get(residual), std::back_inserter(values));
+  return values;
+}
+
 }  // namespace
 
 void add_dense_cases(std::vector<OpCase>& cases) {
@@ -208,6 +230,10 @@ void add_dense_cases(std::vector<OpCase>& cases) {
                        bf16_tolerance,
                        [=](Device& device) { return run_gates(device, width, by_row); }});
     }
+  }
+  for (const int width : {15, 8300}) {
+    cases.push_back({fmt::format("add_and_norm width {}", width), bf16_tolerance,
+                     [=](Device& device) { return run_added_norm(device, width); }});
   }
   for (const int width : {1, 15, 64, 577, 4096, 8300}) {
     for (const bool picks : {false, true}) {

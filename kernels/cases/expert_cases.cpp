@@ -44,6 +44,8 @@ struct ExpertCase {
   bool is_clamped = false;  ///< With biases, as in gpt-oss.
   bool narrows = false;
   bool is_partial = false;  ///< Some experts are missing, and the others lie out of order.
+  int shared_width = 0;     ///< If set, there is a shared expert. It is gated if the rows are odd.
+  bool gives_share = false;
 };
 
 /// Low experts are chosen most often, and the last never.
@@ -67,12 +69,15 @@ std::vector<float> run_experts(Device& device, WeightFormat format, const Expert
   const ExpertLayout& layout = scenario.layout;
   device.reserve_workspace({.rows = scenario.rows,
                             .sequences = 1,
-                            .linear_columns = layout.hidden_size,
-                            .experts = layout});
+                            .linear_columns = std::max(layout.hidden_size, scenario.shared_width),
+                            .experts = layout,
+                            .narrows_fp8 = scenario.narrows});
   Staging staging(device, scenario.rows);
+  // The library for FP8 experts takes no bias, and without it Hopper narrows nothing.
+  const bool has_bias = scenario.is_clamped && !(scenario.narrows && format == WeightFormat::fp8);
   const auto stack = [&](int rows, int columns, bool gated) {
     return staging.random_stack({format, rows, columns, gated, scenario.narrows}, layout.count,
-                                scenario.is_clamped);
+                                has_bias);
   };
   Experts experts{stack(2 * layout.width, layout.hidden_size, true),
                   stack(layout.hidden_size, layout.width, false),
@@ -84,8 +89,20 @@ std::vector<float> run_experts(Device& device, WeightFormat format, const Expert
   const auto input = staging.random_rows<Bf16>(scenario.rows, layout.hidden_size);
   const Rows<Route> routes = random_routes(staging, scenario.rows, layout);
   const auto output = staging.random_rows<float>(scenario.rows, layout.hidden_size);
-  device.experts_add(input, routes, experts, output);
-  return staging.get(output);
+  const int width = scenario.shared_width;
+  if (width == 0) {
+    device.experts_add(input, routes, experts, output);
+    return staging.get(output);
+  }
+  const SharedExpert shared{
+      staging.random_weight({format, 2 * width, layout.hidden_size, true}, /*with_bias=*/false),
+      staging.random_weight({format, layout.hidden_size, width}, /*with_bias=*/false),
+      scenario.rows % 2 == 1 ? staging.random_rows<float>(scenario.rows, 3) : Rows<float>{},
+      staging.random_rows<Bf16>(scenario.rows, width).data};
+  const auto share = staging.random_rows<Bf16>(scenario.rows, layout.hidden_size);
+  device.mix_experts(input, routes, experts, &shared,
+                     {output, scenario.gives_share ? share.data : nullptr});
+  return scenario.gives_share ? staging.get(share) : staging.get(output);
 }
 
 void add_route_cases(std::vector<OpCase>& cases) {
@@ -110,8 +127,9 @@ void add_expert_cases(std::vector<OpCase>& cases) {
   add_route_cases(cases);
   const auto add = [&](WeightFormat format, const ExpertCase& scenario, double tolerance) {
     cases.push_back(
-        {fmt::format("experts_add {} {} rows to {} of {}{}{}", name_of(format), scenario.rows,
-                     scenario.layout.chosen, scenario.layout.count,
+        {fmt::format("{} {} {} rows to {} of {}{}{}",
+                     scenario.shared_width > 0 ? "mix_experts" : "experts_add", name_of(format),
+                     scenario.rows, scenario.layout.chosen, scenario.layout.count,
                      scenario.narrows ? " narrowed" : "", scenario.is_partial ? " in part" : ""),
          tolerance, [=](Device& device) { return run_experts(device, format, scenario); }});
   };
@@ -133,6 +151,13 @@ void add_expert_cases(std::vector<OpCase>& cases) {
         {.rows = rows, .layout = {6, 4, 32, 16}, .is_clamped = true, .is_partial = true},
         tolerance);
   }
+  add(WeightFormat::fp8, {.rows = 1, .layout = {5, 2, 70, 24}, .shared_width = 24}, tolerance);
+  add(WeightFormat::int8,
+      {.rows = 19, .layout = {9, 2, 64, 16}, .shared_width = 16, .gives_share = true}, tolerance);
+  add(WeightFormat::bf16,
+      {.rows = 6, .layout = {4, 1, 30, 16}, .shared_width = 40, .gives_share = true}, tolerance);
+  add(WeightFormat::fp8, {.rows = 90, .layout = {4, 2, 136, 24}, .narrows = true},
+      narrowed_tolerance);
   add(WeightFormat::fp8, {400, {3, 2, 24, 8}, /*is_clamped=*/true}, tolerance);
 }
 

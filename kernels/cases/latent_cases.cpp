@@ -26,6 +26,9 @@ struct LatentCase {
   std::vector<Lengths> sequences;
   CacheFormat format = CacheFormat::bf16;
   Indexer indexer;
+  int plain_size = 0;
+  int value_size = 0;
+  bool is_far = false;  ///< The pages are spread over far_bytes.
 };
 
 class LatentRun {
@@ -38,7 +41,8 @@ class LatentRun {
     device.reserve_workspace(
         {.rows = steps_.most_rows(),
          .sequences = steps_.sequence_count(),
-         .latent = {scenario.heads, scenario.indexer.heads > 0 ? steps_.most_rows() : 0}});
+         .latent = {scenario.heads, scenario.indexer.heads > 0 ? steps_.most_rows() : 0, layout()},
+         .reach = steps_.most_rows()});
   }
 
   std::vector<float> selection() {
@@ -64,7 +68,52 @@ class LatentRun {
     return staging_.get(output);
   }
 
+  /// Runs latent_mix, which stores the fresh tokens over those that are there.
+  std::vector<float> mixed() {
+    const auto [heads, rank, plain_size, rope_size, value_size] = layout();
+    const int size = rank + rope_size;
+    const TokenNorm norm = random_norm(rank, /*with_bias=*/false);
+    const TokenCache cache =
+        fill_cache(size, norm, {rank, rope_size, /*adjacent=*/true}, scenario_.format);
+    const Batch batch = steps_.fresh();
+    const auto random_heads = [&](int count, int features) {
+      const auto rows = staging_.random_rows<float>(batch.rows, count * features + 1);
+      return Heads<float>{rows.data, rows.count, count, features, features, rows.width};
+    };
+    const auto zero_heads = [&, count = heads](int features, int multiple) {
+      const int stride = round_up(features, multiple);
+      return Heads<Bf16>{staging_.filled_rows(batch.rows, count * stride, Bf16{0}).data,
+                         batch.rows,
+                         count,
+                         features,
+                         stride,
+                         count * stride};
+    };
+    const LatentMix mix{.layout = layout(),
+                        .queries = random_heads(heads, plain_size + rope_size),
+                        .token = random_heads(1, size),
+                        .norm = norm,
+                        .angles = steps_.angles(device_, batch, rope_size),
+                        .key_up = staging_.random_stack({WeightFormat::bf16, rank, plain_size},
+                                                        heads, /*with_bias=*/false),
+                        .value_up = staging_.random_stack({WeightFormat::bf16, value_size, rank},
+                                                          heads, /*with_bias=*/false),
+                        .cache = cache,
+                        .scale = 0.5F / std::sqrt(static_cast<float>(size)),
+                        .plain = zero_heads(plain_size, linear_head_multiple),
+                        .absorbed = zero_heads(size, token_width_multiple),
+                        .attended = zero_heads(rank, linear_head_multiple)};
+    const Heads<Bf16> output = zero_heads(value_size, 1);
+    device_.latent_mix(batch, mix, output);
+    return staging_.get(Rows<Bf16>{output.data, output.rows, output.row_stride});
+  }
+
  private:
+  [[nodiscard]] LatentLayout layout() const {
+    return {scenario_.value_size > 0 ? scenario_.heads : 0, scenario_.rank, scenario_.plain_size,
+            scenario_.rope_size, scenario_.value_size};
+  }
+
   TokenNorm random_norm(int size, bool with_bias) {
     return {.scale = staging_.put(staging_.random_floats(size)),
             .bias = with_bias ? staging_.put(staging_.random_floats(size, 0.3F)) : nullptr,
@@ -75,7 +124,8 @@ class LatentRun {
   TokenCache fill_cache(int size, const TokenNorm& norm, const Rotation& rotation,
                         CacheFormat format) {
     const int width = round_up(size, token_width_multiple);
-    const std::size_t stride = value_bytes(format) * width * device_.info().page_tokens + 256;
+    const std::size_t stride = value_bytes(format) * width * device_.info().page_tokens + 256 +
+                               (scenario_.is_far ? far_bytes / steps_.pages() / 256 * 256 : 0);
     const TokenCache cache{width, staging_.zeroed(steps_.pages() * stride), stride, format,
                            format == CacheFormat::fp8 ? 0.125F : 1};
     const auto store = [&](const Batch& batch, Rows<float> tokens) {
@@ -138,7 +188,23 @@ std::vector<float> run_rotation(Device& device, Rotation rotation) {
   return staging.get(output);
 }
 
+void add_mix_cases(std::vector<OpCase>& cases, const std::vector<LatentCase>& scenarios) {
+  for (const LatentCase& scenario : scenarios) {
+    // Besides attention, the two products around it round to bf16, at places that differ by device.
+    cases.push_back({fmt::format("latent_mix {}", scenario.name), 2 * attention_tolerance,
+                     [=](Device& device) { return LatentRun(device, scenario).mixed(); }});
+  }
+}
+
 }  // namespace
+
+void add_full_size_latent_cases(std::vector<OpCase>& cases) {
+  constexpr CacheFormat bf16 = CacheFormat::bf16;
+  add_mix_cases(
+      cases, {{"decode at 8k", 16, 512, 64, {{8191, 1}}, bf16, {}, 128, 128},
+              {"batch of 64", 16, 512, 64, std::vector<Lengths>(64, {100, 1}), bf16, {}, 128, 128},
+              {"pages above 4 GiB", 2, 512, 64, {{900, 1}, {300, 130}}, bf16, {}, 128, 128, true}});
+}
 
 void add_latent_cases(std::vector<OpCase>& cases) {
   for (const Rotation rotation : {Rotation{}, Rotation{6, 64, true}, Rotation{0, 22, false}}) {
@@ -163,6 +229,12 @@ void add_latent_cases(std::vector<OpCase>& cases) {
     cases.push_back({fmt::format("latent_attention {}", scenario.name), attention_tolerance,
                      [=](Device& device) { return LatentRun(device, scenario).attention(); }});
   }
+  add_mix_cases(
+      cases,
+      {{"one row", 3, 136, 16, {{100, 1}}, bf16, {}, 70, 40},
+       {"several rows", 2, 40, 6, {{0, 9}, {35, 1}}, bf16, {}, 20, 12},
+       {"prompt among decodes", 2, 40, 6, {{3, 1}, {40, 130}, {7, 2}}, bf16, {}, 20, 12},
+       {"prompt of full heads in fp8", 1, 64, 64, {{0, 128}}, CacheFormat::fp8, {}, 128, 128}});
 }
 
 }  // namespace infersweep::kernels::cases

@@ -17,6 +17,14 @@ std::vector<OpCase> all_cases() {
   return cases;
 }
 
+std::vector<OpCase> full_size_cases() {
+  std::vector<OpCase> cases;
+  add_full_size_attention_cases(cases);
+  add_full_size_latent_cases(cases);
+  add_full_size_delta_cases(cases);
+  return cases;
+}
+
 double largest_error(const std::vector<float>& expected, const std::vector<float>& actual) {
   constexpr double unbounded = std::numeric_limits<double>::infinity();
   if (expected.empty() || expected.size() != actual.size()) {

@@ -22,6 +22,10 @@ struct OpCase {
 
 std::vector<OpCase> all_cases();
 
+/// Returns cases at the lengths of real steps, and with caches that reach past 4 GiB. They take too
+/// long for an emulator.
+std::vector<OpCase> full_size_cases();
+
 /// Returns the measure that OpCase::tolerance bounds. It is infinite if sizes differ or a value is
 /// not finite.
 double largest_error(const std::vector<float>& expected, const std::vector<float>& actual);
@@ -33,6 +37,14 @@ void add_attention_cases(std::vector<OpCase>& cases);
 void add_latent_cases(std::vector<OpCase>& cases);
 void add_delta_cases(std::vector<OpCase>& cases);
 void add_sample_cases(std::vector<OpCase>& cases);
+
+// These add the parts of full_size_cases().
+void add_full_size_attention_cases(std::vector<OpCase>& cases);
+void add_full_size_latent_cases(std::vector<OpCase>& cases);
+void add_full_size_delta_cases(std::vector<OpCase>& cases);
+
+/// Pages that are spread over this many bytes show an offset that was cut to 32 bits.
+inline constexpr std::size_t far_bytes = std::size_t{5} << 30U;
 
 inline constexpr double fp32_tolerance = 2e-5;
 

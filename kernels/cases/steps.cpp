@@ -71,7 +71,8 @@ Batch Steps::put(const std::vector<SequenceSpan>& spans) {
           .sequence_count = static_cast<int>(spans.size()),
           .sequences = staging_.put(spans),
           .row_sequences = staging_.put(row_sequences),
-          .pages = page_table_};
+          .pages = page_table_,
+          .host_sequences = host_copies_.emplace_back(spans).data()};
 }
 
 }  // namespace infersweep::kernels::cases

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "cases/staging.hpp"
 
 namespace infersweep::kernels::cases {
@@ -37,6 +39,7 @@ class Steps {
   Staging& staging_;
   std::vector<Lengths> sequences_;
   std::vector<int> first_pages_;
+  std::deque<std::vector<SequenceSpan>> host_copies_;
   int pages_ = 0;
   int most_rows_ = 0;
   const std::int32_t* page_table_ = nullptr;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/numbers.hpp"
+#include "gpu/layer_arguments.hpp"
 #include "gpu/weights.hpp"
 
 namespace infersweep::kernels::gpu {
@@ -13,54 +14,160 @@ namespace {
 /// Enough for a few waves of warps, which evens out sequences of unequal length.
 constexpr int decode_warps_per_unit = 24;
 
-/// Past this, merging costs more than splitting gains.
+/// Past this, merging costs more than splitting gains, unless compute units would stand idle.
 constexpr int most_splits = 128;
+
+/// A prompt whose keys and values would take more than this stays on our own kernel.
+constexpr std::size_t most_gathered_bytes = 256 * mebibyte;
+
+std::span<const SequenceSpan> known_sequences(const Batch& batch) {
+  return {batch.host_sequences, batch.host_sequences == nullptr ? 0U : batch.sequence_count};
+}
 
 }  // namespace
 
-AttentionOp::AttentionOp(const StepLimits& limits, int compute_units, Arena& arena)
-    : wanted_splits_(
-          divide_up(compute_units * decode_warps_per_unit, std::max(limits.heads.kv_heads, 1))) {
-  const std::size_t slots =
-      static_cast<std::size_t>(wanted_splits_ + limits.sequences) * limits.heads.query_heads;
-  split_weights_ = arena.take<SplitWeight>(slots);
-  split_values_ = arena.take<float>(slots * padded_head_size(limits.heads.head_size));
+AttentionLengths lengths_of(const DenseAttention& attention, const SequenceSpan& sequence) {
+  const int rows = sequence.rows;
+  const int keys = sequence.first_position + rows;
+  return {{{rows}},
+          {{keys}},
+          {{{0, rows * attention.queries.token_stride}},
+           {{0, keys * attention.keys.token_stride}},
+           {{0, keys * attention.values.token_stride}},
+           {{0, rows * attention.output.token_stride}}}};
 }
 
-int AttentionOp::splits_for(int sequences) const {
-  return std::min(divide_up(wanted_splits_, sequences), most_splits);
+void launch_rotation(Queue& queue, Heads<const float> input, Rows<const float> angles,
+                     const Rotation& rotation, Heads<Bf16> output) {
+  queue.launch("rotate_heads",
+               {input.rows * row_slices(input.count * input.size), plain_block_threads},
+               RotateArguments{input, angles, rotation, output});
+}
+
+AttentionOp::AttentionOp(const Queue& queue, const StepLimits& limits, Arena& arena)
+    : verified_rows_(limits.verified_rows),
+      wanted_splits_(divide_up(queue.facts().compute_units * decode_warps_per_unit,
+                               std::max(limits.heads.kv_heads, 1))) {
+  const auto [query_heads, kv_heads, size] = limits.heads;
+  const std::size_t slots =
+      static_cast<std::size_t>(wanted_splits_ + limits.sequences) * verified_rows_ * query_heads;
+  split_weights_ = arena.take<SplitWeight>(slots);
+  split_values_ = arena.take<float>(slots * padded_head_size(size));
+
+  const int rows = std::min(limits.rows, limits.reach);
+  if (!queue.has(Library::attention) || kv_heads == 0 || size % tile_size != 0 ||
+      rows < least_prompt_rows) {
+    return;
+  }
+  const auto fitting_keys =
+      static_cast<int>(most_gathered_bytes / (2 * sizeof(Bf16) * kv_heads * size));
+  dense_.most_keys = round_up(std::min(limits.reach, fitting_keys), dense_key_multiple);
+  dense_.most_rows = std::min(round_up(rows, dense_key_multiple), dense_.most_keys);
+  const auto take_heads = [&, size = size](int tokens, int count) {
+    return DenseHeads{arena.take_rows<Bf16>(tokens, count * size).data, count, size, size,
+                      count * size};
+  };
+  dense_.queries = dense_.output = take_heads(dense_.most_rows, query_heads);
+  dense_.keys = take_heads(dense_.most_keys, kv_heads);
+  dense_.values = take_heads(dense_.most_keys, kv_heads);
+  dense_.lengths = arena.take<AttentionLengths>(1);
+}
+
+std::vector<Candidate> AttentionOp::plans() const {
+  std::vector<Candidate> plans = {{"attention-library", true}, {"tiles"}};
+  plans.erase(plans.begin(), plans.begin() + (dense_.most_keys == 0 ? 1 : 0));
+  return plans;
+}
+
+bool AttentionOp::run_prompts_on_library(Queue& queue, const AttentionArguments& arguments) const {
+  const auto [query_heads, kv_heads, size] = arguments.cache.heads;
+  DenseAttention attention = dense_;
+  attention.scale = arguments.softmax.scale / log2_e;
+  for (const SequenceSpan& sequence : known_sequences(arguments.batch)) {
+    if (!arguments.goes_to_library(sequence)) {
+      continue;
+    }
+    attention.output.data = arguments.output.row(sequence.first_row);
+    launch_rotation(queue,
+                    {arguments.qkv.row(sequence.first_row), sequence.rows, query_heads, size, size,
+                     arguments.qkv.width},
+                    {}, {},
+                    {static_cast<Bf16*>(attention.queries.data), sequence.rows, query_heads, size,
+                     size, query_heads * size});
+    const int pages =
+        round_up(sequence.first_position + sequence.rows, dense_key_multiple) / page_tokens;
+    queue.launch("gather_pages", {pages * kv_heads, plain_block_threads},
+                 GatherArguments{arguments.batch, sequence, arguments.cache, attention.keys,
+                                 attention.values, lengths_of(attention, sequence),
+                                 const_cast<AttentionLengths*>(attention.lengths)});
+    if (!queue.run_library(attention)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void AttentionOp::split_keys(Queue& queue, AttentionArguments arguments) const {
+  const HeadLayout& heads = arguments.cache.heads;
+  const int sequences = arguments.batch.sequence_count;
+  const int size = padded_head_size(heads.head_size);
+  const int query_tiles =
+      divide_up(arguments.split_rows * heads.query_heads / heads.kv_heads, tile_size);
+  const int split_warps = sequences * heads.kv_heads * value_parts(size) * query_tiles;
+  const int filling = divide_up(queue.facts().compute_units * decode_block_warps, split_warps);
+  int splits = std::min(divide_up(wanted_splits_, sequences), std::max(most_splits, filling));
+  if (arguments.softmax.window > 0) {
+    splits = std::min(
+        splits, divide_up(arguments.softmax.window + arguments.split_rows - 1, page_tokens) + 1);
+  }
+  arguments.splits = {splits, size, split_weights_, split_values_};
+  queue.launch(
+      kernel_for(fmt::format("attend_decode_{}", size), arguments.cache.format),
+      {divide_up(split_warps * splits, decode_block_warps), queue.threads_in(decode_block_warps)},
+      arguments);
+  queue.launch("merge_splits",
+               {sequences * arguments.split_rows * heads.query_heads, plain_block_threads,
+                sizeof(MergeShared)},
+               arguments);
 }
 
 void AttentionOp::run(Queue& queue, const Batch& batch, Rows<const float> qkv, const KvCache& cache,
                       Softmax softmax, Rows<Bf16> output) const {
   softmax.scale *= cache.key_scale * log2_e;
-  const HeadLayout& heads = cache.heads;
-  const int size = padded_head_size(heads.head_size);
-  const int group = heads.query_heads / heads.kv_heads;
-  const int head_parts = heads.kv_heads * value_parts(size);
-  int splits = splits_for(batch.sequence_count);
-  if (softmax.window > 0) {
-    splits = std::min(splits, divide_up(softmax.window, page_tokens) + 1);
+  AttentionArguments arguments{batch, qkv, cache, softmax, output};
+  const SequenceSpan any_captured{.rows = batch.rows / batch.sequence_count};
+  const std::span<const SequenceSpan> sequences =
+      batch.host_sequences == nullptr ? std::span(&any_captured, 1) : known_sequences(batch);
+  bool has_prompts = false;
+  for (const SequenceSpan& sequence : sequences) {
+    has_prompts |= sequence.rows >= least_prompt_rows;
+    if (sequence.rows <= verified_rows_) {
+      arguments.split_rows = std::max(arguments.split_rows, sequence.rows);
+    }
   }
-  const AttentionArguments arguments{
-      batch, qkv, cache, softmax, output, {splits, size, split_weights_, split_values_}};
 
-  if (batch.rows > batch.sequence_count) {
-    const int blocks = first_query_block(batch.rows, batch.sequence_count, group) * head_parts;
-    queue.launch(kernel_for(fmt::format("attend_prefill_{}", size), cache.format),
-                 {blocks, queue.threads_in(tile_block_warps),
-                  2 * sizeof(Piece) * prefill_stage_pieces(size)},
-                 arguments);
+  const AttentionProblem problem{cache.heads, cache.format};
+  if (has_prompts && batch.host_sequences != nullptr && softmax.window == 0 &&
+      softmax.sinks == nullptr && queue.chooser().pick(problem, plans()).uses_library) {
+    arguments.library_keys = dense_.most_keys;
+    if (!run_prompts_on_library(queue, arguments)) {
+      queue.chooser().instead_of_library(problem, plans());
+      arguments.library_keys = 0;
+    }
   }
-  if (batch.sequence_count > 1 || batch.rows == 1) {
-    const int warps = batch.sequence_count * head_parts * divide_up(group, tile_size) * splits;
-    queue.launch(kernel_for(fmt::format("attend_decode_{}", size), cache.format),
-                 {divide_up(warps, decode_block_warps), queue.threads_in(decode_block_warps)},
-                 arguments);
-    queue.launch(
-        "merge_splits",
-        {batch.sequence_count * heads.query_heads, plain_block_threads, sizeof(MergeShared)},
-        arguments);
+  if (std::ranges::any_of(sequences, [&](const SequenceSpan& sequence) {
+        return !arguments.splits_keys(sequence) && !arguments.goes_to_library(sequence);
+      })) {
+    const HeadLayout& heads = cache.heads;
+    const int size = padded_head_size(heads.head_size);
+    const int blocks =
+        first_query_block(batch.rows, batch.sequence_count, heads.query_heads / heads.kv_heads) *
+        heads.kv_heads * value_parts(size);
+    queue.launch(kernel_for(fmt::format("attend_prefill_{}", size), cache.format),
+                 {blocks, plain_block_threads, prefill_shared_bytes(size)}, arguments);
+  }
+  if (arguments.split_rows > 0) {
+    split_keys(queue, arguments);
   }
 }
 

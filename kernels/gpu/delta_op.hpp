@@ -19,8 +19,12 @@ class DeltaOp {
            const DeltaState& state, Rows<Bf16> output) const;
 
  private:
+  static void run_chunks(Queue& queue, const DeltaChunkArguments& arguments, int chunks);
+
   float* mixed_ = nullptr;
   DeltaGates* gates_ = nullptr;
+  DeltaChunk* chunks_ = nullptr;
+  float* decays_ = nullptr;
 };
 
 }  // namespace infersweep::kernels::gpu

@@ -6,6 +6,7 @@
 #include "core/numbers.hpp"
 #include "gpu/attention_op.hpp"
 #include "gpu/delta_op.hpp"
+#include "gpu/expansion_op.hpp"
 #include "gpu/experts_op.hpp"
 #include "gpu/latent_op.hpp"
 #include "gpu/linear_op.hpp"
@@ -34,27 +35,35 @@ struct Workspace {
   ExpertsOp experts;
   AttentionOp attention;
   LatentOp latent;
+  ExpansionOp expansion;
   DeltaOp delta;
 };
 
 class GpuDevice final : public Device {
  public:
-  GpuDevice(std::unique_ptr<Runtime> runtime, const Choices& choices)
+  GpuDevice(std::unique_ptr<Runtime> runtime, const Options& options)
       : shared_queue_(std::make_shared<Queue>(std::move(runtime))), queue_(*shared_queue_) {
     const GpuFacts& facts = queue_.facts();
     info_ = {.name = facts.name,
              .page_tokens = page_tokens,
              .step_tokens = default_step_tokens(facts),
              .quantises_inputs = false,
+             .fuses_ops = true,
              .captures_steps = true,
              .architecture = facts.architecture,
              .memory_bytes = facts.memory_bytes,
              .pci_address = facts.pci_address,
              .emulated = facts.name.starts_with(emulated_name)};
-    tiles_ = choose_tiles(queue_, choices.build, info_);
-    choose_narrow_formats(queue_, info_);
-    if (choices.use_library) {
-      choose_library(queue_, info_);
+    if (options.assumed) {
+      tiles_ = options.assumed->tiles;
+      info_.narrow_formats = options.assumed->narrow_formats;
+    } else {
+      tiles_ = choose_tiles(queue_, options.build, info_);
+      choose_narrow_formats(queue_, info_);
+    }
+    open_libraries(queue_, options.libraries, options.trusts_libraries && !options.assumed, info_);
+    if (options.trusts_libraries) {
+      queue_.chooser().trust_libraries();
     }
   }
 
@@ -64,7 +73,39 @@ class GpuDevice final : public Device {
         info_(std::move(info)),
         tiles_(tiles) {}
 
-  [[nodiscard]] DeviceInfo info() const override { return info_; }
+  [[nodiscard]] DeviceInfo info() const override {
+    DeviceInfo info = info_;
+    std::ranges::copy(queue_.chooser().fallbacks(), std::back_inserter(info.fallbacks));
+    info.narrow_expert_formats = info.narrow_formats;
+    const KernelChoices& choices = queue_.chooser().choices();
+    const bool may_run = choices.empty() || queue_.chooser().trusts_libraries() ||
+                         std::ranges::any_of(choices, [](const auto& choice) {
+                           return choice.second.ends_with("library-fp8");
+                         });
+    if (may_run && queue_.has(Library::fp8_products)) {
+      info.narrow_formats.push_back(WeightFormat::fp8);
+    }
+    if (may_run && queue_.has(Library::experts)) {
+      info.narrow_expert_formats.push_back(WeightFormat::fp8);
+    }
+    return info;
+  }
+
+  [[nodiscard]] std::vector<std::string> candidates(const Problem& problem) const override {
+    if (const auto* linear = std::get_if<LinearProblem>(&problem)) {
+      return names_of(workspace_.linear.plans(queue_, *linear));
+    }
+    if (const auto* experts = std::get_if<ExpertProblem>(&problem)) {
+      return names_of(workspace_.experts.plans(queue_, *experts));
+    }
+    if (const auto* latent = std::get_if<LatentProblem>(&problem)) {
+      return names_of(workspace_.expansion.plans(queue_, latent->layout));
+    }
+    return names_of(workspace_.attention.plans());
+  }
+
+  void choose(const KernelChoices& choices) override { queue_.chooser().set(choices); }
+  void set_deadline(double seconds) override { queue_.set_deadline(seconds); }
 
   std::unique_ptr<Device> sibling() override {
     return std::make_unique<GpuDevice>(shared_queue_, info_, tiles_);
@@ -154,6 +195,17 @@ class GpuDevice final : public Device {
                   NormArguments{input, pick, scale, epsilon, output, threads});
   }
 
+  void add_and_norm(Rows<float> residual, const Bf16* addend, const float* scale, float epsilon,
+                    Rows<Bf16> output) override {
+    const int threads = threads_for(output.width, norm_batch);
+    queue_.launch("rms_norm", {output.count, threads, sizeof(ReductionSlots)},
+                  NormArguments{residual, nullptr, scale, epsilon, output, threads, addend});
+  }
+
+  void linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
+    workspace_.linear.run(queue_, input, weight, {Epilogue::narrow, output.data, output.width});
+  }
+
   void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override {
     workspace_.linear.run(queue_, input, weight, {Epilogue::store, output.data, output.width});
   }
@@ -183,7 +235,12 @@ class GpuDevice final : public Device {
 
   void experts_add(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
                    Rows<float> output) override {
-    workspace_.experts.run(queue_, input, routes, experts, output);
+    mix_experts(input, routes, experts, nullptr, {output});
+  }
+
+  void mix_experts(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
+                   const SharedExpert* shared, const LayerResult& result) override {
+    workspace_.experts.run(queue_, workspace_.linear, {input, routes, experts, shared}, result);
   }
 
   void rope_angles(const Batch& batch, const float* frequencies, float magnitude,
@@ -206,9 +263,7 @@ class GpuDevice final : public Device {
 
   void rotate_heads(Heads<const float> input, Rows<const float> angles, const Rotation& rotation,
                     Heads<Bf16> output) override {
-    queue_.launch("rotate_heads",
-                  {input.rows * row_slices(input.count * input.size), plain_block_threads},
-                  RotateArguments{input, angles, rotation, output});
+    launch_rotation(queue_, input, angles, rotation, output);
   }
 
   void store_tokens(const Batch& batch, Heads<const float> input, const TokenNorm& norm,
@@ -226,7 +281,32 @@ class GpuDevice final : public Device {
   void latent_attention(const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
                         Rows<const std::int32_t> selected, float scale,
                         Heads<Bf16> output) override {
-    workspace_.latent.attend(queue_, batch, queries, cache, selected, scale, output);
+    workspace_.latent.attend(queue_, batch, 0, queries, cache, selected, scale, output);
+  }
+
+  void latent_mix(const Batch& batch, const LatentMix& mix, Heads<Bf16> output) override {
+    if (workspace_.latent.has_few_rows(batch, mix)) {
+      workspace_.latent.mix_few_rows(queue_, batch, mix, output);
+      return;
+    }
+    store_tokens(batch, mix.token, mix.norm, mix.angles, mix.rotation_from(mix.layout.rank),
+                 mix.cache);
+    int done = 0;
+    for (int index = 0; batch.host_sequences != nullptr && index < batch.sequence_count; ++index) {
+      const SequenceSpan& sequence = batch.host_sequences[index];
+      if (sequence.rows < least_prompt_rows || mix.selected.data != nullptr) {
+        continue;
+      }
+      const ExpansionOp::Plan plan =
+          queue_.chooser().pick(LatentProblem{mix.layout, mix.cache.format},
+                                workspace_.expansion.plans(queue_, mix.layout));
+      if (plan.attention != ExpansionOp::Path::absorbed) {
+        mix_absorbed(batch, mix, done, sequence.first_row - done, output);
+        workspace_.expansion.run(queue_, workspace_.linear, plan, batch, sequence, mix, output);
+        done = sequence.first_row + sequence.rows;
+      }
+    }
+    mix_absorbed(batch, mix, done, batch.rows - done, output);
   }
 
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
@@ -237,7 +317,7 @@ class GpuDevice final : public Device {
   void sample(Rows<const float> logits, const SampleRequest* requests,
               Rows<const TokenSetWord> seen, SampleResult* results) override {
     const int threads = threads_for(logits.width, 32);
-    queue_.launch("sample", {logits.count, threads, sizeof(ReductionSlots)},
+    queue_.launch("sample", {logits.count, threads, sizeof(SampleShared)},
                   SampleArguments{logits, requests, seen, results, threads});
   }
 
@@ -248,21 +328,35 @@ class GpuDevice final : public Device {
   }
 
   MeasuredRates measure_rates(std::span<const std::byte> memory) override {
-    return gpu::measure_rates(queue_, !info_.library.empty(), memory);
+    return gpu::measure_rates(queue_, memory);
   }
 
  private:
+  void mix_absorbed(const Batch& batch, const LatentMix& mix, int first, int rows,
+                    Heads<Bf16> output) {
+    if (rows == 0) {
+      return;
+    }
+    const Heads<Bf16> attended = mix.attended.slice(first, rows);
+    absorb_queries(mix, first, rows);
+    workspace_.latent.attend(queue_, batch, first, mix.absorbed.slice(first, rows), mix.cache,
+                             mix.selected.slice(first, rows), mix.scale, attended);
+    linear_heads(attended, mix.value_up, output.slice(first, rows));
+  }
+
   Workspace lay_out_workspace(const StepLimits& limits, Arena& arena) const {
-    const int units = queue_.facts().compute_units;
     const Products products(limits, info_.narrow_formats, arena);
-    return {LinearOp(limits, products, !info_.library.empty(), arena),
-            ExpertsOp(limits, products, tiles_, arena), AttentionOp(limits, units, arena),
-            LatentOp(limits, units, arena), DeltaOp(limits, arena)};
+    return {LinearOp(queue_, limits, products, arena),
+            ExpertsOp(queue_, limits, products, tiles_, arena),
+            AttentionOp(queue_, limits, arena),
+            LatentOp(limits, queue_.facts().compute_units, arena),
+            ExpansionOp(limits, arena),
+            DeltaOp(limits, arena)};
   }
 
   std::shared_ptr<Queue> shared_queue_;
   Queue& queue_;
-  DeviceInfo info_;
+  DeviceInfo info_;  ///< Its narrow formats are only those of our own kernels.
   Tiles tiles_;
   Buffer workspace_memory_;
   Workspace workspace_;
@@ -270,8 +364,8 @@ class GpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> make_device(std::unique_ptr<Runtime> runtime, const Choices& choices) {
-  return std::make_unique<GpuDevice>(std::move(runtime), choices);
+std::unique_ptr<Device> make_device(std::unique_ptr<Runtime> runtime, const Options& options) {
+  return std::make_unique<GpuDevice>(std::move(runtime), options);
 }
 
 }  // namespace infersweep::kernels::gpu

@@ -19,11 +19,15 @@ constexpr int attention_blocks_per_unit = 2;
 /// Past this, merging costs more than splitting gains.
 constexpr int most_latent_splits = 64;
 
+/// The fused kernels read a head's weights again for each row.
+constexpr int most_fused_rows = 8;
+
 }  // namespace
 
 LatentOp::LatentOp(const StepLimits& limits, int compute_units, Arena& arena)
     : compute_units_(compute_units) {
-  const auto [heads, longest] = limits.latent;
+  const int heads = limits.latent.heads;
+  const int longest = limits.latent.longest;
   if (longest > 0) {
     scores_ = arena.take_rows<float>(std::clamp(most_scores / longest, 1, limits.rows), longest);
   }
@@ -38,15 +42,23 @@ LatentOp::LatentOp(const StepLimits& limits, int compute_units, Arena& arena)
 void LatentOp::select(Queue& queue, const Batch& batch, Heads<const Bf16> queries,
                       Rows<const float> head_weights, const TokenCache& keys,
                       Rows<std::int32_t> selected) const {
-  if (scores_.width <= selected.width) {
+  int longest = scores_.width;
+  if (batch.host_sequences != nullptr) {
+    longest = 0;
+    for (const SequenceSpan& sequence : std::span(batch.host_sequences, batch.sequence_count)) {
+      longest = std::max(longest, sequence.first_position + sequence.rows);
+    }
+  }
+  if (longest <= selected.width) {
     return;  // No row can see more than it may choose.
   }
-  for (int first = 0; first < batch.rows; first += scores_.count) {
-    const int rows = std::min(scores_.count, batch.rows - first);
+  const int chunk_rows = scores_.count * scores_.width / longest;
+  for (int first = 0; first < batch.rows; first += chunk_rows) {
+    const int rows = std::min(chunk_rows, batch.rows - first);
     const int splits = std::min(divide_up(compute_units_ * scoring_warps_per_unit, rows),
-                                divide_up(scores_.width, page_tokens));
+                                divide_up(longest, page_tokens));
     const SelectArguments arguments{
-        batch, first, splits, queries, head_weights, keys, scores_.first(rows), selected};
+        batch, first, splits, queries, head_weights, keys, {scores_.data, rows, longest}, selected};
     queue.launch(
         "score_tokens",
         {divide_up(rows * splits, decode_block_warps), queue.threads_in(decode_block_warps)},
@@ -55,20 +67,62 @@ void LatentOp::select(Queue& queue, const Batch& batch, Heads<const Bf16> querie
   }
 }
 
-void LatentOp::attend(Queue& queue, const Batch& batch, Heads<const Bf16> queries,
+Splits LatentOp::splits_for(int rows) const {
+  Splits splits = splits_;
+  splits.count = std::clamp(splits_.count / rows, 1, most_latent_splits);
+  return splits;
+}
+
+void LatentOp::launch_attention(Queue& queue, const LatentArguments& arguments) {
+  const Heads<const Bf16>& queries = arguments.queries;
+  const int blocks =
+      queries.rows * arguments.splits.count * divide_up(queries.count, latent_block_heads);
+  queue.launch(kernel_for("attend_latent", arguments.cache.format),
+               {blocks, queue.threads_in(tile_block_warps), sizeof(LatentShared)}, arguments);
+}
+
+void LatentOp::attend(Queue& queue, const Batch& batch, int first_row, Heads<const Bf16> queries,
                       const TokenCache& cache, Rows<const std::int32_t> selected, float scale,
                       Heads<Bf16> output) const {
-  LatentArguments arguments{batch,  queries, cache, selected, scale * cache.scale * log2_e,
-                            output, splits_};
-  const int splits = arguments.splits.count =
-      std::clamp(splits_.count / batch.rows, 1, most_latent_splits);
-  const int blocks = batch.rows * splits * divide_up(queries.count, latent_block_heads);
-  queue.launch(kernel_for("attend_latent", cache.format),
-               {blocks, queue.threads_in(tile_block_warps), sizeof(LatentShared)}, arguments);
-  if (splits > 1) {
+  const LatentArguments arguments{batch,    first_row,
+                                  queries,  cache,
+                                  selected, scale * cache.scale * log2_e,
+                                  output,   splits_for(queries.rows)};
+  launch_attention(queue, arguments);
+  if (arguments.splits.count > 1) {
     queue.launch("merge_latent_splits",
-                 {batch.rows * queries.count, plain_block_threads, sizeof(MergeShared)}, arguments);
+                 {queries.rows * queries.count, plain_block_threads, sizeof(MergeShared)},
+                 arguments);
   }
+}
+
+bool LatentOp::has_few_rows(const Batch& batch, const LatentMix& mix) const {
+  return batch.rows <= most_fused_rows && splits_for(batch.rows).count > 1 &&
+         mix.layout.plain_size <= max_latent_size;
+}
+
+void LatentOp::mix_few_rows(Queue& queue, const Batch& batch, const LatentMix& mix,
+                            Heads<Bf16> output) const {
+  const LatentLayout& layout = mix.layout;
+  const int row_blocks = layout.heads * divide_up(layout.rank, absorbed_block_features) + 1;
+  queue.launch(
+      "absorb_queries", {batch.rows * row_blocks, plain_block_threads, sizeof(LatentVectorShared)},
+      AbsorbArguments{
+          {batch, mix.token, mix.norm, mix.angles, mix.rotation_from(layout.rank), mix.cache},
+          mix.queries,
+          view_of(mix.key_up.first),
+          mix.key_up.stride,
+          mix.absorbed});
+  const LatentArguments arguments{batch,        0,
+                                  mix.absorbed, mix.cache,
+                                  mix.selected, mix.scale * mix.cache.scale * log2_e,
+                                  mix.attended, splits_for(batch.rows)};
+  launch_attention(queue, arguments);
+  queue.launch(
+      "merge_latent_values",
+      {batch.rows * layout.heads * divide_up(layout.value_size, value_block_features),
+       plain_block_threads, sizeof(LatentVectorShared)},
+      LatentValueArguments{arguments, view_of(mix.value_up.first), mix.value_up.stride, output});
 }
 
 }  // namespace infersweep::kernels::gpu

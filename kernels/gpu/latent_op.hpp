@@ -17,10 +17,22 @@ class LatentOp {
               Rows<const float> head_weights, const TokenCache& keys,
               Rows<std::int32_t> selected) const;
 
-  void attend(Queue& queue, const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
-              Rows<const std::int32_t> selected, float scale, Heads<Bf16> output) const;
+  /// The views start at `first_row` of the batch, and may end before it does.
+  void attend(Queue& queue, const Batch& batch, int first_row, Heads<const Bf16> queries,
+              const TokenCache& cache, Rows<const std::int32_t> selected, float scale,
+              Heads<Bf16> output) const;
+
+  /// Returns whether a step has so few rows that mix_few_rows takes it.
+  [[nodiscard]] bool has_few_rows(const Batch& batch, const LatentMix& mix) const;
+
+  /// Does all of Device::latent_mix in three launches.
+  void mix_few_rows(Queue& queue, const Batch& batch, const LatentMix& mix,
+                    Heads<Bf16> output) const;
 
  private:
+  [[nodiscard]] Splits splits_for(int rows) const;
+  static void launch_attention(Queue& queue, const LatentArguments& arguments);
+
   int compute_units_ = 1;
   Rows<float> scores_;
   Splits splits_{};  ///< Its count is over all rows.

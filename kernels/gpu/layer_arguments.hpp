@@ -3,7 +3,8 @@
 // The arguments of the kernels for experts, latent attention and the delta rule, on the terms of
 // arguments.hpp.
 
-#include "gpu/arguments.hpp"
+#include "gpu/attention_arguments.hpp"
+#include "gpu/product_arguments.hpp"
 
 namespace infersweep::kernels::gpu {
 
@@ -32,6 +33,8 @@ struct SortArguments {
   int run_count;
   RowRun* runs;
   std::int32_t* order;
+  std::int32_t* places;  ///< For each route, this gets its index in `order`, or -1 if it has none.
+  std::int32_t* starts;  ///< [experts + 1], where each expert's routes start in `order`.
   ExpertMap map;
 };
 
@@ -46,9 +49,13 @@ struct SortShared {
 /// The kernel runs on row slices.
 struct CombineArguments {
   Rows<const Route> routes;
-  const Bf16* results;  ///< [route][output.width]
-  Rows<float> output;
   ExpertMap map;
+  Rows<const Bf16> results;  ///< They have a row for each route.
+  const std::int32_t*
+      places;  ///< If set, this says which. Otherwise they are in the routes' order.
+  const Bf16* shared_results;      ///< If set, this has a shared expert's result for each row.
+  Rows<const float> shared_gates;  ///< If set, the first of each row is the logit of that's weight.
+  LinearOutput output;
 };
 
 // Latent attention.
@@ -104,6 +111,7 @@ struct SelectShared {
 /// `slab_depth` of its tokens. With one split it writes the output itself.
 struct LatentArguments {
   Batch batch;
+  int first_row;  ///< The views start at this row of the batch, and may end before it does.
   Heads<const Bf16> queries;
   TokenCache cache;
   Rows<const std::int32_t> selected;
@@ -123,11 +131,80 @@ struct LatentShared {
   Piece scores[tile_block_warps][tile_size * slab_depth * sizeof(float) / sizeof(Piece)];
 };
 
+/// For a few rows, this stores their tokens and takes their queries into the latent's space. Each
+/// row takes a plain block for its token, and one for each `absorbed_block_features` of each head.
+struct AbsorbArguments {
+  TokenArguments token;
+  Heads<const float> queries;
+  WeightView key_up;
+  std::size_t key_up_stride;
+  Heads<Bf16> absorbed;
+};
+
+inline constexpr int absorbed_block_features = 128;
+
+/// For a few rows, this merges the splits and takes the result out of the latent's space. It takes
+/// a plain block for each `value_block_features` of each head of each row.
+struct LatentValueArguments {
+  LatentArguments attention;
+  WeightView value_up;
+  std::size_t value_up_stride;
+  Heads<Bf16> output;
+};
+
+inline constexpr int value_block_features = 32;
+
+struct LatentVectorShared {
+  MergeShared merge;  ///< Storing a token takes this as its ReductionSlots.
+  float vector[max_latent_size];
+};
+
+// Latent attention of a prompt, for which each head's keys and values are first made. That takes
+// less than a third of the products. They are padded with zeros to these sizes.
+
+inline constexpr int expanded_key_size = 192;
+inline constexpr int expanded_value_size = 128;
+inline constexpr int expanded_size = expanded_key_size + expanded_value_size;
+
+/// The kernel copies a sequence's tokens out of their pages, and zeroes the rest of the output. It
+/// takes a warp for each row of that.
+struct GatherTokensArguments {
+  Batch batch;
+  SequenceSpan sequence;
+  TokenCache cache;
+  Rows<Bf16> output;
+  AttentionLengths lengths;
+  AttentionLengths* lengths_target;
+};
+
+/// The kernel makes the weight that turns a token into each head's key and value. The key's rotated
+/// features are copied by ones in it. It takes a plain block for each row of that weight.
+struct JoinArguments {
+  WeightView key_up;
+  std::size_t key_up_stride;
+  WeightView value_up;
+  std::size_t value_up_stride;
+  int plain_size;
+  int rope_size;
+  Rows<Bf16> output;
+};
+
+/// Paging takes a plain block for each page of each head. Attention takes one for each
+/// `prefill_block_queries` rows of each head.
+struct ExpandedArguments {
+  SequenceSpan sequence;  ///< Its first row is 0.
+  const Bf16* expanded;   ///< [token][head][expanded_size]
+  Piece* pages;           ///< [page][head], each laid out as in a KV cache.
+  Heads<const Bf16> queries;
+  float scale;  ///< It is multiplied by log2(e).
+  Heads<Bf16> output;
+};
+
 // The gated delta rule.
 
 /// What a token does to one value head's state.
 struct alignas(8) DeltaGates {
-  float decay;
+  float log_decay;  ///< It is to base 2.
   float step;
 };
 
@@ -148,7 +225,6 @@ struct DeltaArguments {
 
 inline constexpr int delta_block_features = 32;
 inline constexpr int delta_staged_tokens = 32;
-inline constexpr int piece_floats = sizeof(Piece) / sizeof(float);
 
 constexpr int delta_heads(const DeltaLayout& layout) {
   return 2 * layout.key_heads + layout.value_heads;
@@ -171,5 +247,68 @@ struct DeltaShared {
   Piece values[delta_staged_tokens][delta_block_features / piece_floats];
   DeltaGates gates[delta_staged_tokens];
 };
+
+// A prompt goes through the delta rule a chunk at a time. With S the state before a chunk, and with
+// the decays folded into K', Q', K" and P, the rule over its tokens is
+//
+//   U = T (V + K' S)        the outputs are Q' S + P U        S becomes decay * S + K"^T U
+//
+// where T and P are lower triangular. Nothing but S depends on earlier chunks.
+
+inline constexpr int delta_chunk_tokens = 64;
+
+constexpr bool takes_chunks(const SequenceSpan& sequence) {
+  return sequence.rows >= least_prompt_rows && !sequence.keeps_each_state;
+}
+
+/// These are slabs, in two halves that are staged in turn.
+struct DeltaChunk {
+  static constexpr int key_slabs = max_delta_head_size / slab_depth;
+  static constexpr int token_slabs = delta_chunk_tokens / slab_depth;
+  using TokenRows = Piece[delta_chunk_tokens * slab_row_pieces];
+
+  struct Readers {
+    TokenRows keys[key_slabs];     ///< K'
+    TokenRows queries[key_slabs];  ///< Q'
+  } readers;
+
+  struct Writers {
+    TokenRows solver[token_slabs];                                          ///< T
+    TokenRows mixer[token_slabs];                                           ///< P
+    Piece turned_keys[token_slabs][max_delta_head_size * slab_row_pieces];  ///< K"^T
+  } writers;
+};
+
+struct DeltaChunkShared {
+  DeltaChunk::Readers operands;  ///< These hold the keys and queries, with no decay.
+
+  /// The keys' products lie below the diagonal, and the transpose of T on and above it.
+  float triangles[delta_chunk_tokens][delta_chunk_tokens + 1];
+  DeltaGates gates[delta_chunk_tokens];
+  float log_decays[delta_chunk_tokens];  ///< Each is the sum up to its token.
+};
+
+struct ChunkedPrompt {
+  SequenceSpan sequence;
+  int first_chunk;
+};
+
+inline constexpr int most_chunked_prompts = 8;
+
+/// Preparing takes a plain block for each value head of each chunk. The pass over the chunks takes
+/// `delta_chunk_warps` for each so many tiles of features of each value head of each prompt.
+struct DeltaChunkArguments {
+  DeltaArguments rule;
+  ChunkedPrompt prompts[most_chunked_prompts];
+  int prompt_count;
+  DeltaChunk* chunks;  ///< [chunk][value head]
+  float* decays;       ///< [chunk][value head]
+};
+
+inline constexpr int delta_chunk_warps = 4;
+
+constexpr int delta_chunk_blocks(const DeltaLayout& layout) {
+  return (layout.value_size + delta_chunk_warps * tile_size - 1) / (delta_chunk_warps * tile_size);
+}
 
 }  // namespace infersweep::kernels::gpu

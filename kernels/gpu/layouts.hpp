@@ -21,6 +21,7 @@ struct alignas(8) HalfPiece {
 };
 
 inline constexpr int piece_values = 8;
+inline constexpr int piece_floats = 4;
 
 /// A matrix tile multiplies `tile_size` rows by as many, over `slab_depth` values.
 inline constexpr int tile_size = 16;
@@ -70,6 +71,11 @@ constexpr int coded_group_bytes(WeightFormat format) {
 
 constexpr int coded_scale_bytes(WeightFormat format) {
   return is_fp4(format) ? coded_depth / scale_group(format) : static_cast<int>(sizeof(float));
+}
+
+/// Returns the bytes of `group_depth` weights, without their scales.
+constexpr int group_bytes(WeightFormat format) {
+  return format == WeightFormat::bf16 ? 2 * group_depth : coded_group_bytes(format) / 2;
 }
 
 /// Returns where a code lies, after separate_halves().

@@ -56,13 +56,12 @@ double library_rate(Queue& queue) {
   }
 
   const auto size = static_cast<int>(side);
-  const DenseProduct product{operand.get(), operand.get(), reinterpret_cast<float*>(output.get()),
-                             size,          size,          size,
-                             size,          false};
+  const DenseProduct product{operand.get(), operand.get(), output.get(), size,
+                             size,          size,          size,         false};
   return best_rate([&](int count) {
     double operations = 0;
     for (int pass = 0; pass < count; ++pass) {
-      operations += queue.multiply_with_library(product) ? 2.0 * size * size * size : 0;
+      operations += queue.run_library(product) ? 2.0 * size * size * size : 0;
     }
     queue.wait();
     return operations;
@@ -71,13 +70,21 @@ double library_rate(Queue& queue) {
 
 }  // namespace
 
-MeasuredRates measure_rates(Queue& queue, bool has_library, std::span<const std::byte> memory) {
+MeasuredRates measure_rates(Queue& queue, std::span<const std::byte> memory) {
+  // A library that tuning chose nowhere may be one that crashes.
+  const auto is_library = [](const auto& choice) {
+    return choice.first.starts_with("linear") && choice.second == "library";
+  };
+  const bool has_library =
+      queue.has(Library::products) && (queue.chooser().trusts_libraries() ||
+                                       std::ranges::any_of(queue.chooser().choices(), is_library));
   const double bandwidth = read_rate(queue, memory);
   const double matrix_rate = std::max(tile_rate(queue), has_library ? library_rate(queue) : 0);
   // int8 weights are unpacked and multiplied as bf16.
   return {.read_bytes_per_second = bandwidth,
           .bf16_ops_per_second = matrix_rate,
-          .int8_ops_per_second = matrix_rate};
+          .int8_ops_per_second = matrix_rate,
+          .understates_matrix_rates = !has_library};
 }
 
 }  // namespace infersweep::kernels::gpu

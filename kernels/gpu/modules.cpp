@@ -28,9 +28,9 @@ const Module& load_module(std::string_view back_end) {
   return *module;
 }
 
-std::unique_ptr<Device> open_device(std::string_view back_end, int index, const Choices& choices) {
+std::unique_ptr<Device> open_device(std::string_view back_end, int index, const Options& options) {
   try {
-    return make_device(load_module(back_end).open(index), choices);
+    return make_device(load_module(back_end).open(index), options);
   } catch (const std::runtime_error& error) {
     fail("cannot use the {} device: {}", back_end, error.what());
   }

@@ -11,6 +11,6 @@ namespace infersweep::kernels::gpu {
 const Module& load_module(std::string_view back_end);
 
 /// Opens one of the GPUs that this process may see. Throws an Error that says why it cannot.
-std::unique_ptr<Device> open_device(std::string_view back_end, int index, const Choices& choices);
+std::unique_ptr<Device> open_device(std::string_view back_end, int index, const Options& options);
 
 }  // namespace infersweep::kernels::gpu

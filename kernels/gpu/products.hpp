@@ -1,20 +1,31 @@
 #pragma once
 
-#include "gpu/arguments.hpp"
+#include "gpu/product_arguments.hpp"
 #include "gpu/queue.hpp"
 
 namespace infersweep::kernels::gpu {
 
-/// Our own kernels for a product, by the rows that they suit.
+/// One of our own kernels for a product.
 struct ProductKernel {
-  const char* stem;
+  std::string_view stem;
   LinearBlock block;
   std::size_t shared_bytes;
+  int warps = tile_block_warps;
+
+  [[nodiscard]] int column_blocks(const WeightShape& shape) const;
 };
 
 inline constexpr ProductKernel gemv_kernel{"gemv", gemv_block, sizeof(GemvShared)};
 inline constexpr ProductKernel wide_gemv_kernel{"wide_gemv", wide_gemv_block, sizeof(GemvShared)};
-inline constexpr ProductKernel gemm_kernel{"gemm", gemm_block, sizeof(GemmShared)};
+inline constexpr ProductKernel gemm_kernel{"gemm", gemm_block, gemm_shared_bytes};
+
+inline constexpr int most_stream_rows = 128;
+
+/// Returns the smallest streaming kernel that takes so many rows in a block, or else the largest.
+ProductKernel stream_kernel(int rows, WeightFormat format);
+
+/// Returns the output, with is_aligned set if that holds for so many features.
+LinearOutput with_alignment(LinearOutput output, int features);
 
 /// One launch of such a kernel.
 struct Product {
@@ -23,6 +34,7 @@ struct Product {
   Stack stack;
   int row_blocks;
   LinearOutput output;
+  DepthSplit split{};  ///< Only the streaming kernels split the depth. No groups means no split.
 };
 
 /// Launches products, on the chip's FP8 or FP4 instructions where it can.

@@ -91,7 +91,7 @@ void Queue::download(void* host_target, const void* source, std::size_t bytes) {
 }
 
 void Queue::wait() {
-  attempt("the work up to", last_work_, [&] { runtime_->wait(); });
+  attempt("the work up to", last_work_, [&] { runtime_->wait(deadline_seconds_); });
   pinned_used_ = 0;
 }
 
@@ -138,13 +138,28 @@ void Queue::launch_with(std::string_view kernel, const Grid& grid, const void* a
   last_work_ = kernel;
 }
 
-std::string Queue::open_library() {
-  return attempt("loading", "the matrix library", [&] { return runtime_->open_library(); });
+std::string Queue::open_library(Library library) {
+  std::string name =
+      attempt("loading", "a library", [&] { return runtime_->open_library(library); });
+  if (!name.empty()) {
+    libraries_.insert(library);
+  }
+  return name;
 }
 
-bool Queue::multiply_with_library(const DenseProduct& product) {
-  last_work_ = "a library product";
-  return attempt("launching", last_work_, [&] { return runtime_->multiply_with_library(product); });
+bool Queue::run_library(const DenseProduct& product) {
+  last_work_ = "a library's product";
+  return attempt("launching", last_work_, [&] { return runtime_->run_library(product); });
+}
+
+bool Queue::run_library(const GroupedProduct& product) {
+  last_work_ = "a library's experts";
+  return attempt("launching", last_work_, [&] { return runtime_->run_library(product); });
+}
+
+bool Queue::run_library(const DenseAttention& attention) {
+  last_work_ = "a library's attention";
+  return attempt("launching", last_work_, [&] { return runtime_->run_library(attention); });
 }
 
 Replay Queue::capture(const std::function<void()>& work) {

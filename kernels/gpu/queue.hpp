@@ -1,8 +1,10 @@
 #pragma once
 
+#include <limits>
 #include <map>
 #include <string_view>
 
+#include "gpu/chooser.hpp"
 #include "gpu/runtime.hpp"
 #include "kernels/device.hpp"
 
@@ -29,6 +31,7 @@ class Queue {
   void upload(void* target, const void* host_source, std::size_t bytes);
   void download(void* host_target, const void* source, std::size_t bytes);
   void wait();
+  void set_deadline(double seconds) { deadline_seconds_ = seconds; }
 
   void start_copies(int lane, std::span<const HostCopy> copies);
   void await_copies(int lane);
@@ -44,8 +47,16 @@ class Queue {
     launch_with(kernel, grid, &arguments);
   }
 
-  std::string open_library();
-  bool multiply_with_library(const DenseProduct& product);
+  /// Does as Runtime::open_library. The ops then offer the library, until it is dropped.
+  std::string open_library(Library library);
+  void drop_library(Library library) { libraries_.erase(library); }
+  [[nodiscard]] bool has(Library library) const { return libraries_.contains(library); }
+
+  bool run_library(const DenseProduct& product);
+  bool run_library(const GroupedProduct& product);
+  bool run_library(const DenseAttention& attention);
+
+  Chooser& chooser() { return chooser_; }
 
   Replay capture(const std::function<void()>& work);
 
@@ -66,6 +77,9 @@ class Queue {
   std::size_t pinned_used_ = 0;  ///< This counts the bytes taken since the last wait.
   Build build_ = Build::native;
   std::map<std::string, Runtime::Kernel, std::less<>> kernels_;
+  std::set<Library> libraries_;
+  Chooser chooser_;
+  double deadline_seconds_ = std::numeric_limits<double>::infinity();
   std::string last_work_ = "the start";
 };
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "gpu/libraries.hpp"
 #include "kernels/comm.hpp"
 
 namespace infersweep::kernels::gpu {
@@ -33,19 +34,6 @@ struct Grid {
   int blocks = 1;
   int threads = 0;
   std::size_t shared_bytes = 0;  ///< It is the same at every launch of a kernel.
-};
-
-/// output[rows][features] (+)= input[rows][depth] x weights[features][depth]^T, from bf16 to float.
-/// Every row starts at a multiple of 16 bytes.
-struct DenseProduct {
-  const void* input;
-  const void* weights;
-  float* output;
-  int rows;
-  int features;
-  int depth;
-  int output_stride;
-  bool accumulate;
 };
 
 /// One GPU and one stream on it, with two lanes for copies beside that. Any thread may use it, one
@@ -77,10 +65,15 @@ class Runtime {
   /// The kernel's argument struct is copied at once.
   virtual void launch(Kernel kernel, const Grid& grid, const void* arguments) = 0;
 
-  /// Returns false, having done nothing, if the library has no kernel for this shape.
-  virtual bool multiply_with_library(const DenseProduct& product) = 0;
+  // These need an open library. They return false, having done nothing, if it has no kernel for
+  // the shape.
 
-  virtual void wait() = 0;
+  virtual bool run_library(const DenseProduct& product) = 0;
+  virtual bool run_library(const GroupedProduct& product) = 0;
+  virtual bool run_library(const DenseAttention& attention) = 0;
+
+  /// Waits for the stream. It throws after `seconds`, or as soon as a collective has failed.
+  virtual void wait(double seconds) = 0;
 
   /// The lane's later copies wait for what is queued so far.
   virtual void fork(int lane) = 0;
@@ -96,15 +89,15 @@ class Runtime {
   /// and must not outlive the runtime.
   virtual std::function<void()> capture(const std::function<void()>& work) = 0;
 
-  /// Loads the vendor's library for dense products and returns its name and version, or "" if this
-  /// vendor has none that we use.
-  virtual std::string open_library() = 0;
+  /// Loads a library and returns its name and version, or "" if this chip has no use for one of the
+  /// kind. It throws if the library is missing. None of the library's kernels runs yet.
+  virtual std::string open_library(Library library) = 0;
 };
 
 /// What a module's one exported function returns.
 struct Module {
   /// This changes with anything in this file or in the kernels' arguments and layouts.
-  static constexpr int current_interface = 3;
+  static constexpr int current_interface = 4;
   static constexpr const char* entry_point = "infersweep_gpu_module";
 
   int interface;

@@ -111,13 +111,13 @@ void test_library(Queue& queue) {
   for (const bool accumulate : {false, true}) {
     const DenseProduct product{.input = operands.get(),
                                .weights = operands.get() + rows * depth * sizeof(Bf16),
-                               .output = reinterpret_cast<float*>(output.get()),
+                               .output = output.get(),
                                .rows = rows,
                                .features = features,
                                .depth = depth,
                                .output_stride = features,
                                .accumulate = accumulate};
-    if (!queue.multiply_with_library(product)) {
+    if (!queue.run_library(product)) {
       fail("it has no kernel for a plain product");
     }
   }
@@ -242,20 +242,31 @@ void choose_narrow_formats(Queue& queue, DeviceInfo& info) {
   }
 }
 
-void choose_library(Queue& queue, DeviceInfo& info) {
-  std::string name;
-  try {
-    name = queue.open_library();
-    if (!name.empty()) {
-      test_library(queue);
+void open_libraries(Queue& queue, const std::vector<Library>& libraries, bool tests,
+                    DeviceInfo& info) {
+  constexpr std::array work = {"large products run", "large FP8 products run",
+                               "a prompt's FP8 experts run", "a prompt's attention runs"};
+  for (const Library library : libraries) {
+    if (library == Library::fp8_products && !queue.has(Library::products)) {
+      continue;
     }
-    info.library = name;
-  } catch (const Error& error) {
-    const bool is_missing = name.empty();
-    info.failed_self_test |= !is_missing;
-    info.fallbacks.push_back(
-        fmt::format("large products run on our own slower kernel: {}{}",
-                    is_missing ? "" : name + " failed the self-test: ", error.what()));
+    std::string name;
+    try {
+      name = queue.open_library(library);
+      if (tests && library == Library::products && !name.empty()) {
+        test_library(queue);
+      }
+      if (!name.empty() && library != Library::fp8_products) {
+        info.libraries.push_back(name);
+      }
+    } catch (const Error& error) {
+      queue.drop_library(library);
+      info.failed_self_test |= !name.empty();
+      info.fallbacks.push_back(
+          fmt::format("{} on our own slower kernel: {} {}: {}",
+                      work.at(static_cast<std::size_t>(library)), name.empty() ? "a library" : name,
+                      name.empty() ? "is MISSING" : "failed the self-test", error.what()));
+    }
   }
 }
 

@@ -18,7 +18,9 @@ Tiles choose_tiles(Queue& queue, Build wanted, DeviceInfo& info);
 /// that it gets wrong adds a fallback.
 void choose_narrow_formats(Queue& queue, DeviceInfo& info);
 
-/// Names the vendor's matrix library in `info`, or adds a fallback if it is missing or fails.
-void choose_library(Queue& queue, DeviceInfo& info);
+/// Names the libraries in `info`, and adds a fallback for each that is missing. If `tests`, one
+/// whose product is wrong or fails is dropped.
+void open_libraries(Queue& queue, const std::vector<Library>& libraries, bool tests,
+                    DeviceInfo& info);
 
 }  // namespace infersweep::kernels::gpu

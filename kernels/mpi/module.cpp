@@ -102,7 +102,7 @@ class MpiComm final : public Comm {
 }  // namespace
 
 /// The number in its name changes with Comm. The caller owns the result.
-extern "C" __attribute__((visibility("default"))) Comm* infersweep_join_mpi_job_1() {
+extern "C" __attribute__((visibility("default"))) Comm* infersweep_join_mpi_job_2() {
   return new MpiComm;
 }
 

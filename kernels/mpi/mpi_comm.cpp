@@ -17,7 +17,7 @@ Join load_module() {
          path.string());
   }
   try {
-    return SharedLibrary({path.string()}).require<Join>("infersweep_join_mpi_job_1");
+    return SharedLibrary({path.string()}).require<Join>("infersweep_join_mpi_job_2");
   } catch (const std::runtime_error& error) {
     fail("several ranks on CPUs need MPI, whose module cannot be loaded: {}", error.what());
   }

@@ -118,7 +118,8 @@ class ReferenceDevice final : public HostDevice {
               .page_tokens = page_tokens,
               .quantises_inputs = like.quantises_inputs,
               .aligns_inputs = like.aligns_inputs,
-              .narrow_formats = like.narrow_formats} {}
+              .narrow_formats = like.narrow_formats,
+              .narrow_expert_formats = like.narrow_expert_formats} {}
 
   [[nodiscard]] DeviceInfo info() const override { return info_; }
   std::unique_ptr<Device> sibling() override { return make_device(info_); }
@@ -230,6 +231,8 @@ class ReferenceDevice final : public HostDevice {
 
   void experts_add(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
                    Rows<float> output) override {
+    DeviceInfo info = info_;
+    info.narrow_formats = info.narrow_expert_formats;
     for (int row = 0; row < input.count; ++row) {
       for (const auto& [expert, weight] : std::span(routes.row(row), routes.width)) {
         if (!experts.map.holds(expert)) {
@@ -238,9 +241,9 @@ class ReferenceDevice final : public HostDevice {
         const int index = expert - experts.map.first;
         const int place = experts.map.place_of(index);
         const std::vector<Bf16> activated =
-            activate(project(input.row(row), experts.gate_up.at(index, place), info_), experts.glu);
+            activate(project(input.row(row), experts.gate_up.at(index, place), info), experts.glu);
         const std::vector<double> sums =
-            project(activated.data(), experts.down.at(index, place), info_);
+            project(activated.data(), experts.down.at(index, place), info);
         for (int feature = 0; feature < output.width; ++feature) {
           output.row(row)[feature] += static_cast<float>(weight * sums[feature]);
         }

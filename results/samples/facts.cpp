@@ -173,6 +173,12 @@ Facts facts_of(const Sample& sample) {
     for (const char* group : {"machine", "engine", "load", "environment"}) {
       add_members(facts, std::string(group) + ".", member(provenance, group));
     }
+    if (const auto choices = facts.find("engine.kernel_choices"); choices != facts.end()) {
+      choices->second =
+          fmt::format("{} with the hash {:08x}",
+                      count_of(member(provenance["engine"], "kernel_choices").size(), "choice"),
+                      stable_hash(choices->second) >> 32U);
+    }
     if (member(provenance, "environment").is_object()) {
       facts["environment."] = "recorded";
     }
@@ -232,6 +238,22 @@ std::string launch_label(const Sample& sample) {
   }
   Facts facts = facts_in(sample.conditions);
   return std::string(trim(facts["image"] + " " + facts["recipe_fingerprint"].substr(0, 8)));
+}
+
+std::string kernel_choices_of(std::span<const Sample> samples) {
+  Json all = Json::object();
+  for (const Sample& sample : samples) {
+    const Json provenance = parse_in_order(sample.provenance.json, "stored provenance");
+    const Json& engine = member(provenance, "engine");
+    for (const Json* worker : {&engine, &member(engine, "prefill")}) {
+      Facts choices;
+      add_members(choices, "", member(*worker, "kernel_choices"));
+      for (const auto& [problem, candidate] : choices) {
+        all.emplace(problem, candidate);
+      }
+    }
+  }
+  return all.empty() ? "" : to_text(all);
 }
 
 std::vector<CommandLine> commands_of(const Sample& sample) {

@@ -4,6 +4,7 @@
 // another type.
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -43,5 +44,9 @@ struct CommandLine {
 
 /// Returns each process as it was started, then the load as an `infersweep bench` command.
 std::vector<CommandLine> commands_of(const Sample& sample);
+
+/// Returns the JSON of the GPU kernels that the built-in engine chose for these samples, or "" if
+/// it chose none. Where they differ, the earliest sample counts.
+std::string kernel_choices_of(std::span<const Sample> samples);
 
 }  // namespace infersweep::results

@@ -139,6 +139,10 @@ void Deployment::fill_gaps() {
       make_folder(folder);
     }
   }
+  if (!launch_.kernel_choices.empty()) {
+    make_folder(folder);
+    write_file(launch_.kernel_choices_file(), launch_.kernel_choices);
+  }
 }
 
 void Deployment::start() {

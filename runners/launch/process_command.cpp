@@ -141,6 +141,9 @@ Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& 
     static const std::string token = random_secret();  // A worker has only one launch.
     command.environment[job_token_variable] = token;
   }
+  if (!launch.kernel_choices.empty()) {
+    command.environment.try_emplace("INFERSWEEP_GPU_CHOICES", launch.kernel_choices_file());
+  }
   if (!process.setup.empty()) {
     command.argv = after_setup(process.setup, command.argv, launch.setup_record_of(process.name));
   }

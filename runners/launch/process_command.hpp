@@ -25,6 +25,14 @@ struct Launch {
   /// Its servers want this key, unless it is empty. The worker chooses it, and it is never stored.
   std::string api_key;
 
+  /// This JSON pins the built-in engine's GPU kernels, unless it is empty. It is no part of the
+  /// plan, since a launch with it is the same launch as the one that it was taken from.
+  std::string kernel_choices;
+
+  [[nodiscard]] std::filesystem::path kernel_choices_file() const {
+    return folder() / "kernel-choices.json";
+  }
+
   /// Returns the folder for the plan's files, and for whatever the processes write there.
   [[nodiscard]] std::filesystem::path folder() const { return log_folder / "files"; }
 

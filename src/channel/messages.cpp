@@ -32,7 +32,8 @@ INFERSWEEP_ON_THE_WIRE(SlurmSettings, partition, account, time_limit, gres, memo
 INFERSWEEP_ON_THE_WIRE(Settings, entry, device, gpus_per_node, cores, exclusive, program_folder,
                        slurm, container, interface, rdma_devices, mounts, environment, models,
                        images, venvs, script, node_name)
-INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, inherited, api_key)
+INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, inherited, api_key,
+                       kernel_choices)
 
 }  // namespace infersweep::runners
 

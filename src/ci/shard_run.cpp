@@ -13,6 +13,7 @@
 #include "platform/interrupt.hpp"
 #include "platform/machine.hpp"
 #include "runners/ledger.hpp"
+#include "samples/facts.hpp"
 #include "terminal/diagnostics.hpp"
 
 namespace infersweep::ci {
@@ -85,6 +86,10 @@ class ShardRun {
     const InFolder in_root(checkout.root);
     const eval::Gsm8kOptions no_eval;
     sweep::JobGroup group{{jobs}, &checkout.recipes, shard_.is_eval() ? &context_.eval : &no_eval};
+    // Another choice of kernels on one side would pass for a change.
+    if (run != std::string_view(head_run)) {
+      group.kernel_choices = results::kernel_choices_of(samples_of(head_run));
+    }
     std::vector<sweep::Task> tasks =
         sweep::prepare_sweep({&group, 1}, site, {.warns = run == std::string_view(head_run)}).tasks;
     for (sweep::Task& task : tasks) {

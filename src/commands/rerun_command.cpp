@@ -213,7 +213,8 @@ int rerun(const RerunFlags& flags) {
     groups.push_back({{{last.stored.job}},
                       &last.recipes,
                       &last.stored.eval,
-                      flags.repeats.value_or(static_cast<int>(repeats.samples.size()))});
+                      flags.repeats.value_or(static_cast<int>(repeats.samples.size())),
+                      results::kernel_choices_of({&sample, 1})});
     tell_differences(sample, remarks);
   }
   // No file that an imported sample names is read before the user has agreed.

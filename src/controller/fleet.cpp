@@ -3,6 +3,7 @@
 #include <random>
 #include <set>
 
+#include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/job_load.hpp"
@@ -143,10 +144,11 @@ WorkItem Fleet::examine(const Task& task) {
   }
   runners::check_node_size(plan.launch, plan.settings);
   runner.check(plan.launch);
-  return {.pool = pool,
-          .resume_hash = resume_hash,
-          .server = server_key_of(plan, policy_.fresh_server),
-          .curve = curve_key_of(job)};
+  std::uint64_t server = server_key_of(plan, policy_.fresh_server);
+  if (server != 0 && task.kernel_choices != nullptr) {
+    server = random_bits(server, stable_hash(*task.kernel_choices));
+  }
+  return {.pool = pool, .resume_hash = resume_hash, .server = server, .curve = curve_key_of(job)};
 }
 
 }  // namespace infersweep::sweep

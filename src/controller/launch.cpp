@@ -37,6 +37,9 @@ LaunchSpec launch_spec_for(const LaunchItems& batch, const JobPlan& plan,
   for (const WorkItem* item : batch) {
     spec.jobs.push_back(job_spec_for(*item, plan, context));
   }
+  if (const std::string* choices = batch.front()->task.kernel_choices) {
+    spec.launch.kernel_choices = *choices;
+  }
   spec.launch.log_folder = spec.jobs[0].folder = make_new_folder(spec.jobs[0].folder);
   spec.launch.work_folder = context.ledger.new_work_folder();
   return spec;

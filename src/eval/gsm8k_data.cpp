@@ -53,9 +53,7 @@ void download(const fs::path& file, std::size_t problems) {
 }
 
 fs::path downloaded_folder() {
-  const fs::path home = environment_variable("HOME").value_or(".");
-  fs::path folder = environment_variable("XDG_CACHE_HOME").value_or(home / ".cache");
-  folder /= "infersweep/gsm8k";
+  fs::path folder = user_cache_folder() / "gsm8k";
   download(folder / "test.jsonl", 1319);
   download(folder / "train.jsonl", 7473);
   return folder;

@@ -171,7 +171,10 @@ PreparedSweep prepare_sweep(std::span<JobGroup> groups, const runners::Site& sit
       check_eval_files(group, site);
     }
     auto pass = to_vector(group.matrix.jobs, [&](const Job& job) {
-      return Task{.job = &job, .recipes = group.recipes, .eval = group.eval};
+      return Task{.job = &job,
+                  .recipes = group.recipes,
+                  .eval = group.eval,
+                  .kernel_choices = group.kernel_choices.empty() ? nullptr : &group.kernel_choices};
     });
     // A miniature's latencies cannot steer a search.
     for (Task task : preparation.has_slo && !preparation.rehearses ? as_searches(pass) : pass) {

@@ -16,6 +16,7 @@ struct JobGroup {
   const recipes::RecipeBook* recipes = nullptr;
   const eval::Gsm8kOptions* eval = nullptr;
   int repeats = 1;
+  std::string kernel_choices;  ///< This JSON pins the built-in engine's GPU kernels, if it is set.
 };
 
 struct Preparation {

@@ -34,6 +34,7 @@ struct Task {
   int repetition = 1;
   const recipes::RecipeBook* recipes = nullptr;
   const eval::Gsm8kOptions* eval = nullptr;
+  const std::string* kernel_choices = nullptr;  ///< It becomes Launch::kernel_choices.
   Bracket bracket;
 };
 

@@ -265,6 +265,15 @@ fs::path data_folder() {
   return program_folder().parent_path() / "share/infersweep";
 }
 
+fs::path user_cache_folder() {
+  const fs::path home = environment_variable("HOME").value_or(".");
+  return fs::path(environment_variable("XDG_CACHE_HOME").value_or(home / ".cache")) / "infersweep";
+}
+
+fs::path gpu_cache_folder() {
+  return environment_variable(gpu_cache_variable).value_or(user_cache_folder() / "gpu-kernels");
+}
+
 std::string boot_id() {
   return read_head("/proc/sys/kernel/random/boot_id", kibibyte);
 }

@@ -70,6 +70,13 @@ std::string own_program();
 /// Returns the folder of the recipes and other data that come with the program.
 std::filesystem::path data_folder();
 
+/// Returns the folder of this user's files of ours that can be made again. It may not exist yet.
+std::filesystem::path user_cache_folder();
+
+/// Returns the folder of the engine's measurements of GPU kernels. The variable may name another.
+std::filesystem::path gpu_cache_folder();
+inline constexpr const char* gpu_cache_variable = "INFERSWEEP_GPU_CACHE";
+
 /// Returns a text that changes each time that the machine starts.
 std::string boot_id();
 

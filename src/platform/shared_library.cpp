@@ -6,10 +6,11 @@
 
 namespace infersweep {
 
-SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates) {
+SharedLibrary::SharedLibrary(const std::vector<std::string>& candidates, Scope scope) {
   std::string reason;
   for (const std::string& candidate : candidates) {
-    handle_ = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL);
+    handle_ =
+        dlopen(candidate.c_str(), RTLD_NOW | (scope == Scope::global ? RTLD_GLOBAL : RTLD_LOCAL));
     if (handle_ != nullptr) {
       name_ = candidate;
       return;

@@ -11,8 +11,11 @@ namespace infersweep {
 /// handlers behind. Failures throw std::runtime_error with the system's reason.
 class SharedLibrary {
  public:
+  /// Libraries that are loaded later may use the symbols of one that is `global`.
+  enum class Scope { local, global };
+
   /// Loads the first of these names or paths that works.
-  explicit SharedLibrary(const std::vector<std::string>& candidates);
+  explicit SharedLibrary(const std::vector<std::string>& candidates, Scope scope = Scope::local);
 
   [[nodiscard]] const std::string& name() const { return name_; }
 

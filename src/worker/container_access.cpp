@@ -62,6 +62,12 @@ void mount_what_is_named(const plan::Text& text, std::vector<runners::Mount>& mo
   }
 }
 
+bool runs_our_engine(const plan::PlannedProcess& process) {
+  return std::ranges::any_of(process.argv, [](const plan::Text& word) {
+    return std::ranges::count(word.parts, "bin", &plan::Text::Part::variable) > 0;
+  });
+}
+
 }  // namespace
 
 void grant_container_access(runners::Launch& launch) {
@@ -87,6 +93,13 @@ void grant_container_access(runners::Launch& launch) {
   make_folder(cache);
   launch.mounts.push_back({cache, cache});
   launch.inherited["HF_HUB_CACHE"] = cache;
+  // Otherwise each container would measure the engine's kernels anew, and might choose others.
+  if (const fs::path measurements = fs::absolute(gpu_cache_folder());
+      launch.settings.uses_gpus() && std::ranges::any_of(launch.plan.processes, runs_our_engine)) {
+    make_folder(measurements);
+    launch.mounts.push_back({measurements, measurements});
+    launch.inherited[gpu_cache_variable] = measurements;
+  }
   if (!hub.token.empty()) {
     launch.inherited["HF_TOKEN"] = hub.token;
   }

@@ -3,6 +3,7 @@
 #include "../results/ledger.hpp"
 #include "../slurm/cluster.hpp"
 #include "repository.hpp"
+#include "support/scripted_server.hpp"
 
 namespace infersweep::testing::ci_sweep_test {
 namespace {
@@ -167,6 +168,26 @@ TEST_CASE("the base is launched with its own recipe and its own build of our eng
   repository.ci({"plan", "--base-ref", "main"});
   repository.ci({"shard", "--base-programs", repository.remote / "bin"});
   CHECK(log_of(repository).starts_with("base " + (repository.remote / "bin").string()));
+}
+
+TEST_CASE("the base is pinned to the kernels that the head chose") {
+  const ScriptedServer server([](const Exchange& exchange) {
+    if (exchange.request.path.ends_with("completions")) {
+      exchange.stream_completion();
+    } else {
+      exchange.reply(200, R"({"kernel_choices": {"a shape": "a kernel"}})");
+    }
+  });
+  const Repository repository;
+  repository.script_engine(fmt::format("echo \"[$(cat \"$INFERSWEEP_GPU_CHOICES\")]\" >> {}\n{}",
+                                       (repository.remote / "log").string(),
+                                       forward_to(server.url())));
+  const std::string recipe = read_text(repository.folder / "recipes/scripted.yaml");
+  repository.folder.write("recipes/scripted.yaml",
+                          replace_all(recipe, "/health}", "/health, describe-path: /version}"));
+  propose(repository, scripted("2"), scripted("2, 3"));
+  repository.ci({"shard"});
+  check_contains(log_of(repository), "[]\n[{\"a shape\":\"a kernel\"}]\n");
 }
 
 TEST_CASE("a launch that changed with no entry is listed, and fails the check") {

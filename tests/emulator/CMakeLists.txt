@@ -9,7 +9,7 @@ set(instrumented -g1 -fno-strict-aliasing -fsanitize=address,alignment,bounds
   -fno-sanitize-recover=all --param=asan-use-after-return=0)
 
 add_library(emulator SHARED
-  fiber.cpp grid.cpp matrix_instructions.cpp runtime.cpp
+  fiber.cpp grid.cpp libraries.cpp matrix_instructions.cpp runtime.cpp
   ${PROJECT_SOURCE_DIR}/src/platform/shared_library.cpp)
 target_include_directories(emulator PUBLIC
   ${PROJECT_SOURCE_DIR}/tests

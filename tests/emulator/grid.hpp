@@ -23,6 +23,7 @@ struct Behaviour {
   std::set<std::string> barriers_seen;  ///< As "file:line".
   int launches = 0;                     ///< It counts kernels, in graphs too.
   int graph_launches = 0;
+  int library_calls = 0;
   int paddings = 0;  ///< Launches that only a width which is no multiple of 64 needs.
 
   // Faults, to show that the tests and the self-test notice them.
@@ -30,6 +31,7 @@ struct Behaviour {
   bool swaps_matrix_lanes = false;
   bool swaps_narrow_lanes = false;  ///< Only in the FP8 and FP4 instructions.
   bool library_ignores_sums = false;
+  bool library_declines = false;
   std::string failing_kernel;
 };
 

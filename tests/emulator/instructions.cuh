@@ -3,8 +3,10 @@
 // The emulator's side of gpu/device/vendor.cuh. The build sets EMULATED_LANES and the GPU_HAS_
 // macro.
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -20,6 +22,8 @@
       [](const void* memory) { name##_body(*static_cast<const Arguments*>(memory)); }, \
       sizeof(Arguments), threads};                                                     \
   void name##_body(const Arguments& arguments)
+
+#define GPU_KERNEL_FOR_BLOCKS(name, Arguments, threads, blocks) GPU_KERNEL(name, Arguments, threads)
 
 #include "gpu/device/words.cuh"
 
@@ -74,6 +78,18 @@ Value shuffle_xor(const Value& value, int mask) {
   return shuffle(value, (thread_index() % lanes) ^ mask);
 }
 
+inline bool any_lane(bool condition) {
+  emulator::execute(
+      [](void* const* operands, int /*lanes*/, const emulator::Behaviour& /*behaviour*/) {
+        const std::span all(operands, lanes);
+        const bool any =
+            std::ranges::any_of(all, [](void* own) { return *static_cast<bool*>(own); });
+        std::ranges::for_each(all, [=](void* own) { *static_cast<bool*>(own) = any; });
+      },
+      &condition);
+  return condition;
+}
+
 /// Hardware flushes results that are too small to be normal.
 inline float fast_exp2(float value) {
   return value < -126 ? 0 : std::exp2(value);
@@ -107,6 +123,10 @@ inline std::uint32_t pack_bf16(float low, float high) {
   return to_bf16(low).bits | static_cast<std::uint32_t>(to_bf16(high).bits) << 16U;
 }
 
+inline std::uint32_t pack_weights(float low, float high) {
+  return pack_bf16(low, high);
+}
+
 inline std::uint32_t scale_pair(std::uint32_t word, float factor) {
 #ifdef GPU_HAS_MMA
   const auto scaled = [&](std::uint32_t bits) {
@@ -129,6 +149,12 @@ inline float byte_to_float(std::uint32_t word, int byte, float offset) {
 inline std::uint32_t high_halves(std::uint32_t low, std::uint32_t high) {
   return low >> 16U | (high & 0xFFFF0000U);
 }
+
+inline std::uint32_t opaque(std::uint32_t word) {
+  return word;
+}
+
+inline void pin(float& /*value*/) {}
 
 inline void scheduling_fence() {}
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "emulator/image.hpp"
+#include "emulator/libraries.hpp"
 #include "platform/shared_library.hpp"
 
 namespace infersweep::emulator {
@@ -60,24 +61,6 @@ class Heap {
   std::map<const std::byte*, std::size_t> sizes_;
   std::size_t used_ = 0;
 };
-
-void multiply(const gpu::DenseProduct& product, bool ignores_sums) {
-  using kernels::Bf16;
-  const kernels::Rows<const Bf16> input{static_cast<const Bf16*>(product.input), 0, product.depth};
-  const kernels::Rows<const Bf16> weights{static_cast<const Bf16*>(product.weights), 0,
-                                          product.depth};
-  for (int at = 0; at < product.rows * product.features; ++at) {
-    const Bf16* left = input.row(at / product.features);
-    const Bf16* right = weights.row(at % product.features);
-    float& output =
-        product.output[at / product.features * product.output_stride + at % product.features];
-    double sum = product.accumulate && !ignores_sums ? output : 0;
-    for (int index = 0; index < product.depth; ++index) {
-      sum += kernels::to_float(left[index]) * kernels::to_float(right[index]);
-    }
-    output = static_cast<float>(sum);
-  }
-}
 
 class EmulatedRuntime final : public Runtime {
  public:
@@ -138,22 +121,34 @@ class EmulatedRuntime final : public Runtime {
     });
   }
 
-  bool multiply_with_library(const gpu::DenseProduct& product) override {
+  bool run_library(const gpu::DenseProduct& product) override {
+    if (behaviour_.library_declines) {
+      return false;
+    }
     const auto check_rows = [&](const void* start, std::size_t rows, std::size_t row_bytes) {
       require(device_.holds(start, rows * row_bytes) && row_bytes % 16 == 0 &&
                   reinterpret_cast<std::uintptr_t>(start) % 16 == 0,
               "a library operand is misaligned or out of bounds");
     };
-    check_rows(product.input, product.rows, product.depth * sizeof(kernels::Bf16));
-    check_rows(product.weights, product.features, product.depth * sizeof(kernels::Bf16));
-    check_rows(product.output, product.rows - 1, product.output_stride * sizeof(float));
-    check_rows(product.output + (product.rows - 1) * product.output_stride, 1,
-               product.features * sizeof(float));
-    queue([this, product] { multiply(product, behaviour_.library_ignores_sums); });
-    return true;
+    const std::size_t operand_bytes = product.input_scales == nullptr ? sizeof(kernels::Bf16) : 1;
+    const std::size_t output_bytes = product.narrow_output ? sizeof(kernels::Bf16) : sizeof(float);
+    check_rows(product.input, product.rows, product.depth * operand_bytes);
+    check_rows(product.weights, product.features, product.depth * operand_bytes);
+    check_rows(product.output, product.rows - 1, product.output_stride * output_bytes);
+    check_rows(static_cast<std::byte*>(product.output) +
+                   (product.rows - 1) * product.output_stride * output_bytes,
+               1, product.features * output_bytes);
+    gpu::DenseProduct computed = product;
+    computed.accumulate &= !behaviour_.library_ignores_sums;
+    return queue_library(computed);
   }
 
-  void wait() override {
+  bool run_library(const gpu::GroupedProduct& product) override { return queue_library(product); }
+  bool run_library(const gpu::DenseAttention& attention) override {
+    return queue_library(attention);
+  }
+
+  void wait(double /*seconds*/) override {
     require(!graph_, "a wait during a capture");
     drain();
     require(fault_.empty(), fault_);
@@ -207,9 +202,23 @@ class EmulatedRuntime final : public Runtime {
     (graph_ ? *graph_ : stream_).push_back(std::move(work));
   }
 
-  std::string open_library() override { return chip_.has_library ? "the emulated library" : ""; }
+  std::string open_library(gpu::Library library) override {
+    const bool is_fp8 = library == gpu::Library::fp8_products || library == gpu::Library::experts;
+    return chip_.has_library && (!is_fp8 || chip_.has_fp8_library) ? "the emulated library" : "";
+  }
 
  private:
+  template <class Operands>
+  bool queue_library(const Operands& operands) {
+    if (!behaviour_.library_declines) {
+      queue([this, operands] {
+        ++behaviour_.library_calls;
+        compute(operands);
+      });
+    }
+    return !behaviour_.library_declines;
+  }
+
   using Work = std::vector<std::function<void()>>;
 
   struct Loaded {

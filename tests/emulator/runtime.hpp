@@ -8,6 +8,7 @@ struct Chip {
   /// "mma", "mfma16", "mfma32", "wmma", "portable32" or "portable64"
   std::string flavour;
   bool has_library = false;
+  bool has_fp8_library = false;  ///< Its flavour should then have no FP8 tiles, as on Hopper.
   std::uint64_t memory_bytes = 4ULL << 30U;
 };
 

@@ -1,5 +1,6 @@
 // What the engine's command line says about models that it cannot run.
 
+#include "core/ranges.hpp"
 #include "core/statistics.hpp"
 #include "support/catch.hpp"
 #include "support/program.hpp"
@@ -117,6 +118,25 @@ TEST_CASE("synthetic weights are seeded and normal with deviation 0.02") {
   CHECK(population_deviation(values) == Approx(0.02).epsilon(0.01));
   std::ranges::sort(values);
   CHECK(percentile(values, 99) == Approx(0.02 * 2.326).epsilon(0.02));
+}
+
+TEST_CASE("steps times some layers of one rank, and gives each step's floors") {
+  const Arguments steps = {"infersweep-engine", "steps", "--model",   fixture("tiny-deepseek"),
+                           "--batch-sizes",     "1,4",   "--context", "20",
+                           "--input-len",       "30",    "--format",  "json"};
+  const Finished timed =
+      run_to_end(joined(steps, {"--layers", "1", "--tensor-parallel-size", "2"}));
+  INFO(timed.errors);
+  REQUIRE(timed.code == 0);
+  const JsonField report = timed.json();
+  CHECK(report["layers"].text() == "1");
+  CHECK(to_vector(report["steps"].items(), [](const JsonField& step) {
+          return step["tokens"].text();
+        }) == std::vector<std::string>{"1", "4", "30"});
+  CHECK(report["steps"].at(1)["memory_floor_seconds"].number(0, 1) >
+        report["steps"].at(0)["memory_floor_seconds"].number(0, 1));
+  check_contains(run_to_end(joined(steps, {"--layers", "99"})).errors,
+                 "--layers is 99, and the model has");
 }
 
 TEST_CASE("bench reports speeds and their shares of the measured limits") {

@@ -10,8 +10,8 @@ get_property(objects GLOBAL PROPERTY gpu_objects)
 if(objects MATCHES sm_90/native AND objects MATCHES gfx950/native AND objects MATCHES gfx1101/native)
   execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
     OUTPUT_VARIABLE asan_library OUTPUT_STRIP_TRAILING_WHITESPACE)
-  target_sources(infersweep-gpu-tests PRIVATE modules_test.cpp)
-  set_property(SOURCE modules_test.cpp PROPERTY COMPILE_DEFINITIONS
+  target_sources(infersweep-gpu-tests PRIVATE choosing_test.cpp modules_test.cpp)
+  set_property(SOURCE choosing_test.cpp modules_test.cpp PROPERTY COMPILE_DEFINITIONS
     PRELOADS="${asan_library}:$<TARGET_FILE:asan_first>"
     STAND_IN_FOLDER="$<TARGET_FILE_DIR:stand_in_cuda>")
   add_dependencies(infersweep-gpu-tests stand_in_drivers)

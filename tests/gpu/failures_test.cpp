@@ -48,7 +48,7 @@ TEST_CASE("FP8 and FP4 instructions that fail the self-test give way to bf16 one
 TEST_CASE("a library that fails the self-test is not used") {
   emulator::Behaviour behaviour{.library_ignores_sums = true};
   const auto device = emulated_gpu({.flavour = "mma", .has_library = true}, behaviour);
-  CHECK(device->info().library.empty());
+  CHECK(device->info().libraries.size() == 1);  // The one for attention stays.
   CHECK(device->info().failed_self_test);
   REQUIRE(device->info().fallbacks.size() == 1);
   check_contains(device->info().fallbacks[0], "the emulated library failed the self-test");

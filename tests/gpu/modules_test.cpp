@@ -2,65 +2,13 @@
 
 #include <csignal>
 
-#include "../cli/workspace.hpp"
 #include "platform/network.hpp"
+#include "stand_in_machine.hpp"
 #include "support/answers.hpp"
 #include "support/lively_model.hpp"
 
 namespace infersweep::testing::gpu_modules_test {
 namespace {
-
-struct Machine {
-  std::string architecture;
-  std::string fault;
-  std::string driver_version;
-  std::string target = architecture;
-  int gpus = 1;
-
-  [[nodiscard]] std::string back_end() const {
-    return architecture.starts_with("sm_") ? "cuda" : "hip";
-  }
-
-  [[nodiscard]] Environment environment() const {
-    return {{"LD_PRELOAD", PRELOADS},
-            {"LD_LIBRARY_PATH", STAND_IN_FOLDER},
-            {"STAND_IN_TARGET", target},
-            {"STAND_IN_ARCHITECTURE", architecture},
-            {"STAND_IN_FAULT", fault},
-            {"STAND_IN_VERSION", driver_version},
-            {"STAND_IN_GPUS", std::to_string(gpus)},
-            {"INFERSWEEP_JOB_TOKEN", "a secret of this test"}};
-  }
-
-  [[nodiscard]] Finished run(const Arguments& argv, const fs::path& folder = {}) const {
-    return run_to_end(argv, folder, environment());
-  }
-
-  /// The errors of an engine that must refuse to start.
-  [[nodiscard]] std::string refusal() const {
-    const Finished engine = run({"infersweep-engine", "serve", "--model", fixture("tiny-qwen3"),
-                                 "--port", "0", "--device", back_end()});
-    CHECK(engine.code == 1);
-    return engine.errors;
-  }
-
-  [[nodiscard]] EngineServer serve() const {
-    return EngineServer(fixture("tiny-qwen3"), {"--device", back_end(), "--max-num-seqs", "2"},
-                        environment());
-  }
-};
-
-/// The prompt is long enough for the library, and the output crosses a page's edge.
-std::string complete(const EngineServer& server) {
-  const std::string request =
-      fmt::format(R"({{"prompt": [{}1], "max_tokens": 6, "temperature": 0, "ignore_eos": true}})",
-                  "7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,32,33,");
-  return server.json("/v1/completions", request)["choices"].at(0)["text"].string();
-}
-
-std::string completion_on_cpu() {
-  return complete(EngineServer(fixture("tiny-qwen3")));
-}
 
 TEST_CASE("each module serves through its vendor's calls what the CPU serves") {
   const std::string on_cpu = completion_on_cpu();
@@ -74,7 +22,8 @@ TEST_CASE("each module serves through its vendor's calls what the CPU serves") {
     CHECK(facts["device"].string() == machine.back_end());
     CHECK(facts["architecture"].string() == architecture);
     CHECK(facts["kernels"].string() == tiles);
-    CHECK(facts["library"].string() == (machine.back_end() == "cuda" ? "cuBLASLt 13.1.2" : ""));
+    CHECK(facts["library"].string() ==
+          (machine.back_end() == "cuda" ? "cuBLASLt 13.1.2" : "hipBLASLt 1.1.0"));
     CHECK(facts["fallbacks"].items().empty());
   }
 }
@@ -181,15 +130,61 @@ TEST_CASE("check fails when the library fails its self-test though the fallback 
   CHECK(check.code == 1);
   check_contains(check.errors, "cuBLASLt 13.1.2 failed the self-test");
   CHECK(check.json()["checks"].at(0)["passed"].boolean());
+  CHECK(check.json()["timings"].items().size() > 10);
 }
 
-TEST_CASE("check fails a GPU with a faulting kernel and times nothing") {
-  const Finished check = check_on({"gfx950", "wide_gemv_bf16"});
+TEST_CASE("check fails a GPU with a faulting kernel") {
+  const Finished check = check_on({.architecture = "gfx950",
+                                   .fault = "stream64_bf16",
+                                   .more = {{"INFERSWEEP_GPU_LIBRARY", "none"}}});
   CHECK(check.code == 1);
   check_contains(check.json()["checks"].at(0)["failure"].string(),
-                 "Emulated GPU (gfx950): the work up to wide_gemv_bf16 failed: "
-                 "hipStreamSynchronize gave hipErrorIllegalAddress");
+                 "Emulated GPU (gfx950): the work up to finish_linear failed: "
+                 "hipStreamQuery gave hipErrorIllegalAddress");
   CHECK(check.json()["timings"].items().empty());
+}
+
+TEST_CASE("a step that never ends fails its request with the cause") {
+  const auto [fault, ranks, timeout, cause] = GENERATE(
+      std::tuple("", "1", "3", "it did not end within 3 s (--step-timeout)"),
+      std::tuple("fabric-error", "2", "300", "remote process exited or there was a network error"));
+  const TempFolder folder;
+  const Machine machine{.architecture = "sm_90",
+                        .fault = fault,
+                        .gpus = 2,
+                        .more = {{"STAND_IN_HANG", folder.path() / "hang"}}};
+  EngineServer server(fixture("tiny-qwen3"),
+                      joined(small, {"--device", "cuda", "--tensor-parallel-size", ranks,
+                                     "--step-timeout", timeout}),
+                      machine.environment());
+  (void)folder.write("hang", "");
+  const HttpReply reply = server.call("/v1/completions", R"({"prompt": [1], "max_tokens": 2})");
+  CHECK(reply.status >= 500);
+  check_contains(reply.body, cause);
+  if (ranks == std::string_view("1")) {
+    CHECK(server.call("/health").status == 503);
+  } else {
+    check_contains(server.program().finish().errors, cause);
+  }
+}
+
+TEST_CASE("a library is found where pip or conda puts it, and a missing one is named") {
+  const auto [place, variable, value] =
+      GENERATE(std::tuple("lib/python3.12/site-packages/nvidia/cu13/lib", "PATH", "bin"),
+               std::tuple("lib", "CONDA_PREFIX", ""), std::tuple("elsewhere", "PATH", "bin"));
+  // Any host may have a cuBLASLt of its own, and few have hipBLASLt.
+  const TempFolder drivers;
+  const TempFolder prefix;
+  fs::create_symlink(STAND_IN_FOLDER "/libamdhip64.so.7", drivers.path() / "libamdhip64.so.7");
+  make_folder(prefix.path() / place);
+  fs::create_symlink(STAND_IN_FOLDER "/libhipblaslt.so.1",
+                     prefix.path() / place / "libhipblaslt.so.1");
+  const Machine machine{
+      .architecture = "gfx950",
+      .more = {{"LD_LIBRARY_PATH", drivers.path()}, {variable, prefix.path() / value}}};
+  check_contains(machine.run({"infersweep-engine", "doctor"}).output,
+                 place == std::string_view("elsewhere") ? "a library is MISSING"
+                                                        : "usable: mfma tiles and hipBLASLt");
 }
 
 TEST_CASE("an unusable GPU stops the engine with the cause") {

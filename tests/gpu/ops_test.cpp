@@ -15,7 +15,8 @@ using emulator::Order;
 
 bool uses_tiles(std::string_view name) {
   static const std::regex names(
-      "linear\\w* (bf16|int8).*|.* narrowed|(attention|latent_attention|select_tokens).*");
+      "linear\\w* (bf16|int8).*|.* narrowed|(attention|latent_attention|select_tokens|latent_mix "
+      "prompt|delta_rule prompt).*");
   return std::regex_match(name.begin(), name.end(), names);
 }
 
@@ -68,7 +69,7 @@ TEST_CASE("the ops and a tiny model agree with the CPU on portable tiles of 64 l
 TEST_CASE("linear layers agree with the CPU when a library makes the large products") {
   emulator::Behaviour behaviour;
   const auto device = emulated_gpu({.flavour = "mma", .has_library = true}, behaviour);
-  REQUIRE(device->info().library == "the emulated library");
+  REQUIRE(device->info().libraries.at(0) == "the emulated library");
   const auto linear = [](std::string_view name) {
     return name.starts_with("linear") && !contains(name, "int8");
   };
@@ -82,6 +83,60 @@ TEST_CASE("linear layers agree with the CPU when a library makes the large produ
     return name.starts_with("linear_add bf16 401x") || name.starts_with("linear_add nvfp4 129x");
   });
   CHECK(failures.names.size() == 2);
+}
+
+TEST_CASE("the candidates that are no default agree with the CPU on each kind of tile") {
+  const std::vector<std::pair<std::string, std::regex>> candidates = {
+      {"wide_gemv",
+       std::regex(R"(linear\w* \w+ (33|64|70|100)x.*|experts_add \w+ (45|70) rows.*)")},
+      {"gemv", std::regex(R"(experts_add \w+ (1|2) rows.*|mix_experts.*)")},
+      {"gemm", std::regex(R"(experts_add \w+ (18|45) rows.*)")},
+      {"stream16", std::regex(R"(linear\w* \w+ (1|3|5|17)x.*|experts_add \w+ (1|18) rows.*)")},
+      {"stream64", std::regex(R"(linear\w* \w+ (64|70|100)x.*|experts_add \w+ (140|400) rows.*)")},
+      {"stream128", std::regex(R"(linear\w* \w+ (70|100|129|130)x.*|experts_add \w+ 140 rows.*)")},
+      {"absorbed", std::regex("latent_mix prompt among decodes")}};
+  for (const std::string& flavour : tile_flavours) {
+    emulator::Behaviour behaviour{.order = Order::shuffled};
+    const auto device = emulated_gpu({flavour}, behaviour);
+    for (const auto& candidate : candidates) {
+      INFO(candidate.first << " on " << flavour);
+      device->choose({{"*", candidate.first}});
+      Failures failures;
+      check::check_ops(*device, failures.report(), [&](std::string_view name) {
+        // The reference for those rounds its inputs as only the GEMM does.
+        return !name.ends_with("narrowed") &&
+               std::regex_match(name.begin(), name.end(), candidate.second);
+      });
+      CHECK(failures.checks > 0);
+      failures.check_none();
+    }
+  }
+}
+
+TEST_CASE("libraries for FP8, experts and attention agree with the CPU, or are seen to decline") {
+  const std::vector<std::pair<std::string, std::string>> candidates = {
+      {"library-fp8", R"(linear\w* fp8 .* narrowed)"},
+      {"grouped-library-fp8", "experts_add fp8 90 rows.*"},
+      {"attention-library", "attention (prefill over|prompts among).*"},
+      {"expanded-library", "latent_mix prompt of full heads.*"}};
+  const bool declines = GENERATE(false, true);
+  for (const auto& [candidate, cases] : candidates) {
+    INFO(candidate);
+    emulator::Behaviour behaviour{.order = Order::shuffled};
+    const auto device =
+        emulated_gpu({.flavour = "mma", .has_library = true, .has_fp8_library = true}, behaviour);
+    device->choose({{"*", candidate}});
+    behaviour.library_calls = 0;
+    behaviour.library_declines = declines;
+    const std::regex names(cases);
+    Failures failures;
+    check::check_ops(*device, failures.report(), [&](std::string_view name) {
+      return std::regex_match(name.begin(), name.end(), names);
+    });
+    failures.check_none();
+    CHECK((declines || behaviour.library_calls > 0));
+    CHECK(device->info().fallbacks.empty() == !declines);
+  }
 }
 
 TEST_CASE("the op cases fail when a matrix instruction swaps two lanes") {
@@ -119,15 +174,19 @@ std::set<std::string> barriers_in_sources() {
 const std::map<std::string, std::string> cases_by_file = {
     {"attention_prefill.cuh", "attention prefill"},
     {"delta.cuh", "delta_rule long chunks"},
+    {"delta_chunks.cuh", "delta_rule prompts among decodes"},
     {"experts.cuh", "route groups|experts_add bf16 45 rows.*"},
     {"gemm.cuh", "linear bf16 401x.*"},
-    {"gemv.cuh", "linear bf16 33x.*"},
+    {"gemv.cuh", "linear_heads 1x512.*|linear bf16 (33x|2x4200).*"},
     {"indexer.cuh", "select_tokens .*"},
     {"latent_attention.cuh", "latent_attention (full width|long decode|ragged)"},
+    {"latent_few_rows.cuh", "latent_mix one row"},
     {"narrow_gemm.cuh", "linear_add fp8 .* narrowed"},
     {"probes.cu", ""},
     {"reduce.cuh", "sample tokens of 5003 at temperature 1 top-k 0 top-p 1 min-p 0 penalty 1"},
-    {"softmax.cuh", "attention decode at edges"}};
+    {"sample.cuh", "sample tokens of 5003 .* top-k 12 .*"},
+    {"softmax.cuh", "attention decode at edges"},
+    {"stream.cuh", "linear bf16 (17x1024|100x320).*|experts_add int8 18 rows.*"}};
 
 bool passes_in_every_order(emulator::Behaviour& behaviour, const std::string& cases) {
   const std::regex names(cases);
@@ -139,6 +198,8 @@ bool passes_in_every_order(emulator::Behaviour& behaviour, const std::string& ca
       if (device->info().failed_self_test) {
         return false;
       }
+      // Only the wide gemv has rows enough to need its second barrier.
+      device->choose({{"*", cases == cases_by_file.at("gemv.cuh") ? "wide_gemv" : ""}});
       check::check_ops(*device, failures.report(), [&](auto name) {
         return std::regex_match(name.begin(), name.end(), names);
       });

@@ -39,16 +39,22 @@ void check_alike(const std::vector<Output>& expected, const std::vector<Output>&
   REQUIRE(expected.size() == actual.size());
   std::size_t alike = 0;
   std::size_t all = 0;
+  std::string differences;
   for (std::size_t index = 0; index < expected.size(); ++index) {
     const Output& output = expected[index];
     REQUIRE(output.size() == actual[index].size());
     const auto is_alike = [&](const auto& left, const auto& right) {
       return left.first == right.first && std::abs(left.second - right.second) <= tolerance;
     };
-    alike += std::ranges::mismatch(output, actual[index], is_alike).in1 - output.begin();
+    const auto [ours, theirs] = std::ranges::mismatch(output, actual[index], is_alike);
+    if (ours != output.end()) {
+      differences += fmt::format("; output {} has token {} at {} for {} at {}", index,
+                                 theirs->first, theirs->second, ours->first, ours->second);
+    }
+    alike += ours - output.begin();
     all += output.size();
   }
-  INFO(alike << " of " << all << " tokens are alike");
+  INFO(alike << " of " << all << " tokens are alike" << differences);
   CHECK(4 * alike >= 3 * all);
   CHECK(all > 0);
 }

@@ -26,7 +26,7 @@ double mean_keys(int first, int count, int most) {
 class CostSum {
  public:
   CostSum(const model::Model& model, const Workload& workload, const kernels::MeasuredRates& rates)
-      : config_(model.config()),
+      : config_(model::local_config(model.config(), model.capacity().shard)),
         cached_bytes_(static_cast<double>(value_bytes(model.capacity().cache_format))),
         aligns_inputs_(model.device().info().aligns_inputs),
         workload_(workload),
@@ -91,7 +91,7 @@ class CostSum {
     costs_.decode_bytes += bytes * decode_keys;
   }
 
-  const model::Config& config_;
+  model::Config config_;
   double cached_bytes_;  ///< This is the size of one cached value.
   bool aligns_inputs_;
   Workload workload_;
@@ -105,7 +105,8 @@ Costs find_costs(const model::Model& model, const kernels::Device& device, const
                  const kernels::MeasuredRates& rates) {
   kernels::Arena sizer;
   const model::TensorTable table =
-      model::make_tensor_table(model.config(), model.capacity().conversion, device, sizer);
+      model::make_tensor_table(model.config(), model.capacity().conversion, device, sizer, nullptr,
+                               {&model.capacity().shard});
   CostSum sum(model, workload, rates);
   for (const model::MatrixEntry& entry : table.matrices) {
     sum.add(entry);

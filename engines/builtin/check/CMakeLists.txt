@@ -1,1 +1,1 @@
-infersweep_component(check COLD PUBLIC model PRIVATE cases cpu reference)
+infersweep_component(check COLD PUBLIC cases model PRIVATE cpu reference)

@@ -5,7 +5,6 @@
 #include <limits>
 #include <numeric>
 
-#include "cases/op_cases.hpp"
 #include "check/tiny_models.hpp"
 #include "core/error.hpp"
 #include "core/numbers.hpp"
@@ -88,6 +87,8 @@ double largest_logit_error(const Logits& expected, const Logits& actual) {
   return largest;
 }
 
+}  // namespace
+
 Agreement measure(std::string name, double tolerance, const std::function<double()>& find_error) {
   Agreement agreement{.name = std::move(name), .tolerance = tolerance};
   try {
@@ -98,11 +99,14 @@ Agreement measure(std::string name, double tolerance, const std::function<double
   return agreement;
 }
 
-}  // namespace
-
 void check_ops(kernels::Device& device, const OnAgreement& report, const Filter& wanted) {
+  check_cases(device, kernels::cases::all_cases(), report, wanted);
+}
+
+void check_cases(kernels::Device& device, const std::vector<kernels::cases::OpCase>& cases,
+                 const OnAgreement& report, const Filter& wanted) {
   const auto reference = kernels::reference::make_device(device.info());
-  for (const kernels::cases::OpCase& op_case : kernels::cases::all_cases()) {
+  for (const kernels::cases::OpCase& op_case : cases) {
     if (!wanted || wanted(op_case.name)) {
       report(measure(op_case.name, op_case.tolerance, [&] {
         return kernels::cases::largest_error(op_case.run(*reference), op_case.run(device));

@@ -37,8 +37,10 @@ class KernelTimer {
          .experts = {router.experts, router.chosen, shape.hidden_size, shape.experts.width},
          .latent = {shape.latent.heads, shape.indexer.heads > 0 ? shape.input_length : 0},
          .delta = shape.delta,
-         .coded_weights = std::size_t(std::max(2 * widest_input, widest_output) + 64) *
-                          (shape.hidden_size + 64)});
+         .coded_weights =
+             std::size_t(std::max(2 * widest_input, widest_output) + 64) * (shape.hidden_size + 64),
+         .reach = shape.input_length,
+         .narrows_fp8 = true});
     halves_ = watch_.halves(std::size_t(rows) * widest_input);
     activated_ = watch_.halves(std::size_t(rows) * widest_input);
     floats_ = watch_.floats(std::max<std::size_t>(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <numeric>
 
 #include "core/numbers.hpp"
@@ -141,7 +142,9 @@ class MixerTimer {
       spans.push_back({index * rows, rows, length_ - rows, sequence * sequence_pages_, sequence});
       row_sequences.insert(row_sequences.end(), rows, index);
     }
-    return {count * rows, count, watch_.put(spans), watch_.put(row_sequences), page_table_};
+    return {count * rows,      count,
+            watch_.put(spans), watch_.put(row_sequences),
+            page_table_,       rows > 1 ? prompt_spans_.emplace_back(spans).data() : nullptr};
   }
 
   Rows<float> make_angles(int size) {
@@ -186,6 +189,7 @@ class MixerTimer {
   std::size_t rows_;
   int sequence_pages_;
   const std::int32_t* page_table_ = nullptr;
+  std::deque<std::vector<SequenceSpan>> prompt_spans_;
   std::vector<Batch> prompts_;
   std::vector<Steps> steps_;
 };

@@ -57,6 +57,12 @@ Stopwatch::Stopwatch(kernels::Device& device, std::function<void(const Timing&)>
     : device_(device), report_(std::move(report)), read_to_wait_(zeros(1)) {}
 
 void Stopwatch::time(Timing timing, int calls, const std::function<void(int)>& call) {
+  timing.seconds = seconds_of(calls, call, 0.1);
+  report_(timing);
+}
+
+double Stopwatch::seconds_of(int calls, const std::function<void(int)>& call,
+                             double total_seconds) {
   const kernels::Replay replay = device_.capture([&] {
     for (int index = 0; index < calls; ++index) {
       call(index);
@@ -71,8 +77,7 @@ void Stopwatch::time(Timing timing, int calls, const std::function<void(int)>& c
     return static_cast<double>(rounds) * calls;
   };
   run_calls(1);
-  timing.seconds = 1 / kernels::best_rate(run_calls);
-  report_(timing);
+  return 1 / kernels::best_rate(run_calls, total_seconds);
 }
 
 std::byte* Stopwatch::zeros(std::size_t bytes) {

@@ -20,10 +20,13 @@ struct Timing {
 /// Times ops on a device, and makes random operands for them, which last as long as it does.
 class Stopwatch {
  public:
-  Stopwatch(kernels::Device& device, std::function<void(const Timing&)> report);
+  explicit Stopwatch(kernels::Device& device, std::function<void(const Timing&)> report = {});
 
   /// `call(index)` runs the op for each index below `calls`.
   void time(Timing timing, int calls, const std::function<void(int)>& call);
+
+  /// Returns the best time of one such call, within about `total_seconds`.
+  double seconds_of(int calls, const std::function<void(int)>& call, double total_seconds);
 
   template <class Element>
   Element* put(const std::vector<Element>& values) {

@@ -1,6 +1,6 @@
 infersweep_component(engine_cli
   COLD
-  PUBLIC bench ranks server terminal
+  PUBLIC bench ranks server terminal tuning
   PRIVATE check cpu crypto gpu mpi peers)
 
 add_executable(infersweep-engine main.cpp)

@@ -75,7 +75,11 @@ class CheckReport {
     line(summarise(limits));
   }
 
-  void sum_up() { line(fmt::format("{} of {} checks passed", checks_ - failures_, checks_)); }
+  void sum_up() {
+    if (checks_ > 0) {
+      line(fmt::format("{} of {} checks passed", checks_ - failures_, checks_));
+    }
+  }
 
   [[nodiscard]] bool all_passed() const { return failures_ == 0; }
 
@@ -97,25 +101,47 @@ class CheckReport {
 
 }  // namespace
 
-int run_check(const DeviceFlags& device_flags, const CheckFlags& flags) {
+int run_check(DeviceFlags device_flags, const CheckFlags& flags) {
+  device_flags.gpu_tuning = "none";  // The libraries are among what is checked.
   const auto device = open_device(device_flags);
   const kernels::DeviceInfo info = device->info();
   const check::TimedShape shape = shape_to_time(flags, info);
   CheckReport report(flags.format == "json", describe(device_flags, info));
   const auto add = [&](const auto& result) { report.add(result); };
 
+  const auto is_wanted = [&](std::string_view name) { return contains(name, flags.only); };
+  const auto has_stage = [&](const char* stage, bool by_default) {
+    return flags.stages.empty() ? by_default : std::ranges::count(flags.stages, stage) > 0;
+  };
+
   report.line("on " + summarise(info));
-  check::check_ops(*device, add, [&](std::string_view name) { return contains(name, flags.only); });
-  check::check_tiny_models(*device, add, [&](std::string_view name) {
-    return name.starts_with("tiny model") || contains(name, flags.only);
-  });
+  for (const std::string& fallback : info.fallbacks) {
+    report.line("WARNING " + fallback);
+  }
+  if (has_stage("cases", true)) {
+    check::check_ops(*device, add, is_wanted);
+    check::check_tiny_models(*device, add, [&](std::string_view name) {
+      return name.starts_with("tiny model") || is_wanted(name);
+    });
+  }
+  if (has_stage("full-size", info.memory_bytes > 0)) {
+    check::check_full_size(*device, add, is_wanted);
+  }
+  if (has_stage("collectives", false)) {
+    check::check_collectives(*device, add);
+  }
   report.sum_up();
 
-  // The speed of a wrong kernel means nothing.
-  if (report.all_passed()) {
-    report.line(fmt::format("\n{:<21}{:<24}{:>12}{:>10}{:>12}", "Op", "Work", "Microseconds",
-                            "GB/s", "GFLOP/s"));
-    report.add(check::time_kernels(*device, shape, add));
+  // Time on a GPU is scarce, so one wrong kernel does not cost the timings of all the others.
+  if (has_stage("timings", true)) {
+    report.line(fmt::format("{}\n{:<21}{:<24}{:>12}{:>10}{:>12}",
+                            report.all_passed() ? "" : "\nSome of these kernels are WRONG.", "Op",
+                            "Work", "Microseconds", "GB/s", "GFLOP/s"));
+    try {
+      report.add(check::time_kernels(*device, shape, add));
+    } catch (const Error& error) {
+      report.add(check::Agreement{.name = "timing the kernels", .failure = error.what()});
+    }
   }
 
   // Serving goes on after a failed self-test, but a check must not hide one.

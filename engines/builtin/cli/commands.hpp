@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/bench.hpp"
+#include "bench/steps.hpp"
 #include "engine_cli/model_setup.hpp"
 #include "link/heartbeat.hpp"
 #include "ranks/launcher.hpp"
@@ -55,6 +56,14 @@ int route(const ServeFlags& flags, const RouteFlags& workers);
 int run_bench(const ModelFlags& model_flags, const bench::Workload& workload,
               const std::string& format);
 
+struct StepFlags {
+  bench::StepPlan plan;
+  int layers = 0;  ///< Only this many of the last layers are loaded. 0 means all.
+  std::string format = "table";
+};
+
+int run_steps(ModelFlags model_flags, const StepFlags& flags);
+
 struct PerplexityFlags {
   std::string text_file;
   int window = 512;
@@ -67,10 +76,11 @@ struct CheckFlags {
   std::string model;     ///< This model's shape is timed. Empty means one that suits the device.
   int input_length = 0;  ///< 0 means a length that suits the device.
   std::string only;      ///< The names of the op cases must hold this text.
+  std::vector<std::string> stages;  ///< If it is empty, all run that suit the device.
   std::string format = "table";
 };
 
-int run_check(const DeviceFlags& device_flags, const CheckFlags& flags);
+int run_check(DeviceFlags device_flags, const CheckFlags& flags);
 int run_doctor(const std::string& format);
 
 }  // namespace infersweep::engine_cli

@@ -14,10 +14,18 @@ struct DeviceFlags {
   int threads = 0;  ///< 0 means all usable CPUs.
   std::string gpu_tiles = "auto";
   std::string gpu_library = "auto";
+  std::string gpu_tuning = "auto";
+  std::string gpu_choices;  ///< This file pins the choice of kernels.
+
+  [[nodiscard]] bool tunes() const { return device != "cpu" && gpu_tuning == "auto"; }
 };
 
-/// Opens exactly the kind of device that is asked for, or throws. Warns of fallbacks on stderr.
+/// Opens exactly the kind of device that is asked for, or throws. Warns of fallbacks on stderr. If
+/// the flags ask for tuning, libraries run only where choose_kernels() then chooses them.
 std::unique_ptr<kernels::Device> open_device(const DeviceFlags& flags, int gpu = 0);
+
+/// Returns "" if the text is a valid value of --gpu-library, and otherwise what was expected.
+std::string check_library_names(const std::string& text);
 
 /// Returns text such as "2 threads with avx2 kernels" or "NVIDIA H100 (sm_90) with mma tiles and
 /// cuBLASLt 13.1.0".

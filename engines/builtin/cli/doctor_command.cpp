@@ -44,7 +44,7 @@ Json examine_gpu(const gpu::Module& module, int index, const gpu::GpuFacts& fact
     const kernels::DeviceInfo info = device->info();
     report.update({{"available_bytes", device->available_bytes()},
                    {"kernels", info.kernels},
-                   {"library", info.library},
+                   {"library", join(info.libraries, ", ")},
                    {"fallbacks", info.fallbacks},
                    {"usable", true}});
   } catch (const std::runtime_error& error) {

@@ -1,4 +1,5 @@
 #include "engine_cli/commands.hpp"
+#include "engine_cli/kernel_choice.hpp"
 #include "platform/machine.hpp"
 #include "terminal/command_line.hpp"
 #include "text/chat_format.hpp"
@@ -39,20 +40,36 @@ void add_device_flags(CLI::App& command, DeviceFlags& flags) {
              "The instruction set");
   add_choice(command, "--gpu-tiles", flags.gpu_tiles, {"auto", "portable"},
              "portable does without the GPU's matrix instructions");
-  add_choice(command, "--gpu-library", flags.gpu_library, {"auto", "none"},
-             "none does without cuBLASLt");
+  command
+      .add_option(
+          "--gpu-library", flags.gpu_library,
+          "The vendor's libraries to use: auto, none, or some of products,experts,attention")
+      ->envname("INFERSWEEP_GPU_LIBRARY")
+      ->check(check_library_names)
+      ->capture_default_str();
 }
 
-void add_model_flags(CLI::App& command, ModelFlags& flags) {
-  add_source_flags(command, flags);
-  add_choice(command, "--load-format", flags.load_format, {"auto", "safetensors", "dummy"},
-             "dummy makes seeded synthetic weights from config.json alone");
-  command.add_option("--seed", flags.seed, "The seed of synthetic weights")->capture_default_str();
+void add_tuning_flags(CLI::App& command, DeviceFlags& flags) {
+  command
+      .add_option("--gpu-tuning", flags.gpu_tuning,
+                  "auto chooses kernels by measuring, once for each shape; none takes the defaults")
+      ->envname("INFERSWEEP_GPU_TUNING")
+      ->check(CLI::IsMember({"auto", "none"}))
+      ->capture_default_str();
+  command
+      .add_option("--gpu-choices", flags.gpu_choices,
+                  "A JSON file that pins those choices, such as an earlier answer of /version")
+      ->envname("INFERSWEEP_GPU_CHOICES");
+}
+
+/// These say in what form a model runs, whichever weights it has.
+void add_form_flags(CLI::App& command, ModelFlags& flags) {
   add_choice(command, "--precision", flags.precision, {"auto", "bf16", "int8", "fp8", "fp4"},
              "The weights' format; auto is the checkpoint's, and a bf16 one is converted at load");
   add_choice(command, "--fp4-format", flags.fp4_format, {"auto", "nvfp4", "mxfp4"},
              "Which fp4; auto is the checkpoint's, or else nvfp4");
   add_device_flags(command, flags.device);
+  add_tuning_flags(command, flags.device);
   add_choice(command, "--gpu-inputs", flags.gpu_inputs, {"auto", "bf16"},
              "bf16 does without the GPU's FP8 and FP4 matrix instructions, which round the inputs");
   command
@@ -63,6 +80,19 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   add_choice(command, "--kv-cache-dtype", flags.kv_cache_dtype,
              {"auto", "bf16", "bfloat16", "fp8", "fp8_e4m3"},
              "The KV cache's format; auto is bf16");
+}
+
+void add_model_flags(CLI::App& command, ModelFlags& flags) {
+  add_source_flags(command, flags);
+  add_choice(command, "--load-format", flags.load_format, {"auto", "safetensors", "dummy"},
+             "dummy makes seeded synthetic weights from config.json alone");
+  command.add_option("--seed", flags.seed, "The seed of synthetic weights")->capture_default_str();
+  add_form_flags(command, flags);
+  command
+      .add_option("--step-timeout", flags.step_timeout,
+                  "Seconds after which a step on a GPU counts as hung, and the engine ends")
+      ->check(CLI::Range(0.1, 86400.0))
+      ->capture_default_str();
   add_count(command, "--tensor-parallel-size", flags.options.topology.ranks, max_ranks,
             "Ranks, each a process with a GPU or a share of the CPUs; only for serve");
   command.add_flag("--offload-experts", flags.offloads_experts,
@@ -184,6 +214,25 @@ void add_bench_flags(CLI::App& command, bench::Workload& workload, std::string& 
   add_choice(command, "--format", format, {"table", "json"}, "How to print the result");
 }
 
+void add_step_flags(CLI::App& command, ModelFlags& model, StepFlags& flags) {
+  add_source_flags(command, model);
+  add_form_flags(command, model);
+  add_count(command, "--layers", flags.layers, max_batch,
+            "Load only this many of the last layers [all]");
+  add_count(command, "--tensor-parallel-size", model.options.topology.ranks, max_ranks,
+            "Time the first of this many ranks, with no collectives");
+  command.add_option("--batch-sizes", flags.plan.batch_sizes, "Sequences in each decode step")
+      ->delimiter(',')
+      ->check(CLI::Range(1, max_batch))
+      ->capture_default_str();
+  add_count(command, "--context", flags.plan.context, max_length / 2,
+            "Tokens that each of those has before")
+      ->capture_default_str();
+  add_count(command, "--input-len", flags.plan.input_length, max_length / 2, "Tokens in the prompt")
+      ->capture_default_str();
+  add_choice(command, "--format", flags.format, {"table", "json"}, "How to print the result");
+}
+
 void add_perplexity_flags(CLI::App& command, PerplexityFlags& flags) {
   command.add_option("--text-file", flags.text_file, "Text in UTF-8")->required();
   command
@@ -198,6 +247,10 @@ void add_check_flags(CLI::App& command, CheckFlags& flags) {
                      "Time the kernels at this model's shape [Llama-3.1-8B's on a GPU]");
   add_count(command, "--input-len", flags.input_length, max_batch, "Tokens in the timed prompt");
   command.add_option("--only", flags.only, "Only the op cases whose names hold this text");
+  command
+      .add_option("--stages", flags.stages, "What to run [cases, on a GPU full-size, and timings]")
+      ->delimiter(',')
+      ->check(CLI::IsMember({"cases", "full-size", "collectives", "timings"}));
   add_choice(command, "--format", flags.format, {"table", "json"}, "How to print the result");
 }
 
@@ -237,6 +290,22 @@ int run(int argc, char** argv) {
   add_model_flags(bench_command, model_flags);
   add_bench_flags(bench_command, workload, format);
 
+  StepFlags step_flags;
+  CLI::App& steps_command = *app.add_subcommand(
+      "steps", "Time single steps against their floors, with synthetic weights");
+  steps_command.footer(
+      "Example:\n  infersweep-engine steps --device cuda --model configs/models/deepseek-r1 "
+      "--layers 4 --tensor-parallel-size 8");
+  add_step_flags(steps_command, model_flags, step_flags);
+
+  // Only the engine itself starts this.
+  TuneFlags tune_flags;
+  CLI::App& tune_command = *app.add_subcommand("tune")->group("");
+  add_device_flags(tune_command, model_flags.device);
+  tune_command.add_option("--gpu", tune_flags.gpu);
+  tune_command.add_option("request", tune_flags.request)->required();
+  tune_command.add_option("journal", tune_flags.journal)->required();
+
   PerplexityFlags perplexity_flags;
   CLI::App& perplexity_command =
       *app.add_subcommand("perplexity", "Score a text, to see what a precision costs in accuracy");
@@ -274,6 +343,12 @@ int run(int argc, char** argv) {
   }
   if (route_command.parsed()) {
     return route(serve_flags, workers);
+  }
+  if (steps_command.parsed()) {
+    return run_steps(model_flags, step_flags);
+  }
+  if (tune_command.parsed()) {
+    return run_tune(model_flags.device, tune_flags);
   }
   if (perplexity_command.parsed()) {
     return run_perplexity(model_flags, perplexity_flags);

@@ -38,6 +38,11 @@ ModelFlags resolved(ModelFlags flags) {
   if (flags.kv_cache_dtype.starts_with("fp8")) {
     flags.options.cache_format = kernels::CacheFormat::fp8;
   }
+  if (flags.device.gpu_tuning == "none" && !flags.device.gpu_choices.empty()) {
+    fail(
+        "--gpu-choices or INFERSWEEP_GPU_CHOICES pins the kernels, and only --gpu-tuning auto "
+        "checks that they are right here");
+  }
   flags.options.narrows_inputs = flags.gpu_inputs == "auto";
   resolve_speculation(flags);
   if (flags.offloads_experts) {

@@ -20,6 +20,7 @@ struct ModelFlags {
   std::string kv_cache_dtype = "auto";
   std::string gpu_inputs = "auto";
   int pipeline_stages = 1;
+  double step_timeout = 300;  ///< It is in seconds.
 
   std::string speculative_method = "none";
   int speculative_tokens = 0;  ///< 0 means the usual number.

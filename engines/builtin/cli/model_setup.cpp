@@ -4,6 +4,7 @@
 
 #include "core/strings.hpp"
 #include "core/version.hpp"
+#include "engine_cli/kernel_choice.hpp"
 #include "kernels/coded_rows.hpp"
 #include "kernels/tracing_device.hpp"
 #include "model/own_head.hpp"
@@ -32,7 +33,11 @@ std::string arithmetic_of(const model::Capacity& capacity, const kernels::Device
   }
   std::vector<std::string> types = {"bf16"};
   for (const kernels::WeightFormat format : capacity.narrowed) {
-    types.emplace_back(name_of(format));
+    if (std::ranges::count(device.narrow_formats, format) +
+            std::ranges::count(device.narrow_expert_formats, format) >
+        0) {
+      types.emplace_back(name_of(format));
+    }
   }
   return join(types, "+");
 }
@@ -62,6 +67,7 @@ ModelSetup::ModelSetup(const ModelFlags& flags, Team team, const Adjustment& adj
       device_(std::move(team.device)),
       comm_(team.comm),
       neighbours_(team.neighbours),
+      gpu_(team.gpu),
       source_(open_source(flags_.model, flags_.revision, status_)),
       config_(config_for(flags_, source_)),
       options_(adjust(for_rank(flags_.options, *device_, comm_))) {
@@ -153,6 +159,20 @@ void ModelSetup::note_rounding() {
   }
 }
 
+/// This comes before the weights are loaded, while the GPU still has room for another process.
+void ModelSetup::tune() {
+  if (!flags_.device.tunes()) {
+    return;
+  }
+  std::vector<tuning::Request> requests = {tuning::request_for(config_, capacity_, *device_)};
+  if (draft_plan_) {
+    requests.push_back(tuning::request_for(draft_plan_->config(),
+                                           draft_plan_->capacity_beside(capacity_), *device_));
+  }
+  chosen_ = choose_kernels(flags_.device, gpu_, *device_, requests,
+                           [&](std::string_view line) { log(line); });
+}
+
 model::Model& ModelSetup::load() {
   const auto weights = open_weights(source_);
   const auto draft_weights = draft_source_ ? open_weights(*draft_source_) : nullptr;
@@ -166,6 +186,7 @@ model::Model& ModelSetup::load() {
                   summarise(device_->info())));
   log_limits();
   note_rounding();
+  tune();
   release_free_memory();
   const double start = monotonic_seconds();
   if (options_.offload) {
@@ -180,6 +201,9 @@ model::Model& ModelSetup::load() {
                                                   draft_plan_->capacity_beside(capacity_),
                                                   *draft_weights, *draft_device_);
   }
+  // Loading may wait far longer for another rank than any step, so the deadline starts after it.
+  model_->read_logits(0);
+  device_->set_deadline(flags_.step_timeout);
   log(fmt::format("loaded {} in {:.2f} s; the KV cache holds {} tokens in {}",
                   format_bytes(capacity_.weight_bytes), monotonic_seconds() - start,
                   capacity_.pages * capacity_.page_tokens, format_bytes(capacity_.kv_cache_bytes)));
@@ -262,6 +286,7 @@ Json ModelSetup::describe() const {
     facts["quantised_at_load"] = quantised_from_;
   }
   facts.update(engine_cli::describe(flags_.device, device_->info()));
+  add_choices(chosen_, facts);
   facts.update({{"weight_bytes", capacity_.weight_bytes},
                 {"kv_cache_bytes", capacity_.kv_cache_bytes},
                 {"state_bytes", capacity_.state_bytes},

@@ -7,6 +7,7 @@
 #include "executor/draft_model.hpp"
 #include "json/json.hpp"
 #include "terminal/status_line.hpp"
+#include "tuning/choosing.hpp"
 
 namespace infersweep::engine_cli {
 
@@ -21,6 +22,7 @@ class ModelSetup {
     std::unique_ptr<kernels::Device> device;
     kernels::Comm* comm;
     int neighbours;  ///< This many ranks share the device's memory, counting this one.
+    int gpu = 0;     ///< This is the device's index among the visible GPUs.
   };
 
   /// Opens the device and reads the config. `adjust` has the last word on the options.
@@ -55,6 +57,7 @@ class ModelSetup {
   void plan();
   void follow_own_heads(weights::TensorSource& weights, weights::TensorSource* draft_weights);
   void note_rounding();
+  void tune();
   std::unique_ptr<weights::TensorSource> open_weights(text::ModelSource& source) const;
   void log_limits();
   [[nodiscard]] Json describe_options() const;
@@ -64,11 +67,13 @@ class ModelSetup {
   std::unique_ptr<kernels::Device> device_;
   kernels::Comm* comm_;
   int neighbours_;
+  int gpu_;
   text::ModelSource source_;
   model::Config config_;
   model::Options options_;
   model::Capacity capacity_;
   std::string quantised_from_;
+  tuning::Chosen chosen_;
   std::unique_ptr<kernels::Device> host_;  ///< This CPU device computes offloaded experts.
   std::unique_ptr<model::Model> model_;
 

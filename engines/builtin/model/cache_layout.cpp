@@ -21,6 +21,11 @@ CacheLayout::CacheLayout(const Config& config, kernels::CacheFormat format,
   }
 }
 
+kernels::LatentLayout latent_layout(const Config& config) {
+  const LatentConfig& latent = config.latent;
+  return {latent.heads, latent.rank, latent.plain_size, latent.rope_size, latent.value_size};
+}
+
 int latent_width(const Config& config) {
   return round_up(config.latent.rank + config.latent.rope_size, kernels::token_width_multiple);
 }

@@ -18,6 +18,8 @@ struct CacheLayout {
   std::size_t slot_bytes = 0;
 };
 
+kernels::LatentLayout latent_layout(const Config& config);
+
 // These return the width of a cached token, with its padding.
 int latent_width(const Config& config);
 int index_width(const Config& config);

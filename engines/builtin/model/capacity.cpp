@@ -29,9 +29,12 @@ void note_coded_matrices(const TensorTable& table, const kernels::DeviceInfo& de
                          Capacity& capacity) {
   for (const MatrixEntry& entry : table.matrices) {
     const kernels::WeightShape& shape = entry.weight.shape;
-    if (shape.may_narrow_inputs && std::ranges::count(device.narrow_formats, shape.format) > 0) {
+    const auto& formats =
+        entry.use == Use::routed_tokens ? device.narrow_expert_formats : device.narrow_formats;
+    if (shape.may_narrow_inputs && std::ranges::count(formats, shape.format) > 0) {
       capacity.narrowed.insert(shape.format);
-    } else if (is_coded(shape.format) && entry.use == Use::all_tokens) {
+    }
+    if (is_coded(shape.format) && entry.use == Use::all_tokens) {
       const std::size_t columns = round_up(shape.columns, 64);
       capacity.coded_weights = std::max(capacity.coded_weights, shape.rows * columns);
     }
@@ -242,9 +245,14 @@ kernels::StepLimits step_limits(const Config& config, const Capacity& capacity) 
           .heads = local.attention.heads,
           .experts = {local.experts.router.experts, local.experts.router.chosen, local.hidden_size,
                       local.experts.width},
-          .latent = {local.latent.heads, local.indexer.heads > 0 ? capacity.reach() : 0},
+          .latent = {local.latent.heads, local.indexer.heads > 0 ? capacity.reach() : 0,
+                     local.indexer.heads > 0 ? kernels::LatentLayout{} : latent_layout(local)},
           .delta = local.delta,
-          .coded_weights = capacity.coded_weights};
+          .coded_weights = capacity.coded_weights,
+          .reach = capacity.reach(),
+          // A draft model catches up on the last draft token beside the next one.
+          .verified_rows = std::max(capacity.ring(), capacity.is_draft ? 2 : 1),
+          .narrows_fp8 = capacity.narrowed.contains(WeightFormat::fp8)};
 }
 
 }  // namespace infersweep::model

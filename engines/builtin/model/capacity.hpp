@@ -70,7 +70,7 @@ struct Capacity {
   std::map<kernels::WeightFormat, std::uint64_t> formats;  ///< This is TensorTable::formats().
   std::uint64_t parameters = 0;
 
-  /// The inputs of some large products take these formats.
+  /// The inputs of some large products may take these formats.
   std::set<kernels::WeightFormat> narrowed;
   std::size_t coded_weights = 0;  ///< This becomes StepLimits::coded_weights.
   std::uint64_t widened = 0;      ///< This is TensorTable::widened.

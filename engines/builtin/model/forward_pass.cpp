@@ -40,7 +40,10 @@ void ForwardPass::run(int segment) {
   }
   if (!is_last) {
     layers.begin(end, weights_.layers[end]);
-  } else if (rows_.samples > 0) {
+    return;
+  }
+  layers.settle(weights_.final_norm);
+  if (rows_.samples > 0) {
     sample();
   }
 }
@@ -88,21 +91,20 @@ void ForwardPass::sample() {
 
 void ForwardPass::gather_logits(Rows<const Bf16> normed, Rows<float> logits) {
   const Shard& shard = context_.capacity.shard;
-  const auto block_of = [&](Range tokens) {
-    return Rows<float>{buffers_.logit_parts + std::size_t(tokens.first) * logits.count,
-                       logits.count, tokens.count};
-  };
+  const std::size_t part_floats =
+      static_cast<std::size_t>(largest_vocabulary_part(config_, shard.topology)) * logits.count;
+  const auto part_of = [&](int rank) { return buffers_.logit_parts + rank * part_floats; };
   std::vector<std::size_t> edges = {0};
   for (int rank = 0; rank < shard.topology.ranks; ++rank) {
-    const Range tokens = vocabulary_of(config_, shard.topology, rank);
-    edges.push_back(edges.back() + sizeof(float) * tokens.count * logits.count);
+    edges.push_back(edges.back() + sizeof(float) * part_floats);
   }
-  device_.linear(normed, weights_.head, block_of(shard.vocabulary));
+  device_.linear(normed, weights_.head,
+                 {part_of(shard.rank), logits.count, shard.vocabulary.count});
   context_.comm->all_gather(reinterpret_cast<std::byte*>(buffers_.logit_parts), edges);
   for (int rank = 0; rank < shard.topology.ranks; ++rank) {
     const Range tokens = vocabulary_of(config_, shard.topology, rank);
     device_.move_rows(
-        {RowMove::Kind::copy, logits.from(tokens.first), tokens.count, block_of(tokens).data});
+        {RowMove::Kind::copy, logits.from(tokens.first), tokens.count, part_of(rank)});
   }
 }
 

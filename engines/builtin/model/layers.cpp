@@ -1,6 +1,7 @@
 #include "model/layers.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace infersweep::model {
 namespace {
@@ -15,12 +16,12 @@ Heads<Element> heads_of(Rows<Element> rows, int count, int size) {
   return {rows.data, rows.count, count, size, size, rows.width};
 }
 
-Heads<Bf16> first_rows(Heads<Bf16> heads, int rows) {
-  heads.rows = rows;
-  return heads;
-}
-
 }  // namespace
+
+bool sums_narrow_shares(const LayerContext& context) {
+  return context.capacity.shard.topology.ranks > 1 && context.comm->sums_bf16() &&
+         context.capacity.expert_slots == 0;
+}
 
 LayerPass::LayerPass(const LayerContext& context, const StepRows& rows)
     : context_(context),
@@ -33,7 +34,8 @@ LayerPass::LayerPass(const LayerContext& context, const StepRows& rows)
       device_(context.device),
       residual_(buffers_.residual.slice(rows.first, batch_.rows)),
       normed_(buffers_.normed.first(batch_.rows)),
-      angles_(buffers_.angles.first(batch_.rows)) {}
+      angles_(buffers_.angles.first(batch_.rows)),
+      share_(sums_narrow_shares(context) ? buffers_.share : nullptr) {}
 
 void LayerPass::begin(int index, const LayerWeights& weights) {
   if (batch_.rows > 0) {
@@ -44,10 +46,42 @@ void LayerPass::begin(int index, const LayerWeights& weights) {
 }
 
 void LayerPass::finish() {
-  if (shard_.splits_heads()) {
-    context_.comm->all_reduce(residual_.data, std::size_t(residual_.count) * residual_.width);
+  kernels::Comm* comm = context_.comm;
+  const std::size_t width = residual_.width;
+  if (share_ != nullptr) {
+    if (shard_.splits_heads()) {
+      comm->all_reduce_bf16(share_, residual_.count * width);
+    } else {
+      comm->reduce_scatter_bf16(share_, edges_in(width));
+    }
+    waiting_ = share_ + rows_.first * width;
+  } else if (shard_.splits_heads()) {
+    comm->all_reduce(residual_.data, residual_.count * width);
   } else if (shard_.topology.ranks > 1) {
-    context_.comm->reduce_scatter(buffers_.residual.data, edges_in(residual_.width));
+    comm->reduce_scatter(buffers_.residual.data, edges_in(width));
+  }
+}
+
+void LayerPass::settle(const float* norm) {
+  if (waiting_ != nullptr && batch_.rows > 0) {
+    normalise(norm, normed_);
+  }
+}
+
+void LayerPass::normalise(const float* scale, Rows<Bf16> output) {
+  if (const Bf16* addend = std::exchange(waiting_, nullptr)) {
+    device_.add_and_norm(residual_, addend, scale, config_.norm_epsilon, output);
+  } else {
+    device_.rms_norm(residual_, nullptr, scale, config_.norm_epsilon, output);
+  }
+}
+
+void LayerPass::project_out(Rows<const Bf16> input, const kernels::Weight& weight,
+                            const kernels::LayerResult& result) {
+  if (result.share != nullptr) {
+    device_.linear_narrow(input, weight, {result.share, input.count, result.residual.width});
+  } else {
+    device_.linear_add(input, weight, result.residual);
   }
 }
 
@@ -61,13 +95,13 @@ void LayerPass::run_mixer(int index, const LayerWeights& weights) {
   const bool scales = cache_.format == kernels::CacheFormat::fp8;
   const Layer layer{config_.layers[index].mixer, cache_.layout.offsets[index],
                     scales ? weights.key_scale : 1, scales ? weights.value_scale : 1};
-  device_.rms_norm(residual_, nullptr, weights.mixer_norm, config_.norm_epsilon, normed_);
+  normalise(weights.mixer_norm, normed_);
   const Rows<Bf16> mixed =
       std::visit([&](const auto& mixer) { return mix(layer, mixer); }, weights.mixer);
-  if (shard_.splits_heads() && shard_.rank > 0) {
+  if (shard_.splits_heads() && shard_.rank > 0 && share_ == nullptr) {
     device_.linear(mixed, weights.mixer_output, residual_);
   } else {
-    device_.linear_add(mixed, weights.mixer_output, residual_);
+    project_out(mixed, weights.mixer_output, {residual_, shard_.splits_heads() ? share_ : nullptr});
   }
   if (shard_.splits_heads()) {
     finish();
@@ -76,14 +110,13 @@ void LayerPass::run_mixer(int index, const LayerWeights& weights) {
 
 void LayerPass::share_inputs(const LayerWeights& weights) {
   const auto zero = [&](int first, int end) {
-    if (end > first) {
+    if (end > first && share_ == nullptr) {
       device_.move_rows({kernels::RowMove::Kind::zero, buffers_.residual.slice(first, end - first),
                          residual_.width});
     }
   };
   if (batch_.rows > 0) {
-    device_.rms_norm(residual_, nullptr, weights.ffn_norm, config_.norm_epsilon,
-                     buffers_.normed.slice(rows_.first, batch_.rows));
+    normalise(weights.ffn_norm, buffers_.normed.slice(rows_.first, batch_.rows));
   }
   if (shard_.topology.groups() > 1) {
     context_.comm->all_gather(reinterpret_cast<std::byte*>(buffers_.normed.data),
@@ -149,26 +182,26 @@ Rows<Bf16> LayerPass::mix(const Layer& layer, const LatentWeights& weights) {
   }
   const kernels::TokenCache cache{latent_width(config_), cache_.pages.get() + layer.cache_offset,
                                   cache_.layout.page_bytes, cache_.format, layer.key_scale};
-  device_.store_tokens(batch_, heads_of(token, 1, token_size), weights.token_norm, angles_,
-                       {shape.rank, shape.rope_size, shape.adjacent_pairs}, cache);
   if (config_.indexer.heads > 0) {
     select_tokens(layer, weights, token.from(token_size), queries.from(query_width));
   }
-
-  const Heads<float> heads = heads_of(queries, shape.heads, shape.query_size());
-  const Heads<Bf16> plain = first_rows(own.plain_queries, rows);
-  const Heads<Bf16> absorbed = first_rows(own.absorbed_queries, rows);
-  device_.rotate_heads(heads.features(0, shape.plain_size), angles_, {}, plain);
-  device_.linear_heads(plain, weights.key_up, absorbed.features(0, shape.rank));
-  device_.rotate_heads(heads.features(shape.plain_size, shape.rope_size), angles_,
-                       {0, shape.rope_size, shape.adjacent_pairs},
-                       absorbed.features(shape.rank, shape.rope_size));
-
-  const Heads<Bf16> attended = first_rows(own.attended, rows);
   const Rows<Bf16> values{buffers_.mixed, rows, shape.heads * shape.value_size};
-  device_.latent_attention(batch_, absorbed, cache, own.selected.first(rows), config_.score_scale,
-                           attended);
-  device_.linear_heads(attended, weights.value_up, heads_of(values, shape.heads, shape.value_size));
+  device_.latent_mix(batch_,
+                     {.layout = latent_layout(config_),
+                      .queries = heads_of(queries, shape.heads, shape.query_size()),
+                      .token = heads_of(token, 1, token_size),
+                      .norm = weights.token_norm,
+                      .angles = angles_,
+                      .adjacent_pairs = shape.adjacent_pairs,
+                      .key_up = weights.key_up,
+                      .value_up = weights.value_up,
+                      .cache = cache,
+                      .selected = own.selected.first(rows),
+                      .scale = config_.score_scale,
+                      .plain = own.plain_queries.slice(0, rows),
+                      .absorbed = own.absorbed_queries.slice(0, rows),
+                      .attended = own.attended.slice(0, rows)},
+                     heads_of(values, shape.heads, shape.value_size));
   return values;
 }
 
@@ -179,7 +212,7 @@ void LayerPass::select_tokens(const Layer& layer, const LatentWeights& weights, 
   const kernels::TokenCache keys{
       index_width(config_), cache_.pages.get() + layer.cache_offset + cache_.layout.index_offset,
       cache_.layout.page_bytes};
-  const Heads<Bf16> rotated = first_rows(buffers_.latent.index_queries, batch_.rows);
+  const Heads<Bf16> rotated = buffers_.latent.index_queries.slice(0, batch_.rows);
   device_.store_tokens(batch_, heads_of(inputs, 1, shape.head_size), weights.index_norm, angles_,
                        rotation, keys);
   device_.rotate_heads(heads_of(queries, shape.heads, shape.head_size), angles_, rotation, rotated);
@@ -199,23 +232,29 @@ Rows<Bf16> LayerPass::mix(const Layer& layer, const DeltaNetWeights& weights) {
 
 void LayerPass::feed_forward(const LayerWeights& weights) {
   const Rows<Bf16> input = buffers_.normed.first(rows_.all());
-  const Rows<float> output = buffers_.residual.first(input.count);
-  Rows<float> logits;
-  if (const auto& routed = weights.routed) {
-    const Rows<kernels::Route> routes = buffers_.routes.first(input.count);
-    logits = project(input, routed->logits, buffers_.router_logits);
-    device_.route(logits, routed->router, routes);
-    if (context_.capacity.expert_slots == 0) {
-      device_.experts_add(input, routes, routed->experts, output);
-    }
-  }
-  if (const auto& dense = weights.dense) {
+  const kernels::LayerResult result{buffers_.residual.first(input.count), share_};
+  const auto& dense = weights.dense;
+  const auto& routed = weights.routed;
+  if (!routed) {
     const Rows<Bf16> activated{buffers_.activated, input.count, dense->down.shape.columns};
     device_.linear_swiglu(input, dense->gate_up, activated);
-    if (weights.routed && config_.experts.gated_shared) {
-      device_.apply_gates(logits.from(config_.experts.router.experts), /*by_row=*/true, activated);
-    }
-    device_.linear_add(activated, dense->down, output);
+    project_out(activated, dense->down, result);
+    return;
+  }
+  const Rows<kernels::Route> routes = buffers_.routes.first(input.count);
+  const Rows<float> logits = project(input, routed->logits, buffers_.router_logits);
+  device_.route(logits, routed->router, routes);
+  std::optional<kernels::SharedExpert> shared;
+  if (dense) {
+    shared = {
+        dense->gate_up, dense->down,
+        config_.experts.gated_shared ? logits.from(config_.experts.router.experts) : Rows<float>{},
+        buffers_.activated};
+  }
+  if (context_.capacity.expert_slots == 0) {
+    device_.mix_experts(input, routes, routed->experts, shared ? &*shared : nullptr, result);
+  } else if (shared) {
+    device_.add_shared_expert(input, *shared, result.residual);
   }
 }
 

@@ -23,8 +23,12 @@ struct LayerContext {
   kernels::Comm* comm;  ///< It is null if there is only one rank.
 };
 
-/// Takes one step's residual stream through layers. Where ranks share a sum, one of them starts
-/// from the residual and the others from zero.
+/// Returns whether ranks sum their shares of a layer's results in bf16. Offloaded experts add
+/// theirs to floats.
+bool sums_narrow_shares(const LayerContext& context);
+
+/// Takes one step's residual stream through layers. Where ranks sum floats, one of them starts from
+/// the residual and the others from zero. Where they sum bf16, the next norm adds that sum to it.
 class LayerPass {
  public:
   LayerPass(const LayerContext& context, const StepRows& rows);
@@ -32,6 +36,9 @@ class LayerPass {
   /// Runs all of a layer but any offloaded experts, and the sum over ranks that follows them.
   void begin(int index, const LayerWeights& weights);
   void finish();
+
+  /// Adds any sum that is still waiting to the residual, after the last layer. `norm` is any norm.
+  void settle(const float* norm);
 
  private:
   struct Layer {
@@ -49,6 +56,11 @@ class LayerPass {
   /// `inputs` starts at the indexer's key, and `queries` at its queries.
   void select_tokens(const Layer& layer, const LatentWeights& weights, kernels::Rows<float> inputs,
                      kernels::Rows<float> queries);
+  void normalise(const float* scale, kernels::Rows<kernels::Bf16> output);
+
+  /// Makes `weight` times `input` this rank's share of a result.
+  void project_out(kernels::Rows<const kernels::Bf16> input, const kernels::Weight& weight,
+                   const kernels::LayerResult& result);
   void run_mixer(int index, const LayerWeights& weights);
   void share_inputs(const LayerWeights& weights);
   void feed_forward(const LayerWeights& weights);
@@ -73,6 +85,9 @@ class LayerPass {
   kernels::Rows<float> residual_;
   kernels::Rows<kernels::Bf16> normed_;
   kernels::Rows<float> angles_;
+
+  kernels::Bf16* share_;                    ///< It is null unless ranks sum bf16.
+  const kernels::Bf16* waiting_ = nullptr;  ///< The residual still lacks this sum, if it is set.
 };
 
 }  // namespace infersweep::model

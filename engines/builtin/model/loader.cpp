@@ -155,6 +155,38 @@ class MatrixLoader {
   std::vector<Piece> pieces_;
 };
 
+/// Copies experts on the device, which is far quicker than making up each of them.
+class ExpertCopier {
+ public:
+  explicit ExpertCopier(kernels::Device& device) : device_(device) {}
+
+  /// Returns false if the weight must be read, since too few of its shape have been.
+  bool add(const kernels::Weight& weight) {
+    constexpr int distinct = 4;
+    const auto is_alike = [&](const kernels::Weight& other) { return other.shape == weight.shape; };
+    if (std::ranges::count_if(originals_, is_alike) < distinct) {
+      originals_.push_back(weight);
+      return false;
+    }
+    const auto original = std::ranges::find_if(originals_, is_alike);
+    copies_.emplace_back(weight, original->data);
+    std::rotate(original, original + 1, originals_.end());
+    return true;
+  }
+
+  /// The originals must have been written.
+  void flush() const {
+    for (const auto& [weight, source] : copies_) {
+      kernels::copy_weight(device_, source, weight);
+    }
+  }
+
+ private:
+  kernels::Device& device_;
+  std::vector<kernels::Weight> originals_;
+  std::vector<std::pair<kernels::Weight, const std::byte*>> copies_;
+};
+
 void load_vector(const VectorEntry& entry, weights::TensorSource& source, kernels::Device& device) {
   std::vector<float> values;
   for (const auto& [tensor, picks] : entry.parts) {
@@ -172,14 +204,20 @@ void load_vector(const VectorEntry& entry, weights::TensorSource& source, kernel
 Weights load_weights(const TensorTable& table, weights::TensorSource& source,
                      kernels::Device& device, std::byte* staging) {
   MatrixLoader matrices(source, device);
+  ExpertCopier copier(device);
+  const weights::Filling filling = source.filling();
   for (const MatrixEntry& entry : table.matrices) {
-    if (staging != nullptr && entry.use == Use::routed_tokens) {
+    const bool is_expert = entry.use == Use::routed_tokens;
+    if (staging != nullptr && is_expert) {
       matrices.add_to_host(entry, staging);
-    } else {
+    } else if (filling == weights::Filling::whole ||
+               (filling == weights::Filling::repeated_experts &&
+                !(is_expert && copier.add(entry.weight)))) {
       matrices.add(entry);
     }
   }
   matrices.flush();
+  copier.flush();
   for (const VectorEntry& entry : table.vectors) {
     load_vector(entry, source, device);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "core/numbers.hpp"
 #include "model/loader.hpp"
@@ -66,6 +67,33 @@ Model::Model(Config config, const Capacity& capacity, weights::TensorSource& sou
   device.reserve_workspace(step_limits(config_, capacity));
   if (device.info().captures_steps) {
     capture_decode_steps();
+  }
+  if (!device.info().libraries.empty() && !pool_) {
+    warm_up_prompts();
+  }
+}
+
+/// Libraries load and compile their kernels at first use, which the first requests would wait for.
+void Model::warm_up_prompts() {
+  const int most = std::min(capacity_.max_step_tokens, capacity_.max_length);
+  const std::vector<std::int32_t> tokens(most);
+  std::vector<std::int32_t> pages(divide_up(most, capacity_.page_tokens));
+  std::iota(pages.begin(), pages.end(), 0);
+  int rows = 1;
+  for (const int size : kernels::row_classes) {
+    if (std::min(size, most) <= rows) {
+      continue;
+    }
+    rows = std::min(size, most);
+    std::vector<StepItem> items;
+    items.reserve(capacity_.shard.topology.groups());
+    for (int group = 0; group < capacity_.shard.topology.groups(); ++group) {
+      items.push_back({.tokens = std::span(tokens).first(rows),
+                       .pages = pages,
+                       .sample = kernels::SampleRequest{},
+                       .group = group});
+    }
+    step(items);
   }
 }
 
@@ -215,6 +243,12 @@ std::vector<float> Model::read_logits(int result) {
   std::vector<float> logits(config_.vocabulary);
   device_.download(logits.data(), buffers_.logits.row(result), logits.size() * sizeof(float));
   return logits;
+}
+
+std::vector<kernels::Route> Model::read_routes(int rows) {
+  std::vector<kernels::Route> routes(static_cast<std::size_t>(rows) * buffers_.routes.width);
+  device_.download(routes.data(), buffers_.routes.data, std::span(routes).size_bytes());
+  return routes;
 }
 
 std::span<std::byte> Model::page(int number) const {

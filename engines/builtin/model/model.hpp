@@ -59,6 +59,9 @@ class Model {
   /// Returns the logits behind one result of the last step.
   std::vector<float> read_logits(int result);
 
+  /// Returns the routes of the first rows of the last step, in its last layer with experts.
+  std::vector<kernels::Route> read_routes(int rows);
+
   // These return device memory.
   [[nodiscard]] std::span<std::byte> page(int number) const;
   [[nodiscard]] std::span<std::byte> slot(int number) const;
@@ -74,6 +77,7 @@ class Model {
 
   void load(weights::TensorSource& source, kernels::Device* host);
   void choose_about_misses(weights::TensorSource& source, kernels::Device& host);
+  void warm_up_prompts();
   void capture_decode_steps();
   void capture(Pass pass, int rows_each, int samples_each);
 

@@ -69,6 +69,14 @@ Range vocabulary_of(const Config& config, const Topology& topology, int rank) {
   return share_of(config.vocabulary, part, "tokens of the vocabulary", {64, 1});
 }
 
+int largest_vocabulary_part(const Config& config, const Topology& topology) {
+  int largest = 0;
+  for (int rank = 0; rank < topology.ranks; ++rank) {
+    largest = std::max(largest, vocabulary_of(config, topology, rank).count);
+  }
+  return largest;
+}
+
 Shard shard_of(const Config& config, WeightFormat conversion, const Topology& topology, int rank) {
   check_topology(config, topology);
   const Part everybody{rank, topology.ranks};

@@ -54,6 +54,10 @@ Shard shard_of(const Config& config, kernels::WeightFormat conversion = {},
 
 Range vocabulary_of(const Config& config, const Topology& topology, int rank);
 
+/// Returns the most tokens that any rank has. Each rank's logits take that much room in a gather,
+/// since NCCL gathers only equal parts in one call.
+int largest_vocabulary_part(const Config& config, const Topology& topology);
+
 /// Returns the config with the heads and widths of the shard. The router and the vocabulary stay
 /// whole.
 Config local_config(Config config, const Shard& shard);

@@ -63,7 +63,8 @@ const StepRows& Stager::stage(std::span<const StepItem> items, Pass pass, const 
                  .sequence_count = count_of(sequences_),
                  .sequences = buffers_.sequences,
                  .row_sequences = buffers_.row_sequences,
-                 .pages = buffers_.pages};
+                 .pages = buffers_.pages,
+                 .host_sequences = padding.sequences > 0 ? nullptr : sequences_.data()};
   rows_.samples = count_of(sampled_rows_);
   rows_.first = edges[capacity_.shard.group()];
   return rows_;

@@ -81,6 +81,8 @@ StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
       arena.take_rows<float>(rows, 2 * static_cast<int>(config.rope.frequencies.size()));
   buffers.residual = arena.take_rows<float>(rows, config.hidden_size);
   buffers.normed = arena.take_rows<Bf16>(rows, config.hidden_size);
+  buffers.share =
+      arena.take_rows<Bf16>(capacity.shard.topology.ranks > 1 ? rows : 0, config.hidden_size).data;
   buffers.draft_embeddings =
       arena.take_rows<Bf16>(config.has_draft_head ? rows : 0, config.hidden_size);
   buffers.mixed = arena.take_rows<Bf16>(rows, config.mixed_width()).data;
@@ -101,7 +103,11 @@ StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
   }
   buffers.logits = arena.take_rows<float>(samples, config.vocabulary);
   buffers.logit_parts =
-      arena.take_rows<float>(capacity.shard.splits_heads() ? samples : 0, config.vocabulary).data;
+      arena
+          .take_rows<float>(
+              capacity.shard.splits_heads() ? samples * capacity.shard.topology.ranks : 0,
+              largest_vocabulary_part(config, capacity.shard.topology))
+          .data;
   return buffers;
 }
 

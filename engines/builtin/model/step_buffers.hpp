@@ -32,6 +32,7 @@ struct StepBuffers {
   kernels::Rows<float> angles;
   kernels::Rows<float> residual;
   kernels::Rows<kernels::Bf16> normed;
+  kernels::Bf16* share;  ///< It holds one rank's share of a result, and then the sum over ranks.
   kernels::Rows<kernels::Bf16> draft_embeddings;
   float* projected;          ///< It holds a mixer's inputs.
   kernels::Bf16* mixed;      ///< It holds a mixer's result.

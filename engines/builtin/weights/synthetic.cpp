@@ -21,7 +21,11 @@ constexpr int draws_per_word = 4;
 
 class Synthetic final : public TensorSource {
  public:
-  explicit Synthetic(std::uint64_t seed) : seed_(seed), quantiles_(quantile_count) {
+  Synthetic(std::uint64_t seed, Filling filling, float embedding_gain)
+      : seed_(seed),
+        filling_(filling),
+        embedding_gain_(embedding_gain),
+        quantiles_(quantile_count) {
     for (int index = 0; index < quantile_count; ++index) {
       const double centred = (2 * index + 1.0) / quantile_count - 1;
       const double value = deviation * std::numbers::sqrt2 * boost::math::erf_inv(centred);
@@ -30,6 +34,7 @@ class Synthetic final : public TensorSource {
   }
 
   [[nodiscard]] bool is_synthetic() const override { return true; }
+  [[nodiscard]] Filling filling() const override { return filling_; }
   [[nodiscard]] bool has(const std::string& /*name*/) const override { return false; }
 
   void verify(const std::vector<TensorSpec>& /*tensors*/,
@@ -51,6 +56,11 @@ class Synthetic final : public TensorSource {
       values[index - first] = quantiles_[bits % quantile_count];
       bits /= quantile_count;
     }
+    if (embedding_gain_ != 1 && tensor.name.ends_with("embed_tokens.weight")) {
+      for (Bf16& value : values) {
+        value = kernels::to_bf16(embedding_gain_ * kernels::to_float(value));
+      }
+    }
   }
 
   void read(const TensorSpec& tensor, std::uint64_t first, std::span<float> values) override {
@@ -66,13 +76,19 @@ class Synthetic final : public TensorSource {
 
  private:
   std::uint64_t seed_;
+  Filling filling_;
+  float embedding_gain_;
   std::vector<Bf16> quantiles_;
 };
 
 }  // namespace
 
 std::unique_ptr<TensorSource> make_synthetic(std::uint64_t seed) {
-  return std::make_unique<Synthetic>(seed);
+  return std::make_unique<Synthetic>(seed, Filling::whole, 1);
+}
+
+std::unique_ptr<TensorSource> make_timing_weights(Filling filling) {
+  return std::make_unique<Synthetic>(0, filling, 1024);
 }
 
 }  // namespace infersweep::weights

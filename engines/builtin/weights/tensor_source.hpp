@@ -29,6 +29,13 @@ struct TensorSpec {
   std::optional<float> neutral;  ///< A norm scales nothing when its weights have this value.
 };
 
+/// How much of a source a loader reads.
+enum class Filling {
+  whole,
+  repeated_experts,  ///< A few routed experts are read, and copied to the places of the others.
+  no_matrices,       ///< The matrices stay as they were allocated.
+};
+
 /// Where a model's numbers come from. Tensors are read in pieces, in row-major order, so that
 /// loading never holds a second copy of the model. Several threads may read at once.
 class TensorSource {
@@ -37,6 +44,7 @@ class TensorSource {
 
   /// A source that makes its tensors up has none, and gives only numbers.
   [[nodiscard]] virtual bool is_synthetic() const = 0;
+  [[nodiscard]] virtual Filling filling() const { return Filling::whole; }
   [[nodiscard]] virtual bool has(const std::string& name) const = 0;
 
   /// Throws unless the source has exactly these tensors, with these shapes, apart from any that
@@ -58,5 +66,9 @@ std::unique_ptr<TensorSource> open_checkpoint(text::ModelSource& model);
 /// Norms are neutral and all else is drawn from N(0, 0.02^2). An element depends only on the seed,
 /// its tensor's name and its index, so every way of splitting a model gives the same weights.
 std::unique_ptr<TensorSource> make_synthetic(std::uint64_t seed);
+
+/// Returns synthetic weights that serve only for timing steps. Their embedding outweighs the
+/// layers' results, so that each token chooses experts of its own, as a trained model's tokens do.
+std::unique_ptr<TensorSource> make_timing_weights(Filling filling);
 
 }  // namespace infersweep::weights

@@ -1,7 +1,7 @@
 #pragma once
 
-// Attention for sequences of several rows. A block's warps take a tile of queries each, and share
-// each page through one of two stages of shared memory.
+// Attention for sequences of many rows. A block's warps take queries of their own, and share each
+// stage of pages through one of two buffers of shared memory.
 
 #include "gpu/device/attention.cuh"
 #include "gpu/device/staging.cuh"
@@ -22,34 +22,167 @@ GPU_FUNCTION int sequence_of_query_block(const Batch& batch, int block, int grou
   return low;
 }
 
-template <int Size, class Stored>
-class PageFetch {
+/// A block's queries. `Source` says where everything lies, as PagedSource does.
+template <int Size, class Source>
+class PrefillBlock {
  public:
-  static constexpr int key_pieces = page_key_pieces(Size);
-  static constexpr int stage_pieces = prefill_stage_pieces(Size);
+  GPU_FUNCTION PrefillBlock(const Source& source, const QueryTile& queries)
+      : source_(source),
+        block_queries_(queries),
+        end_page_(queries.position(prefill_block_queries - 1) / page_tokens + 1) {}
 
-  GPU_FUNCTION void start(Piece* stage, const Stored* page, int value_part) {
-    const int skipped_values = value_part * (stage_pieces - key_pieces);
+  GPU_FUNCTION void run() {
+    const Softmax softmax = source_.softmax();
+    const int first_page = first_page_seen(softmax, block_queries_.position(0));
+    look_up(first_page);
+    start_fetch(first_page, 0);
     GPU_UNROLL
-    for (int slot = 0; slot < slots; ++slot) {
-      const int at = slot * threads + thread_index();
-      copies_.start(slot, stage + at, page + (at < key_pieces ? at : at + skipped_values));
+    for (int index = 0; index < warp_tiles; ++index) {
+      attention_[index].start(softmax, source_.head_size(), source_.first_feature(),
+                              queries_of(index), source_.queries());
+    }
+
+    // All the warp's queries see all the keys of a stage that starts between these pages.
+    const QueryTile own = queries_of(0);
+    const int last_position = own.position(warp_tiles * tile_size - 1);
+    const int first_plain = first_page_seen(softmax, last_position) + 1;
+    const int end_plain = own.has(0) ? own.position(0) / page_tokens - pages + 1 : 0;
+    int turn = 0;
+    GPU_NO_UNROLL
+    for (int page = first_page; page < end_page_; page += pages, turn ^= 1) {
+      GPU_NO_UNROLL
+      for (;; page += pages, turn ^= 1) {
+        copies_.finish();
+        barrier();  // This stage has arrived, and nobody still reads the one before.
+        if (page + pages < end_page_) {
+          start_fetch(page + pages, turn ^ 1);
+        }
+        if (!has_plain_stages || page < first_plain || page >= end_plain ||
+            !RunningAttention<Size>::try_to_add_stage(attention_, stage(turn))) {
+          break;
+        }
+      }
+      add_page_by_page(page, turn);
+    }
+    store();
+  }
+
+ private:
+  static constexpr int pages = stage_pages(Size);
+  static constexpr int page_pieces = staged_page_pieces(Size);
+  static constexpr int page_slots = page_pieces / plain_block_threads;
+  static_assert(page_pieces % plain_block_threads == 0);
+  static constexpr int warp_tiles =
+      prefill_block_queries / tile_size / (plain_block_threads / lanes);
+
+  /// In these two cases, the weights and the copies in flight would not fit the registers together.
+  static constexpr bool has_plain_stages = !(tile::flavour == Tiles::wmma && Size == 128) &&
+                                           !(tile::flavour == Tiles::mma && Size == max_head_size &&
+                                             sizeof(typename Source::Stored) < sizeof(Piece));
+
+  GPU_FUNCTION static Staged stage(int turn, int page = 0) {
+    return Staged((turn * pages + page) * page_pieces);
+  }
+
+  [[nodiscard]] GPU_FUNCTION QueryTile queries_of(int index) const {
+    QueryTile queries = block_queries_;
+    queries.first += (warp_index() * warp_tiles + index) * tile_size;
+    return queries;
+  }
+
+  GPU_FUNCTION void look_up(int first) {
+    GPU_UNROLL
+    for (int page = 0; page < pages; ++page) {
+      numbers_[page] = source_.number_of(smaller(first + page, end_page_ - 1));
     }
   }
 
-  GPU_FUNCTION void finish() { copies_.finish(); }
+  /// Pages are looked up a turn before their fetch, which would otherwise wait for the page table.
+  GPU_FUNCTION void start_fetch(int first, int turn) {
+    GPU_UNROLL
+    for (int page = 0; page < pages; ++page) {
+      const auto* keys = source_.page(numbers_[page]) + thread_index();
+      const auto* values = keys + source_.first_feature() * slab_row_pieces;
+      GPU_UNROLL
+      for (int slot = 0; slot < page_slots; ++slot) {
+        const int at = slot * plain_block_threads;
+        copies_.start(page * page_slots + slot,
+                      &(stage(turn) + (page * page_pieces + at))[thread_index()],
+                      (at < page_key_pieces(Size) ? keys : values) + at);
+      }
+    }
+    look_up(first + pages);
+  }
 
- private:
-  static constexpr int threads = tile_block_warps * lanes;
-  static constexpr int slots = stage_pieces / threads;
-  static_assert(stage_pieces % threads == 0);
+  GPU_FUNCTION void add_page_by_page(int first, int turn) {
+    GPU_UNROLL
+    for (int index = 0; index < warp_tiles; ++index) {
+      const QueryTile queries = queries_of(index);
+      const int end = queries.has(0) ? queries.position(tile_size - 1) / page_tokens + 1 : 0;
+      GPU_NO_UNROLL
+      for (int page = larger(first, first_page_seen(source_.softmax(), queries.position(0)));
+           page < smaller(first + pages, end); ++page) {
+        const Staged keys = stage(turn, page - first);
+        attention_[index].add_page(page, keys, keys + page_key_pieces(Size));
+      }
+    }
+  }
 
-  StagedCopies<slots, Stored> copies_;
+  GPU_FUNCTION void store() {
+    GPU_UNROLL
+    for (int index = 0; index < warp_tiles; ++index) {
+      const QueryTile queries = queries_of(index);
+      attention_[index].finish([&](int query, SplitWeight weight, auto for_each_value) {
+        StoreHead output = source_.output(queries.row(query), queries.head(query));
+        output.size = queries.has(query) ? output.size : 0;
+        const float factor = source_.normaliser(queries.head(query)).factor(weight);
+        for_each_value([&](int feature, float sum) {
+          output(source_.first_feature() + feature, sum * factor);
+        });
+      });
+    }
+  }
+
+  const Source& source_;
+  const QueryTile block_queries_;
+  const int end_page_;
+  std::uint32_t numbers_[pages];
+  StagedCopies<pages * page_slots, typename Source::Stored> copies_;
+  RunningAttention<Size> attention_[warp_tiles];
+};
+
+/// One KV head of one sequence in the cache, and one part of its values.
+template <int Size, class StoredPiece>
+struct PagedSource {
+  using Stored = StoredPiece;
+
+  const AttentionArguments& arguments;
+  SequenceSpan sequence;
+  int kv_head;
+  int value_part;
+
+  [[nodiscard]] GPU_FUNCTION Softmax softmax() const { return arguments.softmax; }
+  [[nodiscard]] GPU_FUNCTION int head_size() const { return arguments.cache.heads.head_size; }
+  [[nodiscard]] GPU_FUNCTION int first_feature() const {
+    return value_part * value_part_size(Size);
+  }
+  [[nodiscard]] GPU_FUNCTION FloatQueries<Size> queries() const { return {arguments}; }
+  [[nodiscard]] GPU_FUNCTION int number_of(int page) const {
+    return page_number(arguments.batch, sequence, page);
+  }
+  [[nodiscard]] GPU_FUNCTION const Stored* page(std::uint32_t number) const {
+    return head_page<Stored>(arguments.cache, number, kv_head);
+  }
+  [[nodiscard]] GPU_FUNCTION Normaliser normaliser(int head) const {
+    return normaliser_of(arguments, head);
+  }
+  [[nodiscard]] GPU_FUNCTION StoreHead output(int row, int head) const {
+    return {arguments.output.row(row) + head * head_size(), head_size()};
+  }
 };
 
 template <int Size, class Stored>
 GPU_FUNCTION void attend_many_rows(const AttentionArguments& arguments) {
-  using Fetch = PageFetch<Size, Stored>;
   const Batch& batch = arguments.batch;
   const HeadLayout& heads = arguments.cache.heads;
   const int group = heads.query_heads / heads.kv_heads;
@@ -61,55 +194,13 @@ GPU_FUNCTION void attend_many_rows(const AttentionArguments& arguments) {
                     block_index() / value_parts(Size) / heads.kv_heads;
   const int number = sequence_of_query_block(batch, block, group);
   const SequenceSpan sequence = batch.sequences[number];
-  const QueryTile block_queries{
+  const QueryTile queries{
       sequence, group, kv_head,
       (block - first_query_block(sequence.first_row, number, group)) * prefill_block_queries};
-  if (sequence.rows < 2 || !block_queries.has(0)) {
-    return;
+  if (queries.has(0) && !arguments.splits_keys(sequence) && !arguments.goes_to_library(sequence)) {
+    const PagedSource<Size, Stored> source{arguments, sequence, kv_head, value_part};
+    PrefillBlock<Size, PagedSource<Size, Stored>>(source, queries).run();
   }
-  const QueryTile queries{sequence, group, kv_head, block_queries.first + warp_index() * tile_size};
-  const int block_pages = block_queries.position(prefill_block_queries - 1) / page_tokens + 1;
-  const int warp_pages = queries.has(0) ? queries.position(tile_size - 1) / page_tokens + 1 : 0;
-  const int first_page = first_page_seen(arguments.softmax, block_queries.position(0));
-  const int warp_first_page = first_page_seen(arguments.softmax, queries.position(0));
-
-  auto* stages = shared<Piece>();
-  Fetch fetch;
-  // Each page is looked up a turn before its fetch, which would otherwise wait for the page table.
-  int source = page_number(batch, sequence, first_page);
-  const auto start_fetch = [&](int page) {
-    fetch.start(stages + page % 2 * Fetch::stage_pieces,
-                head_page<Stored>(arguments.cache, source, kv_head), value_part);
-    source = page_number(batch, sequence, smaller(page + 1, block_pages - 1));
-  };
-  start_fetch(first_page);
-  const int first_feature = value_part * value_part_size(Size);
-  RunningAttention<Size> attention(arguments, queries, first_feature);
-  GPU_NO_UNROLL
-  for (int page = first_page; page < block_pages; ++page) {
-    fetch.finish();
-    barrier();  // This page has arrived, and nobody still reads the one before.
-    if (page + 1 < block_pages) {
-      start_fetch(page + 1);
-    }
-    if (page >= warp_first_page && page < warp_pages) {
-      const Piece* stage = stages + page % 2 * Fetch::stage_pieces;
-      attention.add_page(page, stage, stage + Fetch::key_pieces);
-    }
-  }
-
-  attention.finish([&](int query, SplitWeight weight, auto for_each_value) {
-    if (!queries.has(query)) {
-      return;
-    }
-    Bf16* output = arguments.output.row(queries.row(query)) + queries.head(query) * heads.head_size;
-    const float factor = normaliser_of(arguments, queries.head(query)).factor(weight);
-    for_each_value([&](int feature, float sum) {
-      if (first_feature + feature < heads.head_size) {
-        output[first_feature + feature] = round_to_bf16(sum * factor);
-      }
-    });
-  });
 }
 
 }  // namespace infersweep::kernels::gpu

@@ -45,7 +45,14 @@ GPU_FUNCTION Piece widen(const HalfPiece& codes) {
   return widen_fp8(codes.words[0], codes.words[1], fp8_shortfall);
 }
 
-/// `index` counts values.
+// In these, `index` counts values.
+
+GPU_FUNCTION float load_cached(const std::byte* start, int index, CacheFormat format) {
+  return format == CacheFormat::fp8
+             ? e4m3_to_float(static_cast<std::uint8_t>(start[code_position(index, 4)]))
+             : to_float(reinterpret_cast<const Bf16*>(start)[index]);
+}
+
 GPU_FUNCTION void store_cached(std::byte* start, int index, CacheFormat format, float value) {
   if (format == CacheFormat::fp8) {
     start[code_position(index, 4)] = static_cast<std::byte>(to_e4m3(value));

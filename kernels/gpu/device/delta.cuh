@@ -1,7 +1,8 @@
 #pragma once
 
 // The gated delta rule in three kernels. Only the scan goes through a sequence's tokens in turn;
-// what comes before and after it takes all rows at once.
+// what comes before and after it takes all rows at once. Prompts take delta_chunks.cuh instead of
+// the scan.
 
 #include "gpu/device/pages.cuh"
 #include "gpu/device/reduce.cuh"
@@ -159,7 +160,8 @@ class DeltaHead {
     const float* input = arguments_.inputs.row(row_);
     const float time =
         softplus(input[layout_.first_decay() + head] + arguments_.weights.decay_bias[head]);
-    return {fast_exp(-fast_exp(arguments_.weights.log_rates[head]) * time),
+    // The limit is far past where a float underflows, and keeps sums of these finite.
+    return {-smaller(fast_exp(arguments_.weights.log_rates[head]) * time * log2_e, 200.0F),
             sigmoid(input[layout_.first_step() + head])};
   }
 
@@ -185,7 +187,7 @@ class DeltaScan {
   }
 
   GPU_FUNCTION void run() {
-    if (sequence_.rows == 0) {
+    if (sequence_.rows == 0 || takes_chunks(sequence_)) {
       return;
     }
     for_each_value(column_after(0), [&](float& own, float value) {
@@ -282,11 +284,12 @@ class DeltaScan {
 
   GPU_FUNCTION float advance(int token) {
     const DeltaGates gates = shared_.gates[token];
+    const float decay = fast_exp2(gates.log_decay);
     const float value =
         reinterpret_cast<const float*>(shared_.values[token])[thread_index() / team];
-    const float change = gates.step * (value - gates.decay * dot(shared_.keys[token]));
+    const float change = gates.step * (value - decay * dot(shared_.keys[token]));
     for_each_value(shared_.keys[token],
-                   [&](float& own, float key) { own = own * gates.decay + key * change; });
+                   [&](float& own, float key) { own = own * decay + key * change; });
     return dot(shared_.queries[token]);
   }
 

@@ -2,8 +2,8 @@
 
 // The kernels around the experts' two products: choosing, grouping by expert, and summing.
 
+#include "gpu/device/outputs.cuh"
 #include "gpu/device/reduce.cuh"
-#include "gpu/device/row_slice.cuh"
 #include "gpu/layer_arguments.hpp"
 
 namespace infersweep::kernels::gpu {
@@ -114,6 +114,9 @@ GPU_FUNCTION void sort_routes_by_expert(const SortArguments& arguments) {
     first_run += (state.counts[earlier] + (1 << arguments.run_shift) - 1) >> arguments.run_shift;
   }
   state.next_places[expert] = first_place;
+  if (expert < arguments.experts) {
+    arguments.starts[expert] = first_place;
+  }
   const int run_rows = 1 << arguments.run_shift;
   for (int done = 0; done < state.counts[expert]; done += run_rows) {
     arguments.runs[first_run++] = {expert, first_place + done,
@@ -121,6 +124,7 @@ GPU_FUNCTION void sort_routes_by_expert(const SortArguments& arguments) {
   }
   if (expert == max_experts - 1) {
     state.used_runs = first_run;
+    arguments.starts[arguments.experts] = first_place + state.counts[expert];
   }
   barrier();
 
@@ -128,42 +132,65 @@ GPU_FUNCTION void sort_routes_by_expert(const SortArguments& arguments) {
     arguments.runs[run] = {0, 0, 0};
   }
   for (int route = thread_index(); route < arguments.route_count; route += max_experts) {
+    int place = -1;
     if (const int chosen = arguments.routes[route].expert; arguments.map.holds(chosen)) {
-      arguments.order[atomic_add(&state.next_places[chosen - arguments.map.first], 1)] = route;
+      place = atomic_add(&state.next_places[chosen - arguments.map.first], 1);
+      arguments.order[place] = route;
     }
+    arguments.places[route] = place;
   }
 }
 
-/// Sums in the order of the routes, whatever order their products ran in.
+/// Sums in the order of the routes, whatever order their products ran in. A thread takes four
+/// adjacent columns.
 GPU_FUNCTION void combine_routes_of_row(const CombineArguments& arguments) {
-  constexpr int batch = slice_batch;
-  const int width = arguments.output.width;
-  const RowSlice slice(width);
-  const int chosen = arguments.routes.width;
-  const Bf16* results = arguments.results + static_cast<std::size_t>(slice.row) * chosen * width;
-  float* output = arguments.output.row(slice.row);
-
-  float sums[batch];
-  GPU_UNROLL
-  for (int index = 0; index < batch; ++index) {
-    sums[index] = output[smaller(slice.column(index), width - 1)];
+  const LinearOutput& output = arguments.output;
+  const int width = arguments.results.width;
+  const int row = block_index() / row_slices(width);
+  const int first =
+      (block_index() % row_slices(width) * plain_block_threads + thread_index()) * slice_batch;
+  if (first >= width) {
+    return;
   }
-  GPU_UNROLL_BY(4)
-  for (int route = 0; route < chosen; ++route) {
-    const Route taken = arguments.routes.row(slice.row)[route];
-    const bool is_held = arguments.map.holds(taken.expert);
+  const std::size_t at = static_cast<std::size_t>(row) * output.stride + first;
+  float sums[slice_batch] = {};
+  if (output.epilogue == Epilogue::add) {
+    add_outputs(output, at, width - first, sums);
+  }
+  // The result of a route that is not held is loaded too, so that no load waits for a branch.
+  const auto add = [&](const Bf16* results, float weight, bool is_held) {
+    float values[slice_batch];
+    if (output.is_aligned) {
+      const HalfPiece pairs = *reinterpret_cast<const HalfPiece*>(results + first);
+      GPU_UNROLL
+      for (int index = 0; index < slice_batch; ++index) {
+        values[index] =
+            index % 2 == 0 ? low_bf16(pairs.words[index / 2]) : high_bf16(pairs.words[index / 2]);
+      }
+    } else {
+      GPU_UNROLL
+      for (int index = 0; index < slice_batch; ++index) {
+        values[index] = to_float(results[smaller(first + index, width - 1)]);
+      }
+    }
     GPU_UNROLL
-    for (int index = 0; index < batch; ++index) {
-      const Bf16 result = results[route * width + smaller(slice.column(index), width - 1)];
-      sums[index] += is_held ? taken.weight * to_float(result) : 0;
+    for (int index = 0; index < slice_batch; ++index) {
+      sums[index] += is_held ? weight * values[index] : 0;
     }
+  };
+  const int chosen = arguments.routes.width;
+  GPU_UNROLL_BY(4)
+  for (int route = row * chosen; route < (row + 1) * chosen; ++route) {
+    const Route taken = arguments.routes.data[route];
+    const int place = arguments.places == nullptr ? route : larger(arguments.places[route], 0);
+    add(arguments.results.row(place), taken.weight, arguments.map.holds(taken.expert));
   }
-  GPU_UNROLL
-  for (int index = 0; index < batch; ++index) {
-    if (slice.column(index) < width) {
-      output[slice.column(index)] = sums[index];
-    }
+  if (arguments.shared_results != nullptr) {
+    const Rows<const float>& gates = arguments.shared_gates;
+    add(arguments.shared_results + static_cast<std::size_t>(row) * width,
+        gates.data == nullptr ? 1 : sigmoid(*gates.row(row)), /*is_held=*/true);
   }
+  store_outputs(output, at, width - first, sums);
 }
 
 }  // namespace infersweep::kernels::gpu

@@ -22,7 +22,9 @@ struct GemmFetch {
 /// A warp makes 64 rows by 32 columns: for a GLU, one tile of gates and one of ups.
 class GemmSums {
  public:
-  using Part = LinearPart<tile_size>;
+  /// A lane's sums are for runs of this many adjacent columns, each of which is one store.
+  static constexpr int run = 4;
+  using Part = LinearPart<run>;
 
   static constexpr int row_tiles = 4;
   static constexpr int weight_tiles = 2;
@@ -35,6 +37,11 @@ class GemmSums {
     return (warp_index() % warps_across * weight_tiles + weight_tile) * tile_size;
   }
 
+  /// Returns the column of the block that a row of the staged weights must hold.
+  GPU_FUNCTION static int staged_column(int row) {
+    return row / slab_depth * slab_depth + tile::chained_row(row / tile_size % 2, row % tile_size);
+  }
+
   GPU_FUNCTION tile::Sums& at(int row_tile, int weight_tile) {
     return sums_[row_tile][weight_tile];
   }
@@ -42,25 +49,31 @@ class GemmSums {
   /// `row_scale(row)` multiplies each row of the block.
   template <class RowScale>
   GPU_FUNCTION void store(const Part& part, RowScale row_scale) {
-    Affine affines[columns];
     GPU_UNROLL
-    for (int index = 0; index < columns; ++index) {
-      affines[index] = part.affine(column(index));
-    }
-    GPU_UNROLL
-    for (int held = 0; held < row_tiles * tile::rows; ++held) {
-      const int row = first_row(held / tile::rows) + tile::row(held % tile::rows);
-      if (row >= part.rows()) {
-        continue;
-      }
-      const float scale = row_scale(row);
-      float values[columns];
+    for (int first = 0; first < tile::span; first += run) {
+      const int column =
+          staged_column(first_column(0) + tile::column(0)) + tile::chained_step(0, first);
+      Affine affines[weight_tiles * run];
       GPU_UNROLL
-      for (int index = 0; index < columns; ++index) {
-        const tile::Sums& sums = sums_[held / tile::rows][index / tile::span];
-        values[index] = affines[index](scale * sums.values[held % tile::rows][index % tile::span]);
+      for (int index = 0; index < weight_tiles * run; ++index) {
+        affines[index] = part.affine(column + index);
       }
-      store_row(part, part.output_start(row), values);
+      GPU_UNROLL
+      for (int held = 0; held < row_tiles * tile::rows; ++held) {
+        const int row = first_row(held / tile::rows) + tile::row(held % tile::rows);
+        if (row >= part.rows()) {
+          continue;
+        }
+        const float scale = row_scale(row);
+        float values[weight_tiles][run];
+        GPU_UNROLL
+        for (int index = 0; index < weight_tiles * run; ++index) {
+          const tile::Sums& sums = sums_[held / tile::rows][index / run];
+          values[index / run][index % run] =
+              affines[index](scale * sums.values[held % tile::rows][first + index % run]);
+        }
+        store_runs(part, part.output_start(row), column, values);
+      }
     }
   }
 
@@ -68,33 +81,20 @@ class GemmSums {
   static constexpr int warps_across = gemm_block.weight_rows / (weight_tiles * tile_size);
   static_assert(tile_block_warps / warps_across * row_tiles * tile_size == gemm_block.rows);
 
-  /// That a lane holds of each of its rows.
-  static constexpr int columns = weight_tiles * tile::span;
-
-  GPU_FUNCTION static int column(int index) {
-    return first_column(index / tile::span) + tile::column(index % tile::span);
-  }
-
-  GPU_FUNCTION static void store_row(const Part& part, std::size_t start,
-                                     float (&values)[columns]) {
+  GPU_FUNCTION static void store_runs(const Part& part, std::size_t start, int column,
+                                      float (&values)[weight_tiles][run]) {
     if (part.gated()) {
       GPU_UNROLL
-      for (int index = 0; index < tile::span; ++index) {
-        part.store(start, column(index),
-                   activate(part.output().glu, values[index], values[tile::span + index]));
+      for (int index = 0; index < run; ++index) {
+        values[0][index] = activate(part.output().glu, values[0][index], values[1][index]);
       }
+      part.store(start, column, values[0]);
       return;
     }
-    if (part.adds()) {
-      GPU_UNROLL
-      for (int index = 0; index < columns; ++index) {
-        values[index] += part.earlier(start, column(index));
-      }
-    }
-    GPU_UNROLL
-    for (int index = 0; index < columns; ++index) {
-      part.store(start, column(index), values[index]);
-    }
+    part.add_earlier(start, column, values[0]);
+    part.add_earlier(start, column + run, values[1]);
+    part.store(start, column, values[0]);
+    part.store(start, column + run, values[1]);
   }
 
   tile::Sums sums_[row_tiles][weight_tiles] = {};

@@ -2,7 +2,8 @@
 
 // A linear layer on a few rows, where reading the weights is all the cost. They go straight from
 // memory to the tiles. A block takes few weight rows, so that even a small layer fills the chip,
-// and its warps share out the depth.
+// and its warps share out the depth. The weights are the left operand, because unpacking can leave
+// them in any registers, whereas inputs would first have to be moved into that operand's order.
 
 #include "gpu/device/linear.cuh"
 #include "gpu/device/tile.cuh"
@@ -24,6 +25,12 @@ class Gemv {
     for (int index = 0; index < RowTiles * tile::rows; ++index) {
       input_starts_[index] =
           part_.input_start(index / tile::rows * tile_size + tile::row(index % tile::rows));
+    }
+    GPU_UNROLL
+    for (int index = 0; index < WeightTiles * tile::rows; ++index) {
+      const int column = index / tile::rows * tile_size + tile::row(index % tile::rows);
+      weight_starts_[index] =
+          Format::start(part_.weight(), part_.weight_row(column), tile::first_piece());
     }
     const int groups = part_.weight().groups;
     for (int group = warp_index() * batch; group < groups; group += tile_block_warps * batch) {
@@ -82,11 +89,9 @@ class Gemv {
     for (int group = 0; group < Groups; ++group) {
       GPU_UNROLL
       for (int index = 0; index < WeightTiles * lane_parts; ++index) {
-        const int held_row = index % lane_parts / tile::pieces;
-        const int column = index / lane_parts * tile_size + tile::row(held_row);
-        groups[group].weights[index] =
-            Format::load(part_.weight(), part_.weight_row(column), first + group,
-                         tile::first_piece() + index % tile::pieces);
+        groups[group].weights[index] = Format::load(
+            part_.weight(), weight_starts_[index / tile::pieces] + index % tile::pieces,
+            first + group);
       }
       groups[group].first_inputs[0] = load_input(0, first + group, 0);
       groups[group].first_inputs[1] = load_input(0, first + group, 1);
@@ -116,7 +121,7 @@ class Gemv {
           row_tile == 0 ? loaded.first_inputs[slab] : load_input(row_tile, group, slab);
       GPU_UNROLL
       for (int weight_tile = 0; weight_tile < WeightTiles; ++weight_tile) {
-        tile::multiply(sums_[row_tile][weight_tile], input, weights[weight_tile]);
+        tile::multiply(sums_[row_tile][weight_tile], weights[weight_tile], input);
       }
     }
   }
@@ -129,7 +134,7 @@ class Gemv {
     GPU_UNROLL
     for (int weight_tile = 0; weight_tile < WeightTiles; ++weight_tile) {
       tile::for_each_sum([&](int row, int column) {
-        shares[warp_index()][tile::row(row)][weight_tile * tile_size + tile::column(column)] =
+        shares[warp_index()][tile::column(column)][weight_tile * tile_size + tile::row(row)] =
             sums_[row_tile][weight_tile].values[row][column];
       });
     }
@@ -151,16 +156,18 @@ class Gemv {
         return part_.affine(summed)(sum);
       };
       const std::size_t start = part_.output_start(block_row);
-      const float value = part_.earlier(start, column) + value_of(column);
-      part_.store(start, column,
-                  part_.gated()
-                      ? activate(part_.output().glu, value, value_of(column + columns / 2))
-                      : value);
+      float value[1] = {value_of(column)};
+      if (part_.gated()) {
+        value[0] = activate(part_.output().glu, value[0], value_of(column + columns / 2));
+      }
+      part_.add_earlier(start, column, value);
+      part_.store(start, column, value);
     }
   }
 
   const LinearPart<columns / 2> part_;
   std::uint32_t input_starts_[RowTiles * tile::rows];
+  std::uint32_t weight_starts_[WeightTiles * tile::rows];
   tile::Sums sums_[RowTiles][WeightTiles] = {};
 };
 

@@ -91,11 +91,8 @@ class TokenSelector {
  private:
   using Cut = SelectShared::Cut;
 
-  /// Unsigned numbers in the order of the scores. Both zeros have the same.
   [[nodiscard]] GPU_FUNCTION std::uint32_t rank(int position) const {
-    constexpr std::uint32_t sign = 0x80000000U;
-    const auto bits = __builtin_bit_cast(std::uint32_t, scores_[position]);
-    return bits > sign ? ~bits : bits | sign;
+    return rank_of(scores_[position]);
   }
 
   GPU_FUNCTION Cut refine(Cut cut, int byte) {

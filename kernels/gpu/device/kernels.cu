@@ -4,34 +4,52 @@
 #include "gpu/device/attention_decode.cuh"
 #include "gpu/device/attention_prefill.cuh"
 #include "gpu/device/delta.cuh"
+#include "gpu/device/delta_chunks.cuh"
 #include "gpu/device/experts.cuh"
+#include "gpu/device/gather.cuh"
 #include "gpu/device/gemm.cuh"
 #include "gpu/device/gemv.cuh"
 #include "gpu/device/indexer.cuh"
 #include "gpu/device/latent_attention.cuh"
+#include "gpu/device/latent_expanded.cuh"
+#include "gpu/device/latent_few_rows.cuh"
+#include "gpu/device/library_fp8.cuh"
 #include "gpu/device/narrow.cu"  // NOLINT(bugprone-suspicious-include)
 #include "gpu/device/probes.cu"  // NOLINT(bugprone-suspicious-include)
 #include "gpu/device/rope.cuh"
 #include "gpu/device/rows.cuh"
 #include "gpu/device/sample.cuh"
+#include "gpu/device/stream.cuh"
 #include "gpu/device/tokens.cuh"
 
 namespace infersweep::kernels::gpu {
 
 constexpr int tile_block_threads = tile_block_warps * lanes;
 
-#define FORMAT_KERNELS(format, Format)                                  \
-  GPU_KERNEL(embed_##format, EmbedArguments, plain_block_threads) {     \
-    embed_row<Format>(arguments);                                       \
-  }                                                                     \
-  GPU_KERNEL(gemv_##format, LinearArguments, tile_block_threads) {      \
-    SlimGemv<Format>(arguments).run();                                  \
-  }                                                                     \
-  GPU_KERNEL(wide_gemv_##format, LinearArguments, tile_block_threads) { \
-    WideGemv<Format>(arguments).run();                                  \
-  }                                                                     \
-  GPU_KERNEL(gemm_##format, LinearArguments, tile_block_threads) {      \
-    Gemm<Format>(arguments).run();                                      \
+#define STREAM_KERNEL(rows, name, Format)                           \
+  GPU_KERNEL_FOR_BLOCKS(stream##rows##_##name, LinearArguments,     \
+                        stream_warps(rows, Format::format) * lanes, \
+                        stream_blocks(rows, Format::format)) {      \
+    StreamedProduct<Format, rows>(arguments).run();                 \
+  }
+
+#define FORMAT_KERNELS(format, Format)                                      \
+  GPU_KERNEL(embed_##format, EmbedArguments, plain_block_threads) {         \
+    embed_row<Format>(arguments);                                           \
+  }                                                                         \
+  GPU_KERNEL(gemv_##format, LinearArguments, tile_block_threads) {          \
+    SlimGemv<Format>(arguments).run();                                      \
+  }                                                                         \
+  GPU_KERNEL(wide_gemv_##format, LinearArguments, tile_block_threads) {     \
+    WideGemv<Format>(arguments).run();                                      \
+  }                                                                         \
+  STREAM_KERNEL(16, format, Format)                                         \
+  STREAM_KERNEL(32, format, Format)                                         \
+  STREAM_KERNEL(64, format, Format)                                         \
+  STREAM_KERNEL(128, format, Format)                                        \
+  GPU_KERNEL_FOR_BLOCKS(gemm_##format, LinearArguments, tile_block_threads, \
+                        gemm_blocks(WeightFormat::format)) {                \
+    Gemm<Format>(arguments).run();                                          \
   }
 
 #define CODED_KERNELS(format, Format)                                 \
@@ -47,11 +65,11 @@ CODED_KERNELS(nvfp4, Nvfp4Weights)
 CODED_KERNELS(mxfp4, Mxfp4Weights)
 
 #define HEAD_KERNELS(name, size, Stored)                                            \
-  GPU_KERNEL(attend_prefill_##name, AttentionArguments, tile_block_threads) {       \
+  GPU_KERNEL(attend_prefill_##name, AttentionArguments, plain_block_threads) {      \
     attend_many_rows<size, Stored>(arguments);                                      \
   }                                                                                 \
   GPU_KERNEL(attend_decode_##name, AttentionArguments, decode_block_warps* lanes) { \
-    attend_one_row<size, Stored>(arguments);                                        \
+    attend_few_rows<size, Stored>(arguments);                                       \
   }
 
 #define CACHE_KERNELS(format, Stored)                                       \
@@ -69,12 +87,40 @@ GPU_KERNEL(merge_latent_splits, LatentArguments, plain_block_threads) {
   merge_latent_head(arguments);
 }
 
+GPU_KERNEL(absorb_queries, AbsorbArguments, plain_block_threads) {
+  absorb_query(arguments);
+}
+
+GPU_KERNEL(merge_latent_values, LatentValueArguments, plain_block_threads) {
+  merge_into_values(arguments);
+}
+
+GPU_KERNEL(gather_tokens, GatherTokensArguments, plain_block_threads) {
+  gather_token(arguments);
+}
+
+GPU_KERNEL(join_up_weights, JoinArguments, plain_block_threads) {
+  join_up_weights_row(arguments);
+}
+
+GPU_KERNEL(page_expanded, ExpandedArguments, plain_block_threads) {
+  page_expanded_head(arguments);
+}
+
+GPU_KERNEL(attend_expanded, ExpandedArguments, plain_block_threads) {
+  attend_expanded_rows(arguments);
+}
+
+GPU_KERNEL(gather_pages, GatherArguments, plain_block_threads) {
+  gather_head_page(arguments);
+}
+
 GPU_KERNEL(rotate_heads, RotateArguments, plain_block_threads) {
   rotate_features(arguments);
 }
 
 GPU_KERNEL(store_tokens, TokenArguments, plain_block_threads) {
-  store_token(arguments);
+  store_token(arguments, block_index());
 }
 
 GPU_KERNEL(score_tokens, SelectArguments, decode_block_warps* lanes) {
@@ -106,6 +152,14 @@ GPU_KERNEL(delta_mix, DeltaArguments, plain_block_threads) {
 
 GPU_KERNEL(delta_scan, DeltaArguments, plain_block_threads) {
   DeltaScan(arguments).run();
+}
+
+GPU_KERNEL(delta_make_chunks, DeltaChunkArguments, plain_block_threads) {
+  ChunkMaker(arguments).run();
+}
+
+GPU_KERNEL(delta_scan_chunks, DeltaChunkArguments, delta_chunk_warps* lanes) {
+  ChunkScan(arguments).run();
 }
 
 GPU_KERNEL(delta_finish, DeltaArguments, plain_block_threads) {
@@ -144,6 +198,14 @@ GPU_KERNEL(pad_rows, PadArguments, plain_block_threads) {
 
 GPU_KERNEL(finish_linear, FinishArguments, plain_block_threads) {
   finish_product(arguments);
+}
+
+GPU_KERNEL(prepare_library_fp8, LibraryFp8Arguments, plain_block_threads) {
+  if (block_index() < arguments.input_blocks) {
+    narrow_library_input(arguments);
+  } else {
+    lay_out_library_scales(arguments);
+  }
 }
 
 GPU_KERNEL(sample, SampleArguments, max_block_threads) {

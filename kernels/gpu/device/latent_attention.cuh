@@ -17,7 +17,9 @@ namespace infersweep::kernels::gpu {
 class SeenTokens {
  public:
   GPU_FUNCTION SeenTokens(const LatentArguments& arguments, int row)
-      : arguments_(arguments), place_(arguments.batch, row), count_(place_.position + 1) {
+      : arguments_(arguments),
+        place_(arguments.batch, arguments.first_row + row),
+        count_(place_.position + 1) {
     if (arguments.selected.data != nullptr && count_ > arguments.selected.width) {
       count_ = arguments.selected.width;
       listed_ = arguments.selected.row(row);
@@ -58,7 +60,7 @@ class LatentAttention {
     const int task = block_index() / head_blocks;
     first_head_ = block_index() % head_blocks * latent_block_heads + head_tile() * tile_size;
     split_ = task % arguments.splits.count;
-    row_ = arguments.batch.rows - 1 - task / arguments.splits.count;  // The longest start first.
+    row_ = arguments.queries.rows - 1 - task / arguments.splits.count;  // The longest start first.
   }
 
   GPU_FUNCTION void run() {
@@ -269,8 +271,8 @@ GPU_FUNCTION void merge_latent_head(const LatentArguments& arguments) {
   const Heads<Bf16>& output = arguments.output;
   const int row = block_index() / output.count;
   if (const int turns = SeenTokens(arguments, row).turns(); turns > 0) {
-    merge_query(arguments.splits, turns, {arguments.cache.scale, nullptr},
-                output.at(row, block_index() % output.count), output.size);
+    merge_query(arguments.splits, block_index(), turns, {arguments.cache.scale, nullptr},
+                StoreHead{output.at(row, block_index() % output.count), output.size});
   }
 }
 

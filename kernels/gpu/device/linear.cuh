@@ -2,7 +2,7 @@
 
 // What the kernels of a linear layer share: which part a block makes, and what becomes of a sum.
 
-#include "gpu/device/row_slice.cuh"
+#include "gpu/device/outputs.cuh"
 
 namespace infersweep::kernels::gpu {
 
@@ -19,22 +19,6 @@ GPU_FUNCTION Affine affine_of(const WeightView& weight, int row) {
           weight.bias == nullptr ? 0 : weight.bias[row]};
 }
 
-/// The limits let a NaN through.
-GPU_FUNCTION float activate(const Glu& glu, float gate, float up) {
-  gate = smaller(gate, glu.limit);
-  up = -smaller(-smaller(up, glu.limit), glu.limit);
-  return gate * sigmoid(glu.sharpness * gate) * (up + glu.up_offset);
-}
-
-/// `at` counts outputs.
-GPU_FUNCTION void store_output(const LinearOutput& output, std::size_t at, float value) {
-  if (output.is_narrow()) {
-    static_cast<Bf16*>(output.data)[at] = round_to_bf16(value);
-  } else {
-    static_cast<float*>(output.data)[at] = value;
-  }
-}
-
 /// A block's part of a product. Rows and features past the edges repeat the last one, so that loads
 /// need no branches, and their sums are dropped.
 ///
@@ -45,18 +29,30 @@ class LinearPart {
  public:
   GPU_FUNCTION LinearPart(const LinearArguments& arguments, LinearBlock block)
       : arguments_(arguments), weight_(arguments.weight) {
-    int index = block_index();
+    const int columns = (weight_.rows + block.weight_rows - 1) / block.weight_rows;
+    split_ = block_index() / (arguments.row_blocks * columns);
+    int index = block_index() - split_ * arguments.row_blocks * columns;
     int band_start = 0;
     int band_height = arguments.row_blocks;
     if (block.rows == gemm_block.rows) {
-      const int columns = (weight_.rows + block.weight_rows - 1) / block.weight_rows;
       band_start = index / (band_blocks * columns) * band_blocks;
       band_height = smaller(band_blocks, arguments.row_blocks - band_start);
       index -= band_start * columns;
     }
     first_feature_ = index / band_height * (gated() ? block.weight_rows / 2 : block.weight_rows);
     run_ = find_run(band_start + index % band_height, block.rows);
-    weight_.advance(run_.matrix, arguments.stack.map.place_of(run_.matrix), arguments.stack.stride);
+    if (is_shared()) {
+      weight_ = arguments.stack.shared.weight;
+    } else {
+      weight_.advance(run_.matrix, arguments.stack.map.place_of(run_.matrix),
+                      arguments.stack.stride);
+    }
+  }
+
+  // The block takes the groups of the depth between these.
+  [[nodiscard]] GPU_FUNCTION int first_group() const { return split_ * arguments_.split.groups; }
+  [[nodiscard]] GPU_FUNCTION int end_group() const {
+    return smaller(first_group() + arguments_.split.groups, weight_.groups);
   }
 
   [[nodiscard]] GPU_FUNCTION const WeightView& weight() const { return weight_; }
@@ -65,7 +61,9 @@ class LinearPart {
   [[nodiscard]] GPU_FUNCTION int rows() const { return run_.rows; }
 
   [[nodiscard]] GPU_FUNCTION int input_row(int row) const {
-    return output_row(row) / arguments_.stack.outputs_per_input;
+    const Stack& stack = arguments_.stack;
+    return is_shared() ? output_row(row) - stack.shared.first_output + stack.shared.first_input
+                       : output_row(row) / stack.outputs_per_input;
   }
 
   /// In pieces.
@@ -74,7 +72,7 @@ class LinearPart {
   }
 
   [[nodiscard]] GPU_FUNCTION const Piece* input(std::uint32_t start, int group) const {
-    return arguments_.input + start + group * 2 * slab_row_pieces;
+    return arguments_.input + (start + group * 2 * slab_row_pieces);
   }
 
   [[nodiscard]] GPU_FUNCTION int weight_row(int column) const {
@@ -93,23 +91,28 @@ class LinearPart {
   // cannot move a load above a store, and would wait for each in turn.
 
   [[nodiscard]] GPU_FUNCTION std::size_t output_start(int row) const {
-    return static_cast<std::size_t>(output_row(row)) * output().stride;
+    return static_cast<std::size_t>(output_row(row)) * output().stride +
+           split_ * arguments_.split.output_stride;
   }
 
   [[nodiscard]] GPU_FUNCTION Affine affine(int column) const {
     return affine_of(weight_, weight_row(column));
   }
 
-  /// What an output is added to.
-  [[nodiscard]] GPU_FUNCTION float earlier(std::size_t start, int column) const {
-    return adds() ? static_cast<float*>(output().data)[start + weight_row(column)] : 0;
+  // These take adjacent columns from a multiple of their count, which are not up rows, in a row
+  // that the block has.
+
+  /// Adds what the outputs hold, if that is the epilogue.
+  template <int Count>
+  GPU_FUNCTION void add_earlier(std::size_t start, int column, float (&values)[Count]) const {
+    if (adds()) {
+      add_outputs(output(), start + feature(column), features() - feature(column), values);
+    }
   }
 
-  /// For a row that the block has, and a column that is not an up row.
-  GPU_FUNCTION void store(std::size_t start, int column, float value) const {
-    if (feature(column) < features()) {
-      store_output(output(), start + feature(column), value);
-    }
+  template <int Count>
+  GPU_FUNCTION void store(std::size_t start, int column, const float (&values)[Count]) const {
+    store_outputs(output(), start + feature(column), features() - feature(column), values);
   }
 
  private:
@@ -117,8 +120,17 @@ class LinearPart {
   /// run together share both their inputs and their weights in the cache.
   static constexpr int band_blocks = 8;
 
+  static constexpr int shared_matrix = -1;
+
+  [[nodiscard]] GPU_FUNCTION bool is_shared() const { return run_.matrix == shared_matrix; }
+
   [[nodiscard]] GPU_FUNCTION RowRun find_run(int row_block, int block_rows) const {
     const Stack& stack = arguments_.stack;
+    if (stack.shared.rows > 0 && row_block >= stack.shared.first_block) {
+      const int first = (row_block - stack.shared.first_block) * block_rows;
+      return {shared_matrix, stack.shared.first_output + first,
+              smaller(block_rows, stack.shared.rows - first)};
+    }
     if (stack.runs != nullptr) {
       return stack.runs[row_block];
     }
@@ -135,7 +147,7 @@ class LinearPart {
   [[nodiscard]] GPU_FUNCTION int output_row(int row) const {
     const Stack& stack = arguments_.stack;
     const int place = run_.first + smaller(row, run_.rows - 1) * stack.heads;
-    return stack.runs == nullptr ? place : stack.order[place];
+    return stack.runs == nullptr || is_shared() ? place : stack.order[place];
   }
 
   [[nodiscard]] GPU_FUNCTION int features() const { return weight_.rows >> (gated() ? 1 : 0); }
@@ -148,24 +160,28 @@ class LinearPart {
   WeightView weight_;
   RowRun run_;
   int first_feature_;
+  int split_;
 };
 
-GPU_FUNCTION void finish_product(const FinishArguments& arguments) {
-  const LinearOutput& output = arguments.output;
-  const int features = arguments.features;
-  const auto sum_at = [&](int row, int at) {
-    return arguments.sums.row(row)[at] + (arguments.bias == nullptr ? 0 : arguments.bias[at]);
-  };
-  const auto store = [&](std::size_t row, int feature, float value) {
-    store_output(output, row * output.stride + feature, value);
-  };
-  if (output.epilogue == Epilogue::glu) {
-    const auto activated = [&](int row, int feature) {
-      return activate(output.glu, sum_at(row, feature), sum_at(row, features + feature));
-    };
-    map_slice(features, activated, store);
-  } else {
-    map_slice(features, sum_at, store);
+/// The weights are all that a product can ask for before its input is there. They are taken from
+/// the start of each half, because the first blocks of a GLU read both.
+GPU_FUNCTION void while_waiting(const LinearArguments& arguments) {
+  constexpr int line_bytes = 128;
+  constexpr int least_threads = 4 * lanes;
+  const std::size_t half = (arguments.weight.group_scales - arguments.weight.values) / 2;
+  const bool is_gated = arguments.output.epilogue == Epilogue::glu;
+  const std::size_t first = static_cast<std::size_t>(block_index()) * arguments.early_bytes;
+  if (thread_index() >= least_threads || first >= most_early_bytes) {
+    return;
+  }
+  GPU_NO_UNROLL
+  for (int offset = thread_index() * line_bytes; offset < arguments.early_bytes;
+       offset += least_threads * line_bytes) {
+    const std::size_t line = (first + offset) / line_bytes;
+    const std::size_t at = is_gated ? line / 2 * line_bytes + line % 2 * half : first + offset;
+    if (at < 2 * half) {
+      prefetch_line(arguments.weight.values + at);
+    }
   }
 }
 

@@ -22,7 +22,8 @@ class NarrowGemm {
       return;
     }
     Fetch inputs(inputs_, [&](int row) { return part_.input_row(row); });
-    Fetch weights(part_.weight(), [&](int row) { return part_.weight_row(row); });
+    Fetch weights(part_.weight(),
+                  [&](int row) { return part_.weight_row(GemmSums::staged_column(row)); });
     NarrowShared& stage = *shared<NarrowShared>();
     const int groups = inputs_.coded_groups();
     inputs.start(0);

@@ -4,6 +4,7 @@
 
 #include "gpu/device/codes.cuh"
 #include "gpu/device/reduce.cuh"
+#include "gpu/product_arguments.hpp"
 #include "kernels/group_scales.hpp"
 
 namespace infersweep::kernels::gpu {

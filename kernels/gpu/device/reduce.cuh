@@ -15,6 +15,19 @@ struct Larger {
   GPU_FUNCTION float operator()(float left, float right) const { return fast_max(left, right); }
 };
 
+/// Ranks are unsigned numbers in the order of the floats that they stand for. Both zeros have the
+/// same.
+GPU_FUNCTION std::uint32_t rank_of(float value) {
+  constexpr std::uint32_t sign = 0x80000000U;
+  const auto bits = __builtin_bit_cast(std::uint32_t, value);
+  return bits > sign ? ~bits : bits | sign;
+}
+
+GPU_FUNCTION float float_of_rank(std::uint32_t rank) {
+  constexpr std::uint32_t sign = 0x80000000U;
+  return __builtin_bit_cast(float, (rank & sign) != 0 ? rank ^ sign : ~rank);
+}
+
 /// Candidates come by falling value, and equals by rising index.
 struct Ranked {
   float value;

@@ -2,6 +2,7 @@
 
 // Rotary embeddings, and the writes to the KV cache.
 
+#include "gpu/attention_arguments.hpp"
 #include "gpu/device/codes.cuh"
 #include "gpu/device/pages.cuh"
 #include "gpu/device/reduce.cuh"

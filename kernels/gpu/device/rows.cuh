@@ -15,7 +15,8 @@ GPU_FUNCTION void for_each_piece(const WeightView& weight, int row, Visit visit)
   for (int at = thread_index(); at < weight.groups * slab_row_pieces; at += plain_block_threads) {
     const int group = at / slab_row_pieces;
     const int quarter = at % slab_row_pieces;
-    const Unpacked unpacked = Format::unpack(Format::load(weight, row, group, quarter));
+    const Unpacked unpacked =
+        Format::unpack(Format::load(weight, Format::start(weight, row, quarter), group));
     GPU_UNROLL
     for (int piece = 0; piece < 2; ++piece) {
       visit(2 * slab_row_pieces * group + Format::place(quarter, piece), unpacked.pieces[piece],
@@ -43,13 +44,7 @@ GPU_FUNCTION void unpack_row(const UnpackArguments& arguments) {
   const std::size_t row_pieces = 2 * slab_row_pieces * arguments.weight.groups;
   Piece* output = arguments.output + block_index() * row_pieces;
   const auto store = [&](int at, const Piece& values, float scale) {
-    Piece scaled;
-    GPU_UNROLL
-    for (int pair = 0; pair < piece_values / 2; ++pair) {
-      scaled.words[pair] =
-          pack_bf16(scale * value_in(values, 2 * pair), scale * value_in(values, 2 * pair + 1));
-    }
-    output[at] = scaled;
+    output[at] = rounded_piece([&](int index) { return scale * value_in(values, index); });
   };
   for_each_piece<Format>(arguments.weight, block_index(), store);
 }
@@ -105,12 +100,37 @@ class NormSlice {
   float scales_[norm_batch];
 };
 
+/// A thread adds to just the values that it then normalises.
+GPU_FUNCTION void add_to_row(const NormArguments& arguments, float* row) {
+  const int width = arguments.output.width;
+  const Bf16* addend = arguments.addend + static_cast<std::size_t>(block_index()) * width;
+  GPU_NO_UNROLL
+  for (int first = thread_index(); first < width; first += arguments.threads * norm_batch) {
+    float sums[norm_batch];
+    GPU_UNROLL
+    for (int index = 0; index < norm_batch; ++index) {
+      const int column = first + index * arguments.threads;
+      sums[index] = column < width ? row[column] + to_float(addend[column]) : 0;
+    }
+    GPU_UNROLL
+    for (int index = 0; index < norm_batch; ++index) {
+      if (const int column = first + index * arguments.threads; column < width) {
+        row[column] = sums[index];
+      }
+    }
+  }
+}
+
 /// The first slice stays in registers. It is the whole row unless that is very wide.
 GPU_FUNCTION void normalise_row(const NormArguments& arguments) {
   const int row = block_index();
   const float* input = arguments.input.row(arguments.pick == nullptr ? row : arguments.pick[row]);
   const int width = arguments.output.width;
   const int slice_width = arguments.threads * norm_batch;
+
+  if (arguments.addend != nullptr) {
+    add_to_row(arguments, const_cast<float*>(input));
+  }
 
   const NormSlice first(arguments, input, thread_index());
   float squares = first.squares();

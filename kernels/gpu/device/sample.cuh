@@ -43,6 +43,8 @@ class Sampler {
   }
 
  private:
+  static constexpr int digits = 256;
+
   /// Calls `visit(logit, token)` for every `stride`-th token. Several loads are started at once,
   /// since a pass would otherwise wait for each.
   template <class Visit>
@@ -81,26 +83,57 @@ class Sampler {
     return reduce_block(total, threads_, Add{});
   }
 
-  /// Unsigned numbers in the order of the floats that they stand for.
-  GPU_FUNCTION static float float_of_rank(std::uint32_t rank) {
-    constexpr std::uint32_t sign = 0x80000000U;
-    return __builtin_bit_cast(float, (rank & sign) != 0 ? rank ^ sign : ~rank);
+  /// Returns the highest logit from which the terms add up to `share` of their sum, or to `count`
+  /// if that is not 0. The terms are integers, so their sums do not depend on the order of adding.
+  template <class Term>
+  [[nodiscard]] GPU_FUNCTION float cut_off(int count, float share, Term term) const {
+    std::uint32_t rank = 0;
+    int goal = count;
+    GPU_NO_UNROLL
+    for (int shift = 8 * (cut_off_passes - 1); shift >= 0; shift -= 8) {
+      const int* totals = sum_by_byte(rank, shift, term);
+      if (goal == 0) {
+        int all = 0;
+        for (int digit = 0; digit < digits; ++digit) {
+          all += totals[digit];
+        }
+        goal = larger(smaller(static_cast<int>(share * static_cast<float>(all)), all), 1);
+      }
+      int digit = digits - 1;
+      for (; digit > 0 && totals[digit] < goal; --digit) {
+        goal -= totals[digit];
+      }
+      rank |= static_cast<std::uint32_t>(digit) << shift;
+    }
+    return float_of_rank(rank);
   }
 
-  /// The highest logit from which the terms add up to `goal`, found a bit at a time.
+  /// Sums the terms of the logits whose ranks begin as `known` does, by their byte at `shift`. The
+  /// result lasts until the next call has passed its first barrier.
   template <class Term>
-  [[nodiscard]] GPU_FUNCTION float cut_off(float goal, Term term) const {
-    std::uint32_t rank = 0;
-    float found = -infinity;
-    for (std::uint32_t bit = 1U << 31U; bit != 0; bit /= 2) {
-      const float trial = float_of_rank(rank | bit);
-      const float total = sum([&](float logit) { return logit >= trial ? term(logit) : 0; });
-      if (total >= goal && total > 0) {
-        rank |= bit;
-        found = trial;
-      }
+  [[nodiscard]] GPU_FUNCTION const int* sum_by_byte(std::uint32_t known, int shift,
+                                                    Term term) const {
+    constexpr int banks = 32;
+    SampleShared& state = *shared<SampleShared>();
+    for (int at = thread_index(); at < digits * banks; at += threads_) {
+      state.histogram[at / banks][at % banks] = 0;
     }
-    return found;
+    barrier();
+    for_each_logit(thread_index(), size_, threads_, [&](float logit, int /*token*/) {
+      if (const std::uint32_t rest = (rank_of(logit) ^ known) >> shift; rest < digits) {
+        atomic_add(&state.histogram[rest][thread_index() % banks], term(logit));
+      }
+    });
+    barrier();
+    for (int digit = thread_index(); digit < digits; digit += threads_) {
+      int total = 0;
+      for (int bank = 0; bank < banks; ++bank) {
+        total += state.histogram[digit][(digit + bank) % banks];
+      }
+      state.totals[digit] = total;
+    }
+    barrier();
+    return state.totals;
   }
 
   [[nodiscard]] GPU_FUNCTION int draw(Ranked best) const {
@@ -110,10 +143,14 @@ class Sampler {
       return logit >= lowest ? fast_exp2((logit - best.value) * factor) : 0;
     };
     if (request_.top_k > 0 && request_.top_k < size_) {
-      lowest = cut_off(static_cast<float>(request_.top_k), [](float /*logit*/) { return 1.0F; });
+      lowest = cut_off(request_.top_k, 0, [](float /*logit*/) { return 1; });
     }
     if (request_.top_p < 1) {
-      lowest = fast_max(lowest, cut_off(request_.top_p * sum(weight), weight));
+      const float unit = 0x1p30F / sum(weight);
+      const auto whole_units = [&](float logit) {
+        return static_cast<int>(__builtin_rintf(weight(logit) * unit));
+      };
+      lowest = fast_max(lowest, cut_off(0, request_.top_p, whole_units));
     }
     if (request_.min_p > 0) {
       lowest = fast_max(lowest, best.value + fast_log2(request_.min_p) / factor);

@@ -2,6 +2,7 @@
 
 // A softmax that takes its scores 32 at a time, and the merge of several over the same query.
 
+#include "gpu/attention_arguments.hpp"
 #include "gpu/device/reduce.cuh"
 #include "gpu/device/tile.cuh"
 
@@ -15,7 +16,7 @@ template <int ValueTiles>
 class RunningSoftmax {
  public:
   /// `scale` includes log2(e).
-  GPU_FUNCTION explicit RunningSoftmax(float scale) : scale_(scale) {
+  GPU_FUNCTION explicit RunningSoftmax(float scale = 1) : scale_(scale) {
     GPU_UNROLL
     for (SplitWeight& weight : weights_) {
       weight = {no_peak, 0};
@@ -29,6 +30,28 @@ class RunningSoftmax {
       weigh_row(scores, row);
     }
     return tile::chain(scores[0], scores[1]);
+  }
+
+  /// Does the same relative to the peak so far, without looking for a higher one. A weight may then
+  /// be far above one, and the caller must check `totals` before it passes them to accept().
+  GPU_FUNCTION tile::Operand weigh_unchecked(tile::Sums (&scores)[2],
+                                             float (&totals)[tile::rows]) const {
+    GPU_UNROLL
+    for (tile::Sums& half : scores) {
+      tile::for_each_sum([&](int row, int column) {
+        float& score = half.values[row][column];
+        score = fast_exp2(score * scale_ - weights_[row].peak);
+        totals[row] += score;
+      });
+    }
+    return tile::chain<tile::PackWeights>(scores[0], scores[1]);
+  }
+
+  GPU_FUNCTION void accept(const float (&totals)[tile::rows]) {
+    GPU_UNROLL
+    for (int row = 0; row < tile::rows; ++row) {
+      weights_[row].total += totals[row];
+    }
   }
 
   GPU_FUNCTION void add(int value_tile, const tile::Operand& weights, const tile::Operand& values) {
@@ -107,15 +130,16 @@ GPU_FUNCTION void merge_into(MergedSplits& merged, const MergedSplits& other) {
   }
 }
 
-/// For a plain block, whose index is the query's. A thread takes four features of some splits.
-/// `turns` runs of keys were dealt out to them.
-GPU_FUNCTION void merge_query(const Splits& splits, int turns, const Normaliser& normaliser,
-                              Bf16* output, int size) {
+/// For a plain block, in which a thread takes four features of some splits. `turns` runs of keys
+/// were dealt out to them. It calls `store(feature, value)` for each of splits.size features.
+template <class Store>
+GPU_FUNCTION void merge_query(const Splits& splits, int query, int turns,
+                              const Normaliser& normaliser, Store store) {
   const int used = smaller(splits.count, turns);
   const int quads = splits.size / 4;
   const int quad = thread_index() % quads;
   const int teams = plain_block_threads / quads;
-  const std::size_t first = splits.index(block_index(), 0);
+  const std::size_t first = splits.index(query, 0);
 
   MergedSplits merged{{no_peak, 0}, {}};
   GPU_UNROLL_BY(4)
@@ -142,10 +166,20 @@ GPU_FUNCTION void merge_query(const Splits& splits, int turns, const Normaliser&
   const float factor = normaliser.factor(merged.weight);
   GPU_UNROLL
   for (int index = 0; index < 4; ++index) {
-    if (4 * quad + index < size) {
-      output[4 * quad + index] = round_to_bf16(merged.values[index] * factor);
-    }
+    store(4 * quad + index, merged.values[index] * factor);
   }
 }
+
+/// Rounds and stores the features that a head has.
+struct StoreHead {
+  Bf16* output;
+  int size;
+
+  GPU_FUNCTION void operator()(int feature, float value) const {
+    if (feature < size) {
+      output[feature] = round_to_bf16(value);
+    }
+  }
+};
 
 }  // namespace infersweep::kernels::gpu

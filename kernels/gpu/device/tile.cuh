@@ -30,10 +30,25 @@ struct SumsOf {
   float values[RowCount][ColumnCount];
 };
 
+/// These round two floats to a pair of bf16.
+struct PackAny {
+  GPU_FUNCTION std::uint32_t operator()(float low, float high) const {
+    return pack_bf16(low, high);
+  }
+};
+
+struct PackWeights {
+  GPU_FUNCTION std::uint32_t operator()(float low, float high) const {
+    return pack_weights(low, high);
+  }
+};
+
 /// Eight sums, four from each array.
+template <class Pack = PackAny>
 GPU_FUNCTION Piece pack_piece(const float* first, const float* second) {
-  return {{pack_bf16(first[0], first[1]), pack_bf16(first[2], first[3]),
-           pack_bf16(second[0], second[1]), pack_bf16(second[2], second[3])}};
+  const Pack pack;
+  return {{pack(first[0], first[1]), pack(first[2], first[3]), pack(second[0], second[1]),
+           pack(second[2], second[3])}};
 }
 
 }  // namespace infersweep::kernels::gpu::tile
@@ -99,20 +114,22 @@ GPU_FUNCTION Operand gather(Fetch fetch) {
 }
 
 /// The rows of a slab from `first_row`, a multiple of 16.
-template <class Stored>
-GPU_FUNCTION Operand load(const Stored* slab, int first_row) {
-  const Stored* start = slab + first_row * slab_row_pieces;
+template <class Pointer>
+GPU_FUNCTION Operand load(Pointer slab, int first_row) {
+  const Pointer start = slab + first_row * slab_row_pieces;
   return gather([=](int at, int piece) { return widen(start[slab_index(at, piece)]); });
 }
 
 // As load(), from shared memory and by the whole warp. The depth may come in another order, so one
 // of these can be multiplied only by the other.
 #ifndef GPU_HAS_MMA
-GPU_FUNCTION Operand load_shared_left(const Piece* slab, int first_row) {
+template <class Pointer>
+GPU_FUNCTION Operand load_shared_left(Pointer slab, int first_row) {
   return load(slab, first_row);
 }
 
-GPU_FUNCTION Operand load_shared_right(const Piece* slab, int first_row) {
+template <class Pointer>
+GPU_FUNCTION Operand load_shared_right(Pointer slab, int first_row) {
   return load(slab, first_row);
 }
 
@@ -137,8 +154,8 @@ GPU_FUNCTION Operand load_transposed(const Piece* slab, int half) {
 #endif
 
 /// Half of a slab of 32 rows, chosen so that chain() puts their sums back in the slab's order.
-template <class Stored>
-GPU_FUNCTION Operand load_for_chain(const Stored* slab, int half) {
+template <class Pointer>
+GPU_FUNCTION Operand load_for_chain(Pointer slab, int half) {
   return gather(
       [=](int at, int piece) { return widen(slab[slab_index(chained_row(half, at), piece)]); });
 }
@@ -155,6 +172,14 @@ GPU_FUNCTION void for_each_sum(Visit visit) {
   GPU_UNROLL
   for (int index = 0; index < rows * span; ++index) {
     visit(index / span, index % span);
+  }
+}
+
+template <int Count>
+GPU_FUNCTION void pin_all(Sums (&tiles)[Count]) {
+  GPU_UNROLL
+  for (Sums& sums : tiles) {
+    for_each_sum([&](int i, int j) { pin(sums.values[i][j]); });
   }
 }
 

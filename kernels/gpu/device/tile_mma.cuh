@@ -60,16 +60,21 @@ GPU_FUNCTION void multiply(Sums& sums, const Operand& left, const Operand& right
                        });
 }
 
+GPU_FUNCTION const Piece& flipped(const Piece* first, int piece, int flip) {
+  return first[piece ^ flip];
+}
+
 // An A must lie in four adjacent registers that alternate between its two rows. From plain loads
 // that takes four moves for each instruction, and ldmatrix does it for nothing.
 
-GPU_FUNCTION Operand load_shared_left(const Piece* slab, int first_row) {
-  const Piece* start = slab + first_row * slab_row_pieces;
+template <class Pointer>
+GPU_FUNCTION Operand load_shared_left(Pointer slab, int first_row) {
+  const Pointer start = slab + first_row * slab_row_pieces;
   Operand operand;
   GPU_UNROLL
   for (int word = 0; word < 4; word += 2) {
-    const Piece a =
-        ldmatrix_x4(start + slab_index(lane_index() % tile_size, word + lane_index() / tile_size));
+    const Piece a = ldmatrix_x4(
+        &flipped(start, slab_index(lane_index() % tile_size, lane_index() / tile_size), word));
     GPU_UNROLL
     for (int index = 0; index < 4; ++index) {
       operand.parts[index % 2][0].words[word + index / 2] = a.words[index];
@@ -78,10 +83,13 @@ GPU_FUNCTION Operand load_shared_left(const Piece* slab, int first_row) {
   return operand;
 }
 
-GPU_FUNCTION Operand load_shared_right(const Piece* slab, int first_row) {
-  const Piece* start = slab + first_row * slab_row_pieces;
-  return {{{ldmatrix_x4(start + slab_index(lane_index() % 8, lane_index() / 8))},
-           {ldmatrix_x4(start + slab_index(lane_index() % 8 + 8, lane_index() / 8))}}};
+template <class Pointer>
+GPU_FUNCTION Operand load_shared_right(Pointer slab, int first_row) {
+  const Pointer start = slab + first_row * slab_row_pieces;
+  return {{{ldmatrix_x4(&start[slab_index(lane_index() % 8, lane_index() / 8)])},
+           {ldmatrix_x4(&flipped(start + 8 * slab_row_pieces,
+                                 slab_index(lane_index() % 8, lane_index() / 8),
+                                 slab_index(8, 0) % slab_row_pieces))}}};
 }
 
 GPU_FUNCTION Operand load_transposed(const Piece* slab, int half) {
@@ -89,9 +97,10 @@ GPU_FUNCTION Operand load_transposed(const Piece* slab, int half) {
            {ldmatrix_x4_transposed(slab + slab_index(lane_index(), 2 * half + 1))}}};
 }
 
+template <class Pack = PackAny>
 GPU_FUNCTION Operand chain(const Sums& low, const Sums& high) {
-  return {
-      {{pack_piece(low.values[0], high.values[0])}, {pack_piece(low.values[1], high.values[1])}}};
+  return {{{pack_piece<Pack>(low.values[0], high.values[0])},
+           {pack_piece<Pack>(low.values[1], high.values[1])}}};
 }
 
 GPU_FUNCTION int chained_row(int half, int at) {

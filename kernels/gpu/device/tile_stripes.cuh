@@ -27,11 +27,13 @@ GPU_FUNCTION int column(int index) {
   return lane_index() / tile_size * span + index;
 }
 
+template <class Pack = PackAny>
 GPU_FUNCTION Operand chain(const Sums& low, const Sums& high) {
   Operand operand;
   GPU_UNROLL
   for (int piece = 0; piece < pieces; ++piece) {
-    operand.parts[0][piece] = pack_piece(&low.values[0][4 * piece], &high.values[0][4 * piece]);
+    operand.parts[0][piece] =
+        pack_piece<Pack>(&low.values[0][4 * piece], &high.values[0][4 * piece]);
   }
   return operand;
 }

@@ -65,9 +65,10 @@ GPU_FUNCTION Operand expand(const Compact& own) {
             by_half_of_warp(other.parts[1], own.parts[1])}}};
 }
 
+template <class Pack = PackAny>
 GPU_FUNCTION Operand chain(const Sums& low, const Sums& high) {
-  return expand({{pack_piece(&low.values[0][0], &high.values[0][0]),
-                  pack_piece(&low.values[0][4], &high.values[0][4])}});
+  return expand({{pack_piece<Pack>(&low.values[0][0], &high.values[0][0]),
+                  pack_piece<Pack>(&low.values[0][4], &high.values[0][4])}});
 }
 
 GPU_FUNCTION int chained_row(int half, int at) {

@@ -40,13 +40,13 @@ GPU_FUNCTION void rotate_features(const RotateArguments& arguments) {
       });
 }
 
-GPU_FUNCTION void store_token(const TokenArguments& arguments) {
-  const RowPlace place(arguments.batch, block_index());
+GPU_FUNCTION void store_token(const TokenArguments& arguments, int row) {
+  const RowPlace place(arguments.batch, row);
   if (place.is_padding()) {
     return;
   }
   const TokenNorm& norm = arguments.norm;
-  const float* input = arguments.input.at(block_index(), 0);
+  const float* input = arguments.input.at(row, 0);
   const auto mean_of = [&](auto term) {
     float sum = 0;
     for (int feature = thread_index(); feature < norm.size; feature += plain_block_threads) {
@@ -70,7 +70,7 @@ GPU_FUNCTION void store_token(const TokenArguments& arguments) {
   for (int feature = thread_index(); feature < cache.width; feature += plain_block_threads) {
     const float value =
         feature < arguments.input.size
-            ? rotated(feature, arguments.rotation, arguments.angles.row(block_index()), normalised)
+            ? rotated(feature, arguments.rotation, arguments.angles.row(row), normalised)
             : 0;
     store_cached(token, feature, cache.format, value / cache.scale);
   }

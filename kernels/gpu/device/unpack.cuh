@@ -3,6 +3,9 @@
 // The one stage of a kernel that knows a weight's format. A format loads a quarter of a row's group
 // as `Packed`, and later turns that into two pieces of bf16. `place(quarter, piece)` says which of
 // the group's eight each is. A row's own scale is applied to the sums.
+//
+// `start(weight, row, quarter)` locates that quarter of the row's first group in one register, and
+// `load(weight, start, group)` loads it from any group.
 
 #include "gpu/device/codes.cuh"
 
@@ -20,12 +23,21 @@ struct SlabQuarters {
 };
 
 struct Bf16Weights : SlabQuarters {
+  static constexpr WeightFormat format = WeightFormat::bf16;
   using Packed = Unpacked;
 
-  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int quarter) {
-    const std::size_t start = static_cast<std::size_t>(row) * weight.groups + group;
-    const Piece* pieces =
-        reinterpret_cast<const Piece*>(weight.values) + start * 2 * slab_row_pieces + quarter;
+  GPU_FUNCTION static std::uint32_t start(const WeightView& weight, std::uint32_t row,
+                                          int quarter) {
+    return row * weight.groups * 2 * slab_row_pieces + quarter;
+  }
+
+  GPU_FUNCTION static const Piece* address(const WeightView& weight, std::uint32_t start,
+                                           int group) {
+    return reinterpret_cast<const Piece*>(weight.values) + (start + group * 2 * slab_row_pieces);
+  }
+
+  GPU_FUNCTION static Packed load(const WeightView& weight, std::uint32_t start, int group) {
+    const Piece* pieces = address(weight, start, group);
     return {{load_once(pieces), load_once(pieces + slab_row_pieces)}};
   }
 
@@ -33,12 +45,17 @@ struct Bf16Weights : SlabQuarters {
 };
 
 struct Int8Weights : SlabQuarters {
+  static constexpr WeightFormat format = WeightFormat::int8;
   using Packed = Piece;
 
-  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int quarter) {
-    const std::size_t start = static_cast<std::size_t>(row) * weight.groups + group;
-    return load_once(reinterpret_cast<const Piece*>(weight.values) + start * slab_row_pieces +
-                     quarter);
+  GPU_FUNCTION static std::uint32_t start(const WeightView& weight, std::uint32_t row,
+                                          int quarter) {
+    return row * weight.groups * slab_row_pieces + quarter;
+  }
+
+  GPU_FUNCTION static Packed load(const WeightView& weight, std::uint32_t start, int group) {
+    return load_once(reinterpret_cast<const Piece*>(weight.values) +
+                     (start + group * slab_row_pieces));
   }
 
   GPU_FUNCTION static Unpacked unpack(const Packed& packed) {
@@ -61,25 +78,26 @@ struct Int8Weights : SlabQuarters {
 struct CodedQuarters {
   GPU_FUNCTION static int place(int quarter, int piece) { return 2 * quarter + piece; }
 
-  /// Counted from the start of the weight.
-  GPU_FUNCTION static std::size_t index_of(const WeightView& weight, int row, int group,
-                                           int quarter) {
-    return (static_cast<std::size_t>(row) * 2 * weight.coded_groups() + group) * 4 + quarter;
+  /// It counts quarters from the start of the weight.
+  GPU_FUNCTION static std::uint32_t start(const WeightView& weight, std::uint32_t row,
+                                          int quarter) {
+    return row * weight.coded_groups() * 8 + quarter;
   }
 };
 
 struct Fp8Weights : CodedQuarters {
+  static constexpr WeightFormat format = WeightFormat::fp8;
+
   struct Packed {
     std::uint32_t codes[4];
     float scale;
   };
 
-  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int quarter) {
-    const Piece codes = load_once(reinterpret_cast<const Piece*>(weight.values) +
-                                  index_of(weight, row, group, quarter));
-    const float* scales = reinterpret_cast<const float*>(weight.group_scales) +
-                          static_cast<std::size_t>(row) * weight.coded_groups();
-    return {{codes.words[0], codes.words[1], codes.words[2], codes.words[3]}, scales[group >> 1]};
+  GPU_FUNCTION static Packed load(const WeightView& weight, std::uint32_t start, int group) {
+    const std::uint32_t index = start + 4 * group;
+    const Piece codes = load_once(reinterpret_cast<const Piece*>(weight.values) + index);
+    return {{codes.words[0], codes.words[1], codes.words[2], codes.words[3]},
+            reinterpret_cast<const float*>(weight.group_scales)[index / 8]};
   }
 
   GPU_FUNCTION static Unpacked unpack(const Packed& packed) {
@@ -91,13 +109,15 @@ struct Fp8Weights : CodedQuarters {
 
 template <WeightFormat Format>
 struct Fp4Weights : CodedQuarters {
+  static constexpr WeightFormat format = Format;
+
   struct Packed {
     std::uint32_t codes[2];
     std::uint32_t scale;
   };
 
-  GPU_FUNCTION static Packed load(const WeightView& weight, int row, int group, int quarter) {
-    const std::size_t index = index_of(weight, row, group, quarter);
+  GPU_FUNCTION static Packed load(const WeightView& weight, std::uint32_t start, int group) {
+    const std::uint32_t index = start + 4 * group;
     const HalfPiece codes = load_once(reinterpret_cast<const HalfPiece*>(weight.values) + index);
     return {{codes.words[0], codes.words[1]},
             static_cast<std::uint32_t>(weight.group_scales[index / (scale_group(Format) / 16)])};

@@ -4,12 +4,17 @@
 //
 //   GPU_FUNCTION, GPU_UNROLL, GPU_UNROLL_BY(count)
 //   GPU_KERNEL(name, Arguments, most threads) { ... arguments ... }
+//   GPU_KERNEL_FOR_BLOCKS(..., blocks)                  so many share a compute unit's registers
 //   lanes, thread_index(), warp_index(), block_index(), shared_memory(), barrier()
 //   shuffle(value, lane), shuffle_xor(value, mask)      for every lane of a warp together
+//   any_lane(condition)                                 likewise
 //   fast_exp2, fast_log2, fast_inverse, fast_max, inverse_root, sin_turns, cos_turns
 //   pack_bf16(low, high), high_halves(low, high), byte_to_float(word, byte, offset)
+//   pack_weights(low, high)                             as pack_bf16, for values below 2^127
 //   scale_pair(word, factor)                            both bf16, subnormal ones too
 //   atomic_add(shared, count)                           returns what it held
+//   opaque(word)                                        the compiler cannot see how it was made
+//   pin(value)                                          it is computed by this point
 //   scheduling_fence()                                  the compiler moves no load across it
 //   load_once(piece), prefetch_line(piece)              for memory that is read once
 //
@@ -53,6 +58,11 @@ GPU_FUNCTION constexpr Number larger(Number left, Number right) {
   return left < right ? right : left;
 }
 
+/// A kernel calls this while the one before it may still run, so it must neither read what kernels
+/// write, nor write anything. Arguments that have something to prefetch overload it.
+template <class Arguments>
+GPU_FUNCTION void while_waiting(const Arguments& /*arguments*/) {}
+
 GPU_FUNCTION float fast_exp(float value) {
   return fast_exp2(value * log2_e);
 }
@@ -79,6 +89,17 @@ GPU_FUNCTION float value_in(const Piece& values, int index) {
 
 GPU_FUNCTION float float_in(const Piece& floats, int index) {
   return __builtin_bit_cast(float, floats.words[index]);
+}
+
+/// Rounds `value(0)` to `value(7)`.
+template <class Value>
+GPU_FUNCTION Piece rounded_piece(Value value) {
+  Piece piece;
+  GPU_UNROLL
+  for (int word = 0; word < 4; ++word) {
+    piece.words[word] = pack_bf16(value(2 * word), value(2 * word + 1));
+  }
+  return piece;
 }
 
 GPU_FUNCTION Piece piece_of(const float (&floats)[4]) {

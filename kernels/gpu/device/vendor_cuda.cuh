@@ -8,8 +8,32 @@
 #define GPU_UNROLL _Pragma("unroll")
 #define GPU_PRAGMA(text) _Pragma(#text)
 #define GPU_UNROLL_BY(count) GPU_PRAGMA(unroll count)
-#define GPU_KERNEL(name, Arguments, threads) \
-  extern "C" __global__ void __launch_bounds__(threads, 1) name(const Arguments arguments)
+#define GPU_KERNEL(name, Arguments, threads) GPU_KERNEL_FOR_BLOCKS(name, Arguments, threads, 1)
+
+// Portable tiles need more registers, and are too slow for the number of blocks to matter.
+#ifdef INFERSWEEP_PORTABLE_TILES
+#define GPU_BOUNDS(threads, blocks) __launch_bounds__(threads, 1)
+#else
+#define GPU_BOUNDS(threads, blocks) __launch_bounds__(threads, blocks)
+#endif
+
+// From Hopper on, a kernel lets the next one start at once, which hides the latency of its launch.
+// Every block then waits until the kernel before has ended and its writes can be seen.
+#if __CUDA_ARCH__ >= 900
+#define GPU_DEPENDENCY(action) asm volatile("griddepcontrol." action ";" ::: "memory")
+#else
+#define GPU_DEPENDENCY(action)
+#endif
+
+#define GPU_KERNEL_FOR_BLOCKS(name, Arguments, threads, blocks)                            \
+  GPU_FUNCTION void name##_body(const Arguments& arguments);                               \
+  extern "C" __global__ void GPU_BOUNDS(threads, blocks) name(const Arguments arguments) { \
+    GPU_DEPENDENCY("launch_dependents");                                                   \
+    while_waiting(arguments);                                                              \
+    GPU_DEPENDENCY("wait");                                                                \
+    name##_body(arguments);                                                                \
+  }                                                                                        \
+  GPU_FUNCTION void name##_body(const Arguments& arguments)
 
 #if __CUDA_ARCH__ >= 800 && !defined(INFERSWEEP_PORTABLE_TILES)
 #define GPU_HAS_MMA
@@ -62,6 +86,10 @@ GPU_FUNCTION Value shuffle_xor(const Value& value, int mask) {
                     [=](std::uint32_t word) { return __shfl_xor_sync(all_lanes, word, mask); });
 }
 
+GPU_FUNCTION bool any_lane(bool condition) {
+  return __any_sync(all_lanes, condition) != 0;
+}
+
 GPU_FUNCTION float fast_exp2(float value) {
   float result;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
@@ -102,6 +130,10 @@ GPU_FUNCTION std::uint32_t pack_bf16(float low, float high) {
 #endif
 }
 
+GPU_FUNCTION std::uint32_t pack_weights(float low, float high) {
+  return pack_bf16(low, high);
+}
+
 GPU_FUNCTION std::uint32_t scale_pair(std::uint32_t word, float factor) {
 #ifdef GPU_HAS_MMA
   constexpr std::uint32_t minus_zeros = 0x80008000U;
@@ -126,6 +158,13 @@ GPU_FUNCTION float byte_to_float(std::uint32_t word, int byte, float offset) {
 GPU_FUNCTION std::uint32_t high_halves(std::uint32_t low, std::uint32_t high) {
   return __byte_perm(low, high, 0x7632U);
 }
+
+GPU_FUNCTION std::uint32_t opaque(std::uint32_t word) {
+  asm("" : "+r"(word));
+  return word;
+}
+
+GPU_FUNCTION void pin(float& /*value*/) {}
 
 /// The assembler reorders across anything weaker, and drops even this where it can prove that the
 /// warp has not diverged.

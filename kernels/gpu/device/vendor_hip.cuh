@@ -13,6 +13,9 @@
   extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void name( \
       const Arguments arguments)
 
+// These chips' lanes hold half as much of a tile, or have registers for those blocks anyway.
+#define GPU_KERNEL_FOR_BLOCKS(name, Arguments, threads, blocks) GPU_KERNEL(name, Arguments, threads)
+
 #ifndef INFERSWEEP_PORTABLE_TILES
 #if defined(__gfx950__)
 #define GPU_HAS_MFMA 32  // The depth of one instruction.
@@ -75,6 +78,14 @@ GPU_FUNCTION Value shuffle_xor(const Value& value, int mask) {
   return shuffle(value, (thread_index() & (lanes - 1)) ^ mask);
 }
 
+GPU_FUNCTION bool any_lane(bool condition) {
+#if defined(__GFX8__) || defined(__GFX9__)
+  return __builtin_amdgcn_ballot_w64(condition) != 0;
+#else
+  return __builtin_amdgcn_ballot_w32(condition) != 0;
+#endif
+}
+
 GPU_FUNCTION float fast_exp2(float value) {
   return __builtin_amdgcn_exp2f(value);
 }
@@ -113,6 +124,16 @@ GPU_FUNCTION std::uint32_t pack_bf16(float low, float high) {
 #endif
 }
 
+GPU_FUNCTION std::uint32_t pack_weights(float low, float high) {
+#if GPU_HAS_MFMA == 32
+  return pack_bf16(low, high);
+#else
+  // Rounding ties to even would take four more instructions for each.
+  return __builtin_amdgcn_perm(__builtin_bit_cast(std::uint32_t, high) + 0x8000U,
+                               __builtin_bit_cast(std::uint32_t, low) + 0x8000U, 0x07060302U);
+#endif
+}
+
 GPU_FUNCTION std::uint32_t scale_pair(std::uint32_t word, float factor) {
   return scale_pair_as_floats(word, factor);
 }
@@ -127,6 +148,16 @@ GPU_FUNCTION float byte_to_float(std::uint32_t word, int byte, float offset) {
 
 GPU_FUNCTION std::uint32_t high_halves(std::uint32_t low, std::uint32_t high) {
   return low >> 16U | (high & 0xFFFF0000U);
+}
+
+GPU_FUNCTION std::uint32_t opaque(std::uint32_t word) {
+  asm("" : "+v"(word));
+  return word;
+}
+
+/// Clang moves a product past a branch to its first use, and keeps all its operands until then.
+GPU_FUNCTION void pin(float& value) {
+  asm volatile("" : "+v"(value));
 }
 
 GPU_FUNCTION void scheduling_fence() {

@@ -39,14 +39,19 @@ function(add_module vendor targets)
 
   set(name infersweep-${vendor})
   add_library(${name} MODULE
-    driver_${vendor}.cpp entry.cpp nccl.cpp vendor_runtime.cpp ${images}
+    blas_lt.cpp driver_${vendor}.cpp entry.cpp library_search.cpp nccl.cpp optional_libraries.cpp
+    vendor_runtime.cpp ${images}
     ${PROJECT_SOURCE_DIR}/src/platform/shared_library.cpp)
   target_include_directories(${name} PRIVATE ${kernel_includes} ${PROJECT_BINARY_DIR}/include/platform)
   target_link_libraries(${name} PRIVATE ${vendor}_headers ${CMAKE_DL_LIBS})
+  cmake_path(GET ${vendor}_include PARENT_PATH toolkit)
+  target_compile_definitions(${name} PRIVATE INFERSWEEP_TOOLKIT="${toolkit}")
   # ccache cannot see the files that .incbin reads.
   set_target_properties(${name} PROPERTIES
     CXX_COMPILER_LAUNCHER ""
     CXX_VISIBILITY_PRESET hidden
+    INSTALL_RPATH $ORIGIN
+    BUILD_WITH_INSTALL_RPATH ON
     LIBRARY_OUTPUT_DIRECTORY ${module_folder})
   add_dependencies(gpu_modules ${name})
 endfunction()
@@ -70,7 +75,4 @@ get_property(objects GLOBAL PROPERTY gpu_objects)
 list(JOIN objects "\n" lines)
 file(WRITE ${PROJECT_BINARY_DIR}/gpu/objects.txt "${lines}")
 
-if(TARGET infersweep-cuda AND EXISTS ${cuda_include}/cublasLt.h)
-  target_sources(infersweep-cuda PRIVATE cublas_lt.cpp)
-  target_compile_definitions(infersweep-cuda PRIVATE INFERSWEEP_CUBLASLT="${cuda_root}/lib64")
-endif()
+add_subdirectory(../adapters adapters)

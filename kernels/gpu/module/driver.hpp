@@ -29,6 +29,7 @@ using Function = FOR_VENDOR(CUfunction, hipFunction_t);
 using Graph = FOR_VENDOR(CUgraph, hipGraph_t);
 using GraphInstance = FOR_VENDOR(CUgraphExec, hipGraphExec_t);
 
+inline constexpr Status not_ready = FOR_VENDOR(CUDA_ERROR_NOT_READY, hipErrorNotReady);
 inline constexpr unsigned non_blocking = FOR_VENDOR(CU_STREAM_NON_BLOCKING, hipStreamNonBlocking);
 inline constexpr unsigned untimed = FOR_VENDOR(CU_EVENT_DISABLE_TIMING, hipEventDisableTiming);
 inline constexpr auto capture_this_thread =
@@ -93,7 +94,7 @@ struct Driver {
 
   EITHER_CALL(create_stream, cuStreamCreate, hipStreamCreateWithFlags);
   EITHER_CALL(destroy_stream, cuStreamDestroy, hipStreamDestroy);
-  EITHER_CALL(wait, cuStreamSynchronize, hipStreamSynchronize);
+  EITHER_CALL(query, cuStreamQuery, hipStreamQuery);
   EITHER_CALL(create_event, cuEventCreate, hipEventCreateWithFlags);
   EITHER_CALL(destroy_event, cuEventDestroy, hipEventDestroy);
   EITHER_CALL(record_event, cuEventRecord, hipEventRecord);
@@ -102,7 +103,7 @@ struct Driver {
   EITHER_CALL(load_code, cuModuleLoadData, hipModuleLoadData);
   EITHER_CALL(unload_code, cuModuleUnload, hipModuleUnload);
   EITHER_CALL(find_function, cuModuleGetFunction, hipModuleGetFunction);
-  EITHER_CALL(launch, cuLaunchKernel, hipModuleLaunchKernel);
+  EITHER_CALL(launch, cuLaunchKernelEx, hipModuleLaunchKernel);
 
   EITHER_CALL(begin_capture, cuStreamBeginCapture, hipStreamBeginCapture);
   EITHER_CALL(end_capture, cuStreamEndCapture, hipStreamEndCapture);
@@ -154,16 +155,10 @@ class Context {
 
 void allow_shared_memory(Function function, std::size_t bytes);
 
-/// The vendor's library of dense products, on one stream.
-class MatrixLibrary {
- public:
-  virtual ~MatrixLibrary() = default;
-  [[nodiscard]] virtual std::string name() const = 0;
-  virtual bool multiply(const DenseProduct& product) = 0;
-};
+/// Returns whether a kernel may start before the one ahead of it ends. See GPU_KERNEL.
+bool overlaps_kernels(const std::string& architecture);
 
-/// Returns null if we use no library of this vendor's. The context must be current for this and for
-/// its calls.
-std::unique_ptr<MatrixLibrary> open_matrix_library(Stream stream);
+void launch_kernel(Function function, const Grid& grid, void** parameters, Stream stream,
+                   bool overlaps);
 
 }  // namespace infersweep::kernels::gpu::vendor

@@ -93,10 +93,27 @@ void allow_shared_memory(Function function, std::size_t bytes) {
   }
 }
 
-#ifndef INFERSWEEP_CUBLASLT
-std::unique_ptr<MatrixLibrary> open_matrix_library(Stream /*stream*/) {
-  throw std::runtime_error("the module was built without cuBLASLt's headers");
+/// Hopper added this, and CUDA 12.3 added it to graphs.
+bool overlaps_kernels(const std::string& architecture) {
+  return std::stoi(architecture.substr(3)) >= 90 && driver_version() >= 12030;
 }
-#endif
+
+void launch_kernel(Function function, const Grid& grid, void** parameters, Stream stream,
+                   bool overlaps) {
+  CUlaunchAttribute early_start{};
+  early_start.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  early_start.value.programmaticStreamSerializationAllowed = 1;
+  const CUlaunchConfig launch{.gridDimX = static_cast<unsigned>(grid.blocks),
+                              .gridDimY = 1,
+                              .gridDimZ = 1,
+                              .blockDimX = static_cast<unsigned>(grid.threads),
+                              .blockDimY = 1,
+                              .blockDimZ = 1,
+                              .sharedMemBytes = static_cast<unsigned>(grid.shared_bytes),
+                              .hStream = stream,
+                              .attrs = &early_start,
+                              .numAttrs = overlaps ? 1U : 0U};
+  driver().launch(&launch, function, parameters, nullptr);
+}
 
 }  // namespace infersweep::kernels::gpu::vendor

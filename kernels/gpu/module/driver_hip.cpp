@@ -101,8 +101,14 @@ void Context::enter() const {
 /// A block may use all of it without asking.
 void allow_shared_memory(Function /*function*/, std::size_t /*bytes*/) {}
 
-std::unique_ptr<MatrixLibrary> open_matrix_library(Stream /*stream*/) {
-  return nullptr;
+bool overlaps_kernels(const std::string& /*architecture*/) {
+  return false;
+}
+
+void launch_kernel(Function function, const Grid& grid, void** parameters, Stream stream,
+                   bool /*overlaps*/) {
+  driver().launch(function, grid.blocks, 1, 1, grid.threads, 1, 1, grid.shared_bytes, stream,
+                  parameters, nullptr);
 }
 
 }  // namespace infersweep::kernels::gpu::vendor

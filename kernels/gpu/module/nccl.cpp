@@ -3,9 +3,10 @@
 
 #include "gpu/module/nccl.hpp"
 
-#include <cstdlib>
 #include <cstring>
 #include <stdexcept>
+
+#include "gpu/module/library_search.hpp"
 
 #if defined(INFERSWEEP_CUDA) && __has_include(<nccl.h>)
 #include <nccl.h>
@@ -19,6 +20,7 @@ namespace {
 constexpr const char* library_name = FOR_VENDOR("NCCL", "RCCL");
 constexpr int byte_type = 1;
 constexpr int float_type = 7;
+constexpr int bf16_type = 9;
 constexpr int sum = 0;
 
 struct GroupId {
@@ -28,16 +30,13 @@ struct GroupId {
 using Group = void*;
 
 #ifdef NCCL_VERSION_CODE
-static_assert(byte_type == ncclUint8 && float_type == ncclFloat32 && sum == ncclSum &&
-              sizeof(GroupId) == sizeof(ncclUniqueId));
+static_assert(byte_type == ncclUint8 && float_type == ncclFloat32 && bf16_type == ncclBfloat16 &&
+              sum == ncclSum && sizeof(GroupId) == sizeof(ncclUniqueId));
 #endif
 
 SharedLibrary load_library() {
-  const std::string file = FOR_VENDOR("libnccl.so.2", "librccl.so.1");
-  const char* root = std::getenv(FOR_VENDOR("CUDA_HOME", "ROCM_PATH"));
-  const std::string folder = root == nullptr ? FOR_VENDOR("/usr/local/cuda", "/opt/rocm") : root;
   try {
-    return SharedLibrary({file, folder + "/lib64/" + file, folder + "/lib/" + file});
+    return SharedLibrary(places_of_library({FOR_VENDOR("libnccl.so.2", "librccl.so.1")}));
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(std::string("several GPUs need ") + library_name + " (" +
                              error.what() + ")");
@@ -51,8 +50,10 @@ struct LibraryCall {
         unchecked(library.require<int (*)(Parameters...)>(symbol)),
         error_text(library.require<const char* (*)(int)>("ncclGetErrorString")) {}
 
-  void operator()(Parameters... arguments) const {
-    if (const int status = unchecked(arguments...); status != 0) {
+  void operator()(Parameters... arguments) const { check(unchecked(arguments...)); }
+
+  void check(int status) const {
+    if (status != 0) {
       throw std::runtime_error(std::string(name) + " gave " + error_text(status) +
                                "; NCCL_DEBUG=WARN says more");
     }
@@ -77,6 +78,11 @@ struct Calls {
                                                                                     "ncclReduce"};
   LibraryCall<const void*, void*, std::size_t, int, int, Group, Stream> broadcast{library,
                                                                                   "ncclBroadcast"};
+  LibraryCall<const void*, void*, std::size_t, int, int, Group, Stream> reduce_scatter{
+      library, "ncclReduceScatter"};
+  LibraryCall<const void*, void*, std::size_t, int, Group, Stream> all_gather{library,
+                                                                              "ncclAllGather"};
+  LibraryCall<Group, int*> late_error{library, "ncclCommGetAsyncError"};
 };
 
 const Calls& calls() {
@@ -102,28 +108,57 @@ class NcclComm final : public Comm {
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int ranks() const override { return ranks_; }
 
-  void all_reduce(float* values, std::size_t count) override {
-    context_.enter();
-    calls().all_reduce(values, values, count, float_type, sum, group_, stream_);
-  }
+  [[nodiscard]] bool sums_bf16() const override { return true; }
 
-  void reduce_scatter(float* values, Edges edges) override {
-    for_each_part(values, edges, [&](float* part, std::size_t count, int owner) {
-      calls().reduce(part, part, count, float_type, sum, owner, group_, stream_);
-    });
+  void all_reduce(float* values, std::size_t count) override { sum_all(values, count, float_type); }
+  void all_reduce_bf16(Bf16* values, std::size_t count) override {
+    sum_all(values, count, bf16_type);
+  }
+  void reduce_scatter(float* values, Edges edges) override { sum_parts(values, edges, float_type); }
+  void reduce_scatter_bf16(Bf16* values, Edges edges) override {
+    sum_parts(values, edges, bf16_type);
   }
 
   void all_gather(std::byte* bytes, Edges edges) override {
+    context_.enter();
+    if (has_equal_parts(edges)) {
+      calls().all_gather(bytes + edges[rank_], bytes, edges[1], byte_type, group_, stream_);
+      return;
+    }
     for_each_part(bytes, edges, [&](std::byte* part, std::size_t count, int owner) {
       calls().broadcast(part, part, count, byte_type, owner, group_, stream_);
     });
   }
 
+  [[nodiscard]] std::function<void()> error_check() const {
+    return [group = group_] {
+      int status = 0;
+      calls().late_error(group, &status);
+      calls().late_error.check(status);
+    };
+  }
+
  private:
-  /// The library's own gather and scatter need equal parts. A batch of calls is still one launch.
+  void sum_all(void* values, std::size_t count, int type) const {
+    context_.enter();
+    calls().all_reduce(values, values, count, type, sum, group_, stream_);
+  }
+
+  template <class Element>
+  void sum_parts(Element* values, Edges edges, int type) const {
+    context_.enter();
+    if (has_equal_parts(edges)) {
+      calls().reduce_scatter(values, values + edges[rank_], edges[1], type, sum, group_, stream_);
+      return;
+    }
+    for_each_part(values, edges, [&](Element* part, std::size_t count, int owner) {
+      calls().reduce(part, part, count, type, sum, owner, group_, stream_);
+    });
+  }
+
+  /// A batch of calls is still one launch.
   template <class Element, class Action>
   void for_each_part(Element* all, Edges edges, const Action& call) const {
-    context_.enter();
     calls().start_batch();
     for (int owner = 0; owner < ranks_; ++owner) {
       if (edges[owner + 1] > edges[owner]) {
@@ -148,14 +183,16 @@ std::string new_group_id() {
   return {id.bytes, sizeof id.bytes};
 }
 
-std::unique_ptr<Comm> join_group(const std::string& id, int rank, int ranks, const Context& context,
-                                 Stream stream) {
+JoinedGroup join_group(const std::string& id, int rank, int ranks, const Context& context,
+                       Stream stream) {
   GroupId copy{};
   if (id.size() != sizeof copy) {
     throw std::runtime_error("the group's id has the wrong length");
   }
   std::memcpy(&copy, id.data(), sizeof copy);
-  return std::make_unique<NcclComm>(copy, rank, ranks, context, stream);
+  auto comm = std::make_unique<NcclComm>(copy, rank, ranks, context, stream);
+  std::function<void()> check_for_error = comm->error_check();
+  return {std::move(comm), std::move(check_for_error)};
 }
 
 }  // namespace infersweep::kernels::gpu::vendor

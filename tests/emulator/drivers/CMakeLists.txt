@@ -16,8 +16,9 @@ target_compile_definitions(stand_in_gpu PRIVATE KERNEL_FOLDER="${PROJECT_BINARY_
 add_stand_in(stand_in_cuda libcuda 1 calls.cpp)
 target_compile_definitions(stand_in_cuda PRIVATE STANDS_IN_FOR_CUDA)
 add_stand_in(stand_in_hip libamdhip64 7 calls.cpp)
-add_stand_in(stand_in_cublas_lt_12 libcublasLt 12 cublas_lt.cpp)
-add_stand_in(stand_in_cublas_lt_13 libcublasLt 13 cublas_lt.cpp)
+add_stand_in(stand_in_cublas_lt libcublasLt 13 blas_lt.cpp)
+target_compile_definitions(stand_in_cublas_lt PRIVATE STANDS_IN_FOR_CUDA)
+add_stand_in(stand_in_hipblas_lt libhipblaslt 1 blas_lt.cpp)
 add_stand_in(stand_in_nccl libnccl 2 nccl.cpp)
 add_stand_in(stand_in_rccl librccl 1 nccl.cpp)
 

@@ -71,6 +71,24 @@ int attribute_of(const Gpu& gpu, int attribute) {
   }
 }
 
+/// This is CUlaunchConfig.
+struct Launch {
+  int blocks[3];
+  int threads[3];
+  unsigned shared_bytes;
+  void* stream;
+  const int* attributes;
+  unsigned attribute_count;
+};
+
+void launch_kernel(const Launch& launch, Function* function, void** parameters, void** extra) {
+  stream(launch.stream);
+  require(launch.blocks[1] * launch.blocks[2] * launch.threads[1] * launch.threads[2] == 1 &&
+          extra == nullptr);
+  current_gpu().launch(*function, {launch.blocks[0], launch.threads[0], launch.shared_bytes},
+                       parameters[0]);
+}
+
 }  // namespace
 
 extern "C" {
@@ -200,8 +218,8 @@ Status EITHER(cuStreamWaitEvent, hipStreamWaitEvent)(void* handle, const Event* 
   });
 }
 
-Status EITHER(cuStreamSynchronize, hipStreamSynchronize)(void* handle) {
-  return call([&] { stream(handle).wait(); }, illegal_address);
+Status EITHER(cuStreamQuery, hipStreamQuery)(void* handle) {
+  return hangs() ? not_ready : call([&] { stream(handle).wait(0); }, illegal_address);
 }
 
 Status EITHER(cuModuleLoadData, hipModuleLoadData)(Code** code, const void* image) {
@@ -217,17 +235,28 @@ Status EITHER(cuModuleGetFunction, hipModuleGetFunction)(Function** function, co
   return call([&] { *function = current_gpu().find(*code, name, EITHER(48, 64) * 1024); });
 }
 
-Status EITHER(cuLaunchKernel, hipModuleLaunchKernel)(Function* function, int blocks, int blocks_y,
-                                                     int blocks_z, int threads, int threads_y,
-                                                     int threads_z, unsigned shared_bytes,
-                                                     void* handle, void** parameters,
-                                                     void** extra) {
+#ifdef STANDS_IN_FOR_CUDA
+Status cuLaunchKernelEx(const void* config, Function* function, void** parameters, void** extra) {
+  const auto* launch = static_cast<const Launch*>(config);
   return call([&] {
-    stream(handle);
-    require(blocks_y * blocks_z * threads_y * threads_z == 1 && extra == nullptr);
-    current_gpu().launch(*function, {blocks, threads, shared_bytes}, parameters[0]);
+    constexpr int programmatic_serialisation = 6;
+    require(launch->attribute_count == 0 ||
+            (launch->attribute_count == 1 && launch->attributes[0] == programmatic_serialisation &&
+             current_gpu().architecture != "sm_80"));
+    launch_kernel(*launch, function, parameters, extra);
   });
 }
+#else
+Status hipModuleLaunchKernel(Function* function, int blocks, int blocks_y, int blocks_z,
+                             int threads, int threads_y, int threads_z, unsigned shared_bytes,
+                             void* handle, void** parameters, void** extra) {
+  return call([&] {
+    launch_kernel(
+        {{blocks, blocks_y, blocks_z}, {threads, threads_y, threads_z}, shared_bytes, handle},
+        function, parameters, extra);
+  });
+}
+#endif
 
 // Graphs.
 

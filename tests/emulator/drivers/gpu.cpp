@@ -48,12 +48,15 @@ std::string setting(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+bool hangs() {
+  return std::ifstream(setting("STAND_IN_HANG")).is_open();
+}
+
 Gpu::Gpu() : architecture(setting("STAND_IN_ARCHITECTURE")) {
   require(!architecture.empty(), no_device);
   const std::string fault = setting("STAND_IN_FAULT");
   behaviour = {.order = Order::shuffled,
                .swaps_matrix_lanes = fault == "swapped-lanes",
-               .library_ignores_sums = fault == "library-ignores-sums",
                .failing_kernel = fault};
   runtime = make_runtime({flavour_of(architecture)}, behaviour);
 }

@@ -6,8 +6,9 @@
 //   STAND_IN_GPUS           how many it claims to have, of which a process may use any one
 //   STAND_IN_TARGET         the only target whose code it loads
 //   STAND_IN_VERSION        the driver's major version
-//   STAND_IN_FAULT          swapped-lanes, library-ignores-sums, library-error, small-memory, or
-//                           a kernel's name
+//   STAND_IN_FAULT          swapped-lanes, library-ignores-sums, library-error, library-slow,
+//                           library-crash, fabric-error, small-memory, or a kernel's name
+//   STAND_IN_HANG           while this file exists, no work ever ends
 
 #include <deque>
 #include <map>
@@ -27,6 +28,7 @@ enum Status : int {
   invalid_context = 201,
   no_binary_for_gpu = 209,
   not_found = 500,
+  not_ready = 600,
   illegal_address = 700,
 };
 
@@ -42,6 +44,8 @@ inline void require(bool holds, Status status = invalid_value) {
 
 /// Empty if it is not set.
 std::string setting(const char* name);
+
+bool hangs();
 
 struct Code {
   kernels::gpu::Build build;

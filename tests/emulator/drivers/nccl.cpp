@@ -18,6 +18,7 @@ namespace {
 constexpr int most_ranks = 8;
 constexpr std::size_t most_floats = 1 << 20;
 constexpr int invalid_argument = 4;
+constexpr int remote_error = 6;
 
 struct Id {
   char path[128];
@@ -60,12 +61,38 @@ int exchange(const void* source, std::size_t bytes, Group* group, void* handle,
   }
 }
 
+/// Every rank offers `offered` values, and this one takes the sums of `count` from the `first`.
+int add_up(const void* source, std::size_t offered, void* target, std::size_t first,
+           std::size_t count, int type, int operation, Group* group, void* handle) {
+  using kernels::Bf16;
+  const bool is_bf16 = type == 9;
+  if ((type != 7 && !is_bf16) || operation != 0) {
+    return invalid_argument;
+  }
+  return exchange(source, offered * (is_bf16 ? sizeof(Bf16) : sizeof(float)), group, handle, [=] {
+    for (std::size_t index = 0; index < count; ++index) {
+      float sum = 0;
+      for (int rank = 0; rank < group->ranks; ++rank) {
+        const float* offer = group->shared->offers[rank];
+        sum += is_bf16 ? to_float(reinterpret_cast<const Bf16*>(offer)[first + index])
+                       : offer[first + index];
+      }
+      if (is_bf16) {
+        static_cast<Bf16*>(target)[index] = kernels::to_bf16(sum);
+      } else {
+        static_cast<float*>(target)[index] = sum;
+      }
+    }
+  });
+}
+
 }  // namespace
 
 extern "C" {
 
-const char* ncclGetErrorString(int /*status*/) {
-  return "a misuse of the library";
+const char* ncclGetErrorString(int status) {
+  return status == remote_error ? "remote process exited or there was a network error"
+                                : "a misuse of the library";
 }
 
 int ncclGetVersion(int* version) {
@@ -102,24 +129,38 @@ int ncclGroupEnd() {
   return 0;
 }
 
-int ncclReduce(const float* source, float* target, std::size_t count, int type, int operation,
-               int root, Group* group, void* handle) {
-  if (type != 7 || operation != 0) {
-    return invalid_argument;
-  }
-  return exchange(source, count * sizeof(float), group, handle, [=] {
-    for (std::size_t index = 0; root == group->rank && index < count; ++index) {
-      target[index] = 0;
-      for (int rank = 0; rank < group->ranks; ++rank) {
-        target[index] += group->shared->offers[rank][index];
-      }
-    }
-  });
+int ncclCommGetAsyncError(Group* /*group*/, int* status) {
+  *status = hangs() && setting("STAND_IN_FAULT") == "fabric-error" ? remote_error : 0;
+  return 0;
 }
 
-int ncclAllReduce(const float* source, float* target, std::size_t count, int type, int operation,
+int ncclReduce(const void* source, void* target, std::size_t count, int type, int operation,
+               int root, Group* group, void* handle) {
+  return add_up(source, count, target, 0, root == group->rank ? count : 0, type, operation, group,
+                handle);
+}
+
+int ncclAllReduce(const void* source, void* target, std::size_t count, int type, int operation,
                   Group* group, void* handle) {
-  return ncclReduce(source, target, count, type, operation, group->rank, group, handle);
+  return add_up(source, count, target, 0, count, type, operation, group, handle);
+}
+
+int ncclReduceScatter(const void* source, void* target, std::size_t count, int type, int operation,
+                      Group* group, void* handle) {
+  return add_up(source, count * group->ranks, target, count * group->rank, count, type, operation,
+                group, handle);
+}
+
+int ncclAllGather(const void* source, std::byte* target, std::size_t count, int type, Group* group,
+                  void* handle) {
+  if (type != 1) {
+    return invalid_argument;
+  }
+  return exchange(source, count, group, handle, [=] {
+    for (int rank = 0; rank < group->ranks; ++rank) {
+      std::memcpy(target + rank * count, group->shared->offers[rank], count);
+    }
+  });
 }
 
 int ncclBroadcast(const void* source, void* target, std::size_t count, int type, int root,

@@ -1,0 +1,1 @@
+infersweep_component(tuning PUBLIC model PRIVATE check)
