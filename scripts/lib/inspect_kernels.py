@@ -6,13 +6,14 @@ instruction: it is what the engine falls back to when those misbehave.
 
 import argparse
 import re
-import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
-TILE_KERNEL = re.compile(r"(wide_)?gemv_|gemm_|attend_|score_tokens|probe_tiles|probe_multipliers")
-ANY_MATRIX_INSTRUCTION = re.compile(r"\b([HQO]MMA[.\w]*|v_mfma\w*|v_wmma\w*)")
+from disassembly import MATRIX_INSTRUCTION, Kernel, add_tool_options, read_kernels
+
+TILE_KERNEL = re.compile(
+    r"(wide_)?gemv_|stream|gemm_|attend_|score_tokens|delta_(make|scan)_chunks|probe_(tiles|multipliers)"
+)
 
 AMD_INSTRUCTIONS = {
     "gfx90a": "v_mfma_f32_16x16x16bf16_1k",
@@ -36,45 +37,6 @@ NARROW_INSTRUCTIONS = {
 }
 
 
-@dataclass
-class Kernel:
-    name: str
-    code: str
-    spills: bool
-
-
-def output_of(*argv: str | Path) -> str:
-    return subprocess.run(argv, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-def sections(text: str, heading: str) -> dict[str, str]:
-    """`heading` matches the start of each section, and captures its name."""
-    parts = re.split(heading, text, flags=re.MULTILINE)
-    return dict(zip(parts[1::2], parts[2::2], strict=True))
-
-
-def nvidia_kernels(path: Path, nvdisasm: Path) -> list[Kernel]:
-    listing = sections(output_of(nvdisasm, "--print-code", path), r"^\.text\.(\w+):")
-    # Any use of local memory counts, since an array that is left there costs as much as a spill.
-    return [
-        Kernel(name, code, spills=re.search(r"\b(STL|LDL)\b", code) is not None)
-        for name, code in listing.items()
-    ]
-
-
-def amd_kernels(path: Path, llvm_folder: Path) -> list[Kernel]:
-    disassembly = output_of(llvm_folder / "llvm-objdump", "--disassemble", path)
-    listing = sections(disassembly, r"^[0-9a-f]+ <(\w+)>:")
-    notes = output_of(llvm_folder / "llvm-readelf", "--notes", path)
-    kernels = []
-    for name, facts in sections(notes, r"^    \.name: +(\w+)").items():
-        counts = re.findall(r"\.(?:[sv]gpr_spill_count|private_segment_fixed_size): +(\d+)", facts)
-        if len(counts) != 3:
-            raise ValueError(f"{path}: cannot read the spill counts of {name}")
-        kernels.append(Kernel(name, listing[name], spills=any(map(int, counts))))
-    return kernels
-
-
 def tile_instructions(target: str, build: str) -> set[str]:
     if build == "portable":
         return set()
@@ -95,9 +57,9 @@ def expected_instructions(kernels: list[Kernel], target: str, build: str) -> dic
 
 def problems_of(kernels: list[Kernel], expected: dict[str, set[str]]) -> list[str]:
     problems = [] if expected else ["no tile kernel was found"]
-    codes = {kernel.name: kernel.code for kernel in kernels}
+    opcodes = {kernel.name: kernel.opcodes() for kernel in kernels}
     for name, instructions in expected.items():
-        found = set(ANY_MATRIX_INSTRUCTION.findall(codes.get(name, "")))
+        found = set(filter(MATRIX_INSTRUCTION.fullmatch, opcodes.get(name, [])))
         if found != instructions:
             problems.append(f"{name} has {sorted(found)}, not {sorted(instructions)}")
     if any(expected.values()):
@@ -107,8 +69,7 @@ def problems_of(kernels: list[Kernel], expected: dict[str, set[str]]) -> list[st
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nvdisasm", type=Path)
-    parser.add_argument("--llvm-folder", type=Path)
+    add_tool_options(parser)
     parser.add_argument("objects", type=Path, help="a file with one path on each line")
     arguments = parser.parse_args()
 
@@ -119,10 +80,7 @@ def main() -> int:
     failed = False
     for path in sorted(paths):
         target, build = path.parent.name, path.stem
-        if target.startswith("sm_"):
-            kernels = nvidia_kernels(path, arguments.nvdisasm)
-        else:
-            kernels = amd_kernels(path, arguments.llvm_folder)
+        kernels = read_kernels(path, arguments)
         expected = expected_instructions(kernels, target, build)
         problems = problems_of(kernels, expected)
         names = sorted(set().union(*expected.values()))
