@@ -87,7 +87,7 @@ std::vector<ExpertsOp::Plan> ExpertsOp::plans(const Queue& queue,
   if (queue.has(Library::experts) && !problem.has_bias && suits_fp8_library(problem.gate_up) &&
       suits_fp8_library(problem.down)) {
     plans.insert(plans.front().name == gemm.name ? plans.begin() : plans.end(),
-                 {{"grouped-library-fp8", true}});
+                 Plan{{"grouped-library-fp8", true}});
   }
   return plans;
 }

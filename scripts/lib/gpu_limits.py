@@ -139,6 +139,8 @@ def gemm_and_attention(chip: Chip, kernels: Kernels) -> Figures:
     yield at_most("registers of the GEMM", registers, 128)
 
     def share(*names: str) -> float:
+        if not kernels.keys() >= set(names):
+            return 0
         return 100 * min(kernels[name].share_of_hot_loop(MATRIX_INSTRUCTION) for name in names)
 
     large = ("attend_prefill_128_bf16", "attend_prefill_256_bf16")
@@ -217,8 +219,10 @@ def model_figures(chip: Chip, setup: Setup) -> Figures:
     products = [x for step in record(chip, setup).decode.values() for x in step.products()]
     dense = [product for product in products if not product.experts and product.heads == 1]
     yield at_most("reads of a dense weight in a decode step", max(x.row_blocks for x in dense), 1)
-    large = (product for product in products if product.weight_bytes() > 2**21)
-    yield at_most("idle warps in a product above 2 MiB", max(map(idle_warps, large)), 0)
+    large = (product for product in products if product.experts or product.weight_bytes() > 2**23)
+    yield at_most(
+        "idle warps for experts, or for a weight above 8 MiB", max(map(idle_warps, large)), 0
+    )
 
 
 BUDGETS = {

@@ -92,6 +92,9 @@ TEST_CASE("a slow library is passed over, unless it is pinned") {
   CHECK(pinned.json("/version")["kernel_choices"][sum_problem].string() == "library");
   CHECK(complete(pinned) == completion_on_cpu());
   check_contains(fallbacks_of(pinning("gone")), "cannot run here; the first is 'gone'");
+  check_contains(
+      fallbacks_of(machine.serve("", {"--gpu-choices", folder.write("none.json", "{}")})),
+      "none.json pins no shape of this model");
 }
 
 TEST_CASE("kernels are measured once, and a journal that was cut short is completed") {

@@ -37,6 +37,14 @@ TEST_CASE("a failed self-test is warned of and recorded and the engine still ser
   check_contains(server.program().errors(), "warning: " + fallback);
 }
 
+TEST_CASE("a flag wins over its variable") {
+  const Machine machine{"gfx950"};
+  const EngineServer server(fixture("tiny-qwen3"),
+                            {"--device", "hip", "--max-num-seqs", "1", "--gpu-library", "none"},
+                            machine.environment());
+  CHECK(server.json("/version")["library"].string().empty());
+}
+
 const Arguments small = {"--max-model-len", "48", "--max-num-seqs", "2"};
 
 std::vector<Output> short_answers(const EngineServer& server) {

@@ -53,6 +53,7 @@ Floor prefill_floor(const model::Model& model, int input_length,
 
 model::Options fit_to_steps(model::Options options, const StepPlan& plan) {
   options.max_length = std::max(plan.context + 1, plan.input_length);
+  options.allow_long_context = true;  // Nobody reads the outputs.
   options.max_sequences = std::ranges::max(plan.batch_sizes);
   options.max_step_tokens = std::max(options.max_step_tokens, options.max_sequences);
   return options;

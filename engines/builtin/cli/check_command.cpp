@@ -128,7 +128,11 @@ int run_check(DeviceFlags device_flags, const CheckFlags& flags) {
     check::check_full_size(*device, add, is_wanted);
   }
   if (has_stage("collectives", false)) {
-    check::check_collectives(*device, add);
+    try {
+      check::check_collectives(*device, add);
+    } catch (const Error& error) {
+      report.add(check::Agreement{.name = "collectives", .failure = error.what()});
+    }
   }
   report.sum_up();
 

@@ -32,6 +32,26 @@ std::string check_share(const std::string& text) {
   return share > 0 && share <= 1 ? "" : "expected a number above 0 and at most 1";
 }
 
+std::string check_seconds(const std::string& text) {
+  const double seconds = std::strtod(text.c_str(), nullptr);
+  return seconds >= 0.1 && seconds <= 86400 ? "" : "expected seconds from 0.1 to 86400";
+}
+
+/// CLI11 reads the variables of every command, and commands share their flags' values. A variable
+/// would then overwrite a flag that was given, through a command that was not.
+void read_variables_only_if_chosen(CLI::App& command) {
+  std::vector<std::pair<CLI::Option*, std::string>> variables;
+  for (CLI::Option* option : command.get_options()) {
+    variables.emplace_back(option, option->get_envname());
+    option->envname("");
+  }
+  command.preparse_callback([variables](std::size_t /*arguments*/) {
+    for (const auto& [option, name] : variables) {
+      option->envname(name);
+    }
+  });
+}
+
 void add_device_flags(CLI::App& command, DeviceFlags& flags) {
   add_choice(command, "--device", flags.device, {"cpu", "cuda", "hip"},
              "Where to run; cuda and hip take the first visible GPU");
@@ -90,8 +110,8 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   add_form_flags(command, flags);
   command
       .add_option("--step-timeout", flags.step_timeout,
-                  "Seconds after which a step on a GPU counts as hung, and the engine ends")
-      ->check(CLI::Range(0.1, 86400.0))
+                  "Seconds after which a step on a GPU counts as hung, and every request fails")
+      ->check(check_seconds)
       ->capture_default_str();
   add_count(command, "--tensor-parallel-size", flags.options.topology.ranks, max_ranks,
             "Ranks, each a process with a GPU or a share of the CPUs; only for serve");
@@ -161,7 +181,7 @@ void add_http_flags(CLI::App& command, ServeFlags& flags) {
   command
       .add_option("--heartbeat-timeout", flags.heartbeat_seconds,
                   "Seconds of silence after which a rank or worker counts as frozen")
-      ->check(CLI::Range(0.1, 86400.0))
+      ->check(check_seconds)
       ->capture_default_str();
   add_count(command, "--max-connections", flags.http_limits.connections, max_length,
             "Further clients get a 503")
@@ -172,7 +192,7 @@ void add_http_flags(CLI::App& command, ServeFlags& flags) {
   command
       .add_option("--request-read-timeout", flags.http_limits.read_seconds,
                   "Seconds in which a request must arrive, or else gets a 408")
-      ->check(CLI::Range(0.1, 86400.0))
+      ->check(check_seconds)
       ->capture_default_str();
 }
 
@@ -333,6 +353,9 @@ int run(int argc, char** argv) {
       "Example:\n  infersweep-engine download --model HuggingFaceTB/SmolLM2-135M-Instruct");
   add_source_flags(download_command, model_flags);
 
+  for (CLI::App* command : app.get_subcommands({})) {
+    read_variables_only_if_chosen(*command);
+  }
   if (const auto status = parse_command_line(app, argc, argv)) {
     return *status;
   }

@@ -30,13 +30,17 @@ FileLock wait_for_lock(const fs::path& path) {
 }
 
 /// A container may have no home to write to, and then measures at each start.
-fs::path journal_path(const std::string& identity, const TemporaryFolder& temporary) {
-  const std::string name = fmt::format("{:016x}.jsonl", stable_hash(identity));
+fs::path journal_path(const Settings& settings, const TemporaryFolder& temporary) {
+  const std::string name = fmt::format("{:016x}.jsonl", stable_hash(settings.identity));
   try {
     const fs::path path = gpu_cache_folder() / name;
     check_writable(path);
     return path;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    settings.log(
+        fmt::format("warning: every start will measure the kernels anew, and may choose others: "
+                    "{}; {} names another folder",
+                    error.what(), gpu_cache_variable));
     return temporary / name;
   }
 }
@@ -72,9 +76,8 @@ void complete(const fs::path& path, const Request& request, const Settings& sett
   if (!lacks_any(Journal(path), request)) {
     return;
   }
-  settings.log(fmt::format(
-      "checking and timing this GPU's kernels at the model's shapes; the results stay in {}",
-      path.string()));
+  settings.log(fmt::format("checking and timing this GPU's kernels at the model's shapes, into {}",
+                           path.string()));
   const double start = monotonic_seconds();
   write_file(temporary / "request", to_bytes(request));
   std::vector<std::string> argv = settings.child;
@@ -172,7 +175,7 @@ Chosen choose_kernels(const std::vector<Request>& requests, const Settings& sett
   const kernels::KernelChoices pins =
       settings.pinned.empty() ? kernels::KernelChoices() : read_pins(settings.pinned);
   const TemporaryFolder temporary;
-  const fs::path path = journal_path(settings.identity, temporary);
+  const fs::path path = journal_path(settings, temporary);
   const FileLock lock = wait_for_lock(path);
   for (const Request& request : requests) {
     complete(path, request, settings, temporary);
@@ -180,6 +183,12 @@ Chosen choose_kernels(const std::vector<Request>& requests, const Settings& sett
   const Journal journal(path);
   Chosen chosen = best_in(journal, requests);
   apply_pins(pins, journal, chosen);
+  const auto is_pinned = [&](const auto& choice) { return pins.contains(choice.first); };
+  if (!settings.pinned.empty() && std::ranges::none_of(chosen.choices, is_pinned)) {
+    chosen.fallbacks.push_back(
+        fmt::format("the fastest kernels run, since {} pins no shape of this model",
+                    fs::path(settings.pinned).filename().string()));
+  }
   return chosen;
 }
 

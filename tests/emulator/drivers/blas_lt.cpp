@@ -159,7 +159,8 @@ int LT(MatmulPreferenceSetAttribute)(void* preference, int attribute, const void
       read_attribute<std::uint64_t>(value, bytes);
       return;
     }
-    require(attribute >= alignment_of_a && attribute < alignment_of_a + EITHER(4, 0));
+    const bool takes_alignments = EITHER(true, false);
+    require(takes_alignments && attribute >= alignment_of_a && attribute < alignment_of_a + 4);
     static_cast<Preference*>(preference)->alignments[attribute - alignment_of_a] =
         read_attribute<std::uint32_t>(value, bytes);
   });
