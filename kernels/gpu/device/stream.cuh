@@ -97,6 +97,9 @@ class StreamedProduct {
   static constexpr bool loads_late =
       tile::flavour == Tiles::wmma && row_tiles == 8 && Format::format == WeightFormat::bf16;
 
+  /// The tiles of rows from here on are behind a branch. bf16 weights leave fewer registers.
+  static constexpr int branch_tile = Format::format == WeightFormat::bf16 && row_tiles == 4 ? 2 : 4;
+
   /// The cache is asked for each row's weights this far ahead, which is three of its lines.
   static constexpr int prefetch_groups = 3 * 128 / group_bytes(Format::format);
 
@@ -174,7 +177,8 @@ class StreamedProduct {
       GPU_UNROLL
       for (int row_tile = 0; row_tile < row_tiles; ++row_tile) {
         // Besides saving work, the branch keeps NVIDIA's assembler from loading all inputs at once.
-        if (tile::flavour == Tiles::mma && row_tile == 4 && part_.rows() <= row_tile * tile_size) {
+        if (tile::flavour == Tiles::mma && row_tile == branch_tile &&
+            part_.rows() <= row_tile * tile_size) {
           break;
         }
         const tile::Operand inputs = tile::load(rows, row_tile * tile_size);
