@@ -2,6 +2,7 @@
 
 #include "core/numbers.hpp"
 #include "emulated_gpu.hpp"
+#include "executor/draft_model.hpp"
 #include "support/catch.hpp"
 #include "support/loaded_model.hpp"
 #include "support/served.hpp"
@@ -80,6 +81,20 @@ TEST_CASE("a head too wide for the GPU kernels is refused") {
   check_contains(
       error_of([&] { (void)device->kv_page_bytes({1, 1, 258}, kernels::CacheFormat::bf16); }),
       "heads of up to 256 features, and this model's have 258");
+}
+
+TEST_CASE("a draft model's memory includes its workspace for the target's length") {
+  emulator::Behaviour behaviour;
+  const auto device = emulated_gpu({"mma"}, behaviour);
+  const model::Config config =
+      model::read_config(JsonField::load(fixture("tiny-deepseek") / "config.json"));
+  const model::Options options{
+      .max_length = 256, .max_sequences = 1, .max_step_tokens = 256, .draft_tokens = 2};
+  const executor::DraftPlan plan(config, config, options, *device);
+  const model::Capacity draft =
+      plan.capacity_beside(plan_capacity(config, options, *device, device->available_bytes()));
+  CHECK(plan.companion().fixed_bytes >=
+        draft.weight_bytes + device->workspace_bytes(step_limits(config, draft)));
 }
 
 TEST_CASE("the KV cache fills the share of a GPU's memory that is asked for") {

@@ -29,7 +29,17 @@ DraftPlan::DraftPlan(model::Config config, const model::Config& target,
        .cache_format = options.cache_format,
        .narrows_inputs = options.narrows_inputs},
       device, device.available_bytes());
+  const auto workspace_bytes = [&](const model::Capacity& capacity) {
+    return device.workspace_bytes(model::step_limits(config_, capacity));
+  };
+  capacity_.scratch_bytes -= workspace_bytes(capacity_);
   capacity_.is_draft = true;
+
+  // A GPU's workspace grows with the length, which the target has yet to settle.
+  model::Capacity longest = capacity_;
+  longest.max_length = (options.max_length > 0 ? options.max_length : target.trained_context) +
+                       2 * options.draft_tokens;
+  capacity_.scratch_bytes += workspace_bytes(longest);
   companion_ = {capacity_.weight_bytes + capacity_.scratch_bytes,
                 capacity_.kv_cache_bytes / capacity_.pages};
 }
