@@ -19,7 +19,9 @@ using Words = std::vector<std::string>;
 inline Words subcommand_names(const CLI::App& command) {
   Words names;
   for (const CLI::App* subcommand : command.get_subcommands({})) {
-    names.push_back(subcommand->get_name());
+    if (!subcommand->get_group().empty()) {  // The others are hidden from the help too.
+      names.push_back(subcommand->get_name());
+    }
   }
   return names;
 }
