@@ -18,7 +18,9 @@ struct DeviceFlags {
   std::string gpu_choices;  ///< This file pins the choice of kernels.
 
   /// A pinned kernel must be checked like any other.
-  [[nodiscard]] bool tunes() const { return device != "cpu" && (gpu_tuning == "auto" || !gpu_choices.empty()); }
+  [[nodiscard]] bool tunes() const {
+    return device != "cpu" && (gpu_tuning == "auto" || !gpu_choices.empty());
+  }
 };
 
 /// Opens exactly the kind of device that is asked for, or throws. Warns of fallbacks on stderr. If
