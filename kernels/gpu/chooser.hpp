@@ -24,7 +24,7 @@ std::vector<std::string> names_of(const std::vector<Plan>& plans) {
 /// Picks among an op's plans, and keeps the reasons why something slower than usual runs.
 class Chooser {
  public:
-  /// Unless it does, a library runs only where it was chosen by name.
+  /// Lets libraries run by default. Otherwise a library runs only where it was chosen by name.
   void trust_libraries() { trusts_libraries_ = true; }
   [[nodiscard]] bool trusts_libraries() const { return trusts_libraries_; }
 

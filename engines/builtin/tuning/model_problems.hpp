@@ -10,7 +10,7 @@ namespace infersweep::tuning {
 struct Request {
   kernels::StepLimits limits;
 
-  /// Those of one shape follow each other, with the fewest rows first.
+  /// The problems of one shape follow each other, with the fewest rows first.
   std::vector<kernels::Problem> problems;
 };
 
