@@ -39,10 +39,11 @@ void Device::add_shared_expert(Rows<const Bf16> input, const SharedExpert& share
                                Rows<float> output) {
   const Rows<Bf16> activated{shared.activated, input.count, shared.down.shape.columns};
   linear_swiglu(input, shared.gate_up, activated);
-  if (shared.gates.data != nullptr) {
-    apply_gates(shared.gates, /*by_row=*/true, activated);
+  if (shared.gates.data == nullptr) {
+    linear_add(activated, shared.down, output);
+  } else {
+    linear_add_gated(activated, shared.down, shared.gates, output);
   }
-  linear_add(activated, shared.down, output);
 }
 
 void Device::latent_mix(const Batch& batch, const LatentMix& mix, Heads<Bf16> output) {

@@ -174,6 +174,11 @@ class Device {
   /// output += input * weight^T + bias
   virtual void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) = 0;
 
+  /// As linear_add, but each row's product is first multiplied by the sigmoid of its first gate.
+  /// The output is at most as wide as an expert's.
+  virtual void linear_add_gated(Rows<const Bf16> input, const Weight& weight,
+                                Rows<const float> gates, Rows<float> output) = 0;
+
   /// output = input * weight^T + bias, rounded
   virtual void linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) = 0;
 
@@ -185,8 +190,8 @@ class Device {
   virtual void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
                             Heads<Bf16> output) = 0;
 
-  /// values *= sigmoid(gates), by element, or with `by_row` by the first gate of each row.
-  virtual void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) = 0;
+  /// values *= sigmoid(gates), by element.
+  virtual void apply_gates(Rows<const float> gates, Rows<Bf16> values) = 0;
 
   /// Chooses experts from the first router.experts logits of each row. A row of `routes` has the
   /// best first.

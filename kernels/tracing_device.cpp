@@ -139,6 +139,12 @@ void TracingDevice::linear_add(Rows<const Bf16> input, const Weight& weight, Row
   timed("linear_add", output, [&] { inner_->linear_add(input, weight, output); });
 }
 
+void TracingDevice::linear_add_gated(Rows<const Bf16> input, const Weight& weight,
+                                     Rows<const float> gates, Rows<float> output) {
+  timed("linear_add_gated", output,
+        [&] { inner_->linear_add_gated(input, weight, gates, output); });
+}
+
 void TracingDevice::linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) {
   timed("linear_swiglu", output, [&] { inner_->linear_swiglu(input, weight, output); });
 }
@@ -163,8 +169,8 @@ void TracingDevice::linear_heads(Heads<const Bf16> input, const WeightStack& wei
   timed("linear_heads", as_rows(output), [&] { inner_->linear_heads(input, weights, output); });
 }
 
-void TracingDevice::apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) {
-  timed("apply_gates", values, [&] { inner_->apply_gates(gates, by_row, values); });
+void TracingDevice::apply_gates(Rows<const float> gates, Rows<Bf16> values) {
+  timed("apply_gates", values, [&] { inner_->apply_gates(gates, values); });
 }
 
 void TracingDevice::route(Rows<const float> logits, const Router& router, Rows<Route> routes) {

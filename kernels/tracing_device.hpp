@@ -62,6 +62,8 @@ class TracingDevice final : public Device {
                 float epsilon, Rows<Bf16> output) override;
   void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override;
   void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override;
+  void linear_add_gated(Rows<const Bf16> input, const Weight& weight, Rows<const float> gates,
+                        Rows<float> output) override;
   void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override;
   void rope_angles(const Batch& batch, const float* frequencies, float magnitude,
                    Rows<float> angles) override;
@@ -71,7 +73,7 @@ class TracingDevice final : public Device {
                  const Softmax& softmax, Rows<Bf16> output) override;
   void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
                     Heads<Bf16> output) override;
-  void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) override;
+  void apply_gates(Rows<const float> gates, Rows<Bf16> values) override;
   void route(Rows<const float> logits, const Router& router, Rows<Route> routes) override;
   void experts_add(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
                    Rows<float> output) override;

@@ -145,10 +145,10 @@ std::vector<float> run_heads(Device& device, LinearSize size) {
   return staging.get(output);
 }
 
-std::vector<float> run_gates(Device& device, int width, bool by_row) {
+std::vector<float> run_gates(Device& device, int width) {
   Staging staging(device, width);
   const auto values = staging.random_rows<Bf16>(5, width);
-  device.apply_gates(staging.random_rows<float>(5, by_row ? 3 : width + 7).from(2), by_row, values);
+  device.apply_gates(staging.random_rows<float>(5, width + 7).from(2), values);
   return staging.get(values);
 }
 
@@ -225,11 +225,8 @@ void add_dense_cases(std::vector<OpCase>& cases) {
                      }});
   }
   for (const int width : {7, 1100}) {
-    for (const bool by_row : {false, true}) {
-      cases.push_back({fmt::format("apply_gates width {}{}", width, by_row ? " by row" : ""),
-                       bf16_tolerance,
-                       [=](Device& device) { return run_gates(device, width, by_row); }});
-    }
+    cases.push_back({fmt::format("apply_gates width {}", width), bf16_tolerance,
+                     [=](Device& device) { return run_gates(device, width); }});
   }
   for (const int width : {15, 8300}) {
     cases.push_back({fmt::format("add_and_norm width {}", width), bf16_tolerance,

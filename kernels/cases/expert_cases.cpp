@@ -105,6 +105,20 @@ std::vector<float> run_experts(Device& device, WeightFormat format, const Expert
   return scenario.gives_share ? staging.get(share) : staging.get(output);
 }
 
+std::vector<float> run_gated(Device& device, int rows, int features) {
+  constexpr int depth = 40;
+  device.reserve_workspace(
+      {.rows = rows, .sequences = 1, .linear_columns = depth, .experts = {1, 1, features, depth}});
+  Staging staging(device, rows);
+  const Weight weight =
+      staging.random_weight({WeightFormat::bf16, features, depth}, /*with_bias=*/false);
+  const auto input = staging.random_rows<Bf16>(rows, depth);
+  const auto gates = staging.random_rows<float>(rows, 3);
+  const auto output = staging.random_rows<float>(rows, features);
+  device.linear_add_gated(input, weight, gates.from(2), output);
+  return staging.get(output);
+}
+
 void add_route_cases(std::vector<OpCase>& cases) {
   const auto add = [&](const char* name, const Router& router, bool has_ties = false) {
     cases.push_back({fmt::format("route {}", name), fp32_tolerance,
@@ -125,6 +139,10 @@ void add_route_cases(std::vector<OpCase>& cases) {
 
 void add_expert_cases(std::vector<OpCase>& cases) {
   add_route_cases(cases);
+  for (const int features : {7, 1100}) {
+    cases.push_back({fmt::format("linear_add_gated width {}", features), bf16_tolerance,
+                     [=](Device& device) { return run_gated(device, 5, features); }});
+  }
   const auto add = [&](WeightFormat format, const ExpertCase& scenario, double tolerance) {
     cases.push_back(
         {fmt::format("{} {} {} rows to {} of {}{}{}",

@@ -112,6 +112,11 @@ class CpuDevice final : public HostDevice {
     workspace_.linear.run(crew_, input, weight, {Epilogue::add, output.data, output.width});
   }
 
+  void linear_add_gated(Rows<const Bf16> input, const Weight& weight, Rows<const float> gates,
+                        Rows<float> output) override {
+    workspace_.linear.run_gated(crew_, input, weight, gates, output);
+  }
+
   void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
     workspace_.linear.run(crew_, input, weight, {Epilogue::glu, output.data, output.width});
   }
@@ -121,9 +126,9 @@ class CpuDevice final : public HostDevice {
     workspace_.linear.run_heads(crew_, input, weights, output);
   }
 
-  void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) override {
+  void apply_gates(Rows<const float> gates, Rows<Bf16> values) override {
     crew_.for_rows(values.count, [&](int row) {
-      crew_.kernels.apply_gates(gates.row(row), by_row, values.width, values.row(row));
+      crew_.kernels.apply_gates(gates.row(row), values.width, values.row(row));
     });
   }
 

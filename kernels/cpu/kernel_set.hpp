@@ -216,7 +216,7 @@ struct KernelSet {
   int int8_weight_offset;
 
   void (*rms_norm)(const float* input, int width, const float* scale, float epsilon, Bf16* output);
-  void (*apply_gates)(const float* gates, bool by_row, int width, Bf16* values);
+  void (*apply_gates)(const float* gates, int width, Bf16* values);
   void (*add_scaled)(const float* values, float factor, int width, float* sums);
 
   void (*prepare_operand)(const LinearWork& work, const Bf16* input, int row);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cpu/packing.hpp"
+#include "cpu/routing.hpp"
 
 namespace infersweep::kernels::cpu {
 namespace {
@@ -83,6 +84,15 @@ void LinearOp::run(Crew& crew, Rows<const Bf16> input, const Weight& weight,
   blocks_.clear();
   add_blocks(0, 0, input.count);
   multiply_blocks(crew, work, {weight, 1});
+}
+
+void LinearOp::run_gated(Crew& crew, Rows<const Bf16> input, const Weight& weight,
+                         Rows<const float> gates, Rows<float> output) {
+  const Rows<float> sums{expert_outputs_, input.count, weight.shape.rows};
+  run(crew, input, weight, {Epilogue::store, sums.data, sums.width});
+  crew.for_rows(input.count, [&](int row) {
+    crew.kernels.add_scaled(sums.row(row), sigmoid(*gates.row(row)), sums.width, output.row(row));
+  });
 }
 
 void LinearOp::run_heads(Crew& crew, Heads<const Bf16> input, const WeightStack& weights,

@@ -16,6 +16,8 @@ class LinearOp {
   LinearOp(const StepLimits& limits, const Crew& crew, Arena& arena);
 
   void run(Crew& crew, Rows<const Bf16> input, const Weight& weight, const LinearOutput& output);
+  void run_gated(Crew& crew, Rows<const Bf16> input, const Weight& weight, Rows<const float> gates,
+                 Rows<float> output);
   void run_heads(Crew& crew, Heads<const Bf16> input, const WeightStack& weights,
                  Heads<Bf16> output);
   void run_experts(Crew& crew, Rows<const Bf16> input, Rows<const Route> routes,

@@ -11,10 +11,6 @@ namespace {
 
 constexpr float struck_out = -std::numeric_limits<float>::infinity();
 
-float sigmoid(float value) {
-  return 1 / (1 + std::exp(-value));
-}
-
 /// Above struck_out, whatever it was.
 float in_the_running(float merit) {
   return merit > struck_out ? merit : std::numeric_limits<float>::lowest();
@@ -50,6 +46,10 @@ void drop_groups(std::span<float> merits, const Router& router) {
 }
 
 }  // namespace
+
+float sigmoid(float value) {
+  return 1 / (1 + std::exp(-value));
+}
 
 void route_row(const float* logits, const Router& router, Route* routes) {
   const bool is_softmax = router.scoring == Scoring::softmax;

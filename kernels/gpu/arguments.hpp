@@ -61,7 +61,6 @@ struct PadArguments {
 /// The kernel runs on row slices.
 struct GateArguments {
   Rows<const float> gates;
-  bool by_row;
   Rows<Bf16> values;
 };
 

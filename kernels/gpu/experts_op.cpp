@@ -34,9 +34,11 @@ ExpertsOp::ExpertsOp(const Queue& queue, const StepLimits& limits, Products prod
   order_ = arena.take<std::int32_t>(routes);
   places_ = arena.take<std::int32_t>(routes);
   starts_ = arena.take<std::int32_t>(experts.count + 1);
-  const int with_shared = experts.count > 0 ? routes + limits.rows : 0;
-  activated_ = arena.take_rows<Bf16>(with_shared, round_up(experts.width, group_depth)).data;
-  results_ = arena.take_rows<Bf16>(with_shared, experts.hidden_size).data;
+  const int shared_rows = experts.count > 0 ? limits.rows : 0;
+  activated_ =
+      arena.take_rows<Bf16>(routes + shared_rows, round_up(experts.width, group_depth)).data;
+  results_ = arena.take_rows<Bf16>(routes, experts.hidden_size).data;
+  shared_results_ = arena.take_rows<float>(shared_rows, experts.hidden_size).data;
   if (queue.has(Library::experts) && limits.narrows_fp8) {
     const std::size_t hidden = round_up(experts.hidden_size, coded_depth);
     const std::size_t width = round_up(experts.width, coded_depth);
@@ -138,7 +140,8 @@ void ExpertsOp::run_own(Queue& queue, const Plan& plan, const Operands& operands
   stack.stride = experts.down.stride;
   stack.outputs_per_input = 1;
   if (joins_shared) {
-    stack.shared = {view_of(operands.shared->down), routed_blocks, shared_rows, routes, routes};
+    stack.shared = {
+        view_of(operands.shared->down), routed_blocks, shared_rows, routes, 0, shared_results_};
   }
   products_.launch(queue, plan.down,
                    {activated,
@@ -201,12 +204,10 @@ void ExpertsOp::run(Queue& queue, const LinearOp& linear, const Operands& operan
     run_own(queue, plan, operands, takes_routes_singly(problem), joins_shared);
   }
 
-  const Rows<Bf16> results{results_, operands.route_count(), input.width};
-  Bf16* shared_results = shared == nullptr ? nullptr : results.row(results.count);
   if (shared != nullptr && !joins_shared) {
     const Rows<Bf16> activated{shared->activated, input.count, shared->down.shape.columns};
     linear.run(queue, input, shared->gate_up, {Epilogue::glu, activated.data, activated.width});
-    linear.run(queue, activated, shared->down, {Epilogue::narrow, shared_results, input.width});
+    linear.run(queue, activated, shared->down, {Epilogue::store, shared_results_, input.width});
   }
   const LinearOutput output =
       result.share == nullptr
@@ -216,11 +217,23 @@ void ExpertsOp::run(Queue& queue, const LinearOp& linear, const Operands& operan
       "combine_routes", {input.count * row_slices(input.width), plain_block_threads},
       CombineArguments{.routes = routes,
                        .map = experts.map,
-                       .results = results,
+                       .results = {results_, operands.route_count(), input.width},
                        .places = plan.uses_library ? places_ : nullptr,
-                       .shared_results = shared_results,
+                       .shared_results = shared == nullptr ? nullptr : shared_results_,
                        .shared_gates = shared == nullptr ? Rows<const float>{} : shared->gates,
                        .output = with_alignment(output, input.width)});
+}
+
+void ExpertsOp::run_gated(Queue& queue, const LinearOp& linear, Rows<const Bf16> input,
+                          const Weight& weight, Rows<const float> gates, Rows<float> output) const {
+  const int width = weight.shape.rows;
+  linear.run(queue, input, weight, {Epilogue::store, shared_results_, width});
+  queue.launch("combine_routes", {input.count * row_slices(width), plain_block_threads},
+               CombineArguments{
+                   .results = {results_, 0, width},
+                   .shared_results = shared_results_,
+                   .shared_gates = gates,
+                   .output = with_alignment({Epilogue::add, output.data, output.width}, width)});
 }
 
 }  // namespace infersweep::kernels::gpu

@@ -36,6 +36,10 @@ class ExpertsOp {
   void run(Queue& queue, const LinearOp& linear, const Operands& operands,
            const LayerResult& result) const;
 
+  /// Does Device::linear_add_gated, which is a shared expert's second half.
+  void run_gated(Queue& queue, const LinearOp& linear, Rows<const Bf16> input, const Weight& weight,
+                 Rows<const float> gates, Rows<float> output) const;
+
  private:
   [[nodiscard]] bool takes_routes_singly(const ExpertProblem& problem) const;
 
@@ -44,7 +48,7 @@ class ExpertsOp {
 
   // These leave each route's result in `results_`.
 
-  /// If `joins_shared`, the shared expert's results follow.
+  /// If `joins_shared`, it also fills `shared_results_`.
   void run_own(Queue& queue, const Plan& plan, const Operands& operands, bool singly,
                bool joins_shared) const;
 
@@ -61,6 +65,7 @@ class ExpertsOp {
   /// It is padded to whole groups, with zeros that nothing overwrites.
   Bf16* activated_ = nullptr;
   Bf16* results_ = nullptr;
+  float* shared_results_ = nullptr;
 
   LibraryFp8 fp8_;
   Bf16* gates_and_ups_ = nullptr;

@@ -214,6 +214,11 @@ class GpuDevice final : public Device {
     workspace_.linear.run(queue_, input, weight, {Epilogue::add, output.data, output.width});
   }
 
+  void linear_add_gated(Rows<const Bf16> input, const Weight& weight, Rows<const float> gates,
+                        Rows<float> output) override {
+    workspace_.experts.run_gated(queue_, workspace_.linear, input, weight, gates, output);
+  }
+
   void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
     workspace_.linear.run(queue_, input, weight, {Epilogue::glu, output.data, output.width});
   }
@@ -223,9 +228,9 @@ class GpuDevice final : public Device {
     workspace_.linear.run_heads(queue_, input, weights, output);
   }
 
-  void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) override {
+  void apply_gates(Rows<const float> gates, Rows<Bf16> values) override {
     queue_.launch("apply_gates", {values.count * row_slices(values.width), plain_block_threads},
-                  GateArguments{gates, by_row, values});
+                  GateArguments{gates, values});
   }
 
   void route(Rows<const float> logits, const Router& router, Rows<Route> routes) override {

@@ -50,11 +50,10 @@ struct SortShared {
 struct CombineArguments {
   Rows<const Route> routes;
   ExpertMap map;
-  Rows<const Bf16> results;  ///< They have a row for each route.
-  const std::int32_t*
-      places;  ///< If set, this says which. Otherwise they are in the routes' order.
-  const Bf16* shared_results;      ///< If set, this has a shared expert's result for each row.
-  Rows<const float> shared_gates;  ///< If set, the first of each row is the logit of that's weight.
+  Rows<const Bf16> results;     ///< They have a row for each route.
+  const std::int32_t* places;   ///< If set, it has each route's row, which is otherwise its index.
+  const float* shared_results;  ///< If set, this has a shared expert's result for each row.
+  Rows<const float> shared_gates;  ///< If set, each row starts with the logit of its weight.
   LinearOutput output;
 };
 

@@ -36,6 +36,7 @@ struct SharedRows {
   int rows = 0;  ///< It is 0 if the launch has no such expert.
   int first_input;
   int first_output;
+  float* sums = nullptr;  ///< If set, its outputs are stored here as floats, with the same stride.
 };
 
 /// How rows find their matrix. With the defaults there is only one.

@@ -198,6 +198,16 @@ class ReferenceDevice final : public HostDevice {
     }
   }
 
+  void linear_add_gated(Rows<const Bf16> input, const Weight& weight, Rows<const float> gates,
+                        Rows<float> output) override {
+    for (int row = 0; row < input.count; ++row) {
+      const std::vector<double> sums = project(input.row(row), weight, info_);
+      for (int feature = 0; feature < weight.shape.rows; ++feature) {
+        output.row(row)[feature] += static_cast<float>(sigmoid(*gates.row(row)) * sums[feature]);
+      }
+    }
+  }
+
   void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
     for (int row = 0; row < input.count; ++row) {
       std::ranges::copy(activate(project(input.row(row), weight, info_), {}), output.row(row));
@@ -214,11 +224,11 @@ class ReferenceDevice final : public HostDevice {
     }
   }
 
-  void apply_gates(Rows<const float> gates, bool by_row, Rows<Bf16> values) override {
+  void apply_gates(Rows<const float> gates, Rows<Bf16> values) override {
     for (int row = 0; row < values.count; ++row) {
       for (int column = 0; column < values.width; ++column) {
         Bf16& value = values.row(row)[column];
-        value = narrow(to_float(value) * sigmoid(gates.row(row)[by_row ? 0 : column]));
+        value = narrow(to_float(value) * sigmoid(gates.row(row)[column]));
       }
     }
   }

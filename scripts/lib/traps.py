@@ -168,7 +168,7 @@ QWEN3_5 = {
     ),
     "attention is not gated": instead(
         LAYERS,
-        "device_.apply_gates(qkv.from(shape.qkv_width()), /*by_row=*/false, attended)",
+        "device_.apply_gates(qkv.from(shape.qkv_width()), attended)",
         "void()",
     ),
     "RoPE turns the whole head": instead(ROPE, "head_size * share", "head_size"),

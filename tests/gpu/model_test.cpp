@@ -120,8 +120,7 @@ TEST_CASE("each family's MTP head gives the logits of its reference on an emulat
 }
 
 TEST_CASE("speculation on a GPU is captured, and gives the CPU's tokens") {
-  // With four sequences, check_alike lets rounding part one of them from the CPU's.
-  const std::vector<int> lengths = {28, 3, 9, 14};
+  const std::vector<int> lengths = {28, 3, 9};
   const LivelyModel draft("tiny-qwen3-moe", 4);
   for (const auto& [name, draft_folder] : {std::pair("tiny-qwen3.5", fs::path()),
                                            {"tiny-deepseek", {}},

@@ -160,7 +160,7 @@ Rows<Bf16> LayerPass::mix(const Layer& layer, const AttentionWeights& weights) {
   device_.rope_and_store(batch_, angles_, weights.head_norms, qkv, cache);
   device_.attention(batch_, qkv, cache, softmax, attended);
   if (shape.gated) {
-    device_.apply_gates(qkv.from(shape.qkv_width()), /*by_row=*/false, attended);
+    device_.apply_gates(qkv.from(shape.qkv_width()), attended);
   }
   return attended;
 }

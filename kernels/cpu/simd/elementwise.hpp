@@ -11,9 +11,9 @@ INFERSWEEP_INLINE Floats<S> inverse_sigmoid(Floats<S> values) {
 }
 
 template <class S>
-void apply_gates(const float* gates, bool by_row, int width, Bf16* values) {
+void apply_gates(const float* gates, int width, Bf16* values) {
   for (int at = 0; at < width; at += S::lanes) {
-    const Floats<S> gate = by_row ? splat<S>(*gates) : load<S>(gates + at, width - at);
+    const Floats<S> gate = load<S>(gates + at, width - at);
     store<S>(values + at, load<S>(values + at, width - at) / inverse_sigmoid<S>(gate), width - at);
   }
 }

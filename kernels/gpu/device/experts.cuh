@@ -187,8 +187,12 @@ GPU_FUNCTION void combine_routes_of_row(const CombineArguments& arguments) {
   }
   if (arguments.shared_results != nullptr) {
     const Rows<const float>& gates = arguments.shared_gates;
-    add(arguments.shared_results + static_cast<std::size_t>(row) * width,
-        gates.data == nullptr ? 1 : sigmoid(*gates.row(row)), /*is_held=*/true);
+    const float weight = gates.data == nullptr ? 1 : sigmoid(*gates.row(row));
+    const float* results = arguments.shared_results + static_cast<std::size_t>(row) * width;
+    GPU_UNROLL
+    for (int index = 0; index < slice_batch; ++index) {
+      sums[index] += weight * results[smaller(first + index, width - 1)];
+    }
   }
   store_outputs(output, at, width - first, sums);
 }

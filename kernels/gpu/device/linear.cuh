@@ -83,9 +83,21 @@ class LinearPart {
     return gated() && column / Run % 2 == 1;
   }
 
-  [[nodiscard]] GPU_FUNCTION const LinearOutput& output() const { return arguments_.output; }
-  [[nodiscard]] GPU_FUNCTION bool gated() const { return output().epilogue == Epilogue::glu; }
-  [[nodiscard]] GPU_FUNCTION bool adds() const { return output().epilogue == Epilogue::add; }
+  [[nodiscard]] GPU_FUNCTION LinearOutput output() const {
+    LinearOutput output = arguments_.output;
+    if (is_shared() && arguments_.stack.shared.sums != nullptr) {
+      output.epilogue = Epilogue::store;
+      output.data = arguments_.stack.shared.sums;
+    }
+    return output;
+  }
+
+  [[nodiscard]] GPU_FUNCTION bool gated() const {
+    return arguments_.output.epilogue == Epilogue::glu;
+  }
+  [[nodiscard]] GPU_FUNCTION bool adds() const {
+    return arguments_.output.epilogue == Epilogue::add;
+  }
 
   // A kernel should load all that it needs from these three before it stores anything. The compiler
   // cannot move a load above a store, and would wait for each in turn.

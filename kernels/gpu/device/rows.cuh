@@ -53,7 +53,7 @@ GPU_FUNCTION void gate_values(const GateArguments& arguments) {
   map_slice(
       arguments.values.width,
       [&](int row, int column) {
-        const float gate = arguments.gates.row(row)[arguments.by_row ? 0 : column];
+        const float gate = arguments.gates.row(row)[column];
         return to_float(arguments.values.row(row)[column]) * sigmoid(gate);
       },
       [&](int row, int column, float value) {
