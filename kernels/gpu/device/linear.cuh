@@ -28,7 +28,7 @@ template <int Run>
 class LinearPart {
  public:
   GPU_FUNCTION LinearPart(const LinearArguments& arguments, LinearBlock block)
-      : arguments_(arguments), weight_(arguments.weight) {
+      : arguments_(arguments), weight_(arguments.weight), output_(arguments.output) {
     const int columns = (weight_.rows + block.weight_rows - 1) / block.weight_rows;
     split_ = block_index() / (arguments.row_blocks * columns);
     int index = block_index() - split_ * arguments.row_blocks * columns;
@@ -43,6 +43,10 @@ class LinearPart {
     run_ = find_run(band_start + index % band_height, block.rows);
     if (is_shared()) {
       weight_ = arguments.stack.shared.weight;
+      if (arguments.stack.shared.sums != nullptr) {
+        output_.epilogue = Epilogue::store;
+        output_.data = arguments.stack.shared.sums;
+      }
     } else {
       weight_.advance(run_.matrix, arguments.stack.map.place_of(run_.matrix),
                       arguments.stack.stride);
@@ -83,15 +87,7 @@ class LinearPart {
     return gated() && column / Run % 2 == 1;
   }
 
-  [[nodiscard]] GPU_FUNCTION LinearOutput output() const {
-    LinearOutput output = arguments_.output;
-    if (is_shared() && arguments_.stack.shared.sums != nullptr) {
-      output.epilogue = Epilogue::store;
-      output.data = arguments_.stack.shared.sums;
-    }
-    return output;
-  }
-
+  [[nodiscard]] GPU_FUNCTION const LinearOutput& output() const { return output_; }
   [[nodiscard]] GPU_FUNCTION bool gated() const {
     return arguments_.output.epilogue == Epilogue::glu;
   }
@@ -170,6 +166,7 @@ class LinearPart {
 
   const LinearArguments& arguments_;
   WeightView weight_;
+  LinearOutput output_;
   RowRun run_;
   int first_feature_;
   int split_;
