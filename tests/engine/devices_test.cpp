@@ -36,6 +36,13 @@ TEST_CASE("check passes on the CPU and times its kernels") {
   CHECK(check.json()["timings"].at(0)["gb_s"].number(0, 1e9) > 0);
 }
 
+TEST_CASE("check fails if --only names no case") {
+  const Finished check =
+      run_to_end({"infersweep-engine", "check", "--only", "rms-norm", "--stages", "cases"});
+  CHECK(check.code == 1);
+  check_contains(check.output, "no case of these stages has 'rms-norm' in its name");
+}
+
 TEST_CASE("this machine's GPU passes check and gives the logits of transformers") {
   const JsonField doctor = run_to_end({"infersweep", "doctor", "--format", "json"}).json();
   bool found = false;

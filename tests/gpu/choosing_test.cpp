@@ -2,8 +2,11 @@
 
 #include <regex>
 
+#include "check/stopwatch.hpp"
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
+#include "cpu/cpu_device.hpp"
+#include "platform/clock.hpp"
 #include "stand_in_machine.hpp"
 
 namespace infersweep::testing::gpu_choosing_test {
@@ -95,6 +98,28 @@ TEST_CASE("a slow library is passed over, unless it is pinned") {
   check_contains(
       fallbacks_of(machine.serve("", {"--gpu-choices", folder.write("none.json", "{}")})),
       "none.json pins no shape of this model");
+}
+
+TEST_CASE("the stopwatch times only one call of an op that is very slow") {
+  const auto device = kernels::cpu::make_device(1);
+  int last_index = 0;
+  const auto slow_op = [&](int index) {
+    last_index = std::max(last_index, index);
+    sleep_seconds(0.01);
+  };
+  CHECK(check::Stopwatch(*device).seconds_of(50, slow_op, 0.001) >= 0.01);
+  CHECK(last_index == 0);
+}
+
+TEST_CASE("a file that holds no choice of kernels is refused") {
+  const TunedMachine machine;
+  const TempFolder folder;
+  const Finished steps = machine.with("").run(
+      {"infersweep-engine", "steps", "--device", "hip", "--model", fixture("tiny-qwen3"),
+       "--batch-sizes", "1", "--context", "8", "--input-len", "8", "--gpu-choices",
+       folder.write("pins.json", R"({"kernel_choices": null})")});
+  CHECK(steps.code == 1);
+  check_contains(steps.errors, "--gpu-choices takes an object that maps shapes to kernels");
 }
 
 TEST_CASE("kernels are measured once, and a journal that was cut short is completed") {

@@ -6,6 +6,7 @@
 #include "core/numbers.hpp"
 #include "kernels/coded_rows.hpp"
 #include "kernels/rates.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::check {
 namespace {
@@ -63,6 +64,20 @@ void Stopwatch::time(Timing timing, int calls, const std::function<void(int)>& c
 
 double Stopwatch::seconds_of(int calls, const std::function<void(int)>& call,
                              double total_seconds) {
+  const auto wait = [&] {
+    std::byte waited_for{};
+    device_.download(&waited_for, read_to_wait_, 1);
+  };
+  const auto one_call_takes_all_the_time = [&] {
+    const double start = monotonic_seconds();
+    call(0);
+    wait();
+    return monotonic_seconds() - start > total_seconds;
+  };
+  // It is asked twice, since a first call may also load or plan its kernel.
+  if (calls > 1 && one_call_takes_all_the_time() && one_call_takes_all_the_time()) {
+    calls = 1;
+  }
   const kernels::Replay replay = device_.capture([&] {
     for (int index = 0; index < calls; ++index) {
       call(index);
@@ -72,8 +87,7 @@ double Stopwatch::seconds_of(int calls, const std::function<void(int)>& call,
     for (int round = 0; round < rounds; ++round) {
       replay();
     }
-    std::byte waited_for{};
-    device_.download(&waited_for, read_to_wait_, 1);
+    wait();
     return static_cast<double>(rounds) * calls;
   };
   run_calls(1);

@@ -25,7 +25,8 @@ class Stopwatch {
   /// `call(index)` runs the op for each index below `calls`.
   void time(Timing timing, int calls, const std::function<void(int)>& call);
 
-  /// Returns the best time of one such call, within about `total_seconds`.
+  /// Returns the best time of one such call, within about `total_seconds`. If one call takes
+  /// longer than that, only the first is timed.
   double seconds_of(int calls, const std::function<void(int)>& call, double total_seconds);
 
   template <class Element>

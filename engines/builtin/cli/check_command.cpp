@@ -109,7 +109,12 @@ int run_check(DeviceFlags device_flags, const CheckFlags& flags) {
   CheckReport report(flags.format == "json", describe(device_flags, info));
   const auto add = [&](const auto& result) { report.add(result); };
 
-  const auto is_wanted = [&](std::string_view name) { return contains(name, flags.only); };
+  bool has_match = flags.only.empty();
+  const auto is_wanted = [&](std::string_view name) {
+    const bool matches = contains(name, flags.only);
+    has_match |= matches;
+    return matches;
+  };
   const auto has_stage = [&](const char* stage, bool by_default) {
     return flags.stages.empty() ? by_default : std::ranges::count(flags.stages, stage) > 0;
   };
@@ -121,11 +126,16 @@ int run_check(DeviceFlags device_flags, const CheckFlags& flags) {
   if (has_stage("cases", true)) {
     check::check_ops(*device, add, is_wanted);
     check::check_tiny_models(*device, add, [&](std::string_view name) {
-      return name.starts_with("tiny model") || is_wanted(name);
+      return is_wanted(name) || name.starts_with("tiny model");
     });
   }
   if (has_stage("full-size", info.memory_bytes > 0)) {
     check::check_full_size(*device, add, is_wanted);
+  }
+  if (!has_match) {
+    report.add(check::Agreement{
+        .name = "--only",
+        .failure = fmt::format("no case of these stages has '{}' in its name", flags.only)});
   }
   if (has_stage("collectives", false)) {
     try {

@@ -140,6 +140,11 @@ kernels::KernelChoices read_pins(const fs::path& path) {
   const JsonField pins = file["kernel_choices"].or_else(file);
   kernels::KernelChoices choices;
   for (const std::string& problem : pins.keys()) {
+    if (!pins[problem].is_string()) {
+      pins[problem].reject(
+          "is not a kernel's name; --gpu-choices takes an object that maps shapes to kernels, or "
+          "one that has such an object under kernel_choices");
+    }
     choices[problem] = pins[problem].string();
   }
   return choices;
