@@ -65,6 +65,7 @@ struct StepLimits {
   int reach = 0;          ///< A sequence has at most this many tokens.
   int verified_rows = 1;  ///< One that decodes has at most this many rows, with its draft tokens.
   bool narrows_fp8 = false;  ///< Some FP8 weight has WeightShape::may_narrow_inputs.
+  CacheFormat cache_format = CacheFormat::bf16;
 };
 
 /// What the hardware did just now in loops that do nothing else.

@@ -41,11 +41,15 @@ class AttentionRun {
         steps_(staging_, device.info().page_tokens, scenario.sequences) {
     const HeadLayout& heads = scenario.heads;
     const CacheFormat format = scenario.variant.format;
-    device.reserve_workspace({.rows = steps_.most_rows(),
-                              .sequences = steps_.sequence_count(),
-                              .heads = heads,
-                              .reach = steps_.most_rows(),
-                              .verified_rows = scenario.variant.verified_rows});
+    StepLimits limits{.sequences = steps_.sequence_count(),
+                      .heads = heads,
+                      .verified_rows = scenario.variant.verified_rows,
+                      .cache_format = format};
+    for (const Lengths& lengths : scenario.sequences) {
+      limits.rows += lengths.fresh;
+      limits.reach = std::max(limits.reach, lengths.cached + lengths.fresh);
+    }
+    device.reserve_workspace(limits);
     const std::size_t page_stride =
         device.kv_page_bytes(heads, format) + 256 +
         (scenario.variant.is_far ? far_bytes / steps_.pages() / 256 * 256 : 0);
@@ -160,6 +164,12 @@ void add_attention_cases(std::vector<OpCase>& cases) {
        false,
        {{9, 1}, {70, 129}, {0, 128}, {0, 5}},
        {.format = fp8}},
+      {"long chunk in fp8", {2, 1, 64}, false, {{40, 1}, {200, 70}}, {.format = fp8}},
+      {"short chunks of long prompts in fp8",
+       {2, 2, 128},
+       false,
+       {{200, 3}, {190, 2}},
+       {.format = fp8}},
       {"scores that leap", {1, 1, 64}, false, {{410, 20}}, {.spikes = true}},
       {"long window", {1, 1, 128}, false, {{300, 40}}, {.window = 200}},
       {"verifying drafts",
@@ -200,6 +210,11 @@ void add_full_size_attention_cases(std::vector<OpCase>& cases) {
        false,
        {{900, 1}, {700, 40}, {100, 200}},
        {.is_far = true}},
+      {"pages above 4 GiB in fp8",
+       {4, 2, 128},
+       false,
+       {{300, 1}, {700, 140}},
+       {.format = CacheFormat::fp8, .is_far = true}},
   };
   for (const AttentionCase& scenario : scenarios) {
     cases.push_back(

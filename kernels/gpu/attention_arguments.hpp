@@ -65,6 +65,33 @@ struct AttentionArguments {
     return sequence.rows >= least_prompt_rows &&
            sequence.first_position + sequence.rows <= library_keys;
   }
+
+  [[nodiscard]] constexpr bool goes_to_prefill(const SequenceSpan& sequence) const {
+    return sequence.rows > 0 && !splits_keys(sequence) && !goes_to_library(sequence);
+  }
+};
+
+/// A range of one sequence's pages.
+struct PageRange {
+  int first;
+  int count;
+};
+
+/// Returns the pages that the prefill kernel reads for this sequence.
+constexpr PageRange prefill_pages(const AttentionArguments& arguments,
+                                  const SequenceSpan& sequence) {
+  const int first = arguments.softmax.first_key(sequence.first_position) / page_tokens;
+  const int end = (sequence.first_position + sequence.rows + page_tokens - 1) / page_tokens;
+  return {first, arguments.goes_to_prefill(sequence) ? end - first : 0};
+}
+
+/// The kernel copies those pages of an FP8 cache to consecutive pages of a bf16 one. Its plain
+/// blocks take one KV head of a page at a time, in turn.
+struct WidenArguments {
+  AttentionArguments attention;
+  KvCache target;
+  std::int32_t* target_pages;  ///< It gets the copies' numbers, at the same places as Batch::pages.
+  int blocks;
 };
 
 /// A warp sums this many features of the values. More would not fit in its registers, so a wider
@@ -78,13 +105,15 @@ constexpr int value_parts(int padded_size) {
 }
 
 /// A query is one head of one row. A plain block takes queries of one sequence that share a KV
-/// head.
-inline constexpr int prefill_block_queries = 128;
+/// head. Narrow heads leave registers for more queries, which then share each load of a key.
+constexpr int prefill_block_queries(int key_size, Tiles tiles) {
+  return key_size == 64 && (tiles == Tiles::mma || tiles == Tiles::mfma) ? 256 : 128;
+}
 
 /// Numbers the blocks of queries with no pass over the batch: a sequence's blocks start here. This
 /// leaves at most one idle block for each sequence.
-constexpr int first_query_block(int first_row, int sequence, int group) {
-  return first_row * group / prefill_block_queries + sequence;
+constexpr int first_query_block(int first_row, int sequence, int group, int block_queries) {
+  return first_row * group / block_queries + sequence;
 }
 
 /// Returns the number of pieces in one page's keys and one part of its values.
@@ -94,7 +123,7 @@ constexpr int staged_page_pieces(int key_size) {
 
 /// A block of prefill passes a barrier after this many pages. Two such stages take at most 64 KiB.
 constexpr int stage_pages(int key_size) {
-  return 256 / key_size;
+  return key_size <= 128 ? 2 : 1;
 }
 
 constexpr std::size_t prefill_shared_bytes(int key_size) {

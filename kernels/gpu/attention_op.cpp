@@ -20,6 +20,9 @@ constexpr int most_splits = 128;
 /// A prompt whose keys and values would take more than this stays on our own kernel.
 constexpr std::size_t most_gathered_bytes = 256 * mebibyte;
 
+/// This plan reads the cache itself, in either format.
+constexpr std::string_view direct_plan = "tiles";
+
 std::span<const SequenceSpan> known_sequences(const Batch& batch) {
   return {batch.host_sequences, batch.host_sequences == nullptr ? 0U : batch.sequence_count};
 }
@@ -44,10 +47,12 @@ void launch_rotation(Queue& queue, Heads<const float> input, Rows<const float> a
                RotateArguments{input, angles, rotation, output});
 }
 
-AttentionOp::AttentionOp(const Queue& queue, const StepLimits& limits, Arena& arena)
-    : verified_rows_(limits.verified_rows),
+AttentionOp::AttentionOp(const Queue& queue, const StepLimits& limits, Tiles tiles, Arena& arena)
+    : tiles_(tiles),
+      verified_rows_(limits.verified_rows),
       wanted_splits_(divide_up(queue.facts().compute_units * decode_warps_per_unit,
-                               std::max(limits.heads.kv_heads, 1))) {
+                               std::max(limits.heads.kv_heads, 1))),
+      widened_(limits, arena) {
   const auto [query_heads, kv_heads, size] = limits.heads;
   const std::size_t slots =
       static_cast<std::size_t>(wanted_splits_ + limits.sequences) * verified_rows_ * query_heads;
@@ -74,8 +79,14 @@ AttentionOp::AttentionOp(const Queue& queue, const StepLimits& limits, Arena& ar
 }
 
 std::vector<Candidate> AttentionOp::plans() const {
-  std::vector<Candidate> plans = {{"attention-library", true}, {"tiles"}};
-  plans.erase(plans.begin(), plans.begin() + (dense_.most_keys == 0 ? 1 : 0));
+  std::vector<Candidate> plans;
+  if (dense_.most_keys > 0) {
+    plans.push_back({"attention-library", true});
+  }
+  if (widened_.has_room()) {
+    plans.push_back({"widened-tiles"});
+  }
+  plans.push_back({std::string(direct_plan)});
   return plans;
 }
 
@@ -105,6 +116,18 @@ bool AttentionOp::run_prompts_on_library(Queue& queue, const AttentionArguments&
     }
   }
   return true;
+}
+
+void AttentionOp::prefill(Queue& queue, const AttentionArguments& arguments) const {
+  const HeadLayout& heads = arguments.cache.heads;
+  const int size = padded_head_size(heads.head_size);
+  const int query_blocks =
+      first_query_block(arguments.batch.rows, arguments.batch.sequence_count,
+                        heads.query_heads / heads.kv_heads, prefill_block_queries(size, tiles_));
+  queue.launch(kernel_for(fmt::format("attend_prefill_{}", size), arguments.cache.format),
+               {query_blocks * heads.kv_heads * value_parts(size), plain_block_threads,
+                prefill_shared_bytes(size)},
+               arguments);
 }
 
 void AttentionOp::split_keys(Queue& queue, AttentionArguments arguments) const {
@@ -156,15 +179,11 @@ void AttentionOp::run(Queue& queue, const Batch& batch, Rows<const float> qkv, c
     }
   }
   if (std::ranges::any_of(sequences, [&](const SequenceSpan& sequence) {
-        return !arguments.splits_keys(sequence) && !arguments.goes_to_library(sequence);
+        return arguments.goes_to_prefill(sequence);
       })) {
-    const HeadLayout& heads = cache.heads;
-    const int size = padded_head_size(heads.head_size);
-    const int blocks =
-        first_query_block(batch.rows, batch.sequence_count, heads.query_heads / heads.kv_heads) *
-        heads.kv_heads * value_parts(size);
-    queue.launch(kernel_for(fmt::format("attend_prefill_{}", size), cache.format),
-                 {blocks, plain_block_threads, prefill_shared_bytes(size)}, arguments);
+    const bool widens = widened_.has_room() && batch.host_sequences != nullptr &&
+                        queue.chooser().pick(problem, plans()).name != direct_plan;
+    prefill(queue, widens ? widened_.copy(queue, arguments) : arguments);
   }
   if (arguments.split_rows > 0) {
     split_keys(queue, arguments);

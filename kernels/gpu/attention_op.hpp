@@ -2,6 +2,7 @@
 
 #include "gpu/attention_arguments.hpp"
 #include "gpu/queue.hpp"
+#include "gpu/widened_pages.hpp"
 
 namespace infersweep::kernels::gpu {
 
@@ -18,7 +19,7 @@ class AttentionOp {
   AttentionOp() = default;
 
   /// Takes its scratch memory from `arena`.
-  AttentionOp(const Queue& queue, const StepLimits& limits, Arena& arena);
+  AttentionOp(const Queue& queue, const StepLimits& limits, Tiles tiles, Arena& arena);
 
   [[nodiscard]] std::vector<Candidate> plans() const;
 
@@ -28,12 +29,15 @@ class AttentionOp {
  private:
   /// Returns false if the library has no kernel for the shape.
   bool run_prompts_on_library(Queue& queue, const AttentionArguments& arguments) const;
+  void prefill(Queue& queue, const AttentionArguments& arguments) const;
   void split_keys(Queue& queue, AttentionArguments arguments) const;
 
+  Tiles tiles_ = Tiles::portable;
   int verified_rows_ = 1;
   int wanted_splits_ = 1;  ///< This many over all sequences give every compute unit enough warps.
   SplitWeight* split_weights_ = nullptr;
   float* split_values_ = nullptr;
+  WidenedPages widened_;
 
   /// It has the library's copies of one prompt. Its most_keys is 0 if there is no library.
   DenseAttention dense_{};

@@ -132,7 +132,7 @@ void ExpansionOp::run(Queue& queue, const LinearOp& linear, Plan plan, const Bat
       queue.launch("page_expanded", {tokens.count / page_tokens * chunk_heads, plain_block_threads},
                    arguments);
       queue.launch("attend_expanded",
-                   {divide_up(rows, prefill_block_queries) * chunk_heads, plain_block_threads,
+                   {divide_up(rows, expanded_block_queries) * chunk_heads, plain_block_threads,
                     prefill_shared_bytes(expanded_key_size)},
                    arguments);
     }

@@ -353,7 +353,7 @@ class GpuDevice final : public Device {
     const Products products(limits, info_.narrow_formats, arena);
     return {LinearOp(queue_, limits, products, arena),
             ExpertsOp(queue_, limits, products, tiles_, arena),
-            AttentionOp(queue_, limits, arena),
+            AttentionOp(queue_, limits, tiles_, arena),
             LatentOp(limits, queue_.facts().compute_units, arena),
             ExpansionOp(limits, arena),
             DeltaOp(limits, arena)};

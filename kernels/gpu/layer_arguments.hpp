@@ -164,6 +164,7 @@ struct LatentVectorShared {
 inline constexpr int expanded_key_size = 192;
 inline constexpr int expanded_value_size = 128;
 inline constexpr int expanded_size = expanded_key_size + expanded_value_size;
+inline constexpr int expanded_block_queries = 128;
 
 /// The kernel copies a sequence's tokens out of their pages, and zeroes the rest of the output. It
 /// takes a warp for each row of that.
@@ -189,7 +190,7 @@ struct JoinArguments {
 };
 
 /// Paging takes a plain block for each page of each head. Attention takes one for each
-/// `prefill_block_queries` rows of each head.
+/// `expanded_block_queries` rows of each head.
 struct ExpandedArguments {
   SequenceSpan sequence;  ///< Its first row is 0.
   const Bf16* expanded;   ///< [token][head][expanded_size]

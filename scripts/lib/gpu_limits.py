@@ -138,20 +138,16 @@ def gemm_and_attention(chip: Chip, kernels: Kernels) -> Figures:
     registers = max(kernels[f"gemm_{name}"].registers for name in BYTES_PER_WEIGHT)
     yield at_most("registers of the GEMM", registers, 128)
 
-    def share(*names: str) -> float:
-        if not kernels.keys() >= set(names):
-            return 0
-        return 100 * min(kernels[name].share_of_hot_loop(MATRIX_INSTRUCTION) for name in names)
-
-    large = ("attend_prefill_128_bf16", "attend_prefill_256_bf16")
-    yield at_least("% of matrix instructions in prefill attention", share(*large), 25)
-    # These do the same softmax, or widen the cache too, for each matrix instruction or fewer.
-    yield at_least(
-        "the same for expanded latents", share("attend_expanded"), 25 if chip.lanes == 32 else 23
-    )
-    yield at_least("the same for heads of 64", share("attend_prefill_64_bf16"), 19)
-    fp8 = (f"attend_prefill_{size}_fp8" for size in (128, 256))
-    yield at_least("the same for an FP8 cache", share(*fp8), 20 if chip.lanes == 32 else 13)
+    for fp8_cache, cache in ((False, "a bf16"), (True, "an FP8")):
+        names = {
+            launch.kernel
+            for setup in MOST_LAUNCHES
+            for launch in record(chip, replace(setup, fp8_cache=fp8_cache)).prefill.named(
+                "attend_prefill", "attend_expanded"
+            )
+        }
+        share = min(kernels[name].share_of_hot_loop(MATRIX_INSTRUCTION) for name in names)
+        yield at_least(f"% of matrix instructions for a prompt in {cache} cache", 100 * share, 25)
 
 
 def working_blocks(attention: Launch, context: int) -> float:

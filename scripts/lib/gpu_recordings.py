@@ -45,6 +45,7 @@ class Setup:
     draft_tokens: int = 0
     context: int = 1024  # Each sequence of a decode step has this many tokens behind it.
     libraries: bool = False
+    fp8_cache: bool = False
 
 
 @dataclass(frozen=True)

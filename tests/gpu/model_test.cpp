@@ -29,7 +29,7 @@ DeviceMaker maker_of(const std::string& flavour, emulator::Behaviour& behaviour)
 
 TEST_CASE("each family with experts gives the logits of transformers on emulated GPUs") {
   emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
-  for (const char* flavour : {"mma", "mfma16", "wmma"}) {
+  for (const std::string& flavour : tile_flavours) {
     for (const char* name : tiny_families) {
       check_stored_parity(name, maker_of(flavour, behaviour));
     }

@@ -35,7 +35,7 @@ void check_in_every_order(const emulator::Chip& chip) {
     check::check_ops(*device, failures.report(),
                      [&](std::string_view name) { return runs_all || uses_tiles(name); });
     check::check_tiny_models(*device, failures.report(), [&](std::string_view name) {
-      return is_dense_model(name) || (order == Order::shuffled && chip.flavour == "mfma32");
+      return is_dense_model(name) || order == Order::shuffled;
     });
     CHECK(failures.checks > 100);
     failures.check_none();
@@ -94,6 +94,7 @@ TEST_CASE("the candidates that are no default agree with the CPU on each kind of
       {"stream16", std::regex(R"(linear\w* \w+ (1|3|5|17)x.*|experts_add \w+ (1|18) rows.*)")},
       {"stream64", std::regex(R"(linear\w* \w+ (64|70|100)x.*|experts_add \w+ (140|400) rows.*)")},
       {"stream128", std::regex(R"(linear\w* \w+ (70|100|129|130)x.*|experts_add \w+ 140 rows.*)")},
+      {"tiles", std::regex("attention .* in fp8")},
       {"absorbed", std::regex("latent_mix prompt among decodes")}};
   for (const std::string& flavour : tile_flavours) {
     emulator::Behaviour behaviour{.order = Order::shuffled};
@@ -175,6 +176,7 @@ const std::map<std::string, std::string> cases_by_file = {
     {"attention_prefill.cuh", "attention prefill"},
     {"delta.cuh", "delta_rule long chunks"},
     {"delta_chunks.cuh", "delta_rule prompts among decodes"},
+    {"delta_scan.cuh", "delta_rule prompts among decodes"},
     {"experts.cuh", "route groups|experts_add bf16 45 rows.*"},
     {"gemm.cuh", "linear bf16 401x.*"},
     {"gemv.cuh", "linear_heads 1x512.*|linear bf16 (33x|2x4200).*"},

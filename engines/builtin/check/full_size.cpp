@@ -68,6 +68,7 @@ StepLimits limits_for(const Problem& problem, int rows) {
     limits.latent = {.heads = latent->layout.heads, .mixed = latent->layout};
   } else {
     limits.heads = std::get<AttentionProblem>(problem).heads;
+    limits.cache_format = std::get<AttentionProblem>(problem).format;
   }
   return limits;
 }

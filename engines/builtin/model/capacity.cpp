@@ -252,7 +252,8 @@ kernels::StepLimits step_limits(const Config& config, const Capacity& capacity) 
           .reach = capacity.reach(),
           // A draft model catches up on the last draft token beside the next one.
           .verified_rows = std::max(capacity.ring(), capacity.is_draft ? 2 : 1),
-          .narrows_fp8 = capacity.narrowed.contains(WeightFormat::fp8)};
+          .narrows_fp8 = capacity.narrowed.contains(WeightFormat::fp8),
+          .cache_format = capacity.cache_format};
 }
 
 }  // namespace infersweep::model

@@ -52,6 +52,9 @@ Json record_steps(const JsonField& request) {
   const model::Options options{.precision = format_named(request["precision"]),
                                .max_sequences = std::ranges::max(batch_sizes),
                                .max_step_tokens = device->info().step_tokens,
+                               .cache_format = request["fp8_cache"].boolean()
+                                                   ? kernels::CacheFormat::fp8
+                                                   : kernels::CacheFormat::bf16,
                                .topology = {request["ranks"].int32(1, largest)},
                                .draft_tokens = request["draft_tokens"].int32(0, largest)};
   const model::Config config = model::read_config(JsonField::load(request["config"].string()));

@@ -108,15 +108,24 @@ class RunningAttention {
     }
   }
 
-  /// Adds a stage of pages to several tiles, all of whose queries see all its keys. This is the
-  /// loop that a long prompt spends its time in, so it neither masks nor looks for a new peak. If a
-  /// score is too far above the old peak for that, it adds nothing and returns false.
+  /// The weights of a stage's keys, for the queries of several tiles.
   template <int Tiles>
-  GPU_FUNCTION static bool try_to_add_stage(RunningAttention (&tiles)[Tiles], Staged stage) {
+  struct StageWeights {
+    tile::Operand weights[stage_pages(Size)][Tiles];
+    float totals[Tiles][tile::rows];
+    bool are_usable;  ///< They are not if a score is too far above the old peak.
+  };
+
+  // These two add a stage of pages to several tiles, all of whose queries see all its keys. A long
+  // prompt spends its time here, so they neither mask nor look for a new peak.
+
+  template <int Tiles>
+  GPU_FUNCTION static StageWeights<Tiles> weigh_stage(const RunningAttention (&tiles)[Tiles],
+                                                      Staged stage) {
     constexpr int pages = stage_pages(Size);
     constexpr float largest_total = 0x1p20F;
-    tile::Operand weights[pages][Tiles];
-    float totals[Tiles][tile::rows] = {};
+    StageWeights<Tiles> result = {};
+    auto& [weights, totals, are_usable] = result;
     GPU_UNROLL
     for (int page = 0; page < pages; ++page) {
       tile::Sums scores[Tiles][2] = {};
@@ -141,26 +150,32 @@ class RunningAttention {
     for (int index = 0; index < Tiles * tile::rows; ++index) {
       is_too_large |= totals[index / tile::rows][index % tile::rows] > largest_total;
     }
-    if (any_lane(is_too_large)) {
-      return false;
-    }
+    are_usable = !any_lane(is_too_large);
+    return result;
+  }
+
+  template <int Tiles>
+  GPU_FUNCTION static void add_stage(RunningAttention (&tiles)[Tiles],
+                                     const StageWeights<Tiles>& weighed, Staged stage) {
     GPU_UNROLL
     for (int index = 0; index < Tiles; ++index) {
-      tiles[index].softmax_.accept(totals[index]);
+      tiles[index].softmax_.accept(weighed.totals[index]);
     }
     GPU_UNROLL
-    for (int step = 0; step < pages * value_tiles; ++step) {
+    for (int step = 0; step < stage_pages(Size) * value_tiles; ++step) {
       const int page = step / value_tiles;
       const tile::Operand values =
           tile::load(stage + page * staged_page_pieces(Size) + page_key_pieces(Size),
                      step % value_tiles * tile_size);
       GPU_UNROLL
       for (int index = 0; index < Tiles; ++index) {
-        tiles[index].softmax_.add(step % value_tiles, weights[page][index], values);
+        tiles[index].softmax_.add(step % value_tiles, weighed.weights[page][index], values);
       }
       tile::limit_loads_in_flight<1>(step);
     }
-    return true;
+    if constexpr (tile::flavour == Tiles::wmma) {
+      tiles[0].softmax_.pin_sums();  // Clang would keep the values until after the next fetch.
+    }
   }
 
   /// `keys` and `values` are slabs of a page, in global or shared memory.

@@ -8,12 +8,17 @@
 
 namespace infersweep::kernels::gpu {
 
-/// The last sequence whose blocks start at or before this one.
+template <int Size>
+inline constexpr int block_queries = prefill_block_queries(Size, tile::flavour);
+
+/// Returns the last sequence whose blocks start at or before this one.
+template <int Size>
 GPU_FUNCTION int sequence_of_query_block(const Batch& batch, int block, int group) {
   int low = 0;
   for (int high = batch.sequence_count - 1; low < high;) {
     const int middle = (low + high + 1) / 2;
-    if (first_query_block(batch.sequences[middle].first_row, middle, group) <= block) {
+    if (first_query_block(batch.sequences[middle].first_row, middle, group, block_queries<Size>) <=
+        block) {
       low = middle;
     } else {
       high = middle - 1;
@@ -28,12 +33,12 @@ class PrefillBlock {
  public:
   GPU_FUNCTION PrefillBlock(const Source& source, const QueryTile& queries)
       : source_(source),
-        block_queries_(queries),
-        end_page_(queries.position(prefill_block_queries - 1) / page_tokens + 1) {}
+        queries_(queries),
+        end_page_(queries.position(block_queries<Size> - 1) / page_tokens + 1) {}
 
   GPU_FUNCTION void run() {
     const Softmax softmax = source_.softmax();
-    const int first_page = first_page_seen(softmax, block_queries_.position(0));
+    const int first_page = first_page_seen(softmax, queries_.position(0));
     look_up(first_page);
     start_fetch(first_page, 0);
     GPU_UNROLL
@@ -50,42 +55,43 @@ class PrefillBlock {
     int turn = 0;
     GPU_NO_UNROLL
     for (int page = first_page; page < end_page_; page += pages, turn ^= 1) {
-      GPU_NO_UNROLL
-      for (;; page += pages, turn ^= 1) {
-        copies_.finish();
-        barrier();  // This stage has arrived, and nobody still reads the one before.
-        if (page + pages < end_page_) {
-          start_fetch(page + pages, turn ^ 1);
-        }
-        if (!has_plain_stages || page < first_plain || page >= end_plain ||
-            !RunningAttention<Size>::try_to_add_stage(attention_, stage(turn))) {
-          break;
+      await_stage(page, turn);
+      if (has_plain_stages && page >= first_plain && page < end_plain) {
+        // The loop has one exit, since with two Clang would copy all the sums in each turn.
+        auto weights = Attention::weigh_stage(attention_, stage(turn));
+        GPU_NO_UNROLL
+        while (weights.are_usable && page < end_plain) {
+          Attention::add_stage(attention_, weights, stage(turn));
+          page += pages;
+          turn ^= 1;
+          await_stage(page, turn);
+          weights = Attention::weigh_stage(attention_, stage(turn));
         }
       }
       add_page_by_page(page, turn);
     }
-    store();
+    store(static_cast<int>(opaque(turn) / 2));
   }
 
  private:
+  using Attention = RunningAttention<Size>;
+
   static constexpr int pages = stage_pages(Size);
   static constexpr int page_pieces = staged_page_pieces(Size);
   static constexpr int page_slots = page_pieces / plain_block_threads;
   static_assert(page_pieces % plain_block_threads == 0);
-  static constexpr int warp_tiles =
-      prefill_block_queries / tile_size / (plain_block_threads / lanes);
+  static constexpr int warp_tiles = block_queries<Size> / tile_size / (plain_block_threads / lanes);
 
-  /// In these two cases, the weights and the copies in flight would not fit the registers together.
-  static constexpr bool has_plain_stages = !(tile::flavour == Tiles::wmma && Size == 128) &&
-                                           !(tile::flavour == Tiles::mma && Size == max_head_size &&
-                                             sizeof(typename Source::Stored) < sizeof(Piece));
+  /// With an FP8 cache, the weights and the copies in flight do not always fit NVIDIA's registers.
+  static constexpr bool has_plain_stages = tile::flavour != Tiles::mma || Size == 128 ||
+                                           sizeof(typename Source::Stored) == sizeof(Piece);
 
   GPU_FUNCTION static Staged stage(int turn, int page = 0) {
     return Staged((turn * pages + page) * page_pieces);
   }
 
   [[nodiscard]] GPU_FUNCTION QueryTile queries_of(int index) const {
-    QueryTile queries = block_queries_;
+    QueryTile queries = queries_;
     queries.first += (warp_index() * warp_tiles + index) * tile_size;
     return queries;
   }
@@ -114,6 +120,15 @@ class PrefillBlock {
     look_up(first + pages);
   }
 
+  /// Also starts to fetch the next stage.
+  GPU_FUNCTION void await_stage(int first, int turn) {
+    copies_.finish();
+    barrier();  // This stage has arrived, and nobody still reads the one before.
+    if (first + pages < end_page_) {
+      start_fetch(first + pages, turn ^ 1);
+    }
+  }
+
   GPU_FUNCTION void add_page_by_page(int first, int turn) {
     GPU_UNROLL
     for (int index = 0; index < warp_tiles; ++index) {
@@ -128,10 +143,13 @@ class PrefillBlock {
     }
   }
 
-  GPU_FUNCTION void store() {
+  /// The compiler cannot tell that `zero` is zero, and so works out the rows and heads anew. The
+  /// loop has no registers to keep them in.
+  GPU_FUNCTION void store(int zero) {
     GPU_UNROLL
     for (int index = 0; index < warp_tiles; ++index) {
-      const QueryTile queries = queries_of(index);
+      QueryTile queries = queries_of(index);
+      queries.group += zero;
       attention_[index].finish([&](int query, SplitWeight weight, auto for_each_value) {
         StoreHead output = source_.output(queries.row(query), queries.head(query));
         output.size = queries.has(query) ? output.size : 0;
@@ -144,11 +162,11 @@ class PrefillBlock {
   }
 
   const Source& source_;
-  const QueryTile block_queries_;
+  const QueryTile queries_;
   const int end_page_;
   std::uint32_t numbers_[pages];
   StagedCopies<pages * page_slots, typename Source::Stored> copies_;
-  RunningAttention<Size> attention_[warp_tiles];
+  Attention attention_[warp_tiles];
 };
 
 /// One KV head of one sequence in the cache, and one part of its values.
@@ -190,14 +208,16 @@ GPU_FUNCTION void attend_many_rows(const AttentionArguments& arguments) {
   const int kv_head = block_index() / value_parts(Size) % heads.kv_heads;
 
   // Later queries see more keys, so they start first.
-  const int block = first_query_block(batch.rows, batch.sequence_count, group) - 1 -
-                    block_index() / value_parts(Size) / heads.kv_heads;
-  const int number = sequence_of_query_block(batch, block, group);
+  const int block =
+      first_query_block(batch.rows, batch.sequence_count, group, block_queries<Size>) - 1 -
+      block_index() / value_parts(Size) / heads.kv_heads;
+  const int number = sequence_of_query_block<Size>(batch, block, group);
   const SequenceSpan sequence = batch.sequences[number];
   const QueryTile queries{
       sequence, group, kv_head,
-      (block - first_query_block(sequence.first_row, number, group)) * prefill_block_queries};
-  if (queries.has(0) && !arguments.splits_keys(sequence) && !arguments.goes_to_library(sequence)) {
+      (block - first_query_block(sequence.first_row, number, group, block_queries<Size>)) *
+          block_queries<Size>};
+  if (queries.has(0) && arguments.goes_to_prefill(sequence)) {
     const PagedSource<Size, Stored> source{arguments, sequence, kv_head, value_part};
     PrefillBlock<Size, PagedSource<Size, Stored>>(source, queries).run();
   }

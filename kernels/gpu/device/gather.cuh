@@ -1,6 +1,6 @@
 #pragma once
 
-// Copies a sequence's cache out of its pages, into plain rows of bf16.
+// These kernels copy a cache out of its pages, as bf16.
 
 #include "gpu/device/codes.cuh"
 #include "gpu/device/pages.cuh"
@@ -51,6 +51,33 @@ GPU_FUNCTION void gather_head_page(const GatherArguments& arguments) {
     };
     *place_in(arguments.keys) = key;
     *place_in(arguments.values) = value;
+  }
+}
+
+GPU_FUNCTION void widen_prefill_pages(const WidenArguments& arguments) {
+  const AttentionArguments& attention = arguments.attention;
+  const int heads = attention.cache.heads.kv_heads;
+  const int head_pieces = 2 * page_key_pieces(padded_head_size(attention.cache.heads.head_size));
+  int task = block_index();
+  int first_copy = 0;
+  for (int index = 0; index < attention.batch.sequence_count; ++index) {
+    const SequenceSpan sequence = attention.batch.sequences[index];
+    const PageRange range = prefill_pages(attention, sequence);
+    for (; task < (first_copy + range.count) * heads; task += arguments.blocks) {
+      const int copy = task / heads;
+      const int page = range.first + copy - first_copy;
+      const auto* source = head_page<HalfPiece>(
+          attention.cache, page_number(attention.batch, sequence, page), task % heads);
+      auto* target = head_page<Piece>(arguments.target, copy, task % heads);
+      GPU_UNROLL_BY(4)
+      for (int at = thread_index(); at < head_pieces; at += plain_block_threads) {
+        target[at] = widen(source[at]);
+      }
+      if (task % heads == 0 && thread_index() == 0) {
+        arguments.target_pages[sequence.first_page + page] = copy;
+      }
+    }
+    first_copy += range.count;
   }
 }
 

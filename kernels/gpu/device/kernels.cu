@@ -5,6 +5,7 @@
 #include "gpu/device/attention_prefill.cuh"
 #include "gpu/device/delta.cuh"
 #include "gpu/device/delta_chunks.cuh"
+#include "gpu/device/delta_scan.cuh"
 #include "gpu/device/experts.cuh"
 #include "gpu/device/gather.cuh"
 #include "gpu/device/gemm.cuh"
@@ -113,6 +114,10 @@ GPU_KERNEL(attend_expanded, ExpandedArguments, plain_block_threads) {
 
 GPU_KERNEL(gather_pages, GatherArguments, plain_block_threads) {
   gather_head_page(arguments);
+}
+
+GPU_KERNEL(widen_pages, WidenArguments, plain_block_threads) {
+  widen_prefill_pages(arguments);
 }
 
 GPU_KERNEL(rotate_heads, RotateArguments, plain_block_threads) {

@@ -85,11 +85,12 @@ struct ExpandedSource {
 };
 
 GPU_FUNCTION void attend_expanded_rows(const ExpandedArguments& arguments) {
+  static_assert(expanded_block_queries == block_queries<expanded_key_size>);
   const int heads = arguments.queries.count;
   const ExpandedSource source{arguments, block_index() % heads};
   // Later queries see more keys, so they start first.
-  const int block = (arguments.sequence.rows - 1) / prefill_block_queries - block_index() / heads;
-  const QueryTile queries{arguments.sequence, 1, source.head, block * prefill_block_queries};
+  const int block = (arguments.sequence.rows - 1) / expanded_block_queries - block_index() / heads;
+  const QueryTile queries{arguments.sequence, 1, source.head, block * expanded_block_queries};
   PrefillBlock<expanded_key_size, ExpandedSource>(source, queries).run();
 }
 

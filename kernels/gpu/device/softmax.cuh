@@ -58,6 +58,8 @@ class RunningSoftmax {
     tile::multiply(sums_[value_tile], weights, values);
   }
 
+  GPU_FUNCTION void pin_sums() { tile::pin_all(sums_); }
+
   /// Calls `visit(query, weight, for_each_value)` for each of this lane's queries, where
   /// `for_each_value(f)` calls `f(feature, weighted sum)` for each of its features.
   template <class Visit>
