@@ -2,10 +2,16 @@
 
 import torch
 import transformers
+from clear_prompts import MOST_DRAWS
 from expected import FIXTURES, write_expected
 from logit_fixtures import load_in_fp32
 
 VOCABULARY = 70  # A set of tokens then ends within its third word.
+
+PENALTY = 1.5
+
+# An engine that rounds to bf16 may rightly settle a near tie of two logits the other way.
+LEAST_LEAD = 0.1
 
 SETTINGS = [
     {"temperature": 1.0, "top_k": 0, "top_p": 1.0, "min_p": 0.1, "repetition_penalty": 1.0},
@@ -30,21 +36,41 @@ def write_probabilities(model: transformers.GenerationMixin) -> None:
     write_expected("sampling", "transformers", fields, cases)
 
 
+def generate_greedily(
+    model: transformers.GenerationMixin, prompt: list[int], penalty: float
+) -> tuple[list[int], float]:
+    """Returns the output, and the smallest lead of a chosen token over the next best."""
+    output = model.generate(
+        torch.tensor([prompt]),
+        do_sample=False,
+        max_new_tokens=16,
+        eos_token_id=None,
+        repetition_penalty=penalty,
+        return_dict_in_generate=True,
+        output_scores=True,
+    )
+    best = torch.cat(output.scores).topk(2).values
+    return output.sequences[0, len(prompt) :].tolist(), float((best[:, 0] - best[:, 1]).min())
+
+
+def draw_penalised_case(model: transformers.GenerationMixin, length: int) -> dict:
+    """Draws prompts until the penalty changes the output, and no penalised choice is close."""
+    generator = torch.Generator().manual_seed(0)
+    for _ in range(MOST_DRAWS):
+        prompt = torch.randperm(model.config.vocab_size, generator=generator)[:length].tolist()
+        prompt[2] = prompt[0]  # A token that occurs twice is penalised once.
+        penalised, lead = generate_greedily(model, prompt, PENALTY)
+        if lead < LEAST_LEAD:
+            continue
+        plain, _ = generate_greedily(model, prompt, 1.0)
+        if plain != penalised:
+            return {"prompt": prompt, "plain": plain, "penalised": penalised}
+    raise RuntimeError(f"no prompt of {length} tokens makes every choice clear")
+
+
 def write_penalised_outputs(model: transformers.GenerationMixin) -> None:
-    cases = []
-    for prompt in ([5, 9, 5, 200], list(range(40, 300))):
-        outputs = {}
-        for name, penalty in (("plain", 1.0), ("penalised", 1.5)):
-            output = model.generate(
-                torch.tensor([prompt]),
-                do_sample=False,
-                max_new_tokens=16,
-                eos_token_id=None,
-                repetition_penalty=penalty,
-            )
-            outputs[name] = output[0, len(prompt) :].tolist()
-        cases.append({"prompt": prompt, **outputs})
-    write_expected("tiny-qwen3-penalty", "transformers", {"repetition_penalty": 1.5}, cases)
+    cases = [draw_penalised_case(model, length) for length in (4, 260)]
+    write_expected("tiny-qwen3-penalty", "transformers", {"repetition_penalty": PENALTY}, cases)
 
 
 def write_sampling_expectations() -> None:
