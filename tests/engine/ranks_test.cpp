@@ -138,6 +138,23 @@ TEST_CASE("an impossible topology is refused before any rank starts") {
   }
 }
 
+TEST_CASE("two servers on one machine share no folder of Open MPI, and leave none") {
+  const LivelyModel model("tiny-qwen3");
+  const TempFolder temporary;
+  const Environment environment = {{"TMPDIR", temporary.path()}};
+  const auto folders = [&] {
+    return std::distance(fs::directory_iterator(temporary.path()), fs::directory_iterator());
+  };
+  EngineServer first(model.folder(), topology("2"), environment);
+  EngineServer second(model.folder(), topology("2"), environment);
+  CHECK(folders() == 2);
+  for (EngineServer* server : {&first, &second}) {
+    server->program().process().signal(SIGTERM);
+    CHECK(server->program().finish().code == 0);
+  }
+  CHECK(folders() == 0);
+}
+
 TEST_CASE("without the MPI module one rank still serves") {
   const TempFolder prefix;
   make_folder(prefix / "bin");

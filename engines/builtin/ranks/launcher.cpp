@@ -1,6 +1,7 @@
 #include "ranks/launcher.hpp"
 
 #include <algorithm>
+#include <random>
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
@@ -37,6 +38,15 @@ void keep_on_loopback(Command& mpirun, const File& library) {
   mpirun.environment["LD_PRELOAD"] =
       fmt::format("{} /proc/self/fd/{}", inherited, library.descriptor());
   mpirun.argv.insert(mpirun.argv.begin() + 1, {"-x", "LD_PRELOAD=" + inherited});
+}
+
+/// Otherwise a user's mpiruns on one machine share a folder, and one that ends may remove it just
+/// as another starts. mpirun itself creates and removes the folder that is named here.
+void use_own_session_folder(Command& mpirun) {
+  const fs::path parent = environment_variable("OMPI_MCA_orte_tmpdir_base")
+                              .value_or(environment_variable("TMPDIR").value_or("/tmp"));
+  mpirun.environment["OMPI_MCA_orte_top_session_dir"] =
+      parent / fmt::format("ompi.{:08x}", std::random_device()());
 }
 
 std::vector<std::string> mpirun_for(const Layout& layout) {
@@ -108,6 +118,7 @@ Launcher::Launcher(const Layout& layout, int node, const std::vector<std::string
   tune_mpi(command);
   std::optional<File> library;
   if (is_one_host) {
+    use_own_session_folder(command);
     keep_on_loopback(command, library.emplace(module_path("loopback"), File::Mode::read));
   }
   children_.emplace_back(starter.front(), command);
