@@ -32,8 +32,9 @@ std::string describe(const ExpertProblem& problem) {
 
 std::string describe(const AttentionProblem& problem) {
   const HeadLayout& heads = problem.heads;
-  return fmt::format("prompt attention {}, {} on {} heads of {}", format_of(problem.format),
-                     heads.query_heads, heads.kv_heads, heads.head_size);
+  return fmt::format("prompt attention {}, {} on {} heads of {}{}", format_of(problem.format),
+                     heads.query_heads, heads.kv_heads, heads.head_size,
+                     problem.has_sinks ? " with sinks" : "");
 }
 
 std::string describe(const LatentProblem& problem) {

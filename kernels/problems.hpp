@@ -35,6 +35,7 @@ struct ExpertProblem {
 struct AttentionProblem {
   HeadLayout heads;
   CacheFormat format = CacheFormat::bf16;
+  bool has_sinks = false;
 };
 
 /// Latent attention of a prompt, with no indexer.

@@ -78,9 +78,9 @@ AttentionOp::AttentionOp(const Queue& queue, const StepLimits& limits, Tiles til
   dense_.lengths = arena.take<AttentionLengths>(1);
 }
 
-std::vector<Candidate> AttentionOp::plans() const {
+std::vector<Candidate> AttentionOp::plans(const AttentionProblem& problem) const {
   std::vector<Candidate> plans;
-  if (dense_.most_keys > 0) {
+  if (dense_.most_keys > 0 && !problem.has_sinks) {
     plans.push_back({"attention-library", true});
   }
   if (widened_.has_room()) {
@@ -169,20 +169,22 @@ void AttentionOp::run(Queue& queue, const Batch& batch, Rows<const float> qkv, c
     }
   }
 
-  const AttentionProblem problem{cache.heads, cache.format};
-  if (has_prompts && batch.host_sequences != nullptr && softmax.window == 0 &&
-      softmax.sinks == nullptr && queue.chooser().pick(problem, plans()).uses_library) {
+  const AttentionProblem problem{cache.heads, cache.format, softmax.sinks != nullptr};
+  // Shorter chunks read each page too seldom to repay a copy of it.
+  const bool may_copy = has_prompts && batch.host_sequences != nullptr;
+  if (may_copy && softmax.window == 0 &&
+      queue.chooser().pick(problem, plans(problem)).uses_library) {
     arguments.library_keys = dense_.most_keys;
     if (!run_prompts_on_library(queue, arguments)) {
-      queue.chooser().instead_of_library(problem, plans());
+      queue.chooser().instead_of_library(problem, plans(problem));
       arguments.library_keys = 0;
     }
   }
   if (std::ranges::any_of(sequences, [&](const SequenceSpan& sequence) {
         return arguments.goes_to_prefill(sequence);
       })) {
-    const bool widens = widened_.has_room() && batch.host_sequences != nullptr &&
-                        queue.chooser().pick(problem, plans()).name != direct_plan;
+    const bool widens = may_copy && widened_.has_room() &&
+                        queue.chooser().pick(problem, plans(problem)).name != direct_plan;
     prefill(queue, widens ? widened_.copy(queue, arguments) : arguments);
   }
   if (arguments.split_rows > 0) {

@@ -21,7 +21,7 @@ class AttentionOp {
   /// Takes its scratch memory from `arena`.
   AttentionOp(const Queue& queue, const StepLimits& limits, Tiles tiles, Arena& arena);
 
-  [[nodiscard]] std::vector<Candidate> plans() const;
+  [[nodiscard]] std::vector<Candidate> plans(const AttentionProblem& problem) const;
 
   void run(Queue& queue, const Batch& batch, Rows<const float> qkv, const KvCache& cache,
            Softmax softmax, Rows<Bf16> output) const;

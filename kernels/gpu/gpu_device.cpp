@@ -101,7 +101,7 @@ class GpuDevice final : public Device {
     if (const auto* latent = std::get_if<LatentProblem>(&problem)) {
       return names_of(workspace_.expansion.plans(queue_, latent->layout));
     }
-    return names_of(workspace_.attention.plans());
+    return names_of(workspace_.attention.plans(std::get<AttentionProblem>(problem)));
   }
 
   void choose(const KernelChoices& choices) override { queue_.chooser().set(choices); }

@@ -16,8 +16,8 @@ constexpr int scoring_warps_per_unit = 16;
 /// A block of attention has a compute unit to itself, and two rounds even out unequal lengths.
 constexpr int attention_blocks_per_unit = 2;
 
-/// Past this, merging costs more than splitting gains.
-constexpr int most_latent_splits = 64;
+/// Merging costs more with each split. With this many, one token and its draft fill an H100.
+constexpr int most_latent_splits = 66;
 
 /// The fused kernels read a head's weights again for each row.
 constexpr int most_fused_rows = 8;

@@ -7,7 +7,8 @@
 namespace infersweep::kernels::gpu {
 
 WidenedPages::WidenedPages(const StepLimits& limits, Arena& arena) {
-  if (limits.cache_format != CacheFormat::fp8 || limits.heads.kv_heads == 0) {
+  if (limits.cache_format != CacheFormat::fp8 || limits.heads.kv_heads == 0 ||
+      std::min(limits.rows, limits.reach) < least_prompt_rows) {
     return;
   }
   const int sequence_pages = divide_up(limits.reach, page_tokens);

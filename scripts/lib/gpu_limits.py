@@ -135,7 +135,12 @@ def quantised_products(chip: Chip, kernels: Kernels) -> Figures:
 
 
 def gemm_and_attention(chip: Chip, kernels: Kernels) -> Figures:
-    registers = max(kernels[f"gemm_{name}"].registers for name in BYTES_PER_WEIGHT)
+    gemms = {f"gemm_{name}" for name in BYTES_PER_WEIGHT} | {
+        launch.kernel
+        for setup in MOST_LAUNCHES
+        for launch in record(chip, setup).prefill.named("narrow_gemm")
+    }
+    registers = max(kernels[name].registers for name in gemms)
     yield at_most("registers of the GEMM", registers, 128)
 
     for fp8_cache, cache in ((False, "a bf16"), (True, "an FP8")):
@@ -157,9 +162,15 @@ def working_blocks(attention: Launch, context: int) -> float:
 
 def verification(chip: Chip, _: Kernels) -> Figures:
     for setup in (LLAMA, QWEN_HYBRID, R1):
-        step = record(chip, replace(setup, draft_tokens=3, context=PROMPT_TOKENS)).decode[1]
-        blocks = min(working_blocks(launch, PROMPT_TOKENS) for launch in step.named("attend"))
-        yield at_least(f"working blocks for 3 drafts of {setup.model} at 8k", blocks, LEAST_BLOCKS)
+        steps = (
+            record(chip, replace(setup, draft_tokens=drafts, context=PROMPT_TOKENS)).decode[1]
+            for drafts in (1, 3, 8)
+        )
+        blocks = min(
+            working_blocks(x, PROMPT_TOKENS) for step in steps for x in step.named("attend")
+        )
+        subject = f"working blocks for 1, 3 or 8 drafts of {setup.model} at 8k"
+        yield at_least(subject, blocks, LEAST_BLOCKS)
 
 
 def collectives(chip: Chip, _: Kernels) -> Figures:

@@ -98,6 +98,43 @@ TEST_CASE("a slow library is passed over, unless it is pinned") {
   check_contains(
       fallbacks_of(machine.serve("", {"--gpu-choices", folder.write("none.json", "{}")})),
       "none.json pins no shape of this model");
+  const std::string typo = fmt::format(R"({{"{}": "library", "linaer": "gemv"}})", sum_problem);
+  EngineServer mistyped = machine.serve("", {"--gpu-choices", folder.write("typo.json", typo)});
+  check_contains(mistyped.program().errors(), "lacks 1 pinned shape; the first is 'linaer'");
+}
+
+TEST_CASE("a pin of prompt attention holds for a model with sinks") {
+  const TunedMachine machine;
+  const TempFolder folder;
+  const char* problem = "prompt attention fp8, 4 on 2 heads of 32 with sinks";
+  const auto bench = [&](const std::string& fault, const char* candidate) {
+    return machine.with(fault).run(
+        {"infersweep-engine",
+         "bench",
+         "--device",
+         "hip",
+         "--model",
+         fixture("tiny-gpt-oss"),
+         "--kv-cache-dtype",
+         "fp8",
+         "--gpu-library",
+         "none",
+         "--input-len",
+         "128",
+         "--output-len",
+         "2",
+         "--repetitions",
+         "1",
+         "--format",
+         "json",
+         "--gpu-choices",
+         folder.write("pins.json", fmt::format(R"({{"{}": "{}"}})", problem, candidate))});
+  };
+  check_contains(bench("", "widened-tiles").output, R"(with sinks": "widened-tiles")");
+
+  // The journal is complete by now, so a fault in widening meets only the engine itself.
+  CHECK(bench("widen_pages", "tiles").code == 0);
+  CHECK(bench("widen_pages", "widened-tiles").code == 1);
 }
 
 TEST_CASE("the stopwatch times only one call of an op that is very slow") {

@@ -75,18 +75,20 @@ class PagedPrompt final : public Prompt {
     qkv_ = random_rows((heads.query_heads + 2 * heads.kv_heads) * heads.head_size);
     device.rope_and_store(batch_of(0, rows), random_rows(2), {}, qkv_, cache_);
     make_output(heads.query_heads * heads.head_size);
+    // The scale gives the scores a deviation of two, so that a few keys stand out.
+    softmax_ = {.scale = 6 / std::sqrt(static_cast<float>(heads.head_size)),
+                .sinks = problem.has_sinks ? watch_.floats(heads.query_heads) : nullptr};
   }
 
-  /// The scale gives the scores a deviation of two, so that a few keys stand out.
   void attend(const Batch& batch, int first) override {
-    device_.attention(batch, qkv_.slice(first, batch.rows), cache_,
-                      {6 / std::sqrt(static_cast<float>(cache_.heads.head_size))},
+    device_.attention(batch, qkv_.slice(first, batch.rows), cache_, softmax_,
                       output().first(batch.rows));
   }
 
  private:
   KvCache cache_;
   Rows<float> qkv_;
+  Softmax softmax_;
 };
 
 class LatentPrompt final : public Prompt {

@@ -147,7 +147,7 @@ int run_check(DeviceFlags device_flags, const CheckFlags& flags) {
   report.sum_up();
 
   // Time on a GPU is scarce, so one wrong kernel does not cost the timings of all the others.
-  if (has_stage("timings", true)) {
+  if (has_match && has_stage("timings", true)) {
     report.line(fmt::format("{}\n{:<21}{:<24}{:>12}{:>10}{:>12}",
                             report.all_passed() ? "" : "\nSome of these kernels are WRONG.", "Op",
                             "Work", "Microseconds", "GB/s", "GFLOP/s"));

@@ -266,7 +266,8 @@ void add_check_flags(CLI::App& command, CheckFlags& flags) {
   command.add_option("--model", flags.model,
                      "Time the kernels at this model's shape [Llama-3.1-8B's on a GPU]");
   add_count(command, "--input-len", flags.input_length, max_batch, "Tokens in the timed prompt");
-  command.add_option("--only", flags.only, "Only the op cases whose names hold this text");
+  command.add_option("--only", flags.only,
+                     "Only the cases whose names hold this text, and the dense tiny models");
   command
       .add_option("--stages", flags.stages, "What to run [cases, on a GPU full-size, and timings]")
       ->delimiter(',')

@@ -193,6 +193,14 @@ Chosen choose_kernels(const std::vector<Request>& requests, const Settings& sett
     chosen.fallbacks.push_back(
         fmt::format("the fastest kernels run, since {} pins no shape of this model",
                     fs::path(settings.pinned).filename().string()));
+    return chosen;
+  }
+  // This is no fallback, since one file may pin the shapes of several kinds of worker.
+  const auto is_unused = [&](const auto& pin) { return !chosen.choices.contains(pin.first); };
+  if (const auto first = std::ranges::find_if(pins, is_unused); first != pins.end()) {
+    settings.log(fmt::format("warning: this model lacks {}; the first is '{}'",
+                             count_of(std::ranges::count_if(pins, is_unused), "pinned shape"),
+                             first->first));
   }
   return chosen;
 }
