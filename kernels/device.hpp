@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -66,6 +67,10 @@ struct StepLimits {
   int verified_rows = 1;  ///< One that decodes has at most this many rows, with its draft tokens.
   bool narrows_fp8 = false;  ///< Some FP8 weight has WeightShape::may_narrow_inputs.
   CacheFormat cache_format = CacheFormat::bf16;
+
+  /// Returns the most rows that one sequence has in a step.
+  [[nodiscard]] int sequence_rows() const { return std::min(rows, reach); }
+  [[nodiscard]] bool has_prompts() const { return sequence_rows() >= least_prompt_rows; }
 };
 
 /// What the hardware did just now in loops that do nothing else.

@@ -59,15 +59,15 @@ AttentionOp::AttentionOp(const Queue& queue, const StepLimits& limits, Tiles til
   split_weights_ = arena.take<SplitWeight>(slots);
   split_values_ = arena.take<float>(slots * padded_head_size(size));
 
-  const int rows = std::min(limits.rows, limits.reach);
   if (!queue.has(Library::attention) || kv_heads == 0 || size % tile_size != 0 ||
-      rows < least_prompt_rows) {
+      !limits.has_prompts()) {
     return;
   }
   const auto fitting_keys =
       static_cast<int>(most_gathered_bytes / (2 * sizeof(Bf16) * kv_heads * size));
   dense_.most_keys = round_up(std::min(limits.reach, fitting_keys), dense_key_multiple);
-  dense_.most_rows = std::min(round_up(rows, dense_key_multiple), dense_.most_keys);
+  dense_.most_rows =
+      std::min(round_up(limits.sequence_rows(), dense_key_multiple), dense_.most_keys);
   const auto take_heads = [&, size = size](int tokens, int count) {
     return DenseHeads{arena.take_rows<Bf16>(tokens, count * size).data, count, size, size,
                       count * size};

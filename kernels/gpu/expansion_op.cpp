@@ -27,8 +27,8 @@ DenseHeads dense(Heads<const Bf16> heads, int size) {
 
 ExpansionOp::ExpansionOp(const StepLimits& limits, Arena& arena) {
   const LatentLayout& layout = limits.latent.mixed;
-  const int rows = round_up(std::min(limits.rows, limits.reach), least_prompt_rows);
-  if (layout.heads == 0 || std::min(limits.rows, limits.reach) < least_prompt_rows ||
+  const int rows = round_up(limits.sequence_rows(), least_prompt_rows);
+  if (layout.heads == 0 || !limits.has_prompts() ||
       layout.plain_size + layout.rope_size > expanded_key_size ||
       layout.value_size > expanded_value_size) {
     return;

@@ -8,7 +8,7 @@ namespace infersweep::kernels::gpu {
 
 WidenedPages::WidenedPages(const StepLimits& limits, Arena& arena) {
   if (limits.cache_format != CacheFormat::fp8 || limits.heads.kv_heads == 0 ||
-      std::min(limits.rows, limits.reach) < least_prompt_rows) {
+      !limits.has_prompts()) {
     return;
   }
   const int sequence_pages = divide_up(limits.reach, page_tokens);

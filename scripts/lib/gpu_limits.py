@@ -169,8 +169,7 @@ def verification(chip: Chip, _: Kernels) -> Figures:
         blocks = min(
             working_blocks(x, PROMPT_TOKENS) for step in steps for x in step.named("attend")
         )
-        subject = f"working blocks for 1, 3 or 8 drafts of {setup.model} at 8k"
-        yield at_least(subject, blocks, LEAST_BLOCKS)
+        yield at_least(f"working blocks for drafts of {setup.model} at 8k", blocks, LEAST_BLOCKS)
 
 
 def collectives(chip: Chip, _: Kernels) -> Figures:

@@ -58,9 +58,7 @@ void measure_candidates(kernels::Device& device, const Request& request, Journal
       if (!trial) {
         trial = check::make_trial(
             device, *first,
-            most_rows > 0
-                ? most_rows
-                : std::min({request.limits.rows, request.limits.reach, most_prompt_rows}));
+            most_rows > 0 ? most_rows : std::min(request.limits.sequence_rows(), most_prompt_rows));
       }
       for (const std::string& candidate : device.candidates(*first)) {
         if (journal.needs(name, candidate)) {
