@@ -55,6 +55,17 @@ struct Validity {
 
 Validity judge(const Measurement& measurement, const LoadOptions& options);
 
+/// What the replay of a trace adds to its measurement.
+struct ReplayFacts {
+  std::string dataset = "{}";            ///< This JSON object says where the traces came from.
+  std::vector<Record> warm_ups;          ///< Their times count from the start of the warm-up.
+  std::optional<double> ideal_hit_rate;  ///< A cache that never evicts would hold this share.
+  std::optional<double>
+      hit_rate;  ///< The server says that it had this share of the prompts cached.
+  int overflows =
+      0;  ///< The server's context was too short for this many requests, which have no record.
+};
+
 struct MeasuredLoad {
   Measurement measurement;
   Validity validity;
@@ -64,6 +75,7 @@ struct MeasuredLoad {
   std::uint64_t prompt_seed = 0;
   std::optional<std::uint64_t> dataset_fingerprint;
   std::optional<power::Recording> power;
+  std::optional<ReplayFacts> replay;
 };
 
 }  // namespace infersweep::load
