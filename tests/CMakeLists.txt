@@ -88,6 +88,7 @@ add_executable(infersweep-tests
   matrix/miniature_test.cpp
   matrix/rows_test.cpp
   power/energy_test.cpp
+  recipes/agentic_test.cpp
   recipes/engines_test.cpp
   recipes/inferencex_test.cpp
   recipes/language_test.cpp

@@ -5,6 +5,7 @@ supports:
   spec-decoding: [none, mtp]
   router: [none, atomesh]
   kv-p2p-transfer: ["", mooncake]
+  kv-offload-backend: [none, lmcache]
 
 settings:
   PREFILL_NODES: 0
@@ -59,6 +60,25 @@ processes:
       - when: profile
         flags: {--torch-profiler-dir: "${folder}/trace"}
 
+      - when: agentic
+        flags:
+          --max-model-len: false
+          --no-enable_prefix_caching: false
+          --enable_prefix_caching: true
+      - when: forces-acceptance
+        flags: {--spec-decode-acceptance-length: "${acceptance-length}"}
+      - when: kv-offload-backend == 'lmcache'
+        flags:
+          --kv-transfer-config: '{"kv_connector": "lmcache_offload", "kv_role": "offload"}'
+        environment:
+          LMCACHE_LOCAL_CPU: "True"
+          # Each rank allocates this many GiB.
+          LMCACHE_MAX_LOCAL_CPU_SIZE: ${ratio(kv-offload-bytes, 1073741824)}
+          # The ranks must give a prefix the same hash.
+          PYTHONHASHSEED: 0
+      - when: kv-offload-backend == 'lmcache' and disagg
+        refuse: this recipe gives ATOM one KV connector, so a 'disagg' job cannot offload to lmcache
+
       - when: nodes > 1
         refuse: an ATOM worker cannot span ${nodes} nodes
       - when: disagg
@@ -93,6 +113,9 @@ processes:
       --request-timeout-secs: omit
       # It reads this flag ahead of its parser, so its help does not list it.
       --prefill: keep
+    overrides:
+      - when: agentic
+        flags: {--policy: cache_aware}
 
 service:
   process: [router, server]

@@ -9,6 +9,7 @@ supports:
   dcp-size: [1]
   spec-decoding: [none, mtp, draft_model]
   router: [none]
+  kv-offload-backend: [none, native]
 
 settings:
   PREFILL_NODES: 0
@@ -60,6 +61,12 @@ processes:
         flags: {--draft-model: "${draft-model}"}
       - when: {spec-decoding: draft_model, draft-model: ""}
         refuse: "'spec-decoding: draft_model' needs a 'draft-model'"
+      - when: forces-acceptance
+        flags: {--synthetic-acceptance-length: "${acceptance-length}"}
+      - when: agentic
+        flags: {--max-model-len: false, --enable-prefix-caching: true}
+      - when: kv-offload-backend == 'native' and role != 'decode'
+        flags: {--kv-offloading-size: "${ratio(kv-offload-bytes * devices, 1073741824)}"}
       - when: nodes > 1
         flags:
           --nnodes: ${nodes}

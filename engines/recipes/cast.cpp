@@ -10,11 +10,6 @@ using Gap = plan::Text::Part;
 
 constexpr int max_workers = 1024;
 
-/// Where neither the site nor the runners file says.
-int usual_gpus_per_node(const std::string& runner) {
-  return to_lower(hardware_of(runner)).starts_with("gb") ? 4 : 8;
-}
-
 /// By what follows the process's name and a dot.
 Variables endpoint_of(const std::string& process, const std::vector<std::string>& ports) {
   const Value host = Value::of_gap({Gap::Kind::host, process});
@@ -93,7 +88,7 @@ std::vector<Member> cast_workers(const ProcessRecipe& engine, const Job& job,
                         : prefill.count != 1 || decode.count != 0) {
     fail("a recipe launches workers of both roles with 'disagg', or else one prefill worker alone");
   }
-  const long node_size = surroundings.gpus_per_node.value_or(usual_gpus_per_node(job.setup.runner));
+  const long node_size = gpus_per_node_of(job, surroundings);
   std::vector<Member> cast;
   for (const Workers* workers : {&prefill, &decode}) {
     if (workers->count == 0) {

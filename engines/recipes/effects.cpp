@@ -106,9 +106,10 @@ class FlagSurvey {
 /// These hold names that the config alone decides, so a value that no job has is probably a
 /// misspelling. A condition on a number, or on the site, may well wait for another sweep.
 bool holds_a_name(const std::string& variable) {
-  return is_among(variable, {"role", "process", "framework", "precision", "hardware", "runner",
-                             "model", "model-prefix", "config-key", "variant", "image", "lengths",
-                             "spec-decoding", "router", "kv-p2p-transfer", "weights"});
+  return is_among(variable,
+                  {"role", "process", "framework", "precision", "hardware", "runner", "model",
+                   "model-prefix", "config-key", "variant", "image", "lengths", "spec-decoding",
+                   "router", "kv-p2p-transfer", "weights", "scenario", "kv-offload-backend"});
 }
 
 bool names_no_device(const Condition::Match& match) {

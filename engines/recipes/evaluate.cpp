@@ -116,6 +116,16 @@ Value as_json(const Arguments& given) {
   return {.text = given[0].text.in_json_quotes()};
 }
 
+Value ratio(const Arguments& given) {
+  const auto dividend = static_cast<double>(given[0].integer("ratio()"));
+  const auto divisor = static_cast<double>(given[1].integer("ratio()"));
+  if (divisor == 0) {
+    fail("ratio() cannot divide by zero");
+  }
+  return {.kind = Value::Kind::numeral,
+          .text = plan::Text::of(fmt::format("{:.6g}", dividend / divisor))};
+}
+
 struct Function {
   const char* name;
   std::size_t arguments;
@@ -126,6 +136,7 @@ struct Function {
 constexpr std::array functions = {Function{"min", 2, Value::Kind::integer, smaller},
                                   Function{"max", 2, Value::Kind::integer, larger},
                                   Function{"round-up", 2, Value::Kind::integer, round_up},
+                                  Function{"ratio", 2, Value::Kind::numeral, ratio},
                                   Function{"range", 3, Value::Kind::list, range},
                                   Function{"doublings", 2, Value::Kind::list, doublings},
                                   Function{"distinct", 1, Value::Kind::list, distinct},

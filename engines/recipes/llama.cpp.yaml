@@ -14,6 +14,7 @@ supports:
   kv-cache-dtype: [auto, bf16]
   spec-decoding: [none, mtp, draft_model]
   router: [none]
+  kv-offload-backend: [none, native]
 
 processes:
   server:
@@ -61,6 +62,19 @@ processes:
           --spec-draft-n-max: ${draft-tokens}
       - when: {spec-decoding: draft_model, draft-model: ""}
         refuse: "'spec-decoding: draft_model' needs a 'draft-model'"
+      # Its slots share one cache of the trained context's size, since any of them may need it all.
+      - when: agentic
+        flags:
+          --parallel: ${2 * slots}
+          --ctx-size: 0
+          --kv-unified: true
+          --no-cache-prompt: false
+          --cache-prompt: true
+          --override-kv: false
+      - when: kv-offload-backend == 'native'
+        flags: {--cache-ram: "${max(1, kv-offload-bytes * devices / 1048576)}"}
+      - when: forces-acceptance
+        refuse: "llama.cpp cannot force an acceptance length; set 'acceptance-length: real'"
       - when: profile
         refuse: llama.cpp has no route that starts a profile
 

@@ -4,6 +4,7 @@
 
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "recipes/demands.hpp"
 #include "recipes/process_plan.hpp"
 #include "recipes/trial.hpp"
 
@@ -43,6 +44,7 @@ class Planner {
             .service = recipe.service} {}
 
   Planned plan() {
+    require_offload_size(job_);
     add_settings();
     Scope of_job(common_, false);
     for (const Tuning& tuning : recipe_.tunings) {
@@ -60,6 +62,9 @@ class Planner {
       add_process(member);
     }
     choose_front();
+    if (launches_engine()) {
+      require_settings_in_plan(job_, used_variables_);
+    }
     check_files();
     check_port();
     planned_.effects.add_launch(planned_.launch, of_entry_, own_variables_, job_);
@@ -67,6 +72,11 @@ class Planner {
   }
 
  private:
+  /// A stored launch is planned already, and a script starts its engine by itself.
+  [[nodiscard]] bool launches_engine() const {
+    return !recipe_.is_finished && !recipe_.result_stem.present();
+  }
+
   void add_settings() {
     Scope plain(common_, false);
     std::vector<std::string> names;
@@ -124,6 +134,15 @@ class Planner {
   [[nodiscard]] Scope scope_for(const Member& member) const {
     Variables variables = common_;
     add_member_variables(variables, member, cast_, recipe_);
+    if (job_.server_forces_acceptance() && launches_engine() && member.recipe == recipe_.engine()) {
+      // A layer may set the number of draft tokens, which the figure depends on.
+      const Value drafts = scope_with(variables, member).look_up("draft-tokens");
+      add_acceptance_length(variables, forced_length_of(job_, drafts.integer("'draft-tokens'")));
+    }
+    return scope_with(std::move(variables), member);
+  }
+
+  [[nodiscard]] Scope scope_with(Variables variables, const Member& member) const {
     Scope scope(std::move(variables), false);
     define_variables(layers_for(*member.recipe), job_, scope);
     return scope;
@@ -161,6 +180,7 @@ class Planner {
     planned_.load.insert(merged.load.begin(), merged.load.end());
     plan::PlannedProcess& process =
         planned_.launch.processes.emplace_back(plan_process(member, merged, scope));
+    used_variables_.insert(scope.looked_up().begin(), scope.looked_up().end());
     process.image = member.recipe->image.value_or(job_.setup.image);
     for (const Member& other : cast_) {
       if ((member.recipe->starts_last && !other.recipe->starts_last) ||
@@ -225,6 +245,7 @@ class Planner {
   const Surroundings& surroundings_;
   std::vector<Layer> of_entry_;
   std::set<std::string> own_variables_;
+  std::set<std::string> used_variables_;  ///< The processes' plans have looked these up.
   Variables common_;
   std::vector<const Tuning*> tunings_;
   std::vector<Member> cast_;

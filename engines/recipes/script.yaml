@@ -53,6 +53,37 @@ processes:
       - when: router != 'none'
         environment:
           ROUTER_METADATA: '{"name": ${json(router)}, "version": ${json(router-version)}}'
+      - when: agentic
+        variables:
+          offload: ${if(kv-offload-backend == 'none', '', '_kvdram-' + kv-offload-backend)}
+          speculation: ${if(spec-decoding == 'none', '', '_spec-' + spec-decoding)}
+          exp-name: ${model-prefix}_tp${tp}_conc${conc}${if(offload == '', '_kvnone', offload)}${speculation}
+        environment:
+          SCENARIO_TYPE: agentic-coding
+          SCENARIO_SUBDIR: agentic/
+          IS_AGENTIC: 1
+          MAX_MODEL_LEN: 0
+          CONC: ${conc}
+          DURATION: 3600
+          KV_OFFLOADING: none
+          KV_OFFLOAD_BACKEND: ""
+          KV_OFFLOAD_BACKEND_METADATA: ""
+          TOTAL_CPU_DRAM_GB: ${total-cpu-dram-gb}
+          AIPERF_EXPERIMENTAL_FAST: 0
+          AIPERF_FAILED_REQUEST_THRESHOLD: "0.10"
+      - when: agentic and multinode
+        variables:
+          prefill-name: ${prefill-workers}x${prefill-tp}${if(prefill-ep == 1, '', 'ep' + text(prefill-ep))}${if(prefill-dp-attn, 'dpa', '')}
+          decode-name: ${decode-workers}x${decode-tp}${if(decode-ep == 1, '', 'ep' + text(decode-ep))}${if(decode-dp-attn, 'dpa', '')}
+          exp-name: ${model-prefix}_p${prefill-name}_d${decode-name}_conc${conc}${offload}
+      - when: kv-offload-backend != 'none'
+        variables:
+          version: >-
+            ${if(kv-offload-version == '', '', ', "version": ' + json(kv-offload-version))}
+        environment:
+          KV_OFFLOADING: dram
+          KV_OFFLOAD_BACKEND: ${kv-offload-backend}
+          KV_OFFLOAD_BACKEND_METADATA: '{"name": ${json(kv-offload-backend)}${version}}'
       - when: not multinode
         environment:
           TP: ${tp}

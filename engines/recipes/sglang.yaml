@@ -6,6 +6,7 @@ supports:
   spec-decoding: [none, mtp, draft_model]
   router: [none, sglang-router]
   kv-p2p-transfer: ["", mooncake, nixl, mori]
+  kv-offload-backend: [none, hicache]
 
 settings:
   PREFILL_NODES: 0
@@ -25,6 +26,9 @@ processes:
     health-path: /health
     variables:
       usual-transfer: ${if(matches(hardware, 'mi[0-9]*'), 'mori', 'mooncake')}
+      # A model with recurrent layers has a second pool of the same size for their state.
+      host-pools: ${if(matches(model-prefix, 'qwen3.[5-9]*'), 2, 1)}
+      host-pool-gb: ${kv-offload-bytes / host-pools / 1000000000}
       drafts: ${if(disagg, if(role == 'decode', DECODE_MTP_SIZE, 0), if(spec-decoding == 'mtp', draft-tokens, 0))}
     flags:
       --model-path: ${model-path}
@@ -83,6 +87,23 @@ processes:
       - when: profile
         environment: {SGLANG_TORCH_PROFILER_DIR: "${folder}/trace"}
 
+      - when: agentic
+        flags: {--context-length: false, --disable-radix-cache: false, --decode-log-interval: false}
+      - when: forces-acceptance and role != 'prefill'
+        environment:
+          SGLANG_SIMULATE_ACC_LEN: ${acceptance-length}
+          SGLANG_SIMULATE_ACC_METHOD: match-expected
+          SGLANG_SIMULATE_ACC_TOKEN_MODE: real-draft-token
+      - when: forces-acceptance and drafts > 0 and drafts != draft-tokens
+        refuse: "the acceptance length goes by 'draft-tokens', so set that to ${drafts} too"
+      - when: kv-offload-backend == 'hicache' and role != 'decode'
+        flags: {--enable-hierarchical-cache: true, --hicache-size: "${host-pool-gb}"}
+      - when: kv-offload-backend == 'hicache' and role != 'decode' and host-pool-gb < 1
+        refuse: SGLang sizes each rank's host pool in whole gigabytes, and this job has less than one
+      # It takes no size for this model, but only a multiple of the GPU's cache.
+      - when: kv-offload-backend == 'hicache' and role != 'decode' and matches(model-prefix, 'dsv4*')
+        flags: {--hicache-size: false, --hicache-ratio: 2}
+
       - when: nodes > 1
         flags:
           --nnodes: ${nodes}
@@ -116,6 +137,9 @@ processes:
       --policy: round_robin
     where-missing: {--prometheus-host: omit, --request-timeout-secs: omit}
     overrides:
+      # Each DP rank has a cache of its own, so the router must pick the rank too.
+      - when: agentic
+        flags: {--policy: cache_aware, --dp-aware: "${dp-attn or prefill-dp-attn}"}
       - when: disagg
         flags:
           --pd-disaggregation: true

@@ -7,6 +7,7 @@ supports:
   spec-decoding: [none, mtp, draft_model]
   router: [none, trtllm-serve]
   kv-p2p-transfer: ["", ucx, nixl]
+  kv-offload-backend: [none, native]
 
 settings: {PREFILL_NODES: 0, DECODE_NODES: 0}
 
@@ -88,6 +89,25 @@ processes:
       - when: {role: prefill}
         yaml: {options.yaml: {disable_overlap_scheduler: true}}
 
+      # A prompt may be as long as the model's context, so it is prefilled in chunks.
+      - when: agentic
+        flags:
+          --max_seq_len=: false
+          --max_num_tokens=: ${max(8192, round-up(2 * (drafts + 1) * batch, 64))}
+        yaml:
+          options.yaml: {enable_chunked_prefill: true, kv_cache_config: {enable_block_reuse: true}}
+      - when: agentic and disagg
+        yaml: {options.yaml: {cache_transceiver_config: {max_tokens_in_buffer: null}}}
+      # The router learns from these events which worker holds a prefix.
+      - when: agentic and role == 'prefill' and prefill-workers > 1
+        yaml: {options.yaml: {kv_cache_config: {event_buffer_max_size: 1024}}}
+      # It counts only the draft tokens, and not the target's own.
+      - when: forces-acceptance
+        environment: {TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS: "${accepted-drafts}"}
+      # Each rank allocates this many bytes.
+      - when: kv-offload-backend == 'native' and role != 'decode'
+        yaml: {options.yaml: {kv_cache_config: {host_cache_size: "${kv-offload-bytes}"}}}
+
   router:
     when: disagg
     command: [trtllm-serve, disaggregated]
@@ -105,6 +125,9 @@ processes:
         backend: pytorch
         context_servers: {num_instances: "${prefill-workers}", urls: "${prefill.address}"}
         generation_servers: {num_instances: "${decode-workers}", urls: "${decode.address}"}
+    overrides:
+      - when: agentic and prefill-workers > 1
+        yaml: {servers.yaml: {context_servers: {router: {type: kv_cache_aware}}}}
 
 service:
   process: [router, server]

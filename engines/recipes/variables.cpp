@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -46,17 +47,38 @@ void add_sizes(Variables& variables, const std::string& prefix, const Topology& 
   variables[prefix + "devices"] = Value::of_integer(topology.devices());
 }
 
+int gpus_per_node_of(const Job& job, const Surroundings& surroundings) {
+  return surroundings.gpus_per_node.value_or(
+      to_lower(hardware_of(job.setup.runner)).starts_with("gb") ? 4 : 8);
+}
+
+void add_acceptance_length(Variables& variables, double length) {
+  add_texts(variables, {{"acceptance-length", fmt::format("{:g}", length)},
+                        {"accepted-drafts", fmt::format("{:g}", length - 1)}});
+}
+
 Variables variables_of(const Job& job, const Surroundings& surroundings) {
   const Setup& setup = job.setup;
   const LoadOptions load = load_options_of(job);
   const Router router = job.topology.router.value_or(Router{"none"});
-  const auto ceiling = std::bit_ceil<unsigned>(std::max(job.concurrency, 64));
+  // A lane's sub-agents send requests side by side.
+  const int requests = job.concurrency * (job.scenario.is_agentic() ? 2 : 1);
+  const auto ceiling = std::bit_ceil<unsigned>(std::max(requests, 64));
+  const KvOffload offload = job.topology.kv_offload.value_or(KvOffload{"none"});
+  const long gpus_sharing_a_host = job.roles ? std::min<long>(job.roles->prefill.topology.devices(),
+                                                              gpus_per_node_of(job, surroundings))
+                                             : job.topology.devices();
   Variables variables = {
       {"folder", Value::of_gap({plan::Text::Part::Kind::folder})},
       {"allow-long-context", Value::of_boolean(setup.allow_long_context)},
       {"trust-remote-code", Value::of_boolean(setup.trust_remote_code.value_or(false))},
       {"pins-revision", Value::of_boolean(setup.pins_revision)},
       {"multinode", Value::of_boolean(job.roles.has_value())},
+      {"agentic", Value::of_boolean(job.scenario.is_agentic())},
+      {"forces-acceptance", Value::of_boolean(job.server_forces_acceptance())},
+      {"kv-offload-bytes", Value::of_integer(std::llround(offload.gigabytes * 1e9) /
+                                             std::max(1L, gpus_sharing_a_host))},
+      {"total-cpu-dram-gb", Value::of_integer(static_cast<std::int64_t>(offload.gigabytes))},
       {"disagg", Value::of_boolean(job.disaggregated)},
       {"profile", Value::of_boolean(load.profile)},
       {"eval", Value::of_boolean(job.takes_eval())},
@@ -90,6 +112,9 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
        {"runner", setup.runner},
        {"hardware", to_lower(hardware_of(setup.runner))},
        {"weights", setup.weights()},
+       {"scenario", job.scenario.name()},
+       {"kv-offload-backend", offload.back_end},
+       {"kv-offload-version", offload.version},
        {"lengths", job.scenario.tag()},
        {"range-ratio", fmt::format("{}", load.range_ratio)},
        {"spec-decoding", job.topology.spec_decoding},
@@ -99,6 +124,7 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
        {"recipe-fingerprint", job.recipe_fingerprint},
        {"kv-cache-dtype", setup.kv_cache_dtype.empty() ? "auto" : setup.kv_cache_dtype},
        {"draft-model", setup.draft_model}});
+  add_acceptance_length(variables, 1);
   add_sizes(variables, "", job.topology);
   add_roles(variables, job);
   return variables;

@@ -25,6 +25,11 @@ Variables variables_of(const Job& job, const Surroundings& surroundings);
 
 void add_sizes(Variables& variables, const std::string& prefix, const Topology& topology);
 
+void add_acceptance_length(Variables& variables, double length);
+
+/// Goes by the hardware's name where neither the site nor the runners file says.
+int gpus_per_node_of(const Job& job, const Surroundings& surroundings);
+
 /// Returns whether a layer may change the variable's usual value, if the entry has no key for it.
 bool is_knob(const std::string& name);
 

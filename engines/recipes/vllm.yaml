@@ -5,12 +5,34 @@ supports:
   spec-decoding: [none, mtp, draft_model]
   router: [none, vllm-router]
   kv-p2p-transfer: ["", nixl]
+  kv-offload-backend: [none, native, vllm-native, vllm-simple, lmcache, mooncake]
 
 settings: {PREFILL_NODES: 0, DECODE_NODES: 0}
 
 processes:
+  # It keeps the index of a store whose memory the engine's ranks contribute.
+  mooncake:
+    when: kv-offload-backend == 'mooncake'
+    command: [mooncake_master]
+    gpus: 0
+    ports: [metrics]
+    force-loopback: true
+    health-port: true
+    flags:
+      --port=: ${mooncake.port}
+      --metrics_port=: ${mooncake.metrics-port}
+      # Its own lease of five seconds can end while a long prefix is being read.
+      --default_kv_lease_ttl=: 60s
+    files:
+      mooncake.json: >-
+        {"mode": "embedded", "metadata_server": "P2PHANDSHAKE",
+        "master_server_address": "${mooncake.address}",
+        "global_segment_size": ${kv-offload-bytes}, "local_buffer_size": "4GB",
+        "protocol": "${if(rdma-devices == '', 'tcp', 'rdma')}", "device_name": ${json(rdma-devices)}}
+
   server:
     worker: true
+    after: mooncake
     role-nodes: ${if(role == 'decode', DECODE_NODES, PREFILL_NODES)}
     command: [vllm, serve, "${model-path}"]
     help: [vllm, serve, --help=all]
@@ -19,6 +41,15 @@ processes:
     open-routes: /invocations
     force-loopback: true
     health-path: /health
+    variables:
+      forcing: >-
+        ${if(forces-acceptance, ', "rejection_sample_method": "synthetic", "synthetic_acceptance_length": ' + acceptance-length, '')}
+      # The overrides below set these two for each back end of KV offloading.
+      connector: ""
+      connector-options: "{}"
+      offloader: >-
+        {"kv_connector": "${connector}", "kv_role": "kv_both",
+        "kv_connector_extra_config": ${connector-options}}
     flags:
       --host: ${server.host}
       --port: ${server.port}
@@ -49,12 +80,12 @@ processes:
         flags: {--kv-cache-dtype: "${if(kv-cache-dtype == 'bf16', 'bfloat16', 'fp8')}"}
       - when: {spec-decoding: mtp}
         flags:
-          --speculative-config: '{"method": "mtp", "num_speculative_tokens": ${draft-tokens}}'
+          --speculative-config: '{"method": "mtp", "num_speculative_tokens": ${draft-tokens}${forcing}}'
       - when: {spec-decoding: draft_model}
         flags:
           --speculative-config: >-
             {"method": "draft_model", "model": ${json(draft-model)},
-            "num_speculative_tokens": ${draft-tokens}}
+            "num_speculative_tokens": ${draft-tokens}${forcing}}
       - when: {spec-decoding: draft_model, draft-model: ""}
         refuse: "'spec-decoding: draft_model' needs a 'draft-model'"
       - when: {weights: synthetic}
@@ -83,6 +114,38 @@ processes:
           VLLM_NIXL_SIDE_CHANNEL_HOST: ${server.host}
           VLLM_NIXL_SIDE_CHANNEL_PORT: ${server.transfer-port}
 
+      - when: agentic
+        flags:
+          --max-model-len: false
+          --no-enable-prefix-caching: false
+          --enable-prefix-caching: true
+      # The size is for each DP engine.
+      - when: {kv-offload-backend: [native, vllm-native]}
+        variables:
+          connector: OffloadingConnector
+          connector-options: '{"cpu_bytes_to_use": ${kv-offload-bytes * devices / if(dp-attn, tp, 1)}}'
+      - when: {kv-offload-backend: vllm-simple}
+        variables:
+          connector: SimpleCPUOffloadConnector
+          connector-options: '{"cpu_bytes_to_use_per_rank": ${kv-offload-bytes}}'
+      - when: {kv-offload-backend: lmcache}
+        variables: {connector: LMCacheConnectorV1}
+        environment:
+          LMCACHE_LOCAL_CPU: "True"
+          LMCACHE_MAX_LOCAL_CPU_SIZE: ${ratio(kv-offload-bytes, 1073741824)}
+      - when: {kv-offload-backend: mooncake}
+        variables: {connector: MooncakeStoreConnector, connector-options: '{"load_async": true}'}
+        environment: {MOONCAKE_CONFIG_PATH: "${folder}/mooncake.json"}
+      - when: kv-offload-backend != 'none' and role != 'decode'
+        flags: {--kv-transfer-config: "${offloader}"}
+        # The ranks must give a prefix the same hash.
+        environment: {PYTHONHASHSEED: 0}
+      - when: kv-offload-backend != 'none' and role == 'prefill'
+        flags:
+          --kv-transfer-config: >-
+            {"kv_connector": "MultiConnector", "kv_role": "kv_producer", "kv_connector_extra_config":
+            {"connectors": [{"kv_connector": "NixlConnector", "kv_role": "kv_producer"}, ${offloader}]}}
+
   router:
     when: disagg or router != 'none'
     command: [vllm-router]
@@ -101,6 +164,11 @@ processes:
       --policy: round_robin
     where-missing: {--request-timeout-secs: omit}
     overrides:
+      # It hashes the header X-Session-ID. Each DP rank has a cache of its own.
+      - when: agentic
+        flags:
+          --policy: consistent_hash
+          --intra-node-data-parallel-size: ${if(dp-attn and not disagg, text(tp), '')}
       - when: disagg
         flags:
           --vllm-pd-disaggregation: true

@@ -138,7 +138,8 @@ std::optional<fit::Roofline> roofline_of(const Measurement& measurement,
     }
   }
   // Cached prefixes cost nothing, and a file's prompts have lengths of their own.
-  const bool is_plain = !point.workload.find("prefix_len") && !point.workload.find("dataset");
+  const bool is_plain = !point.workload.scenario.is_agentic() &&
+                        !point.workload.find("prefix_len") && !point.workload.find("dataset");
   if (served.decode.gpu == nullptr || (served.prefill.count > 0 && served.prefill.gpu == nullptr) ||
       !is_plain) {
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include "inferencex/identity.hpp"
 
+#include "core/strings.hpp"
 #include "secrets/secrets.hpp"
 
 namespace infersweep::results {
@@ -40,11 +41,13 @@ Roles read_roles(const Fields& row) {
   return roles;
 }
 
-/// A point that was skipped may be agentic. An identity cannot do without lengths, so it has 1
-/// and 1.
+/// An agentic point that a sweep skipped has the lengths 1 and 1, as the first release stored it.
 Workload read_workload(const Fields& row) {
-  Workload workload{{{row.whole("isl", 1), row.whole("osl", 1)}},
-                    row.amount("random_range_ratio").value_or(usual_range_ratio)};
+  Workload workload{{.kind = Scenario::Kind::agentic}};
+  if (!is_agentic(row)) {
+    workload = {{{row.whole("isl", 1), row.whole("osl", 1)}},
+                row.amount("random_range_ratio").value_or(usual_range_ratio)};
+  }
   if (const std::string json = row.object("workload"); !json.empty()) {
     const Fields traits(json);
     for (const Fields::Field& trait : traits.all()) {
@@ -55,6 +58,51 @@ Workload read_workload(const Fields& row) {
     workload.scenario = {.kind = Scenario::Kind::agentic};
   }
   return workload;
+}
+
+std::optional<KvOffload> read_offload(const Fields& row) {
+  if (row.text_or("kv_offloading", "none") == "none") {
+    return std::nullopt;
+  }
+  KvOffload offload{.gigabytes = row.amount("allocated_cpu_dram_gb").value_or(0)};
+  const Fields::Field* field = row.find("kv_offload_backend");
+  if (field != nullptr && field->kind == Fields::Kind::object) {
+    const std::string json = row.json_of(*field);
+    const Fields back_end(json);
+    offload.back_end = back_end.name("name");
+    offload.version = back_end.text_or("version", "");
+  } else {
+    offload.back_end = row.name("kv_offload_backend");
+  }
+  return offload;
+}
+
+/// InferenceX forces the acceptance of every agentic row that speculates, and its rows do not say
+/// so. Ours say which it was.
+void read_acceptance(const Fields& row, Point& point) {
+  const std::string_view stated = row.text_or("acceptance", "forced");
+  if (stated != "forced" && stated != "real") {
+    row.expected("acceptance", "'forced' or 'real'");
+  }
+  if (stated == "forced" && to_lower(trim(point.topology.spec_decoding)) != "none" &&
+      point.workload.find(forced_acceptance_trait) == nullptr) {
+    point.workload.traits.push_back({forced_acceptance_trait, R"("table")"});
+  }
+}
+
+void write_agentic_labels(ObjectWriter& out, const Point& point) {
+  const std::optional<KvOffload>& offload = point.topology.kv_offload;
+  out.add_text("scenario_type", point.workload.scenario.name());
+  out.add_text("kv_offloading", offload ? "dram" : "none");
+  if (offload) {
+    ObjectWriter back_end;
+    back_end.add_text("name", offload->back_end);
+    out.add_json("kv_offload_backend", back_end.json());
+  }
+  if (point.topology.spec_decoding != "none") {
+    out.add_text("acceptance",
+                 point.workload.find(forced_acceptance_trait) != nullptr ? "forced" : "real");
+  }
 }
 
 void write_sizes(ObjectWriter& out, const std::string& role, const Topology& sizes) {
@@ -87,6 +135,15 @@ void write_topology(ObjectWriter& out, const Point& point, bool with_hardware) {
 
 }  // namespace
 
+bool is_agentic(const Fields& row) {
+  const auto is_zero = [&](const char* key) {
+    const Fields::Field* field = row.find(key);
+    return field != nullptr && field->kind == Fields::Kind::number && field->number == 0;
+  };
+  return row.text_or("scenario_type", "").starts_with("agentic") ||
+         (is_zero("isl") && is_zero("osl"));
+}
+
 std::string read_model_prefix(const Fields& row) {
   const std::string_view prefix =
       row.text_or("infmax_model_prefix", row.text_or("model_prefix", ""));
@@ -114,6 +171,10 @@ Point read_point(const Fields& row) {
     }
   }
   point.topology.spec_decoding = row.text_or("spec_decoding", "none");
+  if (is_agentic(row)) {
+    point.topology.kv_offload = read_offload(row);
+    read_acceptance(row, point);
+  }
   return point;
 }
 
@@ -131,8 +192,14 @@ std::string identity_of(const Point& point) {
   out.add_text("precision", point.precision);
   out.add_text("spec_decoding", point.topology.spec_decoding);
   out.add_boolean("disagg", point.disaggregated);
-  out.add_whole("isl", std::max(1, point.workload.scenario.lengths.input));
-  out.add_whole("osl", std::max(1, point.workload.scenario.lengths.output));
+  const bool has_lengths =
+      !point.workload.scenario.is_agentic() || point.workload.find("skipped") != nullptr;
+  if (has_lengths) {
+    out.add_whole("isl", std::max(1, point.workload.scenario.lengths.input));
+    out.add_whole("osl", std::max(1, point.workload.scenario.lengths.output));
+  } else {
+    write_agentic_labels(out, point);
+  }
   if (point.topology.router) {
     ObjectWriter router;
     router.add_text("name", point.topology.router->name);
@@ -140,7 +207,9 @@ std::string identity_of(const Point& point) {
   }
   write_topology(out, point, /*with_hardware=*/true);
   out.add_text("weights", point.weights);
-  out.add_json("random_range_ratio", point.workload.range_ratio_text());
+  if (has_lengths) {
+    out.add_json("random_range_ratio", point.workload.range_ratio_text());
+  }
   if (!point.workload.traits.empty()) {
     ObjectWriter traits;
     for (const Trait& trait : point.workload.traits) {

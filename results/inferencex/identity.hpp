@@ -7,6 +7,8 @@
 
 namespace infersweep::results {
 
+bool is_agentic(const Fields& row);
+
 /// Returns the prefix that the row gives, or else one from the served model's name.
 std::string read_model_prefix(const Fields& row);
 

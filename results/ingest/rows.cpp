@@ -137,15 +137,6 @@ results::Run run_of(const Fields& row) {
           .started_at = is_utc ? std::string(start) : ""};
 }
 
-bool is_agentic(const Fields& row) {
-  const auto is_zero = [&](const char* key) {
-    const Fields::Field* field = row.find(key);
-    return field != nullptr && field->kind == Fields::Kind::number && field->number == 0;
-  };
-  return row.text_or("scenario_type", "").starts_with("agentic") ||
-         (is_zero("isl") && is_zero("osl"));
-}
-
 bool is_success_counts(const Fields& row) {
   return std::ranges::any_of(row.all(), [&](const Fields::Field& field) {
     return field.kind == Fields::Kind::object && Fields(row.json_of(field)).has("n_success");
@@ -190,7 +181,7 @@ bool read_row(std::string_view json, const Visit& visit) {
   } else if (row.has("tput_per_gpu") ||
              (is_labelled && has_any(row, {"image", "status", "error", "median_ttft"}) &&
               !row.has("task"))) {
-    if (is_agentic(row)) {
+    if (results::is_agentic(row)) {
       visit({}, PassedOver::agentic_row);
     } else {
       visit(run_of(row), Attempt{read_sample(row, json)});

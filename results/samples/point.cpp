@@ -33,6 +33,12 @@ Point point_of(const Job& job) {
   point.model_prefix =
       setup.model_prefix.empty() ? model_prefix_of(setup.model) : setup.model_prefix;
   point.topology.spec_decoding = job.topology.spec_decoding;
+  point.topology.kv_offload = job.topology.kv_offload;
+  if (job.has_forced_acceptance()) {
+    std::vector<Trait>& traits = point.workload.traits;
+    std::erase_if(traits, [](const Trait& trait) { return trait.name == forced_acceptance_trait; });
+    traits.push_back({forced_acceptance_trait, fmt::format("\"{}\"", job.acceptance->label())});
+  }
   if (point.roles && point.roles->decode_gpus == 0) {
     Topology& unused = point.roles->decode.topology;
     unused = {.tp = 0, .ep = 0, .dp_attention = unused.dp_attention};
@@ -56,6 +62,9 @@ Point canonical(Point point) {
   point.disaggregated = point.disaggregated || point.framework == "mori-sglang";
   point.precision = canonical_precision(point.precision);
   point.topology.spec_decoding = to_lower(trim(point.topology.spec_decoding));
+  if (auto& offload = point.topology.kv_offload) {
+    offload->back_end = to_lower(trim(offload->back_end));
+  }
   if (auto& roles = point.roles) {
     if (roles->decode_gpus == 0) {
       roles->decode = {.topology = {.tp = 0, .ep = 0}};

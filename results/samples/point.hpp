@@ -16,7 +16,7 @@ struct Point {
   std::string framework;
   std::string precision;
   bool disaggregated = false;
-  Topology topology;  ///< A multi-node point has only its speculation here.
+  Topology topology;  ///< A multi-node point has only its speculation and KV offload here.
   std::optional<Roles> roles;
 
   int concurrency = 1;
@@ -29,6 +29,9 @@ struct Point {
   /// Counts the GPUs that do work.
   [[nodiscard]] double gpus() const;
 };
+
+/// A workload has this trait if its acceptance was forced. The value is an Acceptance's label.
+inline constexpr const char* forced_acceptance_trait = "synthetic_acceptance";
 
 Point point_of(const Job& job);
 

@@ -43,6 +43,9 @@ std::string layout_label(const Point& point) {
   if (point.topology.router) {
     label += " " + point.topology.router->name;
   }
+  if (point.topology.kv_offload) {
+    label += " dram:" + point.topology.kv_offload->back_end;
+  }
   return point.variant.empty() ? label : fmt::format("{} [{}]", label, point.variant);
 }
 

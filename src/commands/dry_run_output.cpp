@@ -40,7 +40,7 @@ Json record_of(const plan::PlannedProcess& process) {
   return record;
 }
 
-/// An agentic point has no lengths, and an identity cannot do without them.
+/// Every record has the same keys, so the lengths that an agentic point lacks are null.
 Json identity_of(const Job& job) {
   Json identity = from_text(results::identity_of(results::point_of(job)));
   identity["scenario_type"] = job.scenario.name();

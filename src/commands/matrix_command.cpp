@@ -46,7 +46,7 @@ std::string layout_of(const matrix::Row& row) {
   std::string text = row.config->multinode ? layout_of(curve.prefill) : topology.sizes_label();
   text += curve.decode.count == 0 ? "" : " + " + layout_of(curve.decode);
   text += topology.spec_decoding == "none" ? "" : ", " + topology.spec_decoding;
-  return text + (curve.offload_back_end.empty() ? "" : ", " + curve.offload_back_end);
+  return text + (curve.offload_back_end().empty() ? "" : ", " + curve.offload_back_end());
 }
 
 std::vector<Line> lines_of(const std::vector<matrix::Row>& rows) {
@@ -108,9 +108,9 @@ std::string matrix_as_table(const std::vector<matrix::Row>& rows) {
 void require_dram_budgets(const std::vector<matrix::Row>& rows) {
   Problems problems;
   for (const matrix::Row& row : rows) {
-    if (!row.curve->dram_problem.empty()) {
+    if (!row.curve->dram_problem().empty()) {
       problems.enter_file(row.config->file);
-      problems.add(row.curve->line, row.curve->dram_problem);
+      problems.add(row.curve->line, row.curve->dram_problem());
     }
   }
   problems.throw_if_any();

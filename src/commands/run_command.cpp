@@ -57,6 +57,7 @@ void prepare_for_search(Job& job, const results::Slo& slo) {
 }
 
 void apply_flags(std::vector<Job>& jobs, const RunFlags& flags) {
+  matrix::separate_evals(jobs);
   for (Job& job : jobs) {
     for (const auto& [name, values] : flags.load) {
       job.setup.load[name] = values;

@@ -12,8 +12,8 @@ void check_dram_budgets(const matrix::Inputs& inputs, Problems& findings) {
   for (const matrix::Config& config : inputs.configs) {
     findings.enter_file(config.file);
     for (const matrix::Curve& curve : config.curves) {
-      if (!curve.dram_problem.empty()) {
-        findings.add(curve.line, curve.dram_problem);
+      if (!curve.dram_problem().empty()) {
+        findings.add(curve.line, curve.dram_problem());
       }
     }
   }
@@ -47,8 +47,8 @@ int validate(const ValidateFlags& flags) {
   sweep::prepare_sweep({&group, 1}, runners::Site(flags.site, inputs.runners),
                        {.inputs = &inputs, .is_dry_run = true});
   if (!group.matrix.skipped.empty()) {
-    print_diagnostic("warning: 'run' skips agentic rows, and then exits with 1; there are {}\n",
-                     group.matrix.skipped.size());
+    print_diagnostic("warning: 'run' skips {}, and then exits with 1; the first is {}\n",
+                     count_of(group.matrix.skipped.size(), "row"), group.matrix.skipped.front());
   }
   fmt::print("valid: {}, {}\n", count_of(inputs.configs.size(), "config"),
              count_of(rows.size(), "job"));

@@ -17,6 +17,23 @@ std::string short_name_of(std::string_view model) {
   return to_lower(name.substr(name.rfind('/') + 1));
 }
 
+std::string Acceptance::label() const {
+  if (kind == Kind::given) {
+    return fmt::format("{}", length);
+  }
+  return kind == Kind::table ? "table" : "real";
+}
+
+std::optional<Acceptance> Acceptance::parse(std::string_view label) {
+  constexpr double longest = 65;  // A step drafts at most 64 tokens.
+  if (label == "real" || label == "table") {
+    return Acceptance{label == "real" ? Kind::real : Kind::table};
+  }
+  const double length = parse_number(label).value_or(0);
+  return length >= 1 && length <= longest ? std::optional<Acceptance>({Kind::given, length})
+                                          : std::nullopt;
+}
+
 const char* Setup::weights() const {
   if (miniature) {
     return rehearsal_weights;
@@ -40,12 +57,15 @@ std::string Job::title() const {
       roles ? fmt::format("p{}x{} d{}x{}", roles->prefill.count, roles->prefill.topology.tp,
                           roles->decode.count, roles->decode.topology.tp)
             : fmt::format("tp{}", topology.tp);
-  return fmt::format("{} {} {} conc{}{}", setup.config_key, scenario.tag(), layout, concurrency,
-                     setup.variant.empty() ? "" : " [" + setup.variant + "]");
+  return fmt::format("{} {} {}{} conc{}{}", setup.config_key, scenario.tag(), layout,
+                     topology.kv_offload ? " dram:" + topology.kv_offload->back_end : "",
+                     concurrency, setup.variant.empty() ? "" : " [" + setup.variant + "]");
 }
 
 std::string Job::labelled_title() const {
-  return setup.has_real_weights() ? title() : fmt::format("{} ({})", title(), setup.weights());
+  const std::string text =
+      setup.has_real_weights() ? title() : fmt::format("{} ({})", title(), setup.weights());
+  return server_forces_acceptance() ? text + " (forced acceptance)" : text;
 }
 
 }  // namespace infersweep

@@ -27,6 +27,32 @@ struct Router {
   std::string version;
 };
 
+/// A server's tier of host memory, which keeps the KV pages that its devices evict.
+struct KvOffload {
+  std::string back_end;
+  std::string version;   ///< It is empty for a back end that comes with the engine.
+  double gigabytes = 0;  ///< A worker has so many 10^9 bytes on each of its nodes. 0 is unknown.
+  std::string problem;   ///< It says why the size is unknown.
+};
+
+/// How many tokens a step of speculation yields on average, the target's own token included.
+struct Acceptance {
+  enum class Kind {
+    real,   ///< The drafts are verified, so the text decides.
+    table,  ///< It is forced to the model's figure in configs/models/acceptance-lengths.yaml.
+    given,  ///< It is forced to `length`.
+  };
+
+  Kind kind = Kind::real;
+  double length = 0;
+
+  /// Returns "real", "table" or a number such as "2.5".
+  [[nodiscard]] std::string label() const;
+
+  /// Reads such a label. Returns nothing for any other text, or for a length below 1.
+  static std::optional<Acceptance> parse(std::string_view label);
+};
+
 /// An entry's or a variant's changes to its launch, as they were written.
 struct Overrides {
   std::string file;
@@ -90,6 +116,7 @@ struct Topology {
   bool dp_attention = false;
   std::string spec_decoding = "none";
   std::optional<Router> router;
+  std::optional<KvOffload> kv_offload;
 
   /// Expert, data and decode-context parallelism all divide the devices that `tp` counts.
   [[nodiscard]] long devices() const { return static_cast<long>(tp) * pp * pcp_size; }
@@ -127,6 +154,8 @@ struct Job {
   std::string kv_transfer;
   std::string recipe_fingerprint;
 
+  std::optional<Acceptance> acceptance;  ///< It is real if nothing has been said of it.
+
   bool run_eval = false;
   bool eval_only = false;  ///< Its load is not measured.
 
@@ -146,10 +175,20 @@ struct Job {
   /// Synthetic weights cannot answer questions.
   [[nodiscard]] bool takes_eval() const { return run_eval && setup.has_real_weights(); }
 
+  [[nodiscard]] bool has_forced_acceptance() const {
+    return acceptance && acceptance->kind != Acceptance::Kind::real;
+  }
+
+  /// A server that accepts wrong drafts cannot answer questions, so one for evals alone verifies.
+  [[nodiscard]] bool server_forces_acceptance() const {
+    return has_forced_acceptance() && !eval_only;
+  }
+
   /// Returns a text such as "smollm2-bf16-cpu-builtin 1k1k tp1 conc4".
   [[nodiscard]] std::string title() const;
 
-  /// Adds " (synthetic)" or " (rehearsal)" to the title where the weights are not real.
+  /// Adds " (synthetic)" or " (rehearsal)" to the title where the weights are not real, and
+  /// " (forced acceptance)" where that holds.
   [[nodiscard]] std::string labelled_title() const;
 };
 

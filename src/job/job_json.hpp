@@ -44,6 +44,7 @@ void for_each_field(Job& job, const Visit& visit) {
   visit("disaggregated", job.disaggregated);
   visit("kv_transfer", job.kv_transfer);
   visit("recipe_fingerprint", job.recipe_fingerprint);
+  visit("acceptance", job.acceptance);
   visit("run_eval", job.run_eval);
   visit("eval_only", job.eval_only);
 }
@@ -59,9 +60,16 @@ void for_each_field(Job& job, const Visit& visit) {
 NLOHMANN_JSON_SERIALIZE_ENUM(Scenario::Kind, {{Scenario::Kind::fixed_length, "fixed-seq-len"},
                                               {Scenario::Kind::agentic, "agentic-coding"}})
 
+NLOHMANN_JSON_SERIALIZE_ENUM(Acceptance::Kind, {{Acceptance::Kind::real, "real"},
+                                                {Acceptance::Kind::table, "table"},
+                                                {Acceptance::Kind::given, "given"}})
+
+INFERSWEEP_FIELDS(Acceptance, kind, length)
+INFERSWEEP_FIELDS(KvOffload, back_end, version, gigabytes)
 INFERSWEEP_FIELDS(Router, name, version)
 INFERSWEEP_FIELDS(Miniature, shape, files, precision, fp4_format, kv_cache_dtype, mistake)
-INFERSWEEP_FIELDS(Topology, tp, pp, dcp_size, pcp_size, ep, dp_attention, spec_decoding, router)
+INFERSWEEP_FIELDS(Topology, tp, pp, dcp_size, pcp_size, ep, dp_attention, spec_decoding, router,
+                  kv_offload)
 INFERSWEEP_FIELDS(Workers, count, topology, hardware)
 INFERSWEEP_FIELDS(Roles, prefill, decode, prefill_gpus, decode_gpus)
 INFERSWEEP_FIELDS(Lengths, input, output)

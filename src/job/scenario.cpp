@@ -20,10 +20,6 @@ const char* Scenario::name() const {
   return is_agentic() ? "agentic-coding" : "fixed-seq-len";
 }
 
-const char* Scenario::obstacle() const {
-  return is_agentic() ? "replay agentic traces" : nullptr;
-}
-
 std::string Trait::text() const {
   const JsonField value = JsonField::parse(json, "a workload");
   return value.is_string() ? value.string() : value.text();

@@ -29,16 +29,11 @@ struct Scenario {
   [[nodiscard]] const char* name() const;
   [[nodiscard]] std::string tag() const { return is_agentic() ? "agentic" : lengths.tag(); }
 
-  /// Returns what a sweep would have to do and cannot, or null.
-  [[nodiscard]] const char* obstacle() const;
-
   /// Returns whether a sample is invalid if the server caches more than the prompts share.
   [[nodiscard]] bool limits_cache_hits() const { return !is_agentic(); }
 
   /// Returns whether a change in the metric decides a verdict.
-  [[nodiscard]] bool gates(const Metric& metric) const {
-    return obstacle() == nullptr && metric.has(use::verdict);
-  }
+  [[nodiscard]] bool gates(const Metric& metric) const { return metric.has(use::verdict); }
 };
 
 /// InferenceX draws its prompts from this share of their nominal lengths upwards.

@@ -113,7 +113,7 @@ std::string series_of(const Row& row) {
   return fmt::format(
       "{}\n{}\n{}\n{}\n{}\n{} {} {}\n{}\n{}\n{}", setup.model, setup.model_prefix, setup.precision,
       setup.framework, row.runner, row.config->disaggregated, scenario_of(row),
-      curve.offload_back_end.empty(), curve.prefill.hardware, curve.decode.hardware,
+      curve.offload_back_end().empty(), curve.prefill.hardware, curve.decode.hardware,
       curve.scenario.is_agentic() ? "" : curve.scenario.tag() + curve.topology.spec_decoding);
 }
 

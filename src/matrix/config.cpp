@@ -83,6 +83,10 @@ Topology read_topology(const YamlNode& entry, const YamlNode& item) {
   if (router.present()) {
     topology.router = Router{router["name"].text, router["version"].text};
   }
+  if (const YamlNode& back_end = item["kv-offload-backend"]; back_end.present()) {
+    topology.kv_offload = KvOffload{back_end["name"].text, back_end["version"].text,
+                                    item["total-cpu-dram-gb"].number().value_or(0)};
+  }
   return topology;
 }
 
@@ -103,7 +107,6 @@ Curve read_curve(const YamlNode& entry, const YamlNode& block, const YamlPointer
       .prefill = read_workers(item["prefill"]),
       .decode = read_workers(item["decode"]),
       .is_range = item["conc-start"].present(),
-      .offload_back_end = item["kv-offload-backend"]["name"].text,
       .dram_utilization = block["dram-utilization"].number().value_or(0),
       .source = source};
   if (curve.is_range) {

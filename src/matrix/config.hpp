@@ -20,7 +20,7 @@ struct Curve {
   int line = 0;
   int block = 0;  ///< It is the number of its block within the entry.
   Scenario scenario;
-  Topology topology;  ///< For a multi-node curve it holds only the speculation and the router.
+  Topology topology;  ///< For a multi-node curve it holds no sizes.
   Workers prefill;
   Workers decode;
 
@@ -28,14 +28,20 @@ struct Curve {
   std::vector<int> listed;
   bool is_range = false;
 
-  std::string offload_back_end;  ///< It is empty without KV offloading.
+  /// budget_offloads() turns this share of a host's memory into the size of the topology's offload.
   double dram_utilization = 0;
 
-  // budget_offloads() sets these. A problem matters only if the curve is selected.
-  std::int64_t dram_gigabytes = 0;
-  std::string dram_problem;
-
   YamlPointer source;  ///< It has the fields that only pass through to the rows.
+
+  /// Returns the offload's back end, or "" without KV offloading.
+  [[nodiscard]] std::string offload_back_end() const {
+    return topology.kv_offload ? topology.kv_offload->back_end : "";
+  }
+
+  /// Returns why the offload has no size, or "". That matters only if the curve is selected.
+  [[nodiscard]] std::string dram_problem() const {
+    return topology.kv_offload ? topology.kv_offload->problem : "";
+  }
 
   [[nodiscard]] std::vector<int> concurrencies(int step = 2) const;
 };

@@ -41,6 +41,11 @@ Field kv_transfer() {
                   "How KV moves between workers; on a multi-node entry or on its curves");
 }
 
+ShapePointer acceptance_length() {
+  return choice_of({amount(65), one_of({"real"})},
+                   [](const YamlNode& value) { return !value.number().has_value(); });
+}
+
 Fields parallel_fields(bool of_worker) {
   const Field ep = optional("ep", parallel_size(), "Expert parallel size");
   const Field dp_attention = optional("dp-attn", boolean(), "Data-parallel attention");
@@ -90,9 +95,11 @@ ShapePointer curve(Nodes nodes, bool agentic) {
     const ShapePointer back_end =
         record("an offload back end", {required("name", text()), optional("version", text())},
                rules::check_router);
-    append(fields,
-           {optional("kv-offloading", one_of({"none", "dram"})).by_default("none"),
-            optional("kv-offload-backend", back_end, "Exactly with 'kv-offloading: dram'")});
+    append(fields, {optional("kv-offloading", one_of({"none", "dram"})).by_default("none"),
+                    optional("kv-offload-backend", back_end, "Exactly with 'kv-offloading: dram'"),
+                    optional("total-cpu-dram-gb", amount(1'000'000),
+                             "Host memory for offloaded KV, in place of the block's share")
+                        .not_output()});
   }
   return record(std::string(nodes == Nodes::multi ? "a multi-node" : "a single-node") +
                     (agentic ? " agentic curve" : " curve"),
@@ -144,6 +151,8 @@ Fields entry_fields(Nodes nodes) {
       optional("kv-cache-dtype", one_of({"auto", "bf16", "fp8"}), "The KV cache's format"),
       optional("draft-tokens", integer(1, 64), "Tokens that speculation drafts at a time"),
       optional("draft-model", text(), "For 'spec-decoding: draft_model'"),
+      optional("acceptance-length", acceptance_length(),
+               "Tokens that each step of speculation is made to yield, or 'real'"),
       optional("overrides", one_or_more(layer_shape()), "Changes to the launch").not_output(),
       optional("variants", variants_shape(), "Launches to compare, as a list or a grid")
           .not_output(),

@@ -127,13 +127,21 @@ void check_curve(const YamlNode& curve, Problems& problems) {
     problems.add(curve.line_of("kv-offloading"),
                  "'kv-offloading: dram' and 'kv-offload-backend' go together");
   }
+  if (curve["total-cpu-dram-gb"].present() && !offloads(curve)) {
+    problems.add(curve.line_of("total-cpu-dram-gb"),
+                 "'total-cpu-dram-gb' needs 'kv-offloading: dram'");
+  }
 }
 
 void check_agentic_block(const YamlNode& block, Problems& problems) {
   const auto& curves = block["search-space"].items;
   if (!block["dram-utilization"].present() &&
-      std::ranges::any_of(curves, [](const YamlPointer& curve) { return offloads(*curve); })) {
-    problems.add(block.line, "a block with 'kv-offloading: dram' needs 'dram-utilization'");
+      std::ranges::any_of(curves, [](const YamlPointer& curve) {
+        return offloads(*curve) && !(*curve)["total-cpu-dram-gb"].present();
+      })) {
+    problems.add(block.line,
+                 "a block with 'kv-offloading: dram' needs 'dram-utilization', unless those curves "
+                 "have 'total-cpu-dram-gb'");
   }
 }
 
@@ -166,6 +174,11 @@ void check_entry(const YamlNode& entry, Problems& problems) {
       entry["multinode"].boolean() == false) {
     problems.add(entry.line_of("disagg"), "'disagg: true' needs 'multinode: true'");
   }
+  if (const double length = entry["acceptance-length"].number().value_or(1);
+      length > 0 && length < 1) {
+    problems.add(entry.line_of("acceptance-length"),
+                 "'acceptance-length' counts the target's own token too, so it is at least 1");
+  }
   check_shared_fields(entry, problems);
 }
 
@@ -176,7 +189,7 @@ void warn_about_entry(const YamlNode& entry, Problems& warnings) {
                  "'disagg: true' has no 'kv-p2p-transfer', so results will not say how KV moved");
   }
   if (!entry["scenarios"]["agentic-coding"].items.empty() &&
-      !entry["runner"].text.starts_with("cluster:")) {
+      !entry["runner"].text.starts_with("cluster:") && entry["runner"].text != "cpu") {
     warnings.add(entry.line_of("runner"),
                  "agentic results depend on the host, so 'runner' should be a 'cluster:' label");
   }

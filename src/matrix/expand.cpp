@@ -10,16 +10,33 @@
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "matrix/acceptance_table.hpp"
 
 namespace infersweep::matrix {
 namespace {
 
-/// Null if the row can run.
-const char* obstacle_of(const Row& row) {
-  const bool lacks_roles =
-      !row.curve->scenario.is_agentic() && row.config->disaggregated && !row.config->multinode;
-  return lacks_roles ? "run disaggregated rows that are not multi-node"
-                     : row.curve->scenario.obstacle();
+/// Synthetic text would distort acceptance, so an agentic job forces it wherever a figure is known.
+std::optional<Acceptance> acceptance_of(const Job& job, const Config& config) {
+  if (job.topology.spec_decoding == "none") {
+    return std::nullopt;
+  }
+  if (const YamlNode& written = (*config.entry)["acceptance-length"]; written.present()) {
+    const std::optional<double> length = written.number();
+    return length ? Acceptance{Acceptance::Kind::given, *length} : Acceptance();
+  }
+  if (!job.scenario.is_agentic() || !job.setup.url.empty()) {
+    return std::nullopt;
+  }
+  const std::span<const double> figures = acceptance_lengths_of(job.setup.model_prefix);
+  // InferenceX's multi-node launchers are told the figure in a setting.
+  if (const auto setting = job.settings.find("SYNTHETIC_ACCEPTANCE_LENGTH");
+      setting != job.settings.end()) {
+    const std::optional<Acceptance> given = Acceptance::parse(setting->second);
+    if (given && std::ranges::find(figures, given->length) == figures.end()) {
+      return given;
+    }
+  }
+  return figures.empty() ? std::nullopt : std::optional(Acceptance{Acceptance::Kind::table});
 }
 
 void add_roles(Job& job, const Row& row) {
@@ -96,6 +113,7 @@ void add_jobs_of(const Row& row, std::size_t index, std::vector<Job>& jobs, Memo
     job.topology.ep = row.ep;
     job.disaggregated = config.disaggregated;
   }
+  job.acceptance = acceptance_of(job, config);
   if (config.variants.empty()) {
     add_jobs(job, row, jobs, budget);
   }
@@ -115,12 +133,11 @@ Matrix to_jobs(const std::vector<Row>& rows) {
   MemoryBudget budget;
   for (std::size_t index = 0; index < rows.size(); ++index) {
     const Row& row = rows[index];
-    const char* obstacle = obstacle_of(row);
-    if (obstacle == nullptr) {
+    if (!row.config->disaggregated || row.config->multinode) {
       add_jobs_of(row, index, matrix.jobs, budget);
       continue;
     }
-    const std::string reason = fmt::format("this version cannot {}", obstacle);
+    const std::string reason = "this version cannot run disaggregated rows that are not multi-node";
     matrix.skipped.push_back(
         fmt::format("{}: {} at conc {}: {}", row.config->location_of(*row.curve),
                     row.config->setup.config_key, fmt::join(row.concurrencies, " "), reason));
@@ -132,6 +149,20 @@ Matrix to_jobs(const std::vector<Row>& rows) {
     check_row_count(matrix.unsupported.size(), *row.config, *row.curve);
   }
   return matrix;
+}
+
+void separate_evals(std::vector<Job>& jobs) {
+  std::vector<Job> separated;
+  separated.reserve(jobs.size());
+  for (Job& job : jobs) {
+    if (job.takes_eval() && job.server_forces_acceptance()) {
+      separated.emplace_back(job).run_eval = false;
+      job.acceptance = Acceptance();
+      job.eval_only = true;
+    }
+    separated.push_back(std::move(job));
+  }
+  jobs = std::move(separated);
 }
 
 void refuse_idle_filters(const std::vector<Config>& configs, const Filters& filters,

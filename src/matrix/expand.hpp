@@ -23,6 +23,9 @@ struct Matrix {
 
 Matrix to_jobs(const std::vector<Row>& rows);
 
+/// Moves the eval of each job with forced acceptance into a job of its own, with real acceptance.
+void separate_evals(std::vector<Job>& jobs);
+
 /// Throws if a filter has a value that no config has, even without the other filters. Beside a
 /// right value, a misspelt one would otherwise leave points out without a word.
 void refuse_idle_filters(const std::vector<Config>& configs, const Filters& filters,

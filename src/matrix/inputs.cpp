@@ -56,16 +56,19 @@ std::int64_t dram_gigabytes(const Config& config, const Curve& curve, const Runn
   return static_cast<std::int64_t>(scaled / decimal_share(1) / 1'000'000'000);
 }
 
-/// Works out each curve's `dram_gigabytes`, or its `dram_problem` where the runners file does not
-/// allow that.
+/// Works out the size of each offload that gives none, or its problem where the runners file does
+/// not allow that.
 void budget_offloads(std::vector<Config>& configs, const Runners& runners) {
   for (Config& config : configs) {
     for (Curve& curve : config.curves) {
+      std::optional<KvOffload>& offload = curve.topology.kv_offload;
+      if (!offload || offload->gigabytes > 0) {
+        continue;
+      }
       try {
-        curve.dram_gigabytes =
-            curve.offload_back_end.empty() ? 0 : dram_gigabytes(config, curve, runners);
+        offload->gigabytes = static_cast<double>(dram_gigabytes(config, curve, runners));
       } catch (const Error& error) {
-        curve.dram_problem = error.what();
+        offload->problem = error.what();
       }
     }
   }

@@ -81,7 +81,7 @@ std::string experiment_name(const Row& row) {
     return fmt::format("{}_{}", prefix, row.tests_node ? "test" : curve.scenario.tag());
   }
   const std::string offload =
-      curve.offload_back_end.empty() ? "" : "_kvdram-" + curve.offload_back_end;
+      curve.offload_back_end().empty() ? "" : "_kvdram-" + curve.offload_back_end();
   if (row.config->multinode) {
     return fmt::format("{}_p{}_d{}_conc{}{}", prefix, name_of(curve.prefill), name_of(curve.decode),
                        row.named_concurrency, offload);
@@ -113,7 +113,10 @@ Json topology_fields(const Row& row) {
                                                    curve.scenario.lengths.output + context_margin;
     return fields;
   }
-  fields["total-cpu-dram-gb"] = curve.dram_gigabytes;
+  const double gigabytes = curve.topology.kv_offload.value_or(KvOffload()).gigabytes;
+  const auto whole = static_cast<std::int64_t>(gigabytes);
+  fields["total-cpu-dram-gb"] =
+      static_cast<double>(whole) == gigabytes ? Json(whole) : Json(gigabytes);
   fields["duration"] = agentic_seconds;
   fields["scenario-type"] = "agentic-coding";
   if (!config.multinode) {

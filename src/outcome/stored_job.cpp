@@ -253,7 +253,15 @@ void take_labels(Job& job, const results::Sample& sample) {
   if (point.workload.range_ratio != usual_range_ratio) {
     setup.load.try_emplace("random-range-ratio", 1, fmt::format("{}", point.workload.range_ratio));
   }
+  const std::optional<KvOffload> sized_offload = job.topology.kv_offload;
   job.topology = point.topology;
+  if (sized_offload) {  // An identity has only the back end's name.
+    job.topology.kv_offload = sized_offload;
+  }
+  if (const Trait* forced = point.workload.find(results::forced_acceptance_trait);
+      forced != nullptr && point.workload.scenario.is_agentic()) {
+    job.acceptance = Acceptance::parse(forced->text());
+  }
   if (conditions.router.starts_with('{')) {
     const JsonField router = JsonField::parse(conditions.router, "the stored router");
     job.topology.router = {router["name"].string(), router["version"].string_or("")};

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
@@ -29,7 +30,8 @@ class Survey {
   void add(const Job& job) {
     const Setup& setup = job.setup;
     recipes::Effects effects;
-    if (!setup.overrides.empty() || setup.draft_tokens || !setup.draft_model.empty()) {
+    if (!setup.overrides.empty() || setup.draft_tokens || !setup.draft_model.empty() ||
+        (job.acceptance && job.acceptance->kind != Acceptance::Kind::table)) {
       try {
         effects = plan_job(job, recipes_, site_).effects;
       } catch (const Error&) {
@@ -99,12 +101,14 @@ class Survey {
 
  private:
   static void add_draft_keys(const matrix::Config& config, recipes::Effects& effects) {
-    for (const auto& [key, method] : {std::pair("draft-tokens", "'spec-decoding'"),
-                                      {"draft-model", "'spec-decoding: draft_model'"}}) {
+    for (const auto& [key, use, method] :
+         {std::tuple("draft-tokens", "draft-tokens", "'spec-decoding'"),
+          {"acceptance-length", "draft-tokens", "'spec-decoding'"},
+          {"draft-model", "draft-model", "'spec-decoding: draft_model'"}}) {
       if ((*config.entry)[key].present()) {
         effects.settings.insert(
             {fmt::format("{}:{}", config.file, config.entry->line_of(key)),
-             recipes::use_of_draft_key(key),
+             recipes::use_of_draft_key(use),
              fmt::format("'{}' does nothing, since none of the entry's curves has {}", key,
                          method)});
       }

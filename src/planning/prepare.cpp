@@ -71,6 +71,7 @@ class Twins {
 bool speculates_on_noise(const JobPlan& plan) {
   const LoadOptions load = load_options_of(plan.job);
   return plan.job.topology.spec_decoding != "none" && plan.service.result_stem.empty() &&
+         !plan.job.has_forced_acceptance() && !plan.job.scenario.is_agentic() &&
          load.dataset == "random" && !load.chat_template && !load.is_chat();
 }
 
@@ -84,6 +85,13 @@ std::vector<std::string> surprises_in(const JobPlan& plan, const Job& as_written
     surprises.emplace_back(
         "speculation accepts more of bare random prompts than of real ones; set "
         "'use-chat-template' or a dataset in its 'load'");
+  }
+  if (as_written.scenario.is_agentic() && as_written.topology.spec_decoding != "none" &&
+      !as_written.acceptance && setup.url.empty()) {
+    surprises.push_back(fmt::format(
+        "no acceptance length is known for '{}', so it uses real acceptance, which the trace's "
+        "synthetic text distorts; set 'acceptance-length' to a number or to 'real'",
+        setup.model_prefix));
   }
   if (plan.settings.entry.empty() && needs_runners) {
     surprises.push_back(site.explain_unserved(setup.runner));

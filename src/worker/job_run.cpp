@@ -192,8 +192,10 @@ class JobRun {
   }
 
   void evaluate() {
-    if (!job_.setup.has_real_weights()) {
-      outcome_.why_no_eval = "synthetic weights cannot answer questions";
+    if (!job_.setup.has_real_weights() || job_.server_forces_acceptance()) {
+      outcome_.why_no_eval = job_.setup.has_real_weights()
+                                 ? "a server with forced acceptance cannot answer questions"
+                                 : "synthetic weights cannot answer questions";
       add_reason("eval skipped: " + outcome_.why_no_eval);
       return;
     }

@@ -133,9 +133,10 @@ void check_value(const Subject& subject, const Shape& shape) {
         subject.must_be(fmt::format("a whole number from {} to {}", shape.lowest, shape.highest));
       }
       break;
-    case Kind::fraction:
-      if (const double value = node.number().value_or(0); !(value > 0 && value <= 1)) {
-        subject.must_be("a number above 0 and at most 1");
+    case Kind::amount:
+      if (const double value = node.number().value_or(0);
+          !(value > 0 && value <= static_cast<double>(shape.highest))) {
+        subject.must_be(fmt::format("a number above 0 and at most {}", shape.highest));
       }
       break;
     case Kind::list:
@@ -182,7 +183,11 @@ ShapePointer integer(std::int64_t lowest, std::int64_t highest) {
 }
 
 ShapePointer fraction() {
-  return share({.kind = Kind::fraction});
+  return amount(1);
+}
+
+ShapePointer amount(std::int64_t highest) {
+  return share({.kind = Kind::amount, .highest = highest});
 }
 
 ShapePointer list_of(ShapePointer element) {

@@ -40,18 +40,7 @@ using Chooser = std::function<std::size_t(const YamlNode& value)>;
 
 /// What a YAML value must look like. The functions below make shapes.
 struct Shape {
-  enum class Kind {
-    text,
-    scalar,
-    boolean,
-    integer,
-    fraction,
-    list,
-    record,
-    dictionary,
-    choice,
-    any
-  };
+  enum class Kind { text, scalar, boolean, integer, amount, list, record, dictionary, choice, any };
 
   Kind kind = Kind::text;
   std::vector<std::string> choices;  ///< A text must be one of these, unless there are none.
@@ -79,6 +68,9 @@ ShapePointer integer(std::int64_t lowest, std::int64_t highest);
 
 /// Accepts a number in (0, 1].
 ShapePointer fraction();
+
+/// Accepts a number in (0, `highest`].
+ShapePointer amount(std::int64_t highest);
 ShapePointer list_of(ShapePointer element);
 ShapePointer possibly_empty_list_of(ShapePointer element);
 

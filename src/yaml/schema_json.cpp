@@ -80,7 +80,7 @@ Json to_json(const YamlNode& value, const Shape& shape, Defaults defaults) {
       return *value.boolean();
     case Kind::integer:
       return *value.integer();
-    case Kind::fraction:
+    case Kind::amount:
       return *value.number();
     case Kind::record:
       return record_to_json(value, shape, defaults);
@@ -119,8 +119,8 @@ Json to_json_schema(const Shape& shape, Json& definitions) {
       return {{"type", "boolean"}};
     case Kind::integer:
       return {{"type", "integer"}, {"minimum", shape.lowest}, {"maximum", shape.highest}};
-    case Kind::fraction:
-      return {{"type", "number"}, {"exclusiveMinimum", 0}, {"maximum", 1}};
+    case Kind::amount:
+      return {{"type", "number"}, {"exclusiveMinimum", 0}, {"maximum", shape.highest}};
     case Kind::list:
       return {{"type", "array"},
               {"minItems", shape.may_be_empty ? 0 : 1},

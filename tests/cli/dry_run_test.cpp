@@ -42,12 +42,12 @@ TEST_CASE("a dry run as JSON has every point, the agentic and the refused ones t
   REQUIRE(run.code == 0);
   const JsonField points = run.json();
   CHECK(column_of(points, "config_key") == "tuned tuned agentic untuned scripted impossible held");
-  CHECK(column_of(points, "plan") == "tuned tuned refused untuned script refused refused");
+  CHECK(column_of(points, "plan") == "tuned tuned untuned untuned script refused refused");
   CHECK(column_of(points, "row") == "0 1 2 3 4 5 6");
   CHECK(column_of(points, "conc") == "1 2 8 1 1 1 1");
   CHECK(column_of(points, "isl") == "40 40 null 40 40 40 40");
-  CHECK(column_of(points, "launch") == "1 1 null 2 3 null null");
-  check_contains(points.at(2)["reason"].string(), "agentic");
+  CHECK(column_of(points, "launch") == "1 1 2 3 4 null null");
+  CHECK(points.at(2)["scenario_type"].string() == "agentic-coding");
   CHECK(points.at(6)["reason"].string() == "not yet");
   CHECK(points.at(0)["estimated_seconds"].text() == "null");
 
@@ -62,7 +62,7 @@ TEST_CASE("a dry run as JSON has every point, the agentic and the refused ones t
   CHECK_FALSE(fs::exists(rig.folder / "sweeps"));
 
   CHECK(column_of(dry_run(rig, {"--format", "json", "--fresh-server"}).json(), "launch") ==
-        "1 2 null 3 4 null null");
+        "1 2 3 4 5 null null");
   CHECK(dry_run(rig, {"--format", "json", "--config-keys", "agentic"}).json().size() == 1);
 }
 
@@ -70,7 +70,7 @@ TEST_CASE("a dry run as text ends with the count of each kind of point") {
   const Rig rig;
   const Finished run = dry_run(rig, {});
   CHECK(run.code == 1);
-  CHECK(last_line(run.output) == "2 tuned, 1 untuned, 1 script, 3 refused");
+  CHECK(last_line(run.output) == "2 tuned, 2 untuned, 1 script, 2 refused");
   CHECK_FALSE(contains(run.output, "hf_abcdef"));
   check_contains(run.output, "<secret>");
   CHECK(rig.infersweep({"run", "--config-files", "c.yaml", "--format", "json"}).code == 2);

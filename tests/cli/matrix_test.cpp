@@ -146,32 +146,6 @@ TEST_CASE("validate gives errors and warnings in one pass, and warnings change n
   }
 }
 
-TEST_CASE("run names each agentic row that it skips, and runs the rest") {
-  const Workspace workspace;
-  workspace.folder.write("c.yaml", fmt::format(R"(all:
-  model: {}
-  precision: [bf16, int8]
-  framework: builtin
-  runner: cpu
-  scenarios:
-    fixed-seq-len: [{{ isl: 40, osl: 10, search-space: [{{ tp: 1, conc-list: [1, 4] }}] }}]
-    agentic-coding: [{{ search-space: [{{ tp: 1, kv-offloading: none, conc-list: [1, 2] }}] }}]
-)",
-                                               fixture("tiny-qwen3").string()));
-  const Finished finished = workspace.run(
-      {"infersweep", "run", "--config-files", "c.yaml", "--precision", "int8", "--max-conc", "2"});
-  CHECK(finished.code == 1);
-  for (const int concurrency : {1, 2}) {
-    check_contains(
-        finished.errors,
-        fmt::format(
-            "c.yaml:8: tiny-qwen3-int8-cpu-builtin at conc {}: this version cannot replay agentic",
-            concurrency));
-  }
-  REQUIRE(workspace.rows().size() == 1);
-  CHECK(workspace.rows().at(0)["status"].string() == "ok");
-}
-
 TEST_CASE("the shipped JSON Schema is current, and an outside validator agrees with ours") {
   const fs::path schema = source_path("configs/schema.json");
   {

@@ -139,24 +139,27 @@ TEST_CASE("a sweep outlives its standard error") {
 
 TEST_CASE("skipped rows fail the run, and show in its summary and in every report") {
   const Rig rig;
-  const fs::path config = rig.folder.write("agentic.yaml", fmt::format(R"(e:
+  const fs::path config = rig.folder.write("skipped.yaml", fmt::format(R"(e:
   {{model: '{}', model-prefix: m, precision: bf16, framework: builtin, runner: cpu, multinode: false,
-   scenarios: {{fixed-seq-len: [{{isl: 16, osl: 8, search-space: [{{tp: 1, conc-list: [1]}}]}}],
-               agentic-coding: [{{search-space: [{{tp: 1, conc-list: [1, 2]}}]}}]}}}})",
+   seq-len-configs: [{{isl: 16, osl: 8, search-space: [{{tp: 1, conc-list: [1]}}]}}]}}
+apart:
+  {{model: m, model-prefix: m, precision: bf16, framework: builtin, runner: cpu, multinode: false,
+   disagg: true, seq-len-configs: [{{isl: 16, osl: 8, search-space: [{{tp: 1, conc-list: [1, 2]}}]}}]}})",
                                                                        Entry().model));
   const Arguments command = joined({"run", "--config-files", config}, short_load);
   const Finished finished = rig.infersweep(joined(command, {"--name", "r"}));
   CHECK(finished.code == 1);
   check_contains(finished.errors, "1 ok, 0 invalid, 0 failed, 2 skipped");
+  check_contains(finished.errors, "apart at conc 2: this version cannot run disaggregated rows");
 
   rig.infersweep({"ingest", "sweeps/r", "--db", "copy.db"});
   for (const char* format : {"markdown", "html"}) {
     check_contains(
         rig.infersweep({"report", "--db", "copy.db", "--format", format, "-o", "-"}).output,
-        "skipped 2 selected points: this version cannot replay agentic traces");
+        "skipped 2 selected points: this version cannot run disaggregated rows");
   }
   CHECK(rig.infersweep({"compare", "r", "r", "--fail-on-regression"}).code == 0);
-  CHECK(rig.infersweep(joined(command, {"--scenario-type", "fixed-seq-len"})).code == 0);
+  CHECK(rig.infersweep(joined(command, {"--config-keys", "e"})).code == 0);
 }
 
 }  // namespace

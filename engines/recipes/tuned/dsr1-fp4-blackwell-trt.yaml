@@ -2,7 +2,9 @@
 # B300 and those without MTP follow its scripts too, but no record of their launches confirms them.
 
 framework: trt
-for: {model-prefix: dsr1, precision: fp4, hardware: [b200, b300], multinode: false}
+for:
+  {model-prefix: dsr1, precision: fp4, hardware: [b200, b300], multinode: false,
+   scenario: fixed-seq-len}
 
 variables:
   kv-cache-dtype: fp8

@@ -2,7 +2,9 @@
 # cluster's fabric, which belong in a site file.
 
 framework: sglang
-for: {model-prefix: dsr1, hardware: mi355x, disagg: true}
+for:
+  {model-prefix: dsr1, hardware: mi355x, disagg: true,
+   scenario: fixed-seq-len}
 
 variables: {kv-cache-dtype: fp8}
 flags:

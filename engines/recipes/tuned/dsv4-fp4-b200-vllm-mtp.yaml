@@ -29,6 +29,14 @@ overrides:
       model: deepseek-ai/DeepSeek-V4-Pro
       pins-revision: false
     variables: {trust-remote-code: true}
+  # A replay sends chat messages, which the server wraps by itself.
+  - when: agentic
+    cannot-run: ""
+    variables: {draft-tokens: 3}
+    flags:
+      --max-model-len: false
+      --max-num-batched-tokens: false
+      --enable-prompt-tokens-details: true
   - when: dp-attn
     flags:
       --gpu-memory-utilization: 0.9

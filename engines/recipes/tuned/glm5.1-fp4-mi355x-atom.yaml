@@ -1,7 +1,9 @@
 # The settings that InferenceX measured with in April 2026.
 
 framework: atom
-for: {model-prefix: glm5.1, precision: fp4, hardware: mi355x, multinode: false}
+for:
+  {model-prefix: glm5.1, precision: fp4, hardware: mi355x, multinode: false,
+   scenario: fixed-seq-len}
 
 # Its image's transformers is older than the model. The version that results is recorded.
 setup:

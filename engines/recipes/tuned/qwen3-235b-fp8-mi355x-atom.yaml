@@ -1,7 +1,9 @@
 # The settings of ATOM's own guide for this model, from January 2026.
 
 framework: atom
-for: {model: "*/Qwen3-235B-A22B*", precision: fp8, hardware: mi355x, multinode: false}
+for:
+  {model: "*/Qwen3-235B-A22B*", precision: fp8, hardware: mi355x, multinode: false,
+   scenario: fixed-seq-len}
 
 variables: {kv-cache-dtype: fp8}
 environment:

@@ -1,0 +1,24 @@
+#pragma once
+
+// What a job's labels demand of its recipe, beyond what `supports` can say.
+
+#include <cstdint>
+#include <set>
+#include <string>
+
+#include "job/job.hpp"
+
+namespace infersweep::recipes {
+
+/// Returns the acceptance length that the job is forced to. Throws if that many draft tokens cannot
+/// yield it, or if the table has no figure for them.
+double forced_length_of(const Job& job, std::int64_t draft_tokens);
+
+/// Throws if the job offloads KV pages and the size of that tier is unknown.
+void require_offload_size(const Job& job);
+
+/// Throws if a plan that used only these variables would run otherwise than the job's labels say.
+/// A recipe may know nothing of a setting, and an override may replace the flag that held it.
+void require_settings_in_plan(const Job& job, const std::set<std::string>& used_variables);
+
+}  // namespace infersweep::recipes
