@@ -96,6 +96,8 @@ add_executable(infersweep-tests
   recipes/recipe_test.cpp
   recipes/tuning_test.cpp
   results/across_test.cpp
+  results/agentic_test.cpp
+  results/aggregate_test.cpp
   results/clients_test.cpp
   results/compare_test.cpp
   results/durability_test.cpp

@@ -17,7 +17,8 @@ using Frontier = std::vector<const Measurement*>;
 using Figure = std::optional<double>;
 
 double interactivity_of(const Measurement* measurement) {
-  return measurement->median("median_intvty").value_or(0);
+  return measurement->median(measurement->sample->point.workload.scenario.interactivity_key())
+      .value_or(0);
 }
 
 double throughput_of(const Measurement* measurement) {

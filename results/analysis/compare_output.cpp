@@ -25,6 +25,9 @@ namespace {
 
 using Notes = std::vector<std::string>;
 
+constexpr unsigned listed_uses = use::verdict | use::compare | use::trace;
+constexpr const auto& listed_metrics = metrics_for<listed_uses>;
+
 struct Change {
   std::optional<double> base;
   std::optional<double> head;
@@ -137,6 +140,7 @@ results::Table table_of(std::span<const Comparison* const> shown) {
   if (!has_twins) {
     table.remove_column("Config");
   }
+  results::remove_idle_trace_columns(table);
   table.remove_if_blank("Roofline");
   table.remove_if_blank("Recipe");
   return table;
@@ -285,8 +289,10 @@ Json point_as_json(const Comparison& comparison) {
   row["head"] = side_as_json(comparison.head);
   Json& metrics = row["metrics"] = Json::object();
   metrics.get_ref<Json::object_t&>().reserve(compared_metrics.size());
-  for (const Metric& metric : compared_metrics) {
-    metrics[metric.key] = metric_as_json(comparison, metric.key);
+  for (const Metric& metric : listed_metrics) {
+    if (sample.point.workload.scenario.has(metric)) {
+      metrics[metric.key] = metric_as_json(comparison, metric.key);
+    }
   }
   Json& differences = row["differences"] = Json::object();
   for (const results::Difference& difference : comparison.differences) {

@@ -5,6 +5,8 @@
 
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
+#include "inferencex/agentic_row.hpp"
+#include "inferencex/identity.hpp"
 #include "json/fields.hpp"
 
 namespace infersweep::results {
@@ -38,6 +40,14 @@ bool is_measured(std::string_view key) {
 std::uint64_t digest_of_values(std::string_view result_row) {
   const Fields row(result_row);
   std::uint64_t hash = 0;
+  if (row.has("request_metrics") && is_agentic(row)) {
+    // An export repeats the nested figures under flat keys, and is still the same measurement.
+    const Metrics nested = metrics_in_aggregate(row);
+    for (const auto& [key, value] : nested.values) {
+      hash += hash_of({key}, {value});
+    }
+    return hash;
+  }
   for (const Fields::Field& field : row.all()) {
     if (field.kind == Fields::Kind::number && is_measured(field.key)) {
       hash += hash_of({field.key}, {field.number});  // A sum, so that their order does not matter.

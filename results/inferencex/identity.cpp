@@ -1,6 +1,9 @@
 #include "inferencex/identity.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "core/strings.hpp"
+#include "json/json.hpp"
 #include "secrets/secrets.hpp"
 
 namespace infersweep::results {
@@ -60,23 +63,6 @@ Workload read_workload(const Fields& row) {
   return workload;
 }
 
-std::optional<KvOffload> read_offload(const Fields& row) {
-  if (row.text_or("kv_offloading", "none") == "none") {
-    return std::nullopt;
-  }
-  KvOffload offload{.gigabytes = row.amount("allocated_cpu_dram_gb").value_or(0)};
-  const Fields::Field* field = row.find("kv_offload_backend");
-  if (field != nullptr && field->kind == Fields::Kind::object) {
-    const std::string json = row.json_of(*field);
-    const Fields back_end(json);
-    offload.back_end = back_end.name("name");
-    offload.version = back_end.text_or("version", "");
-  } else {
-    offload.back_end = row.name("kv_offload_backend");
-  }
-  return offload;
-}
-
 /// InferenceX forces the acceptance of every agentic row that speculates, and its rows do not say
 /// so. Ours say which it was.
 void read_acceptance(const Fields& row, Point& point) {
@@ -87,6 +73,18 @@ void read_acceptance(const Fields& row, Point& point) {
   if (stated == "forced" && to_lower(trim(point.topology.spec_decoding)) != "none" &&
       point.workload.find(forced_acceptance_trait) == nullptr) {
     point.workload.traits.push_back({forced_acceptance_trait, R"("table")"});
+  }
+}
+
+/// InferenceX names the traces in an object, and its usual corpus needs no mention in a workload.
+void read_traces(const Fields& row, Workload& workload) {
+  const std::string dataset = row.object("dataset");
+  if (dataset.empty() || row.has("weights") || workload.find("dataset") != nullptr) {
+    return;  // A row that `results` wrote has its whole workload already.
+  }
+  const std::string id = JsonField::parse(dataset, "'dataset'")["hf_dataset_name"].plain();
+  if (!id.empty() && !id.starts_with("semianalysisai/cc-traces-weka-062126")) {
+    workload.traits.push_back({"dataset", to_text(id.substr(id.rfind('/') + 1))});
   }
 }
 
@@ -144,6 +142,23 @@ bool is_agentic(const Fields& row) {
          (is_zero("isl") && is_zero("osl"));
 }
 
+std::optional<KvOffload> read_offload(const Fields& row) {
+  if (row.text_or("kv_offloading", "none") == "none") {
+    return std::nullopt;
+  }
+  KvOffload offload{.gigabytes = row.amount("allocated_cpu_dram_gb").value_or(0)};
+  const Fields::Field* field = row.find("kv_offload_backend");
+  if (field != nullptr && field->kind == Fields::Kind::object) {
+    const std::string json = row.json_of(*field);
+    const Fields back_end(json);
+    offload.back_end = back_end.name("name");
+    offload.version = back_end.text_or("version", "");
+  } else {
+    offload.back_end = row.name("kv_offload_backend");
+  }
+  return offload;
+}
+
 std::string read_model_prefix(const Fields& row) {
   const std::string_view prefix =
       row.text_or("infmax_model_prefix", row.text_or("model_prefix", ""));
@@ -173,6 +188,7 @@ Point read_point(const Fields& row) {
   point.topology.spec_decoding = row.text_or("spec_decoding", "none");
   if (is_agentic(row)) {
     point.topology.kv_offload = read_offload(row);
+    read_traces(row, point.workload);
     read_acceptance(row, point);
   }
   return point;

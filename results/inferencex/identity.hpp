@@ -9,6 +9,9 @@ namespace infersweep::results {
 
 bool is_agentic(const Fields& row);
 
+/// Reads an agentic row's tier of host memory. An identity gives only the back end's name.
+std::optional<KvOffload> read_offload(const Fields& row);
+
 /// Returns the prefix that the row gives, or else one from the served model's name.
 std::string read_model_prefix(const Fields& row);
 

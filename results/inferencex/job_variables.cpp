@@ -132,6 +132,52 @@ Roles read_roles(Variables& variables) {
   return roles;
 }
 
+std::optional<KvOffload> read_offload_variables(Variables& variables) {
+  constexpr int most_gigabytes = 1'000'000;
+  const std::string tier = variables.required("KV_OFFLOADING");
+  if (tier != "dram") {
+    if (!tier.empty() && tier != "none") {
+      variables.reject("KV_OFFLOADING", "none or dram");
+    } else if (!Variables::optional("KV_OFFLOAD_BACKEND").empty()) {
+      variables.add_problem("KV_OFFLOAD_BACKEND needs KV_OFFLOADING=dram");
+    }
+    return std::nullopt;
+  }
+  KvOffload offload{.back_end = variables.required("KV_OFFLOAD_BACKEND"),
+                    .gigabytes = 1.0 * variables.number("TOTAL_CPU_DRAM_GB", 0, most_gigabytes)};
+  constexpr const char* name = "KV_OFFLOAD_BACKEND_METADATA";
+  const std::string text = Variables::optional(name);
+  try {
+    const JsonField metadata = JsonField::parse(text.empty() ? "null" : text, name);
+    if (metadata["name"].string_or(offload.back_end) != offload.back_end) {
+      metadata["name"].reject("differs from KV_OFFLOAD_BACKEND");
+    }
+    offload.version = metadata["version"].string_or("");
+  } catch (const Error& error) {
+    variables.add_problem(error.what());
+  }
+  return offload;
+}
+
+/// The client's files have no labels, so the variables give them all.
+void read_agentic_variables(Variables& variables, JobVariables& result) {
+  Job& job = result.job;
+  job.setup.model = variables.required("MODEL");
+  job.concurrency = variables.number("CONC", 1, max_concurrency);
+  job.topology.kv_offload = read_offload_variables(variables);
+  if (auto& roles = job.roles; roles && roles->prefill_gpus == 0) {
+    roles->prefill_gpus = roles->prefill.gpus();
+    roles->decode_gpus = roles->decode.gpus();
+  }
+  const auto path_or = [](const char* name, const std::filesystem::path& usual) {
+    const std::string path = Variables::optional(name);
+    return path.empty() ? usual : std::filesystem::path(path);
+  };
+  result.result_folder = path_or("RESULT_DIR", "results");
+  result.output_folder = path_or("AGENTIC_OUTPUT_DIR", ".");
+  result.power_log = path_or("GPU_METRICS_CSV", result.result_folder / "gpu_metrics.csv");
+}
+
 }  // namespace
 
 JobVariables read_job_variables() {
@@ -145,8 +191,14 @@ JobVariables read_job_variables() {
                                                              : variables.required("IMAGE");
   job.topology.spec_decoding = variables.required("SPEC_DECODING");
   job.topology.router = read_router(variables);
-  job.scenario.lengths = {variables.number("ISL", 1, max_length),
-                          variables.number("OSL", 1, max_length)};
+  const bool has_lengths = !is_among(Variables::optional("ISL"), {"", "0"});
+  if (variables.flag_or_false("IS_AGENTIC") ||
+      (!has_lengths && !Variables::optional("KV_OFFLOADING").empty())) {
+    job.scenario.kind = Scenario::Kind::agentic;
+  } else {
+    job.scenario.lengths = {variables.number("ISL", 1, max_length),
+                            variables.number("OSL", 1, max_length)};
+  }
   job.disaggregated = variables.flag("DISAGG");
   job.kv_transfer = Variables::optional("KV_P2P_TRANSFER");
   job.recipe_fingerprint = Variables::optional("RECIPE_FINGERPRINT");
@@ -161,6 +213,9 @@ JobVariables read_job_variables() {
                       .result_stem = variables.required("RESULT_FILENAME"),
                       .power_log = power_log.empty() ? "gpu_metrics.csv" : power_log,
                       .requires_power = variables.flag_or_false("REQUIRE_POWER")};
+  if (job.scenario.is_agentic()) {
+    read_agentic_variables(variables, result);
+  }
   if (contains(result.result_stem, "/")) {
     variables.reject("RESULT_FILENAME", "a name in the working folder");
   }

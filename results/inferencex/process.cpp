@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
+#include "inferencex/agentic_process.hpp"
 #include "inferencex/power_validation.hpp"
 #include "inferencex/result_row.hpp"
 #include "job/job_load.hpp"
@@ -125,6 +126,9 @@ std::vector<std::string> find_raw_results(const JobVariables& variables) {
 
 Processed process_result(const JobVariables& variables, const std::string& stem) {
   const std::string file = stem + ".json";
+  if (variables.job.scenario.is_agentic()) {
+    return {.sample = sample_from_aggregate(variables.job, file)};
+  }
   const std::string text = read_json_text(file);
   const JsonField raw = JsonField::parse(text, file);
   check_metrics(raw);
@@ -154,10 +158,14 @@ Processed process_result(const JobVariables& variables, const std::string& stem)
 }
 
 std::string concurrency_of_raw_result(const fs::path& file) {
-  return JsonField::load(file)["max_concurrency"].text();
+  const JsonField raw = JsonField::load(file);
+  return raw["max_concurrency"].or_else(raw["conc"]).text();
 }
 
 std::string fault_in_raw_result(const fs::path& file, const Job& job) {
+  if (job.scenario.is_agentic()) {
+    return fault_in_aggregate(job, file);
+  }
   const JsonField raw = JsonField::load(file);
   const double sent = raw["num_prompts"].number_or(0, 0, largest_figure);
   const double completed = raw["completed"].number_or(sent, 0, largest_figure);

@@ -24,6 +24,7 @@ struct Processed {
   std::string power_problem;  ///< It is empty if the power figures are valid.
 };
 
+/// The raw result of an agentic job is the aggregate that its launcher wrote.
 Processed process_result(const JobVariables& variables, const std::string& stem);
 
 /// Returns the concurrency as the file spells it.

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/strings.hpp"
+#include "inferencex/agentic_row.hpp"
 #include "inferencex/identity.hpp"
 #include "job/rehearsal.hpp"
 #include "secrets/secrets.hpp"
@@ -17,6 +18,16 @@ void add_texts(Json& row, std::initializer_list<std::pair<const char*, std::stri
     if (!text.empty()) {
       row[key] = text;
     }
+  }
+}
+
+void add_own_labels(Json& row, const Sample& sample) {
+  add_texts(row, {{"variant", sample.point.variant}});
+  if (sample.conditions.untuned) {
+    row["untuned"] = true;
+  }
+  if (!sample.conditions.rehearsal.empty()) {
+    row["rehearsal"] = from_text(sample.conditions.rehearsal);
   }
 }
 
@@ -63,6 +74,14 @@ bool is_latency_statistic(std::string_view key) {
          is_among(key.substr(key.rfind('_') + 1), {"ttft", "tpot", "itl", "e2el", "intvty"});
 }
 
+std::string describe_offload(const std::optional<KvOffload>& offload) {
+  if (!offload) {
+    return "";
+  }
+  return fmt::format("{:g} GB{}{}", offload->gigabytes, offload->version.empty() ? "" : ", ",
+                     offload->version);
+}
+
 Conditions read_conditions(const Fields& row) {
   const auto text = [&](const char* key) {
     const Fields::Field* field = row.find(key);
@@ -77,6 +96,7 @@ Conditions read_conditions(const Fields& row) {
                         text("recipe_fingerprint"),
                         text("router"),
                         text("kv_p2p_transfer"),
+                        is_agentic(row) ? describe_offload(read_offload(row)) : "",
                         text("rehearsal"),
                         is_true("untuned"),
                         is_true("may_be_cached"),
@@ -95,11 +115,12 @@ Conditions read_conditions(const Fields& row) {
   return conditions;
 }
 
-/// InferenceX divides output among the decode GPUs alone, where there are any.
+/// InferenceX divides a fixed-length row's output among the decode GPUs alone, where there are any.
 void derive_ratios(const Point& point, double allocated_gpus, Metrics& metrics) {
   if (const std::optional<double> output = metrics["output_tput_per_gpu"];
       output && !metrics["output_tput_per_working_gpu"]) {
-    const auto decoders = static_cast<double>(point.roles ? point.roles->decode_gpus : 0);
+    const bool counts_decoders = point.roles && !point.workload.scenario.is_agentic();
+    const auto decoders = static_cast<double>(counts_decoders ? point.roles->decode_gpus : 0);
     metrics.set("output_tput_per_working_gpu",
                 decoders > 0 ? *output * decoders / point.gpus() : *output);
   }
@@ -120,6 +141,7 @@ Sample sample_for(const Job& job) {
                         .model = setup.model,
                         .recipe_fingerprint = job.recipe_fingerprint,
                         .kv_transfer = job.kv_transfer,
+                        .kv_offload = describe_offload(job.topology.kv_offload),
                         .untuned = setup.untuned};
   if (const auto& router = job.topology.router) {
     conditions.router = to_text({{"name", router->name}, {"version", router->version}});
@@ -139,9 +161,10 @@ Sample sample_for(const Job& job) {
 Metrics metrics_of(const Job& job, double total, double output, const Metrics& latencies,
                    double units_per_second) {
   // Where the roles are apart, each kind of token is divided among the GPUs that handle it.
-  const auto prefill =
-      static_cast<double>(job.roles ? job.roles->prefill_gpus : job.topology.devices());
-  const auto decode = static_cast<double>(job.roles ? job.roles->decode_gpus : 0);
+  // An agentic row divides every kind among them all.
+  const bool has_roles = job.roles && !job.scenario.is_agentic();
+  const auto prefill = static_cast<double>(has_roles ? job.roles->prefill_gpus : job.gpus());
+  const auto decode = static_cast<double>(has_roles ? job.roles->decode_gpus : 0);
   Metrics metrics{{{"tput_per_gpu", total / (prefill + decode)},
                    {"output_tput_per_gpu", output / (decode > 0 ? decode : prefill)},
                    {"input_tput_per_gpu", (total - output) / prefill}}};
@@ -158,6 +181,11 @@ Metrics metrics_of(const Job& job, double total, double output, const Metrics& l
 Json labels_of(const Sample& sample) {
   const Point& point = sample.point;
   const Conditions& conditions = sample.conditions;
+  if (point.workload.scenario.is_agentic()) {
+    Json row = aggregate_of(sample);
+    add_own_labels(row, sample);
+    return row;
+  }
   Json row = {{"hw", point.hardware},
               {"conc", point.concurrency},
               {"image", conditions.image},
@@ -173,13 +201,8 @@ Json labels_of(const Sample& sample) {
   if (!conditions.router.empty()) {
     row["router"] = from_text(conditions.router);
   }
-  add_texts(row, {{"kv_p2p_transfer", conditions.kv_transfer}, {"variant", point.variant}});
-  if (conditions.untuned) {
-    row["untuned"] = true;
-  }
-  if (!conditions.rehearsal.empty()) {
-    row["rehearsal"] = from_text(conditions.rehearsal);
-  }
+  add_texts(row, {{"kv_p2p_transfer", conditions.kv_transfer}});
+  add_own_labels(row, sample);
   row.update(from_text(topology_of(point)));
   return row;
 }
@@ -204,6 +227,9 @@ std::string row_of(const Sample& sample) {
 
 Json exported_row_of(const Sample& sample) {
   Json row = from_text(row_of(sample));
+  if (sample.point.workload.scenario.is_agentic()) {
+    sample.metrics.write_to(row);  // An imported aggregate has its figures only in nested form.
+  }
   const Json identity = from_text(identity_of(sample.point));
   for (const auto& [key, value] : identity.items()) {
     if (!row.contains(key)) {
@@ -234,6 +260,9 @@ Json exported_row_of(const Sample& sample) {
 void read_measurement(const Fields& row, Sample& sample) {
   sample.conditions = read_conditions(row);
   Metrics& metrics = sample.metrics = {};
+  if (sample.point.workload.scenario.is_agentic()) {
+    metrics = metrics_in_aggregate(row);  // Our own flat keys, which are not rounded, replace them.
+  }
   metrics.values.reserve(row.all().size() * 2 / 3);
   for (const Fields::Field& field : row.all()) {
     if (field.kind != Fields::Kind::number || field.number < 0) {

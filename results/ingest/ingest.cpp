@@ -26,7 +26,6 @@ constexpr std::size_t most_bad_files_named = 50;
 struct Survey {
   Source source;
   std::size_t records = 0;
-  std::size_t agentic_rows = 0;
   std::size_t runs = 0;
   std::set<std::string> remarks;
   std::uint64_t nameless_contents = 0;  ///< A hash of the records that name no run.
@@ -38,8 +37,7 @@ struct Survey {
 Survey survey(const Source& source, const Request& request) {
   Survey found{source};
   read_source(source, [&](const Run& run, const Record& record) {
-    if (const auto* passed_over = std::get_if<PassedOver>(&record)) {
-      found.agentic_rows += *passed_over == PassedOver::agentic_row ? 1 : 0;
+    if (std::holds_alternative<PassedOver>(record)) {
       return;
     }
     if (const auto* remark = std::get_if<Remark>(&record)) {
@@ -76,7 +74,6 @@ std::vector<Survey> survey_all(const Request& request, const TemporaryFolder& sc
     source.labels = labels;
     noting_errors([&] {
       const Survey found = survey(source, request);
-      summary.agentic_rows += found.agentic_rows;
       summary.warnings.insert(summary.warnings.end(), found.remarks.begin(), found.remarks.end());
       if (found.records > 0) {
         surveys.push_back(found);
@@ -311,8 +308,7 @@ Summary ingest(const Request& request) {
     refuse(summary.bad_files, request.keep_going);
   }
   if (surveys.empty()) {
-    fail("there are no results in {}{}{}", request.paths.front().string(),
-         summary.agentic_rows > 0 ? ", except agentic ones, which this version does not store" : "",
+    fail("there are no results in {}{}", request.paths.front().string(),
          summary.warnings.empty() ? "" : "; " + printable(summary.warnings.front(), 1000));
   }
   std::uint64_t nameless_contents = 0;

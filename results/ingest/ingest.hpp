@@ -26,7 +26,6 @@ struct Summary {
   std::size_t evals = 0;
   std::size_t others = 0;  ///< It counts success counts and changelog entries.
   std::size_t known = 0;   ///< The runs had this many records of any kind already.
-  std::size_t agentic_rows = 0;
   std::vector<std::string> warnings;
   std::vector<std::string> bad_files;  ///< Only `keep_going` fills it. Each has its cause.
 };

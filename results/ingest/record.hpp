@@ -18,7 +18,8 @@ struct Attempt {
 /// The run itself, which may have nothing in it.
 struct RunAlone {};
 
-enum class PassedOver { agentic_row, side_file };
+/// An object that lies beside results and is none itself.
+struct PassedOver {};
 
 struct Remark {
   std::string text;

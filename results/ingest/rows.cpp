@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
+#include "inferencex/agentic_row.hpp"
 #include "inferencex/eval_row.hpp"
 #include "inferencex/identity.hpp"
 #include "inferencex/result_row.hpp"
@@ -76,10 +77,13 @@ void check_figures(const Fields& row, results::Sample& sample) {
     }
   }
   static_cast<void>(row.whole_or("num_allocated_gpu", 1, 1));
-  if (sample.valid() && !row.has("tput_per_gpu")) {
+  if (sample.valid() && !sample.metrics["tput_per_gpu"]) {
+    if (row.has("request_metrics")) {
+      fail("it has no 'request_metrics.throughput.per_gpu.total_tput_tps'");
+    }
     row.expected("tput_per_gpu", "a finite number");
   }
-  if (sample.valid() && row.amount("tput_per_gpu") == 0.0) {
+  if (sample.valid() && sample.metrics["tput_per_gpu"] == 0.0) {
     sample.status = Status::invalid;
     sample.reason = "it served no tokens";
   }
@@ -98,6 +102,20 @@ void judge_failures(const Fields& row, results::Sample& sample) {
   if (failed > Tolerances().failures * sent) {
     sample.status = Status::invalid;
     sample.reason = fmt::format("{} of {} requests failed", failed, sent);
+  }
+}
+
+/// InferenceX writes the aggregate of a replay that fails its gate too, and does not mark it.
+void judge_replay(const Fields& row, results::Sample& sample) {
+  results::check_aggregate(row);
+  const std::optional<double> completed = sample.metrics["completed"];
+  if (!sample.valid() || !sample.provenance.empty() || !completed) {
+    return;
+  }
+  if (std::string fault = results::replay_fault(*completed, sample.metrics["failed"].value_or(0));
+      !fault.empty()) {
+    sample.status = Status::invalid;
+    sample.reason = std::move(fault);
   }
 }
 
@@ -121,8 +139,13 @@ results::Sample read_sample(const Fields& row, std::string_view json) {
       .provenance = {provenance.empty() ? "{}" : provenance},
       .source_row = result_row_of(row, json)};
   results::read_measurement(row, sample);
-  check_figures(row, sample);
-  judge_failures(row, sample);
+  if (sample.point.workload.scenario.is_agentic()) {
+    judge_replay(row, sample);
+    check_figures(row, sample);
+  } else {
+    check_figures(row, sample);
+    judge_failures(row, sample);
+  }
   if (row.has("eval_task")) {
     results::eval_in_row(sample.source_row);  // Checks its fields.
   }
@@ -179,13 +202,10 @@ bool read_row(std::string_view json, const Visit& visit) {
   if (row.has("eval_task") && !row.has("tput_per_gpu")) {
     visit(run_of(row), results::eval_in_row(json).value());
   } else if (row.has("tput_per_gpu") ||
-             (is_labelled && has_any(row, {"image", "status", "error", "median_ttft"}) &&
+             (is_labelled &&
+              has_any(row, {"image", "status", "error", "median_ttft", "request_metrics"}) &&
               !row.has("task"))) {
-    if (results::is_agentic(row)) {
-      visit({}, PassedOver::agentic_row);
-    } else {
-      visit(run_of(row), Attempt{read_sample(row, json)});
-    }
+    visit(run_of(row), Attempt{read_sample(row, json)});
   } else if (has_any(row, {"em_strict", "score"}) ? row.has("task") || is_labelled
                                                   : row.has("task") && is_labelled) {
     visit({}, results::read_eval_row(json));
@@ -197,7 +217,7 @@ bool read_row(std::string_view json, const Visit& visit) {
     read_success_counts(row, visit);
   } else if (is_labelled ||
              has_any(row, {"total_token_throughput", "power_valid", "lm_eval_version"})) {
-    visit({}, PassedOver::side_file);  // `collect` gathers these too.
+    visit({}, PassedOver());  // `collect` gathers these too.
   } else {
     return false;
   }

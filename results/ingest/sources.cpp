@@ -94,7 +94,7 @@ void read_lm_eval_folder(const fs::path& labels_path, const Visit& visit) {
   const JsonField labels = load_object(labels_path);
   const auto files = newest_results(fs::absolute(labels_path).parent_path());
   if (files.empty()) {
-    visit({}, PassedOver::side_file);  // The eval failed.
+    visit({}, PassedOver());  // The eval failed.
   }
   for (const auto& [concurrency, file] : files) {
     const JsonField result = load_object(file);
@@ -117,11 +117,10 @@ bool is_same_file(const fs::path& one, const fs::path& other) {
   return fs::equivalent(one, other, absent);
 }
 
-/// Such a file is a job's raw result, one that `process` has read, or one that `collect` wrote.
+/// Such a file is one that `process` has read, or one that `collect` wrote.
 bool has_result_row(const fs::path& file) {
   const std::string name = file.filename();
-  return name.starts_with("agg_") || is_file(file.parent_path() / ("agg_" + name)) ||
-         (name == "raw.json" && is_file(file.parent_path() / job_result_file));
+  return name.starts_with("agg_") || is_file(file.parent_path() / ("agg_" + name));
 }
 
 /// SGLang's client appends to a .jsonl file. Other files of that kind are logs and data sets.
@@ -140,9 +139,11 @@ void walk(const fs::path& folder, const fs::path& destination, std::vector<Sourc
     const std::string name = entry.filename();
     const std::string ending = to_lower(entry.extension().string());
     const bool is_database = ending == ".db" || ending.starts_with(".sqlite");
-    // A job's own result has its eval's scores already, and its files are its engine's.
+    // A job's own result has its figures and its eval's scores already, and its files are its
+    // engine's.
     const bool is_jobs_own =
-        is_among(name, {"eval", "files", "trace"}) && is_file(folder / job_result_file);
+        is_among(name, {"eval", "files", "trace", "raw.json", "aggregate.json"}) &&
+        is_file(folder / job_result_file);
     if (name.starts_with('.') || is_jobs_own || is_same_file(entry, destination)) {
       continue;
     }
@@ -182,10 +183,8 @@ void read_json_file(const Source& source, const Visit& visit) {
     if (auto* attempt = std::get_if<Attempt>(&record)) {
       attempt->requests = std::exchange(requests, {});
     }
-    const auto* passed_over = std::get_if<PassedOver>(&record);
-    const bool is_result = passed_over == nullptr ? !std::holds_alternative<Remark>(record)
-                                                  : *passed_over != PassedOver::side_file;
-    has_results = has_results || is_result;
+    has_results = has_results || !(std::holds_alternative<PassedOver>(record) ||
+                                   std::holds_alternative<Remark>(record));
     visit(run, std::move(record));
   };
   for_each_json_object(source.path, source.name, [&](std::string_view object) {
@@ -198,7 +197,7 @@ void read_json_file(const Source& source, const Visit& visit) {
         fail("this object is no result: it has no 'tput_per_gpu' and no 'task'");
       }
       ++unknown;
-      visit({}, PassedOver::side_file);
+      visit({}, PassedOver());
     }
   });
   if (has_results && unknown > 0) {

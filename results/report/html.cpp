@@ -67,6 +67,7 @@ Json point_data(const ReportPoint& point) {
   }
   data["precision"] = results::precision_label(measurement.point(), sample.conditions);
   data["id"] = results::short_id_of(sample.key);
+  data["interactivity"] = sample.point.workload.scenario.interactivity_key();
   data["gpus"] = std::llround(measurement.point().gpus());
   data["samples"] = measurement.valid_samples;
   data["failed_samples"] = measurement.other_samples;

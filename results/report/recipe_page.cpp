@@ -39,6 +39,7 @@ constexpr std::array pins = {Pin{"Model", "model", true},
                              Pin{"Recipe fingerprint", "recipe_fingerprint", false},
                              Pin{"Router", "router", false},
                              Pin{"KV transfer", "kv_p2p_transfer", false},
+                             Pin{"Host memory for KV", "kv_offload", false},
                              Pin{"Engine version", "engine.version", true},
                              Pin{"Engine commit", "engine.commit", true},
                              Pin{"Parameters by weight format", "engine.weight_formats", false},
@@ -159,6 +160,9 @@ std::string results_text(const Section& section) {
     if (point.roofline && point.roofline->beats_physics) {
       sheet.notes.emplace_back("(!) marks a point that is faster than its hardware allows.");
     }
+  }
+  if (std::ranges::any_of(section.points, &ReportPoint::has_forced_acceptance)) {
+    sheet.notes.emplace_back(forced_acceptance_note);
   }
   for (const Sample* sample : section.failures) {
     sheet.notes.push_back(fmt::format("{}: {}: {}", describe_point(canonical(sample->point)),

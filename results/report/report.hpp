@@ -16,6 +16,10 @@ inline constexpr const char* rehearsal_note =
     "built-in engine and a CPU. Its engine, image, hardware, topology and speculation were not "
     "tried.";
 
+inline constexpr const char* forced_acceptance_note =
+    "A workload marked synthetic_acceptance ran with its acceptance length forced, so the server's "
+    "replies were not the model's own. The value 'table' stands for the model's reference figure.";
+
 struct RunSummary {
   results::Run run;
   int ok = 0;
@@ -41,6 +45,10 @@ struct ReportPoint {
   bool on_frontier = false;
 
   std::vector<PastValues> history;  ///< The oldest is first.
+
+  [[nodiscard]] bool has_forced_acceptance() const {
+    return measurement.sample->point.workload.find(results::forced_acceptance_trait) != nullptr;
+  }
 };
 
 class Report {

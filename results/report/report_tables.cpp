@@ -102,13 +102,26 @@ std::string exact(std::optional<double> value) {
   return value ? fmt::format("{}", *value) : "";
 }
 
-Row csv_figures(const ReportPoint& point) {
+/// A report without agentic points has no columns for their metrics.
+std::vector<Metric> csv_metrics(const Report& report) {
+  std::vector<Metric> metrics;
+  std::ranges::copy_if(
+      metrics_for<use::report>, std::back_inserter(metrics), [&](const Metric& metric) {
+        return !metric.has(use::trace) ||
+               std::ranges::any_of(report.points, [&](const ReportPoint& point) {
+                 return point.measurement.sample->point.workload.scenario.has(metric);
+               });
+      });
+  return metrics;
+}
+
+Row csv_figures(const ReportPoint& point, const std::vector<Metric>& metrics) {
   const analysis::Measurement& measurement = point.measurement;
   Row cells = {std::to_string(measurement.valid_samples), exact(measurement.failed_requests),
                point.on_frontier ? "true" : "false"};
   cells.push_back(point.roofline ? exact(point.roofline->share) : "");
   cells.push_back(point.roofline ? fmt::format("{}", point.roofline->beats_physics) : "");
-  for (const Metric& metric : metrics_for<use::report>) {
+  for (const Metric& metric : metrics) {
     const std::vector<double>& values = measurement.values(metric.key);
     cells = joined(cells, values.empty() ? Row(3)
                                          : Row{exact(measurement.median(metric.key)),
@@ -145,6 +158,7 @@ Table points_table(std::span<const ReportPoint> points) {
   for (const char* title : {"J/tok", "Roofline", "Failed requests", "Remark"}) {
     table.remove_if_blank(title);
   }
+  results::remove_idle_trace_columns(table);
   return table;
 }
 
@@ -218,7 +232,8 @@ std::string report_as_csv(const Report& report) {
                {"on_frontier"},
                {"roofline_share", true},
                {"beats_physics"}}};
-  for (const Metric& each : metrics_for<use::report>) {
+  const std::vector<Metric> metrics = csv_metrics(report);
+  for (const Metric& each : metrics) {
     const std::string metric = each.key;
     table.columns.insert(table.columns.end(),
                          {{metric, true}, {metric + "_low", true}, {metric + "_high", true}});
@@ -229,7 +244,7 @@ std::string report_as_csv(const Report& report) {
                                               sample.run, name_of(sample.status), sample.reason});
   };
   for (const ReportPoint& point : report.points) {
-    table.rows.push_back(joined(cells_of(*point.measurement.sample), csv_figures(point)));
+    table.rows.push_back(joined(cells_of(*point.measurement.sample), csv_figures(point, metrics)));
   }
   for (const results::Sample& sample : report.failures) {
     table.rows.push_back(cells_of(sample));

@@ -37,11 +37,10 @@ void add_members(Facts& facts, const std::string& start, const Json& object) {
 
 Facts facts_in(const Conditions& conditions) {
   // Enroot writes a registry's end as '#'.
-  return {{"image", replace_all(conditions.image, "#", "/")},
-          {"model", conditions.model},
-          {"recipe_fingerprint", conditions.recipe_fingerprint},
-          {"router", conditions.router},
-          {"kv_p2p_transfer", conditions.kv_transfer}};
+  return {
+      {"image", replace_all(conditions.image, "#", "/")},    {"model", conditions.model},
+      {"recipe_fingerprint", conditions.recipe_fingerprint}, {"router", conditions.router},
+      {"kv_p2p_transfer", conditions.kv_transfer},           {"kv_offload", conditions.kv_offload}};
 }
 
 /// Leaves out of a command what differs between two launches of one plan.

@@ -47,7 +47,8 @@ struct Conditions {
   std::string recipe_fingerprint;
   std::string router;  ///< It is a JSON object, with a name and a version if it is one of ours.
   std::string kv_transfer;
-  std::string rehearsal;  ///< It is a JSON object that says what ran in place of the point.
+  std::string kv_offload;  ///< It gives the tier's size and any version, as in "1200 GB, 0.4".
+  std::string rehearsal;   ///< It is a JSON object that says what ran in place of the point.
   bool untuned = false;
   /// A server that was running already had been sent the prompts before, and reported no cache.
   bool may_be_cached = false;
@@ -59,6 +60,7 @@ struct Conditions {
 
   // These are only written. A sample that was read has them in its source row.
   std::string power_source;
+  std::string replay;  ///< This JSON object has the nested figures of an agentic aggregate.
   std::string reported_weights;  ///< A launcher has said that its weights were not real.
   std::optional<Accuracy> accuracy;
 };

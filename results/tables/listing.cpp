@@ -69,6 +69,7 @@ void SampleTable::add(const Sample& sample) {
 std::string SampleTable::text() const {
   Table shown = table_;
   shown.remove_if_blank("Recipe");
+  remove_idle_trace_columns(shown);
   return render_text(shown) + (reasons_.empty() ? "" : "\n" + reasons_);
 }
 

@@ -94,6 +94,12 @@ std::vector<Metric> shown_metrics() {
   return shown;
 }
 
+void remove_idle_trace_columns(Table& table) {
+  for (const Metric& metric : metrics_for<use::trace>) {
+    table.remove_if_blank(metric.column);
+  }
+}
+
 std::string format_cell(const Metric& metric, std::optional<double> value) {
   return format_figure(value ? std::optional(*value * metric.column_scale) : std::nullopt);
 }

@@ -36,6 +36,9 @@ std::string format_figure(std::optional<double> value);
 
 std::vector<Metric> shown_metrics();
 
+/// Removes the columns of those that only a trace has, if no row has them.
+void remove_idle_trace_columns(Table& table);
+
 /// Formats a value in the unit of the metric's column.
 std::string format_cell(const Metric& metric, std::optional<double> value);
 

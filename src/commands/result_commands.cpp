@@ -72,10 +72,6 @@ int ingest_results(const IngestFlags& flags) {
   for (const std::string& warning : summary.warnings) {
     print_diagnostic("note: {}\n", printable(warning, 1000));
   }
-  if (summary.agentic_rows > 0) {
-    print_diagnostic("skipped: {}, which this version does not store\n",
-                     count_of(summary.agentic_rows, "agentic row"));
-  }
   print_diagnostic("{} {}: added {}, {} and {}; {} there already. Stored in {}\n",
                    summary.runs.size() == 1 ? "Run" : "Runs",
                    printable(join(summary.runs, ", "), 400), count_of(summary.samples, "sample"),

@@ -32,8 +32,20 @@ struct Scenario {
   /// Returns whether a sample is invalid if the server caches more than the prompts share.
   [[nodiscard]] bool limits_cache_hits() const { return !is_agentic(); }
 
+  /// Returns the key of the speed that its frontiers trade against throughput. An agent waits for
+  /// each whole reply, so its speed includes the time to the first token.
+  [[nodiscard]] const char* interactivity_key() const {
+    return is_agentic() ? "p90_e2e_norm_intvty" : "median_intvty";
+  }
+
+  [[nodiscard]] bool has(const Metric& metric) const {
+    return is_agentic() || !metric.has(use::trace);
+  }
+
   /// Returns whether a change in the metric decides a verdict.
-  [[nodiscard]] bool gates(const Metric& metric) const { return metric.has(use::verdict); }
+  [[nodiscard]] bool gates(const Metric& metric) const {
+    return has(metric) && metric.has(use::verdict);
+  }
 };
 
 /// InferenceX draws its prompts from this share of their nominal lengths upwards.

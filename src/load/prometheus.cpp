@@ -31,14 +31,6 @@ std::optional<std::string> read_page(const Server& server) {
   }
 }
 
-/// Series that differ only in these labels tell of the same requests. Data-parallel ranks have
-/// requests of their own, so `dp_rank` is not among them. Beside its series for each `priority`,
-/// SGLang has one for all.
-bool repeats_requests(std::string_view label) {
-  return is_among(label, {"tp_rank", "pp_rank", "cp_rank", "ep_rank", "moe_ep_rank", "attn_tp_rank",
-                          "attn_cp_rank", "priority"});
-}
-
 /// `labels` is what stands between the braces. Returns those that tell batches apart.
 std::string batch_of(std::string_view labels) {
   std::string kept;
@@ -59,6 +51,13 @@ std::string batch_of(std::string_view labels) {
 }
 
 }  // namespace
+
+// Data-parallel ranks have requests of their own, so `dp_rank` is not among these. Beside its
+// series for each `priority`, SGLang has one for all.
+bool repeats_requests(std::string_view label) {
+  return is_among(label, {"tp_rank", "pp_rank", "cp_rank", "ep_rank", "moe_ep_rank", "attn_tp_rank",
+                          "attn_cp_rank", "priority"});
+}
 
 SeriesTotal total_of(std::string_view page, std::string_view metric) {
   std::map<std::string, double> batches;

@@ -24,6 +24,9 @@ class CacheCounter {
   std::vector<std::optional<std::string>> first_pages_;
 };
 
+/// Series that differ only in such labels tell of the same requests.
+bool repeats_requests(std::string_view label);
+
 /// One metric, over all its sets of labels.
 struct SeriesTotal {
   double sum = 0;

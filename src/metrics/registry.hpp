@@ -18,6 +18,7 @@ inline constexpr unsigned symptom = 8;   ///< `compare` tells of a move, which m
 inline constexpr unsigned derived = 16;  ///< It follows from others, and is not stored.
 inline constexpr unsigned count = 32;    ///< It is written as a whole number.
 inline constexpr unsigned energy = 64;   ///< It is void if the sample's power log was not valid.
+inline constexpr unsigned trace = 128;   ///< Only the replay of a trace has it.
 }  // namespace use
 
 struct Metric {
@@ -61,6 +62,12 @@ inline constexpr std::array metric_registry = {
     Metric{"p90_e2el", use::compare, "p90 end-to-end", "s"},
     Metric{"p99_e2el", use::compare, "p99 end-to-end", "s"},
     Metric{"p99.9_e2el", use::compare, "p99.9 end-to-end", "s"},
+    Metric{"p90_e2e_norm_intvty", use::compare | use::report | use::trace, "p90 e2e interactivity",
+           "tok/s/user", true, "p90 e2e tok/s/user"},
+    Metric{"cache_hit_rate", use::report | use::symptom | use::trace, "Cache hit rate",
+           "of prompt tokens", true, "Cache hits %", 100, 0.02},
+    Metric{"theoretical_cache_hit_rate", use::report | use::trace, "Theoretical hit rate",
+           "of prompt blocks", true, "Theoretical %", 100},
     Metric{"joules_per_total_token", use::report | use::energy, "Energy", "J/token"},
     Metric{"joules_per_output_token", use::energy, "Energy of output", "J/token"},
     Metric{"tput_per_allocated_gpu", use::derived},

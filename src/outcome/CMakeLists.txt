@@ -1,4 +1,4 @@
 infersweep_component(outcome
   COLD
-  PUBLIC diagnosis eval recipes samples
-  PRIVATE inferencex secrets tables)
+  PUBLIC diagnosis eval inferencex recipes samples
+  PRIVATE secrets tables)

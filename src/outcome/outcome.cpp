@@ -12,6 +12,7 @@
 #include "load/raw_result.hpp"
 #include "load/summary.hpp"
 #include "outcome/provenance.hpp"
+#include "outcome/replay_figures.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "tables/listing.hpp"
@@ -49,6 +50,9 @@ void add_measurement(results::Sample& sample, const Job& job, const Outcome& out
     if (const std::optional<double> value = summary.others[metric.key]) {
       metrics.set(metric.key, *value);
     }
+  }
+  if (job.scenario.is_agentic()) {
+    add_replay_figures(sample, job, outcome);
   }
   sample.conditions.contention = outcome.contention;
   sample.conditions.may_be_cached = outcome.may_be_cached;
@@ -108,8 +112,11 @@ std::vector<results::RequestRow> request_rows(const Outcome& outcome) {
 void write_result_file(const results::Sample& sample, const fs::path& spare_folder) {
   const fs::path folder =
       sample.folder.empty() ? make_new_folder(spare_folder) : fs::path(sample.folder);
-  write_file(folder / "result.json",
-             results::list_as_json(std::array{results::without_secrets(sample)}));
+  const results::Sample stored = results::without_secrets(sample);
+  write_file(folder / "result.json", results::list_as_json(std::array{stored}));
+  if (!sample.conditions.replay.empty()) {
+    write_file(folder / "aggregate.json", to_text(results::exported_row_of(stored), 2) + "\n");
+  }
 }
 
 void write_measured_files(const Job& job, const Outcome& outcome) {

@@ -67,7 +67,8 @@ std::vector<results::RequestRow> request_rows(const Outcome& outcome);
 
 void write_measured_files(const Job& job, const Outcome& outcome);
 
-/// Writes result.json there. A job that launched nothing gets `spare_folder`.
+/// Writes result.json there, and a replay's aggregate.json. A job that launched nothing gets
+/// `spare_folder`.
 void write_result_file(const results::Sample& sample, const std::filesystem::path& spare_folder);
 
 /// Returns a text such as "ok, 812.4 tok/s" or "failed in start-up: ...".

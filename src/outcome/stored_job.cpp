@@ -9,6 +9,8 @@
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "inferencex/identity.hpp"
+#include "inferencex/result_row.hpp"
 #include "job/job_json.hpp"
 #include "samples/point.hpp"
 #include "secrets/secrets.hpp"
@@ -255,8 +257,9 @@ void take_labels(Job& job, const results::Sample& sample) {
   }
   const std::optional<KvOffload> sized_offload = job.topology.kv_offload;
   job.topology = point.topology;
-  if (sized_offload) {  // An identity has only the back end's name.
-    job.topology.kv_offload = sized_offload;
+  if (point.topology.kv_offload) {  // An identity has only the back end's name.
+    job.topology.kv_offload =
+        sized_offload ? sized_offload : results::read_offload(Fields(results::row_of(sample)));
   }
   if (const Trait* forced = point.workload.find(results::forced_acceptance_trait);
       forced != nullptr && point.workload.scenario.is_agentic()) {

@@ -142,6 +142,7 @@ void Scraper::read_all() {
       continue;
     }
     WorkerLog& log = telemetry_[name];
+    log.all_series.add_page(reply.body);
     log.readings.push_back(reading_of(reply.body, service_));
     (log.readings.size() == 1 ? log.first_page : log.last_page) = std::move(reply.body);
   }

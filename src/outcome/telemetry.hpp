@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "load/server.hpp"
+#include "outcome/series_log.hpp"
 #include "power/power_log.hpp"
 #include "recipes/recipe.hpp"
 
@@ -26,6 +27,7 @@ struct WorkerLog {
   std::string first_page;
   std::string last_page;
   std::vector<Reading> readings;
+  SeriesLog all_series;
 
   /// Gauges are taken within the window, and counters from the first reading to the last.
   [[nodiscard]] Figures figures(double start, double end) const;

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from report_page import ReportPage
 from sample_report import (
+    AGENTIC_AND_NOT,
     HOSTILE_LOG,
     LATER_ROWS,
     LONG_SERIES,
@@ -263,6 +264,24 @@ class ReportTest(unittest.TestCase):
         self.page.find("#points tbody button").click()
         self.page.wait_for_details()
         self.assertEqual(self.page.overflow("#details-body"), 0)
+
+    def test_agentic_frontier_goes_by_the_tail_unless_asked(self):
+        self.open(make_report_of(self.program, self.folder / "agentic", AGENTIC_AND_NOT))
+        self.screenshot("agentic")
+        self.assertIn("acceptance length forced", self.page.text("#notices"))
+        self.assertEqual(self.h200_frontier(INTERACTIVITY)["points"], [[40, 1000], [20, 2000]])
+        self.assertTrue(self.page.has_colour_at(INTERACTIVITY, 20, 2000))
+        self.assertEqual(self.h200_marks()[2], "latency")
+        self.assertEqual(self.page.column("#points", "Cache hit rate"), ["0.875"] * 3)
+
+        self.page.press("#interactivity", "Interactivity")
+        self.assertEqual(len(self.h200_frontier(INTERACTIVITY)["points"]), 3)
+        self.assertEqual(self.h200_marks()[2], "both")
+
+        self.page.choose("#workload", "1024/1024")
+        self.assertFalse(self.page.find("#interactivity").is_displayed())
+        self.assertEqual(self.page.plotted(INTERACTIVITY), [[80, 100]])
+        self.assertNotIn("Cache hit rate", self.page.text("#points-table"))
 
     def test_hostile_text_stays_text(self):
         self.page.find("#failures summary").click()

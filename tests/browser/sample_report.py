@@ -80,6 +80,34 @@ REMARKED_AND_NOT = [
 # Of a model and a chip that the program knows, so that they have a roofline.
 POSSIBLE_AND_NOT = [measured("dsr1", "h200", 4, 100.0, 30.0), measured("dsr1", "h200", 8, 1e7, 1e6)]
 
+
+def replayed(conc, throughput, tail_speed, median_speed):
+    """An agentic aggregate, whose figures are nested."""
+    row = labels("alpha", "h200", conc, scenario_type="agentic-coding", spec_decoding="mtp")
+    latency = {
+        "ttft": {"p50": 2.0},
+        "e2el": {"p50": 9.0 + conc},
+        "intvty": {"p50": median_speed},
+        "e2e_norm_intvty": {"p90": tail_speed},
+    }
+    return {key: value for key, value in row.items() if key not in ("isl", "osl")} | {
+        "request_metrics": {
+            "latency": latency,
+            "throughput": {"per_gpu": {"total_tput_tps": throughput}},
+            "cache": {"theoretical_cache_hit_rate": 0.95},
+        },
+        "server_metrics": {"cache": {"overall_cache_hit_rate": 0.875}},
+    }
+
+
+# Concurrency 2 is on the frontier of the median, and loses to 4 in the tail.
+AGENTIC_AND_NOT = [
+    replayed(1, 1000.0, 40.0, 90.0),
+    replayed(2, 1500.0, 10.0, 70.0),
+    replayed(4, 2000.0, 20.0, 50.0),
+    measured("alpha", "h200", 4, 100.0, 80.0),
+]
+
 EVALS = [
     {
         "model_prefix": "doomed",

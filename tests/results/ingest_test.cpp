@@ -23,7 +23,6 @@ TEST_CASE("a workflow's artifacts are stored once however often and in whatever 
   folder.write("artifacts/bmk_a/agg_a.json", row(4, 100));
   folder.write("artifacts/bmk_a/a.json", R"({"total_token_throughput": 800})");
   folder.write("artifacts/bmk_b/agg_b.json", row(4, 101));
-  folder.write("artifacts/bmk_c/agg_c.json", row(4, 1, {{"isl", "0"}, {"osl", "0"}}));
   folder.write(
       "artifacts/results_bmk/agg_bmk.json",
       array_of({row(4, 100, {{"pp", "1"}, {"power_valid", "0"}, {"median_intvty", "50.0"}}),
@@ -51,7 +50,6 @@ TEST_CASE("a workflow's artifacts are stored once however often and in whatever 
 
   const Finished first = ledger.call({"ingest", "artifacts", "--name", "run"});
   check_contains(first.errors, "added 2 samples, 1 eval and 4 other records");
-  check_contains(first.errors, "1 agentic row");
   const std::string before = ledger.output({"results", "--format", "json"});
   check_contains(
       ledger.call({"ingest", "agg_all.json", "artifacts/eval_a", "artifacts", "--name", "run"})

@@ -15,13 +15,32 @@ class Explorer {
         this.details.open(point, series, opener);
       }
     };
-    this.pointsTable = makePointsTable(this.open);
+    /** The default x-axis of the chosen scenario, for which the switch and the table were made. */
+    this.usualInteractivity = '';
+    this.interactivity = () => this.usualInteractivity;
+    this.pointsTable = makePointsTable([], this.open);
     this.historyTable = makeHistoryTable(this.open);
-    byId('points-table').append(this.pointsTable.root);
     byId('history-table').append(this.historyTable.root);
   }
 
+  /** Scenarios differ in their metrics, so each has its own x-axes and columns. */
+  followScenario() {
+    const usual = this.filters.example().interactivity;
+    if (usual === this.usualInteractivity) {
+      return;
+    }
+    this.usualInteractivity = usual;
+    const choices = [...new Set([usual, 'median_intvty'])];
+    byId('interactivity').replaceChildren();
+    byId('interactivity').hidden = choices.length === 1;
+    this.interactivity = metricSwitch('interactivity', choices, () => this.showPoints());
+    const points = report.points.filter(point => point.interactivity === usual);
+    this.pointsTable = makePointsTable(points, this.open);
+    byId('points-table').replaceChildren(this.pointsTable.root);
+  }
+
   showAll() {
+    this.followScenario();
     showSelection(this.filters.example(), this.filters.series());
     showLegend(this.filters.series());
     this.showPoints();
@@ -29,7 +48,7 @@ class Explorer {
   }
 
   showPoints() {
-    this.pointsTable.show(pointRows(this.filters.series(), this.latency()));
+    this.pointsTable.show(pointRows(this.filters.series(), this.interactivity(), this.latency()));
     this.drawFrontiers();
   }
 
@@ -51,7 +70,7 @@ class Explorer {
 
   drawFrontiers() {
     const series = this.filters.series();
-    drawFrontierChart(byId('interactivity-chart'), series, 'median_intvty', this.open);
+    drawFrontierChart(byId('interactivity-chart'), series, this.interactivity(), this.open);
     drawFrontierChart(byId('latency-chart'), series, this.latency(), this.open);
   }
 

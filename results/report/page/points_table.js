@@ -64,11 +64,12 @@ function metricColumn(metric) {
 }
 
 /**
+ * @param {Point[]} points The table has a column for each metric that any of these has.
  * @param {PointOpener} open
  * @returns {DataTable<PointRow>}
  */
-function makePointsTable(open) {
-  const measured = ALL_METRICS.filter(metric => report.points.some(point => point.metrics[metric]));
+function makePointsTable(points, open) {
+  const measured = ALL_METRICS.filter(metric => points.some(point => point.metrics[metric]));
   /** @type {Column<PointRow>[]} */
   const columns = [
     openerColumn(open),
@@ -103,11 +104,12 @@ function makePointsTable(open) {
 
 /**
  * @param {Series[]} allSeries
+ * @param {Metric} interactivity
  * @param {Metric} latency
  * @returns {PointRow[]}
  */
-function pointRows(allSeries, latency) {
-  const onInteractivity = frontierPoints(allSeries, 'median_intvty');
+function pointRows(allSeries, interactivity, latency) {
+  const onInteractivity = frontierPoints(allSeries, interactivity);
   const onLatency = frontierPoints(allSeries, latency);
   /** @param {Point} point */
   const frontierOf = point => {

@@ -60,6 +60,10 @@ type HistoryEntry = Record<Metric, number|null>&{run: number};
 interface Point extends Labels {
   /** Not unique where a point has several launches. */
   id: string;
+  /**
+   * The speed that its scenario's frontiers have on their x-axis unless the reader picks another.
+   */
+  interactivity: Metric;
   gpus: number;
   samples: number;
   failed_samples: number;
