@@ -79,6 +79,8 @@ add_executable(infersweep-tests
   load/prompts_test.cpp
   load/proxy_test.cpp
   load/records_test.cpp
+  load/replay_test.cpp
+  load/sessions_test.cpp
   load/stream_test.cpp
   load/vllm_flags_test.cpp
   matrix/axes_test.cpp
@@ -121,7 +123,10 @@ add_executable(infersweep-tests
   text/added_tokens_test.cpp
   text/families_test.cpp
   text/hub_test.cpp
-  text/tokenizer_test.cpp)
+  text/tokenizer_test.cpp
+  traces/lanes_test.cpp
+  traces/plans_test.cpp
+  traces/reading_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE
   test_main analysis bench cases ci cpu fuzz gpu peers ranks reference scheduler server
   controller crypto diagnosis inferencex tables worker)

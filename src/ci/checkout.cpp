@@ -6,6 +6,7 @@
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "git/git.hpp"
+#include "job/replay_options.hpp"
 #include "matrix/expand.hpp"
 #include "matrix/row_json.hpp"
 #include "planning/file_digest.hpp"
@@ -71,7 +72,7 @@ std::string load_of(const Job& job) {
   std::string text;
   for (const auto& [name, values] : job.setup.load) {
     if (name == "dataset-path") {
-      text += sweep::digest_of_files(values.front());
+      text += sweep::digest_of_dataset(values.front());
     } else if (!addresses_server(name)) {
       text += fmt::format("{} {}\n", name, join(values, " "));
     }
@@ -88,7 +89,8 @@ void take_workload(Job& job, const Job& of_head) {
   std::erase_if(load, [](const auto& option) { return !addresses_server(option.first); });
   for (const auto& [name, values] : of_head.setup.load) {
     if (!addresses_server(name)) {
-      load[name] = name == "dataset-path" ? OptionValues{fs::absolute(values.front())} : values;
+      const bool is_path = name == "dataset-path" && !names_hub_dataset(values.front());
+      load[name] = is_path ? OptionValues{fs::absolute(values.front())} : values;
     }
   }
 }

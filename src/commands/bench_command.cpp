@@ -56,13 +56,14 @@ std::string latency_table(const Metrics& latencies) {
     const char* twin = "";  ///< The row is left out if its mean is the same as this metric's.
     const char* prefix = "";
   };
-  for (const Row& row : {Row{"TTFT", "ttft"}, Row{"TTFT from sending", "ttft_from_send"},
-                         Row{"First answer token", "first_answer", "ttft"}, Row{"TPOT", "tpot"},
-                         Row{"ITL", "itl"}, Row{"Per token", "token_latency", "itl"},
-                         Row{"E2EL", "e2el"}, Row{"E2EL from sending", "e2el_from_send"},
-                         Row{"Steady-state TTFT", "ttft", "", "steady_state_"},
-                         Row{"Steady-state TPOT", "tpot", "", "steady_state_"},
-                         Row{"Steady-state E2EL", "e2el", "", "steady_state_"}}) {
+  for (const Row& row :
+       {Row{"TTFT", "ttft"}, Row{"TTFT from sending", "ttft_from_send"},
+        Row{"First answer token", "first_answer", "ttft"}, Row{"TPOT", "tpot"}, Row{"ITL", "itl"},
+        Row{"Per token", "token_latency", "itl"}, Row{"E2EL", "e2el"},
+        Row{"E2EL from sending", "e2el_from_send"}, Row{"Send lag", "send_lag"},
+        Row{"Steady-state TTFT", "ttft", "", "steady_state_"},
+        Row{"Steady-state TPOT", "tpot", "", "steady_state_"},
+        Row{"Steady-state E2EL", "e2el", "", "steady_state_"}}) {
     const auto shown = [&](std::string_view statistic, const char* metric) {
       return cell(latencies[fmt::format("{}{}_{}", row.prefix, statistic, metric)], 1000);
     };
@@ -90,6 +91,13 @@ std::string summary_text(const load::MeasuredLoad& measured, const LoadOptions& 
   if (const std::optional<double> median = summary.others["median_intvty"]) {
     text += fmt::format("Interactivity: {} tokens a second for each user, at the median\n",
                         cell(median));
+  }
+  if (const auto& replay = measured.replay) {
+    const auto percent = [](std::optional<double> rate) {
+      return rate ? fmt::format("{:.1f}%", 100 * *rate) : "not known";
+    };
+    text += fmt::format("Cache hit rate: {} at the server, and {} in theory\n",
+                        percent(replay->hit_rate), percent(replay->ideal_hit_rate));
   }
   if (const std::optional<double> joules = power["joules_per_output_token"]) {
     text += fmt::format("Power: {} W for each device, and {} J for each output token\n",
@@ -230,6 +238,10 @@ int bench(const BenchFlags& flags) {
   for (const std::string& difference : differences) {
     status.print("note: " + difference);
   }
+  const auto show = [&](std::string_view activity) { status.show(activity); };
+  // A mistake in the traces shows before any wait for the server.
+  const traces::Dataset dataset =
+      options.is_trace() ? traces::read_dataset(options, show) : traces::Dataset();
   if (options.ready_seconds > 0) {
     wait_for_server(options, status);
   }
@@ -250,9 +262,10 @@ int bench(const BenchFlags& flags) {
   };
   const load::ModelText model = find_model_text(options, status);
   load::PromptLedger ledger;
-  load::Benchmark benchmark(options, model, ledger, prompt_seed_of(options));
+  load::Benchmark benchmark(options, model, ledger, prompt_seed_of(options),
+                            options.is_trace() ? &dataset : nullptr);
   benchmark.warm_up(reporter("warm-up"));
-  const bool was_sent = is_file(options.dataset_path) && options.dataset != "random" &&
+  const bool was_sent = is_file(options.dataset_path) && options.has_file_prompts() &&
                         sweep::note_sending(options.base_url, options.dataset_path, {});
   load::MeasuredLoad measured = benchmark.measure(reporter("load"), meter_of(options).get());
   if (was_sent && !sweep::reports_cache(measured.measurement)) {

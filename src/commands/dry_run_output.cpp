@@ -103,9 +103,14 @@ std::string describe_load(const sweep::JobPlan& plan) {
     return "the launcher's own";
   }
   const LoadOptions load = load_options_of(plan.job);
+  const std::string measured =
+      load.has_lanes()
+          ? fmt::format("{:g} s of {} in {}", load.replay.duration.value_or(usual_replay_seconds),
+                        load.dataset_path, count_of(load.concurrency.value_or(1), "lane"))
+      : load.prompts ? count_of(load.number_of(*load.prompts), "prompt")
+                     : "the requests of " + load.dataset_path;
   return fmt::format("{}, then {}{}{}", count_of(load.number_of(load.warm_ups), "warm-up"),
-                     count_of(load.number_of(*load.prompts), "prompt"),
-                     load.chat_template ? " in the chat template" : "",
+                     measured, load.chat_template ? " in the chat template" : "",
                      plan.job.takes_eval() ? ", then GSM8K" : "");
 }
 

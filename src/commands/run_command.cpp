@@ -41,7 +41,8 @@ void prepare_for_search(Job& job, const results::Slo& slo) {
   job.row_concurrencies.reset();
   job.setup.load.erase("percentile-metrics");
   const LoadOptions load = load_options_of(job);
-  if (const int prompts = load.number_of(*load.prompts); prompts < job.concurrency) {
+  if (const int prompts = load.number_of(load.prompts.value_or(RequestCount{1, true}));
+      prompts < job.concurrency && !job.scenario.is_agentic()) {
     fail("{}: {} cannot fill {} streams; give a search a multiple, as in --num-prompts 4x",
          job.setup.config_key, count_of(prompts, "prompt"), job.concurrency);
   }

@@ -9,6 +9,7 @@
 #include "job/job_load.hpp"
 #include "load/benchmark.hpp"
 #include "planning/job_hashes.hpp"
+#include "planning/trace_check.hpp"
 #include "runners/launch/placement.hpp"
 
 namespace infersweep::sweep {
@@ -136,6 +137,9 @@ WorkItem Fleet::examine(const Task& task) {
     }
     if (!runner.capabilities().is_remote) {
       load::streams_for(load_options_of(job));
+    }
+    if (plan.service.result_stem.empty()) {
+      check_traces(job);  // A launcher finds its traces itself.
     }
   } catch (const recipes::RecipeError&) {
     throw;

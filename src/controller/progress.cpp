@@ -26,6 +26,10 @@ double relative_cost(const Job& job) {
   constexpr double prompt_token_cost = 0.05;
   constexpr double output_token_cost = 0.15;
   const LoadOptions load = load_options_of(job);
+  if (job.scenario.is_agentic()) {
+    constexpr double steps_per_second = 50;
+    return load.replay.duration.value_or(usual_replay_seconds) * steps_per_second;
+  }
   const int streams = load.concurrency.value_or(1);
   double requests = 0;
   for (const RequestCount count : {load.warm_ups, *load.prompts}) {

@@ -8,6 +8,7 @@
 #include "core/strings.hpp"
 #include "eval/python_random.hpp"
 #include "eval/thresholds.hpp"
+#include "load/refusals.hpp"
 #include "load/request_body.hpp"
 #include "load/validity.hpp"
 #include "platform/interrupt.hpp"

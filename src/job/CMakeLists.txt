@@ -1,1 +1,1 @@
-infersweep_component(job PUBLIC metrics yaml PRIVATE secrets)
+infersweep_component(job PUBLIC metrics yaml PRIVATE platform secrets)

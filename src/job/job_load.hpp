@@ -4,6 +4,9 @@
 
 namespace infersweep {
 
+/// Returns whether the settings name a dataset of traces, which only an agentic job replays.
+bool names_traces(const LoadSettings& settings);
+
 /// Applies the job's settings and its point to a sweep's defaults, which are InferenceX's. The
 /// server's address is left for the caller. A rehearsal gets the options of its shortened load.
 LoadOptions load_options_of(const Job& job);

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "job/load_option_forms.hpp"
+#include "job/replay_options.hpp"
 
 namespace infersweep {
 namespace {
@@ -59,7 +60,8 @@ Table size_options() {
               options.output_length = whole(text, 1, max_length);
               options.file_output_length = options.output_length;
             }),
-      value("max-concurrency", "The most requests in flight [no limit]",
+      value("max-concurrency",
+            "The most requests in flight [no limit], or the lanes of a weka replay [1]",
             [](LoadOptions& options, Text text) {
               options.concurrency = whole(text, 1, max_concurrency);
             }),
@@ -111,12 +113,16 @@ Table request_options() {
 
 Table prompt_options() {
   return {
-      value("dataset-name", "random, sharegpt, or custom for JSON Lines [random]",
+      value("dataset-name",
+            "random, sharegpt, custom for JSON Lines, or weka or mooncake for traces [random]",
             [](LoadOptions& options, Text text) {
               options.dataset =
-                  text == "jsonl" ? "custom" : one_of(text, {"random", "sharegpt", "custom"});
+                  text == "jsonl"
+                      ? "custom"
+                      : one_of(text, {"random", "sharegpt", "custom", "weka", "mooncake"});
             }),
-      words("dataset-path", "The file of prompts", &LoadOptions::dataset_path, Form::path),
+      words("dataset-path", "The file of prompts; for traces, also a folder or a hub id",
+            &LoadOptions::dataset_path, Form::path),
       value("random-range-ratio", "Lengths run from this share of their value up to it",
             [](LoadOptions& options, Text text) { options.range_ratio = number(text, 0, 1); }),
       value("random-prefix-len", "Tokens of a shared prefix, on top of each prompt's own [0]",
@@ -292,6 +298,7 @@ Table make_table() {
   add("Request fields", request_field_options());
   add("Prompts", prompt_options());
   add("Pacing", pacing_options());
+  add("Replay", replay_options());
   add("Deadlines", deadline_options());
   add("Validity", verdict_options());
   add("Metrics", metric_options());
@@ -323,6 +330,9 @@ const std::vector<LoadOption>& load_option_table() {
 }
 
 void apply_settings(const LoadSettings& settings, LoadOptions& options) {
+  if (const auto dataset = settings.find("dataset-name"); dataset != settings.end()) {
+    adopt_trace_defaults(dataset->second.at(0), options);
+  }
   for (const LoadOption& option : load_option_table()) {
     if (const auto given = settings.find(option.name); given != settings.end()) {
       try {
@@ -345,15 +355,17 @@ std::vector<DependentOption> dependent_options(const LoadOptions& options) {
     found.push_back({"random-prefix-count", "a 'random-prefix-len'", options.prefix_length > 0});
   }
   if (options.file_output_length && options.file_output_length != options.output_length) {
-    found.push_back({"sharegpt-output-len", "a file of prompts", options.dataset != "random"});
+    found.push_back({"sharegpt-output-len", "a file of prompts", options.has_file_prompts()});
   }
+  add_dependent_replay_options(options, found);
   return found;
 }
 
 void check_together(const LoadOptions& options) {
   if ((options.dataset == "random") != options.dataset_path.empty()) {
-    fail("'dataset-path' goes with a 'dataset-name' of sharegpt or custom, and those need it");
+    fail("'dataset-path' goes with a 'dataset-name' other than random, and those need it");
   }
+  check_replay_options(options);
   if (options.dataset != "random" && options.prefix_length > 0) {
     fail("'random-prefix-len' is only for random prompts");
   }

@@ -38,6 +38,25 @@ struct Tolerances {
   double length_drift = 0.01;
   double cache_hits = 0.01;
   double client_busy = 0.9;
+  double overflows = 0.01;  ///< A replay's requests may be too long for the server's context.
+  double send_lag = 0.1;    ///< It is not a share, but the seconds of a replay's 99th percentile.
+};
+
+/// AgentX measures for this long, and takes a run under a quarter of it for a trial.
+inline constexpr double usual_replay_seconds = 3600;
+inline constexpr int mooncake_block_tokens = 512;
+
+/// How recorded traffic is played. Times are in seconds, and the defaults are AgentX's.
+struct ReplayOptions {
+  std::optional<double> duration;  ///< No request is sent after it.
+  double speed = 1;                ///< Recorded pauses are divided by it.
+  double grace = 30;               ///< A lane's reply may come this long after the duration.
+  double lane_idle_limit = 300;
+  double idle_limit = 10;  ///< It is for all lanes together.
+  std::optional<int> block_tokens;
+  std::optional<int> longest_context;
+  std::vector<std::string> session_headers;  ///< These carry a session's id.
+  bool multi_turn = false;
 };
 
 /// The defaults are those of `bench`.
@@ -86,6 +105,7 @@ struct LoadOptions {
   std::optional<double> rate;  ///< It is in requests a second. Without it the loop is closed.
   double burstiness = 1;
   std::optional<int> threads;
+  ReplayOptions replay;
   Deadlines deadlines;
   Tolerances tolerances;
   Scenario scenario;  ///< Only its rules of validity count here.
@@ -105,6 +125,14 @@ struct LoadOptions {
   std::vector<std::string> power_devices;
 
   [[nodiscard]] bool is_chat() const;
+
+  /// Returns whether the concurrency counts trees of agents, and not requests.
+  [[nodiscard]] bool has_lanes() const { return dataset == "weka"; }
+
+  /// Returns whether the dataset has only lengths, times and block ids, and so no text.
+  [[nodiscard]] bool is_trace() const { return has_lanes() || dataset == "mooncake"; }
+
+  [[nodiscard]] bool has_file_prompts() const { return dataset != "random" && !is_trace(); }
   [[nodiscard]] int number_of(RequestCount count) const;
 };
 

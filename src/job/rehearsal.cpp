@@ -1,6 +1,7 @@
 #include "job/rehearsal.hpp"
 
 #include "core/strings.hpp"
+#include "platform/machine.hpp"
 
 namespace infersweep {
 namespace {
@@ -36,6 +37,17 @@ LoadSettings shortened(const LoadSettings& settings) {
   return kept;
 }
 
+/// The real traces are far too long for a miniature on a CPU, and may be on the hub.
+LoadSettings short_replay() {
+  return {{"dataset-name", {"weka"}},
+          {"dataset-path", {data_folder() / "configs/traces/invented.jsonl"}},
+          {"duration", {"1"}},
+          {"speed-factor", {"10"}},
+          {"num-warmups", {"1x"}},
+          {"max-client-busy", {"1"}},
+          {"max-send-lag", {"60"}}};
+}
+
 }  // namespace
 
 Job as_run(const Job& job) {
@@ -51,9 +63,10 @@ Job as_run(const Job& job) {
                       .framework = builtin_framework,
                       .runner = "cpu",
                       .synthetic = true,
-                      .load = shortened(real.load),
+                      .load = job.scenario.is_agentic() ? short_replay() : shortened(real.load),
                       .kv_cache_dtype = real.miniature->kv_cache_dtype},
-            .scenario = {shortened(job.scenario.lengths)},
+            .scenario = job.scenario.is_agentic() ? job.scenario
+                                                  : Scenario{shortened(job.scenario.lengths)},
             .concurrency = std::min(job.concurrency, most_streams)};
   if (job.disaggregated && job.roles && job.roles->prefill.count > 0 &&
       job.roles->decode.count > 0) {

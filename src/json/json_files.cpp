@@ -9,7 +9,6 @@
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "json/object_scanner.hpp"
 #include "platform/files.hpp"
 
 namespace infersweep {
@@ -74,7 +73,8 @@ std::uint64_t JsonRecords::fingerprint() const {
 }
 
 void for_each_json_object(const fs::path& path, const std::string& name,
-                          const std::function<void(std::string_view)>& visit) {
+                          const std::function<void(std::string_view)>& visit,
+                          std::size_t max_object_bytes) {
   const File file(path, File::Mode::read);
   std::uint64_t offset = 0;
   std::uint64_t left = file.size();
@@ -94,8 +94,9 @@ void for_each_json_object(const fs::path& path, const std::string& name,
     }
     return piece;
   };
-  scan_json_objects(next_piece, name,
-                    [&](const ScannedObject& object) { visit(strict_json_of(object)); });
+  scan_json_objects(
+      next_piece, name, [&](const ScannedObject& object) { visit(strict_json_of(object)); },
+      max_object_bytes);
 }
 
 }  // namespace infersweep

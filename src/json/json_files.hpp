@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "json/json.hpp"
+#include "json/object_scanner.hpp"
 
 namespace infersweep {
 
@@ -15,7 +16,8 @@ namespace infersweep {
 /// JSON Lines. The text has no white space, and null for Python's NaN and Infinity. An Error, from
 /// here or from `visit`, begins with "`name`:LINE: ".
 void for_each_json_object(const std::filesystem::path& path, const std::string& name,
-                          const std::function<void(std::string_view)>& visit);
+                          const std::function<void(std::string_view)>& visit,
+                          std::size_t max_object_bytes = usual_object_bytes);
 
 /// A file of JSON objects: one after another, as in JSON Lines, or in one array. Each is parsed
 /// only when it is asked for, since such files run to hundreds of megabytes.

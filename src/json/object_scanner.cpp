@@ -8,7 +8,6 @@
 #include <rapidjson/reader.h>
 
 #include "core/error.hpp"
-#include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "json/json.hpp"
@@ -16,16 +15,14 @@
 namespace infersweep {
 namespace {
 
-constexpr std::size_t max_object_bytes = 64 * mebibyte;
-
 // NOLINTBEGIN(readability-identifier-naming,bugprone-derived-method-shadowing-base-method):
 // RapidJSON calls these methods by their names.
 
 /// The stream that RapidJSON reads. It keeps what has been read since the latest drop().
 class Window : public rapidjson::MemoryStream {
  public:
-  explicit Window(const std::function<std::string_view()>& next_piece)
-      : MemoryStream("", 0), next_piece_(next_piece) {}
+  Window(const std::function<std::string_view()>& next_piece, std::size_t max_object_bytes)
+      : MemoryStream("", 0), next_piece_(next_piece), max_object_bytes_(max_object_bytes) {}
 
   /// Hides \u escapes, so that half a surrogate pair spoils only the object that has it.
   [[nodiscard]] char Peek() const { return *src_ == 'u' && previous_ == '\\' ? 'n' : *src_; }
@@ -56,8 +53,8 @@ class Window : public rapidjson::MemoryStream {
 
   [[gnu::noinline]] void refill() {
     const std::size_t size = kept().size();
-    if (size > max_object_bytes) {
-      fail("this object is larger than {}", format_bytes(max_object_bytes));
+    if (size > max_object_bytes_) {
+      fail("this object is larger than {}", format_bytes(max_object_bytes_));
     }
     text_.erase(0, text_.size() - size).append(next_piece_());
     begin_ = text_.c_str();
@@ -67,6 +64,7 @@ class Window : public rapidjson::MemoryStream {
 
  private:
   const std::function<std::string_view()>& next_piece_;
+  std::size_t max_object_bytes_;
   std::string text_;
   char previous_ = 0;
 };
@@ -161,8 +159,9 @@ void scan(Scanner& scanner) {
 }  // namespace
 
 void scan_json_objects(const std::function<std::string_view()>& next_piece, const std::string& name,
-                       const std::function<void(const ScannedObject&)>& visit) {
-  Window window(next_piece);
+                       const std::function<void(const ScannedObject&)>& visit,
+                       std::size_t max_object_bytes) {
+  Window window(next_piece, max_object_bytes);
   Scanner scanner{.window = window, .visit = visit};
   try {
     scan(scanner);

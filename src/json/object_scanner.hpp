@@ -10,6 +10,9 @@
 
 namespace infersweep {
 
+/// An object of more bytes is refused, unless the caller expects such.
+inline constexpr std::size_t usual_object_bytes = std::size_t{64} << 20U;
+
 struct ScannedObject {
   std::string_view text;   ///< This is as the file has it, and lasts until the visitor returns.
   std::size_t offset = 0;  ///< The text begins at this byte of the file.
@@ -22,6 +25,7 @@ struct ScannedObject {
 /// another. `next_piece` gives the text, and returns "" at its end. Memory is needed only for one
 /// object and one piece. An Error, from here or from a callback, begins with "`name`:LINE: ".
 void scan_json_objects(const std::function<std::string_view()>& next_piece, const std::string& name,
-                       const std::function<void(const ScannedObject&)>& visit);
+                       const std::function<void(const ScannedObject&)>& visit,
+                       std::size_t max_object_bytes = usual_object_bytes);
 
 }  // namespace infersweep

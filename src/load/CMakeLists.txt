@@ -1,1 +1,2 @@
-infersweep_component(load PUBLIC job power text PRIVATE secrets Boost::headers simdjson::simdjson)
+infersweep_component(load PUBLIC job power text traces
+  PRIVATE crypto secrets Boost::headers simdjson::simdjson)

@@ -6,6 +6,8 @@
 #include "load/file_prompts.hpp"
 #include "load/output_counts.hpp"
 #include "load/prometheus.hpp"
+#include "load/refusals.hpp"
+#include "load/replay_validity.hpp"
 #include "platform/interrupt.hpp"
 
 namespace infersweep::load {
@@ -23,6 +25,10 @@ int prompt_count(const LoadOptions& options) {
 }  // namespace
 
 int streams_for(const LoadOptions& options) {
+  if (options.is_trace()) {
+    check_connection_limit(options.concurrency.value_or(1));
+    return options.concurrency.value_or(1);
+  }
   const int requests = std::max(prompt_count(options), options.number_of(options.warm_ups));
   const int unlimited = options.rate ? std::min(requests, most_streams()) : requests;
   const int streams = std::min(requests, options.concurrency.value_or(unlimited));
@@ -31,22 +37,44 @@ int streams_for(const LoadOptions& options) {
 }
 
 Benchmark::Benchmark(LoadOptions options, const ModelText& model, PromptLedger& ledger,
-                     std::uint64_t prompt_seed)
+                     std::uint64_t prompt_seed, const traces::Dataset* dataset)
     : options_(std::move(options)),
       model_(model),
       ledger_(ledger),
       prompt_seed_(options_.prompt_seed.value_or(prompt_seed & seed_mask)),
       server_(Server::from(options_)),
-      client_(server_, options_.deadlines, streams_for(options_), options_.threads),
       as_text_(server_.chat || options_.prompt_form == "text") {
   if (server_.chat) {
-    calls_for_fall_back_ = refuses_max_tokens;
+    calls_for_fall_back_ = options_.has_lanes() ? nullptr : refuses_max_tokens;
   } else if (options_.prompt_form == "auto") {
     calls_for_fall_back_ = refuses_token_ids;
   }
-  if (options_.dataset != "random") {
-    check_file_prompts(file_.emplace(options_.dataset_path), options_, server_.chat);
+  if (dataset != nullptr) {
+    traces_.emplace(*dataset, options_, model_, server_, prompt_seed_);
+    is_timed_ = true;
+  } else if (options_.has_file_prompts()) {
+    is_timed_ = check_file_prompts(file_.emplace(options_.dataset_path), options_, server_.chat);
   }
+  const int usual = streams_for(options_);
+  const auto streams = static_cast<int>(std::min<std::int64_t>(wanted_streams(), most_streams()));
+  // A replay's streams are mostly spare, so they do not decide the threads.
+  client_.emplace(server_, options_.deadlines, streams,
+                  options_.threads.value_or(
+                      usual_threads(is_timed_ ? options_.concurrency.value_or(1) : usual)));
+}
+
+std::int64_t Benchmark::wanted_streams() const {
+  if (options_.has_lanes()) {
+    return traces_->most_in_flight();
+  }
+  std::int64_t requests = prompt_count(options_);
+  if (traces_) {
+    requests = traces_->most_in_flight();
+  } else if (file_ && is_timed_) {
+    requests = static_cast<std::int64_t>(file_->size());
+  }
+  requests = std::max<std::int64_t>(requests, options_.number_of(options_.warm_ups));
+  return std::min<std::int64_t>(requests, options_.concurrency.value_or(max_requests));
 }
 
 LengthDraw Benchmark::workload(int requests, std::uint32_t seed) const {
@@ -66,9 +94,12 @@ RequestBatch Benchmark::random_batch(const LengthDraw& workload, std::uint64_t s
 RequestBatch Benchmark::measured_batch() {
   const std::uint32_t seed = options_.seed.value_or(0);
   RequestBatch batch;
-  if (file_) {
+  if (traces_) {
+    batch = traces_->arrivals(as_text_);
+  } else if (file_) {
     const auto count = options_.prompts ? std::optional(prompt_count(options_)) : std::nullopt;
-    FileBatch read = read_file_prompts(*file_, count, model_, server_, options_, as_text_);
+    FileBatch read =
+        read_file_prompts(*file_, count, model_, server_, options_, as_text_, prompt_seed_);
     batch = std::move(read.batch);
     repeats_prompts_ = read.repeats_prompts;
     notes_.insert(notes_.end(), read.notes.begin(), read.notes.end());
@@ -83,14 +114,15 @@ RequestBatch Benchmark::measured_batch() {
   if (options_.rate) {
     schedule_arrivals(batch.requests, *options_.rate, options_.burstiness, seed);
   }
-  batch.keep = options_.save_detailed ? Keep::text : Keep::text_without_usage;
+  batch.keep =
+      options_.save_detailed || batch.keep == Keep::text ? Keep::text : Keep::text_without_usage;
   return batch;
 }
 
 Measurement Benchmark::send(RequestBatch& batch, const OnProgress& on_progress) {
   throw_if_interrupted();
   batch.stops_if = calls_for_fall_back_;
-  return client_.send(batch, on_progress);
+  return client_->send(batch, on_progress);
 }
 
 bool Benchmark::falls_back(const Measurement& measurement) {
@@ -114,17 +146,27 @@ bool Benchmark::falls_back(const Measurement& measurement) {
   return true;
 }
 
+Measurement Benchmark::warm_up_lanes(const OnProgress& on_progress) {
+  Measurement measurement = traces_->warm_up_lanes(*client_, on_progress);
+  warm_ups_ = measurement.records;
+  measurement.planned_requests -=
+      static_cast<int>(std::erase_if(measurement.records, overflows_context));
+  why_lanes_are_cold_ = measurement.cut_short;
+  return measurement;
+}
+
 Measurement Benchmark::warm_up(const OnProgress& on_progress) {
   const int requests = options_.number_of(options_.warm_ups);
-  if (requests == 0) {
-    return {};
-  }
   Measurement measurement;
-  do {
-    RequestBatch batch = random_batch(workload(requests, options_.seed.value_or(0) + 1),
-                                      random_bits(prompt_seed_, 2));
-    measurement = send(batch, on_progress);
-  } while (falls_back(measurement));
+  if (options_.has_lanes()) {
+    measurement = warm_up_lanes(on_progress);
+  } else if (requests > 0) {
+    do {
+      RequestBatch batch = random_batch(workload(requests, options_.seed.value_or(0) + 1),
+                                        random_bits(prompt_seed_, 2));
+      measurement = send(batch, on_progress);
+    } while (falls_back(measurement));
+  }
   if (const std::string failures = describe_failures(measurement); !failures.empty()) {
     notes_.push_back("in the warm-up, " + failures);
   }
@@ -152,8 +194,33 @@ void Benchmark::account_for_outputs(std::span<Record> records, bool streams_reas
   }
 }
 
+void Benchmark::judge_measurement(MeasuredLoad& measured) {
+  Measurement& measurement = measured.measurement;
+  measurement.is_short_of_files = measurement.streams < wanted_streams();
+  if (file_ || traces_) {
+    measured.dataset_fingerprint = file_ ? file_->fingerprint() : traces_->fingerprint();
+  }
+  Validity of_replay;
+  if (is_timed_ || options_.scenario.is_agentic()) {
+    ReplayFacts& facts = measured.replay.emplace(ReplayFacts{.warm_ups = std::move(warm_ups_)});
+    if (traces_) {
+      traces_->describe(facts, notes_);
+    }
+    measured.warm_ups =
+        options_.has_lanes() ? static_cast<int>(facts.warm_ups.size()) : measured.warm_ups;
+    of_replay = settle_replay(measurement, facts, options_);
+  }
+  Validity& validity = measured.validity = judge(measurement, options_);
+  validity.faults.insert(validity.faults.begin(), of_replay.faults.begin(), of_replay.faults.end());
+  validity.notes.insert(validity.notes.begin(), of_replay.notes.begin(), of_replay.notes.end());
+}
+
 MeasuredLoad Benchmark::measure(const OnProgress& on_progress, power::Meter* meter,
                                 const std::vector<Server>& workers) {
+  if (!why_lanes_are_cold_.empty()) {
+    throw_if_interrupted();
+    fail("the warm-up was cut short: {}", why_lanes_are_cold_);
+  }
   const auto call_profiler = [&](const char* path) {
     if (options_.profile && !server_.accepts(path)) {
       notes_.push_back(fmt::format("the server did not accept {}", path));
@@ -163,7 +230,7 @@ MeasuredLoad Benchmark::measure(const OnProgress& on_progress, power::Meter* met
                         .prompt_seed = prompt_seed_};
   const bool streams_reasoning = server_.chat && streams_all_reasoning(server_, options_);
   do {
-    RequestBatch batch = measured_batch();
+    RequestBatch batch = options_.has_lanes() ? RequestBatch() : measured_batch();
     const CacheCounter hits(workers.empty() ? std::vector{server_} : workers);
     call_profiler("/start_profile");
     try {
@@ -174,7 +241,9 @@ MeasuredLoad Benchmark::measure(const OnProgress& on_progress, power::Meter* met
       meter = nullptr;
       notes_.push_back(fmt::format("no energy figures: {}", error.what()));
     }
-    measured.measurement = send(batch, on_progress);
+    measured.measurement = options_.has_lanes()
+                               ? client_->send(traces_->measured_lanes(), on_progress)
+                               : send(batch, on_progress);
     measured.power = meter != nullptr ? std::optional(meter->stop()) : std::nullopt;
     call_profiler("/stop_profile");
     // A gateway may fill in a 0 for a report that it did not get.
@@ -189,8 +258,7 @@ MeasuredLoad Benchmark::measure(const OnProgress& on_progress, power::Meter* met
   measured.prompts_were_text = as_text_ || (file_ && !options_.chat_template);
   account_for_outputs(measured.measurement.records, streams_reasoning,
                       workers.empty() ? server_ : workers.front());
-  measured.dataset_fingerprint = file_ ? std::optional(file_->fingerprint()) : std::nullopt;
-  measured.validity = judge(measured.measurement, options_);
+  judge_measurement(measured);
   if (measured.power && !measured.power->problem.empty()) {
     notes_.push_back("no energy figures: " + measured.power->problem);
   }

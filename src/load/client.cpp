@@ -22,11 +22,6 @@ std::uint64_t descriptors_for(std::uint64_t streams) {
   return streams + 2 * streams / streams_per_curl_shard + spare_descriptors;
 }
 
-/// Half of the cores stay free for the kernel's share of the work, or for a server.
-int default_threads(int streams) {
-  return std::clamp(divide_up(streams, streams_per_thread), 1, std::max(1, usable_cpus() / 2));
-}
-
 void add_effort(ClientEffort& total, const ClientEffort& one) {
   total.cpu_seconds += one.cpu_seconds;
   total.busy_share = std::max(total.busy_share, one.busy_share);
@@ -37,7 +32,9 @@ void add_effort(ClientEffort& total, const ClientEffort& one) {
 }  // namespace
 
 std::string Progress::describe() const {
-  return fmt::format("{}/{}{}", finished, requests,
+  return fmt::format("{}{}",
+                     requests > 0 ? fmt::format("{}/{}", finished, requests)
+                                  : fmt::format("{:.0f}%, {} done", 100 * fraction, finished),
                      failed == 0 ? "" : fmt::format(" ({} failed)", failed));
 }
 
@@ -54,12 +51,17 @@ void check_connection_limit(int streams) {
   }
 }
 
+/// Half of the cores stay free for the kernel's share of the work, or for a server.
+int usual_threads(int streams) {
+  return std::clamp(divide_up(streams, streams_per_thread), 1, std::max(1, usable_cpus() / 2));
+}
+
 Client::Client(const Server& server, const Deadlines& deadlines, int streams,
                std::optional<int> threads)
     : deadlines_(deadlines), streams_(streams) {
   check_connection_limit(streams);
   reserve_open_files(static_cast<int>(descriptors_for(streams)));
-  const int count = std::min(threads.value_or(default_threads(streams)), streams);
+  const int count = std::min(threads.value_or(usual_threads(streams)), streams);
   for (int number = 0; number < count; ++number) {
     threads_.push_back(
         std::make_unique<ClientThread>(server, deadlines, (streams + number) / count));
@@ -69,18 +71,14 @@ Client::Client(const Server& server, const Deadlines& deadlines, int streams,
 Client::~Client() = default;
 
 Measurement Client::send(const RequestBatch& batch, const OnProgress& on_progress) {
-  const int requests = static_cast<int>(batch.requests.size());
-  BatchState state{.batch = batch,
-                   .source = {batch.requests, streams_},
-                   .records = std::vector<Record>(requests)};
-  // A closed loop sends its first wave in one burst, which leaves no time to write them.
-  for (const std::size_t index : state.source.first_wave()) {
-    state.ready_bodies.resize(index + 1);
-    state.ready_bodies[index] = batch.body_of(index);
-  }
+  BatchSource source(batch, streams_);
+  return send(source, on_progress);
+}
 
-  Measurement measurement{.planned_requests = requests,
-                          .streams = streams_,
+Measurement Client::send(RequestSource& source, const OnProgress& on_progress) {
+  BatchState state{.source = source, .outline = source.outline()};
+  const int requests = state.outline.requests;
+  Measurement measurement{.streams = streams_,
                           .start_unix = unix_seconds(),
                           .client = {.threads = static_cast<int>(threads_.size())}};
   const int earlier_continuations = times_continued();
@@ -91,10 +89,13 @@ Measurement Client::send(const RequestBatch& batch, const OnProgress& on_progres
     for (const auto& thread : threads_) {
       done += thread->partly_done();
     }
-    const Progress progress{requests, state.finished, state.failed, std::min(1.0, done / requests)};
+    const double elapsed = monotonic_seconds() - state.origin;
+    const double fraction =
+        state.outline.seconds > 0 ? elapsed / state.outline.seconds : done / std::max(requests, 1);
+    const Progress progress{requests, state.finished, state.failed, done, std::min(1.0, fraction)};
     if (interrupted()) {
       state.abandon("it was interrupted");
-    } else if (deadlines_.total && monotonic_seconds() - state.origin > *deadlines_.total) {
+    } else if (deadlines_.total && elapsed > *deadlines_.total) {
       state.abandon(fmt::format("it did not end within {:g} s", *deadlines_.total));
     } else if (on_progress && !on_progress(progress)) {
       state.abandon("it was stopped");
@@ -118,10 +119,9 @@ Measurement Client::send(const RequestBatch& batch, const OnProgress& on_progres
   }
 
   measurement.client.was_stopped = times_continued() > earlier_continuations;
-  measurement.records = std::move(state.records);
-  // A request that was never sent has no end.
-  std::erase_if(measurement.records, [](const Record& record) { return record.ended == 0; });
-  if (state.abandoned || std::ssize(measurement.records) < requests) {
+  measurement.records = source.take_records();
+  measurement.planned_requests = std::max(requests, static_cast<int>(measurement.records.size()));
+  if (state.abandoned || source.has_more(monotonic_seconds() - state.origin)) {
     measurement.cut_short = state.cut_short;
   }
   measurement.peak_in_flight = state.peak_in_flight;

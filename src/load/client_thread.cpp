@@ -46,12 +46,13 @@ double ClientThread::now() const {
 }
 
 bool ClientThread::has_work() const {
-  return idle_.size() < slots_.size() || (state_->sending && state_->source.has_more());
+  return idle_.size() < slots_.size() || (state_->sending && state_->source.has_more(now()));
 }
 
 ClientEffort ClientThread::run(BatchState& state) {
   state_ = &state;
-  replies_.keep = state.batch.keep;
+  replies_.keep = state.outline.keep;
+  free_since_ = 0;
   const double cpu_at_start = thread_cpu_seconds();
   ClientEffort effort;
   double busy_seconds = 0;
@@ -92,37 +93,29 @@ bool ClientThread::can_start() const {
 
 void ClientThread::start_due(int most) {
   for (int started = 0; started < most && can_start(); ++started) {
-    const std::optional<std::size_t> index = state_->source.take(now());
-    if (!index) {
+    std::optional<Outgoing> outgoing = state_->source.take(now());
+    if (!outgoing) {
       return;
     }
-    start(*index);
+    start(std::move(*outgoing));
   }
 }
 
-std::string ClientThread::body_of(std::size_t index) const {
-  const RequestBatch& batch = state_->batch;
-  if (const auto awaited = batch.requests[index].after; awaited && batch.follow_up) {
-    return batch.follow_up(index, state_->records[*awaited]);
-  }
-  std::vector<std::string>& ready = state_->ready_bodies;
-  return index < ready.size() && !ready[index].empty() ? std::move(ready[index])
-                                                       : batch.body_of(index);
-}
-
-void ClientThread::start(std::size_t index) {
+void ClientThread::start(Outgoing outgoing) {
   if (idle_.empty()) {
     idle_.push_back(slots_.size());
     slots_.emplace_back();
   }
   const std::size_t stream = idle_.back();
   idle_.pop_back();
-  std::string body = body_of(index);
+  const double time = now();
   Slot& slot = slots_[stream];
-  slot.index = index;
+  slot.number = outgoing.number;
+  slot.lag = time - std::max(outgoing.due, free_since_);
+  slot.is_cut_off = false;
   slot.sendings = 0;
-  slot.reply.emplace(state_->batch.requests[index], now(), replies_);
-  transport_->start(stream, std::move(body));
+  slot.reply.emplace(outgoing.request, time, replies_);
+  transport_->start(stream, std::move(outgoing.body), outgoing.headers);
 }
 
 void ClientThread::on_sending(std::size_t stream) {
@@ -149,19 +142,26 @@ bool ClientThread::on_body(std::size_t stream, std::string_view bytes) {
 void ClientThread::on_end(std::size_t stream, std::string_view error) {
   BatchState& state = *state_;
   Slot& slot = slots_[stream];
-  Record& record = state.records[slot.index];
-  record = slot.reply->finish(transport_->release(stream), error, now());
+  Record record = slot.reply->finish(transport_->release(stream), error, now());
   record.resends = std::max(0, slot.sendings - 1);
+  record.lag = slot.lag;
+  record.was_cut_off = slot.is_cut_off;
   slot.reply.reset();
-  state.source.note_end(slot.index, record.ended);
+  if (!can_start()) {
+    free_since_ = record.ended;
+  }
   idle_.push_back(stream);
 
   state.in_flight -= slot.sendings > 0 ? 1 : 0;
   if (record.last_token > state.newest_token.load()) {
     state.newest_token = *record.last_token;
   }
-  state.failed += record.ok() ? 0 : 1;
-  state.refused += state.batch.stops_if != nullptr && state.batch.stops_if(record) ? 1 : 0;
+  state.failed += record.ok() || record.was_cut_off ? 0 : 1;
+  state.refused += state.outline.stops_if != nullptr && state.outline.stops_if(record) ? 1 : 0;
+  if (const std::string reason = state.source.note_end(slot.number, std::move(record));
+      !reason.empty()) {
+    state.abandon(reason);
+  }
   const int finished = ++state.finished;
   // A refusal is quick, so the first few may all be of that kind while good replies are under way.
   if (state.refused == finished && finished >= conclusive_refusals + state.peak_in_flight * 2) {
@@ -196,7 +196,7 @@ void ClientThread::inspect_streams() {
 }
 
 void ClientThread::enforce_deadlines(std::size_t stream, double time) {
-  const Slot& slot = slots_[stream];
+  Slot& slot = slots_[stream];
   const Record& record = slot.reply->record();
   const bool started = record.last_token.has_value();
   const double patience = started ? deadlines_.stall : deadlines_.first_token;
@@ -206,6 +206,9 @@ void ClientThread::enforce_deadlines(std::size_t stream, double time) {
     }
   } else if (state_->abandoned) {
     on_end(stream, "it was cut off with the rest of the run");
+  } else if (time > state_->outline.cut_off) {
+    slot.is_cut_off = true;
+    on_end(stream, "it was cut off after the grace period");
   } else if (slot.sendings == 0 && time - record.sent > deadlines_.connect) {
     on_end(stream, fmt::format("no connection came within {:g} s", deadlines_.connect));
   } else if (time - record.sent > deadlines_.request) {

@@ -13,11 +13,8 @@ namespace infersweep::load {
 
 /// What the threads share while they send one batch. Times are seconds from `origin`.
 struct BatchState {
-  const RequestBatch& batch;
-  RequestSource source;
-  // Each has a place for each request, which only its sender touches.
-  std::vector<std::string> ready_bodies;  ///< It reaches only as far as the first wave.
-  std::vector<Record> records;
+  RequestSource& source;
+  LoadOutline outline;
   double origin = 0;  ///< It is on the monotonic clock.
 
   std::atomic<int> finished{0};
@@ -53,7 +50,9 @@ class ClientThread final : Transport::Listener {
  private:
   struct Slot {
     std::optional<ReplyStream> reply;  ///< It is set while the slot has a request.
-    std::size_t index = 0;             ///< It is the index of that request.
+    std::size_t number = 0;            ///< The source knows the request by it.
+    double lag = 0;
+    bool is_cut_off = false;
     int sendings = 0;
   };
 
@@ -67,9 +66,8 @@ class ClientThread final : Transport::Listener {
   /// Returns when this thread could start a request.
   [[nodiscard]] double next_start() const;
   [[nodiscard]] bool can_start() const;
-  [[nodiscard]] std::string body_of(std::size_t index) const;
   void start_due(int most);
-  void start(std::size_t index);
+  void start(Outgoing outgoing);
   void inspect_streams();
   void enforce_deadlines(std::size_t stream, double time);
 
@@ -81,6 +79,7 @@ class ClientThread final : Transport::Listener {
   std::unique_ptr<Transport> transport_;
   std::optional<std::size_t> last_read_;  ///< It is the stream that this turn read last.
   double read_time_ = 0;
+  double free_since_ = 0;        ///< It has had a stream to spare ever since.
   BatchState* state_ = nullptr;  ///< It is set during run().
   std::atomic<double> partly_done_{0};
 };

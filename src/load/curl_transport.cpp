@@ -64,6 +64,8 @@ struct CurlStream {
   Shard& shard;
   std::size_t number;
   CurlHandle handle;
+  CurlHeaders headers;
+  bool has_own_headers = false;
   std::string body;
   double started = 0;
   bool is_added = false;
@@ -112,10 +114,7 @@ struct CurlStream {
 
 class CurlTransport final : public Transport {
  public:
-  CurlTransport(const Server& server, Listener& listener)
-      : url_(server.url),
-        listener_(listener),
-        headers_(make_curl_headers(true, server.api_key, server.headers)) {}
+  CurlTransport(const Server& server, Listener& listener) : server_(server), listener_(listener) {}
   CurlTransport(const CurlTransport&) = delete;
   CurlTransport& operator=(const CurlTransport&) = delete;
 
@@ -125,11 +124,18 @@ class CurlTransport final : public Transport {
     }
   }
 
-  void start(std::size_t number, std::string body) override {
+  void start(std::size_t number, std::string body,
+             const std::vector<std::string>& headers) override {
     while (streams_.size() <= number) {
       add_stream();
     }
     CurlStream& stream = streams_[number];
+    if (!stream.headers || !headers.empty() || stream.has_own_headers) {
+      stream.headers =
+          make_curl_headers(true, server_.api_key, merge_headers(headers, server_.headers));
+      stream.has_own_headers = !headers.empty();
+      curl_easy_setopt(stream.handle.get(), CURLOPT_HTTPHEADER, stream.headers.get());
+    }
     stream.body = std::move(body);
     curl_easy_setopt(stream.handle.get(), CURLOPT_POSTFIELDSIZE,
                      static_cast<long>(stream.body.size()));
@@ -140,6 +146,7 @@ class CurlTransport final : public Transport {
   int release(std::size_t number) override {
     const long status = streams_[number].number_of(CURLINFO_RESPONSE_CODE);
     streams_[number].remove();
+    std::string().swap(streams_[number].body);
     return static_cast<int>(status);
   }
 
@@ -179,7 +186,7 @@ class CurlTransport final : public Transport {
   }
 
   void add_stream() {
-    CurlHandle owner = make_curl_handle(url_);
+    CurlHandle owner = make_curl_handle(server_.url);
     CURL* handle = owner.get();
     if (streams_.size() % streams_per_curl_shard == 0) {
       add_shard();
@@ -190,7 +197,6 @@ class CurlTransport final : public Transport {
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, week_seconds);
     curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, receive_buffer_bytes);
-    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers_.get());
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, CurlStream::on_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, &stream);
     curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, CurlStream::on_connected);
@@ -252,9 +258,8 @@ class CurlTransport final : public Transport {
     }
   }
 
-  std::string url_;
+  Server server_;
   Listener& listener_;
-  CurlHeaders headers_;
   Poller poller_;
   double next_timer_ = never;  ///< No shard's timer is earlier.
 

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <span>
 
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
-#include "load/file_record.hpp"
+#include "load/file_sessions.hpp"
 #include "load/record.hpp"
+#include "load/sessions.hpp"
 #include "platform/interrupt.hpp"
 
 namespace infersweep::load {
@@ -26,6 +29,7 @@ struct FilePrompt {
   std::string sampling_fields;
 
   double temperature = 0;
+  Pacing pacing;
   Tokens tokens;  ///< These lack any media. They are empty if nothing can count them.
 };
 
@@ -142,9 +146,17 @@ class PromptMaker {
     request.output_tokens = output_length(entry);
     if (options_.lengths_are_limits) {
       request.output_tokens = std::min(request.output_tokens, options_.output_length);
+    }
+    prompt.pacing = std::move(entry.pacing);
+    if (const std::string& session = prompt.pacing.session; !session.empty()) {
+      int& earlier = session_tokens_[session];
+      request.input_tokens += prompt.pacing.question.empty() ? 0 : earlier;
+      earlier = std::min(request.input_tokens + request.output_tokens, max_length);
+    }
+    if (options_.lengths_are_limits) {
       return request.input_tokens <= options_.input_length ? std::optional(prompt) : std::nullopt;
     }
-    const bool fits = entry.reply.empty() ||
+    const bool fits = entry.reply.empty() || options_.replay.multi_turn ||
                       (request.input_tokens <= sharegpt_max_input &&
                        (options_.file_output_length ||
                         request.input_tokens + request.output_tokens <= sharegpt_max_total));
@@ -257,6 +269,7 @@ class PromptMaker {
   const LoadOptions& options_;
   bool as_text_;
   bool has_templated_ = false;
+  std::map<std::string, int> session_tokens_;  ///< Each session has about so many so far.
   std::optional<int> overhead_;
   std::optional<std::string> overhead_fields_;  ///< `overhead_` was counted with these.
 };
@@ -271,23 +284,84 @@ std::vector<std::size_t> order_of(const JsonRecords& file, const LoadOptions& op
   return order;
 }
 
+bool has_timestamps(const JsonRecords& file, const LoadOptions& options) {
+  return options.dataset == "custom" && read_pacing(file.at(0)).milliseconds;
+}
+
+void check_pacing(const JsonRecords& file, std::size_t index, const Pacing& pacing, bool is_timed,
+                  std::set<std::string>& sessions) {
+  const bool opens = pacing.session.empty() || sessions.insert(pacing.session).second;
+  if (is_timed ? opens && !pacing.milliseconds : pacing.milliseconds.has_value()) {
+    file.at(index)["timestamp"].reject(is_timed ? "must be a number, as the first record's is"
+                                                : "is set, and the first record has none");
+  }
+}
+
+/// Sends each prompt once, in its session and at its time.
+RequestBatch paced_batch(std::vector<FilePrompt> all, const Server& server,
+                         const LoadOptions& options, std::uint64_t seed) {
+  std::vector<SessionTurn> unpaced;
+  for (FilePrompt& prompt : all) {
+    unpaced.push_back({prompt.request, std::move(prompt.pacing), unpaced.size()});
+  }
+  const auto turns =
+      std::make_shared<const std::vector<SessionTurn>>(pace_turns(std::move(unpaced), options));
+  const auto write = [turns, writer = BodyWriter(server, options),
+                      prompts = std::make_shared<const std::vector<FilePrompt>>(std::move(all))](
+                         std::size_t index, std::span<const Record> records) {
+    const SessionTurn& turn = (*turns)[index];
+    const FilePrompt& prompt = (*prompts)[turn.prompt];
+    const std::string member = turn.request.after && !turn.pacing.question.empty()
+                                   ? prompt_member(conversation_at(*turns, records, index))
+                                   : prompt.member;
+    // A session keeps to one adapter, whose cache has its history.
+    const std::string& session = turn.pacing.session;
+    return writer.write(member + prompt.prompt_fields + prompt.sampling_fields,
+                        prompt.request.output_tokens,
+                        session.empty() ? index : stable_hash(session), prompt.temperature);
+  };
+  const auto headers_of = [turns, &options, seed](std::size_t index) {
+    const std::string& session = (*turns)[index].pacing.session;
+    return session.empty() ? std::vector<std::string>()
+                           : session_headers(options, random_bits(~seed, index),
+                                             random_bits(seed, stable_hash(session)));
+  };
+  const bool quotes_replies = std::ranges::any_of(
+      *turns, [](const SessionTurn& turn) { return !turn.pacing.question.empty(); });
+  return {.requests = to_vector(*turns, &SessionTurn::request),
+          .body_of = [write](std::size_t index) { return write(index, {}); },
+          .follow_up = write,
+          .headers_of = headers_of,
+          .keep = quotes_replies ? Keep::text : Keep::timings};
+}
+
 }  // namespace
 
 FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
                             const ModelText& model, const Server& server,
-                            const LoadOptions& options, bool as_text) {
+                            const LoadOptions& options, bool as_text, std::uint64_t seed) {
   PromptMaker maker(model, server, options, as_text);
+  const bool is_timed = has_timestamps(file, options);
+  const int most = count.value_or(is_timed ? max_requests : default_count);
   std::vector<FilePrompt> prompts;
   std::size_t passed_over = 0;
+  std::set<std::string> sessions;
   for (const std::size_t index : order_of(file, options)) {
     throw_if_interrupted();
-    std::optional<FileRecord> entry = read_file_record(file, index, options, server.chat);
-    if (std::optional<FilePrompt> prompt = entry ? maker.make(std::move(*entry)) : std::nullopt) {
-      prompts.push_back(std::move(*prompt));
-    } else {
-      ++passed_over;
+    std::vector<FileRecord> entries = read_file_records(file, index, options, server.chat);
+    passed_over += entries.empty() ? 1 : 0;
+    for (FileRecord& entry : entries) {
+      if (std::ssize(prompts) == most) {
+        break;
+      }
+      check_pacing(file, index, entry.pacing, is_timed, sessions);
+      if (std::optional<FilePrompt> prompt = maker.make(std::move(entry))) {
+        prompts.push_back(std::move(*prompt));
+      } else {
+        ++passed_over;
+      }
     }
-    if (std::ssize(prompts) == count.value_or(default_count)) {
+    if (std::ssize(prompts) == most) {
       break;
     }
   }
@@ -298,7 +372,9 @@ FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
 
   FileBatch result;
   const std::size_t wanted = count.value_or(prompts.size());
-  const std::size_t requests = options.never_repeats ? prompts.size() : wanted;
+  const bool is_paced = is_timed || !sessions.empty();
+  const bool never_repeats = options.never_repeats || is_paced;
+  const std::size_t requests = never_repeats ? prompts.size() : wanted;
   result.repeats_prompts = requests > prompts.size();
   if (passed_over > 0) {
     result.notes.push_back(fmt::format("left out as too long or unanswered: {} of the file",
@@ -307,7 +383,11 @@ FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
   if (wanted > prompts.size()) {
     result.notes.push_back(fmt::format("the file has only {} for {} requests, so {}",
                                        count_of(prompts.size(), "prompt"), wanted,
-                                       options.never_repeats ? "fewer are sent" : "they repeat"));
+                                       never_repeats ? "fewer are sent" : "they repeat"));
+  }
+  if (is_paced) {
+    result.batch = paced_batch(std::move(prompts), server, options, seed);
+    return result;
   }
   for (std::size_t index = 0; index < requests; ++index) {
     result.batch.requests.push_back(prompts[index % prompts.size()].request);
@@ -321,10 +401,21 @@ FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
   return result;
 }
 
-void check_file_prompts(const JsonRecords& file, const LoadOptions& options, bool is_chat) {
-  for (std::size_t index = 0; index < std::min<std::size_t>(file.size(), default_count); ++index) {
-    read_file_record(file, index, options, is_chat);
+bool check_file_prompts(const JsonRecords& file, const LoadOptions& options, bool is_chat) {
+  const bool is_timed = has_timestamps(file, options);
+  if (is_timed && options.rate) {
+    file.at(0)["timestamp"].reject("paces the load, so request-rate cannot; use speed-factor");
   }
+  if (!is_timed && options.replay.duration && options.dataset == "custom") {
+    file.at(0)["timestamp"].reject("must be a number, since 'duration' goes by it");
+  }
+  std::set<std::string> sessions;
+  for (std::size_t index = 0; index < file.size() && (is_timed || index < default_count); ++index) {
+    for (const FileRecord& entry : read_file_records(file, index, options, is_chat)) {
+      check_pacing(file, index, entry.pacing, is_timed, sessions);
+    }
+  }
+  return is_timed;
 }
 
 }  // namespace infersweep::load

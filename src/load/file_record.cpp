@@ -6,6 +6,7 @@
 
 #include "core/strings.hpp"
 #include "job/load_options.hpp"
+#include "traces/mooncake_trace.hpp"
 
 namespace infersweep::load {
 namespace {
@@ -47,7 +48,7 @@ const Names unsent_names = {
     "prediction", "lora_path", "cache_salt", "sampling_params", "extra_body", "extra_request_body",
     "enable_thinking", "thinking_budget", "include_reasoning", "verbosity",
     // Pacing:
-    "delay", "arrival_time"};
+    "arrival_time"};
 
 bool is_set(const JsonField& field) {
   return field.present() && !is_among(field.text(), {"false", "0", "0.0", "\"\"", "[]", "{}"});
@@ -79,10 +80,6 @@ void refuse_unsent(const JsonField& record) {
   }
   if (record["enable_thinking"].text() == "false") {
     record["enable_thinking"].reject(why);
-  }
-  // Traces give arrivals as numbers. A date as text is a data set's own column.
-  if (is_set(record["timestamp"]) && !record["timestamp"].is_string()) {
-    record["timestamp"].reject("is not replayed; remove it, and pace the load with request-rate");
   }
 }
 
@@ -163,6 +160,11 @@ FileRecord read_own(const JsonRecords& file, std::size_t index, const LoadOption
     record.reject("has an empty prompt");
   }
   refuse_unsent(record);
+  entry.pacing = read_pacing(record);
+  if (is_chat && !entry.pacing.session.empty()) {
+    entry.pacing.question = entry.text;
+    entry.pacing.history = entry.messages;
+  }
   if (!is_chat) {
     refuse_any(record, prompt_names, needs_chat);
   }
@@ -179,8 +181,8 @@ FileRecord read_own(const JsonRecords& file, std::size_t index, const LoadOption
   return entry;
 }
 
-/// The first question and its answer. Nothing if there is no such pair, as often in the real file.
-std::optional<FileRecord> read_sharegpt(const JsonField& record) {
+/// Returns each question with its answer, or only the first. The real file often has no such pair.
+std::vector<FileRecord> read_sharegpt(const JsonField& record, std::size_t number, bool is_whole) {
   const JsonField list = record["conversations"].or_else(record["conversation"]);
   if (!list.present()) {
     record.reject("needs 'conversations'; for plain prompts set dataset-name to custom");
@@ -188,26 +190,52 @@ std::optional<FileRecord> read_sharegpt(const JsonField& record) {
   refuse_any(record, {"image", "images", "video", "videos", "audio", "audios", "tools"},
              "would change the load, and is not sent with a ShareGPT conversation");
   const std::vector<JsonField> turns = list.items();
-  for (std::size_t index = 0; index + 1 < turns.size(); ++index) {
-    const std::string speaker =
-        turns[index]["from"].or_else(turns[index]["role"]).string_or("user");
-    if (speaker == "human" || speaker == "user") {
-      const auto said = [](const JsonField& turn) {
-        return turn["value"].or_else(turn["content"]).string_or("");
-      };
+  const auto is_question = [](const JsonField& turn) {
+    return is_among(turn["from"].or_else(turn["role"]).string_or("user"), {"human", "user"});
+  };
+  const auto said = [](const JsonField& turn) {
+    return turn["value"].or_else(turn["content"]).string_or("");
+  };
+  std::vector<FileRecord> entries;
+  for (std::size_t index = 0; index + 1 < turns.size() && (is_whole || entries.empty()); ++index) {
+    if (is_question(turns[index])) {
       FileRecord entry{.text = said(turns[index]), .reply = said(turns[index + 1])};
-      return entry.text.empty() || entry.reply.empty() ? std::nullopt : std::optional(entry);
+      if (entry.text.empty() || entry.reply.empty()) {
+        break;
+      }
+      if (is_whole) {
+        entry.pacing = {.session = std::to_string(number), .question = entry.text};
+      }
+      entries.push_back(std::move(entry));
+      ++index;
     }
   }
-  return std::nullopt;
+  return entries;
 }
 
 }  // namespace
 
-std::optional<FileRecord> read_file_record(const JsonRecords& file, std::size_t index,
-                                           const LoadOptions& options, bool is_chat) {
-  return options.dataset == "sharegpt" ? read_sharegpt(file.at(index))
-                                       : read_own(file, index, options, is_chat);
+Pacing read_pacing(const JsonField& record) {
+  Pacing pacing{.session = record["session_id"].plain()};
+  // A date as text is a data set's own column.
+  if (const JsonField time = record["timestamp"]; time.present() && !time.is_string()) {
+    pacing.milliseconds = time.number(0, traces::latest_timestamp);
+    if (const char* doubt = traces::doubt_about_timestamp(*pacing.milliseconds)) {
+      time.reject(doubt);
+    }
+  }
+  pacing.delay_milliseconds = record["delay"].number_or(0, 0, traces::latest_timestamp);
+  if (pacing.delay_milliseconds > 0 && pacing.session.empty()) {
+    record["delay"].reject("counts from the previous reply of a session, so it needs a session_id");
+  }
+  return pacing;
+}
+
+std::vector<FileRecord> read_file_records(const JsonRecords& file, std::size_t index,
+                                          const LoadOptions& options, bool is_chat) {
+  return options.dataset == "sharegpt"
+             ? read_sharegpt(file.at(index), index, options.replay.multi_turn)
+             : std::vector{read_own(file, index, options, is_chat)};
 }
 
 }  // namespace infersweep::load

@@ -68,7 +68,7 @@ std::optional<double> latency_of(const Record& record, std::string_view name) {
     return since(start, record.last_token);
   }
   if (name == "send_lag") {
-    return record.sent - start;
+    return record.request.scheduled ? record.sent - start : record.lag;
   }
   return since(start, name == "first_byte" ? record.first_byte : record.first_answer);
 }
@@ -85,7 +85,7 @@ Requests successful_requests(const Measurement& measurement) {
 
 Requests steady_requests(const Measurement& measurement, std::string_view name) {
   const std::vector<Record>& records = measurement.records;
-  if (records.empty() || records.front().request.scheduled) {
+  if (records.empty() || measurement.is_scheduled() || records.front().request.turn) {
     return {};
   }
   const double last_sending = std::ranges::max(records, {}, &Record::sent).sent;

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "load/benchmark.hpp"
+#include "load/refusals.hpp"
 #include "platform/interrupt.hpp"
 
 namespace infersweep::load {
@@ -42,7 +43,7 @@ Record send_one(const LoadOptions& options, const ModelText& model,
 Record probe(LoadOptions options, const ModelText& model, const std::function<void()>& on_wait) {
   // A file's prompts go as text unless we apply the template. The probe is none of them, since the
   // server would then have it in its cache.
-  if (options.dataset != "random" && !options.chat_template) {
+  if (options.has_file_prompts() && !options.chat_template) {
     options.prompt_form = "text";
   }
   options.dataset = "random";
@@ -55,6 +56,7 @@ Record probe(LoadOptions options, const ModelText& model, const std::function<vo
   options.concurrency = 1;
   options.prompts = options.warm_ups = {1, false};
   options.rate.reset();
+  options.replay = {};
 
   const int whole_output = std::exchange(options.output_length, 1);
   Record record = send_one(options, model, on_wait);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "load/prompt_counter.hpp"
-#include "load/request_source.hpp"
+#include "load/request_batch.hpp"
 #include "load/workload.hpp"
 
 namespace infersweep::load {
@@ -23,8 +23,7 @@ class PromptLedger {
   std::unordered_set<std::uint64_t> newer_;
 };
 
-/// Prompts of exact length. They are token ids, or else words that are one token each, since any
-/// other text would change its length when the server tokenised it.
+/// Prompts of exact length. They are token ids, or else words that are one token each.
 class RandomPrompts {
  public:
   /// The model, the server and the options must outlive it, and it must outlive its batches.

@@ -112,6 +112,14 @@ void add_workload(Json& result, const MeasuredLoad& measured, const LoadOptions&
   }
 }
 
+void add_replay(Json& result, const ReplayFacts& facts, const LoadOptions& options) {
+  result.update({{"dataset", from_text(facts.dataset)},
+                 {"speed_factor", options.replay.speed},
+                 {"cache_hit_rate", or_null(facts.hit_rate)},
+                 {"theoretical_cache_hit_rate", or_null(facts.ideal_hit_rate)},
+                 {"context_overflows", facts.overflows}});
+}
+
 void add_verdict(Json& result, const Validity& validity) {
   result["valid"] = validity.valid();
   Json& reasons = result["invalid_reasons"] = Json::array();
@@ -148,6 +156,9 @@ std::string raw_result(const MeasuredLoad& measured, const LoadOptions& options,
   summary.others.write_to(result);
   add_counts(result, measurement);
   add_workload(result, measured, options);
+  if (measured.replay) {
+    add_replay(result, *measured.replay, options);
+  }
   add_verdict(result, measured.validity);
   if (!weights.empty()) {
     result["weights"] = weights;
@@ -163,27 +174,30 @@ std::string request_lines(const Measurement& measurement) {
   std::string lines;
   for (const Record& record : measurement.records) {
     const Request& request = record.request;
-    lines += to_text({{"scheduled", or_null(request.scheduled)},
-                      {"sent", record.sent},
-                      {"first_byte", or_null(record.first_byte)},
-                      {"first_token", or_null(record.first_token)},
-                      {"first_answer", or_null(record.first_answer)},
-                      {"last_token", or_null(record.last_token)},
-                      {"ended", record.ended},
-                      {"requested_input_tokens", request.input_tokens},
-                      {"requested_output_tokens", request.output_tokens},
-                      {"input_tokens", record.input_tokens},
-                      {"output_tokens", record.output_tokens},
-                      {"cached_tokens", or_null(record.cached_tokens)},
-                      {"token_events", record.first_token ? record.gaps.size() + 1 : 0},
-                      {"counted_by_server", record.counted_by_server},
-                      {"has_unstreamed_tokens", record.has_unstreamed_tokens},
-                      {"was_held_back", record.was_held_back},
-                      {"finish_reason", record.finish_reason},
-                      {"status", record.status},
-                      {"resends", record.resends},
-                      {"error", record.error}});
-    lines += '\n';
+    Json line = {{"scheduled", or_null(request.scheduled)},
+                 {"sent", record.sent},
+                 {"first_byte", or_null(record.first_byte)},
+                 {"first_token", or_null(record.first_token)},
+                 {"first_answer", or_null(record.first_answer)},
+                 {"last_token", or_null(record.last_token)},
+                 {"ended", record.ended},
+                 {"requested_input_tokens", request.input_tokens},
+                 {"requested_output_tokens", request.output_tokens},
+                 {"input_tokens", record.input_tokens},
+                 {"output_tokens", record.output_tokens},
+                 {"cached_tokens", or_null(record.cached_tokens)},
+                 {"token_events", record.first_token ? record.gaps.size() + 1 : 0},
+                 {"counted_by_server", record.counted_by_server},
+                 {"has_unstreamed_tokens", record.has_unstreamed_tokens},
+                 {"was_held_back", record.was_held_back},
+                 {"finish_reason", record.finish_reason},
+                 {"status", record.status},
+                 {"resends", record.resends},
+                 {"error", record.error}};
+    if (request.turn && !request.turn->agent.empty()) {
+      line.update({{"agent", request.turn->agent}, {"turn", request.turn->number}});
+    }
+    lines += to_text(line) + '\n';
   }
   return lines;
 }

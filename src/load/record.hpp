@@ -6,6 +6,16 @@
 
 namespace infersweep::load {
 
+/// Where a request stands in its trace.
+struct TraceTurn {
+  std::string agent;  ///< It is empty if the trace has no agents.
+  int number = 0;     ///< It counts among that agent's turns.
+
+  // Of the request's recorded blocks, the first `seen_blocks` came earlier in the trace.
+  int seen_blocks = 0;
+  int recorded_blocks = 0;
+};
+
 /// What is to be asked of the server. The prompt itself is made when it is needed.
 struct Request {
   int input_tokens = 0;
@@ -26,16 +36,19 @@ struct Request {
   /// A server holds back text that may begin a tool call or a stop string, and may never send it.
   bool has_tools_or_stop = false;
 
-  std::optional<double> scheduled;  ///< It arrives at this time, under a request rate.
+  std::optional<double> scheduled;  ///< It arrives at this time, under a rate or a trace.
   /// It waits until the earlier request of this index has ended, and then for `think_seconds`.
   std::optional<std::size_t> after;
   double think_seconds = 0;
+
+  std::optional<TraceTurn> turn;
 };
 
 /// What happened to one request. Times are seconds from the start of the measurement.
 struct Record {
   Request request;
   double sent = 0;
+  double lag = 0;  ///< It was sent this long after it was due and a stream was free.
   std::optional<double> first_byte;
   std::optional<double> first_token;
   std::optional<double> first_answer;  ///< It is for the first token that is not reasoning.
@@ -63,6 +76,8 @@ struct Record {
   // These are kept only if asked for, or for estimating the output's length.
   std::string answer;
   std::string reasoning;
+
+  bool was_cut_off = false;  ///< It was in flight when a replay's grace period ended.
 
   std::string finish_reason;
   int resends = 0;    ///< A request goes again if an idle connection turns out to be dead.
@@ -92,16 +107,21 @@ struct CountedTokens {
 };
 
 struct Measurement {
-  std::vector<Record> records;  ///< Each request that was sent has one, in order.
-  int planned_requests = 0;     ///< It exceeds the records if the load was cut short.
-  std::string cut_short;        ///< It says why the load was cut short, if it was.
-  int streams = 0;              ///< At most this many requests could be in flight.
-  int peak_in_flight = 0;       ///< It counts requests on open connections.
-  double ramp_seconds = 0;      ///< It took this long to reach that peak.
+  std::vector<Record> records;     ///< Each request that was sent has one, in order.
+  int planned_requests = 0;        ///< It exceeds the records if the load was cut short.
+  std::string cut_short;           ///< It says why the load was cut short, if it was.
+  int streams = 0;                 ///< At most this many requests could be in flight.
+  bool is_short_of_files = false;  ///< The limit on open files has decided that, and not the load.
+  int peak_in_flight = 0;          ///< It counts requests on open connections.
+  double ramp_seconds = 0;         ///< It took this long to reach that peak.
   double start_unix = 0;
   double seconds = 0;
   ClientEffort client;
   std::optional<CountedTokens> from_metrics;  ///< It is set only if no reply reports cache hits.
+
+  [[nodiscard]] bool is_scheduled() const {
+    return !records.empty() && records.front().request.scheduled;
+  }
 };
 
 }  // namespace infersweep::load

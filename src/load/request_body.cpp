@@ -49,11 +49,15 @@ BodyWriter::BodyWriter(const Server& server, const LoadOptions& options) {
 
 std::string BodyWriter::write(std::string_view prompt_member, int output_tokens, std::size_t index,
                               double temperature) const {
+  return fmt::format("{}{}}}", opening(output_tokens, index, temperature), prompt_member);
+}
+
+std::string BodyWriter::opening(int output_tokens, std::size_t index,
+                                std::optional<double> temperature) const {
   return fmt::format(
-      "{}{}{}{}}}", openings_[index % openings_.size()],
-      adds_temperature_ ? fmt::format(R"("temperature":{},)", temperature) : "",
-      limit_field_.empty() ? "" : fmt::format(R"("{}":{},)", limit_field_, output_tokens),
-      prompt_member);
+      "{}{}{}", openings_[index % openings_.size()],
+      adds_temperature_ && temperature ? fmt::format(R"("temperature":{},)", *temperature) : "",
+      limit_field_.empty() ? "" : fmt::format(R"("{}":{},)", limit_field_, output_tokens));
 }
 
 }  // namespace infersweep::load

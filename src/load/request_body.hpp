@@ -27,6 +27,10 @@ class BodyWriter {
   [[nodiscard]] std::string write(std::string_view prompt_member, int output_tokens,
                                   std::size_t index = 0, double temperature = 0) const;
 
+  /// Returns the body up to its prompt, for a caller that appends that and the closing brace.
+  [[nodiscard]] std::string opening(int output_tokens, std::size_t index,
+                                    std::optional<double> temperature) const;
+
  private:
   std::vector<std::string> openings_;  ///< Each model has one, up to the last comma.
   std::string limit_field_;  ///< It takes the output's length, or is empty if the options set one.

@@ -1,84 +1,61 @@
 #pragma once
 
-#include <atomic>
-#include <functional>
-#include <map>
-#include <mutex>
-#include <queue>
-#include <span>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "load/record.hpp"
 #include "load/reply_stream.hpp"
+#include "platform/clock.hpp"
 
 namespace infersweep::load {
 
-/// Requests that are sent and timed together.
-struct RequestBatch {
-  std::vector<Request> requests;
+/// A request that is about to be sent.
+struct Outgoing {
+  std::size_t number = 0;  ///< Its source knows it by this.
+  Request request;
+  double due = 0;
+  std::string body;
+  std::vector<std::string> headers;  ///< Each is "Name: value", and goes with this request alone.
+};
 
-  /// It is called from several threads at once, and must be quick.
-  std::function<std::string(std::size_t index)> body_of;
+/// What is known of a load before it is sent.
+struct LoadOutline {
+  int requests = 0;    ///< It is 0 if the load goes by time.
+  double seconds = 0;  ///< It is 0 if the load ends with its last request.
 
-  /// If this is set, it makes the body of a request that has waited for another, from that reply.
-  std::function<std::string(std::size_t index, const Record& awaited)> follow_up;
+  /// Requests that are still in flight at this time are cut off, and that is no failure.
+  double cut_off = never;
 
   Keep keep = Keep::timings;
 
-  /// If it is set, the batch ends when it holds for all of the first requests.
+  /// If it is set, the load ends when it holds for all of the first requests.
   bool (*stops_if)(const Record&) = nullptr;
 };
 
-inline bool was_refused(const Record& record) {
-  return record.status == 400 || record.status == 422;
-}
-
-/// Returns whether a prompt of token ids may be why the request failed.
-bool refuses_token_ids(const Record& record);
-
-/// Returns whether the server said that it takes no max_tokens, as OpenAI's newer models do.
-bool refuses_max_tokens(const Record& record);
-
-/// This many requests may start at once, since no reply is yet to be read.
-inline constexpr int starts_in_first_turn = 64;
-
 /// Decides which request goes next, and when. Several threads may use it at a time. Times are
-/// seconds from the start of the batch.
+/// seconds from the start of the load.
 class RequestSource {
  public:
-  /// The requests must outlive it. The first wave of a closed loop has up to `streams` of them.
-  RequestSource(std::span<const Request> requests, int streams);
+  virtual ~RequestSource() = default;
 
-  [[nodiscard]] std::span<const std::size_t> first_wave() const {
-    return std::span(independent_).first(first_wave_);
-  }
+  [[nodiscard]] virtual LoadOutline outline() const = 0;
 
-  [[nodiscard]] bool has_more() const { return taken_ < requests_.size(); }
+  /// Returns whether a request may yet come due.
+  [[nodiscard]] virtual bool has_more(double now) const = 0;
 
   /// Returns when the next request is due, or `never` if all that are left wait for replies.
-  [[nodiscard]] double next_due() const;
+  [[nodiscard]] virtual double next_due() const = 0;
 
-  /// Returns the index of a request that is due, which the caller must then send.
-  std::optional<std::size_t> take(double now);
+  /// Returns a request that is due, which the caller must then send.
+  virtual std::optional<Outgoing> take(double now) = 0;
 
-  /// Lets the requests go on that wait for this one, whether or not it succeeded.
-  void note_end(std::size_t index, double now);
+  /// Takes the record of a request, whether or not it succeeded, and lets those go on that wait for
+  /// it. Returns a reason if nothing more should be sent, and otherwise "".
+  virtual std::string note_end(std::size_t number, Record record) = 0;
 
- private:
-  using Due = std::pair<double, std::size_t>;
-
-  [[nodiscard]] double due_time_at(std::size_t place) const;
-
-  std::span<const Request> requests_;
-  std::vector<std::size_t> independent_;  ///< These go in order, with no lock.
-  std::size_t first_wave_ = 0;
-  std::atomic<std::size_t> next_ = 0;
-  std::atomic<std::size_t> taken_ = 0;
-
-  std::multimap<std::size_t, std::size_t> waiting_;  ///< The keys are the awaited requests.
-  mutable std::mutex mutex_;
-  std::priority_queue<Due, std::vector<Due>, std::greater<>> released_;  ///< The mutex guards it.
+  /// Hands over the records, once nothing is in flight.
+  virtual std::vector<Record> take_records() = 0;
 };
 
 }  // namespace infersweep::load

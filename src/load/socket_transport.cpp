@@ -62,9 +62,10 @@ struct Stream {
   bool has_ended = false;
   bool has_reply = false;  ///< Some byte of one.
 
-  // The request stays until a reply begins, in case it must go again.
-  std::string length_line;
+  // The body stays until it can no longer have to go again.
+  std::string own_head;
   std::string body;
+  std::size_t size = 0;  ///< It counts the whole request.
   std::size_t unsent = 0;
 
   double started = 0;
@@ -96,12 +97,19 @@ class SocketTransport final : public Transport {
     }
   }
 
-  void start(std::size_t number, std::string body) override {
+  void start(std::size_t number, std::string body,
+             const std::vector<std::string>& headers) override {
     while (streams_.size() <= number) {
       const auto next = static_cast<int>(streams_.size());
       streams_.emplace_back().number = next;
     }
     Stream& stream = streams_[number];
+    stream.own_head.clear();
+    for (const std::string& header : headers) {
+      stream.own_head.append(header).append("\r\n");
+    }
+    stream.own_head += fmt::format("Content-Length: {}\r\n\r\n", body.size());
+    stream.size = head_.size() + stream.own_head.size() + body.size();
     stream.body = std::move(body);
     stream.started = monotonic_seconds();
     stream.has_ended = false;
@@ -137,12 +145,13 @@ class SocketTransport final : public Transport {
         stream.socket.reset();  // An idle connection has nothing to say but goodbye.
       } else if (stream.has_ended) {
         continue;
-      } else if (each.readable && stream.unsent < request_size(stream)) {
+      } else if (each.readable && stream.unsent < stream.size) {
         read(stream);
       } else {
         write(stream);
       }
     }
+    free_sent_bodies(after);
     for (const auto& [number, error] : std::exchange(ends_, {})) {
       listener_.on_end(number, error);
     }
@@ -150,8 +159,19 @@ class SocketTransport final : public Transport {
   }
 
  private:
-  [[nodiscard]] std::size_t request_size(const Stream& stream) const {
-    return head_.size() + stream.length_line.size() + stream.body.size();
+  /// A long prompt may wait minutes for its first token, and would hold its megabytes till then.
+  void free_sent_bodies(double now) {
+    for (; !sent_.empty(); sent_.pop_front()) {
+      const auto [number, started] = sent_.front();
+      Stream& stream = streams_[number];
+      if (stream.started == started && stream.unsent == 0) {
+        if (stream.is_reused && !stream.has_reply &&
+            now - started < resend_window(stream.handshake_seconds)) {
+          return;
+        }
+        std::string().swap(stream.body);
+      }
+    }
   }
 
   void expect_reply(Stream& stream) {
@@ -176,14 +196,13 @@ class SocketTransport final : public Transport {
       stream.socket.emplace(addresses_[stream.address]);
       stream.is_watched = false;
     }
-    stream.length_line = fmt::format("Content-Length: {}\r\n\r\n", stream.body.size());
-    stream.unsent = request_size(stream);
+    stream.unsent = stream.size;
     write(stream);
   }
 
   void write(Stream& stream) {
-    const std::string head = head_ + stream.length_line;
-    const std::size_t sent = request_size(stream) - stream.unsent;
+    const std::string head = head_ + stream.own_head;
+    const std::size_t sent = stream.size - stream.unsent;
     const std::size_t of_head = std::min(sent, head.size());
     const TcpSocket::Result result =
         stream.socket->send(std::string_view(head).substr(of_head),
@@ -201,6 +220,9 @@ class SocketTransport final : public Transport {
     }
     // After a later error, reading shows whether the server gave a reason.
     stream.unsent -= result.bytes;
+    if (stream.unsent == 0) {
+      sent_.emplace_back(stream.number, stream.started);
+    }
     const bool awaits_writing = stream.unsent > 0 && result.error == 0;
     if (!std::exchange(stream.is_watched, true) || awaits_writing != stream.awaits_writing) {
       stream.awaits_writing = awaits_writing;
@@ -279,6 +301,7 @@ class SocketTransport final : public Transport {
   Poller poller_;
   std::deque<Stream> streams_;
   std::vector<std::pair<std::size_t, std::string>> ends_;
+  std::deque<std::pair<int, double>> sent_;  ///< Each is a stream, and when its request started.
   std::vector<char> buffer_ = std::vector<char>(buffer_bytes);  ///< Serves every stream in turn.
 };
 

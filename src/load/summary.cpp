@@ -142,8 +142,10 @@ Metrics latency_statistics(const Measurement& measurement, const LoadOptions& op
   std::erase_if(metrics,
                 [&](const auto& one) { return std::ranges::count(options.metrics, one) == 0; });
   metrics.insert(metrics.end(), {"token_latency", "first_byte", "first_answer"});
-  if (options.rate) {
+  if (measurement.is_scheduled()) {
     metrics.insert(metrics.end(), {"send_lag", "ttft_from_send", "e2el_from_send"});
+  } else if (options.has_lanes()) {
+    metrics.emplace_back("send_lag");
   }
   Metrics latencies;
   const Requests requests = successful_requests(measurement);

@@ -30,8 +30,9 @@ class Transport {
 
   virtual ~Transport() = default;
 
-  /// Sends as much as it can at once.
-  virtual void start(std::size_t stream, std::string body) = 0;
+  /// Sends as much as it can at once. `headers` go with this request alone, beside the server's.
+  virtual void start(std::size_t stream, std::string body,
+                     const std::vector<std::string>& headers) = 0;
 
   /// Cuts the exchange off unless it has ended. Returns its HTTP status, or 0 if none came.
   virtual int release(std::size_t stream) = 0;

@@ -25,6 +25,11 @@ constexpr int chance_cached_tokens = 2;
 /// Speculation may send this many events for one step.
 constexpr std::size_t most_events_in_step = 8;
 
+/// A trace's hits are what it is there to measure, and its prompts are new to the server.
+bool limits_cache_hits(const LoadOptions& options) {
+  return options.scenario.limits_cache_hits() && !options.is_trace();
+}
+
 /// Requests that were never sent count too.
 std::ptrdiff_t count_failures(const Measurement& measurement) {
   return measurement.planned_requests - std::ranges::count_if(measurement.records, &Record::ok);
@@ -104,7 +109,9 @@ struct Totals {
 
 void judge_failures(const Measurement& measurement, double tolerance, Validity& validity) {
   const auto failures = static_cast<double>(count_failures(measurement));
-  if (failures / measurement.planned_requests > tolerance || !any_succeeded(measurement)) {
+  if (measurement.planned_requests == 0) {
+    validity.faults.push_back({Fault::Kind::failures, "no request was completed"});
+  } else if (failures / measurement.planned_requests > tolerance || !any_succeeded(measurement)) {
     validity.faults.push_back({Fault::Kind::failures, describe_failures(measurement)});
   } else if (failures > 0) {
     validity.notes.push_back(describe_failures(measurement));
@@ -138,8 +145,7 @@ void judge_tokens(const Totals& totals, const LoadOptions& options, Validity& va
     }
   }
   const double unfair = std::max(totals.unfairly_cached, totals.cached - totals.most_fair_hits());
-  if (options.scenario.limits_cache_hits() &&
-      unfair > tolerances.cache_hits * totals.prompt_tokens) {
+  if (limits_cache_hits(options) && unfair > tolerances.cache_hits * totals.prompt_tokens) {
     validity.faults.push_back(
         {Fault::Kind::cache_hits,
          fmt::format("cache hits: {:.0f} of {:.0f} prompt tokens were cached, which is more than "
@@ -215,14 +221,18 @@ void judge_client(const Measurement& measurement, const LoadOptions& options, Va
                      std::max(client.longest_absence, 0.1))});
     return;  // The time that it lost would also make it seem busy.
   }
-  const int wanted = std::min(measurement.streams, measurement.planned_requests);
-  if (!options.rate && measurement.peak_in_flight < wanted && any_succeeded(measurement)) {
+  const auto later_turns = std::ranges::count_if(
+      measurement.records, [](const Record& record) { return record.request.after.has_value(); });
+  const int wanted =
+      std::min(measurement.streams, measurement.planned_requests - static_cast<int>(later_turns));
+  const bool is_paced = options.has_lanes() || measurement.is_scheduled();
+  if (!is_paced && measurement.peak_in_flight < wanted && any_succeeded(measurement)) {
     validity.faults.push_back(
         {Fault::Kind::concurrency_not_reached,
          fmt::format("concurrency not reached: at most {} of {} requests were in flight",
                      measurement.peak_in_flight, wanted)});
   }
-  if (options.rate && !options.concurrency && measurement.streams < measurement.planned_requests &&
+  if (is_paced && measurement.is_short_of_files &&
       measurement.peak_in_flight >= measurement.streams) {
     validity.faults.push_back(
         {Fault::Kind::client_bound,
@@ -244,7 +254,8 @@ const char* name_of(Fault::Kind kind) {
   constexpr std::array names = {
       "failures",         "cut_short",    "short_outputs", "long_outputs",
       "uncounted_tokens", "prompt_drift", "cache_hits",    "concurrency_not_reached",
-      "client_bound",     "paused",       "shared_device"};
+      "client_bound",     "paused",       "shared_device", "fell_behind",
+      "overflows",        "stalled"};
   return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -277,7 +288,7 @@ Validity judge(const Measurement& measurement, const LoadOptions& options) {
   judge_failures(measurement, options.tolerances.failures, validity);
   judge_tokens(totals, options, validity);
   note_untimed_tokens(totals, validity);
-  if (measurement.from_metrics && options.scenario.limits_cache_hits()) {
+  if (measurement.from_metrics && limits_cache_hits(options)) {
     judge_counted_hits(*measurement.from_metrics, totals, options.tolerances.cache_hits, validity);
   }
   judge_client(measurement, options, validity);

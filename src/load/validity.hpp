@@ -32,7 +32,10 @@ struct Fault {
     concurrency_not_reached,
     client_bound,
     paused,
-    shared_device
+    shared_device,
+    fell_behind,
+    overflows,
+    stalled
   };
 
   Kind kind;

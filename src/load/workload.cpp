@@ -45,6 +45,9 @@ void schedule_arrivals(std::span<Request> requests, double rate, double burstine
   std::gamma_distribution<double> gap(shape, 1 / (rate * shape));
   double time = 0;
   for (Request& request : requests) {
+    if (request.after) {
+      continue;  // Sessions arrive at the rate, and each one's later turns follow its replies.
+    }
     request.scheduled = time;
     time += is_even ? 1 / rate : gap(generator);
   }

@@ -8,6 +8,7 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "crypto/sha256.hpp"
+#include "job/replay_options.hpp"
 #include "json/json_files.hpp"
 #include "platform/files.hpp"
 
@@ -63,6 +64,10 @@ std::string digest_of_files(const fs::path& path) {
                         total <= JsonRecords::max_bytes ? contents_of(file, stamp) : stamp);
   }
   return text;
+}
+
+std::string digest_of_dataset(const std::string& path) {
+  return names_hub_dataset(path) ? path : digest_of_files(path);
 }
 
 bool holds_weights(const fs::path& path) {

@@ -11,6 +11,9 @@ namespace infersweep::sweep {
 /// A process reads each state of a file once. Any thread may call this.
 std::string digest_of_files(const std::filesystem::path& path);
 
+/// Does the same for a load's dataset. One on the hub is known by its id.
+std::string digest_of_dataset(const std::string& path);
+
 /// Returns whether the path is a file of weights, or the folder of a model or an adapter.
 bool holds_weights(const std::filesystem::path& path);
 

@@ -116,7 +116,12 @@ class Survey {
       return;
     }
     const YamlNode& block = (*config.entry)["load"];
-    for (const auto& [name, need, is_met] : dependent_options(load_options_of(job))) {
+    std::vector<DependentOption> options = dependent_options(load_options_of(job));
+    if (names_traces(job.setup.load)) {
+      options.push_back({"dataset-name", "an 'agentic-coding' block to replay its traces",
+                         job.scenario.is_agentic()});
+    }
+    for (const auto& [name, need, is_met] : options) {
       const recipes::Feature feature{"load option " + name, ""};
       effects.settings.insert({block[name].present()
                                    ? fmt::format("{}:{}", config.file, block.line_of(name))

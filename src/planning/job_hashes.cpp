@@ -141,7 +141,7 @@ std::uint64_t server_key_of(const JobPlan& plan, bool fresh_server) {
     return 0;  // A script still measures all of its row's concurrencies in one launch.
   }
   const LoadOptions load = load_options_of(plan.job);
-  if (load.dataset != "random") {
+  if (load.has_file_prompts()) {
     return 0;  // The server would have seen a file's prompts before.
   }
   Hash hash;
@@ -180,7 +180,7 @@ std::string resume_hash_of(const JobPlan& plan, const eval::Gsm8kOptions& eval, 
   hash.add(results::identity_of(results::point_of(job)));
   for (const auto& [name, values] : job.setup.load) {
     if (name == "dataset-path") {
-      hash.add(digest_of_files(values.front()));
+      hash.add(digest_of_dataset(values.front()));
     } else if (name == "header") {
       for (const std::string& header : values) {
         hash.add(name, without_secret(header, secret_in_header(header)));

@@ -150,10 +150,12 @@ JobPlan plan_job(Job job, const recipes::RecipeBook& recipes, const runners::Sit
   if (!setup.script.empty()) {
     refuse_load_for_script(job);
   }
-  if (!load.dataset_path.empty() && !is_file(load.dataset_path)) {
-    fail("there is no file of prompts at {}", load.dataset_path);
+  if (load.has_file_prompts()) {
+    if (!is_file(load.dataset_path)) {
+      fail("there is no file of prompts at {}", load.dataset_path);
+    }
+    check_file_size(load.dataset_path, JsonRecords::max_bytes);
   }
-  check_file_size(load.dataset_path, JsonRecords::max_bytes);
   if (setup.model_path == setup.model && settings.models.contains(setup.model)) {
     setup.model_path = settings.models.at(setup.model);
     setup.revision.clear();

@@ -14,6 +14,7 @@
 #include "planning/job_hashes.hpp"
 #include "planning/job_plan.hpp"
 #include "planning/rehearsal.hpp"
+#include "planning/trace_check.hpp"
 #include "runners/launch/access.hpp"
 #include "runners/launch/placement.hpp"
 #include "terminal/diagnostics.hpp"
@@ -162,6 +163,14 @@ PreparedSweep prepare_sweep(std::span<JobGroup> groups, const runners::Site& sit
   for (JobGroup& group : groups) {
     if (preparation.inputs != nullptr) {
       refuse_idle_settings(group.matrix.jobs, *preparation.inputs, *group.recipes, site);
+    }
+    // A config's own traces are its user's, unlike those that a stored sample names.
+    if (!preparation.is_dry_run || preparation.inputs != nullptr) {
+      for (const Job& job : group.matrix.jobs) {
+        if (has_local_traces(job)) {
+          check_traces(job);
+        }
+      }
     }
     if (preparation.rehearses) {
       turn_into_rehearsals(group.matrix, *group.recipes, site);

@@ -96,7 +96,9 @@ void add_untried(const Job& job, std::map<std::string, std::set<std::string>>& u
   add_if(job.topology.router.has_value(), "topology", "the router");
   add_if(job.topology.spec_decoding != "none", "speculation", job.topology.spec_decoding);
   add_if(job.run_eval, "accuracy", "GSM8K");
-  untried["load"].insert("its lengths, concurrency and number of prompts");
+  untried["load"].insert(job.scenario.is_agentic()
+                             ? "its traces, lanes and duration"
+                             : "its lengths, concurrency and number of prompts");
   const LoadSettings kept = as_run(job).setup.load;
   for (const auto& [name, values] : setup.load) {
     add_if(!kept.contains(name), "load", name);

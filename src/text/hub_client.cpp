@@ -80,11 +80,18 @@ bool is_commit_hash(std::string_view text) {
   return is_hex(text, 40);
 }
 
-HubClient::HubClient(HubSettings settings, std::string model, DownloadProgress progress)
+const char* noun_of(Repository kind) {
+  return kind == Repository::model ? "model" : "dataset";
+}
+
+HubClient::HubClient(HubSettings settings, std::string name, Repository kind,
+                     DownloadProgress progress)
     : settings_(std::move(settings)),
-      model_(std::move(model)),
+      name_(std::move(name)),
+      kind_(kind),
       progress_(std::move(progress)),
-      folder_(settings_.cache / ("models--" + replace_all(model_, "/", "--"))) {}
+      folder_(settings_.cache /
+              fmt::format("{}s--{}", noun_of(kind), replace_all(name_, "/", "--"))) {}
 
 std::optional<std::string> HubClient::cached_commit(const std::string& revision) const {
   const std::string commit(trim(read_tail(folder_ / "refs" / revision, kibibyte)));
@@ -108,8 +115,8 @@ void HubClient::refuse(const HttpReply& reply, std::string_view subject) const {
     fail<NetworkError>("{} cannot serve {} now ({})", settings_.endpoint, subject, detail);
   }
   // The hub gives the same answer for a model that is private and for one that does not exist.
-  fail("{} has no {} that we may read ({}). Check the name; a private or gated model needs {}",
-       settings_.endpoint, subject, detail,
+  fail("{} has no {} that we may read ({}). Check the name; a private or gated {} needs {}",
+       settings_.endpoint, subject, detail, noun_of(kind_),
        settings_.token.empty() ? "HF_TOKEN" : "a token with access to it");
 }
 
@@ -134,13 +141,13 @@ HttpReply HubClient::call_patiently(const HttpCall& call) const {
 }
 
 std::string HubClient::resolve(const std::string& revision) const {
-  const std::string url =
-      fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, model_, url_encode(revision));
+  const std::string url = fmt::format("{}/api/{}s/{}/revision/{}", settings_.endpoint,
+                                      noun_of(kind_), name_, url_encode(revision));
   const HttpCall call{.url = url, .bearer_token = settings_.token};
   // As in huggingface_hub, the cache's answer serves at once when the hub gives none.
   const HttpReply reply = cached_commit(revision) ? http_call(call) : call_patiently(call);
   if (!reply.ok()) {
-    refuse(reply, fmt::format("model '{}' at revision '{}'", model_, revision));
+    refuse(reply, fmt::format("{} '{}' at revision '{}'", noun_of(kind_), name_, revision));
   }
   const JsonField commit = JsonField::parse(reply.body, "the reply from " + url)["sha"];
   if (!is_commit_hash(commit.string())) {
@@ -154,7 +161,8 @@ std::string HubClient::resolve(const std::string& revision) const {
 
 bool HubClient::fetch(const std::string& commit, const std::string& name) const {
   Blob blob{.name = name,
-            .url = fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, model_, commit,
+            .url = fmt::format("{}/{}{}/resolve/{}/{}", settings_.endpoint,
+                               kind_ == Repository::dataset ? "datasets/" : "", name_, commit,
                                replace_all(url_encode(name), "%2F", "/"))};
   const HttpReply head =
       call_patiently({.url = blob.url, .bearer_token = settings_.token, .head_only = true});
@@ -166,7 +174,7 @@ bool HubClient::fetch(const std::string& commit, const std::string& name) const 
     return false;
   }
   if (!head.ok()) {
-    refuse(head, fmt::format("file {} of '{}'", name, model_));
+    refuse(head, fmt::format("file {} of '{}'", name, name_));
   }
   // For a large file the hub redirects to storage, and describes the file in "linked" headers.
   blob.etag =
@@ -260,7 +268,7 @@ void HubClient::continue_download(const Blob& blob, const fs::path& partial) con
                                           .timeout_seconds = 0,
                                           .on_body = take});
   if (!reply.ok()) {
-    refuse(reply, fmt::format("file {} of '{}'", blob.name, model_));
+    refuse(reply, fmt::format("file {} of '{}'", blob.name, name_));
   }
   file.sync();
 }

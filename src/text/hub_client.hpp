@@ -24,13 +24,18 @@ using DownloadProgress = std::function<void(std::string_view)>;
 
 bool is_commit_hash(std::string_view text);
 
-/// One model on the hub, and its folder in the cache. The layout, locks and partial files are
-/// those of `huggingface_hub`, so both can use one cache, even at the same time.
+enum class Repository { model, dataset };
+
+/// Returns "model" or "dataset".
+const char* noun_of(Repository kind);
+
+/// One model or dataset on the hub, and its folder in the cache. The layout, locks and partial
+/// files are those of `huggingface_hub`, so both can use one cache, even at the same time.
 ///
 /// A NetworkError means that the hub could not be asked; any other Error is its answer.
 class HubClient {
  public:
-  HubClient(HubSettings settings, std::string model, DownloadProgress progress);
+  HubClient(HubSettings settings, std::string name, Repository kind, DownloadProgress progress);
 
   [[nodiscard]] const HubSettings& settings() const { return settings_; }
 
@@ -64,7 +69,8 @@ class HubClient {
   void continue_download(const Blob& blob, const std::filesystem::path& partial) const;
 
   HubSettings settings_;
-  std::string model_;
+  std::string name_;
+  Repository kind_;
   DownloadProgress progress_;
   std::filesystem::path folder_;
 };

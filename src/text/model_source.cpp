@@ -28,8 +28,8 @@ bool is_hub_id(std::string_view model) {
 }  // namespace
 
 ModelSource::ModelSource(std::string model, const std::string& revision,
-                         const HubSettings& settings, DownloadProgress progress)
-    : name_(std::move(model)) {
+                         const HubSettings& settings, DownloadProgress progress, Repository kind)
+    : name_(std::move(model)), kind_(kind) {
   if (is_folder(name_)) {
     if (!revision.empty()) {
       fail("a revision applies only to a hub model, but '{}' is a folder", name_);
@@ -41,9 +41,10 @@ ModelSource::ModelSource(std::string model, const std::string& revision,
     fail("the model '{}' is a file; give the folder that holds config.json", name_);
   }
   if (!is_hub_id(name_)) {
-    fail("the model '{}' is neither a folder nor a hub id such as owner/name", printable(name_));
+    fail("the {} '{}' is neither a folder nor a hub id such as owner/name", noun_of(kind),
+         printable(name_));
   }
-  hub_.emplace(settings, name_, std::move(progress));
+  hub_.emplace(settings, name_, kind, std::move(progress));
   if (settings.offline) {
     why_offline_ = "HF_HUB_OFFLINE is set";
   }
@@ -64,8 +65,8 @@ void ModelSource::choose_commit(const std::string& revision) {
     commit_ = hub_->cached_commit(revision).value_or("");
   }
   if (commit_.empty()) {
-    fail("the model '{}' is not a folder, revision '{}' of it is not in the cache at {}, and {}",
-         name_, revision, hub_->settings().cache.string(), why_offline_);
+    fail("the {} '{}' is not a folder, revision '{}' of it is not in the cache at {}, and {}",
+         noun_of(kind_), name_, revision, hub_->settings().cache.string(), why_offline_);
   }
 }
 

@@ -9,12 +9,13 @@
 namespace infersweep::text {
 
 /// A model's files, from a folder or one commit on the hub, which are downloaded on first use.
+/// It serves for a dataset's files too.
 class ModelSource {
  public:
   /// `model` is a folder, or else a hub id. An empty `revision` means "main". When the hub cannot
   /// be reached, the cache serves whatever it has.
   ModelSource(std::string model, const std::string& revision, const HubSettings& settings,
-              DownloadProgress progress);
+              DownloadProgress progress, Repository kind = Repository::model);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
@@ -36,6 +37,7 @@ class ModelSource {
   std::string ask_hub(const std::string& revision);
 
   std::string name_;
+  Repository kind_;
   std::string commit_;
   std::filesystem::path folder_;
   std::optional<HubClient> hub_;

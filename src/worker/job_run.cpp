@@ -95,6 +95,7 @@ class JobRun {
       }
     };
     LoadOptions wave = options_;
+    wave.dataset = wave.is_trace() ? "random" : wave.dataset;
     wave.warm_ups = {1, true};
     load::Benchmark benchmark(wave, context_.model, context_.prompts, prompt_seed() + 1);
     const TraceFolder traces(context_.deployment.launch().folder() / "trace");
@@ -117,16 +118,20 @@ class JobRun {
 
   void measure() {
     context_.progress_sink.enter(Phase::warm_up);
-    load::Benchmark benchmark(options_, context_.model, context_.prompts, prompt_seed());
+    load::Benchmark benchmark(options_, context_.model, context_.prompts, prompt_seed(),
+                              context_.dataset);
     const double warm_ups = options_.number_of(options_.warm_ups);
-    const double share = warm_ups / (warm_ups + options_.number_of(*options_.prompts));
+    // How long a replay's warm-up takes is not known.
+    const double share = job_.scenario.is_agentic()
+                             ? 0.1
+                             : warm_ups / (warm_ups + options_.number_of(*options_.prompts));
     const std::string warm_up_failures = check_served(benchmark.warm_up(reporter(0, share)));
     if (!warm_up_failures.empty()) {
       context_.progress_sink.print("warning: in the warm-up, " + warm_up_failures);
     }
 
     context_.progress_sink.enter(Phase::load);
-    const bool is_file_for_running_server = !job_.setup.url.empty() && options_.dataset != "random";
+    const bool is_file_for_running_server = !job_.setup.url.empty() && options_.has_file_prompts();
     const bool was_sent =
         is_file_for_running_server &&
         note_sending(job_.setup.url, options_.dataset_path, context_.launch.sent_files);
@@ -234,7 +239,7 @@ class JobRun {
       if (!context_.server.alive()) {
         return false;
       }
-      health.observe(progress.fraction);
+      health.observe(progress.work);
       return true;
     };
   }

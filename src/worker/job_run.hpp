@@ -6,6 +6,7 @@
 #include "load/model_text.hpp"
 #include "load/random_prompts.hpp"
 #include "outcome/outcome.hpp"
+#include "traces/dataset.hpp"
 #include "worker/live_server.hpp"
 
 namespace infersweep::sweep {
@@ -28,6 +29,7 @@ struct JobContext {
   bool is_exclusive;  ///< A foreign process on its devices then makes a sample invalid.
   const load::ModelText& model;
   load::PromptLedger& prompts;
+  const traces::Dataset* dataset;  ///< It is null unless the job replays traces.
   ProgressSink& progress_sink;
   const LaunchSpec& launch;
   bool has_no_cache;  ///< The server says that it caches no prompts.

@@ -147,6 +147,7 @@ class Worker final : public ProgressSink {
       load::streams_for(load_options_of(job_spec.job));
       make_folder_for(job_spec);
       if (spec_.service.result_stem.empty()) {
+        read_traces(job_spec.job);
         measure(job_spec);
       } else {
         take_from_launcher(job_spec);
@@ -185,9 +186,24 @@ class Worker final : public ProgressSink {
     describe_launch();
     check_engine_is_kept(job_spec);
     measure_job(job_spec,
-                {*deployment_, *server_, *meter_, settings_.exclusive, model_.text, prompts_, *this,
-                 spec_, facts_.has_no_cache},
+                {*deployment_, *server_, *meter_, settings_.exclusive, model_.text, prompts_,
+                 dataset_ ? &*dataset_ : nullptr, *this, spec_, facts_.has_no_cache},
                 outcome_);
+  }
+
+  /// Traces are read before a server starts, and once for all the jobs in a row that replay them.
+  void read_traces(const Job& job) {
+    const LoadOptions load = load_options_of(job);
+    const std::string key = load.is_trace() && !job.eval_only ? traces::reading_key_of(load) : "";
+    if (key != dataset_key_) {
+      dataset_key_.clear();
+      dataset_.reset();
+      if (!key.empty()) {
+        dataset_ =
+            traces::read_dataset(load, [&](std::string_view text) { show({std::string(text)}); });
+      }
+      dataset_key_ = key;
+    }
   }
 
   /// An image's tag may have moved, or an engine been upgraded, which no plan shows.
@@ -395,6 +411,8 @@ class Worker final : public ProgressSink {
   ModelFacts model_;
   ServerFacts facts_;
   load::PromptLedger prompts_;
+  std::optional<traces::Dataset> dataset_;
+  std::string dataset_key_;
 
   // These belong to the current job.
   std::size_t job_ = 0;

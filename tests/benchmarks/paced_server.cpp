@@ -22,19 +22,20 @@ namespace {
 /// New requests are looked for this often, so that they do not wait unseen.
 constexpr int sends_per_turn = 16;
 
-std::string chunk_of(std::string_view members) {
+std::string chunk_of(bool is_chat, std::string_view members) {
   const std::string event =
       fmt::format(R"(data: {{"id":"cmpl-8d2f0c6e4b1a4f0e9c7d5a3b2e1f6c48","object":)"
-                  R"("text_completion","created":1798200000,"model":"paced",{}}})"
+                  R"("{}","created":1798200000,"model":"paced",{}}})"
                   "\n\n",
-                  members);
+                  is_chat ? "chat.completion.chunk" : "text_completion", members);
   return fmt::format("{:x}\r\n{}\r\n", event.size(), event);
 }
 
-std::string token_chunk(std::string_view finish_reason) {
-  return chunk_of(fmt::format(
-      R"("choices":[{{"index":0,"text":" word","logprobs":null,"finish_reason":{}}}],"usage":null)",
-      finish_reason));
+std::string token_chunk(bool is_chat, std::string_view finish_reason) {
+  return chunk_of(
+      is_chat,
+      fmt::format(R"("choices":[{{"index":0,{},"logprobs":null,"finish_reason":{}}}],"usage":null)",
+                  is_chat ? R"("delta":{"content":" word"})" : R"("text":" word")", finish_reason));
 }
 
 int number_after(std::string_view text, std::string_view label) {
@@ -46,6 +47,7 @@ int number_after(std::string_view text, std::string_view label) {
 
 struct Stream {
   std::string request;
+  bool is_chat = false;
   int prompt_tokens = 0;
   int tokens = 0;
   int sent = 0;
@@ -124,15 +126,19 @@ class PacedServer {
       tell_truth(socket);
       return;
     }
-    if (text.starts_with("GET ")) {
+    if (!text.starts_with("POST /v1/")) {
       write(socket, "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n");
       stream = {};
       return;
     }
-    const auto commas = std::ranges::count(std::string_view(text).substr(text.find('[')), ',');
-    stream = {.prompt_tokens = static_cast<int>(commas) + 1,
-              .tokens = number_after(text, R"("max_tokens":)"),
-              .received = monotonic_seconds()};
+    const bool is_chat = text.starts_with("POST /v1/chat");
+    const auto gaps =
+        std::ranges::count(std::string_view(text).substr(text.find('[')), is_chat ? ' ' : ',');
+    stream = {
+        .is_chat = is_chat,
+        .prompt_tokens = static_cast<int>(gaps) + 1,
+        .tokens = number_after(text, is_chat ? R"("max_completion_tokens":)" : R"("max_tokens":)"),
+        .received = monotonic_seconds()};
     firsts_.push_back({stream.received + first_token_, socket});
     write(
         socket,
@@ -150,17 +156,19 @@ class PacedServer {
     Stream& stream = streams_[due.socket];
     stream.first_sent = stream.sent == 0 ? now : stream.first_sent;
     if (++stream.sent < stream.tokens) {
-      write(due.socket, token_);
+      write(due.socket, tokens_.at(stream.is_chat ? 1 : 0));
       laters_.push_back({due.time + gap_, due.socket});
-    } else if (stream.tokens > 1) {
-      write(due.socket,
-            last_token_ +
-                chunk_of(fmt::format(
-                    R"("choices":[],"usage":{{"prompt_tokens":{},"completion_tokens":{}}})",
-                    stream.prompt_tokens, stream.tokens)) +
-                "e\r\ndata: [DONE]\n\n\r\n0\r\n\r\n");
+    } else if (stream.tokens > 0) {
+      write(
+          due.socket,
+          token_chunk(stream.is_chat, R"("length")") +
+              chunk_of(stream.is_chat,
+                       fmt::format(
+                           R"("choices":[],"usage":{{"prompt_tokens":{},"completion_tokens":{}}})",
+                           stream.prompt_tokens, stream.tokens)) +
+              "e\r\ndata: [DONE]\n\n\r\n0\r\n\r\n");
       ttfts_.push_back(stream.first_sent - stream.received);
-      tpots_.push_back((now - stream.first_sent) / (stream.tokens - 1));
+      tpots_.push_back((now - stream.first_sent) / std::max(1, stream.tokens - 1));
     }
     return true;
   }
@@ -186,8 +194,7 @@ class PacedServer {
   std::deque<Due> firsts_;
   std::deque<Due> laters_;
 
-  std::string token_ = token_chunk("null");
-  std::string last_token_ = token_chunk(R"("length")");
+  std::array<std::string, 2> tokens_ = {token_chunk(false, "null"), token_chunk(true, "null")};
   std::array<char, 1 << 16> buffer_{};
   std::vector<double> ttfts_;
   std::vector<double> tpots_;

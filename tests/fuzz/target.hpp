@@ -31,6 +31,7 @@ Target safetensors_target();
 Target sse_target();
 Target channel_target();
 Target tokenizer_target();
+Target trace_target();
 
 std::vector<Target> all_targets();
 

@@ -93,7 +93,8 @@ TEST_CASE("a request that waits for a reply goes after it and its think time, an
     }
   }
   batch.body_of = [](std::size_t /*index*/) { return R"({"prompt":"first","max_tokens":2})"; };
-  batch.follow_up = [](std::size_t /*index*/, const load::Record& awaited) {
+  batch.follow_up = [&](std::size_t index, std::span<const load::Record> records) {
+    const load::Record& awaited = records[batch.requests[index].after.value()];
     return fmt::format(R"({{"prompt":"after {}","max_tokens":2}})", awaited.answer);
   };
 

@@ -164,7 +164,7 @@ TEST_CASE("a field that would change the load and cannot be sent is refused by n
            {R"({"prompt":"a","enable_thinking":false})", "enable_thinking would change"},
            {R"({"prompt":"a","image":"cat.png"})", "image would change"},
            {R"({"prompt":"a","guided_json":{"type":"object"}})", "guided_json would change"},
-           {R"({"prompt":"a","timestamp":1.5})", "timestamp is not replayed"},
+           {R"({"prompt":"a","arrival_time":1.5})", "arrival_time would change"},
            {R"({"prompt":"a","tools":[{}]})", "tools needs the chat route"},
            {R"({"messages":[{"role":"assistant","tool_calls":[{}]}]})", "tool_calls needs the"},
            {R"({"messages":[{"role":"user","content":[{"type":"image_url"}]}]})", "image_url"}}) {

@@ -40,7 +40,8 @@ std::optional<ReceivedRequest> read_request(const Socket& socket) {
 }  // namespace
 
 int ReceivedRequest::max_tokens() const {
-  return json()["max_tokens"].int32(1, 1 << 20);
+  const JsonField fields = json();
+  return fields["max_tokens"].or_else(fields["max_completion_tokens"]).int32(1, 1 << 20);
 }
 
 std::vector<std::string> ReceivedRequest::prompt() const {

@@ -1,0 +1,1 @@
+infersweep_component(traces PUBLIC job text PRIVATE crypto platform simdjson::simdjson)
