@@ -1,12 +1,15 @@
 // Usage: paced-server FIRST_TOKEN_MICROSECONDS GAP_MICROSECONDS
 // A yardstick for load generators, and no engine. It prints its port, streams tokens on a schedule,
-// and notes when each really left. GET /truth gives the medians of that.
+// and notes when each really left. GET /truth gives the medians of that, and GET /arrivals
+// the times at which the requests had come whole, on the monotonic clock.
 
 #include <algorithm>
 #include <array>
 #include <deque>
 #include <vector>
 
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "core/statistics.hpp"
@@ -126,6 +129,10 @@ class PacedServer {
       tell_truth(socket);
       return;
     }
+    if (text.starts_with("GET /arrivals")) {
+      reply(socket, fmt::format("[{}]", fmt::join(arrivals_, ",")));
+      return;
+    }
     if (!text.starts_with("POST /v1/")) {
       write(socket, "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n");
       stream = {};
@@ -139,6 +146,7 @@ class PacedServer {
         .prompt_tokens = static_cast<int>(gaps) + 1,
         .tokens = number_after(text, is_chat ? R"("max_completion_tokens":)" : R"("max_tokens":)"),
         .received = monotonic_seconds()};
+    arrivals_.push_back(stream.received);
     firsts_.push_back({stream.received + first_token_, socket});
     write(
         socket,
@@ -180,6 +188,12 @@ class PacedServer {
         ttfts_.empty() ? "{}"
                        : fmt::format(R"({{"median_ttft_ms":{},"median_tpot_ms":{}}})",
                                      1000 * percentile(ttfts_, 50), 1000 * percentile(tpots_, 50));
+    reply(socket, body);
+  }
+
+  /// The body may not fit the socket's buffer, so this waits for the reader.
+  static void reply(int socket, const std::string& body) {
+    fcntl(socket, F_SETFL, 0);
     write(socket,
           fmt::format("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{}", body.size(), body));
   }
@@ -196,6 +210,7 @@ class PacedServer {
 
   std::array<std::string, 2> tokens_ = {token_chunk(false, "null"), token_chunk(true, "null")};
   std::array<char, 1 << 16> buffer_{};
+  std::vector<double> arrivals_;
   std::vector<double> ttfts_;
   std::vector<double> tpots_;
 };
