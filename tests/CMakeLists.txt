@@ -47,6 +47,7 @@ add_executable(infersweep-tests
   engine/offload_test.cpp
   engine/parity_test.cpp
   engine/perplexity_test.cpp
+  engine/prefix_policy_test.cpp
   engine/prefix_test.cpp
   engine/rank_protocol_test.cpp
   engine/ranks_test.cpp

@@ -63,6 +63,29 @@ TEST_CASE("a rank keeps up with the tokens that a penalised sequence has seen") 
   }));
 }
 
+TEST_CASE("a rank refuses a move past its cache or its host tier") {
+  using Kind = executor::CacheMove::Kind;
+  executor::Limits tiered = limits;
+  tiered.host_pages = 5;
+  tiered.host_snapshots = 2;
+  const auto is_taken = [&](const executor::CacheMove& move) {
+    link::Writer writer(ranks::Kind::move_cache);
+    const auto bytes = writer.put_list(std::array{move})
+                           .framed()
+                           .subspan(sizeof(link::Length) + sizeof(ranks::Kind));
+    link::Reader message({bytes.begin(), bytes.end()});
+    return error_of([&] { ranks::get_moves(message, tiered); }) != "a message has a bad move";
+  };
+  CHECK(is_taken({Kind::page_to_host, 29, 4}));
+  CHECK(is_taken({Kind::state_to_device, 3, 1}));
+  CHECK_FALSE(is_taken({Kind::page_to_host, 30, 4}));
+  CHECK_FALSE(is_taken({Kind::page_to_device, 29, 5}));
+  CHECK_FALSE(is_taken({Kind::state_to_device, 4, 1}));
+  CHECK_FALSE(is_taken({Kind::state_to_host, 3, 2}));
+  CHECK_FALSE(is_taken({Kind::state_to_host, -1, 0}));
+  CHECK_FALSE(is_taken({static_cast<Kind>(9), 0, 0}));
+}
+
 TEST_CASE("a damaged step is refused, or names only what the rank has") {
   ranks::StepCodec front(limits, 0);
   const std::vector<std::byte> intact = encode(front, {7, 8});

@@ -1,6 +1,7 @@
 #include "support/speculation.hpp"
 
 #include "cpu/cpu_device.hpp"
+#include "support/answers.hpp"
 #include "support/catch.hpp"
 #include "support/lively_model.hpp"
 
@@ -109,6 +110,58 @@ TEST_CASE("a head's draft tokens do not depend on its earlier rejected ones") {
                    .draft_tokens = 3,
                    .later_uniforms = uniforms});
   }
+}
+
+TEST_CASE("forced acceptance has its mean in any batch, and caches the tokens that it gives") {
+  const LivelyModel model("tiny-qwen3.5");
+  const auto forced = [&](double length, int max_sequences, std::uint64_t seed = 0) {
+    Speculator speculator(
+        model.folder(), cpu(),
+        {.max_length = longest, .max_sequences = max_sequences, .draft_tokens = 3});
+    scheduler::Engine engine(speculator.rank(), {}, {length, seed});
+    return serve(engine, lengths, max_tokens);
+  };
+  for (const double length : {1.0, 2.4, 4.0}) {
+    const scheduler::Statistics counts = forced(length, 7).statistics;
+    // Each sequence is within one token of its due.
+    CHECK(std::abs(static_cast<double>(counts.accepted_drafts) -
+                   (length - 1) * static_cast<double>(counts.verifications)) <
+          (length == 2.4 ? 7 : 1));
+  }
+  CHECK((forced(1, 7).outputs == without_speculation(model.folder()).outputs));
+  CHECK((forced(2.4, 7).outputs == forced(2.4, 1).outputs));
+  CHECK((forced(2.4, 7).outputs != forced(2.4, 7, 1).outputs));
+
+  // With all drafts accepted, the fifth token is the model's own after the four before it.
+  const Arguments flags = {"--threads",
+                           "1",
+                           "--tensor-parallel-size",
+                           "2",
+                           "--speculative-method",
+                           "mtp",
+                           "--synthetic-acceptance-length",
+                           "4"};
+  const EngineServer server(model.folder(), flags);
+  CHECK(server.json("/version")["synthetic_acceptance_length"].number(1, 4) == 4);
+  Prompt prompt = {5, 6, 7};
+  const Output output = replay(server, {{prompt}}, 5).outputs.front();
+  CHECK(server.metric("accepted_tokens_total") == 3);
+  for (int index = 0; index < 4; ++index) {
+    prompt.push_back(output.at(index).first);
+  }
+  CHECK((replay(server, {{prompt}}, 1).outputs.front().front() == output.back()));
+}
+
+TEST_CASE("an acceptance length that the draft tokens cannot give is refused") {
+  const auto refusal = [](const Arguments& flags) {
+    return run_to_end(joined({"infersweep-engine", "serve", "--port", "0", "--model",
+                              fixture("tiny-glm"), "--synthetic-acceptance-length"},
+                             flags))
+        .errors;
+  };
+  check_contains(refusal({"2"}), "needs a --speculative-method");
+  check_contains(refusal({"0.5", "--speculative-method", "mtp"}), "expected a number from 1");
+  check_contains(refusal({"4.5", "--speculative-method", "mtp"}), "3 draft tokens give at most 4");
 }
 
 TEST_CASE("a head or a draft model that cannot draft is refused") {

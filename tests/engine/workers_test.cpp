@@ -1,4 +1,4 @@
-// Real prefill and decode workers behind a real router.
+// Real workers behind a real router.
 
 #include <csignal>
 #include <future>
@@ -120,6 +120,78 @@ TEST_CASE("a reply counts the tokens that its prefill worker had cached") {
   CHECK(cached_tokens(1) == 0);
   CHECK(cached_tokens(1) == 128);
   CHECK(cached_tokens(2) == 128);
+}
+
+/// The sessions are odd in number, so taking turns would move each to the other worker.
+void check_follows_sessions(const EngineServer& router, const std::list<EngineServer>& workers,
+                            const fs::path& model) {
+  const auto rounds = make_rounds({.seed = 5, .sessions = 3, .turns = 3, .first_tokens = 100});
+  const Replayed replayed = replay(router, rounds);
+  const Replayed alone =
+      replay(EngineServer(model, joined(limits, {"--enable-prefix-caching"})), rounds);
+  CHECK((replayed.outputs == alone.outputs));
+  CHECK(replayed.cached_tokens == alone.cached_tokens);
+  CHECK(router.metric("prompt_tokens_total") == replayed.prompt_tokens);
+  CHECK(router.metric("cached_device_tokens_total") + router.metric("cached_host_tokens_total") ==
+        replayed.cached_tokens);
+  for (const char* name : {"prompt_tokens_total", "cached_host_tokens_total"}) {
+    CHECK(workers.front().metric(name) > 0);
+    CHECK(router.metric(name) == workers.front().metric(name) + workers.back().metric(name));
+  }
+  CHECK(workers.back().metric("prompt_tokens_total") > 0);
+  CHECK(router.metric("host_cache_usage_ratio") > 0);
+}
+
+const Arguments tiers = {"--kv-offloading-size", "0.05", "--state-snapshots", "1"};
+
+TEST_CASE("a router keeps a session with its prefill and decode workers, and sends a page once") {
+  const LivelyModel model("tiny-qwen3.5");
+  const Workers workers(model.folder(), {{}, {}}, {{}, {}}, tiers);
+  const EngineServer router = workers.route();
+  check_follows_sessions(router, workers.prefill, model.folder());
+
+  const auto bytes_for = [&](int tokens) {
+    const double before = router.metric("handover_bytes_total");
+    replay(router, {{Prompt(tokens, 7)}}, 1);
+    return router.metric("handover_bytes_total") - before;
+  };
+  const double one_page = bytes_for(10);
+  CHECK(bytes_for(200) > one_page);
+  CHECK(bytes_for(210) == one_page);
+}
+
+TEST_CASE("a router fronts ordinary servers, and keeps a session with the one that has it") {
+  const LivelyModel model("tiny-qwen3.5");
+  std::list<EngineServer> servers;
+  Arguments command = {"infersweep-engine", "route", "--port", "0"};
+  for (int count = 0; count < 2; ++count) {
+    servers.emplace_back(model.folder(), joined(limits, tiers), with_token);
+    command.insert(command.end(), {"--worker", servers.back().url()});
+  }
+  const EngineServer router(EngineServer::Command{command}, with_token);
+  check_follows_sessions(router, servers, model.folder());
+  CHECK(router.metric("kv_cache_tokens") == 2 * servers.front().metric("kv_cache_tokens"));
+  CHECK(router.json("/version")["workers"].text() == "2");
+
+  servers.front().program().process().signal(SIGKILL);
+  wait_until("the router knows",
+             [&] { return contains(router.call("/health").body, "the aggregated worker at"); });
+  CHECK(answers_of(router).size() == 6);
+
+  const EngineServer without_token(model.folder(), limits);
+  const auto refusal = [&](const Arguments& flags, int code) {
+    const Finished refused =
+        run_to_end(joined({"infersweep-engine", "route", "--port", "0"}, flags), {}, with_token);
+    CHECK(refused.code == code);
+    return refused.errors;
+  };
+  const std::string& url = without_token.url();
+  check_contains(refusal({"--worker", url}, 1),
+                 "a server behind a router needs INFERSWEEP_JOB_TOKEN");
+  for (const Arguments& flags :
+       {Arguments{}, {"--prefill", url}, {"--worker", url, "--decode", url}}) {
+    check_contains(refusal(flags, 2), "either --worker, or both --prefill and --decode");
+  }
 }
 
 TEST_CASE("a router passes over a busy worker and a dead one, and fails what that one had") {

@@ -17,6 +17,8 @@ const executor::Limits engine_limits{.vocabulary = 50,
                                      .page_tokens = 4,
                                      .pages = 30,
                                      .draft_tokens = 1,
+                                     .host_pages = 5,
+                                     .host_snapshots = 2,
                                      .page_bytes = 16,
                                      .slot_bytes = 16};
 
@@ -35,6 +37,10 @@ void take_from_peer(link::Reader& message) {
   const auto kind = message.get<peers::Kind>();
   if (kind == peers::Kind::hello) {
     peers::get_hello(message);
+    return;
+  }
+  if (kind == peers::Kind::statistics) {
+    peers::get_statistics(message);
     return;
   }
   message.get<std::uint64_t>();
@@ -65,6 +71,11 @@ void take_from_rank(link::Reader& message) {
     take_steps(message);
   } else if (kind == ranks::Kind::read_cache) {
     ranks::get_region(message, engine_limits, pages);
+  } else if (kind == ranks::Kind::move_cache) {
+    for (const executor::CacheMove& move : ranks::get_moves(message, engine_limits)) {
+      expect(move.on_host >= 0 && move.on_host < engine_limits.host_pages,
+             "a move stays within the host tier");
+    }
   } else if (kind == ranks::Kind::start) {
     ranks::get_ready(message);
   } else {
@@ -90,6 +101,8 @@ std::vector<std::string> engine_message_seeds() {
   codec.put(steps, items);
   link::Writer region(ranks::Kind::read_cache);
   ranks::put_region(region, {.pages = numbers, .slot = 0});
+  link::Writer moves(ranks::Kind::move_cache);
+  moves.put_list(std::vector<executor::CacheMove>{{executor::CacheMove::Kind::page_to_host, 3, 4}});
   link::Writer ready(ranks::Kind::start);
   ranks::put_ready(ready, {engine_limits, {{16, 32, {{0, 16, 16}}}, {}}, "{}"});
   link::Writer output(ranks::Kind::done);
@@ -98,9 +111,11 @@ std::vector<std::string> engine_message_seeds() {
       scheduler::CachePart{1, std::vector<std::byte>(engine_limits.page_bytes)});
   return {input_of('r', steps),
           input_of('r', region),
+          input_of('r', moves),
           input_of('r', ready),
           input_of('r', output),
           input_of('p', peers::hello_message({"decode", engine_limits, "a cache"})),
+          input_of('p', link::Writer(peers::Kind::statistics).put(scheduler::Statistics{})),
           input_of('p', peers::submit_message(1, {.prompt = numbers, .stop_tokens = numbers})),
           input_of('p', peers::event_message(1, {.finish = scheduler::Finish::length})),
           input_of('p', peers::event_message(1, {.cache = cache}))};

@@ -140,6 +140,31 @@ TEST_CASE("speculation on a GPU is captured, and gives the CPU's tokens") {
   }
 }
 
+TEST_CASE("a GPU's pages and snapshots come back from the host tier as they left") {
+  const LivelyModel model("tiny-qwen3.5");
+  Prompt first(40, 5);
+  Prompt later = first;
+  later.back() = 6;
+  const std::vector<std::vector<Prompt>> rounds = {{first}, {Prompt(40, 7)}, {later}};
+  emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+  model::Options options{.max_length = 64, .max_sequences = 1, .caches_prefixes = true};
+  std::uint64_t page_bytes = 0;
+  const auto served = [&] {
+    const LoadedModel loaded(model.folder(), emulated_gpu({"mma"}, behaviour), options);
+    executor::Rank rank(*loaded.model);
+    page_bytes = rank.limits().page_bytes;
+    return serve_rounds(rank, rounds, 2);
+  };
+  const Served on_device = served();
+  options.kv_cache_bytes = 2 * page_bytes;
+  options.snapshots = 1;
+  options.host_cache_bytes = 1 << 22;
+  const Served offloaded = served();
+  CHECK((offloaded.outputs == on_device.outputs));
+  CHECK(on_device.statistics.cached_device_tokens == 32);
+  CHECK(offloaded.statistics.cached_host_tokens == 32);
+}
+
 TEST_CASE("Qwen3.6-35B in NVFP4 fits a GPU of 16 GB only with its experts offloaded") {
   emulator::Behaviour behaviour;
   const auto device = emulated_gpu({.flavour = "wmma", .memory_bytes = 16'000'000'000}, behaviour);

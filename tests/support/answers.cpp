@@ -2,10 +2,38 @@
 
 #include <cmath>
 
+#include <fmt/ranges.h>
+
 #include "core/numbers.hpp"
 #include "support/catch.hpp"
 
 namespace infersweep::testing {
+namespace {
+
+/// `prompt` holds the items of a JSON array.
+JsonField complete_greedily(const EngineServer& server, std::string_view prompt, int max_tokens,
+                            std::string_view more_fields = "") {
+  return server.json(
+      "/v1/completions",
+      fmt::format(R"({{"prompt":[{}],"max_tokens":{},"temperature":0,"ignore_eos":true,)"
+                  R"("logprobs":0,"return_token_ids":true{}}})",
+                  prompt, max_tokens, more_fields));
+}
+
+std::vector<Output> outputs_of(const JsonField& reply) {
+  std::vector<Output> outputs;
+  for (const JsonField& choice : reply["choices"].items()) {
+    Output& output = outputs.emplace_back();
+    for (const int token : choice["token_ids"].integers(0, 1 << 20)) {
+      const double logprob =
+          choice["logprobs"]["token_logprobs"].at(output.size()).number(-1e3, 1e-3);
+      output.emplace_back(token, static_cast<float>(logprob));
+    }
+  }
+  return outputs;
+}
+
+}  // namespace
 
 std::vector<Output> answers_of(const EngineServer& server, const std::vector<int>& lengths,
                                int max_tokens, int vocabulary, std::string_view more_fields) {
@@ -17,21 +45,23 @@ std::vector<Output> answers_of(const EngineServer& server, const std::vector<int
     }
     prompts.push_back(fmt::format("[{}]", join(tokens, ",")));
   }
-  const JsonField reply = server.json(
-      "/v1/completions",
-      fmt::format(R"({{"prompt":[{}],"max_tokens":{},"temperature":0,"ignore_eos":true,)"
-                  R"("logprobs":0,"return_token_ids":true{}}})",
-                  join(prompts, ","), max_tokens, more_fields));
-  std::vector<Output> outputs;
-  for (const JsonField& choice : reply["choices"].items()) {
-    Output& output = outputs.emplace_back();
-    for (const int token : choice["token_ids"].integers(0, 1 << 20)) {
-      const double logprob =
-          choice["logprobs"]["token_logprobs"].at(output.size()).number(-1e3, 1e-3);
-      output.emplace_back(token, static_cast<float>(logprob));
+  return outputs_of(complete_greedily(server, join(prompts, ","), max_tokens, more_fields));
+}
+
+Replayed replay(const EngineServer& server, const std::vector<std::vector<Prompt>>& rounds,
+                int max_tokens) {
+  Replayed replayed;
+  for (const std::vector<Prompt>& round : rounds) {
+    for (const Prompt& prompt : round) {
+      const JsonField reply =
+          complete_greedily(server, fmt::format("{}", fmt::join(prompt, ",")), max_tokens);
+      replayed.outputs.push_back(outputs_of(reply).at(0));
+      replayed.prompt_tokens += reply["usage"]["prompt_tokens"].int32(1, 1 << 20);
+      replayed.cached_tokens +=
+          reply["usage"]["prompt_tokens_details"]["cached_tokens"].int32(0, 1 << 20);
     }
   }
-  return outputs;
+  return replayed;
 }
 
 void check_alike(const std::vector<Output>& expected, const std::vector<Output>& actual,

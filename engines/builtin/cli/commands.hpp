@@ -48,6 +48,7 @@ int run_rank(ModelFlags model_flags, const ServeFlags& flags, const ranks::Layou
 struct RouteFlags {
   std::vector<std::string> prefill;
   std::vector<std::string> decode;
+  std::vector<std::string> aggregated;
 };
 
 int route(const ServeFlags& flags, const RouteFlags& workers);

@@ -32,6 +32,16 @@ std::string check_share(const std::string& text) {
   return share > 0 && share <= 1 ? "" : "expected a number above 0 and at most 1";
 }
 
+/// CLI11's own ranges let a NaN through.
+auto check_number(double lowest, double highest) {
+  return [=](const std::string& text) {
+    const double number = std::strtod(text.c_str(), nullptr);
+    return number >= lowest && number <= highest
+               ? ""
+               : fmt::format("expected a number from {} to {}", lowest, highest);
+  };
+}
+
 std::string check_seconds(const std::string& text) {
   const double seconds = std::strtod(text.c_str(), nullptr);
   return seconds >= 0.1 && seconds <= 86400 ? "" : "expected seconds from 0.1 to 86400";
@@ -106,7 +116,8 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   add_source_flags(command, flags);
   add_choice(command, "--load-format", flags.load_format, {"auto", "safetensors", "dummy"},
              "dummy makes seeded synthetic weights from config.json alone");
-  command.add_option("--seed", flags.seed, "The seed of synthetic weights")->capture_default_str();
+  command.add_option("--seed", flags.seed, "The seed of synthetic weights and acceptance")
+      ->capture_default_str();
   add_form_flags(command, flags);
   command
       .add_option("--step-timeout", flags.step_timeout,
@@ -165,6 +176,24 @@ void add_speculation_flags(CLI::App& command, ModelFlags& flags) {
   add_count(command, "--num-speculative-tokens", flags.speculative_tokens, max_speculative_tokens,
             "Draft tokens in each step [3]");
   command.add_option("--draft-model", flags.draft_model, "A small model with the same vocabulary");
+  command
+      .add_option("--synthetic-acceptance-length", flags.acceptance_length,
+                  "Force this many tokens from each verification on average, from 1 to 1 + the "
+                  "draft tokens; the output is then not the model's own")
+      ->check(check_number(1, 1 + max_speculative_tokens));
+}
+
+void add_prefix_cache_flags(CLI::App& command, ModelFlags& flags) {
+  command.add_flag("--enable-prefix-caching", flags.options.caches_prefixes,
+                   "Reuse the cache of earlier prompts that began alike");
+  command
+      .add_option("--kv-offloading-size", flags.host_cache_gib,
+                  "GiB of host memory, over all ranks, for what the prefix cache evicts; any but 0 "
+                  "turns that cache on")
+      ->check(check_number(0, max_length))
+      ->capture_default_str();
+  add_count(command, "--state-snapshots", flags.options.snapshots, max_length,
+            "The recurrent states that the prefix cache keeps on the device [by memory]");
 }
 
 void add_http_flags(CLI::App& command, ServeFlags& flags) {
@@ -200,8 +229,6 @@ void add_serve_flags(CLI::App& command, model::Options& options, ServeFlags& fla
   add_http_flags(command, flags);
   command.add_option("--served-model-name", flags.served_model_name,
                      "The model's name in the API [as --model]");
-  command.add_flag("--enable-prefix-caching", options.caches_prefixes,
-                   "Reuse the cache of earlier prompts that began alike");
   std::vector<std::string> chat_formats = text::chat_format_names();
   chat_formats.insert(chat_formats.begin(), "auto");
   add_choice(command, "--chat-format", flags.text.chat_format, chat_formats,
@@ -287,19 +314,20 @@ int run(int argc, char** argv) {
   add_model_flags(serve_command, model_flags);
   add_serve_flags(serve_command, model_flags.options, serve_flags);
   add_rank_flags(serve_command, model_flags, serve_flags);
+  add_prefix_cache_flags(serve_command, model_flags);
   add_speculation_flags(serve_command, model_flags);
   serve_command.add_option("--profile-dir", model_flags.profile_folder,
                            "Where POST /start_profile and /stop_profile leave a trace");
 
   RouteFlags workers;
-  CLI::App& route_command =
-      *app.add_subcommand("route", "Serve through prefill and decode workers");
+  CLI::App& route_command = *app.add_subcommand("route", "Serve through several workers");
   route_command.footer(
       "Example:\n  infersweep-engine route --prefill http://a:8000 --decode http://b:8000");
   add_http_flags(route_command, serve_flags);
-  route_command.add_option("--prefill", workers.prefill, "The URL of each prefill worker")
-      ->required();
-  route_command.add_option("--decode", workers.decode, "The URL of each decode worker")->required();
+  route_command.add_option("--prefill", workers.prefill, "The URL of each prefill worker");
+  route_command.add_option("--decode", workers.decode, "The URL of each decode worker");
+  route_command.add_option("--worker", workers.aggregated,
+                           "The URL of each ordinary server, in place of those two");
 
   bench::Workload workload;
   std::string format = "table";

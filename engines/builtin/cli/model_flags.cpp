@@ -1,6 +1,9 @@
 #include "engine_cli/model_flags.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
+#include "core/numbers.hpp"
 #include "kernels/coded_rows.hpp"
 
 namespace infersweep::engine_cli {
@@ -17,6 +20,25 @@ void resolve_speculation(ModelFlags& flags) {
         flags.speculative_tokens > 0 ? flags.speculative_tokens : usual_speculative_tokens;
   } else if (flags.speculative_tokens > 0) {
     fail("--num-speculative-tokens needs a --speculative-method");
+  } else if (flags.acceptance_length > 0) {
+    fail("--synthetic-acceptance-length needs a --speculative-method");
+  }
+  if (const int most = 1 + flags.options.draft_tokens; flags.acceptance_length > most) {
+    fail("--synthetic-acceptance-length is {}, but {} draft tokens give at most {}",
+         flags.acceptance_length, flags.options.draft_tokens, most);
+  }
+}
+
+void resolve_prefix_cache(ModelFlags& flags) {
+  model::Options& options = flags.options;
+  if (flags.host_cache_gib > 0) {
+    const auto bytes = static_cast<std::uint64_t>(flags.host_cache_gib * 1024 * mebibyte);
+    // A size that rounds to nothing must be refused as too small, and not turn the tier off.
+    options.host_cache_bytes = std::max<std::uint64_t>(bytes / options.topology.ranks, 1);
+    options.caches_prefixes = true;
+  }
+  if (options.snapshots > 0 && !options.caches_prefixes) {
+    fail("--state-snapshots needs --enable-prefix-caching");
   }
 }
 
@@ -45,6 +67,7 @@ ModelFlags resolved(ModelFlags flags) {
   }
   flags.options.narrows_inputs = flags.gpu_inputs == "auto";
   resolve_speculation(flags);
+  resolve_prefix_cache(flags);
   if (flags.offloads_experts) {
     flags.options.offload = flags.offload;
   } else if (flags.offload.slots > 0 || flags.offload.copied_share) {

@@ -25,6 +25,9 @@ struct ModelFlags {
   std::string speculative_method = "none";
   int speculative_tokens = 0;  ///< 0 means the usual number.
   std::string draft_model;
+  double acceptance_length = 0;  ///< 0 leaves acceptance to the model.
+
+  double host_cache_gib = 0;  ///< It is for all ranks together.
 
   bool offloads_experts = false;
   model::Offload offload;

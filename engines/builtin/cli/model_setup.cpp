@@ -68,6 +68,7 @@ ModelSetup::ModelSetup(const ModelFlags& flags, Team team, const Adjustment& adj
       comm_(team.comm),
       neighbours_(team.neighbours),
       gpu_(team.gpu),
+      machine_ranks_(team.machine_ranks),
       source_(open_source(flags_.model, flags_.revision, status_)),
       config_(config_for(flags_, source_)),
       options_(adjust(for_rank(flags_.options, *device_, comm_))) {
@@ -83,6 +84,11 @@ ModelSetup::ModelSetup(const ModelFlags& flags, Team team, const Adjustment& adj
 }
 
 void ModelSetup::plan() {
+  if (const std::uint64_t bytes = options_.host_cache_bytes * machine_ranks_;
+      bytes > available_memory()) {
+    fail("--kv-offloading-size needs {} of this machine's memory, and {} is available",
+         format_bytes(bytes), format_bytes(available_memory()));
+  }
   if (draft_config_) {
     draft_plan_.emplace(*draft_config_, config_, options_, *device_);
     options_.companion = draft_plan_->companion();
@@ -207,6 +213,20 @@ model::Model& ModelSetup::load() {
   log(fmt::format("loaded {} in {:.2f} s; the KV cache holds {} tokens in {}",
                   format_bytes(capacity_.weight_bytes), monotonic_seconds() - start,
                   capacity_.pages * capacity_.page_tokens, format_bytes(capacity_.kv_cache_bytes)));
+  if (capacity_.snapshots > 0) {
+    log(fmt::format("the prefix cache keeps {} snapshots of recurrent state", capacity_.snapshots));
+  }
+  if (capacity_.host_pages > 0) {
+    log(fmt::format(
+        "host memory holds {} more tokens{}", capacity_.host_pages * capacity_.page_tokens,
+        capacity_.snapshots > 0 ? fmt::format(" and {} more snapshots", capacity_.host_snapshots)
+                                : ""));
+  }
+  if (flags_.acceptance_length > 0) {
+    log(fmt::format(
+        "note: the acceptance length is forced to {}, so the output is not the model's own",
+        flags_.acceptance_length));
+  }
   if (options_.offload) {
     log(fmt::format(
         "{} of experts are in host memory, and {} slots hold {}; {:.0f}% of the misses are copied",
@@ -247,6 +267,17 @@ Json ModelSetup::describe_options() const {
   }
   if (capacity_.draft_tokens > 0) {
     facts["num_speculative_tokens"] = capacity_.draft_tokens;
+  }
+  if (flags_.acceptance_length > 0) {
+    facts["synthetic_acceptance_length"] = flags_.acceptance_length;
+  }
+  if (capacity_.snapshots > 0) {
+    facts["state_snapshots"] = capacity_.snapshots;
+  }
+  if (capacity_.host_pages > 0) {
+    facts.update({{"kv_offloading_size", flags_.host_cache_gib},
+                  {"host_cache_tokens", std::int64_t{capacity_.host_pages} * capacity_.page_tokens *
+                                            topology.groups()}});
   }
   if (draft_source_) {
     facts.update(

@@ -21,8 +21,9 @@ class ModelSetup {
   struct Team {
     std::unique_ptr<kernels::Device> device;
     kernels::Comm* comm;
-    int neighbours;  ///< This many ranks share the device's memory, counting this one.
-    int gpu = 0;     ///< This is the device's index among the visible GPUs.
+    int neighbours;         ///< This many ranks share the device's memory, counting this one.
+    int gpu = 0;            ///< This is the device's index among the visible GPUs.
+    int machine_ranks = 1;  ///< This many ranks share the host's memory.
   };
 
   /// Opens the device and reads the config. `adjust` has the last word on the options.
@@ -68,6 +69,7 @@ class ModelSetup {
   kernels::Comm* comm_;
   int neighbours_;
   int gpu_;
+  int machine_ranks_;
   text::ModelSource source_;
   model::Config config_;
   model::Options options_;

@@ -39,8 +39,9 @@ int run_rank(ModelFlags model_flags, const ServeFlags& flags, const ranks::Layou
     if (const std::string group_id = service->meet(); !comm) {
       comm = device->join_group(group_id, rank, layout.ranks);
     }
-    setup.emplace(model_flags, ModelSetup::Team{std::move(device), comm.get(), neighbours,
-                                                rank % layout.node_ranks()});
+    setup.emplace(model_flags,
+                  ModelSetup::Team{std::move(device), comm.get(), neighbours,
+                                   rank % layout.node_ranks(), ranks_on_this_machine(layout)});
     model::Model& model = setup->load();
     executor::Rank executor(model, setup->draft());
     service->serve(executor, to_text(setup->describe()), setup->profiler());

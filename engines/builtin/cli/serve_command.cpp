@@ -1,3 +1,5 @@
+#include <mutex>
+
 #include <nlohmann/json.hpp>
 
 #include "crypto/job_token.hpp"
@@ -46,6 +48,7 @@ class Front {
   Front(const ModelFlags& model_flags, const ServeFlags& flags)
       : flags_(flags),
         name_(flags.served_model_name.empty() ? model_flags.model : flags.served_model_name),
+        forced_{model_flags.acceptance_length, model_flags.seed},
         http_(flags.host, flags.port, flags.http_limits) {
     require_key_beyond_loopback(http_, flags);
     if (is_worker()) {
@@ -57,28 +60,33 @@ class Front {
 
   void serve(Loaded loaded) {
     const executor::Limits& limits = loaded.executor.limits();
-    const peers::Hello hello{flags_.role, limits, cache_kind_of(loaded.description, limits),
+    const peers::Hello hello{is_worker() ? flags_.role : "aggregated", limits,
+                             cache_kind_of(loaded.description, limits),
                              split_address(http_.url()).second};
     peers::Prefillers prefillers({token_, hello.cache_kind, flags_.heartbeat_seconds, log_failure});
     scheduler::EngineThread engine(
-        loaded.executor, [&](const std::string& address) { return prefillers.connect(address); });
+        loaded.executor, [&](const std::string& address) { return prefillers.connect(address); },
+        forced_);
     // These two use the engine, so they must end first.
     const std::shared_ptr<void> closer(nullptr, [&](void* /*nothing*/) { peer_port_.reset(); });
     std::jthread watcher;
+    const auto serve_peer = [&](const std::shared_ptr<link::Link>& link) {
+      prefillers.forget();
+      peers::serve_peer(*link, hello, engine);
+    };
+    loaded.description.update({{"chat_format", flags_.text.chat_format},
+                               {"generation_config", flags_.text.generation_config}});
+    std::function<int()> open_peer_port;
     if (is_worker()) {
-      loaded.description.update({{"role", flags_.role},
-                                 {"peer_port", peer_port_->port()},
-                                 {"chat_format", flags_.text.chat_format},
-                                 {"generation_config", flags_.text.generation_config}});
-      peer_port_->start([&](const std::shared_ptr<link::Link>& link) {
-        prefillers.forget();
-        peers::serve_peer(*link, hello, engine);
-      });
+      loaded.description.update({{"role", flags_.role}, {"peer_port", peer_port_->port()}});
+      peer_port_->start(serve_peer);
+    } else {
+      open_peer_port = [this, serve_peer] { return open_for_router(serve_peer); };
     }
-    server::Api api(
-        {name_, flags_.api_key, to_text(loaded.description), loaded.set_profiling,
-         flags_.open_sequences, [&] { return prefillers.trouble(); }, http_.is_on_loopback()},
-        std::move(loaded.text), engine, limits);
+    server::Api api({name_, flags_.api_key, to_text(loaded.description), loaded.set_profiling,
+                     flags_.open_sequences, [&] { return prefillers.trouble(); },
+                     http_.is_on_loopback(), open_peer_port},
+                    std::move(loaded.text), engine, limits);
     http_.run(api, [&] {
       fmt::print(stderr, "serving {} at {}\n", name_, http_.url());
       if (loaded.group != nullptr) {
@@ -94,6 +102,17 @@ class Front {
 
  private:
   [[nodiscard]] bool is_worker() const { return flags_.role != "server"; }
+
+  /// An ordinary server has no peer port until a router asks for one. Any thread may call this.
+  int open_for_router(const link::Listener::Serve& serve_peer) {
+    const std::scoped_lock lock(peer_port_mutex_);
+    if (!peer_port_) {
+      peer_port_.emplace(flags_.host, flags_.peer_port,
+                         link::require_token("a server behind a router"));
+      peer_port_->start(serve_peer);
+    }
+    return peer_port_->port();
+  }
 
   void watch(ranks::RankGroup& group, scheduler::EngineThread& engine,
              const std::stop_token& stop) {
@@ -115,7 +134,9 @@ class Front {
   const ServeFlags& flags_;
   std::string name_;
   std::string token_;
+  scheduler::ForcedAcceptance forced_;
   server::HttpServer http_;
+  std::mutex peer_port_mutex_;
   std::optional<link::Listener> peer_port_;
 };
 

@@ -16,7 +16,15 @@ inline bool are_sound(const Limits& limits) {
   const int least =
       std::min({limits.vocabulary, limits.max_length, limits.groups, limits.max_sequences,
                 limits.max_step_tokens, limits.page_tokens, limits.pages});
-  return least > 0 && std::min({limits.draft_tokens, limits.lookahead, limits.snapshots}) >= 0;
+  return least > 0 && std::min({limits.draft_tokens, limits.lookahead, limits.snapshots,
+                                limits.host_pages, limits.host_snapshots}) >= 0;
+}
+
+inline bool is_sound(const CacheMove& move, const Limits& limits) {
+  const bool is_page = move.is_of_page();
+  return (is_page || move.is_to_host() || move.kind == CacheMove::Kind::state_to_device) &&
+         are_below({&move.on_device, 1}, is_page ? limits.pages : limits.slots()) &&
+         are_below({&move.on_host, 1}, is_page ? limits.host_pages : limits.host_snapshots);
 }
 
 inline bool is_sound(const kernels::SampleRequest& request) {

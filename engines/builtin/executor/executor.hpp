@@ -22,12 +22,18 @@ struct Limits {
   int lookahead = 0;
   int caches_prefixes = 0;
   int snapshots = 0;
+  int host_pages = 0;
+  int host_snapshots = 0;
 
   // These are the sizes that read_cache gives.
   std::uint64_t page_bytes = 0;
   std::uint64_t slot_bytes = 0;
 
   [[nodiscard]] int ring() const { return draft_tokens + 1; }
+  [[nodiscard]] int slots() const { return max_sequences * ring() + snapshots; }
+  [[nodiscard]] std::uint64_t bytes_of(int page_count, int slot_count) const {
+    return page_count * page_bytes + slot_count * slot_bytes;
+  }
 };
 
 /// The results of a step's items that sample, in their order.
@@ -52,6 +58,22 @@ struct CacheRegion {
   }
 };
 
+/// A copy between the device's cache and the host tier. Each rank copies its own shard.
+struct CacheMove {
+  enum class Kind : std::int32_t { page_to_host, page_to_device, state_to_host, state_to_device };
+
+  Kind kind;
+  std::int32_t on_device;  ///< It numbers a page, or a slot of recurrent state.
+  std::int32_t on_host;    ///< It is below Limits::host_pages, or Limits::host_snapshots.
+
+  [[nodiscard]] bool is_of_page() const {
+    return kind == Kind::page_to_host || kind == Kind::page_to_device;
+  }
+  [[nodiscard]] bool is_to_host() const {
+    return kind == Kind::page_to_host || kind == Kind::state_to_host;
+  }
+};
+
 /// Runs a model's steps, on however many ranks. One thread at a time may use it.
 class Executor {
  public:
@@ -65,6 +87,9 @@ class Executor {
 
   virtual void read_cache(const CacheRegion& region, std::span<std::byte> bytes) = 0;
   virtual void write_cache(const CacheRegion& region, std::span<const std::byte> bytes) = 0;
+
+  /// Makes the copies in their order, in one group of ranks.
+  virtual void move_cache(int group, std::span<const CacheMove> moves) = 0;
 };
 
 }  // namespace infersweep::executor

@@ -21,8 +21,13 @@ Rank::Rank(model::Model& model, model::Model* draft)
              .lookahead = capacity.lookahead(),
              .caches_prefixes = capacity.caches_prefixes ? 1 : 0,
              .snapshots = capacity.snapshots,
+             .host_pages = capacity.host_pages,
+             .host_snapshots = capacity.host_snapshots,
              .page_bytes = cache_map_.page.local_bytes,
              .slot_bytes = cache_map_.slot.local_bytes};
+  if (capacity.host_pages > 0) {
+    host_memory_ = map_memory(limits_.bytes_of(capacity.host_pages, capacity.host_snapshots));
+  }
   if (capacity.draft_tokens > 0) {
     drafter_.emplace(model, draft);
   }
@@ -42,8 +47,14 @@ const StepOutput& Rank::step(std::span<const model::StepItem> items) {
     while (accepted < item.draft_tokens && drafts[accepted] == results[accepted].chosen.token) {
       ++accepted;
     }
+    accepted = item.forced_drafts.value_or(accepted);
     output_.counts.push_back(accepted + 1);
     output_.samples.insert(output_.samples.end(), results.begin(), results.begin() + accepted + 1);
+    // The cache has seen the draft tokens, so a forced acceptance must give those very tokens.
+    const auto taken = std::span(output_.samples).last(accepted + 1);
+    for (int index = 0; index < accepted; ++index) {
+      taken[index].chosen.token = drafts[index];
+    }
     results = results.subspan(item.draft_tokens + 1);
   }
   if (drafter_) {
@@ -79,6 +90,22 @@ void Rank::write_cache(const CacheRegion& region, std::span<const std::byte> byt
   for (const std::span<std::byte> block : blocks_of(region)) {
     model_.device().upload(block.data(), bytes.data(), block.size());
     bytes = bytes.subspan(block.size());
+  }
+}
+
+void Rank::move_cache(int /*group*/, std::span<const CacheMove> moves) {
+  for (const CacheMove& move : moves) {
+    const CacheRegion region = move.is_of_page() ? CacheRegion{.pages = {&move.on_device, 1}}
+                                                 : CacheRegion{.slot = move.on_device};
+    const std::uint64_t offset = move.is_of_page()
+                                     ? limits_.bytes_of(move.on_host, 0)
+                                     : limits_.bytes_of(limits_.host_pages, move.on_host);
+    const std::span<std::byte> bytes(host_memory_.get() + offset, region.bytes(limits_));
+    if (move.is_to_host()) {
+      read_cache(region, bytes);
+    } else {
+      write_cache(region, bytes);
+    }
   }
 }
 

@@ -22,6 +22,7 @@ class Rank final : public Executor {
   const StepOutput& step(std::span<const model::StepItem> items) override;
   void read_cache(const CacheRegion& region, std::span<std::byte> bytes) override;
   void write_cache(const CacheRegion& region, std::span<const std::byte> bytes) override;
+  void move_cache(int group, std::span<const CacheMove> moves) override;
 
  private:
   /// Returns the device memory of a region, in order.
@@ -31,6 +32,11 @@ class Rank final : public Executor {
   model::Model* draft_;
   model::CacheMap cache_map_;
   Limits limits_;
+
+  /// This is the host tier: its pages, and then its snapshots. It is not pinned, since pinning
+  /// would make all of it resident at once.
+  OwnedBytes host_memory_;
+
   std::optional<Drafter> drafter_;
   StepOutput output_;
 };

@@ -17,6 +17,9 @@ namespace {
 
 using kernels::WeightFormat;
 
+/// A prefix cache also holds the conversations that are between turns, and the sub-agents of each.
+constexpr std::uint64_t cached_sequences_each = 8;
+
 /// A checkpoint that mixes formats goes by the quantised one with the most weights.
 WeightFormat main_format(const std::map<WeightFormat, std::uint64_t>& formats) {
   return std::ranges::max_element(
@@ -102,8 +105,35 @@ int size_offload(const Config& config, const Offload& offload, Capacity& capacit
   return offload.slots > 0 ? capacity.expert_slots : all;
 }
 
-/// Leaves the pages at least a quarter of `budget`, unless one sequence needs more for its state.
-void size_state(const CacheLayout& layout, std::uint64_t budget, Capacity& capacity) {
+std::uint64_t less(std::uint64_t bytes, std::uint64_t taken) {
+  return bytes - std::min(bytes, taken);
+}
+
+/// A model may have no layer that needs pages, so this is at least 1.
+std::uint64_t page_bytes_of(const CacheLayout& layout, const Options& options) {
+  return std::max<std::uint64_t>(layout.page_bytes + options.companion.page_bytes, 1);
+}
+
+/// The tokens of so many pages can still be counted in an int.
+int countable_pages(std::uint64_t pages, const Capacity& capacity) {
+  return static_cast<int>(
+      std::min<std::uint64_t>(pages, std::numeric_limits<int>::max() / capacity.page_tokens));
+}
+
+/// Returns the pages that the cache gets if memory allows.
+std::uint64_t wanted_pages(const CacheLayout& layout, const Options& options,
+                           const Capacity& capacity) {
+  if (options.kv_cache_bytes > 0) {
+    return options.kv_cache_bytes / page_bytes_of(layout, options);
+  }
+  return (capacity.caches_prefixes ? cached_sequences_each : 1) * capacity.max_sequences *
+         divide_up(capacity.reach(), capacity.page_tokens);
+}
+
+/// The sequences' states leave at least a quarter of `budget`, unless one sequence needs more.
+/// Snapshots past one for each sequence take up to a quarter of what is left.
+void size_state(const CacheLayout& layout, const Options& options, std::uint64_t budget,
+                Capacity& capacity) {
   if (layout.slot_bytes == 0) {
     return;
   }
@@ -111,35 +141,53 @@ void size_state(const CacheLayout& layout, std::uint64_t budget, Capacity& capac
   const std::uint64_t sequence_bytes = (capacity.ring() + snapshots_each) * layout.slot_bytes;
   capacity.max_sequences = static_cast<int>(
       std::clamp<std::uint64_t>(budget / 4 * 3 / sequence_bytes, 1, capacity.max_sequences));
-  capacity.snapshots = snapshots_each * capacity.max_sequences;
+  if (capacity.caches_prefixes) {
+    const std::uint64_t left =
+        less(budget, capacity.max_sequences * sequence_bytes + options.kv_cache_bytes);
+    // A snapshot belongs to a page, so more snapshots than pages would stay empty.
+    const int further = countable_pages(
+        std::min(left / 4 / layout.slot_bytes, wanted_pages(layout, options, capacity)), capacity);
+    capacity.snapshots =
+        options.snapshots > 0 ? options.snapshots : capacity.max_sequences + further;
+  }
   capacity.state_bytes = capacity.slots() * layout.slot_bytes;
+}
+
+/// Snapshots get a quarter of the host tier, and at least one slot.
+void size_host_tier(const CacheLayout& layout, const Options& options, Capacity& capacity) {
+  const std::uint64_t bytes = options.host_cache_bytes;
+  const std::uint64_t page_bytes = page_bytes_of(layout, options);
+  if (bytes < page_bytes + layout.slot_bytes) {
+    fail("--kv-offloading-size leaves each rank {}, but one page{} needs {}", format_bytes(bytes),
+         layout.slot_bytes > 0 ? " with its state" : "",
+         format_bytes(page_bytes + layout.slot_bytes));
+  }
+  if (layout.slot_bytes > 0) {
+    const std::uint64_t slots = std::min(bytes / 4, bytes - page_bytes) / layout.slot_bytes;
+    capacity.host_snapshots = std::max(countable_pages(slots, capacity), 1);
+  }
+  capacity.host_pages =
+      countable_pages((bytes - capacity.host_snapshots * layout.slot_bytes) / page_bytes, capacity);
 }
 
 void size_pages(const CacheLayout& layout, const Options& options, std::uint64_t budget,
                 Capacity& capacity) {
-  // A model may have no layer that needs pages.
-  const std::uint64_t page_bytes =
-      std::max<std::uint64_t>(layout.page_bytes + options.companion.page_bytes, 1);
+  const std::uint64_t page_bytes = page_bytes_of(layout, options);
   const std::uint64_t sequence_pages = divide_up(capacity.reach(), capacity.page_tokens);
   const std::uint64_t fewest_pages =
       options.max_length > 0 ? sequence_pages : capacity.lookahead() / capacity.page_tokens + 1;
-  std::uint64_t pages = options.kv_cache_bytes / page_bytes;
+  std::uint64_t pages = wanted_pages(layout, options, capacity);
   if (options.kv_cache_bytes == 0) {
-    pages = std::clamp(budget / page_bytes, fewest_pages, sequence_pages * capacity.max_sequences);
+    pages = std::clamp(budget / page_bytes, fewest_pages, pages);
   } else if (pages < fewest_pages) {
     fail("a KV cache of {} cannot hold one sequence of {} tokens, which needs {}",
          format_bytes(options.kv_cache_bytes), capacity.max_length,
          format_bytes(sequence_pages * page_bytes));
   }
-  capacity.pages = static_cast<int>(
-      std::min<std::uint64_t>(pages, std::numeric_limits<int>::max() / capacity.page_tokens));
+  capacity.pages = countable_pages(pages, capacity);
   capacity.max_length =
       std::min(capacity.max_length, capacity.pages * capacity.page_tokens - capacity.lookahead());
   capacity.kv_cache_bytes = capacity.pages * layout.page_bytes;
-}
-
-std::uint64_t less(std::uint64_t bytes, std::uint64_t taken) {
-  return bytes - std::min(bytes, taken);
 }
 
 }  // namespace
@@ -167,6 +215,11 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
     limit += fmt::format(" at --gpu-memory-utilization {}", options.gpu_memory_share);
   }
 
+  if (!is_gpu && options.host_cache_bytes > 0) {
+    available_bytes = less(available_bytes, options.host_cache_bytes);
+    limit = " beside --kv-offloading-size";
+  }
+
   const int groups = options.topology.groups();
   Capacity capacity{
       .cache_format = options.cache_format,
@@ -192,8 +245,11 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
       (useful_slots - capacity.expert_slots) * capacity.expert_slot_bytes;
   const std::uint64_t cache_budget = std::max(budget / 4, less(budget, pool_bytes));
   const CacheLayout layout(local_config(config, capacity.shard), options.cache_format, device);
-  size_state(layout, cache_budget, capacity);
+  size_state(layout, options, cache_budget, capacity);
   size_pages(layout, options, less(cache_budget, capacity.state_bytes), capacity);
+  if (options.host_cache_bytes > 0) {
+    size_host_tier(layout, options, capacity);
+  }
 
   const std::uint64_t cache_bytes = capacity.kv_cache_bytes + capacity.state_bytes +
                                     capacity.pages * options.companion.page_bytes;
@@ -213,8 +269,9 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
 }
 
 void agree_on_limits(Capacity& capacity, kernels::Comm& comm, kernels::Device& device) {
-  const std::array limits = {&capacity.max_length, &capacity.max_sequences, &capacity.pages,
-                             &capacity.snapshots};
+  const std::array limits = {&capacity.max_length, &capacity.max_sequences,
+                             &capacity.pages,      &capacity.snapshots,
+                             &capacity.host_pages, &capacity.host_snapshots};
   using Offer = std::array<int, limits.size()>;
   std::vector<Offer> offers(comm.ranks());
   std::ranges::transform(limits, offers[comm.rank()].begin(),

@@ -40,9 +40,9 @@ struct Options {
   int max_sequences = 256;
   int max_step_tokens = 256;
 
-  /// Each rank's KV cache has this size. 0 means enough for max_sequences at max_length. On a GPU
-  /// that is within `gpu_memory_share` of its memory, counting weights and scratch, and on a CPU
-  /// within half of what they leave.
+  /// Each rank's KV cache has this size. 0 means enough for max_sequences at max_length, or eight
+  /// times that with `caches_prefixes`. On a GPU that is within `gpu_memory_share` of its memory,
+  /// counting weights and scratch, and on a CPU within half of what they leave.
   std::uint64_t kv_cache_bytes = 0;
   double gpu_memory_share = 0.9;
   kernels::CacheFormat cache_format = kernels::CacheFormat::bf16;
@@ -54,6 +54,14 @@ struct Options {
   int rank = 0;
   int draft_tokens = 0;
   bool caches_prefixes = false;
+
+  /// Each group of ranks keeps this many snapshots of recurrent state on its devices. 0 means as
+  /// many as fit in a quarter of the cache's memory.
+  int snapshots = 0;
+
+  /// Each rank keeps what the prefix cache evicts in this much host memory.
+  std::uint64_t host_cache_bytes = 0;
+
   std::optional<Offload> offload;
   Companion companion;
 };
@@ -87,6 +95,10 @@ struct Capacity {
   bool caches_prefixes = false;
   /// These slots follow the sequences' own, and hold the state at a prefix's end.
   int snapshots = 0;
+
+  // The prefix cache's host tier has room for these.
+  int host_pages = 0;
+  int host_snapshots = 0;
 
   int expert_slots = 0;  ///< It is 0 unless experts are offloaded.
   std::optional<double> copied_share;

@@ -43,6 +43,9 @@ struct StepItem {
   /// If `sample` has a repetition penalty, this is the set of the sequence's tokens, without draft
   /// tokens.
   std::span<const kernels::TokenSetWord> seen_tokens;
+
+  /// If set, this many draft tokens are accepted, whatever the model samples.
+  std::optional<int> forced_drafts;
 };
 
 /// What runs on a step's items.

@@ -29,6 +29,7 @@ Writer submit_message(std::uint64_t id, const scheduler::Generation& generation)
       .put(generation.max_tokens)
       .put_list(generation.stop_tokens);
   message.put(generation.sampling).put(generation.seed).put_list(generation.prefiller);
+  message.put(generation.known_pages);
   return message;
 }
 
@@ -39,6 +40,7 @@ scheduler::Generation get_generation(Reader& message) {
                                    .sampling = message.get<kernels::SampleRequest>(),
                                    .seed = message.get<std::uint64_t>(),
                                    .prefiller = message.get_text()};
+  generation.known_pages = message.get_in(0, 1 << 30, "number of pages");
   require(executor::is_sound(generation.sampling), "way to sample");
   return generation;
 }
@@ -52,10 +54,22 @@ Writer event_message(std::uint64_t id, const scheduler::TokenEvent& event) {
     message.put(static_cast<int>(event.finish))
         .put(event.sample)
         .put_list(event.error)
-        .put(event.reused_tokens)
+        .put(event.reused.device)
+        .put(event.reused.host)
         .put(event.prefill_seconds);
   }
   return message;
+}
+
+scheduler::Statistics get_statistics(Reader& message) {
+  const auto statistics = message.get<scheduler::Statistics>();
+  // A router adds these up, which must not overflow.
+  constexpr std::int64_t most = std::int64_t{1} << 48U;
+  for (const std::int64_t count :
+       {statistics.waiting, statistics.pages, statistics.used_pages, statistics.cache_tokens}) {
+    require(count >= 0 && count < most, "count");
+  }
+  return statistics;
 }
 
 scheduler::TokenEvent get_event(Kind kind, Reader& message, const executor::Limits& limits) {
@@ -70,7 +84,9 @@ scheduler::TokenEvent get_event(Kind kind, Reader& message, const executor::Limi
       static_cast<Finish>(message.get_in(0, static_cast<int>(Finish::error) + 1, "ending"));
   event.sample = message.get<kernels::SampleResult>();
   event.error = message.get_text();
-  event.reused_tokens = message.get_in(0, limits.max_length + 1, "number of reused tokens");
+  event.reused.device = message.get_in(0, limits.max_length + 1, "number of reused tokens");
+  event.reused.host =
+      message.get_in(0, limits.max_length + 1 - event.reused.device, "number of reused tokens");
   event.prefill_seconds = message.get<double>();
   require(event.finish == Finish::error || executor::is_sound(event.sample, limits), "sample");
   return event;

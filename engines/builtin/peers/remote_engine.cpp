@@ -54,9 +54,23 @@ void RemoteEngine::abort(std::uint64_t id) {
   }
 }
 
+bool RemoteEngine::request_statistics() {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(owes_statistics_, true)) {
+    return false;
+  }
+  outbox_.post([] { return link::Writer(Kind::statistics); });
+  return true;
+}
+
+void RemoteEngine::await_statistics(std::chrono::steady_clock::time_point deadline) const {
+  std::unique_lock lock(mutex_);
+  changed_.wait_until(lock, deadline, [&] { return !owes_statistics_ || !failure_.empty(); });
+}
+
 scheduler::Statistics RemoteEngine::statistics() const {
   const std::scoped_lock lock(mutex_);
-  return {.running = static_cast<int>(pending_.size())};
+  return statistics_;
 }
 
 std::string RemoteEngine::failure() const {
@@ -147,6 +161,13 @@ void RemoteEngine::converse() {
 
 void RemoteEngine::dispatch(link::Reader message, const executor::Limits& limits) {
   const auto kind = message.get<Kind>();
+  if (kind == Kind::statistics) {
+    const std::scoped_lock lock(mutex_);
+    statistics_ = get_statistics(message);
+    owes_statistics_ = false;
+    changed_.notify_all();
+    return;
+  }
   const auto id = message.get<std::uint64_t>();
   link::require(kind != Kind::cache || role_ == "prefill", "kind");
   const scheduler::TokenEvent event = get_event(kind, message, limits);

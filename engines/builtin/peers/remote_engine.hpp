@@ -37,7 +37,13 @@ class RemoteEngine final : public scheduler::Generator {
   std::uint64_t submit(scheduler::Generation generation) override;
   void abort(std::uint64_t id) override;
 
-  /// Fills in only `running`, which counts the generations of ours that the worker has.
+  /// Asks the worker for its statistics. Returns false, and asks nothing, while it owes an answer.
+  bool request_statistics();
+
+  /// Waits for that answer, but not past `deadline`.
+  void await_statistics(std::chrono::steady_clock::time_point deadline) const;
+
+  /// Returns the worker's last answer.
   [[nodiscard]] scheduler::Statistics statistics() const override;
   [[nodiscard]] std::string failure() const override;
 
@@ -64,6 +70,8 @@ class RemoteEngine final : public scheduler::Generator {
   std::optional<Hello> hello_;
   std::map<std::uint64_t, std::shared_ptr<OnEvent>> pending_;
   std::uint64_t next_id_ = 0;
+  scheduler::Statistics statistics_;
+  bool owes_statistics_ = false;
   std::string trouble_;  ///< This is what the heartbeat has found.
   std::string failure_;
   bool is_stopping_ = false;

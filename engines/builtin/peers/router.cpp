@@ -4,75 +4,139 @@
 #include <utility>
 
 #include "core/strings.hpp"
+#include "scheduler/placement.hpp"
 
 namespace infersweep::peers {
+namespace {
 
 using scheduler::Finish;
+using scheduler::Statistics;
 
-Router::Router(const std::vector<std::string>& prefill_addresses,
-               const std::vector<std::string>& decode_addresses, PeerSettings settings) {
-  const auto connect = [&](const std::string& address, const char* role) {
-    RoutedWorker worker{std::make_unique<RemoteEngine>(address, role, settings)};
-    const Hello hello = worker.engine->hello();
-    if (std::exchange(settings.cache_kind, hello.cache_kind).empty()) {
-      limits_ = {.vocabulary = hello.limits.vocabulary, .max_length = hello.limits.max_length};
-    }
-    limits_.max_length = std::min(limits_.max_length, hello.limits.max_length);
-    return worker;
-  };
-  for (const std::string& address : prefill_addresses) {
-    prefill_.push_back(connect(address, "prefill"));
+/// After this long, a worker's previous statistics stand in for its answer.
+constexpr std::chrono::milliseconds statistics_patience{250};
+
+std::int64_t cached_tokens_at_most(const executor::Limits& limits) {
+  // A peer chooses these numbers, and a double cannot overflow.
+  constexpr double most = 1e15;
+  const double pages = (static_cast<double>(limits.pages) + limits.host_pages) * limits.groups;
+  return limits.caches_prefixes != 0
+             ? static_cast<std::int64_t>(std::min(pages * limits.page_tokens, most))
+             : 0;
+}
+
+/// Leaves out requests and their tokens, which a prefill and a decode worker both count.
+void add_work(const Statistics& worker, bool is_alive, Statistics& totals) {
+  for (const auto counter :
+       {&Statistics::steps, &Statistics::preemptions, &Statistics::verifications,
+        &Statistics::accepted_drafts, &Statistics::expert_lookups, &Statistics::expert_hits,
+        &Statistics::handovers, &Statistics::handover_bytes}) {
+    totals.*counter += worker.*counter;
   }
-  for (const std::string& address : decode_addresses) {
-    decode_.push_back(connect(address, "decode"));
+  totals.handover_seconds += worker.handover_seconds;
+  if (is_alive) {
+    totals.waiting += worker.waiting;
+    totals.pages += worker.pages;
+    totals.used_pages += worker.used_pages;
+    totals.cache_tokens += worker.cache_tokens;
+    totals.host_bytes += worker.host_bytes;
+    totals.used_host_bytes += worker.used_host_bytes;
   }
 }
 
-Router::RoutedWorker& Router::choose(std::vector<RoutedWorker>& workers) {
-  RoutedWorker& best = *std::ranges::min_element(workers, {}, [](const RoutedWorker& worker) {
-    return std::tuple(!worker.engine->failure().empty(), worker.load, worker.last_turn);
-  });
+}  // namespace
+
+Router::Router(const WorkerAddresses& addresses, PeerSettings settings) {
+  const auto connect = [&](const std::vector<std::string>& list, const char* role,
+                           std::vector<RoutedWorker>& workers) {
+    for (const std::string& address : list) {
+      auto engine = std::make_unique<RemoteEngine>(address, role, settings);
+      const Hello hello = engine->hello();
+      const executor::Limits& own = hello.limits;
+      if (std::exchange(settings.cache_kind, hello.cache_kind).empty()) {
+        limits_ = {.vocabulary = own.vocabulary,
+                   .max_length = own.max_length,
+                   .page_tokens = own.page_tokens};
+      }
+      limits_.max_length = std::min(limits_.max_length, own.max_length);
+      limits_.caches_prefixes |= own.caches_prefixes;
+      workers.push_back({std::move(engine), PrefixIndex(cached_tokens_at_most(own)),
+                         std::int64_t{own.groups} * own.max_sequences});
+    }
+  };
+  connect(addresses.prefill, "prefill", prefill_);
+  connect(addresses.decode, "decode", generating_);
+  connect(addresses.aggregated, "aggregated", generating_);
+}
+
+Router::RoutedWorker& Router::choose(std::vector<RoutedWorker>& workers,
+                                     std::span<const PrefixMark> marks, std::size_t prompt_tokens) {
+  std::vector<scheduler::Candidate> candidates;
+  candidates.reserve(workers.size());
+  for (const RoutedWorker& worker : workers) {
+    candidates.push_back({.cached_tokens = worker.prefixes.match(marks),
+                          .queued_tokens = worker.queued_tokens,
+                          .sequences = worker.sequences,
+                          .is_full = worker.sequences >= worker.max_sequences,
+                          .has_failed = !worker.engine->failure().empty(),
+                          .last_turn = worker.last_turn});
+  }
+  RoutedWorker& best = workers[place(candidates, prompt_tokens)];
   best.last_turn = ++turns_;
   return best;
 }
 
 std::uint64_t Router::submit(scheduler::Generation generation) {
+  const std::size_t tokens = generation.prompt.size();
+  const std::vector<PrefixMark> marks = limits_.caches_prefixes != 0
+                                            ? mark_prefixes(generation.prompt, limits_.page_tokens)
+                                            : std::vector<PrefixMark>();
   const std::scoped_lock lock(mutex_);
   const std::uint64_t id = turns_;
-  Route& route = routes_[id] = {&choose(prefill_), generation.prompt.size(), &choose(decode_)};
-  route.prefill->load += route.prompt_tokens;
-  ++route.decode->load;
-  generation.prefiller = route.prefill->engine->address();
+  RoutedWorker& worker = choose(generating_, marks, tokens);
+  RoutedWorker& prompt_worker = prefill_.empty() ? worker : choose(prefill_, marks, tokens);
+  // A worker always computes a prompt's last token.
+  const std::int64_t uncached = std::max<std::int64_t>(
+      std::ssize(generation.prompt) - prompt_worker.prefixes.match(marks), 1);
+  Route& route = routes_[id] = {&worker, &prompt_worker, tokens, uncached};
+  prompt_worker.queued_tokens += uncached;
+  ++worker.sequences;
+  worker.prefixes.add(marks);
+  if (&prompt_worker != &worker) {
+    prompt_worker.prefixes.add(marks);
+    generation.prefiller = prompt_worker.engine->address();
+  }
   generation.on_event =
       [this, id, on_event = std::move(generation.on_event)](const scheduler::TokenEvent& event) {
-        note(id, event.finish);
+        note(id, event);
         on_event(event);
       };
-  route.remote_id = route.decode->engine->submit(std::move(generation));
+  route.remote_id = worker.engine->submit(std::move(generation));
   return id;
 }
 
-void Router::leave_prefill(Route& route) {
-  if (route.prefill != nullptr) {
-    std::exchange(route.prefill, nullptr)->load -= route.prompt_tokens;
+void Router::leave_prompt(Route& route) {
+  if (route.prompt_worker != nullptr) {
+    std::exchange(route.prompt_worker, nullptr)->queued_tokens -= route.uncached_tokens;
   }
 }
 
-void Router::note(std::uint64_t id, Finish finish) {
+void Router::note(std::uint64_t id, const scheduler::TokenEvent& event) {
   const std::scoped_lock lock(mutex_);
   const auto found = routes_.find(id);
   if (found == routes_.end()) {
     return;
   }
   Route& route = found->second;
-  if (finish != Finish::error) {
-    totals_.prompt_tokens += route.prefill != nullptr ? route.prompt_tokens : 0;
+  if (event.finish != Finish::error) {
+    if (route.prompt_worker != nullptr) {
+      totals_.count_prompt(route.prompt_tokens, event.reused);
+    }
     ++totals_.generated_tokens;
   }
-  leave_prefill(route);
-  if (finish != Finish::none) {
+  leave_prompt(route);
+  if (event.finish != Finish::none) {
     ++totals_.finished;
-    --route.decode->load;
+    --route.worker->sequences;
     routes_.erase(found);
   }
 }
@@ -82,23 +146,41 @@ void Router::abort(std::uint64_t id) {
   if (auto entry = routes_.extract(id)) {
     Route& route = entry.mapped();
     ++totals_.aborted;
-    leave_prefill(route);
-    --route.decode->load;
-    route.decode->engine->abort(route.remote_id);
+    leave_prompt(route);
+    --route.worker->sequences;
+    route.worker->engine->abort(route.remote_id);
   }
 }
 
-scheduler::Statistics Router::statistics() const {
+Statistics Router::statistics() const {
+  std::vector<const RemoteEngine*> asked;
+  for (const std::vector<RoutedWorker>* role : {&generating_, &prefill_}) {
+    for (const RoutedWorker& worker : *role) {
+      if (worker.engine->request_statistics()) {
+        asked.push_back(worker.engine.get());
+      }
+    }
+  }
+  const auto deadline = std::chrono::steady_clock::now() + statistics_patience;
+  for (const RemoteEngine* engine : asked) {
+    engine->await_statistics(deadline);
+  }
+
   const std::scoped_lock lock(mutex_);
-  scheduler::Statistics statistics = totals_;
-  statistics.running = static_cast<int>(routes_.size());
+  Statistics statistics = totals_;
+  for (const std::vector<RoutedWorker>* role : {&generating_, &prefill_}) {
+    for (const RoutedWorker& worker : *role) {
+      add_work(worker.engine->statistics(), worker.engine->failure().empty(), statistics);
+    }
+  }
+  statistics.running = std::max<std::int64_t>(std::ssize(routes_) - statistics.waiting, 0);
   return statistics;
 }
 
 std::string Router::failure() const {
   const auto works = [](const RoutedWorker& worker) { return worker.engine->failure().empty(); };
-  for (const std::vector<RoutedWorker>* role : {&decode_, &prefill_}) {
-    if (std::ranges::none_of(*role, works)) {
+  for (const std::vector<RoutedWorker>* role : {&generating_, &prefill_}) {
+    if (!role->empty() && std::ranges::none_of(*role, works)) {
       return role->back().engine->failure();
     }
   }
@@ -107,7 +189,7 @@ std::string Router::failure() const {
 
 std::string Router::trouble() const {
   std::vector<std::string> failures;
-  for (const std::vector<RoutedWorker>* role : {&decode_, &prefill_}) {
+  for (const std::vector<RoutedWorker>* role : {&generating_, &prefill_}) {
     for (const RoutedWorker& worker : *role) {
       if (std::string cause = worker.engine->failure(); !cause.empty()) {
         failures.push_back(std::move(cause));

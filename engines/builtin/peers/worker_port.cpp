@@ -18,6 +18,12 @@ class Peer : public std::enable_shared_from_this<Peer> {
   Peer(const Hello& hello, scheduler::Generator& engine) : hello_(hello), engine_(engine) {}
 
   void take(Kind kind, link::Reader& message) {
+    if (kind == Kind::statistics) {
+      outbox.post([statistics = engine_.statistics()] {
+        return link::Writer(Kind::statistics).put(statistics);
+      });
+      return;
+    }
     const auto id = message.get<std::uint64_t>();
     if (kind == Kind::submit) {
       submit(id, get_generation(message));
@@ -43,7 +49,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
  private:
   void submit(std::uint64_t id, scheduler::Generation generation) {
     generation.hands_over = hello_.role == "prefill";
-    link::require(!generation.hands_over || generation.prefiller.empty(), "prefiller");
+    link::require(hello_.role == "decode" || generation.prefiller.empty(), "prefiller");
     try {
       check_generation(generation, hello_.limits);
     } catch (const Error& error) {

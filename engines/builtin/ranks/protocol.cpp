@@ -20,10 +20,6 @@ std::vector<std::int32_t> get_below(Reader& message, int end, const char* what) 
   return values;
 }
 
-int slots_of(const Limits& limits) {
-  return limits.max_sequences * limits.ring() + limits.snapshots;
-}
-
 struct ChangedWord {
   std::uint32_t index;
   kernels::TokenSetWord value;
@@ -91,6 +87,7 @@ void StepCodec::put(Writer& message, std::span<const StepItem> items) {
     known.erase(std::ranges::mismatch(known, item.pages).in1, known.end());
     const auto added = item.pages.subspan(known.size());
     message.put(item.state_slot).put(item.load_slot).put(item.save_slot);
+    message.put(item.forced_drafts.value_or(-1));
     message.put(static_cast<int>(known.size())).put_list(added);
     known.insert(known.end(), added.begin(), added.end());
     if (item.sample && item.sample->penalises()) {
@@ -136,8 +133,12 @@ std::span<const StepItem> StepCodec::get(Reader& message) {
 
 void StepCodec::get_cache(Reader& message, StepItem& item) {
   item.state_slot = message.get_in(0, limits_.max_sequences * limits_.ring(), "slot");
-  item.load_slot = message.get_in(model::no_slot, slots_of(limits_), "slot");
-  item.save_slot = message.get_in(model::no_slot, slots_of(limits_), "slot");
+  item.load_slot = message.get_in(model::no_slot, limits_.slots(), "slot");
+  item.save_slot = message.get_in(model::no_slot, limits_.slots(), "slot");
+  if (const int forced = message.get_in(-1, item.draft_tokens + 1, "number of tokens");
+      forced >= 0) {
+    item.forced_drafts = forced;
+  }
   std::vector<std::int32_t>& pages = page_tables_[item.state_slot / limits_.ring()];
   pages.resize(message.get_in(0, static_cast<int>(pages.size()) + 1, "number of pages"));
   const std::vector<std::int32_t> added = get_below(message, limits_.pages, "page");
@@ -210,9 +211,17 @@ void put_region(Writer& message, const executor::CacheRegion& region) {
 executor::CacheRegion get_region(Reader& message, const Limits& limits,
                                  std::vector<std::int32_t>& pages) {
   pages = get_below(message, limits.pages, "page");
-  const executor::CacheRegion region{0, pages, message.get_in(0, slots_of(limits), "slot")};
+  const executor::CacheRegion region{0, pages, message.get_in(0, limits.slots(), "slot")};
   require(region.bytes(limits) < link::max_message_bytes, "number of pages");
   return region;
+}
+
+std::vector<executor::CacheMove> get_moves(Reader& message, const Limits& limits) {
+  std::vector<executor::CacheMove> moves = message.get_list<executor::CacheMove>();
+  for (const executor::CacheMove& move : moves) {
+    require(executor::is_sound(move, limits), "move");
+  }
+  return moves;
 }
 
 }  // namespace infersweep::ranks

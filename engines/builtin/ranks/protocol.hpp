@@ -17,6 +17,7 @@ enum class Kind : std::int32_t {
   step,
   read_cache,
   write_cache,
+  move_cache,
   start_profile,
   stop_profile,
   done,
@@ -74,5 +75,7 @@ void put_region(link::Writer& message, const executor::CacheRegion& region);
 /// Reads a region, whose pages go into `pages`.
 executor::CacheRegion get_region(link::Reader& message, const executor::Limits& limits,
                                  std::vector<std::int32_t>& pages);
+
+std::vector<executor::CacheMove> get_moves(link::Reader& message, const executor::Limits& limits);
 
 }  // namespace infersweep::ranks

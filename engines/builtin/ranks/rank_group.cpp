@@ -123,6 +123,12 @@ void RankGroup::write_cache(const CacheRegion& region, std::span<const std::byte
   links_.ask(holders_of(region, /*only_new=*/false), request, ignore);
 }
 
+void RankGroup::move_cache(int group, std::span<const executor::CacheMove> moves) {
+  links_.ask(
+      limits_.groups > 1 ? std::vector{group} : all_,
+      [&](int /*rank*/) { return Writer(Kind::move_cache).put_list(moves); }, ignore);
+}
+
 void RankGroup::set_profiling(bool is_on) {
   links_.ask(
       all_, [&](int /*rank*/) { return Writer(is_on ? Kind::start_profile : Kind::stop_profile); },

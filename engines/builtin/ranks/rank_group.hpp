@@ -20,6 +20,8 @@ class RankGroup final : public executor::Executor {
   void read_cache(const executor::CacheRegion& region, std::span<std::byte> bytes) override;
   void write_cache(const executor::CacheRegion& region, std::span<const std::byte> bytes) override;
 
+  void move_cache(int group, std::span<const executor::CacheMove> moves) override;
+
   // Any thread may call these.
   void set_profiling(bool is_on);
   std::string wait_for_loss(double seconds) { return links_.wait_for_loss(seconds); }

@@ -78,6 +78,8 @@ void RankService::serve(executor::Rank& rank, const std::string& description,
       const std::span<const std::byte> bytes = request->get_bytes();
       link::require(bytes.size() == region.bytes(limits), "length");
       rank.write_cache(region, bytes);
+    } else if (kind == Kind::move_cache) {
+      rank.move_cache(0, get_moves(*request, limits));
     } else {
       link::require(set_profiling && (kind == Kind::start_profile || kind == Kind::stop_profile),
                     "kind");

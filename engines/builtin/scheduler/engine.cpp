@@ -7,20 +7,44 @@
 #include "core/error.hpp"
 #include "core/numbers.hpp"
 #include "platform/clock.hpp"
+#include "scheduler/placement.hpp"
 
 namespace infersweep::scheduler {
 
-Engine::Engine(executor::Executor& executor, Prefill prefill)
-    : executor_(executor), prefill_(std::move(prefill)) {
-  for (int group = 0; group < executor.limits().groups; ++group) {
-    schedulers_.emplace_back(executor.limits());
+Engine::Engine(executor::Executor& executor, Prefill prefill, const ForcedAcceptance& forced)
+    : executor_(executor),
+      prefill_(std::move(prefill)),
+      forced_(forced),
+      last_turns_(executor.limits().groups) {
+  const Limits& limits = executor.limits();
+  for (int group = 0; group < limits.groups; ++group) {
+    schedulers_.emplace_back(limits);
   }
+  totals_.pages = std::int64_t{limits.groups} * limits.pages;
+  totals_.cache_tokens = totals_.pages * limits.page_tokens;
+  totals_.host_bytes = limits.groups * limits.bytes_of(limits.host_pages, limits.host_snapshots);
+}
+
+int Engine::choose_group(const Sequence& sequence) {
+  if (schedulers_.size() == 1) {
+    return 0;
+  }
+  std::vector<Candidate> candidates;
+  for (const Scheduler& scheduler : schedulers_) {
+    const int sequences = scheduler.running() + scheduler.waiting();
+    candidates.push_back({.cached_tokens = scheduler.cached_tokens_of(sequence),
+                          .sequences = sequences,
+                          .is_full = sequences >= executor_.limits().max_sequences,
+                          .last_turn = last_turns_[candidates.size()]});
+  }
+  const std::size_t group = place(candidates, sequence.tokens.size());
+  // Taking turns spreads sessions over the caches. Without those, requests that come one at a time
+  // stay with one group, whose sums are rounded alike each time.
+  last_turns_[group] = executor_.limits().caches_prefixes != 0 ? ++turns_ : 0;
+  return static_cast<int>(group);
 }
 
 void Engine::add(std::uint64_t id, Generation generation) {
-  const auto emptiest = std::ranges::min_element(schedulers_, {}, [](const Scheduler& scheduler) {
-    return scheduler.running() + scheduler.waiting();
-  });
   Active& active = active_[id];
   active.sequence = {
       .id = id, .tokens = generation.prompt, .awaits_cache = !generation.prefiller.empty()};
@@ -30,12 +54,16 @@ void Engine::add(std::uint64_t id, Generation generation) {
       kernels::add_token(active.seen_tokens.data(), token);
     }
   }
-  active.generation = std::move(generation);
-  active.group = static_cast<int>(emptiest - schedulers_.begin());
-  if (active.generation.hands_over) {
-    active.handover.emplace(executor_, active.sequence, active.group, active.generation.arrival);
+  if (forced_.length > 0) {
+    active.acceptance.emplace(forced_, generation.prompt);
   }
-  emptiest->add(active.sequence);
+  active.generation = std::move(generation);
+  active.group = choose_group(active.sequence);
+  if (active.generation.hands_over) {
+    active.handover.emplace(executor_, active.sequence, active.group, active.generation.known_pages,
+                            active.generation.arrival);
+  }
+  schedulers_[active.group].add(active.sequence);
 }
 
 void Engine::abort(std::uint64_t id) {
@@ -70,10 +98,15 @@ bool Engine::remove(std::uint64_t id) {
 /// Only now that it has its pages, so that no cache ever waits in host memory.
 void Engine::request_prefill(Active& active) {
   const Generation& own = active.generation;
-  active.handover.emplace(executor_, active.sequence, active.group, monotonic_seconds());
-  active.cancel_prefill = prefill_(
-      active.sequence.id, own.prefiller,
-      {.prompt = own.prompt, .sampling = own.sampling, .seed = own.seed, .hands_over = true});
+  const auto known_pages = static_cast<int>(active.sequence.listed.size());
+  active.handover.emplace(executor_, active.sequence, active.group, known_pages,
+                          monotonic_seconds());
+  active.cancel_prefill = prefill_(active.sequence.id, own.prefiller,
+                                   {.prompt = own.prompt,
+                                    .sampling = own.sampling,
+                                    .seed = own.seed,
+                                    .hands_over = true,
+                                    .known_pages = known_pages});
 }
 
 void Engine::take_prefill(std::uint64_t id, const TokenEvent& event) {
@@ -108,9 +141,9 @@ void Engine::finish_prefill(Active& active, const TokenEvent& event) {
       std::max(0.0, active.handover->other_seconds() - event.prefill_seconds);
   active.handover.reset();
   active.cancel_prefill = nullptr;
-  active.sequence.awaits_cache = false;
-  active.sequence.cached = static_cast<int>(active.sequence.tokens.size());
-  active.sequence.reused = event.reused_tokens;
+  schedulers_[active.group].fill(active.sequence);
+  // What this worker had cached saved only a transfer, and no computation.
+  active.sequence.reused = event.reused;
   deliver(active, event.sample);
 }
 
@@ -142,6 +175,9 @@ model::StepItem Engine::item_for(Active& active, const Slice& slice) {
     }
     item.tokens = active.step_tokens;
     item.later_uniforms = active.later_uniforms;
+    if (active.acceptance) {
+      item.forced_drafts = std::min(active.acceptance->next(), slice.draft_tokens);
+    }
   }
   return item;
 }
@@ -149,8 +185,12 @@ model::StepItem Engine::item_for(Active& active, const Slice& slice) {
 bool Engine::step(const std::function<void()>& on_scheduled) {
   slices_.clear();
   items_.clear();
-  for (Scheduler& scheduler : schedulers_) {
-    for (const Slice& slice : scheduler.schedule()) {
+  for (int group = 0; group < std::ssize(schedulers_); ++group) {
+    const std::span<const Slice> slices = schedulers_[group].schedule();
+    if (const auto moves = schedulers_[group].moves(); !moves.empty()) {
+      executor_.move_cache(group, moves);
+    }
+    for (const Slice& slice : slices) {
       Active& active = active_.at(slice.sequence->id);
       if (slice.count == 0) {
         request_prefill(active);
@@ -205,15 +245,17 @@ void Engine::commit(Active& active, const Slice& slice,
 
 bool Engine::deliver(Active& active, const kernels::SampleResult& sample) {
   const Generation& generation = active.generation;
-  const bool is_first = active.generated() == 0;
-  totals_.prompt_tokens += is_first ? generation.prompt.size() : 0;
+  TokenEvent event{.sample = sample};
+  if (active.generated() == 0) {
+    event.reused = *active.sequence.reused;
+    totals_.count_prompt(generation.prompt.size(), event.reused);
+  }
   ++totals_.generated_tokens;
   active.sequence.tokens.push_back(sample.chosen.token);
   if (generation.sampling.penalises()) {
     kernels::add_token(active.seen_tokens.data(), sample.chosen.token);
   }
 
-  TokenEvent event{.sample = sample, .reused_tokens = is_first ? active.sequence.reused : 0};
   if (!std::isfinite(sample.chosen.logprob)) {
     event.finish = Finish::error;
     event.error = "the model's logits are not finite; its weights may be damaged";
@@ -241,7 +283,7 @@ Statistics Engine::statistics() const {
     statistics.waiting += scheduler.waiting();
     statistics.used_pages += executor_.limits().pages - scheduler.free_pages();
     statistics.preemptions += scheduler.preemptions();
-    statistics.reused_tokens += scheduler.reused_tokens();
+    statistics.used_host_bytes += scheduler.used_host_bytes();
   }
   return statistics;
 }

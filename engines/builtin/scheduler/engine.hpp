@@ -3,6 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "scheduler/forced_acceptance.hpp"
 #include "scheduler/handover.hpp"
 
 namespace infersweep::scheduler {
@@ -16,7 +17,8 @@ using Prefill = std::function<std::function<void()>(std::uint64_t id, const std:
 class Engine {
  public:
   /// `prefill` is needed for generations that name a prefiller.
-  explicit Engine(executor::Executor& executor, Prefill prefill = {});
+  explicit Engine(executor::Executor& executor, Prefill prefill = {},
+                  const ForcedAcceptance& forced = {});
 
   /// The generation must pass check_generation, and `id` must be new.
   void add(std::uint64_t id, Generation generation);
@@ -51,12 +53,14 @@ class Engine {
     // These are used for an item with draft tokens.
     std::vector<std::int32_t> step_tokens;
     std::vector<float> later_uniforms;
+    std::optional<AcceptanceSchedule> acceptance;
 
     [[nodiscard]] std::size_t generated() const {
       return sequence.tokens.size() - generation.prompt.size();
     }
   };
 
+  int choose_group(const Sequence& sequence);
   void request_prefill(Active& active);
   void finish_prefill(Active& active, const TokenEvent& event);
   static model::StepItem item_for(Active& active, const Slice& slice);
@@ -70,8 +74,11 @@ class Engine {
 
   executor::Executor& executor_;
   Prefill prefill_;
+  ForcedAcceptance forced_;
   std::deque<Scheduler> schedulers_;                  ///< Each group has one.
   std::unordered_map<std::uint64_t, Active> active_;  ///< Nodes stay put, as the schedulers need.
+  std::vector<std::uint64_t> last_turns_;             ///< Each says when its group was last chosen.
+  std::uint64_t turns_ = 0;
   std::vector<Slice> slices_;
   std::vector<model::StepItem> items_;
   Statistics totals_;

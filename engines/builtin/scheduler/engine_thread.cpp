@@ -6,8 +6,10 @@
 
 namespace infersweep::scheduler {
 
-EngineThread::EngineThread(executor::Executor& executor, Connect connect)
-    : engine_(executor, std::bind_front(&EngineThread::prefill, this)),
+EngineThread::EngineThread(executor::Executor& executor, Connect connect,
+                           const ForcedAcceptance& forced)
+    : engine_(executor, std::bind_front(&EngineThread::prefill, this), forced),
+      statistics_(engine_.statistics()),
       connect_(std::move(connect)),
       thread_([this] { run(); }) {}
 
@@ -48,7 +50,7 @@ void EngineThread::fail(const std::string& cause) {
 Statistics EngineThread::statistics() const {
   const std::scoped_lock lock(mutex_);
   Statistics statistics = statistics_;
-  statistics.waiting += static_cast<int>(submitted_.size());
+  statistics.waiting += std::ssize(submitted_);
   return statistics;
 }
 

@@ -15,7 +15,8 @@ class EngineThread final : public Generator {
   /// Makes the way to the prefill worker at an address. It must not block.
   using Connect = std::function<std::shared_ptr<Generator>(const std::string& address)>;
 
-  explicit EngineThread(executor::Executor& executor, Connect connect = {});
+  explicit EngineThread(executor::Executor& executor, Connect connect = {},
+                        const ForcedAcceptance& forced = {});
   EngineThread(const EngineThread&) = delete;
   EngineThread& operator=(const EngineThread&) = delete;
   ~EngineThread() override;

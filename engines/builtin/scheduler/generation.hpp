@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "executor/executor.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace infersweep::scheduler {
 
@@ -22,8 +22,7 @@ struct TokenEvent {
   kernels::SampleResult sample{};  ///< It has no meaning when `finish` is error.
   Finish finish = Finish::none;    ///< Anything else makes this the last event.
   std::string error;
-  /// On the first token, this counts the prompt's tokens that were in the prefix cache.
-  int reused_tokens = 0;
+  CachedTokens reused;  ///< Only the first token has these.
 
   // Only a generation that hands over has these.
   std::shared_ptr<const CachePart> cache;  ///< An event with this has nothing else.
@@ -43,6 +42,7 @@ struct Generation {
 
   /// It is for another worker, and its one token comes after its cache.
   bool hands_over = false;
+  int known_pages = 0;  ///< That worker has this many of the first pages, so they are not sent.
 
   /// This time is in monotonic seconds. The engine's thread sets it, since it looks at arrivals
   /// only between steps.
@@ -57,13 +57,21 @@ struct Generation {
 };
 
 struct Statistics {
-  int running = 0;
-  int waiting = 0;
-  int used_pages = 0;
+  std::int64_t running = 0;
+  std::int64_t waiting = 0;
+  std::int64_t pages = 0;
+  std::int64_t used_pages = 0;
+  std::int64_t cache_tokens = 0;  ///< The pages hold this many.
+  std::uint64_t host_bytes = 0;   ///< The prefix cache's host tier has this size.
+  std::uint64_t used_host_bytes = 0;
   std::uint64_t steps = 0;
   std::uint64_t preemptions = 0;
+
+  // A prompt counts in these three once, when its first token is made.
   std::uint64_t prompt_tokens = 0;
-  std::uint64_t reused_tokens = 0;
+  std::uint64_t cached_device_tokens = 0;
+  std::uint64_t cached_host_tokens = 0;
+
   std::uint64_t generated_tokens = 0;
   std::uint64_t finished = 0;
   std::uint64_t aborted = 0;
@@ -74,6 +82,16 @@ struct Statistics {
   std::uint64_t handovers = 0;
   std::uint64_t handover_bytes = 0;
   double handover_seconds = 0;
+
+  void count_prompt(std::size_t tokens, const CachedTokens& cached) {
+    prompt_tokens += tokens;
+    cached_device_tokens += cached.device;
+    cached_host_tokens += cached.host;
+  }
+
+  [[nodiscard]] std::uint64_t reused_tokens() const {
+    return cached_device_tokens + cached_host_tokens;
+  }
 };
 
 /// Throws an Error that says why a model cannot serve this generation.

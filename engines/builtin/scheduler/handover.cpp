@@ -14,12 +14,14 @@ constexpr std::uint64_t part_bytes = 16 * mebibyte;
 
 }  // namespace
 
-Handover::Handover(executor::Executor& executor, const Sequence& sequence, int group, double start)
+Handover::Handover(executor::Executor& executor, const Sequence& sequence, int group,
+                   int known_pages, double start)
     : executor_(executor),
       sequence_(sequence),
       group_(group),
       length_(static_cast<int>(sequence.tokens.size())),
       pages_(divide_up(length_, executor.limits().page_tokens)),
+      done_pages_(known_pages),
       owes_state_(executor.limits().slot_bytes > 0),
       start_(start) {}
 

@@ -8,8 +8,9 @@ namespace infersweep::scheduler {
 /// One prompt's cache on its way out of a worker, or into one.
 class Handover {
  public:
-  /// `start` is in monotonic seconds.
-  Handover(executor::Executor& executor, const Sequence& sequence, int group, double start);
+  /// The receiver already has the first `known_pages`. `start` is in monotonic seconds.
+  Handover(executor::Executor& executor, const Sequence& sequence, int group, int known_pages,
+           double start);
 
   /// Sends what the sequence has completed since the last call, so that most pages travel while
   /// later ones are computed.
@@ -33,7 +34,7 @@ class Handover {
   int group_;
   int length_;
   int pages_;
-  int done_pages_ = 0;
+  int done_pages_;
   bool owes_state_;
   std::uint64_t bytes_ = 0;
   double start_;

@@ -6,69 +6,87 @@
 #include <span>
 #include <vector>
 
+#include "scheduler/snapshot_store.hpp"
+
 namespace infersweep::scheduler {
 
 /// The pages of a KV cache. A full one can be listed under its tokens and all those before, and is
-/// then shared by whoever has that prefix. It stays listed until its room is needed.
+/// then shared by whoever has that prefix. When its room is needed it moves to the host, and it
+/// stays listed until its room there is needed too.
+///
+/// The listed pages form a tree. Whoever holds a page holds those before it, and releases them
+/// last, so each tier evicts a page before the one that it continues.
 class PagePool {
- public:
-  /// Stands for the tokens up to the end of a listed page. 0 is the empty prefix.
-  using Prefix = std::uint64_t;
-
-  static constexpr int no_snapshot = -1;
-
-  struct Match {
-    std::vector<std::int32_t> pages;
+  struct Node {
+    Prefix before = 0;
     Prefix prefix = 0;
-    int snapshot = no_snapshot;
+    std::vector<std::int32_t> tokens;
+    std::int32_t page = 0;  ///< It numbers a page of the host's if `is_on_host`.
+    bool is_on_host = false;
+    int holders = 0;
   };
 
-  /// With `snapshots`, the model has recurrent state. That cannot be cut short, so a prefix is of
-  /// use only while a snapshot has the state at its very end.
-  PagePool(int pages, int page_tokens, int snapshots);
+ public:
+  /// The listed pages of one prefix, from its start. Unless they are held, they are valid only
+  /// until the pool next changes.
+  using Path = std::vector<std::list<Node>::iterator>;
 
-  /// Returns the number of pages that nobody holds.
-  [[nodiscard]] int available() const { return static_cast<int>(free_.size() + idle_.size()); }
+  /// Both arguments must outlive the pool. It appends the copies that it needs to `moves`, and has
+  /// `snapshots` forget each prefix that it drops.
+  PagePool(const executor::Limits& limits, SnapshotStore& snapshots,
+           std::vector<executor::CacheMove>& moves);
 
+  /// Returns the number of pages on the device that nobody holds.
+  [[nodiscard]] int available() const { return free_.available() + static_cast<int>(idle_.size()); }
+  [[nodiscard]] int used_host_pages() const { return host_free_.used(); }
+
+  /// Returns an unlisted page. One must be available.
   std::int32_t take();
-  void release(std::span<const std::int32_t> pages);
 
-  /// Returns the longest usable prefix that leaves at least one token. The caller then holds its
-  /// pages.
-  Match hold_prefix(std::span<const std::int32_t> tokens);
+  /// Releases a sequence's pages, of which the first are those of `listed`.
+  void release(std::span<const std::int32_t> pages, const Path& listed);
 
-  /// If another page already has these tokens, that one stays listed, and gets the snapshot.
-  Prefix list(std::int32_t page, Prefix before, std::span<const std::int32_t> tokens, int snapshot);
+  /// Returns the longest listed prefix that leaves at least one token.
+  [[nodiscard]] Path find(std::span<const std::int32_t> tokens) const;
 
-  /// Returns the least recently used snapshot, which loses its page.
-  int claim_snapshot();
+  /// Returns how many available pages it would take to hold a path.
+  [[nodiscard]] static int cost_of(const Path& path);
+
+  /// Holds a path, brings all of it to the device, and returns its pages.
+  std::vector<std::int32_t> hold(const Path& path);
+
+  /// Lists a full page of the caller's after the path that it holds, and extends the path. Returns
+  /// the page to use from now on: if the device already has these tokens, the caller's is freed.
+  std::int32_t list(Path& path, std::int32_t page, std::span<const std::int32_t> tokens);
 
  private:
-  using Key = std::pair<Prefix, std::vector<std::int32_t>>;
-  using Index = std::map<Key, std::int32_t>;
+  using Entry = Path::value_type;
 
-  struct Page {
-    int holders = 0;
-    Prefix prefix = 0;  ///< It is 0 unless the page is listed.
-    int snapshot = no_snapshot;
-    Index::iterator entry;
-    std::list<std::int32_t>::iterator idle_place;
+  struct Key {
+    Prefix before;
+    std::span<const std::int32_t> tokens;  ///< In the index, this points into the node.
+
+    bool operator<(const Key& other) const;
   };
 
-  struct Snapshot {
-    std::int32_t page = -1;
-    std::uint64_t last_use = 0;
-  };
-
-  void drop_snapshot(Page& page);
+  void hold(Entry node);
+  void adopt(Entry node, std::int32_t page);
+  void evict_oldest();
+  void drop_oldest(std::list<Node>& nodes);
 
   std::size_t page_tokens_;
-  std::vector<Page> pages_;
-  std::vector<std::int32_t> free_;  ///< It is a stack, so that few pages are ever touched.
-  std::list<std::int32_t> idle_;    ///< These pages are listed but not held, the oldest first.
-  Index index_;
-  std::vector<Snapshot> snapshots_;
-  std::uint64_t clock_ = 0;  ///< It numbers both prefixes and uses.
+  SnapshotStore& snapshots_;
+  std::vector<executor::CacheMove>& moves_;
+  FreeList free_;
+  FreeList host_free_;
+
+  // Each node is in one of these. The last two have the least recently used first.
+  std::list<Node> held_;
+  std::list<Node> idle_;
+  std::list<Node> on_host_;
+
+  std::map<Key, Entry> index_;
+  Prefix last_prefix_ = 0;
 };
 
 }  // namespace infersweep::scheduler

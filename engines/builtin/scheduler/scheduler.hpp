@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,14 @@
 namespace infersweep::scheduler {
 
 using executor::Limits;
+
+/// The tokens of a prompt that were found in the prefix cache.
+struct CachedTokens {
+  int device = 0;
+  int host = 0;  ///< These would have been computed again, but for the host tier.
+
+  [[nodiscard]] int all() const { return device + host; }
+};
 
 struct Sequence {
   std::uint64_t id = 0;
@@ -24,9 +33,15 @@ struct Sequence {
   // The scheduler manages these.
   std::vector<std::int32_t> pages;
   int state_slot = 0;  ///< It lies in a ring that is the sequence's own while it runs.
-  int reused = 0;      ///< This many tokens were found cached when it was last admitted.
-  int listed_pages = 0;
-  PagePool::Prefix prefix = 0;  ///< It reaches to the end of the listed pages.
+  int prompt_tokens = 0;
+  PagePool::Path listed;  ///< These are the first of its pages.
+
+  /// It is set when the sequence is first admitted, so it leaves out what a preemption loses or
+  /// finds.
+  std::optional<CachedTokens> reused;
+
+  std::vector<SnapshotStop> stops;  ///< These are still to come.
+  int last_snapshot = 0;            ///< This is a position.
 };
 
 /// The next `count` uncached tokens of a sequence, and then some of its drafts. A sequence that
@@ -39,6 +54,7 @@ struct Slice {
   // These mean the same as in model::StepItem.
   int load_slot = model::no_slot;
   int save_slot = model::no_slot;
+  Worth worth;  ///< It is that of the state in `save_slot`.
 
   /// Returns whether the step will have seen all of the sequence, and so can extend it.
   [[nodiscard]] bool reaches_end() const {
@@ -55,6 +71,8 @@ struct Slice {
 class Scheduler {
  public:
   explicit Scheduler(const Limits& limits);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
 
   /// The sequence must stay where it is until removed, and never outgrow the whole cache.
   void add(Sequence& sequence);
@@ -65,35 +83,64 @@ class Scheduler {
   /// Plans a step. It is empty only when all is done or waits for other workers.
   std::span<const Slice> schedule();
 
+  /// Returns the copies that the last schedule() needs. They must be made, in order, before
+  /// anything else touches the cache.
+  [[nodiscard]] std::span<const executor::CacheMove> moves() const { return moves_; }
+
   /// Notes that a slice has run. The caller still has to add its accepted draft tokens to `tokens`
   /// and `cached`.
   void commit(const Slice& slice, int accepted_drafts = 0);
+
+  /// Notes that another worker has filled all the pages of a sequence that awaited them.
+  void fill(Sequence& sequence);
+
+  /// Returns how many of a sequence's tokens it could reuse if it were admitted now.
+  [[nodiscard]] int cached_tokens_of(const Sequence& sequence) const;
 
   [[nodiscard]] int running() const { return static_cast<int>(running_.size()); }
   [[nodiscard]] int waiting() const { return static_cast<int>(waiting_.size()); }
   [[nodiscard]] int free_pages() const { return pages_.available(); }
   [[nodiscard]] std::uint64_t preemptions() const { return preemptions_; }
-  [[nodiscard]] std::uint64_t reused_tokens() const { return reused_tokens_; }
+  [[nodiscard]] std::uint64_t used_host_bytes() const;
 
  private:
-  [[nodiscard]] int first_snapshot_slot() const { return limits_.max_sequences * limits_.ring(); }
+  /// What the cache has of a sequence.
+  struct Match {
+    PagePool::Path path;  ///< The sequence can start after these pages.
+    CachedTokens tokens;
+    int branch = 0;  ///< This many tokens are listed, although their state may be gone.
+  };
+
+  [[nodiscard]] Match match_for(const Sequence& sequence) const;
+  [[nodiscard]] bool needs_snapshots(const Sequence& sequence) const;
+  [[nodiscard]] bool gains_by_waiting(const Sequence& sequence, int start) const;
+  [[nodiscard]] int pages_for(const Sequence& sequence) const;
+  bool admit_next(int& budget);
+
+  /// Returns the slot that the sequence's state is to be loaded from, or model::no_slot.
+  int resume_state(Sequence& sequence, int branch);
 
   /// Returns the tokens that it takes of `budget`.
   int take(Sequence& sequence, int budget);
   void end_at_snapshot(Slice& slice);
-  bool admit_next(int& budget);
+  bool save_state(Slice& slice, int position, const Worth& worth);
+  void list_pages(Sequence& sequence);
   bool reserve_pages(Sequence& sequence);
-  void release_pages(Sequence& sequence);
   void preempt_youngest();
 
   Limits limits_;
+  std::vector<executor::CacheMove> moves_;
+  SnapshotStore snapshots_;
   PagePool pages_;
-  std::vector<int> free_rings_;     ///< It is a stack, so that few slots are ever touched.
+  FreeList free_rings_;
   std::vector<Sequence*> running_;  ///< The oldest comes first.
   std::deque<Sequence*> waiting_;   ///< The oldest comes first.
   std::vector<Slice> step_;
   std::uint64_t preemptions_ = 0;
-  std::uint64_t reused_tokens_ = 0;
+
+  /// The oldest waiting sequence did not fit. Its prefix may be long, so it is not looked up again
+  /// until some sequence leaves or finishes its prompt.
+  bool is_blocked_ = false;
 };
 
 }  // namespace infersweep::scheduler

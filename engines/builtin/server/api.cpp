@@ -90,7 +90,7 @@ void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exc
     if (!settings_.is_on_loopback) {
       check_key(request);
     }
-    post_reply(exchange, 200, prometheus_type, metrics_page(engine_.statistics(), limits_));
+    post_reply(exchange, 200, prometheus_type, metrics_page(engine_.statistics()));
     return;
   }
   check_key(request);
@@ -112,6 +112,8 @@ void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exc
     }
     settings_.set_profiling(request.path == "/start_profile");
     post_reply(exchange, 200, json_type, "{}");
+  } else if (settings_.open_peer_port && matches("POST", "/peer_port")) {
+    post_reply(exchange, 200, json_type, to_text({{"peer_port", settings_.open_peer_port()}}));
   } else {
     throw HttpError(404, fmt::format("there is no route {}", printable(request.path)));
   }

@@ -27,6 +27,9 @@ struct ApiSettings {
   std::function<std::string()> find_trouble;
 
   bool is_on_loopback = true;  ///< Only then is /metrics open without the key.
+
+  /// If set, it opens the port through which a router uses this server, and returns its number.
+  std::function<int()> open_peer_port;
 };
 
 /// The routes of the server.

@@ -77,7 +77,7 @@ void Completion::add_token(int index, const TokenEvent& event) {
   }
 
   ++usage_.completion_tokens;
-  usage_.cached_tokens += index % request_.copies == 0 ? event.reused_tokens : 0;
+  usage_.cached_tokens += index % request_.copies == 0 ? event.reused.all() : 0;
   part.tokens.push_back({event.sample, choice.characters});
   choice.characters += static_cast<int>(count_characters(bytes));
   part.text += choice.output.push(bytes, event.finish != Finish::none);

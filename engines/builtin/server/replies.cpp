@@ -119,13 +119,10 @@ Json ReplyWriter::choice(const ChoicePart& part) const {
 }
 
 Json ReplyWriter::usage(const Usage& used) const {
-  Json usage = {{"prompt_tokens", request_.prompt_tokens},
-                {"completion_tokens", used.completion_tokens},
-                {"total_tokens", request_.prompt_tokens + used.completion_tokens}};
-  if (used.cached_tokens > 0) {
-    usage["prompt_tokens_details"] = {{"cached_tokens", used.cached_tokens}};
-  }
-  return usage;
+  return {{"prompt_tokens", request_.prompt_tokens},
+          {"completion_tokens", used.completion_tokens},
+          {"total_tokens", request_.prompt_tokens + used.completion_tokens},
+          {"prompt_tokens_details", {{"cached_tokens", used.cached_tokens}}}};
 }
 
 Json ReplyWriter::completion_logprobs(const ChoicePart& part) const {
