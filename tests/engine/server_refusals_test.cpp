@@ -51,7 +51,8 @@ TEST_CASE("a bad completion request gets its cause and the server goes on") {
   check_refusal(server.call(completions, R"({"model":"other","prompt":"a"})"), 404, "'other'");
   check_refusal(server.call(completions), 405, "POST");
   check_refusal(server.call("/v2/nothing"), 404, "no route");
-  check_refusal(server.call(completions, std::string(5 * mebibyte, ' ')), 413, "4.0 MiB");
+  check_refusal(server.call(completions, std::string(5 * mebibyte, ' ')), 413,
+                "4.0 MiB; this model's maximum context length");
   check_still_serves(server);
 }
 

@@ -52,7 +52,13 @@ std::size_t Api::max_body_bytes() const {
 }
 
 void Api::refuse(int status, std::string_view message, Exchange& exchange) {
-  exchange.reply(status, json_type, error_body(status, message));
+  std::string text(message);
+  if (status == 413) {
+    // Such a body all but surely holds a prompt that is too long, which clients know by these
+    // words.
+    text += fmt::format("; this model's maximum context length is {} tokens", limits_.max_length);
+  }
+  exchange.reply(status, json_type, error_body(status, text));
 }
 
 void Api::handle(const HttpRequest& request, const std::shared_ptr<Exchange>& exchange) {
