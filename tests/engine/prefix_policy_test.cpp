@@ -227,12 +227,12 @@ TEST_CASE("a prompt goes where its prefix is until that place is crowded") {
   CHECK(chosen({{.sequences = 2}, {.sequences = 1}}) == 1);
   CHECK(chosen({{.queued_tokens = 9}, {.queued_tokens = 8}}) == 1);
   CHECK(chosen({{.last_turn = 2}, {.last_turn = 1}}) == 1);
-  CHECK(chosen({{}, {.cached_tokens = 960, .sequences = 3}}) == 1);
-  CHECK(chosen({{}, {.cached_tokens = 960, .sequences = 4}}) == 0);
+  CHECK(chosen({{}, {.cached_tokens = 960, .sequences = 7}}) == 1);
+  CHECK(chosen({{}, {.cached_tokens = 960, .sequences = 8}}) == 0);
   CHECK(chosen({{.sequences = 100}, {.cached_tokens = 960, .sequences = 140}}) == 1);
   CHECK(chosen({{.sequences = 100}, {.cached_tokens = 960, .sequences = 160}}) == 0);
-  CHECK(chosen({{}, {.cached_tokens = 960, .queued_tokens = 4000}}) == 0);
-  CHECK(chosen({{}, {.cached_tokens = 640, .sequences = 1, .is_full = true}}) == 0);
+  CHECK(chosen({{}, {.cached_tokens = 960, .queued_tokens = 8000}}) == 0);
+  CHECK(chosen({{}, {.cached_tokens = 576, .sequences = 1, .is_full = true}}) == 0);
   CHECK(chosen({{.sequences = 50}, {.cached_tokens = 960, .has_failed = true}}) == 0);
 }
 

@@ -7,11 +7,11 @@ namespace infersweep::scheduler {
 namespace {
 
 /// A queued token only delays a prompt, while a recomputed one also delays all that follow.
-constexpr double queued_token_cost = 0.25;
+constexpr double queued_token_cost = 0.125;
 
 /// A candidate that holds the whole prompt loses it once it has this many more sequences than the
 /// emptiest, plus a share of the emptiest's, since chance differences grow with the load.
-constexpr double spare_sequences = 4;
+constexpr double spare_sequences = 8;
 constexpr double spare_share = 0.5;
 
 /// Waiting for a full candidate counts as recomputing this share of the prompt.
