@@ -52,7 +52,13 @@ std::size_t Api::max_body_bytes() const {
 }
 
 void Api::refuse(int status, std::string_view message, Exchange& exchange) {
-  exchange.reply(status, json_type, error_body(status, message));
+  std::string text(message);
+  if (status == 413) {
+    // Such a body all but surely holds a prompt that is too long, which clients know by these
+    // words.
+    text += fmt::format("; this model's maximum context length is {} tokens", limits_.max_length);
+  }
+  exchange.reply(status, json_type, error_body(status, text));
 }
 
 void Api::handle(const HttpRequest& request, const std::shared_ptr<Exchange>& exchange) {
@@ -90,7 +96,7 @@ void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exc
     if (!settings_.is_on_loopback) {
       check_key(request);
     }
-    post_reply(exchange, 200, prometheus_type, metrics_page(engine_.statistics(), limits_));
+    post_reply(exchange, 200, prometheus_type, metrics_page(engine_.statistics()));
     return;
   }
   check_key(request);
@@ -112,6 +118,8 @@ void Api::route(const HttpRequest& request, const std::shared_ptr<Exchange>& exc
     }
     settings_.set_profiling(request.path == "/start_profile");
     post_reply(exchange, 200, json_type, "{}");
+  } else if (settings_.open_peer_port && matches("POST", "/peer_port")) {
+    post_reply(exchange, 200, json_type, to_text({{"peer_port", settings_.open_peer_port()}}));
   } else {
     throw HttpError(404, fmt::format("there is no route {}", printable(request.path)));
   }
