@@ -31,6 +31,7 @@ add_executable(infersweep-tests
   cli/matrix_test.cpp
   cli/process_test.cpp
   cli/rehearsal_test.cpp
+  cli/replay_sweep_test.cpp
   cli/results_test.cpp
   cli/run_test.cpp
   cli/teardown_test.cpp

@@ -41,6 +41,7 @@ ServerDescription read_description(const JsonField& answer) {
     server.weights = answer["weights"].plain();
     server.kv_cache_dtype = answer["kv_cache_dtype"].plain();
     server.spec_decoding = answer["speculative_method"].plain();
+    server.forced_acceptance = answer["synthetic_acceptance_length"].number_or(0, 0, 1e6);
     server.disaggregated = answer["prefill"].present();
     server.sizes = sizes_of_ours(answer, answer["decode_workers"]);
     server.prefill = sizes_of_ours(answer["prefill"], answer["prefill_workers"]);

@@ -33,7 +33,8 @@ struct ServerDescription {
   std::string kv_cache_dtype;
   bool has_no_cache = false;
   std::string spec_decoding;
-  std::string speculative_algorithm;  ///< It is SGLang's name for one, which no label has.
+  std::string speculative_algorithm;        ///< It is SGLang's name for one, which no label has.
+  std::optional<double> forced_acceptance;  ///< It is 0 if the server verifies its drafts.
   std::optional<bool> disaggregated;
   ReportedSizes sizes;  ///< If the server is disaggregated, these are its decode workers'.
   ReportedSizes prefill;

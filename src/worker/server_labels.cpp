@@ -104,6 +104,14 @@ void check_settings(const Job& job, const ServerDescription& server, Contradicti
   if (speculation == "none") {
     found.expect("spec-decoding", speculation, server.speculative_algorithm);
   }
+  // A forced result must never pass for a real one, whatever a variant is called.
+  if (server.forced_acceptance &&
+      (*server.forced_acceptance > 0) != job.server_forces_acceptance()) {
+    found.add("acceptance-length", job.acceptance.value_or(Acceptance()).label(),
+              *server.forced_acceptance > 0
+                  ? fmt::format("it forced to {:g}", *server.forced_acceptance)
+                  : "real acceptance");
+  }
   if (is_among(setup.kv_cache_dtype, {"bf16", "fp8"})) {
     found.expect_unless_varied("kv-cache-dtype", setup.kv_cache_dtype, server.kv_cache_dtype);
   }

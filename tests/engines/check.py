@@ -114,6 +114,18 @@ class Checker:
             ratio = row.get("median_itl", 0) / row.get("median_tpot", float("inf"))
             self.expect("an event of four tokens takes about four TPOTs", 2.5 < ratio < 5.5, ratio)
 
+    def check_replayed(self):
+        rows = self.sweep("replayed", "replayed-*")
+        self.expect("two engines replayed two points each", len(rows) == 4)
+        for row in rows:
+            self.check_point(row)
+            # These prompts are so short that the template and the last page cost several points.
+            rates = row.get("cache_hit_rate", 0), row.get("theoretical_cache_hit_rate", 1)
+            self.expect("the hit rate is near the ideal one", abs(rates[0] - rates[1]) < 0.12, rates)
+            counted = row.get("server_metrics", {}).get("cache", {}).get("overall_cache_hit_rate")
+            agrees = abs((counted or 0) - rates[0]) < 0.01
+            self.expect("the server's metrics agree with its replies", agrees, counted)
+
     def check_keys(self):
         with Exposure() as exposure:
             rows = self.sweep("exposed", "exposed-*")
@@ -141,6 +153,7 @@ def main():
         checker.check_direct()
         checker.check_others()
         checker.check_batched()
+        checker.check_replayed()
     checker.expect("nothing listened beyond loopback", not exposure.outward, exposure.outward)
     checker.check_keys()
     checker.check_refusal()

@@ -107,3 +107,22 @@ exposed-sglang:
     - { flags: { --host: 0.0.0.0 } }
     - { process: router, flags: { --host: 0.0.0.0 } }
   scenarios: *one-point
+
+replayed-builtin: &replayed
+  framework: builtin
+  load:
+    dataset-name: weka
+    dataset-path: ../../configs/traces/invented.jsonl
+    duration: 40
+    num-warmups: 1x
+  scenarios:
+    agentic-coding:
+      - search-space: [{ tp: 1, conc-list: [1, 3] }]
+
+replayed-sglang:
+  <<: *replayed
+  framework: sglang
+  image: sglang:0.5.16
+  overrides:
+    - *sglang-on-cpu
+    - flags: { --max-total-tokens: 32768 }
