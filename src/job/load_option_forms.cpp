@@ -201,8 +201,10 @@ void merge_request_fields(LoadOptions& options) {
   auto body = nlohmann::json::parse(options.extra_body.empty() ? "{}" : options.extra_body);
   for (const auto& [name, json] : options.request_fields) {
     const auto field = nlohmann::json::parse(json);
-    // A temperature of 0 is the default, and must not make a point of its own.
-    if ((name != "temperature" || field != 0) && body.emplace(name, field).second) {
+    // A default must not make a point of its own. A Weka replay leaves the temperature to the
+    // server.
+    const bool is_default = name == "temperature" && field == 0 && !options.has_lanes();
+    if (!is_default && body.emplace(name, field).second) {
       options.extra_body = body.dump();
     }
   }

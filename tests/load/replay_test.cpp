@@ -165,6 +165,12 @@ TEST_CASE("a Weka replay sends AgentX's requests, with a session for each agent"
         run.number("num_warmups") + run.number("completed"));
 }
 
+TEST_CASE("a Weka replay sends a temperature of 0 if it is asked to") {
+  const ScriptedServer server(generating(answer_well));
+  replay(server.url(), "weka", invented_traces, "--temperature 0 --num-warmups 0 --duration 0.01");
+  CHECK(completions_of(server).at(0).json()["temperature"].number(0, 1) == 0);
+}
+
 TEST_CASE("prompts that the server's context cannot hold are counted, and never pass as cut") {
   const TempFolder folder;
   const fs::path file = folder.write("m.jsonl", small_mooncake);
