@@ -39,7 +39,7 @@ processes:
       # Versions without that flag cache no prefixes unless they are asked to.
       --no-enable_prefix_caching: omit
     overrides:
-      - when: router != 'none' and not disagg
+      - when: (router != 'none' or prefill-workers > 1) and not disagg
         refuse: this recipe starts atomesh only in front of prefill and decode workers
       - when: ep > 1 and ep != tp
         refuse: ATOM spreads experts over all of a worker's ${tp} ranks, so 'ep' cannot be ${ep}

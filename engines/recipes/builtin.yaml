@@ -76,7 +76,7 @@ processes:
         flags: {--role: "${role}"}
 
   router:
-    when: disagg
+    when: disagg or prefill-workers > 1
     command: ["${bin}/infersweep-engine", route]
     gpus: 0
     starts-last: true
@@ -86,6 +86,7 @@ processes:
       --port: ${router.port}
       --prefill: {each: "${prefill.url}"}
       --decode: {each: "${decode.url}"}
+      --worker: {each: "${replicas.url}"}
     environment:
       INFERSWEEP_API_KEY: ""
 

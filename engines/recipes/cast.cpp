@@ -34,12 +34,15 @@ void add_endpoint(Variables& variables, const std::string& name, const Variables
 void add_role_lists(Variables& variables, const std::vector<Member>& cast,
                     const ProcessRecipe& engine) {
   for (const auto& named : endpoint_of("", engine.ports)) {
-    variables["prefill." + named.first] = variables["decode." + named.first] = Value::of_list({});
+    for (const char* list : {"prefill.", "decode.", "replicas."}) {
+      variables[list + named.first] = Value::of_list({});
+    }
   }
   for (const Member& member : cast) {
-    if (member.recipe == &engine && member.role != "server" && member.node_rank == 0) {
+    if (member.recipe == &engine && member.node_rank == 0) {
+      const std::string list = member.role == "server" ? "replicas" : member.role;
       for (const auto& [part, value] : endpoint_of(member.name, engine.ports)) {
-        variables[fmt::format("{}.{}", member.role, part)].items.push_back(value);
+        variables[fmt::format("{}.{}", list, part)].items.push_back(value);
       }
     }
   }
@@ -55,8 +58,9 @@ void add_role(std::vector<Member>& cast, Member member, int workers, int nodes) 
   }
   member.gpus = static_cast<int>(gpus / member.worker_nodes);
   for (int worker = 0; worker < workers; ++worker) {
-    member.leader =
-        member.role == "server" ? member.recipe->name : fmt::format("{}-{}", member.role, worker);
+    member.leader = member.role == "server" && workers == 1
+                        ? member.recipe->name
+                        : fmt::format("{}-{}", member.role, worker);
     for (member.node_rank = 0; member.node_rank < member.worker_nodes; ++member.node_rank) {
       member.name = member.node_rank == 0
                         ? member.leader
@@ -85,8 +89,8 @@ std::vector<Member> cast_workers(const ProcessRecipe& engine, const Job& job,
     fail("its roles are on different hardware, which only a 'script' can launch");
   }
   if (job.disaggregated ? prefill.count == 0 || decode.count == 0
-                        : prefill.count != 1 || decode.count != 0) {
-    fail("a recipe launches workers of both roles with 'disagg', or else one prefill worker alone");
+                        : prefill.count == 0 || decode.count != 0) {
+    fail("a recipe launches workers of both roles with 'disagg', or else prefill workers alone");
   }
   const long node_size = gpus_per_node_of(job, surroundings);
   std::vector<Member> cast;

@@ -118,7 +118,7 @@ processes:
         flags: {--disaggregation-bootstrap-port: "${leader.bootstrap-port}"}
 
   router:
-    when: disagg or router != 'none'
+    when: disagg or router != 'none' or prefill-workers > 1
     command: [python3, -m, sglang_router.launch_router]
     help: [python3, -m, sglang_router.launch_router, --help]
     gpus: 0
@@ -146,7 +146,7 @@ processes:
           --prefill: {each: ["${prefill.url}", "${prefill.bootstrap-port}"]}
           --decode: {each: "${decode.url}"}
       - when: not disagg
-        flags: {--worker-urls: "${server.url}"}
+        flags: {--worker-urls: "${replicas.url}"}
 
 service:
   process: [router, server]

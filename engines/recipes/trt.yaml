@@ -50,7 +50,7 @@ processes:
       # Without that flag it loads the newest commit, which is the one that the sweep fills in.
       - when: not pins-revision
         where-missing: {--revision: omit}
-      - when: router != 'none' and not disagg
+      - when: (router != 'none' or prefill-workers > 1) and not disagg
         refuse: TensorRT-LLM's router works only in front of prefill and decode workers
       - when: pp > 1
         flags: {--pp_size=: "${pp}"}

@@ -75,6 +75,7 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
       {"pins-revision", Value::of_boolean(setup.pins_revision)},
       {"multinode", Value::of_boolean(job.roles.has_value())},
       {"agentic", Value::of_boolean(job.scenario.is_agentic())},
+      {"has-lanes", Value::of_boolean(load.has_lanes())},
       {"forces-acceptance", Value::of_boolean(job.server_forces_acceptance())},
       {"kv-offload-bytes", Value::of_integer(std::llround(offload.gigabytes * 1e9) /
                                              std::max(1L, gpus_sharing_a_host))},

@@ -147,7 +147,7 @@ processes:
             {"connectors": [{"kv_connector": "NixlConnector", "kv_role": "kv_producer"}, ${offloader}]}}
 
   router:
-    when: disagg or router != 'none'
+    when: disagg or router != 'none' or prefill-workers > 1
     command: [vllm-router]
     help: [vllm-router, --help]
     gpus: 0
@@ -169,6 +169,8 @@ processes:
         flags:
           --policy: consistent_hash
           --intra-node-data-parallel-size: ${if(dp-attn and not disagg, text(tp), '')}
+      - when: has-lanes
+        load: {session-header: X-Session-ID}
       - when: disagg
         flags:
           --vllm-pd-disaggregation: true
@@ -178,7 +180,7 @@ processes:
         # Versions without that flag know no other connector.
         where-missing: {--kv-connector: omit}
       - when: not disagg
-        flags: {--worker-urls: "${server.url}"}
+        flags: {--worker-urls: "${replicas.url}"}
 
 service:
   process: [router, server]

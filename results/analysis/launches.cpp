@@ -99,6 +99,9 @@ std::vector<Repeats> repeats_of(std::span<const Sample> samples) {
   std::vector<Repeats> all;
   std::map<std::pair<Config, std::string_view>, std::size_t> places;
   for (const Sample& sample : samples) {
+    if (sample.valid() && !sample.metrics["tput_per_gpu"]) {
+      continue;
+    }
     const bool borrows = !sample.config_key.empty() && sample.status == results::Status::failed;
     const std::string_view launch =
         borrows ? launch_of_config.at(config_of(sample)) : std::string_view(sample.launch_hash);

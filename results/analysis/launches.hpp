@@ -15,7 +15,8 @@ struct Repeats {
   [[nodiscard]] const results::Sample& typical() const;
 };
 
-/// Returns the groups in the order of their first samples, which must outlive the result.
+/// Returns the groups in the order of their first samples, which must outlive the result. A job
+/// that only passed an eval has measured no point, and is left out.
 std::vector<Repeats> repeats_of(std::span<const results::Sample> samples);
 
 /// The two sides of a comparison, either of which may be null.

@@ -14,8 +14,11 @@ namespace {
 
 std::vector<results::PlannedPoint> plan_of(const Sweep& sweep, const std::vector<WorkItem>& items) {
   std::vector<results::PlannedPoint> plan = sweep.skipped;
+  const auto has_load = [](const WorkItem& item) { return !item.task.job->eval_only; };
+  const bool measures_loads = std::ranges::any_of(items, has_load);
   for (const WorkItem& item : items) {
-    if (item.task.repetition == 1) {
+    // An eval that was parted from its load is no further point.
+    if (item.task.repetition == 1 && (has_load(item) || !measures_loads)) {
       plan.push_back(planned_point_of(*item.task.job));
     }
   }

@@ -44,11 +44,14 @@ Json load_of(const Job& job, const Outcome& outcome) {
     load[name] = values.size() == 1 ? Json(values.front()) : Json(values);
   }
   if (const auto& measured = outcome.load) {
-    load.erase("num-prompts");
-    load.erase("num-warmups");
-    load.update({{"num_prompts", measured->measurement.planned_requests},
-                 {"num_warmups", measured->warm_ups},
-                 {"prompt_form", measured->prompts_were_text ? "text" : "ids"}});
+    // The server's speed decides how many requests a replay sends, so that is no part of a launch.
+    if (!measured->replay && !load_options_of(job).replay.duration) {
+      load.erase("num-prompts");
+      load.erase("num-warmups");
+      load.update({{"num_prompts", measured->measurement.planned_requests},
+                   {"num_warmups", measured->warm_ups}});
+    }
+    load["prompt_form"] = measured->prompts_were_text ? "text" : "ids";
     if (measured->dataset_fingerprint) {
       load["dataset_fingerprint"] = fmt::format("{:016x}", *measured->dataset_fingerprint);
     }

@@ -105,6 +105,21 @@ TEST_CASE("an agentic router keeps a session on the rank that holds its prefix")
   check_contains(routed("vllm"), "--policy consistent_hash --intra-node-data-parallel-size 4");
 }
 
+TEST_CASE("several whole servers stand behind their engine's router") {
+  const auto replicated = [](const std::string& framework) {
+    return plan_of("multinode: true, framework: " + framework,
+                   "prefill: {num-worker: 2, tp: 1, ep: 1, dp-attn: false}, "
+                   "decode: {num-worker: 0, tp: 1, ep: 1, dp-attn: false}");
+  };
+  const sweep::JobPlan ours = replicated("builtin");
+  CHECK(layout_of(ours.launch) == "server-0@0x1 server-1@0x1 router@0x0");
+  check_contains(text_of(ours), "--worker http://<server-0.host>:<server-0.port> --worker http");
+  const sweep::JobPlan vllm = replicated("vllm");
+  check_contains(text_of(vllm), "<server-0.port> http://<server-1.host>");
+  CHECK(vllm.job.setup.load.at("session-header") == OptionValues{"X-Session-ID"});
+  CHECK_THROWS_WITH(replicated("trt"), Catch::Contains("only in front of prefill and decode"));
+}
+
 TEST_CASE("a vLLM prefill worker both hands its pages over and offloads them") {
   const sweep::JobPlan plan =
       plan_of("framework: vllm, multinode: true, disagg: true",

@@ -7,6 +7,7 @@
 #include "inferencex/result_row.hpp"
 #include "ledger.hpp"
 #include "outcome/outcome.hpp"
+#include "samples/facts.hpp"
 #include "support/skip.hpp"
 
 namespace infersweep::testing::results_aggregate_test {
@@ -243,6 +244,10 @@ TEST_CASE("a measured replay is stored as an aggregate, which is the same point 
   CHECK(results::key_of(results::read_point(aggregate.text())) == results::key_of(sample.point));
   ledger.output({"ingest", "job"});
   CHECK(listed(ledger.json({"results"}), {"acceptance", "cache_hit_rate"}) == "real 0.3;");
+
+  // A faster server is sent more requests, and its sample must still be a repeat.
+  outcome.load->measurement.planned_requests += 1;
+  CHECK(results::facts_of(sweep::sample_of(job, outcome)) == results::facts_of(sample));
 
   outcome.load->replay->hit_rate = 0.5;
   CHECK(sweep::sample_of(job, outcome).metrics["cache_hit_rate"] == 0.5);
