@@ -5,6 +5,7 @@ import json
 import os
 import random
 import resource
+import signal
 import statistics
 import subprocess
 import sys
@@ -29,6 +30,7 @@ GAP_MICROSECONDS = 20_000
 MOST_BYTES = 2e9
 MOST_LAG_MS = 50
 MOST_SECONDS_TO_START = 10
+MOST_SHARE_OF_HARNESS = 0.1
 
 
 @dataclass
@@ -79,12 +81,14 @@ def write_mooncake_trace(file: Path) -> None:
     file.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
-def memory_of_session(session: int) -> int:
-    """Sums the proportional set sizes, so that pages which processes share count once."""
+def sample_session(session: int, cpu_ticks: dict[str, int]) -> int:
+    """Notes each process's CPU time, and returns their memory with shared pages counted once."""
     total = 0
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):
             if os.getsid(int(process.name)) == session:
+                fields = (process / "stat").read_text().rpartition(")")[2].split()
+                cpu_ticks[process.name] = int(fields[11]) + int(fields[12])
                 rollup = (process / "smaps_rollup").read_text()
                 total += 1024 * int(rollup.split("\nPss:")[1].split()[0])
     return total
@@ -108,9 +112,14 @@ def measure(build: Path, argv: list[str]) -> Run:
         start = time.monotonic()
         client = subprocess.Popen([*argv, url], stdout=output, start_new_session=True)
         sampled_bytes = 0
-        while (ending := os.wait4(client.pid, os.WNOHANG))[0] == 0:
-            sampled_bytes = max(sampled_bytes, memory_of_session(client.pid))
-            time.sleep(1)
+        cpu_ticks: dict[str, int] = {}
+        try:
+            while (ending := os.wait4(client.pid, os.WNOHANG))[0] == 0:
+                sampled_bytes = max(sampled_bytes, sample_session(client.pid, cpu_ticks))
+                time.sleep(1)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(client.pid, signal.SIGKILL)  # Ctrl-C does not reach another session.
         usage = ending[2]
         output.seek(0)
         text = output.read()
@@ -118,8 +127,11 @@ def measure(build: Path, argv: list[str]) -> Run:
             arrivals = json.load(reply)
     if not arrivals:
         sys.exit(f"no request arrived:\n{text}")
+    # The kernel's totals are exact for one process, and miss the children that nobody waited for.
+    sampled_seconds = sum(cpu_ticks.values()) / os.sysconf("SC_CLK_TCK")
+    cpu_seconds = max(sampled_seconds, usage.ru_utime + usage.ru_stime)
     peak_bytes = max(sampled_bytes, 1024 * usage.ru_maxrss)
-    return Run(text, usage.ru_utime + usage.ru_stime, peak_bytes, arrivals[0] - start, arrivals)
+    return Run(text, cpu_seconds, peak_bytes, arrivals[0] - start, arrivals)
 
 
 def bench_command(arguments: argparse.Namespace, flags: list[str]) -> list[str]:
@@ -134,7 +146,8 @@ def harness_command(arguments: argparse.Namespace, folder: Path) -> list[str]:
     argv += ["--endpoint-type", "chat", "--streaming", "--use-server-token-count"]
     argv += ["--model", "m", "--tokenizer", arguments.model, "--random-seed", "42"]
     argv += ["--custom-dataset-type", "weka_trace", "--input-file", str(folder / "weka")]
-    argv += ["--concurrency", str(arguments.lanes), "--benchmark-duration", arguments.duration]
+    argv += ["--concurrency", str(arguments.harness_lanes)]
+    argv += ["--benchmark-duration", arguments.duration]
     argv += ["--warmup-requests-per-lane", str(WARM_UPS_PER_LANE)]
     argv += ["--warmup-grace-period", "1800", "--trace-idle-gap-cap-seconds", "300"]
     argv += ["--trajectory-start-min-ratio", "0.25", "--trajectory-start-max-ratio", "0.75"]
@@ -142,12 +155,15 @@ def harness_command(arguments: argparse.Namespace, folder: Path) -> list[str]:
     return [*argv, "--artifact-dir", str(folder / "harness"), "--url"]
 
 
-def measure_weka(arguments: argparse.Namespace, folder: Path) -> bool:
-    write_weka_traces(folder / "weka")
+def replay_weka(arguments: argparse.Namespace, folder: Path, lanes: int) -> Run:
     flags = ["--dataset-name", "weka", "--dataset-path", str(folder / "weka")]
-    flags += ["--max-concurrency", str(arguments.lanes), "--duration", arguments.duration]
+    flags += ["--max-concurrency", str(lanes), "--duration", arguments.duration]
     flags += ["--num-warmups", f"{WARM_UPS_PER_LANE}x"]
-    ours = measure(arguments.build, bench_command(arguments, flags))
+    return measure(arguments.build, bench_command(arguments, flags))
+
+
+def measure_weka(arguments: argparse.Namespace, folder: Path) -> bool:
+    ours = replay_weka(arguments, folder, arguments.lanes)
     result = json.loads(ours.output)
     lag = result["p99_send_lag_ms"]
     met: bool = result["valid"] and lag < MOST_LAG_MS and ours.peak_bytes < MOST_BYTES
@@ -157,13 +173,21 @@ def measure_weka(arguments: argparse.Namespace, folder: Path) -> bool:
         f"tokens: {ours.describe()}; p99 send lag {lag:.1f} ms: {'met' if met else 'MISSED'}",
         flush=True,
     )
-    if arguments.with_harness:
-        theirs = measure(arguments.build, harness_command(arguments, folder))
-        print(
-            f"agentx-harness: {theirs.describe()}. Ours takes "
-            f"{ours.cpu_seconds / theirs.cpu_seconds:.1%} of its CPU time and "
-            f"{ours.peak_bytes / theirs.peak_bytes:.1%} of its memory"
-        )
+    return met
+
+
+def compare_with_harness(arguments: argparse.Namespace, folder: Path) -> bool:
+    ours = replay_weka(arguments, folder, arguments.harness_lanes)
+    # It would otherwise leave gigabytes of prompts in the user's cache.
+    os.environ["AIPERF_DATASET_MMAP_CACHE_ENABLED"] = "false"
+    theirs = measure(arguments.build, harness_command(arguments, folder))
+    shares = ours.cpu_seconds / theirs.cpu_seconds, ours.peak_bytes / theirs.peak_bytes
+    met = max(shares) <= MOST_SHARE_OF_HARNESS
+    print(
+        f"{arguments.harness_lanes} lanes: {ours.describe()}\nagentx-harness: {theirs.describe()}\n"
+        f"Ours takes {shares[0]:.1%} of its CPU time and {shares[1]:.1%} of its memory: "
+        f"{'met' if met else 'MISSED'}"
+    )
     return met
 
 
@@ -200,11 +224,16 @@ def main() -> int:
     parser.add_argument("--duration", default="120")
     parser.add_argument("--mooncake", type=Path)
     parser.add_argument("--with-harness", action="store_true")
+    # With 1,024 lanes the harness runs out of memory on a machine of 24 GB.
+    parser.add_argument("--harness-lanes", type=int, default=128)
     arguments = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with tempfile.TemporaryDirectory() as folder:
-        met = [step(arguments, Path(folder)) for step in (measure_mooncake, measure_weka)]
+        write_weka_traces(Path(folder) / "weka")
+        steps = [measure_mooncake, measure_weka]
+        steps += [compare_with_harness] if arguments.with_harness else []
+        met = [step(arguments, Path(folder)) for step in steps]
     return 0 if all(met) else 1
 
 

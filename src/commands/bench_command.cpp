@@ -160,9 +160,10 @@ load::ModelText find_model_text(const LoadOptions& options, StatusLine& status) 
 }
 
 /// The server may have cached an earlier run's prompts, so they are new unless a seed is given.
-/// Even then two points of a curve have different ones.
+/// Even then two points of a curve have different ones. A trace's are new even with a seed, since
+/// nothing could tell an earlier run's hits from its own.
 std::uint64_t prompt_seed_of(const LoadOptions& options) {
-  if (!options.seed) {
+  if (!options.seed || options.is_trace()) {
     std::random_device random;
     return random_bits(random(), random());
   }

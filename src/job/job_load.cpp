@@ -31,13 +31,6 @@ LoadSettings settings_of(const Job& job) {
     if (settings.at("dataset-name").at(0) == "weka") {
       settings.try_emplace("dataset-path", 1, usual_traces_of(job));
     }
-    // vLLM's router and SGLang's can keep a session on one worker by these.
-    const bool has_sessions =
-        is_among(settings.at("dataset-name").at(0), {"weka", "custom", "jsonl"}) ||
-        settings.contains("multi-turn");
-    if (has_sessions && (job.topology.router || job.roles)) {
-      settings.try_emplace("session-header", OptionValues{"X-Session-ID", "X-SMG-Routing-Key"});
-    }
   } else if (names_traces(settings)) {
     settings.erase("dataset-name");
     settings.erase("dataset-path");

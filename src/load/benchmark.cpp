@@ -50,6 +50,10 @@ Benchmark::Benchmark(LoadOptions options, const ModelText& model, PromptLedger& 
     calls_for_fall_back_ = refuses_token_ids;
   }
   if (dataset != nullptr) {
+    // Two jobs on one server may have one seed, and the second would find its prompts cached.
+    while (!ledger_.add(prompt_seed_)) {
+      prompt_seed_ = random_bits(prompt_seed_, 0) & seed_mask;
+    }
     traces_.emplace(*dataset, options_, model_, server_, prompt_seed_);
     is_timed_ = true;
   } else if (options_.has_file_prompts()) {

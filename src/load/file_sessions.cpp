@@ -26,6 +26,11 @@ std::vector<SessionTurn> pace_turns(std::vector<SessionTurn> turns, const LoadOp
     SessionTurn& turn = paced.emplace_back(std::move(turns[index]));
     Request& request = turn.request;
     request.scheduled = turn.pacing.milliseconds ? std::optional(time) : std::nullopt;
+    if (request.scheduled) {
+      // Recorded traffic may repeat a prompt. The load as a whole must still compute it once.
+      request.shared_share = 1;
+      request.own_tokens.reset();
+    }
     if (turn.pacing.session.empty()) {
       continue;
     }

@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "job/job_load.hpp"
 #include "job/replay_options.hpp"
+#include "load/file_prompts.hpp"
 #include "platform/files.hpp"
 #include "terminal/status_line.hpp"
 #include "traces/dataset.hpp"
@@ -14,19 +15,24 @@ namespace infersweep::sweep {
 
 void check_traces(const Job& job) {
   const LoadOptions load = load_options_of(job);
-  if (!load.is_trace() || job.eval_only) {
+  if (!job.scenario.is_agentic() || job.eval_only) {
     return;
   }
   static std::mutex mutex;
   static std::map<std::string, std::string> problems;
   const std::lock_guard lock(mutex);
-  const std::string key =
-      fmt::format("{} {}", traces::reading_key_of(load), change_stamp_of(load.dataset_path));
+  const std::string key = fmt::format(
+      "{} {} {} {} {}", traces::reading_key_of(load), load.is_chat(), load.rate.has_value(),
+      load.replay.duration.has_value(), change_stamp_of(load.dataset_path));
   if (!problems.contains(key)) {
     StatusLine status;
     std::string problem;
     try {
-      traces::read_dataset(load, [&](std::string_view activity) { status.show(activity); });
+      if (load.is_trace()) {
+        traces::read_dataset(load, [&](std::string_view activity) { status.show(activity); });
+      } else if (load.has_file_prompts()) {
+        load::check_file_prompts(JsonRecords(load.dataset_path), load, load.is_chat());
+      }
     } catch (const Error& error) {
       problem = error.what();
     }
@@ -40,7 +46,7 @@ void check_traces(const Job& job) {
 
 bool has_local_traces(const Job& job) {
   const LoadOptions load = load_options_of(job);
-  return load.is_trace() && !names_hub_dataset(load.dataset_path);
+  return job.scenario.is_agentic() && !(load.is_trace() && names_hub_dataset(load.dataset_path));
 }
 
 }  // namespace infersweep::sweep

@@ -61,6 +61,20 @@ TEST_CASE("an agentic job is measured beside a fixed-length one, and runs again 
   CHECK(workspace.rows().back()["point"].string() == point);
 }
 
+TEST_CASE("jobs that share a server and a seed do not share their prompts") {
+  const Workspace workspace;
+  const std::string entry = replace_all(agentic_entry(invented_traces, long_context),
+                                        "conc-list: [2]", "conc-list: [1, 2]");
+  REQUIRE(sweep(workspace, entry, {"--prompt-seed", "7"}).code == 0);
+  std::vector<std::string> seeds;
+  for (const JsonField& row : workspace.rows()) {
+    seeds.push_back(
+        JsonField::load(fs::path(row["folder"].string()) / "raw.json")["prompt_seed"].text());
+  }
+  REQUIRE(seeds.size() == 2);
+  CHECK(seeds[0] != seeds[1]);
+}
+
 TEST_CASE("traces that cannot be replayed stop a job before its server starts") {
   const Workspace workspace;
   workspace.folder.write(
@@ -70,6 +84,11 @@ TEST_CASE("traces that cannot be replayed stop a job before its server starts") 
     CHECK(run.code == 1);
     check_contains(run.errors, "bad.jsonl:2: id must be text");
   }
+  workspace.folder.write("late.jsonl", R"({"prompt":"a","timestamp":-1})");
+  check_contains(
+      sweep(workspace, replace_all(agentic_entry("late.jsonl"), "name: weka", "name: custom"))
+          .errors,
+      "late.jsonl:1: timestamp must be");
   CHECK_FALSE(is_folder(workspace.folder / "sweeps"));
 
   CHECK(sweep(workspace, agentic_entry("nobody/nothing")).code == 1);

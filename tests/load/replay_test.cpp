@@ -165,6 +165,23 @@ TEST_CASE("a Weka replay sends AgentX's requests, with a session for each agent"
         run.number("num_warmups") + run.number("completed"));
 }
 
+TEST_CASE("a second replay sends no prompt that the first has left in the server's cache") {
+  const TempFolder folder;
+  const bool is_weka = GENERATE(true, false);
+  const auto first_prompt = [&](const std::string& flags) {
+    const ScriptedServer server(generating(answer_well));
+    if (is_weka) {
+      replay(server.url(), "weka", invented_traces, "--num-warmups 0 --duration 0.01 " + flags);
+    } else {
+      replay(server.url(), "mooncake", folder.write("m.jsonl", small_mooncake),
+             "--trace-block-size 8 --num-prompts 1 " + flags);
+    }
+    return completions_of(server).at(0).body;
+  };
+  CHECK(first_prompt("--seed 1") != first_prompt("--seed 1"));
+  CHECK(first_prompt("--prompt-seed 1") == first_prompt("--prompt-seed 1"));
+}
+
 TEST_CASE("a Weka replay sends a temperature of 0 if it is asked to") {
   const ScriptedServer server(generating(answer_well));
   replay(server.url(), "weka", invented_traces, "--temperature 0 --num-warmups 0 --duration 0.01");
