@@ -41,7 +41,7 @@ TEST_CASE("an agentic job is measured beside a fixed-length one, and runs again 
   std::vector<JsonField> rows = workspace.rows();
   REQUIRE(rows.size() == 2);
   CHECK_FALSE(rows[0]["workload"].present());
-  const JsonField row = rows[1];
+  const JsonField& row = rows[1];
   CHECK(row["workload"].text() ==
         R"({"dataset":"invented.jsonl","duration":0.3,"speed_factor":100})");
   const double ideal = row["theoretical_cache_hit_rate"].number(0.5, 1);

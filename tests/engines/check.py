@@ -116,12 +116,14 @@ class Checker:
 
     def check_replayed(self):
         rows = self.sweep("replayed", "replayed-*")
-        self.expect("two engines replayed two points each", len(rows) == 4)
+        self.expect("three engines replayed two points each", len(rows) == 6)
         for row in rows:
             self.check_point(row)
             # These prompts are so short that the template and the last page cost several points.
             rates = row.get("cache_hit_rate", 0), row.get("theoretical_cache_hit_rate", 1)
-            self.expect("the hit rate is near the ideal one", abs(rates[0] - rates[1]) < 0.12, rates)
+            self.expect(
+                "the hit rate is near the ideal one", abs(rates[0] - rates[1]) < 0.12, rates
+            )
             counted = row.get("server_metrics", {}).get("cache", {}).get("overall_cache_hit_rate")
             agrees = abs((counted or 0) - rates[0]) < 0.01
             self.expect("the server's metrics agree with its replies", agrees, counted)

@@ -126,3 +126,10 @@ replayed-sglang:
   overrides:
     - *sglang-on-cpu
     - flags: { --max-total-tokens: 32768 }
+
+replayed-vllm:
+  <<: *replayed
+  framework: vllm
+  image: vllm:0.25.1
+  overrides: *vllm-on-cpu
+  router: { name: vllm-router, version: 0.1.14 }

@@ -146,7 +146,7 @@ TEST_CASE("no two plays of a trace have one marker") {
 }
 
 TEST_CASE("long pauses are cut to the idle limits, and divided by the speed") {
-  const auto times = [](ReplayOptions pacing) {
+  const auto times = [](const ReplayOptions& pacing) {
     Replay replay{plans_of(even_trace("one", 40, 1001)), {.concurrency = 1, .replay = pacing}};
     return to_vector(replay.play(Phase::measuring),
                      [](const Sent& sent) { return std::round(sent.time); });

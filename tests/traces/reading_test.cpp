@@ -69,7 +69,7 @@ TEST_CASE("traces read alike from lines, an array, a folder and a file that Wind
   folder.write("many/._1.json", "not JSON");
   folder.write("many/README.md", "not JSON");
   std::string wide = "\xFF\xFE";
-  for (const char letter : "[" + sound_trace + "," + other + "]") {
+  for (const char letter : fmt::format("[{},{}]", sound_trace, other)) {
     wide += {letter, '\0'};
   }
   CHECK(read_traces(folder / "many").fingerprint == lines.fingerprint);
