@@ -48,6 +48,13 @@ void require_settings_in_plan(const Job& job, const std::set<std::string>& used_
         "it, or set 'acceptance-length: real'",
         framework);
   }
+  if (job.server_forces_acceptance() && job.acceptance->kind == Acceptance::Kind::table &&
+      !used_variables.contains("draft-tokens")) {
+    fail(
+        "the acceptance length goes by 'draft-tokens', and its {} launch drafts some other number; "
+        "set that key instead of a flag, or give 'acceptance-length'",
+        framework);
+  }
   if (job.topology.kv_offload && !used_variables.contains("kv-offload-bytes")) {
     fail("nothing in its {} launch offloads KV to '{}', since nothing uses ${{kv-offload-bytes}}",
          framework, printable(job.topology.kv_offload->back_end));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/contests.hpp"
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
@@ -25,10 +26,11 @@ double throughput_of(const Measurement* measurement) {
   return measurement->median("tput_per_gpu").value_or(0);
 }
 
-Labels labels_of(const results::Point& point, const std::string& dimension) {
+Labels labels_of(const results::Point& point, const Contests& contests,
+                 const std::string& dimension) {
   // Each vendor has engines of its own, so hardware competes with the best that it has.
   return {{"model", results::model_label(point)},
-          {"workload", point.workload.label()},
+          {"workload", contests.workload_of(point)},
           {"hardware", results::hardware_label(point)},
           {"framework", dimension == "hardware" ? "" : point.framework},
           {"precision", point.precision}};
@@ -188,11 +190,15 @@ Frontier frontier_of(Frontier measurements) {
 std::vector<Offer> offers_across(std::span<const Measurement> measurements,
                                  const AcrossOptions& options) {
   refuse_idle_prices(measurements, options.prices);
+  Contests workloads;
+  for (const Measurement& measurement : measurements) {
+    workloads.add(measurement.point());
+  }
   std::map<Labels, std::map<std::string, Frontier>> contests;
   for (const Measurement& measurement : measurements) {
     if (interactivity_of(&measurement) > 0 && throughput_of(&measurement) > 0 &&
         !measurement.may_be_cached) {
-      Labels labels = labels_of(measurement.point(), options.dimension);
+      Labels labels = labels_of(measurement.point(), workloads, options.dimension);
       const std::string contender = std::exchange(labels.at(options.dimension), "");
       contests[labels][contender].push_back(&measurement);
     }

@@ -83,6 +83,10 @@ results::Sheet offers_sheet(std::span<const Offer> offers, fit::Catalogue& catal
           ">= marks a contender whose whole frontier is more interactive than the target. "
           "Its nearest point stands in, so it may do better still.");
     }
+    if (labels.at("workload").starts_with("agentic")) {
+      sheet.notes.emplace_back(
+          "For an agentic workload, Tok/s/user is the p90 end-to-end interactivity.");
+    }
     if (is_impossible) {
       sheet.notes.emplace_back("(!) rests on a point that is faster than its hardware allows.");
     }

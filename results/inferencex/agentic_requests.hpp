@@ -33,6 +33,7 @@ struct ReplayLog {
   std::vector<std::pair<std::string, std::int64_t>> errors;  ///< Each category has its count.
   std::string dataset;  ///< This JSON object says where the traces came from, unless it is "".
   std::optional<double> ideal_hit_rate;
+  int overflows = 0;  ///< So many further requests were too long for the server's context.
 
   /// Counts a record, and returns whether it belongs in `requests`. A success has no category.
   bool count(bool is_warm_up, const std::string& error_category);

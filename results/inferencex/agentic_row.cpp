@@ -163,6 +163,9 @@ Json replay_figures_of(const Job& job, const ReplayLog& log, const ScrapedMetric
   Json figures = {{"num_requests_total", log.records},
                   {"num_requests_successful", log.requests.size()},
                   {"request_accounting", request_accounting_of(log)}};
+  if (log.overflows > 0) {
+    figures["context_overflows"] = log.overflows;
+  }
   if (!log.dataset.empty()) {
     figures["dataset"] = from_text(log.dataset);
   }

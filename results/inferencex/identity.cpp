@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/strings.hpp"
+#include "job/replay_options.hpp"
 #include "json/json.hpp"
 #include "secrets/secrets.hpp"
 
@@ -83,7 +84,7 @@ void read_traces(const Fields& row, Workload& workload) {
     return;  // A row that `results` wrote has its whole workload already.
   }
   const std::string id = JsonField::parse(dataset, "'dataset'")["hf_dataset_name"].plain();
-  if (!id.empty() && !id.starts_with("semianalysisai/cc-traces-weka-062126")) {
+  if (!id.empty() && id != usual_traces_of(read_model_prefix(row))) {
     workload.traits.push_back({"dataset", to_text(id.substr(id.rfind('/') + 1))});
   }
 }

@@ -38,7 +38,7 @@ Json metrics_of(const analysis::Measurement& measurement) {
   return metrics;
 }
 
-Json point_data(const ReportPoint& point) {
+Json point_data(const Report& report, const ReportPoint& point) {
   const analysis::Measurement& measurement = point.measurement;
   const results::Sample& sample = *measurement.sample;
   Json commands = Json::array();
@@ -62,6 +62,7 @@ Json point_data(const ReportPoint& point) {
     }
   }
   Json data = labels_of(sample.point, sample.config_key, point.run);
+  data["workload"] = report.contests.workload_of(point.measurement.point());
   if (!results::tuning_label(sample).empty()) {
     data["layout"] = data["layout"].get<std::string>() + " (untuned)";
   }
@@ -152,8 +153,8 @@ std::string data_of(const Report& report) {
                     {"log_tail", sample.log_tail}});
   }
   // The points go in as text, one by one, since their tree would take ten times the memory.
-  const auto points =
-      to_vector(report.points, [](const ReportPoint& point) { return to_text(point_data(point)); });
+  const auto points = to_vector(
+      report.points, [&](const ReportPoint& point) { return to_text(point_data(report, point)); });
   const std::string json = "{\"points\":[" + join(points, ",") + "]," + to_text(data).substr(1);
   return replace_all(json, "<", "\\u003c");  // So that no text can end the script element.
 }

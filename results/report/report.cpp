@@ -143,6 +143,7 @@ void Report::add_points(const results::Store& store, std::span<const results::Ru
     if (repeats.typical().valid()) {
       ReportPoint& point = points.emplace_back(
           ReportPoint{analysis::measure(repeats), index_of(repeats.typical().run)});
+      contests.add(point.measurement.point());
       point.roofline = analysis::roofline_of(point.measurement, catalogue);
     }
   }
@@ -157,8 +158,8 @@ void Report::mark_frontiers() {
   std::map<const analysis::Measurement*, ReportPoint*> owners;
   for (ReportPoint& point : points) {
     const results::Point labels = point.measurement.point();
-    series[{model_label(labels), labels.workload.label(), hardware_label(labels), labels.framework,
-            labels.precision}]
+    series[{model_label(labels), contests.workload_of(labels), hardware_label(labels),
+            labels.framework, labels.precision}]
         .push_back(&point.measurement);
     owners[&point.measurement] = &point;
   }

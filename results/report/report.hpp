@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/contests.hpp"
 #include "analysis/measurement.hpp"
 #include "store/store.hpp"
 
@@ -17,7 +18,8 @@ inline constexpr const char* rehearsal_note =
     "tried.";
 
 inline constexpr const char* forced_acceptance_note =
-    "A workload marked synthetic_acceptance ran with its acceptance length forced, so the server's "
+    "A point marked (forced) or synthetic_acceptance ran with its acceptance length forced, so the "
+    "server's "
     "replies were not the model's own. The value 'table' stands for the model's reference figure.";
 
 struct RunSummary {
@@ -65,6 +67,7 @@ class Report {
   std::vector<ReportPoint> points;        ///< Each has its newest valid measurement.
   std::vector<results::Sample> failures;  ///< Invalid ones count too. The newest run is first.
   std::vector<std::string> notes;
+  analysis::Contests contests;  ///< It knows the valid points.
 
  private:
   void add_points(const results::Store& store, std::span<const results::Run> newest_first,

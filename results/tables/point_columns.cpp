@@ -40,6 +40,10 @@ std::string layout_label(const Point& point) {
   if (point.topology.spec_decoding != "none") {
     label += " " + point.topology.spec_decoding;
   }
+  if (point.workload.scenario.is_agentic() &&
+      point.workload.find(forced_acceptance_trait) != nullptr) {
+    label += " (forced)";  // A frontier may show it under a workload that does not say so.
+  }
   if (point.topology.router) {
     label += " " + point.topology.router->name;
   }

@@ -83,6 +83,9 @@ std::string load_of(const Job& job) {
 /// The working folder must be the head's.
 void take_workload(Job& job, const Job& of_head) {
   job.scenario = of_head.scenario;
+  if (job.topology.spec_decoding != "none" && of_head.topology.spec_decoding != "none") {
+    job.acceptance = of_head.acceptance;
+  }
   job.setup.synthetic = of_head.setup.synthetic;
   job.setup.allow_long_context = job.setup.allow_long_context || of_head.setup.allow_long_context;
   LoadSettings& load = job.setup.load;

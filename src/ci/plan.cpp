@@ -74,7 +74,17 @@ JobKey job_key_of(const results::Sample& sample) {
 
 JobKey with_workload(JobKey job_key, const results::Point& other) {
   job_key.point.concurrency = other.concurrency;
-  job_key.point.workload = other.workload;
+  // An agentic job's acceptance is forced only if it speculates, which is a matter of its launch.
+  const Workload own = std::exchange(job_key.point.workload, other.workload);
+  if (other.workload.scenario.is_agentic() &&
+      (job_key.point.topology.spec_decoding == "none" || other.topology.spec_decoding == "none")) {
+    std::vector<Trait>& traits = job_key.point.workload.traits;
+    std::erase_if(
+        traits, [](const Trait& trait) { return trait.name == results::forced_acceptance_trait; });
+    if (const Trait* forced = own.find(results::forced_acceptance_trait)) {
+      traits.push_back(*forced);
+    }
+  }
   job_key.point.weights = other.weights;
   return job_key;
 }

@@ -7,21 +7,12 @@
 
 #include "core/strings.hpp"
 #include "job/rehearsal.hpp"
+#include "job/replay_options.hpp"
 #include "json/json.hpp"
 
 namespace infersweep {
 
 namespace {
-
-/// InferenceX gives the models that take a million tokens the whole corpus, and the others that
-/// without its requests of over 256,000 tokens.
-std::string usual_traces_of(const Job& job) {
-  constexpr std::array long_contexts = {"dsv4", "glm5.2", "minimaxm3", "kimik3"};
-  const bool takes_all = std::ranges::any_of(long_contexts, [&](std::string_view start) {
-    return job.setup.model_prefix.starts_with(start);
-  });
-  return fmt::format("semianalysisai/cc-traces-weka-062126{}", takes_all ? "" : "-256k");
-}
 
 /// One `load` block serves all of an entry's scenarios, and its traces are for the agentic one.
 LoadSettings settings_of(const Job& job) {
@@ -29,7 +20,7 @@ LoadSettings settings_of(const Job& job) {
   if (job.scenario.is_agentic()) {
     settings.try_emplace("dataset-name", 1, "weka");
     if (settings.at("dataset-name").at(0) == "weka") {
-      settings.try_emplace("dataset-path", 1, usual_traces_of(job));
+      settings.try_emplace("dataset-path", 1, usual_traces_of(job.setup.model_prefix));
     }
   } else if (names_traces(settings)) {
     settings.erase("dataset-name");
@@ -114,8 +105,8 @@ Workload workload_of(Job job) {
   };
   add_if(load.is_chat() && !load.has_lanes(), "route", "chat");
   add_if(load.chat_template && !load.is_chat(), "chat_template", true);
-  add_if(load.dataset != "random" && load.dataset_path != usual_traces_of(job), "dataset",
-         last_part_of(load.dataset_path));
+  add_if(load.dataset != "random" && load.dataset_path != usual_traces_of(job.setup.model_prefix),
+         "dataset", last_part_of(load.dataset_path));
   add_if(load.dataset == "sharegpt" && load.replay.multi_turn, "multi_turn", true);
   add_replay_traits(load, workload);
   add_if(load.file_output_length.has_value(), "output_len", load.file_output_length.value_or(0));

@@ -363,7 +363,9 @@ std::vector<DependentOption> dependent_options(const LoadOptions& options) {
 
 void check_together(const LoadOptions& options) {
   if ((options.dataset == "random") != options.dataset_path.empty()) {
-    fail("'dataset-path' goes with a 'dataset-name' other than random, and those need it");
+    fail(
+        "'dataset-path' goes with a 'dataset-name' of sharegpt, custom, weka or mooncake, and "
+        "those need it");
   }
   check_replay_options(options);
   if (options.dataset != "random" && options.prefix_length > 0) {

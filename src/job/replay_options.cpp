@@ -1,5 +1,8 @@
 #include "job/replay_options.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "job/load_option_forms.hpp"
 #include "platform/files.hpp"
 
@@ -8,13 +11,15 @@ namespace infersweep {
 std::vector<LoadOption> replay_options() {
   using namespace option_forms;
   return {
-      value("duration", "Seconds in which a replay sends requests [3600 for weka; else all of it]",
+      value("duration", "Seconds of a weka replay [3600], or of the timestamps to send [all]",
             [](LoadOptions& options, Text text) { options.replay.duration = seconds(text); }),
       value(
           "speed-factor", "Plays a trace this many times as fast as it was recorded [1]",
           [](LoadOptions& options, Text text) { options.replay.speed = number(text, 1e-4, 1e6); }),
       value("grace-period", "Seconds after the duration in which a lane's reply still counts [30]",
-            [](LoadOptions& options, Text text) { options.replay.grace = seconds(text); }),
+            [](LoadOptions& options, Text text) {
+              options.replay.grace = parse_number(text) == 0.0 ? 0 : seconds(text);
+            }),
       value(
           "lane-idle-limit", "Seconds that one lane may have nothing in flight [300]",
           [](LoadOptions& options, Text text) { options.replay.lane_idle_limit = seconds(text); }),
@@ -65,6 +70,15 @@ void adopt_trace_defaults(const std::string& dataset, LoadOptions& options) {
   options.ignore_eos = options.ignore_eos || is_among(dataset, {"weka", "mooncake"});
 }
 
+/// InferenceX gives the models that take a million tokens the whole corpus, and the others that
+/// without its requests of over 256,000 tokens.
+std::string usual_traces_of(std::string_view model_prefix) {
+  constexpr std::array long_contexts = {"dsv4", "glm5.2", "minimaxm3", "kimik3"};
+  const bool takes_all = std::ranges::any_of(
+      long_contexts, [&](std::string_view start) { return model_prefix.starts_with(start); });
+  return fmt::format("semianalysisai/cc-traces-weka-062126{}", takes_all ? "" : "-256k");
+}
+
 bool names_hub_dataset(const std::string& path) {
   const std::string id = path.substr(0, path.find('@'));
   const auto parts = split(id, '/');
@@ -94,12 +108,15 @@ void add_dependent_replay_options(const LoadOptions& options, std::vector<Depend
          options.dataset == "mooncake");
   add_if(given.longest_context.has_value(), "max-context-length",
          "a 'dataset-name' of weka or mooncake", options.is_trace());
+  add_if(options.is_trace() && options.file_output_length, "output-len",
+         "prompts that are random or from a file", false);
   add_if(given.multi_turn, "multi-turn", "a 'dataset-name' of sharegpt",
          options.dataset == "sharegpt");
   add_if(!given.session_headers.empty(), "session-header", "a dataset that has sessions",
          options.has_lanes() || options.dataset == "custom" || given.multi_turn);
   add_if(options.prompts.has_value(), "num-prompts",
-         "a dataset other than weka, whose replay ends after its 'duration'", !options.has_lanes());
+         "a fixed number of requests; a weka replay ends after its 'duration'",
+         !options.has_lanes());
 }
 
 void check_replay_options(const LoadOptions& options) {

@@ -170,6 +170,7 @@ Measurement Benchmark::warm_up(const OnProgress& on_progress) {
                                         random_bits(prompt_seed_, 2));
       measurement = send(batch, on_progress);
     } while (falls_back(measurement));
+    warm_ups_ = options_.scenario.is_agentic() ? measurement.records : std::vector<Record>();
   }
   if (const std::string failures = describe_failures(measurement); !failures.empty()) {
     notes_.push_back("in the warm-up, " + failures);
@@ -187,7 +188,7 @@ void Benchmark::account_for_outputs(std::span<Record> records, bool streams_reas
   const std::ptrdiff_t marked_by_events = count_marked();
   if (server_.chat) {
     check_chat_outputs(records, tokenizer, streams_reasoning);
-  } else if (std::ranges::any_of(records, needs_text_check) &&
+  } else if (std::ranges::any_of(records, needs_text_check) && !interrupted() &&
              !streams_all_reasoning(engine, options_)) {
     check_completion_outputs(records, tokenizer);
   }
@@ -205,7 +206,9 @@ void Benchmark::judge_measurement(MeasuredLoad& measured) {
     measured.dataset_fingerprint = file_ ? file_->fingerprint() : traces_->fingerprint();
   }
   Validity of_replay;
-  if (is_timed_ || options_.scenario.is_agentic()) {
+  const bool has_sessions = std::ranges::any_of(
+      measurement.records, [](const Record& record) { return record.request.after.has_value(); });
+  if (is_timed_ || has_sessions || options_.scenario.is_agentic()) {
     ReplayFacts& facts = measured.replay.emplace(ReplayFacts{.warm_ups = std::move(warm_ups_)});
     if (traces_) {
       traces_->describe(facts, notes_);
@@ -226,7 +229,7 @@ MeasuredLoad Benchmark::measure(const OnProgress& on_progress, power::Meter* met
     fail("the warm-up was cut short: {}", why_lanes_are_cold_);
   }
   const auto call_profiler = [&](const char* path) {
-    if (options_.profile && !server_.accepts(path)) {
+    if (options_.profile && !interrupted() && !server_.accepts(path)) {
       notes_.push_back(fmt::format("the server did not accept {}", path));
     }
   };
@@ -252,7 +255,8 @@ MeasuredLoad Benchmark::measure(const OnProgress& on_progress, power::Meter* met
     call_profiler("/stop_profile");
     // A gateway may fill in a 0 for a report that it did not get.
     const auto reports_hits = [](const Record& record) { return record.cached_tokens > 0; };
-    if (any_succeeded(measured.measurement) &&
+    // After an interrupt nothing more can be asked, and what was measured must still be kept.
+    if (!interrupted() && any_succeeded(measured.measurement) &&
         std::ranges::none_of(measured.measurement.records, reports_hits)) {
       measured.measurement.from_metrics = hits.growth();
     }

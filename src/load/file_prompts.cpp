@@ -201,6 +201,10 @@ bool has_timestamps(const JsonRecords& file, const LoadOptions& options) {
   return options.dataset == "custom" && read_pacing(file.at(0)).milliseconds;
 }
 
+bool has_text_timestamps(const JsonRecords& file, const LoadOptions& options) {
+  return options.dataset == "custom" && file.at(0)["timestamp"].is_string();
+}
+
 void check_pacing(const JsonRecords& file, std::size_t index, const Pacing& pacing, bool is_timed,
                   std::set<std::string>& sessions) {
   const bool opens = pacing.session.empty() || sessions.insert(pacing.session).second;
@@ -290,6 +294,10 @@ FileBatch read_file_prompts(const JsonRecords& file, std::optional<int> count,
   const bool never_repeats = options.never_repeats || is_paced;
   const std::size_t requests = never_repeats ? prompts.size() : wanted;
   result.repeats_prompts = requests > prompts.size();
+  if (has_text_timestamps(file, options)) {
+    result.notes.emplace_back(
+        "the file's timestamps are text, and only numbers of milliseconds pace a load");
+  }
   if (passed_over > 0) {
     result.notes.push_back(fmt::format("left out as too long or unanswered: {} of the file",
                                        count_of(passed_over, "record")));
@@ -322,6 +330,9 @@ bool check_file_prompts(const JsonRecords& file, const LoadOptions& options, boo
   }
   if (!is_timed && options.replay.duration && options.dataset == "custom") {
     file.at(0)["timestamp"].reject("must be a number, since 'duration' goes by it");
+  }
+  if (options.replay.speed != 1 && has_text_timestamps(file, options)) {
+    file.at(0)["timestamp"].reject("must be a number, since 'speed-factor' goes by it");
   }
   std::set<std::string> sessions;
   for (std::size_t index = 0; index < file.size() && (is_timed || index < default_count); ++index) {

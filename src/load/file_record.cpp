@@ -181,6 +181,44 @@ FileRecord read_own(const JsonRecords& file, std::size_t index, const LoadOption
   return entry;
 }
 
+std::string speaker_of(const JsonField& turn) {
+  const std::string name = turn["from"].or_else(turn["role"]).string_or("user");
+  return name == "human" ? "user" : name;
+}
+
+std::string text_of_turn(const JsonField& turn) {
+  return turn["value"].or_else(turn["content"]).string_or("");
+}
+
+/// Returns each question that has an answer. Messages in a row from the user make one question.
+std::vector<FileRecord> read_conversation(const std::vector<JsonField>& turns,
+                                          const std::string& session) {
+  std::vector<FileRecord> entries;
+  std::vector<std::string> system;
+  std::vector<std::string> question;
+  for (const JsonField& turn : turns) {
+    const std::string speaker = speaker_of(turn);
+    const std::string text = text_of_turn(turn);
+    if (text.empty()) {
+      continue;
+    }
+    if (speaker == "user" || speaker == "system") {
+      (speaker == "system" && entries.empty() ? system : question).push_back(text);
+    } else if (!question.empty()) {
+      const std::string asked = join(std::exchange(question, {}), "\n\n");
+      FileRecord& entry =
+          entries.emplace_back(FileRecord{.reply = text, .pacing = {.session = session}});
+      if (system.empty()) {
+        entry.text = entry.pacing.question = asked;
+      } else {
+        entry.messages = entry.pacing.history = {
+            {"system", join(std::exchange(system, {}), "\n\n")}, {"user", asked}};
+      }
+    }
+  }
+  return entries;
+}
+
 /// Returns each question with its answer, or only the first. The real file often has no such pair.
 std::vector<FileRecord> read_sharegpt(const JsonField& record, std::size_t number, bool is_whole) {
   const JsonField list = record["conversations"].or_else(record["conversation"]);
@@ -190,27 +228,18 @@ std::vector<FileRecord> read_sharegpt(const JsonField& record, std::size_t numbe
   refuse_any(record, {"image", "images", "video", "videos", "audio", "audios", "tools"},
              "would change the load, and is not sent with a ShareGPT conversation");
   const std::vector<JsonField> turns = list.items();
-  const auto is_question = [](const JsonField& turn) {
-    return is_among(turn["from"].or_else(turn["role"]).string_or("user"), {"human", "user"});
-  };
-  const auto said = [](const JsonField& turn) {
-    return turn["value"].or_else(turn["content"]).string_or("");
-  };
-  std::vector<FileRecord> entries;
-  for (std::size_t index = 0; index + 1 < turns.size() && (is_whole || entries.empty()); ++index) {
-    if (is_question(turns[index])) {
-      FileRecord entry{.text = said(turns[index]), .reply = said(turns[index + 1])};
-      if (entry.text.empty() || entry.reply.empty()) {
-        break;
-      }
-      if (is_whole) {
-        entry.pacing = {.session = std::to_string(number), .question = entry.text};
-      }
-      entries.push_back(std::move(entry));
-      ++index;
+  if (is_whole) {
+    return read_conversation(turns, std::to_string(number));
+  }
+  for (std::size_t index = 0; index + 1 < turns.size(); ++index) {
+    if (speaker_of(turns[index]) == "user") {
+      const FileRecord entry{.text = text_of_turn(turns[index]),
+                             .reply = text_of_turn(turns[index + 1])};
+      return entry.text.empty() || entry.reply.empty() ? std::vector<FileRecord>()
+                                                       : std::vector{entry};
     }
   }
-  return entries;
+  return {};
 }
 
 }  // namespace

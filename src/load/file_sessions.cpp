@@ -53,8 +53,10 @@ Messages conversation_at(std::span<const SessionTurn> turns, std::span<const Rec
   Messages messages;
   for (std::optional turn = index; turn; turn = turns[*turn].request.after) {
     const Pacing& pacing = turns[*turn].pacing;
-    if (*turn != index) {
+    if (*turn != index && records[*turn].ok()) {
       messages.push_back({"assistant", records[*turn].answer});
+    } else if (*turn != index && !pacing.question.empty()) {
+      continue;
     }
     if (pacing.question.empty()) {
       messages.insert(messages.end(), pacing.history.rbegin(), pacing.history.rend());

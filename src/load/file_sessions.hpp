@@ -23,7 +23,8 @@ struct SessionTurn {
 std::vector<SessionTurn> pace_turns(std::vector<SessionTurn> turns, const LoadOptions& options);
 
 /// Returns the conversation that ends in the question of turn `index`: each earlier question of its
-/// session, with the server's reply, back to a turn that has whole messages.
+/// session, with the server's reply, back to a turn that has whole messages. A question that failed
+/// is left out.
 Messages conversation_at(std::span<const SessionTurn> turns, std::span<const Record> records,
                          std::size_t index);
 

@@ -46,7 +46,18 @@ void judge_overflows(const Measurement& measurement, ReplayFacts& facts, double 
   if (facts.overflows > tolerance * static_cast<double>(requests)) {
     validity.faults.push_back({Fault::Kind::overflows, message});
   } else {
-    validity.notes.push_back(message);
+    facts.remarks.push_back(message);
+  }
+}
+
+void note_queueing(const Measurement& measurement, double tolerance, ReplayFacts& facts) {
+  const auto held = std::ranges::count_if(measurement.records, [&](const Record& record) {
+    return record.sent - record.start() - record.lag > tolerance;
+  });
+  if (held > 0) {
+    facts.remarks.push_back(
+        fmt::format("the limit of {} in flight held {} back, and their latencies include that wait",
+                    measurement.streams, count_of(held, "request")));
   }
 }
 
@@ -111,11 +122,15 @@ void find_hit_rates(const Measurement& measurement, ReplayFacts& facts) {
 
 Validity settle_replay(Measurement& measurement, ReplayFacts& facts, const LoadOptions& options) {
   Validity validity;
-  judge_lag(measurement, options.tolerances.send_lag, validity);
+  if (options.has_lanes() || measurement.is_scheduled()) {
+    judge_lag(measurement, options.tolerances.send_lag, validity);
+    note_queueing(measurement, options.tolerances.send_lag, facts);
+  }
   judge_overflows(measurement, facts, options.tolerances.overflows, validity);
   judge_activity(measurement, options.replay.duration.value_or(usual_replay_seconds), validity);
   judge_cut_prompts(measurement, options.tolerances.length_drift, validity);
   find_hit_rates(measurement, facts);
+  validity.notes.insert(validity.notes.end(), facts.remarks.begin(), facts.remarks.end());
 
   const auto is_left_out = [](const Record& record) {
     return record.was_cut_off || overflows_context(record);

@@ -12,7 +12,12 @@ namespace infersweep::load {
 
 TraceLoad::TraceLoad(const traces::Dataset& dataset, const LoadOptions& options,
                      const ModelText& model, const Server& server, std::uint64_t seed)
-    : options_(options), model_(model), server_(server), seed_(seed), dataset_(dataset) {}
+    : options_(options),
+      model_(model),
+      server_(server),
+      seed_(seed),
+      dataset_(dataset),
+      context_tokens_(server.listed_model().context_tokens) {}
 
 std::int64_t TraceLoad::most_in_flight() const {
   std::int64_t agents = 0;
@@ -74,11 +79,11 @@ void TraceLoad::describe(ReplayFacts& facts, std::vector<std::string>& notes) co
 
   const char* noun = options_.has_lanes() ? "trace" : "request";
   if (dataset_.left_out > 0) {
-    notes.push_back("left out as longer than max-context-length: " +
-                    count_of(dataset_.left_out, noun));
+    facts.remarks.push_back("left out as longer than max-context-length: " +
+                            count_of(dataset_.left_out, noun));
   }
   // A short replay may never reach the turns that do not fit.
-  if (const std::optional<std::int64_t> context = server_.listed_model().context_tokens) {
+  if (const std::optional<std::int64_t> context = context_tokens_) {
     const auto too_long =
         std::ranges::count_if(dataset_.trees,
                               [&](const auto& plan) { return plan.longest_context() > *context; }) +

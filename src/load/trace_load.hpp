@@ -40,6 +40,7 @@ class TraceLoad {
   const Server& server_;
   std::uint64_t seed_;
   const traces::Dataset& dataset_;
+  std::optional<std::int64_t> context_tokens_;  ///< The server has told its context.
   std::optional<LaneSource> lanes_;
   std::optional<BlockText> arrivals_text_;
 };

@@ -60,6 +60,8 @@ Validity judge(const Measurement& measurement, const LoadOptions& options);
 
 /// What the replay of a trace adds to its measurement.
 struct ReplayFacts {
+  /// These notes say how the load fell short of its traces, so listings show them too.
+  std::vector<std::string> remarks;
   std::string dataset = "{}";            ///< This JSON object says where the traces came from.
   std::vector<Record> warm_ups;          ///< Their times count from the start of the warm-up.
   std::optional<double> ideal_hit_rate;  ///< A cache that never evicts would hold this share.

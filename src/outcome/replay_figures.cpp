@@ -44,7 +44,8 @@ results::ReplayedRequest replayed(const load::Record& record, double start_unix)
 
 results::ReplayLog log_of(const load::Measurement& measurement, const load::ReplayFacts& facts) {
   results::ReplayLog log{.dataset = facts.dataset == "{}" ? "" : facts.dataset,
-                         .ideal_hit_rate = facts.ideal_hit_rate};
+                         .ideal_hit_rate = facts.ideal_hit_rate,
+                         .overflows = facts.overflows};
   for (const load::Record& record : facts.warm_ups) {
     log.count(/*is_warm_up=*/true, category_of(record));
   }

@@ -46,7 +46,8 @@ void check_traces(const Job& job) {
 
 bool has_local_traces(const Job& job) {
   const LoadOptions load = load_options_of(job);
-  return job.scenario.is_agentic() && !(load.is_trace() && names_hub_dataset(load.dataset_path));
+  return job.scenario.is_agentic() && !load.dataset_path.empty() &&
+         !(load.is_trace() && names_hub_dataset(load.dataset_path));
 }
 
 }  // namespace infersweep::sweep

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/numbers.hpp"
+#include "core/strings.hpp"
 #include "job/load_options.hpp"
 #include "traces/trace_field.hpp"
 
@@ -47,9 +48,9 @@ MooncakeRequest MooncakeReader::read(const TraceField& object) {
   // Some recorders give a partial last block no id.
   if (!ids.empty() && ids.size() != count &&
       std::cmp_not_equal(ids.size(), request.input_tokens / block_tokens_)) {
-    object["hash_ids"].reject(fmt::format(
-        "has {} ids, where {} tokens take {} blocks of {}; trace-block-size sets another size",
-        ids.size(), request.input_tokens, count, block_tokens_));
+    object["hash_ids"].reject(
+        fmt::format("has {} ids, where {} tokens take {} of {}; trace-block-size sets another size",
+                    ids.size(), request.input_tokens, count_of(count, "block"), block_tokens_));
   }
   request.blocks.reserve(count);
   for (const std::uint64_t id : ids) {

@@ -158,6 +158,11 @@ class JobRun {
     } else if (!measured.validity.why_figures_are_absent.empty()) {
       add_reason(measured.validity.why_figures_are_absent);
     }
+    if (measured.replay) {
+      for (const std::string& remark : measured.replay->remarks) {
+        add_reason(remark);
+      }
+    }
     if (is_file_for_running_server && (was_sent || measured.repeated_prompts)) {
       doubt_unless_cache_is_reported(measured);
     }

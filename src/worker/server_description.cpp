@@ -42,6 +42,10 @@ ServerDescription read_description(const JsonField& answer) {
     server.kv_cache_dtype = answer["kv_cache_dtype"].plain();
     server.spec_decoding = answer["speculative_method"].plain();
     server.forced_acceptance = answer["synthetic_acceptance_length"].number_or(0, 0, 1e6);
+    const JsonField prefiller =
+        answer["prefill"].or_else(answer);  // Decode workers do not offload.
+    server.kv_offloading =
+        prefiller["kv_offloading_size"].number_or(0, 0, 1e9) > 0 ? "dram" : "none";
     server.disaggregated = answer["prefill"].present();
     server.sizes = sizes_of_ours(answer, answer["decode_workers"]);
     server.prefill = sizes_of_ours(answer["prefill"], answer["prefill_workers"]);

@@ -32,6 +32,7 @@ struct ServerDescription {
   std::string quantised_from;  ///< It is the checkpoint's format, if the engine rounded it.
   std::string kv_cache_dtype;
   bool has_no_cache = false;
+  std::string kv_offloading;  ///< It is "dram" or "none".
   std::string spec_decoding;
   std::string speculative_algorithm;        ///< It is SGLang's name for one, which no label has.
   std::optional<double> forced_acceptance;  ///< It is 0 if the server verifies its drafts.

@@ -115,6 +115,10 @@ void check_settings(const Job& job, const ServerDescription& server, Contradicti
   if (is_among(setup.kv_cache_dtype, {"bf16", "fp8"})) {
     found.expect_unless_varied("kv-cache-dtype", setup.kv_cache_dtype, server.kv_cache_dtype);
   }
+  if (job.scenario.is_agentic()) {
+    found.expect_unless_varied("kv-offloading", job.topology.kv_offload ? "dram" : "none",
+                               server.kv_offloading);
+  }
   found.expect("disagg", job.disaggregated, server.disaggregated);
   if (!job.roles || server.disaggregated != true) {
     check_sizes("", job.roles ? job.roles->prefill.topology : job.topology, server.sizes, found);

@@ -75,6 +75,23 @@ TEST_CASE("jobs that share a server and a seed do not share their prompts") {
   CHECK(seeds[0] != seeds[1]);
 }
 
+TEST_CASE("a valid sample tells of the requests that overflowed") {
+  const Workspace workspace;
+  const Finished run =
+      sweep(workspace, agentic_entry(invented_traces, replace_all(long_context, "4096", "1100")),
+            {"--max-overflow-rate", "1"});
+  CHECK(run.code == 0);
+  const JsonField row = workspace.rows().at(0);
+  check_contains(row["reason"].string(), fmt::format("context overflows: {} of",
+                                                     row["context_overflows"].int32(1, 1 << 20)));
+}
+
+TEST_CASE("an override cannot offload KV behind the back of a point's labels") {
+  const std::string flags = replace_all(long_context, "4096", "4096, --kv-offloading-size: 0.01");
+  check_contains(sweep(Workspace(), agentic_entry(invented_traces, flags)).errors,
+                 "'kv-offloading' is none, and the server has dram");
+}
+
 TEST_CASE("traces that cannot be replayed stop a job before its server starts") {
   const Workspace workspace;
   workspace.folder.write(
@@ -95,6 +112,13 @@ TEST_CASE("traces that cannot be replayed stop a job before its server starts") 
   const JsonField row = workspace.rows().at(0);
   check_contains(row["reason"].string(), "the dataset 'nobody/nothing'");
   CHECK(row["provenance"]["processes"].size() == 0);
+
+  check_contains(
+      sweep(workspace,
+            replace_all(agentic_entry("x"), "dataset-name: weka, dataset-path: 'x',", ""),
+            {"--dataset-name", "mooncake"})
+          .errors,
+      "failed in config: 'dataset-path' goes with");
 
   const Entry fixed{.more = fmt::format("load: {{dataset-name: weka, dataset-path: '{}'}},",
                                         invented_traces.string())};
@@ -137,7 +161,8 @@ TEST_CASE("a pull request's agentic point is measured on both sides") {
   repository.ci({"collect", "--evals"});
   const std::string verdict = repository.infersweep({"ci", "compare"}).output;
   check_contains(verdict, "agentic dataset=traces.jsonl");
-  CHECK_FALSE(contains(verdict, "unmeasured"));
+  check_contains(verdict, " 0 points went unmeasured");
+  check_contains(verdict, "--max-num-batched-tokens differs");
 }
 
 }  // namespace

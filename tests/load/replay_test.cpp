@@ -1,5 +1,6 @@
 // `bench` replaying traces against scripted servers.
 
+#include <csignal>
 #include <set>
 
 #include "bench_run.hpp"
@@ -240,6 +241,35 @@ TEST_CASE("a server that hangs in a replay makes it invalid, though no request f
   check_contains(run.errors, "left out as unfinished after the grace period");
 }
 
+TEST_CASE("Ctrl-C keeps what a replay has measured") {
+  std::atomic<int> measured = 0;
+  const ScriptedServer server(generating([&](const Exchange& exchange) {
+    exchange.request.max_tokens() > 1 && ++measured > 2 ? exchange.hang()
+                                                        : exchange.stream_completion();
+  }));
+  const TempFolder folder;
+  Program program({"infersweep", "bench", "--base-url", server.url(), "--model", "m",
+                   "--dataset-name", "weka", "--dataset-path", invented_traces, "--num-warmups",
+                   "0", "--speed-factor", "1000", "--result-filename", folder / "r.json"});
+  wait_until("a third request hangs", [&] { return measured > 2; });
+  program.process().signal(SIGINT);
+  CHECK(program.finish().code == exit_interrupted);
+  CHECK(JsonField::load(folder / "r.json")["completed"].int32(0, 2) > 0);
+}
+
+TEST_CASE("a limit that holds scheduled requests back is noted") {
+  const ScriptedServer server(generating([](const Exchange& exchange) {
+    sleep_seconds(0.02);
+    exchange.stream_completion();
+  }));
+  const TempFolder folder;
+  check_contains(
+      replay(server.url(), "mooncake", folder.write("m.jsonl", small_mooncake),
+             "--trace-block-size 8 --speed-factor 1e6 --max-concurrency 1 --max-send-lag 0.01")
+          .errors,
+      "the limit of 1 in flight held");
+}
+
 TEST_CASE("a failed warm-up ends a replay before it measures") {
   const ScriptedServer server([](const Exchange& exchange) { exchange.reply(500, "no memory"); });
   const Benched run = replay(server.url(), "weka", invented_traces);
@@ -268,6 +298,7 @@ TEST_CASE("options that a trace cannot take are refused before anything is sent"
   const ScriptedServer server(answer_well);
   for (const auto& [format, flags, message] : std::vector<std::array<const char*, 3>>{
            {"weka", "--request-rate 2", "use 'speed-factor'"},
+           {"weka", "--output-len 2", "'output-len' does nothing"},
            {"weka", "--backend openai", "must be openai-chat"},
            {"weka", "--num-prompts 5", "ends after its 'duration'"},
            {"weka", "--session-header Content-Length", "Content-Length"},

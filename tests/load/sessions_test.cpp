@@ -12,9 +12,13 @@ struct FileLoad {
 
   /// It answers each question with that question in capitals.
   ScriptedServer server{generating([](const Exchange& exchange) {
-    std::string answer = exchange.request.prompt().back();
+    std::string answer = replace_all(exchange.request.prompt().back(), "\n", "");
     std::ranges::transform(answer, answer.begin(),
                            [](char letter) { return std::toupper(letter); });
+    if (answer == "LONG") {
+      exchange.reply(400, "The prompt is too long.");
+      return;
+    }
     exchange.start_stream();
     exchange.send_text(answer);
     exchange.finish_stream(exchange.request.prompt().size(), 1);
@@ -77,6 +81,16 @@ TEST_CASE("a session's turns go in order, after their delays, with the server's 
         }).size() == 2);
 }
 
+TEST_CASE("a question that overflows is counted, and left out of its session") {
+  const FileLoad load;
+  const Benched run = load.send(R"({"session_id":1,"prompt":"one"}
+{"session_id":1,"prompt":"long"}
+{"session_id":1,"prompt":"two"})",
+                                "--backend openai-chat");
+  CHECK(run.faults() == "overflows");
+  CHECK(load.prompts().back() == "one ONE two");
+}
+
 TEST_CASE("a turn that waited for a slow reply is not taken for late") {
   const FileLoad load;
   load.send(R"({"session_id":1,"prompt":"one","timestamp":0}
@@ -91,11 +105,12 @@ TEST_CASE("ShareGPT is played as whole conversations") {
   const Benched run = load.send(R"([{"conversations":[{"from":"gpt","value":"hello"},
 {"from":"human","value":"one"},{"from":"gpt","value":"x"},{"from":"human","value":"two"},
 {"from":"gpt","value":"y"},{"from":"human","value":"unanswered"}]},
-{"conversations":[{"from":"human","value":"other"},{"from":"gpt","value":"z"}]}])",
+{"conversations":[{"from":"system","value":"rules"},{"from":"human","value":"first"},
+{"from":"human","value":"other"},{"from":"gpt","value":"z"}]}])",
                                 "--dataset-name sharegpt --multi-turn --backend openai-chat "
                                 "--disable-shuffle --sharegpt-output-len 1");
   CHECK(run.faults().empty());
-  CHECK(load.prompts() == std::vector<std::string>{"one", "one ONE two", "other"});
+  CHECK(load.prompts() == std::vector<std::string>{"one", "one ONE two", "rules first\n\nother"});
 }
 
 TEST_CASE("pacing that cannot be followed is refused with its line") {
@@ -111,6 +126,8 @@ TEST_CASE("pacing that cannot be followed is refused with its line") {
   check_contains(load.send(R"({"prompt":"a","delay":5})", "").errors, "needs a session_id");
   check_contains(load.send(R"({"prompt":"a","timestamp":1798761600.5})", "").errors,
                  "Unix seconds");
+  check_contains(load.send(R"({"prompt":"a","timestamp":"5"})", "--speed-factor 2").errors,
+                 "'speed-factor' goes by it");
   CHECK(load.requests().empty());
 }
 

@@ -42,6 +42,11 @@ void check_refused(const std::string& entry, const std::string& curve, const cha
   CHECK_THROWS_WITH(plan_of(entry, curve), Catch::Contains(reason));
 }
 
+TEST_CASE("a flag cannot change the draft tokens that the table's acceptance length goes by") {
+  check_refused("framework: builtin, overrides: {flags: {--num-speculative-tokens: 5}}",
+                "tp: 1, spec-decoding: mtp", "goes by 'draft-tokens'");
+}
+
 TEST_CASE("an agentic launch caches prefixes, forces acceptance and offloads as its engine asks") {
   struct Case {
     const char* framework;

@@ -84,7 +84,12 @@ TEST_CASE("agentic points are gated, and pair only with the same acceptance and 
   ledger.ingest("dram", aggregates(80, {{"kv_offloading", R"("dram")"},
                                         {"kv_offload_backend", R"({"name": "hicache"})"}}));
   ledger.ingest("traces", aggregates(80, {{"dataset", R"({"hf_dataset_name": "org/own"})"}}));
-  for (const char* run : {"real", "dram", "traces"}) {
+  // This model's usual corpus is the one without the longest requests.
+  ledger.ingest(
+      "longer",
+      aggregates(80,
+                 {{"dataset", R"({"hf_dataset_name": "semianalysisai/cc-traces-weka-062126"})"}}));
+  for (const char* run : {"real", "dram", "traces", "longer"}) {
     check_contains(ledger.verdicts("base", run), "4 new;");
   }
 }
@@ -108,6 +113,20 @@ TEST_CASE("an agentic frontier goes by p90 end-to-end interactivity, in reports 
        {"dram:lmcache", "1200 GB, 0.4", "Cache hits %", "acceptance length forced"}) {
     check_contains(page, part);
   }
+}
+
+TEST_CASE("forced points compete with those that do not speculate, and never with real ones") {
+  const Ledger ledger;
+  const auto shares = [&] {
+    return listed(ledger.json({"compare", "--across", "hardware", "--interactivity", "30"}),
+                  {"workload", "share_of_best"});
+  };
+  ledger.ingest("a",
+                {aggregate(4, 100, 30),
+                 aggregate(4, 50, 30, {{"hw", R"("mi355x")"}, {"spec_decoding", R"("none")"}})});
+  CHECK(shares() == "agentic 1.0;agentic 0.5;");
+  ledger.ingest("b", {aggregate(4, 200, 30, {{"acceptance", R"("real")"}})});
+  CHECK(shares() == "agentic 1.0;agentic 0.25;agentic synthetic_acceptance=table 1.0;");
 }
 
 TEST_CASE("a launcher's agentic aggregate becomes the sample of its job") {
