@@ -31,7 +31,10 @@ std::string Text::Part::gap_name() const {
   if (!port.empty()) {
     return fmt::format("{}.{}-port", value, port);
   }
-  return kind == Kind::folder ? "folder" : value + (kind == Kind::host ? ".host" : ".port");
+  if (kind == Kind::folder || kind == Kind::scratch) {
+    return kind == Kind::folder ? "folder" : "scratch";
+  }
+  return value + (kind == Kind::host ? ".host" : ".port");
 }
 
 Text Text::of(std::string literal) {
@@ -74,13 +77,14 @@ bool Text::has_endpoint() const {
       parts, [](const Part& part) { return part.kind == Kind::host || part.kind == Kind::port; });
 }
 
-std::string Text::resolve(const Endpoints& endpoints, const std::string& folder) const {
+std::string Text::resolve(const Endpoints& endpoints, const std::string& folder,
+                          const std::string& scratch) const {
   std::string text;
   for (const Part& part : parts) {
     if (part.kind == Kind::literal) {
       text += part.value;
-    } else if (part.kind == Kind::folder) {
-      text += folder;
+    } else if (part.kind == Kind::folder || part.kind == Kind::scratch) {
+      text += part.kind == Kind::folder ? folder : scratch;
     } else {
       const Endpoint& endpoint = endpoints.at(part.value);
       const int port = part.port.empty() ? endpoint.port : endpoint.more_ports.at(part.port);
@@ -109,7 +113,7 @@ std::vector<std::string> symbolic_words(const std::vector<Text>& words) {
 int LaunchPlan::nodes() const {
   int count = 1;
   for (const PlannedProcess& process : processes) {
-    count = std::max(count, process.node + 1);
+    count = std::max(count, process.node + std::max(1, process.mpi_nodes));
   }
   return count;
 }

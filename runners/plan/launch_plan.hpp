@@ -20,11 +20,11 @@ struct Endpoint {
 /// The endpoints by the names of their processes.
 using Endpoints = std::map<std::string, Endpoint>;
 
-/// Text with gaps for endpoints and for the launch's folder. The gaps are parts of their own, so
-/// nothing that a user wrote in a config can be taken for one.
+/// Text with gaps for endpoints, for the launch's folder and for a process's scratch folder. The
+/// gaps are parts of their own, so nothing that a user wrote in a config can be taken for one.
 struct Text {
   struct Part {
-    enum class Kind { literal, host, port, folder };
+    enum class Kind { literal, host, port, folder, scratch };
 
     Kind kind = Kind::literal;
     std::string value;     ///< It is the text itself, or the name of a process.
@@ -46,8 +46,8 @@ struct Text {
 
   [[nodiscard]] bool empty() const;
   [[nodiscard]] bool has_endpoint() const;
-  [[nodiscard]] std::string resolve(const Endpoints& endpoints,
-                                    const std::string& folder = "") const;
+  [[nodiscard]] std::string resolve(const Endpoints& endpoints, const std::string& folder = "",
+                                    const std::string& scratch = "") const;
 
   /// Returns the text with its gaps written as "<server.port>".
   [[nodiscard]] std::string symbolic() const;
@@ -90,7 +90,21 @@ struct PlannedProcess {
   /// It has this many GPUs of its own. The processes of a node that have no count share `devices`.
   std::optional<int> gpus;
 
+  /// It also sees the GPUs of its node's other processes, and picks its own by their indices.
+  bool sees_all_gpus = false;
+
+  /// Unless this is 0, it is one MPI job on so many nodes from `node` on. It has `gpus` GPUs on
+  /// each, and a task for each GPU. Its endpoint is on the first node.
+  int mpi_nodes = 0;
+
+  std::string hardware;  ///< It names the GPU that its nodes must have, or is empty for any.
+  std::vector<std::string> step_options;  ///< These go to its srun, before the site's.
+
   std::vector<std::string> ports;  ///< These name the ports that it needs beside its own.
+
+  /// Each of these among `ports` is the first of so many consecutive ones.
+  std::map<std::string, int> port_counts;
+
   Probe probe;
   std::vector<std::string> after;  ///< It starts once the processes of these names are ready.
 
@@ -110,6 +124,21 @@ struct PlannedProcess {
   bool is_forced_to_loopback = false;
 };
 
+/// A folder that each of the launch's containers gets, unless the site mounts one at that place.
+struct PlannedMount {
+  Text source;  ///< It is a path, or "tmpfs".
+  std::string target;
+  std::string options;  ///< They are "", "ro", or those of a tmpfs, such as "size=100%".
+};
+
+/// The srt-slurm recipe that a plan was made from. Its name is empty for any other plan.
+struct Origin {
+  std::string name;                ///< It is the file as the entry names it, with any selector.
+  std::string contents;            ///< It is the selected recipe as JSON, and so has no comments.
+  std::string revision;            ///< The launch follows this revision of srt-slurm.
+  std::vector<std::string> notes;  ///< These say where it departs from the entry or the recipe.
+};
+
 /// All that a runner knows of a job.
 struct LaunchPlan {
   std::vector<PlannedProcess> processes;
@@ -117,6 +146,11 @@ struct LaunchPlan {
 
   /// It takes nothing of this machine's, since its server is elsewhere or finds its own machines.
   bool is_elsewhere = false;
+
+  int load_node = 0;                       ///< The load is generated on this node.
+  std::vector<std::string> batch_options;  ///< These go to sbatch, before the site's `options`.
+  std::vector<PlannedMount> mounts;
+  Origin origin;
 
   [[nodiscard]] int nodes() const;
 };

@@ -19,8 +19,12 @@ INFERSWEEP_ON_THE_WIRE(PlannedFlag, name, first_word, end_word, fallbacks)
 INFERSWEEP_ON_THE_WIRE(Probe, kind, path, count_at, at_least)
 INFERSWEEP_ON_THE_WIRE(PlannedProcess, name, image, argv, environment, files, node, gpus, ports,
                        probe, after, setup, help, flags, fits_flags, key_variable, key_flag,
-                       open_routes, is_forced_to_loopback)
-INFERSWEEP_ON_THE_WIRE(LaunchPlan, processes, devices, is_elsewhere)
+                       open_routes, is_forced_to_loopback, port_counts, sees_all_gpus, mpi_nodes,
+                       hardware, step_options)
+INFERSWEEP_ON_THE_WIRE(PlannedMount, source, target, options)
+INFERSWEEP_ON_THE_WIRE(Origin, name, contents, revision, notes)
+INFERSWEEP_ON_THE_WIRE(LaunchPlan, processes, devices, is_elsewhere, load_node, batch_options,
+                       mounts, origin)
 
 }  // namespace infersweep::plan
 

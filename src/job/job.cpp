@@ -38,6 +38,9 @@ const char* Setup::weights() const {
   if (miniature) {
     return rehearsal_weights;
   }
+  if (mock) {
+    return mock_weights;
+  }
   return synthetic ? "synthetic" : "real";
 }
 

@@ -15,6 +15,7 @@ namespace infersweep {
 
 inline constexpr const char* builtin_framework = "builtin";
 inline constexpr const char* rehearsal_weights = "rehearsal";
+inline constexpr const char* mock_weights = "mock";
 
 /// Returns the GPU that a runner's label names: "b200" for "cluster:b200-dgxc".
 std::string hardware_of(std::string_view label);
@@ -81,6 +82,7 @@ struct Setup {
   std::string framework;
   std::string runner;
   bool synthetic = false;
+  bool mock = false;  ///< Dynamo's mock workers take the engine's place, and load no weights.
   bool allow_long_context = false;
   LoadSettings load;
 
@@ -100,10 +102,10 @@ struct Setup {
   /// This makes a job a rehearsal. All else then only labels it, and as_run() says what runs.
   std::optional<Miniature> miniature;
 
-  /// Returns "real", "synthetic" or "rehearsal".
+  /// Returns "real", "synthetic", "mock" or "rehearsal".
   [[nodiscard]] const char* weights() const;
 
-  [[nodiscard]] bool has_real_weights() const { return !synthetic && !miniature; }
+  [[nodiscard]] bool has_real_weights() const { return !synthetic && !mock && !miniature; }
 };
 
 /// How one server is spread over its devices.

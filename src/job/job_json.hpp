@@ -33,6 +33,7 @@ void for_each_field(Job& job, const Visit& visit) {
   visit("framework", setup.framework);
   visit("runner", setup.runner);
   visit("synthetic", setup.synthetic);
+  visit("mock", setup.mock);
   visit("pins_revision", setup.pins_revision);
   visit("url", setup.url);
   visit("variant", setup.variant);

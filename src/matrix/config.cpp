@@ -50,6 +50,7 @@ Setup read_setup(const YamlMember& member, const fs::path& file) {
               .framework = entry["framework"].text,
               .runner = entry["runner"].text,
               .synthetic = entry["weights"].text == "synthetic",
+              .mock = entry["weights"].text == mock_weights,
               .allow_long_context = entry["allow-long-context"].boolean().value_or(false),
               .load = read_load_block(entry["load"], file),
               .kv_cache_dtype = entry["kv-cache-dtype"].text,

@@ -144,7 +144,8 @@ Fields entry_fields(Nodes nodes) {
       router(),
       // InferenceX has none of these.
       optional("revision", text(), "A branch, tag or commit on the hub"),
-      optional("weights", one_of({"real", "synthetic"}), "synthetic draws seeded random weights"),
+      optional("weights", one_of({"real", "synthetic", "mock"}),
+               "synthetic draws seeded random weights; mock launches Dynamo's mock workers"),
       optional("allow-long-context", boolean(), "Lets lengths pass the trained context"),
       optional("trust-remote-code", boolean(), "Lets the engine run the model's own Python code"),
       optional("load", load_block_shape(), "Options of the load generator").not_output(),

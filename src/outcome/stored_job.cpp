@@ -250,6 +250,7 @@ void take_labels(Job& job, const results::Sample& sample) {
   setup.framework = point.framework;
   setup.runner = point.hardware;
   setup.synthetic = point.weights == "synthetic";
+  setup.mock = point.weights == mock_weights;
   setup.variant = point.variant;
   setup.untuned = conditions.untuned;
   if (point.workload.range_ratio != usual_range_ratio) {
