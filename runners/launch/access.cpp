@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <set>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "crypto/job_token.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
+#include "runners/launch/dynamo_sockets.hpp"
 #include "runners/launch/flag_fitter.hpp"
 
 namespace infersweep::runners {
@@ -20,20 +22,35 @@ constexpr std::array loopback_variables = {
     std::pair("NCCL_SOCKET_IFNAME", "lo"), std::pair("GLOO_SOCKET_IFNAME", "lo"),
     std::pair("VLLM_HOST_IP", "127.0.0.1"), std::pair("SGLANG_HOST_IP", "127.0.0.1")};
 
+bool runs_one_of(const plan::PlannedProcess& process,
+                 std::initializer_list<std::string_view> programs) {
+  return !process.argv.empty() &&
+         is_among(std::filesystem::path(process.argv.front().symbolic()).filename().native(),
+                  programs);
+}
+
+bool mentions(const plan::PlannedProcess& process, std::string_view part) {
+  const auto has_part = [&](const plan::Text& text) { return contains(text.symbolic(), part); };
+  return std::ranges::any_of(process.argv, has_part) ||
+         std::ranges::any_of(process.files,
+                             [&](const auto& file) { return has_part(file.second); });
+}
+
 /// An override may put an address of its own in place of the runner's, which is a gap in the plan.
-bool names_outward_host(const plan::PlannedProcess& process) {
+bool listens_outward(const plan::PlannedProcess& process, const Settings& settings) {
+  const bool has_address = mentions(process, fmt::format("<{}.host>", process.name));
+  if (runs_one_of(process, {"etcd", "nats-server", "nginx"})) {
+    return !has_address || mentions(process, "0.0.0.0") || mentions(process, "[::]");
+  }
+  if (joins_dynamo(process) && !keeps_dynamo_on_loopback(process, settings)) {
+    return true;
+  }
   const std::string host = flag_value("--host", plan::symbolic_words(process.argv));
   if (host.empty()) {
     // An override has removed the flag of an engine, whose own default may be every interface.
-    const auto has_address = [&](const plan::Text& text) {
-      return contains(text.symbolic(), fmt::format("<{}.host>", process.name));
-    };
-    return process.fits_flags && std::ranges::none_of(process.argv, has_address) &&
-           std::ranges::none_of(process.files,
-                                [&](const auto& file) { return has_address(file.second); });
+    return process.fits_flags && !has_address && !joins_dynamo(process);
   }
-  return !host.starts_with('<') && !host.starts_with("127.") &&
-         !is_among(host, {"localhost", "::1", "[::1]"});
+  return !is_loopback_in_plan(host);
 }
 
 bool is_closed_by_key(const plan::PlannedProcess& process) {
@@ -97,7 +114,7 @@ Access access_of(const plan::LaunchPlan& plan, const Settings& settings) {
   const bool spans_hosts = plan.nodes() > 1 && (settings.is_on_cluster() || settings.entry.empty());
   bool is_reachable = false;
   for (const plan::PlannedProcess& process : plan.processes) {
-    if (spans_hosts || names_outward_host(process)) {
+    if (spans_hosts || listens_outward(process, settings)) {
       is_reachable = true;
       if (!is_closed_by_key(process)) {
         return Access::open;
@@ -108,6 +125,11 @@ Access access_of(const plan::LaunchPlan& plan, const Settings& settings) {
 }
 
 std::string why_open(const plan::LaunchPlan& plan) {
+  if (std::ranges::any_of(plan.processes, [](const plan::PlannedProcess& process) {
+        return runs_one_of(process, {"etcd", "nats-server"});
+      })) {
+    return "takes no key, and neither do its etcd and NATS, through which others could join it";
+  }
   std::set<std::string> routes;
   for (const plan::PlannedProcess& process : plan.processes) {
     if (!process.open_routes.empty()) {
@@ -137,6 +159,9 @@ void restrict_access(Command& command, const plan::PlannedProcess& planned, cons
   const bool is_on_one_machine = launch.plan.nodes() == 1 || !launch.settings.is_on_cluster();
   const bool has_loopback_addresses =
       is_on_one_machine && suggest_loopback(command, launch.settings);
+  if (is_on_one_machine && joins_dynamo(planned)) {
+    command.environment.merge(dynamo_variables_for(planned, launch.settings));
+  }
   if (access_of(launch.plan, launch.settings) != Access::loopback) {
     give_key(command, planned, launch.api_key);
   } else if (has_loopback_addresses && can_force_loopback(planned, launch.plan)) {
