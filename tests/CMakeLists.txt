@@ -116,6 +116,7 @@ add_executable(infersweep-tests
   runners/devices_test.cpp
   runners/diagnosis_test.cpp
   runners/dynamo_access_test.cpp
+  runners/mock_label_test.cpp
   runners/policy_test.cpp
   runners/secrets_test.cpp
   runners/site_test.cpp

@@ -104,6 +104,9 @@ void refuse_idle_prices(std::span<const Measurement> measurements,
 
 /// The mean over the GPUs of both roles.
 Figure price_of(const results::Point& point, const std::map<std::string, double>& prices) {
+  if (point.measures_nothing()) {
+    return std::nullopt;
+  }
   double total = 0;
   for (const auto& [hardware, gpus] : pools_of(point)) {
     if (gpus > 0 && !prices.contains(hardware)) {

@@ -90,7 +90,10 @@ results::Sheet offers_sheet(std::span<const Offer> offers, fit::Catalogue& catal
     if (is_impossible) {
       sheet.notes.emplace_back("(!) rests on a point that is faster than its hardware allows.");
     }
-    if (offer.throughput && !offer.cost) {
+    if (offer.throughput && offer.sources.front()->point().measures_nothing()) {
+      sheet.notes.push_back(fmt::format(
+          "The figures for {} measure no hardware, so they have no cost.", labels.at("model")));
+    } else if (offer.throughput && !offer.cost) {
       sheet.notes.push_back(fmt::format("There is no --price for {}.", labels.at("hardware")));
     }
   }

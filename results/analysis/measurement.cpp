@@ -122,7 +122,7 @@ Measurement measure(const Repeats& repeats) {
 std::optional<fit::Roofline> roofline_of(const Measurement& measurement,
                                          fit::Catalogue& catalogue) {
   const std::optional<double> total = measurement.median("tput_per_gpu");
-  if (!total || measurement.point().is_rehearsal()) {
+  if (!total || measurement.point().measures_nothing()) {
     return std::nullopt;
   }
   const results::Point point = measurement.point();

@@ -151,7 +151,8 @@ Processed process_result(const JobVariables& variables, const std::string& stem)
   metrics.set_all(power::metrics_of(energy));
   add_failures(metrics, raw);
   if (const JsonField weights = raw["weights"];
-      weights.is_string() && is_among(weights.string(), {"synthetic", rehearsal_weights})) {
+      weights.is_string() &&
+      is_among(weights.string(), {"synthetic", mock_weights, rehearsal_weights})) {
     processed.sample.conditions.reported_weights = weights.string();
   }
   return processed;

@@ -23,7 +23,7 @@ Json labels_of(const results::Point& as_written, const std::string& config_key, 
           {"workload", point.workload.label()}, {"layout", layout_label(point)},
           {"conc", point.concurrency},          {"synthetic", point.weights != "real"},
           {"config_key", config_key},           {"run", run},
-          {"rehearsal", point.is_rehearsal()}};
+          {"rehearsal", point.is_rehearsal()},  {"mock", point.is_mock()}};
 }
 
 Json metrics_of(const analysis::Measurement& measurement) {

@@ -127,8 +127,9 @@ std::string pins_text(const Section& section, const results::Run& run) {
       table.rows.push_back({pin.title, "not recorded"});
     }
   }
-  const bool is_rehearsal = canonical(section.first->point).is_rehearsal();
-  return (is_rehearsal ? fmt::format("{}\n\n", rehearsal_note) : "") + render_markdown(table);
+  const results::Point point = canonical(section.first->point);
+  const char* note = point.is_mock() ? mock_note : rehearsal_note;
+  return (point.measures_nothing() ? fmt::format("{}\n\n", note) : "") + render_markdown(table);
 }
 
 std::string environment_text(const Section& section) {
@@ -224,7 +225,7 @@ std::string choose_winners(std::vector<Sample>& samples, const std::optional<res
   std::vector<analysis::Ranking> rankings = analysis::rank_variants(samples, slo);
   std::erase_if(rankings, [](const auto& ranking) {
     return ranking.standings.size() < 2 ||
-           canonical(ranking.standings.front().samples.front()->point).is_rehearsal();
+           canonical(ranking.standings.front().samples.front()->point).measures_nothing();
   });
   if (rankings.empty()) {
     return "";

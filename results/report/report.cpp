@@ -94,6 +94,10 @@ Report::Report(const results::Store& store, std::span<const results::Run> shown_
   if (std::ranges::any_of(points, is_rehearsal)) {
     notes.emplace_back(rehearsal_note);
   }
+  if (std::ranges::any_of(
+          points, [](const ReportPoint& point) { return point.measurement.point().is_mock(); })) {
+    notes.emplace_back(mock_note);
+  }
   if (std::ranges::any_of(points, &ReportPoint::has_forced_acceptance)) {
     notes.emplace_back(forced_acceptance_note);
   }

@@ -17,6 +17,10 @@ inline constexpr const char* rehearsal_note =
     "built-in engine and a CPU. Its engine, image, hardware, topology and speculation were not "
     "tried.";
 
+inline constexpr const char* mock_note =
+    "A point marked (mock) measures nothing: Dynamo's mock workers took the place of its engine. "
+    "They load no weights, use no GPU and invent their timing.";
+
 inline constexpr const char* forced_acceptance_note =
     "A point marked (forced) or synthetic_acceptance ran with its acceptance length forced, so the "
     "server's "

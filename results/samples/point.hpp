@@ -25,6 +25,10 @@ struct Point {
   std::string variant;
 
   [[nodiscard]] bool is_rehearsal() const { return weights == rehearsal_weights; }
+  [[nodiscard]] bool is_mock() const { return weights == mock_weights; }
+
+  /// Its figures say nothing of its engine or its hardware, since neither did the work.
+  [[nodiscard]] bool measures_nothing() const { return is_rehearsal() || is_mock(); }
 
   /// Counts the GPUs that do work.
   [[nodiscard]] double gpus() const;

@@ -10,7 +10,7 @@
 
 namespace infersweep::results {
 
-/// Returns "dsr1" or "smollm2 (synthetic)".
+/// Returns "dsr1", "dsr1 (mock)" or "smollm2 (synthetic)".
 std::string model_label(const Point& point);
 
 /// Returns "b200", or "gb300+gb200" if the roles' hardware differs.

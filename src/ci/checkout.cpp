@@ -87,6 +87,7 @@ void take_workload(Job& job, const Job& of_head) {
     job.acceptance = of_head.acceptance;
   }
   job.setup.synthetic = of_head.setup.synthetic;
+  job.setup.mock = of_head.setup.mock;
   job.setup.allow_long_context = job.setup.allow_long_context || of_head.setup.allow_long_context;
   LoadSettings& load = job.setup.load;
   std::erase_if(load, [](const auto& option) { return !addresses_server(option.first); });

@@ -118,6 +118,9 @@ Rerun prepare(const results::Sample& sample, const RerunFlags& flags, const runn
     remarks.say("note: a rehearsal runs again as one, on its stored miniature");
     return rerun;
   }
+  if (setup.mock) {
+    remarks.say("note: it had mock workers, and runs with them again");
+  }
   if (!flags.model_folder.empty()) {
     setup.model_path = fs::absolute(flags.model_folder);
     setup.revision.clear();

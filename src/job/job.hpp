@@ -174,7 +174,7 @@ struct Job {
     return roles ? roles->prefill_gpus + roles->decode_gpus : topology.devices();
   }
 
-  /// Synthetic weights cannot answer questions.
+  /// Only real weights can answer questions.
   [[nodiscard]] bool takes_eval() const { return run_eval && setup.has_real_weights(); }
 
   [[nodiscard]] bool has_forced_acceptance() const {
@@ -189,8 +189,8 @@ struct Job {
   /// Returns a text such as "smollm2-bf16-cpu-builtin 1k1k tp1 conc4".
   [[nodiscard]] std::string title() const;
 
-  /// Adds " (synthetic)" or " (rehearsal)" to the title where the weights are not real, and
-  /// " (forced acceptance)" where that holds.
+  /// Adds " (synthetic)", " (mock)" or " (rehearsal)" to the title where the weights are not real,
+  /// and " (forced acceptance)" where that holds.
   [[nodiscard]] std::string labelled_title() const;
 };
 

@@ -111,9 +111,11 @@ std::optional<std::vector<ListedModel>> read_model_list(const HttpReply& reply) 
       const JsonField entry = item.is_object() ? item : JsonField::parse("{}", "an odd entry");
       const auto* engine = std::ranges::find(known_engines, entry["owned_by"].plain(),
                                              [](const auto& known) { return known.first; });
-      list.push_back({entry["id"].plain(), entry["root"].plain(),
-                      engine == known_engines.end() ? "" : engine->second,
-                      parse_integer(entry["max_model_len"].text())});
+      list.push_back(
+          {entry["id"].plain(), entry["root"].plain(),
+           engine == known_engines.end() ? "" : engine->second,
+           parse_integer(entry["max_model_len"].text()),
+           entry["owned_by"].plain() == "nvidia" && entry["context_window"].text() == "0"});
     }
     return reply.ok() && entries.is_array() ? std::optional(list) : std::nullopt;
   } catch (const Error&) {

@@ -22,6 +22,9 @@ struct ListedModel {
   std::string root;       ///< It says what the server loaded.
   std::string framework;  ///< It is set if the server names itself as an engine that we know.
   std::optional<std::int64_t> context_tokens;
+
+  /// Dynamo lists it with a context of no tokens, as it does for mock workers that have no limit.
+  bool is_mock = false;
 };
 
 /// Each pair is the name that an engine gives itself in /v1/models, and its framework.

@@ -138,8 +138,8 @@ class JobRun {
     const Url url = *Url::parse(options_.base_url);
     context_.deployment.start_watch(!job_.setup.url.empty() && url.is_loopback() ? url.port : 0);
     Scraper scraper(context_.server.workers(), context_.server.service());
-    // This machine's energy would be taken for that of the hardware in a rehearsal's labels.
-    power::Meter* meter = job_.setup.miniature ? nullptr : &context_.meter;
+    // The energy of a rehearsal or of mock workers would be taken for that of the labelled engine.
+    power::Meter* meter = job_.setup.miniature || job_.setup.mock ? nullptr : &context_.meter;
     load::MeasuredLoad& measured =
         outcome_.load.emplace(benchmark.measure(reporter(share, 1), meter, prompt_workers()));
     outcome_.telemetry = scraper.stop();
@@ -205,7 +205,8 @@ class JobRun {
     if (!job_.setup.has_real_weights() || job_.server_forces_acceptance()) {
       outcome_.why_no_eval = job_.setup.has_real_weights()
                                  ? "a server with forced acceptance cannot answer questions"
-                                 : "synthetic weights cannot answer questions";
+                             : job_.setup.mock ? "mock workers cannot answer questions"
+                                               : "synthetic weights cannot answer questions";
       add_reason("eval skipped: " + outcome_.why_no_eval);
       return;
     }

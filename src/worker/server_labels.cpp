@@ -153,8 +153,13 @@ ServerFacts check_labels(const Job& job, const LiveServer& server,
     return {};
   }
   Contradictions found(!job.setup.variant.empty() && job.setup.url.empty());
+  const load::ListedModel listed = server.front().listed_model();
+  if (listed.is_mock && !job.setup.mock) {
+    found.add("weights", job.setup.weights(),
+              "Dynamo's mock workers, since its context is 0 tokens; set 'weights: mock'");
+  }
   if (!job.setup.url.empty()) {
-    const std::string framework = server.front().listed_model().framework;
+    const std::string& framework = listed.framework;
     check_framework(job.setup.framework, framework, found);
     description = describe_running(server.front(), framework).value_or(description);
     check_gguf(job.setup.precision, description.model_file, found);

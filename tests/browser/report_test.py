@@ -111,6 +111,12 @@ class ReportTest(unittest.TestCase):
         self.assertEqual(self.page.plotted(INTERACTIVITY), [[70, 888]])
         self.assertIn("Synthetic weights", self.page.text("#charts"))
 
+    def test_mock_workers_are_labelled_and_kept_apart(self):
+        self.assertNotIn([70, 999], self.page.plotted(INTERACTIVITY))
+        self.page.choose("#model", "alpha (mock)")
+        self.assertEqual(self.page.plotted(INTERACTIVITY), [[70, 999]])
+        self.assertIn("Mock workers", self.page.text("#charts"))
+
     def test_each_chart_has_its_own_frontier_for_each_series(self):
         line = self.h200_frontier(INTERACTIVITY)["points"]
         self.assertEqual(line, [[80, 100], [60, 200], [40, 300], [20, 400]])

@@ -65,6 +65,7 @@ LATER_ROWS = [
     measured("alpha", "mi355x", 4, 250.0, 95.0, framework="sglang"),
     measured("alpha", "h200", 4, 777.0, 70.0, isl=8192),
     measured("alpha", "h200", 4, 888.0, 70.0, weights="synthetic"),
+    measured("alpha", "h200", 4, 999.0, 70.0, weights="mock"),
     measured("__proto__", "constructor", 1, 10.0, 5.0, framework="__proto__"),
     measured("__proto__", MARKUP, 2, 20.0, 4.0, image=MARKUP),
     labels("doomed", "h100", 4, status="failed", reason=f"crashed {MARKUP}", log_tail=HOSTILE_LOG),

@@ -175,10 +175,11 @@ TEST_CASE("process keeps the count of failed requests, if there were any") {
   CHECK(aggregate["completed"].text() + " " + aggregate["failed"].text() == "8 2");
 }
 
-TEST_CASE("process keeps the label of synthetic weights") {
+TEST_CASE("process keeps the label of weights that are not real") {
+  const std::string weights = GENERATE("synthetic", "mock");
   const Job job;
-  edit_file(job.folder / "r.json", "{", R"({"weights": "synthetic", )");
-  CHECK(job.process().json()["weights"].string() == "synthetic");
+  edit_file(job.folder / "r.json", "{", R"({"weights": ")" + weights + R"(", )");
+  CHECK(job.process().json()["weights"].string() == weights);
 }
 
 TEST_CASE("process takes a multi-node job's GPUs from its files' names, and reports one without") {

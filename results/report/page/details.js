@@ -55,12 +55,7 @@ function figuresOf(point) {
 
 /** @param {Point} point */
 function warningsOf(point) {
-  const warnings = [];
-  if (point.rehearsal) {
-    warnings.push(notice('warning', 'Rehearsal.', REHEARSAL));
-  } else if (point.synthetic) {
-    warnings.push(notice('warning', 'Synthetic weights.', SYNTHETIC_WEIGHTS));
-  }
+  const warnings = weightsWarnings(point);
   if (point.roofline?.beats_physics) {
     warnings.push(notice('bad', 'Beats physics.', BEATS_PHYSICS));
   }

@@ -107,7 +107,7 @@ function frontierTooltip(point, metric) {
     lines.push(`Failed requests: ${failedRequestsText(point)}`);
   }
   if (point.synthetic) {
-    lines.push(point.rehearsal ? 'Rehearsal' : 'Synthetic weights');
+    lines.push(weightsRemark(point).title);
   }
   if (point.roofline?.beats_physics) {
     lines.push('Beats physics: faster than the hardware allows');

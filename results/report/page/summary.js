@@ -2,6 +2,7 @@
 
 const SYNTHETIC_WEIGHTS = 'The engine ran the shape of this model, without its real weights.';
 const REHEARSAL = 'A miniature of this model ran on a CPU, so these figures measure nothing.';
+const MOCK = 'Mock workers took the place of the engine, so these figures measure nothing.';
 const BEATS_PHYSICS = 'That is faster than the hardware allows, so the measurement or the ' +
     'description of the model or hardware is wrong.';
 
@@ -52,6 +53,24 @@ function showContents() {
 }
 
 /**
+ * Returns the title and the text of the warning for a point whose weights are not real.
+ * @param {Point} point
+ */
+function weightsRemark(point) {
+  if (point.rehearsal) {
+    return {title: 'Rehearsal', text: REHEARSAL};
+  }
+  return point.mock ? {title: 'Mock workers', text: MOCK} :
+                      {title: 'Synthetic weights', text: SYNTHETIC_WEIGHTS};
+}
+
+/** @param {Point} point */
+function weightsWarnings(point) {
+  const {title, text} = weightsRemark(point);
+  return point.synthetic ? [notice('warning', `${title}.`, text)] : [];
+}
+
+/**
  * @param {Point} example Has the chosen model and workload.
  * @param {Series[]} allSeries
  */
@@ -60,12 +79,7 @@ function showSelection(example, allSeries) {
   const count = points.length > 0 ? counted(points.length, 'point') : 'no point passes the filters';
   byId('selection').textContent = joinLabels(example.model, example.workload, count);
 
-  const warnings = [];
-  if (example.rehearsal) {
-    warnings.push(notice('warning', 'Rehearsal.', REHEARSAL));
-  } else if (example.synthetic) {
-    warnings.push(notice('warning', 'Synthetic weights.', SYNTHETIC_WEIGHTS));
-  }
+  const warnings = weightsWarnings(example);
   const impossible = points.filter(point => point.roofline?.beats_physics).length;
   if (impossible > 0) {
     const lead =

@@ -32,7 +32,7 @@ interface Run {
 
 interface Labels {
   run: number;
-  /** Ends in " (synthetic)" or " (rehearsal)" where the weights are not real. */
+  /** Ends in " (synthetic)", " (mock)" or " (rehearsal)" where the weights are not real. */
   model: string;
   hardware: string;
   framework: string;
@@ -44,6 +44,8 @@ interface Labels {
   synthetic: boolean;
   /** A miniature stood in for the job, so `synthetic` holds too. */
   rehearsal: boolean;
+  /** Mock workers stood in for the engine, so `synthetic` holds too. */
+  mock: boolean;
 }
 
 /** `low` and `high` are the range of the repeats. */
