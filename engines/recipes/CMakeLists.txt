@@ -1,4 +1,4 @@
-infersweep_component(recipes COLD PUBLIC job plan PRIVATE matrix platform)
+infersweep_component(recipes COLD PUBLIC job plan srt PRIVATE matrix platform)
 
 # The orchestrator finds the recipes at ../share/infersweep/recipes from its own folder.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/infersweep)

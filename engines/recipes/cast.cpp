@@ -39,7 +39,7 @@ void add_role_lists(Variables& variables, const std::vector<Member>& cast,
     }
   }
   for (const Member& member : cast) {
-    if (member.recipe == &engine && member.node_rank == 0) {
+    if (member.recipe == &engine && member.serves) {
       const std::string list = member.role == "server" ? "replicas" : member.role;
       for (const auto& [part, value] : endpoint_of(member.name, engine.ports)) {
         variables[fmt::format("{}.{}", list, part)].items.push_back(value);
@@ -48,8 +48,27 @@ void add_role_lists(Variables& variables, const std::vector<Member>& cast,
   }
 }
 
-void add_role(std::vector<Member>& cast, Member member, int workers, int nodes) {
-  const int first_node = cast.empty() ? 0 : cast.back().node + 1;
+/// A process whose node is an expression may have several copies, which "each-NAME" lists.
+void add_copy_lists(Variables& variables, const std::vector<Member>& cast) {
+  for (const Member& member : cast) {
+    if (member.recipe->node.present() && !member.recipe->is_worker) {
+      for (const auto& [part, value] : endpoint_of(member.name, member.recipe->ports)) {
+        const std::string name = fmt::format("each-{}.{}", member.recipe->name, part);
+        variables.try_emplace(name, Value::of_list({})).first->second.items.push_back(value);
+      }
+    }
+  }
+}
+
+long gpus_on(const std::vector<Member>& cast, int node) {
+  long gpus = 0;
+  for (const Member& member : cast) {
+    gpus += member.node == node ? member.gpus.value_or(0) : 0;
+  }
+  return gpus;
+}
+
+void add_role(std::vector<Member>& cast, Member member, int workers, int nodes, int first_node) {
   const long gpus = member.topology.devices();
   member.worker_nodes = std::max(1, nodes / workers);
   if (nodes > workers && (nodes % workers != 0 || gpus % member.worker_nodes != 0)) {
@@ -58,14 +77,13 @@ void add_role(std::vector<Member>& cast, Member member, int workers, int nodes) 
   }
   member.gpus = static_cast<int>(gpus / member.worker_nodes);
   for (int worker = 0; worker < workers; ++worker) {
-    member.leader = member.role == "server" && workers == 1
-                        ? member.recipe->name
-                        : fmt::format("{}-{}", member.role, worker);
+    member.leader = name_of_worker(*member.recipe, member.role, worker, workers);
     for (member.node_rank = 0; member.node_rank < member.worker_nodes; ++member.node_rank) {
       member.name = member.node_rank == 0
                         ? member.leader
                         : fmt::format("{}-node{}", member.leader, member.node_rank);
       member.node = first_node + worker * nodes / workers + member.node_rank;
+      member.serves = member.node_rank == 0;
       cast.push_back(member);
     }
   }
@@ -79,15 +97,32 @@ Member Member::of(const ProcessRecipe& recipe, const Job& job) {
           .role = recipe.is_worker ? "server" : recipe.name,
           .leader = recipe.name,
           .topology = job.topology,
-          .node = recipe.node};
+          .mpi_nodes = recipe.mpi_nodes,
+          .hardware = recipe.hardware};
+}
+
+std::string name_of_worker(const ProcessRecipe& engine, const std::string& role, int index,
+                           int workers) {
+  return role == "server" && workers == 1 ? engine.name : fmt::format("{}-{}", role, index);
+}
+
+std::vector<Member> cast_copies(const ProcessRecipe& recipe, const Job& job,
+                                const std::vector<int>& nodes) {
+  std::vector<Member> copies;
+  for (const int node : nodes) {
+    Member member = Member::of(recipe, job);
+    if (nodes.size() > 1) {
+      member.leader = member.name = fmt::format("{}-{}", recipe.name, copies.size());
+    }
+    member.node = node;
+    copies.push_back(std::move(member));
+  }
+  return copies;
 }
 
 std::vector<Member> cast_workers(const ProcessRecipe& engine, const Job& job,
-                                 const Surroundings& surroundings, const NodesOfRole& nodes_of) {
+                                 const Surroundings& surroundings, const WishesOfRole& wishes_of) {
   const auto& [prefill, decode, prefill_gpus, decode_gpus] = *job.roles;
-  if (prefill.hardware != decode.hardware) {
-    fail("its roles are on different hardware, which only a 'script' can launch");
-  }
   if (job.disaggregated ? prefill.count == 0 || decode.count == 0
                         : prefill.count == 0 || decode.count != 0) {
     fail("a recipe launches workers of both roles with 'disagg', or else prefill workers alone");
@@ -100,11 +135,13 @@ std::vector<Member> cast_workers(const ProcessRecipe& engine, const Job& job,
     }
     Member member = Member::of(engine, job);
     member.topology = workers->topology;
+    member.hardware = prefill.hardware == decode.hardware ? "" : workers->hardware;
     if (job.disaggregated) {
       member.role = workers == &prefill ? "prefill" : "decode";
     }
     const long gpus = std::min(member.topology.devices(), 1L << 30);
-    long nodes = nodes_of(member);
+    const RoleWishes wishes = wishes_of(member);
+    long nodes = wishes.nodes;
     if (nodes == 0) {
       nodes = gpus > node_size ? workers->count * divide_up(gpus, node_size)
                                : divide_up<long>(workers->count, node_size / gpus);
@@ -120,13 +157,25 @@ std::vector<Member> cast_workers(const ProcessRecipe& engine, const Job& job,
           "has more",
           member.role, most, node_size);
     }
-    add_role(cast, member, workers->count, static_cast<int>(nodes));
+    const bool shares_node = wishes.shares_node && !cast.empty();
+    const int first_node =
+        cast.empty() ? wishes.first_node : cast.back().node + (shares_node ? 0 : 1);
+    add_role(cast, member, workers->count, static_cast<int>(nodes), first_node);
+    if (shares_node && (gpus_on(cast, first_node) > node_size || !member.hardware.empty())) {
+      fail("its roles cannot share a node, since they need {}",
+           member.hardware.empty()
+               ? fmt::format("{} GPUs on a node of {}", gpus_on(cast, first_node), node_size)
+               : "different hardware");
+    }
   }
   return cast;
 }
 
 void add_member_variables(Variables& variables, const Member& member,
                           const std::vector<Member>& cast, const Recipe& recipe) {
+  for (const auto& [name, value] : member.inputs) {
+    variables[name] = value;
+  }
   add_sizes(variables, "", member.topology);
   variables["role"] = Value::of_text(member.role);
   variables["process"] = Value::of_text(safe_file_name(member.name));
@@ -135,6 +184,7 @@ void add_member_variables(Variables& variables, const Member& member,
   if (const ProcessRecipe* engine = recipe.engine(); engine != nullptr && engine->is_worker) {
     add_role_lists(variables, cast, *engine);
   }
+  add_copy_lists(variables, cast);
   add_endpoint(variables, "leader", endpoint_of(member.leader, member.recipe->ports));
   for (const Member& other : cast) {
     if (other.name == other.recipe->name) {

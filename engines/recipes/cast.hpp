@@ -22,17 +22,35 @@ struct Member {
   int worker_nodes = 1;
   int node_rank = 0;
   std::optional<int> gpus;  ///< It is set for a worker of a multi-node job.
+  bool serves = true;       ///< It takes requests, and so has metrics. Most further ranks do not.
+  int mpi_nodes = 0;
+  std::string hardware;
+  Variables inputs;  ///< These go before the recipe's values of the same names.
 
   /// Returns the member for a job that has one of each process.
   static Member of(const ProcessRecipe& recipe, const Job& job);
 };
 
-/// Returns how many nodes all the workers of a role are to have, or 0 for as few as will do.
-using NodesOfRole = std::function<int(const Member&)>;
+/// What a recipe says of where the workers of a role go.
+struct RoleWishes {
+  int nodes = 0;             ///< All its workers together have so many. 0 means as few as will do.
+  int first_node = 0;        ///< No worker of the job is on an earlier node.
+  bool shares_node = false;  ///< It begins on the last node of the role before it.
+};
 
-/// Returns the engine's processes in a multi-node job. Roles never share a node.
+using WishesOfRole = std::function<RoleWishes(const Member&)>;
+
+/// Returns the engine's processes in a multi-node job, one for each worker and node.
 std::vector<Member> cast_workers(const ProcessRecipe& engine, const Job& job,
-                                 const Surroundings& surroundings, const NodesOfRole& nodes_of);
+                                 const Surroundings& surroundings, const WishesOfRole& wishes_of);
+
+/// Returns a process for each of the nodes. If there are several, their names are numbered.
+std::vector<Member> cast_copies(const ProcessRecipe& recipe, const Job& job,
+                                const std::vector<int>& nodes);
+
+/// Returns the name of a worker's first process.
+std::string name_of_worker(const ProcessRecipe& engine, const std::string& role, int index,
+                           int workers);
 
 /// Adds what `member` knows of itself and of where the others listen.
 void add_member_variables(Variables& variables, const Member& member,

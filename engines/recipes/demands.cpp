@@ -1,5 +1,7 @@
 #include "recipes/demands.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
@@ -58,6 +60,16 @@ void require_settings_in_plan(const Job& job, const std::set<std::string>& used_
   if (job.topology.kv_offload && !used_variables.contains("kv-offload-bytes")) {
     fail("nothing in its {} launch offloads KV to '{}', since nothing uses ${{kv-offload-bytes}}",
          framework, printable(job.topology.kv_offload->back_end));
+  }
+}
+
+void require_mock_label(const Job& job, const plan::LaunchPlan& launch) {
+  for (const plan::PlannedProcess& process : launch.processes) {
+    if (!job.setup.mock &&
+        std::ranges::count(plan::symbolic_words(process.argv), "dynamo.mocker") > 0) {
+      fail("its {} process is Dynamo's mock worker, which measures no engine; set 'weights: mock'",
+           process.name);
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "job/job.hpp"
+#include "plan/launch_plan.hpp"
 
 namespace infersweep::recipes {
 
@@ -20,5 +21,8 @@ void require_offload_size(const Job& job);
 /// Throws if a plan that used only these variables would run otherwise than the job's labels say.
 /// A recipe may know nothing of a setting, and an override may replace the flag that held it.
 void require_settings_in_plan(const Job& job, const std::set<std::string>& used_variables);
+
+/// Throws if the launch has Dynamo's mock workers and the job is not labelled so.
+void require_mock_label(const Job& job, const plan::LaunchPlan& launch);
 
 }  // namespace infersweep::recipes

@@ -18,6 +18,7 @@ struct Flag {
   std::vector<Template> values;
   bool is_list = false;  ///< Even one value is then a word, and no switch.
   bool repeats = false;  ///< The values are lists, and the flag comes once for each of their rows.
+  bool is_appended = false;  ///< It comes after an earlier flag of its name, and replaces none.
 };
 
 /// A condition holds if all its parts do, and so if it has none.
@@ -33,7 +34,7 @@ struct Condition {
 
   [[nodiscard]] bool holds(Context& context) const;
 
-  /// Returns returns `matches`, and the like tests within `expression`.
+  /// Returns `matches`, and the like tests within `expression`.
   [[nodiscard]] std::vector<Match> name_tests() const;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "recipes/demands.hpp"
@@ -32,10 +33,12 @@ std::set<std::string> check_layers(const std::vector<Layer>& layers, const Recip
 
 class Planner {
  public:
-  Planner(const Job& job, const Recipe& recipe, const Surroundings& surroundings)
+  Planner(const Job& job, const Recipe& recipe, const Surroundings& surroundings,
+          const Blueprint* blueprint)
       : job_(job),
         recipe_(recipe),
         surroundings_(surroundings),
+        blueprint_(blueprint),
         of_entry_(layers_of_entry(job)),
         own_variables_(check_layers(of_entry_, recipe)),
         common_(variables_of(job, surroundings)),
@@ -44,8 +47,11 @@ class Planner {
             .service = recipe.service} {}
 
   Planned plan() {
-    require_offload_size(job_);
+    if (blueprint_ == nullptr && !job_.setup.mock && !recipe_.is_finished) {
+      require_offload_size(job_);
+    }
     add_settings();
+    add_inputs();
     Scope of_job(common_, false);
     for (const Tuning& tuning : recipe_.tunings) {
       if (tuning.target.holds(of_job)) {
@@ -55,16 +61,18 @@ class Planner {
     }
     for (const ProcessRecipe& process : recipe_.processes) {
       if (process.when.holds(of_job)) {
-        cast(process);
+        cast(process, of_job);
       }
     }
     for (const Member& member : cast_) {
       add_process(member);
     }
     choose_front();
-    if (launches_engine()) {
+    if (follows_labels()) {
       require_settings_in_plan(job_, used_variables_);
     }
+    require_mock_label(job_, planned_.launch);
+    add_extras(blueprint_ == nullptr ? recipe_.extras : blueprint_->extras, of_job);
     check_files();
     check_port();
     planned_.effects.add_launch(planned_.launch, of_entry_, own_variables_, job_);
@@ -72,9 +80,36 @@ class Planner {
   }
 
  private:
-  /// A stored launch is planned already, and a script starts its engine by itself.
-  [[nodiscard]] bool launches_engine() const {
-    return !recipe_.is_finished && !recipe_.result_stem.present();
+  /// Returns whether the job's labels decide how its engine is launched. A stored launch and a
+  /// blueprint are decided already, a script starts its engine by itself, and a mock has none.
+  [[nodiscard]] bool follows_labels() const {
+    return !recipe_.is_finished && !recipe_.result_stem.present() && blueprint_ == nullptr &&
+           !job_.setup.mock;
+  }
+
+  void add_inputs() {
+    Scope with_settings(common_, false);
+    for (const auto& [name, usual] : recipe_.inputs) {
+      common_[name] = usual.value(with_settings);
+    }
+    if (blueprint_ != nullptr) {
+      for (const auto& [name, value] : blueprint_->inputs) {
+        common_[name] = value;
+      }
+      planned_.service.start_up_seconds = blueprint_->start_up_seconds;
+    }
+  }
+
+  void add_extras(const LaunchExtras& extras, Scope& scope) {
+    plan::LaunchPlan& launch = planned_.launch;
+    launch.load_node = extras.load_node < launch.nodes() ? extras.load_node : 0;
+    launch.batch_options = extras.batch_options;
+    launch.origin = extras.origin;
+    for (const MountRecipe& mount : extras.mounts) {
+      if (const plan::Text source = mount.source.text(scope); !source.empty()) {
+        launch.mounts.push_back({source, mount.target, mount.options});
+      }
+    }
   }
 
   void add_settings() {
@@ -86,7 +121,7 @@ class Planner {
     }
     for (const auto& [name, text] : job_.settings) {
       if (!recipe_.settings.contains(name)) {
-        if (recipe_.passes_settings || recipe_.is_finished) {
+        if (recipe_.passes_settings || recipe_.is_finished || blueprint_ != nullptr) {
           continue;
         }
         fail(
@@ -104,25 +139,52 @@ class Planner {
     }
   }
 
-  void cast(const ProcessRecipe& process) {
-    if (!job_.roles || !process.is_worker) {
-      cast_.push_back(Member::of(process, job_));
-      return;
+  static std::vector<int> nodes_of(const ProcessRecipe& process, Scope& of_job) {
+    if (!process.node.present()) {
+      return {0};
     }
-    const auto nodes_of = [&](const Member& member) {
+    return to_vector(process.node.words(of_job), [&](const plan::Text& word) {
+      const Template number = Template::of_text(word.symbolic(), process.node.location());
+      return count_from(number, of_job, "as its node", max_nodes - 1);
+    });
+  }
+
+  std::vector<Member> workers_of(const ProcessRecipe& engine, Scope& of_job) const {
+    if (blueprint_ != nullptr) {
+      return blueprint_->workers;
+    }
+    const std::vector<int> nodes = nodes_of(engine, of_job);
+    return cast_workers(engine, job_, surroundings_, [&](const Member& member) {
       Scope scope = scope_for(member);
-      return process.role_nodes.present()
-                 ? count_from(process.role_nodes, scope, "nodes", max_nodes)
-                 : 0;
-    };
-    std::ranges::move(cast_workers(process, job_, surroundings_, nodes_of),
-                      std::back_inserter(cast_));
+      return RoleWishes{engine.role_nodes.present()
+                            ? count_from(engine.role_nodes, scope, "nodes", max_nodes)
+                            : 0,
+                        nodes.empty() ? 0 : nodes.front(), holds(engine.roles_share_nodes, scope)};
+    });
+  }
+
+  void cast(const ProcessRecipe& process, Scope& of_job) {
+    const bool has_workers = job_.roles && process.is_worker;
+    for (Member member : has_workers ? workers_of(process, of_job)
+                                     : cast_copies(process, job_, nodes_of(process, of_job))) {
+      if (process.is_mpi_job.present()) {
+        Scope scope = scope_for(member);
+        member.mpi_nodes = process.is_mpi_job.boolean(scope) ? member.worker_nodes : 0;
+      }
+      // An MPI job starts a worker's further ranks by itself, and a mock worker has none.
+      if (member.serves || (member.mpi_nodes == 0 && !job_.setup.mock)) {
+        cast_.push_back(std::move(member));
+      }
+    }
   }
 
   [[nodiscard]] Layers layers_for(const ProcessRecipe& process) const {
     Layers layers;
     for (const Layer& layer : process.layers) {
       layers.push_back(&layer);
+    }
+    if (blueprint_ != nullptr) {
+      add_layers_for(process, recipe_, blueprint_->layers, layers);
     }
     for (const Tuning* tuning : tunings_) {
       add_layers_for(process, recipe_, tuning->layers, layers);
@@ -134,7 +196,7 @@ class Planner {
   [[nodiscard]] Scope scope_for(const Member& member) const {
     Variables variables = common_;
     add_member_variables(variables, member, cast_, recipe_);
-    if (job_.server_forces_acceptance() && launches_engine() && member.recipe == recipe_.engine()) {
+    if (job_.server_forces_acceptance() && follows_labels() && member.recipe == recipe_.engine()) {
       // A layer may set the number of draft tokens, which the figure depends on.
       const Value drafts = scope_with(variables, member).look_up("draft-tokens");
       add_acceptance_length(variables, forced_length_of(job_, drafts.integer("'draft-tokens'")));
@@ -180,8 +242,12 @@ class Planner {
     planned_.load.insert(merged.load.begin(), merged.load.end());
     plan::PlannedProcess& process =
         planned_.launch.processes.emplace_back(plan_process(member, merged, scope));
+    const Template& image = member.recipe->image;
+    process.image = image.present() ? image.text(scope).symbolic() : job_.setup.image;
     used_variables_.insert(scope.looked_up().begin(), scope.looked_up().end());
-    process.image = member.recipe->image.value_or(job_.setup.image);
+    if (is_engine && blueprint_ != nullptr) {
+      process.step_options = blueprint_->step_options;
+    }
     for (const Member& other : cast_) {
       if ((member.recipe->starts_last && !other.recipe->starts_last) ||
           std::ranges::count(member.recipe->after, other.recipe->name) > 0) {
@@ -199,7 +265,7 @@ class Planner {
       planned_.effects.add_process(*member.recipe, is_engine, layers_for(*member.recipe), own, job_,
                                    scope);
     }
-    if (is_engine && member.node_rank == 0 && !recipe_.is_finished) {
+    if (is_engine && member.serves && !recipe_.is_finished) {
       planned_.service.workers.push_back(member.name);
     }
   }
@@ -243,6 +309,7 @@ class Planner {
   const Job& job_;
   const Recipe& recipe_;
   const Surroundings& surroundings_;
+  const Blueprint* blueprint_;  ///< It may be null.
   std::vector<Layer> of_entry_;
   std::set<std::string> own_variables_;
   std::set<std::string> used_variables_;  ///< The processes' plans have looked these up.
@@ -265,8 +332,9 @@ std::vector<Layer> layers_of_entry(const Job& job) {
   return layers;
 }
 
-Planned plan_launch(const Job& job, const Recipe& recipe, const Surroundings& surroundings) {
-  return Planner(job, recipe, surroundings).plan();
+Planned plan_launch(const Job& job, const Recipe& recipe, const Surroundings& surroundings,
+                    const Blueprint* blueprint) {
+  return Planner(job, recipe, surroundings, blueprint).plan();
 }
 
 }  // namespace infersweep::recipes

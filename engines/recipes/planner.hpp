@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "plan/launch_plan.hpp"
+#include "recipes/blueprint.hpp"
 #include "recipes/effects.hpp"
 #include "recipes/recipe.hpp"
 #include "recipes/variables.hpp"
@@ -17,6 +18,12 @@ struct Planned {
   std::vector<std::string> tunings;  ///< These are the tunings that apply.
   std::string kv_cache_dtype;        ///< The entry or its tunings set it.
   std::string obstacle;              ///< It says why the plan can only be printed, or "".
+
+  /// It names the files that the site must still supply, or is "". Without them a run refuses it.
+  std::string missing;
+
+  std::string recipe;           ///< It is the name of the recipe that made the plan.
+  std::string layout_location;  ///< It is the "file:line" of an srt-slurm recipe's resources.
   Effects effects;
 };
 
@@ -25,6 +32,7 @@ std::vector<Layer> layers_of_entry(const Job& job);
 
 /// This is a pure function. Throws RecipeError for a mistake in the recipe or in the entry's
 /// overrides, and Error if the job asks for something that the engine does not support.
-Planned plan_launch(const Job& job, const Recipe& recipe, const Surroundings& surroundings);
+Planned plan_launch(const Job& job, const Recipe& recipe, const Surroundings& surroundings,
+                    const Blueprint* blueprint = nullptr);
 
 }  // namespace infersweep::recipes

@@ -11,15 +11,19 @@ namespace {
 using Words = std::vector<plan::Text>;
 
 constexpr int max_gpus = 1 << 16;
+constexpr int max_ports_in_range = 256;
 
 /// A replaced flag keeps its place.
 void merge_flags(Layer& merged, const Layer& later) {
   for (const Flag& flag : later.flags) {
     const auto earlier = std::ranges::find(merged.flags, bare_name(flag), bare_name);
-    if (earlier == merged.flags.end()) {
+    if (earlier == merged.flags.end() || flag.is_appended) {
       merged.flags.push_back(flag);
     } else {
       *earlier = flag;
+      const auto repeats =
+          std::ranges::remove(earlier + 1, merged.flags.end(), bare_name(flag), bare_name);
+      merged.flags.erase(repeats.begin(), repeats.end());
     }
     merged.fallbacks.erase(std::string(bare_name(flag)));
   }
@@ -86,7 +90,19 @@ Words command_of(const CommandTemplate& command, Scope& scope) {
   return words;
 }
 
+plan::Probe probe_of(const ProcessRecipe& recipe, Scope& scope) {
+  plan::Probe probe = recipe.probe;
+  for (const CountRecipe& each : recipe.counts) {
+    probe.counts.emplace_back(each.count).least = count_from(each.least, scope, "items", 1 << 20);
+  }
+  return probe;
+}
+
 }  // namespace
+
+bool holds(const Template& condition, Scope& scope) {
+  return condition.present() && condition.boolean(scope);
+}
 
 std::string_view bare_name(const Flag& flag) {
   return std::string_view(flag.name).substr(0, flag.name.find_last_not_of('=') + 1);
@@ -173,8 +189,12 @@ plan::PlannedProcess plan_process(const Member& member, const Layer& merged, Sco
                                .argv = command_of(recipe.command, scope),
                                .node = member.node,
                                .gpus = member.gpus,
+                               .sees_all_gpus = holds(recipe.sees_all_gpus, scope),
+                               .mpi_nodes = member.mpi_nodes,
+                               .hardware = member.hardware,
+                               .step_options = recipe.step_options,
                                .ports = recipe.ports,
-                               .probe = member.node_rank == 0 ? recipe.probe : plan::Probe(),
+                               .probe = member.serves ? probe_of(recipe, scope) : plan::Probe(),
                                .key_variable = recipe.key_variable.text(scope).symbolic(),
                                .key_flag = recipe.key_flag.text(scope).symbolic(),
                                .open_routes = recipe.open_routes,
@@ -201,6 +221,9 @@ plan::PlannedProcess plan_process(const Member& member, const Layer& merged, Sco
   }
   for (const CommandTemplate& command : *merged.setup) {
     process.setup.push_back(command_of(command, scope));
+  }
+  for (const auto& [name, count] : recipe.port_counts) {
+    process.port_counts[name] = std::max(1, count_from(count, scope, "ports", max_ports_in_range));
   }
   if (recipe.gpus.present()) {
     process.gpus = count_from(recipe.gpus, scope, "GPUs", max_gpus);

@@ -11,7 +11,10 @@ namespace infersweep::recipes {
 
 using Layers = std::vector<const Layer*>;
 
-/// Returns returns the flag's name without any '=', since "--a=" and "--a" are one flag.
+/// Returns whether the condition is present and true.
+bool holds(const Template& condition, Scope& scope);
+
+/// Returns the flag's name without any '=', since "--a=" and "--a" are one flag.
 std::string_view bare_name(const Flag& flag);
 
 /// Returns whether the flag would stand in the argv, if no later layer changed it.

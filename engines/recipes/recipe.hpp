@@ -1,8 +1,6 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +10,11 @@
 namespace infersweep::recipes {
 
 inline constexpr int max_nodes = 256;
+
+struct CountRecipe {
+  plan::ProbeCount count;
+  Template least;  ///< It gives `count.least`.
+};
 
 struct ProcessRecipe {
   std::string name;
@@ -25,7 +28,9 @@ struct ProcessRecipe {
   std::vector<Layer> layers;
   std::map<std::string, Template> files;
   std::vector<std::string> ports;  ///< These name the ports that it needs beside its own.
-  plan::Probe probe;
+  std::map<std::string, Template> port_counts;  ///< These among `ports` begin ranges so long.
+  plan::Probe probe;                            ///< Its counts come from `counts`.
+  std::vector<CountRecipe> counts;
   std::vector<std::string> after;  ///< These are names in the recipe.
   bool starts_last = false;        ///< It comes after all that do not.
   Template key_variable;  ///< It takes an API key from this variable, or else from this flag.
@@ -37,9 +42,20 @@ struct ProcessRecipe {
   bool is_worker = false;
   Template role_nodes;  ///< It counts all the nodes of a role. 0 or absent means the fewest.
 
-  int node = 0;
-  Template gpus;                     ///< Absent means the job's GPUs.
-  std::optional<std::string> image;  ///< It replaces the entry's image. Empty means none.
+  Template is_mpi_job;  ///< If it holds, each worker is one MPI job over all its nodes.
+  Template sees_all_gpus;
+  Template roles_share_nodes;
+
+  /// It gives the process's node, or a list of nodes that each get one such process. For a worker,
+  /// it gives the first node. Absent means 0.
+  Template node;
+  Template gpus;   ///< Absent means the job's GPUs.
+  Template image;  ///< It replaces the entry's image. Empty text means none.
+
+  /// A stored launch has these as they were planned.
+  int mpi_nodes = 0;
+  std::string hardware;
+  std::vector<std::string> step_options;
 };
 
 /// How the launch is measured.
@@ -63,6 +79,8 @@ struct Service {
 
   std::string url;  ///< If this is set, the server is there already, and nothing is launched.
   bool needs_model_config = true;
+  double start_up_seconds =
+      0;  ///< Its recipe allows it this long to become ready, or says nothing.
 };
 
 /// Layers that add flags to a recipe, for some hardware, model or entry.
@@ -76,6 +94,20 @@ struct Tuning {
   [[nodiscard]] int rank() const;
 };
 
+struct MountRecipe {
+  Template source;
+  std::string target;
+  std::string options;
+};
+
+/// What a launch has beside its processes, if it comes from an srt-slurm recipe.
+struct LaunchExtras {
+  int load_node = 0;
+  std::vector<std::string> batch_options;
+  std::vector<MountRecipe> mounts;
+  plan::Origin origin;
+};
+
 /// How to launch one engine.
 struct Recipe {
   std::vector<std::string> other_names;
@@ -83,6 +115,10 @@ struct Recipe {
   std::vector<Condition::Match> supports;
   std::map<std::string, Template> settings;  ///< These are its 'additional-settings' and defaults.
   bool passes_settings = false;              ///< Its processes get every setting as a variable.
+
+  /// These are the variables that an srt-slurm recipe fills in, with their values without one.
+  std::map<std::string, Template> inputs;
+
   std::vector<ProcessRecipe> processes;
   std::vector<std::string> fronts;  ///< The first of these that a job has takes its load.
   Service service;
@@ -91,14 +127,10 @@ struct Recipe {
 
   /// It is a stored launch, with a process for everything that the job needs.
   bool is_finished = false;
+  LaunchExtras extras;  ///< Only a stored launch has any.
 
   /// Returns the process that overrides are for unless they name another, or null if it has none.
   [[nodiscard]] const ProcessRecipe* engine() const;
 };
-
-// Each throws one Error that lists every problem, except those that need a trial.
-
-Recipe read_recipe(const std::filesystem::path& file);
-Tuning read_tuning(const std::filesystem::path& file);
 
 }  // namespace infersweep::recipes

@@ -7,7 +7,9 @@
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
+#include "recipes/recipe_reader.hpp"
 #include "recipes/trial.hpp"
+#include "yaml/yaml_reader.hpp"
 
 namespace infersweep::recipes {
 namespace {
@@ -22,6 +24,15 @@ std::vector<fs::path> yaml_files_in(const fs::path& folder) {
   return files;
 }
 
+/// A folder may also hold srt-slurm's recipes, or be a checkout of it with files of its own.
+bool belongs_to_srt_slurm(const fs::path& file) {
+  Problems ignored;
+  const YamlPointer root = read_yaml(file, ignored);
+  const auto has = [&](const char* key) { return root != nullptr && root->find(key) != nullptr; };
+  return has("resources") || has("base") || is_folder(file.parent_path() / "src/srtctl") ||
+         file.filename() == "srtslurm.yaml";
+}
+
 struct Shelf {
   std::map<std::string, std::shared_ptr<Recipe>> recipes;
   std::vector<Tuning> tunings;
@@ -30,9 +41,18 @@ struct Shelf {
     if (!is_folder(folder)) {
       fail("the recipe folder {} does not exist", folder.string());
     }
+    const bool is_bundled = recipes.empty();
     std::map<std::string, std::shared_ptr<Recipe>> found;
+    for (const fs::path& file : yaml_files_in(folder / "srt")) {
+      if (is_bundled || !belongs_to_srt_slurm(file)) {
+        found["srt/" + file.stem().string()] = std::make_shared<Recipe>(read_recipe(file, folder));
+      }
+    }
     for (const fs::path& file : yaml_files_in(folder)) {
-      const auto recipe = found[file.stem()] = std::make_shared<Recipe>(read_recipe(file));
+      if (!is_bundled && belongs_to_srt_slurm(file)) {
+        continue;
+      }
+      const auto recipe = found[file.stem()] = std::make_shared<Recipe>(read_recipe(file, folder));
       for (const std::string& name : recipe->other_names) {
         found.try_emplace(name, recipe);
       }
@@ -50,7 +70,8 @@ struct Shelf {
 
 }  // namespace
 
-RecipeBook::RecipeBook(const std::vector<fs::path>& user_folders) {
+RecipeBook::RecipeBook(const std::vector<fs::path>& user_folders)
+    : srt_recipes_(std::make_shared<srt::Library>(user_folders)) {
   Shelf shelf;
   shelf.add_folder(data_folder() / "recipes");
   for (const fs::path& folder : user_folders) {
@@ -84,7 +105,8 @@ bool RecipeBook::has(const std::string& framework) const {
 
 const Recipe& RecipeBook::at(const std::string& framework) const {
   if (!has(framework)) {
-    const auto names = keys_of(recipes_);
+    auto names = keys_of(recipes_);
+    std::erase_if(names, [](const std::string& name) { return name.starts_with("srt/"); });
     const std::string advice = suggestion(framework, names);
     fail("there is no recipe for the framework '{}'{}", framework,
          advice.empty()

@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "recipes/recipe.hpp"
+#include "srt/library.hpp"
 
 namespace infersweep::recipes {
 
-/// The recipes on hand: in each folder a FRAMEWORK.yaml for each engine, and tunings in tuned/.
-/// Copies are cheap.
+/// The recipes on hand: in each folder a FRAMEWORK.yaml for each engine, tunings in tuned/, and in
+/// srt/ the recipes that launch srt-slurm's. Copies are cheap.
 class RecipeBook {
  public:
   /// Loads those that come with infersweep, then those in `user_folders`, which replace any of the
@@ -27,8 +28,12 @@ class RecipeBook {
 
   [[nodiscard]] const Recipe& at(const std::string& framework) const;
 
+  /// Returns the srt-slurm recipes of the same folders. Copies of a book share them.
+  [[nodiscard]] srt::Library& srt_recipes() const { return *srt_recipes_; }
+
  private:
   std::map<std::string, std::shared_ptr<const Recipe>> recipes_;  ///< Other names are keys too.
+  std::shared_ptr<srt::Library> srt_recipes_;
 };
 
 }  // namespace infersweep::recipes

@@ -1,5 +1,6 @@
 checked-against: SGLang 0.5.16 and 1.0.1, sglang-router 0.3.2
 other-names: [sglang-disagg, mori-sglang]
+include: parts/sglang-metrics
 
 supports:
   pcp-size: [1]
@@ -153,11 +154,3 @@ service:
   health-path: /health
   describe-path: /server_info
   version-key: version
-  metrics:
-    path: /metrics
-    kv-use: sglang:token_usage
-    running: sglang:num_running_reqs
-    waiting: sglang:num_queue_reqs
-    preemptions: sglang:num_retracted_requests_total
-    accepted-length: sglang:spec_accept_length
-    absent-counters-are-zero-beside: sglang:realtime_tokens_total

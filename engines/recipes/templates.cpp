@@ -123,6 +123,17 @@ Template Template::of_expression(std::string_view text, std::string location) {
           std::move(location)};
 }
 
+Template Template::of_value(Value value, std::string location) {
+  Template fixed;
+  fixed.pieces_ = {{.constant = std::move(value)}};
+  fixed.location_ = std::move(location);
+  return fixed;
+}
+
+Template Template::of_text(std::string text, std::string location) {
+  return of_value(Value::of_text(std::move(text)), std::move(location));
+}
+
 Value Template::value(Context& context) const {
   try {
     if (pieces_.size() == 1) {

@@ -34,6 +34,12 @@ class Template {
   /// Makes a template from an expression with no "${" around it.
   static Template of_expression(std::string_view text, std::string location);
 
+  /// Makes a template that yields the value as it is, so nothing in it is an expression.
+  static Template of_value(Value value, std::string location);
+
+  /// Makes a template that yields the text as it is.
+  static Template of_text(std::string text, std::string location);
+
   [[nodiscard]] const std::string& location() const { return location_; }
   [[nodiscard]] bool present() const { return !location_.empty(); }
 

@@ -20,6 +20,10 @@ class Trial {
     for (const auto& setting : recipe.settings) {
       attempt([&] { common_[setting.first] = setting.second.value(plain); });
     }
+    Scope with_settings(common_, true);
+    for (const auto& input : recipe.inputs) {
+      attempt([&] { common_[input.first] = input.second.value(with_settings); });
+    }
   }
 
   void try_recipe() {
@@ -36,6 +40,10 @@ class Trial {
       try_each(member, own, scope);
       attempt([&] { static_cast<void>(Condition{recipe_.supports}.holds(scope)); });
       attempt([&] { static_cast<void>(process.role_nodes.value(scope)); });
+      attempt([&] { static_cast<void>(process.image.value(scope)); });
+      attempt([&] { static_cast<void>(process.node.value(of_job)); });
+      attempt([&] { holds(process.is_mpi_job, scope); });
+      attempt([&] { holds(process.roles_share_nodes, scope); });
       if (&process == recipe_.engine()) {
         attempt([&] { static_cast<void>(recipe_.result_stem.value(scope)); });
       }

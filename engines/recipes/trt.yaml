@@ -1,5 +1,6 @@
 checked-against: TensorRT-LLM 1.1.0rc6 and 1.3.0rc3, and at commits 4c05a74, 000f4ba and 081a86b
 other-names: [trtllm]
+include: parts/trt-metrics
 
 supports:
   pcp-size: [1]
@@ -15,11 +16,14 @@ processes:
   server:
     worker: true
     role-nodes: ${if(role == 'decode', DECODE_NODES, PREFILL_NODES)}
-    # Under Slurm, it can start its other ranks only from an MPI job of its own.
-    command: [mpirun, -n, 1, --oversubscribe, --allow-run-as-root, trtllm-serve, "${model-path}"]
-    help: [mpirun, -n, 1, --oversubscribe, --allow-run-as-root, trtllm-serve, serve, --help]
+    # On one node it starts its other ranks itself, which under Slurm it can do only from an MPI job
+    # of its own. Across nodes the runner starts a task for each GPU.
+    mpi: ${nodes > 1}
+    command: ["${if(nodes > 1, ['trtllm-llmapi-launch'], own-mpi-job)}", trtllm-serve, "${model-path}"]
+    help: ["${if(nodes > 1, [], own-mpi-job)}", trtllm-serve, serve, --help]
     health-path: /health
     variables:
+      own-mpi-job: ${['mpirun', '-n', '1', '--oversubscribe', '--allow-run-as-root']}
       # For each DP rank. Requests are not dealt out evenly, so each has room for twice its share.
       batch: ${if(dp-attn, min(conc-ceiling, 2 * round-up(conc-ceiling, tp) / tp), conc-ceiling)}
       drafts: ${if(spec-decoding == 'none', 0, draft-tokens)}
@@ -50,8 +54,6 @@ processes:
       # Without that flag it loads the newest commit, which is the one that the sweep fills in.
       - when: not pins-revision
         where-missing: {--revision: omit}
-      - when: (router != 'none' or prefill-workers > 1) and not disagg
-        refuse: TensorRT-LLM's router works only in front of prefill and decode workers
       - when: pp > 1
         flags: {--pp_size=: "${pp}"}
       - when: {kv-cache-dtype: fp8}
@@ -76,10 +78,6 @@ processes:
       - when: profile
         refuse: TensorRT-LLM has no route that starts a profile
 
-      - when: nodes > 1
-        refuse: >-
-          a TensorRT-LLM worker over ${nodes} nodes needs one MPI job across them, which only a
-          'script' can launch
       - when: disagg
         yaml:
           options.yaml:
@@ -109,7 +107,7 @@ processes:
         yaml: {options.yaml: {kv_cache_config: {host_cache_size: "${kv-offload-bytes}"}}}
 
   router:
-    when: disagg
+    when: disagg or router != 'none' or prefill-workers > 1
     command: [trtllm-serve, disaggregated]
     help: [trtllm-serve, disaggregated, --help]
     gpus: 0
@@ -126,6 +124,8 @@ processes:
         context_servers: {num_instances: "${prefill-workers}", urls: "${prefill.address}"}
         generation_servers: {num_instances: "${decode-workers}", urls: "${decode.address}"}
     overrides:
+      - when: not disagg
+        refuse: TensorRT-LLM's router works only in front of prefill and decode workers
       - when: agentic and prefill-workers > 1
         yaml: {servers.yaml: {context_servers: {router: {type: kv_cache_aware}}}}
 
@@ -133,9 +133,3 @@ service:
   process: [router, server]
   health-path: /health
   describe-path: /version
-  metrics:
-    path: /prometheus/metrics
-    kv-use: trtllm_kv_cache_utilization
-    running: trtllm_num_requests_running
-    waiting: trtllm_num_requests_waiting
-    accepted-length: trtllm_spec_decode_acceptance_length

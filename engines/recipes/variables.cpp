@@ -70,6 +70,7 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
                                              : job.topology.devices();
   Variables variables = {
       {"folder", Value::of_gap({plan::Text::Part::Kind::folder})},
+      {"scratch", Value::of_gap({plan::Text::Part::Kind::scratch})},
       {"allow-long-context", Value::of_boolean(setup.allow_long_context)},
       {"trust-remote-code", Value::of_boolean(setup.trust_remote_code.value_or(false))},
       {"pins-revision", Value::of_boolean(setup.pins_revision)},
@@ -96,6 +97,7 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
       {{"bin", surroundings.program_folder},
        {"current-folder", surroundings.current_folder},
        {"hub-cache", surroundings.hub_cache},
+       {"srt-configs", surroundings.srt_configs},
        {"device", surroundings.device},
        {"interface", surroundings.interface},
        {"rdma-devices", surroundings.rdma_devices},

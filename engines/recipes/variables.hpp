@@ -17,7 +17,8 @@ struct Surroundings {
   std::optional<int> gpus_per_node;
   std::string node_name;  ///< It is the label's first node in the runners file, if any.
   std::string current_folder;
-  std::string hub_cache;  ///< Only a script needs it. Engines find the cache by themselves.
+  std::string hub_cache;    ///< Only a script needs it. Engines find the cache by themselves.
+  std::string srt_configs;  ///< It is the site's folder of set-up scripts for srt-slurm recipes.
 };
 
 /// Returns the variables that all of a job's processes share. Every job has the same names.

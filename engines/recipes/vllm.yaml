@@ -1,4 +1,5 @@
 checked-against: vLLM 0.25.1, vllm-router 0.1.14
+include: parts/vllm-metrics
 
 supports:
   pcp-size: [1]
@@ -186,11 +187,3 @@ service:
   process: [router, server]
   health-path: /health
   describe-path: /version
-  metrics:
-    path: /metrics
-    kv-use: vllm:kv_cache_usage_perc
-    running: vllm:num_requests_running
-    waiting: vllm:num_requests_waiting
-    preemptions: vllm:num_preemptions_total
-    drafts: vllm:spec_decode_num_drafts_total
-    accepted: vllm:spec_decode_num_accepted_tokens_total

@@ -65,18 +65,26 @@ struct PlannedFlag {
   std::vector<std::string> fallbacks;
 };
 
+/// A number in a JSON answer, or the length of a list there, that a probe waits for.
+struct ProbeCount {
+  std::string at;  ///< These keys lead to it, as in "/status/workers".
+  int least = 0;
+
+  /// An item of a list counts only if each of these members of it has one of the texts.
+  std::map<std::string, std::vector<std::string>> where;
+};
+
 struct Probe {
   enum class Kind {
     none,   ///< It is ready once it has been started.
     tcp,    ///< Its port accepts a connection.
     http,   ///< It answers `path` with a success.
-    count,  ///< That answer has a number, or a list of so many, of `at_least` at `count_at`.
+    count,  ///< That answer reaches all of `counts`.
   };
 
   Kind kind = Kind::none;
   std::string path;
-  std::string count_at;  ///< These keys lead to the count, as in "/status/workers".
-  int at_least = 0;
+  std::vector<ProbeCount> counts;
 };
 
 struct PlannedProcess {

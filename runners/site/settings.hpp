@@ -48,6 +48,12 @@ std::optional<std::string> first_match(const Patterns& patterns, const std::stri
 
 bool matches(const std::string& pattern, const std::string& name);
 
+/// What a site supplies to the launches of srt-slurm recipes.
+struct SrtSettings {
+  std::string configs;  ///< This folder has the set-up scripts, as srt-slurm's own `configs` does.
+  Patterns revisions;   ///< These give the revision of srt-slurm to follow, by a recipe's name.
+};
+
 struct Settings {
   std::string entry;   ///< It is the key in the site file, or empty if no runner serves the label.
   std::string device;  ///< It is "cpu", "cuda" or "hip".
@@ -66,6 +72,7 @@ struct Settings {
   Patterns venvs;
   std::string script;     ///< It launches the frameworks that have no recipe.
   std::string node_name;  ///< It is the label's first node in the runners file.
+  SrtSettings srt;
 
   [[nodiscard]] bool uses_gpus() const { return device != "cpu"; }
 

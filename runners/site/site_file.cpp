@@ -36,10 +36,21 @@ schema::ShapePointer site_shape() {
   const ShapePointer network = record(
       "a runner's network", {optional("interface", text()), optional("rdma-devices", words)});
 
-  std::vector<Field> common = {
-      optional("mounts", words), optional("environment", dictionary_of(scalar())),
-      optional("models", dictionary_of(text())), optional("images", dictionary_of(text())),
-      optional("venvs", dictionary_of(text()))};
+  const ShapePointer revision = one_of({"v1.0.50", "a98738de", "sa-submission-q2-2026"});
+  const ShapePointer srt =
+      record("the settings for srt-slurm recipes",
+             {optional("configs", text()),
+              optional("revision",
+                       choice_of({revision, dictionary_of(revision)}, [](const YamlNode& value) {
+                         return value.kind == YamlNode::Kind::map;
+                       }))});
+
+  std::vector<Field> common = {optional("mounts", words),
+                               optional("environment", dictionary_of(scalar())),
+                               optional("models", dictionary_of(text())),
+                               optional("images", dictionary_of(text())),
+                               optional("venvs", dictionary_of(text())),
+                               optional("srt-slurm", srt)};
   std::vector<Field> own = {optional("device", one_of({"cpu", "cuda", "hip"})),
                             optional("gpus-per-node", count),
                             optional("cores", count),
@@ -132,6 +143,16 @@ class SiteReader {
     }
     for (const YamlMember& venv : node["venvs"].members) {
       settings.venvs.emplace_back(venv.key, path_of(venv.value->text));
+    }
+    const YamlNode& srt = node["srt-slurm"];
+    if (settings.srt.configs.empty() && srt["configs"].present()) {
+      settings.srt.configs = path_of(srt["configs"].text);
+    }
+    for (const YamlMember& revision : srt["revision"].members) {
+      settings.srt.revisions.emplace_back(revision.key, revision.value->text);
+    }
+    if (!srt["revision"].text.empty()) {
+      settings.srt.revisions.emplace_back("*", srt["revision"].text);
     }
   }
 

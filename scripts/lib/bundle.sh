@@ -13,7 +13,7 @@ make_bundle() {
   if compgen -G "$build/lib/infersweep/*.so" >/dev/null; then
     cp "$build"/lib/infersweep/*.so "$bundle/lib/infersweep"
   fi
-  cp -r engines/recipes/{*.yaml,tuned} "$bundle/share/infersweep/recipes"
+  cp -r engines/recipes/{*.yaml,parts,srt,tuned} "$bundle/share/infersweep/recipes"
   cp -r configs "$bundle"
   ln -s ../../configs "$bundle/share/infersweep/configs"
   packaging/carry-libraries "$bundle"

@@ -16,7 +16,8 @@ namespace infersweep::plan {
 INFERSWEEP_ON_THE_WIRE(Text::Part, kind, value, variable, port)
 INFERSWEEP_ON_THE_WIRE(Text, parts)
 INFERSWEEP_ON_THE_WIRE(PlannedFlag, name, first_word, end_word, fallbacks)
-INFERSWEEP_ON_THE_WIRE(Probe, kind, path, count_at, at_least)
+INFERSWEEP_ON_THE_WIRE(ProbeCount, at, least, where)
+INFERSWEEP_ON_THE_WIRE(Probe, kind, path, counts)
 INFERSWEEP_ON_THE_WIRE(PlannedProcess, name, image, argv, environment, files, node, gpus, ports,
                        probe, after, setup, help, flags, fits_flags, key_variable, key_flag,
                        open_routes, is_forced_to_loopback, port_counts, sees_all_gpus, mpi_nodes,
@@ -33,9 +34,10 @@ namespace infersweep::runners {
 INFERSWEEP_ON_THE_WIRE(Mount, source, target, read_only)
 INFERSWEEP_ON_THE_WIRE(SlurmSettings, partition, account, time_limit, gres, memory, options,
                        step_options, max_jobs, poll_seconds, controller_seconds, heartbeat_seconds)
+INFERSWEEP_ON_THE_WIRE(SrtSettings, configs, revisions)
 INFERSWEEP_ON_THE_WIRE(Settings, entry, device, gpus_per_node, cores, exclusive, program_folder,
                        slurm, container, interface, rdma_devices, mounts, environment, models,
-                       images, venvs, script, node_name)
+                       images, venvs, script, node_name, srt)
 INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, inherited, api_key,
                        kernel_choices)
 
@@ -44,7 +46,8 @@ INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, 
 namespace infersweep::recipes {
 
 INFERSWEEP_ON_THE_WIRE(Service, process, health_path, describe_path, version_key, metrics_path,
-                       series, counter_witness, workers, result_stem, url, needs_model_config)
+                       series, counter_witness, workers, result_stem, url, needs_model_config,
+                       start_up_seconds)
 
 }  // namespace infersweep::recipes
 

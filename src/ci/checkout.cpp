@@ -11,6 +11,7 @@
 #include "matrix/row_json.hpp"
 #include "planning/file_digest.hpp"
 #include "planning/job_hashes.hpp"
+#include "planning/row_jobs.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "yaml/yaml_reader.hpp"
@@ -39,7 +40,7 @@ std::string launch_of(const Job& job, const Checkout& checkout) {
     alone.recipe_fingerprint.clear();
     const sweep::JobPlan plan = sweep::plan_job(alone, checkout.recipes, checkout.site);
     text += describe(plan.launch, [](const std::string&) { return ""; });
-    text += read_tail(plan.job.setup.script, max_yaml_bytes);
+    text += plan.launch.origin.contents + read_tail(plan.job.setup.script, max_yaml_bytes);
   } catch (const Error& error) {
     text += error.what();
   }
@@ -148,7 +149,7 @@ std::vector<Job> Checkout::jobs_of(const std::vector<matrix::Row>& rows,
                                    std::vector<std::string>& skipped) const {
   std::vector<Job> jobs;
   for (const matrix::Row& row : rows) {
-    matrix::Matrix of_row = matrix::to_jobs({row});
+    matrix::Matrix of_row = sweep::jobs_of_rows({row}, recipes, site);
     std::ranges::move(of_row.skipped, std::back_inserter(skipped));
     for (Job& job : of_row.jobs) {
       job.recipe_fingerprint = matrix::fingerprint_of(row);

@@ -178,9 +178,9 @@ inline void add_policy(CLI::App& command, sweep::Policy& policy) {
   command.add_flag("--canary", policy.canary, "Run the cheapest job first, and stop if it fails");
   command.add_flag("--fail-fast", policy.fail_fast, "Stop at the first job that is not ok");
   command
-      .add_option("--startup-timeout", policy.start_up_seconds, "Seconds for a server to be ready")
-      ->check(check_timeout)
-      ->capture_default_str();
+      .add_option("--startup-timeout", policy.start_up_seconds,
+                  "Seconds for a server to be ready [3600, or an srt-slurm recipe's if longer]")
+      ->check(check_timeout);
   command
       .add_option("--stuck-timeout", policy.stuck_seconds,
                   "Seconds for a start-up that looks stuck, as after an error in its log")

@@ -30,6 +30,9 @@ Json record_of(const plan::PlannedProcess& process) {
   Json record = {{"name", process.name},
                  {"image", process.image},
                  {"node", process.node},
+                 {"nodes", std::max(1, process.mpi_nodes)},
+                 {"gpus", process.gpus ? Json(*process.gpus) : Json()},
+                 {"tasks", std::max(1, process.mpi_nodes * process.gpus.value_or(1))},
                  {"argv", plan::symbolic_words(process.argv)},
                  {"environment", by_name(process.environment)},
                  {"files", by_name(process.files)},
@@ -53,13 +56,15 @@ Json identity_of(const Job& job) {
 Json record_of(const DryRunJob& planned) {
   Json record = {{"config_key", planned.job->setup.config_key}};
   record.update(identity_of(*planned.job));
-  record.update({{"row", planned.job->row},
-                 {"plan", name_of(planned.kind)},
-                 {"reason", planned.reason},
-                 {"launch", planned.launch == 0 ? Json() : Json(planned.launch)},
-                 {"access", nullptr},
-                 {"processes", Json::array()},
-                 {"estimated_seconds", nullptr}});
+  record.update(
+      {{"row", planned.job->row},
+       {"plan", name_of(planned.kind)},
+       {"reason", planned.reason},
+       {"launch", planned.launch == 0 ? Json() : Json(planned.launch)},
+       {"access", nullptr},
+       {"notes", planned.plan ? planned.plan->launch.origin.notes : std::vector<std::string>()},
+       {"processes", Json::array()},
+       {"estimated_seconds", nullptr}});
   if (planned.plan && !planned.plan->launch.is_elsewhere) {
     record["access"] = name_of(runners::access_of(planned.plan->launch, planned.plan->settings));
   }
@@ -90,7 +95,10 @@ std::string describe_recipe(const sweep::JobPlan& plan) {
   if (!setup.url.empty()) {
     return "none; the server is at " + setup.url;
   }
-  std::vector<std::string> parts = {setup.script.empty() ? setup.framework : sweep::script_recipe};
+  std::vector<std::string> parts = {plan.recipe};
+  if (const plan::Origin& origin = plan.launch.origin; !origin.name.empty()) {
+    parts.push_back(fmt::format("{}, as srt-slurm {} launches it", origin.name, origin.revision));
+  }
   parts.insert(parts.end(), plan.tunings.begin(), plan.tunings.end());
   if (!setup.overrides.empty()) {
     parts.emplace_back("the entry's overrides");
@@ -129,6 +137,9 @@ std::string describe_plan(const DryRunJob& planned) {
   text += fmt::format("{}  recipe: {}\n  runner: {}\n  load: {}\n",
                       plan::describe(plan.launch, home_of), describe_recipe(plan),
                       describe_runner(plan), describe_load(plan));
+  for (const std::string& note : plan.launch.origin.notes) {
+    text += fmt::format("  note: {}\n", note);
+  }
   const runners::Access access = runners::access_of(plan.launch, plan.settings);
   if (access == runners::Access::key) {
     text += "  access: it listens on the network, and requires a key that is made for the launch\n";

@@ -13,6 +13,7 @@
 #include "core/utf8.hpp"
 #include "job/job_load.hpp"
 #include "planning/prepare.hpp"
+#include "planning/row_jobs.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
 #include "terminal/diagnostics.hpp"
@@ -76,7 +77,7 @@ sweep::JobsOfConfig unfiltered_jobs(const RunFlags& flags, const matrix::Inputs&
     std::vector<matrix::Row> rows = matrix::select_rows(inputs.configs, inputs.runners, {});
     std::erase_if(
         rows, [&](const matrix::Row& row) { return row.config->setup.config_key != config_key; });
-    std::vector<Job> jobs = matrix::to_jobs(rows).jobs;
+    std::vector<Job> jobs = sweep::jobs_of_rows(rows, recipes, site).jobs;
     apply_flags(jobs, flags);
     for (Job& job : jobs) {
       sweep::adopt_tunings(job, recipes, site);
@@ -113,14 +114,13 @@ int run(const RunFlags& flags) {
   if (rows.empty()) {
     fail("no selected row has an eval; those are for 8k1k");
   }
-  sweep::JobGroup group{
-      .matrix = matrix::to_jobs(rows), .eval = &flags.eval, .repeats = flags.repeats};
+  const recipes::RecipeBook recipes(flags.configs.recipe_folders);
+  const runners::Site site(flags.sweep.site, inputs.runners, flags.sweep.exclusive);
+  sweep::JobGroup group{sweep::jobs_of_rows(rows, recipes, site, flags.filters), &recipes,
+                        &flags.eval, flags.repeats};
   matrix::Matrix& matrix = group.matrix;
   keep_variants(matrix, flags.variants);
   apply_flags(matrix.jobs, flags);
-  const recipes::RecipeBook recipes(flags.configs.recipe_folders);
-  group.recipes = &recipes;
-  const runners::Site site(flags.sweep.site, inputs.runners, flags.sweep.exclusive);
   for (const std::string& line : matrix.skipped) {
     print_diagnostic("skipped: {}\n", line);
   }
@@ -135,7 +135,8 @@ int run(const RunFlags& flags) {
                             .needs_runners = !flags.rehearse || !flags.sweep.site.empty(),
                             .rehearses = flags.rehearse,
                             .has_slo = flags.sweep.policy.slo.has_value(),
-                            .is_dry_run = flags.sweep.dry_run});
+                            .is_dry_run = flags.sweep.dry_run,
+                            .lists_refusals = flags.sweep.dry_run});
   SweepFlags sweep_flags = flags.sweep;
   if (flags.rehearse) {
     sweep_flags.policy.slo.reset();

@@ -3,6 +3,7 @@
 #include "core/strings.hpp"
 #include "matrix/config_rules.hpp"
 #include "planning/prepare.hpp"
+#include "planning/row_jobs.hpp"
 #include "terminal/diagnostics.hpp"
 
 namespace infersweep::cli {
@@ -43,9 +44,9 @@ int validate(const ValidateFlags& flags) {
   problems.throw_if_any();
 
   const recipes::RecipeBook recipes(flags.configs.recipe_folders);
-  sweep::JobGroup group{matrix::to_jobs(rows), &recipes};
-  sweep::prepare_sweep({&group, 1}, runners::Site(flags.site, inputs.runners),
-                       {.inputs = &inputs, .is_dry_run = true});
+  const runners::Site site(flags.site, inputs.runners);
+  sweep::JobGroup group{sweep::jobs_of_rows(rows, recipes, site), &recipes};
+  sweep::prepare_sweep({&group, 1}, site, {.inputs = &inputs, .is_dry_run = true});
   if (!group.matrix.skipped.empty()) {
     print_diagnostic("warning: 'run' skips {}, and then exits with 1; the first is {}\n",
                      count_of(group.matrix.skipped.size(), "row"), group.matrix.skipped.front());

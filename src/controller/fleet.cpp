@@ -132,8 +132,8 @@ WorkItem Fleet::examine(const Task& task) {
   try {
     plan = plan_job(job, *task.recipes, site_);
     resume_hash = resume_hash_of(plan, *task.eval, side_by_side());
-    if (!plan.obstacle.empty()) {
-      throw Error(plan.obstacle);
+    if (!plan.obstacle.empty() || !plan.missing.empty()) {
+      throw Error(plan.obstacle.empty() ? plan.missing : plan.obstacle);
     }
     if (!runner.capabilities().is_remote) {
       load::streams_for(load_options_of(job));
@@ -146,8 +146,15 @@ WorkItem Fleet::examine(const Task& task) {
   } catch (const Error& error) {
     return {.problem = error.what(), .pool = pool};
   }
-  runners::check_node_size(plan.launch, plan.settings);
-  runner.check(plan.launch);
+  try {
+    runners::check_node_size(plan.launch, plan.settings);
+    runner.check(plan.launch);
+  } catch (const Error& error) {
+    if (plan.layout_location.empty()) {
+      throw;
+    }
+    fail("{}: {}", plan.layout_location, error.what());
+  }
   std::uint64_t server = server_key_of(plan, policy_.fresh_server);
   if (server != 0 && task.kernel_choices != nullptr) {
     server = random_bits(server, stable_hash(*task.kernel_choices));

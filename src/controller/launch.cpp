@@ -28,7 +28,8 @@ LaunchSpec launch_spec_for(const LaunchItems& batch, const JobPlan& plan,
                            const SweepContext& context) {
   LaunchSpec spec{.launch = {plan.settings, plan.launch},
                   .service = plan.service,
-                  .start_up_seconds = context.policy.start_up_seconds,
+                  .start_up_seconds = context.policy.start_up_seconds.value_or(
+                      std::max(usual_start_up_seconds, plan.service.start_up_seconds)),
                   .stuck_seconds = context.policy.stuck_seconds,
                   .launcher_seconds = context.policy.queue_seconds,
                   .silence_seconds = context.policy.silence_seconds(),

@@ -163,6 +163,9 @@ struct Job {
 
   // Only a multi-node job has these.
   std::map<std::string, std::string> settings;  ///< These are both roles' 'additional-settings'.
+  std::string settings_location;  ///< It is the "file:line" of the last CONFIG_FILE among them.
+  std::vector<std::string>
+      corrections;  ///< These say where its srt-slurm recipe overruled its row.
   /// InferenceX measures these concurrencies in one launch, and the row's jobs share them. It is
   /// null for a job that stands alone.
   std::shared_ptr<const std::vector<int>> row_concurrencies;

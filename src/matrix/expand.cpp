@@ -53,6 +53,9 @@ void add_roles(Job& job, const Row& row) {
     for (const YamlPointer& setting : (*curve.source)[role]["additional-settings"].items) {
       const std::size_t sign = setting->text.find('=');
       job.settings[setting->text.substr(0, sign)] = setting->text.substr(sign + 1);
+      if (setting->text.starts_with("CONFIG_FILE=")) {
+        job.settings_location = fmt::format("{}:{}", row.config->file, setting->line);
+      }
     }
   }
 }

@@ -39,6 +39,10 @@ struct Filters {
   /// As in test-config, the label counts as a node, and April's entries ignore `node_part`.
   bool label_is_a_node = false;
 
+  [[nodiscard]] bool picks_concurrencies() const {
+    return !concurrencies.empty() || min_concurrency || max_concurrency;
+  }
+
   /// Applies the filters that look at the entry alone.
   [[nodiscard]] bool accept(const Config& config) const;
 };

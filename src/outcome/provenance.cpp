@@ -169,6 +169,9 @@ results::Provenance provenance_of(const Job& job, const Outcome& outcome) {
   for (const std::string& note : notes_on_flags(outcome.processes)) {
     provenance["notes"].push_back(note);
   }
+  for (const std::string& note : outcome.plan.origin.notes) {
+    provenance["notes"].push_back(note);
+  }
   if (!outcome.served_model.empty() && outcome.served_model != run.setup.model) {
     provenance["served_model"] = outcome.served_model;
     run.setup.load.try_emplace("served-model-name", 1, outcome.served_model);

@@ -25,6 +25,7 @@ DryRunJob plan_dry_run_job(const Task& task, const runners::Site& site) {
   if (planned.plan && planned.reason.empty()) {
     const Kind of_recipe = task.job->setup.untuned ? Kind::untuned : Kind::tuned;
     planned.kind = planned.plan->launch.is_elsewhere ? Kind::script : of_recipe;
+    planned.reason = planned.plan->missing;
   }
   return planned;
 }

@@ -10,6 +10,7 @@
 #include "core/utf8.hpp"
 #include "job/job_load.hpp"
 #include "matrix/expand.hpp"
+#include "planning/row_jobs.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -174,7 +175,8 @@ void refuse_idle_settings(const std::vector<Job>& jobs, const matrix::Inputs& in
   if (suspects.empty()) {
     return;
   }
-  matrix::Matrix whole = matrix::to_jobs(matrix::select_rows(inputs.configs, inputs.runners, {}));
+  matrix::Matrix whole =
+      jobs_of_rows(matrix::select_rows(inputs.configs, inputs.runners, {}), recipes, site);
   for (Job& job : whole.jobs) {
     adopt_tunings(job, recipes, site);
     survey.add(job);

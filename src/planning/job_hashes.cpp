@@ -67,13 +67,16 @@ void add_launch(Hash& hash, const JobPlan& plan) {
       }
     }
   }
+  if (const plan::Origin& origin = plan.launch.origin; !origin.name.empty()) {
+    hash.add(origin.contents, origin.revision, join(plan.launch.batch_options, "\n"));
+  }
   const Setup& setup = plan.job.setup;
   hash.add(plan.launch.devices, plan.service.process, setup.model, setup.revision, setup.runner,
            setup.weights(), setup.url, setup.script);
 }
 
-/// Adds each program or script that a path names, and any weights that a flag names, such as a
-/// draft model's.
+/// Adds each program or script that a path names, the site's set-up scripts, and any weights that a
+/// flag names, such as a draft model's.
 void add_named_files(Hash& hash, const JobPlan& plan) {
   for (const plan::PlannedProcess& process : plan.launch.processes) {
     for (const plan::Text& word : process.argv) {
@@ -85,6 +88,14 @@ void add_named_files(Hash& hash, const JobPlan& plan) {
           (contains(path.native(), "/") && path != plan.job.setup.model_path &&
            holds_weights(path))) {
         hash.add(digest_of_files(path));
+      }
+    }
+    for (const std::vector<plan::Text>& command : process.setup) {
+      for (const plan::Text& word : command) {
+        if (std::ranges::count(word.parts, "srt-configs", &plan::Text::Part::variable) > 0 &&
+            is_file(word.symbolic())) {
+          hash.add(digest_of_files(word.symbolic()));
+        }
       }
     }
   }

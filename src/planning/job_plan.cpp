@@ -8,6 +8,8 @@
 #include "job/rehearsal.hpp"
 #include "json/json_files.hpp"
 #include "planning/job_hashes.hpp"
+#include "planning/srt_labels.hpp"
+#include "planning/srt_plan.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "text/hub_client.hpp"
@@ -15,11 +17,46 @@
 namespace infersweep::sweep {
 namespace {
 
+constexpr const char* mock_recipe = "dynamo-mock";
+
+/// A stored launch is planned already, and a user's recipe may have its own use for the setting.
+bool names_srt_recipe(const Job& job, const recipes::RecipeBook& recipes) {
+  if (!job.settings.contains(srt::recipe_setting) || !recipes.has(job.setup.framework)) {
+    return false;
+  }
+  const recipes::Recipe& recipe = recipes.at(job.setup.framework);
+  return !recipe.is_finished && !recipe.passes_settings &&
+         !recipe.settings.contains(srt::recipe_setting);
+}
+
 std::string script_for(const Job& job, const recipes::RecipeBook& recipes,
                        const runners::Settings& of_label) {
   const Setup& setup = job.setup;
-  const bool needs_one = !recipes.has(setup.framework) || setup.framework == script_recipe;
+  // A site that has a launcher has its set-up for Dynamo and srt-slurm in there.
+  const bool needs_one = !recipes.has(setup.framework) || setup.framework == script_recipe ||
+                         (setup.framework.starts_with("dynamo-") && !setup.mock &&
+                          !recipes.at(setup.framework).is_finished) ||
+                         (names_srt_recipe(job, recipes) && !setup.mock);
   return setup.script.empty() && needs_one ? of_label.script : setup.script;
+}
+
+/// Returns the recipe that plans a job which names none of srt-slurm's.
+std::string recipe_name_of(const Job& job, const recipes::RecipeBook& recipes) {
+  const Setup& setup = job.setup;
+  if (!setup.script.empty()) {
+    return script_recipe;
+  }
+  return setup.mock && !recipes.at(setup.framework).is_finished ? mock_recipe : setup.framework;
+}
+
+void check_mock(const Job& job) {
+  const Setup& setup = job.setup;
+  if (setup.mock && setup.url.empty() &&
+      (!setup.script.empty() || !setup.framework.starts_with("dynamo-"))) {
+    fail(
+        "'weights: mock' launches Dynamo's mock workers, so it needs a dynamo framework and no "
+        "'script'");
+  }
 }
 
 /// The framework's own recipe knows what its metrics are called.
@@ -95,8 +132,11 @@ JobPlan plan_rehearsal(Job job, const Miniature& miniature, const recipes::Recip
 }  // namespace
 
 bool JobPlan::model_may_be_elsewhere() const {
-  const bool is_on_nodes = settings.is_on_cluster() && settings.models.contains(job.setup.model) &&
-                           !is_folder(job.setup.model_path);
+  const bool has_site_folder =
+      settings.models.contains(job.setup.model) ||
+      (!launch.origin.name.empty() && job.setup.model_path != job.setup.model);
+  const bool is_on_nodes =
+      settings.is_on_cluster() && has_site_folder && !is_folder(job.setup.model_path);
   return is_on_nodes || job.setup.miniature || !service.needs_model_config;
 }
 
@@ -119,11 +159,22 @@ runners::Settings settings_for(const Job& job, const recipes::RecipeBook& recipe
           .node_name = settings.node_name};
 }
 
+const srt::Recipe* srt_recipe_of(const Job& job, const recipes::RecipeBook& recipes,
+                                 const runners::Site& site) {
+  const bool is_launched_by_it = names_srt_recipe(job, recipes) && !job.setup.miniature &&
+                                 settings_for(job, recipes, site).entry != elsewhere_entry;
+  return is_launched_by_it ? &recipes.srt_recipes().recipe_of(job) : nullptr;
+}
+
 void adopt_tunings(Job& job, const recipes::RecipeBook& recipes, const runners::Site& site) {
   try {
+    const srt::Recipe* source = srt_recipe_of(job, recipes, site);
+    if (source != nullptr) {
+      take_labels_from(*source, job);
+    }
     const JobPlan plan = plan_job(job, recipes, site);
     job.setup.load.insert(plan.load.begin(), plan.load.end());
-    if (plan.tunings.empty() && !plan.launch.is_elsewhere) {
+    if (source == nullptr && plan.tunings.empty() && !plan.launch.is_elsewhere) {
       Job plain = job;
       plain.setup.overrides.clear();
       job.setup.untuned = job.setup.overrides.empty() ||
@@ -145,6 +196,7 @@ JobPlan plan_job(Job job, const recipes::RecipeBook& recipes, const runners::Sit
   if (!setup.script.empty() && !is_file(setup.script)) {
     fail("there is no script {}", setup.script);
   }
+  check_mock(job);
   const LoadOptions load = load_options_of(job);
   check_together(load);
   if (!setup.script.empty()) {
@@ -160,15 +212,27 @@ JobPlan plan_job(Job job, const recipes::RecipeBook& recipes, const runners::Sit
     setup.model_path = settings.models.at(setup.model);
     setup.revision.clear();
   }
-  recipes::Planned planned =
-      setup.url.empty()
-          ? recipes::plan_launch(
-                job, recipes.at(is_elsewhere ? script_recipe : setup.framework),
-                {recipes.engine_folder.empty() ? settings.program_folder : recipes.engine_folder,
-                 settings.device, settings.interface, join(settings.rdma_devices, ","),
-                 settings.gpus_per_node, settings.node_name, fs::current_path(),
-                 is_elsewhere ? hub_cache_for(settings) : ""})
-          : plan_for_url(setup, recipes);
+  const recipes::Surroundings surroundings{
+      recipes.engine_folder.empty() ? settings.program_folder : recipes.engine_folder,
+      settings.device,
+      settings.interface,
+      join(settings.rdma_devices, ","),
+      settings.gpus_per_node,
+      settings.node_name,
+      fs::current_path(),
+      is_elsewhere ? hub_cache_for(settings) : "",
+      settings.srt.configs};
+  recipes::Planned planned;
+  if (!setup.url.empty()) {
+    planned = plan_for_url(setup, recipes);
+  } else if (const srt::Recipe* source = srt_recipe_of(job, recipes, site)) {
+    take_labels_from(*source, job);
+    planned = plan_from_srt_recipe(job, recipes, settings, surroundings);
+  } else {
+    const std::string name = recipe_name_of(job, recipes);
+    planned = recipes::plan_launch(job, recipes.at(name), surroundings);
+    planned.recipe = name;
+  }
   planned.launch.is_elsewhere = is_elsewhere;
   return {std::move(planned), std::move(job), std::move(settings)};
 }

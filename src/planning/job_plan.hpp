@@ -28,7 +28,13 @@ struct JobPlan : recipes::Planned {
 runners::Settings settings_for(const Job& job, const recipes::RecipeBook& recipes,
                                const runners::Site& site);
 
-/// Gives a job its tunings' load, and notes whether it has any. A job with no plan stays as it is.
+/// Returns the srt-slurm recipe that decides the job's launch, or null if none does. Throws if it
+/// is missing or wrong.
+const srt::Recipe* srt_recipe_of(const Job& job, const recipes::RecipeBook& recipes,
+                                 const runners::Site& site);
+
+/// Gives a job its tunings' load and its srt-slurm recipe's labels, and notes whether it has any
+/// tuning. A job with no plan stays as it is.
 void adopt_tunings(Job& job, const recipes::RecipeBook& recipes, const runners::Site& site);
 
 /// Plans a job without the network or the model. Throws if its recipe or its load is wrong.

@@ -7,9 +7,13 @@
 
 namespace infersweep::sweep {
 
+inline constexpr double usual_start_up_seconds = 3600;
+
 struct Policy {
-  double start_up_seconds = 3600;  ///< The engine may have to download its model.
-  double stuck_seconds = 600;      ///< A start-up may look stuck for this long.
+  /// Unless the user sets it, a launch gets an hour, since the engine may have to download its
+  /// model, or longer if its recipe says so.
+  std::optional<double> start_up_seconds;
+  double stuck_seconds = 600;  ///< A start-up may look stuck for this long.
   double queue_seconds = 86'400;
   std::optional<int> parallel;  ///< Each pool may have this many launches at a time.
   int retries = 2;

@@ -79,7 +79,10 @@ bool speculates_on_noise(const JobPlan& plan) {
 std::vector<std::string> surprises_in(const JobPlan& plan, const Job& as_written,
                                       const runners::Site& site, bool needs_runners) {
   const Setup& setup = as_written.setup;
-  std::vector<std::string> surprises;
+  std::vector<std::string> surprises = as_written.corrections;
+  if (!plan.missing.empty()) {
+    surprises.push_back("it can only be planned: " + plan.missing);
+  }
   if (!plan.obstacle.empty()) {
     surprises.push_back("it can only be planned: " + plan.obstacle);
   } else if (speculates_on_noise(plan)) {
@@ -89,10 +92,12 @@ std::vector<std::string> surprises_in(const JobPlan& plan, const Job& as_written
   }
   if (as_written.scenario.is_agentic() && as_written.topology.spec_decoding != "none" &&
       !as_written.acceptance && setup.url.empty()) {
-    surprises.push_back(fmt::format(
-        "no acceptance length is known for '{}', so it uses real acceptance, which the trace's "
-        "synthetic text distorts; set 'acceptance-length' to a number or to 'real'",
-        setup.model_prefix));
+    surprises.push_back(
+        fmt::format("{}, so it uses real acceptance, which the trace's "
+                    "synthetic text distorts; set 'acceptance-length' to a number or to 'real'",
+                    plan.launch.origin.name.empty()
+                        ? fmt::format("no acceptance length is known for '{}'", setup.model_prefix)
+                        : "its srt-slurm recipe forces no acceptance length"));
   }
   if (plan.settings.entry.empty() && needs_runners) {
     surprises.push_back(site.explain_unserved(setup.runner));
@@ -241,6 +246,10 @@ std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
     } catch (const recipes::RecipeError& error) {
       mistakes.try_emplace(error.what(), job.title());
     } catch (const Error& error) {
+      if (dynamic_cast<const srt::Mistake*>(&error) != nullptr && !preparation.lists_refusals) {
+        mistakes.try_emplace(error.what(), job.title());
+        return;
+      }
       ++unrunnable;
       add_warning(warnings, error.what(), job);
     }

@@ -28,6 +28,9 @@ struct Preparation {
   bool rehearses = false;
   bool has_slo = false;  ///< Each curve becomes a search, unless it is rehearsed.
   bool is_dry_run = false;
+
+  /// A wrong srt-slurm recipe refuses only its own jobs. Otherwise it is a mistake like any other.
+  bool lists_refusals = false;
 };
 
 struct PreparedSweep {

@@ -42,6 +42,14 @@ bool asks_to_wait(int status) {
   return status == 408 || status == 425 || status == 429 || (status >= 502 && status <= 504);
 }
 
+/// Returns a text such as " with the component prefill and the endpoint generate", or "".
+std::string describe_filter(const plan::ProbeCount& count) {
+  const auto tests = to_vector(count.where, [](const auto& test) {
+    return fmt::format("the {} {}", test.first, join(test.second, " or "));
+  });
+  return tests.empty() ? "" : " with " + join(tests, " and ");
+}
+
 class Readiness {
  public:
   Readiness(LiveServer& server, runners::Deployment& deployment, const Expectation& expectation,
@@ -136,11 +144,12 @@ class Readiness {
       const bool is_loading = health.status >= 500 || asks_to_wait(health.status);
       return Obstacle{text, is_loading ? busy_patience() : while_joining()};
     }
-    if (const int count = probe.at_least > 0 ? count_in(health.body, probe.count_at) : 0;
-        count < probe.at_least) {
-      return Obstacle{
-          fmt::format("{} counts {} of {} at {}", who, count, probe.at_least, probe.path),
-          busy_patience()};
+    for (const plan::ProbeCount& wanted : probe.counts) {
+      if (const int count = count_in(health.body, wanted); count < wanted.least) {
+        return Obstacle{fmt::format("{} counts {} of {} at {}{}", who, count, wanted.least,
+                                    probe.path, describe_filter(wanted)),
+                        busy_patience()};
+      }
     }
     return std::nullopt;
   }
@@ -190,12 +199,12 @@ class Readiness {
     return first || ready_.size() == planned.size() ? first : Obstacle{"it has not started"};
   }
 
-  /// For a server that says it is busy. Once a router has started, its workers are known to be up.
+  /// This is for a server that says it is busy. Once a router has started, its workers are known to
+  /// be up, unless some have no probe, as Dynamo's do not.
   [[nodiscard]] double busy_patience() const {
     const auto& planned = deployment_.launch().plan.processes;
     const auto is_unwatched = [](const plan::PlannedProcess& process) {
-      return process.after.empty() && process.probe.kind == plan::Probe::Kind::none &&
-             process.gpus != 0;
+      return process.probe.kind == plan::Probe::Kind::none && process.gpus != 0;
     };
     const bool has_router =
         std::ranges::any_of(planned, [](const auto& process) { return !process.after.empty(); });

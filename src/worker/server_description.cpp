@@ -105,13 +105,19 @@ std::optional<ServerDescription> describe_running(const load::Server& server,
   return std::nullopt;
 }
 
-int count_in(const std::string& text, std::string_view pointer) {
+int count_in(const std::string& text, const plan::ProbeCount& count) {
+  const auto is_wanted = [&](const JsonField& item) {
+    return std::ranges::all_of(count.where, [&](const auto& test) {
+      return std::ranges::count(test.second, item[test.first].plain()) > 0;
+    });
+  };
   try {
     JsonField field = JsonField::parse(text, "an answer");
-    for (const std::string_view key : split(pointer, '/')) {
+    for (const std::string_view key : split(count.at, '/')) {
       field = key.empty() ? field : field[key];
     }
-    return field.is_array() ? static_cast<int>(field.size()) : field.int32(0, INT_MAX);
+    return field.is_array() ? static_cast<int>(std::ranges::count_if(field.items(), is_wanted))
+                            : field.int32(0, INT_MAX);
   } catch (const Error&) {
     return 0;
   }

@@ -50,7 +50,7 @@ std::optional<ServerDescription> describe_running(const load::Server& server,
                                                   const std::string& framework);
 
 /// Returns the number at that place in a JSON text, or the size of the list there, or else 0.
-int count_in(const std::string& text, std::string_view pointer);
+int count_in(const std::string& text, const plan::ProbeCount& count);
 
 /// Returns the message in a health route's error, or "" if it has none.
 std::string complaint_in(const std::string& body);

@@ -1,0 +1,178 @@
+#include "planning/srt_labels.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "core/ranges.hpp"
+#include "core/strings.hpp"
+#include "matrix/acceptance_table.hpp"
+#include "srt/acceptance.hpp"
+#include "srt/values.hpp"
+
+namespace infersweep::sweep {
+namespace {
+
+void correct(Job& job, const std::string& location, const std::string& of_row,
+             const std::string& of_recipe) {
+  const std::string text =
+      fmt::format("{}: the row says {}, but its recipe {}", location, of_row, of_recipe);
+  if (std::ranges::count(job.corrections, text) == 0) {
+    job.corrections.push_back(text);
+  }
+}
+
+/// InferenceX's `tp` is either the engine's own size, or all the GPUs of a worker's stage.
+void take_tp(const srt::Recipe& recipe, const srt::Role& role, Topology& topology, Job& job) {
+  if (topology.devices() == role.worker_gpus) {
+    return;
+  }
+  const YamlNode& size = srt::option_of(role.options, "tensor-parallel-size");
+  const auto tp =
+      parse_integer((size.present() ? size : srt::option_of(role.options, "tp-size")).text);
+  const int launched =
+      static_cast<int>(std::clamp<std::int64_t>(tp.value_or(1), 1, role.worker_gpus));
+  if (topology.tp != launched) {
+    correct(job, recipe.location_of(role.options, ""),
+            fmt::format("tp {} for its {} workers", topology.tp, role.name),
+            fmt::format("gives them {}, which labels the results", launched));
+    topology.tp = launched;
+  }
+}
+
+void take_workers(const srt::Recipe& recipe, Job& job) {
+  const std::string location = recipe.location_of(recipe.root, "resources");
+  Roles& roles = *job.roles;
+  const srt::Role none;
+  const srt::Role& prefill = recipe.roles.front();
+  const srt::Role& decode = recipe.is_disaggregated() ? recipe.roles.back() : none;
+  const auto layout = [](int first, int second) {
+    return second == 0 ? count_of(first, "worker")
+                       : fmt::format("{} prefill and {} decode workers", first, second);
+  };
+  if (job.disaggregated != recipe.is_disaggregated()) {
+    correct(job, location, fmt::format("'disagg: {}'", job.disaggregated),
+            fmt::format("is {}, which labels the results",
+                        job.disaggregated ? "aggregated" : "disaggregated"));
+  }
+  if (roles.prefill.count != prefill.workers || roles.decode.count != decode.workers) {
+    correct(job, location, layout(roles.prefill.count, roles.decode.count),
+            fmt::format("launches {}, which labels the results",
+                        layout(prefill.workers, decode.workers)));
+  }
+  if (roles.prefill_gpus != prefill.gpus() || roles.decode_gpus != decode.gpus()) {
+    const auto gpus = [](long first, long second) {
+      return count_of(first + second, "GPU") +
+             (second == 0 ? "" : fmt::format(" ({} + {})", first, second));
+    };
+    correct(job, location, gpus(roles.prefill_gpus, roles.decode_gpus),
+            fmt::format("launches {}, which per-GPU figures go by",
+                        gpus(prefill.gpus(), decode.gpus())));
+  }
+  take_tp(recipe, prefill, roles.prefill.topology, job);
+  if (recipe.is_disaggregated()) {
+    take_tp(recipe, decode, roles.decode.topology, job);
+  }
+  job.disaggregated = recipe.is_disaggregated();
+  roles.prefill.count = prefill.workers;
+  roles.decode.count = decode.workers;
+  roles.prefill_gpus = prefill.gpus();
+  roles.decode_gpus = decode.gpus();
+}
+
+void take_lengths(const srt::Recipe& recipe, Job& job) {
+  const YamlNode& benchmark = recipe.root["benchmark"];
+  Lengths& lengths = job.scenario.lengths;
+  const Lengths own{static_cast<int>(benchmark["isl"].integer().value_or(lengths.input)),
+                    static_cast<int>(benchmark["osl"].integer().value_or(lengths.output))};
+  if (!job.scenario.is_agentic() && (own.input != lengths.input || own.output != lengths.output)) {
+    correct(job, recipe.location_of(benchmark, "isl"),
+            fmt::format("{} and {} tokens", lengths.input, lengths.output),
+            fmt::format("has {} and {}, which are measured", own.input, own.output));
+    lengths = own;
+  }
+}
+
+/// An entry's own `acceptance-length` goes first. Otherwise a launch is forced only where
+/// InferenceX's would be: by the row's settings, or by the recipe itself.
+void take_speculation(const srt::Recipe& recipe, Job& job) {
+  const bool speculates = srt::speculates(recipe);
+  if (speculates == (job.topology.spec_decoding == "none")) {
+    correct(job, recipe.location_of(recipe.roles.back().options, ""),
+            fmt::format("'spec-decoding: {}'", job.topology.spec_decoding),
+            fmt::format("{}, which labels the results",
+                        speculates ? "speculates" : "does not speculate"));
+    job.topology.spec_decoding = speculates ? "mtp" : "none";
+  }
+  if (speculates && job.acceptance && job.acceptance->kind != Acceptance::Kind::table) {
+    return;
+  }
+  const auto setting = [&](const char* name) {
+    return job.settings.contains(name) ? job.settings.at(name) : "";
+  };
+  std::optional<double> length = srt::forced_length_in(recipe);
+  if (is_among(to_lower(setting("SYNTHETIC_ACCEPTANCE")), {"true", "1"})) {
+    length =
+        Acceptance::parse(setting("SYNTHETIC_ACCEPTANCE_LENGTH")).value_or(Acceptance()).length;
+    if (length == 0.0) {
+      fail("{}: SYNTHETIC_ACCEPTANCE needs a SYNTHETIC_ACCEPTANCE_LENGTH of at least 1",
+           job.settings_location);
+    }
+  }
+  job.acceptance.reset();
+  if (length && speculates) {
+    const bool is_usual =
+        job.scenario.is_agentic() &&
+        std::ranges::count(matrix::acceptance_lengths_of(job.setup.model_prefix), *length) > 0;
+    job.acceptance = {is_usual ? Acceptance::Kind::table : Acceptance::Kind::given, *length};
+  }
+}
+
+/// Enroot writes '#' after a registry's name. A container without a tag is an alias for the row's.
+void compare_images(const srt::Recipe& recipe, Job& job) {
+  const YamlNode& model = recipe.root["model"];
+  const std::string& image = model["container"].text;
+  if (contains(image, ":") &&
+      replace_all(image, "#", "/") != replace_all(job.setup.image, "#", "/")) {
+    correct(job, recipe.location_of(model, "container"), "the image " + job.setup.image,
+            fmt::format("names {}; the row's is launched", image));
+  }
+}
+
+}  // namespace
+
+void take_labels_from(const srt::Recipe& recipe, Job& job) {
+  take_workers(recipe, job);
+  take_lengths(recipe, job);
+  take_speculation(recipe, job);
+  compare_images(recipe, job);
+}
+
+std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, std::vector<Job> jobs) {
+  const std::vector<int> of_row = to_vector(jobs, &Job::concurrency);
+  if (recipe.concurrencies.empty() || std::ranges::is_permutation(of_row, recipe.concurrencies)) {
+    return jobs;
+  }
+  Job job = jobs.front();
+  correct(job, recipe.location_of(recipe.root["benchmark"], "concurrencies"),
+          fmt::format("concurrency {}", fmt::join(of_row, " ")),
+          fmt::format("has {}, which is measured", fmt::join(recipe.concurrencies, " ")));
+  job.row_concurrencies = std::make_shared<const std::vector<int>>(recipe.concurrencies);
+  // Each of the row's evals goes to the nearest concurrency that runs.
+  std::set<int> with_evals;
+  for (const Job& asked : jobs) {
+    if (asked.run_eval) {
+      with_evals.insert(std::ranges::min(recipe.concurrencies, {}, [&](int value) {
+        return std::abs(value - asked.concurrency);
+      }));
+    }
+  }
+  return to_vector(recipe.concurrencies, [&](int concurrency) {
+    job.concurrency = concurrency;
+    job.run_eval = with_evals.contains(concurrency);
+    return job;
+  });
+}
+
+}  // namespace infersweep::sweep

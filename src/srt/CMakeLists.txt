@@ -1,0 +1,1 @@
+infersweep_component(srt COLD PUBLIC job yaml PRIVATE platform)
