@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "core/error.hpp"
+#include "core/strings.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
 #include "platform/interrupt.hpp"
@@ -100,8 +101,14 @@ void dismiss_guard(Process& guard) {
 
 ClusterJob cluster_job_of(const Settings& settings) {
   const auto value_of = [](const char* name) { return environment_variable(name).value_or(""); };
-  return settings.slurm ? ClusterJob{value_of("SLURM_JOB_ID"), value_of("SLURM_JOB_NODELIST")}
-                        : ClusterJob();
+  if (!settings.slurm) {
+    return {};
+  }
+  ClusterJob job{value_of("SLURM_JOB_ID"), value_of("SLURM_JOB_NODELIST")};
+  for (int group = 1; group < parse_integer(value_of("SLURM_HET_SIZE")).value_or(0); ++group) {
+    job.nodes += " " + value_of(fmt::format("SLURM_JOB_NODELIST_HET_GROUP_{}", group).c_str());
+  }
+  return job;
 }
 
 void follow_sweep(const fs::path& work_folder, const Settings& settings) {

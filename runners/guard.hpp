@@ -22,7 +22,9 @@ void dismiss_guard(Process& guard);
 /// The allocation within which a worker runs. Both members are empty outside a cluster.
 struct ClusterJob {
   std::string id;
-  std::string nodes;  ///< They are written as the cluster writes them.
+
+  /// They are written as the cluster writes them, with a space between the job's components.
+  std::string nodes;
 };
 
 ClusterJob cluster_job_of(const Settings& settings);

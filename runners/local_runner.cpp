@@ -59,6 +59,12 @@ class CoreLoads {
   double fresh_until_ = 0;
 };
 
+void check_mount_source(const std::string& path) {
+  if (std::error_code hidden; !fs::exists(path, hidden) && !hidden) {
+    fail("{} is to be mounted, and does not exist", path);
+  }
+}
+
 class LocalAllocation final : public Allocation {
  public:
   /// It counts itself in `live` for as long as it lasts.
@@ -119,6 +125,11 @@ class LocalRunner final : public Runner {
       if (!settings_.container_image_for(process.image).empty() && !has_checked_runtime_) {
         check_containers();
       }
+      if (settings_.container_image_for(process.image).empty()) {
+        check_mpirun(process);
+      } else {
+        check_planned_mounts(plan);
+      }
     }
   }
 
@@ -156,11 +167,29 @@ class LocalRunner final : public Runner {
   void check_containers() {
     check_runtime(*settings_.container, true);
     for (const Mount& mount : settings_.mounts) {
-      if (std::error_code hidden; !fs::exists(mount.source, hidden) && !hidden) {
-        fail("{} is to be mounted, and does not exist", mount.source);
-      }
+      check_mount_source(mount.source);
     }
     has_checked_runtime_ = true;
+  }
+
+  void check_planned_mounts(const plan::LaunchPlan& plan) const {
+    for (const plan::PlannedMount& mount : plan.mounts) {
+      if (const std::string source = mount.source.symbolic();
+          source.starts_with('/') &&
+          std::ranges::count(settings_.mounts, mount.target, &Mount::target) == 0) {
+        check_mount_source(source);
+      }
+    }
+  }
+
+  void check_mpirun(const plan::PlannedProcess& process) const {
+    const std::string venv = settings_.venv_for(process.image);
+    const bool sets_path =
+        process.environment.contains("PATH") || settings_.environment.contains("PATH");
+    if (process.mpi_nodes > 0 && !sets_path && !is_program("mpirun") &&
+        (venv.empty() || !is_program(venv + "/bin/mpirun"))) {
+      fail("its {} process is an MPI job, and Open MPI's mpirun is not on the PATH", process.name);
+    }
   }
 
   /// The worker learns of its share as it would under Slurm, by what is visible to it.

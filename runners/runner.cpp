@@ -5,6 +5,7 @@
 #include "core/strings.hpp"
 #include "runners/launch/placement.hpp"
 #include "runners/local_runner.hpp"
+#include "runners/slurm/batch_request.hpp"
 #include "runners/slurm/runner.hpp"
 
 namespace infersweep::runners {
@@ -16,7 +17,7 @@ std::unique_ptr<Runner> make_runner(const Settings& settings, std::optional<int>
 
 std::string describe_request(const plan::LaunchPlan& plan, const Settings& settings) {
   if (settings.slurm) {
-    std::vector<std::string> words = sbatch_options_for(plan, settings);
+    std::vector<std::string> words = slurm::sbatch_options_for(plan, settings);
     std::ranges::transform(words, words.begin(), shell_quote);
     return "sbatch " + join(words, " ");
   }

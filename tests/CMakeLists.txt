@@ -116,6 +116,7 @@ add_executable(infersweep-tests
   runners/devices_test.cpp
   runners/diagnosis_test.cpp
   runners/policy_test.cpp
+  runners/requests_test.cpp
   runners/secrets_test.cpp
   runners/site_test.cpp
   runners/stored_runs_test.cpp

@@ -43,11 +43,21 @@ std::string csv_field(const std::string& text) {
   return is_plain ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
 }
 
-void add_mounts(Words& argv, const std::vector<Mount>& mounts) {
+/// These runtimes share the host's /dev/shm, so a tmpfs there would only cut the container off.
+void add_mounts(Words& argv, const std::string& runtime, const std::vector<Mount>& mounts) {
   for (const Mount& mount : mounts) {
-    append(argv, {"--mount", fmt::format("type=bind,{},{}{}", csv_field("source=" + mount.source),
-                                         csv_field("destination=" + mount.target),
-                                         mount.read_only ? ",readonly" : "")});
+    if (!mount.is_tmpfs()) {
+      append(argv, {"--mount", fmt::format("type=bind,{},{}{}", csv_field("source=" + mount.source),
+                                           csv_field("destination=" + mount.target),
+                                           mount.read_only ? ",readonly" : "")});
+    } else if (mount.target == "/dev/shm") {
+      continue;
+    } else if (runtime == "apptainer") {
+      append(argv, {"--scratch", mount.target});
+    } else {
+      const std::string& options = mount.tmpfs_options;
+      append(argv, {"--tmpfs", options.empty() ? mount.target : mount.target + ":" + options});
+    }
   }
 }
 
@@ -141,7 +151,7 @@ Contained in_docker_or_podman(const Command& inner, const ContainerSettings& con
   if (!enclosure.cpus.empty()) {
     append(argv, {"--cpuset-cpus", fmt::format("{}", fmt::join(enclosure.cpus, ","))});
   }
-  add_mounts(argv, enclosure.mounts);
+  add_mounts(argv, container.runtime, enclosure.mounts);
 
   Variables variables = inner.environment;
   const bool is_narrowed = enclosure.device == "cuda" || has_render_nodes(enclosure);
@@ -175,7 +185,7 @@ Contained in_apptainer(const Command& inner, const ContainerSettings& container,
     // --writable-tmpfs holds only 64 MiB by default, for all but root.
     append(outer.argv, {"--overlay", enclosure.overlay_folder});
   }
-  add_mounts(outer.argv, enclosure.mounts);
+  add_mounts(outer.argv, container.runtime, enclosure.mounts);
   append(outer.argv, container.options);
   outer.argv.push_back(enclosure.image);
   append(outer.argv, inner.argv);
@@ -189,15 +199,15 @@ Contained in_apptainer(const Command& inner, const ContainerSettings& container,
   return {outer};
 }
 
-Contained in_pyxis(const Command& inner, const ContainerSettings& container,
-                   const Enclosure& enclosure) {
+Contained in_pyxis(const Command& inner, const Enclosure& enclosure) {
   Words mounts;
   for (const Mount& mount : enclosure.mounts) {
     if ((mount.source + mount.target).find_first_of(",:") != std::string::npos) {
       fail("Pyxis cannot mount {}, since the path holds a comma or a colon", mount.source);
     }
+    const std::string flags = mount.read_only ? "ro" : replace_all(mount.tmpfs_options, ",", "+");
     mounts.push_back(
-        fmt::format("{}:{}{}", mount.source, mount.target, mount.read_only ? ":ro" : ""));
+        fmt::format("{}:{}{}{}", mount.source, mount.target, flags.empty() ? "" : ":", flags));
   }
   Contained step{
       .command = {.argv = {"env"}, .output = inner.output},
@@ -206,7 +216,9 @@ Contained in_pyxis(const Command& inner, const ContainerSettings& container,
   if (!mounts.empty()) {
     step.step_options.push_back("--container-mounts=" + join(mounts, ","));
   }
-  append(step.step_options, container.options);
+  if (enclosure.needs_root) {
+    step.step_options.emplace_back("--container-remap-root");
+  }
 
   // Through `env`, since both the image and Slurm would overrule the step's own variables.
   for (const std::string& name : inner.unset) {
@@ -233,7 +245,7 @@ Contained contained(const Command& inner, const ContainerSettings& container,
   if (container.detaches()) {
     return in_docker_or_podman(command, container, enclosure);
   }
-  return container.runtime == "pyxis" ? in_pyxis(command, container, enclosure)
+  return container.runtime == "pyxis" ? in_pyxis(command, enclosure)
                                       : in_apptainer(command, container, enclosure);
 }
 

@@ -28,11 +28,16 @@ struct Enclosure {
 
   /// Apptainer keeps changes in this empty folder on the node. Without it the image is read-only.
   std::string overlay_folder;
+
+  /// Pyxis runs a container as the user, unless this is set. Installers such as apt refuse that.
+  bool needs_root = false;
 };
 
 struct Contained {
   Command command;
-  std::vector<std::string> step_options;  ///< They are for srun, since Pyxis has no command.
+
+  /// They are for srun, since Pyxis has no command. The caller adds the container's `options`.
+  std::vector<std::string> step_options;
 };
 
 /// This is a pure function. The container shares the host's network and shared memory, and has only

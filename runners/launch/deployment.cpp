@@ -1,6 +1,7 @@
 #include "runners/launch/deployment.hpp"
 
 #include <algorithm>
+#include <random>
 
 #include "core/strings.hpp"
 #include "http/url.hpp"
@@ -10,17 +11,41 @@
 #include "runners/containers/command.hpp"
 #include "runners/holdings.hpp"
 #include "runners/launch/access.hpp"
+#include "runners/launch/mpi.hpp"
 #include "runners/launch/placement.hpp"
 #include "runners/launch/remote_node.hpp"
 #include "runners/launch/setup.hpp"
 #include "secrets/secret_files.hpp"
 
 namespace infersweep::runners {
+namespace {
+
+/// Gives a process its GPUs on one of the plan's nodes.
+void take_seat(StartedProcess& process, const Place& place, const Survey& node, bool sees_all) {
+  const auto add = [&](std::vector<Gpu>& gpus, const GpuRange& range) {
+    std::copy_n(node.gpus.begin() + range.first, range.count, std::back_inserter(gpus));
+  };
+  if (process.seats.empty() || process.seats.back().node != place.node) {
+    process.seats.push_back({place.node});
+  }
+  add(process.gpus, place.own);
+  add(process.seats.back().visible_gpus, sees_all ? place.all : place.own);
+}
+
+/// Its name is short, since programs put sockets there, whose paths may have only 107 bytes.
+std::string new_scratch_path(const Survey& node) {
+  std::random_device random;
+  return fs::path(node.temporary_folder) /
+         fmt::format("infersweep-{:08x}{:08x}", random(), random());
+}
+
+}  // namespace
 
 Deployment::Deployment(Launch launch, const std::function<void(const std::string&)>& on_step)
     : launch_(std::move(launch)) {
   survey_nodes();
-  place_processes(on_step);
+  place_processes();
+  fetch_images(on_step);
   fill_gaps();
   launch_.api_key = api_key_for(launch_, started_);
 }
@@ -35,7 +60,7 @@ Deployment::~Deployment() {
 Needs Deployment::needs_of(int node) const {
   const Settings& settings = launch_.settings;
   const std::vector<int> gpus = gpus_for(launch_.plan, settings);
-  const std::vector<Place> places = places_for(launch_.plan, settings);
+  const std::vector<std::vector<Place>> places = places_for(launch_.plan, settings);
   Needs needs{.launch = launch_.work_folder.filename(),
               .device = settings.device,
               .interface = settings.interface,
@@ -43,8 +68,14 @@ Needs Deployment::needs_of(int node) const {
               .gpus = gpus[node]};
   for (std::size_t index = 0; index < places.size(); ++index) {
     const plan::PlannedProcess& process = launch_.plan.processes[index];
-    if (places[index].node == node) {
-      needs.ports += 1 + static_cast<int>(process.ports.size());
+    if (places[index].front().node == node) {
+      needs.ports.push_back(1);
+      for (const std::string& name : process.ports) {
+        needs.ports.push_back(process.port_counts.contains(name) ? process.port_counts.at(name)
+                                                                 : 1);
+      }
+    }
+    if (std::ranges::count(places[index], node, &Place::node) > 0) {
       needs.venvs.push_back(settings.venv_for(process.image));
     }
   }
@@ -56,8 +87,7 @@ void Deployment::survey_nodes() {
   const Settings& settings = launch_.settings;
   const std::vector<int> gpus = gpus_for(launch_.plan, settings);
   for (int number = 0; number < std::ssize(gpus); ++number) {
-    nodes_.push_back({settings.is_on_cluster() ? remote_node(settings, number, launch_.work_folder)
-                                               : this_node()});
+    nodes_.push_back({settings.is_on_cluster() ? remote_node(launch_, number) : this_node()});
   }
   for (int number = 0; number < std::ssize(gpus); ++number) {
     SurveyedNode& node = nodes_[number];
@@ -68,30 +98,47 @@ void Deployment::survey_nodes() {
   }
 }
 
-void Deployment::place_processes(const std::function<void(const std::string&)>& on_step) {
+void Deployment::place_processes() {
   const Settings& settings = launch_.settings;
-  const std::vector<Place> places = places_for(launch_.plan, settings);
-  std::map<std::string, std::string> digests;
+  const std::vector<std::vector<Place>> places = places_for(launch_.plan, settings);
   std::map<int, std::size_t> ports_taken;
   for (std::size_t index = 0; index < places.size(); ++index) {
     const plan::PlannedProcess& planned = launch_.plan.processes[index];
-    const Place& place = places[index];
-    SurveyedNode& node = nodes_[place.node];
-    node.computes = node.computes || planned.gpus != 0;
-    const auto take_port = [&] { return node.survey.ports.at(ports_taken[place.node]++); };
-    const auto first_gpu = node.survey.gpus.begin() + place.first_gpu;
-    StartedProcess& process =
-        started_.emplace_back(StartedProcess{.name = planned.name,
-                                             .endpoint = {node.survey.address, take_port()},
-                                             .node = place.node,
-                                             .gpus = {first_gpu, first_gpu + place.gpus},
-                                             .home = settings.describe_home_of(planned.image),
-                                             .venv = settings.venv_for(planned.image)});
+    const int first = places[index].front().node;
+    const Survey& node = nodes_[first].survey;
+    const auto take_port = [&] { return node.ports.at(ports_taken[first]++); };
+    const bool has_mpirun = mpi_start_of(planned, settings) == MpiStart::mpirun;
+    StartedProcess& process = started_.emplace_back(
+        StartedProcess{.name = planned.name,
+                       .endpoint = {node.address, take_port()},
+                       .node = first,
+                       .scratch = planned.uses_scratch() ? new_scratch_path(node) : "",
+                       .mpi_session = has_mpirun ? new_scratch_path(node) : "",
+                       .home = settings.describe_home_of(planned.image),
+                       .venv = settings.venv_for(planned.image)});
     for (const std::string& name : planned.ports) {
       process.endpoint.more_ports[name] = take_port();
     }
-    if (const std::string image = settings.container_image_for(planned.image); !image.empty()) {
-      on_step("fetching " + image);
+    const bool sees_all = planned.sees_all_gpus && !names_own_gpus(planned, places[index]);
+    for (const Place& place : places[index]) {
+      nodes_[place.node].computes = nodes_[place.node].computes || planned.gpus != 0;
+      take_seat(process, place, nodes_[place.node].survey, sees_all);
+    }
+  }
+}
+
+void Deployment::fetch_images(const std::function<void(const std::string&)>& on_step) {
+  const Settings& settings = launch_.settings;
+  std::map<std::string, std::string> digests;
+  for (std::size_t index = 0; index < started_.size(); ++index) {
+    StartedProcess& process = started_[index];
+    const std::string image = settings.container_image_for(launch_.plan.processes[index].image);
+    if (image.empty()) {
+      continue;
+    }
+    on_step("fetching " + image);
+    for (const Seat& seat : process.seats) {
+      const SurveyedNode& node = nodes_[seat.node];
       process.image = node.node->fetch(*settings.container, image);
       const std::string& first = digests.try_emplace(image, process.image.digest).first->second;
       if (first != process.image.digest) {
@@ -113,20 +160,24 @@ plan::Endpoints Deployment::endpoints() const {
 void Deployment::fill_gaps() {
   const plan::Endpoints endpoints = this->endpoints();
   const fs::path folder = launch_.folder();
+  const std::vector<std::vector<Place>> places = places_for(launch_.plan, launch_.settings);
   bool uses_folder = false;
-  const auto fill = [&](const plan::Text& text) {
-    std::string filled = text.resolve(endpoints, folder);
-    uses_folder = uses_folder || contains(filled, folder.string());
-    return filled;
-  };
   for (std::size_t index = 0; index < started_.size(); ++index) {
     const plan::PlannedProcess& planned = launch_.plan.processes[index];
     StartedProcess& process = started_[index];
+    const auto fill = [&](const plan::Text& text) {
+      std::string filled = text.resolve(endpoints, folder, process.scratch);
+      uses_folder = uses_folder || contains(filled, folder.string());
+      return filled;
+    };
     process.command.output = launch_.log_of(process.name);
     start_private_log(process.command.output);
     std::ranges::transform(planned.argv, std::back_inserter(process.command.argv), fill);
     for (const auto& [name, value] : planned.environment) {
       process.command.environment[name] = fill(value);
+    }
+    if (names_own_gpus(planned, places[index])) {
+      process.command.environment.erase(gpu_list_variable);  // wrap() gives the real ones.
     }
     for (const auto& [name, contents] : planned.files) {
       make_folder(folder);
@@ -138,6 +189,7 @@ void Deployment::fill_gaps() {
     if (uses_folder || !process.image.handle.empty() || !process.setup.empty()) {
       make_folder(folder);
     }
+    remove_quietly(launch_.setup_lock_of(process.venv));  // A requeued job may have left it.
   }
   if (!launch_.kernel_choices.empty()) {
     make_folder(folder);
@@ -165,15 +217,27 @@ void Deployment::start_waiting(std::size_t index) {
 void Deployment::start_process(std::size_t index) {
   const Settings& settings = launch_.settings;
   StartedProcess process = started_[index];
-  const Survey& node = nodes_[process.node].survey;
   const plan::PlannedProcess& planned = launch_.plan.processes[index];
+  std::vector<Survey> nodes;
+  for (const Seat& seat : process.seats) {
+    nodes.push_back(nodes_[seat.node].survey);
+    for (const std::string& folder : process.folders_on_nodes(settings)) {
+      nodes_[seat.node].node->make_scratch(folder);
+    }
+  }
+  const Argv starter = mpi_start_of(planned, settings) == MpiStart::mpirun
+                           ? mpirun_starter(planned.mpi_tasks(), process.mpi_session)
+                           : Argv();
   if (planned.fits_flags) {
     const FlagFitter& fitter =
-        fitters_.try_emplace(index, launch_, planned, process, node).first->second;
+        fitters_.try_emplace(index, launch_, planned, process, nodes.front(), starter)
+            .first->second;
     process.command.argv = fitter.command(endpoints());
+  } else {
+    process.command.argv.insert(process.command.argv.begin(), starter.begin(), starter.end());
   }
   restrict_access(process.command, planned, launch_);
-  const Wrapped wrapped = wrap(process, launch_, node);
+  const Wrapped wrapped = wrap(process, planned, launch_, nodes);
   if (!wrapped.container.empty() && settings.is_on_cluster()) {
     containers_[index] = wrapped.container;
   } else if (!wrapped.container.empty()) {
@@ -208,7 +272,8 @@ bool Deployment::read_setups() {
   for (std::size_t index = 0; index < started_.size(); ++index) {
     StartedProcess& process = started_[index];
     if (!process.setup.empty() && running_.contains(index)) {
-      const auto outcome = outcome_of_setup(launch_.setup_record_of(process.name));
+      const auto outcome = outcome_of_setup(launch_.setup_record_of(process.name),
+                                            static_cast<int>(process.seats.size()));
       process.installed = outcome.value_or(std::vector<std::string>());
       all_through = all_through && outcome;
     }

@@ -74,7 +74,8 @@ class Deployment {
  private:
   [[nodiscard]] Needs needs_of(int node) const;
   void survey_nodes();
-  void place_processes(const std::function<void(const std::string&)>& on_step);
+  void place_processes();
+  void fetch_images(const std::function<void(const std::string&)>& on_step);
   [[nodiscard]] plan::Endpoints endpoints() const;
   void fill_gaps();
   void start_process(std::size_t index);

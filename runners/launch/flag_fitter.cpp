@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
@@ -12,7 +13,8 @@ namespace infersweep::runners {
 namespace {
 
 /// Its arguments are the two files, the number of the help command's words, those words, and the
-/// candidates. The choice is a line with a 1 or a 0 for each candidate.
+/// candidates. The choice is a line with a 1 or a 0 for each candidate. Only the first task of an
+/// MPI job runs the help.
 constexpr const char* holding_script = R"sh(help=$1; choice=$2; count=$3; shift 3
 run_first() {
   all=$#; taken=0
@@ -23,8 +25,13 @@ run_first() {
   shift $all
   "$@"
 }
-run_first "$@" >> "$help" 2>&1 < /dev/null
-printf '\nthe help ended with code %s\n' $? >> "$help" || exit
+if [ "${INFERSWEEP_MPI_NODE:-0}${INFERSWEEP_MPI_LOCAL_RANK:-0}" = 00 ]; then
+  (
+    [ -z "$INFERSWEEP_MPI_VARIABLES" ] || unset $INFERSWEEP_MPI_VARIABLES
+    run_first "$@"
+  ) >> "$help" 2>&1 < /dev/null
+  printf '\nthe help ended with code %s\n' $? >> "$help" || exit
+fi
 shift "$count"
 until read -r chosen < "$choice"; do
   [ -e "$choice" ] && sleep 0.1 || exit
@@ -37,16 +44,6 @@ done
 )sh";
 
 constexpr std::string_view ending = "the help ended with code ";
-
-Argv resolve(const std::vector<plan::Text>& words, const plan::Endpoints& endpoints,
-             const std::string& folder) {
-  Argv argv;
-  argv.reserve(words.size());
-  for (const plan::Text& word : words) {
-    argv.push_back(word.resolve(endpoints, folder));
-  }
-  return argv;
-}
 
 /// It lies beside the work folders, whose names are the sweep's id and then the launch's number.
 fs::path cache_file_for(const Launch& launch, const plan::PlannedProcess& planned,
@@ -67,16 +64,26 @@ fs::path cache_file_for(const Launch& launch, const plan::PlannedProcess& planne
 }  // namespace
 
 FlagFitter::FlagFitter(const Launch& launch, plan::PlannedProcess planned,
-                       const StartedProcess& process, const Survey& node)
+                       const StartedProcess& process, const Survey& node, Argv starter)
     : planned_(std::move(planned)),
+      starter_(std::move(starter)),
       folder_(launch.folder()),
+      scratch_(process.scratch),
       start_(launch.folder() / safe_file_name(process.name)),
       cache_file_(cache_file_for(launch, planned_, process, node)),
       cached_help_(read_tail(cache_file_, 8 * mebibyte)) {}
 
+Argv FlagFitter::resolve(const std::vector<plan::Text>& words,
+                         const plan::Endpoints& endpoints) const {
+  return to_vector(
+      words, [&](const plan::Text& word) { return word.resolve(endpoints, folder_, scratch_); });
+}
+
 Argv FlagFitter::command(const plan::Endpoints& endpoints) const {
-  return start_.command(cached_help_.empty() ? resolve(planned_.help, endpoints, folder_) : Argv(),
-                        resolve(plan::candidate_words(planned_), endpoints, folder_));
+  Argv candidates = resolve(plan::candidate_words(planned_), endpoints);
+  candidates.insert(candidates.begin(), starter_.begin(), starter_.end());
+  return start_.command(cached_help_.empty() ? resolve(planned_.help, endpoints) : Argv(),
+                        candidates);
 }
 
 bool FlagFitter::fit(plan::PlannedProcess& planned, StartedProcess& process,
@@ -107,9 +114,10 @@ bool FlagFitter::fit(plan::PlannedProcess& planned, StartedProcess& process,
   }
   planned.argv = plan::fitted_argv(planned_, fit);
   planned.flags.clear();  // They name places in the earlier argv.
-  process.command.argv = resolve(planned.argv, endpoints, folder_);
+  process.command.argv = resolve(planned.argv, endpoints);
   process.flag_changes = fit.changes;
   chosen_ = fit.chosen;
+  chosen_.insert(chosen_.begin(), starter_.size(), true);
   return true;
 }
 

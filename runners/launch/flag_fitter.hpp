@@ -56,8 +56,9 @@ class HeldStart {
 /// takes many seconds to print its help, so a sweep asks each just once.
 class FlagFitter {
  public:
+  /// The words of `starter` go before the fitted argv, and not before the help.
   FlagFitter(const Launch& launch, plan::PlannedProcess planned, const StartedProcess& process,
-             const Survey& node);
+             const Survey& node, Argv starter);
   FlagFitter(const FlagFitter&) = delete;
   FlagFitter& operator=(const FlagFitter&) = delete;
   ~FlagFitter() { start_.remove_files(); }
@@ -74,8 +75,13 @@ class FlagFitter {
   void release() const { start_.release(chosen_); }
 
  private:
+  [[nodiscard]] Argv resolve(const std::vector<plan::Text>& words,
+                             const plan::Endpoints& endpoints) const;
+
   plan::PlannedProcess planned_;
+  Argv starter_;
   std::string folder_;
+  std::string scratch_;
   HeldStart start_;
   std::filesystem::path cache_file_;
   std::string cached_help_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "platform/clock.hpp"
 #include "platform/files.hpp"
@@ -15,6 +16,11 @@ namespace {
 
 class ThisNode final : public Node {
  public:
+  ThisNode() = default;
+  ThisNode(const ThisNode&) = delete;
+  ThisNode& operator=(const ThisNode&) = delete;
+  ~ThisNode() override { std::ranges::for_each(scratch_folders_, remove_quietly); }
+
   Survey survey(const Needs& needs) override {
     needs_ = needs;
     for (const std::string& venv : needs.venvs) {
@@ -31,8 +37,8 @@ class ThisNode final : public Node {
       }
       gpus_.resize(needs.gpus);
     }
-    std::vector<int> ports(needs.ports);
-    std::ranges::generate(ports, [&] { return leases_.emplace_back().port(); });
+    const std::vector<int> ports =
+        to_vector(needs.ports, [&](int count) { return leases_.emplace_back(count).port(); });
     return {.host = host_name(),
             .address = needs.spans_hosts ? outward_address(needs.interface) : "127.0.0.1",
             .ports = ports,
@@ -41,11 +47,17 @@ class ThisNode final : public Node {
             .cpus = allowed_cpus(),
             .cpu = cpu_name(),
             .system = operating_system(),
-            .gpu_driver = gpu_driver()};
+            .gpu_driver = gpu_driver(),
+            .temporary_folder = fs::absolute(environment_variable("TMPDIR").value_or("/tmp"))};
   }
 
   Image fetch(const ContainerSettings& container, const std::string& image) override {
     return fetch_image(container, image);
+  }
+
+  void make_scratch(const std::string& path) override {
+    make_new_private_folder(path);
+    scratch_folders_.push_back(path);
   }
 
   std::optional<ForeignListener> foreign_listener_on(int port) override {
@@ -123,6 +135,7 @@ class ThisNode final : public Node {
   Needs needs_;
   std::vector<Gpu> gpus_;
   std::vector<PortLease> leases_;
+  std::vector<std::string> scratch_folders_;
   std::unique_ptr<power::Recorder> recorder_;
   std::unique_ptr<DeviceWatch> gpu_watch_;
   std::unique_ptr<CoreWatch> core_watch_;

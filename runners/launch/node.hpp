@@ -16,21 +16,22 @@ struct Needs {
   std::string device;
   std::string interface;
   bool spans_hosts = false;
-  int ports = 0;
+  std::vector<int> ports;  ///< Each item asks for so many consecutive ones.
   int gpus = 0;
   std::vector<std::string> venvs;
 };
 
 struct Survey {
   std::string host;
-  std::string address;  ///< Processes listen on this address.
-  std::vector<int> ports;
+  std::string address;     ///< Processes listen on this address.
+  std::vector<int> ports;  ///< It has the first port of each range that was asked for.
   std::vector<Gpu> gpus;
   std::string visible_to_rocm;  ///< It is ROCR_VISIBLE_DEVICES, within which the ordinals count.
   std::vector<int> cpus;
   std::string cpu;
   std::string system;
   std::string gpu_driver;
+  std::string temporary_folder;
 };
 
 /// A process that listens on one of a launch's ports, and is none of the launch's own.
@@ -48,6 +49,9 @@ class Node {
   virtual Survey survey(const Needs& needs) = 0;
 
   virtual Image fetch(const ContainerSettings& container, const std::string& image) = 0;
+
+  /// Makes a private folder that must not exist yet. It is removed with this object.
+  virtual void make_scratch(const std::string& path) = 0;
 
   virtual std::optional<ForeignListener> foreign_listener_on(int port) = 0;
 

@@ -5,27 +5,53 @@
 
 #include <fmt/core.h>
 
+#include "core/numbers.hpp"
+#include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "crypto/job_token.hpp"
+#include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "platform/supervisor.hpp"
 #include "runners/containers/command.hpp"
 #include "runners/launch/flag_fitter.hpp"
+#include "runners/launch/mpi.hpp"
 #include "runners/launch/setup.hpp"
 #include "runners/slurm/step.hpp"
 
 namespace infersweep::runners {
 namespace {
 
-/// If two mounts are at one place, the site's counts.
-std::vector<Mount> mounts_of(const Launch& launch, const Command& command) {
-  std::vector<Mount> mounts = launch.settings.mounts;
-  std::vector<Mount> ours = launch.mounts;
+std::vector<std::string> private_folders_of(const StartedProcess& process) {
+  std::vector<std::string> folders = {process.scratch, process.mpi_session};
+  std::erase(folders, "");
+  return folders;
+}
+
+/// If two mounts are at one place, the site's counts, and then the plan's.
+std::vector<Mount> mounts_of(const StartedProcess& process, const Launch& launch,
+                             const Command& command) {
+  std::vector<Mount> ours = to_vector(launch.plan.mounts, [&](const plan::PlannedMount& planned) {
+    Mount mount{planned.source.resolve({}, launch.folder()), planned.target};
+    mount.read_only = !mount.is_tmpfs() && planned.options == "ro";
+    mount.tmpfs_options = mount.is_tmpfs() ? planned.options : "";
+    return mount;
+  });
+  ours.insert(ours.end(), launch.mounts.begin(), launch.mounts.end());
   ours.push_back({launch.folder(), launch.folder()});
   if (const auto library = command.environment.find(preload_variable);
       library != command.environment.end()) {
     ours.push_back({library->second, library->second, true});
   }
+  if (const std::string library = module_path("loopback");
+      !process.mpi_session.empty() && is_file(library)) {
+    ours.push_back({library, library, true});
+  }
+  for (const std::string& folder : private_folders_of(process)) {
+    ours.push_back(launch.settings.container->detaches()
+                       ? Mount{"tmpfs", folder, false, "exec,mode=1777"}
+                       : Mount{folder, folder});
+  }
+  std::vector<Mount> mounts = launch.settings.mounts;
   for (const Mount& mount : ours) {
     if (std::ranges::count(mounts, mount.target, &Mount::target) == 0) {
       mounts.push_back(mount);
@@ -49,15 +75,16 @@ Contained in_container(Command command, const StartedProcess& process, const Lau
   return contained(command, *settings.container,
                    {.name = name,
                     .image = process.image.handle,
-                    .mounts = mounts_of(launch, command),
+                    .mounts = mounts_of(process, launch, command),
                     .device = settings.device,
-                    .gpus = process.gpus,
+                    .gpus = process.seats.front().visible_gpus,
                     .cpus = can_pin && !has_all_cpus ? node.cpus : std::vector<int>(),
                     .has_rdma = !settings.rdma_devices.empty(),
                     .may_have_start_up_file = process.image.may_have_start_up_file,
                     .limits = settings.container->detaches() ? container_limits(*settings.container)
                                                              : std::map<std::string, std::string>(),
-                    .overlay_folder = overlay_folder});
+                    .overlay_folder = overlay_folder,
+                    .needs_root = !process.setup.empty()});
 }
 
 /// A set-up's changes to an Apptainer image go to the node's own disk, since an overlay does not
@@ -76,32 +103,57 @@ std::string overlay_folder_for(const StartedProcess& process, const ContainerSet
   return fmt::format("{}/{}-{:08x}", parent, name, std::random_device()());
 }
 
-/// Open MPI takes these for orders from Slurm. With them, mpirun starts its ranks on the job's
-/// first node, wherever it runs itself, and a program that starts MPI without mpirun aborts.
-std::vector<std::string> variables_that_mislead_mpi(const std::vector<std::string>& argv) {
-  std::vector<std::string> names = {"SLURM_JOBID", "SLURM_NODELIST", "SLURM_STEP_ID"};
-  // It need not be the first word, since a script of ours may start it.
-  if (std::ranges::any_of(argv, [](const std::string& word) {
-        return is_among(std::filesystem::path(word).filename().native(), {"mpirun", "mpiexec"});
-      })) {
-    // Newer versions read it too. Other programs keep it, since srun needs it.
-    names.emplace_back("SLURM_JOB_ID");
-  }
-  // Our own steps get none of these, but the sweep itself may run within a step.
-  for (const auto& variable : environment_variables()) {
-    const std::string& name = variable.first;
-    if (name.starts_with("PMI_") || (name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_") &&
-                                     name != "PMIX_INSTALL_PREFIX")) {
-      names.push_back(name);
+/// Returns the variables that show each node's tasks their GPUs, but for any that are `given`.
+std::vector<std::map<std::string, std::string>> gpu_variables_by_node(
+    const StartedProcess& process, const Settings& settings, const std::vector<Survey>& nodes,
+    const std::map<std::string, std::string>& given) {
+  std::vector<std::map<std::string, std::string>> by_node(nodes.size());
+  for (std::size_t index = 0; index < nodes.size() && settings.uses_gpus(); ++index) {
+    by_node[index] = variables_showing(settings.device, process.seats[index].visible_gpus);
+    if (settings.device == "hip" && !nodes[index].visible_to_rocm.empty()) {
+      by_node[index]["ROCR_VISIBLE_DEVICES"] = nodes[index].visible_to_rocm;
     }
+    std::erase_if(by_node[index], [&](const auto& each) { return given.contains(each.first); });
   }
-  return names;
+  return by_node;
+}
+
+/// `of_pyxis` is empty unless Pyxis runs the process.
+Command in_step(const Command& command, const plan::PlannedProcess& planned, const Launch& launch,
+                const slurm::Options& of_pyxis) {
+  const Settings& settings = launch.settings;
+  slurm::StepRequest step{.name = planned.name,
+                          .first_node = slurm::job_node_of(launch.plan, planned.node),
+                          .options = planned.step_options};
+  if (mpi_start_of(planned, settings) == MpiStart::srun) {
+    step.nodes = planned.mpi_nodes;
+    step.mpi_tasks_per_node = *planned.gpus;
+  }
+  if (of_pyxis.empty()) {
+    std::erase_if(step.options, [](const std::string& option) {
+      return option.starts_with("--container-") || option.starts_with("--no-container-");
+    });
+  } else {
+    step.options =
+        slurm::overlaid(slurm::overlaid(of_pyxis, step.options), settings.container->options);
+  }
+  Command srun = slurm::as_step(command, *settings.slurm, step);
+  std::ranges::copy(inherited_pmi_variables(), std::back_inserter(srun.unset));
+  return srun;
+}
+
+/// Returns whether Slurm starts MPI for the process, which then needs Slurm's variables.
+bool gets_mpi_from_slurm(const plan::PlannedProcess& planned, const Settings& settings) {
+  const MpiStart start = mpi_start_of(planned, settings);
+  return start == MpiStart::srun ||
+         (start == MpiStart::none && settings.slurm &&
+          !is_among(slurm::value_of_option(planned.step_options, "--mpi"), {"", "none"}));
 }
 
 void add_host_variables(std::map<std::string, std::string>& variables,
                         const StartedProcess& process, const Settings& settings) {
   if (settings.uses_gpus()) {
-    variables.merge(variables_showing(settings.device, process.gpus));
+    variables.merge(variables_showing(settings.device, process.seats.front().visible_gpus));
   }
   if (!process.venv.empty()) {
     variables.try_emplace("PATH", environment_variable("PATH").value_or("/usr/bin:/bin"));
@@ -132,11 +184,25 @@ std::filesystem::path Launch::setup_record_of(const std::string& process) const 
   return folder() / (safe_file_name(process) + ".packages");
 }
 
-Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& node) {
+std::filesystem::path Launch::setup_lock_of(const std::string& venv) const {
+  return folder() / fmt::format("set-up-{:016x}.lock", stable_hash(venv));
+}
+
+std::vector<std::string> StartedProcess::folders_on_nodes(const Settings& settings) const {
+  return !image.handle.empty() && settings.container->detaches() ? std::vector<std::string>()
+                                                                 : private_folders_of(*this);
+}
+
+Wrapped wrap(const StartedProcess& process, const plan::PlannedProcess& planned,
+             const Launch& launch, const std::vector<Survey>& nodes) {
   const Settings& settings = launch.settings;
+  const bool is_contained = !process.image.handle.empty();
+  const bool has_tasks = mpi_start_of(planned, settings) == MpiStart::srun;
   Command command = process.command;
   command.environment.merge(settings.variables());
-  command.unset = variables_that_mislead_mpi(command.argv);
+  if (!gets_mpi_from_slurm(planned, settings)) {
+    command.unset = variables_that_mislead_mpi(command.argv);
+  }
   if (launch.plan.processes.size() > 1) {
     static const std::string token = random_secret();  // A worker has only one launch.
     command.environment[job_token_variable] = token;
@@ -145,29 +211,37 @@ Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& 
     command.environment.try_emplace("INFERSWEEP_GPU_CHOICES", launch.kernel_choices_file());
   }
   if (!process.setup.empty()) {
-    command.argv = after_setup(process.setup, command.argv, launch.setup_record_of(process.name));
+    command.argv = after_setup(process.setup, command.argv, launch.setup_record_of(process.name),
+                               is_contained ? fs::path() : launch.setup_lock_of(process.venv));
+  }
+  Supervision supervision;
+  if (has_tasks) {
+    command.argv = as_mpi_task(
+        command.argv, gpu_variables_by_node(process, settings, nodes, command.environment));
+  } else {
+    supervision.leftovers = process.folders_on_nodes(settings);  // Tasks would share them.
   }
 
   Wrapped wrapped;
-  Supervision supervision;
-  if (process.image.handle.empty()) {
+  if (!is_contained) {
     add_host_variables(command.environment, process, settings);
   } else {
     const std::string name =
         fmt::format("{}-{}", launch.work_folder.filename().string(), safe_file_name(process.name));
     supervision.scratch_folder = overlay_folder_for(process, *settings.container, name);
     const Contained inside =
-        in_container(command, process, launch, node, name, supervision.scratch_folder);
+        in_container(command, process, launch, nodes.front(), name, supervision.scratch_folder);
     command = inside.command;
     if (!inside.step_options.empty()) {
       // We may not be able to run within the image, so there Slurm alone ends the processes. srun
       // answers SIGTERM by killing them all at once.
-      return {supervised(slurm::as_step(command, *settings.slurm, process.node, process.name,
-                                        inside.step_options))};
+      return {supervised(in_step(command, planned, launch, inside.step_options))};
     }
     if (settings.container->detaches()) {
       wrapped.container = name;
       supervision.clean_up = removal_of(*settings.container, name);
+    } else if (has_tasks) {
+      command.argv = passing_mpi_to_apptainer(command.argv);
     }
   }
   if (!settings.slurm) {
@@ -175,8 +249,7 @@ Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& 
     return wrapped;
   }
   supervision.program = settings.program_folder + "/infersweep";
-  wrapped.command =
-      slurm::as_step(supervised(command, supervision), *settings.slurm, process.node, process.name);
+  wrapped.command = in_step(supervised(command, supervision), planned, launch, {});
   wrapped.command.errors = launch.work_folder / (safe_file_name(process.name) + ".srun");
   return wrapped;
 }

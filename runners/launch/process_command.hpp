@@ -38,6 +38,15 @@ struct Launch {
 
   [[nodiscard]] std::filesystem::path log_of(const std::string& process) const;
   [[nodiscard]] std::filesystem::path setup_record_of(const std::string& process) const;
+
+  /// Returns the lock for the set-ups that run in that venv, or with "" outside any.
+  [[nodiscard]] std::filesystem::path setup_lock_of(const std::string& venv) const;
+};
+
+/// One real node of a process.
+struct Seat {
+  int node = 0;
+  std::vector<Gpu> visible_gpus;
 };
 
 struct StartedProcess {
@@ -45,8 +54,14 @@ struct StartedProcess {
   plan::Endpoint endpoint;
   Command command;  ///< It is the plan's command with its gaps filled. Its `output` is the log.
   std::map<std::string, std::string> files;
-  int node = 0;
-  std::vector<Gpu> gpus;
+  int node = 0;             ///< Its endpoint is there.
+  std::vector<Gpu> gpus;    ///< These are its own, on all of its nodes.
+  std::vector<Seat> seats;  ///< Only an MPI job on a cluster has several.
+
+  // Each of these is a private folder on its nodes, or "" if it needs none.
+  std::string scratch;
+  std::string mpi_session;
+
   std::string home;  ///< It describes the container or virtual environment, or is "".
   std::string venv;
   Image image;  ///< It is empty outside a container.
@@ -56,6 +71,10 @@ struct StartedProcess {
   /// These are the planned flags that its version lacks, each with what took its place, or "".
   std::map<std::string, std::string> flag_changes;
   std::string why_unchecked;  ///< It says why its flags could not be fitted, or is "".
+
+  /// Returns those of its private folders that its nodes have to make. Under Docker and Podman they
+  /// exist only within the container, whose user may be anybody and leave what we cannot remove.
+  [[nodiscard]] std::vector<std::string> folders_on_nodes(const Settings& settings) const;
 };
 
 /// Returns the value that the last "--flag value" or "--flag=value" gives, or "".
@@ -67,6 +86,8 @@ struct Wrapped {
 };
 
 /// Returns what starts a process on its node: within its venv or container, under a supervisor.
-Wrapped wrap(const StartedProcess& process, const Launch& launch, const Survey& node);
+/// `nodes` has the survey of each of its seats.
+Wrapped wrap(const StartedProcess& process, const plan::PlannedProcess& planned,
+             const Launch& launch, const std::vector<Survey>& nodes);
 
 }  // namespace infersweep::runners

@@ -27,7 +27,7 @@ namespace infersweep::runners {
 INFERSWEEP_ON_THE_WIRE(Gpu, ordinal, id, render_node, kernel_id, uuid)
 INFERSWEEP_ON_THE_WIRE(Needs, launch, device, interface, spans_hosts, ports, gpus, venvs)
 INFERSWEEP_ON_THE_WIRE(Survey, host, address, ports, gpus, visible_to_rocm, cpus, cpu, system,
-                       gpu_driver)
+                       gpu_driver, temporary_folder)
 INFERSWEEP_ON_THE_WIRE(Image, handle, digest, may_have_start_up_file)
 INFERSWEEP_ON_THE_WIRE(ForeignListener, description, is_known_by_user_alone)
 INFERSWEEP_ON_THE_WIRE(EngineHint, is_hidden, port)
@@ -79,6 +79,7 @@ void answer(Node& node, const std::string& line) {
     };
     offer("survey", &Node::survey);
     offer("fetch", &Node::fetch);
+    offer("make_scratch", &Node::make_scratch);
     offer("foreign_listener_on", &Node::foreign_listener_on);
     offer("user_of_gpus", &Node::user_of_gpus);
     offer("remove_container", &Node::remove_container);
@@ -92,14 +93,15 @@ void answer(Node& node, const std::string& line) {
   }
 }
 
-Command agent_command(const Settings& settings, int number, const fs::path& work_folder) {
+Command agent_command(const Launch& launch, int number) {
+  const Settings& settings = launch.settings;
   // A requeued job has the same work folder.
-  const fs::path folder = make_new_folder(work_folder / fmt::format("agent-{}", number));
+  const fs::path folder = make_new_folder(launch.work_folder / fmt::format("agent-{}", number));
   return slurm::as_step({.argv = {settings.program_folder + "/infersweep", agent_argument},
                          .output = folder / "replies",
                          .errors = folder / "errors",
                          .has_lifeline = true},
-                        *settings.slurm, number, "agent");
+                        *settings.slurm, {"agent", slurm::job_node_of(launch.plan, number)});
 }
 
 class RemoteNode final : public Node {
@@ -126,6 +128,8 @@ class RemoteNode final : public Node {
   Image fetch(const ContainerSettings& container, const std::string& image) override {
     return call("fetch", fetch_call_seconds, container, image).get<Image>();
   }
+
+  void make_scratch(const std::string& path) override { call("make_scratch", call_seconds, path); }
 
   std::optional<ForeignListener> foreign_listener_on(int port) override {
     return call("foreign_listener_on", call_seconds, port).get<std::optional<ForeignListener>>();
@@ -227,10 +231,9 @@ int serve_as_agent() {
   return 0;
 }
 
-std::unique_ptr<Node> remote_node(const Settings& settings, int number,
-                                  const fs::path& work_folder) {
-  return std::make_unique<RemoteNode>(agent_command(settings, number, work_folder), number,
-                                      settings.slurm->controller_seconds);
+std::unique_ptr<Node> remote_node(const Launch& launch, int number) {
+  return std::make_unique<RemoteNode>(agent_command(launch, number), number,
+                                      launch.settings.slurm->controller_seconds);
 }
 
 }  // namespace infersweep::runners

@@ -3,10 +3,10 @@
 // A node of a Slurm job is reached through an agent: this program as a step, which reads one call a
 // line and prints one reply a line. So nothing of ours listens on the cluster's network.
 
-#include <filesystem>
 #include <memory>
 
 #include "runners/launch/node.hpp"
+#include "runners/launch/process_command.hpp"
 
 namespace infersweep::runners {
 
@@ -15,8 +15,7 @@ inline constexpr const char* agent_argument = "agent";
 
 int serve_as_agent();
 
-/// Starts the agent on that node of the job. An unanswered call throws a transient ClassedError.
-std::unique_ptr<Node> remote_node(const Settings& settings, int number,
-                                  const std::filesystem::path& work_folder);
+/// Starts the agent on that node of the plan. An unanswered call throws a transient ClassedError.
+std::unique_ptr<Node> remote_node(const Launch& launch, int number);
 
 }  // namespace infersweep::runners

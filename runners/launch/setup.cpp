@@ -10,8 +10,11 @@
 namespace infersweep::runners {
 namespace {
 
-/// Its arguments are the record, then each command after its number of words, then 0 and the argv.
-constexpr const char* setup_script = R"sh(record=$1; shift
+/// Its arguments are the record, the lock, then each command after its number of words, then 0 and
+/// the argv. Of an MPI job's tasks on a node, the first runs the commands while the others wait.
+/// The lock is a folder, since every cluster's file system makes one atomically.
+constexpr const char* setup_script = R"sh(record=$1; lock=$2; shift 2
+[ "${INFERSWEEP_MPI_NODE:-0}" = 0 ] || record=$record.$INFERSWEEP_MPI_NODE
 packages() {
   { python3 -m pip freeze --all || uv pip freeze --python python3; } 2>/dev/null
 }
@@ -29,20 +32,37 @@ run_first() {
   done
   return 0
 }
-packages > "$record.before"
-: > "$record.folders"
+set_up() (
+  [ -z "$INFERSWEEP_MPI_VARIABLES" ] || unset $INFERSWEEP_MPI_VARIABLES
+  if [ -n "$lock" ]; then
+    until mkdir "$lock" 2>/dev/null; do
+      [ -w "${lock%/*}" ] && sleep 0.1 || exit
+    done
+    trap 'rmdir "$lock"' EXIT
+  fi
+  packages > "$record.before"
+  : > "$record.folders"
+  while [ "$1" -gt 0 ]; do
+    run_first "$@"
+    shift $(($1 + 1))
+  done
+  {
+    packages
+    while IFS= read -r folder; do
+      printf '%s at commit %s\n' "$folder" "$(git -C "$folder" rev-parse HEAD)"
+    done < "$record.folders"
+  } > "$record.partial"
+  mv "$record.partial" "$record.after"
+)
+if [ "${INFERSWEEP_MPI_LOCAL_RANK:-0}" = 0 ]; then
+  set_up "$@" || exit
+else
+  until [ -e "$record.after" ]; do sleep 0.1 || exit; done
+fi
 while [ "$1" -gt 0 ]; do
-  run_first "$@"
   shift $(($1 + 1))
 done
 shift
-{
-  packages
-  while IFS= read -r folder; do
-    printf '%s at commit %s\n' "$folder" "$(git -C "$folder" rev-parse HEAD)"
-  done < "$record.folders"
-} > "$record.partial"
-mv "$record.partial" "$record.after"
 exec "$@")sh";
 
 std::set<std::string> lines_of(const std::string& file) {
@@ -58,8 +78,9 @@ std::set<std::string> lines_of(const std::string& file) {
 
 }  // namespace
 
-Argv after_setup(const std::vector<Argv>& commands, const Argv& argv, const fs::path& record) {
-  Argv whole = {"/bin/sh", "-c", setup_script, "set-up", record};
+Argv after_setup(const std::vector<Argv>& commands, const Argv& argv, const fs::path& record,
+                 const fs::path& lock) {
+  Argv whole = {"/bin/sh", "-c", setup_script, "set-up", record, lock};
   for (const Argv& command : commands) {
     whole.push_back(std::to_string(command.size()));
     whole.insert(whole.end(), command.begin(), command.end());
@@ -69,9 +90,11 @@ Argv after_setup(const std::vector<Argv>& commands, const Argv& argv, const fs::
   return whole;
 }
 
-std::optional<std::vector<std::string>> outcome_of_setup(const fs::path& record) {
-  if (!is_file(record.string() + ".after")) {
-    return std::nullopt;
+std::optional<std::vector<std::string>> outcome_of_setup(const fs::path& record, int nodes) {
+  for (int node = 0; node < nodes; ++node) {
+    if (!is_file(record.string() + (node == 0 ? "" : "." + std::to_string(node)) + ".after")) {
+      return std::nullopt;
+    }
   }
   const std::set<std::string> before = lines_of(record.string() + ".before");
   std::vector<std::string> changes;

@@ -13,11 +13,13 @@ namespace infersweep::runners {
 using Argv = std::vector<std::string>;
 
 /// Wraps `argv` so that `commands` run first. They leave files whose paths begin with `record`.
+/// Set-ups with the same `lock` take turns, unless it is empty. Nothing may be at that path before.
 Argv after_setup(const std::vector<Argv>& commands, const Argv& argv,
-                 const std::filesystem::path& record);
+                 const std::filesystem::path& record, const std::filesystem::path& lock);
 
 /// Returns the Python packages that the commands added or changed, and the commit of each git
-/// folder that they name. Returns nothing unless all have succeeded.
-std::optional<std::vector<std::string>> outcome_of_setup(const std::filesystem::path& record);
+/// folder that they name. Returns nothing unless all have succeeded on so many nodes.
+std::optional<std::vector<std::string>> outcome_of_setup(const std::filesystem::path& record,
+                                                         int nodes);
 
 }  // namespace infersweep::runners

@@ -21,6 +21,28 @@ std::string line_of(const std::vector<Text>& argv) {
   return join(words, " ");
 }
 
+std::string describe_needs(const PlannedProcess& process) {
+  std::string text;
+  if (process.sees_all_gpus) {
+    text += "    sees: all GPUs of its node\n";
+  }
+  if (process.mpi_nodes > 0) {
+    text += fmt::format("    mpi: {} on {}\n", count_of(process.mpi_tasks(), "task"),
+                        count_of(process.mpi_nodes, "node"));
+  }
+  if (!process.hardware.empty()) {
+    text += fmt::format("    hardware: {}\n", process.hardware);
+  }
+  for (const auto& [name, count] : process.port_counts) {
+    text += fmt::format("    port range {}: {}\n", name, count_of(count, "port"));
+  }
+  if (!process.step_options.empty()) {
+    text += fmt::format("    step options: {}\n",
+                        join(to_vector(process.step_options, shell_quote), " "));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string Endpoint::url() const {
@@ -110,10 +132,22 @@ std::vector<std::string> symbolic_words(const std::vector<Text>& words) {
   return to_vector(words, &Text::symbolic);
 }
 
+bool PlannedProcess::uses_scratch() const {
+  const auto in_text = [](const Text& text) {
+    return std::ranges::count(text.parts, Kind::scratch, &Text::Part::kind) > 0;
+  };
+  const auto in_words = [&](const std::vector<Text>& words) {
+    return std::ranges::any_of(words, in_text);
+  };
+  return in_words(argv) || in_words(help) || std::ranges::any_of(setup, in_words) ||
+         std::ranges::any_of(std::views::values(environment), in_text) ||
+         std::ranges::any_of(std::views::values(files), in_text);
+}
+
 int LaunchPlan::nodes() const {
-  int count = 1;
+  int count = load_node + 1;
   for (const PlannedProcess& process : processes) {
-    count = std::max(count, process.node + std::max(1, process.mpi_nodes));
+    count = std::max(count, process.node + process.nodes());
   }
   return count;
 }
@@ -140,10 +174,18 @@ std::string describe(const LaunchPlan& plan,
     if (process.gpus) {
       text += fmt::format("    gpus: {}\n", *process.gpus);
     }
+    text += describe_needs(process);
     for (const auto& [name, contents] : process.files) {
       text += fmt::format("    file {}:\n      {}\n", name,
                           replace_all(trim(contents.symbolic()), "\n", "\n      "));
     }
+  }
+  for (const PlannedMount& mount : plan.mounts) {
+    text += fmt::format("  mount: {}:{}{}{}\n", mount.source.symbolic(), mount.target,
+                        mount.options.empty() ? "" : ":", mount.options);
+  }
+  if (plan.load_node != 0) {
+    text += fmt::format("  load from: node {}\n", plan.load_node);
   }
   return text;
 }

@@ -122,6 +122,10 @@ struct PlannedProcess {
 
   /// On one machine it gets the library that turns a wildcard address into that of loopback.
   bool is_forced_to_loopback = false;
+
+  [[nodiscard]] int nodes() const { return mpi_nodes > 0 ? mpi_nodes : 1; }
+  [[nodiscard]] int mpi_tasks() const { return mpi_nodes * gpus.value_or(0); }
+  [[nodiscard]] bool uses_scratch() const;
 };
 
 /// A folder that each of the launch's containers gets, unless the site mounts one at that place.

@@ -19,6 +19,18 @@ std::optional<std::string> first_match(const Patterns& patterns, const std::stri
   return std::nullopt;
 }
 
+std::vector<std::string> Settings::cluster_resources() const {
+  if (!slurm) {
+    return {};
+  }
+  std::vector<std::string> resources = {slurm->memory, slurm->gres, slurm->partition};
+  for (const auto& [name, kind] : slurm->hardware) {
+    resources.insert(resources.end(),
+                     {name, kind.partition, kind.gres, kind.constraint, join(kind.options, " ")});
+  }
+  return resources;
+}
+
 std::string Settings::venv_for(const std::string& image) const {
   return image.empty() ? "" : first_match(venvs, image).value_or("");
 }

@@ -14,6 +14,9 @@ struct Mount {
   std::string source;
   std::string target;
   bool read_only = false;
+  std::string tmpfs_options;  ///< They are a text such as "size=100%,mode=1777".
+
+  [[nodiscard]] bool is_tmpfs() const { return source == "tmpfs"; }
 };
 
 struct ContainerSettings {
@@ -25,6 +28,15 @@ struct ContainerSettings {
 
   /// Returns whether its containers outlive the command that started them.
   [[nodiscard]] bool detaches() const { return runtime == "docker" || runtime == "podman"; }
+};
+
+/// How a job gets the nodes of one kind of hardware. What is empty is as for any job of the runner.
+struct HardwareSettings {
+  std::string partition;
+  std::string gres;
+  std::string constraint;
+  std::optional<int> gpus_per_node;
+  std::vector<std::string> options;
 };
 
 struct SlurmSettings {
@@ -39,6 +51,10 @@ struct SlurmSettings {
   int poll_seconds = 10;
   int controller_seconds = 900;
   int heartbeat_seconds = 30;
+  std::map<std::string, HardwareSettings> hardware;  ///< Its keys are in lower case.
+
+  /// A job asks for these nodes. It has a list as for --nodelist for each of the job's components.
+  std::vector<std::string> node_lists;
 };
 
 /// Wildcard patterns and their values, in order of precedence.
@@ -67,16 +83,16 @@ struct Settings {
   std::string script;     ///< It launches the frameworks that have no recipe.
   std::string node_name;  ///< It is the label's first node in the runners file.
 
+  /// The label names this hardware, here in lower case. It is empty if no label chose the runner.
+  std::string hardware;
+
   [[nodiscard]] bool uses_gpus() const { return device != "cpu"; }
 
   /// Returns whether a launch's nodes are a cluster's. Otherwise they are all this machine.
   [[nodiscard]] bool is_on_cluster() const { return slurm.has_value(); }
 
   /// Returns what a launch asks of its cluster that can change a result.
-  [[nodiscard]] std::vector<std::string> cluster_resources() const {
-    return slurm ? std::vector{slurm->memory, slurm->gres, slurm->partition}
-                 : std::vector<std::string>();
-  }
+  [[nodiscard]] std::vector<std::string> cluster_resources() const;
 
   /// Returns the virtual environment that stands in for an image, or "".
   [[nodiscard]] std::string venv_for(const std::string& image) const;

@@ -75,8 +75,11 @@ Settings Site::settings_for(const std::string& label) const {
     settings.program_folder = program_folder();
   }
   if (settings.slurm && !nodes_.empty()) {
-    settings.slurm->options.push_back("--nodelist=" + nodes_);
+    for (const std::string_view list : split(nodes_, ' ')) {
+      settings.slurm->node_lists.emplace_back(list);
+    }
   }
+  settings.hardware = to_lower(hardware_of(label));
   // A laptop's cores are never idle, so there it has to be asked for.
   settings.exclusive =
       exclusive_.value_or(exclusive.value_or(settings.uses_gpus() || settings.slurm));

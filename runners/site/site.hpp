@@ -21,7 +21,7 @@ class Site {
   /// A label that nothing serves gets enough for printing a plan.
   [[nodiscard]] Settings settings_for(const std::string& label) const;
 
-  /// Makes later Slurm jobs ask for these nodes, written as for --nodelist.
+  /// Makes later Slurm jobs ask for these nodes, written as a ClusterJob has them.
   void keep_to_nodes(std::string nodes) { nodes_ = std::move(nodes); }
 
   [[nodiscard]] std::string explain_unserved(const std::string& label) const;

@@ -19,13 +19,18 @@ schema::ShapePointer site_shape() {
   const ShapePointer words = possibly_empty_list_of(text());
   const ShapePointer count = integer(1, most_of_anything);
   const ShapePointer seconds = integer(1, seconds_in_a_day);
+  const ShapePointer hardware =
+      record("a kind of hardware", {optional("partition", text()), optional("gres", text()),
+                                    optional("constraint", text()),
+                                    optional("gpus-per-node", count), optional("options", words)});
   const ShapePointer slurm = record(
       "a runner's Slurm settings",
       {optional("partition", text()), optional("account", text()), optional("time-limit", text()),
        optional("gres", text()), optional("memory", text()), optional("options", words),
        optional("step-options", words), optional("max-jobs", integer(1, 256)),
        optional("poll-interval", seconds), optional("controller-timeout", seconds),
-       optional("heartbeat-timeout", integer(3, seconds_in_a_day))});
+       optional("heartbeat-timeout", integer(3, seconds_in_a_day)),
+       optional("hardware", dictionary_of(hardware))});
   const ShapePointer runtime = one_of({"docker", "podman", "apptainer", "pyxis"});
   const ShapePointer container = choice_of(
       {runtime, record("a runner's container settings",
@@ -135,6 +140,15 @@ class SiteReader {
     }
   }
 
+  void check_gres(const YamlNode& node) {
+    if (const auto parts = split(node["gres"].text, ':'); parts.size() > 2) {
+      problems_.add(node.line_of("gres"),
+                    "'gres' must be NAME or NAME:TYPE; each job adds its own count");
+    } else if (parts.size() == 2 && parse_integer(parts[1]).value_or(100) <= 16) {
+      problems_.add(node.line_of("gres"), "'gres' must have no count; each job adds its own");
+    }
+  }
+
   SlurmSettings read_slurm(const YamlNode& node) {
     const SlurmSettings usual;
     SlurmSettings slurm{
@@ -155,11 +169,15 @@ class SiteReader {
                     fmt::format("'time-limit' must be minutes, H:M:S or D-H:M:S, not {}",
                                 node["time-limit"].describe()));
     }
-    if (const auto parts = split(slurm.gres, ':'); parts.size() > 2) {
-      problems_.add(node.line_of("gres"),
-                    "'gres' must be NAME or NAME:TYPE; each job adds its own count");
-    } else if (parts.size() == 2 && parse_integer(parts[1]).value_or(100) <= 16) {
-      problems_.add(node.line_of("gres"), "'gres' must have no count; each job adds its own");
+    check_gres(node);
+    for (const YamlMember& member : node["hardware"].members) {
+      const YamlNode& kind = *member.value;
+      check_gres(kind);
+      slurm.hardware[to_lower(member.key)] = {.partition = kind["partition"].text,
+                                              .gres = kind["gres"].text,
+                                              .constraint = kind["constraint"].text,
+                                              .gpus_per_node = count_in(kind["gpus-per-node"]),
+                                              .options = kind["options"].texts()};
     }
     return slurm;
   }

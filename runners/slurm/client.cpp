@@ -79,6 +79,24 @@ JobStatus status_in(const std::vector<std::string>& row) {
   return {row[1], row[2], row[3], row[4]};
 }
 
+/// Slurm writes the components of the heterogeneous job 17 as "17+0" and "17+1".
+std::string job_number_in(std::string_view id) {
+  return std::string(id.substr(0, id.find('+')));
+}
+
+/// A heterogeneous job is as its first component, unless another holds it up or has been ended.
+void add_component(JobStatus& job, const JobStatus& component) {
+  if (!job.nodes.empty() && !component.nodes.empty()) {
+    job.nodes += "," + component.nodes;
+  }
+  if (job.is_queued() && is_among(job.reason, {"None", "Priority", "Resources"})) {
+    job.reason = component.reason == "None" ? job.reason : component.reason;
+  }
+  if (is_among(component.state, {"NODE_FAIL", "PREEMPTED", "BOOT_FAIL"})) {
+    job.state = component.state;
+  }
+}
+
 /// A wrapper may lose the exit code.
 void require_answer(const char* program, const Captured& reply) {
   const auto rows = rows_of(reply.output, 1);
@@ -119,10 +137,15 @@ bool JobStatus::is_queued() const {
 
 std::optional<JobStatus> status_of(const JobId& id, const OnWait& on_wait) {
   const Captured reply = ask_queue(id.cluster, {"--noheader", "--jobs=" + id.number}, on_wait);
-  for (const std::vector<std::string>& row : rows_of(reply.output, 5)) {
-    if (row[0] == id.number) {
-      return status_in(row);
+  auto rows = rows_of(reply.output, 5);
+  std::erase_if(rows, [&](const auto& row) { return job_number_in(row[0]) != id.number; });
+  if (!rows.empty()) {
+    std::ranges::stable_sort(rows, {}, [](const auto& row) { return row[0]; });
+    JobStatus status = status_in(rows.front());
+    for (std::size_t index = 1; index < rows.size(); ++index) {
+      add_component(status, status_in(rows[index]));
     }
+    return status;
   }
   if (!contains(reply.errors, "Invalid job id")) {
     require_answer("squeue", reply);
@@ -147,8 +170,8 @@ std::string accounted_state(const JobId& id, const OnWait& on_wait) {
                                   on_wait);
     std::string state;
     for (const std::string_view line : split(reply.output, '\n')) {
-      if (line.starts_with(id.number + "|")) {
-        state = trim(line.substr(id.number.size() + 1));  // A job that was requeued has several.
+      if (line.starts_with(id.number + "|") || line.starts_with(id.number + "+0|")) {
+        state = trim(line.substr(line.find('|') + 1));  // A job that was requeued has several.
       }
     }
     if (!state.empty()) {
@@ -171,8 +194,10 @@ std::vector<JobId> active_jobs_named(const std::string& name, const std::string&
       cluster = trim(line.substr(heading.size()));
     }
     for (const std::vector<std::string>& row : rows_of(line, 5)) {
-      if (const JobStatus status = status_in(row); status.name == name && status.holds_on()) {
-        ids.push_back({row[0], cluster});
+      const JobId id{job_number_in(row[0]), cluster};
+      if (const JobStatus status = status_in(row);
+          status.name == name && status.holds_on() && std::ranges::count(ids, id) == 0) {
+        ids.push_back(id);
       }
     }
   }

@@ -24,6 +24,8 @@ struct JobId {
 
   /// Returns "17" or "17 of the cluster far".
   [[nodiscard]] std::string describe() const;
+
+  bool operator==(const JobId&) const = default;
 };
 
 /// Returns the clusters to which sbatch may send a job with these options and its variables, as

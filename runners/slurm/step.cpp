@@ -1,5 +1,6 @@
 #include "runners/slurm/step.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/core.h>
@@ -31,19 +32,44 @@ bool never_began(const std::string& errors) {
                                         contains(errors, "Unable to create step"));
 }
 
+Options usual_step_options(const StepRequest& request) {
+  const int tasks = std::max(1, request.mpi_tasks_per_node);
+  Options options = {fmt::format("--nodes={}", request.nodes),
+                     fmt::format("--ntasks={}", request.nodes * tasks),
+                     fmt::format("--relative={}", request.first_node.index),
+                     "--overlap",
+                     "--whole",
+                     "--cpu-bind=none",
+                     "--export=ALL",
+                     "--job-name=" + request.name};
+  if (request.first_node.group) {
+    options.push_back(fmt::format("--het-group={}", *request.first_node.group));
+  }
+  if (request.mpi_tasks_per_node == 0) {
+    options.emplace_back("--mpi=none");
+    return options;
+  }
+  // The job has one task on a node, so without --overcommit it may have too few cores for these.
+  // With --wait, a task that ends without an error ends the others too.
+  options.insert(options.end(), {fmt::format("--mpi={}", usual_mpi_plugin),
+                                 fmt::format("--ntasks-per-node={}", tasks), "--distribution=block",
+                                 "--overcommit", "--kill-on-bad-exit=1", "--wait=3"});
+  return options;
+}
+
 }  // namespace
 
-Command as_step(Command command, const SlurmSettings& settings, int node, const std::string& name,
-                const std::vector<std::string>& more_options) {
-  std::vector<std::string> srun = {
-      "srun",         "--nodes=1",         "--ntasks=1",      fmt::format("--relative={}", node),
-      "--overlap",    "--whole",           "--cpu-bind=none", "--mpi=none",
-      "--export=ALL", "--job-name=" + name};
-  srun.insert(srun.end(), settings.step_options.begin(), settings.step_options.end());
-  srun.insert(srun.end(), more_options.begin(), more_options.end());
+Command as_step(Command command, const SlurmSettings& settings, const StepRequest& request) {
+  Options srun =
+      overlaid(overlaid(usual_step_options(request), request.options), settings.step_options);
+  srun.insert(srun.begin(), "srun");
   command.argv.insert(command.argv.begin(), srun.begin(), srun.end());
-  command.unset.insert(command.unset.end(), misleading_variables.begin(),
-                       misleading_variables.end());
+  for (const char* name : misleading_variables) {
+    command.unset.emplace_back(name);
+    if (request.first_node.group) {
+      command.unset.push_back(fmt::format("{}_HET_GROUP_{}", name, *request.first_node.group));
+    }
+  }
   return command;
 }
 

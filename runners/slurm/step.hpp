@@ -7,13 +7,24 @@
 
 #include "platform/process.hpp"
 #include "runners/site/settings.hpp"
+#include "runners/slurm/node_groups.hpp"
+#include "runners/slurm/options.hpp"
 
 namespace infersweep::runners::slurm {
 
-/// Returns `command` as a step of the Slurm job that we are in, on its node of that number. The
-/// step sees all of the job's cores and GPUs there, and gets our standard input.
-Command as_step(Command command, const SlurmSettings& settings, int node, const std::string& name,
-                const std::vector<std::string>& more_options = {});
+inline constexpr const char* usual_mpi_plugin = "pmix";
+
+struct StepRequest {
+  std::string name;
+  JobNode first_node;
+  int nodes = 1;
+  int mpi_tasks_per_node = 0;  ///< With 0, the step is one task and no MPI job.
+  Options options;             ///< They go between ours and the site's.
+};
+
+/// Returns `command` as a step of the Slurm job that we are in. Each of its tasks sees all of the
+/// job's cores and GPUs on its node, and gets our standard input.
+Command as_step(Command command, const SlurmSettings& settings, const StepRequest& request);
 
 /// A process that, if it is an srun that cannot reach the controller, is started again.
 class Step {

@@ -30,12 +30,14 @@ INFERSWEEP_ON_THE_WIRE(LaunchPlan, processes, devices, is_elsewhere, load_node, 
 
 namespace infersweep::runners {
 
-INFERSWEEP_ON_THE_WIRE(Mount, source, target, read_only)
+INFERSWEEP_ON_THE_WIRE(Mount, source, target, read_only, tmpfs_options)
+INFERSWEEP_ON_THE_WIRE(HardwareSettings, partition, gres, constraint, gpus_per_node, options)
 INFERSWEEP_ON_THE_WIRE(SlurmSettings, partition, account, time_limit, gres, memory, options,
-                       step_options, max_jobs, poll_seconds, controller_seconds, heartbeat_seconds)
+                       step_options, max_jobs, poll_seconds, controller_seconds, heartbeat_seconds,
+                       hardware, node_lists)
 INFERSWEEP_ON_THE_WIRE(Settings, entry, device, gpus_per_node, cores, exclusive, program_folder,
                        slurm, container, interface, rdma_devices, mounts, environment, models,
-                       images, venvs, script, node_name)
+                       images, venvs, script, node_name, hardware)
 INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, inherited, api_key,
                        kernel_choices)
 

@@ -10,7 +10,7 @@
 #include "load/benchmark.hpp"
 #include "planning/job_hashes.hpp"
 #include "planning/trace_check.hpp"
-#include "runners/launch/placement.hpp"
+#include "runners/launch/plan_check.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -146,7 +146,7 @@ WorkItem Fleet::examine(const Task& task) {
   } catch (const Error& error) {
     return {.problem = error.what(), .pool = pool};
   }
-  runners::check_node_size(plan.launch, plan.settings);
+  runners::check_plan(plan.launch, plan.settings);
   runner.check(plan.launch);
   std::uint64_t server = server_key_of(plan, policy_.fresh_server);
   if (server != 0 && task.kernel_choices != nullptr) {

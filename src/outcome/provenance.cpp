@@ -67,6 +67,11 @@ Json process_of(const runners::StartedProcess& process, const Placement& placeme
                  {"address", process.endpoint.host},
                  {"host", placement.nodes.at(process.node).host},
                  {"gpus", to_vector(process.gpus, &runners::Gpu::name)}};
+  if (process.seats.size() > 1) {
+    record["hosts"] = to_vector(process.seats, [&](const runners::Seat& seat) {
+      return placement.nodes.at(seat.node).host;
+    });
+  }
   if (!process.files.empty()) {
     record["files"] = process.files;
   }

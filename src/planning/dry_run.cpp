@@ -5,7 +5,7 @@
 
 #include "core/error.hpp"
 #include "planning/job_hashes.hpp"
-#include "runners/launch/placement.hpp"
+#include "runners/launch/plan_check.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -16,7 +16,7 @@ DryRunJob plan_dry_run_job(const Task& task, const runners::Site& site) {
   DryRunJob planned{.job = task.job, .search_ceiling = task.bracket.highest};
   try {
     auto plan = std::make_shared<JobPlan>(plan_job(*task.job, *task.recipes, site));
-    runners::check_node_size(plan->launch, plan->settings);
+    runners::check_plan(plan->launch, plan->settings);
     planned.reason = plan->obstacle;
     planned.plan = std::move(plan);
   } catch (const Error& error) {

@@ -47,7 +47,29 @@ std::string portable(const plan::Text& text) {
   return general.symbolic();
 }
 
+/// Only what is set is added, so that a plan which asks nothing more of its runner has no other
+/// hash.
+void add_requests(Hash& hash, const plan::LaunchPlan& launch) {
+  const auto add_if = [&](bool is_set, const auto&... values) {
+    if (is_set) {
+      hash.add(values...);
+    }
+  };
+  for (const plan::PlannedProcess& process : launch.processes) {
+    add_if(process.mpi_nodes > 0 || process.sees_all_gpus || !process.hardware.empty() ||
+               !process.step_options.empty(),
+           process.name, process.mpi_nodes, process.sees_all_gpus, process.hardware,
+           join(process.step_options, "\n"));
+  }
+  add_if(launch.load_node != 0 || !launch.batch_options.empty(), launch.load_node,
+         join(launch.batch_options, "\n"));
+  for (const plan::PlannedMount& mount : launch.mounts) {
+    hash.add(portable(mount.source), mount.target, mount.options);
+  }
+}
+
 void add_launch(Hash& hash, const JobPlan& plan) {
+  add_requests(hash, plan.launch);
   for (const plan::PlannedProcess& process : plan.launch.processes) {
     hash.add(process.name, process.image, plan.settings.describe_home_of(process.image),
              process.node, process.gpus.value_or(-1));

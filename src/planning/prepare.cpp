@@ -16,7 +16,7 @@
 #include "planning/rehearsal.hpp"
 #include "planning/trace_check.hpp"
 #include "runners/launch/access.hpp"
-#include "runners/launch/placement.hpp"
+#include "runners/launch/plan_check.hpp"
 #include "terminal/diagnostics.hpp"
 
 namespace infersweep::sweep {
@@ -233,7 +233,7 @@ std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
         adopt_tunings(job, recipes, site);
       }
       const JobPlan plan = plan_job(job, recipes, site);
-      runners::check_node_size(plan.launch, plan.settings);
+      runners::check_plan(plan.launch, plan.settings);
       twins.add(plan);
       for (const std::string& surprise : surprises_in(plan, job, site, preparation.needs_runners)) {
         add_warning(warnings, surprise, job);

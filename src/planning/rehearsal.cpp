@@ -11,7 +11,7 @@
 #include "job/rehearsal.hpp"
 #include "planning/job_plan.hpp"
 #include "platform/files.hpp"
-#include "runners/launch/placement.hpp"
+#include "runners/launch/plan_check.hpp"
 #include "terminal/diagnostics.hpp"
 #include "text/model_source.hpp"
 
@@ -60,7 +60,7 @@ Miniature miniature_for(const Job& job, const recipes::RecipeBook& recipes,
   JobPlan real;
   try {
     real = plan_job(job, recipes, site);
-    runners::check_node_size(real.launch, real.settings);
+    runners::check_plan(real.launch, real.settings);
   } catch (const Error& error) {
     return {.mistake = error.what()};
   }

@@ -56,6 +56,19 @@ Descriptor claim(int port) {
   return bound_socket(AF_UNIX, name);
 }
 
+/// Claims each port of the range at which another lease could begin. Returns none unless all of the
+/// range is free.
+std::vector<Descriptor> claim_range(int first, int count) {
+  std::vector<Descriptor> claims;
+  for (int offset = 0; offset < count; ++offset) {
+    if (!is_free(first + offset) ||
+        (offset % port_spacing == 0 && !claims.emplace_back(claim(first + offset)).is_open())) {
+      return {};
+    }
+  }
+  return claims;
+}
+
 std::string text_of(const sockaddr* address) {
   std::array<char, INET_ADDRSTRLEN> text{};
   inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in*>(address)->sin_addr, text.data(),
@@ -91,16 +104,22 @@ bool holds_any(int process, const std::set<std::string>& sockets) {
 
 }  // namespace
 
-PortLease::PortLease() {
-  const unsigned start = std::random_device()() % port_count;
-  for (unsigned tried = 0; tried < port_count; ++tried) {
-    port_ = first_port + port_spacing * static_cast<int>((start + tried) % port_count);
-    claim_ = is_free(port_) ? claim(port_) : Descriptor();
-    if (claim_.is_open()) {
+PortLease::PortLease(int count) {
+  const int slots = (count + port_spacing - 1) / port_spacing;
+  const int starts = port_count - slots + 1;
+  const int start = static_cast<int>(std::random_device()() % port_count);
+  for (int tried = 0; tried < starts; ++tried) {
+    port_ = first_port + port_spacing * ((start + tried) % starts);
+    claims_ = claim_range(port_, count);
+    if (!claims_.empty()) {
       return;
     }
   }
-  fail("no port from {} to {} is free", first_port, first_port + port_spacing * port_count);
+  const int last_port = first_port + port_spacing * port_count;
+  if (count > 1) {
+    fail("no {} consecutive ports from {} to {} are free", count, first_port, last_port);
+  }
+  fail("no port from {} to {} is free", first_port, last_port);
 }
 
 std::string outward_address(const std::string& interface) {

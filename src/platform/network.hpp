@@ -3,22 +3,25 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "platform/descriptor.hpp"
 
 namespace infersweep {
 
-/// A TCP port that was free, and that no other lease on this machine has meanwhile. A foreign
-/// process can still take it, so whoever connects must check who answers.
+/// Consecutive TCP ports below 32768 that were free, and that no other lease on this machine has
+/// meanwhile. A foreign process can still take one, so whoever connects must check who answers.
 class PortLease {
  public:
-  PortLease();
+  PortLease() : PortLease(1) {}
+  explicit PortLease(int count);
 
+  /// Returns the first of them.
   [[nodiscard]] int port() const { return port_; }
 
  private:
   int port_ = 0;
-  Descriptor claim_;
+  std::vector<Descriptor> claims_;
 };
 
 /// Returns the IPv4 address at which other machines reach this one. With no `interface`, that is

@@ -1,5 +1,6 @@
 #include "platform/supervisor.hpp"
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <filesystem>
@@ -10,7 +11,6 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,8 +38,8 @@ class ScratchFolder {
 };
 
 ScratchFolder::ScratchFolder(fs::path path) : path_(std::move(path)) {
-  if (!path_.empty() && mkdir(path_.c_str(), S_IRWXU) != 0) {
-    fail_with_errno("cannot create", path_.string());
+  if (!path_.empty()) {
+    make_new_private_folder(path_);
   }
 }
 
@@ -157,6 +157,7 @@ constexpr std::string_view variable_prefix = "INFERSWEEP_SUPERVISED_";
 /// variable for each word.
 constexpr std::string_view instruction_prefix = "INFERSWEEP_SUPERVISOR_";
 constexpr const char* clean_up_list = "CLEAN_UP";
+constexpr const char* leftover_list = "LEFTOVER";
 constexpr const char* unset_list = "UNSET";
 constexpr const char* scratch_variable = "INFERSWEEP_SUPERVISOR_SCRATCH";
 
@@ -317,7 +318,10 @@ int run_to_end(std::vector<std::string>& argv) {
   if (const std::vector<std::string> clean_up = read_list(clean_up_list); !clean_up.empty()) {
     clean_up_after(family, clean_up);
   }
-  if (!family.end_all(ended_by_itself ? orphan_grace_seconds : Process::default_grace_seconds)) {
+  const bool have_all_gone =
+      family.end_all(ended_by_itself ? orphan_grace_seconds : Process::default_grace_seconds);
+  std::ranges::for_each(read_list(leftover_list), remove_quietly);
+  if (!have_all_gone) {
     fail("some processes of {} {}", argv.front(), survivors_notice);
   }
   return family.leader_status().value_or(0);
@@ -333,6 +337,7 @@ Command supervised(const Command& command, const Supervision& supervision) {
     wrapped.environment[std::string(variable_prefix) + name] = value;
   }
   write_list(wrapped, clean_up_list, supervision.clean_up);
+  write_list(wrapped, leftover_list, supervision.leftovers);
   write_list(wrapped, unset_list, std::exchange(wrapped.unset, {}));
   if (!supervision.scratch_folder.empty()) {
     wrapped.environment[scratch_variable] = supervision.scratch_folder;

@@ -34,6 +34,9 @@ struct Supervision {
   /// The supervisor creates this folder on its own machine before the command starts, and removes
   /// it after the last descendant has ended. It must not exist.
   std::filesystem::path scratch_folder;
+
+  /// It removes these folders then too, since whoever made them may have been killed.
+  std::vector<std::string> leftovers;
 };
 
 /// Wraps `command` in a supervisor. The Process then ends as the command did, once no descendant is

@@ -186,24 +186,28 @@ TEST_CASE("processes that ask for GPUs never share one") {
     plan::LaunchPlan plan{.devices = *rc::gen::inRange(1, 9)};
     for (int count = *rc::gen::inRange(1, 7); count > 0; --count) {
       const int gpus = *rc::gen::inRange(-1, 5);
-      plan.processes.push_back(
-          {.node = *rc::gen::inRange(0, 3), .gpus = gpus < 0 ? std::nullopt : std::optional(gpus)});
+      plan.processes.push_back({.node = *rc::gen::inRange(0, 3),
+                                .gpus = gpus < 0 ? std::nullopt : std::optional(gpus),
+                                .mpi_nodes = gpus > 0 ? *rc::gen::inRange(0, 3) : 0});
     }
     runners::Settings settings{.device = "cuda"};
     if (*rc::gen::arbitrary<bool>()) {
       settings.slurm.emplace();
     }
     const std::vector<int> totals = runners::gpus_for(plan, settings);
-    const std::vector<runners::Place> places = runners::places_for(plan, settings);
+    const auto places = runners::places_for(plan, settings);
     std::map<std::pair<int, int>, const plan::PlannedProcess*> owners;
     for (std::size_t index = 0; index < places.size(); ++index) {
-      const runners::Place& place = places[index];
       const plan::PlannedProcess& process = plan.processes[index];
-      RC_ASSERT(place.gpus == process.gpus.value_or(plan.devices));
-      for (int gpu = place.first_gpu; gpu < place.first_gpu + place.gpus; ++gpu) {
-        const auto* owner = owners.try_emplace({place.node, gpu}, &process).first->second;
-        RC_ASSERT(owner == &process || (!owner->gpus && !process.gpus));
-        RC_ASSERT(owner->node == process.node);
+      RC_ASSERT(std::ssize(places[index]) == process.nodes());
+      for (const runners::Place& place : places[index]) {
+        RC_ASSERT(place.own.count == process.gpus.value_or(plan.devices));
+        RC_ASSERT(place.own.first == place.all.first + place.in_plan.first);
+        for (int gpu = place.own.first; gpu < place.own.first + place.own.count; ++gpu) {
+          const auto* owner = owners.try_emplace({place.node, gpu}, &process).first->second;
+          RC_ASSERT(owner == &process || (!owner->gpus && !process.gpus));
+          RC_ASSERT(owner->node == process.node);
+        }
       }
     }
     RC_ASSERT(std::ssize(owners) == std::accumulate(totals.begin(), totals.end(), 0));

@@ -17,6 +17,10 @@ runners:
       time-limit: "3:00:00"
       gres: gpu:h200
       max-jobs: 6
+      # An entry whose roles name different hardware needs each kind here.
+      hardware:
+        h200: {}
+        b200: { partition: blackwell, gres: "gpu:b200" }
     container:
       runtime: pyxis
       image-folder: /scratch/images
