@@ -109,26 +109,13 @@ void check_mpi_job(const plan::PlannedProcess& process, const plan::LaunchPlan& 
 
 Argv mpirun_starter(int tasks, const std::string& session_folder) {
   // The tasks talk through shared memory, so they open no port for MPI.
-  const Argv mpirun = {"mpirun",
-                       "--allow-run-as-root",
-                       "--oversubscribe",
-                       "--bind-to",
-                       "none",
-                       "--mca",
-                       "pml",
-                       "ob1",
-                       "--mca",
-                       "btl",
-                       "self,vader",
-                       "-n",
-                       std::to_string(tasks)};
-  Argv words = {"/bin/sh",
-                "-c",
-                mpirun_script,
-                "start-mpi",
-                module_path("loopback"),
-                session_folder,
-                std::to_string(mpirun.size())};
+  const std::string line = fmt::format(
+      "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 "
+      "--mca btl self,vader -n {}",
+      tasks);
+  const std::vector<std::string_view> mpirun = split(line, ' ');
+  Argv words = {"/bin/sh", "-c", mpirun_script, "start-mpi", module_path("loopback")};
+  words.insert(words.end(), {session_folder, std::to_string(mpirun.size())});
   words.insert(words.end(), mpirun.begin(), mpirun.end());
   return words;
 }

@@ -56,7 +56,10 @@ class ThisNode final : public Node {
   }
 
   void make_scratch(const std::string& path) override {
-    make_new_private_folder(path);
+    make_private_folder(path);
+    if (!is_private_folder(path)) {
+      fail("on {}, the scratch folder {} is not private to this user", host_name(), path);
+    }
     scratch_folders_.push_back(path);
   }
 

@@ -50,7 +50,8 @@ class Node {
 
   virtual Image fetch(const ContainerSettings& container, const std::string& image) = 0;
 
-  /// Makes a private folder that must not exist yet. It is removed with this object.
+  /// Makes a private folder, unless a node with the same TMPDIR has. It is removed with this
+  /// object.
   virtual void make_scratch(const std::string& path) = 0;
 
   virtual std::optional<ForeignListener> foreign_listener_on(int port) = 0;

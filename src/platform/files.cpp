@@ -215,12 +215,6 @@ void make_private_folder(const fs::path& path) {
   }
 }
 
-void make_new_private_folder(const fs::path& path) {
-  if (mkdir(path.c_str(), S_IRWXU) != 0) {
-    fail_with_errno("cannot create", path.string());
-  }
-}
-
 bool is_private_folder(const fs::path& path) {
   struct stat status{};
   return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&

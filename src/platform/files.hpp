@@ -87,9 +87,6 @@ fs::path make_new_folder(const fs::path& path);
 void make_private_folder(const fs::path& path);
 bool is_private_folder(const fs::path& path);
 
-/// Makes a folder that only this user can enter. Throws if the path exists.
-void make_new_private_folder(const fs::path& path);
-
 /// Returns a folder's entries in sorted order, or none if it cannot be listed.
 std::vector<fs::path> list_folder(const fs::path& path);
 

@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,8 +39,8 @@ class ScratchFolder {
 };
 
 ScratchFolder::ScratchFolder(fs::path path) : path_(std::move(path)) {
-  if (!path_.empty()) {
-    make_new_private_folder(path_);
+  if (!path_.empty() && mkdir(path_.c_str(), S_IRWXU) != 0) {
+    fail_with_errno("cannot create", path_.string());
   }
 }
 
