@@ -118,6 +118,7 @@ add_executable(infersweep-tests
   runners/dynamo_access_test.cpp
   runners/mock_label_test.cpp
   runners/policy_test.cpp
+  runners/requests_test.cpp
   runners/secrets_test.cpp
   runners/site_test.cpp
   runners/stored_runs_test.cpp

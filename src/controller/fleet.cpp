@@ -10,7 +10,7 @@
 #include "load/benchmark.hpp"
 #include "planning/job_hashes.hpp"
 #include "planning/trace_check.hpp"
-#include "runners/launch/placement.hpp"
+#include "runners/launch/plan_check.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -147,7 +147,7 @@ WorkItem Fleet::examine(const Task& task) {
     return {.problem = error.what(), .pool = pool};
   }
   try {
-    runners::check_node_size(plan.launch, plan.settings);
+    runners::check_plan(plan.launch, plan.settings);
     runner.check(plan.launch);
   } catch (const Error& error) {
     if (plan.layout_location.empty()) {
