@@ -3,13 +3,11 @@
 scripts/check-engines installs the engines, and writes FOLDER/site.yaml.
 """
 
-import json
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 from exposure import Exposure
+from sweeps import Sweeps
 
 CONFIG = Path(__file__).with_name("sweep.yaml")
 VERSIONS = {
@@ -27,27 +25,9 @@ OPEN_ROUTES = {
 }
 
 
-class Checker:
+class Checker(Sweeps):
     def __init__(self, programs, folder):
-        self.program = programs / "infersweep"
-        self.site = folder / "site.yaml"
-        self.folder = folder / time.strftime("%Y%m%d-%H%M%S")
-        self.database = self.folder / "results.db"
-        self.failures = 0
-
-    def expect(self, what, holds, seen=""):
-        print(f"ok: {what}" if holds else f"FAILED: {what}; seen: {seen}", flush=True)
-        self.failures += not holds
-
-    def sweep(self, name, *keys):
-        """Returns the run's rows."""
-        self.folder.mkdir(exist_ok=True)
-        command = [self.program, "run", "--config-files", CONFIG, "--config-keys", *keys]
-        command += ["--site", self.site, "--db", self.database, "--name", name]
-        command += ["--out", self.folder / name, "--report", self.folder / f"{name}.html"]
-        subprocess.run([*command, "--startup-timeout", "900"], check=False)
-        listing = [self.program, "results", "--db", self.database, "--format", "json"]
-        return [row for row in json.loads(subprocess.check_output(listing)) if row["run"] == name]
+        super().__init__(programs, CONFIG, folder / "site.yaml", folder)
 
     def check_point(self, row):
         key, provenance = row["config_key"], row["provenance"]
@@ -159,8 +139,7 @@ def main():
     checker.expect("nothing listened beyond loopback", not exposure.outward, exposure.outward)
     checker.check_keys()
     checker.check_refusal()
-    print(f"{checker.failures} checks failed. Logs and reports are in {checker.folder}")
-    return 1 if checker.failures else 0
+    return checker.finish()
 
 
 if __name__ == "__main__":

@@ -68,10 +68,55 @@ install_llama_cpp() {
   conda_into "$1" 'llama.cpp=9222=cpu*'
 }
 
+# It has the front end and the mock worker, and no engine.
+install_dynamo() {
+  python3 -m venv "$1"
+  pip_into "$1" ai-dynamo==1.4.2
+}
+
+# It shares the engine with SGLang 0.5.16, which is the version that Dynamo 1.4.2 is made for.
+install_dynamo_sglang() {
+  "$engines/sglang-0.5.16/bin/python3" -m venv --system-site-packages "$1"
+  pip_into "$1" ai-dynamo==1.4.2 blake3
+  # Its encoder of images needs the kernel library. Dynamo does without one that cannot be imported.
+  echo 'import sys; sys.modules["sglang.srt.disaggregation.encode_server"] = None' \
+    >"$1/lib/python3.11/site-packages/no_encoder.pth"
+}
+
+# Dynamo 1.4.2 is made for vLLM 0.26.0, and shares the 0.25.1 that is here.
+install_dynamo_vllm() {
+  python3 -m venv "$1"
+  local packages
+  packages=$(echo "$1"/lib/python3*/site-packages)
+  echo "$engines"/vllm-0.25.1/lib/python3*/site-packages >"$packages/vllm.pth"
+  pip_into "$1" ai-dynamo==1.4.2
+}
+
+# Debian's packages are only unpacked, since installing them would start both as system services.
+install_etcd_and_nats() {
+  command -v apt-get >/dev/null || die "etcd and nats-server are taken from Debian's packages"
+  mkdir -p "$1/bin"
+  (cd "$1" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" etcd-server nats-server)
+  local package
+  for package in "$1"/*.deb; do
+    dpkg-deb --extract "$package" "$1"
+    rm "$package"
+  done
+  ln -s ../usr/bin/etcd ../usr/sbin/nats-server "$1/bin/"
+}
+
 install_engines() {
   install_packages python3-venv libnuma1
   install_once sglang-0.5.16 install_old_sglang
   install_once sglang-1.0.1 install_new_sglang
   install_once vllm-0.25.1 install_vllm
   install_once llama.cpp-b9222 install_llama_cpp
+}
+
+# It builds on the engines, which must be installed first.
+install_dynamo_programs() {
+  install_once etcd-and-nats install_etcd_and_nats
+  install_once dynamo-1.4.2 install_dynamo
+  install_once dynamo-sglang-1.4.2 install_dynamo_sglang
+  install_once dynamo-vllm-1.4.2 install_dynamo_vllm
 }
