@@ -93,11 +93,14 @@ add_executable(infersweep-tests
   matrix/rows_test.cpp
   power/energy_test.cpp
   recipes/agentic_test.cpp
+  recipes/dynamo_test.cpp
   recipes/engines_test.cpp
   recipes/inferencex_test.cpp
   recipes/language_test.cpp
   recipes/launching_test.cpp
   recipes/recipe_test.cpp
+  recipes/srt_reference_test.cpp
+  recipes/srt_test.cpp
   recipes/tuning_test.cpp
   results/across_test.cpp
   results/agentic_test.cpp
@@ -113,6 +116,7 @@ add_executable(infersweep-tests
   results/store_test.cpp
   runners/container_test.cpp
   runners/dependencies_test.cpp
+  runners/dynamo_launch_test.cpp
   runners/devices_test.cpp
   runners/diagnosis_test.cpp
   runners/policy_test.cpp

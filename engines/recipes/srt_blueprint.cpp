@@ -57,24 +57,25 @@ std::string indices_of(int first, int count) {
   return join(indices, ",");
 }
 
-/// A worker has a process on each of its nodes. Under Dynamo, vLLM's DP has one for each GPU
+/// A worker has a process on each of its nodes. Under Dynamo, vLLM's DP has one for each rank
 /// instead, or one for each node that serves by itself.
 void add_worker(std::vector<Member>& workers, Member member, const srt::WorkerPlace& place,
-                const srt::Recipe& source, const std::string& dp_mode) {
+                const srt::Recipe& source, const std::string& dp_mode, int rank_gpus) {
   member.worker_nodes = place.nodes;
-  member.gpus = dp_mode == "per_gpu" ? 1 : place.gpus;
+  member.gpus = dp_mode == "per_gpu" ? rank_gpus : place.gpus;
   member.inputs["dp-mode"] = Value::of_text(dp_mode);
   member.inputs["process-gpus"] = Value::of_integer(*member.gpus);
+  member.inputs["local-dp-ranks"] = Value::of_integer(*member.gpus / rank_gpus);
   member.inputs["worker-gpus"] = Value::of_integer(std::int64_t{place.nodes} * place.gpus);
   for (int rank = 0; rank < place.nodes * place.gpus; rank += *member.gpus) {
     member.node_rank = rank / place.gpus;
     member.node = place.first_node + member.node_rank;
     member.name = rank == 0 ? member.leader
                   : dp_mode == "per_gpu"
-                      ? fmt::format("{}-rank{}", member.leader, rank)
+                      ? fmt::format("{}-rank{}", member.leader, rank / rank_gpus)
                       : fmt::format("{}-node{}", member.leader, member.node_rank);
     member.serves = rank == 0 || !dp_mode.empty();
-    member.inputs["dp-rank"] = Value::of_integer(rank);
+    member.inputs["dp-rank"] = Value::of_integer(rank / rank_gpus);
     member.inputs["node-id"] = Value::of_integer(member.node - source.head_node);
     member.inputs["gpu-indices"] =
         Value::of_text(indices_of(place.first_gpu + rank % place.gpus, *member.gpus));
@@ -102,7 +103,8 @@ std::vector<Member> workers_of(const srt::Recipe& source, const ProcessRecipe& e
     for (int index = 0; index < role.workers; ++index) {
       member.leader = name_of_worker(engine, member.role, index, role.workers);
       add_worker(workers, member, role.places[index], source,
-                 has_ranks ? text_or(source.root["backend"]["dp_launch_mode"], "per_gpu") : "");
+                 has_ranks ? text_or(source.root["backend"]["dp_launch_mode"], "per_gpu") : "",
+                 has_ranks ? role.gpus_of_dp_rank() : 1);
     }
   }
   return workers;
@@ -261,7 +263,7 @@ Blueprint blueprint_of(const srt::Recipe& source, const Recipe& recipe, const Jo
                                               health["interval_seconds"].integer().value_or(10))};
   blueprint.inputs["head-host"] =
       Value::of_gap({plan::Text::Part::Kind::host, blueprint.workers.front().name});
-  blueprint.layers = layers_of(source, job, blueprint.extras.origin.notes);
+  blueprint.layers = layers_of(source, job, site.revision, blueprint.extras.origin.notes);
   return blueprint;
 }
 

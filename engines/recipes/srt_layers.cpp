@@ -42,8 +42,12 @@ bool is_given_by_launch(const std::string& variable) {
 
 class SrtLayers {
  public:
-  SrtLayers(const srt::Recipe& source, const Job& job, std::vector<std::string>& notes)
-      : source_(source), job_(job), notes_(notes) {}
+  SrtLayers(const srt::Recipe& source, const Job& job, const std::string& revision,
+            std::vector<std::string>& notes)
+      : source_(source),
+        job_(job),
+        repeats_model_(revision == "sa-submission-q2-2026"),
+        notes_(notes) {}
 
   std::vector<Layer> make() {
     const std::optional<double> forced =
@@ -122,7 +126,7 @@ class SrtLayers {
   /// Returns whether srt-slurm leaves the option out, since the layout decides it.
   [[nodiscard]] bool is_decided_by_layout(const std::string& name, const srt::Role& role) const {
     if (source_.backend == Backend::sglang) {
-      return is_among(name, {"model-path", "served-model-name"});
+      return !repeats_model_ && is_among(name, {"model-path", "served-model-name"});
     }
     if (source_.frontend == Frontend::vllm) {
       return is_among(
@@ -136,10 +140,13 @@ class SrtLayers {
                             "data-parallel-hybrid-lb", "headless"}));
   }
 
-  /// Returns what stands for a fixed address among SGLang's options, or "".
+  /// Returns what stands for a fixed address or path among SGLang's options, or "".
   [[nodiscard]] std::string leased_value_for(const std::string& name, const srt::Role& role) const {
     if (source_.backend != Backend::sglang) {
       return "";
+    }
+    if (name == "model-path") {
+      return "${model-path}";
     }
     if (name == "disaggregation-bootstrap-port" && role.name == "prefill") {
       return "${leader.bootstrap-port}";
@@ -162,7 +169,7 @@ class SrtLayers {
       }
       std::string pattern = leased_value_for(name, role);
       if (!pattern.empty()) {
-        note(fmt::format("--{} has the launch's own address", name));
+        note(fmt::format("--{} has the launch's own value", name));
       } else if (option.value == yes) {
         pattern = "${served-name}";
       } else if (name == "api-server-count" && source_.frontend == Frontend::vllm) {
@@ -242,6 +249,7 @@ class SrtLayers {
 
   const srt::Recipe& source_;
   const Job& job_;
+  bool repeats_model_;  ///< SGLang is told of its model again by any option that names it.
   std::vector<std::string>& notes_;
   std::vector<Layer> layers_;
 };
@@ -252,9 +260,9 @@ std::string our_name_of(const srt::Role& role) {
   return role.name == "aggregated" ? "server" : role.name;
 }
 
-std::vector<Layer> layers_of(const srt::Recipe& source, const Job& job,
+std::vector<Layer> layers_of(const srt::Recipe& source, const Job& job, const std::string& revision,
                              std::vector<std::string>& notes) {
-  return SrtLayers(source, job, notes).make();
+  return SrtLayers(source, job, revision, notes).make();
 }
 
 }  // namespace infersweep::recipes

@@ -36,8 +36,10 @@ std::optional<std::vector<text::Token>> read_configured_start(text::ModelSource&
 
 ModelText read_with(text::ModelSource& source, const std::optional<fs::path>& tokenizer_file) {
   ModelText model{.why_no_tokenizer = fmt::format("{} has no tokenizer.json", source.name())};
+  std::string family;
   if (const auto path = source.find("config.json")) {
     const JsonField config = JsonField::load(*path);
+    family = config["model_type"].plain();
     model.vocabulary = config["text_config"]["vocab_size"]
                            .or_else(config["vocab_size"])
                            .int32_or(0, 1, text::max_vocabulary);
@@ -54,7 +56,10 @@ ModelText read_with(text::ModelSource& source, const std::optional<fs::path>& to
     model.configured_start = read_configured_start(source, *model.tokenizer);
     const std::string chat_template = text::find_chat_template(source);
     model.chat_format = text::detect_chat_format(chat_template);
-    model.is_base_model = chat_template.empty();
+    if (chat_template.empty() && family == "deepseek_v4") {
+      model.chat_format = text::ChatFormat{text::ChatStyle::deepseek_v4};
+    }
+    model.is_base_model = chat_template.empty() && !model.chat_format;
   } catch (const text::UnsupportedTokenizer& error) {
     model.why_no_tokenizer = error.what();
   }

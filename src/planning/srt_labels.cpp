@@ -14,13 +14,16 @@
 namespace infersweep::sweep {
 namespace {
 
-void correct(Job& job, const std::string& location, const std::string& of_row,
-             const std::string& of_recipe) {
-  const std::string text =
-      fmt::format("{}: the row says {}, but its recipe {}", location, of_row, of_recipe);
+void add_correction(Job& job, const std::string& text) {
   if (std::ranges::count(job.corrections, text) == 0) {
     job.corrections.push_back(text);
   }
+}
+
+void correct(Job& job, const std::string& location, const std::string& of_row,
+             const std::string& of_recipe) {
+  add_correction(
+      job, fmt::format("{}: the row says {}, but its recipe {}", location, of_row, of_recipe));
 }
 
 /// InferenceX's `tp` is either the engine's own size, or all the GPUs of a worker's stage.
@@ -147,6 +150,9 @@ void take_labels_from(const srt::Recipe& recipe, Job& job) {
   take_lengths(recipe, job);
   take_speculation(recipe, job);
   compare_images(recipe, job);
+  for (const std::string& warning : recipe.warnings) {
+    add_correction(job, warning);
+  }
 }
 
 std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, std::vector<Job> jobs) {

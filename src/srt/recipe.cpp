@@ -103,17 +103,20 @@ void check_combinations(const Recipe& recipe, Problems& problems) {
   }
 }
 
-/// Dynamo starts a process for each of vLLM's DP ranks or nodes, and gives every rank one GPU.
+/// Dynamo starts a process for each of vLLM's DP ranks or nodes, so a rank cannot span nodes.
 void check_data_parallelism(const Recipe& recipe, Problems& problems) {
   if (recipe.backend != Backend::vllm || recipe.frontend != Frontend::dynamo) {
     return;
   }
   for (const Role& role : recipe.roles) {
     const YamlNode& size = option_of(role.options, "data-parallel-size");
-    if (size.present() && parse_integer(size.text) != role.gpus() / role.workers) {
-      problems.add(size.line, fmt::format("'data-parallel-size' is {}, but each {} worker has {}",
-                                          size.describe(), role.name,
-                                          count_of(role.gpus() / role.workers, "GPU")));
+    const int rank_gpus = role.gpus_of_dp_rank();
+    if (size.present() && (role.places.front().gpus % rank_gpus != 0 ||
+                           parse_integer(size.text) != role.worker_gpus / rank_gpus)) {
+      problems.add(size.line, fmt::format("'data-parallel-size' is {}, and so many ranks of {} do "
+                                          "not fill a {} worker of {}, each within one node",
+                                          size.describe(), count_of(rank_gpus, "GPU"), role.name,
+                                          count_of(role.worker_gpus, "GPU")));
     }
   }
 }
@@ -155,6 +158,14 @@ long Role::gpus() const {
   return places.empty() ? 0 : std::ssize(places) * places.front().nodes * places.front().gpus;
 }
 
+int Role::gpus_of_dp_rank() const {
+  const auto size = [&](const char* option) {
+    return static_cast<int>(std::clamp<std::int64_t>(
+        parse_integer(option_of(options, option).text).value_or(1), 1, worker_gpus));
+  };
+  return size("tensor-parallel-size") * size("pipeline-parallel-size");
+}
+
 std::string Recipe::location_of(const YamlNode& node, std::string_view key) const {
   return fmt::format("{}:{}", file, node.present() ? node.line_of(key) : root.line);
 }
@@ -162,7 +173,9 @@ std::string Recipe::location_of(const YamlNode& node, std::string_view key) cons
 Recipe read_recipe(const std::filesystem::path& file, const std::string& selector) {
   constexpr std::size_t most_problems = 5;
   Problems problems(most_problems);
-  const YamlPointer whole = read_yaml(file, problems);
+  Problems repeats;
+  repeats.enter_file(file);
+  const YamlPointer whole = read_yaml(file, problems, &repeats);
   throw_mistakes(problems);
   const YamlPointer root = select_recipe(whole, selector, problems);
   throw_mistakes(problems);
@@ -176,6 +189,9 @@ Recipe read_recipe(const std::filesystem::path& file, const std::string& selecto
       .frontend =
           named<Frontend>((*root)["frontend"]["type"], std::array{"dynamo", "sglang", "vllm"}),
       .node_gpus = static_cast<int>((*root)["resources"]["gpus_per_node"].integer().value_or(4))};
+  for (const std::string& line : repeats.lines()) {
+    recipe.warnings.push_back(line + ", and the last value counts");
+  }
   read_roles(recipe, problems);
   check_backend_keys(recipe, problems);
   read_concurrencies(recipe, problems);

@@ -39,6 +39,9 @@ struct Role {
 
   /// Counts the GPUs that its workers are given.
   [[nodiscard]] long gpus() const;
+
+  /// Returns the product of vLLM's TP and PP sizes.
+  [[nodiscard]] int gpus_of_dp_rank() const;
 };
 
 struct Recipe {
@@ -57,6 +60,7 @@ struct Recipe {
   int client_node = 0;
 
   std::vector<int> concurrencies;  ///< Only a recipe of fixed lengths has any.
+  std::vector<std::string> warnings;
 
   [[nodiscard]] bool is_disaggregated() const { return roles.size() > 1; }
 

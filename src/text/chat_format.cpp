@@ -11,7 +11,7 @@
 namespace infersweep::text {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, ChatStyle>, 14> style_names = {{
+constexpr std::array<std::pair<std::string_view, ChatStyle>, 15> style_names = {{
     {"plain", ChatStyle::plain},
     {"chatml", ChatStyle::chatml},
     {"qwen3", ChatStyle::qwen3},
@@ -23,6 +23,7 @@ constexpr std::array<std::pair<std::string_view, ChatStyle>, 14> style_names = {
     {"llama3.2", ChatStyle::llama3_2},
     {"deepseek-r1", ChatStyle::deepseek_r1},
     {"deepseek-r1-0528", ChatStyle::deepseek_r1_0528},
+    {"deepseek-v4", ChatStyle::deepseek_v4},
     {"glm5", ChatStyle::glm5},
     {"glm5.1", ChatStyle::glm5_1},
     {"harmony", ChatStyle::harmony},
@@ -164,6 +165,8 @@ std::string render_chat(const ChatFormat& format, const std::vector<ChatMessage>
     case ChatStyle::deepseek_r1:
     case ChatStyle::deepseek_r1_0528:
       return render_deepseek(format.style, messages, options);
+    case ChatStyle::deepseek_v4:
+      return render_deepseek_v4(messages, options);
     case ChatStyle::glm5:
     case ChatStyle::glm5_1:
       return render_glm(format.style, messages, options);

@@ -26,6 +26,7 @@ enum class ChatStyle {
   llama3_2,          ///< It is like llama3_1, but states today's date.
   deepseek_r1,       ///< Every answer starts inside a think block.
   deepseek_r1_0528,  ///< The model opens that block itself.
+  deepseek_v4,       ///< It follows the model's encoder, and thinks only when told to.
   glm5,
   glm5_1,   ///< It differs in the reasoning that it keeps after the latest question.
   harmony,  ///< gpt-oss uses it, whose replies are messages on channels.

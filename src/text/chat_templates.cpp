@@ -225,6 +225,25 @@ std::string render_deepseek(ChatStyle style, Conversation messages, const ChatOp
   return "<｜begin▁of▁sentence｜>" + join(instructions, "\n\n") + turns;
 }
 
+std::string render_deepseek_v4(Conversation messages, const ChatOptions& options) {
+  std::string prompt = "<｜begin▁of▁sentence｜>";
+  std::string_view previous;
+  for (const auto& [role, content] : messages) {
+    if (role == "user") {
+      prompt += previous == "user" ? "\n\n" : "<｜User｜>";
+    } else if (role == "assistant" && previous == "user") {
+      prompt += "<｜Assistant｜></think>";
+    }
+    prompt += role == "assistant" ? content + "<｜end▁of▁sentence｜>" : content;
+    previous = role;
+  }
+  if (options.add_generation_prompt && previous == "user") {
+    prompt.append("<｜Assistant｜>")
+        .append(options.enable_thinking == true ? think_start : think_end);
+  }
+  return prompt;
+}
+
 std::string render_glm(ChatStyle style, Conversation messages, const ChatOptions& options) {
   const bool thinks = options.enable_thinking.value_or(true);
   const std::size_t latest_answers = first_turn_after_questions(messages);

@@ -15,6 +15,7 @@ std::string render_chatml(const ChatFormat& format, Conversation messages,
 std::string render_qwen3_5(ChatStyle style, Conversation messages, const ChatOptions& options);
 std::string render_llama3(ChatStyle style, Conversation messages, const ChatOptions& options);
 std::string render_deepseek(ChatStyle style, Conversation messages, const ChatOptions& options);
+std::string render_deepseek_v4(Conversation messages, const ChatOptions& options);
 std::string render_glm(ChatStyle style, Conversation messages, const ChatOptions& options);
 std::string render_harmony(Conversation messages, const ChatOptions& options);
 

@@ -64,7 +64,7 @@ using Kind = YamlNode::Kind;
 /// apply merge keys, and has no limits.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(Problems& problems) : problems_(problems) {}
+  TreeBuilder(Problems& problems, Problems* repeats) : problems_(problems), repeats_(repeats) {}
 
   [[nodiscard]] YamlPointer root() const { return root_; }
 
@@ -234,8 +234,15 @@ class TreeBuilder {
     }
     const auto [first, is_new] = map.key_lines.emplace(key.text, key.line);
     if (!is_new) {
-      problems_.add(key.line, fmt::format("the key {} is repeated; it is first on line {}",
-                                          key.describe(), first->second));
+      (repeats_ == nullptr ? problems_ : *repeats_)
+          .add(key.line, fmt::format("the key {} is repeated; it is first on line {}",
+                                     key.describe(), first->second));
+      if (repeats_ != nullptr && !repeats_->full()) {
+        *std::ranges::find(map.node->members, key.text, &YamlMember::key) = {key.text, key.line,
+                                                                             value};
+      } else if (repeats_ != nullptr) {
+        throw YamlError{key.line, "too many keys are repeated"};
+      }
       return;
     }
     map.node->members.push_back({key.text, key.line, value});
@@ -255,6 +262,7 @@ class TreeBuilder {
   }
 
   Problems& problems_;
+  Problems* repeats_;
   std::vector<Collection> open_;
   std::unordered_map<std::string, Value> anchors_;  ///< With no node while the value is open.
   YamlPointer root_;
@@ -263,7 +271,7 @@ class TreeBuilder {
 
 }  // namespace
 
-YamlPointer read_yaml(const std::filesystem::path& path, Problems& problems) {
+YamlPointer read_yaml(const std::filesystem::path& path, Problems& problems, Problems* repeats) {
   problems.enter_file(path.string());
   std::string bytes;
   try {
@@ -272,17 +280,17 @@ YamlPointer read_yaml(const std::filesystem::path& path, Problems& problems) {
     problems.add_located(error.what());
     return nullptr;
   }
-  return read_yaml_text(std::move(bytes), problems);
+  return read_yaml_text(std::move(bytes), problems, repeats);
 }
 
-YamlPointer read_yaml_text(std::string bytes, Problems& problems) {
+YamlPointer read_yaml_text(std::string bytes, Problems& problems, Problems* repeats) {
   if (bytes.size() > max_yaml_bytes) {
     const auto lines = std::count(bytes.begin(), bytes.begin() + max_yaml_bytes, '\n');
     problems.add(static_cast<int>(lines) + 1,
                  "the file passes its limit of " + format_bytes(max_yaml_bytes) + " here");
     return nullptr;
   }
-  TreeBuilder builder(problems);
+  TreeBuilder builder(problems, repeats);
   try {
     parse_yaml(decode_text_file(std::move(bytes)),
                [&](const YamlEvent& event) { builder.receive(event); });

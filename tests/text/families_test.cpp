@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "crypto/sha256.hpp"
+#include "load/model_text.hpp"
 #include "platform/clock.hpp"
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
@@ -89,6 +90,32 @@ TEST_CASE("the large families' templates are recognised, and their relatives' ar
       CHECK(format->style == text::named_chat_format(known["format"].string()).style);
     }
   }
+}
+
+// The texts are what the encoder that SGLang 0.5.16 ships for the model has written.
+TEST_CASE("DeepSeek-V4 is known by its config, and its prompts are those of its encoder") {
+  const TempFolder folder;
+  const fs::path model = folder.copy_fixture("tiny-qwen3");
+  fs::remove(model / "chat_template.jinja");
+  fs::remove(model / "tokenizer_config.json");
+  CHECK(load::read_model_text(model, [](std::string_view) {}).is_base_model);
+  edit_file(model / "config.json", R"("qwen3")", R"("deepseek_v4")");
+  const load::ModelText text = load::read_model_text(model, [](std::string_view) {});
+  CHECK_FALSE(text.is_base_model);
+  REQUIRE(text.chat_format);
+
+  const auto render = [&](const std::vector<text::ChatMessage>& messages, bool thinks) {
+    return text::render_chat(*text.chat_format, messages, {.enable_thinking = thinks});
+  };
+  const std::string start = "<｜begin▁of▁sentence｜>";
+  CHECK(text::render_chat(*text.chat_format, {{"user", "Q"}}, {}) ==
+        start + "<｜User｜>Q<｜Assistant｜></think>");
+  CHECK(render({{"user", "a"}, {"user", "b"}}, false) ==
+        start + "<｜User｜>a\n\nb<｜Assistant｜></think>");
+  CHECK(render({{"system", "S"}, {"user", "Q"}, {"assistant", "R"}, {"user", " Q2 "}}, true) ==
+        start +
+            "S<｜User｜>Q<｜Assistant｜></think>R<｜end▁of▁sentence｜><｜User｜> Q2 "
+            "<｜Assistant｜><think>");
 }
 
 TEST_CASE("only Harmony's final channel is the answer") {

@@ -6,6 +6,7 @@ inputs:
   # With DP under Dynamo it is per_gpu or per_node.
   dp-mode: ""
   dp-rank: 0
+  local-dp-ranks: 1
   connector: ""
 
 processes:

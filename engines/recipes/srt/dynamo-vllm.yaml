@@ -21,7 +21,7 @@ processes:
       - when: {dp-mode: per_gpu}
         flags: {--data-parallel-rank: "${dp-rank}"}
       - when: {dp-mode: per_node}
-        flags: {--data-parallel-size-local: "${process-gpus}", --data-parallel-start-rank: "${dp-rank}"}
+        flags: {--data-parallel-size-local: "${local-dp-ranks}", --data-parallel-start-rank: "${dp-rank}"}
       - when: dp-mode != ''
         flags:
           --data-parallel-address: ${leader.host}
