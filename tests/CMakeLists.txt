@@ -115,6 +115,7 @@ add_executable(infersweep-tests
   runners/dependencies_test.cpp
   runners/devices_test.cpp
   runners/diagnosis_test.cpp
+  runners/needs_test.cpp
   runners/policy_test.cpp
   runners/requests_test.cpp
   runners/secrets_test.cpp
@@ -124,6 +125,7 @@ add_executable(infersweep-tests
   runners/true_numbers_test.cpp
   slurm/builtin_test.cpp
   slurm/clusters_test.cpp
+  slurm/layouts_test.cpp
   slurm/running_test.cpp
   slurm/trouble_test.cpp
   text/added_tokens_test.cpp
