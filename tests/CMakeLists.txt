@@ -93,11 +93,14 @@ add_executable(infersweep-tests
   matrix/rows_test.cpp
   power/energy_test.cpp
   recipes/agentic_test.cpp
+  recipes/dynamo_test.cpp
   recipes/engines_test.cpp
   recipes/inferencex_test.cpp
   recipes/language_test.cpp
   recipes/launching_test.cpp
   recipes/recipe_test.cpp
+  recipes/srt_reference_test.cpp
+  recipes/srt_test.cpp
   recipes/tuning_test.cpp
   results/across_test.cpp
   results/agentic_test.cpp
@@ -116,7 +119,9 @@ add_executable(infersweep-tests
   runners/devices_test.cpp
   runners/diagnosis_test.cpp
   runners/dynamo_access_test.cpp
+  runners/dynamo_launch_test.cpp
   runners/mock_label_test.cpp
+  runners/needs_test.cpp
   runners/policy_test.cpp
   runners/requests_test.cpp
   runners/secrets_test.cpp
@@ -126,6 +131,7 @@ add_executable(infersweep-tests
   runners/true_numbers_test.cpp
   slurm/builtin_test.cpp
   slurm/clusters_test.cpp
+  slurm/layouts_test.cpp
   slurm/running_test.cpp
   slurm/trouble_test.cpp
   text/added_tokens_test.cpp
