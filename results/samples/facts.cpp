@@ -57,6 +57,9 @@ class Generaliser {
         ports_.insert(plain(port));
       }
       ports_.erase("");
+      if (const std::string scratch = plain(member(process, "scratch")); !scratch.empty()) {
+        scratch_folders_.push_back(scratch);
+      }
       if (const std::string address = plain(member(process, "address"));
           !address.empty() && address != "127.0.0.1") {
         addresses_.insert(address);
@@ -69,6 +72,9 @@ class Generaliser {
       return "<model>";
     }
     word = folder_.empty() ? word : replace_all(word, folder_, "<folder>");
+    for (const std::string& scratch : scratch_folders_) {
+      word = replace_all(word, scratch, "<scratch>");
+    }
     for (const std::string& address : addresses_) {
       word = replace_all(word, address, "<host>");
     }
@@ -87,6 +93,7 @@ class Generaliser {
  private:
   std::string model_path_;
   std::string folder_;
+  std::vector<std::string> scratch_folders_;
   std::set<std::string> ports_;
   std::set<std::string, std::greater<>> addresses_;  ///< 10.0.0.12 comes before 10.0.0.1.
 };
@@ -181,6 +188,12 @@ Facts facts_of(const Sample& sample) {
     if (member(provenance, "environment").is_object()) {
       facts["environment."] = "recorded";
     }
+    if (const Json& origin = member(member(provenance, "recipe"), "srt_slurm");
+        origin.is_object()) {
+      facts["srt_slurm_recipe"] =
+          fmt::format("{}, launched as by {}", plain(member(origin, "name")),
+                      plain(member(origin, "revision")));
+    }
     const Generaliser general(provenance);
     if (!sample.conditions.rehearsal.empty() && facts.contains("engine.model")) {
       facts["engine.model"] = "<folder>";  // Each launch has a copy of the miniature.
@@ -197,8 +210,9 @@ std::string launch_hash_of(const Facts& facts) {
   std::uint64_t hash = 0;
   for (const auto& [name, value] : facts) {
     // An engine that is rebuilt from commit to commit stays one launch, and so gains a history.
-    const bool is_setting = name.starts_with("infersweep") || name.starts_with("machine.") ||
-                            name.starts_with("environment.") ||
+    // So does a recipe that has been renamed.
+    const bool is_setting = name == "srt_slurm_recipe" || name.starts_with("infersweep") ||
+                            name.starts_with("machine.") || name.starts_with("environment.") ||
                             (name.starts_with("engine.") && name != "engine.version");
     if (!is_setting) {
       hash = random_bits(random_bits(hash, stable_hash(name)), stable_hash(value));

@@ -170,7 +170,8 @@ void tell_differences(const results::Sample& sample, Remarks& remarks) {
   }
   bool differs = false;
   for (const results::Difference& difference : results::differences_between(there, here)) {
-    if (!is_among(difference.name, {"model_revision", "image_digest", "venv", "url"})) {
+    if (!is_among(difference.name,
+                  {"model_revision", "image_digest", "venv", "url", "srt_slurm_recipe"})) {
       remarks.say("here, " + results::describe(difference));
       differs = true;
     }

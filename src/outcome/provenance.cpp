@@ -72,6 +72,9 @@ Json process_of(const runners::StartedProcess& process, const Placement& placeme
       return placement.nodes.at(seat.node).host;
     });
   }
+  if (!process.scratch.empty()) {
+    record["scratch"] = process.scratch;
+  }
   if (!process.files.empty()) {
     record["files"] = process.files;
   }

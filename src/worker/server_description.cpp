@@ -76,15 +76,19 @@ ServerDescription describe_by_recipe(const load::Server& front, const load::Serv
                                      const recipes::Service& service) {
   std::optional<JsonField> answer =
       service.describe_path.empty() ? std::nullopt : worker.ask(service.describe_path);
-  if (answer && (*answer)["role"].is_string()) {
-    // A worker of ours tells only of itself, and its router of all.
+  // A worker of ours tells only of itself, and its router of all. Dynamo's tells nothing.
+  if (answer ? (*answer)["role"].is_string()
+             : !service.describe_path.empty() && front.root != worker.root) {
     answer = front.ask(service.describe_path);
   }
   if (answer && service.version_key.empty()) {
     return read_description(*answer);
   }
-  if (answer && (*answer)[service.version_key].is_string()) {
-    return {to_text({{"version", (*answer)[service.version_key].string()}})};
+  for (const std::string_view key : split(service.version_key, '/')) {
+    answer = answer && answer->is_object() ? std::optional((*answer)[key]) : std::nullopt;
+  }
+  if (answer && answer->is_string()) {
+    return {to_text({{"version", answer->string()}})};
   }
   return {};  // Routers and older engines lack the route.
 }

@@ -41,7 +41,8 @@ struct ServerDescription {
   ReportedSizes prefill;
 };
 
-/// Asks `worker` at the route that the recipe names. `front` takes the load, and may be the same.
+/// Asks `worker` at the route that the recipe names, or else `front`, which takes the load and may
+/// be the same.
 ServerDescription describe_by_recipe(const load::Server& front, const load::Server& worker,
                                      const recipes::Service& service);
 

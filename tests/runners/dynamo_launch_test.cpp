@@ -2,6 +2,8 @@
 // Dynamo.
 
 #include "rig.hpp"
+#include "support/scripted_server.hpp"
+#include "worker/server_description.hpp"
 
 namespace infersweep::testing::runners_dynamo_launch_test {
 namespace {
@@ -126,6 +128,23 @@ TEST_CASE(
   CHECK(again.code == 0);
   CHECK(rig.take_workers().size() == 3);
   CHECK(rig.rows().size() == 2);
+  // Only its ports and its scratch folders were new.
+  check_contains(again.output, "Against the stored samples");
+  CHECK_FALSE(contains(again.output, "launch."));
+}
+
+TEST_CASE("a version that the workers lack is taken from the front end") {
+  const ScriptedServer silent([](const Exchange& exchange) { exchange.reply(404, "{}"); });
+  const ScriptedServer front([](const Exchange& exchange) {
+    exchange.reply(200, R"({"openapi": "3.1.0", "info": {"version": "1.4.2"}})");
+  });
+  const auto version_at = [&](const char* key) {
+    return sweep::describe_by_recipe({.root = front.url()}, {.root = silent.url()},
+                                     {.describe_path = "/openapi.json", .version_key = key})
+        .json;
+  };
+  CHECK(version_at("info/version") == R"({"version":"1.4.2"})");
+  CHECK(version_at("openapi/version") == "{}");
 }
 
 TEST_CASE("a service that dies fails the job with its name and log, and nothing is left") {

@@ -71,5 +71,7 @@ processes:
 service:
   process: frontend
   health-path: /health
-  describe-path: ""
+  # Only this page of the front end's has Dynamo's version.
+  describe-path: /openapi.json
+  version-key: info/version
   metrics: {path: /metrics}
