@@ -87,10 +87,16 @@ bool suggest_loopback(Command& command, const Settings& settings) {
 }
 
 /// The libraries that move a KV cache between workers listen on the wildcard address, and tell each
-/// other that of a network card. So only a launch with a single worker can be forced.
+/// other that of a network card. So a launch is forced only if it has a single such process, or
+/// replicas, which move nothing.
 bool can_force_loopback(const plan::PlannedProcess& planned, const plan::LaunchPlan& plan) {
+  const auto is_in_the_way = [&](const plan::PlannedProcess& other) {
+    const bool are_replicas =
+        planned.name.starts_with("server-") && other.name.starts_with("server-");
+    return other.is_forced_to_loopback && other.name != planned.name && !are_replicas;
+  };
   return planned.is_forced_to_loopback && is_file(module_path("loopback")) &&
-         std::ranges::count_if(plan.processes, &plan::PlannedProcess::is_forced_to_loopback) == 1;
+         std::ranges::none_of(plan.processes, is_in_the_way);
 }
 
 void give_key(Command& command, const plan::PlannedProcess& planned, const std::string& key) {

@@ -1,6 +1,7 @@
 // Who can reach a launch with Dynamo's programs, etcd and NATS.
 
 #include "runners/launch/access.hpp"
+#include "runners/launch/flag_fitter.hpp"
 #include "support/catch.hpp"
 
 namespace infersweep::testing::runners_dynamo_access_test {
@@ -59,6 +60,20 @@ TEST_CASE("on one machine Dynamo is told to listen on loopback") {
           "DYN_TCP_RESPONSE_STREAM_HOST=lo DYN_TCP_RPC_HOST=127.0.0.1 ");
   }
   CHECK(launch.variables_of("etcd").empty());
+}
+
+TEST_CASE("replicas are forced to loopback, and prefill and decode workers are not") {
+  const auto is_forced = [](const char* first, const char* second) {
+    runners::Launch launch;
+    launch.plan.processes = {{.name = first, .is_forced_to_loopback = true},
+                             {.name = second, .is_forced_to_loopback = true}};
+    Command command;
+    restrict_access(command, launch.plan.processes.front(), launch);
+    return command.environment.contains(runners::preload_variable);
+  };
+  CHECK(is_forced("server-0", "server-1"));
+  CHECK_FALSE(is_forced("prefill-0", "decode-0"));
+  CHECK_FALSE(is_forced("server-0", "mooncake"));
 }
 
 TEST_CASE("across nodes Dynamo keeps its own addresses, and the plan says that it is open") {
