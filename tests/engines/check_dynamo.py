@@ -5,13 +5,14 @@ scripts/check-engines installs the programs, and writes FOLDER/dynamo-site.yaml.
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from exposure import MODEL, Exposure, status_of
+from exposure import MODEL, Exposure
 from slurm_cluster import NODES, Cluster, wait_for
 from sweeps import Sweeps
 
@@ -23,19 +24,28 @@ PROCESSES = {
     "cluster-recipe": SERVICES | {"prefill-0", "prefill-1", "decode-0", "nginx"},
     "cluster-replay": SERVICES | {"server-0", "server-1"},
     "local-recipe": SERVICES | {"prefill-0", "prefill-1", "decode-0", "nginx"},
-    "local-twin": SERVICES | {"server"},
-    "real-dynamo-sglang": SERVICES | {"server"},
+    "local-twin": SERVICES | {"server-0", "server-1"},
+    "real-dynamo-sglang": SERVICES | {"server-0", "server-1"},
     "real-dynamo-vllm": SERVICES | {"server"},
     "real-recipe-dynamo-sglang": SERVICES | {"server"},
     "real-recipe-dynamo-vllm": SERVICES | {"server"},
     "real-recipe-sglang": {"frontend", "server"},
     "real-recipe-vllm": {"server"},
 }
+VERSIONS = {"real-recipe-sglang": "0.5.16", "real-recipe-vllm": "0.25.1"}  # Others give Dynamo's.
 WITHOUT_END = ["--num-prompts", "10000", "--retries", "0"]
 
 
 def processes_of(row):
     return {process["name"]: process for process in row["provenance"]["processes"]}
+
+
+def front_ends_port():
+    """Returns the port of the one front end that listens in our network namespace."""
+    listeners = subprocess.check_output(["ss", "-ltnpH"], text=True)
+    numbers = set(re.findall(r"pid=(\d+)", listeners))
+    commands = "".join(Path(f"/proc/{number}/cmdline").read_text() for number in numbers)
+    return int(re.search(r"--http-port=(\d+)", commands)[1])
 
 
 class DynamoChecker(Sweeps):
@@ -61,6 +71,11 @@ class DynamoChecker(Sweeps):
             self.expect(f"{title} had its processes", names == PROCESSES[key], names)
             weights = "real" if key.startswith("real-") else "mock"
             self.expect(f"{title} is {weights}", row["weights"] == weights, row["weights"])
+            version, wanted = (
+                row["provenance"]["engine"].get("version", ""),
+                VERSIONS.get(key, "1.4.2"),
+            )
+            self.expect(f"{title} ran {wanted}", wanted in version, version)
             running = row.get("engine_running", 0)
             self.expect(f"{title} shows running requests", running > 0, running)
             front = processes_of(row)[
@@ -109,6 +124,8 @@ class DynamoChecker(Sweeps):
         verdicts = self.verdicts("cluster", "again")
         is_paired = len(verdicts) == len(rows) and not {"new", "missing"} & set(verdicts)
         self.expect("each point pairs with its rerun", is_paired, verdicts)
+        notes = self.ask("compare", "cluster", "again")
+        self.expect("the rerun had the same launches", "launch." not in notes, notes)
         self.check_clean(cluster, "after the rerun")
 
     def check_death(self, cluster, victim, is_victim, words_in_log):
@@ -157,9 +174,7 @@ class DynamoChecker(Sweeps):
         """An entry that claims real weights is pointed at a front end with mock workers."""
         sweep = self.start_endless("behind-url", "local-twin")
         try:
-            listeners = subprocess.check_output(["ss", "-ltnH"], text=True).splitlines()
-            ports = [int(line.split()[3].rsplit(":", 1)[1]) for line in listeners]
-            port = next(port for port in ports if status_of(port, "/v1/models") == 200)
+            port = front_ends_port()
             curve = {"isl": 128, "osl": 32, "search-space": [{"tp": 1, "conc-list": [1]}]}
             entry = {"model": MODEL, "model-prefix": "smollm2", "precision": "bf16"}
             entry |= {"framework": "external", "url": f"http://127.0.0.1:{port}", "runner": "cpu"}

@@ -74,13 +74,12 @@ local-twin:
   <<: *mock
   framework: dynamo-sglang
   runner: cpu
-  scenarios: &one-worker
+  scenarios: &two-workers
     fixed-seq-len:
       - isl: 128
         osl: 32
         search-space:
-          - &alone
-            prefill: &worker { num-worker: 1, tp: 1, ep: 1, dp-attn: false }
+          - prefill: { num-worker: 2, tp: 1, ep: 1, dp-attn: false }
             decode: { num-worker: 0, tp: 1, ep: 1, dp-attn: false }
             conc-list: [4]
 
@@ -89,7 +88,7 @@ real-dynamo-sglang:
   framework: dynamo-sglang
   image: dynamo-sglang:1.4.2
   runner: cpu
-  scenarios: *one-worker
+  scenarios: *two-workers
   overrides:
     flags:
       --device: cpu
@@ -102,7 +101,15 @@ real-dynamo-vllm:
   framework: dynamo-vllm
   image: dynamo-vllm:1.4.2
   runner: cpu
-  scenarios: *one-worker
+  scenarios:
+    fixed-seq-len:
+      - isl: 128
+        osl: 32
+        search-space:
+          - &alone
+            prefill: &worker { num-worker: 1, tp: 1, ep: 1, dp-attn: false }
+            decode: { num-worker: 0, tp: 1, ep: 1, dp-attn: false }
+            conc-list: [4]
   overrides:
     flags: { --enforce-eager: true }
     environment: { VLLM_CPU_KVCACHE_SPACE: 1, VLLM_NO_USAGE_STATS: 1 }
