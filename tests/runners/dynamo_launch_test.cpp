@@ -132,11 +132,18 @@ TEST_CASE("a service that dies fails the job with its name and log, and nothing 
   const DynamoRig rig;
   Program sweep(joined(joined({"infersweep"}, rig.run), joined(without_end, {"--retries", "0"})),
                 rig.folder.path(), rig.environment);
-  wait_until("a worker listens", [&] {
-    return contains(
-        run_to_end({"sh", "-c", "cat $(find . -name 'decode-*.log')"}, rig.folder.path()).output,
-        "http");
+  // The front end sends everything to the first of the decode workers' files.
+  std::vector<std::string> names;
+  wait_until("both decode workers have started", [&] {
+    names.clear();
+    for (const fs::path& file : list_folder(rig.folder.path())) {
+      if (file.filename().native().starts_with("worker.backend.")) {
+        names.push_back(file.extension().native().substr(1));
+      }
+    }
+    return names.size() == 2;
   });
+  wait_for_load_on(std::stoi(std::ranges::min(names)));
   kill(std::stoi(read_text(rig.folder / "etcd.pid")), SIGKILL);
   Rig::finish(sweep, 1);
   check_contains(rig.column("reason"), "the etcd process was killed");
