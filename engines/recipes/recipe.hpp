@@ -79,6 +79,7 @@ struct Service {
 
   std::string url;  ///< If this is set, the server is there already, and nothing is launched.
   bool needs_model_config = true;
+  bool applies_templates = true;  ///< It may have a route that puts a chat template on a prompt.
   double start_up_seconds =
       0;  ///< Its recipe allows it this long to become ready, or says nothing.
 };

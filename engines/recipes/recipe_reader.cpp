@@ -69,7 +69,7 @@ ShapePointer recipe_shape() {
              {optional("process", one_or_more(text())), optional("health-path", text()),
               optional("describe-path", scalar()), optional("version-key", text()),
               optional("results", text()), optional("metrics", record("the metrics", series)),
-              optional("needs-model-config", boolean())});
+              optional("needs-model-config", boolean()), optional("applies-templates", boolean())});
   return record(
       "a recipe",
       {optional("other-names", list_of(text())), optional("checked-against", text()),
@@ -173,6 +173,7 @@ class RecipeReader {
     take_route(node, "describe-path", service.describe_path);
     take(node, "version-key", service.version_key);
     take(node, "needs-model-config", service.needs_model_config);
+    take(node, "applies-templates", service.applies_templates);
     take_route(node["metrics"], "path", service.metrics_path);
     take(node["metrics"], witness_key, service.counter_witness);
     for (const YamlMember& series : node["metrics"].members) {

@@ -1,7 +1,5 @@
 #include "recipes/srt_blueprint.hpp"
 
-#include <array>
-
 #include <nlohmann/json.hpp>
 
 #include "core/ranges.hpp"
@@ -216,11 +214,13 @@ std::vector<MountRecipe> mounts_of(const srt::Recipe& source, const Job& job) {
 }
 
 LaunchExtras extras_of(const srt::Recipe& source, const Job& job, const SrtSite& site) {
-  LaunchExtras extras{
-      source.client_node,
-      slurm_options_of(source.root["sbatch_directives"]),
-      mounts_of(source, job),
-      {source.name, to_text(srt::json_of(source.root)), site.revision, job.corrections}};
+  // Its keys are sorted, as they are when a stored launch is read.
+  const std::string contents =
+      JsonField::parse(to_text(srt::json_of(source.root)), source.file).text();
+  LaunchExtras extras{source.client_node,
+                      slurm_options_of(source.root["sbatch_directives"]),
+                      mounts_of(source, job),
+                      {source.name, contents, site.revision, job.corrections}};
   if (const YamlNode& limit = source.root["slurm"]["time_limit"]; limit.present()) {
     extras.batch_options.push_back("--time=" + limit.text);
   }
@@ -234,15 +234,13 @@ LaunchExtras extras_of(const srt::Recipe& source, const Job& job, const SrtSite&
 }  // namespace
 
 std::string launching_recipe_of(const srt::Recipe& source, const Job& job) {
-  constexpr std::array engines = {"sglang", "vllm", "trt"};
   const bool has_dynamo = source.frontend == srt::Frontend::dynamo;
   if (job.setup.mock && !has_dynamo) {
     fail("{}: 'weights: mock' needs Dynamo's front end",
          source.location_of(source.root["frontend"], "type"));
   }
-  return fmt::format(
-      "srt/{}{}", has_dynamo ? "dynamo-" : "",
-      job.setup.mock ? "mock" : engines.at(static_cast<std::size_t>(source.backend)));
+  return fmt::format("srt/{}{}", has_dynamo ? "dynamo-" : "",
+                     job.setup.mock ? "mock" : srt::framework_of(source.backend));
 }
 
 Blueprint blueprint_of(const srt::Recipe& source, const Recipe& recipe, const Job& job,

@@ -36,6 +36,7 @@ constexpr std::array pins = {Pin{"Model", "model", true},
                              Pin{"Virtual environment", "venv", false},
                              Pin{"Server", "url", false},
                              Pin{"Recipe", "tuning", false},
+                             Pin{"srt-slurm recipe", "srt_slurm_recipe", false},
                              Pin{"Recipe fingerprint", "recipe_fingerprint", false},
                              Pin{"Router", "router", false},
                              Pin{"KV transfer", "kv_p2p_transfer", false},
@@ -198,7 +199,9 @@ std::string commands_text(const Section& section) {
       continue;
     }
     auto lines = to_vector(commands, [](const results::CommandLine& command) {
-      return fmt::format("# {}\n{}", safe_file_name(command.title), command.line);
+      return fmt::format("# {}{}\n{}", safe_file_name(command.title),
+                         command.host.empty() ? "" : " on " + safe_file_name(command.host),
+                         command.line);
     });
     lines.push_back("# or all of it, from the database\n" + rerun_command(sample));
     const results::Point labels = point.measurement.point();

@@ -57,6 +57,9 @@ class Generaliser {
         ports_.insert(plain(port));
       }
       ports_.erase("");
+      if (const std::string scratch = plain(member(process, "scratch")); !scratch.empty()) {
+        scratch_folders_.push_back(scratch);
+      }
       if (const std::string address = plain(member(process, "address"));
           !address.empty() && address != "127.0.0.1") {
         addresses_.insert(address);
@@ -69,6 +72,9 @@ class Generaliser {
       return "<model>";
     }
     word = folder_.empty() ? word : replace_all(word, folder_, "<folder>");
+    for (const std::string& scratch : scratch_folders_) {
+      word = replace_all(word, scratch, "<scratch>");
+    }
     for (const std::string& address : addresses_) {
       word = replace_all(word, address, "<host>");
     }
@@ -87,6 +93,7 @@ class Generaliser {
  private:
   std::string model_path_;
   std::string folder_;
+  std::vector<std::string> scratch_folders_;
   std::set<std::string> ports_;
   std::set<std::string, std::greater<>> addresses_;  ///< 10.0.0.12 comes before 10.0.0.1.
 };
@@ -181,6 +188,11 @@ Facts facts_of(const Sample& sample) {
     if (member(provenance, "environment").is_object()) {
       facts["environment."] = "recorded";
     }
+    if (const Json& srt = member(member(provenance, "recipe"), "srt_slurm"); srt.is_object()) {
+      facts["srt_slurm_recipe"] = fmt::format(
+          "{} with the hash {:08x}, as srt-slurm {} launches it", plain(member(srt, "name")),
+          stable_hash(plain(member(srt, "contents"))) >> 32U, plain(member(srt, "revision")));
+    }
     const Generaliser general(provenance);
     if (!sample.conditions.rehearsal.empty() && facts.contains("engine.model")) {
       facts["engine.model"] = "<folder>";  // Each launch has a copy of the miniature.
@@ -258,6 +270,7 @@ std::string kernel_choices_of(std::span<const Sample> samples) {
 std::vector<CommandLine> commands_of(const Sample& sample) {
   const Json provenance = parse_in_order(sample.provenance.json, "stored provenance");
   std::vector<CommandLine> commands;
+  const bool has_nodes = member(member(provenance, "placement"), "nodes").size() > 1;
   const std::string folder = plain(member(member(provenance, "placement"), "folder"));
   for (const Json& process : member(provenance, "processes")) {
     Facts files;
@@ -275,7 +288,8 @@ std::vector<CommandLine> commands_of(const Sample& sample) {
       commands.push_back({"set-up", join(setup, "\n")});
     }
     commands.push_back({plain(member(process, "name")),
-                        shell_line(member(process, "argv"), member(process, "environment"))});
+                        shell_line(member(process, "argv"), member(process, "environment")),
+                        has_nodes ? plain(member(process, "host")) : ""});
   }
   if (const Json& load = member(provenance, "load_command"); load.is_array()) {
     commands.push_back({"load", shell_line(load, Json())});

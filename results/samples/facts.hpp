@@ -40,6 +40,7 @@ std::string launch_label(const Sample& sample);
 struct CommandLine {
   std::string title;
   std::string line;  ///< A shell would read it back, with its variables in front.
+  std::string host;  ///< It names the node that ran the command, if the launch had several.
 };
 
 /// Returns each process as it was started, then the load as an `infersweep bench` command.

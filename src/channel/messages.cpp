@@ -49,7 +49,7 @@ namespace infersweep::recipes {
 
 INFERSWEEP_ON_THE_WIRE(Service, process, health_path, describe_path, version_key, metrics_path,
                        series, counter_witness, workers, result_stem, url, needs_model_config,
-                       start_up_seconds)
+                       applies_templates, start_up_seconds)
 
 }  // namespace infersweep::recipes
 

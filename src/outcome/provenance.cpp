@@ -75,6 +75,9 @@ Json process_of(const runners::StartedProcess& process, const Placement& placeme
   if (!process.files.empty()) {
     record["files"] = process.files;
   }
+  if (!process.scratch.empty()) {
+    record["scratch"] = process.scratch;
+  }
   if (!process.endpoint.more_ports.empty()) {
     record["more_ports"] = process.endpoint.more_ports;
   }

@@ -49,6 +49,7 @@ Json service_record(const recipes::Service& service) {
           {"workers", service.workers},
           {"result_stem", template_of(plan::Text::of(service.result_stem))},
           {"needs_model_config", service.needs_model_config},
+          {"applies_templates", service.applies_templates},
           {"start_up_seconds", service.start_up_seconds}};
 }
 
@@ -243,6 +244,7 @@ void read_recipe(const JsonField& record, StoredJob& stored) {
                   .counter_witness = service["counter_witness"].string_or(""),
                   .workers = service["workers"].or_else(service["process"]).plain_items(),
                   .needs_model_config = service["needs_model_config"].boolean_or(true),
+                  .applies_templates = service["applies_templates"].boolean_or(true),
                   .start_up_seconds = service["start_up_seconds"].number_or(0, 0, 1e9)},
       .is_finished = true,
       .extras = read_extras(record["srt_slurm"])};

@@ -132,6 +132,19 @@ void take_speculation(const srt::Recipe& recipe, Job& job) {
   }
 }
 
+/// A label such as dynamo-vllm stays whatever the front end is, as it does in InferenceX's results.
+void take_engine(const srt::Recipe& recipe, Job& job) {
+  const std::string engine = srt::framework_of(recipe.backend);
+  if (!contains(job.setup.framework, engine) && !job.setup.mock) {
+    const std::string framework =
+        (recipe.frontend == srt::Frontend::dynamo ? "dynamo-" : "") + engine;
+    correct(job, recipe.location_of(recipe.root["backend"], "type"),
+            fmt::format("'framework: {}'", job.setup.framework),
+            fmt::format("launches {}, which labels the results", framework));
+    job.setup.framework = framework;
+  }
+}
+
 /// Enroot writes '#' after a registry's name. A container without a tag is an alias for the row's.
 void compare_images(const srt::Recipe& recipe, Job& job) {
   const YamlNode& model = recipe.root["model"];
@@ -147,6 +160,7 @@ void compare_images(const srt::Recipe& recipe, Job& job) {
 
 void take_labels_from(const srt::Recipe& recipe, Job& job) {
   take_workers(recipe, job);
+  take_engine(recipe, job);
   take_lengths(recipe, job);
   take_speculation(recipe, job);
   compare_images(recipe, job);

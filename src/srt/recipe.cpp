@@ -154,6 +154,10 @@ void throw_mistakes(const Problems& problems) {
 
 }  // namespace
 
+const char* framework_of(Backend backend) {
+  return backend == Backend::trtllm ? "trt" : backend_names.at(static_cast<std::size_t>(backend));
+}
+
 long Role::gpus() const {
   return places.empty() ? 0 : std::ssize(places) * places.front().nodes * places.front().gpus;
 }

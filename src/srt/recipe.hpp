@@ -19,6 +19,9 @@ class Mistake : public Error {
 
 enum class Backend { sglang, vllm, trtllm };
 
+/// Returns the value of an entry's `framework` for that engine.
+const char* framework_of(Backend backend);
+
 /// The front end `vllm` is the only worker itself.
 enum class Frontend { dynamo, sglang, vllm };
 

@@ -295,6 +295,7 @@ class Worker final : public ProgressSink {
       model_ = spec_.service.needs_model_config ? read_model(job, on_progress)
                                                 : model_if_known(job, on_progress);
     }
+    check_template(load_options_of(job));
 
     enter(Phase::start_up);
     constexpr double running_servers_seconds = 10;
@@ -317,6 +318,18 @@ class Worker final : public ProgressSink {
     if (!facts_.quantised_from.empty()) {
       print(fmt::format("note: {}: its {} weights were quantised at load, with no calibration",
                         job.setup.config_key, facts_.quantised_from));
+    }
+  }
+
+  /// The load would fail for this only after the weights have loaded.
+  void check_template(const LoadOptions& load) const {
+    if (load.chat_template && !load.is_chat() && !model_.text.chat_format &&
+        !spec_.service.applies_templates) {
+      throw runners::ClassedError({Class::config,
+                                   "its prompts need the model's chat template, which infersweep "
+                                   "does not know and its front end cannot "
+                                   "apply; set 'backend: openai-chat' or 'use-chat-template: "
+                                   "false' in the entry's 'load'"});
     }
   }
 

@@ -9,7 +9,8 @@ namespace infersweep::fuzz {
 std::vector<Target> all_targets() {
   return {config_target(),  engine_message_target(), ingest_target(),
           request_target(), safetensors_target(),    sse_target(),
-          channel_target(), tokenizer_target(),      trace_target()};
+          channel_target(), tokenizer_target(),      trace_target(),
+          srt_target()};
 }
 
 bool accepts(const Target& target, std::string_view input) {

@@ -32,6 +32,7 @@ Target sse_target();
 Target channel_target();
 Target tokenizer_target();
 Target trace_target();
+Target srt_target();
 
 std::vector<Target> all_targets();
 

@@ -105,8 +105,8 @@ TEST_CASE("what an engine cannot do is refused by name") {
   check_contains(error_for("sglang", "tp: 1, spec-decoding: draft_model"), "needs a 'draft-model'");
   check_contains(error_for("llama.cpp", "tp: 1"), "needs a GGUF file");
   check_contains(error_for("llama.cpp", "tp: 2, ep: 2"), "cannot run 'ep: 2'");
-  check_contains(error_for("dynamo-trt", "tp: 1"), "no recipe for the framework 'dynamo-trt'");
-  check_contains(error_for("trt", roles(16, 1, 8), disaggregated), "needs one MPI job");
+  check_contains(error_for("llmd-vllm", "tp: 1"), "no recipe for the framework 'llmd-vllm'");
+  check_contains(error_for("dynamo-trt", "tp: 1"), "cannot run 'multinode: false'");
   check_contains(error_for("sglang", roles(8, 1, 8, "DECODE_NODE=1"), disaggregated),
                  "does not know the additional setting DECODE_NODE (did you mean 'DECODE_NODES'?)");
   check_contains(error_for("sglang", roles(8, 1, 8, "DECODE_MTP_SIZE=2"), disaggregated),
@@ -125,6 +125,14 @@ TEST_CASE("what an engine cannot do is refused by name") {
   const sweep::JobPlan narrow = plan_for("builtin", "tp: 1", "kv-cache-dtype: fp8,");
   check_contains(launch_of(narrow), "--kv-cache-dtype fp8");
   CHECK(narrow.obstacle.empty());
+}
+
+TEST_CASE("a TensorRT-LLM worker over several nodes is one MPI job") {
+  const sweep::JobPlan plan = plan_for("trt", roles(16, 1, 8), disaggregated);
+  CHECK(layout_of(plan.launch) == "prefill-0@0x8 decode-0@2x8 router@0x0");
+  CHECK(plan.launch.processes.at(0).mpi_nodes == 2);
+  CHECK(argv_of(plan.launch, 0).front() == "trtllm-llmapi-launch");
+  CHECK(argv_of(plan.launch, 1).front() == "mpirun");
 }
 
 TEST_CASE("each engine's router is told of every prefill and decode worker") {

@@ -398,6 +398,7 @@ TEST_CASE("vLLM's DP ranks get a process each, and TensorRT-LLM's worker is one 
 
   write_file(one.recipe, replace_all(sound, "sglang_config:", "type: trtllm\n  trtllm_config:"));
   edit_file(one.recipe, "tp_size: 8", "graphs: null, name: '${conc}'");
+  CHECK(one.plan().job.setup.framework == "dynamo-trt");
   const plan::PlannedProcess decode = process_of(one.plan(), "decode-0");
   CHECK(std::pair(decode.mpi_nodes, *decode.gpus) == std::pair(2, 4));
   CHECK(decode.files.at("decode-0.options.yaml").symbolic() ==

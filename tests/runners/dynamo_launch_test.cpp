@@ -125,7 +125,25 @@ TEST_CASE(
   INFO(again.errors);
   CHECK(again.code == 0);
   CHECK(rig.take_workers().size() == 3);
-  CHECK(rig.rows().size() == 2);
+  const std::vector<JsonField> rows = rig.rows();
+  REQUIRE(rows.size() == 2);
+  const std::string other = rows[rows[0]["run"].string() == "first" ? 1 : 0]["run"].string();
+  const std::string comparison = rig.infersweep({"compare", "first", other}).output;
+  INFO(comparison);
+  CHECK_FALSE(contains(comparison, "launch."));
+  CHECK_FALSE(contains(comparison, "srt_slurm"));
+}
+
+TEST_CASE("a chat template that nobody can apply fails a job before its workers are ready") {
+  const DynamoRig rig;
+  const fs::path model = rig.folder.copy_fixture("tiny-qwen3");
+  fs::remove(model / "chat_template.jinja");
+  fs::remove(model / "tokenizer_config.json");
+  rig.write_site("models: {weights: " + model.string() + "}");
+  edit_file(rig.folder / "recipes/srt-slurm/r.yaml", "use_chat_template: false, ", "");
+  CHECK(rig.infersweep(rig.run).code == 1);
+  check_contains(rig.column("reason"), "its front end cannot apply");
+  CHECK(rig.column("phase") == "model");
 }
 
 TEST_CASE("a service that dies fails the job with its name and log, and nothing is left") {

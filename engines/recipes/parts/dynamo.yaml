@@ -72,4 +72,5 @@ service:
   process: frontend
   health-path: /health
   describe-path: ""
+  applies-templates: false
   metrics: {path: /metrics}
