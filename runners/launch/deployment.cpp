@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "http/url.hpp"
 #include "platform/clock.hpp"
@@ -320,7 +321,11 @@ std::optional<EndedProcess> Deployment::find_ended(double seconds) {
     sleep_seconds(seconds);
   }
   for (auto& [index, step] : running_) {
-    if (const auto status = step.wait(seconds / static_cast<double>(running_.size()))) {
+    if (auto status = step.wait(seconds / static_cast<double>(running_.size()))) {
+      if (mpi_start_of(launch_.plan.processes[index], launch_.settings) == MpiStart::srun) {
+        status =
+            slurm::first_task_ending_in(read_tail(step.messages(), mebibyte)).value_or(*status);
+      }
       const StartedProcess& process = started_[index];
       const bool is_wrapped = launch_.settings.is_on_cluster() || !process.image.handle.empty();
       if (read_tail(process.command.output, 1).empty() && !step.complaint().empty()) {

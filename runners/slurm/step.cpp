@@ -73,6 +73,28 @@ Command as_step(Command command, const SlurmSettings& settings, const StepReques
   return command;
 }
 
+std::optional<ExitStatus> first_task_ending_in(std::string_view output) {
+  constexpr int standard_signals = 32;
+  for (const std::string_view line : split(output, '\n')) {
+    if (line.starts_with("srun: First task exited")) {
+      return ExitStatus();
+    }
+    if (!line.starts_with("srun: error: ") || !contains(line, ": task")) {
+      continue;
+    }
+    const std::string how = replace_all(line.substr(line.rfind(": ") + 2), " (core dumped)", "");
+    if (const auto code = parse_integer(replace_all(how, "Exited with exit code ", ""))) {
+      return ExitStatus{.code = static_cast<int>(*code)};
+    }
+    for (ExitStatus killed{.signal = 1}; killed.signal < standard_signals; ++killed.signal) {
+      if (killed.describe().ends_with(fmt::format("({})", how))) {
+        return killed;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 Step::Step(Command command, double patience_seconds)
     : command_(std::move(command)),
       deadline_(monotonic_seconds() + patience_seconds),

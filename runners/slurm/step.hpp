@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "platform/process.hpp"
@@ -26,6 +27,10 @@ struct StepRequest {
 /// job's cores and GPUs on its node, and gets our standard input.
 Command as_step(Command command, const SlurmSettings& settings, const StepRequest& request);
 
+/// Returns how the first task of a step ended, if srun's messages in `output` tell. srun itself
+/// exits with the highest code, which is often that of a task that it ended afterwards.
+std::optional<ExitStatus> first_task_ending_in(std::string_view output);
+
 /// A process that, if it is an srun that cannot reach the controller, is started again.
 class Step {
  public:
@@ -35,6 +40,11 @@ class Step {
   [[nodiscard]] Process& process() { return *process_; }
 
   std::optional<ExitStatus> wait(double seconds);
+
+  /// Returns the file with srun's own messages, which may hold the tasks' output too.
+  [[nodiscard]] const std::filesystem::path& messages() const {
+    return command_.errors.empty() ? command_.output : command_.errors;
+  }
 
   /// Returns what srun itself said last, or "".
   [[nodiscard]] std::string complaint() const;

@@ -47,7 +47,7 @@ TEST_CASE("nothing is left of an MPI job that loses a task or its sweep", "[one-
   add_mpi_engine(rig);
   cluster->write_site("", "gpus-per-node: 1,");
   const std::string ending =
-      GENERATE("a task dies", "a task exits with 0", "the sweep, with Pyxis");
+      GENERATE("a task dies", "a task exits with 0", "the sweep", "the sweep, with Pyxis");
   INFO(ending);
   if (contains(ending, "Pyxis")) {
     // This stand-in makes no container, but its tasks have no supervisors either.
@@ -63,9 +63,12 @@ done; exec $REAL "$@")");
   const int stray = noted_process(rig, "stray-1");
   rig.wait_for_launch(1);
   if (ending.starts_with("a task")) {
-    kill(noted_process(rig, "task-1"), ending == "a task dies" ? SIGKILL : SIGUSR1);
+    const bool dies = ending == "a task dies";
+    kill(noted_process(rig, "task-1"), dies ? SIGSEGV : SIGUSR1);
     Rig::finish(*sweep, 1);
-    check_contains(rig.column("reason"), "the server process");
+    // srun's own exit code is that of the other task, which it ends.
+    check_contains(rig.column("reason"), dies ? "the server process was killed by signal 11"
+                                              : "the server process exited with code 0");
   } else {
     sweep->process().kill();
   }
