@@ -1,11 +1,10 @@
 #include "runners/launch/plan_check.hpp"
 
-#include <algorithm>
-
 #include "core/error.hpp"
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "plan/slurm_options.hpp"
 #include "runners/launch/mpi.hpp"
 #include "runners/launch/placement.hpp"
 #include "runners/slurm/node_groups.hpp"
@@ -14,17 +13,14 @@
 namespace infersweep::runners {
 namespace {
 
-/// A launch's own request must stay as it is, or its job could not be followed, or its processes
-/// placed. Slurm also takes the beginning of an option's name for the whole.
-void check_slurm_options(const std::vector<std::string>& options, const char* program,
-                         std::string_view reserved) {
+void check_slurm_options(const std::vector<std::string>& options, plan::SlurmProgram kind) {
+  const char* program = kind == plan::SlurmProgram::sbatch ? "sbatch" : "srun";
   for (const std::string& option : options) {
     if (!option.starts_with("--") || option.size() == 2) {
       fail("its option '{}' for {} is not --NAME or --NAME=VALUE", printable(option), program);
     }
     const std::string name = slurm::name_of_option(option);
-    if (std::ranges::any_of(split(reserved, ' '),
-                            [&](auto own) { return own.starts_with(name); })) {
+    if (!plan::reserved_option_for(kind, name).empty()) {
       fail("it may not give {} the option {}, which is the runner's to choose", program,
            printable(name));
     }
@@ -92,16 +88,10 @@ void check_node_sizes(const plan::LaunchPlan& plan, const std::vector<slurm::Nod
 }  // namespace
 
 void check_plan(const plan::LaunchPlan& plan, const Settings& settings) {
-  check_slurm_options(plan.batch_options, "sbatch",
-                      "--array --batch --chdir --clusters --error --export --hold --input "
-                      "--job-name --nodes --ntasks-per-gpu --ntasks-per-node --open-mode --output "
-                      "--requeue --test-only --wait --wrap");
+  check_slurm_options(plan.batch_options, plan::SlurmProgram::sbatch);
   check_mounts(plan);
   for (const plan::PlannedProcess& process : plan.processes) {
-    check_slurm_options(process.step_options, "srun",
-                        "--clusters --container-image --container-mounts --error --export "
-                        "--het-group --input --jobid --multi-prog --nodelist --nodes "
-                        "--ntasks-per-node --output --pty --relative");
+    check_slurm_options(process.step_options, plan::SlurmProgram::srun);
     check_mpi_job(process, plan, settings);
   }
   const std::vector<slurm::NodeGroup> groups = slurm::node_groups_of(plan);

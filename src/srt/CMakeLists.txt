@@ -1,1 +1,1 @@
-infersweep_component(srt COLD PUBLIC job yaml PRIVATE platform)
+infersweep_component(srt COLD PUBLIC job yaml PRIVATE plan platform)

@@ -7,6 +7,7 @@
 
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "plan/slurm_options.hpp"
 #include "yaml/schema.hpp"
 
 namespace infersweep::srt {
@@ -141,28 +142,19 @@ void check_names(const YamlNode& node, bool are_variables, Problems& problems) {
   }
 }
 
-/// The runner decides these itself, or they would run a command of the recipe's.
-void check_slurm_options(const YamlNode& options, Problems& problems) {
-  static const std::vector<std::string_view> taken = split(
-      "array chdir clusters container-image container-mounts container-name epilog error export "
-      "export-file get-user-env het-group input job-name jobid label multi-prog nodes ntasks "
-      "ntasks-per-node open-mode output prolog pty relative requeue task-epilog task-prolog "
-      "test-only wait wrap",
-      ' ');
+void check_slurm_options(const YamlNode& options, plan::SlurmProgram program, Problems& problems) {
   for (const YamlMember& option : options.members) {
-    // Slurm takes any unambiguous start of an option's name.
-    const auto other = std::ranges::find_if(
-        taken, [&](std::string_view name) { return name.starts_with(option.key); });
+    const std::string_view reserved = plan::reserved_option_for(program, "--" + option.key);
     if (option.key.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") !=
             std::string::npos ||
         option.key.starts_with('-')) {
       problems.add(option.line, fmt::format("'{}' is not the name of an option of Slurm's",
                                             printable(option.key)));
-    } else if (other != taken.end()) {
+    } else if (!reserved.empty()) {
       problems.add(option.line,
-                   fmt::format("a recipe cannot set Slurm's --{}, since the runner decides what is "
+                   fmt::format("a recipe cannot set Slurm's {}, since the runner decides what is "
                                "started, where, and where its output goes",
-                               *other));
+                               reserved));
     }
   }
 }
@@ -179,8 +171,8 @@ void check_shape(const YamlPointer& recipe, Problems& problems) {
   for (const char* key : {"hash", "wheel", "version"}) {
     check_plain(root["dynamo"], key, ".+_-", problems);
   }
-  check_slurm_options(root["sbatch_directives"], problems);
-  check_slurm_options(root["srun_options"], problems);
+  check_slurm_options(root["sbatch_directives"], plan::SlurmProgram::sbatch, problems);
+  check_slurm_options(root["srun_options"], plan::SlurmProgram::srun, problems);
 }
 
 }  // namespace infersweep::srt
