@@ -189,7 +189,7 @@ Facts facts_of(const Sample& sample) {
       facts["environment."] = "recorded";
     }
     if (const Json& srt = member(member(provenance, "recipe"), "srt_slurm"); srt.is_object()) {
-      facts["srt_slurm_recipe"] = fmt::format(
+      facts["srt_slurm.recipe"] = fmt::format(
           "{} with the hash {:08x}, as srt-slurm {} launches it", plain(member(srt, "name")),
           stable_hash(plain(member(srt, "contents"))) >> 32U, plain(member(srt, "revision")));
     }

@@ -169,11 +169,8 @@ void take_labels_from(const srt::Recipe& recipe, Job& job) {
   }
 }
 
-std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, std::vector<Job> jobs) {
+std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, const std::vector<Job>& jobs) {
   const std::vector<int> of_row = to_vector(jobs, &Job::concurrency);
-  if (recipe.concurrencies.empty() || std::ranges::is_permutation(of_row, recipe.concurrencies)) {
-    return jobs;
-  }
   Job job = jobs.front();
   correct(job, recipe.location_of(recipe.root["benchmark"], "concurrencies"),
           fmt::format("concurrency {}", fmt::join(of_row, " ")),

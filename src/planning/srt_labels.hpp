@@ -11,7 +11,7 @@ namespace infersweep::sweep {
 /// disagreement in its `corrections`. Doing so again changes nothing.
 void take_labels_from(const srt::Recipe& recipe, Job& job);
 
-/// Returns the jobs of one row and variant at the recipe's concurrencies, if it has other ones.
-std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, std::vector<Job> jobs);
+/// Returns the jobs of one row and variant at the recipe's concurrencies, in place of their own.
+std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, const std::vector<Job>& jobs);
 
 }  // namespace infersweep::sweep

@@ -278,6 +278,16 @@ TEST_CASE("labels follow what the recipe launches, and validate names each disag
   }
 }
 
+TEST_CASE("rows that share out a recipe's concurrencies measure each of them once") {
+  const Case one;
+  const std::string text = entry;
+  const std::string curve = text.substr(text.find("          - conc-list"));
+  write_file(one.config, replace_all(text, "[4, 8]", "[4]") + replace_all(curve, "[4, 8]", "[8]"));
+  const std::vector<sweep::JobPlan> plans = one.plans();
+  REQUIRE(plans.size() == 2);
+  CHECK(plans[0].job.concurrency + plans[1].job.concurrency == 12);
+}
+
 TEST_CASE("a recipe's values stay text, and an entry's overrides go over them") {
   const Case one;
   edit_file(one.recipe, "tp_size: 8,",

@@ -66,7 +66,8 @@ http.server.HTTPServer(("127.0.0.1", int(port.split(":")[-1])), Handler).serve_f
 constexpr const char* recipe = R"(model: {path: weights, container: any}
 resources: {gpu_type: any, gpus_per_node: 2, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, decode_workers: 2}
 frontend: {nginx_session_affinity: true}
-benchmark: {type: sa-bench, concurrencies: [2], use_chat_template: false, num_prompts_mult: 2}
+environment: {HF_TOKEN: kept-from-results}
+benchmark: {env: {MY_API_KEY: kept-from-reports}, type: sa-bench, concurrencies: [2], use_chat_template: false, num_prompts_mult: 2}
 )";
 
 struct DynamoRig : Rig {
@@ -77,6 +78,7 @@ struct DynamoRig : Rig {
     write_program("etcd", R"(exec python3 service.py etcd "$@")");
     write_program("nats-server", R"(exec python3 service.py nats "$@")");
     environment["PATH"] += ":/usr/sbin";
+    environment["HF_TOKEN"] = "a-rerun-inherits-this";
     environment["ENGINE"] = program_folder() / "infersweep-engine";
     folder.write("recipes/srt-slurm/r.yaml", recipe);
     write_site("models: {weights: " + fixture("tiny-qwen3").string() + "}");
@@ -119,11 +121,14 @@ TEST_CASE(
   const Finished page = rig.infersweep({"recipe", "first"});
   check_contains(page.output, "recipes/srt-slurm/r.yaml");
   check_contains(page.output, "dynamo.frontend");
+  CHECK(run_to_end({"grep", "-rl", "kept-from", "sweeps", "infersweep.db"}, rig.folder.path())
+            .output.empty());
 
   fs::remove_all(rig.folder / "recipes/srt-slurm");
   const Finished again = rig.infersweep({"rerun", "first", "--yes"});
   INFO(again.errors);
   CHECK(again.code == 0);
+  CHECK_FALSE(contains(again.errors, "srt_slurm"));
   CHECK(rig.take_workers().size() == 3);
   const std::vector<JsonField> rows = rig.rows();
   REQUIRE(rows.size() == 2);
