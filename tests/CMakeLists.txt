@@ -116,12 +116,12 @@ add_executable(infersweep-tests
   results/store_test.cpp
   runners/container_test.cpp
   runners/dependencies_test.cpp
+  runners/dynamo_launch_test.cpp
   runners/devices_test.cpp
   runners/diagnosis_test.cpp
-  runners/dynamo_access_test.cpp
-  runners/dynamo_launch_test.cpp
-  runners/mock_label_test.cpp
   runners/needs_test.cpp
+  runners/dynamo_access_test.cpp
+  runners/mock_label_test.cpp
   runners/policy_test.cpp
   runners/requests_test.cpp
   runners/secrets_test.cpp

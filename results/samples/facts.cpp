@@ -188,11 +188,10 @@ Facts facts_of(const Sample& sample) {
     if (member(provenance, "environment").is_object()) {
       facts["environment."] = "recorded";
     }
-    if (const Json& origin = member(member(provenance, "recipe"), "srt_slurm");
-        origin.is_object()) {
-      facts["srt_slurm_recipe"] =
-          fmt::format("{}, launched as by {}", plain(member(origin, "name")),
-                      plain(member(origin, "revision")));
+    if (const Json& srt = member(member(provenance, "recipe"), "srt_slurm"); srt.is_object()) {
+      facts["srt_slurm.recipe"] = fmt::format(
+          "{} with the hash {:08x}, as srt-slurm {} launches it", plain(member(srt, "name")),
+          stable_hash(plain(member(srt, "contents"))) >> 32U, plain(member(srt, "revision")));
     }
     const Generaliser general(provenance);
     if (!sample.conditions.rehearsal.empty() && facts.contains("engine.model")) {
@@ -210,9 +209,8 @@ std::string launch_hash_of(const Facts& facts) {
   std::uint64_t hash = 0;
   for (const auto& [name, value] : facts) {
     // An engine that is rebuilt from commit to commit stays one launch, and so gains a history.
-    // So does a recipe that has been renamed.
-    const bool is_setting = name == "srt_slurm_recipe" || name.starts_with("infersweep") ||
-                            name.starts_with("machine.") || name.starts_with("environment.") ||
+    const bool is_setting = name.starts_with("infersweep") || name.starts_with("machine.") ||
+                            name.starts_with("environment.") ||
                             (name.starts_with("engine.") && name != "engine.version");
     if (!is_setting) {
       hash = random_bits(random_bits(hash, stable_hash(name)), stable_hash(value));
@@ -272,6 +270,7 @@ std::string kernel_choices_of(std::span<const Sample> samples) {
 std::vector<CommandLine> commands_of(const Sample& sample) {
   const Json provenance = parse_in_order(sample.provenance.json, "stored provenance");
   std::vector<CommandLine> commands;
+  const bool has_nodes = member(member(provenance, "placement"), "nodes").size() > 1;
   const std::string folder = plain(member(member(provenance, "placement"), "folder"));
   for (const Json& process : member(provenance, "processes")) {
     Facts files;
@@ -289,7 +288,8 @@ std::vector<CommandLine> commands_of(const Sample& sample) {
       commands.push_back({"set-up", join(setup, "\n")});
     }
     commands.push_back({plain(member(process, "name")),
-                        shell_line(member(process, "argv"), member(process, "environment"))});
+                        shell_line(member(process, "argv"), member(process, "environment")),
+                        has_nodes ? plain(member(process, "host")) : ""});
   }
   if (const Json& load = member(provenance, "load_command"); load.is_array()) {
     commands.push_back({"load", shell_line(load, Json())});

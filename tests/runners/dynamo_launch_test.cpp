@@ -68,7 +68,8 @@ http.server.HTTPServer(("127.0.0.1", int(port.split(":")[-1])), Handler).serve_f
 constexpr const char* recipe = R"(model: {path: weights, container: any}
 resources: {gpu_type: any, gpus_per_node: 2, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, decode_workers: 2}
 frontend: {nginx_session_affinity: true}
-benchmark: {type: sa-bench, concurrencies: [2], use_chat_template: false, num_prompts_mult: 2}
+environment: {HF_TOKEN: kept-from-results}
+benchmark: {env: {MY_API_KEY: kept-from-reports}, type: sa-bench, concurrencies: [2], use_chat_template: false, num_prompts_mult: 2}
 )";
 
 struct DynamoRig : Rig {
@@ -79,6 +80,7 @@ struct DynamoRig : Rig {
     write_program("etcd", R"(exec python3 service.py etcd "$@")");
     write_program("nats-server", R"(exec python3 service.py nats "$@")");
     environment["PATH"] += ":/usr/sbin";
+    environment["HF_TOKEN"] = "a-rerun-inherits-this";
     environment["ENGINE"] = program_folder() / "infersweep-engine";
     folder.write("recipes/srt-slurm/r.yaml", recipe);
     write_site("models: {weights: " + fixture("tiny-qwen3").string() + "}");
@@ -121,16 +123,34 @@ TEST_CASE(
   const Finished page = rig.infersweep({"recipe", "first"});
   check_contains(page.output, "recipes/srt-slurm/r.yaml");
   check_contains(page.output, "dynamo.frontend");
+  CHECK(run_to_end({"grep", "-rl", "kept-from", "sweeps", "infersweep.db"}, rig.folder.path())
+            .output.empty());
 
   fs::remove_all(rig.folder / "recipes/srt-slurm");
   const Finished again = rig.infersweep({"rerun", "first", "--yes"});
   INFO(again.errors);
   CHECK(again.code == 0);
+  CHECK_FALSE(contains(again.errors, "srt_slurm"));
   CHECK(rig.take_workers().size() == 3);
-  CHECK(rig.rows().size() == 2);
-  // Only its ports and its scratch folders were new.
-  check_contains(again.output, "Against the stored samples");
-  CHECK_FALSE(contains(again.output, "launch."));
+  const std::vector<JsonField> rows = rig.rows();
+  REQUIRE(rows.size() == 2);
+  const std::string other = rows[rows[0]["run"].string() == "first" ? 1 : 0]["run"].string();
+  const std::string comparison = rig.infersweep({"compare", "first", other}).output;
+  INFO(comparison);
+  CHECK_FALSE(contains(comparison, "launch."));
+  CHECK_FALSE(contains(comparison, "srt_slurm"));
+}
+
+TEST_CASE("a chat template that nobody can apply fails a job before its workers are ready") {
+  const DynamoRig rig;
+  const fs::path model = rig.folder.copy_fixture("tiny-qwen3");
+  fs::remove(model / "chat_template.jinja");
+  fs::remove(model / "tokenizer_config.json");
+  rig.write_site("models: {weights: " + model.string() + "}");
+  edit_file(rig.folder / "recipes/srt-slurm/r.yaml", "use_chat_template: false, ", "");
+  CHECK(rig.infersweep(rig.run).code == 1);
+  check_contains(rig.column("reason"), "its front end cannot apply");
+  CHECK(rig.column("phase") == "model");
 }
 
 TEST_CASE("a version that the workers lack is taken from the front end") {
@@ -151,11 +171,18 @@ TEST_CASE("a service that dies fails the job with its name and log, and nothing 
   const DynamoRig rig;
   Program sweep(joined(joined({"infersweep"}, rig.run), joined(without_end, {"--retries", "0"})),
                 rig.folder.path(), rig.environment);
-  wait_until("a worker listens", [&] {
-    return contains(
-        run_to_end({"sh", "-c", "cat $(find . -name 'decode-*.log')"}, rig.folder.path()).output,
-        "http");
+  // The front end sends everything to the first of the decode workers' files.
+  std::vector<std::string> names;
+  wait_until("both decode workers have started", [&] {
+    names.clear();
+    for (const fs::path& file : list_folder(rig.folder.path())) {
+      if (file.filename().native().starts_with("worker.backend.")) {
+        names.push_back(file.extension().native().substr(1));
+      }
+    }
+    return names.size() == 2;
   });
+  wait_for_load_on(std::stoi(std::ranges::min(names)));
   kill(std::stoi(read_text(rig.folder / "etcd.pid")), SIGKILL);
   Rig::finish(sweep, 1);
   check_contains(rig.column("reason"), "the etcd process was killed");

@@ -74,4 +74,5 @@ service:
   # Only this page of the front end's has Dynamo's version.
   describe-path: /openapi.json
   version-key: info/version
+  applies-templates: false
   metrics: {path: /metrics}
