@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Installs other projects' engines and routers for the CPU, each in a folder of its own under
-# $engines. Together they take about 11 GB.
+# $engines. Together they take about 11 GB, and Dynamo takes 1.3 GB more.
 
 engines=$PWD/.venv-engines
 
