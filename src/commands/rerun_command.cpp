@@ -23,6 +23,7 @@
 #include "platform/standard_streams.hpp"
 #include "samples/facts.hpp"
 #include "secrets/secret_names.hpp"
+#include "secrets/secrets.hpp"
 #include "tables/point_columns.hpp"
 #include "terminal/diagnostics.hpp"
 
@@ -160,9 +161,12 @@ Rerun prepare(const results::Sample& sample, const RerunFlags& flags, const runn
 }
 
 /// As far as that is known before the engine has started.
-void tell_differences(const results::Sample& sample, Remarks& remarks) {
-  const results::Facts here = results::facts_of(
+void tell_differences(const results::Sample& sample, const runners::Site& site, Remarks& remarks) {
+  results::Facts here = results::facts_of(
       {.conditions = sample.conditions, .provenance = sweep::provenance_of_machine()});
+  for (const auto& [name, value] : site.settings_for(sample.point.hardware).variables()) {
+    here["environment." + name] = is_secret_name(name) ? std::string(hidden_secret) : value;
+  }
   const results::Facts there = results::facts_of(sample);
   if (!there.contains("infersweep")) {
     remarks.say("note: the stored sample does not say what machine it ran on");
@@ -218,7 +222,7 @@ int rerun(const RerunFlags& flags) {
                       &last.stored.eval,
                       flags.repeats.value_or(static_cast<int>(repeats.samples.size())),
                       results::kernel_choices_of({&sample, 1})});
-    tell_differences(sample, remarks);
+    tell_differences(sample, site, remarks);
   }
   // No file that an imported sample names is read before the user has agreed.
   const std::vector<sweep::Task> tasks =

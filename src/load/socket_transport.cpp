@@ -222,6 +222,11 @@ class SocketTransport final : public Transport {
     stream.unsent -= result.bytes;
     if (stream.unsent == 0) {
       sent_.emplace_back(stream.number, stream.started);
+      // On a connection that is used again, the kernel delays its acknowledgement of a reply's head
+      // by 40 ms. A server without TCP_NODELAY, such as Dynamo's, holds its tokens until then.
+      if (stream.is_reused) {
+        stream.socket->acknowledge_at_once();
+      }
     }
     const bool awaits_writing = stream.unsent > 0 && result.error == 0;
     if (!std::exchange(stream.is_watched, true) || awaits_writing != stream.awaits_writing) {

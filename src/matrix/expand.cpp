@@ -52,6 +52,14 @@ void add_roles(Job& job, const Row& row) {
   for (const char* role : {"prefill", "decode"}) {
     for (const YamlPointer& setting : (*curve.source)[role]["additional-settings"].items) {
       const std::size_t sign = setting->text.find('=');
+      if (const auto earlier = job.settings.find("CONFIG_FILE");
+          setting->text.starts_with("CONFIG_FILE=") && earlier != job.settings.end() &&
+          earlier->second != setting->text.substr(sign + 1)) {
+        job.corrections.push_back(
+            fmt::format("{}: this CONFIG_FILE does nothing, since a launch has one recipe and a "
+                        "later one is named",
+                        job.settings_location));
+      }
       job.settings[setting->text.substr(0, sign)] = setting->text.substr(sign + 1);
       if (setting->text.starts_with("CONFIG_FILE=")) {
         job.settings_location = fmt::format("{}:{}", row.config->file, setting->line);

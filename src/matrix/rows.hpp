@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,8 +40,9 @@ struct Filters {
   /// As in test-config, the label counts as a node, and April's entries ignore `node_part`.
   bool label_is_a_node = false;
 
-  [[nodiscard]] bool picks_concurrencies() const {
-    return !concurrencies.empty() || min_concurrency || max_concurrency;
+  [[nodiscard]] bool accept_concurrency(int value) const {
+    return (concurrencies.empty() || std::ranges::count(concurrencies, value) > 0) &&
+           value >= min_concurrency.value_or(value) && value <= max_concurrency.value_or(value);
   }
 
   /// Applies the filters that look at the entry alone.

@@ -42,8 +42,8 @@ void follow_recipe(std::vector<Job>& jobs, const srt::Recipe& recipe, const matr
   const bool disagrees =
       !recipe.concurrencies.empty() && !jobs.front().scenario.is_agentic() &&
       !std::ranges::is_permutation(row.curve->concurrencies(), recipe.concurrencies);
-  if (disagrees && !filters.picks_concurrencies()) {
-    jobs = at_concurrencies_of(recipe, jobs);
+  if (disagrees) {
+    jobs = at_concurrencies_of(recipe, jobs, filters);
     std::erase_if(jobs, [&](const Job& job) { return !taken.take(job); });
   }
 }

@@ -7,7 +7,7 @@
 namespace infersweep::sweep {
 
 /// Returns the rows' jobs. Those of a row that names an srt-slurm recipe have that recipe's labels,
-/// and its concurrencies unless `filters` have picked some.
+/// and those of its concurrencies that pass `filters`.
 matrix::Matrix jobs_of_rows(const std::vector<matrix::Row>& rows,
                             const recipes::RecipeBook& recipes, const runners::Site& site,
                             const matrix::Filters& filters = {});

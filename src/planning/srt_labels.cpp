@@ -26,16 +26,14 @@ void correct(Job& job, const std::string& location, const std::string& of_row,
       job, fmt::format("{}: the row says {}, but its recipe {}", location, of_row, of_recipe));
 }
 
-/// InferenceX's `tp` is either the engine's own size, or all the GPUs of a worker's stage.
+/// InferenceX's `tp` is the engine's own size, or with DP all the GPUs of a worker's stage.
 void take_tp(const srt::Recipe& recipe, const srt::Role& role, Topology& topology, Job& job) {
-  if (topology.devices() == role.worker_gpus) {
+  const int launched = role.tp();
+  const bool has_more_ranks = srt::option_of(role.options, "data-parallel-size").present() ||
+                              srt::option_of(role.options, "dp-size").present();
+  if (has_more_ranks && topology.devices() == role.worker_gpus) {
     return;
   }
-  const YamlNode& size = srt::option_of(role.options, "tensor-parallel-size");
-  const auto tp =
-      parse_integer((size.present() ? size : srt::option_of(role.options, "tp-size")).text);
-  const int launched =
-      static_cast<int>(std::clamp<std::int64_t>(tp.value_or(1), 1, role.worker_gpus));
   if (topology.tp != launched) {
     correct(job, recipe.location_of(role.options, ""),
             fmt::format("tp {} for its {} workers", topology.tp, role.name),
@@ -145,6 +143,28 @@ void take_engine(const srt::Recipe& recipe, Job& job) {
   }
 }
 
+void take_weights(const srt::Recipe& recipe, Job& job) {
+  for (const srt::Role& role : recipe.roles) {
+    const YamlNode& format = srt::option_of(role.options, "load-format");
+    if (to_lower(format.text) == "dummy" && !job.setup.synthetic && !job.setup.mock) {
+      correct(job, fmt::format("{}:{}", recipe.file, format.line), "real weights",
+              "loads synthetic ones, which label the results");
+      job.setup.synthetic = true;
+    }
+  }
+}
+
+/// The labels of this machine name no GPU.
+void compare_hardware(const srt::Recipe& recipe, Job& job) {
+  const YamlNode& resources = recipe.root["resources"];
+  const std::string hardware = to_lower(hardware_of(job.setup.runner));
+  if (!is_among(hardware, {"cpu", "cuda", "hip", to_lower(resources["gpu_type"].text)}) &&
+      job.roles->prefill.hardware.empty()) {
+    correct(job, recipe.location_of(resources, "gpu_type"), "the hardware " + hardware,
+            fmt::format("is for {}; it runs on the row's", resources["gpu_type"].text));
+  }
+}
+
 /// Enroot writes '#' after a registry's name. A container without a tag is an alias for the row's.
 void compare_images(const srt::Recipe& recipe, Job& job) {
   const YamlNode& model = recipe.root["model"];
@@ -163,29 +183,41 @@ void take_labels_from(const srt::Recipe& recipe, Job& job) {
   take_engine(recipe, job);
   take_lengths(recipe, job);
   take_speculation(recipe, job);
+  take_weights(recipe, job);
+  compare_hardware(recipe, job);
   compare_images(recipe, job);
   for (const std::string& warning : recipe.warnings) {
     add_correction(job, warning);
   }
 }
 
-std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, const std::vector<Job>& jobs) {
-  const std::vector<int> of_row = to_vector(jobs, &Job::concurrency);
+std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, std::vector<Job> jobs,
+                                     const matrix::Filters& filters) {
+  std::vector<int> picked = recipe.concurrencies;
+  std::erase_if(picked, [&](int value) { return !filters.accept_concurrency(value); });
+  const std::string of_row =
+      fmt::format("concurrency {}", fmt::join(to_vector(jobs, &Job::concurrency), " "));
+  const std::string of_recipe =
+      fmt::format("has {}{}", fmt::join(recipe.concurrencies, " "),
+                  picked.empty() ? "; the filters leave none of those, so the row's is measured"
+                                 : ", which is measured");
+  for (Job& each : jobs) {
+    correct(each, recipe.location_of(recipe.root["benchmark"], "concurrencies"), of_row, of_recipe);
+  }
+  if (picked.empty()) {
+    return jobs;
+  }
   Job job = jobs.front();
-  correct(job, recipe.location_of(recipe.root["benchmark"], "concurrencies"),
-          fmt::format("concurrency {}", fmt::join(of_row, " ")),
-          fmt::format("has {}, which is measured", fmt::join(recipe.concurrencies, " ")));
-  job.row_concurrencies = std::make_shared<const std::vector<int>>(recipe.concurrencies);
+  job.row_concurrencies = std::make_shared<const std::vector<int>>(picked);
   // Each of the row's evals goes to the nearest concurrency that runs.
   std::set<int> with_evals;
   for (const Job& asked : jobs) {
     if (asked.run_eval) {
-      with_evals.insert(std::ranges::min(recipe.concurrencies, {}, [&](int value) {
-        return std::abs(value - asked.concurrency);
-      }));
+      with_evals.insert(std::ranges::min(
+          picked, {}, [&](int value) { return std::abs(value - asked.concurrency); }));
     }
   }
-  return to_vector(recipe.concurrencies, [&](int concurrency) {
+  return to_vector(picked, [&](int concurrency) {
     job.concurrency = concurrency;
     job.run_eval = with_evals.contains(concurrency);
     return job;

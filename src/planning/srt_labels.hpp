@@ -3,6 +3,7 @@
 // An srt-slurm recipe decides what runs, so its job's labels must follow it and not the row.
 
 #include "job/job.hpp"
+#include "matrix/rows.hpp"
 #include "srt/recipe.hpp"
 
 namespace infersweep::sweep {
@@ -12,6 +13,8 @@ namespace infersweep::sweep {
 void take_labels_from(const srt::Recipe& recipe, Job& job);
 
 /// Returns the jobs of one row and variant at the recipe's concurrencies, in place of their own.
-std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, const std::vector<Job>& jobs);
+/// If the filters leave none of the recipe's, the jobs keep theirs.
+std::vector<Job> at_concurrencies_of(const srt::Recipe& recipe, std::vector<Job> jobs,
+                                     const matrix::Filters& filters);
 
 }  // namespace infersweep::sweep

@@ -1,11 +1,15 @@
 #include "planning/srt_plan.hpp"
 
+#include <algorithm>
+
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
+#include "recipes/process_plan.hpp"
 #include "recipes/srt_blueprint.hpp"
 #include "srt/load.hpp"
+#include "srt/values.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -23,10 +27,40 @@ void check_srt_settings(const Job& job) {
            suggestion(name, known), join(known, ", "));
     }
   }
-  if (job.setup.synthetic) {
-    fail(
-        "an srt-slurm recipe decides which weights are loaded, so it takes no 'weights: "
-        "synthetic'");
+}
+
+/// Such a key would label the results, and change nothing of the launch.
+void refuse_keys_of_engine(const Job& job, const srt::Recipe& source) {
+  const Setup& setup = job.setup;
+  const bool loads_weights = std::ranges::none_of(source.roles, [](const srt::Role& role) {
+    return to_lower(srt::option_of(role.options, "load-format").text) == "dummy";
+  });
+  for (const auto& [key, is_set] :
+       {std::pair("weights: synthetic", setup.synthetic && loads_weights),
+        {"kv-cache-dtype", !setup.kv_cache_dtype.empty()},
+        {"draft-tokens", setup.draft_tokens.has_value()},
+        {"draft-model", !setup.draft_model.empty()},
+        {"trust-remote-code", setup.trust_remote_code.has_value()},
+        {"allow-long-context", setup.allow_long_context},
+        {"revision", setup.pins_revision && !setup.model_path.starts_with('/')}}) {
+    if (is_set) {
+      fail(
+          "its srt-slurm recipe decides the engine's options, so the entry takes no '{}'; set that "
+          "in the recipe or with an override",
+          key);
+    }
+  }
+  for (const recipes::Layer& layer : recipes::layers_of_entry(job)) {
+    for (const recipes::Flag& flag : layer.flags) {
+      if (is_among(replace_all(recipes::bare_name(flag), "_", "-"),
+                   {"--tp", "--tp-size", "--tensor-parallel-size", "--pp-size",
+                    "--pipeline-parallel-size", "--dp-size", "--data-parallel-size"})) {
+        fail(
+            "{}: an override cannot change {}, since the layout and the labels follow its "
+            "srt-slurm recipe's",
+            layer.location, flag.name);
+      }
+    }
   }
 }
 
@@ -120,6 +154,7 @@ recipes::Planned plan_from_srt_recipe(Job& job, const recipes::RecipeBook& recip
     check_node_gpus(source, settings);
   }
   take_model_folder(job.setup, source, settings);
+  refuse_keys_of_engine(job, source);
 
   // Several processes would install into one environment at once, and for good. A label that no
   // site serves yet is planned as for containers.

@@ -100,6 +100,12 @@ TcpSocket::Result TcpSocket::send(std::string_view first, std::string_view secon
   return result_of(sendmsg(*descriptor_, &message, MSG_NOSIGNAL));
 }
 
+void TcpSocket::acknowledge_at_once() const {
+  constexpr int on = 1;
+  // It can fail only for a broken socket, which the next read reports.
+  setsockopt(*descriptor_, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+}
+
 TcpSocket::Result TcpSocket::receive(std::span<char> buffer) const {
   const ssize_t count = recv(*descriptor_, buffer.data(), buffer.size(), 0);
   return count == 0 ? Result{.closed = true} : result_of(count);

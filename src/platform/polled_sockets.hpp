@@ -30,6 +30,9 @@ class TcpSocket {
   [[nodiscard]] Result send(std::string_view first, std::string_view second) const;
   [[nodiscard]] Result receive(std::span<char> buffer) const;
 
+  /// Has the kernel acknowledge what arrives without delay, until the next send.
+  void acknowledge_at_once() const;
+
  private:
   Descriptor descriptor_;
   int connect_error_ = 0;

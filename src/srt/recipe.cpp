@@ -25,6 +25,17 @@ Enum named(const YamlNode& node, const std::array<const char*, Count>& names) {
                                           : 0);
 }
 
+/// Returns the first of these options that is set, or 1. An engine has several names for some.
+std::int64_t size_among(const YamlNode& options, std::initializer_list<const char*> names) {
+  constexpr std::int64_t largest = 1 << 15;
+  for (const char* name : names) {
+    if (const auto size = parse_integer(option_of(options, name).text)) {
+      return std::clamp<std::int64_t>(*size, 1, largest);
+    }
+  }
+  return 1;
+}
+
 void read_roles(Recipe& recipe, Problems& problems) {
   const YamlNode& resources = recipe.root["resources"];
   const YamlNode& backend = recipe.root["backend"];
@@ -91,6 +102,12 @@ void check_combinations(const Recipe& recipe, Problems& problems) {
                  "'het_jobs' must be false; a job is heterogeneous where its entry gives each role "
                  "its own 'hardware'");
   }
+  if (const std::string& limit = root["slurm"]["time_limit"].text;
+      limit.find_first_not_of("0123456789:-") != std::string::npos &&
+      !is_among(to_lower(limit), {"unlimited", "infinite"})) {
+    problems.add(root["slurm"].line_of("time_limit"),
+                 "'time_limit' must be minutes, H:M:S or D-H:M:S");
+  }
   if (root["dynamo"]["hash"].present() && root["dynamo"]["wheel"].present()) {
     problems.add(root["dynamo"].line_of("wheel"), "give Dynamo's 'hash' or its 'wheel', not both");
   }
@@ -117,6 +134,46 @@ void check_data_parallelism(const Recipe& recipe, Problems& problems) {
                                           "not fill a {} worker of {}, each within one node",
                                           size.describe(), count_of(rank_gpus, "GPU"), role.name,
                                           count_of(role.worker_gpus, "GPU")));
+    }
+  }
+}
+
+/// An engine with more ranks than GPUs cannot start, and one with fewer leaves some idle.
+void check_engine_sizes(Recipe& recipe, Problems& problems) {
+  for (const Role& role : recipe.roles) {
+    const auto size = [&](std::initializer_list<const char*> names) {
+      return size_among(role.options, names);
+    };
+    const bool shares_ranks = recipe.backend != Backend::vllm &&
+                              (recipe.backend == Backend::trtllm ||
+                               truth_of(option_of(role.options, "enable-dp-attention")) == true);
+    const std::int64_t ranks = role.tp() * size({"pipeline-parallel-size", "pp-size"}) *
+                               size({"context-parallel-size", "prefill-context-parallel-size"}) *
+                               (shares_ranks ? 1 : size({"data-parallel-size", "dp-size"}));
+    const int line = role.options.present() ? role.options.line : recipe.root.line_of("resources");
+    const std::string text =
+        fmt::format("the parallel sizes of a {} worker come to {}, and it has {}", role.name,
+                    count_of(ranks, "rank"), count_of(role.worker_gpus, "GPU"));
+    if (ranks > role.worker_gpus) {
+      problems.add(line, text);
+    } else if (ranks < role.worker_gpus) {
+      recipe.warnings.push_back(
+          fmt::format("{}:{}: {}, which all count in per-GPU figures", recipe.file, line, text));
+    }
+  }
+}
+
+void warn_of_unused_roles(Recipe& recipe) {
+  const YamlNode& backend = recipe.root["backend"];
+  const YamlNode& options =
+      backend[fmt::format("{}_config", backend_names.at(static_cast<std::size_t>(recipe.backend)))];
+  for (const std::string name : {"prefill", "decode", "aggregated"}) {
+    const YamlNode& setting =
+        options[name].present() ? options[name] : backend[name + "_environment"];
+    if (!setting.members.empty() && std::ranges::count(recipe.roles, name, &Role::name) == 0) {
+      recipe.warnings.push_back(
+          fmt::format("{}:{}: the recipe has no {} worker, so these settings do nothing",
+                      recipe.file, setting.line, name));
     }
   }
 }
@@ -162,12 +219,12 @@ long Role::gpus() const {
   return places.empty() ? 0 : std::ssize(places) * places.front().nodes * places.front().gpus;
 }
 
+int Role::tp() const {
+  return static_cast<int>(size_among(options, {"tensor-parallel-size", "tp-size", "tp"}));
+}
+
 int Role::gpus_of_dp_rank() const {
-  const auto size = [&](const char* option) {
-    return static_cast<int>(std::clamp<std::int64_t>(
-        parse_integer(option_of(options, option).text).value_or(1), 1, worker_gpus));
-  };
-  return size("tensor-parallel-size") * size("pipeline-parallel-size");
+  return tp() * static_cast<int>(size_among(options, {"pipeline-parallel-size"}));
 }
 
 std::string Recipe::location_of(const YamlNode& node, std::string_view key) const {
@@ -205,6 +262,9 @@ Recipe read_recipe(const std::filesystem::path& file, const std::string& selecto
   throw_mistakes(problems);
   check_data_parallelism(recipe, problems);
   throw_mistakes(problems);
+  check_engine_sizes(recipe, problems);
+  throw_mistakes(problems);
+  warn_of_unused_roles(recipe);
   return recipe;
 }
 

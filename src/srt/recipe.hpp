@@ -43,6 +43,9 @@ struct Role {
   /// Counts the GPUs that its workers are given.
   [[nodiscard]] long gpus() const;
 
+  /// Returns the engine's own tensor-parallel size.
+  [[nodiscard]] int tp() const;
+
   /// Returns the product of vLLM's TP and PP sizes.
   [[nodiscard]] int gpus_of_dp_rank() const;
 };

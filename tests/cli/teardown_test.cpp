@@ -227,7 +227,7 @@ TEST_CASE("an engine that cuts its outputs short gives an invalid point") {
   const JsonField row = sweep.workspace.rows().at(0);
   CHECK(row["status"].string() == "invalid");
   check_contains(row["reason"].string(), "60 output tokens came where");
-  CHECK(server.requests().size() == 2 + 1 + 4 + 20);  // Probes, one token, warm-ups and prompts.
+  CHECK(server.requests().size() == 3 + 1 + 4 + 20);  // Questions, one token, warm-ups and prompts.
 }
 
 }  // namespace

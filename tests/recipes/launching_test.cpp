@@ -197,7 +197,7 @@ e: {{model: '{}', model-prefix: tiny, precision: fp8, framework: dynamo-trt, ima
     prefill: {{num-worker: 1, tp: 4, ep: 1, dp-attn: false, additional-settings: ['FILE=a $(b)']}},
     decode: {{num-worker: 2, tp: 4, ep: 4, dp-attn: true}}}}]}}]}})",
                                                                 Entry().model))};
-  check_contains(rig.infersweep(run).errors, "no recipe for the framework 'dynamo-trt'");
+  check_contains(rig.infersweep(run).errors, "does not know the additional setting FILE");
 
   rig.write_site("runners: {gb200: {script: launch.sh}}");
   const Finished finished = rig.infersweep(joined(run, {"--name", "scripted"}));

@@ -268,6 +268,8 @@ TEST_CASE("labels follow what the recipe launches, and validate names each disag
   CHECK(plans[0].job.gpus() == 12);
   CHECK(one.plans({.concurrencies = {256}}).at(0).job.concurrency == 256);
 
+  CHECK(one.plans({.min_concurrency = 5}).at(0).job.concurrency == 8);
+
   const Finished run = one.command({"validate"});
   CHECK(run.code == 0);
   for (const char* text :
@@ -276,6 +278,34 @@ TEST_CASE("labels follow what the recipe launches, and validate names each disag
         "the row says 1 prefill and 1 decode workers, but its recipe launches 2 prefill"}) {
     check_contains(run.errors, text);
   }
+}
+
+TEST_CASE("an engine's own sizes and weights label its results, or are refused") {
+  const Case one;
+  edit_file(one.recipe, "{tp_size: 2}", "{tp_size: 1, load-format: dummy}\n    aggregated: {a: b}");
+  edit_file(one.recipe, "gb200", "h100");
+  const Job job = one.plan().job;
+  CHECK(job.roles->prefill.topology.tp == 1);
+  CHECK(job.gpus() == 12);
+  CHECK(job.setup.synthetic);
+  for (const char* text :
+       {"r.yaml:10: the parallel sizes of a prefill worker come to 1 rank",
+        "r.yaml:11: the recipe has no aggregated worker", "its recipe is for h100"}) {
+    check_contains(join(job.corrections, "\n"), text);
+  }
+  edit_file(one.recipe, "tp_size: 1", "tp_size: 2, dp-size: 2");
+  CHECK_THROWS_WITH(
+      one.plan(),
+      Catch::Contains(
+          "r.yaml:10: the parallel sizes of a prefill worker come to 4 ranks, and it has 2 GPUs"));
+}
+
+TEST_CASE("an entry's key that a recipe would leave without effect is refused") {
+  const std::string key = GENERATE("kv-cache-dtype: fp8", "trust-remote-code: false",
+                                   "weights: synthetic", "overrides: {flags: {--tp-size: 1}}");
+  const Case one;
+  edit_file(one.config, "  scenarios:", "  " + key + "\n  scenarios:");
+  CHECK_THROWS_WITH(one.plan(), Catch::Contains("its srt-slurm recipe"));
 }
 
 TEST_CASE("rows that share out a recipe's concurrencies measure each of them once") {
@@ -356,7 +386,8 @@ TEST_CASE("a repeated key counts with its last value, as it does for srt-slurm")
   const Case one;
   edit_file(one.recipe, "0.90}", "0.90, tp_size: 4}");
   check_contains(line_of(one.plan(), "decode-0"), "0.9 --tp-size 4");
-  check_contains(one.plan().job.corrections.at(0), "r.yaml:11: the key 'tp_size' is repeated");
+  check_contains(join(one.plan().job.corrections, "\n"),
+                 "r.yaml:11: the key 'tp_size' is repeated");
 }
 
 TEST_CASE("acceptance is forced where the row or the recipe says so, and never for an eval") {

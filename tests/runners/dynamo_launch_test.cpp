@@ -68,7 +68,6 @@ http.server.HTTPServer(("127.0.0.1", int(port.split(":")[-1])), Handler).serve_f
 constexpr const char* recipe = R"(model: {path: weights, container: any}
 resources: {gpu_type: any, gpus_per_node: 2, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, decode_workers: 2}
 frontend: {nginx_session_affinity: true}
-environment: {HF_TOKEN: kept-from-results}
 benchmark: {env: {MY_API_KEY: kept-from-reports}, type: sa-bench, concurrencies: [2], use_chat_template: false, num_prompts_mult: 2}
 )";
 
@@ -80,7 +79,6 @@ struct DynamoRig : Rig {
     write_program("etcd", R"(exec python3 service.py etcd "$@")");
     write_program("nats-server", R"(exec python3 service.py nats "$@")");
     environment["PATH"] += ":/usr/sbin";
-    environment["HF_TOKEN"] = "a-rerun-inherits-this";
     environment["ENGINE"] = program_folder() / "infersweep-engine";
     folder.write("recipes/srt-slurm/r.yaml", recipe);
     write_site("models: {weights: " + fixture("tiny-qwen3").string() + "}");
@@ -148,9 +146,13 @@ TEST_CASE("a chat template that nobody can apply fails a job before its workers 
   fs::remove(model / "tokenizer_config.json");
   rig.write_site("models: {weights: " + model.string() + "}");
   edit_file(rig.folder / "recipes/srt-slurm/r.yaml", "use_chat_template: false, ", "");
+  edit_file(rig.folder / "recipes/srt-slurm/r.yaml",
+            "frontend:", "environment: {HF_TOKEN: kept-from-results}\nfrontend:");
   CHECK(rig.infersweep(rig.run).code == 1);
   check_contains(rig.column("reason"), "its front end cannot apply");
   CHECK(rig.column("phase") == "model");
+  CHECK(run_to_end({"grep", "-rl", "kept-from", "sweeps", "infersweep.db"}, rig.folder.path())
+            .output.empty());
 }
 
 TEST_CASE("a version that the workers lack is taken from the front end") {

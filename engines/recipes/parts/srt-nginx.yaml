@@ -17,6 +17,8 @@ processes:
       # A request without the header goes to any front end.
       affinity-map: >-
         map $http_${affinity-header} $session { "" $request_id; default $http_${affinity-header}; }
+    # Each request gets a new connection to its front end. On a kept one, the kernel's delayed
+    # acknowledgement would make Dynamo hold a reply's first tokens for up to 40 ms.
     files:
       nginx.conf: |
         worker_processes auto;
@@ -37,14 +39,12 @@ processes:
           upstream frontends {
             ${if(affinity-header == '', '', 'hash $session consistent;')}
             server ${join(each-frontend.address, '; server ')};
-            keepalive 512;
           }
           server {
             listen ${nginx.address} backlog=4096;
             location / {
               proxy_pass http://frontends;
               proxy_http_version 1.1;
-              proxy_set_header Connection "";
               proxy_buffering off;
               proxy_read_timeout 24h;
               proxy_send_timeout 24h;
