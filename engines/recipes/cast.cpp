@@ -68,6 +68,29 @@ long gpus_on(const std::vector<Member>& cast, int node) {
   return gpus;
 }
 
+/// Returns how many nodes a role's workers get: `wished`, or the fewest for 0. Throws unless they
+/// fit.
+int nodes_for(const Member& member, int workers, int wished, long node_size) {
+  const long gpus = std::min(member.topology.devices(), 1L << 30);
+  long nodes = wished;
+  if (nodes == 0) {
+    nodes = gpus > node_size ? workers * divide_up(gpus, node_size)
+                             : divide_up<long>(workers, node_size / gpus);
+  }
+  if (workers > max_workers || nodes > max_nodes) {
+    fail("a role may have at most {} workers and {} nodes", max_workers, max_nodes);
+  }
+  if (const long most = nodes > workers ? divide_up(gpus * workers, nodes)
+                                        : gpus * divide_up<long>(workers, nodes);
+      most > node_size) {
+    fail(
+        "its {} workers need {} GPUs on a node of {}; a site file's 'gpus-per-node' says if it "
+        "has more",
+        member.role, most, node_size);
+  }
+  return static_cast<int>(nodes);
+}
+
 void add_role(std::vector<Member>& cast, Member member, int workers, int nodes, int first_node) {
   const long gpus = member.topology.devices();
   member.worker_nodes = std::max(1, nodes / workers);
@@ -139,28 +162,12 @@ std::vector<Member> cast_workers(const ProcessRecipe& engine, const Job& job,
     if (job.disaggregated) {
       member.role = workers == &prefill ? "prefill" : "decode";
     }
-    const long gpus = std::min(member.topology.devices(), 1L << 30);
     const RoleWishes wishes = wishes_of(member);
-    long nodes = wishes.nodes;
-    if (nodes == 0) {
-      nodes = gpus > node_size ? workers->count * divide_up(gpus, node_size)
-                               : divide_up<long>(workers->count, node_size / gpus);
-    }
-    if (workers->count > max_workers || nodes > max_nodes) {
-      fail("a role may have at most {} workers and {} nodes", max_workers, max_nodes);
-    }
-    if (const long most = nodes > workers->count ? divide_up(gpus * workers->count, nodes)
-                                                 : gpus * divide_up<long>(workers->count, nodes);
-        most > node_size) {
-      fail(
-          "its {} workers need {} GPUs on a node of {}; a site file's 'gpus-per-node' says if it "
-          "has more",
-          member.role, most, node_size);
-    }
+    const int nodes = nodes_for(member, workers->count, wishes.nodes, node_size);
     const bool shares_node = wishes.shares_node && !cast.empty();
     const int first_node =
         cast.empty() ? wishes.first_node : cast.back().node + (shares_node ? 0 : 1);
-    add_role(cast, member, workers->count, static_cast<int>(nodes), first_node);
+    add_role(cast, member, workers->count, nodes, first_node);
     if (shares_node && (gpus_on(cast, first_node) > node_size || !member.hardware.empty())) {
       fail("its roles cannot share a node, since they need {}",
            member.hardware.empty()

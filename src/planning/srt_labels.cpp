@@ -26,12 +26,13 @@ void correct(Job& job, const std::string& location, const std::string& of_row,
       job, fmt::format("{}: the row says {}, but its recipe {}", location, of_row, of_recipe));
 }
 
-/// InferenceX's `tp` is the engine's own size, or with DP all the GPUs of a worker's stage.
+/// InferenceX's `tp` is the engine's own size. With DP or context parallelism it may instead be
+/// whatever makes the row's sizes come to the worker's GPUs.
 void take_tp(const srt::Recipe& recipe, const srt::Role& role, Topology& topology, Job& job) {
   const int launched = role.tp();
   const bool has_more_ranks = srt::option_of(role.options, "data-parallel-size").present() ||
                               srt::option_of(role.options, "dp-size").present();
-  if (has_more_ranks && topology.devices() == role.worker_gpus) {
+  if ((has_more_ranks || topology.pcp_size > 1) && topology.devices() == role.worker_gpus) {
     return;
   }
   if (topology.tp != launched) {

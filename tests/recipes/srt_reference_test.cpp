@@ -150,7 +150,7 @@ void check_against(const JsonField& golden, const JsonField& plan) {
     if (log.ends_with("_nginx.out") || is_among(log, {"infra.out", "benchmark.out"})) {
       continue;
     }
-    const JsonField process = ours.at(next++);
+    const JsonField& process = ours.at(next++);
     CHECK(process["name"].string().starts_with(worker_of(log)));
     Words nodes;
     for (int offset = 0; offset < process["nodes"].int32(1, 99); ++offset) {
@@ -219,6 +219,7 @@ TEST_CASE("each of August's rows whose recipe exists is tuned, and its disagreem
     CHECK(contains(point["reason"].string(),
                    "there is no srt-slurm recipe " + row["recipe"].string()) !=
           row["source"].present());
+    CHECK_FALSE(contains(point["notes"].text(), "says tp"));
     for (const char* kind :
          {"says concurrency", "per-GPU figures", "says the image", "worker, which labels"}) {
       counts[kind] += contains(point["notes"].text(), kind) ? 1 : 0;
