@@ -28,8 +28,9 @@ TEST_CASE("a grid launches every combination, and the winner is ranked and writt
       rig.infersweep({"compare", "--across", "variant", "--format", "json"}).json().items();
   REQUIRE(ranks.size() == 4);
   const std::string page = rig.infersweep({"recipe", "grid"}).output;
-  check_contains(page, "tiny \\[" + ranks[0]["variant"].string());
-  CHECK_FALSE(contains(page, "tiny \\[" + ranks[1]["variant"].string()));
+  // Only a section's title has the colon. On a busy machine, a note may name any variant.
+  check_contains(page, ": tiny \\[" + ranks[0]["variant"].string());
+  CHECK_FALSE(contains(page, ": tiny \\[" + ranks[1]["variant"].string()));
 
   check_contains(rig.infersweep({"compare", "--across", "variant", "--slo", "p95_ttft<2s"}).errors,
                  "no sample has p95_ttft");
