@@ -158,7 +158,8 @@ SWEEP = {
         "framework": "builtin",
         "runner": "cpu",
         "multinode": False,
-        "seq-len-configs": [{"isl": 40, "osl": 10, "search-space": [{"tp": 1, "conc-list": [2]}]}],
+        # A busy client could read a short reply all at once, which gives no point to draw.
+        "seq-len-configs": [{"isl": 40, "osl": 200, "search-space": [{"tp": 1, "conc-list": [2]}]}],
     }
 }
 
