@@ -38,7 +38,7 @@ std::string kv_events_of(const srt::Recipe& source, const srt::Role& role) {
   return members_of(config, "endpoint");
 }
 
-/// Unless a role names its own, it gets the back end's, which is NIXL if the key is absent.
+/// A role's own connector goes before the back end's, which is NIXL if the key is absent.
 std::string connector_of(const srt::Recipe& source, const srt::Role& role) {
   const YamlNode& backend = source.root["backend"];
   const std::string name =

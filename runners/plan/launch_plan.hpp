@@ -101,8 +101,8 @@ struct PlannedProcess {
   /// It also sees the GPUs of its node's other processes, and picks its own by their indices.
   bool sees_all_gpus = false;
 
-  /// Unless this is 0, it is one MPI job on so many nodes from `node` on. It has `gpus` GPUs on
-  /// each, and a task for each GPU. Its endpoint is on the first node.
+  /// The process is one MPI job on so many nodes from `node` on, or no MPI job for 0. It has `gpus`
+  /// GPUs on each, and a task for each GPU. Its endpoint is on the first node.
   int mpi_nodes = 0;
 
   std::string hardware;  ///< It names the GPU that its nodes must have, or is empty for any.

@@ -10,7 +10,7 @@ namespace infersweep::sweep {
 inline constexpr double usual_start_up_seconds = 3600;
 
 struct Policy {
-  /// Unless the user sets it, a launch gets an hour, since the engine may have to download its
+  /// A launch gets an hour if the user sets none, since the engine may have to download its
   /// model, or longer if its recipe says so.
   std::optional<double> start_up_seconds;
   double stuck_seconds = 600;  ///< A start-up may look stuck for this long.

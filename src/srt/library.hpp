@@ -19,7 +19,7 @@ inline constexpr const char* recipe_setting = "CONFIG_FILE";
 /// file. Several threads may use it at a time.
 class Library {
  public:
-  /// Of the folders, a later one goes first. InferenceX's own folder within the present working
+  /// A later folder is searched first. InferenceX's own folder within the present working
   /// folder comes last.
   explicit Library(const std::vector<std::filesystem::path>& folders);
 
