@@ -92,8 +92,8 @@ Table request_options() {
            &LoadOptions::chat_template),
       flag("skip-chat-template", "Put none there, which is the default",
            &LoadOptions::skips_chat_template),
-      flag("dsv4", "As use-chat-template, with the template from the server",
-           &LoadOptions::template_from_server),
+      flag("dsv4", "As use-chat-template, with DeepSeek-V4's encoder in its thinking mode",
+           &LoadOptions::deepseek_v4_encoder),
       value("logprobs", "Ask for this many log-probabilities with each token",
             [](LoadOptions& options, Text text) { options.logprobs = whole(text, 0, 100); }),
       value("best-of", "Only 1, since a server cannot stream the best of several",
@@ -342,7 +342,10 @@ void apply_settings(const LoadSettings& settings, LoadOptions& options) {
       }
     }
   }
-  options.chat_template = options.chat_template || options.template_from_server;
+  // An entry's `use-chat-template: false` must be able to undo a tuning's `dsv4`.
+  if (options.deepseek_v4_encoder && !settings.contains("use-chat-template")) {
+    options.chat_template = true;
+  }
   merge_request_fields(options);
 }
 

@@ -88,7 +88,7 @@ struct LoadOptions {
   bool never_repeats = false;  ///< A file with too few prompts gives fewer requests.
   std::string prompt_form = "auto";
   bool chat_template = false;
-  bool template_from_server = false;
+  bool deepseek_v4_encoder = false;  ///< It takes the place of the model's own template.
   bool skips_chat_template = false;
   bool ignore_eos = false;
   std::optional<int> logprobs;

@@ -62,7 +62,10 @@ std::optional<std::string> PromptCounter::ask_for_rendering(std::string_view mem
 }
 
 std::optional<std::string> PromptCounter::render_here(const Messages& messages) const {
-  if (!model_.chat_format || options_.template_from_server || !template_options_.empty()) {
+  if (options_.deepseek_v4_encoder && options_.chat_template) {
+    return text::render_chat({text::ChatStyle::deepseek_v4}, messages, {.enable_thinking = true});
+  }
+  if (!model_.chat_format || !template_options_.empty()) {
     return std::nullopt;
   }
   return text::render_chat(*model_.chat_format, messages, {});
@@ -112,7 +115,8 @@ std::optional<Tokens> PromptCounter::encode(const std::string& text) {
 std::optional<Tokens> PromptCounter::encode(const Messages& messages) {
   // On the chat route the server applies a template, which need not be the model's own.
   if (const auto text = render_here(messages); text && !server_.chat) {
-    return model_.tokenizer->encode(*text, false);
+    return model_.tokenizer ? model_.tokenizer->encode(*text, false)
+                            : ask_for_tokens(text_members(*text, false), tokenizes_text_);
   }
   return encode_chat(prompt_member(messages));
 }

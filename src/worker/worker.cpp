@@ -324,7 +324,7 @@ class Worker final : public ProgressSink {
   /// The load would fail for this only after the weights have loaded.
   void check_template(const LoadOptions& load) const {
     if (load.chat_template && !load.is_chat() && !model_.text.chat_format &&
-        !spec_.service.applies_templates) {
+        !load.deepseek_v4_encoder && !spec_.service.applies_templates) {
       throw runners::ClassedError({Class::config,
                                    "its prompts need the model's chat template, which infersweep "
                                    "does not know and its front end cannot "

@@ -131,6 +131,25 @@ TEST_CASE("a template that is unknown here comes from the server or is refused")
   CHECK(prompt[0] + " " + prompt[1] + " " + prompt[99] == "7001 7002 7003");
 }
 
+// The two ends are what InferenceX's encoder has written around a question.
+TEST_CASE("dsv4 wraps prompts as DeepSeek-V4's encoder does when it thinks") {
+  const std::string form = GENERATE("ids", "text");
+  const fs::path model = fixture("tiny-qwen3");
+  const ScriptedServer server(answer_well);
+  bench(server.url(), fmt::format("--dsv4 --prompt-form {} --tokenizer {}", form, model.string()));
+  REQUIRE(generations(server).size() == 4);
+  const auto tokenizer = text::make_bpe_tokenizer(JsonField::load(model / "tokenizer.json"));
+  for (const ReceivedRequest& request : generations(server)) {
+    const JsonField sent = request.json()["prompt"];
+    std::string prompt = form == "text" ? sent.string() : "";
+    for (const int token : form == "ids" ? sent.integers(0, 1 << 20) : std::vector<int>()) {
+      prompt += tokenizer->bytes_of(token);
+    }
+    CHECK_THAT(prompt, Catch::StartsWith("<｜begin▁of▁sentence｜><｜User｜>"));
+    CHECK_THAT(prompt, Catch::EndsWith("<｜Assistant｜><think>"));
+  }
+}
+
 TEST_CASE("a server that refuses token ids gets text") {
   const ScriptedServer server(generating([](const Exchange& exchange) {
     exchange.request.json()["prompt"].is_array() ? exchange.reply(422, R"({"error":"no lists"})")

@@ -64,8 +64,11 @@ void check_load(const sweep::JobPlan& plan, const Words& theirs) {
   for (const char* flag : {"--random-range-ratio", "--num-prompts", "--max-concurrency"}) {
     CHECK(*std::next(std::ranges::find(ours, flag)) == *std::next(std::ranges::find(theirs, flag)));
   }
-  CHECK(has(ours, "--use-chat-template") == has(theirs, "--use-chat-template"));
-  CHECK(contains(plan.obstacle, "--dsv4") == has(theirs, "--dsv4"));
+  // Their library adds the first of these flags to the second.
+  CHECK(has(ours, "--use-chat-template") ==
+        (has(theirs, "--use-chat-template") || has(theirs, "--dsv4")));
+  CHECK(has(ours, "--dsv4") == has(theirs, "--dsv4"));
+  CHECK(plan.obstacle.empty());
 }
 
 bool is_point(const Job& job, const JsonField& point) {
@@ -108,6 +111,23 @@ TEST_CASE("InferenceX's entries plan what its scripts launch") {
   for (const auto& unmatched : plans) {
     CHECK(unmatched.second.empty());
   }
+}
+
+TEST_CASE("DeepSeek-V4's tuning wraps its prompts, under the label of any chat template") {
+  const auto job_with = [](const char* prefix, const char* load) {
+    return Planning()
+        .of(fmt::format(R"(e: {{model: m, model-prefix: {}, precision: fp4, framework: vllm, {}
+  image: i, runner: b200, multinode: false, seq-len-configs: [{{isl: 1024, osl: 1024,
+  search-space: [{{tp: 8, spec-decoding: mtp, conc-list: [4]}}]}}]}})",
+                        prefix, load))
+        .at(0)
+        .job;
+  };
+  const Job tuned = job_with("dsv4", "");
+  CHECK(load_options_of(tuned).deepseek_v4_encoder);
+  CHECK(workload_of(tuned).label() ==
+        workload_of(job_with("other", "load: {use-chat-template: true},")).label());
+  CHECK(workload_of(job_with("dsv4", "load: {use-chat-template: false},")).traits.empty());
 }
 
 TEST_CASE("InferenceX's disaggregated SGLang rows get the nodes that their settings name") {

@@ -3,10 +3,6 @@
 framework: vllm
 for: {model-prefix: dsv4, precision: fp4, hardware: b200, spec-decoding: mtp, multinode: false}
 
-cannot-run: >-
-  its published load wraps each prompt with DeepSeek-V4's own encoder (InferenceX's --dsv4), which
-  infersweep lacks, and MTP accepts other drafts without it. Run it through a 'script', or lift this
-  with an override of cannot-run: ""
 variables: {kv-cache-dtype: fp8, draft-tokens: 2}
 environment: {VLLM_ENGINE_READY_TIMEOUT_S: 3600}
 flags:
@@ -30,8 +26,9 @@ overrides:
       pins-revision: false
     variables: {trust-remote-code: true}
   # A replay sends chat messages, which the server wraps by itself.
+  - when: not agentic
+    load: {use-chat-template: true, dsv4: true}
   - when: agentic
-    cannot-run: ""
     variables: {draft-tokens: 3}
     flags:
       --max-model-len: false
