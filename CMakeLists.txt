@@ -38,7 +38,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 foreach(folder
     src/metrics src/yaml src/job src/matrix src/srt src/fit src/power src/traces src/load src/eval runners engines/recipes results
-    src/diagnosis src/outcome src/channel src/planning src/worker src/controller src/ci
+    src/diagnosis src/outcome src/channel src/planning src/launchers src/worker src/controller src/ci
     src/commands src/cli)
   add_subdirectory(${folder})
 endforeach()

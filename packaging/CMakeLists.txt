@@ -11,6 +11,7 @@ endforeach()
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/engines/recipes DESTINATION share/infersweep
   FILES_MATCHING PATTERN *.yaml)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/src/launchers/sandbox DESTINATION share/infersweep)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/configs DESTINATION share/infersweep)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/infersweep)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/infersweep)

@@ -1,5 +1,6 @@
 checked-against: ATOM from commit 2f713064 to ffdf3bb5d
 other-names: [atom-disagg]
+include: parts/atom-metrics
 
 supports:
   spec-decoding: [none, mtp]
@@ -120,10 +121,3 @@ processes:
 service:
   process: [router, server]
   health-path: /health
-  metrics:
-    path: /metrics
-    kv-use: atom:kv_cache_usage_ratio
-    running: atom:requests_running
-    waiting: atom:requests_waiting
-    preemptions: atom:preemptions_total
-    accepted-length: atom:mtp_average_tokens_per_forward

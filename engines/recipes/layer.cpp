@@ -136,6 +136,7 @@ Layer LayerReader::read_layer(const YamlNode& node) const {
   Layer layer{.location = location_of(node.line),
               .when = read_condition(node["when"]),
               .process = node["process"].text,
+              .command = read_command(node["command"]),
               .load = matrix::read_load_block(node["load"], file_)};
   for (const YamlMember& variable : node["variables"].members) {
     layer.variables[variable.key] = read_template(*variable.value);
@@ -151,6 +152,10 @@ Layer LayerReader::read_layer(const YamlNode& node) const {
       problems_.add(variable.line, "the name of a variable must not be empty or hold '='");
     }
     layer.environment[variable.key] = read_template(*variable.value);
+  }
+  for (const YamlMember& file : node["files"].members) {
+    check_file_name(file);
+    layer.files[file.key] = read_template(*file.value);
   }
   for (const YamlMember& file : node["yaml"].members) {
     check_file_name(file);

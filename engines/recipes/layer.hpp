@@ -44,6 +44,7 @@ struct Layer {
   Condition when;
   std::string process;  ///< Empty means the engine's own process.
   std::map<std::string, Template> variables;
+  CommandTemplate command;  ///< Unless it is empty, it replaces the start of the argv.
   std::vector<Flag> flags;
 
   /// These are tried in turn where the engine's version lacks a flag. The keys are flags without
@@ -51,6 +52,7 @@ struct Layer {
   std::map<std::string, std::vector<std::string>> fallbacks;
 
   std::map<std::string, Template> environment;
+  std::map<std::string, Template> files;
   std::map<std::string, Document> documents;
   std::optional<std::vector<CommandTemplate>> setup;  ///< They add up. An empty list clears them.
   LoadSettings load;
@@ -70,9 +72,8 @@ class LayerReader {
   /// A map is one layer, followed by those of its 'overrides'. A list is one for each item.
   [[nodiscard]] std::vector<Layer> read_layers(const YamlNode& node) const;
 
-  void check_file_name(const YamlMember& file) const;
-
  private:
+  void check_file_name(const YamlMember& file) const;
   [[nodiscard]] std::string location_of(int line) const;
   [[nodiscard]] Flag read_flag(const YamlMember& member) const;
   void read_fallbacks(const YamlMember& member, Layer& layer) const;

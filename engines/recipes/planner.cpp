@@ -57,6 +57,7 @@ class Planner {
       if (tuning.target.holds(of_job)) {
         tunings_.push_back(&tuning);
         planned_.tunings.push_back(tuning.name);
+        planned_.sources.push_back(&tuning.source);
       }
     }
     for (const ProcessRecipe& process : recipe_.processes) {
@@ -69,7 +70,7 @@ class Planner {
     }
     choose_front();
     if (follows_labels()) {
-      require_settings_in_plan(job_, used_variables_);
+      require_settings_in_plan(job_, planned_.used_variables);
     }
     require_mock_label(job_, planned_.launch);
     add_extras(blueprint_ == nullptr ? recipe_.extras : blueprint_->extras, of_job);
@@ -80,14 +81,19 @@ class Planner {
   }
 
  private:
-  /// Returns whether the job's labels decide how its engine is launched. A stored launch and a
-  /// blueprint are decided already, a script starts its engine by itself, and a mock has none.
+  /// Returns whether the job's labels decide how its engine is launched. A stored launch, a
+  /// blueprint and an imported tuning are decided already, a script starts its engine by itself,
+  /// and a mock has none.
   [[nodiscard]] bool follows_labels() const {
     return !recipe_.is_finished && !recipe_.result_stem.present() && blueprint_ == nullptr &&
-           !job_.setup.mock;
+           !job_.setup.mock && !recipe_.is_imported;
   }
 
   void add_inputs() {
+    if (recipe_.is_imported) {
+      // The script has chosen a format, which even an entry's `auto` replaces.
+      common_["kv-cache-dtype"] = Value::of_text(job_.setup.kv_cache_dtype);
+    }
     Scope with_settings(common_, false);
     for (const auto& [name, usual] : recipe_.inputs) {
       common_[name] = usual.value(with_settings);
@@ -201,6 +207,9 @@ class Planner {
       const Value drafts = scope_with(variables, member).look_up("draft-tokens");
       add_acceptance_length(variables, forced_length_of(job_, drafts.integer("'draft-tokens'")));
     }
+    if (recipe_.is_imported && job_.acceptance && job_.acceptance->length > 0) {
+      add_acceptance_length(variables, job_.acceptance->length);
+    }
     return scope_with(std::move(variables), member);
   }
 
@@ -244,7 +253,7 @@ class Planner {
         planned_.launch.processes.emplace_back(plan_process(member, merged, scope));
     const Template& image = member.recipe->image;
     process.image = image.present() ? image.text(scope).symbolic() : job_.setup.image;
-    used_variables_.insert(scope.looked_up().begin(), scope.looked_up().end());
+    planned_.used_variables.insert(scope.looked_up().begin(), scope.looked_up().end());
     if (is_engine && blueprint_ != nullptr) {
       process.step_options = blueprint_->step_options;
     }
@@ -312,7 +321,6 @@ class Planner {
   const Blueprint* blueprint_;  ///< It may be null.
   std::vector<Layer> of_entry_;
   std::set<std::string> own_variables_;
-  std::set<std::string> used_variables_;  ///< The processes' plans have looked these up.
   Variables common_;
   std::vector<const Tuning*> tunings_;
   std::vector<Member> cast_;

@@ -22,7 +22,9 @@ struct Planned {
   /// It names the files that the site must still supply, or is "". Without them a run refuses it.
   std::string missing;
 
-  std::string recipe;           ///< It is the name of the recipe that made the plan.
+  std::string recipe;                        ///< It is the name of the recipe that made the plan.
+  std::vector<const TuningSource*> sources;  ///< These are the tunings'. The recipe owns them.
+  std::set<std::string> used_variables;      ///< The processes' plans have looked these up.
   std::string layout_location;  ///< It is the "file:line" of an srt-slurm recipe's resources.
   Effects effects;
 };

@@ -152,7 +152,11 @@ Layer merge_layers(const Layers& layers, Scope& scope) {
     if (!applies(*layer, scope)) {
       continue;
     }
+    merged.command = layer->command.empty() ? merged.command : layer->command;
     merge_flags(merged, *layer);
+    for (const auto& [name, contents] : layer->files) {
+      merged.files[name] = contents;
+    }
     for (const auto& [name, value] : layer->environment) {
       merged.environment[name] = value;
     }
@@ -185,8 +189,9 @@ int count_from(const Template& source, Scope& scope, const char* noun, int most)
 
 plan::PlannedProcess plan_process(const Member& member, const Layer& merged, Scope& scope) {
   const ProcessRecipe& recipe = *member.recipe;
+  const CommandTemplate& command = merged.command.empty() ? recipe.command : merged.command;
   plan::PlannedProcess process{.name = member.name,
-                               .argv = command_of(recipe.command, scope),
+                               .argv = command_of(command, scope),
                                .node = member.node,
                                .gpus = member.gpus,
                                .sees_all_gpus = holds(recipe.sees_all_gpus, scope),
@@ -210,7 +215,7 @@ plan::PlannedProcess plan_process(const Member& member, const Layer& merged, Sco
   for (const auto& [name, value] : merged.environment) {
     process.environment[name] = value.text(scope);
   }
-  for (const auto& [name, contents] : recipe.files) {
+  for (const auto& [name, contents] : merged.files) {
     process.files[name] = contents.text(scope);
   }
   for (const auto& [name, document] : merged.documents) {
@@ -219,8 +224,8 @@ plan::PlannedProcess plan_process(const Member& member, const Layer& merged, Sco
           document.write(scope);
     }
   }
-  for (const CommandTemplate& command : *merged.setup) {
-    process.setup.push_back(command_of(command, scope));
+  for (const CommandTemplate& step : *merged.setup) {
+    process.setup.push_back(command_of(step, scope));
   }
   for (const auto& [name, count] : recipe.port_counts) {
     process.port_counts[name] = std::max(1, count_from(count, scope, "ports", max_ports_in_range));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,6 @@ struct ProcessRecipe {
   CommandTemplate help;
 
   std::vector<Layer> layers;
-  std::map<std::string, Template> files;
   std::vector<std::string> ports;  ///< These name the ports that it needs beside its own.
   std::map<std::string, Template> port_counts;  ///< These among `ports` begin ranges so long.
   plan::Probe probe;                            ///< Its counts come from `counts`.
@@ -84,12 +84,35 @@ struct Service {
       0;  ///< Its recipe allows it this long to become ready, or says nothing.
 };
 
+/// The benchmark script that a tuning follows.
+struct TuningSource {
+  std::string script;  ///< It is a path within a checkout, or empty if there is none.
+  std::string date;
+
+  /// It has the SHA-256 of the script and of each file that the script reads, by their paths.
+  std::map<std::string, std::string> hashes;
+};
+
+struct Recipe;
+
 /// Layers that add flags to a recipe, for some hardware, model or entry.
 struct Tuning {
   std::string name;
+  std::string location;
   std::string framework;
   Condition target;
   std::vector<Layer> layers;
+  TuningSource source;
+  bool is_bundled = false;
+
+  /// An imported tuning states a whole launch, so it has a recipe of its own in place of `layers`.
+  std::shared_ptr<Recipe> recipe;
+
+  // Its script was run for the jobs that meet `seen_with` and one of `seen`.
+  Condition seen_with;
+  std::vector<Condition> seen;
+
+  std::vector<std::string> notes;  ///< These go with each of its plans and results.
 
   /// Returns 0 for hardware, 1 for a model and 2 for an entry, the order in which they apply.
   [[nodiscard]] int rank() const;
@@ -125,6 +148,11 @@ struct Recipe {
   Service service;
   Template result_stem;
   std::vector<Tuning> tunings;  ///< They apply in this order.
+
+  /// The last of these that is for a job plans it, in place of this recipe.
+  std::vector<Tuning> imported_tunings;
+
+  bool is_imported = false;  ///< It is an imported tuning's, and so follows a script.
 
   /// It is a stored launch, with a process for everything that the job needs.
   bool is_finished = false;

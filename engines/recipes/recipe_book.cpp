@@ -48,6 +48,10 @@ struct Shelf {
         found["srt/" + file.stem().string()] = std::make_shared<Recipe>(read_recipe(file, folder));
       }
     }
+    for (const fs::path& file : yaml_files_in(folder / "imported")) {
+      found["imported/" + file.stem().string()] =
+          std::make_shared<Recipe>(read_recipe(file, folder));
+    }
     for (const fs::path& file : yaml_files_in(folder)) {
       if (!is_bundled && belongs_to_srt_slurm(file)) {
         continue;
@@ -58,15 +62,31 @@ struct Shelf {
       }
     }
     // What is replaced takes its tunings with it, since they rest on its variables.
-    std::erase_if(tunings, [&](const Tuning& tuning) { return found.contains(tuning.framework); });
+    std::erase_if(tunings, [&](const Tuning& tuning) {
+      return found.contains(tuning.framework) && !tuning.recipe;
+    });
     found.merge(recipes);
     recipes = std::move(found);
     for (const fs::path& file : yaml_files_in(folder / "tuned")) {
       std::erase_if(tunings, [&](const Tuning& tuning) { return tuning.name == file.stem(); });
-      tunings.push_back(read_tuning(file));
+      tunings.push_back(read_tuning(file, [&](const std::string& framework) {
+        const auto recipe = recipes.find("imported/" + framework);
+        return recipe == recipes.end() ? nullptr : recipe->second.get();
+      }));
+      tunings.back().is_bundled = is_bundled;
     }
   }
 };
+
+/// A user's other tunings go over an imported one. The bundled ones would change its script's
+/// launch.
+void finish_imported_tunings(const Recipe& recipe, Problems& problems) {
+  for (const Tuning& imported : recipe.imported_tunings) {
+    try_out(*imported.recipe, {}, problems);
+    std::ranges::copy_if(recipe.tunings, std::back_inserter(imported.recipe->tunings),
+                         [](const Tuning& tuning) { return !tuning.is_bundled; });
+  }
+}
 
 }  // namespace
 
@@ -81,15 +101,17 @@ RecipeBook::RecipeBook(const std::vector<fs::path>& user_folders)
   std::ranges::stable_sort(shelf.tunings, {}, &Tuning::rank);
   for (Tuning& tuning : shelf.tunings) {
     if (!has(tuning.framework)) {
-      fail("{}: there is no recipe for the framework '{}'", tuning.layers.front().location,
+      fail("{}: there is no recipe for the framework '{}'", tuning.location,
            printable(tuning.framework));
     }
-    shelf.recipes.at(tuning.framework)->tunings.push_back(std::move(tuning));
+    Recipe& recipe = *shelf.recipes.at(tuning.framework);
+    (tuning.recipe ? recipe.imported_tunings : recipe.tunings).push_back(std::move(tuning));
   }
   Problems problems;
   for (const auto& [name, recipe] : recipes_) {
     if (std::ranges::count(recipe->other_names, name) == 0) {
       try_out(*recipe, {}, problems);
+      finish_imported_tunings(*recipe, problems);
     }
   }
   problems.throw_if_any();
@@ -103,10 +125,15 @@ bool RecipeBook::has(const std::string& framework) const {
   return recipes_.contains(framework);
 }
 
+bool RecipeBook::has_imported_tunings() const {
+  return std::ranges::any_of(
+      recipes_, [](const auto& named) { return !named.second->imported_tunings.empty(); });
+}
+
 const Recipe& RecipeBook::at(const std::string& framework) const {
   if (!has(framework)) {
     auto names = keys_of(recipes_);
-    std::erase_if(names, [](const std::string& name) { return name.starts_with("srt/"); });
+    std::erase_if(names, [](const std::string& name) { return contains(name, "/"); });
     const std::string advice = suggestion(framework, names);
     fail("there is no recipe for the framework '{}'{}", framework,
          advice.empty()

@@ -11,8 +11,9 @@
 
 namespace infersweep::recipes {
 
-/// The recipes on hand: in each folder a FRAMEWORK.yaml for each engine, tunings in tuned/, and in
-/// srt/ the recipes that launch srt-slurm's. Copies are cheap.
+/// The recipes on hand: in each folder a FRAMEWORK.yaml for each engine, tunings in tuned/, in srt/
+/// the recipes that launch srt-slurm's, and in imported/ those that imported tunings rest on.
+/// Copies are cheap.
 class RecipeBook {
  public:
   /// Loads those that come with infersweep, then those in `user_folders`, which replace any of the
@@ -25,6 +26,8 @@ class RecipeBook {
   std::string engine_folder;
 
   [[nodiscard]] bool has(const std::string& framework) const;
+
+  [[nodiscard]] bool has_imported_tunings() const;
 
   [[nodiscard]] const Recipe& at(const std::string& framework) const;
 

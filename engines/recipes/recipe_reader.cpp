@@ -29,35 +29,50 @@ ShapePointer or_expression(ShapePointer shape) {
                    [](const YamlNode& value) { return contains(value.text, "${"); });
 }
 
-ShapePointer recipe_shape() {
+ShapePointer process_shape() {
   const ShapePointer count = record(
       "a count", {required("at", text()), required("least", or_expression(integer(1, 1 << 20))),
                   optional("where", dictionary_of(one_or_more(text())))});
   const ShapePointer truth = or_expression(boolean());
-  const ShapePointer process =
-      record("a process", with_layers({optional("command", list_of(scalar())),
-                                       optional("when", matrix::condition_shape()),
-                                       optional("help", list_of(scalar())),
-                                       optional("files", dictionary_of(scalar())),
-                                       optional("ports", list_of(text())),
-                                       optional("port-ranges", dictionary_of(text())),
-                                       optional("health-path", scalar()),
-                                       optional("starts-last", boolean()),
-                                       optional("after", one_or_more(text())),
-                                       optional("health-port", boolean()),
-                                       optional("health-count", one_or_more(count)),
-                                       optional("worker", boolean()),
-                                       optional("role-nodes", text()),
-                                       optional("mpi", truth),
-                                       optional("sees-all-gpus", truth),
-                                       optional("roles-share-nodes", truth),
-                                       optional("node", or_expression(integer(0, max_nodes - 1))),
-                                       optional("gpus", text()),
-                                       optional("image", scalar()),
-                                       optional("key-variable", scalar()),
-                                       optional("key-flag", scalar()),
-                                       optional("open-routes", scalar()),
-                                       optional("force-loopback", boolean())}));
+  return record("a process",
+                with_layers({optional("when", matrix::condition_shape()),
+                             optional("help", list_of(scalar())),
+                             optional("ports", list_of(text())),
+                             optional("port-ranges", dictionary_of(text())),
+                             optional("health-path", scalar()),
+                             optional("starts-last", boolean()),
+                             optional("after", one_or_more(text())),
+                             optional("health-port", boolean()),
+                             optional("health-count", one_or_more(count)),
+                             optional("worker", boolean()),
+                             optional("role-nodes", text()),
+                             optional("mpi", truth),
+                             optional("sees-all-gpus", truth),
+                             optional("roles-share-nodes", truth),
+                             optional("node", or_expression(integer(0, max_nodes - 1))),
+                             optional("gpus", text()),
+                             optional("image", scalar()),
+                             optional("key-variable", scalar()),
+                             optional("key-flag", scalar()),
+                             optional("open-routes", scalar()),
+                             optional("force-loopback", boolean())}));
+}
+
+ShapePointer tuning_shape() {
+  const ShapePointer values = dictionary_of(one_or_more(scalar()));
+  const ShapePointer source =
+      record("a source", {required("script", text()), required("date", text()),
+                          required("sha256", text()), optional("reads", dictionary_of(text()))});
+  const ShapePointer seen =
+      record("the values seen", {optional("with", values), optional("points", list_of(values))});
+  return record("a tuning",
+                with_layers({required("framework", text()), required("for", values),
+                             optional("source", source), optional("seen", seen),
+                             optional("notes", list_of(text())), optional("ports", list_of(text())),
+                             optional("processes", dictionary_of(process_shape()))}));
+}
+
+ShapePointer recipe_shape() {
   std::vector<Field> series = {required("path", text()), optional(witness_key, text())};
   for (const char* name :
        {"kv-use", "running", "waiting", "preemptions", "drafts", "accepted", "accepted-length",
@@ -76,8 +91,8 @@ ShapePointer recipe_shape() {
        optional("include", one_or_more(text())),
        optional("supports", dictionary_of(list_of(scalar()))),
        optional("settings", dictionary_of(scalar())), optional("passes-settings", boolean()),
-       optional("inputs", dictionary_of(scalar())), optional("processes", dictionary_of(process)),
-       optional("service", service)});
+       optional("inputs", dictionary_of(scalar())),
+       optional("processes", dictionary_of(process_shape())), optional("service", service)});
 }
 
 /// Lays one file that passed the schema over what the files that it includes have given.
@@ -102,8 +117,52 @@ class RecipeReader {
     read_service(root_["service"]);
   }
 
+  /// Lays an imported tuning under a recipe of imported/, whose layers carry an entry's own keys.
+  /// `layers` are the tuning's own. Processes start in the order in which the script started them.
+  void read_imported_tuning(const std::vector<Layer>& layers) {
+    std::map<std::string, std::vector<Layer>> of_recipe;
+    for (ProcessRecipe& process : recipe_.processes) {
+      of_recipe[process.name] = std::exchange(process.layers, {});
+    }
+    for (const YamlMember& process : root_["processes"].members) {
+      read_process(process);
+    }
+    std::vector<std::string> before_engine = to_vector(recipe_.processes, &ProcessRecipe::name);
+    std::erase_if(before_engine, [&](const std::string& name) { return of_recipe.contains(name); });
+    for (const std::string& name : recipe_.fronts | std::views::reverse) {
+      last_process_named(name);
+    }
+    for (ProcessRecipe& process : recipe_.processes) {
+      const bool is_engine = &process == recipe_.engine();
+      if (is_engine) {
+        add_names(process.after, before_engine);
+        add_names(process.ports, root_["ports"].texts());
+      }
+      std::ranges::copy_if(layers, std::back_inserter(process.layers), [&](const Layer& layer) {
+        return layer.process.empty() ? is_engine : layer.process == process.name;
+      });
+      std::ranges::move(of_recipe[process.name], std::back_inserter(process.layers));
+    }
+    const auto names = to_vector(recipe_.processes, &ProcessRecipe::name);
+    for (const Layer& layer : layers) {
+      if (!layer.process.empty() && std::ranges::count(names, layer.process) == 0) {
+        problems_.add_located(fmt::format("{}: the tuning has no process '{}'; it has {}",
+                                          layer.location, printable(layer.process),
+                                          join(names, ", ")));
+      }
+    }
+    recipe_.is_imported = true;
+    check_processes();
+  }
+
   /// Checks what only the whole recipe shows. This must be the file that includes the others.
   void check_whole() {
+    check_processes();
+    check_service();
+  }
+
+ private:
+  void check_processes() {
     std::set<std::int64_t> nodes;
     for (const ProcessRecipe& process : recipe_.processes) {
       const YamlMember* written = root_["processes"].find(process.name);
@@ -124,10 +183,8 @@ class RecipeReader {
     if (std::ranges::count(recipe_.processes, true, &ProcessRecipe::is_worker) > 1) {
       problems_.add(root_.line_of("processes"), "only one process can be the 'worker'");
     }
-    check_service();
   }
 
- private:
   // Each of these leaves its target as it is unless the node has the key.
 
   static void take(const YamlNode& node, const char* key, bool& target) {
@@ -274,13 +331,11 @@ class RecipeReader {
     if (node["when"].present()) {
       process.when = std::exchange(layers.front().when, {});
     }
-    std::ranges::move(layers, std::back_inserter(process.layers));
-    for (const YamlMember& file : node["files"].members) {
-      layers_.check_file_name(file);
+    if (node["command"].present()) {
+      process.command = std::exchange(layers.front().command, {});
     }
-    take(node, "command", process.command);
+    std::ranges::move(layers, std::back_inserter(process.layers));
     take(node, "help", process.help);
-    take(node, "files", process.files);
     take(node, "port-ranges", process.port_counts);
     take(node, "starts-last", process.starts_last);
     take(node, "worker", process.is_worker);
@@ -362,21 +417,56 @@ class IncludingReader {
   std::set<fs::path> added_;
 };
 
+TuningSource read_source(const YamlNode& node) {
+  TuningSource source{node["script"].text, node["date"].text};
+  if (node.present()) {
+    source.hashes[source.script] = node["sha256"].text;
+  }
+  for (const YamlMember& file : node["reads"].members) {
+    source.hashes[file.key] = file.value->text;
+  }
+  return source;
+}
+
 }  // namespace
 
 Recipe read_recipe(const fs::path& file, const fs::path& folder) {
   return IncludingReader(folder).read(file);
 }
 
-Tuning read_tuning(const std::filesystem::path& file) {
-  static const ShapePointer shape =
-      record("a tuning", with_layers({required("framework", text()),
-                                      required("for", dictionary_of(one_or_more(scalar())))}));
+Tuning read_tuning(const fs::path& file, const RecipeOfFramework& imported_recipe_of) {
+  static const ShapePointer shape = tuning_shape();
   Problems problems;
   const YamlPointer root = load_checked(file, *shape);
+  const YamlNode& node = *root;
   const LayerReader reader(file, problems);
-  Tuning tuning{file.stem(), (*root)["framework"].text, reader.read_condition((*root)["for"]),
-                reader.read_layers(*root)};
+  Tuning tuning{.name = file.stem(),
+                .location = fmt::format("{}:{}", file.string(), node.line),
+                .framework = node["framework"].text,
+                .target = reader.read_condition(node["for"]),
+                .layers = reader.read_layers(node),
+                .source = read_source(node["source"]),
+                .seen_with = reader.read_condition(node["seen"]["with"]),
+                .notes = node["notes"].texts()};
+  for (const YamlPointer& points : node["seen"]["points"].items) {
+    tuning.seen.push_back(reader.read_condition(*points));
+  }
+  if (node["seen"].present()) {
+    const Recipe* base = imported_recipe_of(tuning.framework);
+    if (base == nullptr) {
+      fail("{}: there is no imported/{}.yaml, which a tuning with 'seen' rests on", tuning.location,
+           printable(tuning.framework));
+    }
+    tuning.recipe = std::make_shared<Recipe>(*base);
+    RecipeReader(file, node, *tuning.recipe, problems)
+        .read_imported_tuning(std::exchange(tuning.layers, {}));
+  }
+  for (const char* key : {"processes", "ports", "notes"}) {
+    if (node[key].present() && !tuning.recipe) {
+      problems.add(node.line_of(key),
+                   fmt::format("only an imported tuning, which has 'seen', may have '{}'", key));
+    }
+  }
   problems.throw_if_any();
   return tuning;
 }

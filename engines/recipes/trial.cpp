@@ -32,6 +32,13 @@ class Trial {
       attempt([&] { static_cast<void>(tuning.target.holds(of_job)); });
       try_layers(tuning.layers, {});
     }
+    for (const Tuning& tuning : recipe_.imported_tunings) {
+      attempt([&] { static_cast<void>(tuning.target.holds(of_job)); });
+      attempt([&] { static_cast<void>(tuning.seen_with.holds(of_job)); });
+      for (const Condition& points : tuning.seen) {
+        attempt([&] { static_cast<void>(points.holds(of_job)); });
+      }
+    }
     for (const Member& member : cast_) {
       const ProcessRecipe& process = *member.recipe;
       attempt([&] { static_cast<void>(process.when.holds(of_job)); });

@@ -8,6 +8,7 @@
 
 #include "core/strings.hpp"
 #include "job/job_load.hpp"
+#include "job/replay_options.hpp"
 
 namespace infersweep::recipes {
 namespace {
@@ -78,6 +79,8 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
       {"agentic", Value::of_boolean(job.scenario.is_agentic())},
       {"has-lanes", Value::of_boolean(load.has_lanes())},
       {"forces-acceptance", Value::of_boolean(job.server_forces_acceptance())},
+      {"verifies-drafts",
+       Value::of_boolean(job.eval_only || (job.acceptance && !job.has_forced_acceptance()))},
       {"kv-offload-bytes", Value::of_integer(std::llround(offload.gigabytes * 1e9) /
                                              std::max(1L, gpus_sharing_a_host))},
       {"total-cpu-dram-gb", Value::of_integer(static_cast<std::int64_t>(offload.gigabytes))},
@@ -89,6 +92,8 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
       {"osl", Value::of_integer(job.scenario.lengths.output)},
       {"total-length", Value::of_integer(load.prefix_length + job.scenario.lengths.input +
                                          job.scenario.lengths.output)},
+      {"duration",
+       Value::of_integer(std::llround(load.replay.duration.value_or(usual_replay_seconds)))},
       {"conc", Value::of_integer(job.concurrency)},
       {"conc-ceiling", Value::of_integer(ceiling)},
       {"draft-tokens", Value::of_integer(setup.draft_tokens.value_or(usual_draft_tokens))}};

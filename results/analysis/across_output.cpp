@@ -37,10 +37,11 @@ std::string origin_of(const Offer& offer) {
   for (const Measurement* source : offer.sources) {
     const results::Point point = source->point();
     const std::string engine = offer.labels.at("framework").empty() ? point.framework + " " : "";
-    sources.push_back(
-        fmt::format("{}{} conc{}{}{}", engine, results::layout_label(point), point.concurrency,
-                    results::tuning_label(*source->sample).empty() ? "" : " (untuned)",
-                    source->failed_requests > 0 ? " (with failed requests)" : ""));
+    const std::string tuning = results::tuning_label(*source->sample);
+    sources.push_back(fmt::format("{}{} conc{}{}{}", engine, results::layout_label(point),
+                                  point.concurrency,
+                                  tuning.empty() ? "" : fmt::format(" ({})", tuning),
+                                  source->failed_requests > 0 ? " (with failed requests)" : ""));
   }
   const std::string bound =
       fmt::format(", a bound from {} tok/s/user", format_figure(offer.lowest_interactivity));
@@ -110,7 +111,8 @@ std::string offers_as_json(std::span<const Offer> offers, fit::Catalogue& catalo
     for (const Measurement* source : offer.sources) {
       Json& point = sources.emplace_back(from_text(results::identity_of(source->sample->point)));
       point["run"] = source->sample->run;
-      point["untuned"] = !results::tuning_label(*source->sample).empty();
+      point["untuned"] = source->sample->conditions.untuned;
+      point["extrapolated"] = source->sample->conditions.extrapolated;
       if (const std::string format = source->sample->conditions.quantised_from; !format.empty()) {
         point[results::quantised_key] = format;
       }

@@ -78,7 +78,7 @@ std::string tuning_cell(const Comparison& comparison) {
   if (base == nullptr || results::tuning_label(*base) == shown) {
     return shown;
   }
-  return shown.empty() ? "base untuned" : "head untuned";
+  return shown.empty() ? "base " + results::tuning_label(*base) : "head " + shown;
 }
 
 double percent_of(double logarithm) {
@@ -227,14 +227,14 @@ Notes notes_on(std::span<const Comparison* const> shown) {
 }
 
 Json side_as_json(const Measurement& side) {
-  Json object = {
-      {"valid_samples", side.valid_samples},
-      {"other_samples", side.other_samples},
-      {"reason", side.reason},
-      {"run", side.sample == nullptr ? Json() : Json(side.sample->run)},
-      {"untuned", side.sample != nullptr && !results::tuning_label(*side.sample).empty()},
-      {"requests", std::llround(side.requests)},
-      {"failed_requests", std::llround(side.failed_requests)}};
+  Json object = {{"valid_samples", side.valid_samples},
+                 {"other_samples", side.other_samples},
+                 {"reason", side.reason},
+                 {"run", side.sample == nullptr ? Json() : Json(side.sample->run)},
+                 {"untuned", side.sample != nullptr && side.sample->conditions.untuned},
+                 {"extrapolated", side.sample != nullptr && side.sample->conditions.extrapolated},
+                 {"requests", std::llround(side.requests)},
+                 {"failed_requests", std::llround(side.failed_requests)}};
   if (side.cached_samples > 0) {
     object["cached_samples"] = side.cached_samples;
   }

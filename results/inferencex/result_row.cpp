@@ -26,6 +26,9 @@ void add_own_labels(Json& row, const Sample& sample) {
   if (sample.conditions.untuned) {
     row["untuned"] = true;
   }
+  if (sample.conditions.extrapolated) {
+    row["extrapolated"] = true;
+  }
   if (!sample.conditions.rehearsal.empty()) {
     row["rehearsal"] = from_text(sample.conditions.rehearsal);
   }
@@ -99,6 +102,7 @@ Conditions read_conditions(const Fields& row) {
                         is_agentic(row) ? describe_offload(read_offload(row)) : "",
                         text("rehearsal"),
                         is_true("untuned"),
+                        is_true("extrapolated"),
                         is_true("may_be_cached"),
                         text(quantised_key),
                         Contention(),
@@ -142,7 +146,8 @@ Sample sample_for(const Job& job) {
                         .recipe_fingerprint = job.recipe_fingerprint,
                         .kv_transfer = job.kv_transfer,
                         .kv_offload = describe_offload(job.topology.kv_offload),
-                        .untuned = setup.untuned};
+                        .untuned = setup.untuned,
+                        .extrapolated = setup.extrapolated};
   if (const auto& router = job.topology.router) {
     conditions.router = to_text({{"name", router->name}, {"version", router->version}});
   }

@@ -50,6 +50,7 @@ struct Conditions {
   std::string kv_offload;  ///< It gives the tier's size and any version, as in "1200 GB, 0.4".
   std::string rehearsal;   ///< It is a JSON object that says what ran in place of the point.
   bool untuned = false;
+  bool extrapolated = false;  ///< Its imported tuning had not been seen with its values.
   /// A server that was running already had been sent the prompts before, and reported no cache.
   bool may_be_cached = false;
   std::string quantised_from;  ///< This is the checkpoint's format, if the engine rounded it.

@@ -54,7 +54,10 @@ std::string layout_label(const Point& point) {
 }
 
 std::string tuning_label(const Sample& sample) {
-  return sample.conditions.untuned ? "untuned" : "";
+  if (sample.conditions.untuned) {
+    return "untuned";
+  }
+  return sample.conditions.extrapolated ? "extrapolated" : "";
 }
 
 std::string precision_label(const Point& point, const Conditions& conditions) {

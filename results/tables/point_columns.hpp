@@ -22,7 +22,7 @@ std::string layout_label(const Point& point);
 /// Returns "fp8" or "fp4 (quantised at load)".
 std::string precision_label(const Point& point, const Conditions& conditions);
 
-/// Returns "untuned" or "".
+/// Returns "untuned", "extrapolated" or "".
 std::string tuning_label(const Sample& sample);
 
 std::vector<Column> point_columns();

@@ -66,9 +66,9 @@ INFERSWEEP_ON_THE_WIRE(Point, hardware, model, model_prefix, framework, precisio
                        topology, roles, concurrency, workload, weights, variant)
 INFERSWEEP_ON_THE_WIRE(Accuracy, status, reason, task, strict, flexible, problems, threshold)
 INFERSWEEP_ON_THE_WIRE(Conditions, image, model, recipe_fingerprint, router, kv_transfer,
-                       kv_offload, rehearsal, untuned, may_be_cached, quantised_from, contention,
-                       failure_class, slo, meets_slo, power_source, replay, reported_weights,
-                       accuracy)
+                       kv_offload, rehearsal, untuned, extrapolated, may_be_cached, quantised_from,
+                       contention, failure_class, slo, meets_slo, power_source, replay,
+                       reported_weights, accuracy)
 INFERSWEEP_ON_THE_WIRE(Provenance, json)
 INFERSWEEP_ON_THE_WIRE(Sample, run, config_key, repetition, job_id, attempt, status, phase, reason,
                        log_tail, started_at, seconds, folder, point, metrics, conditions,

@@ -168,6 +168,21 @@ void add_validate(CLI::App& app, Commands& commands) {
   add_site(command, flags.site);
 }
 
+void add_import(CLI::App& app, Commands& commands) {
+  const auto [command, flags] =
+      commands.add(app,
+                   {"import-launchers", "Turn InferenceX's benchmark scripts into tunings",
+                    "import-launchers --config-files configs/*-master.yaml --out tunings"},
+                   import_launchers);
+  add_input_files(command, flags.files);
+  command.add_option("--out", flags.out, "The folder to write, for --recipe-dir")
+      ->required()
+      ->check(check_line);
+  add_number(command, "--timeout", flags.seconds, "Seconds for one run of a script", 1, 3600)
+      ->capture_default_str();
+  add_format(command, flags.format, {"text", "json"});
+}
+
 Commands::Added<MatrixFlags> add_generator(CLI::App& matrix, Commands& commands,
                                            const Commands::Description& about) {
   const auto [command, flags] = commands.add(matrix, about, print_matrix);
@@ -457,6 +472,7 @@ int dispatch(int argc, char** argv) {
   add_bench(app, commands);
   add_eval(app, commands);
   add_validate(app, commands);
+  add_import(app, commands);
   add_matrix(app, commands);
   commands.add(app, {"schema", "Print the JSON Schema of master configs", "schema > schema.json"},
                print_schema);

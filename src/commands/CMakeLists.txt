@@ -1,4 +1,4 @@
 infersweep_component(commands
   COLD
   PUBLIC analysis controller
-  PRIVATE ci git inferencex ingest report worker)
+  PRIVATE ci git inferencex ingest launchers report worker)

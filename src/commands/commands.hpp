@@ -33,6 +33,13 @@ struct ValidateFlags {
   std::filesystem::path site;
 };
 
+struct ImportFlags {
+  matrix::InputFiles files;
+  std::filesystem::path out;
+  int seconds = 10;  ///< One run of a script may take this long.
+  std::string format = "text";
+};
+
 struct DoctorFlags {
   ConfigFlags configs;  ///< If there are none, the command lists devices.
   matrix::Filters filters;
@@ -204,6 +211,7 @@ matrix::Evals evals_of(const Flags& flags) {
 
 int init(const InitFlags& flags);
 int validate(const ValidateFlags& flags);
+int import_launchers(const ImportFlags& flags);
 int print_matrix(const MatrixFlags& flags);
 int print_changelog_matrix(const ChangelogFlags& flags);
 int print_schema();

@@ -59,6 +59,7 @@ Json record_of(const DryRunJob& planned) {
   record.update(
       {{"row", planned.job->row},
        {"plan", name_of(planned.kind)},
+       {"extrapolated", planned.job->setup.extrapolated},
        {"reason", planned.reason},
        {"launch", planned.launch == 0 ? Json() : Json(planned.launch)},
        {"access", nullptr},
@@ -103,7 +104,8 @@ std::string describe_recipe(const sweep::JobPlan& plan) {
   if (!setup.overrides.empty()) {
     parts.emplace_back("the entry's overrides");
   }
-  return join(parts, " + ") + (setup.untuned ? " (untuned)" : "");
+  return join(parts, " + ") + (setup.untuned ? " (untuned)" : "") +
+         (setup.extrapolated ? " (extrapolated)" : "");
 }
 
 std::string describe_load(const sweep::JobPlan& plan) {
@@ -151,7 +153,9 @@ std::string describe_plan(const DryRunJob& planned) {
     text += fmt::format("  search: from here up to concurrency {}\n", planned.search_ceiling);
   }
   if (!planned.reason.empty()) {
-    text += fmt::format("  a run would be refused: {}\n", planned.reason);
+    const bool is_untuned = planned.kind == DryRunJob::Kind::untuned;
+    text +=
+        fmt::format("  {}: {}\n", is_untuned ? "note" : "a run would be refused", planned.reason);
   }
   return sweep::hider_for(plan.job, plan.launch, plan.settings).in_text(text);
 }

@@ -97,7 +97,8 @@ struct Setup {
   std::string variant;
   std::vector<Overrides> overrides;
 
-  bool untuned = false;  ///< Its engine's generic recipe is all that it gets.
+  bool untuned = false;       ///< Its engine's generic recipe is all that it gets.
+  bool extrapolated = false;  ///< Its tuning is imported, and never saw its script run this point.
 
   /// This makes a job a rehearsal. All else then only labels it, and as_run() says what runs.
   std::optional<Miniature> miniature;

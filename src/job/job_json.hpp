@@ -38,6 +38,7 @@ void for_each_field(Job& job, const Visit& visit) {
   visit("url", setup.url);
   visit("variant", setup.variant);
   visit("untuned", setup.untuned);
+  visit("extrapolated", setup.extrapolated);
   visit("topology", job.topology);
   visit("scenario", job.scenario);
   visit("concurrency", job.concurrency);

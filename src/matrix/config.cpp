@@ -88,6 +88,11 @@ Topology read_topology(const YamlNode& entry, const YamlNode& item) {
     topology.kv_offload = KvOffload{back_end["name"].text, back_end["version"].text,
                                     item["total-cpu-dram-gb"].number().value_or(0)};
   }
+  if (const YamlNode& back_end = item["offloading"];
+      back_end.present() && back_end.text != "none") {
+    constexpr double gigabytes_of_workflow = 600;  // That month's workflow gave every script this.
+    topology.kv_offload = KvOffload{back_end.text, "", gigabytes_of_workflow};
+  }
   return topology;
 }
 
@@ -109,6 +114,7 @@ Curve read_curve(const YamlNode& entry, const YamlNode& block, const YamlPointer
       .decode = read_workers(item["decode"]),
       .is_range = item["conc-start"].present(),
       .dram_utilization = block["dram-utilization"].number().value_or(0),
+      .seconds = block["duration"].integer(),
       .source = source};
   if (curve.is_range) {
     curve.listed = {count_or_one(item["conc-start"]), count_or_one(item["conc-end"])};

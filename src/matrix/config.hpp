@@ -31,6 +31,8 @@ struct Curve {
   /// budget_offloads() turns this share of a host's memory into the size of the topology's offload.
   double dram_utilization = 0;
 
+  std::optional<std::int64_t> seconds;  ///< It is the `duration` of an agentic curve's block.
+
   YamlPointer source;  ///< It has the fields that only pass through to the rows.
 
   /// Returns the offload's back end, or "" without KV offloading.

@@ -95,11 +95,15 @@ ShapePointer curve(Nodes nodes, bool agentic) {
     const ShapePointer back_end =
         record("an offload back end", {required("name", text()), optional("version", text())},
                rules::check_router);
-    append(fields, {optional("kv-offloading", one_of({"none", "dram"})).by_default("none"),
-                    optional("kv-offload-backend", back_end, "Exactly with 'kv-offloading: dram'"),
-                    optional("total-cpu-dram-gb", amount(1'000'000),
-                             "Host memory for offloaded KV, in place of the block's share")
-                        .not_output()});
+    append(fields,
+           {optional("kv-offloading", one_of({"none", "dram"})).by_default("none"),
+            optional("kv-offload-backend", back_end, "Exactly with 'kv-offloading: dram'"),
+            optional("total-cpu-dram-gb", amount(1'000'000),
+                     "Host memory for offloaded KV, in place of the block's share")
+                .not_output(),
+            optional("offloading", one_of({"none", "cpu", "lmcache", "lmcache-mp", "hicache"}),
+                     "The back end, as InferenceX named it in June 2026")
+                .not_output()});
   }
   return record(std::string(nodes == Nodes::multi ? "a multi-node" : "a single-node") +
                     (agentic ? " agentic curve" : " curve"),
@@ -118,7 +122,8 @@ Fields scenario_fields(Nodes nodes) {
   const ShapePointer agentic_block = record(
       "an agentic block" + kind,
       {required("search-space", list_of(curve(nodes, /*agentic=*/true))),
-       optional("dram-utilization", fraction(), "The share of host memory for offloaded KV")},
+       optional("dram-utilization", fraction(), "The share of host memory for offloaded KV"),
+       optional("duration", integer(1, 1'000'000), "Seconds of each replay, unless the load says")},
       rules::check_agentic_block);
   const ShapePointer scenarios =
       record("the scenarios" + kind,

@@ -127,6 +127,9 @@ void check_curve(const YamlNode& curve, Problems& problems) {
     problems.add(curve.line_of("kv-offloading"),
                  "'kv-offloading: dram' and 'kv-offload-backend' go together");
   }
+  if (curve["offloading"].present() && curve["kv-offloading"].present()) {
+    problems.add(curve.line_of("offloading"), "give 'offloading' or 'kv-offloading', not both");
+  }
   if (curve["total-cpu-dram-gb"].present() && !offloads(curve)) {
     problems.add(curve.line_of("total-cpu-dram-gb"),
                  "'total-cpu-dram-gb' needs 'kv-offloading: dram'");

@@ -118,6 +118,9 @@ void add_jobs_of(const Row& row, std::size_t index, std::vector<Job>& jobs, Memo
   const Config& config = *row.config;
   Job job{config.setup, row.curve->topology, row.curve->scenario};
   job.row = index;
+  if (const std::optional<std::int64_t> seconds = row.curve->seconds) {
+    job.setup.load.try_emplace("duration", 1, std::to_string(*seconds));
+  }
   if (config.multinode) {
     add_roles(job, row);
   } else {

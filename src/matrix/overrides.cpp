@@ -109,10 +109,12 @@ std::vector<Field> setting_fields() {
   const ShapePointer flag = choice_of({one_or_more(scalar()), repeated}, is_map);
   return {
       optional("variables", dictionary_of(scalar()), "Values that templates can use"),
+      optional("command", list_of(scalar()), "In place of the words before the flags"),
       optional("flags", dictionary_of(flag), "Added or replaced; true is bare, false removes"),
       optional("where-missing", dictionary_of(one_or_more(text())),
                "For a flag that the engine's version lacks: another flag, omit or keep"),
       optional("environment", dictionary_of(scalar()), "Variables of the process"),
+      optional("files", dictionary_of(scalar()), "Texts that are written to the launch's folder"),
       optional("yaml", dictionary_of(anything()), "Merged into generated files; null removes"),
       optional("setup", possibly_empty_list_of(list_of(scalar())), "Commands before the launch"),
       optional("load", load_block_shape(), "Options of the load, under the entry's own"),

@@ -117,7 +117,11 @@ Json topology_fields(const Row& row) {
   const auto whole = static_cast<std::int64_t>(gigabytes);
   fields["total-cpu-dram-gb"] =
       static_cast<double>(whole) == gigabytes ? Json(whole) : Json(gigabytes);
-  fields["duration"] = agentic_seconds;
+  fields["duration"] = curve.seconds.value_or(agentic_seconds);
+  if (curve.topology.kv_offload && (*curve.source)["offloading"].present()) {
+    fields["kv-offloading"] = "dram";
+    fields["kv-offload-backend"] = {{"name", curve.offload_back_end()}};
+  }
   fields["scenario-type"] = "agentic-coding";
   if (!config.multinode) {
     fields.erase("disagg");

@@ -75,6 +75,7 @@ void take_labels(Job& job, const results::Sample& sample) {
   setup.mock = point.weights == mock_weights;
   setup.variant = point.variant;
   setup.untuned = conditions.untuned;
+  setup.extrapolated = conditions.extrapolated;
   if (point.workload.range_ratio != usual_range_ratio) {
     setup.load.try_emplace("random-range-ratio", 1, fmt::format("{}", point.workload.range_ratio));
   }

@@ -167,7 +167,7 @@ recipes::ProcessRecipe read_process(const JsonField& record, StoredJob& stored) 
     if (name != safe_file_name(name)) {
       record["files"].reject("has a name that is not plain");
     }
-    process.files[name] = read_template(record["files"][name]);
+    layer.files[name] = read_template(record["files"][name]);
   }
   for (const char* key : {"command", "files", "setup"}) {
     stored.has_secret_flag = stored.has_secret_flag || contains(record[key].text(), hidden_secret);

@@ -27,6 +27,12 @@ DryRunJob plan_dry_run_job(const Task& task, const runners::Site& site) {
     planned.kind = planned.plan->launch.is_elsewhere ? Kind::script : of_recipe;
     planned.reason = planned.plan->missing;
   }
+  if (planned.kind == Kind::untuned && task.recipes->has_imported_tunings()) {
+    planned.reason =
+        task.job->roles
+            ? "no imported tuning is for it, since the import leaves out multi-node rows"
+            : "no imported tuning is for it, since the import found no script for it";
+  }
   return planned;
 }
 

@@ -18,7 +18,7 @@ struct DryRunJob {
 
   const Job* job = nullptr;
   Kind kind = Kind::refused;
-  std::string reason;  ///< It says why the job is refused.
+  std::string reason;  ///< It says why the job is refused, or why an import left it untuned.
 
   /// It is null if the job has no plan. A job may have a plan and still be refused.
   std::shared_ptr<const JobPlan> plan;

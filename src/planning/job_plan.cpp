@@ -7,6 +7,7 @@
 #include "job/job_load.hpp"
 #include "job/rehearsal.hpp"
 #include "json/json_files.hpp"
+#include "planning/imported_plan.hpp"
 #include "planning/job_hashes.hpp"
 #include "planning/srt_labels.hpp"
 #include "planning/srt_plan.hpp"
@@ -75,7 +76,8 @@ recipes::Planned plan_for_url(const Setup& setup, const recipes::RecipeBook& rec
 
 /// A launcher makes its own load, so options of ours would only put a false label on its results.
 void refuse_load_for_script(Job job) {
-  job.settings.clear();  // The settings do reach the script.
+  job.settings.clear();  // The settings and the duration do reach the script.
+  job.setup.load.erase("duration");
   if (const Workload workload = workload_of(job); !workload.traits.empty()) {
     fail("a script makes its own load, and cannot be given {}", workload.label());
   }
@@ -174,6 +176,9 @@ void adopt_tunings(Job& job, const recipes::RecipeBook& recipes, const runners::
     }
     const JobPlan plan = plan_job(job, recipes, site);
     job.setup.load.insert(plan.load.begin(), plan.load.end());
+    job.setup.extrapolated = plan.job.setup.extrapolated;
+    job.setup.synthetic = plan.job.setup.synthetic;
+    job.acceptance = plan.job.acceptance;
     if (source == nullptr && plan.tunings.empty() && !plan.launch.is_elsewhere) {
       Job plain = job;
       plain.setup.overrides.clear();
@@ -228,6 +233,8 @@ JobPlan plan_job(Job job, const recipes::RecipeBook& recipes, const runners::Sit
   } else if (const srt::Recipe* source = srt_recipe_of(job, recipes, site)) {
     take_labels_from(*source, job);
     planned = plan_from_srt_recipe(job, recipes, settings, surroundings);
+  } else if (const recipes::Tuning* imported = imported_tuning_of(job, recipes)) {
+    planned = plan_from_imported_tuning(job, *imported, surroundings);
   } else {
     const std::string name = recipe_name_of(job, recipes);
     planned = recipes::plan_launch(job, recipes.at(name), surroundings);

@@ -33,8 +33,8 @@ runners::Settings settings_for(const Job& job, const recipes::RecipeBook& recipe
 const srt::Recipe* srt_recipe_of(const Job& job, const recipes::RecipeBook& recipes,
                                  const runners::Site& site);
 
-/// Gives a job its tunings' load and its srt-slurm recipe's labels, and notes whether it has any
-/// tuning. A job with no plan stays as it is.
+/// Gives a job its tunings' load and the labels of its srt-slurm recipe or imported tuning, and
+/// notes whether it has any tuning. A job with no plan stays as it is.
 void adopt_tunings(Job& job, const recipes::RecipeBook& recipes, const runners::Site& site);
 
 /// Plans a job without the network or the model. Throws if its recipe or its load is wrong.

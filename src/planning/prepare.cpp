@@ -10,6 +10,7 @@
 #include "core/utf8.hpp"
 #include "fit/warnings.hpp"
 #include "job/job_load.hpp"
+#include "planning/changed_scripts.hpp"
 #include "planning/idle_settings.hpp"
 #include "planning/job_hashes.hpp"
 #include "planning/job_plan.hpp"
@@ -76,10 +77,24 @@ bool speculates_on_noise(const JobPlan& plan) {
          load.dataset == "random" && !load.chat_template && !load.is_chat();
 }
 
+std::string why_unforced(const JobPlan& plan) {
+  if (!plan.launch.origin.name.empty()) {
+    return "its srt-slurm recipe forces no acceptance length";
+  }
+  return plan.recipe.starts_with("imported/")
+             ? "its script forces no acceptance length"
+             : fmt::format("no acceptance length is known for '{}'", plan.job.setup.model_prefix);
+}
+
 std::vector<std::string> surprises_in(const JobPlan& plan, const Job& as_written,
                                       const runners::Site& site, bool needs_runners) {
   const Setup& setup = as_written.setup;
   std::vector<std::string> surprises = as_written.corrections;
+  if (setup.extrapolated) {
+    surprises.emplace_back(
+        "some points are labelled 'extrapolated', since their script was not run with their "
+        "values; import it again, or add them to the tuning's 'seen'");
+  }
   if (!plan.missing.empty()) {
     surprises.push_back("it can only be planned: " + plan.missing);
   }
@@ -95,9 +110,7 @@ std::vector<std::string> surprises_in(const JobPlan& plan, const Job& as_written
     surprises.push_back(
         fmt::format("{}, so it uses real acceptance, which the trace's "
                     "synthetic text distorts; set 'acceptance-length' to a number or to 'real'",
-                    plan.launch.origin.name.empty()
-                        ? fmt::format("no acceptance length is known for '{}'", setup.model_prefix)
-                        : "its srt-slurm recipe forces no acceptance length"));
+                    why_unforced(plan)));
   }
   if (plan.settings.entry.empty() && needs_runners) {
     surprises.push_back(site.explain_unserved(setup.runner));
@@ -230,6 +243,7 @@ std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
                         const Preparation& preparation) {
   std::vector<Warning> warnings;
   Twins twins;
+  ChangedScripts scripts;
   std::size_t unrunnable = 0;
   std::map<std::string, std::string> mistakes;  // Each with the first job that has it.
   const auto check = [&](Job& job, const recipes::RecipeBook& recipes) {
@@ -240,6 +254,9 @@ std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
       const JobPlan plan = plan_job(job, recipes, site);
       runners::check_plan(plan.launch, plan.settings);
       twins.add(plan);
+      for (const std::string& change : scripts.changes_since(plan.sources)) {
+        add_warning(warnings, change, job);
+      }
       for (const std::string& surprise : surprises_in(plan, job, site, preparation.needs_runners)) {
         add_warning(warnings, surprise, job);
       }

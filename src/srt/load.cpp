@@ -1,11 +1,9 @@
 #include "srt/load.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/job_load.hpp"
-#include "srt/values.hpp"
+#include "srt/aiperf.hpp"
 
 namespace infersweep::srt {
 namespace {
@@ -44,18 +42,6 @@ void add_fixed_lengths(LoadReader& reader, const YamlNode& benchmark) {
   }
 }
 
-/// The replay client takes further members of a request as words of the form name:value.
-std::string extra_body_of(const std::string& inputs) {
-  Json body = Json::object();
-  for (const std::string_view input : split(inputs, ' ')) {
-    if (const std::size_t colon = input.find(':'); colon != std::string_view::npos) {
-      body[std::string(input.substr(0, colon))] =
-          json_of({.kind = YamlNode::Kind::scalar, .text = std::string(input.substr(colon + 1))});
-    }
-  }
-  return to_text(body);
-}
-
 /// These are the variables of InferenceX's replay script that change what is sent.
 void add_replay(LoadReader& reader, const YamlNode& variables) {
   reader.copy(variables, "DURATION", "duration");
@@ -67,14 +53,10 @@ void add_replay(LoadReader& reader, const YamlNode& variables) {
   const std::string loader = replace_all(variables["WEKA_LOADER_OVERRIDE"].text, "_", "-");
   reader.add(variables, "WEKA_LOADER_OVERRIDE", "dataset-path",
              replace_all(loader, "semianalysis-", "semianalysisai/"));
-  for (const auto& [name, header] : {std::pair("X_DYNAMO_SESSION_ID", "X-Dynamo-Session-ID"),
-                                     std::pair("X_SMG_ROUTING_KEY", "X-SMG-Routing-Key"),
-                                     std::pair("X_SESSION_ID", "X-Session-ID")}) {
-    const std::string& value =
-        variables[fmt::format("AIPERF_HTTP_{}_FROM_CORRELATION_ID", name)].text;
-    if (is_among(to_lower(value), {"true", "1"})) {
-      reader.load["session-header"].emplace_back(header);
-    }
+  const OptionValues headers =
+      session_headers_of([&](const std::string& name) { return variables[name].text; });
+  if (!headers.empty()) {
+    reader.load["session-header"] = headers;
   }
 }
 
