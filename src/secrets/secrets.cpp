@@ -208,7 +208,8 @@ std::string_view secret_at(std::string_view before, std::string_view word, std::
   if (!is_secret_name(word)) {
     return secret_in_command(word, rest);
   }
-  if (word.starts_with("--") && is_spaced) {
+  // "-----Inter-token Latency-----" is a heading in a load client's summary.
+  if (word.starts_with("--") && !word.starts_with("---") && is_spaced) {
     return value_at_start(rest);
   }
   const std::string name = to_lower(word);

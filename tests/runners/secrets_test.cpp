@@ -80,7 +80,8 @@ TEST_CASE("secrets are known by their usual names and forms") {
         "VLLM_ENABLE_FUSION_PASS=yes", "HF_HUB_DISABLE_IMPLICIT_TOKEN=1", "PASS: all",
         "--tokenizer org/name", "http://host:8000/a@b", "docker://nvcr.io#a/b:1.0@sha256:abc",
         "--user 1000:1000", "python -u serve.py", "mkdir -p login",
-        "aws configure set region eu-west-1", "https://h/w?version=2&part=1"}) {
+        "aws configure set region eu-west-1", "https://h/w?version=2&part=1",
+        "-----Inter-token Latency-----"}) {
     CHECK(SecretHider().in_text(text) == text);
   }
 }
