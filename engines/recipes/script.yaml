@@ -1,4 +1,5 @@
 # Runs a launcher that was written for InferenceX, with the variables that its workflows set.
+# Their secrets and SALLOC_EXCLUDE are a site's own, so they are inherited or come from its file.
 
 checked-against: InferenceX at commit 843c6254f
 passes-settings: true
@@ -17,7 +18,6 @@ processes:
       stem: ${exp-name}_${precision}_${framework}_${sizes}_${mode}_conc${concurrencies}_${runner-node}${fingerprint}
     environment:
       GITHUB_WORKSPACE: ${current-folder}
-      HF_HUB_CACHE: ${hub-cache}
       EXP_NAME: ${exp-name}
       MODEL: ${model}
       MODEL_PREFIX: ${model-prefix}
@@ -43,6 +43,18 @@ processes:
       SCENARIO_SUBDIR: fixed_seq_len/
       IS_AGENTIC: 0
       REQUIRE_POWER: 0
+      DURATION: 3600
+      KV_OFFLOADING: ""
+      KV_OFFLOAD_BACKEND: ""
+      KV_OFFLOAD_BACKEND_METADATA: ""
+      TOTAL_CPU_DRAM_GB: ${if(multinode and not agentic, 600, total-cpu-dram-gb)}
+      # The scripts of June 2026 know the offload by this name.
+      OFFLOADING: none
+      AIPERF_EXPERIMENTAL_FAST: 0
+      SWEBENCH_GEN_MODE: ""
+      SWEBENCH_USE_MODAL: true
+      PYTHONDONTWRITEBYTECODE: 1
+      PYTHONPYCACHEPREFIX: /tmp/inferencex-pycache
     overrides:
       - when: script == ''
         refuse: the entry or its runner must name a 'script'
@@ -63,14 +75,7 @@ processes:
           SCENARIO_SUBDIR: agentic/
           IS_AGENTIC: 1
           MAX_MODEL_LEN: 0
-          CONC: ${conc}
-          DURATION: 3600
           KV_OFFLOADING: none
-          KV_OFFLOAD_BACKEND: ""
-          KV_OFFLOAD_BACKEND_METADATA: ""
-          TOTAL_CPU_DRAM_GB: ${total-cpu-dram-gb}
-          AIPERF_EXPERIMENTAL_FAST: 0
-          AIPERF_FAILED_REQUEST_THRESHOLD: "0.10"
       - when: agentic and multinode
         variables:
           prefill-name: ${prefill-workers}x${prefill-tp}${if(prefill-ep == 1, '', 'ep' + text(prefill-ep))}${if(prefill-dp-attn, 'dpa', '')}
@@ -82,6 +87,7 @@ processes:
             ${if(kv-offload-version == '', '', ', "version": ' + json(kv-offload-version))}
         environment:
           KV_OFFLOADING: dram
+          OFFLOADING: ${kv-offload-backend}
           KV_OFFLOAD_BACKEND: ${kv-offload-backend}
           KV_OFFLOAD_BACKEND_METADATA: '{"name": ${json(kv-offload-backend)}${version}}'
       - when: not multinode
@@ -95,6 +101,9 @@ processes:
           CONC: ${conc}
           GPU_COUNT: ${devices}
           RESULT_DIR: /workspace/results
+          HF_HUB_CACHE: ${hub-cache}
+          AIPERF_FAILED_REQUEST_THRESHOLD: "0.10"
+          GITHUB_STEP_SUMMARY: ""
       - when: multinode
         variables:
           prefill-ranks: tp${prefill-tp}-pp${prefill-pp}-dcp${prefill-dcp-size}-pcp${prefill-pcp-size}
@@ -105,6 +114,7 @@ processes:
           concurrencies: ${join(conc-list, 'x')}
         environment:
           IS_MULTINODE: true
+          CONC: ${if(agentic, text(conc), '')}
           CONC_LIST: ${join(conc-list, ' ')}
           EVAL_CONC: ${if(eval-only, text(conc), '')}
           POWER_PRODUCER_SHA: ""

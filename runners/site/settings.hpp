@@ -86,8 +86,9 @@ struct Settings {
   std::map<std::string, std::string> models;
   Patterns images;
   Patterns venvs;
-  std::string script;     ///< It launches the frameworks that have no recipe.
-  std::string node_name;  ///< It is the label's first node in the runners file.
+  std::string script;        ///< It is the label's launcher.
+  std::string script_takes;  ///< It is "all" or "rest", or empty if the site does not say.
+  std::string node_name;     ///< It is the label's first node in the runners file.
   SrtSettings srt;
 
   /// The label names this hardware, here in lower case. It is empty if no label chose the runner.

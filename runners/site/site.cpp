@@ -35,6 +35,14 @@ std::string device_by_name(const std::string& label) {
   return std::ranges::any_of(std::array{"hip", "mi", "rx", "gfx"}, begins_with) ? "hip" : "cuda";
 }
 
+constexpr const char* cluster_prefix = "cluster:";
+
+/// A cluster's label stands for its nodes if the runners file lists none.
+std::string launcher_name_of(const std::string& node) {
+  return fmt::format("launch_{}.sh",
+                     replace_all(node.substr(0, node.find('_')), cluster_prefix, ""));
+}
+
 }  // namespace
 
 Site::Site(const fs::path& file, matrix::Runners runners, std::optional<bool> exclusive)
@@ -51,6 +59,36 @@ std::vector<std::string> Site::names_of(const std::string& label) const {
     }
   }
   return names;
+}
+
+std::vector<std::string> Site::nodes_of(const std::string& label) const {
+  for (const std::string& name : {label, cluster_prefix + label}) {
+    for (const auto& [group, nodes] : runners_.nodes) {
+      if (group == name && !nodes.empty()) {
+        return nodes;
+      }
+    }
+  }
+  return {label};
+}
+
+std::string Site::launcher_in(const fs::path& folder, const std::string& label) const {
+  const std::vector<std::string> nodes = nodes_of(label);
+  const auto node = std::ranges::find_if(
+      nodes, [&](const std::string& name) { return is_file(folder / launcher_name_of(name)); });
+  return folder / launcher_name_of(node == nodes.end() ? nodes.front() : *node);
+}
+
+std::string Site::node_for(const std::string& label, const std::string& script) const {
+  const std::string name = fs::path(script).filename();
+  const std::vector<std::string> nodes = nodes_of(label);
+  const auto node = std::ranges::find(nodes, name, launcher_name_of);
+  if (node != nodes.end() && contains(*node, "_")) {
+    return *node;
+  }
+  // A launcher may take a port from the name's last digit.
+  const std::string invented = replace_all(fs::path(name).stem().string(), "launch_", "") + "_0";
+  return launcher_name_of(invented) == name ? invented : nodes.front();
 }
 
 SiteEntry Site::entry_for(const std::string& label) const {
@@ -88,10 +126,9 @@ Settings Site::settings_for(const std::string& label) const {
       settings.gpus_per_node = runners_.hardware.at(name).gpus;
     }
   }
-  for (const auto& [group, nodes] : runners_.nodes) {
-    if (group == label && !nodes.empty()) {
-      settings.node_name = nodes.front();
-    }
+  settings.node_name = nodes_of(label).front();
+  if (!settings.script.empty() && is_folder(settings.script)) {
+    settings.script = launcher_in(settings.script, label);
   }
   return settings;
 }

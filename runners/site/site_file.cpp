@@ -62,6 +62,7 @@ schema::ShapePointer site_shape() {
                             optional("exclusive", boolean()),
                             optional("program-folder", text()),
                             optional("script", text()),
+                            optional("script-takes", one_of({"rest", "all"})),
                             optional("slurm", slurm),
                             optional("container", container),
                             optional("network", network)};
@@ -232,6 +233,10 @@ class SiteReader {
     }
     if (node["script"].present()) {
       settings.script = path_of(node["script"].text);
+    }
+    settings.script_takes = node["script-takes"].text;
+    if (!settings.script_takes.empty() && settings.script.empty()) {
+      problems_.add(node.line_of("script-takes"), "'script-takes' needs a 'script'");
     }
     // Even an empty one counts, or the job would run on the login node.
     if (node.find("slurm") != nullptr) {

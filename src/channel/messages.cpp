@@ -39,7 +39,7 @@ INFERSWEEP_ON_THE_WIRE(SlurmSettings, partition, account, time_limit, gres, memo
 INFERSWEEP_ON_THE_WIRE(SrtSettings, configs, revisions)
 INFERSWEEP_ON_THE_WIRE(Settings, entry, device, gpus_per_node, cores, exclusive, program_folder,
                        slurm, container, interface, rdma_devices, mounts, environment, models,
-                       images, venvs, script, node_name, srt, hardware)
+                       images, venvs, script, script_takes, node_name, srt, hardware)
 INFERSWEEP_ON_THE_WIRE(Launch, settings, plan, work_folder, log_folder, mounts, inherited, api_key,
                        kernel_choices)
 

@@ -9,6 +9,7 @@
 #include "json/json_files.hpp"
 #include "planning/imported_plan.hpp"
 #include "planning/job_hashes.hpp"
+#include "planning/site_launcher.hpp"
 #include "planning/srt_labels.hpp"
 #include "planning/srt_plan.hpp"
 #include "platform/files.hpp"
@@ -38,7 +39,9 @@ std::string script_for(const Job& job, const recipes::RecipeBook& recipes,
                          (setup.framework.starts_with("dynamo-") && !setup.mock &&
                           !recipes.at(setup.framework).is_finished) ||
                          (names_srt_recipe(job, recipes) && !setup.mock);
-  return setup.script.empty() && needs_one ? of_label.script : setup.script;
+  const bool gets_one =
+      needs_one || (of_label.script_takes == "all" && suits_launcher(job, recipes));
+  return setup.script.empty() && gets_one ? of_label.script : setup.script;
 }
 
 /// Returns the recipe that plans a job which names none of srt-slurm's.
@@ -158,7 +161,7 @@ runners::Settings settings_for(const Job& job, const recipes::RecipeBook& recipe
           .environment = settings.environment,
           .models = settings.models,
           .script = job.setup.url.empty() ? script : "",
-          .node_name = settings.node_name};
+          .node_name = site.node_for(job.setup.runner, script)};
 }
 
 const srt::Recipe* srt_recipe_of(const Job& job, const recipes::RecipeBook& recipes,

@@ -15,6 +15,7 @@
 #include "planning/job_hashes.hpp"
 #include "planning/job_plan.hpp"
 #include "planning/rehearsal.hpp"
+#include "planning/site_launcher.hpp"
 #include "planning/trace_check.hpp"
 #include "runners/launch/access.hpp"
 #include "runners/launch/plan_check.hpp"
@@ -247,6 +248,9 @@ std::size_t check_plans(std::span<JobGroup> groups, const runners::Site& site,
   std::size_t unrunnable = 0;
   std::map<std::string, std::string> mistakes;  // Each with the first job that has it.
   const auto check = [&](Job& job, const recipes::RecipeBook& recipes) {
+    if (passes_over_launcher(job, recipes, site)) {
+      add_warning(warnings, passed_over_launcher_warning, job);
+    }
     try {
       if (preparation.inputs != nullptr) {
         adopt_tunings(job, recipes, site);

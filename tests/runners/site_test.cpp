@@ -55,6 +55,9 @@ TEST_CASE("each mistake in a site file is named with its line") {
   check_contains(error_with("pyxis", "pixis"), "s.yaml:10:");
   check_contains(error_with("/data:ro", "/a:b"), "s.yaml:3: the mount '/a:b' is not");
   check_contains(error_with("gpus-per-node: 4", "container: pyxis"), "s.yaml:7: Pyxis is a plugin");
+  check_contains(error_with("gpus-per-node: 4", "script-takes: all"),
+                 "s.yaml:7: 'script-takes' needs a 'script'");
+  check_contains(error_with("gpus-per-node: 4", "script: a, script-takes: any"), "s.yaml:7:");
   check_contains(error_with("runners:", "runner:"), "s.yaml:6: unknown key 'runner' in a site");
 }
 
