@@ -100,6 +100,7 @@ add_executable(infersweep-tests
   recipes/launching_test.cpp
   recipes/recipe_test.cpp
   recipes/srt_reference_test.cpp
+  recipes/site_launcher_test.cpp
   recipes/srt_test.cpp
   recipes/tuning_test.cpp
   results/across_test.cpp
@@ -131,6 +132,7 @@ add_executable(infersweep-tests
   runners/true_numbers_test.cpp
   slurm/builtin_test.cpp
   slurm/clusters_test.cpp
+  slurm/launcher_test.cpp
   slurm/layouts_test.cpp
   slurm/running_test.cpp
   slurm/trouble_test.cpp

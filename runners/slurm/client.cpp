@@ -204,6 +204,22 @@ std::vector<JobId> active_jobs_named(const std::string& name, const std::string&
   return ids;
 }
 
+std::vector<JobId> active_jobs_from(const std::filesystem::path& folder, const std::string& name) {
+  const Captured reply = run_on(
+      "", {"squeue", "--all", "--me", "--name=" + name, fmt::format("--format={}%i|%T|%Z", mark)},
+      {});
+  require_answer("squeue", reply);
+  std::vector<JobId> ids;
+  for (const std::vector<std::string>& row : rows_of(reply.output, 3)) {
+    const JobId id{job_number_in(row[0])};
+    if ((row[2] + "/").starts_with((folder / "").native()) && JobStatus{row[1]}.holds_on() &&
+        std::ranges::count(ids, id) == 0) {
+      ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
 std::optional<JobId> submit(const std::vector<std::string>& arguments, const OnWait& on_wait) {
   std::vector<std::string> argv = {"sbatch", "--parsable"};
   argv.insert(argv.end(), arguments.begin(), arguments.end());

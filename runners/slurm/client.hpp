@@ -3,6 +3,7 @@
 // Slurm's commands. Sites wrap them in scripts that print more, so only lines of a form that we
 // asked for count.
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -68,6 +69,9 @@ std::string accounted_state(const JobId& id, const OnWait& on_wait);
 /// Lists this user's jobs of that name that hold on, in any of `clusters`.
 std::vector<JobId> active_jobs_named(const std::string& name, const std::string& clusters,
                                      const OnWait& on_wait = {});
+
+/// Lists this user's jobs of that name that hold on, and were submitted in `folder` or below it.
+std::vector<JobId> active_jobs_from(const std::filesystem::path& folder, const std::string& name);
 
 /// Returns the job's id. If it returns nothing or throws NoAnswer, the job may still exist.
 std::optional<JobId> submit(const std::vector<std::string>& arguments, const OnWait& on_wait);

@@ -18,6 +18,8 @@ namespace {
 using Class = runners::Failure::Class;
 
 constexpr const char* power_log = "gpu_metrics.csv";
+constexpr const char* replay_server_log = "results/server.log";
+constexpr const char* replay_records = "results/aiperf_artifacts/profile_export.jsonl";
 
 bool has_scores(const fs::path& file) {
   return file.filename().native().starts_with("results") && file.extension() == ".json";
@@ -26,6 +28,28 @@ bool has_scores(const fs::path& file) {
 void copy_into(const fs::path& file, const fs::path& destination) {
   make_folder(destination.parent_path());
   fs::copy_file(file, destination, fs::copy_options::overwrite_existing);
+}
+
+/// Passes over what `set -x` and srun print after a script has failed.
+std::string last_words_in(const fs::path& log) {
+  const std::string tail = read_log_tail(log, 16 * kibibyte);
+  std::string said;
+  for (const std::string_view line : split(tail, '\n')) {
+    const bool is_echo = line.starts_with('+') || (line.starts_with("srun: error: ") &&
+                                                   contains(line, "Exited with exit code"));
+    said += is_echo ? "" : std::string(line) + "\n";
+  }
+  return last_words_of(trim(said).empty() ? tail : said);
+}
+
+/// InferenceX's launchers give this name to their Slurm jobs.
+std::string runner_name_in(const plan::LaunchPlan& plan) {
+  for (const plan::PlannedProcess& process : plan.processes) {
+    if (process.environment.contains("RUNNER_NAME")) {
+      return process.environment.at("RUNNER_NAME").symbolic();
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -47,13 +71,21 @@ LauncherRun::LauncherRun(const LaunchSpec& launch, ProgressSink& progress)
   for (const fs::path& file : list_folder(folder_)) {
     earlier_[file] = last_written(file);
   }
+  for (const char* name : {replay_server_log, replay_records}) {
+    if (is_file(folder_ / name)) {
+      earlier_[folder_ / name] = last_written(folder_ / name);
+    }
+  }
+  jobs_.emplace(folder_, runner_name_in(launch.launch.plan), progress);
+}
+
+bool LauncherRun::is_new(const fs::path& file) const {
+  return is_file(file) && !(earlier_.contains(file) && earlier_.at(file) == last_written(file));
 }
 
 std::vector<fs::path> LauncherRun::new_files() const {
   std::vector<fs::path> files = list_folder(folder_);
-  std::erase_if(files, [&](const fs::path& file) {
-    return !is_file(file) || (earlier_.contains(file) && earlier_.at(file) == last_written(file));
-  });
+  std::erase_if(files, [&](const fs::path& file) { return !is_new(file); });
   return files;
 }
 
@@ -82,7 +114,7 @@ void LauncherRun::await(runners::Deployment& deployment, const Job& job,
   }
   has_ended_ = true;
   if (!ended->status.succeeded()) {
-    const std::string last_words = last_words_of(read_log_tail(log, kibibyte));
+    const std::string last_words = last_words_in(log);
     ending_ =
         "the launcher " + ended->status.describe() + (last_words.empty() ? "" : ": " + last_words);
     return;
@@ -111,12 +143,39 @@ fs::path LauncherRun::raw_result_at(int concurrency) const {
     }
   }
   if (others.empty()) {
-    fail("the launcher left no new {}.json in {}", stem_, folder_.string());
+    // A launcher whose last command is `scancel` succeeds whatever came before.
+    const std::string last_words =
+        ending_.empty() ? last_words_in(launch_.launch.log_of(launch_.service.process)) : "";
+    fail("the launcher left no new {}.json in {}{}", stem_, folder_.string(),
+         last_words.empty() ? "" : "; its last words were: " + last_words);
   }
   fail("the launcher left no result at concurrency {}, but {}", concurrency, join(others, "; "));
 }
 
+/// The next launcher in this folder writes over them.
+void LauncherRun::keep_server_logs(const fs::path& destination) const {
+  for (const fs::path& log : {folder_ / "server.log", folder_ / replay_server_log}) {
+    if (is_new(log)) {
+      std::error_code is_unreadable;  // A container's root may own it, which spoils no result.
+      fs::copy_file(log, destination / log.filename(), fs::copy_options::overwrite_existing,
+                    is_unreadable);
+    }
+  }
+}
+
+/// InferenceX's scripts expect a clean checkout. If a replay dies at its start, they aggregate
+/// whatever records lie there, under the labels of the present job.
+void LauncherRun::refuse_earlier_replay() const {
+  if (const fs::path records = folder_ / replay_records; is_file(records) && !is_new(records)) {
+    fail(
+        "{} is an earlier job's, so this aggregate may be too; if the launcher does not use that "
+        "file, remove it",
+        records.string());
+  }
+}
+
 void LauncherRun::take(const JobSpec& spec, Outcome& outcome) const {
+  keep_server_logs(outcome.folder);
   try {
     take_files(spec, outcome);
   } catch (const Error& error) {
@@ -137,6 +196,9 @@ void LauncherRun::take_files(const JobSpec& spec, Outcome& outcome) const {
     return;
   }
   const fs::path file = raw_result_at(spec.job.concurrency);
+  if (spec.job.scenario.is_agentic() && !spec.job.roles) {
+    refuse_earlier_replay();
+  }
   copy_into(file, outcome.folder / "raw.json");
   if (std::ranges::count(new_files(), folder_ / power_log) > 0) {
     copy_into(folder_ / power_log, outcome.folder / power_log);

@@ -9,6 +9,7 @@
 #include "outcome/outcome.hpp"
 #include "platform/file_lock.hpp"
 #include "worker/job_run.hpp"
+#include "worker/launcher_jobs.hpp"
 
 namespace infersweep::sweep {
 
@@ -30,7 +31,10 @@ class LauncherRun {
   void take(const JobSpec& spec, Outcome& outcome) const;
 
  private:
+  void keep_server_logs(const std::filesystem::path& destination) const;
+  void refuse_earlier_replay() const;
   void take_files(const JobSpec& spec, Outcome& outcome) const;
+  [[nodiscard]] bool is_new(const std::filesystem::path& file) const;
   [[nodiscard]] std::vector<std::filesystem::path> new_files() const;
   [[nodiscard]] std::vector<std::filesystem::path> raw_results() const;
   [[nodiscard]] std::filesystem::path raw_result_at(int concurrency) const;
@@ -40,6 +44,7 @@ class LauncherRun {
   std::filesystem::path folder_ = std::filesystem::current_path();
   std::string stem_;
   std::optional<FileLock> folder_lock_;
+  std::optional<LauncherJobs> jobs_;  ///< It ends before the lock is released.
   bool has_ended_ = false;
   std::string ending_;  ///< This says how the launcher ended, unless it succeeded.
   std::map<std::filesystem::path, std::filesystem::file_time_type> earlier_;

@@ -84,9 +84,11 @@ class Worker final : public ProgressSink {
         channel_.wait_for_acknowledgement();
       }
       end_processes();
+      launcher_.reset();  // Its warnings must come before the last message.
     } catch (...) {
       // The sweep usually does this, but it may be what has been killed.
       deployment_.reset();
+      launcher_.reset();
       hide_secrets_in_folders({spec_.launch.log_folder}, hider_);
       throw;
     }

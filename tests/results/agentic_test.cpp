@@ -149,6 +149,15 @@ TEST_CASE("a launcher's agentic aggregate becomes the sample of its job") {
         "ok forced 100.0 300.0;invalid forced 100.0 null;");
   check_contains(rows.at(1)["reason"].string(), "offloaded KV to 'x'");
   check_contains(ledger.call({"ingest", "sweeps/r", "--db", "copy.db"}).errors, "added 2 samples");
+
+  // A replay that dies at its start leaves an earlier job's records for the script to aggregate.
+  const std::string records = "results/aiperf_artifacts/profile_export.jsonl";
+  ledger.folder.write(records, "{}");
+  const Arguments again = {"run", "--config-files", "c.yaml", "--conc", "1", "--retries", "0"};
+  check_contains(ledger.call(again).errors, records + " is an earlier job's");
+  ledger.folder.write("launch.sh",
+                      "echo {} > " + records + R"(; cp made-1.json "$RESULT_FILENAME.json")");
+  check_contains(ledger.call(again).errors, "1 ok");
 }
 
 }  // namespace
