@@ -71,6 +71,9 @@ add_executable(infersweep-tests
   fuzz/replay_test.cpp
   kernels/modelled_avx512.cpp
   kernels/ops_test.cpp
+  launchers/import_test.cpp
+  launchers/sandbox_test.cpp
+  launchers/tuning_text_test.cpp
   load/bench_test.cpp
   load/connection_test.cpp
   load/gateways_test.cpp
@@ -145,7 +148,7 @@ add_executable(infersweep-tests
   traces/reading_test.cpp)
 target_link_libraries(infersweep-tests PRIVATE
   test_main analysis bench cases ci cpu fuzz gpu peers ranks reference scheduler server
-  controller crypto diagnosis inferencex tables worker)
+  controller crypto diagnosis inferencex launchers tables worker)
 
 # scripts/check-traps runs it once for each mistake.
 add_executable(reference-parity-tests EXCLUDE_FROM_ALL engine/reference_parity_test.cpp)

@@ -43,7 +43,7 @@ processes:
       SCENARIO_SUBDIR: fixed_seq_len/
       IS_AGENTIC: 0
       REQUIRE_POWER: 0
-      DURATION: 3600
+      DURATION: ${duration}
       KV_OFFLOADING: ""
       KV_OFFLOAD_BACKEND: ""
       KV_OFFLOAD_BACKEND_METADATA: ""

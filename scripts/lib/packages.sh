@@ -13,7 +13,7 @@
   test_packages=(
     libboost-context-dev\|libboost-context1.81-dev libcatch2-dev\|catch2 librapidcheck-dev python3-venv
     chromium\|chromium-browser chromium-driver\|chromium-chromedriver fonts-dejavu-core git
-    procps curl
+    procps curl bubblewrap
   )
   # For the tests that need root.
   cluster_packages=(

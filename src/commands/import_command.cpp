@@ -98,8 +98,9 @@ int import_launchers(const ImportFlags& flags) {
   const launchers::Sandbox sandbox(fs::current_path(), flags.seconds);
   const fs::path folder = flags.out / "tuned";
   check_writable(folder / "tuning.yaml");
+  const int threads = 2 * usable_cpus();  // A script spends part of its time waiting.
   const launchers::Import import = launchers::import_scripts(
-      matrix.jobs, sandbox, usable_cpus(), [](std::size_t done, std::size_t scripts) {
+      matrix.jobs, sandbox, threads, [](std::size_t done, std::size_t scripts) {
         if (done % 10 == 0 || done == scripts) {
           print_diagnostic("{} of {} recorded\n", done, count_of(scripts, "script"));
         }

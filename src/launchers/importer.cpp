@@ -54,37 +54,52 @@ recipes::TuningSource source_of(const Script& script, const fs::path& checkout) 
   return source;
 }
 
+std::string difference_at(const Point& point, const Launch& launch,
+                          const recipes::RecipeBook& recipes) {
+  try {
+    Job job = point.job;
+    const recipes::Tuning* tuning = sweep::imported_tuning_of(job, recipes);
+    if (tuning == nullptr) {
+      fail("its tuning would not be for its row");
+    }
+    const recipes::Planned plan = sweep::plan_from_imported_tuning(job, *tuning, {});
+    return difference_between(plan, job, launch);
+  } catch (const Error& error) {
+    return printable(error.what(), 400);
+  }
+}
+
 /// Plans each point from the tuning as a user would. Returns whether all were as recorded; the
 /// others lose their launch.
 bool check_points(Script& script, const ImportedTuning& tuning) {
   const TemporaryFolder folder;
   make_folder(folder / "tuned");
   write_file(folder / "tuned" / (tuning.name + ".yaml"), tuning.text);
-  std::optional<recipes::RecipeBook> recipes;
   bool all_agree = true;
-  for (Point& point : script.points) {
-    if (!point.launch || point.is_probe) {
-      continue;
-    }
-    std::string difference;
-    try {
-      if (!recipes) {
-        recipes.emplace(std::vector{folder.path()});
+  const auto refuse = [&](Point& point, const std::string& location, const std::string& reason) {
+    point.failure = location + ": " + replace_all(reason, folder.path().string() + "/", "");
+    point.launch.reset();
+    all_agree = false;
+  };
+  try {
+    const recipes::RecipeBook recipes({folder.path()});
+    for (Point& point : script.points) {
+      if (point.launch && !point.is_probe) {
+        if (const std::string difference = difference_at(point, *point.launch, recipes);
+            !difference.empty()) {
+          refuse(point, point.launch->engine_location, difference);
+        }
       }
-      Job job = point.job;
-      const recipes::Tuning* found = sweep::imported_tuning_of(job, *recipes);
-      if (found == nullptr) {
-        fail("its tuning would not be for its row");
-      }
-      const recipes::Planned plan = sweep::plan_from_imported_tuning(job, *found, {});
-      difference = difference_between(plan, job, *point.launch);
-    } catch (const Error& error) {
-      difference = replace_all(printable(error.what(), 400), folder.path().string() + "/", "");
     }
-    if (!difference.empty()) {
-      point.failure = fmt::format("{}: {}", point.launch->engine_location, difference);
-      point.launch.reset();
-      all_agree = false;
+  } catch (const Error& error) {
+    // One file that does not load would make the whole folder useless.
+    if (script.is_unwritable) {
+      throw;
+    }
+    script.is_unwritable = true;
+    for (Point& point : script.points) {
+      refuse(point, script.path + ":1",
+             "its tuning does not load: " + printable(error.what(), 400));
     }
   }
   return all_agree;

@@ -4,11 +4,9 @@
 #include <array>
 #include <cctype>
 
-#include <nlohmann/json.hpp>
-
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
-#include "json/json.hpp"
+#include "launchers/yaml_text.hpp"
 #include "yaml/yaml_reader.hpp"
 
 namespace infersweep::launchers {
@@ -33,11 +31,11 @@ std::string flow_text_of(const YamlNode& node) {
             node.text, [](unsigned char each) { return std::isalnum(each) != 0 || each == '_'; }) &&
         (!node.quoted ||
          !is_among(to_lower(node.text), {"true", "false", "null", "yes", "no", "on", "off"}));
-    return is_typed || is_word ? node.text : to_text(Json(node.text));
+    return is_typed || is_word ? node.text : double_quoted(node.text);
   }
   Words parts = to_vector(node.items, [](const YamlPointer& item) { return flow_text_of(*item); });
   for (const YamlMember& member : node.members) {
-    parts.push_back(fmt::format("{}: {}", to_text(Json(member.key)), flow_text_of(*member.value)));
+    parts.push_back(fmt::format("{}: {}", double_quoted(member.key), flow_text_of(*member.value)));
   }
   const std::string inner = join(parts, ", ");
   return node.kind == YamlNode::Kind::list ? "[" + inner + "]" : "{" + inner + "}";

@@ -39,6 +39,7 @@ struct Script {
   std::string path;
   std::string engine;
   std::vector<Point> points;
+  bool is_unwritable = false;  ///< No tuning could hold its launches, so all points are refused.
 };
 
 }  // namespace infersweep::launchers

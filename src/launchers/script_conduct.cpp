@@ -76,7 +76,8 @@ void check_errors(const TracedCommand& command, bool is_in_launch) {
   for (const std::string_view line : split(command.output, '\n')) {
     const bool is_of_bash =
         contains(line, ": line ") && line.ends_with("No such file or directory");
-    if (line.ends_with("Network is unreachable") || line.ends_with("name resolution")) {
+    if (line.ends_with("Network is unreachable") || line.ends_with("name resolution") ||
+        contains(line, ": /dev/tcp/")) {
       fail<NotCarried>("{}: it reaches for the network: {}", command.location, printable(line));
     }
     if (line.ends_with("Read-only file system") || (is_in_launch && is_of_bash)) {

@@ -27,13 +27,32 @@ bool may_be_plain(const std::string& text, std::string_view forbidden) {
          !is_among(to_lower(text), {"true", "false", "null"});
 }
 
+/// JSON lets these stand in a string, and YAML takes them for line ends or refuses them.
+std::string with_yaml_escapes(std::string text) {
+  text = replace_all(text, "\x7f", "\\x7f");
+  for (int code = 0x80; code < 0xa0; ++code) {
+    text = replace_all(text, std::string{'\xc2', static_cast<char>(code)},
+                       fmt::format("\\x{:x}", code));
+  }
+  for (const auto& [letter, escape] :
+       {std::pair("\u2028", "\\L"), std::pair("\u2029", "\\P"), std::pair("\ufeff", "\\ufeff"),
+        std::pair("\ufffe", "\\ufffe"), std::pair("\uffff", "\\uffff")}) {
+    text = replace_all(text, letter, escape);
+  }
+  return text;
+}
+
 std::string quoted_scalar(const std::string& text) {
   const bool needs_no_escapes = std::ranges::all_of(text, is_visible);
   return needs_no_escapes && contains(text, "\"") ? "'" + replace_all(text, "'", "''") + "'"
-                                                  : to_text(Json(text));
+                                                  : double_quoted(text);
 }
 
 }  // namespace
+
+std::string double_quoted(const std::string& text) {
+  return with_yaml_escapes(to_text(Json(text)));
+}
 
 std::string flow_scalar(const std::string& text) {
   return may_be_plain(text, ",[]{}:?") ? text : quoted_scalar(text);
@@ -46,7 +65,7 @@ std::string flow_list(const Words& words) {
 std::string block_scalar(const std::string& text, const std::string& indent) {
   const bool suits_block =
       contains(trim(text), "\n") && is_visible(text[0]) && text[0] != ' ' &&
-      !text.ends_with("\n\n") &&
+      !text.ends_with("\n\n") && with_yaml_escapes(text) == text &&
       std::ranges::all_of(text, [](unsigned char each) { return each >= ' ' || each == '\n'; });
   if (!suits_block) {
     return may_be_plain(text, "") ? text : quoted_scalar(text);

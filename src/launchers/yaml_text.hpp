@@ -8,6 +8,8 @@
 
 namespace infersweep::launchers {
 
+std::string double_quoted(const std::string& text);
+
 /// Returns a scalar for use within [] or {}, or as a key.
 std::string flow_scalar(const std::string& text);
 

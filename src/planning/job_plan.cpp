@@ -79,8 +79,10 @@ recipes::Planned plan_for_url(const Setup& setup, const recipes::RecipeBook& rec
 
 /// A launcher makes its own load, so options of ours would only put a false label on its results.
 void refuse_load_for_script(Job job) {
-  job.settings.clear();  // The settings and the duration do reach the script.
-  job.setup.load.erase("duration");
+  job.settings.clear();  // The settings and a replay's duration do reach the script.
+  if (job.scenario.is_agentic()) {
+    job.setup.load.erase("duration");
+  }
   if (const Workload workload = workload_of(job); !workload.traits.empty()) {
     fail("a script makes its own load, and cannot be given {}", workload.label());
   }

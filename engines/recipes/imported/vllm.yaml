@@ -43,6 +43,7 @@ processes:
     flags:
       --host: ${router.host}
       --port: ${router.port}
+      --prometheus-host: 127.0.0.1
       --prometheus-port: ${router.prometheus-port}
 
 service:
