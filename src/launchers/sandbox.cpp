@@ -12,7 +12,7 @@ namespace {
 constexpr const char* stand_in_names =
     "python python3 python3.10 python3.11 python3.12 python3.13 vllm sglang trtllm-serve "
     "vllm-router atomesh mooncake_master lmcache mpirun numactl taskset aiperf lm_eval pip pip3 uv "
-    "apt apt-get hf huggingface-cli curl wget ssh scp rsync nc ping git sed patch sleep sudo "
+    "apt apt-get hf huggingface-cli curl wget ssh scp rsync nc ping git sed tail patch sleep sudo "
     "unknown nproc getconf hostname uname lscpu free df ip ibstat ibv_devices ibv_devinfo "
     "ibdev2netdev";
 

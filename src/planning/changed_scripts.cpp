@@ -18,7 +18,7 @@ std::vector<std::string> ChangedScripts::changes_since(
       }
       if (!now->second.empty() && now->second != hash) {
         changes.push_back(fmt::format(
-            "{} has changed since its tuning was made; 'import-launchers' makes a new one", path));
+            "{} has changed since its tuning was made from it", path));
       }
     }
   }

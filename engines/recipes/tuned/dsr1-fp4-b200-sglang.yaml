@@ -1,7 +1,13 @@
 # The settings that InferenceX measured with in August 2026, on SGLang 0.5.16.
 
 framework: sglang
-for: {model-prefix: dsr1, precision: fp4, hardware: b200, spec-decoding: none, multinode: false}
+for:
+  {model-prefix: dsr1, precision: fp4, hardware: b200, spec-decoding: none, multinode: false,
+   scenario: fixed-seq-len}
+source:
+  script: benchmarks/single_node/fixed_seq_len/dsr1_fp4_b200.sh
+  date: 2026-06-23
+  sha256: 86fa014aba875694a67d5cec3815aa082eb07e1ba700be385622c65218baff22
 
 variables: {kv-cache-dtype: fp8}
 environment:

@@ -1,10 +1,16 @@
-# With MTP on B200, these are the settings that InferenceX measured with in April 2026. Those for
-# B300 and those without MTP follow its scripts too, but no record of their launches confirms them.
+# The settings that InferenceX measured with on B200 in April 2026, with MTP and without. It has no
+# such script for B300, which gets the same.
 
 framework: trt
 for:
   {model-prefix: dsr1, precision: fp4, hardware: [b200, b300], multinode: false,
    scenario: fixed-seq-len}
+source:
+  script: benchmarks/single_node/dsr1_fp4_b200_trt_mtp.sh
+  date: 2026-03-27
+  sha256: dc4e23eeffe0c85089a6370c822110a171ff96bd5b3f216080b19298a74464c1
+  reads:
+    benchmarks/single_node/dsr1_fp4_b200_trt.sh: 033d1ac7c1447eb51e8fd924e9a8554e1a9b29be7593a119b8de397d93fc2e7b
 
 variables:
   kv-cache-dtype: fp8
@@ -35,12 +41,16 @@ overrides:
       options.yaml:
         attention_dp_config: {enable_balance: true, batching_wait_iters: 0, timeout_iters: 60}
   - when: {spec-decoding: none}
-    variables: {batch: "${conc}"}
+    variables: {step-tokens: "${max(8192, round-up(conc + total-length - osl + 64, 64))}"}
     flags:
       --max_batch_size=: false
       --max_seq_len=: ${max(8192, total-length + 256)}
-      --max_num_tokens=: ${max(8192, step-tokens)}
-    yaml: {options.yaml: {cuda_graph_config: {max_batch_size: 512}}}
+  - when: {spec-decoding: none, lengths: 1k1k, tp: 8, ep: 8}
+    yaml:
+      options.yaml:
+        torch_compile_config:
+          enable_piecewise_cuda_graph: true
+          capture_num_tokens: ${doublings(1, 128) + range(256, step-tokens, 256)}
   - when: {spec-decoding: mtp}
     load: {use-chat-template: true}
   - when: >-

@@ -1,10 +1,14 @@
-# The main flags of InferenceX's launcher for these rows. It also sets variables of its own
-# cluster's fabric, which belong in a site file.
+# The main flags of InferenceX's launcher for these rows, which were read from its source, since it
+# cannot be imported. It also sets variables of its own cluster's fabric, which belong in a site file.
 
 framework: sglang
 for:
   {model-prefix: dsr1, hardware: mi355x, disagg: true,
    scenario: fixed-seq-len}
+source:
+  script: benchmarks/multi_node/amd_utils/models.yaml
+  date: 2026-08-20
+  sha256: 4b4dba30612c9f67dafc8890f5fd49c0b4dbb95836c43fa211b4b1c175b91b2e
 
 variables: {kv-cache-dtype: fp8}
 flags:

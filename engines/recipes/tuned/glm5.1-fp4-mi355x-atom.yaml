@@ -4,6 +4,10 @@ framework: atom
 for:
   {model-prefix: glm5.1, precision: fp4, hardware: mi355x, multinode: false,
    scenario: fixed-seq-len}
+source:
+  script: benchmarks/single_node/glm5.1_fp4_mi355x_atom.sh
+  date: 2026-04-24
+  sha256: baed027707b6fc15d5528931dab1aa139154a58c927c98acfeda052cd8f58d7a
 
 # Its image's transformers is older than the model. The version that results is recorded.
 setup:

@@ -189,6 +189,11 @@ case $name in
     # A file that is not here is one of the image's.
     if has_word '-i*' '--in-place*' && [[ ! -e ${*: -1} ]]; then record set-up; else exec sed "$@"; fi
     ;;
+  tail)
+    # Scripts follow a log while they wait for a server. Here that wait is so short that their kill
+    # could come before the program has started, and they would then wait for it forever.
+    if ! has_word -f -F || ! is_in_background; then exec tail "$@"; fi
+    ;;
   patch)
     IFS= read -r -d '' input
     record set-up
