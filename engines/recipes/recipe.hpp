@@ -84,6 +84,9 @@ struct Service {
       0;  ///< Its recipe allows it this long to become ready, or says nothing.
 };
 
+/// It stands for the hash of a file that was not there.
+inline constexpr const char* absent_file = "absent";
+
 /// The benchmark script that a tuning follows.
 struct TuningSource {
   std::string script;  ///< It is a path within a checkout, or empty if there is none.
@@ -149,7 +152,7 @@ struct Recipe {
   Template result_stem;
   std::vector<Tuning> tunings;  ///< They apply in this order.
 
-  /// The last of these that is for a job plans it, in place of this recipe.
+  /// One of these that is for a job plans it, in place of this recipe.
   std::vector<Tuning> imported_tunings;
 
   bool is_imported = false;  ///< It is an imported tuning's, and so follows a script.

@@ -1,6 +1,7 @@
 #include "recipes/recipe_reader.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "core/ranges.hpp"
@@ -29,33 +30,33 @@ ShapePointer or_expression(ShapePointer shape) {
                    [](const YamlNode& value) { return contains(value.text, "${"); });
 }
 
-ShapePointer process_shape() {
+ShapePointer process_shape(std::vector<Field> fields = {}) {
   const ShapePointer count = record(
       "a count", {required("at", text()), required("least", or_expression(integer(1, 1 << 20))),
                   optional("where", dictionary_of(one_or_more(text())))});
   const ShapePointer truth = or_expression(boolean());
-  return record("a process",
-                with_layers({optional("when", matrix::condition_shape()),
-                             optional("help", list_of(scalar())),
-                             optional("ports", list_of(text())),
-                             optional("port-ranges", dictionary_of(text())),
-                             optional("health-path", scalar()),
-                             optional("starts-last", boolean()),
-                             optional("after", one_or_more(text())),
-                             optional("health-port", boolean()),
-                             optional("health-count", one_or_more(count)),
-                             optional("worker", boolean()),
-                             optional("role-nodes", text()),
-                             optional("mpi", truth),
-                             optional("sees-all-gpus", truth),
-                             optional("roles-share-nodes", truth),
-                             optional("node", or_expression(integer(0, max_nodes - 1))),
-                             optional("gpus", text()),
-                             optional("image", scalar()),
-                             optional("key-variable", scalar()),
-                             optional("key-flag", scalar()),
-                             optional("open-routes", scalar()),
-                             optional("force-loopback", boolean())}));
+  fields.insert(fields.end(), {optional("when", matrix::condition_shape()),
+                               optional("help", list_of(scalar())),
+                               optional("ports", list_of(text())),
+                               optional("port-ranges", dictionary_of(text())),
+                               optional("health-path", scalar()),
+                               optional("starts-last", boolean()),
+                               optional("after", one_or_more(text())),
+                               optional("health-port", boolean()),
+                               optional("health-count", one_or_more(count)),
+                               optional("worker", boolean()),
+                               optional("role-nodes", text()),
+                               optional("mpi", truth),
+                               optional("sees-all-gpus", truth),
+                               optional("roles-share-nodes", truth),
+                               optional("node", or_expression(integer(0, max_nodes - 1))),
+                               optional("gpus", text()),
+                               optional("image", scalar()),
+                               optional("key-variable", scalar()),
+                               optional("key-flag", scalar()),
+                               optional("open-routes", scalar()),
+                               optional("force-loopback", boolean())});
+  return record("a process", with_layers(fields));
 }
 
 ShapePointer tuning_shape() {
@@ -65,11 +66,13 @@ ShapePointer tuning_shape() {
                           required("sha256", text()), optional("reads", dictionary_of(text()))});
   const ShapePointer seen =
       record("the values seen", {optional("with", values), optional("points", list_of(values))});
-  return record("a tuning",
-                with_layers({required("framework", text()), required("for", values),
-                             optional("source", source), optional("seen", seen),
-                             optional("notes", list_of(text())), optional("ports", list_of(text())),
-                             optional("processes", dictionary_of(process_shape()))}));
+  return record(
+      "a tuning",
+      with_layers({required("framework", text()), required("for", values),
+                   optional("source", source), optional("seen", seen),
+                   optional("notes", list_of(text())), optional("ports", list_of(text())),
+                   optional("processes",
+                            dictionary_of(process_shape({optional("inherits", boolean())})))}));
 }
 
 ShapePointer recipe_shape() {
@@ -138,6 +141,9 @@ class RecipeReader {
         add_names(process.after, before_engine);
         add_names(process.ports, root_["ports"].texts());
       }
+      if (root_["processes"][process.name]["inherits"].boolean().value_or(false)) {
+        inherit(layers, process);
+      }
       std::ranges::copy_if(layers, std::back_inserter(process.layers), [&](const Layer& layer) {
         return layer.process.empty() ? is_engine : layer.process == process.name;
       });
@@ -162,6 +168,21 @@ class RecipeReader {
   }
 
  private:
+  /// Puts the engine's variables and set-up under the process's own.
+  static void inherit(const std::vector<Layer>& layers, ProcessRecipe& process) {
+    std::vector<Layer> inherited;
+    for (const Layer& layer : layers) {
+      if (layer.process.empty()) {
+        inherited.push_back({.location = layer.location,
+                             .when = layer.when,
+                             .variables = layer.variables,
+                             .environment = layer.environment,
+                             .setup = layer.setup});
+      }
+    }
+    process.layers.insert(process.layers.begin(), inherited.begin(), inherited.end());
+  }
+
   void check_processes() {
     std::set<std::int64_t> nodes;
     for (const ProcessRecipe& process : recipe_.processes) {

@@ -64,7 +64,7 @@ Json point_data(const Report& report, const ReportPoint& point) {
   Json data = labels_of(sample.point, sample.config_key, point.run);
   data["workload"] = report.contests.workload_of(point.measurement.point());
   if (const std::string tuning = results::tuning_label(sample); !tuning.empty()) {
-    data["layout"] = fmt::format("{} ({})", data["layout"].get<std::string>(), tuning);
+    data["layout"] = data["layout"].get<std::string>() + " (" + tuning + ")";
   }
   data["precision"] = results::precision_label(measurement.point(), sample.conditions);
   data["id"] = results::short_id_of(sample.key);

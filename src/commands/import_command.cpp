@@ -5,28 +5,24 @@
 #include "core/strings.hpp"
 #include "json/json_values.hpp"
 #include "launchers/importer.hpp"
-#include "launchers/tuning_text.hpp"
+#include "launchers/tuning_file.hpp"
 #include "matrix/expand.hpp"
 #include "platform/interrupt.hpp"
 #include "platform/machine.hpp"
 #include "terminal/diagnostics.hpp"
-#include "yaml/yaml_reader.hpp"
 
 namespace infersweep::cli {
 namespace {
 
 using RowKind = launchers::RowOutcome::Kind;
 
-/// Returns the files that were left as they are, since someone has edited them.
+/// Returns a sentence for each file that was left as it is.
 std::vector<std::string> write_tunings(const launchers::Import& import, const fs::path& folder) {
   std::vector<std::string> kept;
   for (const launchers::ImportedTuning& tuning : import.tunings) {
-    const fs::path file = folder / (tuning.name + ".yaml");
-    const bool is_edited =
-        fs::exists(file) && !launchers::is_unedited(read_head(file, max_yaml_bytes));
-    write_file(is_edited ? file.string() + ".new" : file.string(), tuning.text);
-    if (is_edited) {
-      kept.push_back(file);
+    if (std::string reason = launchers::save_tuning(folder / (tuning.name + ".yaml"), tuning.text);
+        !reason.empty()) {
+      kept.push_back(std::move(reason));
     }
   }
   return kept;
@@ -60,11 +56,12 @@ void print_import(const launchers::Import& import, const std::vector<std::string
   for (const auto& [reason, titles] : rows_by_reason) {
     fmt::print("not carried over: {}\n  {}\n", reason, join(titles, "\n  "));
   }
-  for (const std::string& file : kept) {
-    fmt::print("kept: {0} was edited by hand; this import's version is {0}.new\n", file);
+  for (const std::string& reason : kept) {
+    fmt::print("kept: {}\n", reason);
   }
   fmt::print(
-      "{} of {} carried over and checked, {} not carried over, {} with no need of a script\n",
+      "{} of {} carried over and checked, {} not carried over, {} left to srt-slurm recipes or "
+      "other engines\n",
       count_rows(import, RowKind::imported), count_of(import.rows.size(), "row"),
       count_rows(import, RowKind::not_carried), count_rows(import, RowKind::needs_none));
   fmt::print("{} written; use them with --recipe-dir {}\n",

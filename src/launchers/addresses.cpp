@@ -136,7 +136,7 @@ std::string Addresses::named(const std::string& process, const std::string& labe
   }
   for (const auto& [number, port] : ports_) {
     for (const char* before : {"port\":", "port\": ", "port: "}) {
-      value = replace_all(value, before + number, before + port.as_variable());
+      value = replace_all(value, fmt::format("{}{}", before, number), before + port.as_variable());
     }
   }
   return value;

@@ -59,41 +59,54 @@ ConditionFinder::ConditionFinder(std::span<const Point> points)
   }
 }
 
+void ConditionFinder::add_test(const std::string& text, double cost,
+                               const std::function<bool(const Point&)>& holds) {
+  Test& test = tests_.emplace_back(Test{text, PointSet(points_.size()), cost});
+  for (std::size_t index = 0; index < points_.size(); ++index) {
+    test.holds[index] = holds(points_[index]);
+  }
+}
+
 void ConditionFinder::add_tests_of(const std::string& fact, double cost) {
-  std::map<std::pair<std::int64_t, std::string>, const Point*> values;
+  std::set<std::pair<std::int64_t, std::string>> values;
   for (const Point& point : points_) {
     if (!point.is_probe) {
-      values[{point.number(fact), point.text(fact)}] = &point;
+      values.emplace(point.number(fact), point.text(fact));
     }
   }
-  const auto add = [&](const std::string& text, double extra, const auto& holds) {
-    Test& test = tests_.emplace_back(Test{text, PointSet(points_.size()), cost + extra});
-    for (std::size_t index = 0; index < points_.size(); ++index) {
-      test.holds[index] = holds(points_[index]);
-    }
-  };
-  for (const auto& entry : values.size() > 1 ? values : decltype(values)()) {
-    const std::int64_t number = entry.first.first;
-    const std::string& text = entry.first.second;
-    const auto is_equal = [&](const Point& point) { return point.text(fact) == text; };
-    const Kind kind = entry.second->facts.at(fact).kind;
+  if (values.size() < 2) {
+    return;
+  }
+  // The small extra costs choose the plainer of two tests that hold for the same points.
+  const Kind kind = points_.front().facts.at(fact).kind;
+  std::int64_t previous = -1;
+  for (const auto& value : values) {
+    const auto& [number, text] = value;
+    const auto is_equal = [&](const Point& point) { return point.text(fact) == value.second; };
     if (kind == Kind::boolean) {
-      add((number != 0 ? "" : "not ") + fact, number != 0 ? 0 : 0.004, is_equal);
+      add_test((number != 0 ? "" : "not ") + fact, cost + (number != 0 ? 0 : 0.004), is_equal);
     } else if (kind == Kind::text) {
-      add(fmt::format("{} == {}", fact, in_quotes(text)), text == "none" ? 0.004 : 0, is_equal);
-      add(fmt::format("{} != {}", fact, in_quotes(text)), text == "none" ? 0.002 : 0.1,
-          std::not_fn(is_equal));
+      add_test(fmt::format("{} == {}", fact, in_quotes(text)), cost + 0.004, is_equal);
+      add_test(fmt::format("{} != {}", fact, in_quotes(text)), cost + (text == "none" ? 0 : 0.1),
+               std::not_fn(is_equal));
     } else {
-      const auto is_at_least = [&](const Point& point) { return point.number(fact) >= number; };
-      add(fmt::format("{} == {}", fact, number), 0.006, is_equal);
-      if (&entry != &*values.begin()) {
-        const bool follows_one =
-            std::prev(values.find(entry.first))->first.first == 1 && fact != "conc";
-        add(follows_one ? fact + " > 1" : fmt::format("{} >= {}", fact, number), 0, is_at_least);
-        add(fmt::format("{} < {}", fact, number), 0.008, std::not_fn(is_at_least));
-      }
+      add_test(fmt::format("{} == {}", fact, number), cost + 0.006, is_equal);
+      add_bounds(fact, std::exchange(previous, number), number, cost);
     }
   }
+}
+
+void ConditionFinder::add_bounds(const std::string& fact, std::int64_t previous,
+                                 std::int64_t number, double cost) {
+  if (previous < 0) {
+    return;
+  }
+  const auto is_at_least = [&](const Point& point) { return point.number(fact) >= number; };
+  if (previous == 1 && fact != "conc") {
+    add_test(fact + " > 1", cost, [&](const Point& point) { return point.number(fact) > 1; });
+  }
+  add_test(fmt::format("{} >= {}", fact, number), cost + 0.002, is_at_least);
+  add_test(fmt::format("{} < {}", fact, number), cost + 0.008, std::not_fn(is_at_least));
 }
 
 ConditionFinder::Test ConditionFinder::concurrency_test(const PointSet& wanted,

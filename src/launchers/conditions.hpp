@@ -2,6 +2,7 @@
 
 // Finds a short condition that tells some of a script's points from the others.
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,7 +38,13 @@ class ConditionFinder {
 
   struct Search;
 
+  void add_test(const std::string& text, double cost,
+                const std::function<bool(const Point&)>& holds);
   void add_tests_of(const std::string& fact, double cost);
+
+  /// Adds the tests that part `number` from `previous`, the next lower value, or -1 for none.
+  void add_bounds(const std::string& fact, std::int64_t previous, std::int64_t number, double cost);
+
   [[nodiscard]] Test concurrency_test(const PointSet& wanted, const PointSet& unwanted) const;
   void extend(Search& search, const Test& so_far, std::size_t next, int tests_left) const;
   [[nodiscard]] Test clause_for(const PointSet& wanted, const PointSet& unwanted) const;

@@ -51,6 +51,9 @@ recipes::TuningSource source_of(const Script& script, const fs::path& checkout) 
       source.hashes[file] = sha256_of(checkout / file);
     }
   }
+  // The launchers would take a script of this name instead, as soon as there is one.
+  const std::string preferred = script_candidates_of(script.points.front().job, checkout).front();
+  source.hashes.try_emplace(preferred, recipes::absent_file);
   return source;
 }
 
@@ -163,6 +166,7 @@ class Importer {
 
   Import finish(int threads, const ImportProgress& progress) {
     std::vector<Script*> queue;
+    queue.reserve(scripts_.size());
     for (auto& [key, script] : scripts_) {
       queue.push_back(&script);
     }
@@ -187,9 +191,10 @@ class Importer {
     }
     for (const Place& place : places_) {
       const Point& point = place.script->points.at(place.point);
-      result_.rows[place.outcome].reason = point.failure;
-      if (point.launch) {
-        result_.rows[place.outcome].kind = RowOutcome::Kind::imported;
+      RowOutcome& outcome = result_.rows[place.outcome];
+      outcome.reason = point.launch ? point.launch->obstacle() : point.failure;
+      if (outcome.reason.empty()) {
+        outcome.kind = RowOutcome::Kind::imported;
       }
     }
     return std::move(result_);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <ranges>
 
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
@@ -55,8 +56,9 @@ void add_keys(Launch& launch, Key key, const YamlNode& node) {
 }  // namespace
 
 std::string Key::describe() const {
-  constexpr std::array names = {"refusal",  "health check", "variable", "set-up", "command",
-                                "variable", "flag",         "YAML key", "file",   "load option"};
+  constexpr std::array names = {"refusal",  "obstacle", "environment", "health check",
+                                "variable", "set-up",   "command",     "variable",
+                                "flag",     "YAML key", "file",        "load option"};
   return std::string(trim(fmt::format(
       "the {}'s {} {}", process, names.at(static_cast<std::size_t>(section)), join(path, "."))));
 }
@@ -73,6 +75,17 @@ void Launch::set(const Key& key, std::string value) {
 
 void Launch::erase(const Key& key) {
   std::erase_if(settings, [&](const Setting& setting) { return setting.key == key; });
+}
+
+void Launch::add_obstacle(const std::string& reason) {
+  if (obstacle().empty()) {
+    set({engine_name, Section::obstacle}, reason);
+  }
+}
+
+std::string Launch::obstacle() const {
+  const std::string* reason = find({engine_name, Section::obstacle});
+  return reason == nullptr ? "" : *reason;
 }
 
 void Launch::add_argv(const std::string& process, const Words& argv) {

@@ -20,6 +20,8 @@ inline constexpr char group_mark = '\x1e';
 /// These are in the order in which a tuning lists them.
 enum class Section {
   refuse,
+  obstacle,
+  inherits,
   health,
   variables,
   setup,
@@ -59,6 +61,7 @@ struct Launch {
   std::set<std::string> notes;       ///< They tell of what the settings leave out.
   std::set<std::string> files_read;  ///< These are paths within the checkout.
   std::string machine_question;      ///< It is the location of the first, if the script asks any.
+  std::string image_question;  ///< It is the location of the first check that an image may fail.
   std::string engine_location;
   bool reads_image_name = false;
   bool forces_acceptance = false;
@@ -70,6 +73,13 @@ struct Launch {
   void set(const Key& key, std::string value);
 
   void erase(const Key& key);
+
+  /// A launch with an obstacle is written down whole, but runs only once a person has lifted that.
+  /// Only the first reason is kept.
+  void add_obstacle(const std::string& reason);
+
+  /// Returns the reason, or "" if there is no obstacle.
+  [[nodiscard]] std::string obstacle() const;
 
   /// Adds the command and the flags of a process.
   void add_argv(const std::string& process, const Words& argv);

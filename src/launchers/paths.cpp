@@ -84,10 +84,12 @@ std::string Paths::named(const std::string& value, const Call& call, const Call&
     fail<NotCarried>("{}: it needs the checkout's folder {}, which a tuning cannot hold",
                      call.location, printable(path_in_checkout(path)));
   }
-  std::string text = named_within(value);
+  std::string text = named_within(value, written);
   for (const auto& [other, contents] : written.files) {
-    if (contains(value, other) && !contents.empty()) {
-      text = replace_whole(text, named_within(other), take_along(other, contents, call));
+    if (!contents.empty() && is_within(other, path) &&
+        !is_among(path, {workspace, "/workspace/results", "/tmp"})) {
+      fail<NotCarried>("{}: it needs the folder {} that it has filled, which a tuning cannot hold",
+                       call.location, printable(path));
     }
   }
   if (contains(text, "/import/") || text.starts_with("/models/")) {
@@ -97,8 +99,13 @@ std::string Paths::named(const std::string& value, const Call& call, const Call&
   return text;
 }
 
-std::string Paths::named_within(const std::string& text) const {
+std::string Paths::named_within(const std::string& text, const Call& written) {
   std::string named = as_template(text);
+  for (const auto& [path, contents] : written.files) {
+    if (!contents.empty() && replace_whole(named, path, "") != named) {
+      named = replace_whole(named, path, take_along(path, contents, written));
+    }
+  }
   for (const auto& [folder, name] : weights_) {
     named = replace_whole(named, folder, name);
   }

@@ -18,8 +18,9 @@ class Paths {
   /// that the script had made by then. Throws NotCarried for a path that cannot be taken along.
   std::string named(const std::string& value, const Call& call, const Call& written);
 
-  /// Returns the text as a template, with names for the folders of models and of the workspace.
-  [[nodiscard]] std::string named_within(const std::string& text) const;
+  /// Returns the text as a template, with names for the folders of models and of the workspace,
+  /// and for the files in `written`.
+  std::string named_within(const std::string& text, const Call& written);
 
   [[nodiscard]] bool mentions_weights(const std::string& text) const;
 

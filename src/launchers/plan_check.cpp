@@ -106,7 +106,7 @@ std::string difference_between(const recipes::Planned& plan, const Job& job,
       expected.set(
           {engine_name, Section::flags, {is_trt ? "--trust_remote_code" : "--trust-remote-code"}},
           "");
-    } else if (key.section != Section::health) {
+    } else if (key.section != Section::health && key.section != Section::obstacle) {
       expected.set(key, key.section == Section::load ? value : as_planned(value, job));
     }
   }

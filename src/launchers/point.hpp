@@ -17,8 +17,8 @@ struct Point {
 
   /// No row asks for it. It shows which of several conditions or formulas the script really has.
   bool is_probe = false;
-  std::size_t origin = 0;  ///< A probe differs from the script's point of this index.
-  std::string varied;      ///< It differs in this variable alone.
+  std::size_t origin = 0;  ///< A probe or an eval comes from the script's point of this index.
+  std::string varied;      ///< A probe differs from that in this variable alone.
 
   std::optional<Launch> launch;
   std::string failure;  ///< It says why there is no launch.

@@ -1,17 +1,20 @@
 #include "launchers/recorded_launch.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "launchers/addresses.hpp"
+#include "launchers/open_questions.hpp"
 #include "launchers/paths.hpp"
 #include "launchers/recorded_load.hpp"
 #include "launchers/script_conduct.hpp"
 #include "launchers/script_finder.hpp"
-#include "planning/imported_plan.hpp"
-#include "secrets/secret_names.hpp"
+#include "launchers/trace.hpp"
+#include "planning/launched_labels.hpp"
+#include "secrets/secrets.hpp"
 
 namespace infersweep::launchers {
 namespace {
@@ -100,6 +103,11 @@ bool installs_load_client(const Call& call) {
           mentions_any(command, {"utils/aiperf", "utils/agentic-benchmark"}));
 }
 
+void append_flag(Words& argv, const GivenFlag& flag) {
+  argv.push_back(flag.is_joined ? flag.name + "=" + flag.values.front() : flag.name);
+  argv.insert(argv.end(), flag.values.begin() + (flag.is_joined ? 1 : 0), flag.values.end());
+}
+
 class LaunchReader {
  public:
   LaunchReader(const Recording& recording, const Job& job, const fs::path& checkout)
@@ -125,12 +133,13 @@ class LaunchReader {
       if (!file.starts_with('/')) {
         launch_.files_read.insert(file);
       }
-      launch_.reads_image_name =
-          launch_.reads_image_name ||
-          (!job_.eval_only && !job_.setup.image.empty() && command.text.starts_with("[[") &&
-           contains(command.text, job_.setup.image));
     }
-    note_questions(recording_, launch_);
+    launch_.reads_image_name =
+        std::ranges::any_of(trace_of_launch(recording_), [&](const TracedCommand& command) {
+          return contains(command.text, "IMAGE") ||
+                 (contains(job_.setup.image, ":") && contains(command.text, job_.setup.image));
+        });
+    add_open_questions(recording_, launch_);
     if (!job_.eval_only) {
       add_measurement();
     }
@@ -151,7 +160,22 @@ class LaunchReader {
         !is_valid_utf8(value)) {
       fail<NotCarried>("{}: '{}' is not text", call.location, printable(value));
     }
-    return addresses_.named(server.name, label, paths_.named(value, call, *server.call));
+    if (value.ends_with('\r')) {
+      fail<NotCarried>("{}: '{}' comes from a file whose lines end as on Windows", call.location,
+                       trim(printable(value)));
+    }
+    return addresses_.named(server.name, label,
+                            paths_.named(without_secrets(call, value), call, *server.call));
+  }
+
+  /// A tuning is to be committed, so no password may stand in it.
+  std::string without_secrets(const Call& call, const std::string& text) {
+    std::string hidden = SecretHider().in_text(text);
+    if (hidden != text) {
+      launch_.add_obstacle(fmt::format("{}: it passes on a secret, for which the tuning has {}",
+                                       call.location, hidden_secret));
+    }
+    return hidden;
   }
 
   /// A launch makes a key of its own, and a site or the user's environment gives any token.
@@ -176,14 +200,12 @@ class LaunchReader {
       if (!flag.values.empty() && is_left_out_as_secret(call, flag.name)) {
         continue;
       }
-      given.push_back(flag.name);
-      given.insert(given.end(), flag.values.begin(), flag.values.end());
+      append_flag(given, flag);
       const bool names_model = replace_all(flag.name, "_", "-") == "--served-model-name";
       for (std::string& value : flag.values) {
         value = names_model ? "${model}" : named(server, call, flag.name, value);
       }
-      argv.push_back(flag.is_joined ? flag.name + "=" + flag.values.front() : flag.name);
-      argv.insert(argv.end(), flag.values.begin() + (flag.is_joined ? 1 : 0), flag.values.end());
+      append_flag(argv, flag);
     }
     return argv;
   }
@@ -204,15 +226,24 @@ class LaunchReader {
     } else if (server.name != router_name && addresses_.has_main_port(server.name)) {
       launch_.set({server.name, Section::health}, addresses_.health_path_of(server.name));
     }
-    for (const auto& [name, contents] : paths_.files) {
-      if (taken_files_.insert(name).second) {
-        // A file of the checkout, such as a patch, was not written for this launch's places.
-        const bool is_generated = std::ranges::any_of(
-            call.files, [&](const auto& file) { return file.second == paths_.files.at(name); });
-        launch_.set({server.name, Section::files, {name}},
-                    is_generated ? addresses_.named(server.name, "", paths_.named_within(contents))
-                                 : as_template(contents));
-      }
+    add_files(server);
+  }
+
+  /// A file that the script wrote may name further ones, so this goes on until none is left.
+  void add_files(const NamedServer& server) {
+    const Call& call = *server.call;
+    const auto is_new = [&](const auto& file) { return !taken_files_.contains(file.first); };
+    for (auto file = std::ranges::find_if(paths_.files, is_new); file != paths_.files.end();
+         file = std::ranges::find_if(paths_.files, is_new)) {
+      taken_files_.insert(file->first);
+      // A file of the checkout, such as a patch, was not written for this launch's places.
+      const bool is_generated = std::ranges::any_of(
+          call.files, [&](const auto& written) { return written.second == file->second; });
+      launch_.set({server.name, Section::files, {file->first}},
+                  is_generated ? addresses_.named(
+                                     server.name, "",
+                                     paths_.named_within(without_secrets(call, file->second), call))
+                               : as_template(file->second));
     }
   }
 
@@ -254,7 +285,8 @@ class LaunchReader {
         continue;
       }
       try {
-        launch_.add_yaml(engine_name, "options.yaml", paths_.named_within(paths_.files.at(name)));
+        launch_.add_yaml(engine_name, "options.yaml",
+                         paths_.named_within(without_secrets(call, paths_.files.at(name)), call));
       } catch (const Error& error) {
         fail<NotCarried>("{}: its file {} cannot be carried over: {}", call.location, name,
                          error.what());
@@ -320,7 +352,7 @@ class LaunchReader {
     }
     const std::string file = fmt::format("input-of-line-{}", split(call.location, ':').back());
     if (!call.input.empty()) {
-      paths_.files[file] = call.input;
+      paths_.files[file] = without_secrets(call, call.input);
       words.insert(words.end(), {"sh", "-c", R"(exec "$@" <"$0")", "${folder}/" + file});
     }
     for (const std::string& word : call.argv) {
@@ -335,6 +367,9 @@ class LaunchReader {
 
   void add_measurement() {
     const std::vector<Call> loads = calls_of(Call::Kind::load);
+    if (last_call_of(recording_, Call::Kind::load) < servers_.back().call) {
+      fail<NotCarried>("{}: it starts a server after its load", servers_.back().call->location);
+    }
     if (loads.size() > 1) {
       fail<NotCarried>("{}: it runs a second load, and a job has one", loads[1].location);
     }
@@ -374,8 +409,19 @@ class LaunchReader {
 
 Launch launch_of(const Recording& recording, const Job& job, const std::string& script,
                  const fs::path& checkout) {
-  require_good_conduct(recording, script, !job.eval_only);
-  return LaunchReader(recording, job, checkout).read();
+  try {
+    require_good_conduct(recording, script, !job.eval_only);
+    return LaunchReader(recording, job, checkout).read();
+  } catch (const Hang&) {
+    throw;
+  } catch (const NotCarried& error) {
+    const std::string reason = SecretHider().in_prose(error.what());
+    const std::string caller =
+        reason.starts_with(script + ":")
+            ? ""
+            : caller_in(recording, script, reason.substr(0, reason.find(": ")));
+    throw NotCarried(caller.empty() ? reason : fmt::format("{}: in {}", caller, reason));
+  }
 }
 
 }  // namespace infersweep::launchers

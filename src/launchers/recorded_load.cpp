@@ -85,6 +85,11 @@ class LoadTranslator {
       set("session-header", join(headers, ","));
     }
     note_other_replay_flags();
+    const auto live = call_.environment.find("AIPERF_DATASET_WEKA_LIVE_ASSISTANT_RESPONSES");
+    if (live != call_.environment.end() && !is_among(to_lower(live->second), {"0", "false"})) {
+      fail<NotCarried>("{}: its replay sends the server's own replies back, which ours cannot",
+                       call_.location);
+    }
   }
 
  private:
@@ -92,8 +97,7 @@ class LoadTranslator {
   void note_other_replay_flags() {
     ignore({"url", "model", "tokenizer", "tokenizer-trust-remote-code", "streaming",
             "stats-interval", "warmup-grace-period", "use-server-token-count", "no-gpu-telemetry",
-            "slice-duration", "server-metrics", "output-artifact-dir", "unsafe-override",
-            "apply-chat-template"});
+            "slice-duration", "server-metrics", "output-artifact-dir", "unsafe-override"});
     const std::map<std::string, std::string> like_ours = {{"scenario", "inferencex-agentx-mvp"},
                                                           {"endpoint", "/v1/chat/completions"},
                                                           {"endpoint-type", "chat"},
@@ -102,9 +106,8 @@ class LoadTranslator {
                                                           {"num-dataset-entries", "393"}};
     for (const auto& [name, value] : flags_) {
       if (!like_ours.contains(name) || like_ours.at(name) != value) {
-        launch_.notes.insert(
-            fmt::format("{}: its replay has '--{} {}', which ours has no option for",
-                        call_.location, printable(name), printable(value)));
+        launch_.notes.insert(fmt::format("{}: its replay has '--{}', which ours has no option for",
+                                         call_.location, trim(printable(name + " " + value))));
       }
     }
   }

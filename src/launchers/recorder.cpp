@@ -67,7 +67,7 @@ class Recorder {
       if (point.launch->forces_acceptance) {
         Job verifying = point.job;
         verifying.eval_only = true;
-        further.push_back(Point::of(verifying));
+        further.emplace_back(Point::of(verifying)).origin = &point - script_.points.data();
       }
     }
     for (const auto& [branch, point] : branches) {
@@ -76,6 +76,10 @@ class Recorder {
     }
     for (Point& point : further) {
       record(point);
+      const std::optional<Launch>& original = script_.points[point.origin].launch;
+      if (point.launch && original && !original->obstacle().empty()) {
+        point.launch->add_obstacle(original->obstacle());
+      }
       script_.points.push_back(std::move(point));
     }
   }
@@ -94,31 +98,66 @@ class Recorder {
     return environment;
   }
 
-  [[nodiscard]] Launch run(const Job& job, int machine) const {
+  [[nodiscard]] Launch run(const Job& job, Scene scene) const {
     const Recording recording = sandbox_.run(script_.path, environment_for(job),
-                                             to_lower(hardware_of(job.setup.runner)), machine);
+                                             to_lower(hardware_of(job.setup.runner)), scene);
     return launch_of(recording, job, script_.path, sandbox_.checkout());
   }
 
   /// A variable that a script sets on some machines is a workaround, so the tuning can keep it or
-  /// not with a note. Any other difference would put an invented number into the launch.
-  void compare_with_other_machine(const Job& job, Launch& launch) const {
-    const Launch other = run(job, 2);
-    for (const Launch* side : {&std::as_const(launch), &other}) {
+  /// not with a note. Any other difference leaves a choice to a person. Returns whether there was
+  /// any.
+  static bool compare(Launch& launch, const Launch& other, const std::string& location,
+                      const char* cause) {
+    const Launch before = launch;
+    for (const Launch* side : {&before, &other}) {
       for (const Setting& setting : side->settings) {
-        const std::string* one = launch.find(setting.key);
+        const std::string* one = before.find(setting.key);
         const std::string* two = other.find(setting.key);
         if (one != nullptr && two != nullptr && *one == *two) {
           continue;
         }
-        if (setting.key.section != Section::environment || (one != nullptr && two != nullptr)) {
-          fail<NotCarried>("{}: {} depends on the machine, which it asks about here",
-                           launch.machine_question, setting.key.describe());
+        if (setting.key.section == Section::environment && (one == nullptr || two == nullptr)) {
+          launch.notes.insert(
+              fmt::format("{}: whether it sets {} depends on {}, and the tuning {} does", location,
+                          setting.key.path.front(), cause, one == nullptr ? "never" : "always"));
+        } else {
+          launch.add_obstacle(
+              fmt::format("{}: {} depends on {}", location, setting.key.describe(), cause));
         }
-        launch.notes.insert(fmt::format(
-            "{}: it sets {} only on some machines, and the tuning {} does", launch.machine_question,
-            setting.key.path.front(), one == nullptr ? "never" : "always"));
       }
+    }
+    std::ranges::copy_if(other.notes, std::inserter(launch.notes, launch.notes.end()),
+                         [](const std::string& note) { return contains(note, "SLURM"); });
+    return launch.settings != before.settings || launch.notes != before.notes;
+  }
+
+  /// Returns whether the launch would be another on another machine or image. A script that stops
+  /// there has only checked what it needs.
+  bool varies(const Job& job, Launch& launch) const {
+    const auto varies_in = [&](Scene scene, const std::string& location, const char* cause) {
+      try {
+        return compare(launch, run(job, scene),
+                       location.empty() ? launch.engine_location : location, cause);
+      } catch (const NotCarried&) {
+        return false;
+      }
+    };
+    const bool by_machine =
+        varies_in(Scene::other_machine, launch.machine_question, "the machine, the time or chance");
+    const bool by_image =
+        !launch.image_question.empty() &&
+        varies_in(Scene::failing_checks, launch.image_question, "what the image has");
+    return by_machine || by_image;
+  }
+
+  /// Points that ask the same questions in the same branch get the same verdict if it is a good
+  /// one.
+  void compare_with_other_scenes(const Point& point, Launch& launch) {
+    const Words branch = {point.text("dp-attn"), point.text("kv-offload-backend"),
+                          launch.machine_question, launch.image_question};
+    if (!steady_branches_.contains(branch) && !varies(point.job, launch)) {
+      steady_branches_.insert(branch);
     }
   }
 
@@ -128,14 +167,14 @@ class Recorder {
       return;
     }
     try {
-      Launch launch = run(point.job, 1);
-      if (!launch.machine_question.empty() && !point.is_probe && !point.job.eval_only) {
-        compare_with_other_machine(point.job, launch);
+      Launch launch = run(point.job, Scene::usual);
+      if (!point.is_probe && !point.job.eval_only) {
+        compare_with_other_scenes(point, launch);
       }
       point.launch = std::move(launch);
     } catch (const Hang& hang) {
       ++hangs_;
-      point.failure = last_hang_ = fmt::format("{} after {:g} s", hang.what(), sandbox_.seconds());
+      point.failure = last_hang_ = fmt::format("{} of {:g} s", hang.what(), sandbox_.seconds());
     } catch (const NotCarried& error) {
       point.failure = error.what();
     } catch (const Error& error) {
@@ -146,6 +185,7 @@ class Recorder {
   Script& script_;
   const Sandbox& sandbox_;
   const recipes::RecipeBook& recipes_;
+  std::set<Words> steady_branches_;
   int hangs_ = 0;
   std::string last_hang_;
 };

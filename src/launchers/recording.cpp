@@ -6,6 +6,7 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "platform/files.hpp"
+#include "secrets/secrets.hpp"
 
 namespace infersweep::launchers {
 namespace {
@@ -113,7 +114,7 @@ std::vector<TracedCommand> read_trace(std::string_view text) {
 }  // namespace
 
 std::string Call::describe() const {
-  return printable(join(argv, " "), 120);
+  return printable(SecretHider().in_text(join(argv, " ")), 120);
 }
 
 Recording read_recording(std::string_view output) {

@@ -1,5 +1,7 @@
 #include "launchers/sandbox.hpp"
 
+#include <algorithm>
+
 #include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "platform/interrupt.hpp"
@@ -11,9 +13,11 @@ namespace {
 
 constexpr const char* stand_in_names =
     "python python3 python3.10 python3.11 python3.12 python3.13 vllm sglang trtllm-serve "
-    "vllm-router atomesh mooncake_master lmcache mpirun numactl taskset aiperf lm_eval pip pip3 uv "
+    "vllm-router atomesh mooncake_master lmcache mpirun numactl taskset nice ionice chrt prlimit "
+    "nsys aiperf lm_eval pip pip3 uv "
     "apt apt-get hf huggingface-cli curl wget ssh scp rsync nc ping git sed tail patch sleep sudo "
-    "unknown nproc getconf hostname uname lscpu free df ip ibstat ibv_devices ibv_devinfo "
+    "unknown nproc getconf hostname whoami date uname lscpu free df ip ibstat ibv_devices "
+    "ibv_devinfo "
     "ibdev2netdev";
 
 /// This time is for bubblewrap's own start and for printing the recording.
@@ -41,7 +45,7 @@ Words walls_around(const fs::path& checkout) {
     }
     if (fs::is_symlink(entry)) {
       append(words, {"--symlink", fs::read_symlink(entry), inside});
-    } else if (is_folder(entry) || entry.extension() == ".sh") {
+    } else if (is_folder(entry)) {
       append(words, {"--ro-bind", entry, inside});
     }
   }
@@ -49,6 +53,10 @@ Words walls_around(const fs::path& checkout) {
 }
 
 }  // namespace
+
+bool has_stand_in(std::string_view program) {
+  return std::ranges::count(split(stand_in_names, ' '), program) > 0;
+}
 
 Sandbox::Sandbox(fs::path checkout, double seconds)
     : checkout_(std::move(checkout)), seconds_(seconds), walls_(walls_around(checkout_)) {
@@ -67,7 +75,8 @@ Sandbox::Sandbox(fs::path checkout, double seconds)
   }
   make_stand_ins();
   make_invented_files();
-  for (const char* name : {"run.sh", "trace.sh", "stand-in.sh", "bin"}) {
+  copy_top_files();
+  for (const char* name : {"run.sh", "trace.sh", "stand-in.sh", "bin", "top"}) {
     append(walls_, {"--ro-bind", folder_ / name, fmt::format("/import/{}", name)});
   }
   append(walls_, {"--ro-bind", folder_ / "weights", std::string(served_weights), "--chdir",
@@ -85,6 +94,19 @@ void Sandbox::make_stand_ins() const {
     make_folder(folder_ / folder);
     for (const std::string_view name : split(names, ' ')) {
       fs::create_symlink("/import/stand-in.sh", folder_ / folder / name);
+    }
+  }
+}
+
+/// A script may read its settings from these, or write over what an earlier run left among them.
+void Sandbox::copy_top_files() const {
+  constexpr std::uintmax_t most_bytes = 64 * kibibyte;
+  make_folder(folder_ / "top");
+  for (const fs::path& entry : list_folder(checkout_)) {
+    const bool is_prose = entry.extension() == ".md" || entry.filename() == "LICENSE";
+    if (!entry.filename().native().starts_with('.') && !is_prose && !fs::is_symlink(entry) &&
+        is_file(entry) && fs::file_size(entry) <= most_bytes) {
+      fs::copy_file(entry, folder_ / "top" / entry.filename());
     }
   }
 }
@@ -108,7 +130,12 @@ void Sandbox::make_invented_files() const {
 }
 
 Recording Sandbox::run(const std::string& script, Environment environment,
-                       const std::string& hardware, int machine) const {
+                       const std::string& hardware, Scene scene) const {
+  const int machine = scene == Scene::other_machine ? 2 : 1;
+  if (scene == Scene::other_machine) {
+    environment.insert({{"SLURM_JOB_ID", "1"}, {"SLURMD_NODENAME", "node2"}});
+  }
+  environment["INFERSWEEP_CHECK_STATUS"] = scene == Scene::failing_checks ? "1" : "0";
   environment.insert({{"PATH", "/import/bin:/import/gpu:/usr/bin:/bin"},
                       {"HOME", "/root"},
                       {"USER", "root"},

@@ -1,11 +1,12 @@
 #include "launchers/script_conduct.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "platform/files.hpp"
+#include "launchers/trace.hpp"
 
 namespace infersweep::launchers {
 namespace {
@@ -13,64 +14,6 @@ namespace {
 // A shell gives these statuses to a script that ran out of time, or of room for its trace.
 constexpr int killed_status = 137;
 constexpr int file_limit_status = 153;
-
-bool is_within_any(std::string_view path, std::initializer_list<std::string_view> folders) {
-  return std::ranges::any_of(folders, [&](auto folder) { return is_within(path, folder); });
-}
-
-const Call* last_call_of(const Recording& recording, Call::Kind kind) {
-  const auto calls = recording.calls | std::views::reverse;
-  const auto found = std::ranges::find(calls, kind, &Call::kind);
-  return found == calls.end() ? nullptr : &*found;
-}
-
-/// Nothing that comes after the last server's start can change the launch.
-std::span<const TracedCommand> trace_of_launch(const Recording& recording) {
-  const Call* server = last_call_of(recording, Call::Kind::server);
-  const auto backwards = recording.trace | std::views::reverse;
-  const auto last = std::ranges::find(backwards, server == nullptr ? "" : server->location,
-                                      &TracedCommand::location);
-  return {recording.trace.begin(), last == backwards.end() ? recording.trace.end() : last.base()};
-}
-
-/// Scripts keep their own files and their downloads in these places, which start out empty.
-bool is_scratch(const Recording& recording, const std::string& path) {
-  const bool is_download = std::ranges::any_of(recording.calls, [&](const Call& call) {
-    return call.kind == Call::Kind::download && path.starts_with(split(call.input, ' ').back());
-  });
-  return is_download || is_within_any(path, {workspace, "/tmp", "/models", "/import", "/dev/null",
-                                             "/dev/fd", "/dev/stdout", "/dev/stderr"});
-}
-
-bool changes_files(std::string_view program) {
-  return is_among(program, {"rm", "rmdir", "cp", "mv", "ln", "touch", "chmod", "chown", "tee",
-                            "install", "truncate", "shred"});
-}
-
-/// Returns the absolute paths that a traced command tests, reads or changes.
-Words paths_used_by(const TracedCommand& command) {
-  const std::vector<std::string_view> words = split(command.text, ' ');
-  const std::string_view program = words.front();
-  const bool is_test = is_among(program, {"'['", "[[", "test"});
-  // The first operand of these is a pattern, which may begin with a slash.
-  const bool has_pattern = is_among(program, {"grep", "sed", "awk"});
-  if (!is_test && !has_pattern && !changes_files(program) &&
-      !is_among(program, {"cat", "ls", "find", "head", "tail", "stat", "readlink", "wc", "source",
-                          ".", "compgen"})) {
-    return {};
-  }
-  Words paths;
-  for (std::size_t index = 1; index < words.size(); ++index) {
-    const std::string path = replace_all(words[index], "'", "");
-    const bool follows_file_test =
-        is_among(words[index - 1], {"-e", "-f", "-d", "-r", "-w", "-x", "-s", "-c", "-L"});
-    if (path.starts_with('/') && (!is_test || follows_file_test) &&
-        (!has_pattern || index + 1 == words.size())) {
-      paths.push_back(fs::path(path).lexically_normal());
-    }
-  }
-  return paths;
-}
 
 void check_errors(const TracedCommand& command, bool is_in_launch) {
   for (const std::string_view line : split(command.output, '\n')) {
@@ -82,7 +25,7 @@ void check_errors(const TracedCommand& command, bool is_in_launch) {
     }
     if (line.ends_with("Read-only file system") || (is_in_launch && is_of_bash)) {
       fail<NotCarried>("{}: it reaches for a file outside its sandbox: {}", command.location,
-                       printable(line));
+                       printable(line.starts_with("sed:") ? std::string_view(command.text) : line));
     }
   }
 }
@@ -94,13 +37,13 @@ void check_files(const Recording& recording, bool expects_load) {
     const TracedCommand& command = recording.trace[index];
     check_errors(command, index < of_launch);
     for (const std::string& path : paths_used_by(command)) {
-      if (is_users_path(path)) {
+      const FileUse use = file_use_of(command);
+      if (use != FileUse::tests && is_users_path(path) && !is_download(recording, path)) {
         fail<NotCarried>("{}: it reaches for {}, which is outside its sandbox", command.location,
                          printable(path));
       }
-      if (index < of_launch && changes_files(split(command.text, ' ').front()) &&
-          !is_scratch(recording, path)) {
-        fail<NotCarried>("{}: it changes the image with '{}', which the import cannot repeat",
+      if (index < of_launch && use == FileUse::may_change && !is_scratch(recording, path)) {
+        fail<NotCarried>("{}: it may change the image with '{}', which the import cannot repeat",
                          command.location, printable(command.text));
       }
     }
@@ -115,11 +58,6 @@ void check_files(const Recording& recording, bool expects_load) {
   }
 }
 
-/// A list of variables that lacks a backslash runs the next name as a command, in any image too.
-bool is_slip(const Call& call) {
-  return call.kind == Call::Kind::unknown && call.environment.contains(call.argv.front());
-}
-
 void check_calls(const Recording& recording, bool expects_load) {
   const Call* server = last_call_of(recording, Call::Kind::server);
   bool has_measured = false;
@@ -129,6 +67,9 @@ void check_calls(const Recording& recording, bool expects_load) {
     }
     if (call.kind == Call::Kind::hang) {
       fail<NotCarried>("{}: it hangs in '{}'", call.location, call.describe());
+    }
+    if (call.kind == Call::Kind::unknown && call.argv.front().ends_with('\r')) {
+      fail<NotCarried>("{}: its lines end as on Windows, and bash cannot run that", call.location);
     }
     if (call.kind == Call::Kind::unknown && !has_measured && !is_slip(call)) {
       fail<NotCarried>("{}: it runs '{}', for which the import has no stand-in", call.location,
@@ -181,24 +122,7 @@ std::string last_complaint_in(std::span<const TracedCommand> trace) {
   return "";
 }
 
-/// Every script watches its GPUs' power, and some wait for their memory to be free. A sweep does
-/// both.
-bool is_monitor(const Call& call) {
-  return std::ranges::any_of(call.argv, [](const std::string& word) {
-    return is_among(word, {"metric", "--showmemuse"});
-  });
-}
-
 }  // namespace
-
-bool is_users_path(const std::string& path) {
-  if (!path.starts_with('/') || is_among(path, {"/", "/tmp", "/tmp/"}) ||
-      is_within_any(path, {"/usr", "/bin", "/lib", "/etc", "/opt", "/proc", "/sys", "/dev",
-                           workspace, "/models", "/import"})) {
-    return false;
-  }
-  return is_within_any(path, {"/home", "/root"}) || is_file(path) || is_folder(path);
-}
 
 void require_good_conduct(const Recording& recording, const std::string& script,
                           bool expects_load) {
@@ -209,7 +133,8 @@ void require_good_conduct(const Recording& recording, const std::string& script,
     return;
   }
   if (recording.status == killed_status || recording.status == file_limit_status) {
-    fail<Hang>("{}: it hangs, and was stopped", last_location_in(recording.trace, script));
+    fail<Hang>("{}: it hangs, and was stopped at the --timeout",
+               last_location_in(recording.trace, script));
   }
   // Once the load has run, a script may well fail for want of results, which stand-ins do not
   // write.
@@ -224,44 +149,6 @@ void require_good_conduct(const Recording& recording, const std::string& script,
   fail<NotCarried>("{}: it ends without running {}{}", location,
                    has_server ? "benchmark_serving.py or AIPerf" : "an engine",
                    last_complaint_in(trace));
-}
-
-void note_questions(const Recording& recording, Launch& launch) {
-  const Call* server = last_call_of(recording, Call::Kind::server);
-  Words questions;
-  for (const Call& call : std::span(recording.calls.data(), server)) {
-    if (is_slip(call)) {
-      launch.notes.insert(
-          fmt::format("{}: it runs the name of the variable {} as a command, which fails",
-                      call.location, printable(call.argv.front())));
-    }
-    if (call.kind == Call::Kind::question && call.is_read && !is_monitor(call)) {
-      questions.push_back(call.location);
-      launch.notes.insert(
-          fmt::format("{}: it reads what '{}' prints, and the tuning follows what it "
-                      "does with an invented answer",
-                      call.location, call.describe()));
-    }
-  }
-  std::set<std::string> noted;
-  for (const TracedCommand& command : trace_of_launch(recording)) {
-    if (command.text.starts_with("ulimit ")) {
-      launch.notes.insert(fmt::format("{}: '{}' is left to the site's container or Slurm options",
-                                      command.location, printable(command.text)));
-    }
-    for (const std::string& path : paths_used_by(command)) {
-      if (!is_scratch(recording, path) && noted.insert(command.location).second) {
-        if (is_within(path, "/proc")) {
-          questions.push_back(command.location);
-        }
-        launch.notes.insert(
-            fmt::format("{}: it looks at {}, and the tuning follows what it does "
-                        "without the real one",
-                        command.location, printable(path)));
-      }
-    }
-  }
-  launch.machine_question = questions.empty() ? "" : questions.front();
 }
 
 }  // namespace infersweep::launchers

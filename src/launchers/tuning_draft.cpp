@@ -1,6 +1,7 @@
 #include "launchers/tuning_draft.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
@@ -294,9 +295,42 @@ class Drafter {
   TuningDraft draft_;
 };
 
+bool is_inheritable(const Setting& setting) {
+  return setting.key.process == engine_name &&
+         (setting.key.section == Section::environment || setting.key.section == Section::setup);
+}
+
+/// A router is started from the engine's shell, and so as a rule has all that the engine has.
+void let_router_inherit(Script& script) {
+  std::vector<std::pair<Launch*, Key>> repeats;
+  for (Point& point : script.points) {
+    if (!point.launch || point.launch->find({router_name, Section::command}) == nullptr) {
+      continue;
+    }
+    for (const Setting& setting : point.launch->settings | std::views::filter(is_inheritable)) {
+      const Key key{router_name, setting.key.section, setting.key.path};
+      const std::string* value = point.launch->find(key);
+      if (value == nullptr || *value != setting.value) {
+        return;
+      }
+      repeats.emplace_back(&*point.launch, key);
+    }
+  }
+  for (const auto& [launch, key] : repeats) {
+    launch->erase(key);
+  }
+  for (Point& point : script.points) {
+    if (!repeats.empty() && point.launch &&
+        point.launch->find({router_name, Section::command}) != nullptr) {
+      point.launch->set({router_name, Section::inherits}, "");
+    }
+  }
+}
+
 }  // namespace
 
-TuningDraft draft_tuning(const Script& script) {
+TuningDraft draft_tuning(Script script) {
+  let_router_inherit(script);
   return Drafter(script).draft();
 }
 

@@ -26,6 +26,6 @@ struct TuningDraft {
 };
 
 /// A point that has no launch gets a refusal, with its failure as the reason.
-TuningDraft draft_tuning(const Script& script);
+TuningDraft draft_tuning(Script script);
 
 }  // namespace infersweep::launchers

@@ -8,16 +8,12 @@
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
-#include "crypto/sha256.hpp"
 #include "launchers/recorded_launch.hpp"
 #include "launchers/tuning_draft.hpp"
 #include "launchers/yaml_text.hpp"
 
 namespace infersweep::launchers {
 namespace {
-
-constexpr std::string_view seal_start =
-    "# An import replaces this file only while the lines above have this SHA-256: ";
 
 std::string expression_list(const Words& texts) {
   const auto quote = [](const std::string& text) {
@@ -93,7 +89,7 @@ class TuningWriter {
   std::string write(const recipes::TuningSource& source) {
     const Job& job = rows_.front()->job;
     text_ = fmt::format(
-        "# This is what {} launches.\n\nframework: {}\nfor:\n  model-prefix: {}\n  precision: {}\n"
+        "# This tuning follows {}.\n\nframework: {}\nfor:\n  model-prefix: {}\n  precision: {}\n"
         "  hardware: {}\n  spec-decoding: {}\n  scenario: {}\n\n",
         printable(script_.path, 1000), script_.engine, one_or_list(values_of("model-prefix")),
         flow_scalar(job.setup.precision), flow_scalar(to_lower(hardware_of(job.setup.runner))),
@@ -112,7 +108,7 @@ class TuningWriter {
       write_process(name, "    ");
     }
     write_history(source);
-    return fmt::format("{}{}{}\n", text_, seal_start, sha256_of_text(text_));
+    return std::move(text_);
   }
 
  private:
@@ -147,14 +143,21 @@ class TuningWriter {
 
   void write_section(Section section, const std::vector<const Setting*>& settings,
                      const std::string& indent) {
-    constexpr std::array names = {"refuse",      "health-path", "variables", "setup", "command",
-                                  "environment", "flags",       "yaml",      "files", "load"};
+    constexpr std::array names = {"refuse",    "cannot-run", "inherits", "health-path",
+                                  "variables", "setup",      "command",  "environment",
+                                  "flags",     "yaml",       "files",    "load"};
     const std::string& value = settings.front()->value;
     const std::string start =
         fmt::format("{}{}:", indent, names.at(static_cast<std::size_t>(section)));
     const std::string inner = indent + "  ";
     if (section == Section::health && value.empty()) {
       text_ += indent + "health-port: true\n";
+    } else if (section == Section::inherits) {
+      text_ += start + " true\n";
+    } else if (section == Section::obstacle) {
+      const std::string reason =
+          as_template(value) + "; mend the tuning, and delete its 'cannot-run'";
+      text_ += fmt::format("{} {}\n", start, block_scalar(reason, indent));
     } else if (section == Section::refuse || section == Section::health) {
       text_ += fmt::format("{} {}\n", start, block_scalar(value, indent));
     } else if (section == Section::command) {
@@ -259,14 +262,6 @@ class TuningWriter {
 
 std::string tuning_text_of(const Script& script, const recipes::TuningSource& source) {
   return TuningWriter(script).write(source);
-}
-
-bool is_unedited(std::string text) {
-  text = replace_all(decode_text_file(std::move(text)), "\r\n", "\n");
-  const std::size_t seal = text.rfind(seal_start);
-  return seal != std::string::npos &&
-         trim(std::string_view(text).substr(seal + seal_start.size())) ==
-             sha256_of_text(std::string_view(text).substr(0, seal));
 }
 
 std::set<std::string> notes_of(const Script& script) {

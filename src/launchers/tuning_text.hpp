@@ -10,9 +10,6 @@ namespace infersweep::launchers {
 /// Returns the file of the tuning that repeats the script's launches.
 std::string tuning_text_of(const Script& script, const recipes::TuningSource& source);
 
-/// Returns whether a file is as tuning_text_of made it, apart from how an editor or git saves text.
-bool is_unedited(std::string text);
-
 /// Returns what the script's tuning leaves out, or adds.
 std::set<std::string> notes_of(const Script& script);
 

@@ -17,8 +17,10 @@ std::vector<std::string> ChangedScripts::changes_since(
         now->second = sha256_of(path);
       }
       if (!now->second.empty() && now->second != hash) {
-        changes.push_back(fmt::format(
-            "{} has changed since its tuning was made from it", path));
+        changes.push_back(
+            hash == recipes::absent_file
+                ? fmt::format("{} is new, and its tuning follows {}", path, source->script)
+                : fmt::format("{} has changed since its tuning was made from it", path));
       }
     }
   }

@@ -1,29 +1,19 @@
 #include "planning/imported_plan.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/job_load.hpp"
 #include "matrix/acceptance_table.hpp"
+#include "planning/launched_labels.hpp"
+#include "platform/files.hpp"
 #include "recipes/scope.hpp"
 
 namespace infersweep::sweep {
 namespace {
 
 using recipes::Condition;
-
-/// Returns the number that follows a flag or a JSON key in the text, or 0.
-double number_after(std::string_view text, std::string_view name) {
-  const std::size_t start = text.find(name);
-  if (start == std::string_view::npos) {
-    return 0;
-  }
-  text.remove_prefix(start + name.size());
-  text.remove_prefix(std::min(text.find_first_not_of("\"=: "), text.size()));
-  return parse_number(text.substr(0, text.find_first_not_of("0123456789."))).value_or(0);
-}
 
 void take_acceptance(const plan::PlannedProcess& engine, const std::string& tuning, Job& job) {
   std::map<std::string, std::string> environment;
@@ -56,16 +46,6 @@ void take_acceptance(const plan::PlannedProcess& engine, const std::string& tuni
   }
 }
 
-bool loads_synthetic_weights(const plan::PlannedProcess& engine) {
-  std::string text = join(plan::symbolic_words(engine.argv), " ");
-  for (const auto& [name, contents] : engine.files) {
-    text += contents.symbolic();
-  }
-  return std::ranges::any_of(std::array{"--load-format dummy", "--load-format=dummy",
-                                        "--load_dummy", "load_format: dummy"},
-                             [&](const char* setting) { return contains(text, setting); });
-}
-
 bool was_seen_with(const recipes::Tuning& tuning, const std::string& variable,
                    recipes::Scope& scope) {
   const auto admits = [&](Condition condition) {
@@ -87,11 +67,13 @@ void refuse_ignored_values(const Job& job, const recipes::Tuning& tuning,
            tuning.name, knob);
     }
   }
-  for (const std::string variable :
-       {"tp", "pp", "ep", "dcp-size", "pcp-size", "dp-attn", "router", "kv-offload-backend"}) {
+  for (const std::string variable : {"pp", "dcp-size", "pcp-size", "kv-offload-backend"}) {
     const recipes::Value value = scope.look_up(variable);
+    // Without an offload there is none to tell from another, and the launch shows whether it has
+    // one.
     const bool carries_over =
-        value.kind == recipes::Value::Kind::integer && planned.used_variables.contains(variable);
+        value.text.symbolic() == "none" ||
+        (value.kind == recipes::Value::Kind::integer && planned.used_variables.contains(variable));
     if (!carries_over && job.setup.overrides.empty() && !was_seen_with(tuning, variable, scope)) {
       fail(
           "the tuning {} has not seen its script with '{}: {}', and would not launch that; import "
@@ -122,10 +104,19 @@ const recipes::Tuning* imported_tuning_of(const Job& job, const recipes::RecipeB
     return nullptr;
   }
   recipes::Scope scope(recipes::variables_of(job, {}), false);
-  const auto tunings = recipes.at(setup.framework).imported_tunings | std::views::reverse;
-  const auto found = std::ranges::find_if(
-      tunings, [&](const recipes::Tuning& tuning) { return tuning.target.holds(scope); });
-  return found == tunings.end() ? nullptr : &*found;
+  const recipes::Tuning* found = nullptr;
+  for (const recipes::Tuning& tuning : recipes.at(setup.framework).imported_tunings) {
+    if (!tuning.target.holds(scope)) {
+      continue;
+    }
+    if (found != nullptr &&
+        fs::path(found->location).parent_path() == fs::path(tuning.location).parent_path()) {
+      fail<recipes::RecipeError>("{}: this imported tuning and {} are for the same job; delete one",
+                                 tuning.location, found->name);
+    }
+    found = &tuning;
+  }
+  return found;
 }
 
 recipes::Planned plan_from_imported_tuning(Job& job, const recipes::Tuning& tuning,
@@ -146,6 +137,10 @@ recipes::Planned plan_from_imported_tuning(Job& job, const recipes::Tuning& tuni
 
   const plan::PlannedProcess& engine = *std::ranges::find(
       planned.launch.processes, planned.service.workers.at(0), &plan::PlannedProcess::name);
+  if (const std::string difference = contradiction_in(planned.launch, engine, job);
+      !difference.empty()) {
+    fail("its results would have a false label: {}", difference);
+  }
   take_acceptance(engine, tuning.name, job);
   job.setup.synthetic = job.setup.synthetic || loads_synthetic_weights(engine);
   planned.missing = missing_folder(job, engine);
@@ -157,24 +152,6 @@ recipes::Planned plan_from_imported_tuning(Job& job, const recipes::Tuning& tuni
                                 tuning.source.script));
   }
   return planned;
-}
-
-std::optional<double> forced_length_in(const std::vector<std::string>& argv,
-                                       const std::map<std::string, std::string>& environment) {
-  std::string text = join(argv, " ");
-  for (const auto& [name, value] : environment) {
-    text += fmt::format(" {}={}", name, value);
-  }
-  // TensorRT-LLM's variable and ATOM's rate count only the drafts, and not the target's own token.
-  const double drafts = number_after(text, "TLLM_SPEC_DECODE_FORCE_NUM_ACCEPTED_TOKENS=") +
-                        number_after(text, "--spec-decode-acceptance-rate") *
-                            number_after(text, "--num-speculative-tokens");
-  const double length =
-      std::max({drafts > 0 ? drafts + 1 : 0, number_after(text, "SGLANG_SIMULATE_ACC_LEN="),
-                number_after(text, "synthetic_acceptance_length"),
-                number_after(text, "--spec-decode-acceptance-length")});
-  // A script rounds its rate, and the figure must still be the table's.
-  return length > 0 ? std::optional(std::round(length * 1e4) / 1e4) : std::nullopt;
 }
 
 }  // namespace infersweep::sweep

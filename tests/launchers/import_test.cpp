@@ -13,7 +13,7 @@ pip install -U transformers
 interval=10
 if ((CONC >= 16)); then interval=30; fi
 sizes=(--data-parallel-size=1)
-if [[ $DP_ATTENTION == true ]]; then sizes=(--data-parallel-size="$TP" --enable-dp-attention); fi
+if [[ $DP_ATTENTION == true ]]; then sizes=(--data-parallel-size="$TP" --enable-dp-attention --ep "$EP_SIZE"); fi
 export CUDA_VISIBLE_DEVICES=0,1 HF_TOKEN=written-in-the-script
 NO_USER_SITE=1 python3 -m sglang.launch_server --model-path "$MODEL" --host 0.0.0.0 --port "$PORT" \
   --trust-remote-code --tp "$TP" "${sizes[@]}" --page-size 8 --context-length $((ISL + OSL + 20)) \
@@ -66,6 +66,7 @@ overrides:
     flags:
       --data-parallel-size=: ${tp}
       --enable-dp-attention: true
+      --ep: ${ep}
 )");
   check_contains(text, "  sha256: " + team.run({"sha256sum", team.script}).output.substr(0, 64));
   check_contains(text, "    - {ep: 1, dp-attn: false, conc: [4, 8, 16, 32]}\n");
@@ -158,6 +159,61 @@ TEST_CASE("an import replaces its own tunings, and never one that was edited") {
   CHECK(team.use("validate", team.configs).code == 0);
 }
 
+TEST_CASE("an import loses neither points that were seen nor an edit of its last offer") {
+  const SglangTeam team;
+  const std::string before = team.tuning("tiny_bf16_cpu");
+  const std::string fewer = Checkout::entry("tiny", "sglang", "{tp: 8, conc-list: [4]}");
+  check_contains(team.import(fewer).output, "has seen points that these configs lack");
+  const fs::path offer = team.folder / "out/tuned/tiny_bf16_cpu.yaml.new";
+  edit_file(offer, "--page-size: 8", "--page-size: 2");
+  check_contains(team.import(fewer).output, "tiny_bf16_cpu.yaml.new.new\n");
+  CHECK(team.tuning("tiny_bf16_cpu") == before);
+  check_contains(read_text(offer), "--page-size: 2");
+}
+
+TEST_CASE("a newer script for the same rows is pointed out, and so is the older one's tuning") {
+  const SglangTeam team;
+  team.write_script("fixed_seq_len/tiny_bf16_cpu_sglang", sglang_script);
+  check_contains(team.use("validate", team.configs).errors, "tiny_bf16_cpu_sglang.sh is new");
+  REQUIRE(team.import(team.configs).code == 0);
+  const Finished validate = team.use("validate", team.configs);
+  CHECK(validate.code == 1);
+  check_contains(validate.errors, "and tiny_bf16_cpu are for the same job");
+}
+
+TEST_CASE("a row whose script does not do what its labels say is refused") {
+  const auto [curve, reason] = GENERATE(table<std::string, std::string>(
+      {{"tp: 8", "the row says tp 8, and the engine is launched for 4"},
+       {"tp: 4, ep: 4", "the row is with expert parallelism, and the launch is without it"},
+       {"tp: 4, dp-attn: true", "the row is with DP attention"},
+       {"tp: 4, spec-decoding: draft_model", "the row is with speculation"},
+       {"tp: 4, router: {name: vllm-router, version: '1'}", "the row is with a router"}}));
+  const Checkout team;
+  team.write_script("fixed_seq_len/tiny_bf16_cpu", "vllm serve $MODEL -tp 4 &\nmeasure");
+  const std::string configs =
+      Checkout::entry("tiny", "vllm", "{tp: 4, conc-list: [1]}, {" + curve + ", conc-list: [1]}");
+  check_contains(team.import(configs).output, "1 of 2 rows carried over");
+  check_contains(team.plans(configs).at(1)["reason"].string(), reason);
+}
+
+TEST_CASE("a script's settings file, its test of the image's name and a file within a file count") {
+  const Checkout team;
+  team.folder.write("team.env", "SHARE=0.93\n");
+  team.write_script("fixed_seq_len/tiny_bf16_cpu", R"([ -f team.env ] && . ./team.env
+case $IMAGE in i) age=--old ;; esac
+echo '{}' >/tmp/inner.json
+echo 'inner: /tmp/inner.json' >outer.txt
+vllm serve $MODEL --share ${SHARE:-0.8} $age --outer outer.txt &
+measure)");
+  const std::string configs = Checkout::entry("tiny", "vllm", "{tp: 1, conc-list: [1]}");
+  REQUIRE(team.import(configs).code == 0);
+  const JsonField plan = team.plans(configs).at(0);
+  check_contains(argv_in(plan), "--share 0.93 --old --outer <folder>/outer.txt");
+  CHECK(plan["processes"].items().at(0)["files"].text() ==
+        R"({"inner.json":"{}\n","outer.txt":"inner: <folder>/inner.json\n"})");
+  CHECK(team.plans(replace_all(configs, "image: i", "image: j")).at(0)["extrapolated"].boolean());
+}
+
 TEST_CASE("generated files, patches and further downloads are carried over") {
   const Checkout team;
   team.folder.write("benchmarks/chat.jinja", "{{ messages }} ${kept} /workspace\n");
@@ -170,7 +226,7 @@ import engine
 END
 cat >options.yml <<END
 graphs: {sizes: [$(seq -s ', ' 1 "$CONC")], version: "2"}
-draft: /data/draft
+speculative_model: /data/draft
 END
 mpirun -n 1 trtllm-serve "$MODEL_PATH" --port="$PORT" --config options.yml \
   --chat_template benchmarks/chat.jinja &
@@ -188,8 +244,9 @@ PROMPTS=100 measure
         "mpirun -n 1 trtllm-serve maker/Model --config <folder>/server.options.yaml "
         "--chat_template <folder>/chat.jinja --host=<server.host> --port=<server.port>");
   const JsonField server = plan["processes"].items().at(0);
-  CHECK(server["files"]["server.options.yaml"].string() ==
-        "graphs:\n  sizes: [1, 2, 3, 4, 5]\n  version: \"2\"\ndraft: \"maker/Draft\"\n");
+  CHECK(
+      server["files"]["server.options.yaml"].string() ==
+      "graphs:\n  sizes: [1, 2, 3, 4, 5]\n  version: \"2\"\nspeculative_model: \"maker/Draft\"\n");
   CHECK(server["files"]["chat.jinja"].string() == "{{ messages }} ${kept} /workspace\n");
   CHECK(server["files"]["input-of-line-4"].string() == "import engine\n");
   CHECK(server["setup"].text() ==
@@ -210,9 +267,9 @@ if [[ $KV_OFFLOAD_BACKEND == mooncake ]]; then
   mooncake_master --port $((PORT + 9)) &
   sleep 2
 fi
-port=$PORT
-if [[ $DP_ATTENTION == true ]]; then port=$((PORT + 1)); fi
-vllm serve "$MODEL_PATH" --served-model-name "$MODEL" --port $port -tp "$TP" \
+port=$PORT sizes=(-tp "$TP")
+if [[ $DP_ATTENTION == true ]]; then port=$((PORT + 1)) sizes=(-dp "$TP" --kv-transfer-config {}); fi
+vllm serve "$MODEL_PATH" --served-model-name "$MODEL" --port $port "${sizes[@]}" \
   --speculative-config "{\"num_speculative_tokens\": 3$forcing}" &
 await $port
 if [[ $DP_ATTENTION == true ]]; then
@@ -239,6 +296,7 @@ TEST_CASE("an agentic script keeps its router, its store and its forced acceptan
   check_contains(text, "dataset-path: maker/traces\n");
   check_contains(text, "session-header: X-Session-ID\n");
   check_contains(text, "${total-cpu-dram-gb / tp}GB");
+  check_contains(text, "    inherits: true\n");
 
   const std::vector<JsonField> plans = team.plans(configs);
   CHECK(plans.at(0)["processes"].items().size() == 1);
@@ -250,6 +308,9 @@ TEST_CASE("an agentic script keeps its router, its store and its forced acceptan
   check_contains(argv_in(plans.at(1), 2),
                  "vllm-router --worker-urls http://<server.host>:<server.port> ");
 
+  CHECK(plans.at(1)["processes"].items().at(2)["environment"]["STORE"].string() ==
+        "<folder>/store.json");
+
   const auto with = [&](const char* keys) {
     return team.plans(Checkout::entry("dsv4", "vllm", curves, keys)).at(0);
   };
@@ -258,16 +319,28 @@ TEST_CASE("an agentic script keeps its router, its store and its forced acceptan
                  "launches it with '" + length + "'");
 }
 
+TEST_CASE("a script's hold on the GPUs' clocks and on its engine's priority is carried over") {
+  const Checkout team;
+  team.write_script("fixed_seq_len/tiny_bf16_cpu",
+                    "sudo nvidia-smi -lgc 1980\nnice -n 5 vllm serve $MODEL -tp 1 &\nmeasure");
+  const std::string configs = Checkout::entry("tiny", "vllm", "{tp: 1, conc-list: [2]}");
+  REQUIRE(team.import(configs).code == 0);
+  const JsonField plan = team.plans(configs).at(0);
+  CHECK(argv_in(plan).starts_with("nice -n 5 vllm serve maker/Model -tp 1 "));
+  CHECK(plan["processes"].items().at(0)["setup"].text() == R"([["nvidia-smi","-lgc","1980"]])");
+}
+
 TEST_CASE("the agentic curves of June 2026 reach their scripts") {
   const Checkout team;
-  team.write_script("agentic/tiny_bf16_cpu",
-                    "vllm serve $MODEL --offload $OFFLOADING $TOTAL_CPU_DRAM_GB &\nreplay");
+  team.write_script(
+      "agentic/tiny_bf16_cpu",
+      "vllm serve $MODEL --to $OFFLOADING --kv-offloading-size $TOTAL_CPU_DRAM_GB &\nreplay");
   const std::string configs =
       replace_all(Checkout::entry("tiny", "vllm", "{tp: 1, offloading: cpu, conc-list: [2]}"),
                   "search-space", "duration: 1800, search-space");
   REQUIRE(team.import(configs).code == 0);
   const JsonField plan = team.plans(configs).at(0);
-  check_contains(argv_in(plan), "--offload cpu 600");
+  check_contains(argv_in(plan), "--to cpu --kv-offloading-size 600");
   CHECK(plan["workload"]["duration"].text() == "1800");
   team.write_site("runners: {cpu: {script: benchmarks/lib.sh, script-takes: all}}");
   CHECK(team.plans(configs).at(0)["processes"].items().at(0)["environment"]["DURATION"].string() ==

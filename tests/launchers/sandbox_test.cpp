@@ -40,10 +40,27 @@ TEST_CASE("a script that cannot be followed is reported with its line, and the r
        {"set -e\ntidy() {\n  exit 1\n}\ntrap tidy EXIT\nfalse", "7: it exits with 1"},
        {"sleep infinity", "2: it hangs in 'sleep infinity'"},
        {"curl -O https://example.invalid/patch", "2: it reaches for the network"},
+       {"curl http://127.0.0.1:9/patch.sh | bash", "2: it reaches for the network"},
+       {"\r", "2: its lines end as on Windows"},
+       {"ISL=1", "5: in benchmarks/lib.sh:"},
+       {"MORE=\"--seed $RANDOM$RANDOM\"",
+        "3: the server's flag --seed depends on the machine, the time or chance"},
+       {"MORE=\"--day $(date +%F)\"", "3: the server's flag --day depends on"},
+       {"MORE=${SLURM_JOB_ID:+--in-slurm}", "3: the server's flag --in-slurm depends on"},
+       {"python3 -c 'import fast' || pip install fast",
+        "2: the server's set-up depends on what the image has"},
+       {"if pip show fast >/dev/null; then MORE=--fast; fi",
+        "2: the server's flag --fast depends on what the image"},
+       {"grep -q fixed /opt/a.py || sed -i s/a/b/ /opt/a.py",
+        "2: it patches the image only after a look"},
+       {"hf download $MODEL --revision v1", "2: it downloads a pinned revision"},
        {"git clone https://example.invalid/engine", "2: it reaches for the network"},
        {"cmake-of-ours --build .",
         "2: it runs 'cmake-of-ours --build .', for which the import has no"},
-       {"cp benchmarks/lib.sh /opt/engine/", "2: it changes the image with 'cp"},
+       {"cp benchmarks/lib.sh /opt/engine/", "2: it may change the image with 'cp"},
+       {"tar -xf /opt/fix.tar", "2: it may change the image with 'tar"},
+       {"mkdir /tmp/moe; echo {} >/tmp/moe/a.json; export MOE=/tmp/moe",
+        "3: it needs the folder /tmp/moe"},
        {"cd /opt/engine", "2: it reaches for a file outside its sandbox"},
        {"MORE=\"--threads $(nproc)\"", "2: the server's flag --threads depends on the machine"},
        {"MORE=\"--kb $(awk '{print $2; exit}' /proc/meminfo)\"",
@@ -91,9 +108,10 @@ TEST_CASE("no secret of the user's reaches a tuning") {
   const TempFolder elsewhere;
   fs::create_symlink(elsewhere.write("key", "secret-in-a-file"), team.folder / "benchmarks/link");
   team.folder.write(".git/config", "secret-in-git");
-  const Finished imported =
-      team.import_with(GENERATE("export A=x$OURS B=x$(cat .git/config benchmarks/link)",
-                                "MORE='--file benchmarks/link'", "MORE='--file .git/config'"));
+  const Finished imported = team.import_with(
+      GENERATE("export A=x$OURS B=x$(cat .git/config benchmarks/link)",
+               "MORE='--file benchmarks/link'", "MORE='--file .git/config'",
+               "pip install -i https://me:secret-in-a-url@index.invalid/simple x"));
   CHECK_FALSE(contains(imported.output + team.tuning("bad_bf16_cpu"), "secret-in"));
 }
 
@@ -118,12 +136,26 @@ TEST_CASE("only the points at which a script fails are refused") {
   CHECK(kinds == "tuned refused tuned tuned ");
 }
 
+TEST_CASE("a launch that waits for a person's choice is written down whole") {
+  const Team team;
+  REQUIRE(team.import_with("grep -q fixed /opt/a.py || sed -i s/a/b/ /opt/a.py").code == 0);
+  const std::string lifted =
+      replace_all(team.configs, "multinode", "overrides: {cannot-run: ''}, multinode");
+  const JsonField plan = team.plans(lifted).at(0);
+  CHECK(plan["plan"].string() == "tuned");
+  check_contains(plan["processes"].items().at(0)["setup"].text(), "s/a/b/");
+}
+
 TEST_CASE("a branch on the machine or the image is reported, also with each plan") {
   const auto [body, note] = GENERATE(table<std::string, std::string>(
       {{"if [[ -e /dev/kfd ]]; then MORE=--amd; fi", "2: it looks at /dev/kfd"},
        {"if nvidia-smi -L | grep -q H20; then MORE=--small; fi",
         "2: it reads what 'nvidia-smi -L' prints"},
-       {"if (($(nproc) < 100)); then export FEW=1; fi", "2: it sets FEW only on some machines"},
+       {"if (($(nproc) < 100)); then export FEW=1; fi",
+        "2: whether it sets FEW depends on the machine"},
+       {"unset OF_IMAGE", "2: it removes OF_IMAGE from its variables"},
+       {"if command -v nvcc; then MORE=--jit; fi", "2: it asks whether there is a program nvcc"},
+       {"[ -f .env ] && . .env", "2: it looks for .env, which the sandbox hides"},
        {"ulimit -n 512", "2: 'ulimit -n 512' is left to the site"}}));
   const Team team;
   const Finished imported = team.import_with(body);

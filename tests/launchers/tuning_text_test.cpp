@@ -90,7 +90,10 @@ TEST_CASE("a tuning gives every point just the flags and variables that it had")
                   .concurrency = static_cast<int>(1 + 3 * index + random() % 3)};
     launchers::Launch& launch =
         script.points.emplace_back(launchers::Point::of(job)).launch.emplace();
-    launch.set({"server", Section::command}, launchers::marked_words({"serve"}));
+    launch.add_argv("server", {"serve", "-tp", std::to_string(job.topology.tp)});
+    if (job.topology.dp_attention) {
+      launch.set({"server", Section::flags, {"--enable-dp-attention"}}, "");
+    }
     for (std::size_t rule = 0; rule < rules.size(); ++rule) {
       if (const std::optional<std::string> value = rules[rule](job)) {
         const std::string text = launchers::as_template(*value);

@@ -5,6 +5,9 @@
 # Usage: run.sh SCRIPT SECONDS
 
 mkdir -p /import/calls /tmp /root /workspace/results
+shopt -s nullglob
+top=(/import/top/*)
+if ((${#top[@]} > 0)); then cp "${top[@]}" /workspace; fi
 (
   # These limits are in KiB. Every file is in memory, and an endless loop keeps writing its trace.
   ulimit -f 16384 -v 2097152
@@ -14,6 +17,5 @@ printf '%s\0' "$?"
 kill -KILL -1 2>/dev/null
 tr -d '\0' </import/trace
 printf '\0'
-shopt -s nullglob
 calls=(/import/calls/*)
 cat /dev/null "${calls[@]}"

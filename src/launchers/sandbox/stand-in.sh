@@ -69,18 +69,25 @@ await_servers() {
 }
 
 fetch() {
-  local word url="" turn
+  local word url="" port turn
   for word; do
     [[ $word == *://* || $word =~ ^(localhost|127\.0\.0\.1|0\.0\.0\.0): ]] && url=$word
   done
   [[ $url =~ ^(http://)?(localhost|127\.0\.0\.1|0\.0\.0\.0):([0-9]+)(/|$) ]] || stop_script network
+  port=${BASH_REMATCH[3]}
   for ((turn = 0; turn < 200; turn++)); do
-    [[ -f /import/servers && $(</import/servers) == *"${BASH_REMATCH[3]}"* ]] && break
+    [[ -f /import/servers && $(</import/servers) =~ [^0-9]$port([^0-9]|$) ]] && break
     sleep 0.005
   done
+  # Engines listen on these unless they are told otherwise. Any other port is none of the script's.
+  if ((turn == 200)) && [[ $port != @(8000|8888|30000) ]]; then stop_script network; fi
   [[ -f /import/servers ]] || exit 7
   record request
-  if has_word '*%{http_code}*'; then printf 200; fi
+  if has_word '*%{http_code}*'; then
+    printf 200
+  elif [[ $url == */v1/models ]]; then
+    echo "{\"data\": [{\"id\": \"${MODEL-}\"}]}"
+  fi
 }
 
 download() {
@@ -118,6 +125,7 @@ set_up() {
     echo "--break-system-packages"
   elif has_word --version -V show list freeze; then
     record question
+    return "$INFERSWEEP_CHECK_STATUS"
   else
     record set-up
   fi
@@ -139,6 +147,7 @@ run_python() {
         serve
       fi
       record python
+      return "$INFERSWEEP_CHECK_STATUS"
       ;;
   esac
 }
@@ -170,9 +179,18 @@ case $name in
   python | python3*) run_python "$@" ;;
   trtllm-serve | vllm-router | atomesh | mooncake_master | lmcache) serve ;;
   vllm | sglang) if [[ ${1-} == serve ]]; then serve; else record unknown; fi ;;
-  mpirun | numactl | taskset)
+  mpirun | numactl | taskset | nice | ionice | chrt | prlimit | nsys)
     if has_word trtllm-serve vllm sglang '*.launch_server' '*.entrypoints.*'; then serve; fi
-    answer
+    if has_word -H --hardware --show --version; then answer; else record unknown; fi
+    ;;
+  nvidia-smi | rocm-smi | amd-smi)
+    # These options change the GPUs' clocks, power or modes.
+    if has_word -pl -ac -pm -c -mig '-[lr][gm]c' '--lock-*' '--reset*' '--power-limit*' \
+      '--applications-*' '--persistence-*' '--set*' set reset && [[ $1 != metric ]]; then
+      record set-up
+    else
+      answer
+    fi
     ;;
   aiperf) await_servers && record load ;;
   lm_eval) await_servers && record eval ;;
@@ -202,7 +220,9 @@ case $name in
     if [[ ${1-} =~ ^(inf.*|[0-9]{5,}s?|[0-9]+[hd])$ ]]; then stop_script hang; fi
     exec sleep 0.005
     ;;
-  sudo) PATH=/import/bin:$PATH exec "$@" ;;
+  whoami) echo root ;;
+  date) if has_word '-d*' '--date*'; then exec date "$@"; else exec date -d "+$((INFERSWEEP_MACHINE * 400 - 400)) days" "$@"; fi ;;
+  sudo) PATH=/import/bin:/import/gpu:$PATH exec "$@" ;;
   unknown)
     words=("$@")
     record unknown
