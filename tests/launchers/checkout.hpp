@@ -10,7 +10,10 @@ struct Checkout : Rig {
     folder.write("benchmarks/lib.sh", R"(
 export PORT=${PORT:-8888}
 await() {
+  tail -f /dev/null &
   until curl --silent --fail "http://0.0.0.0:$1/health"; do sleep 5; done
+  kill $!
+  wait $! || true
 }
 measure() {
   python3 "$PWD/utils/bench_serving/benchmark_serving.py" --model "$MODEL" --backend vllm \

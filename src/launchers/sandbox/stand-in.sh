@@ -208,9 +208,11 @@ case $name in
     if has_word '-i*' '--in-place*' && [[ ! -e ${*: -1} ]]; then record set-up; else exec sed "$@"; fi
     ;;
   tail)
-    # Scripts follow a log while they wait for a server. Here that wait is so short that their kill
-    # could come before the program has started, and they would then wait for it forever.
-    if ! has_word -f -F || ! is_in_background; then exec tail "$@"; fi
+    # Scripts follow a log while they wait for a server, and then kill the follower. Here that wait is
+    # so short that the signal can come before the program has started, and be lost. So the follower
+    # ends by itself, though not before a script expects to kill it.
+    if has_word -f -F && is_in_background; then exec sleep 5; fi
+    exec tail "$@"
     ;;
   patch)
     IFS= read -r -d '' input
