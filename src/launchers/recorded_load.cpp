@@ -107,7 +107,8 @@ class LoadTranslator {
     for (const auto& [name, value] : flags_) {
       if (!like_ours.contains(name) || like_ours.at(name) != value) {
         launch_.notes.insert(fmt::format("{}: its replay has '--{}', which ours has no option for",
-                                         call_.location, trim(printable(name + " " + value))));
+                                         call_.location,
+                                         trim(printable(fmt::format("{} {}", name, value)))));
       }
     }
   }
