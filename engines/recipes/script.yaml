@@ -43,7 +43,7 @@ processes:
       SCENARIO_SUBDIR: fixed_seq_len/
       IS_AGENTIC: 0
       REQUIRE_POWER: 0
-      DURATION: ${duration}
+      DURATION: ${replay-seconds}
       KV_OFFLOADING: ""
       KV_OFFLOAD_BACKEND: ""
       KV_OFFLOAD_BACKEND_METADATA: ""

@@ -92,7 +92,7 @@ Variables variables_of(const Job& job, const Surroundings& surroundings) {
       {"osl", Value::of_integer(job.scenario.lengths.output)},
       {"total-length", Value::of_integer(load.prefix_length + job.scenario.lengths.input +
                                          job.scenario.lengths.output)},
-      {"duration",
+      {"replay-seconds",
        Value::of_integer(std::llround(load.replay.duration.value_or(usual_replay_seconds)))},
       {"conc", Value::of_integer(job.concurrency)},
       {"conc-ceiling", Value::of_integer(ceiling)},

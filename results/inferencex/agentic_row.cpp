@@ -73,7 +73,7 @@ void add_offload(Json& row, const std::optional<KvOffload>& offload) {
     if (!offload->version.empty()) {
       row["kv_offload_backend"]["version"] = offload->version;
     }
-    round_figures(row["allocated_cpu_dram_gb"] = offload->gigabytes);
+    round_figures(row["allocated_cpu_dram_gb"] = offload->labelled_gigabytes());
   }
 }
 

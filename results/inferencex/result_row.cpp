@@ -81,8 +81,9 @@ std::string describe_offload(const std::optional<KvOffload>& offload) {
   if (!offload) {
     return "";
   }
-  return fmt::format("{:g} GB{}{}", offload->gigabytes, offload->version.empty() ? "" : ", ",
-                     offload->version);
+  const double gigabytes = offload->labelled_gigabytes();
+  return fmt::format("{}{}{}", gigabytes > 0 ? fmt::format("{:g} GB", gigabytes) : "size unknown",
+                     offload->version.empty() ? "" : ", ", offload->version);
 }
 
 Conditions read_conditions(const Fields& row) {

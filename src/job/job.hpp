@@ -34,6 +34,11 @@ struct KvOffload {
   std::string version;   ///< It is empty for a back end that comes with the engine.
   double gigabytes = 0;  ///< A worker has so many 10^9 bytes on each of its nodes. 0 is unknown.
   std::string problem;   ///< It says why the size is unknown.
+  bool is_sized_by_script =
+      false;  ///< Its script chooses a size of its own, whatever it is offered.
+
+  /// Returns the size that labels a result, which is 0 if it is not known.
+  [[nodiscard]] double labelled_gigabytes() const { return is_sized_by_script ? 0 : gigabytes; }
 };
 
 /// How many tokens a step of speculation yields on average, the target's own token included.

@@ -67,7 +67,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Acceptance::Kind, {{Acceptance::Kind::real, "real"}
                                                 {Acceptance::Kind::given, "given"}})
 
 INFERSWEEP_FIELDS(Acceptance, kind, length)
-INFERSWEEP_FIELDS(KvOffload, back_end, version, gigabytes)
+INFERSWEEP_FIELDS(KvOffload, back_end, version, gigabytes, is_sized_by_script)
 INFERSWEEP_FIELDS(Router, name, version)
 INFERSWEEP_FIELDS(Miniature, shape, files, precision, fp4_format, kv_cache_dtype, mistake)
 INFERSWEEP_FIELDS(Topology, tp, pp, dcp_size, pcp_size, ep, dp_attention, spec_decoding, router,

@@ -16,10 +16,6 @@ constexpr int most_tests_tried_together = 3;
 constexpr double cost_of_wrong_probe = 0.3;
 constexpr double most_cost_of_probes = 0.9;
 
-std::string in_quotes(const std::string& text) {
-  return fmt::format("{0}{1}{0}", contains(text, "'") ? '"' : '\'', text);
-}
-
 }  // namespace
 
 struct ConditionFinder::Search {
@@ -86,9 +82,9 @@ void ConditionFinder::add_tests_of(const std::string& fact, double cost) {
     if (kind == Kind::boolean) {
       add_test((number != 0 ? "" : "not ") + fact, cost + (number != 0 ? 0 : 0.004), is_equal);
     } else if (kind == Kind::text) {
-      add_test(fmt::format("{} == {}", fact, in_quotes(text)), cost + 0.004, is_equal);
-      add_test(fmt::format("{} != {}", fact, in_quotes(text)), cost + (text == "none" ? 0 : 0.1),
-               std::not_fn(is_equal));
+      add_test(fmt::format("{} == {}", fact, as_expression(text)), cost + 0.004, is_equal);
+      add_test(fmt::format("{} != {}", fact, as_expression(text)),
+               cost + (text == "none" ? 0 : 0.1), std::not_fn(is_equal));
     } else {
       add_test(fmt::format("{} == {}", fact, number), cost + 0.006, is_equal);
       add_bounds(fact, std::exchange(previous, number), number, cost);

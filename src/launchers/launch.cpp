@@ -158,6 +158,10 @@ std::string as_template(std::string_view text) {
   return replace_all(text, "${", "$${");
 }
 
+std::string as_expression(const std::string& text) {
+  return fmt::format("{0}{1}{0}", contains(text, "'") ? '"' : '\'', text);
+}
+
 Words reporting_flags_of(const std::string& engine) {
   if (engine == "sglang") {
     return {"--enable-metrics", "--enable-cache-report"};

@@ -108,6 +108,9 @@ Words split_at_marks(std::string_view value, char mark);
 /// Returns the template that yields this text.
 std::string as_template(std::string_view text);
 
+/// Returns the expression that yields this text.
+std::string as_expression(const std::string& text);
+
 /// Returns the flags that an engine's recipe in imported/ adds so that it reports its cache and
 /// queue.
 Words reporting_flags_of(const std::string& engine);

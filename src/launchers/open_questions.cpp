@@ -19,8 +19,11 @@ bool is_monitor(const Call& call) {
 
 class QuestionFinder {
  public:
-  QuestionFinder(const Recording& recording, Launch& launch)
-      : recording_(recording), trace_(trace_of_launch(recording)), launch_(launch) {}
+  QuestionFinder(const Recording& recording, const fs::path& checkout, Launch& launch)
+      : recording_(recording),
+        trace_(trace_of_launch(recording)),
+        checkout_(checkout),
+        launch_(launch) {}
 
   void find() {
     for (const TracedCommand& command : trace_) {
@@ -75,9 +78,13 @@ class QuestionFinder {
     for (const std::string_view word : split(command.text, ' ')) {
       const std::string_view name = word.substr(word.starts_with("./") ? 2 : 0);
       if (use == FileUse::tests && name.size() > 2 && name[0] == '.' && name[1] != '.') {
-        note(command.location, fmt::format("it looks for {}, which the sandbox hides; add any "
-                                           "settings from there to the tuning",
-                                           printable(name)));
+        const std::string look =
+            fmt::format("it looks for {}, which the sandbox hides", printable(name));
+        note(command.location, look);
+        if (is_file(checkout_ / name)) {
+          launch_.add_obstacle(
+              fmt::format("{}: {}, so the tuning lacks its settings", command.location, look));
+        }
       }
     }
     for (const std::string& path : paths_used_by(command)) {
@@ -140,14 +147,15 @@ class QuestionFinder {
 
   const Recording& recording_;
   std::span<const TracedCommand> trace_;
+  const fs::path& checkout_;
   Launch& launch_;
   std::map<std::string, std::string> looks_;  ///< It has the first path that each line looks at.
 };
 
 }  // namespace
 
-void add_open_questions(const Recording& recording, Launch& launch) {
-  QuestionFinder(recording, launch).find();
+void add_open_questions(const Recording& recording, const fs::path& checkout, Launch& launch) {
+  QuestionFinder(recording, checkout, launch).find();
 }
 
 }  // namespace infersweep::launchers

@@ -113,6 +113,7 @@ class LaunchReader {
   LaunchReader(const Recording& recording, const Job& job, const fs::path& checkout)
       : recording_(recording),
         job_(job),
+        checkout_(checkout),
         engine_(engine_of(job)),
         servers_(servers_in(recording, engine_)),
         addresses_(servers_, calls_of(Call::Kind::request)),
@@ -139,7 +140,7 @@ class LaunchReader {
           return contains(command.text, "IMAGE") ||
                  (contains(job_.setup.image, ":") && contains(command.text, job_.setup.image));
         });
-    add_open_questions(recording_, launch_);
+    add_open_questions(recording_, checkout_, launch_);
     if (!job_.eval_only) {
       add_measurement();
     }
@@ -397,6 +398,7 @@ class LaunchReader {
 
   const Recording& recording_;
   const Job& job_;
+  const fs::path& checkout_;
   std::string engine_;
   std::vector<NamedServer> servers_;
   Addresses addresses_;

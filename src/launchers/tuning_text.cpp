@@ -16,10 +16,7 @@ namespace infersweep::launchers {
 namespace {
 
 std::string expression_list(const Words& texts) {
-  const auto quote = [](const std::string& text) {
-    return fmt::format("{0}{1}{0}", contains(text, "'") ? '"' : '\'', text);
-  };
-  return "[" + join(to_vector(texts, quote), ", ") + "]";
+  return "[" + join(to_vector(texts, as_expression), ", ") + "]";
 }
 
 std::string one_or_list(const Words& words) {

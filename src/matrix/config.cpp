@@ -91,7 +91,8 @@ Topology read_topology(const YamlNode& entry, const YamlNode& item) {
   if (const YamlNode& back_end = item["offloading"];
       back_end.present() && back_end.text != "none") {
     constexpr double gigabytes_of_workflow = 600;  // That month's workflow gave every script this.
-    topology.kv_offload = KvOffload{back_end.text, "", gigabytes_of_workflow};
+    topology.kv_offload = KvOffload{
+        .back_end = back_end.text, .gigabytes = gigabytes_of_workflow, .is_sized_by_script = true};
   }
   return topology;
 }

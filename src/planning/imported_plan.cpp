@@ -5,7 +5,6 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "job/job_load.hpp"
-#include "matrix/acceptance_table.hpp"
 #include "planning/launched_labels.hpp"
 #include "platform/files.hpp"
 #include "recipes/scope.hpp"
@@ -37,27 +36,21 @@ void take_acceptance(const plan::PlannedProcess& engine, const std::string& tuni
         "'acceptance-length: {:g}', so that its eval gets a server of its own",
         tuning, *length);
   }
-  job.acceptance.reset();
-  if (length) {
-    const bool is_usual =
-        job.scenario.is_agentic() &&
-        std::ranges::count(matrix::acceptance_lengths_of(job.setup.model_prefix), *length) > 0;
-    job.acceptance = {is_usual ? Acceptance::Kind::table : Acceptance::Kind::given, *length};
-  }
+  job.acceptance = acceptance_label_of(job, length);
 }
 
-bool was_seen_with(const recipes::Tuning& tuning, const std::string& variable,
-                   recipes::Scope& scope) {
+/// A launch shows that it offloads, but not to which back end.
+bool has_seen_back_end(const recipes::Tuning& tuning, recipes::Scope& scope) {
   const auto admits = [&](Condition condition) {
-    std::erase_if(condition.matches, [&](const auto& match) { return match.name != variable; });
+    std::erase_if(condition.matches,
+                  [](const auto& match) { return match.name != "kv-offload-backend"; });
     return condition.holds(scope);
   };
   return admits(tuning.seen_with) &&
          (tuning.seen.empty() || std::ranges::any_of(tuning.seen, admits));
 }
 
-/// A result would carry a label that is false if its launch took no notice of the value. An entry
-/// with overrides may see to that itself.
+/// A result would carry a label that is false if its launch took no notice of the value.
 void refuse_ignored_values(const Job& job, const recipes::Tuning& tuning,
                            const recipes::Planned& planned, recipes::Scope& scope) {
   for (const char* knob : {"draft-tokens", "draft-model"}) {
@@ -67,19 +60,11 @@ void refuse_ignored_values(const Job& job, const recipes::Tuning& tuning,
            tuning.name, knob);
     }
   }
-  for (const std::string variable : {"pp", "dcp-size", "pcp-size", "kv-offload-backend"}) {
-    const recipes::Value value = scope.look_up(variable);
-    // Without an offload there is none to tell from another, and the launch shows whether it has
-    // one.
-    const bool carries_over =
-        value.text.symbolic() == "none" ||
-        (value.kind == recipes::Value::Kind::integer && planned.used_variables.contains(variable));
-    if (!carries_over && job.setup.overrides.empty() && !was_seen_with(tuning, variable, scope)) {
-      fail(
-          "the tuning {} has not seen its script with '{}: {}', and would not launch that; import "
-          "the script again, or add the value to the tuning",
-          tuning.name, variable, printable(value.written().symbolic()));
-    }
+  if (job.topology.kv_offload && !has_seen_back_end(tuning, scope)) {
+    fail(
+        "the tuning {} has not seen its script offload to '{}'; import the script again, or add "
+        "that to the tuning and its 'seen'",
+        tuning.name, printable(job.topology.kv_offload->back_end));
   }
 }
 
@@ -143,6 +128,10 @@ recipes::Planned plan_from_imported_tuning(Job& job, const recipes::Tuning& tuni
   }
   take_acceptance(engine, tuning.name, job);
   job.setup.synthetic = job.setup.synthetic || loads_synthetic_weights(engine);
+  if (std::optional<KvOffload>& offload = job.topology.kv_offload) {
+    offload->is_sized_by_script = !planned.used_variables.contains("total-cpu-dram-gb") &&
+                                  !planned.used_variables.contains("kv-offload-bytes");
+  }
   planned.missing = missing_folder(job, engine);
 
   std::vector<std::string>& notes = planned.launch.origin.notes;

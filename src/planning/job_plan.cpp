@@ -184,6 +184,7 @@ void adopt_tunings(Job& job, const recipes::RecipeBook& recipes, const runners::
     job.setup.extrapolated = plan.job.setup.extrapolated;
     job.setup.synthetic = plan.job.setup.synthetic;
     job.acceptance = plan.job.acceptance;
+    job.topology.kv_offload = plan.job.topology.kv_offload;
     if (source == nullptr && plan.tunings.empty() && !plan.launch.is_elsewhere) {
       Job plain = job;
       plain.setup.overrides.clear();

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "core/strings.hpp"
+#include "matrix/acceptance_table.hpp"
 
 namespace infersweep::sweep {
 namespace {
@@ -71,6 +72,16 @@ std::optional<double> forced_length_in(const std::vector<std::string>& argv,
   return length > 0 ? std::optional(std::round(length * 1e4) / 1e4) : std::nullopt;
 }
 
+std::optional<Acceptance> acceptance_label_of(const Job& job, std::optional<double> forced_length) {
+  if (!forced_length) {
+    return std::nullopt;
+  }
+  const bool is_usual =
+      job.scenario.is_agentic() &&
+      std::ranges::count(matrix::acceptance_lengths_of(job.setup.model_prefix), *forced_length) > 0;
+  return Acceptance{is_usual ? Acceptance::Kind::table : Acceptance::Kind::given, *forced_length};
+}
+
 bool loads_synthetic_weights(const plan::PlannedProcess& engine) {
   return EngineSettings(engine).has_any({" load-format dummy ", " load-dummy "});
 }
@@ -81,12 +92,21 @@ std::string contradiction_in(const plan::LaunchPlan& launch, const plan::Planned
   const Topology& row = job.topology;
   const long tp = settings.size_of({"tp", "tp-size", "tensor-parallel-size"});
   const long dp = settings.size_of({"dp", "dp-size", "data-parallel-size"});
-  // vLLM's DP ranks always have GPUs of their own. The others' share those of TP under DP
+  // vLLM's DP ranks always have GPUs of their own. The others share those of TP under DP
   // attention.
   const bool shares_gpus =
       settings.has_any({" enable-dp-attention ", " enable-attention-dp true "});
-  if (const long gpus = shares_gpus ? tp : tp * dp; gpus != row.tp) {
-    return fmt::format("the row says tp {}, and the engine is launched for {}", row.tp, gpus);
+  for (const auto& [name, of_row, launched] :
+       {std::tuple("tp", row.tp, shares_gpus ? tp : tp * dp),
+        std::tuple("pp", row.pp, settings.size_of({"pp", "pp-size", "pipeline-parallel-size"})),
+        std::tuple("dcp-size", row.dcp_size,
+                   settings.size_of({"dcp", "dcp-size", "decode-context-parallel-size"})),
+        std::tuple("pcp-size", row.pcp_size,
+                   settings.size_of({"pcp", "pcp-size", "prefill-context-parallel-size"}))}) {
+    if (of_row != launched) {
+      return fmt::format("the row says {} {}, and the engine is launched for {}", name, of_row,
+                         launched);
+    }
   }
   const bool has_dp_attention = shares_gpus || (job.setup.framework == "vllm" && dp > 1);
   const bool speculates =

@@ -16,11 +16,15 @@ namespace infersweep::sweep {
 std::optional<double> forced_length_in(const std::vector<std::string>& argv,
                                        const std::map<std::string, std::string>& environment);
 
+/// Returns the label of a job whose server is forced to that length, or nothing if it is not
+/// forced.
+std::optional<Acceptance> acceptance_label_of(const Job& job, std::optional<double> forced_length);
+
 bool loads_synthetic_weights(const plan::PlannedProcess& engine);
 
-/// Returns how the launch contradicts the job's GPUs, DP attention, expert parallelism,
-/// speculation, offload or router, or "". A variant may depart in the second to fourth, since its
-/// name tells its results apart.
+/// Returns how the launch contradicts the job's parallel sizes, speculation, offload or router, or
+/// "". A variant may depart in DP attention, expert parallelism and speculation, since its name
+/// tells its results apart.
 std::string contradiction_in(const plan::LaunchPlan& launch, const plan::PlannedProcess& engine,
                              const Job& job);
 

@@ -7,7 +7,7 @@
 
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
-#include "matrix/acceptance_table.hpp"
+#include "planning/launched_labels.hpp"
 #include "srt/acceptance.hpp"
 #include "srt/values.hpp"
 
@@ -122,13 +122,7 @@ void take_speculation(const srt::Recipe& recipe, Job& job) {
            job.settings_location);
     }
   }
-  job.acceptance.reset();
-  if (length && speculates) {
-    const bool is_usual =
-        job.scenario.is_agentic() &&
-        std::ranges::count(matrix::acceptance_lengths_of(job.setup.model_prefix), *length) > 0;
-    job.acceptance = {is_usual ? Acceptance::Kind::table : Acceptance::Kind::given, *length};
-  }
+  job.acceptance = acceptance_label_of(job, speculates ? length : std::nullopt);
 }
 
 /// A label such as dynamo-vllm stays whatever the front end is, as it does in InferenceX's results.

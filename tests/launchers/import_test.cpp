@@ -1,6 +1,7 @@
 // What import-launchers makes of scripts that behave, in a real sandbox.
 
 #include "../engines/stand_ins.hpp"
+#include "../recipes/planning.hpp"
 #include "checkout.hpp"
 
 namespace infersweep::testing::launchers_import_test {
@@ -93,7 +94,7 @@ TEST_CASE(
   check_contains(argv_in(further), "--tp 2 --data-parallel-size=1 --page-size 8");
   check_contains(argv_in(further), "--max-running-requests 200 --scheduler-recv-interval 30");
   check_contains(team.plan_of("{tp: 8, pp: 2, conc-list: [4]}")["reason"].string(),
-                 "has not seen its script with 'pp: 2'");
+                 "the row says pp 2, and the engine is launched for 1");
   const std::string unseen = Checkout::entry("other", "sglang", "{tp: 8, conc-list: [4]}");
   CHECK(team.plans(unseen).at(0)["plan"].string() == "untuned");
   check_contains(team.plans(unseen).at(0)["reason"].string(), "found no script for it");
@@ -184,6 +185,8 @@ TEST_CASE("a newer script for the same rows is pointed out, and so is the older 
 TEST_CASE("a row whose script does not do what its labels say is refused") {
   const auto [curve, reason] = GENERATE(table<std::string, std::string>(
       {{"tp: 8", "the row says tp 8, and the engine is launched for 4"},
+       {"tp: 4, pp: 2", "the row says pp 2"},
+       {"tp: 4, dcp-size: 2", "the row says dcp-size 2"},
        {"tp: 4, ep: 4", "the row is with expert parallelism, and the launch is without it"},
        {"tp: 4, dp-attn: true", "the row is with DP attention"},
        {"tp: 4, spec-decoding: draft_model", "the row is with speculation"},
@@ -345,6 +348,27 @@ TEST_CASE("the agentic curves of June 2026 reach their scripts") {
   team.write_site("runners: {cpu: {script: benchmarks/lib.sh, script-takes: all}}");
   CHECK(team.plans(configs).at(0)["processes"].items().at(0)["environment"]["DURATION"].string() ==
         "1800");
+}
+
+TEST_CASE("an offload's size labels a result only if its script follows it") {
+  const auto [size, label] =
+      GENERATE(table<std::string, double>({{"$TOTAL_CPU_DRAM_GB", 800}, {"2500", 0}}));
+  const Checkout team;
+  team.write_script("agentic/tiny_bf16_cpu",
+                    "vllm serve $MODEL --kv-offloading-size " + size + " &\nreplay");
+  const std::string configs =
+      Checkout::entry("tiny", "vllm",
+                      "{tp: 1, conc-list: [2], kv-offloading: dram, kv-offload-backend: {name: "
+                      "native}, total-cpu-dram-gb: 800}");
+  REQUIRE(team.import(configs).code == 0);
+  const Planning planning;
+  fs::copy(team.folder / "out", planning.folder / "recipes", fs::copy_options::recursive);
+  CHECK(planning.of(configs)
+            .at(0)
+            .job.topology.kv_offload.value_or(KvOffload{.gigabytes = 1})
+            .labelled_gigabytes() == label);
+  check_contains(team.plans(replace_all(configs, "native", "lmcache")).at(0)["reason"].string(),
+                 "has not seen its script offload to 'lmcache'");
 }
 
 TEST_CASE("an imported tuning is launched, and its results say whether it saw their points") {

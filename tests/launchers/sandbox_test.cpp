@@ -125,6 +125,12 @@ TEST_CASE("a script cannot reach a server on the user's loopback") {
   CHECK(server.connections() == 0);
 }
 
+TEST_CASE("a script is not followed without the hidden settings that it would have read") {
+  const Team team;
+  team.folder.write(".env", "MORE=--fast\n");
+  team.check_refused(team.import_with("[ -f .env ] && . .env"), "2: it looks for .env");
+}
+
 TEST_CASE("only the points at which a script fails are refused") {
   const Team team;
   check_contains(team.import_with("if ((CONC == 2)); then exit 1; fi").output,
