@@ -165,6 +165,11 @@ TEST_CASE("a frozen prefill worker is named by the router and by the decode work
   EngineServer router = router_of(prefill, decode);
   answers_of(router, {5});
   prefill.program().process().signal(SIGSTOP);
+  // Its other threads go on until the one that takes the signal has been scheduled.
+  wait_until("the worker has stopped", [&] {
+    return contains(read_text(fmt::format("/proc/{}/stat", prefill.program().process().id())),
+                    ") T");
+  });
   check_contains(router.call("/v1/completions", brief).body, frozen_worker("prefill", prefill));
   check_diagnosis(router, frozen_worker("prefill", prefill));
   check_diagnosis(decode, frozen_worker("prefill", prefill));

@@ -53,13 +53,15 @@ serve() {
   exec sleep infinity
 }
 
-# Each server is a stand-in until it has recorded itself, and is `sleep` from then on.
+# A server is first a shell that is about to run, then a stand-in until it has recorded itself, and
+# `sleep` from then on. Its state is read first, so that it cannot pass from one to the next unseen.
 await_servers() {
-  local command line turn
+  local process state line turn
   for ((turn = 0; turn < 200; turn++)); do
-    for command in /proc/[0-9]*/cmdline; do
-      mapfile -d '' line 2>/dev/null <"$command" || continue
-      if [[ $command != /proc/$$/* && ${line[1]-} == -p ]]; then
+    for process in /proc/[0-9]*; do
+      read -r state 2>/dev/null <"$process/stat" || continue
+      mapfile -d '' line 2>/dev/null <"$process/cmdline" || continue
+      if [[ $process != /proc/$$ && ($state == *") "[RD]* || ${line[1]-} == -p) ]]; then
         sleep 0.005
         continue 2
       fi
