@@ -38,7 +38,7 @@ void Device::mix_experts(Rows<const Bf16> input, Rows<const Route> routes, const
 void Device::add_shared_expert(Rows<const Bf16> input, const SharedExpert& shared,
                                Rows<float> output) {
   const Rows<Bf16> activated{shared.activated, input.count, shared.down.shape.columns};
-  linear_swiglu(input, shared.gate_up, activated);
+  linear_swiglu(input, shared.gate_up, shared.glu, activated);
   if (shared.gates.data == nullptr) {
     linear_add(activated, shared.down, output);
   } else {
@@ -109,6 +109,9 @@ void HostDevice::move_rows(const RowMove& move) {
     } else if (const float* source = static_cast<const float*>(move.source) + start;
                move.kind == add) {
       std::transform(source, source + move.width, target, target, std::plus());
+    } else if (move.kind == scale) {
+      std::transform(source, source + move.width, target,
+                     [&](float value) { return value * move.factor; });
     } else {
       std::memcpy(target, source, move.width * sizeof(float));
     }

@@ -188,8 +188,9 @@ class Device {
   /// output = input * weight^T + bias, rounded
   virtual void linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) = 0;
 
-  /// output = silu(gate) * up, where gate and up are the halves of linear() on a gated weight.
-  virtual void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) = 0;
+  /// output = glu(gate, up), where gate and up are the halves of linear() on a gated weight.
+  virtual void linear_swiglu(Rows<const Bf16> input, const Weight& weight, const Glu& glu,
+                             Rows<Bf16> output) = 0;
 
   /// Multiplies each head by a weight of its own. In both views the rows follow without gaps, and
   /// the input's heads are padded to linear_head_multiple.
@@ -230,8 +231,8 @@ class Device {
                             Rows<const float> angles, const Rotation& rotation,
                             const TokenCache& cache) = 0;
 
-  /// Scores each token that a row sees by the sum over heads of weight * max(query . key, 0), and
-  /// lists the positions of the best selected.width in ascending order; among equals the earliest
+  /// Scores each entry that a row sees by the sum over heads of weight * max(query . key, 0), and
+  /// lists the numbers of the best selected.width in ascending order; among equals the earliest
   /// win. A row that sees no more than that is left alone. The cache is bf16.
   virtual void select_tokens(const Batch& batch, Heads<const Bf16> queries,
                              Rows<const float> head_weights, const TokenCache& keys,
@@ -243,6 +244,35 @@ class Device {
   virtual void latent_attention(const Batch& batch, Heads<const Bf16> queries,
                                 const TokenCache& cache, Rows<const std::int32_t> selected,
                                 float scale, Heads<Bf16> output) = 0;
+
+  /// Rotates heads in place, or undoes that rotation.
+  virtual void turn_heads(Heads<Bf16> heads, Rows<const float> angles, const Rotation& rotation,
+                          bool backwards) = 0;
+
+  /// For each head of each row, scores a block by the highest query . key of the tokens that the
+  /// row sees in it, and lists the local blocks and the best others in a row of `selected`, as
+  /// select_tokens does. There are at most max_block_index_heads heads.
+  virtual void select_blocks(const Batch& batch, Heads<const Bf16> queries, const TokenCache& keys,
+                             const BlockChoice& choice, Rows<std::int32_t> selected) = 0;
+
+  /// Keeps each row's values and gates, and stores an entry for each row that ends a run.
+  virtual void compress_tokens(const Batch& batch, Rows<const float> inputs,
+                               const Compressor& compressor) = 0;
+
+  /// Computes attention with one softmax over the entries and the recent tokens that a row sees.
+  virtual void compressed_attention(const Batch& batch, Heads<const Bf16> queries,
+                                    const CompressedContext& context, float scale,
+                                    Heads<Bf16> output) = 0;
+
+  /// Sums each row's streams, which are as wide as the output, with the weights sigmoid + epsilon.
+  /// The weights that write are 2 * sigmoid. The mixing matrix is a softmax over each source's
+  /// targets, plus epsilon, whose columns and rows Sinkhorn's method then scales to sums of one.
+  virtual void read_streams(Rows<const float> streams, const StreamMix& mix,
+                            Rows<float> output) = 0;
+
+  /// Mixes each row's streams and adds the result to each, with the weights of read_streams.
+  virtual void write_streams(Rows<const float> result, Rows<const float> weights,
+                             const StreamLayout& layout, Rows<float> streams) = 0;
 
   /// Computes gated DeltaNet between its two projections. The channels pass a causal convolution
   /// and SiLU; queries and keys are scaled to length one, and queries by 1 / sqrt(key_size). Then,

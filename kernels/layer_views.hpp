@@ -38,12 +38,13 @@ struct Experts {
   ExpertMap map;
 };
 
-/// An expert that every row takes. It is a plain SwiGLU.
+/// An expert that every row takes.
 struct SharedExpert {
   Weight gate_up;
   Weight down;
   Rows<const float> gates;  ///< If set, the sigmoid of each row's first is the expert's weight.
   Bf16* activated;          ///< This is scratch, of [rows][down.shape.columns].
+  Glu glu;
 };
 
 /// Where the result of a part of a layer goes.
@@ -76,16 +77,62 @@ struct TokenNorm {
   float epsilon = 0;
 };
 
-/// A cached token is padded with zeros to a multiple of this, and so is a query that meets it.
-inline constexpr int token_width_multiple = 32;
-
-/// One vector for each token. A page is DeviceInfo::page_tokens plain rows.
+/// One entry for each run of `rate` tokens, as a plain row in the page that holds the run's last
+/// token. A page has room for DeviceInfo::page_tokens / rate of them, rounded up.
 struct TokenCache {
   int width = 0;  ///< The width includes the padding.
   std::byte* pages = nullptr;
   std::size_t page_stride = 0;
   CacheFormat format = CacheFormat::bf16;
   float scale = 1;  ///< It multiplies what is stored.
+  int rate = 1;     ///< It is 0 for a cache that has no entries.
+
+  /// Returns how many entries are complete once the token at `position` is there.
+  [[nodiscard, gnu::always_inline]] constexpr int entries_at(int position) const {
+    return rate == 0 ? 0 : (position + 1) / rate;
+  }
+  [[nodiscard, gnu::always_inline]] constexpr int last_token_of(int entry) const {
+    return (entry + 1) * rate - 1;
+  }
+};
+
+/// A cache of single tokens, of which only each sequence's latest are ever read.
+struct RecentTokens {
+  TokenCache cache;
+  const std::int32_t* pages = nullptr;  ///< This takes the place of Batch::pages.
+};
+
+/// What a query sees in compressed attention. Every key is its own value.
+struct CompressedContext {
+  TokenCache entries;
+  /// Unless it is null, a row that has more entries behind it than its width sees only these.
+  Rows<const std::int32_t> selected;
+  RecentTokens recent;           ///< Its width, format and scale are those of the entries.
+  int window = 0;                ///< A query sees this many recent tokens, its own included.
+  const float* sinks = nullptr;  ///< [heads], or null, as in Softmax.
+};
+
+/// Makes one entry of each run of tokens. Each of its features is a mean of the tokens' values,
+/// weighted by a softmax over their gates.
+struct Compressor {
+  int size = 0;  ///< An entry has this many features, a multiple of token_width_multiple.
+
+  /// If set, a token has twice as many values and gates. The first half of each goes into the next
+  /// run's entry, and the second into its own run's.
+  bool overlaps = false;
+  const float* gate_bias = nullptr;  ///< [rate][values()], by a token's place in its run.
+  RecentTokens inputs;               ///< It keeps the values and then the gates, in bf16.
+
+  // The entry is then normalised, and rotated as if it were the first token of its run.
+  TokenNorm norm;
+  Rotation rotation;  ///< Its pairs are adjacent.
+  const float* frequencies = nullptr;
+  float magnitude = 1;
+  TokenCache entries;
+
+  [[nodiscard, gnu::always_inline]] constexpr int values() const {
+    return overlaps ? 2 * size : size;
+  }
 };
 
 struct LatentLayout {
@@ -129,6 +176,21 @@ struct LatentLimits {
   /// select_tokens may score this many tokens of a sequence. It is 0 if that never runs.
   int longest = 0;
   LatentLayout mixed;  ///< It is all zeros if latent_mix never runs without selected tokens.
+  int head_columns = max_latent_size;  ///< This is the widest input of linear_heads.
+};
+
+// Hyper-connections.
+
+/// What one part of a layer takes from the streams, and how it will give its result back.
+struct StreamMix {
+  StreamLayout layout;
+  Rows<const float> logits;
+  const float* scales = nullptr;  ///< [3], one for each kind of logit.
+  const float* bias = nullptr;    ///< [layout.logits()], added after the scale.
+
+  /// This gets the weights that write, and then the mixing matrix. If it is null, nothing is given
+  /// back, and only the first kind of logit exists.
+  Rows<float> weights;
 };
 
 // The gated delta rule.

@@ -145,8 +145,9 @@ void TracingDevice::linear_add_gated(Rows<const Bf16> input, const Weight& weigh
         [&] { inner_->linear_add_gated(input, weight, gates, output); });
 }
 
-void TracingDevice::linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) {
-  timed("linear_swiglu", output, [&] { inner_->linear_swiglu(input, weight, output); });
+void TracingDevice::linear_swiglu(Rows<const Bf16> input, const Weight& weight, const Glu& glu,
+                                  Rows<Bf16> output) {
+  timed("linear_swiglu", output, [&] { inner_->linear_swiglu(input, weight, glu, output); });
 }
 
 void TracingDevice::rope_angles(const Batch& batch, const float* frequencies, float magnitude,
@@ -207,6 +208,41 @@ void TracingDevice::latent_attention(const Batch& batch, Heads<const Bf16> queri
                                      float scale, Heads<Bf16> output) {
   timed("latent_attention", as_rows(output),
         [&] { inner_->latent_attention(batch, queries, cache, selected, scale, output); });
+}
+
+void TracingDevice::turn_heads(Heads<Bf16> heads, Rows<const float> angles,
+                               const Rotation& rotation, bool backwards) {
+  timed("turn_heads", as_rows(heads),
+        [&] { inner_->turn_heads(heads, angles, rotation, backwards); });
+}
+
+void TracingDevice::select_blocks(const Batch& batch, Heads<const Bf16> queries,
+                                  const TokenCache& keys, const BlockChoice& choice,
+                                  Rows<std::int32_t> selected) {
+  timed("select_blocks", selected,
+        [&] { inner_->select_blocks(batch, queries, keys, choice, selected); });
+}
+
+void TracingDevice::compress_tokens(const Batch& batch, Rows<const float> inputs,
+                                    const Compressor& compressor) {
+  timed("compress_tokens", inputs, [&] { inner_->compress_tokens(batch, inputs, compressor); });
+}
+
+void TracingDevice::compressed_attention(const Batch& batch, Heads<const Bf16> queries,
+                                         const CompressedContext& context, float scale,
+                                         Heads<Bf16> output) {
+  timed("compressed_attention", as_rows(output),
+        [&] { inner_->compressed_attention(batch, queries, context, scale, output); });
+}
+
+void TracingDevice::read_streams(Rows<const float> streams, const StreamMix& mix,
+                                 Rows<float> output) {
+  timed("read_streams", output, [&] { inner_->read_streams(streams, mix, output); });
+}
+
+void TracingDevice::write_streams(Rows<const float> result, Rows<const float> weights,
+                                  const StreamLayout& layout, Rows<float> streams) {
+  timed("write_streams", streams, [&] { inner_->write_streams(result, weights, layout, streams); });
 }
 
 void TracingDevice::delta_rule(const Batch& batch, Rows<const float> inputs,

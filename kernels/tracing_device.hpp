@@ -64,7 +64,8 @@ class TracingDevice final : public Device {
   void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override;
   void linear_add_gated(Rows<const Bf16> input, const Weight& weight, Rows<const float> gates,
                         Rows<float> output) override;
-  void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override;
+  void linear_swiglu(Rows<const Bf16> input, const Weight& weight, const Glu& glu,
+                     Rows<Bf16> output) override;
   void rope_angles(const Batch& batch, const float* frequencies, float magnitude,
                    Rows<float> angles) override;
   void rope_and_store(const Batch& batch, Rows<const float> angles, const HeadNorms& norms,
@@ -87,6 +88,18 @@ class TracingDevice final : public Device {
   void latent_attention(const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
                         Rows<const std::int32_t> selected, float scale,
                         Heads<Bf16> output) override;
+  void turn_heads(Heads<Bf16> heads, Rows<const float> angles, const Rotation& rotation,
+                  bool backwards) override;
+  void select_blocks(const Batch& batch, Heads<const Bf16> queries, const TokenCache& keys,
+                     const BlockChoice& choice, Rows<std::int32_t> selected) override;
+  void compress_tokens(const Batch& batch, Rows<const float> inputs,
+                       const Compressor& compressor) override;
+  void compressed_attention(const Batch& batch, Heads<const Bf16> queries,
+                            const CompressedContext& context, float scale,
+                            Heads<Bf16> output) override;
+  void read_streams(Rows<const float> streams, const StreamMix& mix, Rows<float> output) override;
+  void write_streams(Rows<const float> result, Rows<const float> weights,
+                     const StreamLayout& layout, Rows<float> streams) override;
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
                   const DeltaState& state, Rows<Bf16> output) override;
   void sample(Rows<const float> logits, const SampleRequest* requests,

@@ -62,13 +62,14 @@ struct Heads {
 
 /// Sets the first `width` floats of each of the target's rows.
 struct RowMove {
-  enum class Kind { zero, copy, add, widen };
+  enum class Kind { zero, copy, add, widen, scale };
 
   Kind kind;
   Rows<float> target;
   int width;
   const void* source = nullptr;  ///< It holds rows of float, or of Bf16 for `widen`.
   int source_stride = width;     ///< It is counted in elements.
+  float factor = 1;              ///< `scale` copies the source times this.
 };
 
 enum class WeightFormat {
@@ -149,9 +150,6 @@ struct WeightStack {
   }
 };
 
-/// A head that is the input of a linear layer is padded with zeros to a multiple of this.
-inline constexpr int linear_head_multiple = 64;
-
 /// The rows that one sequence contributes to a step. Sequences come in the order of their rows.
 ///
 /// In a captured step, a sequence with `rows` 0 is padding. It takes up the row `first_row`, whose
@@ -206,6 +204,11 @@ struct Softmax {
 
   /// [query_heads], or null: a further score, not scaled, whose value is zero.
   const float* sinks = nullptr;
+
+  /// If `blocks` is set, it has a row for each KV head of each row, as select_blocks fills it. A
+  /// query that has more blocks behind it than that is wide sees only those that it lists.
+  Rows<const std::int32_t> blocks = {};
+  int block_tokens = 0;
 
   [[nodiscard]] constexpr int first_key(int position) const {
     return window > 0 && position >= window ? position + 1 - window : 0;

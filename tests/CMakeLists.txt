@@ -62,6 +62,7 @@ add_executable(infersweep-tests
   engine/server_test.cpp
   engine/shard_test.cpp
   engine/speculation_test.cpp
+  engine/windows_test.cpp
   engine/workers_test.cpp
   engines/readiness_test.cpp
   engines/versions_test.cpp

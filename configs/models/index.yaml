@@ -18,5 +18,18 @@ models:
   qwen3.5-397b-a17b: { names: [Qwen3.5-397B-A17B], prefixes: [qwen3.5] }
   deepseek-r1:       { names: [DeepSeek-R1], prefixes: [dsr1] }
   glm-5:             { names: [GLM-5, GLM-5.1], prefixes: [glm5, glm5.1] }
+  glm-5.2:           { names: [GLM-5.2], prefixes: [glm5.2] }
+  deepseek-v3.2:     { names: [DeepSeek-V3.2] }
+  deepseek-v4-flash: { names: [DeepSeek-V4-Flash] }
+  deepseek-v4-pro:   { names: [DeepSeek-V4-Pro], prefixes: [dsv4] }
+  kimi-k2:           { names: [Kimi-K2] }
+  kimi-k2.5:         { names: [Kimi-K2.5, Kimi-K2.6], prefixes: [kimik2.5, kimik2.6] }
+  minimax-m3:        { names: [MiniMax-M3], prefixes: [minimaxm3] }
+  qwen2.5-7b:        { names: [Qwen2.5-7B] }
+  qwen3.5-27b:       { names: [Qwen3.5-27B] }
+  mistral-7b-v0.3:   { names: [Mistral-7B-v0.3, Mistral-7B-Instruct-v0.3] }
+  mixtral-8x7b:      { names: [Mixtral-8x7B-v0.1, Mixtral-8x7B-Instruct-v0.1] }
+  gemma-3-27b:       { names: [gemma-3-27b-it, gemma-3-27b-pt] }
+  phi-3-mini-4k:     { names: [Phi-3-mini-4k] }
   gpt-oss-20b:       { names: [gpt-oss-20b] }
   gpt-oss-120b:      { names: [gpt-oss-120b], prefixes: [gptoss, gptoss120b] }

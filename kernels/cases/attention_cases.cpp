@@ -20,6 +20,7 @@ struct AttentionVariant {
   int verified_rows = 1;
   bool spikes = false;  ///< A few late keys score far higher than any before them.
   bool is_far = false;  ///< The pages are spread over far_bytes.
+  BlockChoice blocks;
 };
 
 struct AttentionCase {
@@ -91,6 +92,11 @@ class AttentionRun {
     if (scenario_.variant.sinks) {
       softmax.sinks = staging_.put(staging_.random_floats(heads.query_heads, 3));
     }
+    if (const BlockChoice& choice = scenario_.variant.blocks; choice.tokens > 0) {
+      softmax.blocks = steps_.random_choices(heads.kv_heads, choice.blocks, choice.tokens,
+                                             /*counts_partial=*/true);
+      softmax.block_tokens = choice.tokens;
+    }
     device_.attention(batch, qkv, cache_, softmax, output);
     return staging_.get(output);
   }
@@ -131,6 +137,23 @@ class AttentionRun {
 };
 
 }  // namespace
+
+void add_block_cases(std::vector<OpCase>& cases) {
+  for (const AttentionCase& scenario : std::vector<AttentionCase>{
+           {"decode", {36, 2, 128}, false, {{700, 1}, {3, 1}, {255, 2}}, {.blocks = {128, 2}}},
+           {"prompt", {3, 1, 24}, false, {{100, 170}}, {.blocks = {64, 2}}},
+           {"own block alone", {2, 2, 64}, false, {{318, 4}}, {.blocks = {64, 1}}},
+           {"in fp8",
+            {4, 2, 32},
+            false,
+            {{530, 3}},
+            {.format = CacheFormat::fp8, .blocks = {64, 3}}}}) {
+    cases.push_back({fmt::format("attention over blocks, {}", scenario.name), attention_tolerance,
+                     [=](Device& device) {
+                       return AttentionRun(device, scenario).observe(Observed::attention);
+                     }});
+  }
+}
 
 void add_attention_cases(std::vector<OpCase>& cases) {
   constexpr CacheFormat fp8 = CacheFormat::fp8;

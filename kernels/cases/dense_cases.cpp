@@ -56,7 +56,7 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
 
   if (gated || op == LinearOp::narrow) {
     const auto output = staging.random_rows<Bf16>(size.rows, size.features);
-    gated ? device.linear_swiglu(input, weight, output)
+    gated ? device.linear_swiglu(input, weight, input.count % 2 == 0 ? gelu_tanh : Glu{}, output)
           : device.linear_narrow(input, weight, output);
     return staging.get(output);
   }

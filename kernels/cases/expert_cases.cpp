@@ -13,7 +13,7 @@ namespace infersweep::kernels::cases {
 namespace {
 
 /// Each route's expert, then its weight, both as sizes near one.
-std::vector<float> run_route(Device& device, Router router, bool has_ties) {
+std::vector<float> run_route(Device& device, Router router, bool has_ties, bool by_token) {
   constexpr int rows = 7;
   Staging staging(device, router.experts);
   const int width = router.experts + 1;
@@ -21,12 +21,19 @@ std::vector<float> run_route(Device& device, Router router, bool has_ties) {
   for (float& logit : logits) {
     logit = has_ties ? static_cast<float>(logit > 0) : logit;
   }
-  if (router.scoring == Scoring::sigmoid && !has_ties) {
+  if (router.scoring != Scoring::softmax && !has_ties) {
     std::vector<float> bias = staging.random_floats(router.experts, 0.2F);
     for (float& value : bias) {
       value -= 2;  // A dropped group must lose even to negative scores.
     }
     router.choice_bias = staging.put(bias);
+  }
+  if (by_token) {
+    std::vector<float> table(9 * router.chosen);
+    std::ranges::generate(table,
+                          [&] { return static_cast<float>(staging.random_below(router.experts)); });
+    router.token_experts = staging.put(table);
+    router.tokens = staging.put(std::vector<std::int32_t>{8, 0, 3, 3, 1, 7, 5});
   }
   const Rows<Route> routes = staging.filled_rows(rows, router.chosen, Route{});
   device.route(Rows<float>{staging.put(logits), rows, width}, router, routes);
@@ -98,7 +105,7 @@ std::vector<float> run_experts(Device& device, WeightFormat format, const Expert
       staging.random_weight({format, 2 * width, layout.hidden_size, true}, /*with_bias=*/false),
       staging.random_weight({format, layout.hidden_size, width}, /*with_bias=*/false),
       scenario.rows % 2 == 1 ? staging.random_rows<float>(scenario.rows, 3) : Rows<float>{},
-      staging.random_rows<Bf16>(scenario.rows, width).data};
+      staging.random_rows<Bf16>(scenario.rows, width).data, experts.glu};
   const auto share = staging.random_rows<Bf16>(scenario.rows, layout.hidden_size);
   device.mix_experts(input, routes, experts, &shared,
                      {output, scenario.gives_share ? share.data : nullptr});
@@ -120,15 +127,19 @@ std::vector<float> run_gated(Device& device, int rows, int features) {
 }
 
 void add_route_cases(std::vector<OpCase>& cases) {
-  const auto add = [&](const char* name, const Router& router, bool has_ties = false) {
-    cases.push_back({fmt::format("route {}", name), fp32_tolerance,
-                     [=](Device& device) { return run_route(device, router, has_ties); }});
+  const auto add = [&](const char* name, const Router& router, bool has_ties = false,
+                       bool by_token = false) {
+    cases.push_back({fmt::format("route {}", name), fp32_tolerance, [=](Device& device) {
+                       return run_route(device, router, has_ties, by_token);
+                     }});
   };
   add("one of one", {1, 1});
   add("softmax", {128, 8});
   add("softmax as it is", {.experts = 70, .chosen = 3, .normalises = false});
   add("the most", {max_experts, max_chosen_experts});
   add("sigmoid", {256, 8, Scoring::sigmoid, 1, 1, true, 2.5F});
+  add("root of softplus", {384, 6, Scoring::root_softplus, 1, 1, true, 2.5F});
+  add("by token", {40, 6, Scoring::root_softplus}, /*has_ties=*/false, /*by_token=*/true);
   add("groups", {256, 8, Scoring::sigmoid, 8, 4, true, 2.5F});
   add("small groups", {64, 6, Scoring::sigmoid, max_expert_groups, 3, false, 2});
   add("ties", {90, 5}, /*has_ties=*/true);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -49,6 +50,20 @@ class LatentRun {
     const Rows<std::int32_t> selected = select();
     const auto positions = staging_.get(selected.data, selected.count * selected.width);
     return {positions.begin(), positions.end()};
+  }
+
+  /// The indexer's `tokens` then count blocks.
+  std::vector<float> block_selection(int block_tokens, int local) {
+    const auto [heads, size, blocks] = scenario_.indexer;
+    const Rotation rotation{0, scenario_.rope_size};
+    const TokenCache keys =
+        fill_cache(size, random_norm(size, /*with_bias=*/false), rotation, CacheFormat::bf16);
+    const Batch batch = steps_.fresh();
+    const Heads<Bf16> queries = make_queries(batch, heads, size, rotation);
+    const auto selected = staging_.filled_rows(batch.rows * heads, blocks, std::int32_t{-1});
+    device_.select_blocks(batch, queries, keys, {block_tokens, blocks, local}, selected);
+    const auto numbers = staging_.get(selected.data, selected.count * selected.width);
+    return {numbers.begin(), numbers.end()};
   }
 
   std::vector<float> attention() {
@@ -228,6 +243,15 @@ void add_latent_cases(std::vector<OpCase>& cases) {
     }
     cases.push_back({fmt::format("latent_attention {}", scenario.name), attention_tolerance,
                      [=](Device& device) { return LatentRun(device, scenario).attention(); }});
+  }
+  for (const auto& [scenario, block_tokens, local] :
+       {std::tuple(LatentCase{"ragged", 4, 32, 16, {{190, 5}, {700, 1}, {7, 1}}, bf16, {4, 128, 3}},
+                   64, 1),
+        {{"most heads", 16, 32, 8, {{800, 1}}, bf16, {max_block_index_heads, 32, 4}}, 128, 2}}) {
+    cases.push_back({fmt::format("select_blocks {}", scenario.name), 0,
+                     [own = scenario, tokens = block_tokens, forced = local](Device& device) {
+                       return LatentRun(device, own).block_selection(tokens, forced);
+                     }});
   }
   add_mix_cases(
       cases,

@@ -12,6 +12,9 @@ std::vector<OpCase> all_cases() {
   add_expert_cases(cases);
   add_attention_cases(cases);
   add_latent_cases(cases);
+  add_compressed_cases(cases);
+  add_block_cases(cases);
+  add_stream_cases(cases);
   add_delta_cases(cases);
   add_sample_cases(cases);
   return cases;

@@ -35,6 +35,9 @@ void add_dense_cases(std::vector<OpCase>& cases);
 void add_expert_cases(std::vector<OpCase>& cases);
 void add_attention_cases(std::vector<OpCase>& cases);
 void add_latent_cases(std::vector<OpCase>& cases);
+void add_compressed_cases(std::vector<OpCase>& cases);
+void add_block_cases(std::vector<OpCase>& cases);
+void add_stream_cases(std::vector<OpCase>& cases);
 void add_delta_cases(std::vector<OpCase>& cases);
 void add_sample_cases(std::vector<OpCase>& cases);
 

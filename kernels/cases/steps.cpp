@@ -35,13 +35,34 @@ Batch Steps::fresh() {
   return step(/*is_fresh=*/true);
 }
 
-Rows<float> Steps::angles(Device& device, const Batch& batch, int size) {
+Rows<std::int32_t> Steps::random_choices(int lists, int width, int run, bool counts_partial) {
+  std::vector<std::int32_t> choices;
+  for (const auto [cached, fresh] : sequences_) {
+    for (int list = 0; list < fresh * lists; ++list) {
+      const int tokens = cached + list / lists + 1;
+      std::vector<std::int32_t> kept(
+          std::max(counts_partial ? divide_up(tokens, run) : tokens / run, width));
+      std::iota(kept.begin(), kept.end(), 0);
+      while (std::ssize(kept) > width) {
+        kept.erase(kept.begin() + staging_.random_below(static_cast<int>(kept.size()) - 1));
+      }
+      choices.insert(choices.end(), kept.begin(), kept.end());
+    }
+  }
+  return {staging_.put(choices), static_cast<int>(choices.size()) / width, width};
+}
+
+float* Steps::frequencies(int size) {
   std::vector<float> frequencies(size / 2);
   for (std::size_t index = 0; index < frequencies.size(); ++index) {
     frequencies[index] = static_cast<float>(std::pow(1e4, -2.0 * index / size));
   }
+  return staging_.put(frequencies);
+}
+
+Rows<float> Steps::angles(Device& device, const Batch& batch, int size) {
   const Rows<float> angles = staging_.filled_rows(batch.rows, size, 0.0F);
-  device.rope_angles(batch, staging_.put(frequencies), 1.1F, angles);
+  device.rope_angles(batch, frequencies(size), 1.1F, angles);
   return angles;
 }
 

@@ -29,6 +29,12 @@ class Steps {
   Batch cached();
   Batch fresh();
 
+  /// Returns `lists` rows for each fresh row, each with `width` ascending numbers of runs of `run`
+  /// tokens. The last is the latest run that is complete, or with `counts_partial` the row's own.
+  Rows<std::int32_t> random_choices(int lists, int width, int run, bool counts_partial);
+
+  float* frequencies(int size);
+
   /// Returns the batch's angles for a rotation of `size` features.
   Rows<float> angles(Device& device, const Batch& batch, int size);
 

@@ -9,7 +9,7 @@ target_compile_options(cpu_paths PRIVATE -O3 -ffp-contract=off)
 infersweep_component(cpu
   SOURCES
     attention_plan.cpp cpu_device.cpp latent_op.cpp linear_op.cpp measure.cpp packing.cpp paths.cpp
-    routing.cpp
+    routing.cpp streams.cpp
     $<TARGET_OBJECTS:cpu_paths>
   PUBLIC kernels)
 target_include_directories(cpu_paths PRIVATE $<TARGET_PROPERTY:cpu,INTERFACE_INCLUDE_DIRECTORIES>)

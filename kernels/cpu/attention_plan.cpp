@@ -6,10 +6,10 @@
 
 namespace infersweep::kernels::cpu {
 
-AttentionPlan::AttentionPlan(int max_rows, int max_sequences, const HeadLayout& heads, int threads)
+AttentionPlan::AttentionPlan(int max_rows, const HeadLayout& heads, int threads)
     : few_tasks_(threads > 1 ? 8 * threads : 0) {
   const std::size_t queries = static_cast<std::size_t>(max_rows) * heads.query_heads;
-  const std::size_t whole = queries / attention_task_queries + max_sequences * heads.kv_heads;
+  const std::size_t whole = queries / attention_task_queries + max_rows * heads.kv_heads;
   const std::size_t pieces = partial_floats / (heads.head_size + softmax_trailer);
   tasks_.reserve(std::max(whole, few_tasks_ + pieces));
   merges_.reserve(few_tasks_);
@@ -25,8 +25,11 @@ void AttentionPlan::plan(const AttentionWork& work, float* partials) {
     const SequenceSpan& span = work.batch.sequences[sequence];
     const int queries = span.rows * group;
     for (int kv_head = 0; kv_head < heads.kv_heads; ++kv_head) {
-      for (int first = 0; first < queries; first += attention_task_queries) {
-        const int count = std::min(attention_task_queries, queries - first);
+      for (int first = 0, count = 0; first < queries; first += count) {
+        // In sparse attention each token has keys of its own.
+        const int left =
+            work.softmax.blocks.data != nullptr ? group - first % group : queries - first;
+        count = std::min(attention_task_queries, left);
         const int keys = span.first_position + divide_up(first + count, group);
         const int first_block =
             work.softmax.first_key(span.first_position + first / group) / key_block;

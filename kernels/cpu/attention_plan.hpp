@@ -14,7 +14,7 @@ class AttentionPlan {
   static constexpr std::size_t partial_floats = std::size_t{1} << 18U;
 
   AttentionPlan() = default;
-  AttentionPlan(int max_rows, int max_sequences, const HeadLayout& heads, int threads);
+  AttentionPlan(int max_rows, const HeadLayout& heads, int threads);
 
   /// `partials` holds partial_floats.
   void plan(const AttentionWork& work, float* partials);

@@ -12,6 +12,7 @@
 #include "cpu/packing.hpp"
 #include "cpu/paths.hpp"
 #include "cpu/routing.hpp"
+#include "cpu/streams.hpp"
 #include "platform/machine.hpp"
 
 namespace infersweep::kernels::cpu {
@@ -86,8 +87,7 @@ class CpuDevice final : public HostDevice {
     workspace_memory_ = allocate(workspace_bytes(limits));
     Arena arena(workspace_memory_.get());
     workspace_ = lay_out_workspace(limits, arena);
-    attention_plan_ =
-        AttentionPlan(limits.rows, limits.sequences, limits.heads, crew_.pool.threads());
+    attention_plan_ = AttentionPlan(limits.rows, limits.heads, crew_.pool.threads());
   }
 
   void embed(const Weight& table, const std::int32_t* tokens, Rows<float> output) override {
@@ -117,8 +117,9 @@ class CpuDevice final : public HostDevice {
     workspace_.linear.run_gated(crew_, input, weight, gates, output);
   }
 
-  void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
-    workspace_.linear.run(crew_, input, weight, {Epilogue::glu, output.data, output.width});
+  void linear_swiglu(Rows<const Bf16> input, const Weight& weight, const Glu& glu,
+                     Rows<Bf16> output) override {
+    workspace_.linear.run(crew_, input, weight, {Epilogue::glu, output.data, output.width, glu});
   }
 
   void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
@@ -134,7 +135,7 @@ class CpuDevice final : public HostDevice {
 
   void route(Rows<const float> logits, const Router& router, Rows<Route> routes) override {
     crew_.for_rows(routes.count,
-                   [&](int row) { route_row(logits.row(row), router, routes.row(row)); });
+                   [&](int row) { route_row(logits.row(row), router, row, routes.row(row)); });
   }
 
   void experts_add(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
@@ -146,8 +147,7 @@ class CpuDevice final : public HostDevice {
                    Rows<float> angles) override {
     const int half = angles.width / 2;
     crew_.for_rows(batch.rows, [&](int row) {
-      const SequenceSpan& sequence = batch.sequences[batch.row_sequences[row]];
-      const auto position = static_cast<float>(sequence.first_position + row - sequence.first_row);
+      const auto position = static_cast<float>(position_of(batch, row));
       for (int index = 0; index < half; ++index) {
         const float angle = position * frequencies[index];
         angles.row(row)[index] = magnitude * std::cos(angle);
@@ -203,6 +203,56 @@ class CpuDevice final : public HostDevice {
                         Rows<const std::int32_t> selected, float scale,
                         Heads<Bf16> output) override {
     workspace_.latent.attend(crew_, {{batch, queries, cache}, selected, scale, output});
+  }
+
+  void turn_heads(Heads<Bf16> heads, Rows<const float> angles, const Rotation& rotation,
+                  bool backwards) override {
+    crew_.for_rows(heads.rows, [&](int row) {
+      for (int head = 0; head < heads.count; ++head) {
+        crew_.kernels.turn_head(heads.at(row, head), angles.row(row), rotation, backwards);
+      }
+    });
+  }
+
+  void select_blocks(const Batch& batch, Heads<const Bf16> queries, const TokenCache& keys,
+                     const BlockChoice& choice, Rows<std::int32_t> selected) override {
+    workspace_.latent.select_blocks(crew_, {batch, queries, keys}, choice, selected);
+  }
+
+  void compress_tokens(const Batch& batch, Rows<const float> inputs,
+                       const Compressor& compressor) override {
+    const CompressWork work{batch, inputs, compressor};
+    crew_.for_rows(batch.rows, [&](int row) { crew_.kernels.keep_compressor_inputs(work, row); });
+    crew_.for_rows(batch.rows, [&](int row) {
+      if ((position_of(batch, row) + 1) % compressor.entries.rate == 0) {
+        crew_.kernels.compress_run(work, row);
+      }
+    });
+  }
+
+  void compressed_attention(const Batch& batch, Heads<const Bf16> queries,
+                            const CompressedContext& context, float scale,
+                            Heads<Bf16> output) override {
+    workspace_.latent.attend(crew_, {{batch, queries, context.entries},
+                                     context.selected,
+                                     scale,
+                                     output,
+                                     context.recent,
+                                     context.window,
+                                     context.sinks});
+  }
+
+  void read_streams(Rows<const float> streams, const StreamMix& mix, Rows<float> output) override {
+    crew_.for_rows(output.count,
+                   [&](int row) { read_row_streams(crew_.kernels, streams, mix, row, output); });
+  }
+
+  void write_streams(Rows<const float> result, Rows<const float> weights,
+                     const StreamLayout& layout, Rows<float> streams) override {
+    crew_.for_rows(result.count, [&](int row) {
+      crew_.kernels.write_streams(result.row(row), result.width, weights.row(row), layout.count,
+                                  streams.row(row));
+    });
   }
 
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,

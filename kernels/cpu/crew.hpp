@@ -8,6 +8,11 @@
 
 namespace infersweep::kernels::cpu {
 
+inline int position_of(const Batch& batch, int row) {
+  const SequenceSpan& sequence = batch.sequences[batch.row_sequences[row]];
+  return sequence.first_position + row - sequence.first_row;
+}
+
 /// The kernels of one instruction set, and the threads that run them.
 struct Crew {
   Crew(const KernelSet& path, int threads) : kernels(path), pool(threads) {}

@@ -169,10 +169,23 @@ struct LatentWork {
   Rows<const std::int32_t> selected;
   float scale;
   Heads<Bf16> output;
+
+  // Only compressed attention has these; see CompressedContext.
+  RecentTokens recent;
+  int window = 0;
+  const float* sinks = nullptr;
+};
+
+struct CompressWork {
+  Batch batch;
+  Rows<const float> inputs;
+  Compressor compressor;
 };
 
 inline constexpr int latent_task_heads = panel_columns;
 inline constexpr int latent_block = 64;  ///< A block has this many tokens.
+
+static_assert(block_token_multiple % page_tokens == 0 && block_token_multiple % latent_block == 0);
 
 /// This is an odd number of cache lines.
 inline constexpr int latent_row_words = max_latent_size + 16;
@@ -218,6 +231,9 @@ struct KernelSet {
   void (*rms_norm)(const float* input, int width, const float* scale, float epsilon, Bf16* output);
   void (*apply_gates)(const float* gates, int width, Bf16* values);
   void (*add_scaled)(const float* values, float factor, int width, float* sums);
+  /// Replaces a row's streams by their mix, and adds `result` to each.
+  void (*write_streams)(const float* result, int width, const float* weights, int count,
+                        float* streams);
 
   void (*prepare_operand)(const LinearWork& work, const Bf16* input, int row);
   void (*linear)(const LinearWork& work, int first_row, int rows, int panel,
@@ -235,6 +251,14 @@ struct KernelSet {
   /// Adds the task's heads to the score of each token that its row sees.
   void (*score_tokens)(const LatentQueries& queries, const LatentTask& task,
                        const float* head_weights, const LatentScratch& scratch, float* totals);
+  /// Gives each of the task's heads a row of `peaks`, with its highest score in each block of
+  /// `block_tokens` tokens that its row sees.
+  void (*score_blocks)(const LatentQueries& queries, const LatentTask& task, int block_tokens,
+                       const LatentScratch& scratch, Rows<float> peaks);
+  void (*turn_head)(Bf16* head, const float* angles, const Rotation& rotation, bool backwards);
+  void (*keep_compressor_inputs)(const CompressWork& work, int row);
+  /// The row must end a run, all of whose inputs have been kept.
+  void (*compress_run)(const CompressWork& work, int row);
   void (*attend_latents)(const LatentWork& work, const LatentTask& task,
                          const LatentScratch& scratch);
 

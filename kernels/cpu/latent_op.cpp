@@ -1,6 +1,7 @@
 #include "cpu/latent_op.hpp"
 
 #include <cmath>
+#include <limits>
 
 namespace infersweep::kernels::cpu {
 namespace {
@@ -41,8 +42,7 @@ void LatentOp::select(Crew& crew, const LatentQueries& queries, Rows<const float
                       Rows<std::int32_t> selected) const {
   const Batch& batch = queries.batch;
   crew.pool.run(batch.rows, [&](int row, int thread) {
-    const SequenceSpan& sequence = batch.sequences[batch.row_sequences[row]];
-    const int visible = sequence.first_position + row - sequence.first_row + 1;
+    const int visible = queries.cache.entries_at(position_of(batch, row));
     if (visible <= selected.width) {
       return;
     }
@@ -55,6 +55,27 @@ void LatentOp::select(Crew& crew, const LatentQueries& queries, Rows<const float
     }
     list_best({scratch.scores, scratch.scores + visible}, scratch.ranked,
               {selected.row(row), selected.row(row + 1)});
+  });
+}
+
+void LatentOp::select_blocks(Crew& crew, const LatentQueries& queries, const BlockChoice& choice,
+                             Rows<std::int32_t> selected) const {
+  const int heads = queries.heads.count;
+  crew.pool.run(queries.batch.rows, [&](int row, int thread) {
+    const int blocks = position_of(queries.batch, row) / choice.tokens + 1;
+    if (blocks <= selected.width) {
+      return;
+    }
+    // There are far fewer heads than a block has tokens, so all their scores fit.
+    const ThreadScratch& scratch = scratch_[thread];
+    const Rows<float> peaks{scratch.scores, heads, blocks};
+    crew.kernels.score_blocks(queries, {row, 0, heads}, choice.tokens, scratch.tiles, peaks);
+    for (int head = 0; head < heads; ++head) {
+      const std::span scores(peaks.row(head), peaks.row(head + 1));
+      std::ranges::fill(scores.last(choice.local), std::numeric_limits<float>::infinity());
+      const int list = row * heads + head;
+      list_best(scores, scratch.ranked, {selected.row(list), selected.row(list + 1)});
+    }
   });
 }
 

@@ -17,6 +17,8 @@ class LatentOp {
 
   void select(Crew& crew, const LatentQueries& queries, Rows<const float> head_weights,
               Rows<std::int32_t> selected) const;
+  void select_blocks(Crew& crew, const LatentQueries& queries, const BlockChoice& choice,
+                     Rows<std::int32_t> selected) const;
   void attend(Crew& crew, const LatentWork& work) const;
 
  private:

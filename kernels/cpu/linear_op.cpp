@@ -31,7 +31,8 @@ LinearOp::LinearOp(const StepLimits& limits, const Crew& crew, Arena& arena) {
     scratch_.push_back({.sums = arena.take<float>(linear_task_rows * panel_columns),
                         .panel = arena.take<std::byte>(pass_bytes),
                         .scales = arena.take<float>(groups_per_pass * panel_columns)});
-    head_operands_.push_back(arena.take<std::byte>(operand_bytes(head_rows, max_latent_size)));
+    head_operands_.push_back(
+        arena.take<std::byte>(operand_bytes(head_rows, limits.latent.head_columns)));
   }
 
   const ExpertLayout& experts = limits.experts;

@@ -45,19 +45,27 @@ void drop_groups(std::span<float> merits, const Router& router) {
   }
 }
 
+/// Returns the score of an expert whose score does not depend on the others.
+float own_score(float logit, Scoring scoring) {
+  if (scoring == Scoring::sigmoid) {
+    return sigmoid(logit);
+  }
+  return std::sqrt(std::max(logit, 0.0F) + std::log1p(std::exp(-std::abs(logit))));
+}
+
 }  // namespace
 
 float sigmoid(float value) {
   return 1 / (1 + std::exp(-value));
 }
 
-void route_row(const float* logits, const Router& router, Route* routes) {
+void route_row(const float* logits, const Router& router, int row, Route* routes) {
   const bool is_softmax = router.scoring == Scoring::softmax;
   std::array<float, max_experts> storage;
   const std::span merits = std::span(storage).first(router.experts);
   for (int expert = 0; expert < router.experts; ++expert) {
     // A softmax keeps the order of its logits.
-    const float score = is_softmax ? logits[expert] : sigmoid(logits[expert]);
+    const float score = is_softmax ? logits[expert] : own_score(logits[expert], router.scoring);
     const float bias = router.choice_bias == nullptr ? 0 : router.choice_bias[expert];
     merits[expert] = in_the_running(score + bias);
   }
@@ -67,10 +75,14 @@ void route_row(const float* logits, const Router& router, Route* routes) {
 
   const std::span chosen(routes, router.chosen);
   float total = 1e-20F;
+  const float* listed = router.token_experts == nullptr
+                            ? nullptr
+                            : router.token_experts + router.tokens[row] * router.chosen;
   for (Route& route : chosen) {
-    route.expert = take_best(merits);
+    route.expert = listed == nullptr ? take_best(merits) : static_cast<int>(*listed++);
     const float logit = logits[route.expert];
-    route.weight = is_softmax ? std::exp(logit - logits[routes->expert]) : sigmoid(logit);
+    route.weight =
+        is_softmax ? std::exp(logit - logits[routes->expert]) : own_score(logit, router.scoring);
     total += route.weight;
   }
   if (!router.normalises) {

@@ -27,6 +27,14 @@ std::span<const SequenceSpan> known_sequences(const Batch& batch) {
   return {batch.host_sequences, batch.host_sequences == nullptr ? 0U : batch.sequence_count};
 }
 
+bool may_skip_blocks(const Batch& batch, const Softmax& softmax) {
+  const auto is_long = [&](const SequenceSpan& sequence) {
+    return sequence.first_position + sequence.rows > softmax.blocks.width * softmax.block_tokens;
+  };
+  return softmax.blocks.data != nullptr &&
+         (batch.host_sequences == nullptr || std::ranges::any_of(known_sequences(batch), is_long));
+}
+
 }  // namespace
 
 AttentionLengths lengths_of(const DenseAttention& attention, const SequenceSpan& sequence) {
@@ -154,10 +162,32 @@ void AttentionOp::split_keys(Queue& queue, AttentionArguments arguments) const {
                arguments);
 }
 
+void AttentionOp::attend_blocks(Queue& queue, AttentionArguments arguments) const {
+  const HeadLayout& heads = arguments.cache.heads;
+  const int rows = arguments.batch.rows;
+  const int size = padded_head_size(heads.head_size);
+  const int pages = arguments.softmax.blocks.width * arguments.softmax.block_tokens / page_tokens;
+  const int splits = std::clamp(wanted_splits_ / rows, 1, pages);
+  const int warps =
+      rows * heads.kv_heads * divide_up(heads.query_heads / heads.kv_heads, tile_size) * splits;
+  arguments.splits = {splits, size, split_weights_, split_values_};
+  queue.launch(kernel_for(fmt::format("attend_blocks_{}", size), arguments.cache.format),
+               {divide_up(warps, decode_block_warps), queue.threads_in(decode_block_warps)},
+               arguments);
+  if (splits > 1) {
+    queue.launch("merge_block_splits",
+                 {rows * heads.query_heads, plain_block_threads, sizeof(MergeShared)}, arguments);
+  }
+}
+
 void AttentionOp::run(Queue& queue, const Batch& batch, Rows<const float> qkv, const KvCache& cache,
                       Softmax softmax, Rows<Bf16> output) const {
   softmax.scale *= cache.key_scale * log2_e;
   AttentionArguments arguments{batch, qkv, cache, softmax, output};
+  if (may_skip_blocks(batch, softmax)) {
+    attend_blocks(queue, arguments);
+    return;
+  }
   const SequenceSpan any_captured{.rows = batch.rows / batch.sequence_count};
   const std::span<const SequenceSpan> sequences =
       batch.host_sequences == nullptr ? std::span(&any_captured, 1) : known_sequences(batch);

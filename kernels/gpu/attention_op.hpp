@@ -31,6 +31,7 @@ class AttentionOp {
   bool run_prompts_on_library(Queue& queue, const AttentionArguments& arguments) const;
   void prefill(Queue& queue, const AttentionArguments& arguments) const;
   void split_keys(Queue& queue, AttentionArguments arguments) const;
+  void attend_blocks(Queue& queue, AttentionArguments arguments) const;
 
   Tiles tiles_ = Tiles::portable;
   int verified_rows_ = 1;

@@ -17,10 +17,8 @@ int most_runs(int routes, int experts, int run_rows) {
 }
 
 bool can_join(const Experts& experts, const SharedExpert* shared) {
-  const Glu plain;
   return shared != nullptr && shared->gate_up.shape == experts.gate_up.first.shape &&
-         shared->down.shape == experts.down.first.shape && experts.glu.limit == plain.limit &&
-         experts.glu.sharpness == plain.sharpness && experts.glu.up_offset == plain.up_offset;
+         shared->down.shape == experts.down.first.shape && shared->glu == experts.glu;
 }
 
 }  // namespace
@@ -206,7 +204,8 @@ void ExpertsOp::run(Queue& queue, const LinearOp& linear, const Operands& operan
 
   if (shared != nullptr && !joins_shared) {
     const Rows<Bf16> activated{shared->activated, input.count, shared->down.shape.columns};
-    linear.run(queue, input, shared->gate_up, {Epilogue::glu, activated.data, activated.width});
+    linear.run(queue, input, shared->gate_up,
+               {Epilogue::glu, activated.data, activated.width, shared->glu});
     linear.run(queue, activated, shared->down, {Epilogue::store, shared_results_, input.width});
   }
   const LinearOutput output =

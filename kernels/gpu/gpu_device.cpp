@@ -219,8 +219,9 @@ class GpuDevice final : public Device {
     workspace_.experts.run_gated(queue_, workspace_.linear, input, weight, gates, output);
   }
 
-  void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
-    workspace_.linear.run(queue_, input, weight, {Epilogue::glu, output.data, output.width});
+  void linear_swiglu(Rows<const Bf16> input, const Weight& weight, const Glu& glu,
+                     Rows<Bf16> output) override {
+    workspace_.linear.run(queue_, input, weight, {Epilogue::glu, output.data, output.width, glu});
   }
 
   void linear_heads(Heads<const Bf16> input, const WeightStack& weights,
@@ -312,6 +313,42 @@ class GpuDevice final : public Device {
       }
     }
     mix_absorbed(batch, mix, done, batch.rows - done, output);
+  }
+
+  void turn_heads(Heads<Bf16> heads, Rows<const float> angles, const Rotation& rotation,
+                  bool backwards) override {
+    queue_.launch("turn_heads",
+                  {heads.rows * divide_up(heads.count * rotation.size / 2, plain_block_threads),
+                   plain_block_threads},
+                  TurnArguments{heads, angles, rotation, backwards});
+  }
+
+  void select_blocks(const Batch& batch, Heads<const Bf16> queries, const TokenCache& keys,
+                     const BlockChoice& choice, Rows<std::int32_t> selected) override {
+    workspace_.latent.select_blocks(queue_, batch, queries, keys, choice, selected);
+  }
+
+  void compress_tokens(const Batch& batch, Rows<const float> inputs,
+                       const Compressor& compressor) override {
+    queue_.launch("compress_tokens", {batch.rows, plain_block_threads, sizeof(ReductionSlots)},
+                  CompressArguments{batch, inputs, compressor});
+  }
+
+  void compressed_attention(const Batch& batch, Heads<const Bf16> queries,
+                            const CompressedContext& context, float scale,
+                            Heads<Bf16> output) override {
+    workspace_.latent.attend_compressed(queue_, batch, queries, context, scale, output);
+  }
+
+  void read_streams(Rows<const float> streams, const StreamMix& mix, Rows<float> output) override {
+    queue_.launch("read_streams", {output.count * row_slices(output.width), plain_block_threads},
+                  ReadStreamsArguments{streams, mix, output});
+  }
+
+  void write_streams(Rows<const float> result, Rows<const float> weights,
+                     const StreamLayout& layout, Rows<float> streams) override {
+    queue_.launch("write_streams", {result.count * row_slices(result.width), plain_block_threads},
+                  WriteStreamsArguments{result, weights, layout.count, streams});
   }
 
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "core/numbers.hpp"
 #include "gpu/weights.hpp"
 
@@ -39,31 +41,63 @@ LatentOp::LatentOp(const StepLimits& limits, int compute_units, Arena& arena)
   }
 }
 
+int LatentOp::longest_of(const Batch& batch) const {
+  if (batch.host_sequences == nullptr) {
+    return scores_.width;
+  }
+  int longest = 0;
+  for (const SequenceSpan& sequence : std::span(batch.host_sequences, batch.sequence_count)) {
+    longest = std::max(longest, sequence.first_position + sequence.rows);
+  }
+  return longest;
+}
+
+int LatentOp::scoring_splits(int rows, int runs) const {
+  return std::min(divide_up(compute_units_ * scoring_warps_per_unit, rows), runs);
+}
+
 void LatentOp::select(Queue& queue, const Batch& batch, Heads<const Bf16> queries,
                       Rows<const float> head_weights, const TokenCache& keys,
                       Rows<std::int32_t> selected) const {
-  int longest = scores_.width;
-  if (batch.host_sequences != nullptr) {
-    longest = 0;
-    for (const SequenceSpan& sequence : std::span(batch.host_sequences, batch.sequence_count)) {
-      longest = std::max(longest, sequence.first_position + sequence.rows);
-    }
-  }
+  const int longest = longest_of(batch) / keys.rate;
   if (longest <= selected.width) {
     return;  // No row can see more than it may choose.
   }
   const int chunk_rows = scores_.count * scores_.width / longest;
   for (int first = 0; first < batch.rows; first += chunk_rows) {
     const int rows = std::min(chunk_rows, batch.rows - first);
-    const int splits = std::min(divide_up(compute_units_ * scoring_warps_per_unit, rows),
-                                divide_up(longest, page_tokens));
+    const int splits = scoring_splits(rows, divide_up(longest, page_tokens));
     const SelectArguments arguments{
         batch, first, splits, queries, head_weights, keys, {scores_.data, rows, longest}, selected};
     queue.launch(
-        "score_tokens",
+        keys.rate == 1 ? "score_tokens" : "score_entries",
         {divide_up(rows * splits, decode_block_warps), queue.threads_in(decode_block_warps)},
         arguments);
     queue.launch("select_tokens", {rows, plain_block_threads, sizeof(SelectShared)}, arguments);
+  }
+}
+
+void LatentOp::select_blocks(Queue& queue, const Batch& batch, Heads<const Bf16> queries,
+                             const TokenCache& keys, const BlockChoice& choice,
+                             Rows<std::int32_t> selected) const {
+  const int blocks = divide_up(longest_of(batch), choice.tokens);
+  if (blocks <= selected.width) {
+    return;
+  }
+  const int heads = queries.count;
+  const int chunk_rows = scores_.count * scores_.width / (heads * blocks);
+  for (int first = 0; first < batch.rows; first += chunk_rows) {
+    const int rows = std::min(chunk_rows, batch.rows - first);
+    const int splits = scoring_splits(rows, blocks);
+    const SelectBlocksArguments arguments{
+        {batch, first, splits, queries, {}, keys, {scores_.data, rows * heads, blocks}, selected},
+        choice};
+    queue.launch(
+        "score_blocks",
+        {divide_up(rows * splits, decode_block_warps), queue.threads_in(decode_block_warps)},
+        arguments);
+    queue.launch("select_blocks", {rows * heads, plain_block_threads, sizeof(SelectShared)},
+                 arguments);
   }
 }
 
@@ -73,11 +107,11 @@ Splits LatentOp::splits_for(int rows) const {
   return splits;
 }
 
-void LatentOp::launch_attention(Queue& queue, const LatentArguments& arguments) {
+void LatentOp::launch_attention(Queue& queue, const char* kind, const LatentArguments& arguments) {
   const Heads<const Bf16>& queries = arguments.queries;
   const int blocks =
       queries.rows * arguments.splits.count * divide_up(queries.count, latent_block_heads);
-  queue.launch(kernel_for("attend_latent", arguments.cache.format),
+  queue.launch(kernel_for(fmt::format("attend_{}", kind), arguments.cache.format),
                {blocks, queue.threads_in(tile_block_warps), sizeof(LatentShared)}, arguments);
 }
 
@@ -88,10 +122,24 @@ void LatentOp::attend(Queue& queue, const Batch& batch, int first_row, Heads<con
                                   queries,  cache,
                                   selected, scale * cache.scale * log2_e,
                                   output,   splits_for(queries.rows)};
-  launch_attention(queue, arguments);
+  attend_and_merge(queue, "latent", arguments);
+}
+
+void LatentOp::attend_compressed(Queue& queue, const Batch& batch, Heads<const Bf16> queries,
+                                 const CompressedContext& context, float scale,
+                                 Heads<Bf16> output) const {
+  attend_and_merge(
+      queue, "compressed",
+      {batch, 0, queries, context.entries, context.selected, scale * context.entries.scale * log2_e,
+       output, splits_for(queries.rows), context.recent, context.window, context.sinks});
+}
+
+void LatentOp::attend_and_merge(Queue& queue, const char* kind, const LatentArguments& arguments) {
+  launch_attention(queue, kind, arguments);
   if (arguments.splits.count > 1) {
-    queue.launch("merge_latent_splits",
-                 {queries.rows * queries.count, plain_block_threads, sizeof(MergeShared)},
+    queue.launch(fmt::format("merge_{}_splits", kind),
+                 {arguments.queries.rows * arguments.queries.count, plain_block_threads,
+                  sizeof(MergeShared)},
                  arguments);
   }
 }
@@ -117,7 +165,7 @@ void LatentOp::mix_few_rows(Queue& queue, const Batch& batch, const LatentMix& m
                                   mix.absorbed, mix.cache,
                                   mix.selected, mix.scale * mix.cache.scale * log2_e,
                                   mix.attended, splits_for(batch.rows)};
-  launch_attention(queue, arguments);
+  launch_attention(queue, "latent", arguments);
   queue.launch(
       "merge_latent_values",
       {batch.rows * layout.heads * divide_up(layout.value_size, value_block_features),

@@ -17,6 +17,12 @@ class LatentOp {
               Rows<const float> head_weights, const TokenCache& keys,
               Rows<std::int32_t> selected) const;
 
+  void select_blocks(Queue& queue, const Batch& batch, Heads<const Bf16> queries,
+                     const TokenCache& keys, const BlockChoice& choice,
+                     Rows<std::int32_t> selected) const;
+  void attend_compressed(Queue& queue, const Batch& batch, Heads<const Bf16> queries,
+                         const CompressedContext& context, float scale, Heads<Bf16> output) const;
+
   /// The views start at `first_row` of the batch, and may end before it does.
   void attend(Queue& queue, const Batch& batch, int first_row, Heads<const Bf16> queries,
               const TokenCache& cache, Rows<const std::int32_t> selected, float scale,
@@ -31,7 +37,14 @@ class LatentOp {
 
  private:
   [[nodiscard]] Splits splits_for(int rows) const;
-  static void launch_attention(Queue& queue, const LatentArguments& arguments);
+
+  /// Returns the most tokens that a sequence of the batch may have.
+  [[nodiscard]] int longest_of(const Batch& batch) const;
+  [[nodiscard]] int scoring_splits(int rows, int runs) const;
+
+  // `kind` is "latent" or "compressed".
+  static void launch_attention(Queue& queue, const char* kind, const LatentArguments& arguments);
+  static void attend_and_merge(Queue& queue, const char* kind, const LatentArguments& arguments);
 
   int compute_units_ = 1;
   Rows<float> scores_;

@@ -90,6 +90,13 @@ struct SelectArguments {
   Rows<std::int32_t> selected;
 };
 
+/// As SelectArguments, but `scores` has a row for each head of each row, and a column for each
+/// block of tokens. Selecting takes a plain block for each of those rows.
+struct SelectBlocksArguments {
+  SelectArguments select;
+  BlockChoice choice;
+};
+
 struct SelectShared {
   /// For each byte of a score in turn, this counts how many candidates have each value.
   int histograms[sizeof(float)][plain_block_threads];
@@ -117,6 +124,11 @@ struct LatentArguments {
   float scale;  ///< It is multiplied by log2(e) and the cache's scale.
   Heads<Bf16> output;
   Splits splits;  ///< These cover each head of each row.
+
+  // Only compressed attention has these; see CompressedContext.
+  RecentTokens recent;
+  int window = 0;
+  const float* sinks = nullptr;
 };
 
 inline constexpr int latent_block_heads = 2 * tile_size;
@@ -198,6 +210,40 @@ struct ExpandedArguments {
   Heads<const Bf16> queries;
   float scale;  ///< It is multiplied by log2(e).
   Heads<Bf16> output;
+};
+
+// Compressed attention and hyper-connections.
+
+/// The kernel takes a thread for each pair of features. Each row starts a plain block.
+struct TurnArguments {
+  Heads<Bf16> heads;
+  Rows<const float> angles;
+  Rotation rotation;
+  bool backwards;
+};
+
+/// The kernel takes a plain block for each row, with a thread for each pair of an entry's features.
+struct CompressArguments {
+  Batch batch;
+  Rows<const float> inputs;
+  Compressor compressor;
+};
+
+static_assert(max_latent_size <= 2 * plain_block_threads);
+
+/// The kernel runs on slices of the output's rows.
+struct ReadStreamsArguments {
+  Rows<const float> streams;
+  StreamMix mix;
+  Rows<float> output;
+};
+
+/// The kernel runs on slices of the result's rows.
+struct WriteStreamsArguments {
+  Rows<const float> result;
+  Rows<const float> weights;
+  int count;
+  Rows<float> streams;
 };
 
 // The gated delta rule.

@@ -19,6 +19,10 @@ class Tokens {
   Tokens(const Batch& batch, int row, const TokenCache& cache)
       : pages_(batch.pages + batch.sequences[batch.row_sequences[row]].first_page), cache_(cache) {}
 
+  Tokens(const Batch& batch, int row, const RecentTokens& recent)
+      : pages_(recent.pages + batch.sequences[batch.row_sequences[row]].first_page),
+        cache_(recent.cache) {}
+
   void write(int position, int first, std::span<const float> values) const {
     std::byte* token = at(position);
     for (const float value : values) {
@@ -44,9 +48,10 @@ class Tokens {
   }
 
  private:
-  [[nodiscard]] std::byte* at(int position) const {
+  [[nodiscard]] std::byte* at(int entry) const {
+    const int position = cache_.last_token_of(entry);
     return cache_.pages + pages_[position / page_tokens] * cache_.page_stride +
-           value_bytes(cache_.format) * cache_.width * (position % page_tokens);
+           value_bytes(cache_.format) * cache_.width * (position % page_tokens / cache_.rate);
   }
 
   const std::int32_t* pages_;
@@ -56,7 +61,7 @@ class Tokens {
 /// A token of a KvCache is its key heads, then its value heads.
 Tokens tokens_of(const Batch& batch, int row, const KvCache& cache, float scale) {
   const int width = 2 * cache.heads.kv_heads * cache.heads.head_size;
-  return {batch, row, {width, cache.pages, cache.page_stride, cache.format, scale}};
+  return {batch, row, TokenCache{width, cache.pages, cache.page_stride, cache.format, scale}};
 }
 
 void rotate(float* head, const float* angles, const Rotation& rotation) {
@@ -111,10 +116,54 @@ struct Context {
   }
 };
 
-std::vector<int> visible_positions(const Batch& batch, int row) {
-  std::vector<int> positions(position_of(batch, row) + 1);
-  std::iota(positions.begin(), positions.end(), 0);
-  return positions;
+/// Returns the entries that a row sees, after any selection.
+std::vector<int> visible_entries(const Batch& batch, int row, const TokenCache& cache,
+                                 Rows<const std::int32_t> selected = {}) {
+  std::vector<int> entries(cache.entries_at(position_of(batch, row)));
+  std::iota(entries.begin(), entries.end(), 0);
+  if (selected.data != nullptr && std::ssize(entries) > selected.width) {
+    entries.assign(selected.row(row), selected.row(row + 1));
+  }
+  return entries;
+}
+
+void list_best(const std::vector<double>& scores, std::span<std::int32_t> best) {
+  std::vector<int> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(
+      order, {}, [&](int at) { return std::pair(std::isnan(scores[at]) ? 0 : -scores[at], at); });
+  std::copy_n(order.begin(), best.size(), best.begin());
+  std::ranges::sort(best);
+}
+
+/// `list` is the number of a row of softmax.blocks.
+bool sees_block_of(int position, int last, const Softmax& softmax, int list) {
+  const Rows<const std::int32_t>& blocks = softmax.blocks;
+  return blocks.data == nullptr || last / softmax.block_tokens < blocks.width ||
+         std::count(blocks.row(list), blocks.row(list + 1), position / softmax.block_tokens) > 0;
+}
+
+/// Returns the weighted means for the run that ends at `last`.
+Vector pool_run(const Tokens& inputs, int last, const Compressor& compressor) {
+  const int rate = compressor.entries.rate;
+  const int size = compressor.size;
+  const int own_first = last + 1 - rate;
+  std::vector<double> sums(size);
+  std::vector<double> totals(size);
+  for (int position = compressor.overlaps ? std::max(own_first - rate, 0) : own_first;
+       position <= last; ++position) {
+    const int half = compressor.overlaps && position >= own_first ? size : 0;
+    const Vector values = inputs.read(position, half, size);
+    const Vector gates = inputs.read(position, compressor.values() + half, size);
+    const float* bias = compressor.gate_bias + position % rate * compressor.values() + half;
+    for (int feature = 0; feature < size; ++feature) {
+      const double weight = std::exp(static_cast<double>(gates[feature]) + bias[feature]);
+      sums[feature] += weight * values[feature];
+      totals[feature] += weight;
+    }
+  }
+  std::ranges::transform(sums, totals, sums.begin(), std::divides());
+  return normalised(sums.data(), size, compressor.norm.scale, compressor.norm.epsilon);
 }
 
 }  // namespace
@@ -158,6 +207,9 @@ void attention(const Batch& batch, Rows<const float> qkv, const KvCache& cache,
     for (int kv_head = 0; kv_head < heads.kv_heads; ++kv_head) {
       Context context;
       for (int position = first; position <= last; ++position) {
+        if (!sees_block_of(position, last, softmax, row * heads.kv_heads + kv_head)) {
+          continue;
+        }
         context.keys.push_back(keys.read(position, kv_head * size, size));
         context.values.push_back(values.read(position, (heads.kv_heads + kv_head) * size, size));
       }
@@ -202,7 +254,7 @@ void store_tokens(const Batch& batch, Heads<const float> input, const TokenNorm&
 void select_tokens(const Batch& batch, Heads<const Bf16> queries, Rows<const float> head_weights,
                    const TokenCache& keys, Rows<std::int32_t> selected) {
   for (int row = 0; row < batch.rows; ++row) {
-    std::vector<int> positions = visible_positions(batch, row);
+    const std::vector<int> positions = visible_entries(batch, row, keys);
     if (std::ssize(positions) <= selected.width) {
       continue;
     }
@@ -213,31 +265,100 @@ void select_tokens(const Batch& batch, Heads<const Bf16> queries, Rows<const flo
         const double match = dot(widen(queries.at(row, head), queries.size).data(), key);
         scores[position] += head_weights.row(row)[head] * std::max(match, 0.0);
       }
-      scores[position] = std::isnan(scores[position]) ? 0 : scores[position];
     }
-    std::ranges::sort(positions, {}, [&](int at) { return std::pair(-scores[at], at); });
-    positions.resize(selected.width);
-    std::ranges::sort(positions);
-    std::ranges::copy(positions, selected.row(row));
+    list_best(scores, {selected.row(row), selected.row(row + 1)});
   }
 }
 
 void latent_attention(const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
                       Rows<const std::int32_t> selected, float scale, Heads<Bf16> output) {
   for (int row = 0; row < batch.rows; ++row) {
-    std::vector<int> positions = visible_positions(batch, row);
-    if (selected.data != nullptr && std::ssize(positions) > selected.width) {
-      positions.assign(selected.row(row), selected.row(row + 1));
-    }
     const Tokens tokens(batch, row, cache);
     Context context;
-    for (const int position : positions) {
+    for (const int position : visible_entries(batch, row, cache, selected)) {
       context.keys.push_back(tokens.read(position, 0, queries.size));
       context.values.push_back(tokens.read(position, 0, output.size));
     }
     for (int head = 0; head < queries.count; ++head) {
       context.attend(widen(queries.at(row, head), queries.size).data(), scale, no_sink,
                      output.at(row, head));
+    }
+  }
+}
+
+void turn_heads(Heads<Bf16> heads, Rows<const float> angles, const Rotation& rotation,
+                bool backwards) {
+  for (int row = 0; row < heads.rows; ++row) {
+    Vector turns(angles.row(row), angles.row(row + 1));
+    for (int sine = rotation.size / 2; backwards && sine < rotation.size; ++sine) {
+      turns[sine] = -turns[sine];
+    }
+    for (int head = 0; head < heads.count; ++head) {
+      Vector values = widen(heads.at(row, head), heads.size);
+      rotate(values.data(), turns.data(), rotation);
+      std::ranges::transform(values, heads.at(row, head), to_bf16);
+    }
+  }
+}
+
+void select_blocks(const Batch& batch, Heads<const Bf16> queries, const TokenCache& keys,
+                   const BlockChoice& choice, Rows<std::int32_t> selected) {
+  constexpr double unbounded = std::numeric_limits<double>::infinity();
+  for (int list = 0; list < batch.rows * queries.count; ++list) {
+    const int row = list / queries.count;
+    const int last = position_of(batch, row);
+    std::vector<double> scores(last / choice.tokens + 1, -unbounded);
+    if (std::ssize(scores) <= selected.width) {
+      continue;
+    }
+    const Vector query = widen(queries.at(row, list % queries.count), queries.size);
+    for (int position = 0; position <= last; ++position) {
+      double& score = scores[position / choice.tokens];
+      score = std::max(score,
+                       dot(query.data(), Tokens(batch, row, keys).read(position, 0, queries.size)));
+    }
+    std::fill_n(scores.rbegin(), choice.local, unbounded);
+    list_best(scores, {selected.row(list), selected.row(list + 1)});
+  }
+}
+
+void compress_tokens(const Batch& batch, Rows<const float> inputs, const Compressor& compressor) {
+  const int rate = compressor.entries.rate;
+  const int pairs = compressor.rotation.size / 2;
+  for (int row = 0; row < batch.rows; ++row) {
+    const int position = position_of(batch, row);
+    const Tokens kept(batch, row, compressor.inputs);
+    kept.write(position, 0, {inputs.row(row), inputs.row(row) + 2 * compressor.values()});
+    if ((position + 1) % rate != 0) {
+      continue;
+    }
+    Vector angles(2 * pairs);
+    for (int pair = 0; pair < pairs; ++pair) {
+      const double angle = static_cast<float>(position + 1 - rate) * compressor.frequencies[pair];
+      angles[pair] = static_cast<float>(compressor.magnitude * std::cos(angle));
+      angles[pairs + pair] = static_cast<float>(compressor.magnitude * std::sin(angle));
+    }
+    Vector entry = pool_run(kept, position, compressor);
+    rotate(entry.data(), angles.data(), compressor.rotation);
+    Tokens(batch, row, compressor.entries).write(position / rate, 0, entry);
+  }
+}
+
+void compressed_attention(const Batch& batch, Heads<const Bf16> queries,
+                          const CompressedContext& context, float scale, Heads<Bf16> output) {
+  for (int row = 0; row < batch.rows; ++row) {
+    Context seen;
+    for (const int entry : visible_entries(batch, row, context.entries, context.selected)) {
+      seen.keys.push_back(Tokens(batch, row, context.entries).read(entry, 0, queries.size));
+    }
+    const int newest = position_of(batch, row);
+    for (int token = std::max(newest + 1 - context.window, 0); token <= newest; ++token) {
+      seen.keys.push_back(Tokens(batch, row, context.recent).read(token, 0, queries.size));
+    }
+    seen.values = seen.keys;
+    for (int head = 0; head < queries.count; ++head) {
+      seen.attend(widen(queries.at(row, head), queries.size).data(), scale,
+                  context.sinks == nullptr ? no_sink : context.sinks[head], output.at(row, head));
     }
   }
 }

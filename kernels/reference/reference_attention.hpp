@@ -25,4 +25,12 @@ void select_tokens(const Batch& batch, Heads<const Bf16> queries, Rows<const flo
 void latent_attention(const Batch& batch, Heads<const Bf16> queries, const TokenCache& cache,
                       Rows<const std::int32_t> selected, float scale, Heads<Bf16> output);
 
+void turn_heads(Heads<Bf16> heads, Rows<const float> angles, const Rotation& rotation,
+                bool backwards);
+void select_blocks(const Batch& batch, Heads<const Bf16> queries, const TokenCache& keys,
+                   const BlockChoice& choice, Rows<std::int32_t> selected);
+void compress_tokens(const Batch& batch, Rows<const float> inputs, const Compressor& compressor);
+void compressed_attention(const Batch& batch, Heads<const Bf16> queries,
+                          const CompressedContext& context, float scale, Heads<Bf16> output);
+
 }  // namespace infersweep::kernels::reference

@@ -11,6 +11,7 @@
 #include "reference/reference_delta.hpp"
 #include "reference/reference_route.hpp"
 #include "reference/reference_sample.hpp"
+#include "reference/reference_streams.hpp"
 #include "reference/scalars.hpp"
 
 namespace infersweep::kernels::reference {
@@ -104,7 +105,8 @@ std::vector<Bf16> activate(const std::vector<double>& sums, const Glu& glu) {
   for (std::size_t feature = 0; feature < output.size(); ++feature) {
     const double gate = std::min<double>(sums[feature], glu.limit);
     const double up = std::clamp<double>(sums[output.size() + feature], -glu.limit, glu.limit);
-    const double value = (up + glu.up_offset) * gate * sigmoid(glu.sharpness * gate);
+    const double value = (up + glu.up_offset) * gate *
+                         sigmoid(glu.sharpness * gate + glu.cubic * gate * gate * gate);
     output[feature] = to_bf16(static_cast<float>(value));
   }
   return output;
@@ -208,9 +210,10 @@ class ReferenceDevice final : public HostDevice {
     }
   }
 
-  void linear_swiglu(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
+  void linear_swiglu(Rows<const Bf16> input, const Weight& weight, const Glu& glu,
+                     Rows<Bf16> output) override {
     for (int row = 0; row < input.count; ++row) {
-      std::ranges::copy(activate(project(input.row(row), weight, info_), {}), output.row(row));
+      std::ranges::copy(activate(project(input.row(row), weight, info_), glu), output.row(row));
     }
   }
 
@@ -235,7 +238,7 @@ class ReferenceDevice final : public HostDevice {
 
   void route(Rows<const float> logits, const Router& router, Rows<Route> routes) override {
     for (int row = 0; row < routes.count; ++row) {
-      std::ranges::copy(route_row(logits.row(row), router), routes.row(row));
+      std::ranges::copy(route_row(logits.row(row), router, row), routes.row(row));
     }
   }
 
@@ -304,6 +307,36 @@ class ReferenceDevice final : public HostDevice {
                         Rows<const std::int32_t> selected, float scale,
                         Heads<Bf16> output) override {
     reference::latent_attention(batch, queries, cache, selected, scale, output);
+  }
+
+  void turn_heads(Heads<Bf16> heads, Rows<const float> angles, const Rotation& rotation,
+                  bool backwards) override {
+    reference::turn_heads(heads, angles, rotation, backwards);
+  }
+
+  void select_blocks(const Batch& batch, Heads<const Bf16> queries, const TokenCache& keys,
+                     const BlockChoice& choice, Rows<std::int32_t> selected) override {
+    reference::select_blocks(batch, queries, keys, choice, selected);
+  }
+
+  void compress_tokens(const Batch& batch, Rows<const float> inputs,
+                       const Compressor& compressor) override {
+    reference::compress_tokens(batch, inputs, compressor);
+  }
+
+  void compressed_attention(const Batch& batch, Heads<const Bf16> queries,
+                            const CompressedContext& context, float scale,
+                            Heads<Bf16> output) override {
+    reference::compressed_attention(batch, queries, context, scale, output);
+  }
+
+  void read_streams(Rows<const float> streams, const StreamMix& mix, Rows<float> output) override {
+    reference::read_streams(streams, mix, output);
+  }
+
+  void write_streams(Rows<const float> result, Rows<const float> weights,
+                     const StreamLayout& layout, Rows<float> streams) override {
+    reference::write_streams(result, weights, layout, streams);
   }
 
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,

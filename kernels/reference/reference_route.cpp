@@ -24,6 +24,11 @@ std::vector<double> scores_of(std::span<const float> logits, Scoring scoring) {
     std::ranges::transform(logits, scores.begin(), sigmoid);
     return scores;
   }
+  if (scoring == Scoring::root_softplus) {
+    std::ranges::transform(logits, scores.begin(),
+                           [](double logit) { return std::sqrt(std::log1p(std::exp(logit))); });
+    return scores;
+  }
   const double peak = *std::ranges::max_element(logits);
   std::ranges::transform(logits, scores.begin(), [&](double one) { return std::exp(one - peak); });
   const double total = std::reduce(scores.begin(), scores.end());
@@ -49,7 +54,7 @@ void drop_groups(std::span<double> merits, const Router& router) {
 
 }  // namespace
 
-std::vector<Route> route_row(const float* logits, const Router& router) {
+std::vector<Route> route_row(const float* logits, const Router& router, int row) {
   const std::vector<double> scores = scores_of({logits, logits + router.experts}, router.scoring);
   std::vector<double> merits = scores;
   for (int expert = 0; router.choice_bias != nullptr && expert < router.experts; ++expert) {
@@ -63,6 +68,10 @@ std::vector<Route> route_row(const float* logits, const Router& router) {
   }
   std::vector<int> chosen = ranking(merits);
   chosen.resize(router.chosen);
+  for (int place = 0; router.token_experts != nullptr && place < router.chosen; ++place) {
+    chosen[place] =
+        static_cast<int>(router.token_experts[router.tokens[row] * router.chosen + place]);
+  }
 
   double total = 1e-20;
   for (const int expert : chosen) {

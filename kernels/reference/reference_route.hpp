@@ -6,6 +6,6 @@
 
 namespace infersweep::kernels::reference {
 
-std::vector<Route> route_row(const float* logits, const Router& router);
+std::vector<Route> route_row(const float* logits, const Router& router, int row);
 
 }  // namespace infersweep::kernels::reference

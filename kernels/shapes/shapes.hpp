@@ -2,6 +2,8 @@
 
 // The sizes and settings of a layer's parts, which a model's config gives and the kernels take.
 
+#include <cstdint>
+
 namespace infersweep::kernels {
 
 /// Grouped-query attention. A row of "qkv" holds all query heads, then all key heads, then all
@@ -16,7 +18,11 @@ inline constexpr int max_experts = 1024;
 inline constexpr int max_chosen_experts = 32;
 inline constexpr int max_expert_groups = 32;
 
-enum class Scoring { softmax, sigmoid };
+enum class Scoring {
+  softmax,
+  sigmoid,
+  root_softplus,  ///< A score is sqrt(log(1 + exp(logit))).
+};
 
 /// Chooses the experts with the highest score plus bias, and among equals the lowest. With several
 /// groups, only from those whose two best sum highest. An expert's weight has no bias in it.
@@ -28,16 +34,60 @@ struct Router {
   int kept_groups = 1;
   bool normalises = true;  ///< It divides a row's weights by their sum, ahead of `scale`.
   float scale = 1;
-  const float* choice_bias = nullptr;  ///< [experts], only with sigmoid scores; or null.
+  const float* choice_bias = nullptr;  ///< [experts], not with softmax scores; or null.
+
+  /// [vocabulary][chosen], or null. If it is set, a row takes the experts that it lists for the
+  /// row's token, in that order, and the scores only weigh them. It is not used with softmax
+  /// scores.
+  const float* token_experts = nullptr;
+  const std::int32_t* tokens = nullptr;  ///< [rows], only with `token_experts`.
 };
 
 /// A gated linear unit, which computes (clamp(up, -limit, limit) + up_offset) * g *
-/// sigmoid(sharpness * g), where g = min(gate, limit). The defaults make a SwiGLU.
+/// sigmoid(sharpness * g + cubic * g^3), where g = min(gate, limit). The defaults make a SwiGLU.
 struct Glu {
   float limit = __builtin_huge_valf();
   float sharpness = 1;
   float up_offset = 0;
+  float cubic = 0;
+
+  bool operator==(const Glu&) const = default;
 };
+
+/// This is the GELU that is approximated with tanh, since 1 + tanh(x) = 2 * sigmoid(2 * x).
+inline constexpr Glu gelu_tanh{.sharpness = 1.5957691216F, .cubic = 1.5957691216F * 0.044715F};
+
+/// Sparse attention in which each KV head of each row sees a few blocks of consecutive tokens.
+struct BlockChoice {
+  int tokens = 0;  ///< A block has this many, a multiple of block_token_multiple; or 0 for none.
+  int blocks = 0;  ///< A row sees at most this many.
+  int local = 1;   ///< This many are always among them, up to the row's own. It is at least 1.
+};
+
+/// The pages of the CPU and of the GPU divide this.
+inline constexpr int block_token_multiple = 64;
+inline constexpr int max_block_index_heads = 16;
+inline constexpr int max_block_head_size = 128;
+
+inline constexpr int max_streams = 4;
+
+/// Hyper-connections, in which the residual is several streams. Each part of a layer reads a
+/// weighted sum of them, and its result is added to each after they have been mixed.
+struct StreamLayout {
+  int count = 0;
+  int sinkhorn_rounds = 0;
+  float epsilon = 0;
+
+  /// A row has this many logits: of the weights that read, of those that write, and of the mixing
+  /// matrix by source and then by target.
+  [[nodiscard, gnu::always_inline]] constexpr int logits() const { return (2 + count) * count; }
+};
+
+/// A head that is the input of a linear layer is padded with zeros to a multiple of this.
+inline constexpr int linear_head_multiple = 64;
+
+/// A cached token is padded with zeros to a multiple of this, and so is a query that meets it.
+inline constexpr int token_width_multiple = 32;
 
 inline constexpr int max_token_width = 576;
 inline constexpr int max_latent_size = 512;

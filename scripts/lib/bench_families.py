@@ -1,4 +1,4 @@
-"""Batch-1 decode of each family, cut to two layers, 32 experts and a small vocabulary."""
+"""Batch-1 decode of each family, cut to two layers, at most 32 experts and a small vocabulary."""
 
 import argparse
 import json
@@ -8,27 +8,52 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-MODELS = ["qwen3-235b-a22b", "qwen3.5-397b-a17b", "deepseek-r1", "glm-5", "gpt-oss-120b"]
+FORMATS = ["bf16", "fp8", "nvfp4", "mxfp4"]
 
-# The least share of the measured bandwidth, counting only the experts that a token takes.
-TARGETS = {"bf16": 0.5, "fp8": 0.5, "nvfp4": 0.35, "mxfp4": 0.35}
+# Each model has the least share of the measured bandwidth for each format, counting only the
+# experts that a token takes.
+LOW_TARGETS = dict(zip(FORMATS, [0.5, 0.5, 0.35, 0.35], strict=True))
+HIGH_TARGETS = dict.fromkeys(FORMATS, 0.6)
+TARGETS = {
+    "qwen3-235b-a22b": LOW_TARGETS,
+    "qwen3.5-397b-a17b": LOW_TARGETS,
+    "deepseek-r1": LOW_TARGETS,
+    "glm-5": LOW_TARGETS,
+    "gpt-oss-120b": LOW_TARGETS,
+    "deepseek-v4-pro": HIGH_TARGETS,
+    "minimax-m3": HIGH_TARGETS,
+    "glm-5.2": HIGH_TARGETS,
+    "kimi-k2": HIGH_TARGETS,
+    "deepseek-v3.2": HIGH_TARGETS,
+    "mixtral-8x7b": HIGH_TARGETS,
+}
 
 # Both layers have experts, and where a family has two kinds of mixer there is one of each.
 CUTS = {
     "num_hidden_layers": 2,
     "vocab_size": 8192,
-    "num_experts": 32,
-    "num_local_experts": 32,
-    "n_routed_experts": 32,
     "first_k_dense_replace": 0,
     "full_attention_interval": 2,
+    "compress_ratios": [128, 4],
+    "num_hash_layers": 1,
+    "index_skip_topk_offset": 1,
+    "moe_layer_freq": [1, 1],
+    "sparse_attention_freq": [0, 1],
 }
+EXPERT_COUNTS = ["num_experts", "num_local_experts", "n_routed_experts"]
+MOST_EXPERTS = 32
 WORKLOAD = ["--input-len", "16", "--output-len", "24", "--repetitions", "3"]
 
 
 def cut(config: dict[str, Any]) -> dict[str, Any]:
     text_config = config.get("text_config", config)
-    return {key: CUTS.get(key, value) for key, value in text_config.items()}
+    smaller = {
+        key: cut(value) if isinstance(value, dict) else CUTS.get(key, value)
+        for key, value in text_config.items()
+    }
+    return smaller | {
+        key: min(smaller[key], MOST_EXPERTS) for key in EXPERT_COUNTS if key in smaller
+    }
 
 
 def bench(engine: Path, folder: Path, weights: str, options: list[str]) -> dict[str, Any]:
@@ -52,7 +77,7 @@ def main() -> int:
     parser.add_argument("options", nargs="*", help="for the engine's bench")
     arguments = parser.parse_args()
 
-    rows = [(model, weights) for model in MODELS for weights in TARGETS]
+    rows = [(model, weights) for model in TARGETS for weights in FORMATS]
     rows = [row for row in rows if arguments.only in " ".join(row)]
     if not rows:
         parser.error(f"no row holds '{arguments.only}'")
@@ -64,7 +89,7 @@ def main() -> int:
             (Path(folder) / "config.json").write_text(json.dumps(cut(config)))
             result = bench(arguments.engine, Path(folder), weights, arguments.options)
         share = result["decode_bandwidth_share"]
-        misses = result["device"] == "cpu" and share < TARGETS[weights]
+        misses = result["device"] == "cpu" and share < TARGETS[model][weights]
         missed |= misses
         print(
             f"{model:<20}{weights:<7}{result['decode_tok_s']:>14.1f}"

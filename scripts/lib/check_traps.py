@@ -11,7 +11,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from traps import TRAPS, Edit
+from trap_edits import Edit
+from traps import TRAPS
 
 PROGRAM = "reference-parity-tests"
 

@@ -37,6 +37,19 @@ MOST_LAUNCHES = {
     GLM: (1660, 2450, 3499),
     Setup("gpt-oss-20b", "mxfp4"): (300, 395, 420),
     Setup("gpt-oss-120b", "mxfp4"): (445, 590, 625),
+    Setup("deepseek-v4-pro", "mxfp4", ranks=8): (1, 1, 1),
+    Setup("deepseek-v4-flash", "fp8", ranks=4): (1, 1, 1),
+    Setup("minimax-m3", "fp8", ranks=4): (1, 1, 1),
+    Setup("glm-5.2", "fp8", ranks=8): (1, 1, 1),
+    Setup("deepseek-v3.2", "fp8", ranks=8): (1, 1, 1),
+    Setup("kimi-k2", "nvfp4", ranks=8): (1, 1, 1),
+    Setup("kimi-k2.5", "nvfp4", ranks=8): (1, 1, 1),
+    Setup("mixtral-8x7b", "bf16"): (1, 1, 1),
+    Setup("mistral-7b-v0.3", "bf16"): (1, 1, 1),
+    Setup("qwen2.5-7b", "bf16"): (1, 1, 1),
+    Setup("qwen3.5-27b", "bf16"): (1, 1, 1),
+    Setup("gemma-3-27b", "bf16"): (1, 1, 1),
+    Setup("phi-3-mini-4k", "bf16"): (1, 1, 1),
 }
 
 LEAST_BLOCKS = 132  # This is one for each compute unit of an H100 or H200.

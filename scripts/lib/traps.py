@@ -3,41 +3,28 @@
 docs/testing.md lists the ones that no edit here can bring about.
 """
 
-from typing import NamedTuple
-
-ARCHITECTURE = "src/model_config/architecture.cpp"
-CONFIG = "engines/builtin/model/config.cpp"
-FAMILIES = "src/model_config/families.cpp"
-LAYERS = "engines/builtin/model/layers.cpp"
-ROPE = "engines/builtin/model/rope.cpp"
-TABLE = "engines/builtin/model/tensor_table.cpp"
-QUANTIZATION = "engines/builtin/weights/quantization.cpp"
-ATTENTION = "kernels/reference/reference_attention.cpp"
-DELTA = "kernels/reference/reference_delta.cpp"
-DEVICE = "kernels/reference/reference_device.cpp"
-ROUTE = "kernels/reference/reference_route.cpp"
-CONFIG_IS_READ = "return config; } }"
-
-
-class Edit(NamedTuple):
-    file: str
-    place: str  # It is in the file once, give or take white space.
-    code: str
-    replaces: bool
-
-
-def instead(file: str, expression: str, wrong: str) -> list[Edit]:
-    return [Edit(file, expression, wrong, replaces=True)]
-
-
-def before(file: str, statement: str, wrong: str) -> list[Edit]:
-    return [Edit(file, statement, wrong, replaces=False)]
-
-
-def in_config(model_type: str, wrong: str) -> list[Edit]:
-    """Changes one family's Config once it has been read."""
-    code = f'if (config.model_type == "{model_type}") {{ {wrong}; }}'
-    return before(CONFIG, CONFIG_IS_READ, code)
+from later_traps import LATER_FAMILIES
+from trap_edits import (
+    ARCHITECTURE,
+    ATTENTION,
+    COMPOUND_OPS,
+    CONFIG,
+    DELTA,
+    DEVICE,
+    FEED_FORWARD,
+    LAYERS,
+    LISTER,
+    MIXERS,
+    MIXER_TENSORS,
+    NAMES,
+    QUANTIZATION,
+    ROPE,
+    ROUTE,
+    Edit,
+    before,
+    in_config,
+    instead,
+)
 
 
 def qwen3(wrong: str) -> list[Edit]:
@@ -62,7 +49,7 @@ def gpt_oss(wrong: str) -> list[Edit]:
 
 def in_layer(wrong: str) -> list[Edit]:
     """Changes the LayerWeights of a layer with experts."""
-    return before(TABLE, "if (experts.shared_width > 0) {", f"{wrong};")
+    return before(FEED_FORWARD, "if (experts.shared_width > 0) {", f"{wrong};")
 
 
 ABSENT = 'file["absent"]'
@@ -119,7 +106,7 @@ ALL_FAMILIES = {
 
 QWEN3 = {
     "heads are not normalised": before(
-        TABLE, "if (shape.sinks) {", "weights.head_norms = kernels::HeadNorms{};"
+        MIXER_TENSORS, "if (shape.sinks) {", "weights.head_norms = kernels::HeadNorms{};"
     ),
     "heads are normalised after RoPE": before(
         ATTENTION,
@@ -130,8 +117,8 @@ QWEN3 = {
     "projections have biases": qwen3("config.attention_bias = true"),
     "routing weights are not renormalised": qwen3("config.experts.router.normalises = false"),
     "the router scores with a sigmoid": instead(ROUTE, "scoring == Scoring::sigmoid", "true"),
-    "experts are always stacked": instead(TABLE, IS_STACKED, "true"),
-    "experts are never stacked": instead(TABLE, IS_STACKED, "shape.interleaved"),
+    "experts are always stacked": instead(FEED_FORWARD, IS_STACKED, "true"),
+    "experts are never stacked": instead(FEED_FORWARD, IS_STACKED, "shape.interleaved"),
 }
 
 FIRST_HEAD = "for (int head = 0; head < 2 * layout.key_heads; ++head) {"
@@ -139,27 +126,27 @@ FIRST_HEAD = "for (int head = 0; head < 2 * layout.key_heads; ++head) {"
 QWEN3_5 = {
     "text_config is ignored": instead(ARCHITECTURE, 'file["text_config"].or_else(file)', "file"),
     "tensors have no language_model prefix": instead(
-        TABLE, 'nests ? multimodal_prefix : "model."', '"model."'
+        NAMES, 'names.prefix = "model.language_model."', 'names.prefix = "model."'
     ),
-    "vision tensors are not skipped": instead(TABLE, 'name.starts_with("model.visual.")', "false"),
-    "draft tensors are not skipped": instead(TABLE, 'name.starts_with("mtp.")', "false"),
+    "vision tensors are not skipped": instead(NAMES, "is_of_vision_tower(name)", "false"),
+    "draft tensors are not skipped": instead(NAMES, 'name.starts_with("mtp.")', "false"),
     "a top-level tie_word_embeddings is ignored": instead(
         ARCHITECTURE, 'file["tie_word_embeddings"]', ABSENT
     ),
     **{
         f"{module} multiplies by its plain weight": before(
-            TABLE,
+            LISTER,
             "return builder_.norm(module, width,",
             f'if (module.ends_with("{module}")) return builder_.norm(module, width, 0);',
         )
         for module in ["input_layernorm", "attention_layernorm", "model.norm", "q_norm", "k_norm"]
     },
-    "linear_attn.norm multiplies by 1 + weight": instead(TABLE, "/*offset=*/0", "1"),
+    "linear_attn.norm multiplies by 1 + weight": instead(MIXER_TENSORS, "/*offset=*/0", "1"),
     "the first of four layers is full attention": qwen3_5(
         "std::swap(config.layers[0], config.layers[3])"
     ),
     "q_proj has all queries and then all gates": before(
-        TABLE,
+        MIXER_TENSORS,
         "AttentionWeights weights{",
         """if (shape.gated) {
              inputs.front() = queries.pick({width});
@@ -167,7 +154,7 @@ QWEN3_5 = {
            }""",
     ),
     "attention is not gated": instead(
-        LAYERS,
+        MIXERS,
         "device_.apply_gates(qkv.from(shape.qkv_width()), attended)",
         "void()",
     ),
@@ -228,11 +215,9 @@ QWEN3_5 = {
     )
     + instead(DELTA, "silu(gates[feature])", "1.0"),
     "no norm_topk_prob means no renormalising": qwen3_5("config.experts.router.normalises = false"),
-    "the shared expert is not gated": instead(
-        LAYERS, "weights.routed && config_.experts.gated_shared", "false"
-    ),
+    "the shared expert is not gated": instead(LAYERS, "config_.experts.gated_shared", "false"),
     "stacked experts have their up rows first": before(
-        TABLE,
+        FEED_FORWARD,
         "weights.experts = {",
         f"if (is_stacked && !shape.interleaved) {SWAP_GATE_AND_UP}",
     ),
@@ -249,14 +234,14 @@ GROUP_MERIT = "members[order[0]] + members[order[1]]"
 DEEPSEEK = {
     "RoPE pairs are half a head apart": deepseek("config.latent.adjacent_pairs = false"),
     "a query's rotated part comes first": instead(
-        LAYERS,
-        "heads.features(0, shape.plain_size)",
-        "heads.features(shape.rope_size, shape.plain_size)",
+        COMPOUND_OPS,
+        "queries.features(0, layout.plain_size)",
+        "queries.features(layout.rope_size, layout.plain_size)",
     )
     + instead(
-        LAYERS,
-        "heads.features(shape.plain_size, shape.rope_size)",
-        "heads.features(0, shape.rope_size)",
+        COMPOUND_OPS,
+        "queries.features(layout.plain_size, layout.rope_size)",
+        "queries.features(0, layout.rope_size)",
     ),
     "a token's rotated part comes first": before(
         ATTENTION,
@@ -271,11 +256,11 @@ DEEPSEEK = {
            std::copy(all.begin() + norm.size, all.end(), values.begin() + norm.size);""",
     ),
     "kv_b_proj has values before keys": instead(
-        TABLE,
+        MIXER_TENSORS,
         "whole.pick({shape.plain_size, head * head_rows})",
         "whole.pick({shape.plain_size, head * head_rows + shape.value_size})",
     )
-    + instead(TABLE, "head * head_rows + shape.plain_size", "head * head_rows"),
+    + instead(MIXER_TENSORS, "head * head_rows + shape.plain_size", "head * head_rows"),
     "YaRN scales cosines and sines": deepseek("config.rope.magnitude = 1.3689F"),
     "scores lack YaRN's gain": deepseek("config.score_scale /= config.rope.score_gain"),
     "YaRN's gain is not squared": instead(
@@ -307,14 +292,11 @@ DEEPSEEK = {
     ),
     "mixing weights are not normalised": deepseek("config.experts.router.normalises = false"),
     "mixing weights are not scaled": deepseek("config.experts.router.scale = 1"),
-    "the shared expert is left out": instead(
-        LAYERS,
-        "device_.linear_add(activated, dense->down, output)",
-        """weights.routed && !config_.experts.gated_shared
-               ? void() : device_.linear_add(activated, dense->down, output)""",
+    "the shared expert is left out": before(
+        COMPOUND_OPS, "linear_add(activated, shared.down, output);", "return;"
     ),
     "the shared expert's name is singular": instead(
-        TABLE, '"mlp.shared_experts."', '"mlp.shared_expert."'
+        FEED_FORWARD, '"shared_experts."', '"shared_expert."'
     ),
     "the draft layer is not skipped": deepseek("config.draft_layers = 0"),
 }
@@ -325,23 +307,28 @@ GLM = {
     "the indexer has no ReLU": instead(ATTENTION, "std::max(match, 0.0)", "match"),
     "scores are scaled for the config's head_dim": glm("config.score_scale = 0.25F"),
     "the indexer's query comes from the raw latent": before(
-        LAYERS,
-        "if (config_.indexer.heads > 0) {",
-        """device_.rotate_heads(heads_of(inputs, 1, shape.query_rank), angles_, {},
-                                heads_of(own.query_latents.first(rows), 1, shape.query_rank));
-           project(own.query_latents.first(rows), weights.queries, own.projected_queries);""",
+        MIXERS,
+        "select_tokens(weights, token.from(token_size),",
+        """const Rows<Bf16> latent = own.query_latents.first(rows);
+           device_.rotate_heads(heads_of(inputs, 1, shape.query_rank), angles_, {},
+                                heads_of(latent, 1, shape.query_rank));
+           project(device_, latent, weights.queries, own.projected_queries);""",
     )
     + before(
-        LAYERS,
-        "const Heads<float> heads =",
-        """device_.rms_norm(inputs, nullptr, weights.query_norm, latent_norm_epsilon,
-                            own.query_latents.first(rows));
-           project(own.query_latents.first(rows), weights.queries, own.projected_queries);""",
+        MIXERS,
+        "const Rows<Bf16> values{buffers_.mixed,",
+        """if (kind_.has_indexer) {
+             const Rows<Bf16> latent = own.query_latents.first(rows);
+             device_.rms_norm(inputs, nullptr, weights.query_norm, latent_norm_epsilon, latent);
+             project(device_, latent, weights.queries, own.projected_queries);
+           }""",
     ),
     "k_norm does not centre": instead(ATTENTION, "norm.bias == nullptr ? 0 : mean", "0.0"),
     "k_norm has no bias": instead(ATTENTION, "norm.bias[index]", "0.0F"),
     "k_norm has the config's epsilon": before(
-        TABLE, "weights.inputs = builder_", "weights.index_norm.epsilon = config_.norm_epsilon;"
+        MIXER_TENSORS,
+        "weights.queries = builder_",
+        "weights.index_norm.epsilon = config_.norm_epsilon;",
     ),
     "the indexer rotates its last features": before(
         ATTENTION,
@@ -357,10 +344,12 @@ GLM = {
     "attention sees every token": instead(ATTENTION, "selected.data != nullptr", "false"),
     "attention sees one token too few": glm("--config.indexer.tokens"),
     "the token's latent has the config's epsilon": before(
-        TABLE, "weights.inputs = builder_", "weights.token_norm.epsilon = config_.norm_epsilon;"
+        MIXER_TENSORS,
+        "weights.queries = builder_",
+        "weights.token_norm.epsilon = config_.norm_epsilon;",
     ),
     "the query's latent has the config's epsilon": instead(
-        LAYERS, "latent_norm_epsilon", "config_.norm_epsilon"
+        MIXERS, "latent_norm_epsilon", "config_.norm_epsilon"
     ),
     "a skip list's indexers_proj is not understood": instead(
         QUANTIZATION, '"indexer.weights_proj"', 'std::string_view("indexers_proj").data()'
@@ -389,10 +378,10 @@ GPT_OSS = {
     "gate_up_proj has no bias": in_layer("weights.routed->experts.gate_up.first.bias = nullptr"),
     "down_proj has no bias": in_layer("weights.routed->experts.down.first.bias = nullptr"),
     "the softmax is over all experts": gpt_oss("config.experts.router.normalises = false"),
-    "gate and up are halves": instead(TABLE, "shape.interleaved ? 2 : 1", "1")
-    + instead(TABLE, "shape.interleaved ? 1 : shape.width", "shape.width"),
+    "gate and up are halves": instead(FEED_FORWARD, "shape.interleaved ? 2 : 1", "1")
+    + instead(FEED_FORWARD, "shape.interleaved ? 1 : shape.width", "shape.width"),
     "the odd outputs are gates": before(
-        TABLE,
+        FEED_FORWARD,
         "weights.experts = {",
         f"if (shape.interleaved) {SWAP_GATE_AND_UP}",
     ),
@@ -405,14 +394,14 @@ GPT_OSS = {
         "std::clamp<double>(sums[output.size() + feature], -glu.limit, glu.limit)",
         "sums[output.size() + feature]",
     ),
-    "one is not added to up": gpt_oss("config.experts.glu.up_offset = 0"),
-    "the gate's activation is SiLU": gpt_oss("config.experts.glu.sharpness = 1"),
+    "one is not added to up": gpt_oss("config.glu.up_offset = 0"),
+    "the gate's activation is SiLU": gpt_oss("config.glu.sharpness = 1"),
     "the ends of YaRN's ramp are rounded": instead(
         ROPE, 'settings["truncate"].boolean_or(true)', "true"
     ),
     "YaRN does not scale cosines and sines": gpt_oss("config.rope.magnitude = 1"),
     "plain experts are not transposed": before(
-        TABLE,
+        FEED_FORWARD,
         "std::vector<Module> modules(shard_.experts.count, first);",
         "matrix.transposed = false;",
     ),
@@ -427,6 +416,7 @@ TRAPS = {
         "DeepSeek": DEEPSEEK,
         "GLM": GLM,
         "gpt-oss": GPT_OSS,
+        **LATER_FAMILIES,
     }.items()
     for name, edits in traps.items()
 }

@@ -7,6 +7,7 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "json/json.hpp"
+#include "planning/builtin_support.hpp"
 #include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "platform/process.hpp"
@@ -125,6 +126,12 @@ int init(const InitFlags& flags) {
     fail("{} exists; name another file, or replace it with --force", flags.file.string());
   }
   check_writable(flags.file);
+  if (const std::string problem =
+          flags.model.empty() ? "" : sweep::why_builtin_refuses(flags.model, "");
+      !problem.empty()) {
+    fail("the built-in engine cannot run {}: {}. The configs in {} show how to use other engines",
+         printable(flags.model, 200), problem, (data_folder() / "configs/examples").string());
+  }
   const Devices devices = best_devices(examine_machine());
   write_file(flags.file, starter_config(flags, devices));
 

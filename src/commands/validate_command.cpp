@@ -2,6 +2,7 @@
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "matrix/config_rules.hpp"
+#include "planning/builtin_support.hpp"
 #include "planning/prepare.hpp"
 #include "planning/row_jobs.hpp"
 #include "terminal/diagnostics.hpp"
@@ -47,6 +48,7 @@ int validate(const ValidateFlags& flags) {
   const runners::Site site(flags.site, inputs.runners);
   sweep::JobGroup group{sweep::jobs_of_rows(rows, recipes, site), &recipes};
   sweep::prepare_sweep({&group, 1}, site, {.inputs = &inputs, .is_dry_run = true});
+  sweep::warn_about_builtin_models(group.matrix.jobs);
   if (!group.matrix.skipped.empty()) {
     print_diagnostic("warning: 'run' skips {}, and then exits with 1; the first is {}\n",
                      count_of(group.matrix.skipped.size(), "row"), group.matrix.skipped.front());

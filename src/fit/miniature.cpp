@@ -1,5 +1,8 @@
 #include "fit/miniature.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
@@ -69,10 +72,54 @@ void shrink_attention(Json& config, const ModelShape& shape) {
                          {"linear_value_head_dim", head_size}});
 }
 
+/// DeepSeek-V4's indexer counts entries of four tokens, and its kernels need heads of 64.
+void shrink_compressed_attention(Json& config) {
+  config.update(
+      {{"num_key_value_heads", 1},
+       {"head_dim", 2 * head_size},
+       {"o_groups", 2},
+       {"o_lora_rank", 64},
+       {"q_lora_rank", 64},
+       {"index_topk", attended_tokens / 4},
+       {"compress_rates",
+        {{"compressed_sparse_attention", 4}, {"heavily_compressed_attention", attended_tokens}}}});
+}
+
+/// No block can be as short as a rehearsal's prompts, so MiniMax-M3 sees only a row's own.
+void shrink_block_indexer(Json& config) {
+  config["index_n_heads"] = config["num_key_value_heads"];
+  config.update({{"index_head_dim", head_size},
+                 {"index_block_size", 64},
+                 {"index_topk_blocks", 1},
+                 {"index_local_blocks", 1}});
+  config.erase("rotary_dim");
+  if (config.contains("sparse_attention_config")) {
+    for (const char* key : {"sparse_num_index_heads", "sparse_index_dim", "sparse_block_size",
+                            "sparse_topk_blocks", "sparse_local_block"}) {
+      config["sparse_attention_config"].erase(key);
+    }
+  }
+}
+
+/// LongRoPE has a factor for each pair of rotated features.
+void shrink_rope_factors(Json& config) {
+  for (const char* key : {"rope_scaling", "rope_parameters"}) {
+    if (!config.contains(key) || !config[key].contains("short_factor")) {
+      continue;
+    }
+    const double share =
+        config[key].value("partial_rotary_factor", config.value("partial_rotary_factor", 1.0));
+    const std::vector<double> ones(static_cast<std::size_t>(head_size * share / 2), 1);
+    config[key].update({{"short_factor", ones}, {"long_factor", ones}});
+  }
+}
+
 void shrink_feed_forward(Json& config) {
   constexpr int experts = 16;
   replace_sizes(config, {{"intermediate_size", 128},
+                         {"dense_intermediate_size", 128},
                          {"moe_intermediate_size", 64},
+                         {"shared_intermediate_size", 64},
                          {"shared_expert_intermediate_size", 64},
                          {"num_experts", experts},
                          {"n_routed_experts", experts},
@@ -100,6 +147,13 @@ Json shrunk(Json whole, const ModelShape& shape) {
   config["hidden_size"] = query_heads * head_size;
   config["vocab_size"] = 1024;
   shrink_attention(config, shape);
+  const std::string family = whole["model_type"];
+  if (family == "deepseek_v4") {
+    shrink_compressed_attention(config);
+  } else if (family.starts_with("minimax_m3")) {
+    shrink_block_indexer(config);
+  }
+  shrink_rope_factors(config);
   shrink_feed_forward(config);
   return whole;
 }
@@ -129,10 +183,18 @@ std::string fp4_format_of(const Setup& setup) {
 /// The catalogue has no formats, so these are those of the families' published checkpoints.
 void add_usual_quantization(Json& config, const std::string& precision) {
   const std::string family = config["model_type"];
+  const Json fp8_blocks = {{"quant_method", "fp8"}, {"weight_block_size", {128, 128}}};
+  const bool has_blocks =
+      std::ranges::any_of(std::array{"qwen3", "deepseek", "glm", "kimi"},
+                          [&](const char* maker) { return family.starts_with(maker); });
   if (precision == "fp4" && family == "gpt_oss") {
     config["quantization_config"] = {{"quant_method", "mxfp4"}};
-  } else if (precision == "fp8" && !is_among(family, {"llama", "gpt_oss"})) {
-    config["quantization_config"] = {{"quant_method", "fp8"}, {"weight_block_size", {128, 128}}};
+  } else if (precision == "fp4" && family == "deepseek_v4") {
+    config.update({{"quantization_config", fp8_blocks}, {"expert_dtype", "fp4"}});
+  } else if (precision == "fp8" && family.starts_with("minimax_m3")) {
+    config["quantization_config"] = {{"quant_method", "mxfp8"}};
+  } else if (precision == "fp8" && has_blocks) {
+    config["quantization_config"] = fp8_blocks;
   }
 }
 

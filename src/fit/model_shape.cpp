@@ -10,15 +10,27 @@ namespace infersweep::fit {
 namespace {
 
 using model::Architecture;
+using model::LayerKind;
 using model::Mixer;
 
-void add_attention(ModelShape& shape, const Architecture& model, Mixer mixer) {
+/// Adds an indexer's keys, of which there is one for each `run` tokens.
+void add_index_keys(ModelShape& shape, const Architecture& model, double run) {
+  shape.cached_per_token += model.indexer.head_size / run;
+  shape.attended_tokens = model.indexer.tokens * run;
+}
+
+void add_attention(ModelShape& shape, const Architecture& model, const LayerKind& layer) {
   const model::AttentionConfig& attention = model.attention;
   const double cached = 2.0 * attention.kv_width();
   // The query and output projections may have a gate as large beside them.
   shape.parameters +=
       model.hidden_size * ((attention.gated ? 3.0 : 2.0) * attention.query_width() + cached);
-  if (mixer == Mixer::sliding_attention) {
+  if (layer.has_indexer) {
+    shape.parameters += model.hidden_size * (model.indexer.heads + 1.0) * model.indexer.head_size;
+    shape.selectable_per_token += cached;
+    add_index_keys(shape, model, 1);
+  }
+  if (layer.mixer == Mixer::sliding_attention) {
     shape.window = attention.window;
     shape.cached_per_windowed_token += cached;
   } else {
@@ -26,7 +38,7 @@ void add_attention(ModelShape& shape, const Architecture& model, Mixer mixer) {
   }
 }
 
-void add_latent_attention(ModelShape& shape, const Architecture& model) {
+void add_latent_attention(ModelShape& shape, const Architecture& model, const LayerKind& layer) {
   const model::LatentConfig& latent = model.latent;
   const double hidden = model.hidden_size;
   const double heads = latent.heads;
@@ -39,11 +51,38 @@ void add_latent_attention(ModelShape& shape, const Architecture& model) {
       heads * (latent.rank * (latent.plain_size + latent.value_size) + latent.value_size * hidden);
 
   const model::IndexerConfig& indexer = model.indexer;
-  shape.parameters +=
-      query_rank * indexer.heads * indexer.head_size + hidden * (indexer.head_size + indexer.heads);
-  shape.cached_per_token += cached + indexer.head_size;
-  shape.indexed_per_token += indexer.head_size;
-  shape.attended_tokens = indexer.tokens;
+  shape.cached_per_token += cached;
+  shape.selectable_per_token += indexer.heads > 0 ? cached : 0;
+  if (layer.has_indexer) {
+    shape.parameters += query_rank * indexer.heads * indexer.head_size +
+                        hidden * (indexer.head_size + indexer.heads);
+    add_index_keys(shape, model, 1);
+  }
+}
+
+void add_compressed_attention(ModelShape& shape, const Architecture& model,
+                              const LayerKind& layer) {
+  const model::CompressedConfig& attention = model.compressed;
+  const double hidden = model.hidden_size;
+  const double size = attention.head_size;
+  const double queries = attention.query_width();
+  shape.parameters += attention.query_rank * (hidden + queries) + hidden * size +
+                      attention.group_rank * (queries + attention.groups * hidden);
+  shape.window = attention.window;
+  shape.cached_per_windowed_token += size;
+  if (layer.compression == 0) {
+    return;
+  }
+  // A compressor has values and gates, and twice as many of each if its runs overlap.
+  shape.parameters += hidden * size * (layer.has_indexer ? 4 : 2);
+  shape.cached_per_token += size / layer.compression;
+  if (layer.has_indexer) {
+    const model::IndexerConfig& indexer = model.indexer;
+    shape.parameters += 1.0 * attention.query_rank * indexer.heads * indexer.head_size +
+                        hidden * (4 * indexer.head_size + indexer.heads);
+    shape.selectable_per_token += size / layer.compression;
+    add_index_keys(shape, model, layer.compression);
+  }
 }
 
 void add_delta_rule(ModelShape& shape, const Architecture& model) {
@@ -72,7 +111,7 @@ double ModelShape::cached_values(double tokens) const {
 
 double ModelShape::values_read_at(double tokens) const {
   const double passed_over = attended_tokens > 0 ? std::max(0.0, tokens - attended_tokens) : 0;
-  return cached_values(tokens) - passed_over * (cached_per_token - indexed_per_token);
+  return cached_values(tokens) - passed_over * selectable_per_token;
 }
 
 double ModelShape::layer_parameters_used_by(double batch) const {
@@ -81,28 +120,31 @@ double ModelShape::layer_parameters_used_by(double batch) const {
 
 ModelShape read_model_shape(const JsonField& config) {
   const Architecture model = model::read_architecture(config);
-  const bool is_latent = model.latent.heads > 0;
-  ModelShape shape{
-      .head_parameters = 1.0 * model.vocabulary * model.hidden_size,
-      .query_heads = is_latent ? model.latent.heads : model.attention.heads.query_heads,
-      .kv_heads = is_latent ? 1 : model.attention.heads.kv_heads};
+  const int latent_heads = model.latent.heads + model.compressed.heads;
+  const bool is_latent = latent_heads > 0;
+  ModelShape shape{.head_parameters = 1.0 * model.vocabulary * model.hidden_size,
+                   .query_heads = is_latent ? latent_heads : model.attention.heads.query_heads,
+                   .kv_heads = is_latent ? 1 : model.attention.heads.kv_heads};
   shape.parameters = shape.embedding_parameters =
       shape.head_parameters * (model.tied_embedding ? 1 : 2);
-  std::set<std::pair<Mixer, bool>> kinds;
+  std::set<LayerKind> kinds;
   int layers = 0;
-  for (const auto [mixer, has_experts] : model.layers) {
+  for (const LayerKind& layer : model.layers) {
     ++layers;
-    if (kinds.emplace(mixer, has_experts).second) {
+    if (kinds.insert(layer).second) {
       shape.layers_with_every_kind = layers;
     }
-    if (mixer == Mixer::delta_net) {
+    if (layer.mixer == Mixer::delta_net) {
       add_delta_rule(shape, model);
-    } else if (mixer == Mixer::latent_attention) {
-      add_latent_attention(shape, model);
+    } else if (layer.mixer == Mixer::latent_attention) {
+      add_latent_attention(shape, model, layer);
+    } else if (layer.mixer == Mixer::compressed_attention) {
+      add_compressed_attention(shape, model, layer);
     } else {
-      add_attention(shape, model, mixer);
+      add_attention(shape, model, layer);
     }
-    if (has_experts) {
+    shape.parameters += 2.0 * model.streams.logits() * model.streams.count * model.hidden_size;
+    if (layer.has_experts) {
       add_experts(shape, model);
     } else {
       shape.parameters += 3.0 * model.hidden_size * model.ffn_size;

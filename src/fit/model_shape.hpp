@@ -20,9 +20,9 @@ struct ModelShape {
   double cached_per_token = 0;           ///< It counts values, in layers that see all the context.
   double cached_per_windowed_token = 0;  ///< It counts them in layers that see `window` tokens.
   double window = 0;
-  double indexed_per_token = 0;  ///< This part of cached_per_token is a sparse indexer's keys.
-  double attended_tokens = 0;    ///< The indexer picks at most this many. It is 0 without one.
-  double state_bytes = 0;        ///< A sequence has this much in the linear-attention layers.
+  double selectable_per_token = 0;  ///< An indexer may pass over this part of cached_per_token.
+  double attended_tokens = 0;       ///< The indexer picks at most this many. It is 0 without one.
+  double state_bytes = 0;           ///< A sequence has this much in the linear-attention layers.
 
   [[nodiscard]] double cached_values(double tokens) const;
 

@@ -6,6 +6,7 @@
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "model_config/families.hpp"
+#include "model_config/parts.hpp"
 #include "text/tokenizer.hpp"
 
 namespace infersweep::model {
@@ -18,9 +19,53 @@ void drop_unused_parts(Architecture& config) {
   if (std::ranges::none_of(config.layers, &LayerKind::has_experts)) {
     config.experts = {};
   }
+  if (std::ranges::none_of(config.layers, &LayerKind::has_indexer)) {
+    config.indexer = {};
+    config.attention.blocks = {};
+  }
+}
+
+void read_activation(const JsonField& field, const Family& family, Architecture& config) {
+  const std::string activation = field.string_or(family.activation);
+  if (activation == "gelu_pytorch_tanh" && activation == family.activation) {
+    config.glu = kernels::gelu_tanh;
+  } else if (!is_among(activation, {"silu", "swish", family.activation})) {
+    note_unsupported(config, field, fmt::format("'{}' is not supported", printable(activation)));
+  }
+}
+
+/// Relatives of our families use these under the same model_type, or in code of their own. No
+/// family here has the arithmetic that they ask for.
+void note_foreign_settings(const JsonField& file, Architecture& config) {
+  for (const char* key :
+       {"alibi", "attention_chunk_size", "attention_multiplier", "attn_logit_softcapping",
+        "clip_qkv", "dual_chunk_attention_config", "final_logit_softcapping", "llama_4_scaling",
+        "no_rope_layers", "per_layer_config", "qk_layernorm", "scale_depth",
+        "use_bidirectional_attention"}) {
+    if (file[key].present() && !is_among(file[key].text(), {"false", "0", "0.0", "[]", "{}"})) {
+      note_unsupported(config, file[key], "is set, which is not supported");
+    }
+  }
+  for (const char* key : {"embedding_multiplier", "logit_scale", "logits_scaling",
+                          "residual_multiplier", "scale_emb"}) {
+    if (file[key].number_or(1, -1e30, 1e30) != 1) {
+      note_unsupported(config, file[key], "is not 1, which is not supported");
+    }
+  }
+  require_setting(config, file["is_causal"], "true");
 }
 
 }  // namespace
+
+int Architecture::recent_tokens() const {
+  int tokens = compressed.window;
+  for (const LayerKind& layer : layers) {
+    // An indexer's runs overlap, so an entry is made from two.
+    const int pooled = layer.compression * (layer.has_indexer ? 2 : 1);
+    tokens = std::max(tokens, layer.mixer == Mixer::sliding_attention ? attention.window : pooled);
+  }
+  return tokens;
+}
 
 JsonField text_config_of(const JsonField& file) {
   return file["text_config"].or_else(file);
@@ -31,22 +76,21 @@ Architecture read_architecture(const JsonField& file) {
   const JsonField text = text_config_of(file);
 
   Architecture config;
-  const std::string activation = text["hidden_act"].string_or("silu");
-  if (activation != "silu" && activation != "swish") {
-    note_unsupported(config, text["hidden_act"],
-                     fmt::format("'{}' is not supported", printable(activation)));
-  }
+  read_activation(text["hidden_activation"].or_else(text["hidden_act"]), family, config);
+  note_foreign_settings(text, config);
   config.model_type = family.model_type;
   config.is_multimodal = file["text_config"].present();
   config.layers.resize(text["num_hidden_layers"].int32(1, max_layers));
   config.hidden_size = text["hidden_size"].int32(1, max_width);
-  config.vocabulary = text["vocab_size"].int32(1, text::max_vocabulary);
+  config.vocabulary =
+      read_size(text["vocab_size"], family.default_vocabulary, text::max_vocabulary);
   config.norm_epsilon =
       static_cast<float>(text["rms_norm_eps"].number_or(family.default_epsilon, 0, 1));
-  config.attention_bias = text["attention_bias"].boolean_or(false);
+  config.attention_bias = config.output_bias = text["attention_bias"].boolean_or(false);
   config.ffn_bias = text["mlp_bias"].boolean_or(false);
-  config.tied_embedding =
-      file["tie_word_embeddings"].or_else(text["tie_word_embeddings"]).boolean_or(false);
+  config.tied_embedding = file["tie_word_embeddings"]
+                              .or_else(text["tie_word_embeddings"])
+                              .boolean_or(family.ties_embedding);
   config.eos_tokens = read_eos_tokens(text);
   if (config.is_multimodal) {
     std::ranges::copy(read_eos_tokens(file), std::back_inserter(config.eos_tokens));
@@ -55,7 +99,7 @@ Architecture read_architecture(const JsonField& file) {
       text["max_position_embeddings"].int32_or(family.default_context, 1, max_context);
 
   family.read(text, config);
-  if (!std::ranges::all_of(config.layers, &LayerKind::has_experts)) {
+  if (config.ffn_size == 0 && !std::ranges::all_of(config.layers, &LayerKind::has_experts)) {
     config.ffn_size = text["intermediate_size"].int32(1, max_width);
   }
   drop_unused_parts(config);

@@ -2,6 +2,7 @@
 
 // These types hold a model's config.json, as both programs read it. They know of no device.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,11 +11,24 @@
 
 namespace infersweep::model {
 
-enum class Mixer { attention, sliding_attention, latent_attention, delta_net };
+enum class Mixer {
+  attention,
+  sliding_attention,
+  latent_attention,
+  compressed_attention,
+  delta_net
+};
 
 struct LayerKind {
   Mixer mixer = Mixer::attention;
   bool has_experts = false;
+
+  /// In a model with indexers, latent attention that has none takes the last one's choice.
+  bool has_indexer = false;
+  bool routes_by_token = false;  ///< A table gives each token's experts.
+  int compression = 0;  ///< Compressed attention has an entry for so many tokens, or 0 for none.
+
+  auto operator<=>(const LayerKind&) const = default;
 };
 
 struct AttentionConfig {
@@ -23,6 +37,8 @@ struct AttentionConfig {
   bool head_norms = false;
   bool gated = false;  ///< q_proj also makes a gate for each feature of the output.
   bool sinks = false;
+  double score_divisor = 0;     ///< Scores are divided by its root. 0 stands for the head size.
+  kernels::BlockChoice blocks;  ///< Only the layers with an indexer choose blocks.
 
   [[nodiscard]] int query_width() const { return heads.query_heads * heads.head_size; }
   [[nodiscard]] int kv_width() const { return heads.kv_heads * heads.head_size; }
@@ -44,11 +60,25 @@ struct LatentConfig {
   [[nodiscard]] int query_size() const { return plain_size + rope_size; }
 };
 
-/// Chooses the tokens that latent attention sees.
+/// DeepSeek-V4's attention. All heads share one vector for each token of a window, and one for each
+/// earlier run of tokens. Each serves as both key and value.
+struct CompressedConfig {
+  int heads = 0;
+  int head_size = 0;
+  int query_rank = 0;
+  int window = 0;
+  int groups = 0;  ///< The output of each group of heads is first projected to `group_rank`.
+  int group_rank = 0;
+
+  [[nodiscard]] int query_width() const { return heads * head_size; }
+  [[nodiscard]] int group_width() const { return groups > 0 ? query_width() / groups : 0; }
+};
+
+/// Chooses what sparse attention sees.
 struct IndexerConfig {
   int heads = 0;  ///< It is 0 if the model has no indexer.
   int head_size = 0;
-  int tokens = 0;
+  int tokens = 0;  ///< It chooses this many tokens, or entries of compressed attention.
   bool adjacent_pairs = true;
 };
 
@@ -57,7 +87,6 @@ struct ExpertConfig {
   int width = 0;
   int shared_width = 0;  ///< Every token takes the shared expert. The width is 0 if there is none.
   bool gated_shared = false;
-  kernels::Glu glu;
 
   /// If set, the tensors are gpt-oss's: everything has a bias, and gate and up rows alternate.
   bool interleaved = false;
@@ -66,8 +95,18 @@ struct ExpertConfig {
 /// What a family has where its config says nothing.
 struct RopeDefaults {
   double theta = 1e4;
-  double rotated_share = 1;  ///< A config may set this share of a head only if it is below 1.
+  double rotated_share = 1;
+  bool may_be_partial = false;  ///< A config may set another share of a head.
   const char* scaling = "{}";
+
+  /// If a model has two rotations, this names the object of rope_parameters that describes one.
+  /// Older configs have only its base, under `theta_key`.
+  const char* part = nullptr;
+  const char* theta_key = "rope_theta";
+  bool is_scaled = true;  ///< Older configs' rope_scaling applies to it.
+
+  bool yarn_has_gain = true;
+  bool is_longrope = false;  ///< Any scaling is LongRoPE, whatever an older config calls it.
 };
 
 /// A decoder whose layers are each a mixer and a feed-forward part, both after an RMS norm.
@@ -82,14 +121,23 @@ struct Architecture {
   // A part that no layer has is all zeros.
   AttentionConfig attention;
   LatentConfig latent;
+  CompressedConfig compressed;
   IndexerConfig indexer;
   kernels::DeltaLayout delta;
   ExpertConfig experts;
+  kernels::StreamLayout streams;
 
+  kernels::Glu glu;
   RopeDefaults rope_defaults;
+
+  /// If set, the layers that see only a window have a rotation of their own.
+  std::optional<RopeDefaults> window_rope_defaults;
+  bool has_result_norms = false;  ///< Each part's result passes a norm before it is added.
+  float embedding_scale = 1;      ///< Only a family with result norms has another than 1.
   float norm_epsilon = 0;
-  float norm_offset = 0;  ///< This is added to a norm's stored weights.
-  bool attention_bias = false;
+  float norm_offset = 0;        ///< This is added to a norm's stored weights.
+  bool attention_bias = false;  ///< The projections ahead of attention have biases.
+  bool output_bias = false;     ///< So has the one after it.
   bool ffn_bias = false;
   bool tied_embedding = false;
   std::vector<std::int32_t> eos_tokens;
@@ -100,6 +148,9 @@ struct Architecture {
   /// This describes the first setting that changes the arithmetic in a way that the built-in engine
   /// lacks, or is empty. The sizes above still hold.
   std::string unsupported;
+
+  /// Returns how many of a sequence's latest tokens the layers with a window need, or 0.
+  [[nodiscard]] int recent_tokens() const;
 };
 
 JsonField text_config_of(const JsonField& file);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "model_config/architecture.hpp"
 
 namespace infersweep::model {
@@ -18,10 +20,15 @@ struct Family {
 
   /// Given the sizes that all families share, it fills in the layers' kinds and parts.
   void (*read)(const JsonField& file, Architecture& config);
+
+  const char* activation = "silu";
+  int default_vocabulary = 0;  ///< It is 0 if a config must give it.
+  bool ties_embedding = false;
 };
 
-/// Keeps the first such problem in `config`.
-void note_unsupported(Architecture& config, const JsonField& field, std::string_view problem);
+// Each of these lists the families of one source file.
+std::span<const Family> attention_families();
+std::span<const Family> deepseek_families();
 
 const Family& find_family(const JsonField& model_type);
 

@@ -20,11 +20,12 @@ std::int64_t parameters_of(const std::string& folder) {
 
 TEST_CASE("the tensor table accounts for every parameter of each full-size model") {
   // Those published for the checkpoints. R1's leaves out its draft layer.
-  const std::map<std::string, std::int64_t> published = {{"deepseek-r1", 671'026'419'200},
-                                                         {"qwen3-235b-a22b", 235'093'634'560},
-                                                         {"qwen3-30b-a3b", 30'532'122'624},
-                                                         {"gpt-oss-120b", 116'829'156'672},
-                                                         {"gpt-oss-20b", 20'914'757'184}};
+  const std::map<std::string, std::int64_t> published = {
+      {"deepseek-r1", 671'026'419'200},   {"qwen3-235b-a22b", 235'093'634'560},
+      {"qwen3-30b-a3b", 30'532'122'624},  {"mixtral-8x7b", 46'702'792'704},
+      {"mistral-7b-v0.3", 7'248'023'552}, {"qwen2.5-7b", 7'615'616'512},
+      {"phi-3-mini-4k", 3'821'079'552},   {"gpt-oss-120b", 116'829'156'672},
+      {"gpt-oss-20b", 20'914'757'184}};
   std::map<std::string, std::int64_t> by_transformers;
   for (const JsonField& counted : expected("parameters")["cases"].items()) {
     by_transformers[counted["model"].string()] = counted["parameters"].integer(1, 1LL << 50);
@@ -49,7 +50,7 @@ std::vector<int> complete(const EngineServer& server, const JsonField& expectati
 }
 
 TEST_CASE("each family serves the token that transformers ranks first") {
-  for (const std::string name : tiny_families) {
+  for (const std::string name : all_families()) {
     INFO(name);
     const JsonField expectation = expected(name + "-logits");
     const JsonField last = expectation["cases"].items().back();

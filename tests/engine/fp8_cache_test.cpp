@@ -19,7 +19,7 @@ using kernels::CacheFormat;
 constexpr double fp8_cache_tolerance = 0.25;
 
 model::Options with_cache(CacheFormat format) {
-  return {.max_length = 128, .max_sequences = 1, .cache_format = format};
+  return {.max_length = 288, .max_sequences = 1, .cache_format = format};
 }
 
 double median_error(const std::string& name, const fs::path& folder, CacheFormat format,
@@ -48,7 +48,12 @@ TEST_CASE("an FP8 cache is smaller and stays near the logits of transformers") {
       return static_cast<double>(loaded.model->capacity().kv_cache_bytes);
     };
     // An indexer's keys stay in bf16.
-    const double share = std::string_view(name) == "tiny-glm" ? 2.0 / 3 : 0.5;
+    const std::map<std::string, double> indexed = {{"tiny-glm", 2.0 / 3},
+                                                   {"tiny-deepseek-v3.2", 2.0 / 3},
+                                                   {"tiny-glm-5.2", 3.0 / 5},
+                                                   {"tiny-deepseek-v4", 17.0 / 26},
+                                                   {"tiny-minimax-m3", 5.0 / 9}};
+    const double share = indexed.contains(name) ? indexed.at(name) : 0.5;
     CHECK(cache_bytes(CacheFormat::fp8) == Approx(share * cache_bytes(CacheFormat::bf16)));
 
     CHECK(median_error(name, folder, CacheFormat::fp8, kernels::reference::make_device()) <

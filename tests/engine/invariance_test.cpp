@@ -61,7 +61,7 @@ TEST_CASE("no family's tokens depend on the batch or chunking or preemption") {
                                            std::pair(WeightFormat::fp8, CacheFormat::fp8),
                                            std::pair(WeightFormat::nvfp4, CacheFormat::fp8),
                                            std::pair(WeightFormat::mxfp4, CacheFormat::bf16));
-  for (const char* name : tiny_families) {
+  for (const char* name : all_families()) {
     for (const auto& path : kernels::cpu::usable_paths()) {
       INFO(name << " in " << name_of(precision) << " on " << path.name);
       check_invariance(fixture(name), path, precision, {60, 1, 63, 64, 130, 5}, 12, cache);

@@ -34,7 +34,7 @@ TEST_CASE("each family and format gives the logits of transformers on every path
 
 TEST_CASE("a sequence sees nothing of the one that had its pages and its state slot") {
   for (const DeviceMaker& make_device : cpu_devices()) {
-    for (const char* name : tiny_families) {
+    for (const char* name : all_families()) {
       check_reuse(name, make_device);
     }
   }

@@ -25,7 +25,7 @@ void check_reuse_of_prefixes(const fs::path& folder, model::Options options, boo
 }
 
 TEST_CASE("prefixes are reused and no token changes") {
-  for (const char* name : tiny_families) {
+  for (const char* name : all_families()) {
     INFO(name);
     const LivelyModel model(name);
     check_reuse_of_prefixes(model.folder(), {.max_sequences = 16, .max_step_tokens = 100}, true);
@@ -76,7 +76,7 @@ void check_tiers(const std::string& name, model::Options options, const fs::path
 
 TEST_CASE("each family gives the same bits with a prefix cache and its host tier as without") {
   check_tiers("tiny-qwen3", {});
-  for (const char* name : tiny_families) {
+  for (const char* name : all_families()) {
     check_tiers(name, {});
   }
   check_tiers("tiny-qwen3.5", {.cache_format = kernels::CacheFormat::fp8});

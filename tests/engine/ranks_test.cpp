@@ -34,6 +34,9 @@ void check_topologies(const fs::path& folder, const std::vector<Arguments>& topo
 TEST_CASE("dense models give one rank's log-probabilities on several") {
   check_topologies(fixture("tiny-llama"), {topology("2"), topology("4"), topology("3", "1", true)});
   check_topologies(fixture("tiny-qwen3"), {topology("2"), topology("3")});
+  for (const char* name : dense_families) {
+    check_topologies(LivelyModel(name).folder(), {topology("4"), topology("2", "1", true)});
+  }
 }
 
 TEST_CASE(

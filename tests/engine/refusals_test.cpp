@@ -60,14 +60,14 @@ void check_each_tensor(const std::string& fixture_name) {
     damaged.bytes += intact.bytes;
     check_contains(error_of_loading(checkpoint.save()), name + " has shape [2");
 
-    damaged = {"I64", intact.shape, intact.bytes};
-    check_contains(error_of_loading(checkpoint.save()), name + " has type I64");
+    damaged = {"F64", intact.shape, intact.bytes};
+    check_contains(error_of_loading(checkpoint.save()), name + " has type F64");
     damaged = intact;
   }
 }
 
 TEST_CASE("a tensor or scale that is missing or misshapen or of the wrong type is named") {
-  for (const char* name : tiny_families) {
+  for (const char* name : all_families()) {
     check_each_tensor(name);
   }
   for (const char* name : quantised_families) {
@@ -95,6 +95,12 @@ TEST_CASE("a tensor or scale that the model has no place for is named") {
     checkpoint.set_scalar(extra, 1);
     check_contains(error_of_loading(checkpoint.save()), extra);
   }
+}
+
+TEST_CASE("a table that sends a token to an expert that is not there is refused") {
+  EditedCheckpoint checkpoint("tiny-deepseek-v4");
+  checkpoint.tensors.at("layers.0.ffn.gate.tid2eid").bytes.front() = 6;
+  check_contains(error_of_loading(checkpoint.save()), "tid2eid is damaged: it names expert 6 of 6");
 }
 
 TEST_CASE("a code or scale that is no number is refused by name") {
@@ -182,8 +188,30 @@ TEST_CASE("a family's setting that the engine does not implement is refused by n
       {"tiny-deepseek", R"("n_group": 4)", R"("n_group": 5)", "must divide n_routed_experts"},
       {"tiny-deepseek", R"("n_group")", R"("scoring_func": "softmax", "n_group")", "scoring_func"},
       {"tiny-deepseek", R"("n_group")", R"("topk_method": "greedy", "n_group")", "topk_method"},
-      {"tiny-glm", R"("full")", R"("shared")", "'shared' is not supported"},
-      {"tiny-glm", R"("index_topk")", R"("index_topk_freq": 4, "index_topk")", "index_topk_freq"},
+      {"tiny-glm", R"("full")", R"("shared")", "leaves the first layer without an indexer"},
+      {"tiny-glm-5.2", R"("index_topk":)", R"("index_topk_pattern": "FS", "index_topk":)",
+       "an F or an S for each layer"},
+      {"tiny-deepseek-v3.2", R"("index_topk")", R"("index_topk_freq": 4, "index_topk")",
+       "index_topk_freq"},
+      {"kimi-k2.5", R"("kimi_k2")", R"("kimi_linear")", "model_type is not kimi_k2"},
+      {"tiny-deepseek-v4", "sqrtsoftplus", "sigmoid", "scoring_func"},
+      {"tiny-deepseek-v4", R"("hc_mult": 4)", R"("hc_mult": 8)", "hc_mult"},
+      {"tiny-deepseek-v4", R"("head_dim": 64)", R"("head_dim": 96)", "no multiple of 64"},
+      {"deepseek-v4-fp4", R"("fp4")", R"("int4")", "expert_dtype"},
+      {"tiny-minimax-m3", R"("sparse_block_size": 64)", R"("sparse_block_size": 16)",
+       "no multiple of 64"},
+      {"tiny-minimax-m3", R"("sparse_block_size")",
+       R"("sparse_init_block": 1, "sparse_block_size")", "sparse_init_block"},
+      {"tiny-minimax-m3", R"("rotary_dim": 16)", R"("rotary_dim": 8)", "rotary_dim"},
+      {"gemma3-text", R"("final_logit_softcapping": null)", R"("final_logit_softcapping": 30.0)",
+       "final_logit_softcapping"},
+      {"gemma3-text", R"("use_bidirectional_attention": false)",
+       R"("use_bidirectional_attention": true)", "use_bidirectional_attention"},
+      {"tiny-mistral", R"("silu")", R"("gelu_pytorch_tanh")", "hidden_act"},
+      {"tiny-qwen2", R"("vocab_size")",
+       R"("dual_chunk_attention_config": {"chunk_size": 8}, "vocab_size")",
+       "dual_chunk_attention_config"},
+      {"tiny-phi3", R"("short_factor": [)", R"("short_factor": [1,)", "7 entries for 6"},
       {"tiny-gpt-oss", R"("sliding_window": 12)", R"("sliding_window": 0)", "sliding_window"},
   });
 }

@@ -27,10 +27,10 @@ DeviceMaker maker_of(const std::string& flavour, emulator::Behaviour& behaviour)
   return [flavour, &behaviour] { return emulated_gpu({flavour}, behaviour); };
 }
 
-TEST_CASE("each family with experts gives the logits of transformers on emulated GPUs") {
+TEST_CASE("each family gives the logits of transformers on emulated GPUs") {
   emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
   for (const std::string& flavour : tile_flavours) {
-    for (const char* name : tiny_families) {
+    for (const char* name : all_families()) {
       check_stored_parity(name, maker_of(flavour, behaviour));
     }
   }

@@ -29,10 +29,19 @@ class Margins(TorchFunctionMode):
     ) -> object:
         result = function(*args, **(kwargs or {}))
         if function in (torch.topk, torch.Tensor.topk):
-            self.note(args[0].flatten(end_dim=-2), taken=result.values.shape[-1])
+            note = self.note_blocks if args[0].ndim == 4 else self.note
+            note(args[0], taken=result.values.shape[-1])
         return result
 
+    def note_blocks(self, scores: torch.Tensor, taken: int) -> None:
+        """The scores are [batch, head, position, block], and too few to have a deviation."""
+        if taken < scores.shape[-1]:
+            ranked = scores[0].sort(descending=True).values
+            margin = 2 * (ranked[..., taken - 1] - ranked[..., taken]) / ranked[..., taken].abs()
+            self.narrowest = torch.fmin(self.narrowest, margin.nan_to_num(torch.inf).amin(0))
+
     def note(self, scores: torch.Tensor, taken: int) -> None:
+        scores = scores.flatten(end_dim=-2)
         # A group's two best scores have a row for each group. Only their sum is used.
         if len(scores) != len(self.narrowest) or taken == scores.shape[1]:
             return

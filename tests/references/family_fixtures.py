@@ -7,11 +7,40 @@ import transformers
 from clear_prompts import draw_clear_prompt
 from expected import empty_fixture
 from logit_fixtures import write_logits
-from tiny_families import FAMILIES
+from power_of_two_checkpoints import POWER_OF_TWO_CHECKPOINTS
+from tiny_families import EXPERT_FAMILIES
+from tiny_sparse_families import SPARSE_FAMILIES
+from tiny_usual_families import USUAL_FAMILIES
+
+FAMILIES = EXPERT_FAMILIES | USUAL_FAMILIES | SPARSE_FAMILIES | POWER_OF_TWO_CHECKPOINTS
 
 # A test feeds the tokens from one of these to the next in one step. So there are chunks, some
 # across pages of 32 and of 64 tokens, and runs of cached decoding.
 POSITIONS = [0, 1, 2, 9, 30, 31, 32, 33, 70, 71, 72, 109, *range(110, 120)]
+
+# These go on past several blocks of an indexer, and past the ring that holds a window on the CPU.
+LONG_POSITIONS = [
+    *POSITIONS[:12],
+    126,
+    127,
+    128,
+    129,
+    180,
+    190,
+    191,
+    192,
+    193,
+    250,
+    *range(254, 270),
+]
+LONG_FAMILIES = [
+    "tiny-qwen2",
+    "tiny-mistral",
+    "tiny-phi3",
+    "tiny-gemma3",
+    "tiny-deepseek-v4",
+    "tiny-minimax-m3",
+]
 
 
 def load_family(folder: Path, **options: object) -> torch.nn.Module:
@@ -37,4 +66,6 @@ def write_clear_logits(name: str, model: torch.nn.Module, positions: list[int]) 
 def write_family_fixture(name: str) -> None:
     folder = empty_fixture(name)
     FAMILIES[name](folder)
-    write_clear_logits(name, load_family(folder), POSITIONS)
+    write_clear_logits(
+        name, load_family(folder), LONG_POSITIONS if name in LONG_FAMILIES else POSITIONS
+    )

@@ -13,7 +13,7 @@ import torch
 import transformers
 from draft_fixtures import write_draft_fixtures
 from expected import FIXTURES, empty_fixture, write_expected
-from family_fixtures import write_family_fixture
+from family_fixtures import FAMILIES, write_family_fixture
 from family_text_fixtures import write_family_text_expectations
 from format_fixtures import write_format_fixture, write_quantiser_cases
 from gsm8k_fixtures import write_gsm8k_expectations
@@ -23,7 +23,6 @@ from quantised_checkpoints import CHECKPOINTS
 from samples import CONVERSATIONS, PASSAGE, TEXTS
 from sampling_fixtures import write_sampling_expectations
 from sentencepiece_fixtures import write_sentencepiece_expectations
-from tiny_families import FAMILIES
 from tiny_models import save_tiny_llama, save_tiny_qwen3
 from transformers.utils.chat_template_utils import render_jinja_template
 

@@ -10,7 +10,10 @@ from expected import FIXTURES, write_expected
 def count_numbers(settings: dict) -> int:
     """Of the text model, without draft layers. A tied matrix counts once."""
     with torch.device("meta"):
-        config = transformers.AutoConfig.for_model(**settings.get("text_config", settings))
+        text = settings.get("text_config", settings)
+        if text["model_type"] == "kimi_k2":  # Its checkpoints name DeepSeek-V3's class.
+            text["model_type"] = "deepseek_v3"
+        config = transformers.AutoConfig.for_model(**text)
         model = transformers.AutoModelForCausalLM.from_config(config)
     tensors = {id(tensor): tensor for tensor in model.state_dict(keep_vars=True).values()}
     return sum(tensor.numel() for tensor in tensors.values())

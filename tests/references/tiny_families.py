@@ -1,4 +1,4 @@
-"""A tiny seeded checkpoint of each family with experts.
+"""Tiny seeded checkpoints of Qwen's models with experts, DeepSeek-R1, GLM-5 and gpt-oss.
 
 Sizes and magnitudes are chosen so that each rule of a family moves the logits. scripts/check-traps
 shows that they do.
@@ -315,7 +315,7 @@ def save_gpt_oss(folder: Path) -> None:
     edit_config(folder, lambda config: config.pop("layer_types"))
 
 
-FAMILIES = {
+EXPERT_FAMILIES = {
     "tiny-qwen3-moe": save_qwen3_moe,
     "tiny-qwen3.5": save_qwen3_5,
     "tiny-deepseek": save_deepseek,

@@ -46,6 +46,16 @@ LivelyModel::LivelyModel(const std::string& fixture_name, int vocabulary)
     if (tensor.is_optional || checkpoint_.tensors.contains(tensor.name)) {
       continue;
     }
+    if (tensor.index_limit > 0) {
+      std::vector<float> drawn(tensor.shape[0] * tensor.shape[1]);
+      weights::make_synthetic(0)->read(tensor, 0, std::span(drawn));
+      const std::vector<std::int32_t> indices(drawn.begin(), drawn.end());
+      checkpoint_.tensors[tensor.name] = {
+          "I32",
+          tensor.shape,
+          {reinterpret_cast<const char*>(indices.data()), sizeof(std::int32_t) * indices.size()}};
+      continue;
+    }
     const std::vector<float> values = draw(tensor);
     if (config.experts.interleaved && tensor.shape.size() == 3) {
       std::swap(tensor.shape[1], tensor.shape[2]);

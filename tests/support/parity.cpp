@@ -11,6 +11,16 @@ namespace infersweep::testing {
 
 using kernels::WeightFormat;
 
+std::vector<const char*> all_families() {
+  std::vector<const char*> names(dense_families.begin(), dense_families.end());
+  names.insert(names.end(), tiny_families.begin(), tiny_families.end());
+  return names;
+}
+
+int max_length_for(const std::string& name) {
+  return expected(name + "-logits")["prompt"].size() > 128 ? 288 : 128;
+}
+
 double logit_error_at(const JsonField& point, const std::vector<float>& logits) {
   const double spread = population_deviation(std::vector<double>(logits.begin(), logits.end()));
   const std::vector<int> tokens = point["tokens"].integers(0, 1 << 20);
@@ -63,15 +73,17 @@ void check_parity(const fs::path& folder, const JsonField& expectation,
 }
 
 void check_stored_parity(const std::string& name, const DeviceMaker& make_device, Feeding feeding) {
-  const LoadedModel loaded(fixture(name), make_device(),
-                           {.max_length = 128, .max_sequences = 2, .max_step_tokens = 64});
+  const LoadedModel loaded(
+      fixture(name), make_device(),
+      {.max_length = max_length_for(name), .max_sequences = 2, .max_step_tokens = 64});
   INFO(name << " on " << loaded.device->info().kernels
             << (feeding == Feeding::tokens ? ", by tokens" : ", in chunks"));
   CHECK(largest_logit_error(*loaded.model, expected(name + "-logits"), feeding) <= bf16_tolerance);
 }
 
 void check_reuse(const std::string& name, const DeviceMaker& make_device) {
-  const LoadedModel loaded(fixture(name), make_device(), {.max_length = 128, .max_sequences = 1});
+  const LoadedModel loaded(fixture(name), make_device(),
+                           {.max_length = max_length_for(name), .max_sequences = 1});
   INFO(name << " on " << loaded.device->info().kernels);
   const JsonField expectation = expected(name + "-logits");
   const std::vector<double> when_new = logit_errors(*loaded.model, expectation);
@@ -88,11 +100,11 @@ void check_dense_fixtures(const DeviceMaker& make_device) {
 }
 
 void check_family_and_format_fixtures(const DeviceMaker& make_device) {
-  std::vector<std::string> names = {"qwen3.5-text", "deepseek-options"};
-  names.insert(names.end(), tiny_families.begin(), tiny_families.end());
+  std::vector<const char*> names = all_families();
+  names.insert(names.end(), family_variants.begin(), family_variants.end());
   names.insert(names.end(), quantised_families.begin(), quantised_families.end());
   names.insert(names.end(), quantised_llamas.begin(), quantised_llamas.end());
-  for (const std::string& name : names) {
+  for (const char* name : names) {
     check_stored_parity(name, make_device, Feeding::chunks);
     check_stored_parity(name, make_device, Feeding::tokens);
   }

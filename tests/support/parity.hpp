@@ -15,17 +15,33 @@ inline constexpr double bf16_tolerance = 0.06;
 inline constexpr double int8_tolerance = 0.5;
 
 /// A fixture of each family with experts. Each has an expectation of its name plus "-logits".
-inline constexpr std::array tiny_families = {"tiny-qwen3-moe", "tiny-qwen3.5", "tiny-deepseek",
-                                             "tiny-glm", "tiny-gpt-oss"};
+inline constexpr std::array tiny_families = {
+    "tiny-qwen3-moe", "tiny-qwen3.5",       "tiny-deepseek", "tiny-glm",         "tiny-gpt-oss",
+    "tiny-mixtral",   "tiny-deepseek-v3.2", "tiny-glm-5.2",  "tiny-deepseek-v4", "tiny-minimax-m3"};
 
-/// Likewise for checkpoints of those families in block FP8, in mixed precision and in MXFP4.
+/// Likewise for the dense families besides Llama and Qwen3.
+inline constexpr std::array dense_families = {"tiny-qwen2", "tiny-mistral", "tiny-phi3",
+                                              "tiny-gemma3", "qwen3.5-dense"};
+
+/// These have other layouts or settings of the families above.
+inline constexpr std::array family_variants = {"qwen3.5-text", "deepseek-options", "gemma3-text",
+                                               "phi3-long", "kimi-k2.5"};
+
+/// Returns the dense families and those with experts.
+std::vector<const char*> all_families();
+
+/// Likewise for checkpoints of those families in the formats in which they are published.
 inline constexpr std::array quantised_families = {"glm-fp8-blocks", "qwen3.5-modelopt-mixed",
-                                                  "gpt-oss-mxfp4"};
+                                                  "gpt-oss-mxfp4", "deepseek-v4-fp4",
+                                                  "minimax-m3-mxfp8"};
 
 /// And for a Llama of one layer in each of the other ways to store FP8 and FP4.
 inline constexpr std::array quantised_llamas = {
     "llama-modelopt-fp8",     "llama-modelopt-fp8-channels", "llama-modelopt-nvfp4",
     "llama-compressed-nvfp4", "llama-compressed-mixed",      "llama-quark-mixed"};
+
+/// Returns a limit on the length that leaves room for a fixture's prompt.
+int max_length_for(const std::string& name);
 
 enum class Feeding {
   chunks,  ///< A step runs from one checked position to the next, which may be a single token.
@@ -50,7 +66,7 @@ void check_parity(const fs::path& folder, const JsonField& expectation,
                   const DeviceMaker& make_device);
 
 /// Checks a fixture, with its weights as they are stored, against bf16_tolerance. The families'
-/// prompts have up to 120 tokens, and their chunks include runs of cached decoding.
+/// prompts have up to 270 tokens, and their chunks include runs of cached decoding.
 void check_stored_parity(const std::string& name, const DeviceMaker& make_device,
                          Feeding feeding = Feeding::chunks);
 

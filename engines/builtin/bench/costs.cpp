@@ -53,7 +53,15 @@ class CostSum {
         touched * elements * bytes_per_weight(shape.format) / workload_.batch_size;
   }
 
-  void add(Mixer mixer) {
+  void add(const model::LayerKind& layer) {
+    const Mixer mixer = layer.mixer;
+    const model::IndexerConfig& indexer = config_.indexer;
+    const double run = std::max(layer.compression, 1);  // An entry stands for this many tokens.
+    const int chosen = static_cast<int>(std::min<double>(indexer.tokens * run, all_keys));
+    if (layer.has_indexer && workload_.input_length > chosen) {
+      const double products = indexer.heads * indexer.head_size / run;
+      add_keys(all_keys, products, products, 2.0 * indexer.head_size / run);
+    }
     if (mixer == Mixer::delta_net) {
       // The state is multiplied three times.
       const double state =
@@ -61,20 +69,25 @@ class CostSum {
       add_keys(1, 3 * state, 3 * state, sizeof(float) * state);
     } else if (mixer == Mixer::latent_attention) {
       const model::LatentConfig& latent = config_.latent;
-      const model::IndexerConfig& indexer = config_.indexer;
       // A prefill would need fewer products if it first made each head's keys and values.
       add_keys(indexer.heads > 0 ? indexer.tokens : all_keys,
                latent.heads * (latent.query_size() + latent.value_size),
                latent.heads * (2 * latent.rank + latent.rope_size),
                cached_bytes_ * (latent.rank + latent.rope_size));
-      if (workload_.input_length > indexer.tokens) {
-        const int products = indexer.heads * indexer.head_size;
-        add_keys(all_keys, products, products, 2.0 * indexer.head_size);
+    } else if (mixer == Mixer::compressed_attention) {
+      const model::CompressedConfig& shape = config_.compressed;
+      const double products = 2.0 * shape.query_width();
+      const double bytes = cached_bytes_ * shape.head_size;
+      add_keys(shape.window, products, products, bytes);
+      if (layer.compression > 0) {
+        add_keys(layer.has_indexer ? chosen : all_keys, products / run, products / run,
+                 bytes / run);
       }
     } else {
       const model::AttentionConfig& attention = config_.attention;
       const double products = 2 * attention.query_width();
-      add_keys(mixer == Mixer::sliding_attention ? attention.window : all_keys, products, products,
+      const int most = layer.has_indexer ? chosen : all_keys;
+      add_keys(mixer == Mixer::sliding_attention ? attention.window : most, products, products,
                2 * cached_bytes_ * attention.kv_width());
     }
   }
@@ -112,7 +125,7 @@ Costs find_costs(const model::Model& model, const kernels::Device& device, const
     sum.add(entry);
   }
   for (const model::LayerKind& layer : model.config().layers) {
-    sum.add(layer.mixer);
+    sum.add(layer);
   }
   return sum.costs();
 }

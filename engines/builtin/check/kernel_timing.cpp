@@ -87,7 +87,7 @@ class KernelTimer {
 
   void time_routing() {
     Router router = shape_.experts.router;
-    if (router.scoring == Scoring::sigmoid) {
+    if (router.scoring != Scoring::softmax) {
       router.choice_bias = watch_.floats(router.experts);
     }
     for (const int rows : {1, shape_.input_length}) {
@@ -126,7 +126,7 @@ class KernelTimer {
       watch_.time(timing, rows > timed_sequences ? 1 : copies.stack.count, [&](int copy) {
         const Rows<Bf16> input{halves_, rows, shape.columns};
         if (shape.gated) {
-          device_.linear_swiglu(input, copies.stack[copy], {activated_, rows, shape.rows / 2});
+          device_.linear_swiglu(input, copies.stack[copy], {}, {activated_, rows, shape.rows / 2});
         } else if (op == "linear_add") {
           device_.linear_add(input, copies.stack[copy], {floats_, rows, shape.rows});
         } else {
@@ -160,9 +160,9 @@ class KernelTimer {
                    10.0 * rows * hidden,
           .operations = 2 * elements * rows * chosen};
       watch_.time(timing, rows == 1 ? timed_sequences : 1, [&](int call) {
-        device_.experts_add(
-            Rows<Bf16>{halves_, rows, hidden}, Rows<Route>{routes.row(call), rows, chosen},
-            {gate_up.stack, down.stack, shape_.experts.glu}, {floats_, rows, hidden});
+        device_.experts_add(Rows<Bf16>{halves_, rows, hidden},
+                            Rows<Route>{routes.row(call), rows, chosen},
+                            {gate_up.stack, down.stack, Glu{}}, {floats_, rows, hidden});
       });
     }
   }

@@ -133,7 +133,7 @@ class LinearTrial final : public Trial {
     const Rows<Bf16> narrow = narrow_.first(rows);
     clear(device_, floats);
     if (gated_) {
-      device_.linear_swiglu(input, weights_.first, narrow);
+      device_.linear_swiglu(input, weights_.first, {}, narrow);
       return error_in(narrow, checked_rows, 1);
     }
     device_.linear_narrow(input, weights_.first, narrow);
@@ -151,7 +151,7 @@ class LinearTrial final : public Trial {
         rows > 256 ? 1 : weights_.count,
         [&](int copy) {
           if (gated_) {
-            device_.linear_swiglu(input_.first(rows), weights_[copy], narrow_.first(rows));
+            device_.linear_swiglu(input_.first(rows), weights_[copy], {}, narrow_.first(rows));
           } else {
             device_.linear_add(input_.first(rows), weights_[copy], floats_.first(rows));
           }
@@ -167,7 +167,7 @@ class LinearTrial final : public Trial {
     const Weight weight = repeating_stack(reference, memory, shape, 1, 1).first;
     const Rows<Bf16> input = repeating_inputs(memory, distinct_inputs, shape.columns);
     const auto output = output_rows<Bf16>(memory, distinct_inputs, distinct_weight_rows);
-    shape.gated ? reference.linear_swiglu(input, weight, output)
+    shape.gated ? reference.linear_swiglu(input, weight, {}, output)
                 : reference.linear_narrow(input, weight, output);
     Expected expected(distinct_inputs);
     for (int row = 0; row < distinct_inputs; ++row) {

@@ -45,6 +45,22 @@ constexpr const char* deepseek = R"("model_type": "deepseek_v3")";
 constexpr const char* glm =
     R"("model_type": "glm_moe_dsa", "index_n_heads": 2, "index_head_dim": 32, "index_topk": 144)";
 
+constexpr const char* gemma3 = R"(
+  "model_type": "gemma3_text", "intermediate_size": 64, "num_attention_heads": 2,
+  "num_key_value_heads": 1, "head_dim": 64, "sliding_window": 24, "sliding_window_pattern": 2)";
+
+constexpr const char* minimax_m3 = R"(
+  "model_type": "minimax_m3_vl_text", "num_attention_heads": 2, "num_key_value_heads": 1,
+  "head_dim": 64, "layer_types": ["full_attention", "indexed_attention"], "index_n_heads": 1,
+  "index_head_dim": 64, "index_block_size": 64, "index_topk_blocks": 1, "num_local_experts": 2,
+  "num_experts_per_tok": 2, "intermediate_size": 64, "shared_intermediate_size": 64)";
+
+constexpr const char* deepseek_v4 = R"(
+  "model_type": "deepseek_v4", "num_attention_heads": 2, "head_dim": 64, "q_lora_rank": 64,
+  "o_groups": 2, "o_lora_rank": 64, "sliding_window": 24, "compress_ratios": [128, 4],
+  "index_n_heads": 2, "index_head_dim": 32, "index_topk": 36, "n_routed_experts": 2,
+  "num_experts_per_tok": 2, "num_hash_layers": 1, "moe_intermediate_size": 64)";
+
 }  // namespace
 
 std::vector<TinyModel> tiny_models() {
@@ -60,6 +76,9 @@ std::vector<TinyModel> tiny_models() {
       {"tiny family deepseek_v3 fp8, fp8 cache", config_with(latent + deepseek), fp8,
        bf16_tolerance, fp8_cache},
       {"tiny family glm_moe_dsa bf16", config_with(latent + glm), bf16, bf16_tolerance},
+      {"tiny family gemma3 bf16", config_with(gemma3), bf16, bf16_tolerance},
+      {"tiny family minimax_m3 nvfp4", config_with(minimax_m3), nvfp4, bf16_tolerance},
+      {"tiny family deepseek_v4 fp8", config_with(deepseek_v4), fp8, bf16_tolerance},
   };
 }
 

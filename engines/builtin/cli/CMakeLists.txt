@@ -1,7 +1,7 @@
 infersweep_component(engine_cli
   COLD
   PUBLIC bench ranks server terminal tuning
-  PRIVATE check cpu crypto gpu mpi peers)
+  PRIVATE check cpu crypto gpu mpi peers reference)
 
 add_executable(infersweep-engine main.cpp)
 target_link_libraries(infersweep-engine PRIVATE engine_cli terminal CLI11::CLI11)

@@ -82,6 +82,9 @@ struct CheckFlags {
 };
 
 int run_check(DeviceFlags device_flags, const CheckFlags& flags);
+/// Returns 1 for a model that the engine cannot run, unless `format` is "json".
+int run_inspect(const ModelFlags& flags, const std::string& format);
+
 int run_doctor(const std::string& format);
 
 }  // namespace infersweep::engine_cli

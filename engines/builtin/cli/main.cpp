@@ -192,8 +192,9 @@ void add_prefix_cache_flags(CLI::App& command, ModelFlags& flags) {
                   "turns that cache on")
       ->check(check_number(0, max_length))
       ->capture_default_str();
-  add_count(command, "--state-snapshots", flags.options.snapshots, max_length,
-            "The recurrent states that the prefix cache keeps on the device [by memory]");
+  add_count(
+      command, "--state-snapshots", flags.options.snapshots, max_length,
+      "The recurrent states or windows that the prefix cache keeps on the device [by memory]");
 }
 
 void add_http_flags(CLI::App& command, ServeFlags& flags) {
@@ -382,6 +383,13 @@ int run(int argc, char** argv) {
       "Example:\n  infersweep-engine download --model HuggingFaceTB/SmolLM2-135M-Instruct");
   add_source_flags(download_command, model_flags);
 
+  CLI::App& inspect_command = *app.add_subcommand(
+      "inspect", "Say from its config alone whether the engine can run a model");
+  inspect_command.footer(
+      "Example:\n  infersweep-engine inspect --model configs/models/deepseek-v4-pro");
+  add_source_flags(inspect_command, model_flags);
+  add_choice(inspect_command, "--format", format, {"table", "json"}, "How to print the result");
+
   for (CLI::App* command : app.get_subcommands({})) {
     read_variables_only_if_chosen(*command);
   }
@@ -410,6 +418,9 @@ int run(int argc, char** argv) {
   }
   if (doctor_command.parsed()) {
     return run_doctor(format);
+  }
+  if (inspect_command.parsed()) {
+    return run_inspect(model_flags, format);
   }
   return bench_command.parsed() ? run_bench(model_flags, workload, format) : download(model_flags);
 }

@@ -26,6 +26,10 @@ model::Options for_rank(model::Options options, const kernels::Device& device,
   return options;
 }
 
+const char* slot_contents(const model::Capacity& capacity) {
+  return capacity.window_pages > 0 ? "sliding windows" : "recurrent state";
+}
+
 /// The types that products take their inputs in.
 std::string arithmetic_of(const model::Capacity& capacity, const kernels::DeviceInfo& device) {
   if (capacity.precision == kernels::WeightFormat::int8 && device.quantises_inputs) {
@@ -111,14 +115,23 @@ void ModelSetup::log(std::string_view line) {
 }
 
 void ModelSetup::log_limits() {
-  if (options_.max_length == 0 && capacity_.max_length < config_.trained_context) {
+  if (options_.max_length == 0 && capacity_.max_length < config_.usual_context()) {
     log(fmt::format("note: the KV cache limits requests to {} of the model's {} tokens",
                     capacity_.max_length, config_.trained_context));
   }
+  if (const int context = config_.rope.short_context; context > 0) {
+    log(config_.rope.is_long_at(capacity_.max_length)
+            ? fmt::format("note: since --max-model-len is over {}, shorter requests take the "
+                          "model's RoPE for long contexts too",
+                          context)
+            : fmt::format(
+                  "note: a --max-model-len over {} would take the model's RoPE for long contexts",
+                  context));
+  }
   if (const int sequences = capacity_.max_sequences * options_.topology.groups();
       sequences < options_.max_sequences) {
-    log(fmt::format("note: memory holds the recurrent state of only {} sequences at once, not {}",
-                    sequences, options_.max_sequences));
+    log(fmt::format("note: memory holds the {} of only {} sequences at once, not {}",
+                    slot_contents(capacity_), sequences, options_.max_sequences));
   }
 }
 
@@ -214,7 +227,8 @@ model::Model& ModelSetup::load() {
                   format_bytes(capacity_.weight_bytes), monotonic_seconds() - start,
                   capacity_.pages * capacity_.page_tokens, format_bytes(capacity_.kv_cache_bytes)));
   if (capacity_.snapshots > 0) {
-    log(fmt::format("the prefix cache keeps {} snapshots of recurrent state", capacity_.snapshots));
+    log(fmt::format("the prefix cache keeps {} snapshots of {}", capacity_.snapshots,
+                    slot_contents(capacity_)));
   }
   if (capacity_.host_pages > 0) {
     log(fmt::format(

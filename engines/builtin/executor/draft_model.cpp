@@ -27,7 +27,8 @@ DraftPlan::DraftPlan(model::Config config, const model::Config& target,
        .max_sequences = sequences,
        .max_step_tokens = step_tokens,
        .cache_format = options.cache_format,
-       .narrows_inputs = options.narrows_inputs},
+       .narrows_inputs = options.narrows_inputs,
+       .keeps_old_tokens = true},
       device, device.available_bytes());
   const auto workspace_bytes = [&](const model::Capacity& capacity) {
     return device.workspace_bytes(model::step_limits(config_, capacity));

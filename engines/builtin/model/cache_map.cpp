@@ -45,21 +45,37 @@ void BlockMap::append(std::uint64_t bytes) {
 CacheMap map_cache(const Config& config, const Capacity& capacity, const kernels::Device& device) {
   const Shard& shard = capacity.shard;
   const Config own = local_config(config, shard);
-  const CacheLayout local(own, capacity.cache_format, device);
-  const CacheLayout whole(config, capacity.cache_format, device);
+  const CacheLayout local(own, capacity, device);
+  const CacheLayout whole(config, capacity, device);
   CacheMap map{{local.page_bytes, whole.page_bytes}, {local.slot_bytes, whole.slot_bytes}};
+  // The rank's bytes of a part lie `skipped` bytes into the whole model's.
+  const auto add = [&](const CachePart& mine, const CachePart& all, std::size_t skipped) {
+    if (mine.bytes == 0) {
+      return;
+    }
+    if (mine.home == CachePart::Home::page) {
+      map.page.segments.push_back({mine.offset, all.offset + skipped, mine.bytes});
+      return;
+    }
+    for (int page = 0; page < capacity.window_pages; ++page) {
+      map.slot.segments.push_back({page * local.window_page_bytes + mine.offset,
+                                   page * whole.window_page_bytes + all.offset + skipped,
+                                   mine.bytes});
+    }
+  };
   for (std::size_t index = 0; index < config.layers.size(); ++index) {
-    const Offsets layer{local.offsets[index], whole.offsets[index]};
-    const Mixer mixer = config.layers[index].mixer;
-    if (mixer == Mixer::delta_net) {
-      map_delta(own.delta, config.delta, shard, device, layer, map.slot.segments);
-    } else if (mixer == Mixer::latent_attention) {
-      map.page.segments.push_back({layer.local, layer.whole, whole.latent_layer_bytes});
-    } else {
-      const std::size_t head_bytes =
-          device.kv_page_bytes({1, 1, config.attention.heads.head_size}, capacity.cache_format);
-      map.page.segments.push_back({layer.local, layer.whole + shard.kv_heads.first * head_bytes,
-                                   shard.kv_heads.count * head_bytes});
+    const LayerCache& mine = local.layers[index];
+    const LayerCache& all = whole.layers[index];
+    if (config.layers[index].mixer == Mixer::delta_net) {
+      map_delta(own.delta, config.delta, shard, device, {mine.main.offset, all.main.offset},
+                map.slot.segments);
+      continue;
+    }
+    const int kv_heads = config.attention.heads.kv_heads;
+    add(mine.main, all.main, kv_heads > 0 ? all.main.bytes / kv_heads * shard.kv_heads.first : 0);
+    for (const auto part : {&LayerCache::index, &LayerCache::recent, &LayerCache::inputs,
+                            &LayerCache::index_inputs}) {
+      add(mine.*part, all.*part, 0);
     }
   }
   return map;

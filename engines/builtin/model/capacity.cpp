@@ -11,6 +11,7 @@
 #include "model/cache_layout.hpp"
 #include "model/step_buffers.hpp"
 #include "model/tensor_table.hpp"
+#include "model/window_rings.hpp"
 
 namespace infersweep::model {
 namespace {
@@ -138,7 +139,10 @@ void size_state(const CacheLayout& layout, const Options& options, std::uint64_t
     return;
   }
   const int snapshots_each = capacity.caches_prefixes ? 1 : 0;
-  const std::uint64_t sequence_bytes = (capacity.ring() + snapshots_each) * layout.slot_bytes;
+  const int slots_each = capacity.window_pages > 0 ? 1 : capacity.ring();
+  const std::uint64_t sequence_bytes = (slots_each + snapshots_each) * layout.slot_bytes;
+  const std::uint64_t spare_bytes = capacity.spare_window_pages() * layout.window_page_bytes;
+  budget = less(budget, spare_bytes);
   capacity.max_sequences = static_cast<int>(
       std::clamp<std::uint64_t>(budget / 4 * 3 / sequence_bytes, 1, capacity.max_sequences));
   if (capacity.caches_prefixes) {
@@ -150,7 +154,7 @@ void size_state(const CacheLayout& layout, const Options& options, std::uint64_t
     capacity.snapshots =
         options.snapshots > 0 ? options.snapshots : capacity.max_sequences + further;
   }
-  capacity.state_bytes = capacity.slots() * layout.slot_bytes;
+  capacity.state_bytes = capacity.stored_slot(capacity.slots()) * layout.slot_bytes + spare_bytes;
 }
 
 /// Snapshots get a quarter of the host tier, and at least one slot.
@@ -223,12 +227,13 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
   const int groups = options.topology.groups();
   Capacity capacity{
       .cache_format = options.cache_format,
-      .max_length = options.max_length > 0 ? options.max_length : config.trained_context,
+      .max_length = options.max_length > 0 ? options.max_length : config.usual_context(),
       .max_sequences = divide_up(options.max_sequences, groups),
       .max_step_tokens = std::max(options.max_step_tokens / groups, options.draft_tokens + 1),
       .page_tokens = info.page_tokens,
       .draft_tokens = options.draft_tokens,
       .caches_prefixes = options.caches_prefixes};
+  capacity.window_pages = options.keeps_old_tokens ? 0 : window_ring_pages(config, capacity);
   choose_formats(config, options, device, capacity);
   size_shard(config, options, device, capacity);
   size_scratch(config, device, capacity);
@@ -244,7 +249,7 @@ Capacity plan_capacity(const Config& config, const Options& options, const kerne
   const std::uint64_t pool_bytes =
       (useful_slots - capacity.expert_slots) * capacity.expert_slot_bytes;
   const std::uint64_t cache_budget = std::max(budget / 4, less(budget, pool_bytes));
-  const CacheLayout layout(local_config(config, capacity.shard), options.cache_format, device);
+  const CacheLayout layout(local_config(config, capacity.shard), capacity, device);
   size_state(layout, options, cache_budget, capacity);
   size_pages(layout, options, less(cache_budget, capacity.state_bytes), capacity);
   if (options.host_cache_bytes > 0) {
@@ -294,16 +299,21 @@ void agree_on_limits(Capacity& capacity, kernels::Comm& comm, kernels::Device& d
 
 kernels::StepLimits step_limits(const Config& config, const Capacity& capacity) {
   const Config local = local_config(config, capacity.shard);
+  const int latent_heads = local.latent.heads + local.compressed.heads;
   return {.rows = capacity.max_step_tokens * capacity.shard.topology.groups(),
           .sequences = std::min(capacity.max_sequences, capacity.max_step_tokens),
-          .linear_columns = std::max({local.hidden_size, local.mixed_width(), local.ffn_size,
-                                      local.experts.shared_width, local.latent.query_rank}),
+          .linear_columns =
+              std::max({local.hidden_size, local.mixed_width(), local.ffn_size,
+                        local.experts.shared_width, local.latent.query_rank,
+                        local.compressed.query_rank, local.streams.count * local.hidden_size}),
           .vocabulary = local.vocabulary,
           .heads = local.attention.heads,
           .experts = {local.experts.router.experts, local.experts.router.chosen, local.hidden_size,
                       local.experts.width},
-          .latent = {local.latent.heads, local.indexer.heads > 0 ? capacity.reach() : 0,
-                     local.indexer.heads > 0 ? kernels::LatentLayout{} : latent_layout(local)},
+          .latent = {latent_heads > 0 ? latent_heads : local.indexer.heads,
+                     local.indexer.heads > 0 ? capacity.reach() : 0,
+                     local.indexer.heads > 0 ? kernels::LatentLayout{} : latent_layout(local),
+                     std::max(kernels::max_latent_size, local.compressed.group_width())},
           .delta = local.delta,
           .coded_weights = capacity.coded_weights,
           .reach = capacity.reach(),

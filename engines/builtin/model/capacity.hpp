@@ -55,6 +55,9 @@ struct Options {
   int draft_tokens = 0;
   bool caches_prefixes = false;
 
+  /// The layers with a window keep all tokens in pages, as the others do, and need no slot.
+  bool keeps_old_tokens = false;
+
   /// Each group of ranks keeps this many snapshots of recurrent state on its devices. 0 means as
   /// many as fit in a quarter of the cache's memory.
   int snapshots = 0;
@@ -90,6 +93,10 @@ struct Capacity {
   int page_tokens = 0;
   int pages = 0;  ///< Each page spans all layers. There are enough for at least one sequence.
 
+  /// A sequence's slot has a ring of this many pages for the layers with a window. It is 0 if they
+  /// use the ordinary pages, as they do where no sequence is longer than such a ring.
+  int window_pages = 0;
+
   int draft_tokens = 0;
   bool is_draft = false;  ///< The model drafts tokens for another one.
   bool caches_prefixes = false;
@@ -113,6 +120,19 @@ struct Capacity {
   /// Returns the number of slots that one sequence has.
   [[nodiscard]] int ring() const { return draft_tokens + 1; }
   [[nodiscard]] int slots() const { return max_sequences * ring() + snapshots; }
+
+  /// Returns where a slot lies in memory. A window needs no copies for taking draft tokens back, so
+  /// all of a sequence's slots are then the same one.
+  [[nodiscard]] int stored_slot(int slot) const {
+    const int spare_slots = window_pages > 0 ? draft_tokens : 0;
+    return slot < max_sequences * ring() ? slot / (spare_slots + 1)
+                                         : slot - max_sequences * spare_slots;
+  }
+
+  /// These window pages follow the slots, and take those of a step's tokens that overflow a ring.
+  [[nodiscard]] int spare_window_pages() const {
+    return window_pages > 0 ? max_step_tokens / page_tokens : 0;
+  }
 
   /// A step verifies draft tokens past a sequence's end, and then drafts past those.
   [[nodiscard]] int lookahead() const { return 2 * draft_tokens; }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "core/strings.hpp"
 #include "model_config/families.hpp"
 
 namespace infersweep::model {
@@ -14,32 +15,65 @@ JsonField text_setting(const JsonField& file, const char* key) {
   return file["text_config"][key].or_else(file[key]);
 }
 
+void read_ropes(const JsonField& text, int head_size, Config& config) {
+  constexpr int max_compressed_rope_size = 256;
+  config.rope = read_rope(text, head_size, config.trained_context, config.rope_defaults);
+  const int size = config.rope.size();
+  if (config.window_rope_defaults) {
+    config.window_rope =
+        read_rope(text, head_size, config.trained_context, *config.window_rope_defaults);
+    if (config.window_rope->size() != size) {
+      text["rope_parameters"].reject("rotates unequal shares of a head, which is not supported");
+    }
+  }
+  if ((config.indexer.heads > 0 && size > config.indexer.head_size) ||
+      (config.compressed.heads > 0 && size > max_compressed_rope_size)) {
+    text["partial_rotary_factor"].reject(
+        fmt::format("rotates {} features, which is too many for the indexer or the kernels", size));
+  }
+}
+
+weights::Conventions conventions_of(const JsonField& file, const JsonField& settings,
+                                    const Config& config) {
+  const JsonField expert_type = settings["expert_dtype"].or_else(file["expert_dtype"]);
+  if (!is_among(expert_type.string_or("fp8"), {"fp4", "fp8"})) {
+    expert_type.reject("is neither fp4 nor fp8, which is not supported");
+  }
+  return {.is_deepseek_v4 = config.compressed.heads > 0,
+          .has_fp4_experts = expert_type.plain() == "fp4"};
+}
+
 Config read_shape(const JsonField& file) {
   Config config{read_architecture(file)};
   if (!config.unsupported.empty()) {
     throw Error(config.unsupported);
   }
   const bool is_latent = config.latent.heads > 0;
-  const int head_size = is_latent ? config.latent.rope_size : config.attention.heads.head_size;
-  config.rope =
-      read_rope(text_config_of(file), head_size, config.trained_context, config.rope_defaults);
+  const int head_size = std::max(
+      {config.latent.rope_size, config.attention.heads.head_size, config.compressed.head_size});
+  read_ropes(text_config_of(file), head_size, config);
   config.trained_context = static_cast<int>(std::min<double>(config.rope.context, max_context));
+  const double divisor =
+      config.attention.score_divisor > 0 ? config.attention.score_divisor : head_size;
   config.score_scale =
       is_latent ? config.rope.score_gain / std::sqrt(static_cast<float>(config.latent.query_size()))
-                : 1 / std::sqrt(static_cast<float>(head_size));
+                : 1 / std::sqrt(static_cast<float>(divisor));
+  // The models were trained with this factor in bf16.
+  config.embedding_scale = to_float(kernels::to_bf16(config.embedding_scale));
   return config;
 }
 
 }  // namespace
 
 int Config::mixed_width() const {
-  return std::max({attention.query_width(), latent.heads * latent.value_size, delta.value_width()});
+  return std::max({attention.query_width(), latent.heads * latent.value_size,
+                   compressed.groups * compressed.group_rank, delta.value_width()});
 }
 
 Config read_config(const JsonField& file) {
   Config config = read_shape(file);
   if (const JsonField settings = text_setting(file, "quantization_config"); settings.present()) {
-    config.quantization = weights::Quantization(settings);
+    config.quantization = weights::Quantization(settings, conventions_of(file, settings, config));
   }
   return config;
 }
@@ -56,18 +90,25 @@ Config load_config(text::ModelSource& source) {
     }
   }
   if (settings.present()) {
-    config.quantization = weights::Quantization(settings);
+    config.quantization = weights::Quantization(settings, conventions_of(file, settings, config));
   }
   return config;
 }
 
 void add_draft_head(Config& config) {
-  if (config.draft_layers == 0 || config.experts.router.experts == 0) {
-    fail("this {} model has no MTP layer; --speculative-method draft_model needs none",
-         config.model_type);
+  if (config.draft_layers == 0) {
+    fail(
+        "this {} model has no MTP layer that the engine can run; --speculative-method draft_model "
+        "needs none",
+        config.model_type);
   }
-  config.layers.push_back(
-      {config.latent.heads > 0 ? Mixer::latent_attention : Mixer::attention, /*has_experts=*/true});
+  const bool is_latent = config.latent.heads > 0;
+  if (is_latent && config.experts.router.experts == 0) {
+    fail("this {} model has no experts, which its MTP layer would need", config.model_type);
+  }
+  config.layers.push_back({.mixer = is_latent ? Mixer::latent_attention : Mixer::attention,
+                           .has_experts = config.experts.router.experts > 0,
+                           .has_indexer = config.indexer.heads > 0});
   config.has_draft_head = true;
 }
 

@@ -17,6 +17,7 @@ namespace infersweep::model {
 /// A model's architecture, with what only the engine needs to run it.
 struct Config : Architecture {
   Rope rope;
+  std::optional<Rope> window_rope;  ///< It is set along with `window_rope_defaults`.
   float score_scale = 0;
   bool has_draft_head = false;  ///< The first draft layer is loaded, as the last of `layers`.
   weights::Quantization quantization;
@@ -24,6 +25,14 @@ struct Config : Architecture {
   [[nodiscard]] int main_layers() const {
     return static_cast<int>(layers.size()) - (has_draft_head ? 1 : 0);
   }
+
+  /// Returns the length that a server allows unless it is told otherwise.
+  [[nodiscard]] int usual_context() const {
+    return rope.short_context > 0 ? rope.short_context : trained_context;
+  }
+
+  /// Returns whether a part's result is kept apart from the residual until it is complete.
+  [[nodiscard]] bool separates_results() const { return has_result_norms || streams.count > 0; }
 
   /// Returns the widest input of a mixer's output projection.
   [[nodiscard]] int mixed_width() const;

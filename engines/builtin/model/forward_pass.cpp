@@ -29,20 +29,20 @@ void ForwardPass::run(int segment) {
   LayerPass layers(context_, rows_);
   const bool is_last = segment == std::ssize(stops_);
   if (segment > 0) {
-    layers.finish();
+    layers.finish(weights_.layers[stops_[segment - 1]]);
   } else if (residual_.count > 0) {
     start();
   }
   const int end = is_last ? end_layer_ : stops_[segment];
   for (int layer = segment == 0 ? first_layer_ : stops_[segment - 1] + 1; layer < end; ++layer) {
     layers.begin(layer, weights_.layers[layer]);
-    layers.finish();
+    layers.finish(weights_.layers[layer]);
   }
   if (!is_last) {
     layers.begin(end, weights_.layers[end]);
     return;
   }
-  layers.settle(weights_.final_norm);
+  layers.settle(weights_);
   if (rows_.samples > 0) {
     sample();
   }
@@ -51,11 +51,28 @@ void ForwardPass::run(int segment) {
 void ForwardPass::start() {
   if (pass_ == Pass::main) {
     device_.embed(weights_.embedding, buffers_.tokens, residual_);
+    start_streams();
   } else {
     start_draft();
   }
   device_.rope_angles(rows_.batch, buffers_.rope_frequencies, config_.rope.magnitude,
                       buffers_.angles.first(residual_.count));
+  if (config_.window_rope) {
+    device_.rope_angles(rows_.batch, buffers_.window_frequencies, config_.window_rope->magnitude,
+                        buffers_.window_angles.first(residual_.count));
+  }
+}
+
+/// Each stream starts as the embedding.
+void ForwardPass::start_streams() {
+  const Rows<float> streams = buffers_.streams.streams.first(residual_.count);
+  for (int first = 0; first < streams.width; first += residual_.width) {
+    device_.move_rows({.kind = RowMove::Kind::scale,
+                       .target = streams.from(first),
+                       .width = residual_.width,
+                       .source = residual_.data,
+                       .factor = config_.embedding_scale});
+  }
 }
 
 /// The head takes the hidden state as the logits did, after the final norm. Sampling has left that

@@ -19,6 +19,7 @@ class ForwardPass {
 
  private:
   void start();
+  void start_streams();
   void start_draft();
   void sample();
   void gather_logits(kernels::Rows<const kernels::Bf16> normed, kernels::Rows<float> logits);

@@ -14,9 +14,14 @@ namespace infersweep::model {
 using Projection = std::vector<kernels::Weight>;
 
 struct AttentionWeights {
-  Projection inputs;  ///< These make queries, keys, values and any gates.
+  Projection inputs;  ///< These make queries, keys, values, and any gates or indexer's key.
   kernels::HeadNorms head_norms;
   const float* sinks = nullptr;
+
+  // Only a layer that chooses blocks has these.
+  Projection index_queries;
+  const float* index_query_norm = nullptr;
+  kernels::TokenNorm index_norm;
 };
 
 /// Keys and values are never made from the cached latent. Instead a query goes into the latent's
@@ -30,6 +35,25 @@ struct LatentWeights {
   kernels::WeightStack key_up;
   kernels::WeightStack value_up;
   kernels::TokenNorm index_norm;
+};
+
+struct CompressorWeights {
+  const float* gate_bias = nullptr;
+  kernels::TokenNorm norm;
+};
+
+struct CompressedWeights {
+  /// These make the query's latent and the token. Then come the values and gates of any compressor,
+  /// those of any indexer's compressor, and its head weights.
+  Projection inputs;
+  const float* query_norm = nullptr;
+  Projection queries;
+  Projection index_queries;
+  kernels::TokenNorm token_norm;
+  CompressorWeights compressor;
+  CompressorWeights index_compressor;
+  const float* sinks = nullptr;
+  kernels::WeightStack group_outputs;
 };
 
 struct DeltaNetWeights {
@@ -48,16 +72,30 @@ struct RoutedWeights {
   kernels::Experts experts;
 };
 
+/// These give kernels::StreamMix its logits, scales and bias.
+struct StreamWeights {
+  kernels::Weight logits;
+  const float* scales = nullptr;
+  const float* bias = nullptr;
+};
+
+/// What connects a mixer or a feed-forward part with the residual.
+struct Connection {
+  const float* norm = nullptr;
+  const float* result_norm = nullptr;  ///< It is null in most families.
+  StreamWeights streams;               ///< Only hyper-connections have these.
+};
+
 struct LayerWeights {
-  const float* mixer_norm = nullptr;
-  std::variant<AttentionWeights, LatentWeights, DeltaNetWeights> mixer;
+  Connection mixer_connection;
+  std::variant<AttentionWeights, LatentWeights, CompressedWeights, DeltaNetWeights> mixer;
   kernels::Weight mixer_output;
 
   // These scales apply to an FP8 cache.
   float key_scale = 1;
   float value_scale = 1;
 
-  const float* ffn_norm = nullptr;
+  Connection ffn_connection;
   std::optional<RoutedWeights> routed;
   std::optional<FfnWeights> dense;  ///< Beside routed experts, this is the shared expert.
 };
@@ -77,6 +115,7 @@ struct DraftWeights {
 struct Weights {
   kernels::Weight embedding;
   std::vector<LayerWeights> layers;
+  StreamWeights final_streams;
   const float* final_norm = nullptr;
   kernels::Weight head;  ///< It shares the memory of `embedding` when they are tied and whole.
   std::optional<DraftWeights> draft;

@@ -193,7 +193,13 @@ void load_vector(const VectorEntry& entry, weights::TensorSource& source, kernel
     std::vector<float> range(picks[picks.count - 1] - picks.first + 1);
     source.read(tensor, picks.first, std::span(range));
     for (int index = 0; index < picks.count; ++index) {
-      values.push_back(range[picks[index] - picks.first] + entry.offset);
+      const float value = range[picks[index] - picks.first];
+      if (tensor.index_limit > 0 &&
+          (value < 0 || value >= static_cast<float>(tensor.index_limit))) {
+        fail("the tensor {} is damaged: it names expert {} of {}", tensor.name, value,
+             tensor.index_limit);
+      }
+      values.push_back(value + entry.offset);
     }
   }
   device.upload(entry.values, values.data(), values.size() * sizeof(float));

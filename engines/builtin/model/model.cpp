@@ -50,11 +50,11 @@ Model::Model(Config config, const Capacity& capacity, weights::TensorSource& sou
       local_(local_config(config_, capacity.shard)),
       device_(device),
       weight_memory_(device.allocate(capacity.weight_bytes)),
-      cache_{CacheLayout(local_, capacity.cache_format, device), capacity.cache_format,
+      cache_{CacheLayout(local_, capacity, device), capacity.cache_format,
              device.allocate(std::max<std::size_t>(capacity.kv_cache_bytes, 1)),
              device.allocate(std::max<std::size_t>(capacity.state_bytes, 1))},
       context_{local_, capacity_, cache_, buffers_, device, partners.comm},
-      stager_(capacity_, buffers_, device) {
+      stager_(config_, capacity_, buffers_, device) {
   load(source, partners.host);
 
   kernels::Arena sizer;
@@ -62,8 +62,7 @@ Model::Model(Config config, const Capacity& capacity, weights::TensorSource& sou
   step_memory_ = device.allocate(sizer.bytes());
   kernels::Arena step_arena(step_memory_.get());
   buffers_ = lay_out_step_buffers(config_, capacity, step_arena);
-  device.upload(buffers_.rope_frequencies, config_.rope.frequencies.data(),
-                std::span(config_.rope.frequencies).size_bytes());
+  upload_constants(config_, capacity_, buffers_, device);
   device.reserve_workspace(step_limits(config_, capacity));
   if (device.info().captures_steps) {
     capture_decode_steps();
@@ -105,6 +104,9 @@ void Model::load(weights::TensorSource& source, kernels::Device* host) {
   source.verify(whole.tensors(),
                 [&](std::string_view name) { return is_redundant_tensor(config_, name); });
   fingerprint_ = fingerprint_of(whole, source);
+  if (config_.rope.is_long_at(capacity_.max_length)) {
+    fingerprint_ = random_bits(fingerprint_, 0);  // Its cached keys are rotated otherwise.
+  }
 
   const bool offloads = capacity_.expert_slots > 0;
   kernels::Buffer slots;
@@ -205,7 +207,7 @@ std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> ite
   const auto is_own = [&](const StepItem& item) { return item.group == capacity_.shard.group(); };
   for (const StepItem& item : items) {
     if (is_own(item) && item.load_slot != no_slot) {
-      copy_state(item.load_slot, item.state_slot);
+      copy_cache(slot(item.load_slot), slot(item.state_slot));
     }
   }
 
@@ -227,9 +229,12 @@ std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> ite
     }
   }
 
+  for (const auto [source, target] : stager_.windows().copies()) {
+    copy_cache(window_page(source), window_page(target));
+  }
   for (const StepItem& item : items) {
     if (is_own(item) && item.save_slot != no_slot) {
-      copy_state(item.state_slot, item.save_slot);
+      copy_cache(slot(item.state_slot), slot(item.save_slot));
     }
   }
   // A rank with nothing to sample waits too, so that its faults show in the step that has them.
@@ -256,15 +261,21 @@ std::span<std::byte> Model::page(int number) const {
 }
 
 std::span<std::byte> Model::slot(int number) const {
-  return {cache_.slots.get() + number * cache_.layout.slot_bytes, cache_.layout.slot_bytes};
+  const std::size_t bytes = cache_.layout.slot_bytes;
+  return {cache_.slots.get() + capacity_.stored_slot(number) * bytes, bytes};
 }
 
-void Model::copy_state(int source, int target) {
-  const auto floats = static_cast<int>(cache_.layout.slot_bytes / sizeof(float));
+std::span<std::byte> Model::window_page(int number) const {
+  const std::size_t bytes = cache_.layout.window_page_bytes;
+  return {cache_.slots.get() + number * bytes, bytes};
+}
+
+void Model::copy_cache(std::span<const std::byte> source, std::span<std::byte> target) {
+  const auto floats = static_cast<int>(target.size() / sizeof(float));
   device_.move_rows({kernels::RowMove::Kind::copy,
-                     {reinterpret_cast<float*>(slot(target).data()), 1, floats},
+                     {reinterpret_cast<float*>(target.data()), 1, floats},
                      floats,
-                     slot(source).data()});
+                     source.data()});
 }
 
 }  // namespace infersweep::model

@@ -84,7 +84,8 @@ class Model {
   /// Returns null if no such step was captured. Otherwise it also sets `padding`.
   const std::vector<kernels::Replay>* find_captured(std::span<const StepItem> items, Pass pass,
                                                     Padding& padding);
-  void copy_state(int source, int target);
+  [[nodiscard]] std::span<std::byte> window_page(int number) const;
+  void copy_cache(std::span<const std::byte> source, std::span<std::byte> target);
 
   Config config_;
   Capacity capacity_;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/numbers.hpp"
+#include "model/tensor_names.hpp"
 
 namespace infersweep::model {
 namespace {
@@ -34,17 +35,15 @@ bool has_own_head_despite_tie(const Config& config, weights::TensorSource& check
   if (!config.tied_embedding) {
     return false;
   }
+  const TensorNames names = names_of(config, &checkpoint);
+  const std::string head = names.head + ".weight";
   // An embedding is never quantised, so a head with scales is no copy of it.
-  if (checkpoint.has("lm_head.weight_scale") || checkpoint.has("lm_head.weight_scale_inv")) {
+  if (checkpoint.has(head + "_scale") || checkpoint.has(head + "_scale_inv")) {
     return true;
   }
-  if (!checkpoint.has("lm_head.weight")) {
-    return false;
-  }
   const std::vector<std::int64_t> shape = {config.vocabulary, config.hidden_size};
-  const std::string nested = "model.language_model.embed_tokens.weight";
-  return !are_equal(checkpoint, {"lm_head.weight", shape},
-                    {checkpoint.has(nested) ? nested : "model.embed_tokens.weight", shape});
+  return checkpoint.has(head) &&
+         !are_equal(checkpoint, {head, shape}, {names.prefix + names.embedding + ".weight", shape});
 }
 
 }  // namespace infersweep::model

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/error.hpp"
+#include "core/strings.hpp"
 #include "core/utf8.hpp"
 
 namespace infersweep::model {
@@ -69,18 +70,49 @@ void scale_yarn(Rope& rope, const JsonField& settings, double original_context, 
   rope.context = std::max(rope.context, original_context * factor);
 }
 
+/// Divides each frequency by a factor of its own, from one of two lists.
+void scale_longrope(Rope& rope, const JsonField& settings, double original_context) {
+  const auto divided = [&](const JsonField& factors) {
+    if (factors.size() != rope.frequencies.size()) {
+      factors.reject(fmt::format("has {} entries for {} frequencies", factors.size(),
+                                 rope.frequencies.size()));
+    }
+    std::vector<float> frequencies = rope.frequencies;
+    for (std::size_t index = 0; index < frequencies.size(); ++index) {
+      frequencies[index] /= static_cast<float>(factors.at(index).number(1e-9, max_setting));
+    }
+    return frequencies;
+  };
+  for (const char* key : {"short_mscale", "long_mscale"}) {
+    if (settings[key].present()) {
+      settings[key].reject("is set, which is not supported");
+    }
+  }
+  rope.long_frequencies = divided(settings["long_factor"]);
+  rope.frequencies = divided(settings["short_factor"]);
+  rope.short_context = static_cast<int>(std::min(original_context, rope.context));
+  const double factor =
+      settings["factor"].number_or(rope.context / original_context, 0, max_setting);
+  const double usual =
+      factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(original_context));
+  rope.magnitude =
+      static_cast<float>(settings["attention_factor"].number_or(usual, 0, max_setting));
+}
+
 }  // namespace
 
 Rope read_rope(const JsonField& file, int head_size, int positions, const RopeDefaults& defaults) {
-  const JsonField settings = file["rope_scaling"]
-                                 .or_else(file["rope_parameters"])
-                                 .or_else(JsonField::parse(defaults.scaling, "the usual RoPE"));
+  const JsonField usual = JsonField::parse(defaults.scaling, "the usual RoPE");
+  const JsonField all = file["rope_parameters"];
+  const JsonField own = defaults.part != nullptr ? all[defaults.part] : all;
+  const JsonField settings =
+      (defaults.is_scaled ? file["rope_scaling"].or_else(own).or_else(all) : own).or_else(usual);
   const auto setting = [&](const char* key) {
-    return settings[key].or_else(file["rope_parameters"][key]).or_else(file[key]);
+    return settings[key].or_else(own[key]).or_else(file[key]);
   };
   const JsonField share_field = setting("partial_rotary_factor");
   const double share = share_field.number_or(defaults.rotated_share, 0, 1);
-  if (share != 1 && defaults.rotated_share == 1) {
+  if (share != 1 && !defaults.may_be_partial) {
     share_field.reject("is not 1, which is not supported");
   }
   const auto size = static_cast<int>(head_size * share);
@@ -88,7 +120,10 @@ Rope read_rope(const JsonField& file, int head_size, int positions, const RopeDe
     share_field.reject(fmt::format("leaves {} features to rotate, which make no pairs", size));
   }
 
-  const double theta = setting("rope_theta").number_or(defaults.theta, 1.001, max_setting);
+  const JsonField theta_field = defaults.part != nullptr
+                                    ? own["rope_theta"].or_else(file[defaults.theta_key])
+                                    : setting("rope_theta");
+  const double theta = theta_field.number_or(defaults.theta, 1.001, max_setting);
   Rope rope{.context = static_cast<double>(positions)};
   for (int index = 0; index < size; index += 2) {
     // In fp32, as in training: position times frequency magnifies any difference.
@@ -100,7 +135,11 @@ Rope read_rope(const JsonField& file, int head_size, int positions, const RopeDe
       setting("original_max_position_embeddings").number_or(positions, 1, max_setting);
   const JsonField type_field = settings["rope_type"].or_else(settings["type"]);
   const std::string type = type_field.string_or("default");
-  if (type == "linear") {
+  if (defaults.is_longrope && is_among(type, {"longrope", "su", "yarn"})) {
+    constexpr const char* key = "original_max_position_embeddings";
+    scale_longrope(rope, settings,
+                   file[key].or_else(settings[key]).number_or(4096, 2, max_setting));
+  } else if (type == "linear") {
     for (float& frequency : rope.frequencies) {
       slow_down(frequency, read_factor(settings), 1);
     }
@@ -108,6 +147,9 @@ Rope read_rope(const JsonField& file, int head_size, int positions, const RopeDe
     scale_llama3(rope, settings, original_context);
   } else if (type == "yarn") {
     scale_yarn(rope, settings, original_context, theta);
+    if (!defaults.yarn_has_gain && !settings["attention_factor"].present() && !own.present()) {
+      rope.magnitude = 1;
+    }
   } else if (type != "default") {
     type_field.reject(fmt::format("'{}' is not supported; these are: default, linear, llama3, yarn",
                                   printable(type)));

@@ -89,6 +89,10 @@ Shard shard_of(const Config& config, WeightFormat conversion, const Topology& to
   if (config.latent.heads > 0) {
     shard.query_heads = share_of(config.latent.heads, of_heads, "attention heads");
   }
+  if (const CompressedConfig& shape = config.compressed; shape.heads > 0) {
+    std::tie(shard.query_heads, shard.kv_heads) =
+        split_heads(shape.heads, shape.groups, of_heads, "attention heads");
+  }
   std::tie(shard.value_heads, shard.key_heads) = split_heads(
       config.delta.value_heads, config.delta.key_heads, of_heads, "linear attention heads");
 
@@ -111,9 +115,17 @@ Shard shard_of(const Config& config, WeightFormat conversion, const Topology& to
 }
 
 Config local_config(Config config, const Shard& shard) {
-  (config.latent.heads > 0 ? config.latent.heads : config.attention.heads.query_heads) =
-      shard.query_heads.count;
-  config.attention.heads.kv_heads = shard.kv_heads.count;
+  if (config.latent.heads > 0) {
+    config.latent.heads = shard.query_heads.count;
+  } else if (config.compressed.heads > 0) {
+    config.compressed.heads = shard.query_heads.count;
+    config.compressed.groups = shard.kv_heads.count;
+  } else {
+    config.attention.heads.query_heads = shard.query_heads.count;
+    config.attention.heads.kv_heads = shard.kv_heads.count;
+    // An indexer of blocks has a head for each KV head.
+    config.indexer.heads = config.indexer.heads > 0 ? shard.kv_heads.count : 0;
+  }
   config.delta.key_heads = shard.key_heads.count;
   config.delta.value_heads = shard.value_heads.count;
   config.ffn_size = shard.ffn.count;

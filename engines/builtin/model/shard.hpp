@@ -33,8 +33,8 @@ struct Shard {
   Topology topology;
   int rank = 0;
 
-  Range query_heads;  ///< These belong to either kind of attention.
-  Range kv_heads;
+  Range query_heads;  ///< These belong to any kind of attention.
+  Range kv_heads;     ///< In compressed attention, these are the groups of the output projection.
   Range value_heads;  ///< These belong to the delta rule.
   Range key_heads;
   Range ffn;

@@ -31,6 +31,7 @@ const StepRows& Stager::stage(std::span<const StepItem> items, Pass pass, const 
   for (auto* list : {&tokens_, &row_sequences_, &pages_, &sampled_rows_}) {
     list->clear();
   }
+  windows_.begin_step();
   sequences_.clear();
   sample_requests_.clear();
   seen_tokens_.clear();
@@ -56,6 +57,7 @@ const StepRows& Stager::stage(std::span<const StepItem> items, Pass pass, const 
   upload(device_, buffers_.row_sequences, row_sequences_);
   upload(device_, buffers_.sequences, sequences_);
   upload(device_, buffers_.pages, pages_);
+  upload(device_, buffers_.window_pages, windows_.pages());
   upload(device_, buffers_.sampled_rows, sampled_rows_);
   upload(device_, buffers_.sample_requests, sample_requests_);
   upload(device_, buffers_.seen_tokens.data, seen_tokens_);
@@ -90,6 +92,7 @@ void Stager::add(const StepItem& item, Pass pass) {
                         .keeps_each_state = verifies});
   tokens_.insert(tokens_.end(), item.tokens.begin(), item.tokens.end());
   pages_.insert(pages_.end(), item.pages.begin(), item.pages.begin() + pages);
+  windows_.add(item);
   if (!item.sample) {
     return;
   }

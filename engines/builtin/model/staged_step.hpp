@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "model/step_buffers.hpp"
-#include "model/step_item.hpp"
+#include "model/window_rings.hpp"
 
 namespace infersweep::model {
 
@@ -29,8 +29,11 @@ struct Padding {
 /// Uploads steps. It keeps the host's copies for their capacity.
 class Stager {
  public:
-  Stager(const Capacity& capacity, const StepBuffers& buffers, kernels::Device& device)
-      : capacity_(capacity), buffers_(buffers), device_(device) {}
+  Stager(const Config& config, const Capacity& capacity, const StepBuffers& buffers,
+         kernels::Device& device)
+      : capacity_(capacity), buffers_(buffers), device_(device), windows_(config, capacity) {}
+
+  [[nodiscard]] const WindowRings& windows() const { return windows_; }
 
   /// The result lasts until the next call.
   const StepRows& stage(std::span<const StepItem> items, Pass pass, const Padding& padding);
@@ -47,6 +50,7 @@ class Stager {
   const Capacity& capacity_;
   const StepBuffers& buffers_;
   kernels::Device& device_;
+  WindowRings windows_;
   StepRows rows_;
   int real_rows_ = 0;
   int real_samples_ = 0;

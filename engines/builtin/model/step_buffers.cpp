@@ -12,10 +12,15 @@ using kernels::Bf16;
 int widest_projection(const Config& config) {
   const AttentionConfig& attention = config.attention;
   const LatentConfig& latent = config.latent;
+  const CompressedConfig& compressed = config.compressed;
   const int queries =
       latent.query_rank > 0 ? latent.query_rank : latent.heads * latent.query_size();
   return std::max(
-      {attention.qkv_width() + (attention.gated ? attention.query_width() : 0),
+      {attention.qkv_width() + (attention.gated ? attention.query_width() : 0) +
+           config.indexer.head_size,
+       compressed.heads == 0 ? 0
+                             : compressed.query_rank + 5 * compressed.head_size +
+                                   4 * config.indexer.head_size + config.indexer.heads,
        config.delta.input_width(),
        queries + latent.rank + latent.rope_size + config.indexer.head_size + config.indexer.heads});
 }
@@ -34,20 +39,41 @@ LatentBuffers lay_out_latent_buffers(const Config& config, const Capacity& capac
                                 stride,
                                 count * stride};
   };
-  const int query_width = latent.heads * latent.query_size() + indexer.heads * indexer.head_size;
+  const CompressedConfig& compressed = config.compressed;
+  const int heads = latent.heads + compressed.heads;
+  const int value_size = latent.rank + compressed.head_size;
+  const int query_width = latent.heads * latent.query_size() + compressed.query_width() +
+                          indexer.heads * indexer.head_size;
   LatentBuffers buffers{
-      .query_latents = arena.take_rows<Bf16>(rows, latent.query_rank),
+      .query_latents = arena.take_rows<Bf16>(rows, latent.query_rank + compressed.query_rank),
       .projected_queries = arena.take_rows<float>(rows, projection_stride(query_width)).data,
       .plain_queries = take_heads(latent.heads, latent.plain_size, kernels::linear_head_multiple),
       .absorbed_queries =
-          take_heads(latent.heads, latent.rank + latent.rope_size, kernels::token_width_multiple),
-      .attended = take_heads(latent.heads, latent.rank, kernels::linear_head_multiple),
+          take_heads(heads, value_size + latent.rope_size, kernels::token_width_multiple),
+      .attended = take_heads(heads, value_size, kernels::linear_head_multiple),
       .index_queries = take_heads(indexer.heads, indexer.head_size, kernels::token_width_multiple)};
-  if (indexer.heads > 0) {
+  if (config.attention.blocks.tokens > 0) {
+    buffers.selected =
+        arena.take_rows<std::int32_t>(rows * indexer.heads, config.attention.blocks.blocks);
+  } else if (indexer.heads > 0) {
     buffers.selected =
         arena.take_rows<std::int32_t>(rows, std::min(indexer.tokens, capacity.reach()));
   }
   return buffers;
+}
+
+StreamBuffers lay_out_stream_buffers(const Config& config, int rows, kernels::Arena& arena) {
+  if (!config.separates_results()) {
+    return {};
+  }
+  const int width = std::max(config.streams.count, 1) * config.hidden_size;
+  const int logits = projection_stride(config.streams.logits());
+  return {arena.take_rows<float>(rows, width), arena.take_rows<Bf16>(rows, width),
+          arena.take_rows<float>(rows, logits), arena.take_rows<float>(rows, logits)};
+}
+
+int widest_unscaled_norm(const Config& config) {
+  return std::max(config.streams.count * config.hidden_size, config.compressed.head_size);
 }
 
 }  // namespace
@@ -66,19 +92,26 @@ StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
 
   StepBuffers buffers{};
   buffers.rope_frequencies = arena.take<float>(config.rope.frequencies.size());
+  buffers.window_frequencies =
+      arena.take<float>(config.window_rope ? config.rope.frequencies.size() : 0);
+  buffers.ones = arena.take<float>(widest_unscaled_norm(config));
   buffers.tokens = arena.take<std::int32_t>(rows);
   buffers.row_sequences = arena.take<std::int32_t>(rows);
   buffers.sequences = arena.take<kernels::SequenceSpan>(sequences);
-  buffers.pages =
-      arena.take<std::int32_t>(sequences * divide_up(capacity.reach(), capacity.page_tokens));
+  const std::size_t pages = sequences * divide_up(capacity.reach(), capacity.page_tokens);
+  buffers.pages = arena.take<std::int32_t>(pages);
+  buffers.window_pages =
+      capacity.window_pages > 0 ? arena.take<std::int32_t>(pages) : buffers.pages;
   buffers.sampled_rows = arena.take<std::int32_t>(samples);
   buffers.sample_requests = arena.take<kernels::SampleRequest>(samples);
   buffers.seen_tokens =
       arena.take_rows<kernels::TokenSetWord>(samples, kernels::token_set_words(config.vocabulary));
   buffers.sample_results = arena.take<kernels::SampleResult>(samples);
 
-  buffers.angles =
-      arena.take_rows<float>(rows, 2 * static_cast<int>(config.rope.frequencies.size()));
+  buffers.angles = arena.take_rows<float>(rows, config.rope.size());
+  buffers.window_angles =
+      config.window_rope ? arena.take_rows<float>(rows, config.rope.size()) : buffers.angles;
+  buffers.streams = lay_out_stream_buffers(config, capacity.max_step_tokens, arena);
   buffers.residual = arena.take_rows<float>(rows, config.hidden_size);
   buffers.normed = arena.take_rows<Bf16>(rows, config.hidden_size);
   buffers.share =
@@ -99,6 +132,7 @@ StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
   if (const kernels::Router& router = config.experts.router; router.experts > 0) {
     buffers.router_logits =
         arena.take_rows<float>(rows, projection_stride(router.experts + 1)).data;
+    buffers.routed_tokens = arena.take<std::int32_t>(rows);
     buffers.routes = arena.take_rows<kernels::Route>(rows, router.chosen);
   }
   buffers.logits = arena.take_rows<float>(samples, config.vocabulary);
@@ -109,6 +143,20 @@ StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
               largest_vocabulary_part(config, capacity.shard.topology))
           .data;
   return buffers;
+}
+
+void upload_constants(const Config& config, const Capacity& capacity, const StepBuffers& buffers,
+                      kernels::Device& device) {
+  const auto upload = [&](float* target, const std::vector<float>& values) {
+    device.upload(target, values.data(), values.size() * sizeof(float));
+  };
+  const Rope& rope = config.rope;
+  upload(buffers.rope_frequencies,
+         rope.is_long_at(capacity.max_length) ? rope.long_frequencies : rope.frequencies);
+  if (config.window_rope) {
+    upload(buffers.window_frequencies, config.window_rope->frequencies);
+  }
+  upload(buffers.ones, std::vector<float>(widest_unscaled_norm(config), 1));
 }
 
 }  // namespace infersweep::model

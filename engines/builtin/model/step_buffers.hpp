@@ -4,7 +4,8 @@
 
 namespace infersweep::model {
 
-/// The padding of these heads is never written, and so stays zero.
+/// Latent and compressed attention use these, and so do indexers. The padding of these heads is
+/// never written, and so stays zero.
 struct LatentBuffers {
   kernels::Rows<kernels::Bf16> query_latents;
   float* projected_queries;
@@ -15,22 +16,35 @@ struct LatentBuffers {
   kernels::Rows<std::int32_t> selected;  ///< It is null if there is no indexer.
 };
 
+/// These serve a model whose parts' results are kept apart from the residual.
+struct StreamBuffers {
+  kernels::Rows<float> streams;         ///< It holds the residual, with all its streams.
+  kernels::Rows<kernels::Bf16> normed;  ///< It holds the streams, or a result, after a norm.
+  kernels::Rows<float> logits;
+  kernels::Rows<float> weights;
+};
+
 /// All the device memory that a step uses besides weights and cache. It is sized once for the
 /// largest step, and keeps its addresses.
 struct StepBuffers {
   // The host writes these.
   float* rope_frequencies;
+  float* window_frequencies;
+  float* ones;                  ///< These are the scales of norms that have none.
   std::int32_t* tokens;         ///< [rows]
   std::int32_t* row_sequences;  ///< [rows]
   kernels::SequenceSpan* sequences;
   std::int32_t* pages;
+  std::int32_t* window_pages;
   std::int32_t* sampled_rows;  ///< [samples]
   kernels::SampleRequest* sample_requests;
   kernels::Rows<kernels::TokenSetWord> seen_tokens;  ///< Only rows with a penalty are written.
 
   // These hold activations.
   kernels::Rows<float> angles;
-  kernels::Rows<float> residual;
+  kernels::Rows<float> window_angles;
+  kernels::Rows<float> residual;  ///< With `streams`, it holds only the latest part's result.
+  StreamBuffers streams;
   kernels::Rows<kernels::Bf16> normed;
   kernels::Bf16* share;  ///< It holds one rank's share of a result, and then the sum over ranks.
   kernels::Rows<kernels::Bf16> draft_embeddings;
@@ -39,6 +53,7 @@ struct StepBuffers {
   kernels::Bf16* activated;  ///< It shares its memory with `projected`.
   LatentBuffers latent;
   float* router_logits;
+  std::int32_t* routed_tokens;  ///< It gathers the tokens of all groups of ranks.
   kernels::Rows<kernels::Route> routes;
   kernels::Rows<float> logits;  ///< Only sampled rows have logits.
   float* logit_parts;           ///< It holds each rank's columns of the logits in turn.
@@ -52,5 +67,9 @@ int projection_stride(int width);
 
 StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
                                  kernels::Arena& arena);
+
+/// Writes what no step changes.
+void upload_constants(const Config& config, const Capacity& capacity, const StepBuffers& buffers,
+                      kernels::Device& device);
 
 }  // namespace infersweep::model

@@ -73,6 +73,9 @@ Module TableBuilder::module(const std::string& name, int rows, int columns,
     module.format = encoding->format;
     module.narrows_inputs = narrows_inputs;
     module.part.matrix.encoding = checkpoint_ != nullptr ? encoding : &weights::encodings::plain;
+    weights::StoredMatrix& stored = module.part.matrix;
+    stored.has_other_scales =
+        encoding->other_scales != nullptr && checkpoint_has(stored.name + encoding->other_scales);
   }
   return module;
 }

@@ -7,6 +7,7 @@
 #include "model/conversion.hpp"
 #include "model/layer_weights.hpp"
 #include "model/shard.hpp"
+#include "model/tensor_names.hpp"
 #include "weights/stored_matrix.hpp"
 
 namespace infersweep::model {
@@ -78,8 +79,5 @@ TensorTable make_tensor_table(const Config& config, const Conversion& conversion
                               const kernels::Device& device, kernels::Arena& arena,
                               const weights::TensorSource* checkpoint = nullptr,
                               const Placement& placement = {});
-
-/// Returns whether a checkpoint may hold this tensor although the table does not list it.
-bool is_redundant_tensor(const Config& config, std::string_view name);
 
 }  // namespace infersweep::model

@@ -47,9 +47,14 @@ Json record_steps(const JsonField& request) {
   const kernels::MeasuredRates rates{chip["bytes_per_second"].number(1, 1e18), matrix_rate,
                                      matrix_rate};
 
-  // The length is the model's own limit, since some scratch and grids depend on that.
+  // The length is the model's own limit, since some scratch and grids depend on that. Only a prompt
+  // that is longer raises it.
+  const model::Config config = model::read_config(JsonField::load(request["config"].string()));
+  const int length = request["input_length"].int32(0, largest);
   const std::vector<int> batch_sizes = request["batch_sizes"].integers(1, largest);
   const model::Options options{.precision = format_named(request["precision"]),
+                               .max_length = length > config.usual_context() ? length : 0,
+                               .allow_long_context = true,
                                .max_sequences = std::ranges::max(batch_sizes),
                                .max_step_tokens = device->info().step_tokens,
                                .cache_format = request["fp8_cache"].boolean()
@@ -57,7 +62,6 @@ Json record_steps(const JsonField& request) {
                                                    : kernels::CacheFormat::bf16,
                                .topology = {request["ranks"].int32(1, largest)},
                                .draft_tokens = request["draft_tokens"].int32(0, largest)};
-  const model::Config config = model::read_config(JsonField::load(request["config"].string()));
   const auto comm = device->join_group("", 0, options.topology.ranks);
   model::Model model(
       config, model::plan_capacity(config, options, *device, device->available_bytes()),
@@ -81,7 +85,7 @@ Json record_steps(const JsonField& request) {
     record("decode", size, bench::decode_floor(model, size, context, rates),
            [&] { batch.decode(size, context); });
   }
-  if (const int length = request["input_length"].int32(0, largest); length > 0) {
+  if (length > 0) {
     bench::TimedSequences prompt(model, 1, length, length);
     record("prefill", length, bench::prefill_floor(model, length, rates),
            [&] { prompt.prefill(); });

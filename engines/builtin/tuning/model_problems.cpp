@@ -59,6 +59,9 @@ Request request_for(const model::Config& config, const model::Capacity& capacity
       if (has_prompts && local.indexer.heads == 0) {
         list.add(LatentProblem{model::latent_layout(local), capacity.cache_format}, 1);
       }
+    } else if (const auto* compressed = std::get_if<model::CompressedWeights>(&layer.mixer)) {
+      list.add(compressed->queries, rows);
+      list.add(compressed->index_queries, rows);
     } else if (has_prompts && mixer == model::Mixer::attention) {
       list.add(
           AttentionProblem{local.attention.heads, capacity.cache_format, local.attention.sinks}, 1);

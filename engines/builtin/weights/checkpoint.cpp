@@ -48,7 +48,11 @@ std::vector<std::string> types_for(Elements elements) {
     case Elements::e8m0:
       return {"U8", "F8_E8M0"};
     case Elements::e2m1_pairs:
-      return {"U8"};
+      return {"U8", "I8"};
+    case Elements::scales:
+      return {"BF16", "F16", "F32", "F8_E8M0"};
+    case Elements::indices:
+      return {"I64", "I32"};
     case Elements::numbers:
       break;
   }

@@ -11,11 +11,14 @@ enum class ScaleGrid {
   row,
   block,  ///< A block has fp8_block rows and as many columns.
   group,  ///< A group has one row and kernels::scale_group columns.
+  mx,     ///< A group has one row and mx_group columns of FP8, and its scale is a power of two.
 };
 
 inline constexpr int fp8_block = 128;
+inline constexpr int mx_group = 32;
 
-/// Its tensors are named by adding these endings to the name that the plain matrix would have.
+/// Its tensors are named by adding these endings to the name that the plain matrix would have. An
+/// ending that starts with a dot takes the place of ".weight".
 struct Encoding {
   const char* name;
   kernels::WeightFormat format;
@@ -24,7 +27,8 @@ struct Encoding {
   ScaleGrid grid = ScaleGrid::group;
   const char* global_scale = nullptr;
   bool global_divides = false;
-  bool codes_in_groups = false;  ///< The last dimension is split into [groups, bytes of one].
+  bool codes_in_groups = false;        ///< The last dimension is split into [groups, bytes of one].
+  const char* other_scales = nullptr;  ///< Some writers use this ending in place of `scales`.
 };
 
 namespace encodings {
@@ -46,6 +50,16 @@ inline constexpr Encoding fp8_blocks_deepseek{.name = "fp8 per block",
                                               .scales = "_scale_inv",
                                               .grid = ScaleGrid::block};
 
+inline constexpr Encoding fp8_blocks_deepseek_v4{.name = "fp8 per block",
+                                                 .format = WeightFormat::fp8,
+                                                 .scales = ".scale",
+                                                 .grid = ScaleGrid::block};
+
+inline constexpr Encoding mxfp8{.name = "mxfp8",
+                                .format = WeightFormat::fp8,
+                                .grid = ScaleGrid::mx,
+                                .other_scales = "_scale_inv"};
+
 inline constexpr Encoding nvfp4_modelopt{
     .name = "nvfp4", .format = WeightFormat::nvfp4, .global_scale = "_scale_2"};
 inline constexpr Encoding nvfp4_compressed{.name = "nvfp4",
@@ -55,6 +69,8 @@ inline constexpr Encoding nvfp4_compressed{.name = "nvfp4",
                                            .global_divides = true};
 
 inline constexpr Encoding mxfp4_quark{.name = "mxfp4", .format = WeightFormat::mxfp4};
+inline constexpr Encoding mxfp4_deepseek_v4{
+    .name = "mxfp4", .format = WeightFormat::mxfp4, .scales = ".scale"};
 inline constexpr Encoding mxfp4_compressed{
     .name = "mxfp4", .format = WeightFormat::mxfp4, .codes = "_packed"};
 inline constexpr Encoding mxfp4_gpt_oss{.name = "mxfp4",

@@ -34,32 +34,6 @@ void require_blocks(const JsonField& field) {
   }
 }
 
-/// A pattern is "re:" and a regular expression, or it has wildcards, or else it is some whole parts
-/// of a name: "mlp.experts" covers all experts, and "mlp.gate" does not cover "mlp.gate_proj".
-std::function<bool(const std::string&)> matcher(const std::string& pattern) {
-  if (pattern.starts_with("re:")) {
-    return [regex = text::Regex("^(?:" + pattern.substr(3) + ")")](const std::string& module) {
-      bool found = false;
-      const auto note = [&](std::string_view /*piece*/, bool matched) { found |= matched; };
-      regex.cut(module, note);
-      regex.cut(replace_all(module, text_part, ""), note);
-      return found;
-    };
-  }
-  // GLM's lists call the indexer's head weights by another name.
-  const std::string name =
-      replace_all(replace_all(pattern, text_part, ""), "indexers_proj", "indexer.weights_proj");
-  if (name.find_first_of("*?[") != std::string::npos) {
-    return [name](const std::string& module) {
-      const std::string plain = replace_all(module, text_part, "");
-      return matches_wildcards(name, plain) || matches_wildcards(name + ".*", plain);
-    };
-  }
-  return [parts = "." + name + "."](const std::string& module) {
-    return contains("." + replace_all(module, text_part, "") + ".", parts);
-  };
-}
-
 const Encoding& modelopt_encoding(const JsonField& scheme) {
   const std::string algorithm = scheme["quant_algo"].string_or("");
   if (algorithm == "FP8") {
@@ -68,8 +42,11 @@ const Encoding& modelopt_encoding(const JsonField& scheme) {
   if (algorithm == "FP8_PER_CHANNEL_PER_TOKEN") {
     return encodings::fp8_channel;
   }
+  if (algorithm == "MXFP8") {
+    return encodings::mxfp8;
+  }
   if (algorithm != "NVFP4" && algorithm != "W4A16_NVFP4") {
-    refuse(scheme["quant_algo"], "FP8, FP8_PER_CHANNEL_PER_TOKEN, NVFP4 and W4A16_NVFP4");
+    refuse(scheme["quant_algo"], "FP8, FP8_PER_CHANNEL_PER_TOKEN, MXFP8, NVFP4 and W4A16_NVFP4");
   }
   require_integer(scheme["group_size"], scale_group(kernels::WeightFormat::nvfp4));
   return encodings::nvfp4_modelopt;
@@ -174,12 +151,40 @@ void refuse_transforms(const JsonField& settings) {
 
 }  // namespace
 
-Quantization::Quantization(const JsonField& settings) {
+/// A pattern is "re:" and a regular expression, or it has wildcards, or else it is some whole parts
+/// of a name: "mlp.experts" covers all experts, and "mlp.gate" does not cover "mlp.gate_proj".
+std::function<bool(const Quantization::Name&)> Quantization::matcher(const std::string& pattern) {
+  if (pattern.starts_with("re:")) {
+    return [regex = text::Regex("^(?:" + pattern.substr(3) + ")")](const Name& module) {
+      bool found = false;
+      const auto note = [&](std::string_view /*piece*/, bool matched) { found |= matched; };
+      regex.cut(module.whole, note);
+      regex.cut(module.plain, note);
+      return found;
+    };
+  }
+  // GLM's lists call the indexer's head weights by another name.
+  const std::string name =
+      replace_all(replace_all(pattern, text_part, ""), "indexers_proj", "indexer.weights_proj");
+  if (name.find_first_of("*?[") != std::string::npos) {
+    return [name](const Name& module) {
+      return matches_wildcards(name, module.plain) || matches_wildcards(name + ".*", module.plain);
+    };
+  }
+  return [parts = "." + name + "."](const Name& module) { return contains(module.dotted, parts); };
+}
+
+Quantization::Quantization(const JsonField& settings, const Conventions& conventions) {
   refuse_transforms(settings);
   const bool names_algorithm = settings["quant_algo"].present();
   const std::string method = settings["quant_method"].string_or(names_algorithm ? "modelopt" : "");
   if (method == "fp8") {
-    read_fp8(settings);
+    read_fp8(settings, conventions);
+  } else if (method == "mxfp8") {
+    exclude(settings["ignored_layers"]);
+    exclude(settings["modules_to_not_convert"]);
+    add("lm_head", {});
+    add(every_module, {&encodings::mxfp8, /*narrows_inputs=*/true});
   } else if (method.starts_with("modelopt")) {
     read_modelopt(settings["quantization"].or_else(settings));
   } else if (method == "compressed-tensors") {
@@ -190,7 +195,7 @@ Quantization::Quantization(const JsonField& settings) {
     exclude(settings["modules_to_not_convert"]);
     add("mlp.experts", {&encodings::mxfp4_gpt_oss});
   } else {
-    refuse(settings["quant_method"], "fp8, modelopt, compressed-tensors, quark and mxfp4");
+    refuse(settings["quant_method"], "fp8, modelopt, compressed-tensors, quark, mxfp4 and mxfp8");
   }
   add(every_module, {});
 }
@@ -201,8 +206,10 @@ bool Quantization::has(kernels::WeightFormat format) const {
 }
 
 Scheme Quantization::scheme_of(const std::string& module) const {
-  const auto rule = std::ranges::find_if(
-      rules_, [&](const Rule& candidate) { return candidate.applies(module); });
+  const std::string plain = replace_all(module, text_part, "");
+  const Name name{module, plain, "." + plain + "."};
+  const auto rule =
+      std::ranges::find_if(rules_, [&](const Rule& candidate) { return candidate.applies(name); });
   return rule == rules_.end() ? Scheme() : rule->scheme;
 }
 
@@ -216,19 +223,28 @@ void Quantization::exclude(const JsonField& patterns) {
   }
 }
 
-void Quantization::read_fp8(const JsonField& settings) {
+void Quantization::read_fp8(const JsonField& settings, const Conventions& conventions) {
   if (settings["fmt"].string_or("e4m3") != "e4m3") {
     refuse(settings["fmt"], "e4m3");
   }
   exclude(settings["modules_to_not_convert"]);
   exclude(settings["ignored_layers"]);
-  add("lm_head", {});  // Whether or not the lists say so.
+  add(conventions.is_deepseek_v4 ? "head" : "lm_head", {});  // Whether or not the lists say so.
+  // NVIDIA's DeepSeek-V4 replaces the experts, and keeps the rest of the original and its config.
+  if (settings["quant_algo"].string_or("") == "MIXED_PRECISION") {
+    read_modelopt_layers(settings["quantized_layers"]);
+  }
+  if (conventions.has_fp4_experts) {
+    add("experts", {&encodings::mxfp4_deepseek_v4});
+  }
   if (!settings["weight_block_size"].present()) {
     add(every_module, {&encodings::fp8_tensor, /*narrows_inputs=*/true});
     return;
   }
   require_blocks(settings["weight_block_size"]);
-  add(every_module, {&encodings::fp8_blocks_deepseek, /*narrows_inputs=*/true});
+  add(every_module, {conventions.is_deepseek_v4 ? &encodings::fp8_blocks_deepseek_v4
+                                                : &encodings::fp8_blocks_deepseek,
+                     /*narrows_inputs=*/true});
 }
 
 void Quantization::read_modelopt(const JsonField& settings) {
@@ -238,7 +254,10 @@ void Quantization::read_modelopt(const JsonField& settings) {
     add(every_module, modelopt_scheme(settings));
     return;
   }
-  const JsonField layers = settings["quantized_layers"];
+  read_modelopt_layers(settings["quantized_layers"]);
+}
+
+void Quantization::read_modelopt_layers(const JsonField& layers) {
   std::vector<std::string> names = layers.keys();
   if (names.empty()) {
     layers.reject("names no module, although the precision is mixed");

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "core/error.hpp"
 #include "json/json.hpp"
+#include "kernels/minifloats.hpp"
 
 namespace infersweep::weights {
 namespace {
@@ -23,10 +25,13 @@ int element_bytes(std::string_view dtype) {
   if (dtype == "BF16" || dtype == "F16") {
     return 2;
   }
-  if (dtype == "U8" || dtype == "F8_E4M3" || dtype == "F8_E8M0") {
+  if (dtype == "U8" || dtype == "I8" || dtype == "F8_E4M3" || dtype == "F8_E8M0") {
     return 1;
   }
-  return dtype == "F32" ? 4 : 0;
+  if (dtype == "F32" || dtype == "I32") {
+    return 4;
+  }
+  return dtype == "I64" ? 8 : 0;
 }
 
 float half_to_float(std::uint16_t bits) {
@@ -35,6 +40,14 @@ float half_to_float(std::uint16_t bits) {
   const float value = (bits & 0x7C00U) == 0x7C00U ? std::bit_cast<float>(magnitude | 0x7F800000U)
                                                   : std::bit_cast<float>(magnitude) * 0x1p112F;
   return (bits & 0x8000U) != 0 ? -value : value;
+}
+
+template <class Stored, class Convert>
+void read_converted(const File& file, std::uint64_t offset, std::span<float> values,
+                    Convert convert) {
+  std::vector<Stored> stored(values.size());
+  file.read_at(offset, stored.data(), stored.size() * sizeof(Stored));
+  std::ranges::transform(stored, values.begin(), convert);
 }
 
 }  // namespace
@@ -100,16 +113,22 @@ std::string SafetensorsFile::read_header() const {
 void SafetensorsFile::read(const StoredTensor& tensor, std::uint64_t first,
                            std::span<float> values) const {
   const std::uint64_t offset = tensor.offset + first * element_bytes(tensor.dtype);
+  const auto to_single = [](auto index) { return static_cast<float>(index); };
   if (tensor.dtype == "F32") {
     file_.read_at(offset, values.data(), values.size_bytes());
-    return;
+  } else if (tensor.dtype == "BF16") {
+    read_converted<kernels::Bf16>(file_, offset, values, kernels::to_float);
+  } else if (tensor.dtype == "F8_E8M0") {
+    read_converted<std::uint8_t>(file_, offset, values, [](std::uint8_t code) {
+      return code == kernels::e8m0_nan ? NAN : kernels::e8m0_to_float(code);
+    });
+  } else if (tensor.dtype == "I64") {
+    read_converted<std::int64_t>(file_, offset, values, to_single);
+  } else if (tensor.dtype == "I32") {
+    read_converted<std::int32_t>(file_, offset, values, to_single);
+  } else {
+    read_converted<std::uint16_t>(file_, offset, values, half_to_float);
   }
-  std::vector<std::uint16_t> halves(values.size());
-  file_.read_at(offset, halves.data(), halves.size() * sizeof(std::uint16_t));
-  const bool is_bf16 = tensor.dtype == "BF16";
-  std::ranges::transform(halves, values.begin(), [&](std::uint16_t bits) {
-    return is_bf16 ? kernels::to_float({bits}) : half_to_float(bits);
-  });
 }
 
 void SafetensorsFile::read(const StoredTensor& tensor, std::uint64_t first,

@@ -28,6 +28,8 @@ ScaleShape scale_shape(const StoredMatrix& matrix) {
       return {matrix.rows, 1, 1};
     case ScaleGrid::block:
       return {divide_up(matrix.rows, fp8_block), divide_up(matrix.columns, fp8_block), fp8_block};
+    case ScaleGrid::mx:
+      return {matrix.rows, divide_up(matrix.columns, mx_group), 1};
     case ScaleGrid::group:
       break;
   }
@@ -77,7 +79,7 @@ template <class Scale>
 RowRange<Scale> read_scales(const StoredMatrix& matrix, TensorSource& source, int first, int last) {
   const ScaleShape grid = scale_shape(matrix);
   return {source,
-          matrix.name + matrix.encoding->scales,
+          matrix.scales_name(),
           static_cast<std::uint64_t>(matrix.index) * grid.rows,
           first / grid.rows_covered,
           last / grid.rows_covered,
@@ -117,7 +119,35 @@ std::vector<int> list_rows(const Picks& picks, int first, int count) {
   return rows;
 }
 
+/// The kernels have one scale for each 128 columns, so the codes of four groups move to the largest
+/// of their scales. Halving an E4M3 value is exact until it falls below 2^-6.
+void join_mx_groups(std::span<const std::uint8_t> exponents, std::span<std::uint8_t> codes,
+                    std::span<float> scales) {
+  constexpr std::size_t joined = scale_group(WeightFormat::fp8) / mx_group;
+  constexpr int exponent_step = 8;  // An E4M3 code has three bits of mantissa.
+  for (std::size_t group = 0; group < exponents.size(); ++group) {
+    const auto neighbours = exponents.subspan(group - group % joined);
+    const std::uint8_t largest =
+        std::ranges::max(neighbours.first(std::min(joined, neighbours.size())));
+    scales[group / joined] = kernels::e8m0_to_float(largest);
+    const int halvings = largest - exponents[group];
+    if (halvings == 0) {
+      continue;
+    }
+    for (std::uint8_t& code : codes.subspan(group * mx_group, mx_group)) {
+      const bool stays_normal = static_cast<int>(code & 0x7FU) >= (halvings + 1) * exponent_step;
+      code = stays_normal ? static_cast<std::uint8_t>(code - halvings * exponent_step)
+                          : kernels::to_e4m3(std::ldexp(kernels::e4m3_to_float(code), -halvings));
+    }
+  }
+}
+
 }  // namespace
+
+std::string StoredMatrix::scales_name() const {
+  const std::string_view ending = has_other_scales ? encoding->other_scales : encoding->scales;
+  return name.substr(0, ending.starts_with('.') ? name.rfind('.') : name.size()).append(ending);
+}
 
 std::vector<TensorSpec> StoredMatrix::tensors() const {
   std::vector<TensorSpec> specs;
@@ -135,7 +165,9 @@ std::vector<TensorSpec> StoredMatrix::tensors() const {
   }
 
   const ScaleShape grid = scale_shape(*this);
-  TensorSpec scales{.shape = {grid.rows, grid.columns}, .is_scale = true};
+  TensorSpec scales{.shape = {grid.rows, grid.columns},
+                    .elements = encoding->grid == ScaleGrid::mx ? Elements::e8m0 : Elements::scales,
+                    .is_scale = true};
   TensorSpec codes{.shape = {rows, columns}, .elements = Elements::e4m3};
   if (is_fp4(format)) {
     const int group = scale_group(format);
@@ -150,7 +182,8 @@ std::vector<TensorSpec> StoredMatrix::tensors() const {
     scales.elements = format == WeightFormat::nvfp4 ? Elements::e4m3 : Elements::e8m0;
   }
   add(encoding->codes, codes);
-  add(encoding->scales, scales);
+  add("", scales);
+  specs.back().name = scales_name();
   if (encoding->global_scale != nullptr) {
     add(encoding->global_scale, {.is_scale = true});
   }
@@ -202,8 +235,7 @@ kernels::CodedRows StoredMatrix::read_coded(TensorSource& source, const Picks& p
     const auto scales = read_scales<std::uint8_t>(*this, source, picked.front(), picked.back());
     // In E4M3, whatever is higher than NaN is negative.
     const std::uint8_t least_bad = format == WeightFormat::nvfp4 ? 0x7F : kernels::e8m0_nan;
-    refuse_if(scales.any([=](std::uint8_t code) { return code >= least_bad; }),
-              name + encoding->scales);
+    refuse_if(scales.any([=](std::uint8_t code) { return code >= least_bad; }), scales_name());
     for (int row = 0; row < count; ++row) {
       std::ranges::copy(scales.row(picked[row]), coded.scale_codes(row).begin());
     }
@@ -211,8 +243,17 @@ kernels::CodedRows StoredMatrix::read_coded(TensorSource& source, const Picks& p
   }
 
   refuse_if(codes.any([](std::uint8_t code) { return kernels::is_e4m3_nan(code); }), name);
+  if (encoding->grid == ScaleGrid::mx) {
+    const auto exponents = read_scales<std::uint8_t>(*this, source, picked.front(), picked.back());
+    refuse_if(exponents.any([](std::uint8_t code) { return code == kernels::e8m0_nan; }),
+              scales_name());
+    for (int row = 0; row < count; ++row) {
+      join_mx_groups(exponents.row(picked[row]), coded.codes(row), coded.scales(row));
+    }
+    return coded;
+  }
   const auto scales = read_scales<float>(*this, source, picked.front(), picked.back());
-  refuse_if(scales.any(is_bad_scale), name + encoding->scales);
+  refuse_if(scales.any(is_bad_scale), scales_name());
   for (int row = 0; row < count; ++row) {
     const std::span<const float> own = scales.row(picked[row] / scale_shape(*this).rows_covered);
     if (encoding->grid == ScaleGrid::block) {

@@ -31,6 +31,9 @@ struct StoredMatrix {
   int index = 0;  ///< This is its place in that stack.
   /// It is stored with a row for each input feature. Only a plain one can be.
   bool transposed = false;
+  bool has_other_scales = false;  ///< Its scales are named by Encoding::other_scales.
+
+  [[nodiscard]] std::string scales_name() const;
 
   /// Refuses a width that the encoding cannot have.
   [[nodiscard]] std::vector<TensorSpec> tensors() const;

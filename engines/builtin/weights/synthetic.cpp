@@ -56,7 +56,8 @@ class Synthetic final : public TensorSource {
       values[index - first] = quantiles_[bits % quantile_count];
       bits /= quantile_count;
     }
-    if (embedding_gain_ != 1 && tensor.name.ends_with("embed_tokens.weight")) {
+    if (embedding_gain_ != 1 &&
+        (tensor.name.ends_with("embed_tokens.weight") || tensor.name == "embed.weight")) {
       for (Bf16& value : values) {
         value = kernels::to_bf16(embedding_gain_ * kernels::to_float(value));
       }
@@ -64,6 +65,16 @@ class Synthetic final : public TensorSource {
   }
 
   void read(const TensorSpec& tensor, std::uint64_t first, std::span<float> values) override {
+    if (tensor.elements == Elements::indices) {
+      // A row's indices follow one another from a random start, so that they all differ.
+      const std::uint64_t stream = random_bits(seed_, stable_hash(tensor.name));
+      const std::uint64_t width = tensor.shape.back();
+      for (std::uint64_t index = first; float& value : values) {
+        const std::uint64_t start = random_bits(stream, index / width) % tensor.index_limit;
+        value = static_cast<float>((start + index++ % width) % tensor.index_limit);
+      }
+      return;
+    }
     std::vector<Bf16> narrow(values.size());
     read(tensor, first, narrow);
     std::ranges::transform(narrow, values.begin(), kernels::to_float);

@@ -15,6 +15,8 @@ namespace infersweep::weights {
 
 enum class Elements {
   numbers,  ///< They are BF16, F16 or F32.
+  scales,   ///< They are numbers, or powers of two in E8M0.
+  indices,  ///< They are integers, which are read as floats.
   e4m3,
   e8m0,
   e2m1_pairs,
@@ -27,6 +29,7 @@ struct TensorSpec {
   bool is_scale = false;  ///< Writers differ on its dimensions of size one, so those do not count.
   bool is_optional = false;
   std::optional<float> neutral;  ///< A norm scales nothing when its weights have this value.
+  int index_limit = 0;           ///< Indices lie below this.
 };
 
 /// How much of a source a loader reads.

@@ -23,6 +23,13 @@ class Attention {
     for (int query = 0; query < task.queries; ++query) {
       tokens_[query] = (task.first_query + query) / group_;
     }
+    // A task of sparse attention has the queries of one token.
+    const Rows<const std::int32_t>& lists = work.softmax.blocks;
+    if (lists.data != nullptr &&
+        (sequence_.first_position + token(0)) / work.softmax.block_tokens >= lists.width) {
+      const std::size_t row = sequence_.first_row + token(0);
+      listed_ = lists.data + (row * work.cache.heads.kv_heads + task.kv_head) * lists.width;
+    }
   }
 
   void attend() const {
@@ -32,6 +39,9 @@ class Attention {
       start_merging(query, scratch_.merged + query * row_floats_);
     }
     for (int block = task_.first_block; block < task_.first_block + task_.blocks; ++block) {
+      if (!has_listed_page(block)) {
+        continue;
+      }
       bool is_cold = work_.cache.format == CacheFormat::bf16;
       if (!is_cold) {
         unpack(block);
@@ -99,7 +109,32 @@ class Attention {
   }
 
   [[nodiscard]] bool sees(int query, int block) const {
-    return keys_start(query, block) < keys_end(query, block);
+    return keys_start(query, block) < keys_end(query, block) && has_listed_page(block);
+  }
+
+  /// Returns whether sparse attention, if there is any, sees the page of this position.
+  [[nodiscard]] bool is_listed(int position) const {
+    bool found = listed_ == nullptr;
+    for (int index = 0; !found && index < work_.softmax.blocks.width; ++index) {
+      found = listed_[index] == position / work_.softmax.block_tokens;
+    }
+    return found;
+  }
+
+  [[nodiscard]] bool has_listed_page(int block) const {
+    bool found = listed_ == nullptr;
+    for (int key = 0; !found && key < keys_end(0, block); key += page_tokens) {
+      found = is_listed(block * key_block + key);
+    }
+    return found;
+  }
+
+  void hide_page(int key, int queries) const {
+    for (int query = 0; query < queries; ++query) {
+      for (int at = key; at < key + page_tokens; at += S::lanes) {
+        store<S>(scratch_.scores + query * score_stride + at, splat<S>(-infinity));
+      }
+    }
   }
 
   [[nodiscard]] const std::byte* stored_panels(int position) const {
@@ -182,6 +217,10 @@ class Attention {
     Lookahead lookahead =
         is_cold ? fetching(block, panel_bytes_, count, page_tokens) : no_lookahead(queries);
     for (int key = first_key; key < keys; key += page_tokens) {
+      if (!is_listed(start + key)) {
+        hide_page(key, count);
+        continue;
+      }
       const Product scores{.inputs = reinterpret_cast<const std::byte*>(queries),
                            .input_stride = size_ * sizeof(Operand),
                            .panel = key_panel(start + key),
@@ -210,7 +249,11 @@ class Attention {
     }
 
     lookahead = is_cold ? fetching(block + 1, 0, count, size_) : no_lookahead(queries);
+    bool has_sums = false;
     for (int key = first_key; key < keys; key += page_tokens) {
+      if (!is_listed(start + key)) {
+        continue;
+      }
       const Product sums{
           .inputs = reinterpret_cast<const std::byte*>(scratch_.scores) + key * sizeof(Operand),
           .input_stride = score_stride * sizeof(float),
@@ -219,8 +262,9 @@ class Attention {
           .steps = (smaller(page_tokens, keys - key) + 1) / 2,
           .sums = rows,
           .sum_stride = static_cast<std::size_t>(row_floats_),
-          .accumulate = key > first_key};
+          .accumulate = has_sums};
       multiply<S, Arithmetic::bf16>(sums, count, size_, lookahead);
+      has_sums = true;
     }
   }
 
@@ -292,6 +336,7 @@ class Attention {
   const int row_floats_;
   const std::size_t panel_bytes_;  ///< This is a panel's size in bf16.
   const float scale_;
+  const std::int32_t* listed_ = nullptr;  ///< Sparse attention sees only these blocks of tokens.
   /// It holds each query's token, to save dividing for each block.
   int tokens_[attention_task_queries];
 };

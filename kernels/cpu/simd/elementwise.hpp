@@ -28,4 +28,22 @@ void add_scaled(const float* values, float factor, int width, float* sums) {
   }
 }
 
+template <class S>
+void write_streams(const float* result, int width, const float* weights, int count,
+                   float* streams) {
+  for (int at = 0; at < width; at += S::lanes) {
+    Floats<S> before[max_streams]{};
+    for (int source = 0; source < count; ++source) {
+      before[source] = load<S>(streams + source * width + at, width - at);
+    }
+    for (int target = 0; target < count; ++target) {
+      Floats<S> sum = load<S>(result + at, width - at) * weights[target];
+      for (int source = 0; source < count; ++source) {
+        sum = S::fma(before[source], splat<S>(weights[(1 + source) * count + target]), sum);
+      }
+      store<S>(streams + target * width + at, sum, width - at);
+    }
+  }
+}
+
 }  // namespace infersweep::kernels::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/simd/attention.hpp"
+#include "cpu/simd/compressor.hpp"
 #include "cpu/simd/delta.hpp"
 #include "cpu/simd/latent.hpp"
 #include "cpu/simd/linear.hpp"
@@ -28,6 +29,12 @@ void score_tokens(const LatentQueries& queries, const LatentTask& task, const fl
 }
 
 template <class S>
+void score_blocks(const LatentQueries& queries, const LatentTask& task, int block_tokens,
+                  const LatentScratch& scratch, Rows<float> peaks) {
+  LatentAttention<S>(queries, task, scratch).find_peaks(block_tokens, peaks);
+}
+
+template <class S>
 void attend_latents(const LatentWork& work, const LatentTask& task, const LatentScratch& scratch) {
   LatentAttention<S>(work.queries, task, scratch).attend(work);
 }
@@ -51,6 +58,7 @@ KernelSet instantiate(const char* name) {
           .rms_norm = rms_norm<S, Bf16>,
           .apply_gates = apply_gates<S>,
           .add_scaled = add_scaled<S>,
+          .write_streams = write_streams<S>,
           .prepare_operand = prepare_operand<S>,
           .linear = linear<S>,
           .rope_and_store = rope_and_store<S>,
@@ -59,6 +67,10 @@ KernelSet instantiate(const char* name) {
           .rotate_head = rotate_head<S>,
           .store_token = store_token<S>,
           .score_tokens = score_tokens<S>,
+          .score_blocks = score_blocks<S>,
+          .turn_head = turn_head<S>,
+          .keep_compressor_inputs = keep_compressor_inputs<S>,
+          .compress_run = compress_run<S>,
           .attend_latents = attend_latents<S>,
           .mix_delta_inputs = mix_delta_inputs<S>,
           .scan_delta_rule = scan_delta_rule<S>,

@@ -16,7 +16,8 @@ class LatentAttention {
         task_(task),
         scratch_(scratch),
         sequence_(queries.batch.sequences[queries.batch.row_sequences[task.row]]),
-        visible_(sequence_.first_position + task.row - sequence_.first_row + 1),
+        position_(sequence_.first_position + task.row - sequence_.first_row),
+        visible_(queries.cache.entries_at(position_)),
         width_(queries.cache.width),
         columns_((task.heads + 15) / 16 * 16) {
     load_queries();
@@ -25,7 +26,7 @@ class LatentAttention {
   void add_scores(const float* head_weights, float* totals) const {
     for (int first = 0; first < visible_; first += latent_block) {
       const int count = smaller(latent_block, visible_ - first);
-      score_block(nullptr, first, count);
+      score_block(count, [&](int index) { return entry(first + index); });
       for (int token = 0; token < count; ++token) {
         Floats<S> total{};
         for (int head = 0; head < task_.heads; head += S::lanes) {
@@ -38,20 +39,44 @@ class LatentAttention {
     }
   }
 
+  void find_peaks(int block_tokens, Rows<float> peaks) const {
+    for (int first = 0; first < visible_; first += latent_block) {
+      const int count = smaller(latent_block, visible_ - first);
+      score_block(count, [&](int index) { return entry(first + index); });
+      for (int head = 0; head < task_.heads; ++head) {
+        float& peak = peaks.data[head * peaks.width + first / block_tokens];
+        peak = first % block_tokens == 0 ? -infinity : peak;
+        for (int token = 0; token < count; ++token) {
+          peak = larger(peak, *score(token, head));
+        }
+      }
+    }
+  }
+
   void attend(const LatentWork& work) {
     const Rows<const std::int32_t>& selected = work.selected;
     const bool is_sparse = selected.data != nullptr && visible_ > selected.width;
     const std::size_t row = task_.row;
     const std::int32_t* positions = is_sparse ? selected.data + row * selected.width : nullptr;
-    const int tokens = is_sparse ? selected.width : visible_;
+    const int entries = is_sparse ? selected.width : visible_;
+    const int tokens = entries + smaller(work.window, position_ + 1);
+    const auto token_at = [&](int index) -> const std::byte* {
+      if (index < entries) {
+        return entry(is_sparse ? positions[index] : index);
+      }
+      return cached_entry<S>(work.recent.pages, sequence_, work.recent.cache,
+                             position_ + 1 - tokens + index);
+    };
     const int value_columns = (work.output.size + 15) / 16 * 16;
     for (int head = 0; head < latent_task_heads; ++head) {
-      peaks_[head] = -infinity;
-      totals_[head] = 0;
+      // A sink is a first score with no value.
+      const bool has_sink = work.sinks != nullptr && head < task_.heads;
+      peaks_[head] = has_sink ? work.sinks[task_.first_head + head] * log2_e : -infinity;
+      totals_[head] = has_sink ? 1 : 0;
     }
     for (int first = 0; first < tokens; first += latent_block) {
       const int count = smaller(latent_block, tokens - first);
-      score_block(positions, first, count);
+      score_block(count, [&](int index) { return token_at(first + index); });
       weigh(count, work.scale * queries_.cache.scale * log2_e, first > 0 ? value_columns : 0);
       pair_values(count, value_columns);
       const Product sums{.inputs = reinterpret_cast<const std::byte*>(scratch_.weights),
@@ -118,12 +143,15 @@ class LatentAttention {
     }
   }
 
-  /// Scores `count` tokens from index `first` of `positions`, or from position `first` if that is
-  /// null.
-  void score_block(const std::int32_t* positions, int first, int count) const {
+  [[nodiscard]] const std::byte* entry(int number) const {
+    return cached_entry<S>(queries_.batch.pages, sequence_, queries_.cache, number);
+  }
+
+  /// Scores `count` tokens, whose addresses `token_at(index)` gives.
+  template <class TokenAt>
+  void score_block(int count, TokenAt token_at) const {
     for (int token = 0; token < count; ++token) {
-      const int position = positions == nullptr ? first + token : positions[first + token];
-      gather(cached_token<S>(queries_.batch, sequence_, queries_.cache, position), key(token));
+      gather(token_at(token), key(token));
     }
     const Product scores{.inputs = reinterpret_cast<const std::byte*>(key(0)),
                          .input_stride = width_ * sizeof(Operand),
@@ -186,6 +214,7 @@ class LatentAttention {
   const LatentTask& task_;
   const LatentScratch& scratch_;
   const SequenceSpan sequence_;
+  const int position_;
   const int visible_;
   const int width_;
   const int columns_;               ///< This counts the heads, padded with repeats of the last.

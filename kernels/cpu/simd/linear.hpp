@@ -122,10 +122,10 @@ void finish_glu(const LinearWork& work, int first_row, int rows, int panel, cons
       const float* gates = sums + row * panel_columns + column;
       const Floats<S> gate = smaller(limit, finish_gate(gates));
       const Floats<S> up = larger(-limit, smaller(limit, finish_up(gates + half)));
+      const Floats<S> slope = gate * output.glu.cubic * gate + output.glu.sharpness;
       const std::size_t at = static_cast<std::size_t>(first_row + row) * output.stride + feature;
       store<S>(static_cast<Bf16*>(output.data) + at,
-               gate / inverse_sigmoid<S>(gate * output.glu.sharpness) * (up + output.glu.up_offset),
-               count);
+               gate / inverse_sigmoid<S>(gate * slope) * (up + output.glu.up_offset), count);
     }
   }
 }

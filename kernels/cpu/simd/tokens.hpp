@@ -35,11 +35,39 @@ void rotate_head(const float* input, int size, const float* angles, const Rotati
 }
 
 template <class S>
-INFERSWEEP_INLINE std::byte* cached_token(const Batch& batch, const SequenceSpan& sequence,
-                                          const TokenCache& cache, int position) {
-  const int token_bytes = cache.width * (cache.format == CacheFormat::fp8 ? 1 : 2);
-  const int page = batch.pages[sequence.first_page + position / page_tokens];
-  return cache.pages + page * cache.page_stride + position % page_tokens * token_bytes;
+void turn_head(Bf16* head, const float* angles, const Rotation& rotation, bool backwards) {
+  const int size = rotation.size;
+  float values[max_token_width];
+  float turns[max_token_width] = {};
+  for (int at = 0; at < size; at += S::lanes) {
+    store<S>(values + at, load<S>(head + rotation.first + at, size - at), size - at);
+  }
+  for (int at = 0; at < size; ++at) {
+    turns[at] = backwards && at >= size / 2 ? -angles[at] : angles[at];
+  }
+  rotate<S>(values, turns, {0, size, rotation.adjacent});
+  for (int at = 0; at < size; at += S::lanes) {
+    store<S>(head + rotation.first + at, load<S>(values + at, size - at), size - at);
+  }
+}
+
+/// `pages` is the batch's table for this cache.
+template <class S>
+INFERSWEEP_INLINE std::byte* cached_entry(const std::int32_t* pages, const SequenceSpan& sequence,
+                                          const TokenCache& cache, int entry) {
+  const int entry_bytes = cache.width * (cache.format == CacheFormat::fp8 ? 1 : 2);
+  const int position = cache.last_token_of(entry);
+  const int page = pages[sequence.first_page + position / page_tokens];
+  const int place = cache.rate == 1 ? position % page_tokens : position % page_tokens / cache.rate;
+  return cache.pages + page * cache.page_stride + place * entry_bytes;
+}
+
+template <class S>
+void store_entry(const float* values, int size, const TokenCache& cache, std::byte* entry) {
+  for (int at = 0; at < size; at += S::lanes) {
+    scatter<S>(load<S>(values + at, size - at) / cache.scale, size - at, cache.format, entry,
+               [=](int lane) { return at + lane; });
+  }
 }
 
 template <class S>
@@ -65,12 +93,9 @@ void store_token(const TokenWork& work, int row) {
   rotate<S>(values, work.angles.data + index * work.angles.width, work.rotation);
 
   const SequenceSpan& sequence = work.batch.sequences[work.batch.row_sequences[row]];
-  std::byte* token = cached_token<S>(work.batch, sequence, work.cache,
-                                     sequence.first_position + row - sequence.first_row);
-  for (int at = 0; at < size; at += S::lanes) {
-    scatter<S>(load<S>(values + at, size - at) / work.cache.scale, size - at, work.cache.format,
-               token, [=](int lane) { return at + lane; });
-  }
+  store_entry<S>(values, size, work.cache,
+                 cached_entry<S>(work.batch.pages, sequence, work.cache,
+                                 sequence.first_position + row - sequence.first_row));
 }
 
 }  // namespace infersweep::kernels::cpu

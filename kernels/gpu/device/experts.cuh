@@ -32,6 +32,11 @@ class RowRouter {
         own = {previous.index, shared_.scores[previous.index]};
       }
     }
+    if (router_.token_experts != nullptr && lane_index() < router_.chosen) {
+      const float* listed = router_.token_experts + router_.tokens[block_index()] * router_.chosen;
+      const auto expert = static_cast<int>(listed[lane_index()]);
+      own = {expert, shared_.scores[expert]};
+    }
     const float total = reduce_warp(own.weight, Add{}) + 1e-20F;
     if (lane_index() < router_.chosen) {
       own.weight *= router_.normalises ? router_.scale / total : router_.scale;
@@ -40,6 +45,19 @@ class RowRouter {
   }
 
  private:
+  [[nodiscard]] GPU_FUNCTION float own_score(float logit) const {
+    if (router_.scoring == Scoring::sigmoid) {
+      return sigmoid(logit);
+    }
+    // Adding one would cost a small exponential its digits, so its logarithm is a series.
+    const float rest = fast_exp(-larger(logit, -logit));
+    const float logarithm = rest < 0x1p-4F
+                                ? rest * (1 - rest * (0.5F - rest * (1.0F / 3 - rest * 0.25F)))
+                                : fast_log2(1 + rest) / log2_e;
+    const float softplus = larger(logit, 0.0F) + logarithm;
+    return softplus * inverse_root(softplus + 1e-36F);
+  }
+
   GPU_FUNCTION void score(const float* logits) {
     const bool is_softmax = router_.scoring == Scoring::softmax;
     float peak = -infinity;
@@ -56,7 +74,7 @@ class RowRouter {
     }
     for (int expert = lane_index(); expert < router_.experts; expert += lanes) {
       const float logit = logits[expert];
-      const float score = is_softmax ? fast_exp(logit - peak) / total : sigmoid(logit);
+      const float score = is_softmax ? fast_exp(logit - peak) / total : own_score(logit);
       const float merit =
           score + (router_.choice_bias == nullptr ? 0 : router_.choice_bias[expert]);
       shared_.scores[expert] = score;

@@ -9,8 +9,10 @@
 
 namespace infersweep::kernels::gpu {
 
-/// Adds what one tile of heads makes of a page's keys. Keys are the rows, and heads the columns.
-GPU_FUNCTION void score_page(const SelectArguments& arguments, int row, const Piece* keys,
+/// Adds what one tile of heads makes of a page's worth of keys, whose addresses `key_at(index)`
+/// gives. Keys are the rows, and heads the columns.
+template <class KeyAt>
+GPU_FUNCTION void score_page(const SelectArguments& arguments, int row, KeyAt key_at,
                              int first_head, float (&totals)[2][tile::rows]) {
   const Heads<const Bf16>& queries = arguments.queries;
   const int token_pieces = arguments.keys.width / piece_values;
@@ -23,9 +25,8 @@ GPU_FUNCTION void score_page(const SelectArguments& arguments, int row, const Pi
     });
     GPU_UNROLL
     for (int half = 0; half < 2; ++half) {
-      const tile::Operand tokens = tile::gather([&](int token, int piece) {
-        return keys[(half * tile_size + token) * token_pieces + first + piece];
-      });
+      const tile::Operand tokens = tile::gather(
+          [&](int token, int piece) { return key_at(half * tile_size + token)[first + piece]; });
       tile::multiply(matches[half], tokens, heads);
     }
   }
@@ -37,6 +38,8 @@ GPU_FUNCTION void score_page(const SelectArguments& arguments, int row, const Pi
   });
 }
 
+/// Only a cache with an entry for each token has a page's worth of keys side by side.
+template <bool IsCompressed>
 GPU_FUNCTION void score_visible_tokens(const SelectArguments& arguments) {
   const int task = block_index() * decode_block_warps + warp_index();
   const int index = task / arguments.splits;
@@ -45,23 +48,33 @@ GPU_FUNCTION void score_visible_tokens(const SelectArguments& arguments) {
   }
   const int row = arguments.first_row + index;
   const RowPlace place(arguments.batch, row);
-  if (place.position < arguments.selected.width) {
+  const int last = IsCompressed ? arguments.keys.entries_at(place.position) - 1 : place.position;
+  if (last < arguments.selected.width) {
     return;
   }
   GPU_NO_UNROLL
-  for (int first = task % arguments.splits * page_tokens; first <= place.position;
+  for (int first = task % arguments.splits * page_tokens; first <= last;
        first += arguments.splits * page_tokens) {
-    const auto* keys = cached_token<Piece>(arguments.batch, place.sequence, arguments.keys, first);
+    const TokenCache& keys = arguments.keys;
+    const Piece* page =
+        IsCompressed ? nullptr : cached_token<Piece>(arguments.batch, place.sequence, keys, first);
+    const auto key_at = [&](int token) -> const Piece* {
+      if constexpr (IsCompressed) {
+        return cached_entry<Piece>(arguments.batch.pages, place.sequence, keys,
+                                   smaller(first + token, last));
+      }
+      return page + token * (keys.width / piece_values);
+    };
     float totals[2][tile::rows] = {};
     GPU_NO_UNROLL
     for (int head = 0; head < arguments.queries.count; head += tile_size) {
-      score_page(arguments, row, keys, head, totals);
+      score_page(arguments, row, key_at, head, totals);
     }
     GPU_UNROLL
     for (int held = 0; held < 2 * tile::rows; ++held) {
       const float score = tile::reduce_row(totals[held / tile::rows][held % tile::rows], Add{});
       const int position = first + held / tile::rows * tile_size + tile::row(held % tile::rows);
-      if (tile::column(0) == 0 && position <= place.position) {
+      if (tile::column(0) == 0 && position <= last) {
         arguments.scores.row(index)[position] = score;
       }
     }
@@ -153,7 +166,7 @@ class TokenSelector {
 
 GPU_FUNCTION void select_best_tokens(const SelectArguments& arguments) {
   const int row = arguments.first_row + block_index();
-  const int count = RowPlace(arguments.batch, row).position + 1;
+  const int count = arguments.keys.entries_at(RowPlace(arguments.batch, row).position);
   if (count > arguments.selected.width) {
     TokenSelector(arguments.scores.row(block_index()), count)
         .run(arguments.selected.width, arguments.selected.row(row));

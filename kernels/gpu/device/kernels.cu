@@ -3,6 +3,8 @@
 
 #include "gpu/device/attention_decode.cuh"
 #include "gpu/device/attention_prefill.cuh"
+#include "gpu/device/block_attention.cuh"
+#include "gpu/device/compressor.cuh"
 #include "gpu/device/delta.cuh"
 #include "gpu/device/delta_chunks.cuh"
 #include "gpu/device/delta_scan.cuh"
@@ -21,6 +23,7 @@
 #include "gpu/device/rows.cuh"
 #include "gpu/device/sample.cuh"
 #include "gpu/device/stream.cuh"
+#include "gpu/device/streams.cuh"
 #include "gpu/device/tokens.cuh"
 
 namespace infersweep::kernels::gpu {
@@ -73,19 +76,28 @@ CODED_KERNELS(mxfp4, Mxfp4Weights)
     attend_few_rows<size, Stored>(arguments);                                       \
   }
 
-#define CACHE_KERNELS(format, Stored)                                       \
-  HEAD_KERNELS(64_##format, 64, Stored)                                     \
-  HEAD_KERNELS(128_##format, 128, Stored)                                   \
-  HEAD_KERNELS(256_##format, 256, Stored)                                   \
-  GPU_KERNEL(attend_latent_##format, LatentArguments, tile_block_threads) { \
-    LatentAttention<Stored>(arguments).run();                               \
+#define CACHE_KERNELS(format, Stored)                                                     \
+  HEAD_KERNELS(64_##format, 64, Stored)                                                   \
+  HEAD_KERNELS(128_##format, 128, Stored)                                                 \
+  HEAD_KERNELS(256_##format, 256, Stored)                                                 \
+  GPU_KERNEL(attend_latent_##format, LatentArguments, tile_block_threads) {               \
+    LatentAttention<Stored, SeenTokens>(arguments).run();                                 \
+  }                                                                                       \
+  GPU_KERNEL(attend_compressed_##format, LatentArguments, tile_block_threads) {           \
+    LatentAttention<Stored, SeenEntries>(arguments).run();                                \
+  }                                                                                       \
+  GPU_KERNEL(attend_blocks_64_##format, AttentionArguments, decode_block_warps* lanes) {  \
+    attend_listed_blocks<64, Stored>(arguments);                                          \
+  }                                                                                       \
+  GPU_KERNEL(attend_blocks_128_##format, AttentionArguments, decode_block_warps* lanes) { \
+    attend_listed_blocks<max_block_head_size, Stored>(arguments);                         \
   }
 
 CACHE_KERNELS(bf16, Piece)
 CACHE_KERNELS(fp8, HalfPiece)
 
 GPU_KERNEL(merge_latent_splits, LatentArguments, plain_block_threads) {
-  merge_latent_head(arguments);
+  merge_latent_head<SeenTokens>(arguments);
 }
 
 GPU_KERNEL(absorb_queries, AbsorbArguments, plain_block_threads) {
@@ -129,11 +141,47 @@ GPU_KERNEL(store_tokens, TokenArguments, plain_block_threads) {
 }
 
 GPU_KERNEL(score_tokens, SelectArguments, decode_block_warps* lanes) {
-  score_visible_tokens(arguments);
+  score_visible_tokens<false>(arguments);
 }
 
 GPU_KERNEL(select_tokens, SelectArguments, plain_block_threads) {
   select_best_tokens(arguments);
+}
+
+GPU_KERNEL(score_entries, SelectArguments, decode_block_warps* lanes) {
+  score_visible_tokens<true>(arguments);
+}
+
+GPU_KERNEL(merge_compressed_splits, LatentArguments, plain_block_threads) {
+  merge_latent_head<SeenEntries>(arguments);
+}
+
+GPU_KERNEL(turn_heads, TurnArguments, plain_block_threads) {
+  turn_pair(arguments);
+}
+
+GPU_KERNEL(compress_tokens, CompressArguments, plain_block_threads) {
+  RunCompressor(arguments).run();
+}
+
+GPU_KERNEL(read_streams, ReadStreamsArguments, plain_block_threads) {
+  sum_streams(arguments);
+}
+
+GPU_KERNEL(write_streams, WriteStreamsArguments, plain_block_threads) {
+  mix_streams(arguments);
+}
+
+GPU_KERNEL(score_blocks, SelectBlocksArguments, decode_block_warps* lanes) {
+  score_visible_blocks(arguments.select, arguments.choice);
+}
+
+GPU_KERNEL(select_blocks, SelectBlocksArguments, plain_block_threads) {
+  select_best_blocks(arguments.select, arguments.choice);
+}
+
+GPU_KERNEL(merge_block_splits, AttentionArguments, plain_block_threads) {
+  merge_listed_head(arguments);
 }
 
 GPU_KERNEL(route, RouteArguments, lanes) {

@@ -41,6 +41,10 @@ class SeenTokens {
                                 listed_ == nullptr ? index : listed_[index]);
   }
 
+  GPU_FUNCTION static Normaliser normaliser(const LatentArguments& arguments, int /*head*/) {
+    return {arguments.cache.scale, nullptr};
+  }
+
  private:
   const LatentArguments& arguments_;
   RowPlace place_;
@@ -48,7 +52,51 @@ class SeenTokens {
   const std::int32_t* listed_ = nullptr;
 };
 
-template <class Stored>
+/// What one row attends to in compressed attention: its entries, and then its recent tokens.
+class SeenEntries {
+ public:
+  GPU_FUNCTION SeenEntries(const LatentArguments& arguments, int row)
+      : arguments_(arguments),
+        place_(arguments.batch, row),
+        entries_(arguments.cache.entries_at(place_.position)) {
+    if (arguments.selected.data != nullptr && entries_ > arguments.selected.width) {
+      entries_ = arguments.selected.width;
+      listed_ = arguments.selected.row(row);
+    }
+    count_ = entries_ + smaller(arguments.window, place_.position + 1);
+  }
+
+  [[nodiscard]] GPU_FUNCTION int count() const { return count_; }
+
+  [[nodiscard]] GPU_FUNCTION int turns() const {
+    return place_.is_padding() ? 0 : (count_ + slab_depth - 1) / slab_depth;
+  }
+
+  template <class Stored>
+  [[nodiscard]] GPU_FUNCTION const Stored* token(int index) const {
+    index = smaller(index, count_ - 1);
+    if (index < entries_) {
+      return cached_entry<Stored>(arguments_.batch.pages, place_.sequence, arguments_.cache,
+                                  listed_ == nullptr ? index : listed_[index]);
+    }
+    return cached_token<Stored>({.pages = arguments_.recent.pages}, place_.sequence,
+                                arguments_.recent.cache, place_.position + 1 - count_ + index);
+  }
+
+  GPU_FUNCTION static Normaliser normaliser(const LatentArguments& arguments, int head) {
+    return {arguments.cache.scale, arguments.sinks == nullptr ? nullptr : arguments.sinks + head};
+  }
+
+ private:
+  const LatentArguments& arguments_;
+  RowPlace place_;
+  int entries_;
+  int count_;
+  const std::int32_t* listed_ = nullptr;
+};
+
+/// `Seen` is SeenTokens or SeenEntries.
+template <class Stored, class Seen>
 class LatentAttention {
  public:
   GPU_FUNCTION explicit LatentAttention(const LatentArguments& arguments)
@@ -64,13 +112,13 @@ class LatentAttention {
   }
 
   GPU_FUNCTION void run() {
-    const SeenTokens seen(arguments_, row_);
+    const Seen seen(arguments_, row_);
     if (split_ >= seen.turns()) {
       return;
     }
     const int splits = arguments_.splits.count;
     const auto look_up = [&](int turn) {
-      return seen.token<Stored>(turn * slab_depth + thread_index() / token_threads);
+      return seen.template token<Stored>(turn * slab_depth + thread_index() / token_threads);
     };
     if (fetches_ahead) {
       start_fetch(look_up(split_));
@@ -238,7 +286,7 @@ class LatentAttention {
       }
       if (splits.count == 1) {
         Bf16* values = output.at(row_, head) + first_feature;
-        const float factor = Normaliser{arguments_.cache.scale, nullptr}.factor(weight);
+        const float factor = Seen::normaliser(arguments_, head).factor(weight);
         for_each_value([&](int feature, float sum) {
           if (first_feature + feature < output.size) {
             values[feature] = round_to_bf16(sum * factor);
@@ -267,11 +315,13 @@ class LatentAttention {
 };
 
 /// A plain block for each head of each row.
+template <class Seen>
 GPU_FUNCTION void merge_latent_head(const LatentArguments& arguments) {
   const Heads<Bf16>& output = arguments.output;
   const int row = block_index() / output.count;
-  if (const int turns = SeenTokens(arguments, row).turns(); turns > 0) {
-    merge_query(arguments.splits, block_index(), turns, {arguments.cache.scale, nullptr},
+  if (const int turns = Seen(arguments, row).turns(); turns > 0) {
+    merge_query(arguments.splits, block_index(), turns,
+                Seen::normaliser(arguments, block_index() % output.count),
                 StoreHead{output.at(row, block_index() % output.count), output.size});
   }
 }

@@ -12,7 +12,7 @@ namespace infersweep::kernels::gpu {
 GPU_FUNCTION float activate(const Glu& glu, float gate, float up) {
   gate = smaller(gate, glu.limit);
   up = -smaller(-smaller(up, glu.limit), glu.limit);
-  return gate * sigmoid(glu.sharpness * gate) * (up + glu.up_offset);
+  return gate * sigmoid((glu.cubic * gate * gate + glu.sharpness) * gate) * (up + glu.up_offset);
 }
 
 template <int Count>

@@ -41,4 +41,15 @@ GPU_FUNCTION Stored* cached_token(const Batch& batch, const SequenceSpan& sequen
   return reinterpret_cast<Stored*>(cache.pages + (number * cache.page_stride + offset));
 }
 
+/// Does the same for a cache of any rate. `pages` is the batch's table for that cache.
+template <class Stored>
+GPU_FUNCTION Stored* cached_entry(const std::int32_t* pages, const SequenceSpan& sequence,
+                                  const TokenCache& cache, int entry) {
+  const int position = cache.last_token_of(entry);
+  const std::size_t number = pages[sequence.first_page + position / page_tokens];
+  const std::size_t offset =
+      position % page_tokens / cache.rate * cache.width * value_bytes(cache.format);
+  return reinterpret_cast<Stored*>(cache.pages + (number * cache.page_stride + offset));
+}
+
 }  // namespace infersweep::kernels::gpu

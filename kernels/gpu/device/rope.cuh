@@ -9,16 +9,20 @@
 
 namespace infersweep::kernels::gpu {
 
-GPU_FUNCTION void make_angles(const AngleArguments& arguments) {
+/// The angle is an fp32 product, as in training. Taking out its whole turns needs more digits.
+GPU_FUNCTION float fraction_of_turn(float position, float frequency) {
   constexpr double turns_per_radian = 0.15915494309189533577;
+  const double turns = position * frequency * turns_per_radian;
+  return static_cast<float>(turns - __builtin_rint(turns));
+}
+
+GPU_FUNCTION void make_angles(const AngleArguments& arguments) {
   const int row = block_index();
   const auto position = static_cast<float>(RowPlace(arguments.batch, row).position);
   const int half = arguments.angles.width / 2;
   float* angles = arguments.angles.row(row);
   if (const int index = thread_index(); index < half) {
-    // The angle is an fp32 product, as in training. Taking out its whole turns needs more digits.
-    const double turns = position * arguments.frequencies[index] * turns_per_radian;
-    const auto fraction = static_cast<float>(turns - __builtin_rint(turns));
+    const float fraction = fraction_of_turn(position, arguments.frequencies[index]);
     angles[index] = arguments.magnitude * cos_turns(fraction);
     angles[half + index] = arguments.magnitude * sin_turns(fraction);
   }

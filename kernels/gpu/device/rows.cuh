@@ -166,6 +166,9 @@ GPU_FUNCTION void move_values(const RowMove& move) {
       return to_float(static_cast<const Bf16*>(move.source)[at]);
     }
     const float value = static_cast<const float*>(move.source)[at];
+    if (move.kind == RowMove::Kind::scale) {
+      return value * move.factor;
+    }
     return move.kind == RowMove::Kind::add ? value + move.target.row(static_cast<int>(row))[column]
                                            : value;
   };

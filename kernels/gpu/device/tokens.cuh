@@ -40,6 +40,28 @@ GPU_FUNCTION void rotate_features(const RotateArguments& arguments) {
       });
 }
 
+GPU_FUNCTION void turn_pair(const TurnArguments& arguments) {
+  const Rotation& rotation = arguments.rotation;
+  const int half = rotation.size / 2;
+  const int pairs = arguments.heads.count * half;
+  const int row_blocks = (pairs + plain_block_threads - 1) / plain_block_threads;
+  const int row = block_index() / row_blocks;
+  const int index = block_index() % row_blocks * plain_block_threads + thread_index();
+  if (index >= pairs) {
+    return;
+  }
+  const int pair = index % half;
+  Bf16* first = arguments.heads.at(row, index / half) + rotation.first +
+                (rotation.adjacent ? 2 * pair : pair);
+  Bf16* second = first + (rotation.adjacent ? 1 : half);
+  const float* angles = arguments.angles.row(row);
+  const float cosine = angles[pair];
+  const float sine = arguments.backwards ? -angles[half + pair] : angles[half + pair];
+  const float turned = to_float(*first) * cosine - to_float(*second) * sine;
+  *second = round_to_bf16(to_float(*second) * cosine + to_float(*first) * sine);
+  *first = round_to_bf16(turned);
+}
+
 GPU_FUNCTION void store_token(const TokenArguments& arguments, int row) {
   const RowPlace place(arguments.batch, row);
   if (place.is_padding()) {
