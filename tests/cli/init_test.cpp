@@ -52,6 +52,30 @@ TEST_CASE("init replaces a file only when told to") {
   CHECK(workspace.run({"infersweep", "validate", "sweep.yaml"}).code == 0);
 }
 
+TEST_CASE("init and validate name what the built-in engine cannot run") {
+  const Workspace workspace;
+  const fs::path model = workspace.folder / "model";
+  fs::copy(fixture("glm-fp8-blocks"), model);
+  REQUIRE(workspace.run({"infersweep", "init", "--model", "model"}).code == 0);
+  CHECK_FALSE(contains(workspace.run({"infersweep", "validate", "sweep.yaml"}).errors, "cannot"));
+
+  const std::string config = read_text(model / "config.json");
+  for (const auto& [before, after] :
+       {std::pair("glm_moe_dsa", "kimi_k3"), {"default", "dynamic"}, {"fp8", "awq"}}) {
+    write_file(model / "config.json", replace_all(config, before, after));
+    const Finished refused =
+        workspace.run({"infersweep", "init", "other.yaml", "--model", "model"});
+    CHECK(refused.code == 1);
+    CHECK_FALSE(is_file(workspace.folder / "other.yaml"));
+    const Finished warned = workspace.run({"infersweep", "validate", "sweep.yaml"});
+    CHECK(warned.code == 0);
+    for (const std::string& errors : {refused.errors, warned.errors}) {
+      check_contains(errors, "the built-in engine cannot run");
+      check_contains(errors, after);
+    }
+  }
+}
+
 TEST_CASE("init sweeps the GPUs that are usable") {
   const std::string good = R"({"name": "Some GPU", "usable": true})";
   const std::string bad = R"({"name": "Some GPU", "usable": false})";

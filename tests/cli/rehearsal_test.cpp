@@ -86,6 +86,26 @@ TEST_CASE("a Qwen3.5 text model, whose config has no vision part around it, rehe
   CHECK(workspace.rows().at(0)["rehearsal"]["shape"].string() == "qwen3.5-text");
 }
 
+TEST_CASE("the later families rehearse from the catalogue and from a checkpoint's own config") {
+  std::vector<std::string> models = {"deepseek-ai/DeepSeek-V4-Pro", "nvidia/MiniMax-M3-NVFP4",
+                                     "zai-org/GLM-5.2-FP8", "nvidia/Kimi-K2.6-NVFP4"};
+  for (const char* name : {"deepseek-v4-fp4", "tiny-minimax-m3", "tiny-phi3", "tiny-gemma3"}) {
+    models.push_back(fixture(name));
+  }
+  for (const std::string& model : models) {
+    const Workspace workspace;
+    Entry entry = on_cluster();
+    entry.model = model;
+    entry.precision = "fp4";
+    const Finished run = run_to_end(workspace.sweep_command({entry}, {"--rehearse"}),
+                                    workspace.folder.path(), {{"HF_HUB_OFFLINE", "1"}});
+    INFO(model << ": " << run.errors);
+    REQUIRE(run.code == 0);
+    const std::string shape = workspace.rows().at(0)["rehearsal"]["shape"].string();
+    check_contains(replace_all(to_lower(model), "k2.6", "k2.5"), shape);
+  }
+}
+
 TEST_CASE("a disaggregated row and its variants rehearse as points of their own") {
   const TempFolder folder;
   const fs::path config = folder.write("split.yaml", R"(

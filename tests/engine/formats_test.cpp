@@ -50,8 +50,14 @@ void check_matrix(const weights::StoredMatrix& matrix, weights::TensorSource& ch
   REQUIRE(stack.size() == ours.size() * std::max(matrix.stacked, 1));
   const std::span<const float> theirs = stack.subspan(matrix.index * ours.size(), ours.size());
   const float allowed = matrix.encoding->format == WeightFormat::nvfp4 ? two_roundings : 0;
+  // Joining MXFP8's groups may round the least weights, and no others.
+  const float largest =
+      matrix.encoding == &weights::encodings::mxfp8
+          ? std::abs(std::ranges::max(theirs, {}, [](float value) { return std::abs(value); }))
+          : 0;
   CHECK(std::ranges::equal(ours, theirs, [&](float our, float their) {
-    return std::abs(our - their) <= allowed * std::abs(their);
+    const float lost = std::abs(their) < largest / 14'000 ? largest / 200'000 : 0;
+    return std::abs(our - their) <= allowed * std::abs(their) + lost;
   }));
 }
 
@@ -93,7 +99,7 @@ TEST_CASE("each format stays packed and decodes as its own library does") {
   using namespace weights::encodings;
   CHECK(seen == std::set{&fp8_tensor, &fp8_channel, &fp8_blocks, &fp8_blocks_deepseek,
                          &nvfp4_modelopt, &nvfp4_compressed, &mxfp4_quark, &mxfp4_compressed,
-                         &mxfp4_gpt_oss});
+                         &mxfp4_gpt_oss, &fp8_blocks_deepseek_v4, &mxfp4_deepseek_v4, &mxfp8});
 }
 
 TEST_CASE("every code of E4M3 and E8M0 has the value that PyTorch gives it") {

@@ -159,7 +159,7 @@ TEST_CASE("a format that the engine does not read is refused by name") {
       {"llama-modelopt-nvfp4", ": 16", ": 32", "group_size is 32", own},
       {"llama-modelopt-nvfp4", R"("NVFP4")", R"("FP8")", "has type U8, not F8_E4M3", own},
       {"llama-modelopt-nvfp4", R"("NVFP4")", R"("MIXED_PRECISION")", "names no module", own},
-      {"qwen3.5-modelopt-mixed", "W4A16_NVFP4", "MXFP8", R"(quant_algo is "MXFP8")", own},
+      {"qwen3.5-modelopt-mixed", "W4A16_NVFP4", "W4A8_AWQ", R"(quant_algo is "W4A8_AWQ")", own},
       {"llama-compressed-nvfp4", R"("float")", R"("int")", R"(type is "int")"},
       {"llama-compressed-nvfp4", "nvfp4-pack", "pack", R"(format is "pack-quantized")"},
       {"llama-compressed-mixed", R"("channel")", R"("group")", R"(strategy is "group")"},

@@ -16,6 +16,7 @@ TEST_CASE("a ring of pages gives the same bits as keeping every token") {
   for (const char* name : windowed_families) {
     const auto serve_with = [&](model::Options options) {
       options.max_length = 800;
+      options.allow_long_context = true;
       const LoadedModel loaded(fixture(name), kernels::cpu::make_device(2), options);
       REQUIRE((loaded.model->capacity().window_pages == 0) == options.keeps_old_tokens);
       return serve(*loaded.model, {700, 1, 190, 257, 500}, 70).outputs;
@@ -39,8 +40,8 @@ TEST_CASE("rejected draft tokens leave a ring as it was") {
     const LoadedModel plain(model.folder(), kernels::cpu::make_device(1), options);
     options.draft_tokens = 16;
     Speculator speculator(model.folder(), kernels::cpu::make_device(1), options, draft.folder());
-    scheduler::Engine engine(speculator.rank());
-    CHECK((serve(engine, lengths, 90).outputs == serve(*plain.model, lengths, 90).outputs));
+    CHECK((serve(speculator.rank(), lengths, 90).outputs ==
+           serve(*plain.model, lengths, 90).outputs));
   }
 }
 

@@ -30,9 +30,21 @@ DeviceMaker maker_of(const std::string& flavour, emulator::Behaviour& behaviour)
 TEST_CASE("each family gives the logits of transformers on emulated GPUs") {
   emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
   for (const std::string& flavour : tile_flavours) {
-    for (const char* name : all_families()) {
+    for (const char* name :
+         {"tiny-qwen3-moe", "tiny-qwen3.5", "tiny-deepseek", "tiny-glm", "tiny-gpt-oss"}) {
       check_stored_parity(name, maker_of(flavour, behaviour));
     }
+  }
+}
+
+// These have longer prompts. The op cases try their kernels on every kind of tile.
+TEST_CASE("the later families give the logits of transformers on emulated GPUs of both widths") {
+  emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+  for (const char* name : {"tiny-deepseek-v4", "tiny-minimax-m3"}) {
+    check_stored_parity(name, maker_of("mfma32", behaviour));
+  }
+  for (const char* name : all_families()) {
+    check_stored_parity(name, maker_of("mma", behaviour));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "fit/model_shape.hpp"
 #include "job/rehearsal.hpp"
+#include "shapes/shapes.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
 
@@ -27,7 +28,11 @@ TEST_CASE("each known model's miniature is small, and has all its kinds of layer
                                &fit::ModelShape::attended_tokens}) {
       CHECK((small.*feature > 0) == (whole.*feature > 0));
     }
-    CHECK(std::max(small.window, small.attended_tokens) < 0.8 * shortest_rehearsed_prompt);
+    if (folder.filename() == "minimax-m3") {
+      CHECK(small.attended_tokens == kernels::block_token_multiple);  // No block can be shorter.
+    } else {
+      CHECK(std::max(small.window, small.attended_tokens) < 0.8 * shortest_rehearsed_prompt);
+    }
   }
 }
 

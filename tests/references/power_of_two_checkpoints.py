@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 import torch
+from expected import FIXTURES
 from safetensors.torch import load_file, save_file
 from tiny_families import SMALL_VOCABULARY, edit_config, save
 from tiny_sparse_families import (
@@ -16,6 +17,7 @@ from tiny_sparse_families import (
     use_published_v4_keys,
     use_published_v4_names,
 )
+from transformers.integrations.finegrained_fp8 import Fp8Dequantize
 
 E2M1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])
 
@@ -35,6 +37,16 @@ def scale_tiles(
 def pack_fp4(values: torch.Tensor) -> torch.Tensor:
     codes = (values.abs()[..., None] - E2M1).abs().argmin(-1) + 8 * (values < 0)
     return (codes[:, 0::2] + 16 * codes[:, 1::2]).byte().view(torch.int8)
+
+
+def write_decoded(folder: Path, scales_by_weight: dict[str, str]) -> None:
+    stored = load_file(folder / "model.safetensors")
+    decode = Fp8Dequantize(None)._dequantize_one
+    decoded = {
+        name: decode(stored[name], stored[scales], torch.float32)
+        for name, scales in scales_by_weight.items()
+    }
+    save_file(decoded, FIXTURES / "expected" / f"{folder.name}-weights.safetensors")
 
 
 def save_deepseek_v4_in_fp4(folder: Path) -> None:
@@ -73,6 +85,8 @@ def save_deepseek_v4_in_fp4(folder: Path) -> None:
     edit_config(
         folder, lambda config: config.update(quantization_config=declared, expert_dtype="fp4")
     )
+    modules = ["layers.0.attn.wq_a", "layers.0.ffn.experts.1.w3"]
+    write_decoded(folder, {f"{name}.weight": f"{name}.scale" for name in modules})
 
 
 def save_minimax_m3_in_mxfp8(folder: Path) -> None:
@@ -104,6 +118,8 @@ def save_minimax_m3_in_mxfp8(folder: Path) -> None:
     }
     edit_config(folder, use_published_m3_keys)
     edit_config(folder, lambda config: config.update(quantization_config=declared))
+    name = "language_model.model.layers.0.self_attn.k_proj.weight"
+    write_decoded(folder, {name: f"{name}_scale_inv"})
 
 
 POWER_OF_TWO_CHECKPOINTS = {

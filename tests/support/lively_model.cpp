@@ -32,7 +32,9 @@ LivelyModel::LivelyModel(const std::string& fixture_name, int vocabulary)
   std::string text = read_text(folder_ / "config.json");
   text = replace_all(text, R"("num_attention_heads": 3)", R"("num_attention_heads": 5)");
   text = replace_all(text, R"("tie_word_embeddings": true)", R"("tie_word_embeddings": false)");
-  text = replace_all(text, R"("vocab_size": 411)", fmt::format(R"("vocab_size": {})", vocabulary));
+  for (const char* usual : {R"("vocab_size": 411)", R"("vocab_size": 48)"}) {
+    text = replace_all(text, usual, fmt::format(R"("vocab_size": {})", vocabulary));
+  }
   write_file(folder_ / "config.json", text);
 
   model::Config config = model::read_config(JsonField::parse(text, fixture_name));

@@ -33,14 +33,17 @@ void read_ropes(const JsonField& text, int head_size, Config& config) {
   }
 }
 
-weights::Conventions conventions_of(const JsonField& file, const JsonField& settings,
-                                    const Config& config) {
+void read_quantization(const JsonField& file, const JsonField& settings, Config& config) {
+  if (!settings.present()) {
+    return;
+  }
   const JsonField expert_type = settings["expert_dtype"].or_else(file["expert_dtype"]);
+  config.quantization =
+      weights::Quantization(settings, {.is_deepseek_v4 = config.compressed.heads > 0,
+                                       .has_fp4_experts = expert_type.plain() == "fp4"});
   if (!is_among(expert_type.string_or("fp8"), {"fp4", "fp8"})) {
     expert_type.reject("is neither fp4 nor fp8, which is not supported");
   }
-  return {.is_deepseek_v4 = config.compressed.heads > 0,
-          .has_fp4_experts = expert_type.plain() == "fp4"};
 }
 
 Config read_shape(const JsonField& file) {
@@ -72,9 +75,7 @@ int Config::mixed_width() const {
 
 Config read_config(const JsonField& file) {
   Config config = read_shape(file);
-  if (const JsonField settings = text_setting(file, "quantization_config"); settings.present()) {
-    config.quantization = weights::Quantization(settings, conventions_of(file, settings, config));
-  }
+  read_quantization(file, text_setting(file, "quantization_config"), config);
   return config;
 }
 
@@ -89,9 +90,7 @@ Config load_config(text::ModelSource& source) {
       settings = own["quantization"].or_else(own);
     }
   }
-  if (settings.present()) {
-    config.quantization = weights::Quantization(settings, conventions_of(file, settings, config));
-  }
+  read_quantization(file, settings, config);
   return config;
 }
 
