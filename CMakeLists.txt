@@ -23,8 +23,8 @@ include(cmake/component.cmake)
 # Each folder may use only those before it.
 foreach(folder
     # Both programs use these.
-    src/core src/platform src/json src/crypto src/secrets src/terminal src/http src/git src/text
-    kernels/shapes src/model_config
+    src/core src/platform src/json src/crypto src/secrets src/terminal src/http src/git src/jinja
+    src/text kernels/shapes src/model_config
     # These make the engine.
     kernels engines/builtin)
   add_subdirectory(${folder})

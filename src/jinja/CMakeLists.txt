@@ -1,0 +1,1 @@
+infersweep_component(jinja PUBLIC core PRIVATE PkgConfig::UTF8PROC)
