@@ -140,8 +140,11 @@ add_executable(infersweep-tests
   slurm/running_test.cpp
   slurm/trouble_test.cpp
   text/added_tokens_test.cpp
+  text/chat_requests_test.cpp
+  text/chat_template_test.cpp
   text/families_test.cpp
   text/hub_test.cpp
+  text/jinja_test.cpp
   text/tokenizer_test.cpp
   traces/lanes_test.cpp
   traces/plans_test.cpp

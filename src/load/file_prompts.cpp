@@ -115,7 +115,7 @@ class PromptMaker {
 
   static int least_tokens_in(const Messages& messages) {
     std::size_t bytes = 0;
-    for (const text::ChatMessage& message : messages) {
+    for (const ChatMessage& message : messages) {
       bytes += message.content.size();
     }
     return static_cast<int>(bytes / most_bytes_per_text_token);

@@ -35,16 +35,16 @@ std::optional<std::vector<text::Token>> read_configured_start(text::ModelSource&
 }
 
 ModelText read_with(text::ModelSource& source, const std::optional<fs::path>& tokenizer_file) {
-  ModelText model{.why_no_tokenizer = fmt::format("{} has no tokenizer.json", source.name())};
-  std::string family;
+  ModelText model;
   if (const auto path = source.find("config.json")) {
     const JsonField config = JsonField::load(*path);
-    family = config["model_type"].plain();
     model.vocabulary = config["text_config"]["vocab_size"]
                            .or_else(config["vocab_size"])
                            .int32_or(0, 1, text::max_vocabulary);
   }
   if (!tokenizer_file) {
+    model.why_no_tokenizer =
+        fmt::format("{} {}", source.name(), text::describe_missing_tokenizer(source));
     return model;
   }
   try {
@@ -54,12 +54,11 @@ ModelText read_with(text::ModelSource& source, const std::optional<fs::path>& to
     }
     model.tokenizer = text::load_model_tokenizer(source, file).tokenizer;
     model.configured_start = read_configured_start(source, *model.tokenizer);
-    const std::string chat_template = text::find_chat_template(source);
-    model.chat_format = text::detect_chat_format(chat_template);
-    if (chat_template.empty() && family == "deepseek_v4") {
-      model.chat_format = text::ChatFormat{text::ChatStyle::deepseek_v4};
-    }
-    model.is_base_model = chat_template.empty() && !model.chat_format;
+    model.chat_template = text::ChatTemplate::of_model(source);
+    model.is_base_model = !model.chat_template;
+    model.why_no_template = model.is_base_model ? "the model has none" : "";
+  } catch (const text::UnusableTemplate& error) {
+    model.why_no_template = error.what();
   } catch (const text::UnsupportedTokenizer& error) {
     model.why_no_tokenizer = error.what();
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "text/chat_format.hpp"
+#include "text/chat_template.hpp"
 #include "text/model_source.hpp"
 #include "text/tokenizer.hpp"
 
@@ -18,9 +18,10 @@ struct ModelText {
   /// tokenizer_config.json puts this before a text, if its kind of tokenizer has such a setting.
   /// SGLang and transformers 4 go by it. Transformers 5 and `tokenizer` go by tokenizer.json.
   std::optional<std::vector<text::Token>> configured_start;
-  std::optional<text::ChatFormat> chat_format;
-  bool is_base_model = false;  ///< It is known to have no chat template at all.
-  int vocabulary = 0;          ///< It is 0 if it is not known.
+  std::optional<text::ChatTemplate> chat_template;
+  std::string why_no_template;  ///< It is set if there is a tokenizer but no usable template.
+  bool is_base_model = false;   ///< It is known to have no chat template at all.
+  int vocabulary = 0;           ///< It is 0 if it is not known.
 
   /// Returns the ids that a random prompt may hold. Special ones stay out, since a server may take
   /// them for an image or a turn.

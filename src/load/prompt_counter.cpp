@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/ranges.hpp"
 #include "load/client.hpp"
 
 namespace infersweep::load {
@@ -30,10 +31,20 @@ PromptCounter::PromptCounter(const ModelText& model, const Server& server,
     : model_(model),
       server_(server),
       options_(options),
+      template_(model.chat_template),
+      why_no_template_(model.tokenizer ? model.why_no_template : model.why_no_tokenizer),
       own_start_(model.tokenizer ? start_of(*model.tokenizer) : Tokens()) {
   if (!options.extra_body.empty()) {
     const JsonField kwargs = JsonField::parse(options.extra_body, "")["chat_template_kwargs"];
     template_options_ = kwargs.present() ? R"(,"chat_template_kwargs":)" + kwargs.text() : "";
+    if (kwargs.is_object()) {
+      request_.variables = text::read_template_variables(
+          jinja::Value::from_json(options.extra_body, "")["chat_template_kwargs"]);
+    }
+  }
+  if (options.deepseek_v4_encoder && options.chat_template) {
+    template_ = text::ChatTemplate::bundled("deepseek-v4");
+    request_.variables = {{"thinking", jinja::Value::boolean(true)}};
   }
 }
 
@@ -61,14 +72,22 @@ std::optional<std::string> PromptCounter::ask_for_rendering(std::string_view mem
   return std::nullopt;
 }
 
-std::optional<std::string> PromptCounter::render_here(const Messages& messages) const {
-  if (options_.deepseek_v4_encoder && options_.chat_template) {
-    return text::render_chat({text::ChatStyle::deepseek_v4}, messages, {.enable_thinking = true});
-  }
-  if (!model_.chat_format || !template_options_.empty()) {
+std::optional<std::string> PromptCounter::render_here(const Messages& messages) {
+  if (!template_) {
     return std::nullopt;
   }
-  return text::render_chat(*model_.chat_format, messages, {});
+  request_.messages = to_vector(messages, [](const ChatMessage& message) {
+    return jinja::Value::dict({{"role", jinja::Value::string(message.role)},
+                               {"content", jinja::Value::string(message.content)}});
+  });
+  try {
+    return template_->render(request_);
+  } catch (const Error& error) {
+    // The server may run what we cannot, or have another template.
+    why_no_template_ = error.what();
+    template_.reset();
+    return std::nullopt;
+  }
 }
 
 const Tokens& PromptCounter::start() {
@@ -114,7 +133,7 @@ std::optional<Tokens> PromptCounter::encode(const std::string& text) {
 
 std::optional<Tokens> PromptCounter::encode(const Messages& messages) {
   // On the chat route the server applies a template, which need not be the model's own.
-  if (const auto text = render_here(messages); text && !server_.chat) {
+  if (const auto text = server_.chat ? std::nullopt : render_here(messages)) {
     return model_.tokenizer ? model_.tokenizer->encode(*text, false)
                             : ask_for_tokens(text_members(*text, false), tokenizes_text_);
   }
@@ -151,7 +170,7 @@ void PromptCounter::refuse_template() const {
   fail(
       "cannot apply the chat template: {}, and the server has no route that applies it; use the "
       "back end openai-chat",
-      model_.tokenizer ? "the model has none that infersweep knows" : model_.why_no_tokenizer);
+      why_no_template_.empty() ? "the model's own leaves out the prompt" : why_no_template_);
 }
 
 }  // namespace infersweep::load

@@ -43,7 +43,7 @@ class PromptCounter {
   /// vLLM, SGLang, llama.cpp and our engine have such a route.
   std::optional<Tokens> ask_for_tokens(std::string_view members, bool& may_work) const;
   std::optional<std::string> ask_for_rendering(std::string_view members);
-  [[nodiscard]] std::optional<std::string> render_here(const Messages& messages) const;
+  std::optional<std::string> render_here(const Messages& messages);
 
   /// Returns what the server puts before a plain text. The model must have a tokenizer.
   const Tokens& start();
@@ -52,7 +52,10 @@ class PromptCounter {
   const Server& server_;
   const LoadOptions& options_;
   std::string template_options_;  ///< These are JSON members, each with a comma before it.
-  Tokens own_start_;              ///< Our tokenizer puts these before a text.
+  std::optional<text::ChatTemplate> template_;  ///< It is dropped once it has failed.
+  text::ChatRequest request_;  ///< It holds all that the template gets but the messages.
+  std::string why_no_template_;
+  Tokens own_start_;  ///< Our tokenizer puts these before a text.
   std::optional<Tokens> start_;
   bool tokenizes_text_ = true;
   bool tokenizes_messages_ = true;

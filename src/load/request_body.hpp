@@ -5,12 +5,16 @@
 #include <vector>
 
 #include "load/server.hpp"
-#include "text/chat_format.hpp"
 #include "text/tokenizer.hpp"
 
 namespace infersweep::load {
 
-using Messages = std::vector<text::ChatMessage>;
+struct ChatMessage {
+  std::string role;
+  std::string content;
+};
+
+using Messages = std::vector<ChatMessage>;
 
 // These return a prompt as a JSON member: "prompt":[1,2], "prompt":"a" or "messages":[...].
 

@@ -24,12 +24,13 @@ bool strips_space(const JsonField& decoder) {
 /// added tokens as normalised, words, merges, and the template around the whole.
 class BpeTokenizer final : public Tokenizer {
  public:
-  BpeTokenizer(const JsonField& file, const std::vector<DeclaredToken>& added)
-      : normalizer_(file["normalizer"]),
-        pre_tokenizer_(file["pre_tokenizer"]),
+  BpeTokenizer(const JsonField& file, const std::vector<DeclaredToken>& added,
+               const JsonField& steps)
+      : normalizer_(steps["normalizer"]),
+        pre_tokenizer_(steps["pre_tokenizer"]),
         bpe_(file["model"], pre_tokenizer_.is_byte_level()),
         size_(bpe_.size()),
-        adds_leading_space_(!pre_tokenizer_.is_byte_level() && strips_space(file["decoder"])) {
+        adds_leading_space_(!pre_tokenizer_.is_byte_level() && strips_space(steps["decoder"])) {
     for (const DeclaredToken& token : added) {
       add(token);
     }
@@ -154,15 +155,16 @@ std::vector<DeclaredToken> read_added_tokens(const JsonField& file) {
 }
 
 std::unique_ptr<Tokenizer> make_bpe_tokenizer(const JsonField& file) {
-  return make_bpe_tokenizer(file, read_added_tokens(file));
+  return make_bpe_tokenizer(file, read_added_tokens(file), file);
 }
 
 std::unique_ptr<Tokenizer> make_bpe_tokenizer(const JsonField& file,
-                                              const std::vector<DeclaredToken>& added) {
+                                              const std::vector<DeclaredToken>& added,
+                                              const JsonField& steps) {
   if (!file["model"].is_object()) {
     file["model"].reject("is missing");
   }
-  return std::make_unique<BpeTokenizer>(file, added);
+  return std::make_unique<BpeTokenizer>(file, added, steps);
 }
 
 }  // namespace infersweep::text

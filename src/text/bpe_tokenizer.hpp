@@ -18,7 +18,9 @@ DeclaredToken read_declared_token(const JsonField& entry, bool is_special);
 std::vector<DeclaredToken> read_added_tokens(const JsonField& file);
 
 /// Takes `added` in place of the added tokens of the tokenizer.json.
+/// The "normalizer", "pre_tokenizer" and "decoder" are taken from `steps`.
 std::unique_ptr<Tokenizer> make_bpe_tokenizer(const JsonField& file,
-                                              const std::vector<DeclaredToken>& added);
+                                              const std::vector<DeclaredToken>& added,
+                                              const JsonField& steps);
 
 }  // namespace infersweep::text

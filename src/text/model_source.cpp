@@ -114,25 +114,4 @@ void ModelSource::fail_without(std::string_view what) const {
   fail("the hub has no {} for '{}' at commit {}", what, name_, commit_);
 }
 
-/// Newer models keep the template in a file of its own; some older ones have a list of named ones.
-std::string find_chat_template(ModelSource& source) {
-  if (const auto path = source.find("chat_template.jinja")) {
-    return read_file(*path, mebibyte);
-  }
-  const auto path = source.find("tokenizer_config.json");
-  if (!path) {
-    return "";
-  }
-  const JsonField field = JsonField::load(*path)["chat_template"];
-  if (!field.is_array()) {
-    return field.string_or("");
-  }
-  for (const JsonField& named : field.items()) {
-    if (named["name"].string() == "default") {
-      return named["template"].string();
-    }
-  }
-  return "";
-}
-
 }  // namespace infersweep::text

@@ -45,7 +45,4 @@ class ModelSource {
   bool hub_asked_ = false;
 };
 
-/// Returns the source of the model's chat template, or "" if it has none.
-std::string find_chat_template(ModelSource& source);
-
 }  // namespace infersweep::text

@@ -10,6 +10,7 @@
 #include "core/ranges.hpp"
 #include "core/strings.hpp"
 #include "text/bpe_tokenizer.hpp"
+#include "text/pre_tokenizer.hpp"
 
 namespace infersweep::text {
 namespace {
@@ -172,6 +173,25 @@ class TokenList {
   int size_ = 0;
 };
 
+/// Returns what says how text is cut into words. That is tokenizer.json, except for Llama's
+/// SentencePiece models: `transformers` gives those steps of its own, which put other spaces after
+/// the special tokens in a chat.
+JsonField steps_of(ModelSource& source, const JsonField& file) {
+  const JsonField config = SideFile(source, "tokenizer_config.json").fields;
+  if (!is_among(config["tokenizer_class"].plain(), {"LlamaTokenizer", "LlamaTokenizerFast"}) ||
+      PreTokenizer(file["pre_tokenizer"]).is_byte_level() ||
+      SideFile(source, "config.json").fields["model_type"].string_or("llama") != "llama") {
+    return file;
+  }
+  const bool adds_space = config["add_prefix_space"].boolean_or(true);
+  const char* scheme = config["legacy"].boolean_or(false) ? "always" : "first";
+  const Json metaspace = {{"type", "Metaspace"},
+                          {"replacement", "\u2581"},
+                          {"prepend_scheme", adds_space ? scheme : "never"},
+                          {"split", false}};
+  return JsonField::parse(to_text({{"pre_tokenizer", metaspace}, {"decoder", metaspace}}), "");
+}
+
 }  // namespace
 
 ModelTokenizer load_model_tokenizer(ModelSource& source, const JsonField& file) {
@@ -193,8 +213,36 @@ ModelTokenizer load_model_tokenizer(ModelSource& source, const JsonField& file) 
       loaded.end_tokens.push_back(*id);
     }
   }
-  loaded.tokenizer = make_bpe_tokenizer(file, list.tokens());
+  loaded.tokenizer = make_bpe_tokenizer(file, list.tokens(), steps_of(source, file));
   return loaded;
+}
+
+jinja::Variables read_named_tokens(ModelSource& source) {
+  jinja::Variables tokens;
+  const auto take_from = [&](const JsonField& object, std::string_view ending) {
+    for (const std::string& name :
+         object.is_object() ? object.keys() : std::vector<std::string>()) {
+      if (name.ends_with(ending) && is_token(object[name])) {
+        tokens.emplace_back(name, jinja::Value::string(content_of(object[name])));
+      }
+    }
+  };
+  const SideFile config(source, "tokenizer_config.json");
+  take_from(config.fields, "_token");
+  take_from(config.fields["extra_special_tokens"], "");
+  if (!config.fields["added_tokens_decoder"].present()) {
+    take_from(SideFile(source, "special_tokens_map.json").fields, "_token");
+  }
+  return tokens;
+}
+
+std::string describe_missing_tokenizer(ModelSource& source) {
+  for (const char* file : {"tiktoken.model", "tekken.json", "tokenizer.model"}) {
+    if (source.find(file)) {
+      return fmt::format("has no tokenizer.json, and its {} is not supported", file);
+    }
+  }
+  return "has no tokenizer.json";
 }
 
 std::vector<Token> find_declared_end_tokens(ModelSource& source) {

@@ -3,6 +3,7 @@
 // A model's tokenizer as `transformers` assembles it. Beside tokenizer.json, that also takes tokens
 // from tokenizer_config.json, special_tokens_map.json and added_tokens.json.
 
+#include "jinja/value.hpp"
 #include "text/model_source.hpp"
 #include "text/tokenizer.hpp"
 
@@ -23,5 +24,11 @@ ModelTokenizer load_model_tokenizer(ModelSource& source, const JsonField& file);
 
 /// Finds the end tokens whose ids a model's other files give, if it has no usable tokenizer.json.
 std::vector<Token> find_declared_end_tokens(ModelSource& source);
+
+/// Returns the special tokens that have names, such as `bos_token`, which a chat template may use.
+jinja::Variables read_named_tokens(ModelSource& source);
+
+/// Returns "has no tokenizer.json", and names any tokenizer of another format that the model has.
+std::string describe_missing_tokenizer(ModelSource& source);
 
 }  // namespace infersweep::text

@@ -325,13 +325,15 @@ class Worker final : public ProgressSink {
 
   /// The load would fail for this only after the weights have loaded.
   void check_template(const LoadOptions& load) const {
-    if (load.chat_template && !load.is_chat() && !model_.text.chat_format &&
+    if (load.chat_template && !load.is_chat() && !model_.text.chat_template &&
         !load.deepseek_v4_encoder && !spec_.service.applies_templates) {
-      throw runners::ClassedError({Class::config,
-                                   "its prompts need the model's chat template, which infersweep "
-                                   "does not know and its front end cannot "
-                                   "apply; set 'backend: openai-chat' or 'use-chat-template: "
-                                   "false' in the entry's 'load'"});
+      const load::ModelText& text = model_.text;
+      throw runners::ClassedError(
+          {Class::config,
+           fmt::format("its prompts need the model's chat template, which its front end cannot "
+                       "apply and nor can infersweep ({}); set 'backend: openai-chat' or "
+                       "'use-chat-template: false' in the entry's 'load'",
+                       text.tokenizer ? text.why_no_template : text.why_no_tokenizer)});
     }
   }
 

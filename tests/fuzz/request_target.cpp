@@ -68,7 +68,7 @@ std::deque<server::Api> make_apis(Parrot& parrot) {
   std::deque<server::Api> apis;
   for (const std::string& format : text::chat_format_names()) {
     server::TextInterface text{.tokenizer = text::make_bpe_tokenizer(file),
-                               .chat_format = text::named_chat_format(format)};
+                               .chat_template = text::ChatTemplate::bundled(format)};
     const executor::Limits limits{.vocabulary = text.tokenizer->size() + 1, .max_length = 1000};
     apis.emplace_back(server::ApiSettings{.model_name = "m"}, std::move(text), parrot, limits);
   }
@@ -100,6 +100,10 @@ std::vector<std::string> request_seeds() {
  {"role":"assistant","content":"<think>c</think>d"},{"role":"user","content":"e"}],
  "chat_template_kwargs":{"enable_thinking":false},"reasoning_effort":"low","logprobs":true,
  "top_logprobs":1,"max_completion_tokens":4,"skip_special_tokens":true,"stream":false})",
+          R"(/tokenize
+{"messages":[{"role":"developer","content":"a"},{"role":"user","content":"b"},
+ {"role":"assistant","reasoning_content":"c","tool_calls":[]}],"tools":[],
+ "chat_template_kwargs":{"style":{"b":[1.5,null],"a":18446744073709551616}}})",
           R"(/tokenize
 {"prompt":"hello","add_special_tokens":false})",
           R"(/detokenize

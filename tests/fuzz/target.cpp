@@ -10,7 +10,7 @@ std::vector<Target> all_targets() {
   return {config_target(),  engine_message_target(), ingest_target(),
           request_target(), safetensors_target(),    sse_target(),
           channel_target(), tokenizer_target(),      trace_target(),
-          srt_target()};
+          srt_target(),     template_target()};
 }
 
 bool accepts(const Target& target, std::string_view input) {

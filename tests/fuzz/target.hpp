@@ -33,6 +33,7 @@ Target channel_target();
 Target tokenizer_target();
 Target trace_target();
 Target srt_target();
+Target template_target();
 
 std::vector<Target> all_targets();
 

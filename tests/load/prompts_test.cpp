@@ -104,10 +104,27 @@ TEST_CASE("text prompts have their exact length under a SentencePiece-style toke
   }
 }
 
-TEST_CASE("a template that is unknown here comes from the server or is refused") {
+TEST_CASE("the model's own template is run here, with its variables") {
   const TempFolder folder;
   const fs::path model = folder.copy_fixture("tiny-qwen3");
-  write_file(model / "tokenizer_config.json", R"({"chat_template": "[INST] {{ text }} [/INST]"})");
+  write_file(model / "chat_template.jinja", "[{{ mood }}] {{ messages[0].content }}\n[/INST]");
+  const ScriptedServer server(generating(answer_well));
+  const std::string flags =
+      R"(--use-chat-template --prompt-form text --chat-template-kwargs {"mood":"calm"} )";
+  bench(server.url(), flags + "--tokenizer " + model.string());
+  REQUIRE_FALSE(generations(server).empty());
+  const std::string prompt = generations(server).back().json()["prompt"].string();
+  CHECK(prompt.starts_with("[calm] "));
+  CHECK(prompt.ends_with("\n[/INST]"));
+}
+
+TEST_CASE("a template that cannot be run here comes from the server or is refused") {
+  const TempFolder folder;
+  const fs::path model = folder.copy_fixture("tiny-qwen3");
+  const auto [source, reason] =
+      GENERATE(std::pair("{% include 'other' %}", "line 1: the tag 'include' is not supported"),
+               std::pair("\n{{ raise_exception('No.') }}", "line 2: No."));
+  write_file(model / "chat_template.jinja", source);
   const std::string flags = "--use-chat-template --tokenizer " + model.string();
   std::atomic<bool> tokenizes{false};
   const ScriptedServer server([&](const Exchange& exchange) {
@@ -122,6 +139,7 @@ TEST_CASE("a template that is unknown here comes from the server or is refused")
   const Benched refused = bench(server.url(), flags);
   CHECK(refused.code == 1);
   check_contains(refused.errors, "cannot apply the chat template");
+  check_contains(refused.errors, reason);
   CHECK(generations(server).empty());
 
   tokenizes = true;

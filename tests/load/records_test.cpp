@@ -196,7 +196,7 @@ TEST_CASE("a text prompt has one start token, whichever file the server takes th
                to_text({{"tokenizer_class", "LlamaTokenizerFast"},
                         {"add_bos_token", in_config},
                         {"bos_token", {{"content", "<|begin_of_text|>"}}},
-                        {"chat_template", "<|start_header_id|> <|eot_id|>"}}));
+                        {"chat_template", "{{ bos_token }}{{ messages[0].content }}<|eot_id|>"}}));
   const auto tokenizer = text::make_bpe_tokenizer(JsonField::load(path));
   const auto tokens_of = [&](const ReceivedRequest& request) {
     std::vector<text::Token> tokens = tokenizer->encode(request.json()["prompt"].string(), false);

@@ -1,6 +1,5 @@
 """What outside libraries make of the tokenizers and chat templates of the large model families."""
 
-import hashlib
 import json
 import re
 from importlib import metadata
@@ -74,19 +73,6 @@ CHAT_TEMPLATES = {
     "glm5.1": ["glm5_1"],
     "harmony": ["gptoss"],
 }
-
-# Their near relatives, which write other text.
-OTHER_TEMPLATES = [
-    "deepseek_r1_distill",
-    "deepseekv3_v3",
-    "deepseekv3_v4",
-    "deepseekv3_v5",
-    "deepseekv3_v6",
-    "glm4moe",
-    "glm5_2",
-    "glm5_3",
-    "qwen3_8",
-]
 
 Conversation = list[dict[str, str]]
 
@@ -213,16 +199,7 @@ def write_chat_formats() -> None:
                 text = None  # The template loses that message, so we refuse it.
             cases.append({"format": name, "conversation": index, **options, "text": text})
 
-    formats = {file: name for name, files in CHAT_TEMPLATES.items() for file in files}
-    templates = [
-        {
-            "file": f"{file}.jinja",
-            "sha256": hashlib.sha256(read_template(file)).hexdigest(),
-            "format": formats.get(file),
-        }
-        for file in [*formats, *OTHER_TEMPLATES]
-    ]
-    shared = {"conversations": FAMILY_CONVERSATIONS, "templates": templates}
+    shared = {"conversations": FAMILY_CONVERSATIONS}
     write_expected("family-chat-formats", "transformers", shared, cases)
 
 

@@ -23,6 +23,7 @@ from quantised_checkpoints import CHECKPOINTS
 from samples import CONVERSATIONS, PASSAGE, TEXTS
 from sampling_fixtures import write_sampling_expectations
 from sentencepiece_fixtures import write_sentencepiece_expectations
+from template_fixtures import write_template_expectations
 from tiny_families import FAMILIES
 from tiny_models import save_tiny_llama, save_tiny_qwen3
 from transformers.utils.chat_template_utils import render_jinja_template
@@ -144,6 +145,7 @@ def main() -> None:
     write_family_text_expectations()
     write_lengths()
     write_sentencepiece_expectations()
+    write_template_expectations()
     write_gsm8k_expectations()
 
 

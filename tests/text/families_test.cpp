@@ -1,8 +1,5 @@
 #include <nlohmann/json.hpp>
 
-#include "crypto/sha256.hpp"
-#include "load/model_text.hpp"
-#include "platform/clock.hpp"
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
 #include "support/fixtures.hpp"
@@ -13,24 +10,6 @@ namespace infersweep::testing::text_families_test {
 namespace {
 
 const std::string chat = "/v1/chat/completions";
-
-std::string render_sample(const JsonField& sample, const JsonField& conversations) {
-  std::vector<text::ChatMessage> messages;
-  for (const JsonField& message : conversations.at(sample["conversation"].int32(0, 99)).items()) {
-    messages.push_back({message["role"].string(), message["content"].string()});
-  }
-  text::ChatOptions options{.add_generation_prompt = sample["add_generation_prompt"].boolean()};
-  options.reasoning_effort = sample["reasoning_effort"].string_or(options.reasoning_effort);
-  if (sample["enable_thinking"].present()) {
-    options.enable_thinking = sample["enable_thinking"].boolean();
-  }
-  return text::render_chat(text::named_chat_format(sample["format"].string()), messages, options);
-}
-
-/// scripts/test installs them.
-fs::path installed_templates() {
-  return list_folder(source_path(".venv-templates/lib")).at(0) / "site-packages/trl/chat_templates";
-}
 
 /// The tiny model has rows to spare for Harmony's markers.
 fs::path model_with_channels(const TempFolder& folder) {
@@ -62,60 +41,6 @@ TEST_CASE("the large families' tokenizer pipelines give the ids of the tokenizer
       CHECK(tokenizer->decode(ids) == family["decoded"].at(index).string());
     }
   }
-}
-
-TEST_CASE("the large families' chat formats write and refuse what their templates do") {
-  const JsonField file = expected("family-chat-formats");
-  for (const JsonField& sample : file["cases"].items()) {
-    INFO(sample.text());
-    const auto render = [&] { return render_sample(sample, file["conversations"]); };
-    if (sample["text"].present()) {
-      const std::string today = format_utc(unix_seconds(), "%Y-%m-%d");
-      CHECK(render() == replace_all(sample["text"].string(), "TODAY", today));
-    } else {
-      check_contains(error_of(render), "this model's chat format");
-    }
-  }
-}
-
-TEST_CASE("the large families' templates are recognised, and their relatives' are not") {
-  const fs::path folder = installed_templates();
-  for (const JsonField& known : expected("family-chat-formats")["templates"].items()) {
-    const fs::path path = folder / known["file"].string();
-    INFO(path);
-    REQUIRE(sha256_of(path) == known["sha256"].string());
-    const auto format = text::detect_chat_format(read_text(path));
-    REQUIRE(format.has_value() == known["format"].present());
-    if (format) {
-      CHECK(format->style == text::named_chat_format(known["format"].string()).style);
-    }
-  }
-}
-
-// The texts are what the encoder that SGLang 0.5.16 ships for the model has written.
-TEST_CASE("DeepSeek-V4 is known by its config, and its prompts are those of its encoder") {
-  const TempFolder folder;
-  const fs::path model = folder.copy_fixture("tiny-qwen3");
-  fs::remove(model / "chat_template.jinja");
-  fs::remove(model / "tokenizer_config.json");
-  CHECK(load::read_model_text(model, [](std::string_view) {}).is_base_model);
-  edit_file(model / "config.json", R"("qwen3")", R"("deepseek_v4")");
-  const load::ModelText text = load::read_model_text(model, [](std::string_view) {});
-  CHECK_FALSE(text.is_base_model);
-  REQUIRE(text.chat_format);
-
-  const auto render = [&](const std::vector<text::ChatMessage>& messages, bool thinks) {
-    return text::render_chat(*text.chat_format, messages, {.enable_thinking = thinks});
-  };
-  const std::string start = "<｜begin▁of▁sentence｜>";
-  CHECK(text::render_chat(*text.chat_format, {{"user", "Q"}}, {}) ==
-        start + "<｜User｜>Q<｜Assistant｜></think>");
-  CHECK(render({{"user", "a"}, {"user", "b"}}, false) ==
-        start + "<｜User｜>a\n\nb<｜Assistant｜></think>");
-  CHECK(render({{"system", "S"}, {"user", "Q"}, {"assistant", "R"}, {"user", " Q2 "}}, true) ==
-        start +
-            "S<｜User｜>Q<｜Assistant｜></think>R<｜end▁of▁sentence｜><｜User｜> Q2 "
-            "<｜Assistant｜><think>");
 }
 
 TEST_CASE("only Harmony's final channel is the answer") {

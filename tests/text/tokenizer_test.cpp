@@ -5,7 +5,6 @@
 #include "platform/clock.hpp"
 #include "support/catch.hpp"
 #include "support/fixtures.hpp"
-#include "text/chat_format.hpp"
 
 namespace infersweep::testing::text_tokenizer_test {
 namespace {
@@ -69,27 +68,6 @@ TEST_CASE("a pile of combining marks is refused before it is sorted") {
   CHECK_NOTHROW(tokenizer->encode(pile + pile, false));
   check_contains(error_of([&] { static_cast<void>(tokenizer->encode(pile + pair, false)); }),
                  "more than 512 combining marks");
-}
-
-TEST_CASE("chat formats give the text of the models' own templates") {
-  for (const JsonField& sample : expected("chat-formats")["cases"].items()) {
-    INFO(sample["format"].string());
-    std::vector<text::ChatMessage> messages;
-    for (const JsonField& message : sample["messages"].items()) {
-      messages.push_back({message["role"].string(), message["content"].string()});
-    }
-    const std::string rendered = text::render_chat(
-        text::named_chat_format(sample["format"].string()), messages,
-        {sample["add_generation_prompt"].boolean(), sample["enable_thinking"].boolean()});
-    CHECK(rendered ==
-          replace_all(sample["text"].string(), "TODAY", format_utc(unix_seconds(), "%d %b %Y")));
-  }
-}
-
-TEST_CASE("an unknown chat template is not guessed at") {
-  CHECK_FALSE(text::detect_chat_format("{{ '[INST] ' + message.content + ' [/INST]' }}"));
-  CHECK_FALSE(text::detect_chat_format("{{ bos_token }}<|im_start|>{{ role }}<|im_end|>"));
-  CHECK(text::detect_chat_format("<|im_start|>{{ role }}<|im_end|>"));
 }
 
 }  // namespace

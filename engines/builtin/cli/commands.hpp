@@ -13,6 +13,7 @@ namespace infersweep::engine_cli {
 /// A router takes these from its workers.
 struct TextFlags {
   std::string chat_format = "auto";
+  std::string chat_template;  ///< It is Jinja source, which replaces the model's own template.
   /// "none" leaves out the checkpoint's sampling defaults.
   std::string generation_config = "auto";
 };

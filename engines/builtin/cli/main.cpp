@@ -1,8 +1,9 @@
 #include "engine_cli/commands.hpp"
 #include "engine_cli/kernel_choice.hpp"
+#include "platform/files.hpp"
 #include "platform/machine.hpp"
 #include "terminal/command_line.hpp"
-#include "text/chat_format.hpp"
+#include "text/chat_template.hpp"
 
 namespace infersweep::engine_cli {
 namespace {
@@ -225,14 +226,37 @@ void add_http_flags(CLI::App& command, ServeFlags& flags) {
       ->capture_default_str();
 }
 
+/// As in vLLM, a value with a brace that names no file is the template itself.
+std::string read_chat_template(const std::string& value) {
+  if (!is_file(value) && !contains(value, "{")) {
+    throw CLI::ValidationError("--chat-template", fmt::format("there is no file '{}'", value));
+  }
+  std::string source = is_file(value) ? read_file(value, mebibyte) : value;
+  if (source.empty()) {
+    throw CLI::ValidationError("--chat-template", fmt::format("'{}' is empty", value));
+  }
+  return source;
+}
+
+void add_chat_flags(CLI::App& command, TextFlags& flags) {
+  std::vector<std::string> formats = text::chat_format_names();
+  formats.insert(formats.begin(), "auto");
+  add_choice(command, "--chat-format", flags.chat_format, formats,
+             "A bundled chat template; auto runs the model's own");
+  command
+      .add_option_function<std::string>(
+          "--chat-template",
+          [&flags](const std::string& value) { flags.chat_template = read_chat_template(value); },
+          "A Jinja chat template to run in place of the model's own")
+      ->type_name("FILE")
+      ->excludes("--chat-format");
+}
+
 void add_serve_flags(CLI::App& command, model::Options& options, ServeFlags& flags) {
   add_http_flags(command, flags);
   command.add_option("--served-model-name", flags.served_model_name,
                      "The model's name in the API [as --model]");
-  std::vector<std::string> chat_formats = text::chat_format_names();
-  chat_formats.insert(chat_formats.begin(), "auto");
-  add_choice(command, "--chat-format", flags.text.chat_format, chat_formats,
-             "auto recognises the model's chat template");
+  add_chat_flags(command, flags.text);
   add_choice(command, "--generation-config", flags.text.generation_config, {"auto", "none"},
              "auto takes a request's sampling defaults from the model's generation_config.json");
   add_count(command, "--max-model-len", options.max_length, max_length,

@@ -142,7 +142,8 @@ int route(const ServeFlags& flags, const RouteFlags& workers) {
       open_source(facts["model"].string(), facts["revision"].string_or(""), status);
   server::TextInterface text =
       load_text(source, model::load_config(source), facts["weights"].string() == "synthetic",
-                {facts["chat_format"].string(), facts["generation_config"].string()});
+                {facts["chat_format"].string(), facts["chat_template"].string_or(""),
+                 facts["generation_config"].string()});
   const std::string name =
       ask(generating.front().url + "/v1/models", flags)["data"].at(0)["id"].string();
 

@@ -76,6 +76,9 @@ class Front {
     };
     loaded.description.update({{"chat_format", flags_.text.chat_format},
                                {"generation_config", flags_.text.generation_config}});
+    if (!flags_.text.chat_template.empty()) {  // A router may not be able to read the file.
+      loaded.description["chat_template"] = flags_.text.chat_template;
+    }
     std::function<int()> open_peer_port;
     if (is_worker()) {
       loaded.description.update({{"role", flags_.role}, {"peer_port", peer_port_->port()}});

@@ -23,8 +23,8 @@ void log_failure(const std::string& failure) {
 
 server::TextInterface load_text(text::ModelSource& source, const model::Config& config,
                                 bool is_synthetic, const TextFlags& flags) {
-  server::TextInterface text =
-      server::load_text_interface(source, config, is_synthetic, flags.chat_format);
+  server::TextInterface text = server::load_text_interface(source, config, is_synthetic,
+                                                           flags.chat_format, flags.chat_template);
   if (flags.generation_config == "auto") {
     // Older checkpoints have these settings in config.json, where transformers finds them too.
     const auto path = source.find("generation_config.json");

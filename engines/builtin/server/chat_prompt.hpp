@@ -7,8 +7,9 @@
 
 namespace infersweep::server {
 
-/// Returns the tokens of a request's "messages" in the model's chat format. Throws an Error that
-/// names any part of them which the format cannot hold.
+/// Returns the tokens that the chat template makes of a request's "messages", "tools" and
+/// "chat_template_kwargs". `body` must be the whole document. Throws an Error that names the field
+/// which is wrong, or the line at which the template has failed.
 std::vector<text::Token> read_chat_prompt(const JsonField& body, const TextInterface& text);
 
 }  // namespace infersweep::server

@@ -11,7 +11,7 @@ text::ModelTokenizer load_tokenizer(text::ModelSource& source, int vocabulary,
                                     bool synthetic_weights) {
   const auto path = source.find("tokenizer.json");
   if (!path) {
-    throw text::UnsupportedTokenizer("the model has no tokenizer.json");
+    throw text::UnsupportedTokenizer("the model " + text::describe_missing_tokenizer(source));
   }
   text::ModelTokenizer loaded = text::load_model_tokenizer(source, JsonField::load(*path));
   if (loaded.listed_size > vocabulary) {
@@ -26,27 +26,35 @@ text::ModelTokenizer load_tokenizer(text::ModelSource& source, int vocabulary,
   return loaded;
 }
 
-void choose_chat_format(text::ModelSource& source, const std::string& name, TextInterface& loaded) {
-  if (name != "auto") {
-    loaded.chat_format = text::named_chat_format(name);
-    return;
+/// A template of the model's that cannot be used leaves the other routes working.
+void load_own_template(text::ModelSource& source, TextInterface& loaded) {
+  std::string problem = "the model has no chat template";
+  try {
+    loaded.chat_template = text::ChatTemplate::of_model(source);
+  } catch (const text::UnusableTemplate& error) {
+    problem = error.what();
+    loaded.note = fmt::format("chat requests will be refused: {}", problem);
   }
-  const std::string chat_template = text::find_chat_template(source);
-  loaded.chat_format = text::detect_chat_format(chat_template);
-  if (!loaded.chat_format) {
+  if (!loaded.chat_template) {
     loaded.why_no_chat = fmt::format(
-        "{}; use /v1/completions, or start the server with --chat-format (one of {})",
-        chat_template.empty() ? "the model has no chat template"
-                              : "the model's chat template is not one that this engine knows",
-        join(text::chat_format_names(), ", "));
+        "{}; use /v1/completions, or start the server with --chat-template or --chat-format (one "
+        "of {})",
+        problem, join(text::chat_format_names(), ", "));
   }
 }
 
 }  // namespace
 
 TextInterface load_text_interface(text::ModelSource& source, const model::Config& config,
-                                  bool synthetic_weights, const std::string& chat_format) {
+                                  bool synthetic_weights, const std::string& chat_format,
+                                  const std::string& chat_template) {
   TextInterface loaded{.eos_tokens = config.eos_tokens};
+  if (chat_format != "auto") {
+    loaded.chat_template = text::ChatTemplate::bundled(chat_format);
+  } else if (!chat_template.empty()) {
+    loaded.chat_template = text::ChatTemplate::from_source(chat_template, "--chat-template",
+                                                           text::read_named_tokens(source));
+  }
   const auto add_end_tokens = [&](const std::vector<text::Token>& more) {
     loaded.eos_tokens.insert(loaded.eos_tokens.end(), more.begin(), more.end());
   };
@@ -57,13 +65,16 @@ TextInterface load_text_interface(text::ModelSource& source, const model::Config
     text::ModelTokenizer own = load_tokenizer(source, config.vocabulary, synthetic_weights);
     loaded.tokenizer = std::move(own.tokenizer);
     add_end_tokens(own.end_tokens);
-    choose_chat_format(source, chat_format, loaded);
+    if (!loaded.chat_template) {
+      load_own_template(source, loaded);
+    }
   } catch (const text::UnsupportedTokenizer& cause) {
     add_end_tokens(text::find_declared_end_tokens(source));
     loaded.note = fmt::format("{}; a token's text is its id and a space", cause.what());
     if (synthetic_weights) {
-      loaded.chat_format = text::ChatFormat{text::ChatStyle::plain};
+      loaded.chat_template = text::ChatTemplate::bundled("plain");
     } else {
+      loaded.chat_template.reset();
       loaded.why_no_chat = fmt::format("{}; send token ids to /v1/completions", cause.what());
     }
     loaded.tokenizer = text::make_numeral_tokenizer(config.vocabulary, loaded.why_no_chat);
