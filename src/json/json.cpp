@@ -46,6 +46,7 @@ Json parse_in_order(std::string_view text, std::string_view source) {
 
 struct JsonField::Document {
   std::string source;
+  std::string text;
   nlohmann::json root;
 };
 
@@ -73,7 +74,8 @@ JsonField::JsonField(std::shared_ptr<const Document> document, const nlohmann::j
 
 JsonField JsonField::parse(std::string_view text, std::string source) {
   auto root = parse_checked<nlohmann::json>(text, source);
-  const auto document = std::make_shared<Document>(Document{std::move(source), std::move(root)});
+  const auto document =
+      std::make_shared<Document>(Document{std::move(source), std::string(text), std::move(root)});
   return {document, &document->root, ""};
 }
 
@@ -219,6 +221,10 @@ std::vector<std::string> JsonField::keys() const {
 
 std::string JsonField::text() const {
   return present() ? value_->dump() : "null";
+}
+
+std::string_view JsonField::document_text() const {
+  return document_->text;
 }
 
 std::string JsonField::plain() const {

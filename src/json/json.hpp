@@ -84,6 +84,9 @@ class JsonField {
   /// Returns the value as compact JSON.
   [[nodiscard]] std::string text() const;
 
+  /// Returns the text of the whole document, which still has the keys in their order.
+  [[nodiscard]] std::string_view document_text() const;
+
   /// Returns a string as it is, "" for an absent field, and any other value as compact JSON.
   [[nodiscard]] std::string plain() const;
 

@@ -53,9 +53,8 @@ TEST_CASE("a field that the engine would not honour is refused by name on both r
   check_refused(server.call("/detokenize", R"({"tokens":[1],"skip_special_tokens":true})"),
                 "skip_special_tokens");
   for (const auto& [message, field] :
-       {std::pair(R"("content":"a","tool_calls":[{}])", "messages[0].tool_calls"),
+       {std::pair(R"("content":"a","tools":[{}])", "messages[0].tools"),
         {R"("content":"a","prefix":true)", "messages[0].prefix"},
-        {R"("content":"a","reasoning_content":"b")", "messages[0].reasoning_content"},
         {R"("content":[{"type":"text","text":"a","image_url":"b"}])", "content[0].image_url"}}) {
     check_refused(
         server.call(chat, fmt::format(R"({{"messages":[{{"role":"assistant",{}}}]}})", message)),

@@ -66,6 +66,16 @@ TEST_CASE("a router follows the checkpoint's sampling defaults as its workers we
   }
 }
 
+TEST_CASE("a router runs its workers' chat template, without their file") {
+  const TempFolder folder;
+  const fs::path file =
+      folder.write("given.jinja", "{{ raise_exception('It is the given one.') }}");
+  const Workers workers(fixture("tiny-qwen3"), {{}}, {{}}, {"--chat-template", file.string()});
+  fs::remove(file);
+  const std::string body = R"({"messages":[{"role":"user","content":"Hi"}]})";
+  check_contains(workers.route().call("/v1/chat/completions", body).body, "It is the given one.");
+}
+
 TEST_CASE("each family gives one server's log-probabilities through 1P1D and 2P1D") {
   for (const char* name : {"tiny-qwen3", "tiny-qwen3-moe", "tiny-qwen3.5", "tiny-deepseek",
                            "tiny-glm", "tiny-gpt-oss"}) {

@@ -26,7 +26,7 @@ constexpr Fields honoured_in_generation = {
     "skip_special_tokens return_token_ids return_tokens_as_token_ids response_format"};
 
 constexpr Fields honoured_in_chat = {
-    "messages add_generation_prompt chat_template_kwargs reasoning_effort"};
+    "messages add_generation_prompt chat_template_kwargs reasoning_effort tools"};
 
 /// These label, bill or schedule a request, or tune something that is refused or never done.
 constexpr Fields without_effect = {
@@ -106,14 +106,13 @@ const Lookup& fields_of(Place place) {
       {Place::stream_options, by_name({{"include_usage continuous_usage_stats include_obfuscation"},
                                        {"include_internal_content", "false"}})},
       {Place::response_format, by_name({{"type", R"("text")"}})},
-      {Place::template_arguments, by_name({{"enable_thinking reasoning_effort"},
-                                           {"preserve_thinking", "false"},
-                                           {"clear_thinking", "true"}})},
-      // No chat format here writes a message's name. lm-eval gives each message a type.
-      {Place::message, by_name({{"role content name reasoning_content reasoning cache_control"},
-                                {"type", R"("text" "message")"},
-                                {"tool_calls tools annotations", "[]"},
-                                {"prefix partial", "false"}})},
+      // lm-eval gives each message a type.
+      {Place::message,
+       by_name(
+           {{"role content name reasoning_content reasoning cache_control tool_calls tool_call_id"},
+            {"type", R"("text" "message")"},
+            {"tools annotations", "[]"},
+            {"prefix partial", "false"}})},
       {Place::content_part, by_name({{"type text cache_control"}})}};
   return lookups.at(place);
 }

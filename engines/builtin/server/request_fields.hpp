@@ -17,7 +17,6 @@ enum class Place {
   detokenize,
   stream_options,
   response_format,
-  template_arguments,
   message,
   content_part,
 };

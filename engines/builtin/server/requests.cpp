@@ -162,7 +162,7 @@ CompletionRequest read_completion_request(Route route, const JsonField& body,
                                     ? std::vector<Prompt>{read_chat_prompt(body, text)}
                                     : read_prompts(body, text);
   request.has_channels = route == Route::chat && request.skip_special_tokens &&
-                         text.chat_format->style == text::ChatStyle::harmony;
+                         text.chat_template->mentions("<|channel|>final", jinja::Value::none());
   request.copies = body["n"].int32_or(1, 1, max_choices);
   if (prompts.size() * request.copies > max_choices) {
     body["n"].reject(fmt::format("times the number of prompts must be at most {}", max_choices));
