@@ -19,6 +19,8 @@ std::string error_of_loading(const fs::path& folder) {
 
 bool is_skipped(const std::string& tensor) {
   return tensor.starts_with("mtp.") || tensor.starts_with("model.visual.") ||
+         is_among(split(tensor, '.').front(),
+                  {"vision_tower", "multi_modal_projector", "patch_merge_mlp"}) ||
          contains(tensor, "enorm") || contains(tensor, "eh_proj");
 }
 
