@@ -255,9 +255,10 @@ class Device {
                           const DeltaState& state, Rows<Bf16> output) = 0;
 
   /// Takes one request and gives one result for each row. A row of `seen` is the set of tokens that
-  /// its sequence already has, and is read only if the request penalises them.
-  virtual void sample(Rows<const float> logits, const SampleRequest* requests,
-                      Rows<const TokenSetWord> seen, SampleResult* results) = 0;
+  /// its sequence already has, and is read only if the request penalises them. The logits may
+  /// change during the op, and are as they were afterwards.
+  virtual void sample(Rows<float> logits, const SampleRequest* requests,
+                      Rows<const TokenSetWord> seen, LogitEdits edits, SampleResult* results) = 0;
 
   // These compound ops are defined by the ops above, which they call unless a device overrides
   // them.

@@ -215,9 +215,9 @@ void TracingDevice::delta_rule(const Batch& batch, Rows<const float> inputs,
   timed("delta_rule", output, [&] { inner_->delta_rule(batch, inputs, weights, state, output); });
 }
 
-void TracingDevice::sample(Rows<const float> logits, const SampleRequest* requests,
-                           Rows<const TokenSetWord> seen, SampleResult* results) {
-  timed("sample", logits, [&] { inner_->sample(logits, requests, seen, results); });
+void TracingDevice::sample(Rows<float> logits, const SampleRequest* requests,
+                           Rows<const TokenSetWord> seen, LogitEdits edits, SampleResult* results) {
+  timed("sample", logits, [&] { inner_->sample(logits, requests, seen, edits, results); });
 }
 
 void TracingDevice::add_and_norm(Rows<float> residual, const Bf16* addend, const float* scale,

@@ -89,8 +89,8 @@ class TracingDevice final : public Device {
                         Heads<Bf16> output) override;
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
                   const DeltaState& state, Rows<Bf16> output) override;
-  void sample(Rows<const float> logits, const SampleRequest* requests,
-              Rows<const TokenSetWord> seen, SampleResult* results) override;
+  void sample(Rows<float> logits, const SampleRequest* requests, Rows<const TokenSetWord> seen,
+              LogitEdits edits, SampleResult* results) override;
   void add_and_norm(Rows<float> residual, const Bf16* addend, const float* scale, float epsilon,
                     Rows<Bf16> output) override;
   void linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override;

@@ -235,6 +235,9 @@ struct SampleRequest {
   /// multiplied by it otherwise.
   float repetition_penalty = 1;
 
+  /// If this is not negative, the result describes this token, and nothing is drawn.
+  std::int32_t given_token = -1;
+
   [[nodiscard, gnu::always_inline]] constexpr bool penalises() const {
     return repetition_penalty != 1;
   }
@@ -250,7 +253,7 @@ using TokenSetWord = std::uint32_t;
   return (vocabulary + 31) / 32;
 }
 
-constexpr bool has_token(const TokenSetWord* set, int token) {
+[[gnu::always_inline]] constexpr bool has_token(const TokenSetWord* set, int token) {
   return ((set[token / 32] >> (token % 32)) & 1U) != 0;
 }
 
@@ -258,7 +261,34 @@ constexpr void add_token(TokenSetWord* set, int token) {
   set[token / 32] |= 1U << (token % 32);
 }
 
-/// Log-probabilities are the model's own, before the penalty, temperature and truncation.
+/// A change to one token's logit, which applies before the temperature.
+struct LogitEdit {
+  std::int32_t token;
+  float bias;     ///< It is added before the repetition penalty. Minus infinity bars the token.
+  float penalty;  ///< It is subtracted after the repetition penalty.
+  float scratch;  ///< A device may keep the logit here.
+
+  [[nodiscard, gnu::always_inline]] constexpr float applied(float logit, bool is_seen,
+                                                            const SampleRequest& request) const {
+    return (is_seen ? request.penalised(logit + bias) : logit + bias) - penalty;
+  }
+};
+
+/// Row r has the edits from starts[r] up to starts[r + 1]. They name each token at most once, and
+/// leave some token unbarred.
+struct LogitEdits {
+  LogitEdit* edits = nullptr;
+  const std::int32_t* starts = nullptr;  ///< It is null if no row has edits.
+
+  [[nodiscard]] constexpr LogitEdit* of(int row) const {
+    return starts == nullptr ? nullptr : edits + starts[row];
+  }
+  [[nodiscard]] constexpr int count_of(int row) const {
+    return starts == nullptr ? 0 : starts[row + 1] - starts[row];
+  }
+};
+
+/// Log-probabilities are the model's own, before edits, penalties, temperature and truncation.
 struct ScoredToken {
   std::int32_t token;
   float logprob;  ///< It is NaN if the logits were not finite.
@@ -268,6 +298,9 @@ struct SampleResult {
   ScoredToken chosen;
   std::int32_t top_count;
   ScoredToken top[max_top_logprobs];  ///< The likeliest comes first.
+
+  /// For a given token, this counts the tokens that are at least as likely. Otherwise it is 0.
+  std::int32_t rank;
 };
 
 }  // namespace infersweep::kernels

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <span>
 
 #include <fmt/core.h>
 
@@ -10,8 +12,31 @@ namespace {
 
 constexpr int sampled_rows = 24;
 
+/// What a case adds to its request.
+enum class Extra { nothing, edits, given_tokens };
+
+/// Every fourth row has no edits. The others bar their likeliest token, and change a third of all.
+LogitEdits stage_edits(Staging& staging, const std::vector<float>& logits, int vocabulary) {
+  const std::vector<float> amounts = staging.random_floats(2 * vocabulary, 4);
+  std::vector<LogitEdit> edits;
+  std::vector<std::int32_t> starts = {0};
+  for (int row = 0; row < sampled_rows; ++row) {
+    const auto own = std::span(logits).subspan(row * vocabulary, vocabulary);
+    const auto likeliest = std::ranges::max_element(own) - own.begin();
+    for (int token = vocabulary - 1; token >= 0 && row % 4 != 1; --token) {
+      if (token == likeliest) {
+        edits.push_back({token, -INFINITY, 0, 0});
+      } else if ((token + row) % 3 == 0) {
+        edits.push_back({token, amounts[token], amounts[vocabulary + token], 0});
+      }
+    }
+    starts.push_back(static_cast<std::int32_t>(edits.size()));
+  }
+  return {staging.put(edits), staging.put(starts)};
+}
+
 std::vector<SampleResult> run_sample(Device& device, int vocabulary, SampleRequest request,
-                                     bool ties) {
+                                     bool ties, Extra extra) {
   device.reserve_workspace({.rows = sampled_rows,
                             .sequences = sampled_rows,
                             .vocabulary = vocabulary,
@@ -25,6 +50,7 @@ std::vector<SampleResult> run_sample(Device& device, int vocabulary, SampleReque
   std::vector<SampleRequest> requests(sampled_rows, request);
   for (int row = 0; row < sampled_rows; ++row) {
     requests[row].uniform = (static_cast<float>(row) + 0.371F) / sampled_rows;
+    requests[row].given_token = extra == Extra::given_tokens ? row * 37 % vocabulary : -1;
   }
   const int words = token_set_words(vocabulary);
   std::vector<TokenSetWord> seen(std::size_t{sampled_rows} * words);
@@ -34,8 +60,14 @@ std::vector<SampleResult> run_sample(Device& device, int vocabulary, SampleReque
     }
   }
   SampleResult* results = staging.put(std::vector<SampleResult>(sampled_rows));
-  device.sample(Rows<float>{staging.put(logits), sampled_rows, vocabulary}, staging.put(requests),
-                Rows<TokenSetWord>{staging.put(seen), sampled_rows, words}, results);
+  const Rows<float> rows{staging.put(logits), sampled_rows, vocabulary};
+  const LogitEdits edits =
+      extra == Extra::edits ? stage_edits(staging, logits, vocabulary) : LogitEdits();
+  // A second run shows any logit that the first left edited.
+  for (int run = 0; run < (extra == Extra::edits ? 2 : 1); ++run) {
+    device.sample(rows, staging.put(requests),
+                  Rows<TokenSetWord>{staging.put(seen), sampled_rows, words}, edits, results);
+  }
   return staging.get(results, sampled_rows);
 }
 
@@ -47,6 +79,7 @@ std::vector<float> flatten(const std::vector<SampleResult>& results, bool tokens
   };
   for (const SampleResult& result : results) {
     add(result.chosen);
+    add({result.rank, 0});
     for (int place = 0; place < result.top_count; ++place) {
       add(result.top[place]);
     }
@@ -54,9 +87,29 @@ std::vector<float> flatten(const std::vector<SampleResult>& results, bool tokens
   return values;
 }
 
+void add_cases_with_extras(std::vector<OpCase>& cases) {
+  const auto add = [&](const char* name, int vocabulary, SampleRequest request, Extra extra) {
+    for (const bool tokens : {true, false}) {
+      cases.push_back(
+          {fmt::format("sample {} of {} {}", tokens ? "tokens" : "logprobs", vocabulary, name),
+           tokens ? 0 : fp32_tolerance, [=](Device& device) {
+             const bool ties = extra == Extra::given_tokens;
+             return flatten(run_sample(device, vocabulary, request, ties, extra), tokens);
+           }});
+    }
+  };
+  for (const int vocabulary : {13, 5003}) {
+    add("greedily with edits", vocabulary, {.top_logprobs = 2}, Extra::edits);
+    add("with edits and a penalty", vocabulary,
+        {.temperature = 2, .top_k = 12, .top_p = 0.9F, .repetition_penalty = 1.5F}, Extra::edits);
+    add("that are given", vocabulary, {.top_logprobs = 2}, Extra::given_tokens);
+  }
+}
+
 }  // namespace
 
 void add_sample_cases(std::vector<OpCase>& cases) {
+  add_cases_with_extras(cases);
   const std::vector<SampleRequest> requests = {
       {.top_logprobs = max_top_logprobs},
       {.temperature = 1},
@@ -86,7 +139,8 @@ void add_sample_cases(std::vector<OpCase>& cases) {
                          tokens ? "tokens" : "logprobs", vocabulary, request.temperature,
                          request.top_k, request.top_p, request.min_p, request.repetition_penalty),
              tokens ? 0 : fp32_tolerance, [=](Device& device) {
-               return flatten(run_sample(device, vocabulary, request, ties), tokens);
+               return flatten(run_sample(device, vocabulary, request, ties, Extra::nothing),
+                              tokens);
              }});
       }
     }

@@ -221,10 +221,11 @@ class CpuDevice final : public HostDevice {
     for_heads(layout.value_heads, crew_.kernels.scan_delta_rule);
   }
 
-  void sample(Rows<const float> logits, const SampleRequest* requests,
-              Rows<const TokenSetWord> seen, SampleResult* results) override {
+  void sample(Rows<float> logits, const SampleRequest* requests, Rows<const TokenSetWord> seen,
+              LogitEdits edits, SampleResult* results) override {
     crew_.pool.run(logits.count, [&](int row, int thread) {
       crew_.kernels.sample(logits.row(row), logits.width, requests[row], seen.row(row),
+                           edits.of(row), edits.count_of(row),
                            workspace_.threads[thread].token_weights, results[row]);
     });
   }

@@ -243,7 +243,8 @@ struct KernelSet {
 
   /// `scratch` holds the vocabulary, rounded up to a multiple of 16.
   void (*sample)(const float* logits, int vocabulary, const SampleRequest& request,
-                 const TokenSetWord* seen, float* scratch, SampleResult& result);
+                 const TokenSetWord* seen, const LogitEdit* edits, int edit_count, float* scratch,
+                 SampleResult& result);
 
   /// Reads `bytes`, a multiple of 4096, from end to end or in several distant streams at once.
   void (*read_memory)(const std::byte* memory, std::size_t bytes, bool in_streams);

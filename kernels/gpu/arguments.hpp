@@ -72,9 +72,10 @@ struct UnpackArguments {
 
 /// The kernel takes a block of at least two warps for each row.
 struct SampleArguments {
-  Rows<const float> logits;
+  Rows<float> logits;
   const SampleRequest* requests;
   Rows<const TokenSetWord> seen;
+  LogitEdits edits;
   SampleResult* results;
   int threads;
 };

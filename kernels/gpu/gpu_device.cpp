@@ -319,11 +319,11 @@ class GpuDevice final : public Device {
     workspace_.delta.run(queue_, batch, inputs, weights, state, output);
   }
 
-  void sample(Rows<const float> logits, const SampleRequest* requests,
-              Rows<const TokenSetWord> seen, SampleResult* results) override {
+  void sample(Rows<float> logits, const SampleRequest* requests, Rows<const TokenSetWord> seen,
+              LogitEdits edits, SampleResult* results) override {
     const int threads = threads_for(logits.width, 32);
     queue_.launch("sample", {logits.count, threads, sizeof(SampleShared)},
-                  SampleArguments{logits, requests, seen, results, threads});
+                  SampleArguments{logits, requests, seen, edits, results, threads});
   }
 
   Replay capture(const std::function<void()>& ops) override {

@@ -311,11 +311,12 @@ class ReferenceDevice final : public HostDevice {
     reference::delta_rule(batch, inputs, weights, state, output);
   }
 
-  void sample(Rows<const float> logits, const SampleRequest* requests,
-              Rows<const TokenSetWord> seen, SampleResult* results) override {
+  void sample(Rows<float> logits, const SampleRequest* requests, Rows<const TokenSetWord> seen,
+              LogitEdits edits, SampleResult* results) override {
     for (int row = 0; row < logits.count; ++row) {
       results[row] =
-          sample_row({logits.row(row), logits.row(row + 1)}, requests[row], seen.row(row));
+          sample_row({logits.row(row), logits.row(row + 1)}, requests[row], seen.row(row),
+                     {edits.of(row), edits.of(row) + edits.count_of(row)});
     }
   }
 

@@ -63,12 +63,18 @@ int choose(std::span<const float> logits, const SampleRequest& request) {
 }  // namespace
 
 SampleResult sample_row(std::span<const float> logits, const SampleRequest& request,
-                        const TokenSetWord* seen) {
+                        const TokenSetWord* seen, std::span<const LogitEdit> edits) {
   std::vector<float> penalised(logits.begin(), logits.end());
+  for (const LogitEdit& edit : edits) {
+    penalised[edit.token] += edit.bias;
+  }
   for (int token = 0; request.penalises() && token < std::ssize(logits); ++token) {
     if (has_token(seen, token)) {
-      penalised[token] = request.penalised(logits[token]);
+      penalised[token] = request.penalised(penalised[token]);
     }
+  }
+  for (const LogitEdit& edit : edits) {
+    penalised[edit.token] -= edit.penalty;
   }
 
   const std::vector<int> order = likeliest_first(logits);
@@ -82,7 +88,13 @@ SampleResult sample_row(std::span<const float> logits, const SampleRequest& requ
   };
 
   SampleResult result{};
-  result.chosen = scored(choose(penalised, request));
+  if (const int given = request.given_token; given >= 0) {
+    result.chosen = scored(given);
+    result.rank = static_cast<int>(
+        std::ranges::count_if(logits, [&](float logit) { return logit >= logits[given]; }));
+  } else {
+    result.chosen = scored(choose(penalised, request));
+  }
   result.top_count = std::min(request.top_logprobs, static_cast<int>(order.size()));
   for (int place = 0; place < result.top_count; ++place) {
     result.top[place] = scored(order[place]);

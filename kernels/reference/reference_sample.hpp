@@ -7,6 +7,6 @@
 namespace infersweep::kernels::reference {
 
 SampleResult sample_row(std::span<const float> logits, const SampleRequest& request,
-                        const TokenSetWord* seen);
+                        const TokenSetWord* seen, std::span<const LogitEdit> edits);
 
 }  // namespace infersweep::kernels::reference

@@ -17,7 +17,8 @@ const executor::Limits limits{.vocabulary = 50,
                               .lookahead = 2};
 
 std::vector<std::byte> encode(ranks::StepCodec& codec, const std::vector<std::int32_t>& pages,
-                              const std::vector<kernels::TokenSetWord>& seen = {0, 9}) {
+                              const std::vector<kernels::TokenSetWord>& seen = {0, 9},
+                              const std::vector<model::SteeredToken>& steered = {{7, 0.5F, 2, 1}}) {
   const std::vector<std::int32_t> tokens = {3, 4};
   const std::vector<float> uniforms = {0.5F};
   const std::vector<model::StepItem> items = {
@@ -28,7 +29,8 @@ std::vector<std::byte> encode(ranks::StepCodec& codec, const std::vector<std::in
        .state_slot = 3,
        .draft_tokens = 1,
        .later_uniforms = uniforms,
-       .seen_tokens = seen},
+       .seen_tokens = seen,
+       .steering = {steered, {0.5F, 1}, 2}},
       {.tokens = tokens, .pages = pages, .group = 1}};
   link::Writer message(ranks::Kind::step);
   codec.put(message, items);
@@ -59,6 +61,21 @@ TEST_CASE("a rank keeps up with the tokens that a penalised sequence has seen") 
           kernels::token_set_words(limits.vocabulary), rc::gen::inRange(0U, 3U));
       link::Reader message(encode(front, {7, 8}, seen));
       RC_ASSERT(std::ranges::equal(rank.get(message).front().seen_tokens, seen));
+    }
+  }));
+}
+
+TEST_CASE("a rank keeps up with the tokens that a sequence steers") {
+  CHECK(rc::check([] {
+    ranks::StepCodec front(limits, 0);
+    ranks::StepCodec rank(limits, 0);
+    for (int step = 0; step < 20; ++step) {
+      std::vector<model::SteeredToken> steered(*rc::gen::inRange(0, 4));
+      for (model::SteeredToken& entry : steered) {
+        entry = {.token = *rc::gen::inRange(0, 2), .count = *rc::gen::inRange(0, 2)};
+      }
+      link::Reader message(encode(front, {7, 8}, {0, 9}, steered));
+      RC_ASSERT(std::ranges::equal(rank.get(message).front().steering.tokens, steered));
     }
   }));
 }
@@ -103,6 +120,9 @@ TEST_CASE("a damaged step is refused, or names only what the rank has") {
       CHECK(std::ranges::equal(item.tokens, std::array{3, 4}));
       CHECK(std::ranges::equal(item.pages, std::array{7, 8}));
       CHECK(item.state_slot == 3);
+      for (const model::SteeredToken& steered : item.steering.tokens) {
+        CHECK((steered.token >= 0 && steered.token < limits.vocabulary));
+      }
       CHECK(item.first_position == 5);
     });
   }

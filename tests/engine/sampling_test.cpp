@@ -20,7 +20,7 @@ std::vector<float> floats_of(const JsonField& list) {
 TEST_CASE("each token is drawn with the probability that transformers gives it") {
   constexpr int draws = 2000;
   const JsonField file = expected("sampling");
-  const std::vector<float> logits = floats_of(file["logits"]);
+  std::vector<float> logits = floats_of(file["logits"]);
   const auto vocabulary = static_cast<int>(logits.size());
   const int words = kernels::token_set_words(vocabulary);
   std::vector<kernels::TokenSetWord> seen(words);
@@ -45,7 +45,8 @@ TEST_CASE("each token is drawn with the probability that transformers gives it")
     for (int draw = 0; draw < draws; ++draw) {
       request.uniform = (static_cast<float>(draw) + 0.5F) / draws;
       kernels::SampleResult result{};
-      device->sample({logits.data(), 1, vocabulary}, &request, {seen.data(), 1, words}, &result);
+      device->sample({logits.data(), 1, vocabulary}, &request, {seen.data(), 1, words}, {},
+                     &result);
       ++counts.at(result.chosen.token);
     }
     const std::vector<float> probabilities = floats_of(sample["probabilities"]);

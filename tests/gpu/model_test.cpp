@@ -8,6 +8,7 @@
 #include "support/catch.hpp"
 #include "support/lively_model.hpp"
 #include "support/speculation.hpp"
+#include "support/steering.hpp"
 
 namespace infersweep::testing::gpu_model_test {
 namespace {
@@ -110,6 +111,29 @@ TEST_CASE("a GPU's greedy tokens do not depend on the batch or chunking or preem
     }
     CHECK(equal > 4 * max_tokens);
   }
+}
+
+TEST_CASE("an emulated GPU steers tokens and scores a prompt as transformers does") {
+  emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+  for (const char* flavour : {"mma", "mfma32"}) {
+    const LoadedModel loaded(fixture("tiny-qwen3"), emulated_gpu({flavour}, behaviour),
+                             {.max_length = 160, .max_sequences = 6, .max_step_tokens = 100});
+    check_steering_parity(*loaded.model);
+  }
+}
+
+TEST_CASE("captured speculation on a GPU steers and scores as the CPU does without it") {
+  const LivelyModel model("tiny-deepseek", 4);
+  const model::Options options{.max_length = 48, .max_sequences = 3};
+  const LoadedModel plain(model.folder(), kernels::cpu::make_device(1), options);
+  executor::Rank on_cpu(*plain.model);
+  emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
+  model::Options speculative = options;
+  speculative.draft_tokens = 2;
+  Speculator speculator(model.folder(), emulated_gpu({"mma"}, behaviour), speculative);
+  const Served served = serve_steered(speculator.rank(), {9, 1, 4}, 10);
+  check_alike(serve_steered(on_cpu, {9, 1, 4}, 10).outputs, served.outputs, 0.05);
+  CHECK(served.statistics.accepted_drafts > 0);
 }
 
 TEST_CASE("each family's MTP head gives the logits of its reference on an emulated GPU") {

@@ -80,7 +80,7 @@ class KernelTimer {
       const std::string work =
           fmt::format("{} of {}", temperature == 0 ? "greedy" : "top-p", shape_.vocabulary);
       watch_.time({"sample", work, 0, 4.0 * shape_.vocabulary}, 1, [&](int /*call*/) {
-        device_.sample(Rows<float>{floats_, 1, shape_.vocabulary}, request, {}, result);
+        device_.sample(Rows<float>{floats_, 1, shape_.vocabulary}, request, {}, {}, result);
       });
     }
   }

@@ -3,6 +3,7 @@
 // These functions check what arrives from another process.
 
 #include <algorithm>
+#include <cmath>
 
 #include "executor/executor.hpp"
 
@@ -31,7 +32,11 @@ inline bool is_sound(const kernels::SampleRequest& request) {
   return request.temperature >= 0 && request.top_k >= 0 && request.top_p >= 0 &&
          request.top_p <= 1 && request.top_logprobs >= 0 &&
          request.top_logprobs <= kernels::max_top_logprobs && request.min_p >= 0 &&
-         request.min_p <= 1 && request.repetition_penalty > 0;
+         request.min_p <= 1 && request.repetition_penalty > 0 && request.given_token < 0;
+}
+
+inline bool is_sound(const model::OutputPenalties& penalties) {
+  return std::isfinite(penalties.presence) && std::isfinite(penalties.frequency);
 }
 
 inline bool is_sound(const kernels::SampleResult& sample, const Limits& limits) {
@@ -41,6 +46,11 @@ inline bool is_sound(const kernels::SampleResult& sample, const Limits& limits) 
   return is_token(sample.chosen) && sample.top_count >= 0 &&
          sample.top_count <= kernels::max_top_logprobs &&
          std::all_of(sample.top, sample.top + sample.top_count, is_token);
+}
+
+inline bool are_sound(std::span<const kernels::SampleResult> samples, const Limits& limits) {
+  return std::ranges::all_of(
+      samples, [&](const kernels::SampleResult& sample) { return is_sound(sample, limits); });
 }
 
 }  // namespace infersweep::executor

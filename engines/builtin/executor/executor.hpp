@@ -42,6 +42,9 @@ struct StepOutput {
   std::vector<kernels::SampleResult> samples;  ///< Each item has as many as its count.
   std::vector<std::int32_t> drafts;  ///< Each item has Limits::draft_tokens new draft tokens.
 
+  /// Every item has one for each of its scored rows, whether it samples or not.
+  std::vector<kernels::SampleResult> scores;
+
   // These are totals since the start.
   std::uint64_t expert_lookups = 0;
   std::uint64_t expert_hits = 0;

@@ -57,6 +57,8 @@ const StepOutput& Rank::step(std::span<const model::StepItem> items) {
     }
     results = results.subspan(item.draft_tokens + 1);
   }
+  output_.scores.clear();
+  model_.read_scores(output_.scores);
   if (drafter_) {
     drafter_->draft(items, output_);
   }

@@ -86,7 +86,8 @@ void ForwardPass::sample() {
   } else {
     device_.linear(normed, weights_.head, logits);
   }
-  device_.sample(logits, buffers_.sample_requests, buffers_.seen_tokens, buffers_.sample_results);
+  device_.sample(logits, buffers_.sample_requests, buffers_.seen_tokens, {},
+                 buffers_.sample_results);
 }
 
 void ForwardPass::gather_logits(Rows<const Bf16> normed, Rows<float> logits) {

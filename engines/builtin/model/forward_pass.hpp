@@ -14,13 +14,15 @@ class ForwardPass {
   [[nodiscard]] int segments() const { return static_cast<int>(stops_.size()) + 1; }
   void run(int segment);
 
+  /// Samples the staged rows. The last segment ends with this.
+  void sample();
+
   /// Returns the layers whose experts are due after each segment but the last.
   [[nodiscard]] std::span<const int> stops() const { return stops_; }
 
  private:
   void start();
   void start_draft();
-  void sample();
   void gather_logits(kernels::Rows<const kernels::Bf16> normed, kernels::Rows<float> logits);
 
   const LayerContext& context_;

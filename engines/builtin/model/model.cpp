@@ -226,6 +226,7 @@ std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> ite
       forward.run(segment);
     }
   }
+  stager_.edits().sample_again(buffers_, device_);
 
   for (const StepItem& item : items) {
     if (is_own(item) && item.save_slot != no_slot) {
@@ -237,6 +238,18 @@ std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> ite
   device_.download(results_.data(), buffers_.sample_results, std::span(results_).size_bytes());
   results_.resize(stager_.real_samples());
   return results_;
+}
+
+/// The logits of a whole chunk would be far too large, so its rows take turns in the step's buffer.
+void Model::read_scores(std::vector<kernels::SampleResult>& scores) {
+  for (int done = 0; done < stager_.scored_rows();) {
+    const StepRows& rows = stager_.stage_scores(done);
+    ForwardPass(context_, weights_, Pass::main, rows).sample();
+    scores.resize(scores.size() + rows.samples);
+    const auto added = std::span(scores).last(rows.samples);
+    device_.download(added.data(), buffers_.sample_results, added.size_bytes());
+    done += rows.samples;
+  }
 }
 
 std::vector<float> Model::read_logits(int result) {

@@ -56,6 +56,10 @@ class Model {
   std::span<const kernels::SampleResult> step(std::span<const StepItem> items,
                                               Pass pass = Pass::main);
 
+  /// Appends the scores that this rank's items asked of the last step, which must have been a main
+  /// pass. All ranks of a group call it together. If there are any, the step's logits are lost.
+  void read_scores(std::vector<kernels::SampleResult>& scores);
+
   /// Returns the logits behind one result of the last step.
   std::vector<float> read_logits(int result);
 

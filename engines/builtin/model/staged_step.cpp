@@ -28,12 +28,14 @@ void require(bool fits) {
 }  // namespace
 
 const StepRows& Stager::stage(std::span<const StepItem> items, Pass pass, const Padding& padding) {
-  for (auto* list : {&tokens_, &row_sequences_, &pages_, &sampled_rows_}) {
+  for (auto* list : {&tokens_, &row_sequences_, &pages_, &sampled_rows_, &scored_rows_}) {
     list->clear();
   }
   sequences_.clear();
   sample_requests_.clear();
   seen_tokens_.clear();
+  edits_.clear();
+  score_requests_.clear();
   std::vector<int>& edges = rows_.edges;
   edges.assign(capacity_.shard.topology.groups() + 1, 0);
   for (const StepItem& item : items) {
@@ -81,6 +83,7 @@ void Stager::add(const StepItem& item, Pass pass) {
   require(!verifies ||
           (rows == item.draft_tokens + 1 && std::ssize(item.later_uniforms) == item.draft_tokens));
 
+  add_scores(item);
   row_sequences_.insert(row_sequences_.end(), rows, count_of(sequences_));
   sequences_.push_back({.first_row = count_of(tokens_),
                         .rows = rows,
@@ -96,6 +99,8 @@ void Stager::add(const StepItem& item, Pass pass) {
   if (item.sample->penalises()) {
     add_seen_tokens(item, verifies ? item.draft_tokens : 0);
   }
+  edits_.add(count_of(sampled_rows_), item.steering,
+             item.tokens.last(verifies ? item.draft_tokens : 0));
   sampled_rows_.push_back(count_of(tokens_) - 1 - item.draft_tokens);
   sample_requests_.push_back(*item.sample);
   for (int index = 0; verifies && index < item.draft_tokens; ++index) {
@@ -117,6 +122,23 @@ void Stager::add_seen_tokens(const StepItem& item, int draft_tokens) {
     row += words;
     kernels::add_token(row, token);
   }
+}
+
+void Stager::add_scores(const StepItem& item) {
+  for (int row = 0; row < item.scored_rows(); ++row) {
+    const bool is_last = row + 1 == std::ssize(item.tokens);
+    scored_rows_.push_back(count_of(tokens_) + row);
+    score_requests_.push_back({.top_logprobs = item.score_alternatives.value_or(0),
+                               .given_token = is_last ? item.next_token : item.tokens[row + 1]});
+  }
+}
+
+const StepRows& Stager::stage_scores(int first) {
+  rows_.samples = std::min(scored_rows() - first, buffers_.logits.count);
+  device_.upload(buffers_.sampled_rows, &scored_rows_[first], rows_.samples * sizeof(std::int32_t));
+  device_.upload(buffers_.sample_requests, &score_requests_[first],
+                 rows_.samples * sizeof(kernels::SampleRequest));
+  return rows_;
 }
 
 void Stager::add_padding(const Padding& padding) {

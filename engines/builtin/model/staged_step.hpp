@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "model/staged_edits.hpp"
 #include "model/step_buffers.hpp"
 #include "model/step_item.hpp"
 
@@ -35,6 +36,15 @@ class Stager {
   /// The result lasts until the next call.
   const StepRows& stage(std::span<const StepItem> items, Pass pass, const Padding& padding);
 
+  /// Returns the edits of the last step's samples.
+  [[nodiscard]] const StagedEdits& edits() const { return edits_; }
+
+  /// Returns how many rows of the last step score a prompt's token.
+  [[nodiscard]] int scored_rows() const { return static_cast<int>(scored_rows_.size()); }
+
+  /// Makes the step's samples of those rows from `first` on, as many as have room for their logits.
+  const StepRows& stage_scores(int first);
+
   // These count the last step without its padding.
   [[nodiscard]] int real_rows() const { return real_rows_; }
   [[nodiscard]] int real_samples() const { return real_samples_; }
@@ -42,6 +52,7 @@ class Stager {
  private:
   void add(const StepItem& item, Pass pass);
   void add_seen_tokens(const StepItem& item, int draft_tokens);
+  void add_scores(const StepItem& item);
   void add_padding(const Padding& padding);
 
   const Capacity& capacity_;
@@ -59,6 +70,9 @@ class Stager {
   std::vector<kernels::SampleRequest> sample_requests_;
   /// It ends with the last row that has a penalty.
   std::vector<kernels::TokenSetWord> seen_tokens_;
+  StagedEdits edits_;
+  std::vector<std::int32_t> scored_rows_;
+  std::vector<kernels::SampleRequest> score_requests_;
 };
 
 }  // namespace infersweep::model

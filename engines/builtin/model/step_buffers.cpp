@@ -75,6 +75,8 @@ StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
   buffers.sample_requests = arena.take<kernels::SampleRequest>(samples);
   buffers.seen_tokens =
       arena.take_rows<kernels::TokenSetWord>(samples, kernels::token_set_words(config.vocabulary));
+  buffers.logit_edits = arena.take<kernels::LogitEdit>(config.vocabulary);
+  buffers.edit_starts = arena.take<std::int32_t>(samples + 1);
   buffers.sample_results = arena.take<kernels::SampleResult>(samples);
 
   buffers.angles =

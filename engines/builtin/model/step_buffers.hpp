@@ -27,6 +27,8 @@ struct StepBuffers {
   std::int32_t* sampled_rows;  ///< [samples]
   kernels::SampleRequest* sample_requests;
   kernels::Rows<kernels::TokenSetWord> seen_tokens;  ///< Only rows with a penalty are written.
+  kernels::LogitEdit* logit_edits;  ///< [vocabulary], so any one sample's edits fit.
+  std::int32_t* edit_starts;        ///< [samples + 1]
 
   // These hold activations.
   kernels::Rows<float> angles;

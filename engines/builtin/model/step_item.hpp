@@ -9,6 +9,31 @@ namespace infersweep::model {
 
 inline constexpr int no_slot = -1;
 
+/// A token whose logit a request may change.
+struct SteeredToken {
+  std::int32_t token = 0;
+  float bias = 0;
+  std::int32_t count = 0;    ///< The output has it this many times, without draft tokens.
+  std::int32_t is_stop = 0;  ///< It is no bool, since ranks read it from messages.
+
+  bool operator==(const SteeredToken&) const = default;
+};
+
+/// These are subtracted from the logit of a token that the output already has.
+struct OutputPenalties {
+  float presence = 0;
+  float frequency = 0;  ///< It counts once for each time that the output has the token.
+
+  [[nodiscard]] bool any() const { return presence != 0 || frequency != 0; }
+};
+
+/// How a request changes the logits of single tokens.
+struct Steering {
+  std::span<const SteeredToken> tokens;  ///< No token comes twice.
+  OutputPenalties penalties;
+  int samples_before_stop = 0;  ///< This many of the next samples must not be stop tokens.
+};
+
 /// One sequence's part in a step. Everything here is host memory.
 struct StepItem {
   std::span<const std::int32_t> tokens;  ///< These are not yet in the cache. There is at least one.
@@ -46,6 +71,18 @@ struct StepItem {
 
   /// If set, this many draft tokens are accepted, whatever the model samples.
   std::optional<int> forced_drafts;
+
+  /// It applies to the item's samples.
+  Steering steering;
+
+  /// If set, each token that follows one of `tokens` in the prompt gets a score with this many
+  /// alternatives. Such an item has no draft tokens.
+  std::optional<int> score_alternatives;
+
+  /// Returns how many of the item's first rows score the token after them.
+  [[nodiscard]] int scored_rows() const {
+    return score_alternatives ? static_cast<int>(tokens.size()) - (sample ? 1 : 0) : 0;
+  }
 };
 
 /// What runs on a step's items.

@@ -29,19 +29,32 @@ Writer submit_message(std::uint64_t id, const scheduler::Generation& generation)
       .put(generation.max_tokens)
       .put_list(generation.stop_tokens);
   message.put(generation.sampling).put(generation.seed).put_list(generation.prefiller);
-  message.put(generation.known_pages);
+  message.put(generation.known_pages).put_list(generation.biases).put(generation.penalties);
+  message.put(generation.min_tokens).put(generation.score_alternatives.value_or(-1));
   return message;
 }
 
 scheduler::Generation get_generation(Reader& message) {
   scheduler::Generation generation{.prompt = message.get_list<std::int32_t>(),
-                                   .max_tokens = message.get_in(1, 1 << 30, "number of tokens"),
+                                   .max_tokens = message.get_in(0, 1 << 30, "number of tokens"),
                                    .stop_tokens = message.get_list<std::int32_t>(),
                                    .sampling = message.get<kernels::SampleRequest>(),
                                    .seed = message.get<std::uint64_t>(),
                                    .prefiller = message.get_text()};
   generation.known_pages = message.get_in(0, 1 << 30, "number of pages");
-  require(executor::is_sound(generation.sampling), "way to sample");
+  generation.biases = message.get_list<scheduler::TokenBias>();
+  generation.penalties = message.get<model::OutputPenalties>();
+  generation.min_tokens = message.get_in(0, 1 << 30, "number of tokens");
+  if (const int count = message.get_in(-1, kernels::max_top_logprobs + 1, "number of alternatives");
+      count >= 0) {
+    generation.score_alternatives = count;
+  }
+  const auto is_finite = [](const scheduler::TokenBias& entry) {
+    return std::isfinite(entry.bias);
+  };
+  require(executor::is_sound(generation.sampling) && executor::is_sound(generation.penalties) &&
+              std::ranges::all_of(generation.biases, is_finite),
+          "way to sample");
   return generation;
 }
 
@@ -56,7 +69,11 @@ Writer event_message(std::uint64_t id, const scheduler::TokenEvent& event) {
         .put_list(event.error)
         .put(event.reused.device)
         .put(event.reused.host)
-        .put(event.prefill_seconds);
+        .put(event.prefill_seconds)
+        .put(event.prompt_scores ? 1 : 0);
+    if (event.prompt_scores) {
+      message.put_list(*event.prompt_scores);
+    }
   }
   return message;
 }
@@ -88,6 +105,12 @@ scheduler::TokenEvent get_event(Kind kind, Reader& message, const executor::Limi
   event.reused.host =
       message.get_in(0, limits.max_length + 1 - event.reused.device, "number of reused tokens");
   event.prefill_seconds = message.get<double>();
+  if (message.get<int>() != 0) {
+    event.prompt_scores =
+        std::make_shared<scheduler::PromptScores>(message.get_list<kernels::SampleResult>());
+    require(event.finish == Finish::error || executor::are_sound(*event.prompt_scores, limits),
+            "sample");
+  }
   require(event.finish == Finish::error || executor::is_sound(event.sample, limits), "sample");
   return event;
 }

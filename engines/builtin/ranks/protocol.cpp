@@ -25,6 +25,11 @@ struct ChangedWord {
   kernels::TokenSetWord value;
 };
 
+struct ChangedSteering {
+  std::uint32_t index;
+  model::SteeredToken value;
+};
+
 model::BlockMap get_block_map(Reader& message) {
   model::BlockMap map{message.get<std::uint64_t>(), message.get<std::uint64_t>(),
                       message.get_list<model::Segment>()};
@@ -36,6 +41,13 @@ model::BlockMap get_block_map(Reader& message) {
             "segment");
   }
   return map;
+}
+
+void get_score_alternatives(Reader& message, StepItem& item) {
+  const int end = item.draft_tokens > 0 ? 0 : kernels::max_top_logprobs + 1;
+  if (const int count = message.get_in(-1, end, "number of alternatives"); count >= 0) {
+    item.score_alternatives = count;
+  }
 }
 
 }  // namespace
@@ -71,7 +83,8 @@ StepCodec::StepCodec(const Limits& limits, int group)
     : limits_(limits),
       group_(group),
       page_tables_(limits.max_sequences),
-      seen_tokens_(limits.max_sequences) {}
+      seen_tokens_(limits.max_sequences),
+      steered_(limits.max_sequences) {}
 
 void StepCodec::put(Writer& message, std::span<const StepItem> items) {
   message.put(static_cast<int>(items.size()));
@@ -93,6 +106,8 @@ void StepCodec::put(Writer& message, std::span<const StepItem> items) {
     if (item.sample && item.sample->penalises()) {
       put_seen_tokens(message, item);
     }
+    put_steering(message, item);
+    message.put(item.score_alternatives.value_or(-1));
   }
 }
 
@@ -126,6 +141,8 @@ std::span<const StepItem> StepCodec::get(Reader& message) {
       if (item.sample && item.sample->penalises()) {
         get_seen_tokens(message, item);
       }
+      get_steering(message, item);
+      get_score_alternatives(message, item);
     }
   }
   return items_;
@@ -174,8 +191,37 @@ void StepCodec::get_seen_tokens(Reader& message, StepItem& item) {
   item.seen_tokens = known;
 }
 
+void StepCodec::put_steering(Writer& message, const StepItem& item) {
+  const auto& [tokens, penalties, samples_before_stop] = item.steering;
+  std::vector<model::SteeredToken>& known = steered_[item.state_slot / limits_.ring()];
+  known.resize(tokens.size());
+  std::vector<ChangedSteering> changes;
+  for (std::uint32_t index = 0; index < known.size(); ++index) {
+    if (known[index] != tokens[index]) {
+      known[index] = tokens[index];
+      changes.push_back({index, known[index]});
+    }
+  }
+  message.put(static_cast<int>(known.size())).put_list(changes);
+  message.put(penalties).put(samples_before_stop);
+}
+
+void StepCodec::get_steering(Reader& message, StepItem& item) {
+  std::vector<model::SteeredToken>& known = steered_[item.state_slot / limits_.ring()];
+  known.resize(message.get_in(0, limits_.vocabulary + 1, "number of tokens"));
+  for (const auto [index, value] : message.get_list<ChangedSteering>()) {
+    require(index < known.size() && executor::are_below({&value.token, 1}, limits_.vocabulary) &&
+                value.count >= 0 && value.count <= limits_.max_length,
+            "token");
+    known[index] = value;
+  }
+  item.steering = {known, message.get<model::OutputPenalties>(), message.get<int>()};
+  require(executor::is_sound(item.steering.penalties), "way to sample");
+}
+
 void put_output(Writer& message, const executor::StepOutput& output) {
   message.put_list(output.counts).put_list(output.samples).put_list(output.drafts);
+  message.put_list(output.scores);
 }
 
 void get_output(Reader& message, std::span<const StepItem> items, int group, const Limits& limits,
@@ -183,9 +229,12 @@ void get_output(Reader& message, std::span<const StepItem> items, int group, con
   const auto counts = message.get_list<std::int32_t>();
   const auto samples = message.get_list<kernels::SampleResult>();
   const auto drafts = get_below(message, limits.vocabulary, "token");
+  const auto scores = message.get_list<kernels::SampleResult>();
+  std::size_t scored = 0;
   std::size_t answered = 0;
   std::size_t total = 0;
   for (const StepItem& item : items) {
+    scored += item.group == group ? item.scored_rows() : 0;
     if (item.sample && item.group == group) {
       require(answered < counts.size() && counts[answered] >= 1 &&
                   counts[answered] <= item.draft_tokens + 1,
@@ -194,11 +243,10 @@ void get_output(Reader& message, std::span<const StepItem> items, int group, con
     }
   }
   require(answered == counts.size() && total == samples.size() &&
-              drafts.size() == answered * limits.draft_tokens,
+              drafts.size() == answered * limits.draft_tokens && scored == scores.size(),
           "number of samples");
-  for (const kernels::SampleResult& sample : samples) {
-    require(executor::is_sound(sample, limits), "sample");
-  }
+  require(executor::are_sound(samples, limits) && executor::are_sound(scores, limits), "sample");
+  output.scores.insert(output.scores.end(), scores.begin(), scores.end());
   output.counts.insert(output.counts.end(), counts.begin(), counts.end());
   output.samples.insert(output.samples.end(), samples.begin(), samples.end());
   output.drafts.insert(output.drafts.end(), drafts.begin(), drafts.end());

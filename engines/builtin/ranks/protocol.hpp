@@ -38,8 +38,8 @@ struct Ready {
 void put_ready(link::Writer& message, const Ready& ready);
 Ready get_ready(link::Reader& message);
 
-/// One rank's page tables and sets of seen tokens, as both ends remember them. A step sends only
-/// what is new of each.
+/// One rank's page tables, seen tokens and steered tokens, as both ends remember them. A step sends
+/// only what is new of each.
 class StepCodec {
  public:
   StepCodec(const executor::Limits& limits, int group);
@@ -53,12 +53,15 @@ class StepCodec {
   void get_cache(link::Reader& message, model::StepItem& item);
   void put_seen_tokens(link::Writer& message, const model::StepItem& item);
   void get_seen_tokens(link::Reader& message, model::StepItem& item);
+  void put_steering(link::Writer& message, const model::StepItem& item);
+  void get_steering(link::Reader& message, model::StepItem& item);
   std::vector<kernels::TokenSetWord>& seen_tokens_of(const model::StepItem& item);
 
   executor::Limits limits_;
   int group_;
   std::vector<std::vector<std::int32_t>> page_tables_;           ///< Each ring of slots has one.
   std::vector<std::vector<kernels::TokenSetWord>> seen_tokens_;  ///< Each ring of slots has one.
+  std::vector<std::vector<model::SteeredToken>> steered_;        ///< Each ring of slots has one.
   std::vector<model::StepItem> items_;
   std::vector<std::vector<std::int32_t>> tokens_;
   std::vector<std::vector<float>> uniforms_;

@@ -10,6 +10,13 @@
 #include "scheduler/placement.hpp"
 
 namespace infersweep::scheduler {
+namespace {
+
+bool is_finite(const kernels::SampleResult& sample) {
+  return std::isfinite(sample.chosen.logprob);
+}
+
+}  // namespace
 
 Engine::Engine(executor::Executor& executor, Prefill prefill, const ForcedAcceptance& forced)
     : executor_(executor),
@@ -46,8 +53,11 @@ int Engine::choose_group(const Sequence& sequence) {
 
 void Engine::add(std::uint64_t id, Generation generation) {
   Active& active = active_[id];
-  active.sequence = {
-      .id = id, .tokens = generation.prompt, .awaits_cache = !generation.prefiller.empty()};
+  active.sequence = {.id = id,
+                     .tokens = generation.prompt,
+                     .awaits_cache = !generation.prefiller.empty(),
+                     .is_scored = generation.score_alternatives && generation.prefiller.empty()};
+  active.steering = SteeringTable(generation, executor_.limits().vocabulary);
   if (generation.sampling.penalises()) {
     active.seen_tokens.resize(kernels::token_set_words(executor_.limits().vocabulary));
     for (const std::int32_t token : generation.prompt) {
@@ -103,8 +113,12 @@ void Engine::request_prefill(Active& active) {
                           monotonic_seconds());
   active.cancel_prefill = prefill_(active.sequence.id, own.prefiller,
                                    {.prompt = own.prompt,
+                                    .stop_tokens = own.stop_tokens,
                                     .sampling = own.sampling,
                                     .seed = own.seed,
+                                    .biases = own.biases,
+                                    .min_tokens = own.min_tokens,
+                                    .score_alternatives = own.score_alternatives,
                                     .hands_over = true,
                                     .known_pages = known_pages});
 }
@@ -135,6 +149,13 @@ void Engine::finish_prefill(Active& active, const TokenEvent& event) {
   if (!active.handover->is_complete()) {
     fail("its token came before all of it");
   }
+  if (active.generation.score_alternatives) {
+    if (!event.prompt_scores ||
+        event.prompt_scores->size() + 1 != active.generation.prompt.size()) {
+      fail("its scores are not those of the prompt");
+    }
+    active.prompt_scores = *event.prompt_scores;
+  }
   ++totals_.handovers;
   totals_.handover_bytes += active.handover->bytes();
   totals_.handover_seconds +=
@@ -157,6 +178,10 @@ model::StepItem Engine::item_for(Active& active, const Slice& slice) {
                        .draft_tokens = slice.draft_tokens,
                        .load_slot = slice.load_slot,
                        .save_slot = slice.save_slot};
+  if (sequence.is_scored) {
+    item.score_alternatives = active.generation.score_alternatives;
+    active.prompt_scores.resize(sequence.cached);  // A preempted prompt starts again.
+  }
   if (!slice.reaches_end()) {
     item.next_token = sequence.tokens[sequence.cached + slice.count];
     return item;
@@ -166,6 +191,7 @@ model::StepItem Engine::item_for(Active& active, const Slice& slice) {
   };
   item.sample.emplace(active.generation.sampling).uniform = uniform_for(0);
   item.seen_tokens = active.seen_tokens;
+  item.steering = active.steering.next();
   if (slice.draft_tokens > 0) {
     active.step_tokens = {sequence.tokens.back()};
     active.later_uniforms.clear();
@@ -214,10 +240,16 @@ bool Engine::step(const std::function<void()>& on_scheduled) {
   auto counts = output.counts.begin();
   std::span samples(output.samples);
   std::span drafts(output.drafts);
+  auto scores = output.scores.begin();
+  auto item = items_.begin();
   for (const Slice& slice : slices_) {
+    Active& active = active_.at(slice.sequence->id);
+    const int scored_rows = item++->scored_rows();
+    active.prompt_scores.insert(active.prompt_scores.end(), scores, scores + scored_rows);
+    scores += scored_rows;
     const int count = slice.reaches_end() ? *counts++ : 0;
     const int draft_tokens = count > 0 ? executor_.limits().draft_tokens : 0;
-    commit(active_.at(slice.sequence->id), slice, samples.first(count), drafts.first(draft_tokens));
+    commit(active, slice, samples.first(count), drafts.first(draft_tokens));
     samples = samples.subspan(count);
     drafts = drafts.subspan(draft_tokens);
   }
@@ -249,17 +281,24 @@ bool Engine::deliver(Active& active, const kernels::SampleResult& sample) {
   if (active.generated() == 0) {
     event.reused = *active.sequence.reused;
     totals_.count_prompt(generation.prompt.size(), event.reused);
+    if (generation.score_alternatives) {
+      event.prompt_scores = std::make_shared<PromptScores>(std::exchange(active.prompt_scores, {}));
+      active.sequence.is_scored = false;
+    }
   }
+  active.steering.add_output(sample.chosen.token);
   ++totals_.generated_tokens;
   active.sequence.tokens.push_back(sample.chosen.token);
   if (generation.sampling.penalises()) {
     kernels::add_token(active.seen_tokens.data(), sample.chosen.token);
   }
 
-  if (!std::isfinite(sample.chosen.logprob)) {
+  if (!is_finite(sample) ||
+      (event.prompt_scores && !std::ranges::all_of(*event.prompt_scores, is_finite))) {
     event.finish = Finish::error;
     event.error = "the model's logits are not finite; its weights may be damaged";
-  } else if (std::ranges::count(generation.stop_tokens, sample.chosen.token) > 0) {
+  } else if (std::cmp_greater(active.generated(), generation.min_tokens) &&
+             std::ranges::count(generation.stop_tokens, sample.chosen.token) > 0) {
     event.finish = Finish::stop;
   } else if (generation.hands_over ||
              std::cmp_greater_equal(active.generated(), generation.max_tokens)) {

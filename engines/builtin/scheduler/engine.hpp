@@ -5,6 +5,7 @@
 
 #include "scheduler/forced_acceptance.hpp"
 #include "scheduler/handover.hpp"
+#include "scheduler/steering_table.hpp"
 
 namespace infersweep::scheduler {
 
@@ -49,6 +50,10 @@ class Engine {
 
     /// The set of the sequence's tokens. It is empty unless there is a repetition penalty.
     std::vector<kernels::TokenSetWord> seen_tokens;
+    SteeringTable steering;
+
+    /// It grows as the prompt runs, and leaves with the first token.
+    PromptScores prompt_scores;
 
     // These are used for an item with draft tokens.
     std::vector<std::int32_t> step_tokens;

@@ -1,8 +1,28 @@
 #include "scheduler/generation.hpp"
 
+#include <set>
+
 #include "core/error.hpp"
 
 namespace infersweep::scheduler {
+namespace {
+
+void check_steering(const Generation& generation, int vocabulary) {
+  for (const auto& [token, bias] : generation.biases) {
+    if (token < 0 || token >= vocabulary) {
+      fail("logit_bias names token {}, but the vocabulary has ids 0 to {}", token, vocabulary - 1);
+    }
+  }
+  if (generation.min_tokens > 0 && std::ssize(generation.stop_tokens) >= vocabulary) {
+    const std::set<std::int32_t> stops(generation.stop_tokens.begin(),
+                                       generation.stop_tokens.end());
+    if (std::distance(stops.lower_bound(0), stops.lower_bound(vocabulary)) == vocabulary) {
+      fail("min_tokens cannot be met, since every token is a stop token");
+    }
+  }
+}
+
+}  // namespace
 
 void check_generation(const Generation& generation, const executor::Limits& limits) {
   if (generation.prompt.empty()) {
@@ -23,6 +43,7 @@ void check_generation(const Generation& generation, const executor::Limits& limi
            limits.vocabulary - 1);
     }
   }
+  check_steering(generation, limits.vocabulary);
 }
 
 }  // namespace infersweep::scheduler

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct CachePart {
   std::vector<std::byte> bytes;
 };
 
+/// Each token of a prompt but the first has a score.
+using PromptScores = std::vector<kernels::SampleResult>;
+
 struct TokenEvent {
   kernels::SampleResult sample{};  ///< It has no meaning when `finish` is error.
   Finish finish = Finish::none;    ///< Anything else makes this the last event.
@@ -28,17 +32,32 @@ struct TokenEvent {
   std::shared_ptr<const CachePart> cache;  ///< An event with this has nothing else.
   /// This runs from its arrival to its token, without the time to read the cache out.
   double prefill_seconds = 0;
+
+  /// The first token has these, if its generation asked for them.
+  std::shared_ptr<const PromptScores> prompt_scores;
+};
+
+struct TokenBias {
+  std::int32_t token;
+  float bias;
 };
 
 struct Generation {
   std::vector<std::int32_t> prompt;
-  int max_tokens = 1;
+  int max_tokens = 1;  ///< Even 0 gives one event, whose token is then no part of the output.
   std::vector<std::int32_t> stop_tokens;
 
   /// Its `uniform` is drawn for each token from `seed` and the token's index, so a seeded request
   /// does not depend on its batch either.
   kernels::SampleRequest sampling;
   std::uint64_t seed = 0;
+
+  std::vector<TokenBias> biases;
+  model::OutputPenalties penalties;
+  int min_tokens = 0;  ///< None of the first this many tokens is a stop token.
+
+  /// If set, the prompt's tokens get scores with this many alternatives each.
+  std::optional<int> score_alternatives;
 
   /// It is for another worker, and its one token comes after its cache.
   bool hands_over = false;

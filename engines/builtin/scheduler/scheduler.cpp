@@ -72,6 +72,9 @@ bool Scheduler::needs_snapshots(const Sequence& sequence) const {
 }
 
 Scheduler::Match Scheduler::match_for(const Sequence& sequence) const {
+  if (sequence.is_scored) {
+    return {};
+  }
   Match match{.path = pages_.find(sequence.tokens)};
   const bool is_stateless = !needs_snapshots(sequence);
   for (const auto node : match.path) {
@@ -114,7 +117,8 @@ bool Scheduler::gains_by_waiting(const Sequence& sequence, int start) const {
 bool Scheduler::admit_next(int& budget) {
   Sequence& sequence = *waiting_.front();
   Match match = match_for(sequence);
-  if (limits_.caches_prefixes != 0 && gains_by_waiting(sequence, match.tokens.all())) {
+  if (limits_.caches_prefixes != 0 && !sequence.is_scored &&
+      gains_by_waiting(sequence, match.tokens.all())) {
     return false;
   }
   const int new_pages = pages_for(sequence) - static_cast<int>(match.path.size());

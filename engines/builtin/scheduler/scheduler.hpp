@@ -30,6 +30,9 @@ struct Sequence {
   /// Another worker fills its pages. Until then it takes no steps, and keeps them.
   bool awaits_cache = false;
 
+  /// Every token must pass through the model, so it takes nothing from the prefix cache.
+  bool is_scored = false;
+
   // The scheduler manages these.
   std::vector<std::int32_t> pages;
   int state_slot = 0;  ///< It lies in a ring that is the sequence's own while it runs.

@@ -124,17 +124,32 @@ void find_top_tokens(const float* logits, int vocabulary, SampleResult& result) 
   }
 }
 
-/// Chooses a token after the repetition penalty. The logits must be finite.
+template <class S>
+int rank_of_token(const float* logits, int vocabulary, int token) {
+  int rank = 0;
+  for (int other = 0; other < vocabulary; ++other) {
+    rank += logits[other] >= logits[token] ? 1 : 0;
+  }
+  return rank;
+}
+
+/// Chooses a token after the repetition penalty and the edits. The logits must be finite.
 template <class S>
 int choose_penalised(const float* logits, int vocabulary, const SampleRequest& request,
-                     const TokenSetWord* seen, float* scratch) {
+                     const TokenSetWord* seen, const LogitEdit* edits, int edit_count,
+                     float* scratch) {
   __builtin_memcpy(scratch, logits, vocabulary * sizeof(float));
-  for (int word = 0; word < token_set_words(vocabulary); ++word) {
+  for (int word = 0; request.penalises() && word < token_set_words(vocabulary); ++word) {
     for (TokenSetWord bits = seen[word]; bits != 0; bits &= bits - 1) {
       if (const int token = word * 32 + __builtin_ctz(bits); token < vocabulary) {
         scratch[token] = request.penalised(logits[token]);
       }
     }
+  }
+  for (int index = 0; index < edit_count; ++index) {
+    const int token = edits[index].token;
+    const bool is_seen = request.penalises() && has_token(seen, token);
+    scratch[token] = edits[index].applied(logits[token], is_seen, request);
   }
   const int likeliest = likeliest_token<S>(scratch, vocabulary);
   if (request.temperature == 0) {
@@ -146,12 +161,17 @@ int choose_penalised(const float* logits, int vocabulary, const SampleRequest& r
 
 template <class S>
 void sample(const float* logits, int vocabulary, const SampleRequest& request,
-            const TokenSetWord* seen, float* scratch, SampleResult& result) {
+            const TokenSetWord* seen, const LogitEdit* edits, int edit_count, float* scratch,
+            SampleResult& result) {
   int token = likeliest_token<S>(logits, vocabulary);
   const float peak = logits[token];
   const float log_total = __builtin_logf(weigh_tokens<S>(logits, vocabulary, peak, 1, scratch));
-  if (request.penalises() && __builtin_isfinite(log_total)) {
-    token = choose_penalised<S>(logits, vocabulary, request, seen, scratch);
+  result.rank = 0;
+  if (request.given_token >= 0) {
+    token = request.given_token;
+    result.rank = rank_of_token<S>(logits, vocabulary, token);
+  } else if ((request.penalises() || edit_count > 0) && __builtin_isfinite(log_total)) {
+    token = choose_penalised<S>(logits, vocabulary, request, seen, edits, edit_count, scratch);
   } else if (request.temperature > 0 && __builtin_isfinite(log_total)) {
     if (request.temperature != 1) {
       weigh_tokens<S>(logits, vocabulary, peak, request.temperature, scratch);

@@ -12,6 +12,8 @@ class Sampler {
   GPU_FUNCTION explicit Sampler(const SampleArguments& arguments)
       : logits_(arguments.logits.row(block_index())),
         seen_(arguments.seen.row(block_index())),
+        edits_(arguments.edits.of(block_index())),
+        edit_count_(arguments.edits.count_of(block_index())),
         request_(arguments.requests[block_index()]),
         size_(arguments.logits.width),
         threads_(arguments.threads) {}
@@ -34,16 +36,57 @@ class Sampler {
     }
     if (thread_index() == 0) {
       result.top_count = top_count;
+      result.rank = 0;
+    }
+    if (request_.given_token >= 0) {
+      const float own = logits_[request_.given_token];
+      const float rank = sum([&](float logit) { return logit >= own ? 1.0F : 0.0F; });
+      if (thread_index() == 0) {
+        result.rank = static_cast<int>(rank);  // A float counts exactly up to 2^24.
+      }
+      report(result.chosen, request_.given_token);
+      return;
     }
 
     is_penalising_ = request_.penalises();
-    const Ranked likeliest = is_penalising_ ? best_after(Ranked::first()) : best;
+    if (edit_count_ > 0) {
+      apply_edits();
+    }
+    const Ranked likeliest = is_penalising_ || edit_count_ > 0 ? best_after(Ranked::first()) : best;
     const bool draws = request_.temperature > 0 && total < infinity;  // A NaN fails this too.
-    report(result.chosen, draws ? draw(likeliest) : likeliest.index);
+    const int token = draws ? draw(likeliest) : likeliest.index;
+    if (edit_count_ > 0) {
+      undo_edits();
+    }
+    report(result.chosen, token);
   }
 
  private:
   static constexpr int digits = 256;
+
+  /// Edits the logits in place, so that no pass has to look a token up. Each pass applies the
+  /// repetition penalty as it reads, so a seen token gets the value that the penalty turns into the
+  /// edited one.
+  GPU_FUNCTION void apply_edits() const {
+    barrier();
+    for (int index = thread_index(); index < edit_count_; index += threads_) {
+      LogitEdit& edit = edits_[index];
+      const bool is_seen = is_penalising_ && has_token(seen_, edit.token);
+      const float factor = is_seen ? request_.repetition_penalty : 1;
+      edit.scratch = logits_[edit.token];
+      const float edited = edit.applied(edit.scratch, is_seen, request_);
+      logits_[edit.token] = edited > 0 ? edited * factor : edited / factor;
+    }
+    barrier();
+  }
+
+  GPU_FUNCTION void undo_edits() const {
+    barrier();
+    for (int index = thread_index(); index < edit_count_; index += threads_) {
+      logits_[edits_[index].token] = edits_[index].scratch;
+    }
+    barrier();
+  }
 
   /// Calls `visit(logit, token)` for every `stride`-th token. Several loads are started at once,
   /// since a pass would otherwise wait for each.
@@ -192,8 +235,10 @@ class Sampler {
     return first;
   }
 
-  const float* logits_;
+  float* logits_;
   const TokenSetWord* seen_;
+  LogitEdit* edits_;
+  int edit_count_;
   SampleRequest request_;
   int size_;
   int threads_;
