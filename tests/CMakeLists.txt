@@ -54,6 +54,7 @@ add_executable(infersweep-tests
   engine/ranks_test.cpp
   engine/reference_parity_test.cpp
   engine/refusals_test.cpp
+  engine/reply_parser_test.cpp
   engine/request_fields_test.cpp
   engine/sampling_test.cpp
   engine/scheduler_test.cpp
@@ -62,6 +63,8 @@ add_executable(infersweep-tests
   engine/server_test.cpp
   engine/shard_test.cpp
   engine/speculation_test.cpp
+  engine/steering_test.cpp
+  engine/tool_calls_test.cpp
   engine/workers_test.cpp
   engines/readiness_test.cpp
   engines/versions_test.cpp

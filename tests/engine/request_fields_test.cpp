@@ -34,7 +34,7 @@ TEST_CASE("a field that the engine would not honour is refused by name on both r
           R"("grammar":"root ::= x")", R"("truncate_prompt_tokens":1)", R"("typical_p":0.5)",
           R"("include_stop_str_in_output":true)", R"("tool_choice":"required")",
           R"("chat_template":"x")", R"("lora_path":"x")", R"("n_predict":1)", R"("best_of":2)",
-          R"("min_tokens":2)", R"("min_tokens":2,"ignore_eos":true,"stop":"a")",
+          R"("tool_choice":{"type":"function","function":{"name":"f"}})", R"("min_new_tokens":2)",
           R"("cache_salt":"x")", R"("a_field_of_next_year":0)"}) {
       INFO(route << " " << field);
       check_refused(server.call(route, body_for(route, field)),

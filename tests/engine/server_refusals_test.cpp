@@ -43,7 +43,7 @@ TEST_CASE("a bad completion request gets its cause and the server goes on") {
       {R"({"prompt":"a","logprobs":21})", "logprobs"},
       {R"({"prompt":"a","stop":[""]})", "stop"},
       {R"({"prompt":"a","stream":"yes"})", "stream"},
-      {R"({"prompt":"a","frequency_penalty":1})", "frequency_penalty is not supported"},
+      {R"({"prompt":"a","typical_p":0.5})", "typical_p is not supported"},
   };
   for (const auto& [body, cause] : refusals) {
     check_refusal(server.call(completions, body), 400, cause);

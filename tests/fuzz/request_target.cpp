@@ -23,11 +23,15 @@ class Parrot final : public scheduler::Generator {
 
   void answer_all() {
     for (const scheduler::Generation& generation : std::exchange(waiting_, {})) {
-      const int tokens = std::min(generation.max_tokens, 6);
+      const int tokens = std::clamp(generation.max_tokens, 1, 6);
       for (int index = 0; index < tokens; ++index) {
         scheduler::TokenEvent event;
         event.sample.chosen.token = generation.prompt.at(index % generation.prompt.size());
         event.sample.top_count = generation.sampling.top_logprobs;
+        if (index == 0 && generation.score_alternatives) {
+          event.prompt_scores =
+              std::make_shared<scheduler::PromptScores>(generation.prompt.size() - 1, event.sample);
+        }
         event.finish = index + 1 == tokens ? scheduler::Finish::length : scheduler::Finish::none;
         generation.on_event(event);
       }
@@ -100,6 +104,9 @@ std::vector<std::string> request_seeds() {
  {"role":"assistant","content":"<think>c</think>d"},{"role":"user","content":"e"}],
  "chat_template_kwargs":{"enable_thinking":false},"reasoning_effort":"low","logprobs":true,
  "top_logprobs":1,"max_completion_tokens":4,"skip_special_tokens":true,"stream":false})",
+          R"(/v1/completions
+{"prompt":["h\u00e9llo",[1,200,3]],"max_tokens":2,"echo":true,"logprobs":1,"prompt_logprobs":2,
+ "min_tokens":1,"logit_bias":{"7":-1.5},"presence_penalty":1,"frequency_penalty":-1})",
           R"(/tokenize
 {"prompt":"hello","add_special_tokens":false})",
           R"(/detokenize

@@ -23,6 +23,8 @@ from quantised_checkpoints import CHECKPOINTS
 from samples import CONVERSATIONS, PASSAGE, TEXTS
 from sampling_fixtures import write_sampling_expectations
 from sentencepiece_fixtures import write_sentencepiece_expectations
+from steering_fixtures import write_steering_expectations
+from tiny_caller import save_tiny_caller
 from tiny_families import FAMILIES
 from tiny_models import save_tiny_llama, save_tiny_qwen3
 from transformers.utils.chat_template_utils import render_jinja_template
@@ -134,6 +136,8 @@ def main() -> None:
     for name in FAMILIES:
         write_family_fixture(name)
     write_sampling_expectations()
+    write_steering_expectations()
+    save_tiny_caller(empty_fixture("tiny-caller"))
     write_draft_fixtures()
     for name in CHECKPOINTS:
         write_format_fixture(name)

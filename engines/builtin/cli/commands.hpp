@@ -15,6 +15,7 @@ struct TextFlags {
   std::string chat_format = "auto";
   /// "none" leaves out the checkpoint's sampling defaults.
   std::string generation_config = "auto";
+  server::ParserNames parsers;
 };
 
 struct ServeFlags {

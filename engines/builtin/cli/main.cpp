@@ -235,6 +235,10 @@ void add_serve_flags(CLI::App& command, model::Options& options, ServeFlags& fla
              "auto recognises the model's chat template");
   add_choice(command, "--generation-config", flags.text.generation_config, {"auto", "none"},
              "auto takes a request's sampling defaults from the model's generation_config.json");
+  add_choice(command, "--reasoning-parser", flags.text.parsers.reasoning,
+             server::reasoning_parser_names(), "How a chat's reasoning is told from its answer");
+  add_choice(command, "--tool-call-parser", flags.text.parsers.tool_calls,
+             server::tool_call_parser_names(), "How the model writes tool calls");
   add_count(command, "--max-model-len", options.max_length, max_length,
             "The most tokens in a prompt and its output [the trained context]");
   add_count(command, "--max-num-seqs", options.max_sequences, max_batch,

@@ -158,8 +158,15 @@ int route(const ServeFlags& flags, const RouteFlags& workers) {
       }
     }
   };
-  server::Api api({name, flags.api_key, to_text(describe(prefill, generating)), set_profiling,
-                   flags.open_sequences, [&] { return router.trouble(); }, http.is_on_loopback()},
+  server::Api api({name,
+                   flags.api_key,
+                   to_text(describe(prefill, generating)),
+                   set_profiling,
+                   flags.open_sequences,
+                   [&] { return router.trouble(); },
+                   http.is_on_loopback(),
+                   nullptr,
+                   {facts["reasoning_parser"].string(), facts["tool_call_parser"].string()}},
                   std::move(text), router, router.limits());
   http.run(api, [&] { status.print(fmt::format("serving {} at {}", name, http.url())); });
   return 0;

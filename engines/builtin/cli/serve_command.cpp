@@ -75,7 +75,9 @@ class Front {
       peers::serve_peer(*link, hello, engine);
     };
     loaded.description.update({{"chat_format", flags_.text.chat_format},
-                               {"generation_config", flags_.text.generation_config}});
+                               {"generation_config", flags_.text.generation_config},
+                               {"reasoning_parser", flags_.text.parsers.reasoning},
+                               {"tool_call_parser", flags_.text.parsers.tool_calls}});
     std::function<int()> open_peer_port;
     if (is_worker()) {
       loaded.description.update({{"role", flags_.role}, {"peer_port", peer_port_->port()}});
@@ -85,7 +87,7 @@ class Front {
     }
     server::Api api({name_, flags_.api_key, to_text(loaded.description), loaded.set_profiling,
                      flags_.open_sequences, [&] { return prefillers.trouble(); },
-                     http_.is_on_loopback(), open_peer_port},
+                     http_.is_on_loopback(), open_peer_port, flags_.text.parsers},
                     std::move(loaded.text), engine, limits);
     http_.run(api, [&] {
       fmt::print(stderr, "serving {} at {}\n", name_, http_.url());

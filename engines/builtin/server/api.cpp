@@ -16,6 +16,9 @@ namespace {
 /// In the prompts of all open sequences: a GiB, and twice what 16,384 streams of 8k have.
 constexpr std::size_t most_open_tokens = std::size_t{1} << 28U;
 
+/// A log-probability in a reply takes about as much memory as this many tokens of a prompt.
+constexpr std::int64_t tokens_per_score = 64;
+
 /// A refusal whose status is not the 400 that any other Error gets.
 class HttpError : public Error {
  public:
@@ -40,6 +43,7 @@ Api::Api(ApiSettings settings, TextInterface text, scheduler::Generator& engine,
          const executor::Limits& limits)
     : settings_(std::move(settings)),
       text_(std::move(text)),
+      parsers_(settings_.parsers, *text_.tokenizer),
       engine_(engine),
       limits_(limits),
       started_at_(static_cast<std::int64_t>(unix_seconds())),
@@ -165,14 +169,18 @@ std::vector<Claim> Api::admit(const CompletionRequest& request) const {
     }
   };
   claim(open_sequences_, request.choices.size(), "sequences");
-  claim(open_tokens_, std::int64_t{request.prompt_tokens} * request.copies, "prompt tokens");
+  claim(open_tokens_,
+        std::int64_t{request.prompt_tokens} * request.copies +
+            tokens_per_score * request.prompt_scores,
+        "prompt tokens");
   return claims;
 }
 
 void Api::complete(Route route, const HttpRequest& request,
                    const std::shared_ptr<Exchange>& exchange) {
   check_engine();
-  CompletionRequest wanted = read_completion_request(route, read_body(request), text_, limits_);
+  CompletionRequest wanted =
+      read_completion_request(route, read_body(request), text_, parsers_, limits_);
   std::vector<Claim> claims = admit(wanted);
   const auto completion =
       std::make_shared<Completion>(std::move(wanted), std::move(claims), exchange, engine_,

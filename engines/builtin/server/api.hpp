@@ -30,6 +30,8 @@ struct ApiSettings {
 
   /// If set, it opens the port through which a router uses this server, and returns its number.
   std::function<int()> open_peer_port;
+
+  ParserNames parsers;
 };
 
 /// The routes of the server.
@@ -56,6 +58,7 @@ class Api final : public HttpHandler {
 
   ApiSettings settings_;
   TextInterface text_;
+  ParserChoice parsers_;
   scheduler::Generator& engine_;
   executor::Limits limits_;
   std::int64_t started_at_;

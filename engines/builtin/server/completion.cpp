@@ -27,7 +27,10 @@ void Completion::start() {
     generation.on_event = [self = shared_from_this(), index](const TokenEvent& event) {
       self->exchange_->post([self, index, event] { self->take_event(index, event); });
     };
-    choices_.push_back({engine_.submit(std::move(generation)), OutputText(request_.stop_strings)});
+    const std::size_t echoed =
+        request_.echo ? count_characters(request_.prompts[index / request_.copies].text) : 0;
+    choices_.push_back({engine_.submit(std::move(generation)), OutputText(request_.stop_strings),
+                        ReplyParser(request_.rules), static_cast<int>(echoed)});
     unsent_.push_back({.index = index});
   }
   request_.choices.clear();
@@ -46,6 +49,15 @@ void Completion::take_event(int index, const TokenEvent& event) {
     fail_request(event.error);
     return;
   }
+  const bool is_first = choices_[index].tokens == 0;
+  if (is_first && request_.prompt_scores > 0) {
+    const std::size_t prompt_tokens = request_.prompts[index / request_.copies].tokens.size();
+    if (!event.prompt_scores || event.prompt_scores->size() + 1 != prompt_tokens) {
+      fail_request("the engine did not score the prompt's tokens");
+      return;
+    }
+    unsent_[index].prompt_scores = event.prompt_scores;
+  }
   add_token(index, event);
   if (request_.stream) {
     send_event(writer_.chunk(unsent_[index], usage_));
@@ -56,32 +68,46 @@ void Completion::take_event(int index, const TokenEvent& event) {
   }
 }
 
+std::string Completion::text_of(int index, const TokenEvent& event) {
+  const text::Token token = event.sample.chosen.token;
+  const bool is_special = tokenizer_.is_special(token);
+  const std::string bytes = tokenizer_.bytes_of(token);
+  const bool is_silent =
+      event.finish == Finish::stop ||
+      (request_.skip_special_tokens && is_special && !request_.rules.needs(bytes));
+  const std::string_view shown = is_silent ? "" : std::string_view(bytes);
+  if (request_.rules.reasoning != Reasoning::channels) {
+    return std::string(shown);
+  }
+  Choice& choice = choices_[index];
+  std::string& reasoning = unsent_[index].piece.reasoning;
+  const ChannelReader::Part owner = choice.channels.take(bytes, is_special);
+  reasoning += choice.channel_reasoning.push(owner == ChannelReader::Part::reasoning ? shown : "");
+  if (event.finish != Finish::none) {
+    reasoning += choice.channel_reasoning.finish();
+  }
+  return std::string(owner == ChannelReader::Part::answer ? shown : "");
+}
+
 void Completion::add_token(int index, const TokenEvent& event) {
   Choice& choice = choices_[index];
   ChoicePart& part = unsent_[index];
-  const text::Token token = event.sample.chosen.token;
-  const bool is_silent = event.finish == Finish::stop ||
-                         (request_.skip_special_tokens && tokenizer_.is_special(token));
-  std::string bytes = is_silent ? "" : tokenizer_.bytes_of(token);
-  if (request_.has_channels) {
-    using Part = text::HarmonyChannels::Part;
-    const Part owner =
-        choice.channels.take(tokenizer_.bytes_of(token), tokenizer_.is_special(token));
-    part.reasoning += choice.reasoning.push(owner == Part::reasoning ? bytes : "");
-    if (event.finish != Finish::none) {
-      part.reasoning += choice.reasoning.finish();
-    }
-    if (owner != Part::answer) {
-      bytes.clear();
-    }
-  }
-
-  ++usage_.completion_tokens;
   usage_.cached_tokens += index % request_.copies == 0 ? event.reused.all() : 0;
+  if (request_.only_echo) {
+    part.finish = Finish::length;
+    choice.finished = true;
+    return;
+  }
+  const std::string bytes = text_of(index, event);
+  ++usage_.completion_tokens;
+  ++choice.tokens;
   part.tokens.push_back({event.sample, choice.characters});
   choice.characters += static_cast<int>(count_characters(bytes));
-  part.text += choice.output.push(bytes, event.finish != Finish::none);
+  const std::string text =
+      choice.output.push(bytes, event.finish != Finish::none, choice.tokens > request_.min_tokens);
   part.finish = choice.output.stopped() ? Finish::stop : event.finish;
+  choice.parser.push(text, part.finish != Finish::none, part.piece);
+  part.calls = choice.parser.calls();
   choice.finished = part.finish != Finish::none;
   if (choice.output.stopped()) {
     engine_.abort(choice.generation);

@@ -6,10 +6,10 @@
 #include "core/utf8.hpp"
 #include "scheduler/generation.hpp"
 #include "server/allowance.hpp"
+#include "server/channel_reader.hpp"
 #include "server/http.hpp"
 #include "server/output_text.hpp"
 #include "server/replies.hpp"
-#include "text/chat_format.hpp"
 
 namespace infersweep::server {
 
@@ -28,14 +28,20 @@ class Completion : public std::enable_shared_from_this<Completion> {
   struct Choice {
     std::uint64_t generation;
     OutputText output;
-    Utf8Decoder reasoning;  ///< Stop strings do not apply to it.
-    text::HarmonyChannels channels;
+    ReplyParser parser;
     int characters = 0;
+    int tokens = 0;
+    ChannelReader channels;
+    Utf8Decoder channel_reasoning;  ///< Stop strings do not apply to it.
     bool finished = false;
   };
 
   void take_event(int index, const scheduler::TokenEvent& event);
   void add_token(int index, const scheduler::TokenEvent& event);
+
+  /// Returns the bytes that a token adds to the text before the parser. Reasoning on a channel goes
+  /// straight into the choice's next piece.
+  std::string text_of(int index, const scheduler::TokenEvent& event);
   void send_event(std::string_view data);
   void finish();
   void fail_request(const std::string& error);

@@ -4,14 +4,16 @@
 
 namespace infersweep::server {
 
-std::string OutputText::push(std::string_view bytes, bool is_last) {
+std::string OutputText::push(std::string_view bytes, bool is_last, bool may_stop) {
+  const std::size_t old_size = held_.size();
   held_ += decoder_.push(bytes);
   if (is_last) {
     held_ += decoder_.finish();
   }
   std::size_t end = std::string::npos;
   for (const std::string& stop : stop_strings_) {
-    end = std::min(end, held_.find(stop));
+    const std::size_t earliest = old_size - std::min(old_size, stop.size() - 1);
+    end = may_stop ? std::min(end, held_.find(stop, earliest)) : end;
   }
   stopped_ = end != std::string::npos;
   if (!stopped_ && !is_last) {

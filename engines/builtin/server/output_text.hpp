@@ -15,7 +15,8 @@ class OutputText {
   explicit OutputText(std::span<const std::string> stop_strings) : stop_strings_(stop_strings) {}
 
   /// Takes a token's bytes and returns the text that they release. The last token releases all.
-  std::string push(std::string_view bytes, bool is_last);
+  /// Unless it `may_stop`, a stop string that ends within these bytes is ordinary text.
+  std::string push(std::string_view bytes, bool is_last, bool may_stop = true);
 
   /// Returns whether a stop string has appeared. The text ended just before it.
   [[nodiscard]] bool stopped() const { return stopped_; }

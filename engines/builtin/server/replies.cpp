@@ -15,15 +15,19 @@ double logprob_of(const kernels::ScoredToken& scored) {
   return std::max(scored.logprob, -9999.0F);
 }
 
-std::span<const kernels::ScoredToken> alternatives(const OutputToken& token) {
-  return std::span(token.sample.top).first(token.sample.top_count);
+std::span<const kernels::ScoredToken> alternatives(const kernels::SampleResult& sample,
+                                                   std::optional<int> wanted) {
+  return std::span(sample.top).first(std::min(sample.top_count, wanted.value_or(0)));
 }
 
-Json finish_reason(scheduler::Finish finish) {
-  if (finish == scheduler::Finish::none) {
+Json finish_reason(const ChoicePart& part) {
+  if (part.finish == scheduler::Finish::none) {
     return nullptr;
   }
-  return finish == scheduler::Finish::length ? "length" : "stop";
+  if (part.finish == scheduler::Finish::length) {
+    return "length";
+  }
+  return part.calls > 0 ? "tool_calls" : "stop";
 }
 
 const char* error_type(int status) {
@@ -58,6 +62,9 @@ std::string ReplyWriter::whole(std::span<const ChoicePart> choices, const Usage&
     reply["choices"].push_back(choice(part));
   }
   reply["usage"] = usage(used);
+  if (request_.prompt_logprobs && request_.route == Route::chat) {
+    reply["prompt_logprobs"] = prompt_logprobs(choices.front());
+  }
   return to_text(reply);
 }
 
@@ -89,33 +96,52 @@ Json ReplyWriter::choice(const ChoicePart& part) const {
   const bool is_chat = request_.route == Route::chat;
   Json choice = {{"index", part.index}};
   if (is_chat) {
-    // The role comes with the first token: a chunk of its own would pass for one in many clients.
-    Json& message = choice[request_.stream ? "delta" : "message"];
-    if (part.is_start) {
-      message["role"] = "assistant";
-    }
-    message["content"] = part.text;
-    if (!part.reasoning.empty()) {
-      message["reasoning_content"] = part.reasoning;
-    }
+    choice[request_.stream ? "delta" : "message"] = message(part);
   } else {
-    choice["text"] = part.text;
+    choice["text"] = request_.echo && part.is_start ? prompt_of(part).text + part.piece.content
+                                                    : part.piece.content;
   }
   choice["logprobs"] = nullptr;
   if (request_.logprobs) {
     choice["logprobs"] = is_chat ? chat_logprobs(part) : completion_logprobs(part);
   }
-  choice["finish_reason"] = finish_reason(part.finish);
+  choice["finish_reason"] = finish_reason(part);
+  if (request_.prompt_logprobs && !is_chat) {
+    choice["prompt_logprobs"] = prompt_logprobs(part);
+  }
 
   // A chunk with no text shows its id, so that a client can tell it from a keep-alive.
-  if (request_.return_token_ids ||
-      (request_.stream && part.text.empty() && part.reasoning.empty())) {
+  if (request_.return_token_ids || (request_.stream && part.piece == ReplyPiece())) {
     Json& ids = choice["token_ids"] = Json::array();
     for (const OutputToken& token : part.tokens) {
       ids.push_back(token.sample.chosen.token);
     }
   }
   return choice;
+}
+
+Json ReplyWriter::message(const ChoicePart& part) const {
+  const auto& [reasoning, content, calls] = part.piece;
+  Json message;
+  // The role comes with the first token: a chunk of its own would pass for one in many clients.
+  if (part.is_start) {
+    message["role"] = "assistant";
+  }
+  message["content"] = content.empty() && !calls.empty() ? Json() : Json(content);
+  if (!reasoning.empty()) {
+    message["reasoning_content"] = reasoning;
+  }
+  int number = part.calls - static_cast<int>(calls.size());
+  for (const ToolCall& call : calls) {
+    Json& entry = message["tool_calls"].emplace_back();
+    if (request_.stream) {
+      entry["index"] = number;
+    }
+    entry["id"] = fmt::format("call_{}_{}_{}", id_.substr(id_.find('-') + 1), part.index, number++);
+    entry["type"] = "function";
+    entry["function"] = {{"name", call.name}, {"arguments", call.arguments}};
+  }
+  return message;
 }
 
 Json ReplyWriter::usage(const Usage& used) const {
@@ -127,19 +153,53 @@ Json ReplyWriter::usage(const Usage& used) const {
 
 Json ReplyWriter::completion_logprobs(const ChoicePart& part) const {
   Json logprobs;
-  for (const OutputToken& token : part.tokens) {
-    const kernels::ScoredToken& chosen = token.sample.chosen;
+  const auto add = [&](text::Token token, Json logprob, Json top, int offset) {
+    logprobs["tokens"].push_back(token_name(token));
+    logprobs["token_logprobs"].push_back(std::move(logprob));
+    logprobs["top_logprobs"].push_back(std::move(top));
+    logprobs["text_offset"].push_back(offset);
+  };
+  const auto add_sample = [&](const kernels::SampleResult& sample, int offset) {
     Json top = Json::object();
-    for (const kernels::ScoredToken& alternative : alternatives(token)) {
+    for (const kernels::ScoredToken& alternative : alternatives(sample, request_.logprobs)) {
       top.emplace(token_name(alternative.token), logprob_of(alternative));
     }
-    top.emplace(token_name(chosen.token), logprob_of(chosen));
-    logprobs["tokens"].push_back(token_name(chosen.token));
-    logprobs["token_logprobs"].push_back(logprob_of(chosen));
-    logprobs["top_logprobs"].push_back(std::move(top));
-    logprobs["text_offset"].push_back(token.text_offset);
+    top.emplace(token_name(sample.chosen.token), logprob_of(sample.chosen));
+    add(sample.chosen.token, logprob_of(sample.chosen), std::move(top), offset);
+  };
+  if (request_.echo && part.is_start) {
+    const EchoedPrompt& prompt = prompt_of(part);
+    add(prompt.tokens.front(), nullptr, nullptr, 0);
+    for (std::size_t index = 1; index < prompt.tokens.size(); ++index) {
+      add_sample(part.prompt_scores->at(index - 1), prompt.offsets[index]);
+    }
+  }
+  for (const OutputToken& token : part.tokens) {
+    add_sample(token.sample, token.text_offset);
   }
   return logprobs;
+}
+
+Json ReplyWriter::prompt_logprobs(const ChoicePart& part) const {
+  Json positions = Json::array({nullptr});
+  for (const kernels::SampleResult& score : *part.prompt_scores) {
+    Json& tokens = positions.emplace_back(Json::object());
+    const auto add = [&](const kernels::ScoredToken& scored, int rank) {
+      tokens[std::to_string(scored.token)] = {{"logprob", logprob_of(scored)},
+                                              {"rank", rank},
+                                              {"decoded_token", token_name(scored.token)}};
+    };
+    add(score.chosen, score.rank);
+    int rank = 0;
+    for (const kernels::ScoredToken& alternative : alternatives(score, request_.prompt_logprobs)) {
+      add(alternative, ++rank);
+    }
+  }
+  return positions;
+}
+
+const EchoedPrompt& ReplyWriter::prompt_of(const ChoicePart& part) const {
+  return request_.prompts.at(part.index / request_.copies);
 }
 
 Json ReplyWriter::chat_logprobs(const ChoicePart& part) const {
@@ -153,7 +213,7 @@ Json ReplyWriter::chat_logprobs(const ChoicePart& part) const {
   for (const OutputToken& token : part.tokens) {
     Json entry = describe(token.sample.chosen);
     Json& top = entry["top_logprobs"] = Json::array();
-    for (const kernels::ScoredToken& alternative : alternatives(token)) {
+    for (const kernels::ScoredToken& alternative : alternatives(token.sample, request_.logprobs)) {
       top.push_back(describe(alternative));
     }
     content.push_back(std::move(entry));

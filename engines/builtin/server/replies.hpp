@@ -23,8 +23,9 @@ struct OutputToken {
 struct ChoicePart {
   int index = 0;
   bool is_start = true;
-  std::string text;
-  std::string reasoning;
+  ReplyPiece piece;
+  int calls = 0;  ///< The choice has made this many so far, with those of the piece.
+  std::shared_ptr<const scheduler::PromptScores> prompt_scores;
   std::vector<OutputToken> tokens;
   scheduler::Finish finish = scheduler::Finish::none;
 };
@@ -47,9 +48,12 @@ class ReplyWriter {
  private:
   [[nodiscard]] Json envelope() const;
   [[nodiscard]] Json choice(const ChoicePart& part) const;
+  [[nodiscard]] Json message(const ChoicePart& part) const;
   [[nodiscard]] Json usage(const Usage& used) const;
   [[nodiscard]] Json completion_logprobs(const ChoicePart& part) const;
   [[nodiscard]] Json chat_logprobs(const ChoicePart& part) const;
+  [[nodiscard]] Json prompt_logprobs(const ChoicePart& part) const;
+  [[nodiscard]] const EchoedPrompt& prompt_of(const ChoicePart& part) const;
   [[nodiscard]] std::string token_name(text::Token token) const;
 
   const CompletionRequest& request_;

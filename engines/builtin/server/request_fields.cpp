@@ -22,11 +22,11 @@ using Table = std::vector<Fields>;
 constexpr Fields honoured_in_generation = {
     "model max_tokens max_completion_tokens min_tokens temperature top_k top_p min_p "
     "repetition_penalty seed n best_of stop stop_token_ids ignore_eos stream stream_options "
-    "logprobs add_special_tokens "
+    "presence_penalty frequency_penalty logit_bias logprobs prompt_logprobs add_special_tokens "
     "skip_special_tokens return_token_ids return_tokens_as_token_ids response_format"};
 
 constexpr Fields honoured_in_chat = {
-    "messages add_generation_prompt chat_template_kwargs reasoning_effort"};
+    "messages add_generation_prompt chat_template_kwargs reasoning_effort tools"};
 
 /// These label, bill or schedule a request, or tune something that is refused or never done.
 constexpr Fields without_effect = {
@@ -36,21 +36,20 @@ constexpr Fields without_effect = {
 
 /// generation_config.json may set these too.
 const Table unimplemented_sampling = {
-    {"presence_penalty frequency_penalty top_a no_repeat_ngram_size min_new_tokens "
+    {"top_a no_repeat_ngram_size min_new_tokens "
      "min_length epsilon_cutoff eta_cutoff penalty_alpha mirostat dry_multiplier xtc_probability "
      "dynatemp_range encoder_no_repeat_ngram_size diversity_penalty",
      "0"},
     {"repeat_penalty typical_p num_beams num_beam_groups guidance_scale encoder_repetition_penalty",
      "1"},
-    {"bad_words bad_words_ids suppress_tokens begin_suppress_tokens logit_bias sequence_bias",
-     "[] {}"},
+    {"bad_words bad_words_ids suppress_tokens begin_suppress_tokens sequence_bias", "[] {}"},
     {"forced_bos_token_id forced_eos_token_id exponential_decay_length_penalty top_h dola_layers "
      "watermarking_config constraints force_words_ids",
      "null"},
     {"use_beam_search token_healing", "false"}};
 
 const Table other_unimplemented = {
-    {"echo continue_final_message "
+    {"continue_final_message "
      "include_stop_str_in_output no_stop_trim return_hidden_states return_routed_experts "
      "return_cached_tokens_details return_spec_tokens_details return_prompt_token_ids "
      "return_meta_info return_prompt_text return_token_offsets return_assistant_tokens_mask "
@@ -61,7 +60,7 @@ const Table other_unimplemented = {
     {"length_penalty", "1"},
     {"n_predict id_slot top_n_sigma", "-1"},
     {"suffix grammar", R"("")"},
-    {"tools functions documents lora stop_regex", "[]"},
+    {"functions documents lora stop_regex", "[]"},
     {"vllm_xargs custom_params mm_processor_kwargs media_io_kwargs", "{}"},
     {"tool_choice function_call", R"("none" "auto")"},
     {"modalities", R"(["text"])"},
@@ -93,12 +92,15 @@ const Lookup& fields_of(Place place) {
   static const std::map<Place, Lookup> lookups = {
       // A client that applies the chat template itself may still send that template's arguments.
       {Place::completion,
-       by_name(joined({generation, {{"prompt chat_template_kwargs"}, {"top_logprobs", "0"}}}))},
-      {Place::chat, by_name(joined({generation, {honoured_in_chat, {"top_logprobs"}}}))},
+       by_name(joined(
+           {generation,
+            {{"prompt echo chat_template_kwargs"}, {"top_logprobs", "0"}, {"tools", "[]"}}}))},
+      {Place::chat,
+       by_name(joined({generation, {honoured_in_chat, {"top_logprobs"}, {"echo", "false"}}}))},
       // Clients count a prompt by sending its whole request. llama.cpp has other names for the
       // prompt and for add_special_tokens.
       {Place::tokenize, by_name(joined({generation,
-                                        {{"prompt content add_special top_logprobs"},
+                                        {{"prompt echo content add_special top_logprobs"},
                                          honoured_in_chat,
                                          {"return_token_strs with_pieces", "false"},
                                          {"parse_special", "true"}}}))},
@@ -148,7 +150,8 @@ void check_fields(const JsonField& object, Place place) {
 }
 
 bool is_neutral_sampling(std::string_view name, const JsonField& value) {
-  static const Lookup lookup = by_name(unimplemented_sampling);
+  // Only a request can set logit_bias.
+  static const Lookup lookup = by_name(joined({unimplemented_sampling, {{"logit_bias", "[] {}"}}}));
   const auto found = lookup.find(name);
   return found == lookup.end() || !value.present() || is_one_of(value, found->second);
 }

@@ -6,6 +6,8 @@
 
 #include "json/json.hpp"
 #include "scheduler/generation.hpp"
+#include "server/echo.hpp"
+#include "server/parser_choice.hpp"
 #include "server/text_interface.hpp"
 
 namespace infersweep::server {
@@ -23,19 +25,29 @@ struct CompletionRequest {
 
   std::vector<std::string> stop_strings;
   bool skip_special_tokens = true;
-  bool has_channels = false;  ///< The reply is taken apart into reasoning and an answer.
+  int min_tokens = 0;  ///< No stop string ends a choice within this many tokens.
+  ReplyRules rules;
   bool stream = false;
   bool include_usage = false;
   bool continuous_usage = false;  ///< Every chunk of a stream has the usage so far.
-  bool logprobs = false;
+  std::optional<int> logprobs;    ///< Each token has this many alternatives.
   bool return_token_ids = false;
   bool tokens_as_ids = false;  ///< In log-probabilities, a token reads "token_id:N".
+
+  bool echo = false;       ///< Each choice begins with its prompt.
+  bool only_echo = false;  ///< It has nothing else.
+  std::optional<int>
+      prompt_logprobs;  ///< Each prompt token has this many alternatives in that field.
+  std::vector<EchoedPrompt> prompts;  ///< It is empty unless the reply repeats or scores them.
+
+  /// The reply has this many log-probabilities of prompt tokens and of their alternatives.
+  std::int64_t prompt_scores = 0;
 };
 
 /// Throws an Error that names the field at fault, which may be one that the engine would not
 /// honour.
 CompletionRequest read_completion_request(Route route, const JsonField& body,
-                                          const TextInterface& text,
+                                          const TextInterface& text, const ParserChoice& parsers,
                                           const executor::Limits& limits);
 
 /// Returns the tokens of a body's "messages", or else of its "prompt" text.

@@ -15,6 +15,7 @@ SamplingDefaults read_sampling_defaults(const JsonField& file) {
                             .top_p = file["top_p"].number_or(1, 0, 1),
                             .min_p = file["min_p"].number_or(0, 0, 1),
                             .repetition_penalty = read_repetition_penalty(file, 1),
+                            .penalties = read_output_penalties(file, {}),
                             .max_tokens = file["max_new_tokens"].int32_or(unlimited, 1, unlimited)};
   const JsonField stops = file["stop_strings"];
   for (const JsonField& stop : stops.is_string() ? std::vector<JsonField>{stops} : stops.items()) {
@@ -37,6 +38,12 @@ void refuse_unimplemented_defaults(const JsonField& file) {
 
 double read_repetition_penalty(const JsonField& object, double fallback) {
   return object["repetition_penalty"].number_or(fallback, 0.01, 100);
+}
+
+model::OutputPenalties read_output_penalties(const JsonField& object,
+                                             const model::OutputPenalties& fallback) {
+  return {static_cast<float>(object["presence_penalty"].number_or(fallback.presence, -2, 2)),
+          static_cast<float>(object["frequency_penalty"].number_or(fallback.frequency, -2, 2))};
 }
 
 }  // namespace infersweep::server

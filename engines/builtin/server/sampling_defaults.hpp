@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "json/json.hpp"
+#include "model/step_item.hpp"
 
 namespace infersweep::server {
 
@@ -15,6 +16,7 @@ struct SamplingDefaults {
   double top_p = 1;
   double min_p = 0;
   double repetition_penalty = 1;
+  model::OutputPenalties penalties;
   int max_tokens = std::numeric_limits<int>::max();
   std::vector<std::string> stop_strings;
 };
@@ -28,5 +30,9 @@ void refuse_unimplemented_defaults(const JsonField& file);
 
 /// Reads that field of a request or of a generation_config.json.
 double read_repetition_penalty(const JsonField& object, double fallback);
+
+/// Reads presence_penalty and frequency_penalty from either.
+model::OutputPenalties read_output_penalties(const JsonField& object,
+                                             const model::OutputPenalties& fallback);
 
 }  // namespace infersweep::server
