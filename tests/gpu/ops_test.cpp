@@ -186,7 +186,7 @@ const std::map<std::string, std::string> cases_by_file = {
     {"narrow_gemm.cuh", "linear_add fp8 .* narrowed"},
     {"probes.cu", ""},
     {"reduce.cuh", "sample tokens of 5003 at temperature 1 top-k 0 top-p 1 min-p 0 penalty 1"},
-    {"sample.cuh", "sample tokens of 5003 .* top-k 12 .*"},
+    {"sample.cuh", "sample (tokens of 5003 .* top-k 12 .*|logprobs of 5003 greedily with edits)"},
     {"softmax.cuh", "attention decode at edges"},
     {"stream.cuh", "linear bf16 (17x1024|100x320).*|experts_add int8 18 rows.*"}};
 

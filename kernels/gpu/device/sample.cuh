@@ -80,8 +80,8 @@ class Sampler {
     barrier();
   }
 
+  /// Every pass ends in a reduction, so no thread still reads the edited logits.
   GPU_FUNCTION void undo_edits() const {
-    barrier();
     for (int index = thread_index(); index < edit_count_; index += threads_) {
       logits_[edits_[index].token] = edits_[index].scratch;
     }
