@@ -72,7 +72,7 @@ std::deque<server::Api> make_apis(Parrot& parrot) {
   std::deque<server::Api> apis;
   for (const std::string& format : text::chat_format_names()) {
     server::TextInterface text{.tokenizer = text::make_bpe_tokenizer(file),
-                               .chat_format = text::named_chat_format(format)};
+                               .chat_template = text::ChatTemplate::bundled(format)};
     const executor::Limits limits{.vocabulary = text.tokenizer->size() + 1, .max_length = 1000};
     apis.emplace_back(server::ApiSettings{.model_name = "m"}, std::move(text), parrot, limits);
   }
@@ -107,6 +107,10 @@ std::vector<std::string> request_seeds() {
           R"(/v1/completions
 {"prompt":["h\u00e9llo",[1,200,3]],"max_tokens":2,"echo":true,"logprobs":1,"prompt_logprobs":2,
  "min_tokens":1,"logit_bias":{"7":-1.5},"presence_penalty":1,"frequency_penalty":-1})",
+          R"(/tokenize
+{"messages":[{"role":"developer","content":"a"},{"role":"user","content":"b"},
+ {"role":"assistant","reasoning_content":"c","tool_calls":[]}],"tools":[],
+ "chat_template_kwargs":{"style":{"b":[1.5,null],"a":18446744073709551616}}})",
           R"(/tokenize
 {"prompt":"hello","add_special_tokens":false})",
           R"(/detokenize

@@ -78,6 +78,9 @@ class Front {
                                {"generation_config", flags_.text.generation_config},
                                {"reasoning_parser", flags_.text.parsers.reasoning},
                                {"tool_call_parser", flags_.text.parsers.tool_calls}});
+    if (!flags_.text.chat_template.empty()) {  // A router may not be able to read the file.
+      loaded.description["chat_template"] = flags_.text.chat_template;
+    }
     std::function<int()> open_peer_port;
     if (is_worker()) {
       loaded.description.update({{"role", flags_.role}, {"peer_port", peer_port_->port()}});

@@ -22,7 +22,8 @@ using Table = std::vector<Fields>;
 constexpr Fields honoured_in_generation = {
     "model max_tokens max_completion_tokens min_tokens temperature top_k top_p min_p "
     "repetition_penalty seed n best_of stop stop_token_ids ignore_eos stream stream_options "
-    "presence_penalty frequency_penalty logit_bias logprobs prompt_logprobs add_special_tokens "
+    "parallel_tool_calls presence_penalty frequency_penalty logit_bias logprobs prompt_logprobs "
+    "add_special_tokens "
     "skip_special_tokens return_token_ids return_tokens_as_token_ids response_format"};
 
 constexpr Fields honoured_in_chat = {
@@ -31,7 +32,7 @@ constexpr Fields honoured_in_chat = {
 /// These label, bill or schedule a request, or tune something that is refused or never done.
 constexpr Fields without_effect = {
     "user metadata store service_tier safety_identifier prompt_cache_key prompt_cache_retention "
-    "request_id rid priority custom_labels cache_prompt parallel_tool_calls "
+    "request_id rid priority custom_labels cache_prompt "
     "spaces_between_special_tokens"};
 
 /// generation_config.json may set these too.
@@ -108,14 +109,13 @@ const Lookup& fields_of(Place place) {
       {Place::stream_options, by_name({{"include_usage continuous_usage_stats include_obfuscation"},
                                        {"include_internal_content", "false"}})},
       {Place::response_format, by_name({{"type", R"("text")"}})},
-      {Place::template_arguments, by_name({{"enable_thinking reasoning_effort"},
-                                           {"preserve_thinking", "false"},
-                                           {"clear_thinking", "true"}})},
-      // No chat format here writes a message's name. lm-eval gives each message a type.
-      {Place::message, by_name({{"role content name reasoning_content reasoning cache_control"},
-                                {"type", R"("text" "message")"},
-                                {"tool_calls tools annotations", "[]"},
-                                {"prefix partial", "false"}})},
+      // lm-eval gives each message a type.
+      {Place::message,
+       by_name(
+           {{"role content name reasoning_content reasoning cache_control tool_calls tool_call_id"},
+            {"type", R"("text" "message")"},
+            {"tools annotations", "[]"},
+            {"prefix partial", "false"}})},
       {Place::content_part, by_name({{"type text cache_control"}})}};
   return lookups.at(place);
 }
