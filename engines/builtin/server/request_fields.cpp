@@ -23,8 +23,8 @@ constexpr Fields honoured_in_generation = {
     "model max_tokens max_completion_tokens min_tokens temperature top_k top_p min_p "
     "repetition_penalty seed n best_of stop stop_token_ids ignore_eos stream stream_options "
     "parallel_tool_calls presence_penalty frequency_penalty logit_bias logprobs prompt_logprobs "
-    "add_special_tokens "
-    "skip_special_tokens return_token_ids return_tokens_as_token_ids response_format"};
+    "add_special_tokens skip_special_tokens return_token_ids return_tokens_as_token_ids "
+    "response_format"};
 
 constexpr Fields honoured_in_chat = {
     "messages add_generation_prompt chat_template_kwargs reasoning_effort tools"};

@@ -79,9 +79,6 @@ std::optional<Json> json_in(std::string_view text) {
 
 ToolList::ToolList(const JsonField& tools) {
   for (const JsonField& tool : tools.items()) {
-    if (tool["type"].string_or("function") != "function") {
-      tool["type"].reject(R"(is not supported by this engine, except as "function")");
-    }
     const JsonField function = tool["function"];
     if (function["strict"].boolean_or(false)) {
       function["strict"].reject(

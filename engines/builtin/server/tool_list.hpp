@@ -17,7 +17,7 @@ class ToolList {
  public:
   ToolList() = default;
 
-  /// Throws an Error that names any part of the list which the engine would not honour.
+  /// Throws an Error that names a tool which needs constrained decoding.
   explicit ToolList(const JsonField& tools);
 
   [[nodiscard]] bool empty() const { return types_.empty(); }
