@@ -145,14 +145,16 @@ TEST_CASE("a call that lacks any one byte is still a call or else all content") 
 
 TEST_CASE("a malformed call stays in the content and spoils no other") {
   const std::string good = R"(<tool_call>{"name":"clock","arguments":{}}</tool_call>)";
+  const char* cut_json =
+      "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>f<｜tool▁sep｜>{"
+      "<｜tool▁call▁end｜><｜tool▁calls▁end｜>";
   for (const std::string bad :
        {R"(<tool_call>{"name":"clock"}</tool_call>)",
         R"(<tool_call>{"name":1,"arguments":{}}</tool_call>)",
         R"(<tool_call>{"name":"clock","arguments":[]}</tool_call>)", R"(<tool_call>{"name":"clo)",
         "Calls go in <tool_call> tags.", "<tool_call></tool_call>",
         "<tool_call><function=f><parameter=a>1\n<parameter=b>2</parameter></function></tool_call>",
-        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>f<｜tool▁sep｜>{<｜tool▁call▁end｜><"
-        "｜tool▁calls▁end｜>"}) {
+        cut_json}) {
     INFO(bad);
     CHECK(parse(all_syntaxes(), bad + good) == ReplyPiece{"", bad, {{"clock", "{}"}}});
   }

@@ -81,7 +81,8 @@ TEST_CASE("bench counts and times the tokens of reasoning and of calls") {
     const Finished run = run_to_end(
         {"infersweep", "bench", "--base-url", server.url(), "--model", "m", "--backend",
          "openai-chat", "--dataset-name", "custom", "--dataset-path",
-         folder.write("prompts.jsonl", question(fields + R"(,"max_tokens":)" + tokens)),
+         folder.write("prompts.jsonl",
+                      question(fmt::format(R"({},"max_tokens":{})", fields, tokens))),
          "--num-prompts", "1", "--result-dir", folder.path(), "--result-filename", "r.json"});
     INFO(run.errors);
     REQUIRE(run.code == 0);
