@@ -48,7 +48,7 @@ MOST_LAUNCHES = {
     Setup("mistral-7b-v0.3", "bf16"): (1, 1, 1),
     Setup("qwen2.5-7b", "bf16"): (1, 1, 1),
     Setup("qwen3.5-27b", "bf16"): (1, 1, 1),
-    Setup("gemma-3-27b", "bf16"): (1, 1, 1),
+    Setup("gemma-3-27b", "fp8"): (1, 1, 1),
     Setup("phi-3-mini-4k", "bf16"): (1, 1, 1),
 }
 

@@ -71,7 +71,8 @@ void check_tiers(const std::string& name, model::Options options, const fs::path
   const Served offloaded = served();
   CHECK((offloaded.outputs == plain.outputs));
   CHECK(offloaded.statistics.cached_host_tokens > 0);
-  CHECK(offloaded.statistics.preemptions > 0);
+  // Where every layer has a window, pages take no memory and so cannot run out.
+  CHECK((offloaded.statistics.preemptions > 0) == (limits.page_bytes > 0));
 }
 
 TEST_CASE("each family gives the same bits with a prefix cache and its host tier as without") {

@@ -48,6 +48,28 @@ TEST_CASE(
   }
 }
 
+TEST_CASE("ranks agree past an indexer's choice, also where they share a group of heads") {
+  for (const std::string name : {"tiny-deepseek-v4", "tiny-minimax-m3"}) {
+    // No choice of experts or tokens is close in this prompt.
+    const std::string request =
+        fmt::format(R"({{"model":"m","prompt":{},"max_tokens":0,"echo":true,"logprobs":0}})",
+                    expected(name + "-logits")["prompt"].text());
+    const auto scores_on = [&](const char* ranks) {
+      const EngineServer server(
+          fixture(name), joined({"--max-model-len", "288", "--threads", "1"}, topology(ranks)));
+      return server.json("/v1/completions", request)["choices"].at(0)["logprobs"]["token_logprobs"];
+    };
+    const JsonField alone = scores_on("1");
+    const JsonField divided = scores_on("4");
+    REQUIRE(alone.size() == 270);
+    for (std::size_t token = 1; token < alone.size(); ++token) {
+      INFO(name << " at " << token);
+      CHECK(divided.at(token).number(-99, 0) ==
+            Approx(alone.at(token).number(-99, 0)).margin(bf16_tolerance));
+    }
+  }
+}
+
 TEST_CASE("each weight format gives one rank's log-probabilities on two") {
   for (const char* name : quantised_families) {
     check_topologies(fixture(name), {topology("2"), topology("2", "2", true)});

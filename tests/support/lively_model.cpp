@@ -31,6 +31,8 @@ LivelyModel::LivelyModel(const std::string& fixture_name, int vocabulary)
     : checkpoint_(fixture_name), folder_(checkpoint_.save()) {
   std::string text = read_text(folder_ / "config.json");
   text = replace_all(text, R"("num_attention_heads": 3)", R"("num_attention_heads": 5)");
+  // Ranks that share a group round its parts, and that would upset too many close choices.
+  text = replace_all(text, R"("o_groups": 2)", R"("o_groups": 4)");
   text = replace_all(text, R"("tie_word_embeddings": true)", R"("tie_word_embeddings": false)");
   for (const char* usual : {R"("vocab_size": 411)", R"("vocab_size": 48)"}) {
     text = replace_all(text, usual, fmt::format(R"("vocab_size": {})", vocabulary));

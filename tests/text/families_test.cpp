@@ -3,7 +3,6 @@
 #include "support/catch.hpp"
 #include "support/engine_server.hpp"
 #include "support/fixtures.hpp"
-#include "text/chat_format.hpp"
 #include "text/tokenizer.hpp"
 
 namespace infersweep::testing::text_families_test {
@@ -41,21 +40,6 @@ TEST_CASE("the large families' tokenizer pipelines give the ids of the tokenizer
       CHECK(tokenizer->decode(ids) == family["decoded"].at(index).string());
     }
   }
-}
-
-TEST_CASE("only Harmony's final channel is the answer") {
-  using Part = text::HarmonyChannels::Part;
-  text::HarmonyChannels channels;
-  std::map<Part, std::string> parts;
-  for (const std::string_view token :
-       split("<|channel|> analysis <|message|> final ly <|end|> <|start|> assistant <|channel|> "
-             "fin al <|message|> 4 . <|return|>",
-             ' ')) {
-    parts[channels.take(token, token.starts_with("<|"))] += token;
-  }
-  CHECK(parts[Part::reasoning] == "finally");
-  CHECK(parts[Part::answer] == "4.");
-  CHECK(text::HarmonyChannels().take("headless", false) == Part::answer);
 }
 
 TEST_CASE("a Harmony reply has its reasoning apart, whole or streamed") {

@@ -16,6 +16,7 @@ struct TextFlags {
   std::string chat_template;  ///< It is Jinja source, which replaces the model's own template.
   /// "none" leaves out the checkpoint's sampling defaults.
   std::string generation_config = "auto";
+  server::ParserNames parsers;
 };
 
 struct ServeFlags {

@@ -60,7 +60,8 @@ bool is_of_vision_tower(std::string_view name) {
 TensorNames names_of(const Config& config, const weights::TensorSource* checkpoint) {
   TensorNames names = family_names(config.model_type);
   const auto has_prefix = [&](const std::string& prefix) {
-    return checkpoint != nullptr && checkpoint->has(prefix + "norm.weight");
+    return checkpoint != nullptr && (checkpoint->has(prefix + "norm.weight") ||
+                                     checkpoint->has(prefix + names.embedding + ".weight"));
   };
   if (has_prefix("language_model.model.")) {
     names.prefix = "language_model.model.";

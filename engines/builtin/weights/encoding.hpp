@@ -57,8 +57,9 @@ inline constexpr Encoding fp8_blocks_deepseek_v4{.name = "fp8 per block",
 
 inline constexpr Encoding mxfp8{.name = "mxfp8",
                                 .format = WeightFormat::fp8,
+                                .scales = "_scale_inv",
                                 .grid = ScaleGrid::mx,
-                                .other_scales = "_scale_inv"};
+                                .other_scales = "_scale"};
 
 inline constexpr Encoding nvfp4_modelopt{
     .name = "nvfp4", .format = WeightFormat::nvfp4, .global_scale = "_scale_2"};

@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
-namespace infersweep::text {
+namespace infersweep::server {
 
 /// Follows a gpt-oss reply token by token. Each of its messages has a header that names a channel,
 /// and only the channel "final" is the answer.
-class HarmonyChannels {
+class ChannelReader {
  public:
   enum class Part : std::uint8_t { markup, reasoning, answer };
 
@@ -20,4 +20,4 @@ class HarmonyChannels {
   std::string channel_;
 };
 
-}  // namespace infersweep::text
+}  // namespace infersweep::server

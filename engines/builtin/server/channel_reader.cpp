@@ -1,10 +1,10 @@
-#include "text/chat_format.hpp"
+#include "server/channel_reader.hpp"
 
 #include "core/strings.hpp"
 
-namespace infersweep::text {
+namespace infersweep::server {
 
-HarmonyChannels::Part HarmonyChannels::take(std::string_view token, bool is_special) {
+ChannelReader::Part ChannelReader::take(std::string_view token, bool is_special) {
   if (!is_special) {
     if (current_ == Part::markup) {
       channel_ += token;
@@ -20,4 +20,4 @@ HarmonyChannels::Part HarmonyChannels::take(std::string_view token, bool is_spec
   return Part::markup;
 }
 
-}  // namespace infersweep::text
+}  // namespace infersweep::server
