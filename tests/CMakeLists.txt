@@ -145,6 +145,7 @@ add_executable(infersweep-tests
   text/families_test.cpp
   text/hub_test.cpp
   text/jinja_test.cpp
+  text/tiktoken_test.cpp
   text/tokenizer_test.cpp
   traces/lanes_test.cpp
   traces/plans_test.cpp

@@ -1,6 +1,6 @@
 infersweep_component(text
   PUBLIC http jinja json
-  PRIVATE crypto platform PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+  PRIVATE crypto platform OpenSSL::Crypto PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 
 # The bundled chat templates become rows of a table, each with its file's name and text.
 file(GLOB templates CONFIGURE_DEPENDS chat_formats/*.jinja)

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <queue>
 #include <tuple>
+#include <unordered_map>
 
 #include "core/strings.hpp"
 #include "text/byte_level.hpp"
@@ -54,15 +55,40 @@ Bpe::Bpe(const JsonField& model, bool byte_level)
     unknown_ = id_in(model["vocab"], model["unk_token"].string());
   }
   if (prefers_whole_words_ || !byte_level) {
-    sorted_by_text_.resize(size());
-    std::iota(sorted_by_text_.begin(), sorted_by_text_.end(), 0);
-    std::ranges::sort(sorted_by_text_, {}, [&](Token token) { return text_of(token); });
+    index_texts();
   }
   if (!byte_level && model["byte_fallback"].boolean_or(false)) {
     for (std::size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
       byte_tokens_[byte] = find_token(fmt::format("<0x{:02X}>", byte));
     }
   }
+}
+
+Bpe::Bpe(const std::vector<std::string>& ranks)
+    : fuses_unknown_(false), byte_level_(true), prefers_whole_words_(true) {
+  store_texts(ranks);
+  index_texts();
+  for (std::size_t byte = 0; byte < byte_tokens_.size(); ++byte) {
+    byte_tokens_[byte] = find_token(std::string(1, static_cast<char>(byte)));
+  }
+  // A million or more halves are looked up, for which find_token is too slow.
+  std::unordered_map<std::string_view, Token> ids(ranks.size());
+  for (Token token = 0; token < size(); ++token) {
+    ids.emplace(text_of(token), token);
+  }
+  for (Token token = 0; token < size(); ++token) {
+    const std::string_view text = text_of(token);
+    for (std::size_t cut = 1; cut < text.size(); ++cut) {
+      const auto left = ids.find(text.substr(0, cut));
+      const auto right = left == ids.end() ? left : ids.find(text.substr(cut));
+      if (right != ids.end()) {
+        merges_.push_back(
+            {.left = left->second, .right = right->second, .rank = token, .result = token});
+      }
+    }
+  }
+  merges_.shrink_to_fit();
+  index_merges();
 }
 
 void Bpe::read_vocabulary(const JsonField& vocabulary) {
@@ -80,6 +106,10 @@ void Bpe::read_vocabulary(const JsonField& vocabulary) {
   if (texts.empty()) {
     vocabulary.reject("is empty");
   }
+  store_texts(texts);
+}
+
+void Bpe::store_texts(const std::vector<std::string>& texts) {
   text_starts_.reserve(texts.size() + 1);
   text_starts_.push_back(0);
   for (const std::string& text : texts) {
@@ -88,16 +118,28 @@ void Bpe::read_vocabulary(const JsonField& vocabulary) {
   texts_.shrink_to_fit();
 }
 
+void Bpe::index_texts() {
+  sorted_by_text_.resize(size());
+  std::iota(sorted_by_text_.begin(), sorted_by_text_.end(), 0);
+  std::ranges::sort(sorted_by_text_, {}, [&](Token token) { return text_of(token); });
+}
+
 void Bpe::read_merges(const JsonField& merges, const JsonField& vocabulary) {
   merges_.reserve(merges.size());
-  merge_starts_.resize(size() + 1);
   for (std::size_t rank = 0; rank < merges.size(); ++rank) {
     const auto [left, right] = merge_parts(merges.at(rank));
     merges_.push_back({.left = id_in(vocabulary, left),
                        .right = id_in(vocabulary, right),
                        .rank = static_cast<std::int32_t>(rank),
                        .result = id_in(vocabulary, left + right)});
-    ++merge_starts_[merges_.back().left + 1];
+  }
+  index_merges();
+}
+
+void Bpe::index_merges() {
+  merge_starts_.resize(size() + 1);
+  for (const Merge& merge : merges_) {
+    ++merge_starts_[merge.left + 1];
   }
   std::partial_sum(merge_starts_.begin(), merge_starts_.end(), merge_starts_.begin());
   // If a pair is listed twice, the later entry counts.

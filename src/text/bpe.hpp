@@ -8,11 +8,16 @@
 
 namespace infersweep::text {
 
-/// The "model" of a tokenizer.json: a vocabulary and merges, in flat arrays of a few megabytes.
+/// A vocabulary and its merges, in flat arrays of a few megabytes.
 class Bpe {
  public:
-  /// Merges start from bytes, or else from characters as in SentencePiece.
+  /// Reads the "model" of a tokenizer.json. Merges start from bytes, or else from characters as in
+  /// SentencePiece.
   Bpe(const JsonField& model, bool byte_level);
+
+  /// Takes the distinct tokens of a tiktoken file. Any two that make up a third are merged, and the
+  /// third's id is the merge's rank.
+  explicit Bpe(const std::vector<std::string>& ranks);
 
   [[nodiscard]] int size() const { return static_cast<int>(text_starts_.size()) - 1; }
 
@@ -34,6 +39,9 @@ class Bpe {
 
   void read_vocabulary(const JsonField& vocabulary);
   void read_merges(const JsonField& merges, const JsonField& vocabulary);
+  void store_texts(const std::vector<std::string>& texts);
+  void index_texts();
+  void index_merges();
   [[nodiscard]] std::string_view text_of(Token token) const;
   [[nodiscard]] Token find_token(std::string_view bytes) const;
   [[nodiscard]] const Merge* find_merge(Token left, Token right) const;

@@ -9,6 +9,7 @@
 #include "platform/files.hpp"
 #include "text/bundled_templates.hpp"
 #include "text/content_parts.hpp"
+#include "text/kimi_tools.hpp"
 #include "text/tokenizer_files.hpp"
 
 namespace infersweep::text {
@@ -122,7 +123,8 @@ struct ChatTemplate::Program {
   std::string name;
   jinja::Template parsed;
   bool takes_parts;
-  bool takes_tools;  ///< It is false only for a bundled template that would leave them out.
+  bool takes_tools;       ///< It is false only for a bundled template that would leave them out.
+  bool is_kimis = false;  ///< Kimi's tokenizer prepares the tools for its template.
 };
 
 ChatTemplate ChatTemplate::from_source(std::string source, const std::string& name,
@@ -155,8 +157,13 @@ std::optional<ChatTemplate> ChatTemplate::of_model(ModelSource& model) {
                ? std::nullopt
                : std::optional(bundled(format->name));
   }
-  const auto parse = [](const TemplateSource& source) {
-    return source.text.empty() ? nullptr : std::make_shared<Program>(source.text, source.name);
+  const auto parse = [&](const TemplateSource& source) -> std::shared_ptr<const Program> {
+    if (source.text.empty()) {
+      return nullptr;
+    }
+    auto program = std::make_shared<Program>(source.text, source.name);
+    program->is_kimis = has_kimi_tokenizer(model);
+    return program;
   };
   ChatTemplate made;
   made.default_ = parse(sources.ordinary);
@@ -184,7 +191,11 @@ std::string ChatTemplate::render(const ChatRequest& request) const {
   variables.emplace_back("documents", Value::none());
   variables.insert(variables.end(), request.variables.begin(), request.variables.end());
   variables.emplace_back("messages", Value::list(to_vector(request.messages, normalise_message)));
-  variables.emplace_back("tools", request.tools);
+  const Value tools = program.is_kimis ? with_sorted_keys(request.tools) : request.tools;
+  variables.emplace_back("tools", tools);
+  if (program.is_kimis && tools.is_true() && contains(program.source, "tools_ts_str")) {
+    variables.emplace_back("tools_ts_str", Value::string(declare_in_typescript(tools)));
+  }
   variables.emplace_back("add_generation_prompt", Value::boolean(request.add_generation_prompt));
   return program.parsed.render(variables, request.now ? *request.now : local_time());
 }

@@ -7,10 +7,24 @@
 #include <pcre2.h>
 
 #include "core/error.hpp"
+#include "core/strings.hpp"
 #include "core/utf8.hpp"
+#include "text/tokenizer.hpp"
 
 namespace infersweep::text {
 namespace {
+
+/// Kimi's pattern takes Han out of two classes with "&&", which PCRE2 lacks, so each becomes the
+/// complement of everything else. A lookahead would need stack for every letter of a word.
+std::string with_han_as_script(std::string_view pattern) {
+  std::string rewritten = replace_all(pattern, R"([\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]])",
+                                      R"([^\p{Ll}\p{N}\p{P}\p{S}\p{Z}\p{C}\p{Han}])");
+  rewritten = replace_all(rewritten, R"([\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]])",
+                          R"([^\p{Lu}\p{Lt}\p{N}\p{P}\p{S}\p{Z}\p{C}\p{Han}])");
+  // From version 10.40 on, a bare \p{Han} also matches the punctuation that is used with Han.
+  constexpr bool takes_extensions = PCRE2_MAJOR * 100 + PCRE2_MINOR >= 1040;
+  return replace_all(rewritten, R"(\p{Han})", takes_extensions ? R"(\p{sc=Han})" : R"(\p{Han})");
+}
 
 /// PCRE2's \s also matches U+180E, which Unicode no longer counts as white space.
 std::string with_unicode_white_space(std::string_view pattern) {
@@ -20,6 +34,10 @@ std::string with_unicode_white_space(std::string_view pattern) {
   for (std::size_t at = 0; at < pattern.size(); ++at) {
     const std::string_view item = pattern.substr(at, pattern[at] == '\\' ? 2 : 1);
     at += item.size() - 1;
+    if (in_class && item == "&" && pattern.substr(at).starts_with("&&")) {
+      fail<UnsupportedTokenizer>(
+          "the tokenizer's pattern has '&&' in a class, which is not supported");
+    }
     if (item == "\\s") {
       rewritten += in_class ? std::string(members) : fmt::format("[{}]", members);
     } else if (item == "\\S" && !in_class) {
@@ -50,7 +68,8 @@ struct Regex::Compiled {
 
 Regex::Regex(std::string_view source, Syntax syntax) {
   const bool literal = syntax == Syntax::literal;
-  const std::string pattern = literal ? std::string(source) : with_unicode_white_space(source);
+  const std::string pattern =
+      literal ? std::string(source) : with_unicode_white_space(with_han_as_script(source));
   // \C could end a match within a character, and the text is not checked again after a match.
   constexpr std::uint32_t pattern_options = PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C;
   const std::uint32_t options = PCRE2_UTF | (literal ? PCRE2_LITERAL : pattern_options);

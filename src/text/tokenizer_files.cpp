@@ -11,6 +11,7 @@
 #include "core/strings.hpp"
 #include "text/bpe_tokenizer.hpp"
 #include "text/pre_tokenizer.hpp"
+#include "text/tiktoken.hpp"
 
 namespace infersweep::text {
 namespace {
@@ -20,6 +21,10 @@ using Tokens = std::vector<DeclaredToken>;
 /// New tokens get their ids in this order, before any with a name of the model's own.
 constexpr std::array standard_names = {"bos_token", "eos_token", "unk_token", "sep_token",
                                        "pad_token", "cls_token", "mask_token"};
+
+constexpr std::array kimi_default_special_texts = {
+    "<|im_end|>",    "<|im_user|>",         "<|im_assistant|>",  "<|im_system|>",
+    "<|im_middle|>", "<|start_header_id|>", "<|end_header_id|>", "[EOT]"};
 
 /// One of the small files. A missing one reads as empty.
 struct SideFile {
@@ -192,7 +197,75 @@ JsonField steps_of(ModelSource& source, const JsonField& file) {
   return JsonField::parse(to_text({{"pre_tokenizer", metaspace}, {"decoder", metaspace}}), "");
 }
 
+std::string describe_other_class(ModelSource& source) {
+  const JsonField config = SideFile(source, "tokenizer_config.json").fields;
+  const JsonField map = config["auto_map"];
+  const JsonField named =
+      (map.is_object() ? map["AutoTokenizer"] : map).or_else(config["tokenizer_class"]);
+  return fmt::format(
+      "tiktoken.model is not supported, since tokenizer_config.json names {} and not "
+      "tokenization_kimi.TikTokenTokenizer",
+      named.present() ? printable(join(named.plain_items(), ", ")) : "no class");
+}
+
+ModelTokenizer load_kimi_tokenizer(ModelSource& source, const std::filesystem::path& path) {
+  if (!has_kimi_tokenizer(source)) {
+    throw UnsupportedTokenizer(describe_other_class(source));
+  }
+  const std::vector<std::string> ranks = read_tiktoken_ranks(path);
+  const Declarations declared(source);
+  // Only a token that is named is special, whatever its flag in added_tokens_decoder says.
+  auto special_texts =
+      to_set(declared.special, [](const auto& each) { return each.token.content; });
+  const JsonField config = SideFile(source, "tokenizer_config.json").fields;
+  if (!config["additional_special_tokens"].present() &&
+      !config["extra_special_tokens"].is_array()) {
+    special_texts.insert(kimi_default_special_texts.begin(), kimi_default_special_texts.end());
+  }
+  const int first = static_cast<int>(ranks.size());
+  Tokens tokens;
+  for (auto [id, added] : declared.numbered) {
+    if (id < first || id >= first + reserved_tiktoken_ids) {
+      fail("the added token '{}' has the id {}, but the ids that {} leaves for such are {} to {}",
+           printable(added.token.content), id, path.string(), first,
+           first + reserved_tiktoken_ids - 1);
+    }
+    added.token.id = id;
+    added.is_special = special_texts.contains(added.token.content);
+    added.is_matched = !declared.splits_special_tokens;
+    tokens.push_back(std::move(added));
+  }
+  const auto texts = to_set(tokens, [](const auto& each) { return each.token.content; });
+  for (const char* name : {"bos_token", "eos_token", "unk_token", "pad_token"}) {
+    if (config[name].present() && !texts.contains(content_of(config[name]))) {
+      config[name].reject("is not in added_tokens_decoder");
+    }
+  }
+  return {.tokenizer = make_kimi_tokenizer(ranks, tokens),
+          .listed_size = first + reserved_tiktoken_ids,
+          .end_tokens = find_declared_end_tokens(source)};
+}
+
 }  // namespace
+
+std::optional<std::filesystem::path> find_tokenizer_file(ModelSource& source) {
+  const auto path = source.find("tokenizer.json");
+  return !path && has_kimi_tokenizer(source) ? source.find("tiktoken.model") : path;
+}
+
+bool is_tiktoken_file(const std::filesystem::path& path) {
+  return path.filename() == "tiktoken.model";
+}
+
+ModelTokenizer load_tokenizer_file(ModelSource& source, const std::filesystem::path& path) {
+  return is_tiktoken_file(path) ? load_kimi_tokenizer(source, path)
+                                : load_model_tokenizer(source, JsonField::load(path));
+}
+
+bool has_kimi_tokenizer(ModelSource& source) {
+  const auto path = source.find("tokenizer_config.json");
+  return path && names_kimi_tokenizer(JsonField::load(*path));
+}
 
 ModelTokenizer load_model_tokenizer(ModelSource& source, const JsonField& file) {
   const Declarations declared(source);
@@ -237,7 +310,10 @@ jinja::Variables read_named_tokens(ModelSource& source) {
 }
 
 std::string describe_missing_tokenizer(ModelSource& source) {
-  for (const char* file : {"tiktoken.model", "tekken.json", "tokenizer.model"}) {
+  if (source.find("tiktoken.model")) {
+    return "has no tokenizer.json, and its " + describe_other_class(source);
+  }
+  for (const char* file : {"tekken.json", "tokenizer.model"}) {
     if (source.find(file)) {
       return fmt::format("has no tokenizer.json, and its {} is not supported", file);
     }

@@ -24,6 +24,7 @@ from samples import CONVERSATIONS, PASSAGE, TEXTS
 from sampling_fixtures import write_sampling_expectations
 from sentencepiece_fixtures import write_sentencepiece_expectations
 from template_fixtures import write_template_expectations
+from tiktoken_fixtures import write_tiktoken_fixture
 from tiny_families import FAMILIES
 from tiny_models import save_tiny_llama, save_tiny_qwen3
 from transformers.utils.chat_template_utils import render_jinja_template
@@ -146,6 +147,7 @@ def main() -> None:
     write_lengths()
     write_sentencepiece_expectations()
     write_template_expectations()
+    write_tiktoken_fixture()
     write_gsm8k_expectations()
 
 
