@@ -48,11 +48,12 @@ ModelText read_with(text::ModelSource& source, const std::optional<fs::path>& to
     return model;
   }
   try {
-    const JsonField file = JsonField::load(*tokenizer_file);
-    if (const JsonField pieces = file["model"]["vocab"]; model.vocabulary == 0) {
+    if (model.vocabulary == 0 && !text::is_tiktoken_file(*tokenizer_file)) {
+      const JsonField pieces = JsonField::load(*tokenizer_file)["model"]["vocab"];
       model.vocabulary = static_cast<int>(pieces.is_array() ? pieces.size() : pieces.keys().size());
     }
-    model.tokenizer = text::load_model_tokenizer(source, file).tokenizer;
+    model.tokenizer = text::load_tokenizer_file(source, *tokenizer_file).tokenizer;
+    model.vocabulary = model.vocabulary > 0 ? model.vocabulary : model.tokenizer->size();
     model.configured_start = read_configured_start(source, *model.tokenizer);
     model.chat_template = text::ChatTemplate::of_model(source);
     model.is_base_model = !model.chat_template;
@@ -87,7 +88,7 @@ std::vector<text::Token> ModelText::plain_tokens() const {
 }
 
 ModelText read_model_text(text::ModelSource& source) {
-  return read_with(source, source.find("tokenizer.json"));
+  return read_with(source, text::find_tokenizer_file(source));
 }
 
 ModelText read_model_text(const std::string& name, const text::DownloadProgress& progress) {

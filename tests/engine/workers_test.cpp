@@ -95,6 +95,20 @@ TEST_CASE("each family gives one server's log-probabilities through 1P1D and 2P1
   }
 }
 
+TEST_CASE("windows, compressed entries and an indexer's keys are handed over between topologies") {
+  for (const char* name : {"tiny-gemma3", "tiny-deepseek-v4", "tiny-minimax-m3", "tiny-glm-5.2"}) {
+    INFO(name);
+    const LivelyModel model(name);
+    // These prompts go round a ring of pages, and end within a run of tokens.
+    const auto answers = [](const EngineServer& server) {
+      return answers_of(server, {301, 1, 250, 190, 35, 215});
+    };
+    const std::vector<Output> alone = answers(EngineServer(model.folder(), limits));
+    CHECK((answers(Workers(model.folder(), {{}}, {{}}).route()) == alone));
+    check_alike(alone, answers(Workers(model.folder(), {two_ranks}, {{}}).route()));
+  }
+}
+
 TEST_CASE("a cache in FP8, or with a drafter's pages, is handed over") {
   const LivelyModel model("tiny-qwen3.5", 4);
   const LivelyModel draft("tiny-qwen3-moe", 4);

@@ -25,6 +25,7 @@ from sampling_fixtures import write_sampling_expectations
 from sentencepiece_fixtures import write_sentencepiece_expectations
 from steering_fixtures import write_steering_expectations
 from template_fixtures import write_template_expectations
+from tiktoken_fixtures import write_tiktoken_fixture
 from tiny_caller import save_tiny_caller
 from tiny_models import save_tiny_llama, save_tiny_qwen3
 from transformers.utils.chat_template_utils import render_jinja_template
@@ -149,6 +150,7 @@ def main() -> None:
     write_lengths()
     write_sentencepiece_expectations()
     write_template_expectations()
+    write_tiktoken_fixture()
     write_gsm8k_expectations()
 
 

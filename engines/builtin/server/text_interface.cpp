@@ -9,11 +9,11 @@ namespace {
 /// Throws UnsupportedTokenizer where the model is usable, but by token ids only.
 text::ModelTokenizer load_tokenizer(text::ModelSource& source, int vocabulary,
                                     bool synthetic_weights) {
-  const auto path = source.find("tokenizer.json");
+  const auto path = text::find_tokenizer_file(source);
   if (!path) {
     throw text::UnsupportedTokenizer("the model " + text::describe_missing_tokenizer(source));
   }
-  text::ModelTokenizer loaded = text::load_model_tokenizer(source, JsonField::load(*path));
+  text::ModelTokenizer loaded = text::load_tokenizer_file(source, *path);
   if (loaded.listed_size > vocabulary) {
     const std::string problem =
         fmt::format("{} has {} tokens, but config.json gives a vocab_size of only {}",
