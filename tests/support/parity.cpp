@@ -18,7 +18,7 @@ std::vector<const char*> all_families() {
 }
 
 int max_length_for(const std::string& name) {
-  return expected(name + "-logits")["prompt"].size() > 128 ? 288 : 128;
+  return expected(name + "-logits")["prompt"].size() > 128 ? 400 : 128;
 }
 
 double logit_error_at(const JsonField& point, const std::vector<float>& logits) {

@@ -131,7 +131,7 @@ std::uint64_t wanted_pages(const CacheLayout& layout, const Options& options,
          divide_up(capacity.reach(), capacity.page_tokens);
 }
 
-/// The sequences' states leave at least a quarter of `budget`, unless one sequence needs more.
+/// The sequences' states leave a quarter of `budget` for any pages, unless one sequence needs more.
 /// Snapshots past one for each sequence take up to a quarter of what is left.
 void size_state(const CacheLayout& layout, const Options& options, std::uint64_t budget,
                 Capacity& capacity) {
@@ -143,8 +143,10 @@ void size_state(const CacheLayout& layout, const Options& options, std::uint64_t
   const std::uint64_t sequence_bytes = (slots_each + snapshots_each) * layout.slot_bytes;
   const std::uint64_t spare_bytes = capacity.spare_window_pages() * layout.window_page_bytes;
   budget = less(budget, spare_bytes);
-  capacity.max_sequences = static_cast<int>(
-      std::clamp<std::uint64_t>(budget / 4 * 3 / sequence_bytes, 1, capacity.max_sequences));
+  const std::uint64_t room =
+      layout.page_bytes + options.companion.page_bytes > 0 ? budget / 4 * 3 : budget;
+  capacity.max_sequences =
+      static_cast<int>(std::clamp<std::uint64_t>(room / sequence_bytes, 1, capacity.max_sequences));
   if (capacity.caches_prefixes) {
     const std::uint64_t left =
         less(budget, capacity.max_sequences * sequence_bytes + options.kv_cache_bytes);

@@ -94,7 +94,7 @@ struct Capacity {
   int pages = 0;  ///< Each page spans all layers. There are enough for at least one sequence.
 
   /// A sequence's slot has a ring of this many pages for the layers with a window. It is 0 if they
-  /// use the ordinary pages, as they do where no sequence is longer than such a ring.
+  /// use the ordinary pages, as they do where no sequence is longer than two such rings.
   int window_pages = 0;
 
   int draft_tokens = 0;

@@ -14,12 +14,12 @@ namespace infersweep::model {
 using Projection = std::vector<kernels::Weight>;
 
 struct AttentionWeights {
-  Projection inputs;  ///< These make queries, keys, values, and any gates or indexer's key.
+  Projection inputs;  ///< These make queries, keys, values, and any gates, or an indexer's key and
+                      ///< queries.
   kernels::HeadNorms head_norms;
   const float* sinks = nullptr;
 
   // Only a layer that chooses blocks has these.
-  Projection index_queries;
   const float* index_query_norm = nullptr;
   kernels::TokenNorm index_norm;
 };

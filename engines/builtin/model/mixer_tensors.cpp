@@ -62,7 +62,10 @@ class MixerTensors : TensorLister {
                 all.rows({width + shape.kv_width() + own_kv.first, own_kv.count})};
     }
     if (kind.has_indexer) {
-      inputs.push_back(linear(prefix + "index_k_proj", config_.indexer.head_size, hidden_));
+      const IndexerConfig& indexer = config_.indexer;
+      inputs.push_back(linear(prefix + "index_k_proj", indexer.head_size, hidden_));
+      inputs.push_back(linear(prefix + "index_q_proj", indexer.heads * indexer.head_size, hidden_)
+                           .rows(shard_.kv_heads.times(indexer.head_size)));
     }
     if (shape.gated) {  // Each head's query rows are followed by its gate's.
       inputs.front() = queries.pick({own.count, 2 * own.first, size, 2 * size});
@@ -79,9 +82,6 @@ class MixerTensors : TensorLister {
     }
     if (kind.has_indexer) {
       const IndexerConfig& indexer = config_.indexer;
-      weights.index_queries = builder_.projection(
-          {linear(prefix + "index_q_proj", indexer.heads * indexer.head_size, hidden_)
-               .rows(shard_.kv_heads.times(indexer.head_size))});
       weights.index_query_norm = norm(prefix + "index_q_norm", indexer.head_size);
       weights.index_norm = token_norm(prefix + "index_k_norm", indexer.head_size);
     }

@@ -127,7 +127,8 @@ class MixerPass {
 
     const Heads<Bf16> queries = own.absorbed_queries.slice(0, rows);
     const Heads<Bf16> attended = own.attended.slice(0, rows);
-    make_queries(latent, weights.queries, buffers_.ones, rotation, queries);
+    make_queries(project(device_, latent, weights.queries, own.projected_queries).data,
+                 buffers_.ones, rotation, queries);
     device_.compressed_attention(batch_, queries, seen, config_.score_scale, attended);
     // The values were rotated too, so undoing the query's rotation leaves their distances to it.
     device_.turn_heads(attended, angles_, rotation, /*backwards=*/true);
@@ -172,11 +173,9 @@ class MixerPass {
     return {size - angles_.width, angles_.width, /*adjacent=*/true};
   }
 
-  /// Projects heads that need no padding, and then normalises and rotates each.
-  void make_queries(Rows<const Bf16> input, const Projection& projection, const float* norm,
-                    const kernels::Rotation& rotation, Heads<Bf16> queries) const {
-    const float* projected =
-        project(device_, input, projection, buffers_.latent.projected_queries).data;
+  /// Normalises and rotates each head. Neither the input nor the output has any padding.
+  void make_queries(const float* projected, const float* norm, const kernels::Rotation& rotation,
+                    Heads<Bf16> queries) const {
     const int heads = queries.rows * queries.count;
     device_.rms_norm({projected, heads, queries.size}, nullptr, norm, config_.norm_epsilon,
                      {queries.data, heads, queries.size});
@@ -242,7 +241,10 @@ class MixerPass {
     device_.store_tokens(batch_, heads_of(inputs, 1, shape.head_size), weights.index_norm, angles_,
                          rotation, keys);
     const Heads<Bf16> queries = buffers_.latent.index_queries.slice(0, batch_.rows);
-    make_queries(normed_, weights.index_queries, weights.index_query_norm, rotation, queries);
+    const Rows<float> packed{buffers_.latent.projected_queries, batch_.rows, queries.row_stride};
+    device_.move_rows({kernels::RowMove::Kind::copy, packed, packed.width,
+                       inputs.data + shape.head_size, inputs.width});
+    make_queries(packed.data, weights.index_query_norm, rotation, queries);
     const Rows<std::int32_t> selected = buffers_.latent.selected.first(batch_.rows * shape.heads);
     device_.select_blocks(batch_, queries, keys, config_.attention.blocks, selected);
     return selected;

@@ -17,7 +17,8 @@ int widest_projection(const Config& config) {
       latent.query_rank > 0 ? latent.query_rank : latent.heads * latent.query_size();
   return std::max(
       {attention.qkv_width() + (attention.gated ? attention.query_width() : 0) +
-           config.indexer.head_size,
+           (attention.blocks.tokens > 0 ? (config.indexer.heads + 1) * config.indexer.head_size
+                                        : 0),
        compressed.heads == 0 ? 0
                              : compressed.query_rank + 5 * compressed.head_size +
                                    4 * config.indexer.head_size + config.indexer.heads,

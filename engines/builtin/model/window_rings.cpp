@@ -13,7 +13,9 @@ int window_ring_pages(const Config& config, const Capacity& capacity) {
   const int slack = std::max({capacity.page_tokens, 32, capacity.draft_tokens});
   const int window = config.recent_tokens();
   const int pages = divide_up(window + slack, capacity.page_tokens) + 1;
-  return window > 0 && pages * capacity.page_tokens < capacity.max_length ? pages : 0;
+  // A ring is set aside in full, while pages are taken as they fill, and a sequence is on average
+  // about half as long as it may be.
+  return window > 0 && 2 * pages * capacity.page_tokens < capacity.max_length ? pages : 0;
 }
 
 void WindowRings::begin_step() {
