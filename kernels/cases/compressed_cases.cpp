@@ -139,6 +139,15 @@ std::vector<float> run_turn(Device& device, Rotation rotation, bool backwards) {
 
 }  // namespace
 
+void add_full_size_compressed_cases(std::vector<OpCase>& cases) {
+  for (const CompressedCase& scenario :
+       std::vector<CompressedCase>{{"sparse decode at 8k", 16, 512, 4, 128, {{8191, 1}}, 1024},
+                                   {"heavy prompt", 16, 512, 128, 128, {{1000, 300}}}}) {
+    cases.push_back({fmt::format("compressed_attention {}", scenario.name), attention_tolerance,
+                     [=](Device& device) { return CompressedRun(device, scenario).attention(); }});
+  }
+}
+
 void add_compressed_cases(std::vector<OpCase>& cases) {
   for (const bool backwards : {false, true}) {
     const Rotation rotation = backwards ? Rotation{6, 64, true} : Rotation{0, 22, false};

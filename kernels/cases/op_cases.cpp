@@ -24,6 +24,7 @@ std::vector<OpCase> full_size_cases() {
   std::vector<OpCase> cases;
   add_full_size_attention_cases(cases);
   add_full_size_latent_cases(cases);
+  add_full_size_compressed_cases(cases);
   add_full_size_delta_cases(cases);
   return cases;
 }

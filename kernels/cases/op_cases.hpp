@@ -44,6 +44,7 @@ void add_sample_cases(std::vector<OpCase>& cases);
 // These add the parts of full_size_cases().
 void add_full_size_attention_cases(std::vector<OpCase>& cases);
 void add_full_size_latent_cases(std::vector<OpCase>& cases);
+void add_full_size_compressed_cases(std::vector<OpCase>& cases);
 void add_full_size_delta_cases(std::vector<OpCase>& cases);
 
 /// Pages that are spread over this many bytes show an offset that was cut to 32 bits.

@@ -314,8 +314,9 @@ void select_blocks(const Batch& batch, Heads<const Bf16> queries, const TokenCac
     const Vector query = widen(queries.at(row, list % queries.count), queries.size);
     for (int position = 0; position <= last; ++position) {
       double& score = scores[position / choice.tokens];
-      score = std::max(score,
-                       dot(query.data(), Tokens(batch, row, keys).read(position, 0, queries.size)));
+      const double match =
+          dot(query.data(), Tokens(batch, row, keys).read(position, 0, queries.size));
+      score = std::max(score, match);
     }
     std::fill_n(scores.rbegin(), choice.local, unbounded);
     list_best(scores, {selected.row(list), selected.row(list + 1)});

@@ -108,8 +108,8 @@ MINIMAX_M3 = {
     ),
     "a block scores its last token": instead(
         ATTENTION,
-        "score = std::max(score, dot(query.data(), Tokens(batch, row, keys).read(position, 0, queries.size)))",
-        "score = dot(query.data(), Tokens(batch, row, keys).read(position, 0, queries.size))",
+        "std::max(score, match)",
+        "match",
     ),
     "the row's own block may be dropped": instead(ATTENTION, "choice.local", "0"),
     "only the routed experts are clamped": before(

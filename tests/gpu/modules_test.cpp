@@ -78,6 +78,18 @@ TEST_CASE("ranks on GPUs work together through NCCL and RCCL") {
   check_contains(too_few.errors, "rank 1 failed: cannot use the cuda device: GPU 1 is needed");
 }
 
+TEST_CASE("sums in bf16 reach result norms and hyper-connections, and tokens reach their routers") {
+  const Arguments two_gpus = joined(small, {"--tensor-parallel-size", "2", "--device", "cuda"});
+  const Machine machine{.architecture = "sm_90", .gpus = 2};
+  for (const auto& [name, flags] :
+       {std::pair("tiny-gemma3", Arguments{}), {"tiny-deepseek-v4", {"--enable-dp-attention"}}}) {
+    INFO(name);
+    const LivelyModel model(name, 4);
+    const EngineServer divided(model.folder(), joined(two_gpus, flags), machine.environment());
+    check_alike(short_answers(EngineServer(model.folder())), short_answers(divided), 0.05);
+  }
+}
+
 TEST_CASE("GPU ranks on two nodes hand a cache to one rank, and end when one of them dies") {
   const LivelyModel model("tiny-qwen3.5", 4);
   const Environment environment = Machine{"sm_90"}.environment();

@@ -25,7 +25,7 @@ E2M1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])
 def scale_tiles(
     matrix: torch.Tensor, height: int, width: int, largest: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Returns the scaled values, and the exponents' bytes. Each tile gets a magnitude of its own."""
+    """Returns the scaled values and the exponents. Each tile gets a magnitude of its own."""
     rows, columns = matrix.shape
     tiles = matrix.float().view(-1, min(height, rows), -(-columns // width), min(width, columns))
     generator = torch.Generator().manual_seed(rows + columns)

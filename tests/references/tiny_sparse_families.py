@@ -50,7 +50,7 @@ def save_deepseek_v32(folder: Path) -> None:
 
 
 def save_kimi_k25(folder: Path) -> None:
-    """Kimi-K2 beside a vision tower. The two ends of its YaRN ramp are the same, as in the real one."""
+    """Kimi-K2 beside a vision tower. Its YaRN ramp has equal ends, as the first Kimi-K2 has."""
     text = {
         **GROUPED,
         "vocab_size": SMALL_VOCABULARY,
@@ -156,7 +156,7 @@ def use_published_v4_keys(config: dict) -> None:
 
 
 def use_published_v4_names(folder: Path) -> None:
-    """transformers saves them with its own prefix, and turns only some of those outside the layers back."""
+    """transformers saves a prefix of its own, and turns only some of its names back."""
     outer = {"embed_tokens.weight": "embed.weight", "lm_head.weight": "head.weight"}
     tensors = {}
     for saved, tensor in load_file(folder / "model.safetensors").items():
