@@ -47,7 +47,7 @@ WORKLOAD = ["--input-len", "16", "--output-len", "24", "--repetitions", "3"]
 
 def cut(config: dict[str, Any]) -> dict[str, Any]:
     text_config = config.get("text_config", config)
-    smaller = {
+    smaller: dict[str, Any] = {
         key: cut(value) if isinstance(value, dict) else CUTS.get(key, value)
         for key, value in text_config.items()
     }

@@ -100,7 +100,9 @@ ALL_FAMILIES = {
         ROPE, 'index_with_turns("beta_slow", 1)', 'index_with_turns("beta_slow", 2)'
     ),
     "scaling starts from the extended context": instead(
-        ROPE, 'setting("original_max_position_embeddings")', ABSENT
+        ROPE,
+        'setting("original_max_position_embeddings").number_or(positions, 1, max_setting)',
+        "1.0 * positions",
     ),
 }
 

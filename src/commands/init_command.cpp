@@ -92,7 +92,21 @@ std::string in_quotes(const std::string& text) {
   return to_text(Json(text));
 }
 
-std::string starter_config(const InitFlags& flags, const Devices& devices) {
+/// Returns "" if the model can run in any. Throws if it cannot run at all.
+std::string only_precision_of(const std::string& model) {
+  const sweep::BuiltinSupport support = sweep::builtin_support_for(model, "");
+  if (!support.is_known) {
+    sweep::note_unchecked_model(model);
+  } else if (!support.problem.empty()) {
+    fail("the built-in engine cannot run {}: {}. The configs in {} show how to use other engines",
+         printable(model, 200), support.problem, (data_folder() / "configs/examples").string());
+  }
+  return support.precision;
+}
+
+std::string starter_config(const InitFlags& flags, const Devices& devices,
+                           const std::string& precision) {
+  const char* usual_precisions = devices.is_cpu() ? "[bf16, int8]" : "[bf16, fp8]";
   constexpr std::size_t longest_path = 4096;
   const std::string shipped = printable((data_folder() / "configs").string(), longest_path);
   return fmt::format(
@@ -114,7 +128,7 @@ starter:
       fmt::arg("shipped", shipped), fmt::arg("devices", describe(devices)),
       fmt::arg("model", in_quotes(model_for(flags, devices))),
       fmt::arg("weights", flags.synthetic ? "synthetic" : "real"),
-      fmt::arg("precision", devices.is_cpu() ? "[bf16, int8]" : "[bf16, fp8]"),
+      fmt::arg("precision", precision.empty() ? usual_precisions : precision),
       fmt::arg("runner", devices.runner), fmt::arg("workload", workload_for(devices)));
 }
 
@@ -126,14 +140,9 @@ int init(const InitFlags& flags) {
     fail("{} exists; name another file, or replace it with --force", flags.file.string());
   }
   check_writable(flags.file);
-  if (const std::string problem =
-          flags.model.empty() ? "" : sweep::why_builtin_refuses(flags.model, "");
-      !problem.empty()) {
-    fail("the built-in engine cannot run {}: {}. The configs in {} show how to use other engines",
-         printable(flags.model, 200), problem, (data_folder() / "configs/examples").string());
-  }
+  const std::string precision = flags.model.empty() ? "" : only_precision_of(flags.model);
   const Devices devices = best_devices(examine_machine());
-  write_file(flags.file, starter_config(flags, devices));
+  write_file(flags.file, starter_config(flags, devices, precision));
 
   if (const std::string driver = gpu_driver(); devices.is_cpu() && !driver.empty()) {
     print_diagnostic("warning: the driver {} is loaded, but no GPU is usable; {}\n", driver,

@@ -1,6 +1,7 @@
 #include "model_config/architecture.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
@@ -55,6 +56,20 @@ void note_foreign_settings(const JsonField& file, Architecture& config) {
   require_setting(config, file["is_causal"], "true");
 }
 
+/// Some families read these, and the others must not pass over them.
+void note_unread_settings(const JsonField& file, Architecture& config) {
+  if (file["swiglu_limit"].present() && std::isinf(config.glu.limit)) {
+    note_unsupported(config, file["swiglu_limit"], "is set, which this family does not support");
+  }
+  if (const kernels::Router& router = config.experts.router; router.experts > 0) {
+    require_setting(config, file["norm_topk_prob"], router.normalises ? "true" : "false");
+    if (static_cast<float>(file["routed_scaling_factor"].number_or(router.scale, 0, 1e6)) !=
+        router.scale) {
+      note_unsupported(config, file["routed_scaling_factor"], "is not 1, which is not supported");
+    }
+  }
+}
+
 }  // namespace
 
 int Architecture::recent_tokens() const {
@@ -99,6 +114,7 @@ Architecture read_architecture(const JsonField& file) {
       text["max_position_embeddings"].int32_or(family.default_context, 1, max_context);
 
   family.read(text, config);
+  note_unread_settings(text, config);
   if (config.ffn_size == 0 && !std::ranges::all_of(config.layers, &LayerKind::has_experts)) {
     config.ffn_size = text["intermediate_size"].int32(1, max_width);
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/strings.hpp"
 #include "model_config/parts.hpp"
 
 namespace infersweep::model {
@@ -136,6 +137,9 @@ void read_qwen3_moe(const JsonField& file, Architecture& config) {
 void read_qwen3_5(const JsonField& file, Architecture& config) {
   read_attention(file, config, {.head_size = 256}, {.rotated_share = 0.25, .may_be_partial = true});
   require_setting(config, file["attn_output_gate"], "true");
+  if (file["output_gate_type"].plain() != "swish") {
+    require_setting(config, file["output_gate_type"], "silu");
+  }
   config.attention.head_norms = true;
   config.attention.gated = true;
   config.norm_offset = 1;
@@ -180,6 +184,14 @@ void read_gpt_oss(const JsonField& file, Architecture& config) {
 /// own.
 void read_block_indexer(const JsonField& file, Architecture& config) {
   const JsonField sparse = file["sparse_attention_config"];
+  for (const std::string& key : sparse.keys()) {
+    if (!is_among(key, {"sparse_attention_freq", "sparse_block_size", "sparse_disable_index_value",
+                        "sparse_index_dim", "sparse_init_block", "sparse_local_block",
+                        "sparse_num_index_heads", "sparse_score_type", "sparse_topk_blocks",
+                        "use_sparse_attention"})) {
+      note_unsupported(config, sparse[key], "is not supported");
+    }
+  }
   require_setting(config, sparse["use_sparse_attention"], "true");
   require_setting(config, sparse["sparse_init_block"], "0");
   require_setting(config, sparse["sparse_score_type"], "max");
@@ -278,6 +290,7 @@ std::span<const Family> attention_families() {
       Family{"qwen3_5_moe", 32768, 1e-6, read_qwen3_5_moe},
       Family{"qwen3_5_moe_text", 32768, 1e-6, read_qwen3_5_moe},
       Family{"gpt_oss", 131072, 1e-5, read_gpt_oss},
+      Family{"minimax_m3", 524288, 1e-6, read_minimax_m3, "swigluoai"},
       Family{"minimax_m3_vl", 524288, 1e-6, read_minimax_m3, "swigluoai"},
       Family{"minimax_m3_vl_text", 524288, 1e-6, read_minimax_m3, "swigluoai"},
   };

@@ -1,8 +1,10 @@
 #include "planning/builtin_support.hpp"
 
+#include <map>
 #include <set>
 
 #include "core/error.hpp"
+#include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "json/json.hpp"
 #include "platform/machine.hpp"
@@ -11,7 +13,7 @@
 
 namespace infersweep::sweep {
 
-std::string why_builtin_refuses(const std::string& model, const std::string& revision) {
+BuiltinSupport builtin_support_for(const std::string& model, const std::string& revision) {
   constexpr double deadline_seconds = 20;
   std::vector<std::string> command = {program_folder() / "infersweep-engine", "inspect", "--format",
                                       "json", "--model=" + model};
@@ -21,22 +23,41 @@ std::string why_builtin_refuses(const std::string& model, const std::string& rev
   try {
     const JsonField report =
         JsonField::parse(output_of(command, deadline_seconds), "the engine's report");
-    return printable(report["problem"].plain(), 1000);
+    return {true, printable(report["problem"].plain(), 1000), report["precision"].plain()};
   } catch (const Error&) {
-    return "";
+    return {};
   }
 }
 
+void note_unchecked_model(const std::string& model) {
+  print_diagnostic(
+      "note: the config of {} cannot be had here, so it is not known whether the built-in engine "
+      "runs it\n",
+      printable(model, 200));
+}
+
 void warn_about_builtin_models(const std::vector<Job>& jobs) {
-  std::set<std::pair<std::string, std::string>> asked;
+  std::map<std::pair<std::string, std::string>, BuiltinSupport> models;
+  std::set<std::string> said;
   for (const Job& job : jobs) {
     const Setup& setup = job.setup;
-    if (setup.framework != builtin_framework ||
-        !asked.emplace(setup.model_path, setup.revision).second) {
+    if (setup.framework != builtin_framework) {
       continue;
     }
-    if (const std::string problem = why_builtin_refuses(setup.model_path, setup.revision);
-        !problem.empty()) {
+    const auto [model, is_new] = models.try_emplace({setup.model_path, setup.revision});
+    BuiltinSupport& support = model->second;
+    if (is_new) {
+      support = builtin_support_for(setup.model_path, setup.revision);
+    }
+    if (is_new && !support.is_known) {
+      note_unchecked_model(setup.model);
+    }
+    // "nvfp4" and "mxfp4" are kinds of "fp4".
+    const std::string problem = to_lower(setup.precision).ends_with(support.precision)
+                                    ? support.problem
+                                    : fmt::format("the checkpoint is {}, and cannot run as {}",
+                                                  support.precision, printable(setup.precision));
+    if (!problem.empty() && said.insert(setup.model_path + problem).second) {
       print_diagnostic("warning: {}: the built-in engine cannot run {}: {}\n",
                        printable(setup.config_key), printable(setup.model, 200), problem);
     }

@@ -59,6 +59,13 @@ TEST_CASE("init and validate name what the built-in engine cannot run") {
   REQUIRE(workspace.run({"infersweep", "init", "--model", "model"}).code == 0);
   CHECK_FALSE(contains(workspace.run({"infersweep", "validate", "sweep.yaml"}).errors, "cannot"));
 
+  const std::string sweep = read_text(workspace.folder / "sweep.yaml");
+  workspace.folder.write("wider.yaml", replace_all(sweep, "precision: fp8", "precision: bf16"));
+  check_contains(workspace.run({"infersweep", "validate", "wider.yaml"}).errors,
+                 "the checkpoint is fp8, and cannot run as bf16");
+  check_contains(workspace.run({"infersweep", "init", "absent.yaml", "--model", "./absent"}).errors,
+                 "it is not known whether the built-in engine runs it");
+
   const std::string config = read_text(model / "config.json");
   for (const auto& [before, after] :
        {std::pair("glm_moe_dsa", "kimi_k3"), {"default", "dynamic"}, {"fp8", "awq"}}) {

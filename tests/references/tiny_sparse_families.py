@@ -249,7 +249,23 @@ def save_minimax_m3(folder: Path) -> None:
     edit_config(folder, use_published_m3_keys)
 
 
+def save_deepseek_v4_as_it_comes(folder: Path) -> None:
+    """With the keys and tensor names that transformers writes."""
+    layers = {"layer_types": ["compressed_sparse_attention"], "mlp_layer_types": ["hash_moe"]}
+    save(make_deepseek_v4(vocab_size=SMALL_VOCABULARY, num_hidden_layers=1, **layers), folder)
+
+
+def save_minimax_m3_text(folder: Path) -> None:
+    """The text model alone, which transformers saves under names of its own."""
+    whole = make_minimax_m3(vocab_size=SMALL_VOCABULARY, index_topk_blocks=1)
+    model = transformers.MiniMaxM3VLForCausalLM(whole.config.text_config)
+    model.model, model.lm_head = whole.model.language_model, whole.lm_head
+    save(model, folder)
+
+
 SPARSE_FAMILIES = {
+    "deepseek-v4-saved": save_deepseek_v4_as_it_comes,
+    "minimax-m3-text": save_minimax_m3_text,
     "tiny-deepseek-v3.2": save_deepseek_v32,
     "kimi-k2.5": save_kimi_k25,
     "tiny-glm-5.2": save_glm_5_2,

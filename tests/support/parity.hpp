@@ -24,8 +24,9 @@ inline constexpr std::array dense_families = {"tiny-qwen2", "tiny-mistral", "tin
                                               "tiny-gemma3", "qwen3.5-dense"};
 
 /// These have other layouts or settings of the families above.
-inline constexpr std::array family_variants = {"qwen3.5-text", "deepseek-options", "gemma3-text",
-                                               "phi3-long", "kimi-k2.5"};
+inline constexpr std::array family_variants = {
+    "qwen3.5-text", "deepseek-options",  "gemma3-text",    "phi3-long",
+    "kimi-k2.5",    "deepseek-v4-saved", "minimax-m3-text"};
 
 /// Returns the dense families and those with experts.
 std::vector<const char*> all_families();

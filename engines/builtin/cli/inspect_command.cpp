@@ -3,6 +3,7 @@
 #include "core/error.hpp"
 #include "engine_cli/commands.hpp"
 #include "engine_cli/model_setup.hpp"
+#include "model/capacity.hpp"
 #include "model/tensor_table.hpp"
 #include "reference/reference_device.hpp"
 
@@ -21,6 +22,9 @@ int run_inspect(const ModelFlags& flags, const std::string& format) {
         model::make_tensor_table(config, {}, *kernels::reference::make_device(), sizer);
     report = {
         {"runs", true}, {"model_type", config.model_type}, {"parameters", table.parameters()}};
+    if (config.quantization.is_declared()) {
+      report["precision"] = model::precision_name(model::main_format(table.formats()));
+    }
   } catch (const Error& error) {
     if (format != "json") {
       throw;
@@ -30,8 +34,10 @@ int run_inspect(const ModelFlags& flags, const std::string& format) {
   if (format == "json") {
     fmt::print("{}\n", to_text(report));
   } else {
-    fmt::print("The engine runs this {} model of {} parameters.\n",
-               report["model_type"].get<std::string>(), report["parameters"].dump());
+    fmt::print(
+        "The engine runs this {} model of {} parameters{}.\n",
+        report["model_type"].get<std::string>(), report["parameters"].dump(),
+        report.contains("precision") ? ", only in " + report["precision"].get<std::string>() : "");
   }
   return 0;
 }

@@ -21,14 +21,6 @@ using kernels::WeightFormat;
 /// A prefix cache also holds the conversations that are between turns, and the sub-agents of each.
 constexpr std::uint64_t cached_sequences_each = 8;
 
-/// A checkpoint that mixes formats goes by the quantised one with the most weights.
-WeightFormat main_format(const std::map<WeightFormat, std::uint64_t>& formats) {
-  return std::ranges::max_element(
-             formats, {},
-             [](const auto& entry) { return is_coded(entry.first) ? entry.second : 0; })
-      ->first;
-}
-
 void note_coded_matrices(const TensorTable& table, const kernels::DeviceInfo& device,
                          Capacity& capacity) {
   for (const MatrixEntry& entry : table.matrices) {
@@ -200,6 +192,13 @@ void size_pages(const CacheLayout& layout, const Options& options, std::uint64_t
 
 std::string precision_name(WeightFormat format) {
   return is_fp4(format) ? "fp4" : name_of(format);
+}
+
+WeightFormat main_format(const std::map<WeightFormat, std::uint64_t>& formats) {
+  return std::ranges::max_element(
+             formats, {},
+             [](const auto& entry) { return is_coded(entry.first) ? entry.second : 0; })
+      ->first;
 }
 
 Capacity plan_capacity(const Config& config, const Options& options, const kernels::Device& device,

@@ -142,6 +142,9 @@ struct Capacity {
 /// Returns "bf16", "int8", "fp8" or "fp4".
 std::string precision_name(kernels::WeightFormat format);
 
+/// A checkpoint that mixes formats goes by the quantised one with the most weights.
+kernels::WeightFormat main_format(const std::map<kernels::WeightFormat, std::uint64_t>& formats);
+
 /// Needs only the config, so a model that cannot fit is refused before its weights are fetched.
 Capacity plan_capacity(const Config& config, const Options& options, const kernels::Device& device,
                        std::uint64_t available_bytes);

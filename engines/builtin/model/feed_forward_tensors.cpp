@@ -31,7 +31,7 @@ class FeedForwardTensors : TensorLister {
     const bool biased = config_.ffn_bias;
     std::vector<Module> gate_up = {linear(prefix + names.gate, width, hidden_, biased).rows(own),
                                    linear(prefix + names.up, width, hidden_, biased).rows(own)};
-    if (names_.fuses_projections) {
+    if (names_.fuses_gate_up) {
       const Module both = linear(prefix + "gate_up_proj", 2 * width, hidden_, biased);
       gate_up = {both.rows(own), both.rows({width + own.first, own.count})};
     }

@@ -56,15 +56,17 @@ class MixerTensors : TensorLister {
         queries.rows(own),
         linear(prefix + "k_proj", shape.kv_width(), hidden_, biased).rows(own_kv),
         linear(prefix + "v_proj", shape.kv_width(), hidden_, biased).rows(own_kv)};
-    if (names_.fuses_projections) {
+    if (names_.fuses_qkv) {
       const Module all = linear(prefix + "qkv_proj", shape.qkv_width(), hidden_, biased);
       inputs = {all.rows(own), all.rows({width + own_kv.first, own_kv.count}),
                 all.rows({width + shape.kv_width() + own_kv.first, own_kv.count})};
     }
     if (kind.has_indexer) {
       const IndexerConfig& indexer = config_.indexer;
-      inputs.push_back(linear(prefix + "index_k_proj", indexer.head_size, hidden_));
-      inputs.push_back(linear(prefix + "index_q_proj", indexer.heads * indexer.head_size, hidden_)
+      inputs.push_back(
+          linear(prefix + names_.block_indexer + "k_proj", indexer.head_size, hidden_));
+      inputs.push_back(linear(prefix + names_.block_indexer + "q_proj",
+                              indexer.heads * indexer.head_size, hidden_)
                            .rows(shard_.kv_heads.times(indexer.head_size)));
     }
     if (shape.gated) {  // Each head's query rows are followed by its gate's.
@@ -82,8 +84,8 @@ class MixerTensors : TensorLister {
     }
     if (kind.has_indexer) {
       const IndexerConfig& indexer = config_.indexer;
-      weights.index_query_norm = norm(prefix + "index_q_norm", indexer.head_size);
-      weights.index_norm = token_norm(prefix + "index_k_norm", indexer.head_size);
+      weights.index_query_norm = norm(prefix + names_.block_indexer + "q_norm", indexer.head_size);
+      weights.index_norm = token_norm(prefix + names_.block_indexer + "k_norm", indexer.head_size);
     }
     return weights;
   }
@@ -153,7 +155,7 @@ class MixerTensors : TensorLister {
         .queries =
             builder_.projection({linear(prefix + "wq_b", shape.query_width(), shape.query_rank)
                                      .rows(shard_.query_heads.times(size))}),
-        .token_norm = token_norm(prefix + "kv_norm", size),
+        .token_norm = token_norm(prefix + names_.token_norm, size),
         .sinks = builder_.vector(prefix + "attn_sink", shape.heads, shard_.query_heads),
         .group_outputs = group_outputs(prefix + "wo_a")};
     if (kind.compression > 0) {

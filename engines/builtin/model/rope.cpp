@@ -83,11 +83,6 @@ void scale_longrope(Rope& rope, const JsonField& settings, double original_conte
     }
     return frequencies;
   };
-  for (const char* key : {"short_mscale", "long_mscale"}) {
-    if (settings[key].present()) {
-      settings[key].reject("is set, which is not supported");
-    }
-  }
   rope.long_frequencies = divided(settings["long_factor"]);
   rope.frequencies = divided(settings["short_factor"]);
   rope.short_context = static_cast<int>(std::min(original_context, rope.context));
@@ -99,6 +94,30 @@ void scale_longrope(Rope& rope, const JsonField& settings, double original_conte
       static_cast<float>(settings["attention_factor"].number_or(usual, 0, max_setting));
 }
 
+/// Everything in this object changes the rotation, so a key that we do not know cannot be harmless.
+void refuse_unknown_keys(const JsonField& settings) {
+  for (const std::string& key : settings.keys()) {
+    const bool is_read =
+        is_among(key, {"attention_factor", "beta_fast", "beta_slow", "factor", "high_freq_factor",
+                       "long_factor", "low_freq_factor", "mscale", "mscale_all_dim",
+                       "original_max_position_embeddings", "partial_rotary_factor", "rope_theta",
+                       "rope_type", "short_factor", "truncate", "type"});
+    // The first two concern only images, and the last only dynamic scaling.
+    const bool is_idle = is_among(key, {"mrope_interleaved", "mrope_section", "finetuned"});
+    if (!is_read && !is_idle && settings[key].present()) {
+      settings[key].reject("is not supported");
+    }
+  }
+}
+
+/// Where a config has two such values, transformers takes the outer one and vLLM the inner.
+void refuse_two_contexts(const JsonField& file, double original_context) {
+  const JsonField outer = file["original_max_position_embeddings"];
+  if (outer.number_or(original_context, 1, max_setting) != original_context) {
+    outer.reject(fmt::format("differs from the {} among the settings of RoPE", original_context));
+  }
+}
+
 }  // namespace
 
 Rope read_rope(const JsonField& file, int head_size, int positions, const RopeDefaults& defaults) {
@@ -107,6 +126,7 @@ Rope read_rope(const JsonField& file, int head_size, int positions, const RopeDe
   const JsonField own = defaults.part != nullptr ? all[defaults.part] : all;
   const JsonField settings =
       (defaults.is_scaled ? file["rope_scaling"].or_else(own).or_else(all) : own).or_else(usual);
+  refuse_unknown_keys(settings);
   const auto setting = [&](const char* key) {
     return settings[key].or_else(own[key]).or_else(file[key]);
   };
@@ -135,10 +155,12 @@ Rope read_rope(const JsonField& file, int head_size, int positions, const RopeDe
       setting("original_max_position_embeddings").number_or(positions, 1, max_setting);
   const JsonField type_field = settings["rope_type"].or_else(settings["type"]);
   const std::string type = type_field.string_or("default");
+  if (type != "default" && type != "linear") {
+    refuse_two_contexts(file, original_context);
+  }
   if (defaults.is_longrope && is_among(type, {"longrope", "su", "yarn"})) {
-    constexpr const char* key = "original_max_position_embeddings";
     scale_longrope(rope, settings,
-                   file[key].or_else(settings[key]).number_or(4096, 2, max_setting));
+                   setting("original_max_position_embeddings").number_or(4096, 2, max_setting));
   } else if (type == "linear") {
     for (float& frequency : rope.frequencies) {
       slow_down(frequency, read_factor(settings), 1);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
+
+#include <fmt/core.h>
 
 #include "core/strings.hpp"
 
@@ -12,7 +15,7 @@ constexpr GluNames numbered_projections = {"w1", "w3", "w2"};
 
 TensorNames family_names(std::string_view type) {
   if (type == "phi3") {
-    return {.fuses_projections = true};
+    return {.fuses_qkv = true, .fuses_gate_up = true};
   }
   if (type.starts_with("gemma3")) {
     return {.ffn_norm = "pre_feedforward_layernorm",
@@ -37,6 +40,27 @@ TensorNames family_names(std::string_view type) {
             .shared_expert = numbered_projections};
   }
   return {};
+}
+
+/// transformers renames tensors as it loads them, and does not turn them all back when it saves.
+void follow_saved_names(const Config& config, const weights::TensorSource& checkpoint,
+                        TensorNames& names) {
+  const auto any_layer_has = [&](const char* name) {
+    return std::ranges::any_of(std::views::iota(0, config.main_layers()), [&](int layer) {
+      return checkpoint.has(fmt::format("{}layers.{}.{}", names.prefix, layer, name));
+    });
+  };
+  if (config.model_type == "deepseek_v4" && any_layer_has("attn.norm.weight")) {
+    names.embedding = "embed_tokens";
+    names.final_streams = "hc_head.hc";
+    names.token_norm = "norm";
+  } else if (names.experts_block == std::string_view("block_sparse_moe.") &&
+             (any_layer_has("mlp.gate.weight") || any_layer_has("mlp.gate_up_proj.weight"))) {
+    names = {.prefix = names.prefix,
+             .head = names.head,
+             .fuses_gate_up = true,
+             .block_indexer = "indexer."};
+  }
 }
 
 /// The layers after the last are heads that predict further tokens.
@@ -71,6 +95,9 @@ TensorNames names_of(const Config& config, const weights::TensorSource* checkpoi
     names.prefix = "model.language_model.";
   } else if (has_prefix("model.")) {
     names.prefix = "model.";
+  }
+  if (checkpoint != nullptr) {
+    follow_saved_names(config, *checkpoint, names);
   }
   return names;
 }

@@ -19,6 +19,7 @@ struct TensorNames {
   std::string prefix = "model.";
   std::string embedding = "embed_tokens";  ///< It follows `prefix`.
   std::string head = "lm_head";
+  std::string final_streams = "hc_head";  ///< It follows `prefix`.
 
   const char* attention = "self_attn.";
   const char* mixer_norm = "input_layernorm";
@@ -26,8 +27,12 @@ struct TensorNames {
   const char* mixer_result_norm = nullptr;
   const char* ffn_result_norm = nullptr;
 
-  /// One tensor holds queries, keys and values, and another the gate and up projections.
-  bool fuses_projections = false;
+  bool fuses_qkv = false;      ///< One tensor holds queries, keys and values.
+  bool fuses_gate_up = false;  ///< One holds a dense part's gate and up projections.
+
+  // These follow `attention`, in DeepSeek-V4 and in MiniMax-M3.
+  const char* token_norm = "kv_norm";
+  std::string block_indexer = "index_";
 
   const char* experts_block = "mlp.";
   const char* choice_bias = "gate.e_score_correction_bias";  ///< It follows `experts_block`.
@@ -35,8 +40,8 @@ struct TensorNames {
   GluNames shared_expert;
 };
 
-/// The text model of a multimodal checkpoint lies under one of several prefixes, which `checkpoint`
-/// decides if it is not null.
+/// If `checkpoint` is not null, it decides between the published names and those that transformers
+/// saves, and between the prefixes that a text model may lie under.
 TensorNames names_of(const Config& config, const weights::TensorSource* checkpoint);
 
 /// Returns whether a checkpoint may hold this tensor although the table does not list it.

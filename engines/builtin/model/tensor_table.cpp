@@ -52,7 +52,8 @@ class ModelTensors : TensorLister {
       weights.layers.push_back(
           layer(fmt::format("{}layers.{}.", prefix, index), config_.layers[index]));
     }
-    weights.final_streams = stream_weights(prefix + "hc_head", config_.streams.count, /*scales=*/1);
+    weights.final_streams =
+        stream_weights(prefix + names_.final_streams, config_.streams.count, /*scales=*/1);
     weights.final_norm = norm(prefix + "norm", hidden_);
     const Module head =
         tied ? embedding : builder_.module(names_.head, config_.vocabulary, hidden_, head_format);
