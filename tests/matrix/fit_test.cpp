@@ -33,7 +33,12 @@ TEST_CASE("the model shapes have their published sizes") {
   }
   CHECK(catalogue.model_of({.model = "deepseek-ai/DeepSeek-R1-0528-Qwen3-8B", .model_path = "x"}) ==
         nullptr);
-  CHECK(catalogue.model_of({.model = "zai-org/GLM-5.2", .model_path = "x"}) == nullptr);
+  CHECK(catalogue.model_of({.model = "zai-org/GLM-5.9", .model_path = "x"}) == nullptr);
+  // GLM-5.2's layers share indexers, so it caches less than GLM-5.1.
+  const fit::KnownModel* later =
+      catalogue.model_of({.model = "zai-org/GLM-5.2", .model_path = "x"});
+  REQUIRE(later != nullptr);
+  CHECK(later->shape.cached_per_token < 44'928 + 9'984);
 }
 
 TEST_CASE("a shape's absent keys have the defaults of transformers") {
