@@ -128,7 +128,7 @@ starter:
       fmt::arg("shipped", shipped), fmt::arg("devices", describe(devices)),
       fmt::arg("model", in_quotes(model_for(flags, devices))),
       fmt::arg("weights", flags.synthetic ? "synthetic" : "real"),
-      fmt::arg("precision", precision.empty() ? usual_precisions : precision),
+      fmt::arg("precision", precision.empty() ? usual_precisions : "[" + precision + "]"),
       fmt::arg("runner", devices.runner), fmt::arg("workload", workload_for(devices)));
 }
 

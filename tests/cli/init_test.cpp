@@ -60,7 +60,7 @@ TEST_CASE("init and validate name what the built-in engine cannot run") {
   CHECK_FALSE(contains(workspace.run({"infersweep", "validate", "sweep.yaml"}).errors, "cannot"));
 
   const std::string sweep = read_text(workspace.folder / "sweep.yaml");
-  workspace.folder.write("wider.yaml", replace_all(sweep, "precision: fp8", "precision: bf16"));
+  workspace.folder.write("wider.yaml", replace_all(sweep, "[fp8]", "[bf16]"));
   check_contains(workspace.run({"infersweep", "validate", "wider.yaml"}).errors,
                  "the checkpoint is fp8, and cannot run as bf16");
   check_contains(workspace.run({"infersweep", "init", "absent.yaml", "--model", "./absent"}).errors,
