@@ -47,11 +47,15 @@ TEST_CASE("an FP8 cache is smaller and stays near the logits of transformers") {
       const LoadedModel loaded(folder, kernels::cpu::make_device(1), with_cache(format));
       return static_cast<double>(loaded.model->capacity().kv_cache_bytes);
     };
-    // An indexer's keys stay in bf16.
+    // An indexer's keys stay in bf16, and so do a compressor's inputs. In a page of 32 tokens,
+    // DeepSeek-V4 has three layers' windows and nine compressed entries, each of 64 values.
+    constexpr double narrowed = (3 * 32 + 9) * 64;
+    constexpr double kept = 32 * (128 + 256 + 128) + 8 * 32;
+    constexpr double compressed_share = (narrowed / 2 + kept) / (narrowed + kept);
     const std::map<std::string, double> indexed = {{"tiny-glm", 2.0 / 3},
                                                    {"tiny-deepseek-v3.2", 2.0 / 3},
                                                    {"tiny-glm-5.2", 3.0 / 5},
-                                                   {"tiny-deepseek-v4", 17.0 / 26},
+                                                   {"tiny-deepseek-v4", compressed_share},
                                                    {"tiny-minimax-m3", 5.0 / 9}};
     const double share = indexed.contains(name) ? indexed.at(name) : 0.5;
     CHECK(cache_bytes(CacheFormat::fp8) == Approx(share * cache_bytes(CacheFormat::bf16)));
