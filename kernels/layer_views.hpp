@@ -105,7 +105,7 @@ struct RecentTokens {
 /// What a query sees in compressed attention. Every key is its own value.
 struct CompressedContext {
   TokenCache entries;
-  /// Unless it is null, a row that has more entries behind it than its width sees only these.
+  /// A row with more entries behind it than this choice holds sees only these. This may be null.
   Rows<const std::int32_t> selected;
   RecentTokens recent;           ///< Its width, format and scale are those of the entries.
   int window = 0;                ///< A query sees this many recent tokens, its own included.

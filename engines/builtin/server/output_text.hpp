@@ -15,7 +15,7 @@ class OutputText {
   explicit OutputText(std::span<const std::string> stop_strings) : stop_strings_(stop_strings) {}
 
   /// Takes a token's bytes and returns the text that they release. The last token releases all.
-  /// Unless it `may_stop`, a stop string that ends within these bytes is ordinary text.
+  /// If `may_stop` is false, a stop string that ends within these bytes is ordinary text.
   std::string push(std::string_view bytes, bool is_last, bool may_stop = true);
 
   /// Returns whether a stop string has appeared. The text ended just before it.
