@@ -124,21 +124,20 @@ class LatentAttention {
       start_fetch(look_up(split_));
     }
     load_queries();
-    // Each token is looked up a turn before its fetch, which would otherwise wait for the tables.
-    constexpr int lead = fetches_ahead ? 1 : 0;
-    const Stored* next = look_up(split_ + lead * splits);
+    // A fetch ahead would wait for the tables, so its token is looked up one more turn ahead.
+    const Stored* next = fetches_ahead ? look_up(split_ + splits) : nullptr;
     GPU_NO_UNROLL
     for (int turn = split_; turn < seen.turns(); turn += splits) {
       if (fetches_ahead) {
         finish_fetch();
       } else {
-        fetch(next);
+        fetch(look_up(turn));
       }
       barrier();
       if (fetches_ahead) {
         start_fetch(next);
+        next = look_up(turn + 2 * splits);
       }
-      next = look_up(turn + (lead + 1) * splits);
       scheduling_fence();
       share_scores();
       barrier();
@@ -155,7 +154,7 @@ class LatentAttention {
   static constexpr int warp_features = max_latent_size / quarters;
   static constexpr int score_pieces = 2 * tile::rows * tile::span / piece_floats;  ///< In a lane.
 
-  /// WMMA's operands are four times as large, and leave no registers for a turn's tokens.
+  /// WMMA's operands are four times as large, and leave no registers for the next turn's tokens.
   static constexpr bool fetches_ahead = tile::flavour != Tiles::wmma;
 
   static constexpr int token_threads = tile_block_warps * lanes / slab_depth;
