@@ -1,13 +1,13 @@
 #include "model_config/architecture.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/error.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "model_config/families.hpp"
 #include "model_config/parts.hpp"
+#include "model_config/unread_settings.hpp"
 #include "text/tokenizer.hpp"
 
 namespace infersweep::model {
@@ -35,41 +35,6 @@ void read_activation(const JsonField& field, const Family& family, Architecture&
   }
 }
 
-/// Relatives of our families use these under the same model_type, or in code of their own. No
-/// family here has the arithmetic that they ask for.
-void note_foreign_settings(const JsonField& file, Architecture& config) {
-  for (const char* key :
-       {"alibi", "attention_chunk_size", "attention_multiplier", "attn_logit_softcapping",
-        "clip_qkv", "dual_chunk_attention_config", "final_logit_softcapping", "llama_4_scaling",
-        "no_rope_layers", "per_layer_config", "qk_layernorm", "scale_depth",
-        "use_bidirectional_attention"}) {
-    if (file[key].present() && !is_among(file[key].text(), {"false", "0", "0.0", "[]", "{}"})) {
-      note_unsupported(config, file[key], "is set, which is not supported");
-    }
-  }
-  for (const char* key : {"embedding_multiplier", "logit_scale", "logits_scaling",
-                          "residual_multiplier", "scale_emb"}) {
-    if (file[key].number_or(1, -1e30, 1e30) != 1) {
-      note_unsupported(config, file[key], "is not 1, which is not supported");
-    }
-  }
-  require_setting(config, file["is_causal"], "true");
-}
-
-/// Some families read these, and the others must not pass over them.
-void note_unread_settings(const JsonField& file, Architecture& config) {
-  if (file["swiglu_limit"].present() && std::isinf(config.glu.limit)) {
-    note_unsupported(config, file["swiglu_limit"], "is set, which this family does not support");
-  }
-  if (const kernels::Router& router = config.experts.router; router.experts > 0) {
-    require_setting(config, file["norm_topk_prob"], router.normalises ? "true" : "false");
-    if (static_cast<float>(file["routed_scaling_factor"].number_or(router.scale, 0, 1e6)) !=
-        router.scale) {
-      note_unsupported(config, file["routed_scaling_factor"], "is not 1, which is not supported");
-    }
-  }
-}
-
 }  // namespace
 
 int Architecture::recent_tokens() const {
@@ -88,11 +53,10 @@ JsonField text_config_of(const JsonField& file) {
 
 Architecture read_architecture(const JsonField& file) {
   const Family& family = find_family(file["model_type"]);
-  const JsonField text = text_config_of(file);
+  Settings text(text_config_of(file));
 
   Architecture config;
   read_activation(text["hidden_activation"].or_else(text["hidden_act"]), family, config);
-  note_foreign_settings(text, config);
   config.model_type = family.model_type;
   config.is_multimodal = file["text_config"].present();
   config.layers.resize(text["num_hidden_layers"].int32(1, max_layers));
@@ -106,7 +70,7 @@ Architecture read_architecture(const JsonField& file) {
   config.tied_embedding = file["tie_word_embeddings"]
                               .or_else(text["tie_word_embeddings"])
                               .boolean_or(family.ties_embedding);
-  config.eos_tokens = read_eos_tokens(text);
+  config.eos_tokens = read_eos_tokens(text.object());
   if (config.is_multimodal) {
     std::ranges::copy(read_eos_tokens(file), std::back_inserter(config.eos_tokens));
   }

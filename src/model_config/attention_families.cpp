@@ -18,7 +18,7 @@ struct UsualHeads {
 };
 
 /// Without a list, every `period`-th layer is full attention and the rest are `other`.
-void read_mixers(const JsonField& file, Architecture& config, const char* other_name, Mixer other,
+void read_mixers(Settings& file, Architecture& config, const char* other_name, Mixer other,
                  int period) {
   for (std::size_t layer = 0; layer < config.layers.size(); ++layer) {
     config.layers[layer].mixer = (layer + 1) % period == 0 ? Mixer::attention : other;
@@ -27,7 +27,7 @@ void read_mixers(const JsonField& file, Architecture& config, const char* other_
                  {{"full_attention", Mixer::attention}, {other_name, other}});
 }
 
-void read_heads(const JsonField& file, Architecture& config, UsualHeads usual, RopeDefaults rope) {
+void read_heads(Settings& file, Architecture& config, UsualHeads usual, RopeDefaults rope) {
   require_setting(config, file["rope_interleaved"], "false");
   kernels::HeadLayout& heads = config.attention.heads;
   heads.query_heads = read_size(file["num_attention_heads"], usual.query_heads, max_heads);
@@ -42,14 +42,13 @@ void read_heads(const JsonField& file, Architecture& config, UsualHeads usual, R
   config.rope_defaults = rope;
 }
 
-void read_attention(const JsonField& file, Architecture& config, UsualHeads usual,
-                    RopeDefaults rope) {
+void read_attention(Settings& file, Architecture& config, UsualHeads usual, RopeDefaults rope) {
   require_setting(config, file["use_sliding_window"], "false");
   read_heads(file, config, usual, rope);
 }
 
 /// Without a list, the layers from `first` on have the window. A window of 0 leaves none with one.
-void slide_from(const JsonField& file, Architecture& config, int window, std::size_t first) {
+void slide_from(Settings& file, Architecture& config, int window, std::size_t first) {
   config.attention.window = window;
   const Mixer sliding = window > 0 ? Mixer::sliding_attention : Mixer::attention;
   for (std::size_t layer = first; layer < config.layers.size(); ++layer) {
@@ -59,22 +58,22 @@ void slide_from(const JsonField& file, Architecture& config, int window, std::si
                  {{"full_attention", Mixer::attention}, {"sliding_attention", sliding}});
 }
 
-void read_clamped_glu(const JsonField& file, Architecture& config) {
+void read_clamped_glu(Settings& file, Architecture& config) {
   config.glu = {.limit = static_cast<float>(file["swiglu_limit"].number_or(7, 0, 1e30)),
                 .sharpness = static_cast<float>(file["swiglu_alpha"].number_or(1.702, 0, 1e6)),
                 .up_offset = 1};
 }
 
-void read_dense(const JsonField& file, Architecture& config, int usual_head_size) {
+void read_dense(Settings& file, Architecture& config, int usual_head_size) {
   read_attention(file, config, {.head_size = usual_head_size}, {});
   read_mixers(file, config, "full_attention", Mixer::attention, 1);
 }
 
-void read_llama(const JsonField& file, Architecture& config) {
+void read_llama(Settings& file, Architecture& config) {
   read_dense(file, config, 0);
 }
 
-void read_qwen2(const JsonField& file, Architecture& config) {
+void read_qwen2(Settings& file, Architecture& config) {
   read_heads(file, config, {}, {});
   config.attention_bias = true;
   config.output_bias = false;
@@ -83,25 +82,25 @@ void read_qwen2(const JsonField& file, Architecture& config) {
              file["max_window_layers"].int32_or(28, 0, max_layers));
 }
 
-void read_mistral(const JsonField& file, Architecture& config) {
+void read_mistral(Settings& file, Architecture& config) {
   read_attention(file, config, {.kv_heads = 8}, {});
   slide_from(file, config, read_nullable(file, "sliding_window", 4096, max_context), 0);
 }
 
-void read_mixtral(const JsonField& file, Architecture& config) {
+void read_mixtral(Settings& file, Architecture& config) {
   read_attention(file, config, {.kv_heads = 8}, {.theta = 1e6});
   slide_from(file, config, file["sliding_window"].int32_or(0, 1, max_context), 0);
   read_router(file, file["num_local_experts"].or_else(file["num_experts"]), config);
   config.experts.width = file["intermediate_size"].int32(1, max_width);
 }
 
-void read_phi3(const JsonField& file, Architecture& config) {
+void read_phi3(Settings& file, Architecture& config) {
   read_attention(file, config, {}, {.may_be_partial = true, .is_longrope = true});
   slide_from(file, config, file["sliding_window"].int32_or(0, 1, max_context), 0);
   require_setting(config, file["lm_head_bias"], "false");
 }
 
-void read_gemma3(const JsonField& file, Architecture& config) {
+void read_gemma3(Settings& file, Architecture& config) {
   read_attention(file, config, {8, 4, 256}, {.theta = 1e6, .part = "full_attention"});
   config.window_rope_defaults = RopeDefaults{
       .part = "sliding_attention", .theta_key = "rope_local_base_freq", .is_scaled = false};
@@ -115,12 +114,12 @@ void read_gemma3(const JsonField& file, Architecture& config) {
   config.embedding_scale = std::sqrt(static_cast<float>(config.hidden_size));
 }
 
-void read_qwen3(const JsonField& file, Architecture& config) {
+void read_qwen3(Settings& file, Architecture& config) {
   read_dense(file, config, 128);
   config.attention.head_norms = true;
 }
 
-void read_qwen3_moe(const JsonField& file, Architecture& config) {
+void read_qwen3_moe(Settings& file, Architecture& config) {
   read_dense(file, config, 0);
   config.attention.head_norms = true;
   read_router(file, file["num_local_experts"].or_else(file["num_experts"]), config);
@@ -134,7 +133,7 @@ void read_qwen3_moe(const JsonField& file, Architecture& config) {
   }
 }
 
-void read_qwen3_5(const JsonField& file, Architecture& config) {
+void read_qwen3_5(Settings& file, Architecture& config) {
   read_attention(file, config, {.head_size = 256}, {.rotated_share = 0.25, .may_be_partial = true});
   require_setting(config, file["attn_output_gate"], "true");
   if (file["output_gate_type"].plain() != "swish") {
@@ -157,7 +156,7 @@ void read_qwen3_5(const JsonField& file, Architecture& config) {
   delta.conv_width = file["linear_conv_kernel_dim"].int32_or(4, 1, kernels::max_conv_width);
 }
 
-void read_qwen3_5_moe(const JsonField& file, Architecture& config) {
+void read_qwen3_5_moe(Settings& file, Architecture& config) {
   read_qwen3_5(file, config);
   read_router(file, file["num_experts"], config);
   config.experts.width = file["moe_intermediate_size"].int32(1, max_width);
@@ -165,7 +164,7 @@ void read_qwen3_5_moe(const JsonField& file, Architecture& config) {
   config.experts.gated_shared = true;
 }
 
-void read_gpt_oss(const JsonField& file, Architecture& config) {
+void read_gpt_oss(Settings& file, Architecture& config) {
   constexpr const char* usual_scaling = R"({"rope_type": "yarn", "factor": 32, "truncate": false,
                                             "original_max_position_embeddings": 4096})";
   read_attention(file, config, {.head_size = 64}, {.theta = 150000, .scaling = usual_scaling});
@@ -182,7 +181,7 @@ void read_gpt_oss(const JsonField& file, Architecture& config) {
 
 /// transformers has the sizes beside all others, and the published config in an object of their
 /// own.
-void read_block_indexer(const JsonField& file, Architecture& config) {
+void read_block_indexer(Settings& file, Architecture& config) {
   const JsonField sparse = file["sparse_attention_config"];
   for (const std::string& key : sparse.keys()) {
     if (!is_among(key, {"sparse_attention_freq", "sparse_block_size", "sparse_disable_index_value",
@@ -236,20 +235,16 @@ void read_block_indexer(const JsonField& file, Architecture& config) {
   read_even(file["head_dim"], 128, kernels::max_block_head_size);
 }
 
-void read_minimax_m3(const JsonField& file, Architecture& config) {
+void read_minimax_m3(Settings& file, Architecture& config) {
   read_attention(file, config, {.kv_heads = 4, .head_size = 128},
                  {.theta = 5e6, .may_be_partial = true});
   config.attention.head_norms = true;
   config.norm_offset = 1;
-  for (const auto& [key, wanted] : {std::pair("attention_output_gate", "false"),
-                                    {"n_shared_experts", "1"},
-                                    {"qk_norm_type", "per_head"},
-                                    {"scoring_func", "sigmoid"},
-                                    {"use_gemma_norm", "true"},
-                                    {"use_qk_norm", "true"},
-                                    {"use_routing_bias", "true"}}) {
-    require_setting(config, file[key], wanted);
-  }
+  require_setting(config, file["n_shared_experts"], "1");
+  require_setting(config, file["qk_norm_type"], "per_head");
+  require_setting(config, file["scoring_func"], "sigmoid");
+  require_setting(config, file["use_gemma_norm"], "true");
+  require_setting(config, file["use_routing_bias"], "true");
   const double share = file["rope_parameters"]["partial_rotary_factor"]
                            .or_else(file["partial_rotary_factor"])
                            .number_or(1, 0, 1);
@@ -263,6 +258,7 @@ void read_minimax_m3(const JsonField& file, Architecture& config) {
   config.experts.router.scale =
       static_cast<float>(file["routed_scaling_factor"].number_or(2, 0, 1e6));
   config.experts.width = file["intermediate_size"].int32(1, max_width);
+  require_setting(config, file["moe_intermediate_size"], std::to_string(config.experts.width));
   config.experts.shared_width = file["shared_intermediate_size"].int32_or(3072, 1, max_width);
   apply_by_layer(file["mlp_layer_types"].or_else(file["moe_layer_freq"]), config,
                  &LayerKind::has_experts,

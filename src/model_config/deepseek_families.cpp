@@ -8,13 +8,15 @@
 namespace infersweep::model {
 namespace {
 
-void read_grouped_router(const JsonField& file, Architecture& config, int usual_groups,
-                         int usual_kept) {
+void read_grouped_router(Settings& file, Architecture& config, int usual_groups, int usual_kept) {
   require_setting(config, file["scoring_func"], "sigmoid");
   require_setting(config, file["topk_method"], "noaux_tc");
   require_setting(config, file["moe_layer_freq"], "1");
   read_router(file, file["n_routed_experts"], config);
   kernels::Router& router = config.experts.router;
+  for (const char* other_name : {"num_experts", "num_local_experts"}) {
+    require_setting(config, file[other_name], std::to_string(router.experts));
+  }
   router.scoring = kernels::Scoring::sigmoid;
   router.normalises = file["norm_topk_prob"].boolean_or(true);
   router.scale = static_cast<float>(file["routed_scaling_factor"].number_or(2.5, 0, 1e6));
@@ -39,8 +41,8 @@ void read_grouped_router(const JsonField& file, Architecture& config, int usual_
                  {{"dense", false}, {"sparse", true}});
 }
 
-void read_latent_attention(const JsonField& file, Architecture& config, int query_rank,
-                           int plain_size, int value_size) {
+void read_latent_attention(Settings& file, Architecture& config, int query_rank, int plain_size,
+                           int value_size) {
   using kernels::max_latent_size;
   LatentConfig& latent = config.latent;
   latent.heads = file["num_attention_heads"].int32(1, max_heads);
@@ -55,23 +57,25 @@ void read_latent_attention(const JsonField& file, Architecture& config, int quer
       file["num_nextn_predict_layers"].or_else(file["num_mtp_layers"]).int32_or(1, 0, max_layers);
 }
 
-void read_deepseek(const JsonField& file, Architecture& config) {
+void read_deepseek(Settings& file, Architecture& config) {
   read_latent_attention(file, config, 1536, 128, 128);
   read_grouped_router(file, config, 8, 4);
 }
 
 /// Kimi-K2.5 and its successors put a vision tower beside Kimi-K2.
-void read_kimi_k25(const JsonField& file, Architecture& config) {
+void read_kimi_k25(Settings& file, Architecture& config) {
   if (file["model_type"].plain() != "deepseek_v3") {
     require_setting(config, file["model_type"], "kimi_k2");
   }
   read_deepseek(file, config);
 }
 
-void read_token_indexer(const JsonField& file, Architecture& config, int usual_heads) {
+void read_token_indexer(Settings& file, Architecture& config, int usual_heads) {
   if (config.latent.query_rank == 0) {
     file["q_lora_rank"].reject("is null, but the indexer needs it");
   }
+  read_by_layer<bool>(file["layer_types"], config,
+                      {{"indexed_attention", true}, {"deepseek_sparse_attention", true}});
   IndexerConfig& indexer = config.indexer;
   indexer.heads = file["index_n_heads"].int32_or(usual_heads, 1, max_heads);
   indexer.head_size =
@@ -82,20 +86,17 @@ void read_token_indexer(const JsonField& file, Architecture& config, int usual_h
   }
 }
 
-void read_deepseek_v32(const JsonField& file, Architecture& config) {
+void read_deepseek_v32(Settings& file, Architecture& config) {
   read_deepseek(file, config);
   read_token_indexer(file, config, 64);
   config.indexer.adjacent_pairs = false;
   require_setting(config, file["indexer_rope_interleave"], "false");
   require_setting(config, file["index_topk_freq"], "1");
   read_by_layer<bool>(file["indexer_types"], config, {{"full", true}});
-  if (file["index_topk_pattern"].present()) {
-    note_unsupported(config, file["index_topk_pattern"], "is set, which is not supported");
-  }
 }
 
 /// A config has a list, or a pattern of letters, or else a period that starts after some layers.
-void read_shared_indexers(const JsonField& file, Architecture& config) {
+void read_shared_indexers(Settings& file, Architecture& config) {
   const int period = file["index_topk_freq"].int32_or(1, 1, max_layers);
   const int offset = file["index_skip_topk_offset"].int32_or(2, 0, max_layers);
   for (int layer = 0; layer < std::ssize(config.layers); ++layer) {
@@ -119,7 +120,7 @@ void read_shared_indexers(const JsonField& file, Architecture& config) {
   }
 }
 
-void read_glm(const JsonField& file, Architecture& config) {
+void read_glm(Settings& file, Architecture& config) {
   read_latent_attention(file, config, 2048, 192, 256);
   read_grouped_router(file, config, 1, 1);
   read_token_indexer(file, config, 32);
@@ -128,7 +129,7 @@ void read_glm(const JsonField& file, Architecture& config) {
 }
 
 /// The published config names each layer's kind by its usual rate, and transformers by a word.
-void read_compression(const JsonField& file, Architecture& config) {
+void read_compression(Settings& file, Architecture& config) {
   enum class Kind { window, sparse, heavy };
   const std::vector<Kind> listed =
       read_by_layer<Kind>(file["layer_types"].or_else(file["compress_ratios"]), config,
@@ -158,7 +159,7 @@ void read_compression(const JsonField& file, Architecture& config) {
   }
 }
 
-void read_compressed_attention(const JsonField& file, Architecture& config) {
+void read_compressed_attention(Settings& file, Architecture& config) {
   CompressedConfig& shape = config.compressed;
   shape = {.heads = file["num_attention_heads"].int32(1, max_heads),
            .head_size = file["head_dim"].int32_or(512, 1, kernels::max_latent_size),
@@ -191,19 +192,16 @@ void read_compressed_attention(const JsonField& file, Architecture& config) {
       .rotated_share = share, .may_be_partial = true, .part = "main", .is_scaled = false};
 }
 
-void read_deepseek_v4(const JsonField& file, Architecture& config) {
+void read_deepseek_v4(Settings& file, Architecture& config) {
   read_compressed_attention(file, config);
   config.streams = {.count = file["hc_mult"].int32_or(4, 1, kernels::max_streams),
                     .sinkhorn_rounds = file["hc_sinkhorn_iters"].int32_or(20, 1, 1000),
                     .epsilon = static_cast<float>(file["hc_eps"].number_or(1e-6, 0, 1))};
 
-  for (const auto& [key, wanted] : {std::pair("scoring_func", "sqrtsoftplus"),
-                                    {"topk_method", "noaux_tc"},
-                                    {"norm_topk_prob", "true"},
-                                    {"n_shared_experts", "1"},
-                                    {"mlp_bias", "false"}}) {
-    require_setting(config, file[key], wanted);
-  }
+  require_setting(config, file["scoring_func"], "sqrtsoftplus");
+  require_setting(config, file["topk_method"], "noaux_tc");
+  require_setting(config, file["n_shared_experts"], "1");
+  require_setting(config, file["mlp_bias"], "false");
   read_router(file, file["n_routed_experts"], config);
   config.experts.router.scoring = kernels::Scoring::root_softplus;
   config.experts.router.scale =

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "model_config/architecture.hpp"
+#include "model_config/settings.hpp"
 
 namespace infersweep::model {
 
@@ -19,7 +20,7 @@ struct Family {
   double default_epsilon;
 
   /// Given the sizes that all families share, it fills in the layers' kinds and parts.
-  void (*read)(const JsonField& file, Architecture& config);
+  void (*read)(Settings& file, Architecture& config);
 
   const char* activation = "silu";
   int default_vocabulary = 0;  ///< It is 0 if a config must give it.

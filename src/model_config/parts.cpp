@@ -42,8 +42,8 @@ int read_even(const JsonField& field, int usual, int highest) {
   return size;
 }
 
-int read_nullable(const JsonField& file, const char* key, int usual, int highest) {
-  const bool has_key = std::ranges::count(file.keys(), key) > 0;
+int read_nullable(Settings& file, const char* key, int usual, int highest) {
+  const bool has_key = std::ranges::count(file.object().keys(), key) > 0;
   return file[key].int32_or(has_key ? 0 : usual, 1, highest);
 }
 
@@ -55,7 +55,7 @@ void require_all_layers(Architecture& config, const JsonField& list) {
   }
 }
 
-void read_router(const JsonField& file, const JsonField& count, Architecture& config) {
+void read_router(Settings& file, const JsonField& count, Architecture& config) {
   kernels::Router& router = config.experts.router;
   router.experts = count.int32(1, kernels::max_experts);
   router.chosen =

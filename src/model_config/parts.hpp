@@ -29,7 +29,7 @@ int read_size(const JsonField& field, int usual, int highest);
 int read_even(const JsonField& field, int usual, int highest);
 
 /// Reads a size that is `usual` if the key is missing, and 0 if it is null.
-int read_nullable(const JsonField& file, const char* key, int usual, int highest);
+int read_nullable(Settings& file, const char* key, int usual, int highest);
 
 /// Notes a list that has too few entries for the layers. A model that is cut down to its first
 /// layers may keep the whole list.
@@ -63,6 +63,6 @@ void apply_by_layer(const JsonField& list, Architecture& config, Meaning LayerKi
 }
 
 /// Gives every layer experts, of which there are `count`.
-void read_router(const JsonField& file, const JsonField& count, Architecture& config);
+void read_router(Settings& file, const JsonField& count, Architecture& config);
 
 }  // namespace infersweep::model

@@ -191,6 +191,7 @@ TEST_CASE("a family's setting that the engine does not implement is refused by n
       {"tiny-deepseek", R"("n_group")", R"("scoring_func": "softmax", "n_group")", "scoring_func"},
       {"tiny-deepseek", R"("n_group")", R"("topk_method": "greedy", "n_group")", "topk_method"},
       {"tiny-glm", R"("full")", R"("shared")", "leaves the first layer without an indexer"},
+      {"tiny-glm", "indexed_attention", "full_attention", "'full_attention' is not supported"},
       {"tiny-glm-5.2", R"("index_topk":)", R"("index_topk_pattern": "FS", "index_topk":)",
        "an F or an S for each layer"},
       {"tiny-deepseek-v3.2", R"("index_topk")", R"("index_topk_freq": 4, "index_topk")",
@@ -230,6 +231,35 @@ TEST_CASE("a family's setting that the engine does not implement is refused by n
       {"tiny-phi3", R"("short_factor": [)", R"("short_factor": [1,)", "7 entries for 6"},
       {"tiny-gpt-oss", R"("sliding_window": 12)", R"("sliding_window": 0)", "sliding_window"},
   });
+}
+
+TEST_CASE("a key that the family does not read is refused if it may change the arithmetic") {
+  const auto with = [](const char* fixture_name, const std::string& members) {
+    const TempFolder folder;
+    const fs::path model = folder.copy_fixture(fixture_name);
+    write_file(model / "config.json",
+               "{" + members + "," + read_text(model / "config.json").substr(1));
+    return error_of_loading(model);
+  };
+  for (const std::string setting :
+       {R"("attn_temperature": 0.7)", R"("output_scale": 0)", R"("norm_type": "layer")",
+        R"("sliding_window": 8)", R"("query_pre_attn_scalar": 4)", R"("use_qk_norm": true)",
+        R"("rope_local_base_freq": 100)", R"("no_rope_layers": [1, 0])", R"("alibi": true)"}) {
+    check_contains(with("tiny-llama", setting), std::string(split(setting, '"').at(1)));
+  }
+  const std::string notes =
+      R"("unsloth_fixed": true, "_attn_implementation": "sdpa", "use_flash_attn": true,
+         "hidden_dropout": 0.1, "logit_scale": 1.0, "use_mrope": false, "clip_qkv": null)";
+  const std::string own_code = R"("auto_map": {"AutoModelForCausalLM": "modeling.Model"})";
+  CHECK(with("tiny-llama", notes + R"(, "dataset": "books")") == "(no error)");
+  CHECK(with("tiny-llama", notes + "," + own_code) == "(no error)");
+  check_contains(with("tiny-llama", own_code + R"(, "loops": 2)"), "loops is set");
+
+  // NVIDIA's GLM-5.2 repeats n_routed_experts under this name.
+  const std::string experts =
+      JsonField::load(fixture("tiny-glm") / "config.json")["n_routed_experts"].text();
+  CHECK(with("tiny-glm", R"("num_experts": )" + experts) == "(no error)");
+  check_contains(with("tiny-glm", R"("num_experts": 1)"), "num_experts is not " + experts);
 }
 
 }  // namespace
