@@ -32,7 +32,11 @@ struct TemplateSources {
 
 TemplateSource read_template_file(ModelSource& model, const std::string& file) {
   const auto path = model.find(file);
-  return {path ? read_file(*path, mebibyte) : "", file};
+  TemplateSource source{path ? read_file(*path, mebibyte) : "", file};
+  if (path && trim(source.text).empty()) {
+    fail<UnusableTemplate>("{} is empty; restore the template, or delete the file", file);
+  }
+  return source;
 }
 
 /// The field "chat_template" of a JSON file is one template, or a list of named ones.

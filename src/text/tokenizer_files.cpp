@@ -178,13 +178,27 @@ class TokenList {
   int size_ = 0;
 };
 
-/// Returns what says how text is cut into words. That is tokenizer.json, except for Llama's
-/// SentencePiece models: `transformers` gives those steps of its own, which put other spaces after
-/// the special tokens in a chat.
+/// Returns the steps of a tokenizer.json, with another add_prefix_space in its ByteLevel step.
+JsonField with_prefix_space(const JsonField& file, bool adds_space) {
+  Json cut = from_text(file["pre_tokenizer"].text());
+  Json& last =
+      file["pre_tokenizer"]["pretokenizers"].size() > 0 ? cut["pretokenizers"].back() : cut;
+  last["add_prefix_space"] = adds_space;
+  const Json steps = {{"normalizer", from_text(file["normalizer"].text())}, {"pre_tokenizer", cut}};
+  return JsonField::parse(to_text(steps), "tokenizer.json");
+}
+
+/// Returns what says how text is cut into words. That is tokenizer.json, except for the classes
+/// that `transformers` gives steps of its own. The byte-level ones take add_prefix_space from the
+/// config, and Llama's puts other spaces after the special tokens in a chat.
 JsonField steps_of(ModelSource& source, const JsonField& file) {
   const JsonField config = SideFile(source, "tokenizer_config.json").fields;
-  if (!is_among(config["tokenizer_class"].plain(), {"LlamaTokenizer", "LlamaTokenizerFast"}) ||
-      PreTokenizer(file["pre_tokenizer"]).is_byte_level() ||
+  const std::string type = replace_all(config["tokenizer_class"].plain(), "Fast", "");
+  if (is_among(type, {"GPT2Tokenizer", "Qwen2Tokenizer", "Qwen3_5Tokenizer"}) &&
+      PreTokenizer(file["pre_tokenizer"]).is_byte_level()) {
+    return with_prefix_space(file, config["add_prefix_space"].boolean_or(false));
+  }
+  if (type != "LlamaTokenizer" || PreTokenizer(file["pre_tokenizer"]).is_byte_level() ||
       SideFile(source, "config.json").fields["model_type"].string_or("llama") != "llama") {
     return file;
   }

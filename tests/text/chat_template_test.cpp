@@ -135,6 +135,9 @@ TEST_CASE("a model's template comes from the file that transformers would take i
   CHECK(prompts() == "file, file for tools");
   fs::remove(model / "chat_template.jinja");
   check_contains(error_of(prompts), "only for requests with tools");
+  write_file(model / "chat_template.jinja", "");
+  CHECK_FALSE(text_of(model).is_base_model);
+  check_contains(text_of(model).why_no_template, "chat_template.jinja is empty");
 }
 
 TEST_CASE("a template gets the model's named tokens, which a request's variables override") {
@@ -166,6 +169,24 @@ TEST_CASE("a chat gets the ids of transformers from each family's SentencePiece 
     const std::string prompt =
         model.chat_template.value().render({.messages = in_order(file)["messages"].items()});
     CHECK(model.tokenizer->encode(prompt, false) == sample["ids"].integers(0, 9999));
+  }
+}
+
+TEST_CASE("the byte-level classes of GPT-2 and Qwen take add_prefix_space from their config") {
+  const TempFolder folder;
+  const fs::path model = folder.copy_fixture("tiny-llama");
+  const auto ids_of = [&](const char* text) {
+    return text_of(model).tokenizer->encode(text, false);
+  };
+  const auto plain = ids_of("the");
+  const auto spaced = ids_of(" the");
+  REQUIRE(plain != spaced);
+  for (const std::string type : {"GPT2Tokenizer", "Qwen2TokenizerFast", "TokenizersBackend"}) {
+    for (const bool adds_space : {false, true}) {
+      write_file(model / "tokenizer_config.json",
+                 to_text({{"tokenizer_class", type}, {"add_prefix_space", adds_space}}));
+      CHECK(ids_of("the") == (adds_space && type != "TokenizersBackend" ? spaced : plain));
+    }
   }
 }
 
