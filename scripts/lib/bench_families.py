@@ -42,7 +42,7 @@ CUTS = {
 }
 EXPERT_COUNTS = ["num_experts", "num_local_experts", "n_routed_experts"]
 MOST_EXPERTS = 32
-WORKLOAD = ["--input-len", "16", "--output-len", "24", "--repetitions", "3"]
+WORKLOAD = ["--input-len", "16", "--output-len", "24", "--repetitions", "9"]
 
 
 def cut(config: dict[str, Any]) -> dict[str, Any]:
