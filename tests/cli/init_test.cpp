@@ -57,7 +57,9 @@ TEST_CASE("init and validate name what the built-in engine cannot run") {
   const fs::path model = workspace.folder / "model";
   fs::copy(fixture("glm-fp8-blocks"), model);
   REQUIRE(workspace.run({"infersweep", "init", "--model", "model"}).code == 0);
-  CHECK_FALSE(contains(workspace.run({"infersweep", "validate", "sweep.yaml"}).errors, "cannot"));
+  const Finished accepted = workspace.run({"infersweep", "validate", "sweep.yaml"});
+  CHECK(accepted.code == 0);
+  CHECK_FALSE(contains(accepted.errors, "cannot"));
 
   const std::string sweep = read_text(workspace.folder / "sweep.yaml");
   workspace.folder.write("wider.yaml", replace_all(sweep, "[fp8]", "[bf16]"));
