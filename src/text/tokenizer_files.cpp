@@ -196,7 +196,12 @@ JsonField steps_of(ModelSource& source, const JsonField& file) {
   const std::string type = replace_all(config["tokenizer_class"].plain(), "Fast", "");
   if (is_among(type, {"GPT2Tokenizer", "Qwen2Tokenizer", "Qwen3_5Tokenizer"}) &&
       PreTokenizer(file["pre_tokenizer"]).is_byte_level()) {
-    return with_prefix_space(file, config["add_prefix_space"].boolean_or(false));
+    const bool adds_space = config["add_prefix_space"].boolean_or(false);
+    // GPT-2's class has this one step. After others, it would put a space before each of their
+    // pieces.
+    return adds_space && type == "GPT2Tokenizer"
+               ? JsonField::parse(R"({"pre_tokenizer": {"type": "ByteLevel"}})", "")
+               : with_prefix_space(file, adds_space);
   }
   if (type != "LlamaTokenizer" || PreTokenizer(file["pre_tokenizer"]).is_byte_level() ||
       SideFile(source, "config.json").fields["model_type"].string_or("llama") != "llama") {

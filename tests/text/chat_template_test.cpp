@@ -188,6 +188,9 @@ TEST_CASE("the byte-level classes of GPT-2 and Qwen take add_prefix_space from t
       CHECK(ids_of("the") == (adds_space && type != "TokenizersBackend" ? spaced : plain));
     }
   }
+  write_file(model / "tokenizer_config.json",
+             R"({"tokenizer_class": "GPT2Tokenizer", "add_prefix_space": true})");
+  CHECK(text_of(model).tokenizer->decode(ids_of("a1234")) == " a1234");
 }
 
 TEST_CASE("a tokenizer in a format that is not supported is named") {
