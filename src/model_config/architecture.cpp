@@ -35,6 +35,17 @@ void read_activation(const JsonField& field, const Family& family, Architecture&
   }
 }
 
+/// A classifier or a reward model has its family's model_type, but no head that predicts tokens.
+void note_other_task(const JsonField& classes, Architecture& config) {
+  for (const std::string& name : classes.plain_items()) {
+    if (contains(name, "For") && !contains(name, "ForCausalLM") &&
+        !contains(name, "ForConditionalGeneration")) {
+      note_unsupported(config, classes,
+                       fmt::format("names {}, which does not generate text", printable(name)));
+    }
+  }
+}
+
 }  // namespace
 
 int Architecture::recent_tokens() const {
@@ -57,6 +68,7 @@ Architecture read_architecture(const JsonField& file) {
 
   Architecture config;
   read_activation(text["hidden_activation"].or_else(text["hidden_act"]), family, config);
+  note_other_task(file["architectures"], config);
   config.model_type = family.model_type;
   config.is_multimodal = file["text_config"].present();
   config.layers.resize(text["num_hidden_layers"].int32(1, max_layers));

@@ -98,6 +98,7 @@ void read_phi3(Settings& file, Architecture& config) {
   read_attention(file, config, {}, {.may_be_partial = true, .is_longrope = true});
   slide_from(file, config, file["sliding_window"].int32_or(0, 1, max_context), 0);
   require_setting(config, file["lm_head_bias"], "false");
+  require_setting(config, file["full_attn_mod"], "1");
 }
 
 void read_gemma3(Settings& file, Architecture& config) {

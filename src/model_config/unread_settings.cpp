@@ -31,14 +31,17 @@ bool is_read_later(std::string_view key, const Architecture& config) {
 bool is_harmless(std::string_view key) {
   return key.starts_with('_') ||
          has_listed_word(key,
-                         "aux checkpointing dropout dtype flash id ids implementation init "
-                         "initializer jitter layerdrop loss mtp nextn pdrop unsloth version") ||
+                         "aux checkpointing dropout dtype flash grad id ids implementation init "
+                         "initializer jitter labels layerdrop learning liger loss mtp neftune "
+                         "nextn padding pdrop smoothing unsloth version") ||
          is_listed(key,
-                   "architectures auto_map bad_words_ids begin_suppress_tokens do_sample ep_size "
-                   "finetuning_task id2label is_decoder is_llama_config label2id length_penalty "
-                   "max_length model_type no_repeat_ngram_size num_beam_groups num_beams "
+                   "architectures auto_map base_model begin_suppress_tokens bf16 do_sample ep_size "
+                   "finetuning_task fp16 id2label is_decoder is_llama_config "
+                   "keys_to_ignore_at_inference label2id length_penalty library_name license "
+                   "lora_alpha max_length max_seq_len model_max_length model_name model_type "
+                   "name_or_path no_repeat_ngram_size num_beam_groups num_beams "
                    "num_return_sequences output_attentions output_hidden_states "
-                   "output_router_logits pretraining_tp problem_type repetition_penalty "
+                   "output_router_logits pad_token pretraining_tp problem_type repetition_penalty "
                    "return_dict suppress_tokens task_specific_params temperature tokenizer_class "
                    "top_k top_p transformers.js_config typical_p use_bfloat16 use_cache");
 }
@@ -59,26 +62,31 @@ bool is_redundant(std::string_view key, const Architecture& config) {
 }
 
 bool is_switched_off(std::string_view key, const JsonField& value) {
-  if (has_listed_word(key, "factor multiplier scale scaling")) {
-    return !value.present() || is_among(value.text(), {"1", "1.0", "false"});
+  if (!has_listed_word(key, "factor multiplier scale scaling")) {
+    return is_among(value.plain(), {"", "false", "0", "0.0", "[]", "{}"});
   }
-  return is_among(value.plain(), {"", "false", "0", "0.0", "[]", "{}"});
+  // A factor on attention's scores may replace the usual one, which is not 1.
+  return is_among(value.plain(), {"", "false"}) ||
+         (is_among(value.plain(), {"1", "1.0"}) && !has_listed_word(key, "attention attn softmax"));
 }
 
 bool names_arithmetic(std::string_view key) {
   return has_listed_word(
       to_lower(key),
-      "act activation alibi alpha attention attn beta bias cap causal chunk clamp clip conv dim "
-      "emb embd embed embedding embeddings eps epsilon expert experts factor ffn gate gated "
-      "gating glu head heads hidden indexer kv latent layer layernorm layers limit logit logits "
-      "mask mlp moe mrope multiplier mup nope norm normalize qk qkv rank residual rmsnorm rope "
-      "rotary routed router routing scalar scale scaling sink sinks sliding softcap softcapping "
-      "softmax sparse swa swiglu theta topk window yarn");
+      "act activation alibi alpha attention attn beta bias cap causal chunk clamp clip compression "
+      "conv dim emb embd embed embedding embeddings eps epsilon expert experts factor ffn gate "
+      "gated gating glu head heads hidden indexer kv latent layer layernorm layers limit logit "
+      "logits loops mask mlp moe mrope multiplier mup nope norm normalize ntk qk qkv quantization "
+      "rank residual rmsnorm rope rotary routed router routing scalar scale scaling sink sinks "
+      "sliding softcap softcapping softmax sparse swa swiglu theta topk window yarn");
 }
 
-/// Some families leave these out of their own arithmetic, where a config may still state them.
+/// A config may state what its family does in any case, and must then state it rightly.
 void check_stated_facts(Settings& file, Architecture& config) {
-  require_setting(config, file["is_causal"], "true");
+  for (const char* key : {"causal", "is_causal", "use_rms_norm", "use_rope"}) {
+    require_setting(config, file[key], "true");
+  }
+  require_setting(config, file["parallel_block"], "false");
   require_setting(config, file["use_qk_norm"], config.attention.head_norms ? "true" : "false");
   if (const kernels::Router& router = config.experts.router; router.experts > 0) {
     require_setting(config, file["norm_topk_prob"], router.normalises ? "true" : "false");

@@ -228,6 +228,7 @@ TEST_CASE("a family's setting that the engine does not implement is refused by n
       {"tiny-qwen2", R"("vocab_size")",
        R"("dual_chunk_attention_config": {"chunk_size": 8}, "vocab_size")",
        "dual_chunk_attention_config"},
+      {"tiny-llama", "ForCausalLM", "ForSequenceClassification", "does not generate text"},
       {"tiny-phi3", R"("short_factor": [)", R"("short_factor": [1,)", "7 entries for 6"},
       {"tiny-gpt-oss", R"("sliding_window": 12)", R"("sliding_window": 0)", "sliding_window"},
   });
@@ -244,16 +245,21 @@ TEST_CASE("a key that the family does not read is refused if it may change the a
   for (const std::string setting :
        {R"("attn_temperature": 0.7)", R"("output_scale": 0)", R"("norm_type": "layer")",
         R"("sliding_window": 8)", R"("query_pre_attn_scalar": 4)", R"("use_qk_norm": true)",
-        R"("rope_local_base_freq": 100)", R"("no_rope_layers": [1, 0])", R"("alibi": true)"}) {
+        R"("rope_local_base_freq": 100)", R"("no_rope_layers": [1, 0])", R"("alibi": true)",
+        R"("use_rope": false)", R"("attention_multiplier": 1.0)",
+        R"("quantization": {"bits": 4})"}) {
     check_contains(with("tiny-llama", setting), std::string(split(setting, '"').at(1)));
   }
   const std::string notes =
       R"("unsloth_fixed": true, "_attn_implementation": "sdpa", "use_flash_attn": true,
-         "hidden_dropout": 0.1, "logit_scale": 1.0, "use_mrope": false, "clip_qkv": null)";
+         "hidden_dropout": 0.1, "logit_scale": 1.0, "use_mrope": false, "clip_qkv": null,
+         "model_name": "mine", "max_grad_norm": 0.3)";
   const std::string own_code = R"("auto_map": {"AutoModelForCausalLM": "modeling.Model"})";
   CHECK(with("tiny-llama", notes + R"(, "dataset": "books")") == "(no error)");
   CHECK(with("tiny-llama", notes + "," + own_code) == "(no error)");
   check_contains(with("tiny-llama", own_code + R"(, "loops": 2)"), "loops is set");
+  CHECK(with("tiny-phi3", own_code + R"(, "full_attn_mod": 1, "interpolate_factor": 1)") ==
+        "(no error)");
 
   // NVIDIA's GLM-5.2 repeats n_routed_experts under this name.
   const std::string experts =

@@ -216,7 +216,7 @@ TEST_CASE("steering and scoring that cannot be done are refused with the cause")
            {R"("logit_bias":{"1":"x"})", "logit_bias.1 must be"},
            {R"("presence_penalty":2.5)", "presence_penalty must be"},
            {R"("min_tokens":3,"max_tokens":2)",
-            "min_tokens must be at most max_tokens, which is 2"},
+            "min_tokens must be at most 2, which is max_tokens"},
            {R"("max_tokens":0)", "max_tokens must be"},
            {R"("prompt_logprobs":21)", "prompt_logprobs must be"},
            {R"("prompt_logprobs":1,"stream":true)", "prompt_logprobs is not supported"}}) {

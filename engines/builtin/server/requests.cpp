@@ -231,8 +231,9 @@ CompletionRequest read_completion_request(Route route, const JsonField& body,
         read_max_tokens(request, body, std::min<std::int64_t>(room, text.defaults.max_tokens));
     generation.min_tokens = body["min_tokens"].int32_or(0, 0, std::numeric_limits<int>::max());
     if (generation.min_tokens > generation.max_tokens) {
-      body["min_tokens"].reject(
-          fmt::format("must be at most max_tokens, which is {}", generation.max_tokens));
+      body["min_tokens"].reject(fmt::format(
+          "must be at most {}, which is max_tokens or else the room left in the context",
+          generation.max_tokens));
     }
     scheduler::check_generation(generation, limits);
     add_choices(generation, prompt, *text.tokenizer, request);
