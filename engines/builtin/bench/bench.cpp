@@ -12,6 +12,9 @@ namespace {
 struct Repetition : kernels::MeasuredRates {
   double prefill_speed;
   double decode_speed;
+  double prefill_matrix_share = 0;
+  double decode_matrix_share = 0;
+  double decode_bandwidth_share = 0;
 };
 
 Speed summarise(const std::vector<Repetition>& repetitions, double Repetition::* figure) {
@@ -55,19 +58,25 @@ BenchResult run(model::Model& model, kernels::Device& device, const Workload& wo
     runs.push_back({device.measure_rates(model.weight_memory()),
                     batch_size * input / (middle - start), batch_size * output / (end - middle)});
   }
-  BenchResult report{.prefill = summarise(runs, &Repetition::prefill_speed),
-                     .decode = summarise(runs, &Repetition::decode_speed),
-                     .rates = {summarise(runs, &Repetition::read_bytes_per_second).median,
-                               summarise(runs, &Repetition::bf16_ops_per_second).median,
-                               summarise(runs, &Repetition::int8_ops_per_second).median,
-                               runs.front().understates_matrix_rates}};
-
-  const Costs costs = find_costs(model, device, workload, report.rates);
-  report.prefill_matrix_share = report.prefill.median * costs.prefill_seconds;
-  report.decode_matrix_share = report.decode.median * costs.decode_seconds;
-  report.decode_bandwidth_share =
-      report.decode.median * costs.decode_bytes / report.rates.read_bytes_per_second;
-  return report;
+  // The median speed and the median limit may be from different repetitions, so each has its own
+  // shares.
+  for (Repetition& each : runs) {
+    const Costs costs = find_costs(model, device, workload, each);
+    each.prefill_matrix_share = each.prefill_speed * costs.prefill_seconds;
+    each.decode_matrix_share = each.decode_speed * costs.decode_seconds;
+    each.decode_bandwidth_share =
+        each.decode_speed * costs.decode_bytes / each.read_bytes_per_second;
+  }
+  const auto median = [&](double Repetition::* figure) { return summarise(runs, figure).median; };
+  return {
+      .prefill = summarise(runs, &Repetition::prefill_speed),
+      .decode = summarise(runs, &Repetition::decode_speed),
+      .rates = {median(&Repetition::read_bytes_per_second),
+                median(&Repetition::bf16_ops_per_second), median(&Repetition::int8_ops_per_second),
+                runs.front().understates_matrix_rates},
+      .prefill_matrix_share = median(&Repetition::prefill_matrix_share),
+      .decode_bandwidth_share = median(&Repetition::decode_bandwidth_share),
+      .decode_matrix_share = median(&Repetition::decode_matrix_share)};
 }
 
 }  // namespace infersweep::bench

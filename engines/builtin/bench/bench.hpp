@@ -24,8 +24,9 @@ struct BenchResult {
   Speed decode;
   kernels::MeasuredRates rates;  ///< These are medians over the repetitions.
 
-  // Each share is the time that the work would take at the measured rate, over the median time
-  // that it took. Only useful work counts: no padding, and no masked attention scores.
+  // Each share is the time that the work would take at the measured rate, over the time that it
+  // took, as a median over the repetitions. Only useful work counts: no padding, and no masked
+  // attention scores.
   double prefill_matrix_share = 0;
   double decode_bandwidth_share = 0;
   double decode_matrix_share = 0;
