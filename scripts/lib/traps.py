@@ -56,7 +56,7 @@ ABSENT = 'file["absent"]'
 ROTATE_HEAD = "rotate(values, angles.row(row), {.size = angles.width});"
 ROTATE_ADJACENT = "rotate(values, angles.row(row), {0, angles.width, true}); continue;"
 SWAP_GATE_AND_UP = "for (auto& both : gate_ups) std::swap(both[0], both[1]);"
-SCALE_ROPE = 'if (type == "linear") {'
+SCALE_ROPE = "if (defaults.is_longrope && is_among(type,"
 IS_STACKED = (
     'shape.interleaved || builder_.checkpoint_has(experts + "down_proj") || '
     'builder_.checkpoint_has(experts + "gate_up_proj")'
