@@ -66,6 +66,14 @@ struct Avx2 {
     return sums;
   }
 
+  /// Returns sixteen times the signed low byte of each half, or its high byte. The multiplication
+  /// takes the place of two shifts. The high byte leaves four bits of the low one beneath it.
+  static Words centre_bytes(Words words, bool is_high) {
+    const auto bytes = reinterpret_cast<__m256i>(words);
+    return reinterpret_cast<Words>(is_high ? _mm256_srai_epi16(bytes, 4)
+                                           : _mm256_maddubs_epi16(_mm256_set1_epi16(16), bytes));
+  }
+
   /// Twice the value of the code in the low half of each byte.
   static Words fp4_bytes(Words words) {
     const __m128i table = _mm_setr_epi8(0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12);

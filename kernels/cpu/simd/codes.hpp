@@ -37,8 +37,16 @@ INFERSWEEP_INLINE Floats<S> code_values(typename S::Words words) {
 /// take a hundred cycles. So it suits weights, of which about one in ten thousand is subnormal.
 template <class S>
 INFERSWEEP_INLINE Floats<S> tiny_fp8_values(typename S::Words words, int byte) {
-  const auto at_top = reinterpret_cast<typename S::Ints>(words << (24 - 8 * byte));
-  return reinterpret_cast<Floats<S>>(reinterpret_cast<typename S::Words>(at_top >> 4) & 0x87F00000);
+  using Words = typename S::Words;
+  Words placed;
+  if constexpr (requires { &S::centre_bytes; }) {
+    // One instruction places a code in each half of the word, and the calls for the two share it.
+    placed = S::centre_bytes(words, byte % 2 == 1) << (byte < 2 ? 16 : 0);
+  } else {
+    const auto at_top = reinterpret_cast<typename S::Ints>(words << (24 - 8 * byte));
+    placed = reinterpret_cast<Words>(at_top >> 4);
+  }
+  return reinterpret_cast<Floats<S>>(placed & 0x87F00000);
 }
 
 /// Returns one of each word's pairs, as two bf16.

@@ -17,6 +17,7 @@
 //     raise_low_bytes, keep_high_bytes       makes them raised_byte times too large
 //   round, rounding_error,                 optional: a shorter way to exp2
 //     times_power_of_two
+//   centre_bytes                           optional: a shorter way to tiny_fp8_values
 //
 // Each `S` lives in an unnamed namespace, which keeps every instantiation private to its file.
 
