@@ -13,7 +13,8 @@ double read_rate(const KernelSet& kernels, ThreadPool& pool, std::span<const std
                  bool in_streams) {
   constexpr std::size_t page = 4096;
   const std::size_t share = memory.size() / pool.threads() / page * page;
-  const std::size_t piece = std::clamp(share, page, mebibyte);
+  // Streams that lie a power of two apart compete for the same cache sets.
+  const std::size_t piece = std::clamp(share, page, mebibyte - page);
   const auto pieces = static_cast<int>(memory.size() / piece);
   return best_rate([&](int passes) {
     for (int pass = 0; pass < passes; ++pass) {

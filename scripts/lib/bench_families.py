@@ -69,6 +69,13 @@ def bench(engine: Path, folder: Path, weights: str, options: list[str]) -> dict[
     return result
 
 
+def fault_in(share: float, target: float) -> str:
+    # A probe that reads more slowly than the model does flatters every row.
+    if share > 1:
+        return "ABOVE THE MEASURED LIMIT"
+    return "MISSED" if share < target else ""
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--engine", type=Path, required=True)
@@ -82,21 +89,21 @@ def main() -> int:
     if not rows:
         parser.error(f"no row holds '{arguments.only}'")
     print("Model (synthetic)   Weights  Decode tok/s  Read GB/s  Share")
-    missed = False
+    failed = False
     for model, weights in rows:
         config = json.loads((arguments.models / model / "config.json").read_text())
         with tempfile.TemporaryDirectory() as folder:
             (Path(folder) / "config.json").write_text(json.dumps(cut(config)))
             result = bench(arguments.engine, Path(folder), weights, arguments.options)
         share = result["decode_bandwidth_share"]
-        misses = result["device"] == "cpu" and share < TARGETS[model][weights]
-        missed |= misses
+        fault = fault_in(share, TARGETS[model][weights]) if result["device"] == "cpu" else ""
+        failed |= bool(fault)
         print(
             f"{model:<20}{weights:<7}{result['decode_tok_s']:>14.1f}"
-            f"{result['measured_read_gb_s']:>11.1f}{share:>7.0%}{'  MISSED' if misses else ''}",
+            f"{result['measured_read_gb_s']:>11.1f}{share:>7.0%}  {fault}".rstrip(),
             flush=True,
         )
-    return 1 if missed else 0
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

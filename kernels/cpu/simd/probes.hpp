@@ -22,13 +22,16 @@ template <class S, int Streams>
 void read_streams(const std::byte* memory, std::size_t bytes) {
   using Words = typename S::Words;
   constexpr int line_bytes = 64;
+  // The streams share the distance. With all of it each, Zen 3 reads a seventh less, which is less
+  // than the matrix kernels read.
+  constexpr int distance = 2048 / Streams;
   const std::size_t stream_bytes = bytes / Streams;
   Words seen{};
   for (std::size_t at = 0; at < stream_bytes; at += line_bytes) {
     INFERSWEEP_UNROLL
     for (int stream = 0; stream < Streams; ++stream) {
       const std::byte* line = memory + stream * stream_bytes + at;
-      prefetch(reinterpret_cast<std::uintptr_t>(line) + 2048);
+      prefetch(reinterpret_cast<std::uintptr_t>(line) + distance);
       INFERSWEEP_UNROLL
       for (std::size_t offset = 0; offset < line_bytes; offset += sizeof(Words)) {
         seen |= load_as<Words>(line + offset);
