@@ -66,8 +66,8 @@ struct Avx2 {
     return sums;
   }
 
-  /// Returns sixteen times the signed low byte of each half, or its high byte. The multiplication
-  /// takes the place of two shifts. The high byte leaves four bits of the low one beneath it.
+  /// Moves the low or the high byte of each 16-bit half to bits 4 to 11, and extends its sign. The
+  /// caller must mask bits 0 to 3. The multiplication takes the place of two shifts.
   static Words centre_bytes(Words words, bool is_high) {
     const auto bytes = reinterpret_cast<__m256i>(words);
     return reinterpret_cast<Words>(is_high ? _mm256_srai_epi16(bytes, 4)

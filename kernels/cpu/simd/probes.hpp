@@ -22,8 +22,8 @@ template <class S, int Streams>
 void read_streams(const std::byte* memory, std::size_t bytes) {
   using Words = typename S::Words;
   constexpr int line_bytes = 64;
-  // The streams share the distance. With all of it each, Zen 3 reads a seventh less, which is less
-  // than the matrix kernels read.
+  // The streams share 2 KiB of prefetching. If each had that much, Zen 3 would read more slowly
+  // here than in the matrix kernels.
   constexpr int distance = 2048 / Streams;
   const std::size_t stream_bytes = bytes / Streams;
   Words seen{};
