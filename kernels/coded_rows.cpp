@@ -24,13 +24,13 @@ float largest_magnitude(const Bf16* values, int count) {
 }  // namespace
 
 const char* name_of(WeightFormat format) {
-  constexpr std::array names = {"bf16", "int8", "fp8", "nvfp4", "mxfp4"};
+  constexpr std::array names = {"bf16", "int8", "fp8", "nvfp4", "mxfp4", "int4"};
   return names.at(static_cast<std::size_t>(format));
 }
 
 double bytes_per_weight(WeightFormat format) {
-  if (is_fp4(format)) {
-    return 0.5 + 1.0 / scale_group(format);
+  if (has_four_bits(format)) {
+    return 0.5 + static_cast<double>(scale_bytes(format)) / scale_group(format);
   }
   return format == WeightFormat::bf16 ? 2 : 1;
 }
@@ -43,21 +43,20 @@ bool keeps_groups(WeightFormat format, int first, int columns) {
 CodedRows::CodedRows(WeightFormat format, int count, int columns)
     : format_(format), count_(count), columns_(columns), row_scales_(count, 1) {
   const std::size_t weights = static_cast<std::size_t>(count) * round_up(columns, widest_group);
+  codes_.resize(has_four_bits(format) ? weights / 2 : weights);
   if (is_fp4(format)) {
-    codes_.resize(weights / 2);
     scale_codes_.resize(weights / scale_group(format));
   } else {
-    codes_.resize(weights);
     scales_.resize(weights / scale_group(format));
   }
 }
 
 float CodedRows::choose_scale(int row, int group, float largest) {
   const GroupScale scale = choose_group_scale(format_, largest, row_scales_[row]);
-  if (format_ == WeightFormat::fp8) {
-    scales(row)[group] = scale.value;
-  } else {
+  if (is_fp4(format_)) {
     scale_codes(row)[group] = scale.code;
+  } else {
+    scales(row)[group] = scale.value;
   }
   return scale.inverse();
 }
@@ -85,7 +84,11 @@ void CodedRows::encode(int row, const Bf16* values) {
       continue;
     }
     std::array<std::uint8_t, widest_group> nibbles{};
-    std::ranges::transform(scaled, nibbles.begin(), [](float value) { return to_e2m1(value); });
+    if (format_ == WeightFormat::int4) {
+      std::ranges::transform(scaled, nibbles.begin(), [](float value) { return to_int4(value); });
+    } else {
+      std::ranges::transform(scaled, nibbles.begin(), [](float value) { return to_e2m1(value); });
+    }
     for (int pair = 0; pair < widest_group / 2; ++pair) {
       target[first / 2 + pair] = nibbles[2 * pair] | nibbles[2 * pair + 1] << 4U;
     }
@@ -104,10 +107,13 @@ void CodedRows::decode(int row, float* values) const {
       }
       continue;
     }
-    const std::uint8_t code = scale_codes(row)[first / group];
-    const float scale = format_ == WeightFormat::nvfp4 ? e4m3_to_float(code) : e8m0_to_float(code);
+    const bool is_integer = format_ == WeightFormat::int4;
+    const auto scale_of = format_ == WeightFormat::nvfp4 ? e4m3_to_float : e8m0_to_float;
+    const float scale =
+        is_integer ? scales(row)[first / group] : scale_of(scale_codes(row)[first / group]);
     for (int column = first; column < end; ++column) {
-      const float value = e2m1_to_float(source[column / 2] >> (4 * (column % 2)));
+      const std::uint8_t code = source[column / 2] >> (4 * (column % 2));
+      const float value = is_integer ? int4_to_float(code) : e2m1_to_float(code);
       values[column] = value * scale * row_scales_[row];
     }
   }
@@ -125,7 +131,7 @@ std::vector<Bf16> CodedRows::decode_all() const {
 
 CodedRows CodedRows::slice(int first, int columns) const {
   CodedRows part(format_, count_, columns);
-  const int per_byte = is_fp4(format_) ? 2 : 1;
+  const int per_byte = has_four_bits(format_) ? 2 : 1;
   const int first_group = first / scale_group(format_);
   const int groups = divide_up(columns, scale_group(format_));
   for (int row = 0; row < count_; ++row) {

@@ -31,7 +31,7 @@ constexpr std::uint32_t separate_halves(std::uint32_t word, bool has_nibbles) {
   return word;
 }
 
-/// Rows of an FP8 or FP4 matrix in host memory: what every checkpoint format is read into, and what
+/// Rows of a coded matrix in host memory: what every checkpoint format is read into, and what
 /// a device packs. A weight is its code's value, times its group's scale, times its row's.
 class CodedRows {
  public:
@@ -42,11 +42,11 @@ class CodedRows {
   [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] int columns() const { return columns_; }
 
-  /// FP4 has the even column in the low half of each byte.
+  /// A 4-bit format has the even column in the low half of each byte.
   [[nodiscard]] std::span<std::uint8_t> codes(int row) { return row_of(codes_, row); }
   [[nodiscard]] std::span<const std::uint8_t> codes(int row) const { return row_of(codes_, row); }
 
-  /// Returns the groups' scales in FP8.
+  /// Returns the groups' scales in FP8 and INT4. Those of INT4 must be exact in bf16.
   [[nodiscard]] std::span<float> scales(int row) { return row_of(scales_, row); }
   [[nodiscard]] std::span<const float> scales(int row) const { return row_of(scales_, row); }
 

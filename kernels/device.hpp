@@ -28,7 +28,7 @@ struct DeviceInfo {
   int step_tokens = 256;  ///< This is a good limit on the tokens of a step.
   /// It quantises the inputs of int8 weights. Otherwise they are multiplied as bf16.
   bool quantises_inputs = true;
-  bool aligns_inputs = false;   ///< It aligns the inputs of FP4 weights; see aligned_input_group.
+  bool aligns_inputs = false;   ///< It aligns the inputs of 4-bit weights; see aligned_input_group.
   bool fuses_ops = false;       ///< It has kernels of its own for the compound ops.
   bool captures_steps = false;  ///< capture() is quicker than calling the ops.
 

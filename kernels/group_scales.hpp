@@ -31,6 +31,10 @@ constexpr GroupScale choose_group_scale(WeightFormat format, float largest, floa
   if (format == WeightFormat::fp8) {
     return {largest / largest_e4m3, 0};
   }
+  if (format == WeightFormat::int4) {
+    // As in compressed-tensors, the largest value is brought to half the range of the codes.
+    return {to_float(to_bf16(largest / 7.5F)), 0};
+  }
   if (format == WeightFormat::nvfp4) {
     const std::uint8_t code =
         row_scale > GroupScale::least ? to_e4m3(largest / largest_e2m1 / row_scale) : 0;

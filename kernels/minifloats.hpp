@@ -1,6 +1,7 @@
 #pragma once
 
-// The OCP number formats of 8 and 4 bits. Host code and GPU kernels share this header.
+// The OCP number formats of 8 and 4 bits, and integers of 4 bits. Host code and GPU kernels share
+// this header.
 
 #include <bit>
 #include <cstdint>
@@ -52,6 +53,18 @@ constexpr std::uint8_t to_e2m1(float value) {
                              count(size >= 1.75F) + count(size > 2.5F) + count(size >= 3.5F) +
                              count(size > 5);
   return static_cast<std::uint8_t>(code | (bits >> 28U & 8U));
+}
+
+/// Returns the value of the low four bits, which are in two's complement.
+constexpr float int4_to_float(std::uint8_t code) {
+  return static_cast<float>(static_cast<int>((code & 0xFU) ^ 8U) - 8);
+}
+
+/// Rounds and saturates like to_e4m3.
+constexpr std::uint8_t to_int4(float value) {
+  const float within = value < -8 ? -8 : value;
+  // The last place of this sum is one.
+  return std::bit_cast<std::uint32_t>((within < 7 ? within : 7) + 0x1.8p23F) & 0xFU;
 }
 
 inline constexpr std::uint8_t e8m0_nan = 0xFF;

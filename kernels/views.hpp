@@ -81,11 +81,12 @@ enum class WeightFormat {
   fp8,    ///< E4M3, with a float scale for each group.
   nvfp4,  ///< E2M1, with an E4M3 scale for each group.
   mxfp4,  ///< E2M1, with a power of two for each group.
+  int4,   ///< Integers from -8 to 7 in two's complement, with a bf16 scale for each group.
 };
 
-inline constexpr WeightFormat weight_formats[] = {WeightFormat::bf16, WeightFormat::int8,
-                                                  WeightFormat::fp8, WeightFormat::nvfp4,
-                                                  WeightFormat::mxfp4};
+inline constexpr WeightFormat weight_formats[] = {WeightFormat::bf16,  WeightFormat::int8,
+                                                  WeightFormat::fp8,   WeightFormat::nvfp4,
+                                                  WeightFormat::mxfp4, WeightFormat::int4};
 
 /// Where inputs are quantised, each group of this many inputs and of a row's weights, padded with
 /// zeros, first passes a Walsh-Hadamard transform. That rotation changes no product, but spreads an
@@ -93,7 +94,7 @@ inline constexpr WeightFormat weight_formats[] = {WeightFormat::bf16, WeightForm
 inline constexpr int int8_input_group = 64;
 inline constexpr float int8_rotation_factor = 0.125F;  ///< 1 / sqrt(int8_input_group)
 
-/// If DeviceInfo::aligns_inputs, this many inputs to an FP4 weight become int16 with one power of
+/// If DeviceInfo::aligns_inputs, this many inputs to a 4-bit weight become int16 with one power of
 /// two, which brings the largest to 2^14 or more. A bf16 has eight bits, so those within a 128th of
 /// the largest stay exact, and no other is off by more than a 32,768th of it.
 inline constexpr int aligned_input_group = 16;
@@ -102,8 +103,12 @@ constexpr bool is_fp4(WeightFormat format) {
   return format == WeightFormat::nvfp4 || format == WeightFormat::mxfp4;
 }
 
+constexpr bool has_four_bits(WeightFormat format) {
+  return is_fp4(format) || format == WeightFormat::int4;
+}
+
 constexpr bool is_coded(WeightFormat format) {
-  return format == WeightFormat::fp8 || is_fp4(format);
+  return format == WeightFormat::fp8 || has_four_bits(format);
 }
 
 /// Returns how many adjacent weights of a row share a scale, in a coded format.
@@ -112,6 +117,14 @@ constexpr int scale_group(WeightFormat format) {
     return 128;
   }
   return format == WeightFormat::nvfp4 ? 16 : 32;
+}
+
+/// Returns the bytes of a group's scale on a device, in a coded format.
+constexpr int scale_bytes(WeightFormat format) {
+  if (format == WeightFormat::fp8) {
+    return sizeof(float);
+  }
+  return format == WeightFormat::int4 ? sizeof(Bf16) : 1;
 }
 
 struct WeightShape {

@@ -3,7 +3,7 @@
 checked-against: this version
 
 supports:
-  precision: [bf16, int8, fp8, fp4]
+  precision: [bf16, int8, fp8, fp4, int4]
   pp: [1]
   pcp-size: [1]
   dcp-size: [1]

@@ -89,6 +89,9 @@ void Staging::write_rows(const Weight& weight, int first, Rows<const Bf16> value
   for (int row = 0; row < values.count; ++row) {
     coded.encode(row, values.row(row));
     std::ranges::for_each(coded.scales(row), vary);
+    if (weight.shape.format == WeightFormat::int4) {
+      coded.scales(row).front() *= random_below(4) == 0 ? -1 : 1;
+    }
     vary(coded.row_scale(row));
     for (std::uint8_t& code : coded.scale_codes(row)) {
       // The lowest scales of NVFP4 are subnormal.

@@ -66,7 +66,7 @@ struct PackedWeight {
 /// Returns the bytes of one group of one panel, with its scales.
 constexpr std::size_t coded_group_bytes(WeightFormat format) {
   const std::size_t codes = scale_group(format);
-  return panel_columns * (is_fp4(format) ? codes / 2 + 1 : codes + sizeof(float));
+  return panel_columns * ((has_four_bits(format) ? codes / 2 : codes) + scale_bytes(format));
 }
 
 /// The record that follows the int8 values of an operand row, once per group.
@@ -224,7 +224,7 @@ struct DeltaWork {
 struct KernelSet {
   const char* name;
   int bf16_operand_bytes;  ///< It is 2 where the CPU multiplies bf16 itself, else 4.
-  int int8_operand_bytes;  ///< It is 2 where the CPU multiplies int8 and FP4 as int16, else 1.
+  int int8_operand_bytes;  ///< It is 2 where the CPU multiplies 8 and 4 bits as int16, else 1.
   /// This is added to each stored weight where the CPU wants them unsigned.
   int int8_weight_offset;
 

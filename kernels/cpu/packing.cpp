@@ -60,7 +60,9 @@ class PackedRow {
 
   // In a coded format.
 
-  [[nodiscard]] int group_words() const { return scale_group(format_) / (is_fp4(format_) ? 8 : 4); }
+  [[nodiscard]] int group_words() const {
+    return scale_group(format_) / (has_four_bits(format_) ? 8 : 4);
+  }
 
   [[nodiscard]] std::uint32_t& code_word(int group, int word) const {
     return reinterpret_cast<std::uint32_t*>(group_row(group, word))[column_];
@@ -139,6 +141,8 @@ void unpack_coded_row(const PackedRow& packed, const WeightShape& shape, float* 
     const auto code = static_cast<std::uint8_t>(word >> shift);
     if (shape.format == WeightFormat::fp8) {
       values[column] = e4m3_to_float(code) * packed.group_scale<float>(group);
+    } else if (shape.format == WeightFormat::int4) {
+      values[column] = int4_to_float(code) * to_float(packed.group_scale<Bf16>(group));
     } else {
       const auto scale_of = shape.format == WeightFormat::nvfp4 ? e4m3_to_float : e8m0_to_float;
       values[column] = e2m1_to_float(code) * scale_of(packed.group_scale<std::uint8_t>(group));
@@ -197,10 +201,12 @@ void pack_coded_row(const Weight& weight, int row, const CodedRows& source, int 
     for (int index = 0; index < packed.group_words(); ++index, codes += 4) {
       std::uint32_t word = 0;
       std::memcpy(&word, codes, sizeof word);
-      packed.code_word(group, index) = separate_halves(word, is_fp4(format));
+      packed.code_word(group, index) = separate_halves(word, has_four_bits(format));
     }
     if (is_fp4(format)) {
       packed.group_scale<std::uint8_t>(group) = scale_codes[group];
+    } else if (format == WeightFormat::int4) {
+      packed.group_scale<Bf16>(group) = to_bf16(scales[group]);
     } else {
       packed.group_scale<float>(group) = scales[group];
     }

@@ -74,9 +74,13 @@ struct Avx2 {
                                            : _mm256_maddubs_epi16(_mm256_set1_epi16(16), bytes));
   }
 
-  /// Twice the value of the code in the low half of each byte.
-  static Words fp4_bytes(Words words) {
-    const __m128i table = _mm_setr_epi8(0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12);
+  /// Returns the value of the code in the low half of each byte, which in FP4 is doubled.
+  template <WeightFormat Format>
+  static Words code_bytes(Words words) {
+    const __m128i table =
+        Format == WeightFormat::int4
+            ? _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1)
+            : _mm_setr_epi8(0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12);
     return reinterpret_cast<Words>(_mm256_shuffle_epi8(
         _mm256_broadcastsi128_si256(table), reinterpret_cast<__m256i>(words & 0x0F0F0F0F)));
   }

@@ -21,6 +21,7 @@ struct CodeTable {
 };
 
 constexpr CodeTable fp4_table(e2m1_to_float);
+constexpr CodeTable int4_table(int4_to_float);
 constexpr CodeTable fp8_table(e4m3_to_float);
 
 struct Avx512 : Avx512Shape {
@@ -52,11 +53,16 @@ struct Avx512 : Avx512Shape {
         _mm512_maskz_cvtepu8_epi32(all, reinterpret_cast<__m128i>(bytes)));
   }
 
-  // These two take the code in the lowest bits of each half of a word. A lookup sees five bits.
+  // These three take the code in the lowest bits of each half of a word. A lookup sees five bits.
 
   static Words fp4_pairs(Words words) {
     return reinterpret_cast<Words>(_mm512_permutexvar_epi16(reinterpret_cast<__m512i>(words),
                                                             load_as<__m512i>(fp4_table.values)));
+  }
+
+  static Words int4_pairs(Words words) {
+    return reinterpret_cast<Words>(_mm512_permutexvar_epi16(reinterpret_cast<__m512i>(words),
+                                                            load_as<__m512i>(int4_table.values)));
   }
 
   static Words fp8_pairs(Words words) {

@@ -66,11 +66,11 @@ struct WeightView {
 // These return the bytes of the codes and of the scales of `coded_depth` values.
 
 constexpr int coded_group_bytes(WeightFormat format) {
-  return is_fp4(format) ? coded_depth / 2 : coded_depth;
+  return has_four_bits(format) ? coded_depth / 2 : coded_depth;
 }
 
 constexpr int coded_scale_bytes(WeightFormat format) {
-  return is_fp4(format) ? coded_depth / scale_group(format) : static_cast<int>(sizeof(float));
+  return coded_depth / scale_group(format) * scale_bytes(format);
 }
 
 /// Returns the bytes of `group_depth` weights, without their scales.
@@ -89,8 +89,11 @@ constexpr std::uint8_t unsigned_zero(std::uint8_t code) {
   return code == 0x80U ? 0 : code;
 }
 
-/// Unpacking needs scales below two. Those of FP8 and MXFP4 are stored relative to their row's
-/// largest. Those of NVFP4 are divided by this as they are unpacked.
+/// This is added to each INT4 code, which flips its top bit.
+inline constexpr int int4_offset = 8;
+
+/// Unpacking floats needs scales below two. Those of FP8 and MXFP4 are stored relative to their
+/// row's largest. Those of NVFP4 are divided by this as they are unpacked.
 inline constexpr float nvfp4_headroom = 512;
 
 /// Returns what the scale of a weight's row includes to make up for that.

@@ -97,9 +97,9 @@ struct GemvShared {
 inline constexpr int stream_warp_rows = 2 * tile_size;
 
 /// A block is wide enough that it reads no more bytes of inputs than of quantised weights. For 128
-/// rows and FP4 that would take all of a compute unit's registers for the sums alone.
+/// rows and 4 bits that would take all of a compute unit's registers for the sums alone.
 constexpr int stream_warps(int rows, WeightFormat format) {
-  return rows > (is_fp4(format) ? 32 : 64) ? 8 : 4;
+  return rows > (has_four_bits(format) ? 32 : 64) ? 8 : 4;
 }
 
 /// Returns the most groups of the depth that one stage of its inputs has. A lane keeps as many
@@ -108,7 +108,7 @@ constexpr int stream_stage_groups(int rows, WeightFormat format) {
   if (rows > 32) {
     return 1;
   }
-  return is_fp4(format) ? 4 : 2;
+  return has_four_bits(format) ? 4 : 2;
 }
 
 /// The GEMM has two stages, each with a group of the depth of its inputs and of its weights.

@@ -72,7 +72,8 @@ void pack_codes(WeightFormat format, std::span<const std::uint8_t> codes, std::u
     std::ranges::transform(codes, reinterpret_cast<std::uint8_t*>(words), unsigned_zero);
   }
   for (std::uint32_t& word : std::span(words, codes.size() / sizeof(std::uint32_t))) {
-    word = separate_halves(word, is_fp4(format));
+    word = separate_halves(word, has_four_bits(format));
+    word ^= format == WeightFormat::int4 ? int4_offset * 0x11111111U : 0;
   }
 }
 
@@ -85,6 +86,10 @@ float pack_group_scales(const CodedRows& host, int row, std::uint8_t* target) {
     std::ranges::transform(scales, reinterpret_cast<float*>(target),
                            [=](float scale) { return largest == 0 ? 0 : scale / largest; });
     return largest;
+  }
+  if (host.format() == WeightFormat::int4) {
+    std::ranges::transform(host.scales(row), reinterpret_cast<Bf16*>(target), to_bf16);
+    return 1;
   }
   const std::span<const std::uint8_t> codes = host.scale_codes(row);
   if (host.format() == WeightFormat::nvfp4) {
@@ -102,8 +107,8 @@ float pack_group_scales(const CodedRows& host, int row, std::uint8_t* target) {
 }  // namespace
 
 std::size_t weight_bytes(const WeightShape& shape) {
-  const std::size_t scale_bytes = shape.format == WeightFormat::bf16 ? 0 : sizeof(float);
-  return shape.rows * (row_bytes(shape) + row_scale_bytes(shape) + scale_bytes);
+  const std::size_t own_scale_bytes = shape.format == WeightFormat::bf16 ? 0 : sizeof(float);
+  return shape.rows * (row_bytes(shape) + row_scale_bytes(shape) + own_scale_bytes);
 }
 
 WeightView view_of(const Weight& weight) {

@@ -87,7 +87,7 @@ std::vector<double> project(const Bf16* input, const Weight& weight, const Devic
     for_groups(operand, int8_input_group, walsh_hadamard);
     for_groups(operand, int8_input_group, round_to_int8);
   }
-  if (is_fp4(weight.shape.format) && info.aligns_inputs) {
+  if (has_four_bits(weight.shape.format) && info.aligns_inputs) {
     for_groups(operand, aligned_input_group, round_to_int16);
   }
   std::vector<double> sums(weight.shape.rows);

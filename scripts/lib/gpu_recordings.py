@@ -14,7 +14,7 @@ BATCH_SIZES = (1, 8, 32, 64, 128)
 PROMPT_TOKENS = 8192
 
 # These leave out the scales.
-BYTES_PER_WEIGHT = {"bf16": 2.0, "fp8": 1.0, "int8": 1.0, "nvfp4": 0.5, "mxfp4": 0.5}
+BYTES_PER_WEIGHT = {"bf16": 2.0, "fp8": 1.0, "int8": 1.0, "nvfp4": 0.5, "mxfp4": 0.5, "int4": 0.5}
 
 
 @dataclass(frozen=True)

@@ -162,7 +162,7 @@ std::string engine_precision(const std::string& precision) {
   if (is_among(precision, {"nvfp4", "mxfp4"})) {
     return "fp4";
   }
-  if (!is_among(precision, {"bf16", "int8", "fp8", "fp4"})) {
+  if (!is_among(precision, {"bf16", "int8", "fp8", "fp4", "int4"})) {
     fail("the built-in engine has no precision '{}'", printable(precision));
   }
   return precision;
@@ -180,6 +180,19 @@ std::string fp4_format_of(const Setup& setup) {
   return to_lower(hardware_of(setup.runner)).starts_with("mi") ? "mxfp4" : "nvfp4";
 }
 
+/// Moonshot quantises only the routed experts.
+Json kimi_experts_in(const std::string& precision) {
+  const bool is_integer = precision == "int4";
+  const Json weights = {{"type", is_integer ? "int" : "float"},
+                        {"num_bits", 4},
+                        {"strategy", "group"},
+                        {"group_size", 32}};
+  return {{"quant_method", "compressed-tensors"},
+          {"format", is_integer ? "pack-quantized" : "mxfp4-pack-quantized"},
+          {"config_groups",
+           {{"experts", {{"targets", {R"(re:.*\.experts\.)"}}, {"weights", weights}}}}}};
+}
+
 /// The catalogue has no formats, so these are those of the families' published checkpoints.
 void add_usual_quantization(Json& config, const std::string& precision) {
   const std::string family = config["model_type"];
@@ -191,6 +204,9 @@ void add_usual_quantization(Json& config, const std::string& precision) {
     config["quantization_config"] = {{"quant_method", "mxfp4"}};
   } else if (precision == "fp4" && family == "deepseek_v4") {
     config.update({{"quantization_config", fp8_blocks}, {"expert_dtype", "fp4"}});
+  } else if ((precision == "int4" && family == "kimi_k2") ||
+             (precision == "fp4" && family == "kimi_k3")) {
+    config["quantization_config"] = kimi_experts_in(precision);
   } else if (precision == "fp8" && family.starts_with("minimax_m3")) {
     config["quantization_config"] = {{"quant_method", "mxfp8"}};
   } else if (precision == "fp8" && has_blocks) {

@@ -193,12 +193,12 @@ TEST_CASE("a rehearsal fails a job with no real plan, and skips one with no mini
   unknown.model = "someone/Mystery-7B";
   Entry narrow = on_cluster();
   narrow.key = "narrow";
-  narrow.precision = "int4";
+  narrow.precision = "fp6";
   const Finished run = workspace.sweep({unplannable, unknown, narrow}, {"--rehearse"});
   CHECK(run.code == 1);
   check_contains(run.errors,
                  "skipped: unknown: it cannot be rehearsed: the shape of 'someone/Mystery-7B'");
-  check_contains(run.errors, "has no precision 'int4'");
+  check_contains(run.errors, "has no precision 'fp6'");
   REQUIRE(workspace.rows().size() == 1);
   CHECK(workspace.rows().at(0)["phase"].string() == "config");
   check_contains(workspace.rows().at(0)["reason"].string(), "vlm");

@@ -138,6 +138,15 @@ inline std::uint32_t scale_pair(std::uint32_t word, float factor) {
 #endif
 }
 
+inline std::uint32_t shift_and_scale_pair(std::uint32_t word, float shift, float factor) {
+#ifdef GPU_HAS_MMA
+  const auto shifted = [&](std::uint32_t bits) { return std::bit_cast<float>(bits) + shift; };
+  return scale_pair(pack_bf16(shifted(word << 16U), shifted(word & 0xFFFF0000U)), factor);
+#else
+  return shift_and_scale_pair_as_floats(word, shift, factor);
+#endif
+}
+
 inline int atomic_add(int* target, int count) {
   return std::exchange(*target, *target + count);
 }

@@ -83,7 +83,7 @@ TEST_CASE("flags that the engine cannot honour are refused") {
   check_refused(model, "past the model's trained context of 512", {"--max-model-len", "513"});
   check_refused(model, "--fp4-format is mxfp4, but the weights would be fp8",
                 {"--precision", "fp8", "--fp4-format", "mxfp4"});
-  CHECK(run_to_end({"infersweep-engine", "serve", "--model", model, "--precision", "int4"}).code ==
+  CHECK(run_to_end({"infersweep-engine", "serve", "--model", model, "--precision", "fp6"}).code ==
         2);
   check_refused(model, "must be 1", {"--pipeline-parallel-size", "2"});
   check_refused(model, "cannot hold one sequence",

@@ -77,6 +77,8 @@ TEST_CASE("the server says which formats it really runs") {
             "fp4",
             {"bf16", "fp8", "mxfp4"}},
            {"tiny-glm", {"--kv-cache-dtype", "fp8"}, "bf16", {"bf16"}, "fp8"},
+           {"tiny-deepseek", {"--precision", "int4"}, "int4", {"bf16", "fp8", "int4"}},
+           {"kimi-k2.5-int4", {}, "int4", {"bf16", "int4"}},
            {"glm-fp8-blocks", {}, "fp8", {"bf16", "fp8"}},
            {"gpt-oss-mxfp4", {"--precision", "fp4"}, "fp4", {"bf16", "mxfp4"}},
            {"qwen3.5-modelopt-mixed",

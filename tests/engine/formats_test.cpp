@@ -1,4 +1,4 @@
-// Our decoding and quantising of FP8 and FP4, against that of the formats' own libraries.
+// Our decoding and quantising of FP8, FP4 and INT4, against that of the formats' own libraries.
 
 #include <cmath>
 #include <set>
@@ -99,7 +99,8 @@ TEST_CASE("each format stays packed and decodes as its own library does") {
   using namespace weights::encodings;
   CHECK(seen == std::set{&fp8_tensor, &fp8_channel, &fp8_blocks, &fp8_blocks_deepseek,
                          &nvfp4_modelopt, &nvfp4_compressed, &mxfp4_quark, &mxfp4_compressed,
-                         &mxfp4_gpt_oss, &fp8_blocks_deepseek_v4, &mxfp4_deepseek_v4, &mxfp8});
+                         &mxfp4_gpt_oss, &fp8_blocks_deepseek_v4, &mxfp4_deepseek_v4, &mxfp8,
+                         &int4_compressed[0], &int4_compressed[1], &int4_compressed[2]});
 }
 
 TEST_CASE("every code of E4M3 and E8M0 has the value that PyTorch gives it") {
@@ -134,7 +135,8 @@ TEST_CASE("values round to E4M3 as in PyTorch and to E2M1 as in compressed-tenso
 }
 
 TEST_CASE("weights are quantised at load as compressed-tensors does it") {
-  const WeightFormat format = GENERATE(WeightFormat::fp8, WeightFormat::nvfp4, WeightFormat::mxfp4);
+  const WeightFormat format =
+      GENERATE(WeightFormat::fp8, WeightFormat::nvfp4, WeightFormat::mxfp4, WeightFormat::int4);
   const weights::SafetensorsFile cases = expected_tensors("quantiser");
   const std::vector<float> matrix = read_whole(cases, "matrix");
   std::vector<kernels::Bf16> narrow(matrix.size());

@@ -68,6 +68,7 @@ struct ModelledAvx512 : Avx512Shape {
   }
 
   static Words fp4_pairs(const Words& words) { return pairs_of(words, e2m1_to_float); }
+  static Words int4_pairs(const Words& words) { return pairs_of(words, int4_to_float); }
   static Words fp8_pairs(const Words& words) { return pairs_of(words, e4m3_to_float); }
 
   /// VCVTNEPS2BF16

@@ -16,10 +16,13 @@ from safetensors.torch import load_file, save_file
 from tiny_families import edit_config
 
 POSITIONS = [0, 1, 20, 37, 38, 39]
+DECLARATION = "quantization_config"
 
 # Of the larger checkpoints, only these decoded weights are kept. The logits depend on all.
 KEPT = {
     "glm-fp8-blocks": ("kv_a_proj_with_mqa", "experts.1.down_proj"),
+    "kimi-k2.5-int4": ("experts.1.",),
+    "llama-compressed-int4": ("k_proj", "up_proj", "down_proj"),
     "gpt-oss-mxfp4": ("layers.1.",),
     "qwen3.5-modelopt-mixed": ("lm_head", "k_proj", "in_proj_z", "layers.1.mlp.experts.2"),
 }
@@ -29,11 +32,14 @@ def load_decoded(folder: Path, decoded: Tensors) -> torch.nn.Module:
     if folder.name == "gpt-oss-mxfp4":
         return load_family(folder, quantization_config=transformers.Mxfp4Config(dequantize=True))
     stored = load_file(folder / WEIGHTS)
-    plain = {name: stored[name] for name in stored if not ("_scale" in name or "_packed" in name)}
+    endings = ("_scale", "_packed", "weight_shape")
+    plain = {name: stored[name] for name in stored if not any(end in name for end in endings)}
     with tempfile.TemporaryDirectory() as scratch:
         save_file(plain | decoded, Path(scratch) / WEIGHTS, {"format": "pt"})
         shutil.copy(folder / "config.json", scratch)
-        edit_config(Path(scratch), lambda config: config.pop("quantization_config"))
+        edit_config(
+            Path(scratch), lambda config: config.get("text_config", config).pop(DECLARATION)
+        )
         return load_family(Path(scratch))
 
 
@@ -60,6 +66,8 @@ def round_trip(matrix: torch.Tensor, scheme: QuantizationArgs) -> torch.Tensor:
     for row in matrix.split(1):
         whole = generate_gparam(*row.aminmax()) if scheme.strategy == "tensor_group" else None
         scale, zero = calculate_qparams(*tiles_of(row, scheme).aminmax(dim=2), scheme, whole)
+        if scheme.type == "int":
+            scale = scale.bfloat16().float()  # A checkpoint in bf16 stores it so.
         rows.append(fake_quantize(row, scale, zero, scheme, global_scale=whole))
     return torch.cat(rows)
 
@@ -78,6 +86,7 @@ def write_quantiser_cases() -> None:
         "fp8": QuantizationArgs(num_bits=8, type="float", strategy="group", group_size=128),
         "nvfp4": preset_name_to_scheme("NVFP4", ["Linear"]).weights,
         "mxfp4": preset_name_to_scheme("MXFP4", ["Linear"]).weights,
+        "int4": QuantizationArgs(num_bits=4, strategy="group", group_size=32),
     }
     cases = {
         "e4m3_values": e4m3,

@@ -13,6 +13,7 @@ import torch
 import transformers
 from compressed_tensors.compressors.mx_utils import decompress_mx_scale
 from compressed_tensors.compressors.nvfp4.helpers import unpack_fp4_from_uint8
+from compressed_tensors.compressors.pack_quantized.helpers import unpack_from_int32
 from compressed_tensors.quantization.lifecycle.forward import dequantize
 from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
 from quark.torch import LLMTemplate, ModelQuantizer, export_safetensors
@@ -27,6 +28,7 @@ from tiny_families import (
     randomise,
     save,
 )
+from tiny_sparse_families import save_kimi_k25
 from transformers.integrations.finegrained_fp8 import Fp8Dequantize, Fp8Quantize
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
@@ -181,6 +183,23 @@ def calibrate(module: torch.nn.Module) -> None:
             getattr(module, name).data.fill_(1)
 
 
+def decode_compressed(
+    tensors: Tensors, name: str, scheme: ct.quantization.QuantizationArgs
+) -> torch.Tensor:
+    values, scale = tensors.get(name), tensors[f"{name}_scale"]
+    packed = tensors.get(f"{name}_packed")
+    if scheme.type == "int":
+        values = unpack_from_int32(packed, 4, tensors[f"{name}_shape"])
+    elif packed is not None:
+        values = unpack_fp4_from_uint8(packed, len(packed), 2 * packed.shape[1], torch.float32)
+    if scale.dtype == torch.uint8:
+        scale = decompress_mx_scale(scale)
+    global_scale = tensors.get(f"{name}_global_scale")
+    return dequantize(
+        values, scale.float(), args=scheme, dtype=torch.float32, global_scale=global_scale
+    ).contiguous()
+
+
 def save_with_compressed_tensors(model: torch.nn.Module, presets: dict, folder: Path) -> Tensors:
     """`presets` has the targets of each of the library's named schemes."""
     settings = ct.QuantizationConfig(config_groups=presets, ignore=["lm_head"])
@@ -196,18 +215,7 @@ def save_with_compressed_tensors(model: torch.nn.Module, presets: dict, folder: 
     compressor.update_config(folder)
 
     tensors = load_file(folder / WEIGHTS)
-    decoded = {}
-    for name, scheme in schemes.items():
-        values, scale = tensors.get(name), tensors[f"{name}_scale"]
-        if (packed := tensors.get(f"{name}_packed")) is not None:
-            values = unpack_fp4_from_uint8(packed, len(packed), 2 * packed.shape[1], torch.float32)
-        if scale.dtype == torch.uint8:
-            scale = decompress_mx_scale(scale)
-        global_scale = tensors.get(f"{name}_global_scale")
-        decoded[name] = dequantize(
-            values, scale.float(), args=scheme, dtype=torch.float32, global_scale=global_scale
-        ).contiguous()
-    return decoded
+    return {name: decode_compressed(tensors, name, scheme) for name, scheme in schemes.items()}
 
 
 def save_compressed_nvfp4(folder: Path) -> Tensors:
@@ -224,6 +232,55 @@ def save_compressed_mixed(folder: Path) -> Tensors:
     }
     model = make_llama(hidden_size=32, intermediate_size=192, head_dim=32)
     return save_with_compressed_tensors(model, presets, folder)
+
+
+def int4_scheme(group_size: int, *targets: str) -> ct.quantization.QuantizationScheme:
+    weights = ct.quantization.QuantizationArgs(num_bits=4, strategy="group", group_size=group_size)
+    return ct.quantization.QuantizationScheme(targets=list(targets), weights=weights)
+
+
+def save_compressed_int4(folder: Path) -> Tensors:
+    """It has each size of group."""
+    groups = {
+        "short": int4_scheme(32, "re:.*self_attn"),
+        "middle": int4_scheme(64, "re:.*(gate|up)_proj"),
+        "long": int4_scheme(128, "re:.*down_proj"),
+    }
+    return save_with_compressed_tensors(make_llama(intermediate_size=256), groups, folder)
+
+
+def pack_experts(folder: Path, scheme: ct.quantization.QuantizationScheme) -> Tensors:
+    """Quantises the routed experts of a saved checkpoint, and declares that as Moonshot does."""
+    tensors = load_file(folder / WEIGHTS)
+    names = [name for name in tensors if ".experts." in name]
+    experts = torch.nn.Sequential()
+    for name in names:
+        experts.append(torch.nn.Linear(*reversed(tensors[name].shape), bias=False))
+        experts[-1].weight.data = tensors.pop(name)
+    ct.quantization.apply_quantization_config(
+        experts, ct.QuantizationConfig(config_groups={"group_0": scheme})
+    )
+    for module in experts:
+        calibrate(module)
+    compressor = ct.ModelCompressor.from_pretrained_model(experts)
+    compressor.compress_model(experts)
+    decoded = {}
+    for name, module in zip(names, experts, strict=True):
+        stored = {
+            name + key.removeprefix("weight"): value for key, value in module.state_dict().items()
+        }
+        decoded[name] = decode_compressed(stored, name, scheme.weights)
+        tensors |= stored
+    save_file(tensors, folder / WEIGHTS, {"format": "pt"})
+    spared = ["re:.*self_attn.*", "re:.*shared_experts.*", r"re:.*mlp\.(gate|up|down)_proj.*"]
+    declared = compressor.quantization_config.model_dump() | {"ignore": ["lm_head", *spared]}
+    edit_config(folder, lambda config: config["text_config"].update(quantization_config=declared))
+    return decoded
+
+
+def save_kimi_in_int4(folder: Path) -> Tensors:
+    save_kimi_k25(folder, hidden_size=64, moe_intermediate_size=64, n_routed_experts=4)
+    return pack_experts(folder, int4_scheme(32, "Linear"))
 
 
 def save_glm_in_fp8_blocks(folder: Path) -> Tensors:
@@ -306,5 +363,7 @@ CHECKPOINTS: dict[str, Callable[[Path], Tensors]] = {
     "llama-modelopt-nvfp4": llama_by_modelopt(mtq.NVFP4_DEFAULT_CFG),
     "llama-compressed-nvfp4": save_compressed_nvfp4,
     "llama-compressed-mixed": save_compressed_mixed,
+    "llama-compressed-int4": save_compressed_int4,
+    "kimi-k2.5-int4": save_kimi_in_int4,
     "llama-quark-mixed": save_with_quark,
 }

@@ -49,13 +49,14 @@ def save_deepseek_v32(folder: Path) -> None:
     edit_config(folder, use_older_dialect)
 
 
-def save_kimi_k25(folder: Path) -> None:
+def save_kimi_k25(folder: Path, **changes: int) -> None:
     """Kimi-K2 beside a vision tower. Its YaRN ramp has equal ends, as the first Kimi-K2 has."""
     text = {
         **GROUPED,
         "vocab_size": SMALL_VOCABULARY,
         "model_type": "kimi_k2",
         "rope_parameters": latent_yarn(beta_fast=1.0, beta_slow=1.0),
+        **changes,
     }
     vision = {
         "hidden_size": 8,

@@ -183,7 +183,7 @@ TEST_CASE("a run keeps its commit") {
 TEST_CASE("a sweep's folder and its database import as the same run") {
   const Ledger ledger;
   const std::vector<Entry> entries = {{.concurrencies = "1, 2"},
-                                      {.key = "refused", .precision = "int4"}};
+                                      {.key = "refused", .precision = "fp6"}};
   ledger.sweep(entries,
                {"--name", "first", "--repeat", "2", "--branch", "main", "--commit", "abcd"});
   const std::string original = ledger.output({"results", "--format", "json"});

@@ -32,14 +32,15 @@ inline constexpr std::array family_variants = {
 std::vector<const char*> all_families();
 
 /// Likewise for checkpoints of those families in the formats in which they are published.
-inline constexpr std::array quantised_families = {"glm-fp8-blocks", "qwen3.5-modelopt-mixed",
-                                                  "gpt-oss-mxfp4", "deepseek-v4-fp4",
-                                                  "minimax-m3-mxfp8"};
+inline constexpr std::array quantised_families = {"glm-fp8-blocks",   "qwen3.5-modelopt-mixed",
+                                                  "gpt-oss-mxfp4",    "deepseek-v4-fp4",
+                                                  "minimax-m3-mxfp8", "kimi-k2.5-int4"};
 
-/// And for a Llama of one layer in each of the other ways to store FP8 and FP4.
+/// And for a Llama of one layer in each of the other ways to store FP8, FP4 and INT4.
 inline constexpr std::array quantised_llamas = {
     "llama-modelopt-fp8",     "llama-modelopt-fp8-channels", "llama-modelopt-nvfp4",
-    "llama-compressed-nvfp4", "llama-compressed-mixed",      "llama-quark-mixed"};
+    "llama-compressed-nvfp4", "llama-compressed-mixed",      "llama-quark-mixed",
+    "llama-compressed-int4"};
 
 /// Returns a limit on the length that leaves room for a fixture's prompt.
 int max_length_for(const std::string& name);

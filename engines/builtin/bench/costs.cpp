@@ -41,8 +41,8 @@ class CostSum {
     const double share =
         entry.use == Use::routed_tokens ? static_cast<double>(router.chosen) / router.experts : 1;
     const double elements = static_cast<double>(shape.rows) * shape.columns;
-    const bool is_integer =
-        shape.format == kernels::WeightFormat::int8 || (is_fp4(shape.format) && aligns_inputs_);
+    const bool is_integer = shape.format == kernels::WeightFormat::int8 ||
+                            (has_four_bits(shape.format) && aligns_inputs_);
     const double seconds = 2 * share * elements /
                            (is_integer ? rates_.int8_ops_per_second : rates_.bf16_ops_per_second);
     costs_.prefill_seconds +=

@@ -95,7 +95,8 @@ void add_tuning_flags(CLI::App& command, DeviceFlags& flags) {
 
 /// These say in what form a model runs, whichever weights it has.
 void add_form_flags(CLI::App& command, ModelFlags& flags) {
-  add_choice(command, "--precision", flags.precision, {"auto", "bf16", "int8", "fp8", "fp4"},
+  add_choice(command, "--precision", flags.precision,
+             {"auto", "bf16", "int8", "fp8", "fp4", "int4"},
              "The weights' format; auto is the checkpoint's, and a bf16 one is converted at load");
   add_choice(command, "--fp4-format", flags.fp4_format, {"auto", "nvfp4", "mxfp4"},
              "Which fp4; auto is the checkpoint's, or else nvfp4");

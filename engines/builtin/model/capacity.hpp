@@ -139,7 +139,7 @@ struct Capacity {
   [[nodiscard]] int reach() const { return max_length + lookahead(); }
 };
 
-/// Returns "bf16", "int8", "fp8" or "fp4".
+/// Returns "bf16", "int8", "fp8", "fp4" or "int4".
 std::string precision_name(kernels::WeightFormat format);
 
 /// A checkpoint that mixes formats goes by the quantised one with the most weights.

@@ -99,10 +99,10 @@ Shard shard_of(const Config& config, WeightFormat conversion, const Topology& to
   // A width is the columns of a down projection, so it is cut between groups of scales.
   const bool has_fp8 =
       conversion == WeightFormat::fp8 || config.quantization.has(WeightFormat::fp8);
-  const int fp4_unit = scale_group(WeightFormat::mxfp4);
-  const int unit = has_fp8 ? scale_group(WeightFormat::fp8) : fp4_unit;
+  const int four_bit_unit = scale_group(WeightFormat::mxfp4);
+  const int unit = has_fp8 ? scale_group(WeightFormat::fp8) : four_bit_unit;
   const auto split_width = [&](int width, Part part) {
-    return share_of(width, part, "features of a feed-forward layer", {unit, fp4_unit, 2, 1});
+    return share_of(width, part, "features of a feed-forward layer", {unit, four_bit_unit, 2, 1});
   };
   const int set_size = topology.ranks / topology.expert_groups;
   shard.ffn = split_width(config.ffn_size, everybody);

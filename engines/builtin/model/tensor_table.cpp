@@ -39,7 +39,7 @@ class ModelTensors : TensorLister {
 
     // Four bits in the head would cost more accuracy than anywhere else. A table that is only
     // looked up costs no bandwidth, so it keeps its full precision.
-    const WeightFormat head_format = is_fp4(precision_) ? WeightFormat::fp8 : precision_;
+    const WeightFormat head_format = has_four_bits(precision_) ? WeightFormat::fp8 : precision_;
     const bool tied = config_.tied_embedding;
     const bool is_one_matrix = tied && !shard_.splits_heads();
     const Module embedding =

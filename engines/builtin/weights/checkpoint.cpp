@@ -49,6 +49,10 @@ std::vector<std::string> types_for(Elements elements) {
       return {"U8", "F8_E8M0"};
     case Elements::e2m1_pairs:
       return {"U8", "I8"};
+    case Elements::int4_words:
+      return {"I32"};
+    case Elements::bf16:
+      return {"BF16"};
     case Elements::scales:
       return {"BF16", "F16", "F32", "F8_E8M0"};
     case Elements::indices:

@@ -10,7 +10,7 @@ enum class ScaleGrid {
   tensor,
   row,
   block,  ///< A block has fp8_block rows and as many columns.
-  group,  ///< A group has one row and kernels::scale_group columns.
+  group,  ///< A group has one row and Encoding::group_columns() columns.
   mx,     ///< A group has one row and mx_group columns of FP8, and its scale is a power of two.
 };
 
@@ -29,6 +29,9 @@ struct Encoding {
   bool global_divides = false;
   bool codes_in_groups = false;        ///< The last dimension is split into [groups, bytes of one].
   const char* other_scales = nullptr;  ///< Some writers use this ending in place of `scales`.
+  int joined_groups = 1;  ///< One stored scale serves this many of the kernels' groups.
+
+  [[nodiscard]] constexpr int group_columns() const { return joined_groups * scale_group(format); }
 };
 
 namespace encodings {
@@ -79,6 +82,12 @@ inline constexpr Encoding mxfp4_gpt_oss{.name = "mxfp4",
                                         .codes = "_blocks",
                                         .scales = "_scales",
                                         .codes_in_groups = true};
+
+/// These have groups of 32 columns, as Kimi's checkpoints do, of 64 and of 128.
+inline constexpr Encoding int4_compressed[] = {
+    {.name = "int4", .format = WeightFormat::int4, .codes = "_packed"},
+    {.name = "int4", .format = WeightFormat::int4, .codes = "_packed", .joined_groups = 2},
+    {.name = "int4", .format = WeightFormat::int4, .codes = "_packed", .joined_groups = 4}};
 
 }  // namespace encodings
 }  // namespace infersweep::weights

@@ -56,12 +56,38 @@ Scheme modelopt_scheme(const JsonField& scheme) {
   return {&modelopt_encoding(scheme), !scheme["quant_algo"].string().starts_with("W4A16")};
 }
 
+const Encoding& compressed_integer_encoding(const JsonField& scheme, const JsonField& format) {
+  require_integer(scheme["num_bits"], 4);
+  if (format.string_or("") != "pack-quantized") {
+    refuse(format, "integers that are pack-quantized");
+  }
+  if (!scheme["symmetric"].boolean_or(true)) {
+    refuse(scheme["symmetric"], "symmetric integers, which have no zero points");
+  }
+  if (scheme["strategy"].string_or("group") != "group") {
+    refuse(scheme["strategy"], "integers by group");
+  }
+  // The other orders change which columns share a scale.
+  if (!is_among(scheme["actorder"].plain(), {"", "false", "weight", "static"})) {
+    refuse(scheme["actorder"], "groups of adjacent columns");
+  }
+  for (const Encoding& encoding : encodings::int4_compressed) {
+    if (scheme["group_size"].plain() == std::to_string(encoding.group_columns())) {
+      return encoding;
+    }
+  }
+  refuse(scheme["group_size"], "32, 64 and 128");
+}
+
 const Encoding& compressed_encoding(const JsonField& scheme, const JsonField& format) {
   if (!scheme.present()) {
     return encodings::plain;
   }
+  if (scheme["type"].string_or("") == "int") {
+    return compressed_integer_encoding(scheme, format);
+  }
   if (scheme["type"].string_or("") != "float") {
-    refuse(scheme["type"], "float weights");
+    refuse(scheme["type"], "float and int weights");
   }
   if (!is_among(format.string_or(""), {"float-quantized", "naive-quantized", "mixed-precision",
                                        "nvfp4-pack-quantized", "mxfp4-pack-quantized"})) {
@@ -88,7 +114,7 @@ const Encoding& compressed_encoding(const JsonField& scheme, const JsonField& fo
 Scheme compressed_scheme(const JsonField& group, const JsonField& format) {
   const Encoding& encoding = compressed_encoding(group["weights"], format);
   const int input_bits = group["input_activations"]["num_bits"].int32_or(16, 1, 64);
-  return {&encoding, input_bits == (is_fp4(encoding.format) ? 4 : 8)};
+  return {&encoding, input_bits == (has_four_bits(encoding.format) ? 4 : 8)};
 }
 
 const Encoding& quark_encoding(const JsonField& scheme) {

@@ -33,7 +33,7 @@ ScaleShape scale_shape(const StoredMatrix& matrix) {
     case ScaleGrid::group:
       break;
   }
-  return {matrix.rows, matrix.columns / scale_group(matrix.encoding->format), 1};
+  return {matrix.rows, matrix.columns / matrix.encoding->group_columns(), 1};
 }
 
 /// The rows `first` to `last` of one matrix in a tensor.
@@ -142,6 +142,23 @@ void join_mx_groups(std::span<const std::uint8_t> exponents, std::span<std::uint
   }
 }
 
+/// Turns the stored codes into two's complement, and reads their scales. Quantisers that map a
+/// group's largest value to -8 write negative scales, so those are allowed.
+void finish_int4(const StoredMatrix& matrix, TensorSource& source, const std::vector<int>& rows,
+                 kernels::CodedRows& coded) {
+  const auto scales = read_scales<float>(matrix, source, rows.front(), rows.back());
+  refuse_if(scales.any([](float scale) { return !std::isfinite(scale); }), matrix.scales_name());
+  for (int row = 0; row < coded.count(); ++row) {
+    for (std::uint8_t& pair : coded.codes(row).first(matrix.columns / 2)) {
+      pair ^= 0x88U;
+    }
+    auto target = coded.scales(row).begin();
+    for (const float scale : scales.row(rows[row])) {
+      target = std::fill_n(target, matrix.encoding->joined_groups, scale);
+    }
+  }
+}
+
 }  // namespace
 
 std::string StoredMatrix::scales_name() const {
@@ -169,12 +186,17 @@ std::vector<TensorSpec> StoredMatrix::tensors() const {
                     .elements = encoding->grid == ScaleGrid::mx ? Elements::e8m0 : Elements::scales,
                     .is_scale = true};
   TensorSpec codes{.shape = {rows, columns}, .elements = Elements::e4m3};
-  if (is_fp4(format)) {
-    const int group = scale_group(format);
-    if (columns % group != 0) {
-      fail("the tensor {} cannot be {}: its {} columns are no multiple of {}", name, encoding->name,
-           columns, group);
-    }
+  const int group = encoding->group_columns();
+  if (has_four_bits(format) && columns % group != 0) {
+    fail("the tensor {} cannot be {}: its {} columns are no multiple of {}", name, encoding->name,
+         columns, group);
+  }
+  if (format == WeightFormat::int4) {
+    codes = {.shape = {rows, columns / 8}, .elements = Elements::int4_words};
+    scales.elements = Elements::bf16;
+    // It repeats the matrix's shape, which the other two tensors already fix.
+    add("_shape", {.shape = {2}, .elements = Elements::indices, .is_optional = true});
+  } else if (is_fp4(format)) {
     codes = {.shape = {rows, columns / 2}, .elements = Elements::e2m1_pairs};
     if (encoding->codes_in_groups) {
       codes.shape = {rows, columns / group, group / 2};
@@ -224,13 +246,17 @@ kernels::CodedRows StoredMatrix::read_coded(TensorSource& source, const Picks& p
   kernels::CodedRows coded(format, count, columns);
   const RowRange<std::uint8_t> codes(source, name + encoding->codes,
                                      static_cast<std::uint64_t>(index) * rows, picked.front(),
-                                     picked.back(), is_fp4(format) ? columns / 2 : columns);
+                                     picked.back(), has_four_bits(format) ? columns / 2 : columns);
   const float global_scale = read_global_scale(*this, source);
   for (int row = 0; row < count; ++row) {
     std::ranges::copy(codes.row(picked[row]), coded.codes(row).begin());
     coded.row_scale(row) = global_scale;
   }
 
+  if (format == WeightFormat::int4) {
+    finish_int4(*this, source, picked, coded);
+    return coded;
+  }
   if (is_fp4(format)) {
     const auto scales = read_scales<std::uint8_t>(*this, source, picked.front(), picked.back());
     // In E4M3, whatever is higher than NaN is negative.

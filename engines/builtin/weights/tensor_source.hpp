@@ -20,6 +20,8 @@ enum class Elements {
   e4m3,
   e8m0,
   e2m1_pairs,
+  int4_words,  ///< Each I32 holds eight values, from its lowest bits up, with 8 added to each.
+  bf16,
 };
 
 struct TensorSpec {
@@ -59,6 +61,8 @@ class TensorSource {
   virtual void read(const TensorSpec& tensor, std::uint64_t first,
                     std::span<kernels::Bf16> values) = 0;
   virtual void read(const TensorSpec& tensor, std::uint64_t first, std::span<float> values) = 0;
+
+  /// Fills `codes` with the bytes from `first` on.
   virtual void read(const TensorSpec& tensor, std::uint64_t first,
                     std::span<std::uint8_t> codes) = 0;
 };

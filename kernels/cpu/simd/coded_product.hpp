@@ -1,6 +1,6 @@
 #pragma once
 
-// Products with a panel of FP8 or FP4 codes. A few rows take the codes straight from memory. For
+// Products with a panel of codes. A few rows take the codes straight from memory. For
 // more, a part of the panel is first unpacked into cache. Either way each group is summed alone and
 // then scaled, in the same order, so that a row's result does not depend on which way it took.
 

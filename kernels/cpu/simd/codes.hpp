@@ -1,6 +1,6 @@
 #pragma once
 
-// The values of FP8 and FP4 codes. All are exact in bf16.
+// The values of FP8, FP4 and INT4 codes. All are exact in bf16.
 //
 // The low half of a word holds the codes of its even features, and the high half those of its odd
 // ones, so one shift brings a whole pair into place.
@@ -16,8 +16,16 @@ inline constexpr int code_bits = Format == WeightFormat::fp8 ? 8 : 4;
 template <WeightFormat Format>
 inline constexpr int pairs_per_word = 16 / code_bits<Format>;
 
-/// Returns the value of the code in each word's lowest bits.
+// These two return the value of the code in each word's lowest bits.
+
 template <class S, WeightFormat Format>
+  requires(Format == WeightFormat::int4)
+INFERSWEEP_INLINE Floats<S> code_values(typename S::Words words) {
+  return __builtin_convertvector(reinterpret_cast<typename S::Ints>(words << 28) >> 28, Floats<S>);
+}
+
+template <class S, WeightFormat Format>
+  requires(Format != WeightFormat::int4)
 INFERSWEEP_INLINE Floats<S> code_values(typename S::Words words) {
   using Words = typename S::Words;
   constexpr bool is_fp8 = Format == WeightFormat::fp8;
@@ -59,6 +67,8 @@ INFERSWEEP_INLINE typename S::Words code_pairs(typename S::Words words, int pair
            reinterpret_cast<Words>(code_values<S, Format>(shifted >> 16));
   } else if constexpr (Format == WeightFormat::fp8) {
     return S::fp8_pairs(shifted);
+  } else if constexpr (Format == WeightFormat::int4) {
+    return S::int4_pairs(shifted);
   } else {
     return S::fp4_pairs(shifted);
   }
@@ -69,6 +79,8 @@ template <class S, WeightFormat Format>
 INFERSWEEP_INLINE Floats<S> group_scales(const std::byte* scales, int column) {
   if constexpr (Format == WeightFormat::fp8) {
     return load_as<Floats<S>>(scales + column * sizeof(float));
+  } else if constexpr (Format == WeightFormat::int4) {
+    return load<S>(reinterpret_cast<const Bf16*>(scales) + column);
   } else {
     const auto codes = S::widen_bytes(load_as<typename S::Bytes>(scales + column));
     if constexpr (Format == WeightFormat::nvfp4) {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "cpu/simd/aligned_product.hpp"
 #include "cpu/simd/coded_product.hpp"
 #include "cpu/simd/elementwise.hpp"
-#include "cpu/simd/integer_fp4.hpp"
 #include "cpu/simd/operands.hpp"
 
 namespace infersweep::kernels::cpu {
@@ -131,17 +131,19 @@ void finish_glu(const LinearWork& work, int first_row, int rows, int panel, cons
 }
 
 template <class S, WeightFormat Format>
-using Fp4Product =
-    std::conditional_t<multiplies_int16<S>, IntegerFp4<S, Format>, CodedProduct<S, Format>>;
+using FourBitProduct =
+    std::conditional_t<multiplies_int16<S>, AlignedProduct<S, Format>, CodedProduct<S, Format>>;
 
 template <class S>
 void linear(const LinearWork& work, int first_row, int rows, int panel,
             const LinearScratch& scratch) {
   static constexpr decltype(&multiply_panel<S, Arithmetic::bf16>) by_format[] = {
-      multiply_panel<S, Arithmetic::bf16>, multiply_panel<S, Arithmetic::int8>,
+      multiply_panel<S, Arithmetic::bf16>,
+      multiply_panel<S, Arithmetic::int8>,
       CodedProduct<S, WeightFormat::fp8>::multiply_panel,
-      Fp4Product<S, WeightFormat::nvfp4>::multiply_panel,
-      Fp4Product<S, WeightFormat::mxfp4>::multiply_panel};
+      FourBitProduct<S, WeightFormat::nvfp4>::multiply_panel,
+      FourBitProduct<S, WeightFormat::mxfp4>::multiply_panel,
+      FourBitProduct<S, WeightFormat::int4>::multiply_panel};
   if (work.weight.shape.format != WeightFormat::bf16) {
     const std::byte* scales = work.weight.data + work.packed.scales_offset;
     prefetch_lines(reinterpret_cast<std::uintptr_t>(scales) + panel * panel_row_bytes,

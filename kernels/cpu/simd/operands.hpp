@@ -2,7 +2,7 @@
 
 // These turn a row of input into the form that a weight's kernel multiplies.
 
-#include "cpu/simd/integer_fp4.hpp"
+#include "cpu/simd/aligned_product.hpp"
 
 namespace infersweep::kernels::cpu {
 
@@ -116,8 +116,7 @@ void prepare_operand(const LinearWork& work, const Bf16* input, int row) {
       quantise_group<S>(input + at, width - at, values + at, groups[at / int8_input_group]);
     }
   } else if (multiplies_int16<S> && format != WeightFormat::bf16 && format != WeightFormat::fp8) {
-    const float unit = format == WeightFormat::nvfp4 ? fp4_unit<WeightFormat::nvfp4>
-                                                     : fp4_unit<WeightFormat::mxfp4>;
+    const float unit = aligned_unit(format);
     auto* group = reinterpret_cast<AlignedGroup*>(operand);
     for (int at = 0; at < work.packed.depth; at += aligned_input_group) {
       align_group<S>(input + at, width - at, unit, *group++);

@@ -10,10 +10,10 @@
 //   fma(a, b, c)                           a * b + c
 //   widen(halves), widen_bytes(bytes)      zero extension to words
 //   Operand                                Bf16 if the CPU multiplies it, else float
-//   dot_bf16, narrow, fp{8,4}_pairs        only where Operand is Bf16
+//   dot_bf16, narrow, {fp8,fp4,int4}_pairs only where Operand is Bf16
 //   int8_weight_offset                     see KernelSet
 //   Int8Sums, {start,unpack,dot,keep}_int8 the 8-bit dot product; or in its place, the 16-bit one:
-//   {multiply,dot}_int16, fp4_bytes,         its weights are bytes in the top of each half, which
+//   {multiply,dot}_int16, code_bytes,        its weights are bytes in the top of each half, which
 //     raise_low_bytes, keep_high_bytes       makes them raised_byte times too large
 //   round, rounding_error,                 optional: a shorter way to exp2
 //     times_power_of_two

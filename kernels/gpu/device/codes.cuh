@@ -1,6 +1,6 @@
 #pragma once
 
-// Between bf16 and the FP8 and FP4 codes, in the order of code_position().
+// Between bf16 and the FP8, FP4 and INT4 codes, in the order of code_position().
 
 #include "gpu/device/vendor.cuh"
 #include "kernels/minifloats.hpp"
@@ -31,6 +31,17 @@ GPU_FUNCTION Piece widen_fp4(std::uint32_t word, float factor) {
     const int shift = 4 * (pair % 2);
     const std::uint32_t codes = (pair < 2 ? word : word >> 8U) & (0x000F000FU << shift);
     piece.words[pair] = scale_pair(codes * (0x1040U >> shift) & 0x81C081C0U, factor);
+  }
+  return piece;
+}
+
+/// The last place of 128 in bf16 is one, so a code in its lowest bits is added to it.
+GPU_FUNCTION Piece widen_int4(std::uint32_t word, float factor) {
+  Piece piece;
+  GPU_UNROLL
+  for (int pair = 0; pair < 4; ++pair) {
+    piece.words[pair] = shift_and_scale_pair((word >> 4 * pair & 0x000F000FU) | 0x43004300U,
+                                             -128 - int4_offset, factor);
   }
   return piece;
 }

@@ -59,7 +59,7 @@ class Gemm {
         scheduling_fence();
         // This always holds. The branch keeps NVIDIA's assembler from loading both slabs' operands
         // at once, for which only FP4 leaves room.
-        if (is_fp4(Format::format) || tile::flavour != Tiles::mma || opaque(group % 2) < 2) {
+        if (has_four_bits(Format::format) || tile::flavour != Tiles::mma || opaque(group % 2) < 2) {
           multiply(group % 2, slab);
         }
         if (has_pass) {

@@ -67,6 +67,7 @@ FORMAT_KERNELS(int8, Int8Weights)
 CODED_KERNELS(fp8, Fp8Weights)
 CODED_KERNELS(nvfp4, Nvfp4Weights)
 CODED_KERNELS(mxfp4, Mxfp4Weights)
+CODED_KERNELS(int4, Int4Weights)
 
 #define HEAD_KERNELS(name, size, Stored)                                            \
   GPU_KERNEL(attend_prefill_##name, AttentionArguments, plain_block_threads) {      \

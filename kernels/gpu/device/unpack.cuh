@@ -133,6 +133,27 @@ struct Fp4Weights : CodedQuarters {
   }
 };
 
+struct Int4Weights : CodedQuarters {
+  static constexpr WeightFormat format = WeightFormat::int4;
+
+  struct Packed {
+    std::uint32_t codes[2];
+    std::uint32_t scale;
+  };
+
+  GPU_FUNCTION static Packed load(const WeightView& weight, std::uint32_t start, int group) {
+    const std::uint32_t index = start + 4 * group;
+    const HalfPiece codes = load_once(reinterpret_cast<const HalfPiece*>(weight.values) + index);
+    return {{codes.words[0], codes.words[1]},
+            reinterpret_cast<const std::uint16_t*>(weight.group_scales)[index / 2]};
+  }
+
+  GPU_FUNCTION static Unpacked unpack(const Packed& packed) {
+    const float factor = low_bf16(packed.scale);
+    return {{widen_int4(packed.codes[0], factor), widen_int4(packed.codes[1], factor)}};
+  }
+};
+
 using Nvfp4Weights = Fp4Weights<WeightFormat::nvfp4>;
 using Mxfp4Weights = Fp4Weights<WeightFormat::mxfp4>;
 

@@ -12,6 +12,7 @@
 //   pack_bf16(low, high), high_halves(low, high), byte_to_float(word, byte, offset)
 //   pack_weights(low, high)                             as pack_bf16, for values below 2^127
 //   scale_pair(word, factor)                            both bf16, subnormal ones too
+//   shift_and_scale_pair(word, shift, factor)           adds `shift` first, which must be exact
 //   atomic_add(shared, count)                           returns what it held
 //   opaque(word)                                        the compiler cannot see how it was made
 //   pin(value)                                          it is computed by this point

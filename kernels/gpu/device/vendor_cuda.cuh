@@ -146,6 +146,18 @@ GPU_FUNCTION std::uint32_t scale_pair(std::uint32_t word, float factor) {
 #endif
 }
 
+GPU_FUNCTION std::uint32_t shift_and_scale_pair(std::uint32_t word, float shift, float factor) {
+#ifdef GPU_HAS_MMA
+  // One fused step would need shift * factor, which is not exact in bf16.
+  constexpr std::uint32_t ones = 0x3F803F80U;
+  const std::uint32_t shifts = (__float_as_uint(shift) >> 16U) * 0x10001U;
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(word) : "r"(ones), "r"(shifts));
+  return scale_pair(word, factor);
+#else
+  return shift_and_scale_pair_as_floats(word, shift, factor);
+#endif
+}
+
 GPU_FUNCTION int atomic_add(int* target, int count) {
   return atomicAdd(target, count);
 }

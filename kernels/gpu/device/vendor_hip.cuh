@@ -138,6 +138,10 @@ GPU_FUNCTION std::uint32_t scale_pair(std::uint32_t word, float factor) {
   return scale_pair_as_floats(word, factor);
 }
 
+GPU_FUNCTION std::uint32_t shift_and_scale_pair(std::uint32_t word, float shift, float factor) {
+  return shift_and_scale_pair_as_floats(word, shift, factor);
+}
+
 GPU_FUNCTION int atomic_add(int* target, int count) {
   return __hip_atomic_fetch_add(target, count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
 }

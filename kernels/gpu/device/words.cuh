@@ -14,6 +14,15 @@ GPU_FUNCTION std::uint32_t scale_pair_as_floats(std::uint32_t word, float factor
   return scaled(word << 16U) >> 16U | (scaled(word & 0xFFFF0000U) & 0xFFFF0000U);
 }
 
+GPU_FUNCTION std::uint32_t shift_and_scale_pair_as_floats(std::uint32_t word, float shift,
+                                                          float factor) {
+  const auto scaled = [=](std::uint32_t bits) {
+    const float value = __builtin_fmaf(__builtin_bit_cast(float, bits), factor, shift * factor);
+    return __builtin_bit_cast(std::uint32_t, value) + 0x8000U;
+  };
+  return scaled(word << 16U) >> 16U | (scaled(word & 0xFFFF0000U) & 0xFFFF0000U);
+}
+
 /// Hardware moves single words between lanes.
 template <class Value, class Move>
 GPU_FUNCTION Value move_words(const Value& value, Move move) {

@@ -1,24 +1,29 @@
 #pragma once
 
-// Products with a panel of FP4 codes, on a CPU that multiplies int16 at twice the rate of floats.
-// Twice a code's value is an integer, and inputs become integers with a shared power of two.
+// Products with a panel of 4-bit codes, on a CPU that multiplies int16 at twice the rate of floats.
+// Twice an FP4 code's value is an integer, and inputs become integers with a shared power of two.
 
+#include "cpu/simd/codes.hpp"
 #include "cpu/simd/tile.hpp"
 
 namespace infersweep::kernels::cpu {
 
 struct AlignedGroup {
   std::int16_t values[aligned_input_group];
-  float scale;  ///< It is multiplied by fp4_unit.
+  float scale;  ///< It is multiplied by aligned_unit.
 };
 
 /// This makes up for codes that are doubled and raised, and for NVFP4's scales, which are read as
 /// tiny_fp8_values. Inputs of 2^31 and more then give infinities.
-template <WeightFormat Format>
-inline constexpr float fp4_unit = (Format == WeightFormat::nvfp4 ? 0x1p119F : 0.5F) / raised_byte;
+[[gnu::always_inline]] constexpr float aligned_unit(WeightFormat format) {
+  if (format == WeightFormat::int4) {
+    return 1 / raised_byte;
+  }
+  return (format == WeightFormat::nvfp4 ? 0x1p119F : 0.5F) / raised_byte;
+}
 
 template <class S, WeightFormat Format>
-class IntegerFp4 {
+class AlignedProduct {
  public:
   static void multiply_panel(const LinearWork& work, const std::byte* inputs, int rows,
                              const std::byte* panel, const LinearScratch& scratch) {
@@ -64,10 +69,19 @@ class IntegerFp4 {
       const auto words = load_as<Words>(codes + word * panel_row_bytes);
       INFERSWEEP_UNROLL
       for (int nibble = 0; nibble < 2; ++nibble) {
-        const Words bytes = S::fp4_bytes(words >> 4 * nibble);
+        const Words bytes = S::template code_bytes<Format>(words >> 4 * nibble);
         weights[4 * word + nibble] = S::raise_low_bytes(bytes);
         weights[4 * word + nibble + 2] = S::keep_high_bytes(bytes);
       }
+    }
+  }
+
+  INFERSWEEP_INLINE static Floats<S> scales_from(const std::byte* scales, int column) {
+    if constexpr (Format == WeightFormat::nvfp4) {
+      return reinterpret_cast<Floats<S>>(S::widen_bytes(load_as<typename S::Bytes>(scales + column))
+                                         << 20);
+    } else {
+      return group_scales<S, Format>(scales, column);
     }
   }
 
@@ -103,7 +117,7 @@ class IntegerFp4 {
     SpreadGroup groups[OneRow ? 1 : pass_rows];
     for (; codes < end; codes += group_bytes) {
       const auto ahead = reinterpret_cast<std::uintptr_t>(codes) + streaming_distance;
-      prefetch(ahead + parts * part_bytes);
+      prefetch_lines(ahead + parts * part_bytes, group_bytes - parts * part_bytes);
       for (int part = 0; part < parts; ++part, inputs += sizeof(AlignedGroup)) {
         for (int row = 0; row < count; ++row) {
           spread(inputs + row * input_stride, groups[row]);
@@ -112,10 +126,7 @@ class IntegerFp4 {
           prefetch(ahead + part * part_bytes + column * part_bytes / panel_columns);
           Words weights[pairs];
           unpack(codes + part * part_bytes + 4 * column, weights);
-          const auto scale_codes =
-              S::widen_bytes(load_as<typename S::Bytes>(codes + parts * part_bytes + column));
-          const auto scales =
-              reinterpret_cast<Floats<S>>(scale_codes << (Format == WeightFormat::nvfp4 ? 20 : 23));
+          const Floats<S> scales = scales_from(codes + parts * part_bytes, column);
           int row = 0;
           for (; row + 4 <= count; row += 4) {
             add_rows<4>(weights, scales, groups + row, sums + row * panel_columns + column);
