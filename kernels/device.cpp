@@ -118,10 +118,14 @@ void HostDevice::move_rows(const RowMove& move) {
   }
 }
 
+void HostDevice::add_bf16(const Bf16* addend, Rows<float> sums) {
+  std::transform(sums.data, sums.row(sums.count), addend, sums.data,
+                 [](float value, Bf16 added) { return value + to_float(added); });
+}
+
 void HostDevice::add_and_norm(Rows<float> residual, const Bf16* addend, const float* scale,
                               float epsilon, Rows<Bf16> output) {
-  std::transform(residual.data, residual.row(residual.count), addend, residual.data,
-                 [](float value, Bf16 added) { return value + to_float(added); });
+  add_bf16(addend, residual);
   rms_norm(residual, nullptr, scale, epsilon, output);
 }
 

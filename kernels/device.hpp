@@ -177,7 +177,7 @@ class Device {
   /// output = input * weight^T + bias. The output may be wider than the weight has rows.
   virtual void linear(Rows<const Bf16> input, const Weight& weight, Rows<float> output) = 0;
 
-  /// output += input * weight^T + bias
+  /// output += input * weight^T + bias. The output may be wider, as above.
   virtual void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) = 0;
 
   /// As linear_add, but each row's product is first multiplied by the sigmoid of its first gate.
@@ -274,6 +274,12 @@ class Device {
   virtual void write_streams(Rows<const float> result, Rows<const float> weights,
                              const StreamLayout& layout, Rows<float> streams) = 0;
 
+  /// Adds the rows of `addend`, which may be null, to the residual. Then takes a mean of each row
+  /// of the blocks and of the residual, weighted by a softmax over query . rms_norm(row). The
+  /// output may be the residual.
+  virtual void attend_residuals(Rows<float> residual, const Bf16* addend,
+                                const ResidualBlocks& blocks, Rows<float> output) = 0;
+
   /// Computes gated DeltaNet between its two projections. The channels pass a causal convolution
   /// and SiLU; queries and keys are scaled to length one, and queries by 1 / sqrt(key_size). Then,
   /// with each value head's state S and for each token in turn:
@@ -281,6 +287,9 @@ class Device {
   ///   S *= exp(-exp(log_rate) * softplus(decay + decay_bias))
   ///   S += key * sigmoid(step) * (value - S^T key)^T
   ///   output = rms_norm(S^T query) * silu(gate)
+  ///
+  /// KDA takes sigmoid(gate), and multiplies the row of S for each feature of the key by
+  /// exp(log_decay_floor * sigmoid(exp(log_rate) * (decay + decay_bias))).
   virtual void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
                           const DeltaState& state, Rows<Bf16> output) = 0;
 
@@ -331,12 +340,15 @@ class HostDevice : public Device {
   void await_copies(int /*lane*/) override {}
   void move_rows(const RowMove& move) override;
 
-  // Ranks on a host sum floats, so only the op cases call these, and they may allocate.
+  // Ranks on a host sum floats, so no model's step needs these versions, and they may allocate.
   void add_and_norm(Rows<float> residual, const Bf16* addend, const float* scale, float epsilon,
                     Rows<Bf16> output) override;
   void linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override;
   void mix_experts(Rows<const Bf16> input, Rows<const Route> routes, const Experts& experts,
                    const SharedExpert* shared, const LayerResult& result) override;
+
+ protected:
+  static void add_bf16(const Bf16* addend, Rows<float> sums);
 };
 
 /// Lays arrays out one after another in a single buffer. Run the same code twice: first with no

@@ -193,6 +193,26 @@ struct StreamMix {
   Rows<float> weights;
 };
 
+// Attention residuals.
+
+/// The residual as it was at the end of each earlier block of layers, and how a part of a layer
+/// scores those and the present one.
+struct ResidualBlocks {
+  const float* first = nullptr;  ///< Each block has rows like the residual's.
+  std::size_t stride = 0;        ///< One block is this many floats from the next.
+  int count = 0;                 ///< It may be 0.
+  const float* query = nullptr;  ///< [width]
+  const float* scale = nullptr;  ///< [width], of the norm.
+  float epsilon = 0;
+
+  /// Returns a row of a block. The residual counts as the block after the last.
+  [[nodiscard, gnu::always_inline]] constexpr const float* row_of(int block, int row,
+                                                                  Rows<float> residual) const {
+    const float* start = block < count ? first + block * stride : residual.data;
+    return start + static_cast<std::size_t>(row) * residual.width;
+  }
+};
+
 // The gated delta rule.
 
 /// This is added to a query's or key's sum of squares, before both are scaled to length one.
@@ -201,7 +221,7 @@ inline constexpr float delta_length_epsilon = 1e-6F;
 struct DeltaWeights {
   const float* conv = nullptr;        ///< [conv_width][channels], the oldest tap first.
   const float* log_rates = nullptr;   ///< [value_heads]
-  const float* decay_bias = nullptr;  ///< [value_heads]
+  const float* decay_bias = nullptr;  ///< [value_heads][head_decays()]
   const float* norm = nullptr;        ///< [value_size]
   float epsilon = 0;
 };

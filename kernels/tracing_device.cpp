@@ -245,6 +245,12 @@ void TracingDevice::write_streams(Rows<const float> result, Rows<const float> we
   timed("write_streams", streams, [&] { inner_->write_streams(result, weights, layout, streams); });
 }
 
+void TracingDevice::attend_residuals(Rows<float> residual, const Bf16* addend,
+                                     const ResidualBlocks& blocks, Rows<float> output) {
+  timed("attend_residuals", output,
+        [&] { inner_->attend_residuals(residual, addend, blocks, output); });
+}
+
 void TracingDevice::delta_rule(const Batch& batch, Rows<const float> inputs,
                                const DeltaWeights& weights, const DeltaState& state,
                                Rows<Bf16> output) {

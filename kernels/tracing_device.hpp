@@ -100,6 +100,8 @@ class TracingDevice final : public Device {
   void read_streams(Rows<const float> streams, const StreamMix& mix, Rows<float> output) override;
   void write_streams(Rows<const float> result, Rows<const float> weights,
                      const StreamLayout& layout, Rows<float> streams) override;
+  void attend_residuals(Rows<float> residual, const Bf16* addend, const ResidualBlocks& blocks,
+                        Rows<float> output) override;
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
                   const DeltaState& state, Rows<Bf16> output) override;
   void sample(Rows<float> logits, const SampleRequest* requests, Rows<const TokenSetWord> seen,

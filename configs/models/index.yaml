@@ -24,6 +24,7 @@ models:
   deepseek-v4-pro:   { names: [DeepSeek-V4-Pro], prefixes: [dsv4] }
   kimi-k2:           { names: [Kimi-K2] }
   kimi-k2.5:         { names: [Kimi-K2.5, Kimi-K2.6], prefixes: [kimik2.5, kimik2.6] }
+  kimi-k3:           { names: [Kimi-K3], prefixes: [kimik3] }
   minimax-m3:        { names: [MiniMax-M3], prefixes: [minimaxm3] }
   qwen2.5-7b:        { names: [Qwen2.5-7B] }
   qwen3.5-27b:       { names: [Qwen3.5-27B] }

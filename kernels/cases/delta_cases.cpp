@@ -1,5 +1,7 @@
 // Cases for the gated delta rule. The state is checked through the step that follows.
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "cases/op_cases.hpp"
@@ -23,10 +25,20 @@ class DeltaRun {
     for (float& log_rate : log_rates) {
       log_rate -= 3;  // A state then lasts for tens of tokens.
     }
+    std::vector<float> decay_bias =
+        staging.random_floats(layout.value_heads * layout.head_decays(), 3);
+    if (layout.is_kda()) {
+      // Most features then last for tens of tokens, and a few are at the floor all the time.
+      std::ranges::fill(log_rates, 0.1F);
+      log_rates.front() = -0.3F;
+      for (float& bias : decay_bias) {
+        bias += staging.random_below(8) == 0 ? 30 : -6;
+      }
+    }
     weights_ = {
         .conv = staging.put(staging.random_floats(layout.conv_width * layout.channels(), 0.5F)),
         .log_rates = staging.put(log_rates),
-        .decay_bias = staging.put(staging.random_floats(layout.value_heads, 3)),
+        .decay_bias = staging.put(decay_bias),
         .norm = staging.put(staging.random_floats(layout.value_size)),
         .epsilon = 1e-4F};
 
@@ -68,10 +80,9 @@ std::vector<float> run_delta_rule(Device& device, const DeltaCase& scenario) {
 }
 
 /// Keeps the states after three rows, round the end of a ring, and then goes on from each.
-std::vector<float> run_rollback(Device& device) {
+std::vector<float> run_rollback(Device& device, const DeltaLayout& layout) {
   constexpr int ring = 3;
   constexpr int slot = ring + 1;
-  const DeltaLayout layout{1, 2, 16, 40, 4};
   device.reserve_workspace({.rows = 5, .sequences = 1, .delta = layout});
   DeltaRun run(device, layout, 2 * ring, ring);
   const auto step = [&](const SequenceSpan& span) {
@@ -99,6 +110,7 @@ void add_prompt_cases(std::vector<OpCase>& cases, const std::vector<DeltaCase>& 
 
 void add_full_size_delta_cases(std::vector<OpCase>& cases) {
   add_prompt_cases(cases, {{"prompt of 8k", {1, 2, 128, 128, 4}, {{8192, 2}}},
+                           {"KDA prompt of 8k", {2, 2, 128, 128, 4, -5}, {{8192, 2}}},
                            {"more prompts than one launch takes",
                             {1, 2, 128, 128, 4},
                             std::vector<Lengths>(10, {130, 129})}});
@@ -111,15 +123,22 @@ void add_delta_cases(std::vector<OpCase>& cases) {
       {"long chunks", {1, 1, 16, 24, 4}, {{35, 66}}},
       {"ragged", {2, 4, 22, 35, 4}, {{0, 3}, {1, 1}, {2, 2}, {6, 1}}},
       {"tiny inputs", {1, 3, 8, 8, 8}, {{9, 3}}, 1e-3F},
+      {"KDA of full heads", {2, 2, 128, 128, 4, -5}, {{5, 1}}},
+      {"KDA ragged", {3, 3, 22, 35, 4, -2}, {{0, 3}, {1, 1}, {35, 2}}},
   };
   for (const DeltaCase& scenario : scenarios) {
     cases.push_back({fmt::format("delta_rule {}", scenario.name), bf16_tolerance,
                      [=](Device& device) { return run_delta_rule(device, scenario); }});
   }
-  cases.push_back({"delta_rule taken back", bf16_tolerance, run_rollback});
-  add_prompt_cases(cases,
-                   {{"prompts among decodes", {1, 2, 22, 35, 4}, {{3, 1}, {5, 130}, {128, 2}}},
-                    {"prompt of full heads", {1, 1, 128, 128, 4}, {{129, 1}}}});
+  cases.push_back({"delta_rule taken back", bf16_tolerance,
+                   [](Device& device) { return run_rollback(device, {1, 2, 16, 40, 4}); }});
+  cases.push_back({"delta_rule KDA taken back", bf16_tolerance,
+                   [](Device& device) { return run_rollback(device, {2, 2, 16, 40, 4, -5}); }});
+  add_prompt_cases(
+      cases, {{"prompts among decodes", {1, 2, 22, 35, 4}, {{3, 1}, {5, 130}, {128, 2}}},
+              {"prompt of full heads", {1, 1, 128, 128, 4}, {{129, 1}}},
+              {"KDA prompts among decodes", {2, 2, 22, 35, 4, -5}, {{3, 1}, {5, 130}, {150, 2}}},
+              {"KDA prompt of full heads", {1, 1, 128, 128, 4, -5}, {{129, 1}}}});
 }
 
 }  // namespace infersweep::kernels::cases

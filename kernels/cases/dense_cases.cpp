@@ -56,14 +56,15 @@ std::vector<float> run_linear(Device& device, LinearOp op, WeightFormat format, 
 
   if (gated || op == LinearOp::narrow) {
     const auto output = staging.random_rows<Bf16>(size.rows, size.features);
-    gated ? device.linear_swiglu(input, weight, input.count % 2 == 0 ? gelu_tanh : Glu{}, output)
+    const std::array units = {gelu_tanh, Glu{}, Glu{.gate_cap = 1.5F, .up_cap = 2.5F}};
+    gated ? device.linear_swiglu(input, weight, units.at(input.count % units.size()), output)
           : device.linear_narrow(input, weight, output);
     return staging.get(output);
   }
   const int skipped = variant == LinearVariant::strided ? size.rows % 5 : 0;
   const auto output = staging.random_rows<float>(size.rows, size.features + 2 * skipped);
   if (op == LinearOp::add) {
-    device.linear_add(input, weight, output);
+    device.linear_add(input, weight, output.from(skipped));
   } else {
     device.linear(input, weight, output.from(skipped));
   }
@@ -124,6 +125,7 @@ void add_linear_cases(std::vector<OpCase>& cases, WeightFormat format) {
   }
   for (const int rows : {3, 18, 24, 134}) {
     add_linear_case(cases, LinearOp::store, format, {rows, 64, 40}, LinearVariant::strided);
+    add_linear_case(cases, LinearOp::add, format, {rows, 64, 40}, LinearVariant::strided);
   }
 }
 

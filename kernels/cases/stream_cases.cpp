@@ -1,4 +1,7 @@
-// Cases for hyper-connections.
+// Cases for hyper-connections and attention residuals.
+
+#include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -30,6 +33,28 @@ std::vector<float> run_streams(Device& device, const StreamLayout& layout, int w
   return values;
 }
 
+/// Returns the output, and then the residual. With `adds`, the two are the same rows.
+std::vector<float> run_residuals(Device& device, int count, int width, bool adds) {
+  constexpr int rows = 3;
+  Staging staging(device, width);
+  const auto residual = staging.random_rows<float>(rows, width);
+  const std::size_t stride = static_cast<std::size_t>(rows + 1) * width;
+  // Blocks this small make epsilon matter, and such a query gives scores of about one.
+  const ResidualBlocks blocks{
+      .first = staging.put(staging.random_floats(count * stride + 1, 0.3F)),
+      .stride = stride,
+      .count = count,
+      .query = staging.put(staging.random_floats(width, 1 / std::sqrt(static_cast<float>(width)))),
+      .scale = staging.put(staging.random_floats(width)),
+      .epsilon = 0.05F};
+  const auto output = adds ? residual : staging.random_rows<float>(rows, width);
+  device.attend_residuals(residual, adds ? staging.random_rows<Bf16>(rows, width).data : nullptr,
+                          blocks, output);
+  std::vector<float> values = staging.get(output);
+  std::ranges::copy(staging.get(residual), std::back_inserter(values));
+  return values;
+}
+
 }  // namespace
 
 void add_stream_cases(std::vector<OpCase>& cases) {
@@ -41,6 +66,13 @@ void add_stream_cases(std::vector<OpCase>& cases) {
   add("write_streams", {max_streams, 20, 1e-6F}, 1100, true);
   add("write_streams", {3, 2, 0.1F}, 21, true);
   add("write_streams", {1, 1, 0}, 1, true);
+  for (const auto& [count, width] : {std::pair(0, 5), std::pair(1, 70), std::pair(8, 1100),
+                                     std::pair(max_residual_blocks, 33)}) {
+    cases.push_back({fmt::format("attend_residuals {} of {}", count, width), fp32_tolerance,
+                     [count = count, width = width](Device& device) {
+                       return run_residuals(device, count, width, /*adds=*/count % 2 == 1);
+                     }});
+  }
 }
 
 }  // namespace infersweep::kernels::cases

@@ -28,6 +28,7 @@ struct Workspace {
   LatentOp latent;
   float* partials = nullptr;
   float* delta_inputs = nullptr;
+  float* delta_decays = nullptr;
   std::vector<ThreadScratch> threads;
 };
 
@@ -110,6 +111,10 @@ class CpuDevice final : public HostDevice {
 
   void linear_add(Rows<const Bf16> input, const Weight& weight, Rows<float> output) override {
     workspace_.linear.run(crew_, input, weight, {Epilogue::add, output.data, output.width});
+  }
+
+  void linear_narrow(Rows<const Bf16> input, const Weight& weight, Rows<Bf16> output) override {
+    workspace_.linear.run(crew_, input, weight, {Epilogue::narrow, output.data, output.width});
   }
 
   void linear_add_gated(Rows<const Bf16> input, const Weight& weight, Rows<const float> gates,
@@ -255,11 +260,27 @@ class CpuDevice final : public HostDevice {
     });
   }
 
+  void attend_residuals(Rows<float> residual, const Bf16* addend, const ResidualBlocks& blocks,
+                        Rows<float> output) override {
+    if (addend != nullptr) {
+      add_bf16(addend, residual);
+    }
+    crew_.for_rows(residual.count, [&](int row) {
+      crew_.kernels.attend_residuals(residual, blocks, row, output.row(row));
+    });
+  }
+
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
                   const DeltaState& state, Rows<Bf16> output) override {
     const DeltaLayout& layout = state.layout;
-    const DeltaWork work{
-        batch, inputs, weights, state, history_floats(layout), workspace_.delta_inputs, output};
+    const DeltaWork work{batch,
+                         inputs,
+                         weights,
+                         state,
+                         history_floats(layout),
+                         workspace_.delta_inputs,
+                         workspace_.delta_decays,
+                         output};
     // Sequences vary fastest, so that each thread's share has some of a long one.
     const int sequences = batch.sequence_count;
     const auto for_heads = [&](int heads, auto kernel) {
@@ -303,6 +324,10 @@ class CpuDevice final : public HostDevice {
     workspace.partials = arena.take<float>(AttentionPlan::partial_floats);
     workspace.delta_inputs =
         arena.take<float>(static_cast<std::size_t>(limits.rows) * limits.delta.channels());
+    const DeltaLayout& delta = limits.delta;
+    workspace.delta_decays =
+        arena.take_rows<float>(delta.is_kda() ? limits.rows : 0, delta.value_heads * delta.key_size)
+            .data;
     return workspace;
   }
 

@@ -217,7 +217,8 @@ struct DeltaWork {
   DeltaWeights weights;
   DeltaState state;
   std::size_t history_floats;
-  float* mixed;  ///< [rows][channels] of scratch.
+  float* mixed;   ///< [rows][channels] of scratch.
+  float* decays;  ///< [rows][value_heads][key_size] of scratch, which only KDA has.
   Rows<Bf16> output;
 };
 
@@ -234,6 +235,8 @@ struct KernelSet {
   /// Replaces a row's streams by their mix, and adds `result` to each.
   void (*write_streams)(const float* result, int width, const float* weights, int count,
                         float* streams);
+  void (*attend_residuals)(Rows<float> residual, const ResidualBlocks& blocks, int row,
+                           float* output);
 
   void (*prepare_operand)(const LinearWork& work, const Bf16* input, int row);
   void (*linear)(const LinearWork& work, int first_row, int rows, int panel,

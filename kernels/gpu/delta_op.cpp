@@ -10,12 +10,16 @@ DeltaOp::DeltaOp(const StepLimits& limits, Arena& arena)
     : mixed_(arena.take_rows<float>(limits.rows, delta_heads(limits.delta) * max_delta_head_size)
                  .data),
       gates_(arena.take_rows<DeltaGates>(limits.rows, limits.delta.value_heads).data) {
+  const int head_decays = limits.delta.is_kda() ? max_delta_head_size : 1;
+  if (limits.delta.is_kda()) {
+    log_decays_ = arena.take_rows<float>(limits.rows, limits.delta.value_heads * head_decays).data;
+  }
   if (limits.rows >= least_prompt_rows) {
     // Each prompt may end in a chunk that is not full.
     const int chunks = limits.rows / delta_chunk_tokens +
                        std::min(limits.rows / least_prompt_rows, most_chunked_prompts);
     chunks_ = arena.take_rows<DeltaChunk>(chunks, limits.delta.value_heads).data;
-    decays_ = arena.take_rows<float>(chunks, limits.delta.value_heads).data;
+    decays_ = arena.take_rows<float>(chunks, limits.delta.value_heads * head_decays).data;
   }
 }
 
@@ -28,10 +32,10 @@ DeltaSlot DeltaOp::slot_of(const DeltaLayout& layout) {
 
 void DeltaOp::run_chunks(Queue& queue, const DeltaChunkArguments& arguments, int chunks) {
   const DeltaLayout& layout = arguments.rule.state.layout;
-  queue.launch("delta_make_chunks",
+  queue.launch(layout.is_kda() ? "kda_make_chunks" : "delta_make_chunks",
                {chunks * layout.value_heads, plain_block_threads, sizeof(DeltaChunkShared)},
                arguments);
-  queue.launch("delta_scan_chunks",
+  queue.launch(layout.is_kda() ? "kda_scan_chunks" : "delta_scan_chunks",
                {arguments.prompt_count * layout.value_heads * delta_chunk_blocks(layout),
                 queue.threads_in(delta_chunk_warps), sizeof(DeltaChunk)},
                arguments);
@@ -40,7 +44,8 @@ void DeltaOp::run_chunks(Queue& queue, const DeltaChunkArguments& arguments, int
 void DeltaOp::run(Queue& queue, const Batch& batch, Rows<const float> inputs,
                   const DeltaWeights& weights, const DeltaState& state, Rows<Bf16> output) const {
   const DeltaLayout& layout = state.layout;
-  const DeltaArguments arguments{batch, inputs, weights, state, mixed_, gates_, output};
+  const DeltaArguments arguments{batch,  inputs, weights,     state,
+                                 mixed_, gates_, log_decays_, output};
   const Grid heads = queue.plain_grid(batch.rows * delta_heads(layout));
   const int scans = batch.sequence_count * layout.value_heads * delta_head_blocks(layout);
   queue.launch("delta_mix", heads, arguments);
@@ -62,7 +67,9 @@ void DeltaOp::run(Queue& queue, const Batch& batch, Rows<const float> inputs,
     chunks += divide_up(sequence.rows, delta_chunk_tokens);
   }
   run_chunks(queue, chunked, chunks);
-  if (needs_scan) {
+  if (needs_scan && layout.is_kda()) {
+    queue.launch("kda_scan", {scans, plain_block_threads, sizeof(KdaShared)}, arguments);
+  } else if (needs_scan) {
     queue.launch("delta_scan", {scans, plain_block_threads, sizeof(DeltaShared)}, arguments);
   }
   queue.launch("delta_finish", heads, arguments);

@@ -23,6 +23,7 @@ class DeltaOp {
 
   float* mixed_ = nullptr;
   DeltaGates* gates_ = nullptr;
+  float* log_decays_ = nullptr;
   DeltaChunk* chunks_ = nullptr;
   float* decays_ = nullptr;
 };

@@ -351,6 +351,13 @@ class GpuDevice final : public Device {
                   WriteStreamsArguments{result, weights, layout.count, streams});
   }
 
+  void attend_residuals(Rows<float> residual, const Bf16* addend, const ResidualBlocks& blocks,
+                        Rows<float> output) override {
+    const int threads = threads_for(residual.width, norm_batch);
+    queue_.launch("attend_residuals", {residual.count, threads, sizeof(ResidualShared)},
+                  ResidualArguments{residual, addend, blocks, output, threads});
+  }
+
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,
                   const DeltaState& state, Rows<Bf16> output) override {
     workspace_.delta.run(queue_, batch, inputs, weights, state, output);

@@ -246,11 +246,30 @@ struct WriteStreamsArguments {
   Rows<float> streams;
 };
 
+/// The kernel takes a block of `threads` for each row.
+struct ResidualArguments {
+  Rows<float> residual;
+  const Bf16* addend;
+  ResidualBlocks blocks;
+  Rows<float> output;
+  int threads;
+};
+
+struct ResidualShared {
+  struct Sums {
+    float squares;
+    float products;
+  };
+
+  Sums by_warp[max_residual_blocks + 1][max_block_threads / 32];
+  float scores[max_residual_blocks + 1];
+};
+
 // The gated delta rule.
 
 /// What a token does to one value head's state.
 struct alignas(8) DeltaGates {
-  float log_decay;  ///< It is to base 2.
+  float log_decay;  ///< It is to base 2. KDA has DeltaArguments::log_decays instead.
   float step;
 };
 
@@ -266,6 +285,10 @@ struct DeltaArguments {
   /// zeros. The scan replaces the values by what the queries read.
   float* mixed;
   DeltaGates* gates;  ///< [row][value head]
+
+  /// [row][value head][max_delta_head_size], to base 2 and padded with zeros. Only KDA has these.
+  /// The kernel that prepares a prompt's chunks replaces them by their sums within a chunk.
+  float* log_decays;
   Rows<Bf16> output;
 };
 
@@ -294,12 +317,17 @@ struct DeltaShared {
   DeltaGates gates[delta_staged_tokens];
 };
 
+struct KdaShared : DeltaShared {
+  Piece decays[delta_staged_tokens][max_delta_head_size / piece_floats];
+};
+
 // A prompt goes through the delta rule a chunk at a time. With S the state before a chunk, and with
 // the decays folded into K', Q', K" and P, the rule over its tokens is
 //
 //   U = T (V + K' S)        the outputs are Q' S + P U        S becomes decay * S + K"^T U
 //
-// where T and P are lower triangular. Nothing but S depends on earlier chunks.
+// where T and P are lower triangular. Nothing but S depends on earlier chunks. In KDA, `decay` has
+// a factor for each row of S.
 
 inline constexpr int delta_chunk_tokens = 64;
 
@@ -326,7 +354,7 @@ struct DeltaChunk {
 };
 
 struct DeltaChunkShared {
-  DeltaChunk::Readers operands;  ///< These hold the keys and queries, with no decay.
+  DeltaChunk::Readers operands;  ///< Only in KDA have these keys and queries any decay.
 
   /// The keys' products lie below the diagonal, and the transpose of T on and above it.
   float triangles[delta_chunk_tokens][delta_chunk_tokens + 1];
@@ -348,7 +376,7 @@ struct DeltaChunkArguments {
   ChunkedPrompt prompts[most_chunked_prompts];
   int prompt_count;
   DeltaChunk* chunks;  ///< [chunk][value head]
-  float* decays;       ///< [chunk][value head]
+  float* decays;       ///< [chunk][value head], and in KDA then [max_delta_head_size]
 };
 
 inline constexpr int delta_chunk_warps = 4;

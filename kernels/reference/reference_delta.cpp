@@ -40,6 +40,21 @@ void scale_to_unit_length(std::span<double> values) {
   }
 }
 
+/// Returns the decay of each feature of a head's key.
+std::vector<double> decays_of(const float* input, const DeltaWeights& weights,
+                              const DeltaLayout& layout, int head) {
+  const double rate = std::exp(weights.log_rates[head]);
+  std::vector<double> decays(layout.key_size);
+  for (int feature = 0; feature < layout.key_size; ++feature) {
+    const int at = layout.is_kda() ? head * layout.key_size + feature : head;
+    const double logit = double{input[layout.first_decay() + at]} + weights.decay_bias[at];
+    const double softplus = std::log1p(std::exp(logit));
+    decays[feature] = std::exp(layout.is_kda() ? layout.log_decay_floor * sigmoid(rate * logit)
+                                               : -rate * softplus);
+  }
+  return decays;
+}
+
 void advance(const float* input, const DeltaWeights& weights, const DeltaLayout& layout,
              double* slot, Bf16* output) {
   std::vector<double> mixed = convolve(input, layout, weights.conv, slot);
@@ -54,15 +69,13 @@ void advance(const float* input, const DeltaWeights& weights, const DeltaLayout&
     const double* key = query + layout.key_width();
     const int first = head * layout.value_size;
     const double step = sigmoid(input[layout.first_step() + head]);
-    const double softplus =
-        std::log1p(std::exp(double{input[layout.first_decay() + head]} + weights.decay_bias[head]));
-    const double decay = std::exp(-std::exp(weights.log_rates[head]) * softplus);
+    const std::vector<double> decays = decays_of(input, weights, layout, head);
 
     std::vector<double> read(layout.value_size);
     for (int feature = 0; feature < layout.value_size; ++feature, column += size) {
       double recalled = 0;
       for (int index = 0; index < size; ++index) {
-        column[index] *= decay;
+        column[index] *= decays[index];
         recalled += column[index] * key[index];
       }
       const double value = mixed[2 * layout.key_width() + first + feature];
@@ -75,7 +88,8 @@ void advance(const float* input, const DeltaWeights& weights, const DeltaLayout&
     const std::vector<float> normed =
         normalised(read.data(), layout.value_size, weights.norm, weights.epsilon);
     for (int feature = 0; feature < layout.value_size; ++feature) {
-      output[first + feature] = narrow(normed[feature] * silu(gates[feature]));
+      const double gate = layout.is_kda() ? sigmoid(gates[feature]) : silu(gates[feature]);
+      output[first + feature] = narrow(normed[feature] * gate);
     }
   }
 }

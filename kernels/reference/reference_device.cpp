@@ -100,13 +100,19 @@ std::vector<double> project(const Bf16* input, const Weight& weight, const Devic
   return sums;
 }
 
+double capped(double value, double cap) {
+  return cap * std::tanh(value / cap);
+}
+
 std::vector<Bf16> activate(const std::vector<double>& sums, const Glu& glu) {
   std::vector<Bf16> output(sums.size() / 2);
   for (std::size_t feature = 0; feature < output.size(); ++feature) {
     const double gate = std::min<double>(sums[feature], glu.limit);
     const double up = std::clamp<double>(sums[output.size() + feature], -glu.limit, glu.limit);
-    const double value = (up + glu.up_offset) * gate *
-                         sigmoid(glu.sharpness * gate + glu.cubic * gate * gate * gate);
+    const double value = glu.gate_cap > 0
+                             ? capped(up, glu.up_cap) * capped(gate, glu.gate_cap) * sigmoid(gate)
+                             : (up + glu.up_offset) * gate *
+                                   sigmoid(glu.sharpness * gate + glu.cubic * gate * gate * gate);
     output[feature] = to_bf16(static_cast<float>(value));
   }
   return output;
@@ -337,6 +343,11 @@ class ReferenceDevice final : public HostDevice {
   void write_streams(Rows<const float> result, Rows<const float> weights,
                      const StreamLayout& layout, Rows<float> streams) override {
     reference::write_streams(result, weights, layout, streams);
+  }
+
+  void attend_residuals(Rows<float> residual, const Bf16* addend, const ResidualBlocks& blocks,
+                        Rows<float> output) override {
+    reference::attend_residuals(residual, addend, blocks, output);
   }
 
   void delta_rule(const Batch& batch, Rows<const float> inputs, const DeltaWeights& weights,

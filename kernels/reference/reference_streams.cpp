@@ -1,6 +1,7 @@
 #include "reference/reference_streams.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
 #include "reference/scalars.hpp"
@@ -86,6 +87,34 @@ void write_streams(Rows<const float> result, Rows<const float> weights, const St
       }
       streams.row(row)[index] = static_cast<float>(sum);
     }
+  }
+}
+
+void attend_residuals(Rows<float> residual, const Bf16* addend, const ResidualBlocks& blocks,
+                      Rows<float> output) {
+  const int width = residual.width;
+  for (int index = 0; addend != nullptr && index < residual.count * width; ++index) {
+    residual.data[index] += to_float(addend[index]);
+  }
+  for (int row = 0; row < residual.count; ++row) {
+    std::vector<double> scores(blocks.count + 1);
+    for (int block = 0; block <= blocks.count; ++block) {
+      const std::vector<float> key =
+          normalised(blocks.row_of(block, row, residual), width, blocks.scale, blocks.epsilon);
+      scores[block] = std::inner_product(key.begin(), key.end(), blocks.query, 0.0);
+    }
+    const double highest = std::ranges::max(scores);
+    double total = 0;
+    std::vector<double> mean(width);
+    for (int block = 0; block <= blocks.count; ++block) {
+      const double weight = std::exp(scores[block] - highest);
+      total += weight;
+      for (int feature = 0; feature < width; ++feature) {
+        mean[feature] += weight * blocks.row_of(block, row, residual)[feature];
+      }
+    }
+    std::ranges::transform(mean, output.row(row),
+                           [=](double sum) { return static_cast<float>(sum / total); });
   }
 }
 

@@ -45,11 +45,17 @@ struct Router {
 
 /// A gated linear unit, which computes (clamp(up, -limit, limit) + up_offset) * g *
 /// sigmoid(sharpness * g + cubic * g^3), where g = min(gate, limit). The defaults make a SwiGLU.
+///
+/// If `gate_cap` is above 0, the unit is Kimi's SiTU instead, and has none of the other settings:
+/// capped(up, up_cap) * capped(gate, gate_cap) * sigmoid(gate), where capped(x, c) = c * tanh(x /
+/// c).
 struct Glu {
   float limit = __builtin_huge_valf();
   float sharpness = 1;
   float up_offset = 0;
   float cubic = 0;
+  float gate_cap = 0;
+  float up_cap = 0;
 
   bool operator==(const Glu&) const = default;
 };
@@ -83,6 +89,9 @@ struct StreamLayout {
   [[nodiscard, gnu::always_inline]] constexpr int logits() const { return (2 + count) * count; }
 };
 
+/// Attention residuals choose among at most this many blocks, and the residual.
+inline constexpr int max_residual_blocks = 31;
+
 /// A head that is the input of a linear layer is padded with zeros to a multiple of this.
 inline constexpr int linear_head_multiple = 64;
 
@@ -95,8 +104,11 @@ inline constexpr int max_latent_size = 512;
 inline constexpr int max_delta_head_size = 128;
 inline constexpr int max_conv_width = 8;
 
+/// The decays of 16 tokens then still multiply to a normal float, as a GPU's prompt kernel needs.
+inline constexpr float lowest_log_decay_floor = -5;
+
 /// A row of inputs holds queries, keys and values (the channels of the convolution), then output
-/// gates as wide as the values, then each value head's logit of its step size, then of its decay.
+/// gates as wide as the values, then each value head's logit of its step size, then of its decays.
 struct DeltaLayout {
   int key_heads = 0;
   int value_heads = 0;  ///< Each run of value_heads / key_heads shares a query and a key.
@@ -104,12 +116,20 @@ struct DeltaLayout {
   int value_size = 0;
   int conv_width = 0;
 
+  /// If this is negative, the rule is Kimi Delta Attention (KDA), in which a head has a decay for
+  /// each feature of its key. No decay's logarithm is then below this.
+  float log_decay_floor = 0;
+
+  [[nodiscard, gnu::always_inline]] constexpr bool is_kda() const { return log_decay_floor < 0; }
+  [[nodiscard]] constexpr int head_decays() const { return is_kda() ? key_size : 1; }
   [[nodiscard]] constexpr int key_width() const { return key_heads * key_size; }
   [[nodiscard]] constexpr int value_width() const { return value_heads * value_size; }
   [[nodiscard]] constexpr int channels() const { return 2 * key_width() + value_width(); }
   [[nodiscard]] constexpr int first_step() const { return channels() + value_width(); }
   [[nodiscard]] constexpr int first_decay() const { return first_step() + value_heads; }
-  [[nodiscard]] constexpr int input_width() const { return first_decay() + value_heads; }
+  [[nodiscard]] constexpr int input_width() const {
+    return first_decay() + value_heads * head_decays();
+  }
 };
 
 }  // namespace infersweep::kernels

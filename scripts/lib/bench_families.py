@@ -23,7 +23,8 @@ TARGETS = {
     "deepseek-v4-pro": HIGH_TARGETS,
     "minimax-m3": HIGH_TARGETS,
     "glm-5.2": HIGH_TARGETS,
-    "kimi-k2": HIGH_TARGETS,
+    "kimi-k2": HIGH_TARGETS | {"int4": 0.6},
+    "kimi-k3": HIGH_TARGETS,
     "deepseek-v3.2": HIGH_TARGETS,
     "mixtral-8x7b": HIGH_TARGETS,
 }
@@ -39,6 +40,8 @@ CUTS = {
     "index_skip_topk_offset": 1,
     "moe_layer_freq": [1, 1],
     "sparse_attention_freq": [0, 1],
+    "kda_layers": [1],
+    "full_attn_layers": [2],
 }
 EXPERT_COUNTS = ["num_experts", "num_local_experts", "n_routed_experts"]
 MOST_EXPERTS = 32
@@ -84,7 +87,7 @@ def main() -> int:
     parser.add_argument("options", nargs="*", help="for the engine's bench")
     arguments = parser.parse_args()
 
-    rows = [(model, weights) for model in TARGETS for weights in FORMATS]
+    rows = [(model, weights) for model in TARGETS for weights in TARGETS[model]]
     rows = [row for row in rows if arguments.only in " ".join(row)]
     if not rows:
         parser.error(f"no row holds '{arguments.only}'")

@@ -19,6 +19,7 @@ from gpu_recordings import (
 R1 = Setup("deepseek-r1", "fp8", ranks=8)
 GLM = Setup("glm-5", "fp8", ranks=8)
 QWEN_HYBRID = Setup("qwen3.5-397b-a17b", "fp8", ranks=8)
+KIMI_K3 = Setup("kimi-k3", "mxfp4", ranks=16)
 LLAMA = Setup("llama-3.1-8b", "bf16")
 
 # Each shipped model has the most launches for batch 1, for any batch, and for a prompt.
@@ -44,6 +45,8 @@ MOST_LAUNCHES = {
     Setup("deepseek-v3.2", "fp8", ranks=8): (1300, 1920, 2405),
     Setup("kimi-k2", "nvfp4", ranks=8): (1000, 1555, 1495),
     Setup("kimi-k2.5", "nvfp4", ranks=8): (1000, 1555, 1495),
+    Setup("kimi-k2.5", "int4", ranks=8): (1000, 1555, 1495),
+    KIMI_K3: (1, 1, 1),
     Setup("mixtral-8x7b", "bf16"): (395, 525, 460),
     Setup("mistral-7b-v0.3", "bf16"): (300, 430, 555),
     Setup("qwen2.5-7b", "bf16"): (260, 375, 515),
@@ -137,12 +140,12 @@ def quantised_products(chip: Chip, kernels: Kernels) -> Figures:
     }
     moves = max(kernels[product.kernel].share_of_hot_loop(MOVE) for product in products)
     yield at_most("% of moves in the worst loop", 100 * moves, 10)
-    # For 128 rows, FP4 would need sums for 512 features, which is twice a compute unit's registers.
-    tall_fp4 = {x for x in products if x.weight_format().endswith("fp4") and x.rows > 64}
+    # For 128 rows, 4 bits would need sums for 512 features, or twice a compute unit's registers.
+    tall_4_bit = {x for x in products if BYTES_PER_WEIGHT[x.weight_format()] < 1 and x.rows > 64}
     yield at_most(
-        "activation bytes per weight byte", max(map(activation_share, products - tall_fp4)), 1
+        "activation bytes per weight byte", max(map(activation_share, products - tall_4_bit)), 1
     )
-    yield at_most("the same for FP4 at 128 rows", max(map(activation_share, tall_fp4)), 2)
+    yield at_most("the same for 4 bits at 128 rows", max(map(activation_share, tall_4_bit)), 2)
     blocks = min(product.blocks for product in products if product.weight_bytes() > 2**21)
     yield at_least("blocks of any product above 2 MiB", blocks, LEAST_BLOCKS)
 
@@ -199,9 +202,10 @@ def collectives(chip: Chip, _: Kernels) -> Figures:
 
 
 def delta_rule(chip: Chip, _: Kernels) -> Figures:
-    scans = record(chip, QWEN_HYBRID).prefill.named("delta_scan")
-    steps = max(PROMPT_TOKENS / scan.tokens_at_once for scan in scans)
-    yield at_most("serial steps for 8k", steps, 128)
+    for setup, kernel in ((QWEN_HYBRID, "delta_scan"), (KIMI_K3, "kda_scan")):
+        scans = record(chip, setup).prefill.named(kernel)
+        steps = max(PROMPT_TOKENS / scan.tokens_at_once for scan in scans)
+        yield at_most(f"serial steps of {setup.model} for 8k", steps, 128)
 
 
 def with_and_without_libraries(chip: Chip, setup: Setup) -> list[list[Step]]:

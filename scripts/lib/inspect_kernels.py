@@ -12,7 +12,8 @@ from pathlib import Path
 from disassembly import MATRIX_INSTRUCTION, Kernel, add_tool_options, read_kernels
 
 TILE_KERNEL = re.compile(
-    r"(wide_)?gemv_|stream|gemm_|attend_|score_tokens|delta_(make|scan)_chunks|probe_(tiles|multipliers)"
+    r"(wide_)?gemv_|stream|gemm_|attend_(?!residuals)|score_tokens|(delta|kda)_(make|scan)_chunks"
+    r"|probe_(tiles|multipliers)"
 )
 
 AMD_INSTRUCTIONS = {

@@ -113,7 +113,7 @@ MINIMAX_M3 = {
     ),
     "the row's own block may be dropped": instead(ATTENTION, "choice.local", "0"),
     "only the routed experts are clamped": before(
-        LAYERS, "if (context_.capacity.expert_slots == 0) {", "if (shared) shared->glu = {};"
+        LAYERS, "if (routed->latent) {", "if (shared) shared->glu = {};"
     ),
     "mixing weights are not scaled": minimax("config.experts.router.scale = 1"),
     "MXFP8 codes keep their values under a larger scale": instead(STORED, "halvings == 0", "true"),

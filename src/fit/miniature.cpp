@@ -101,6 +101,12 @@ void shrink_block_indexer(Json& config) {
   }
 }
 
+/// The second block of attention residuals then starts within the few layers that are kept.
+void shrink_kda(Json& config) {
+  config["linear_attn_config"].update({{"num_heads", query_heads}, {"head_dim", head_size}});
+  cap_counts(config, {{"attn_res_block_size", 2}});
+}
+
 /// LongRoPE has a factor for each pair of rotated features.
 void shrink_rope_factors(Json& config) {
   for (const char* key : {"rope_scaling", "rope_parameters"}) {
@@ -121,12 +127,15 @@ void shrink_feed_forward(Json& config) {
                          {"moe_intermediate_size", 64},
                          {"shared_intermediate_size", 64},
                          {"shared_expert_intermediate_size", 64},
+                         {"routed_expert_hidden_size", 64},
                          {"num_experts", experts},
                          {"n_routed_experts", experts},
                          {"num_local_experts", experts}});
-  cap_counts(
-      config,
-      {{"num_experts_per_tok", 4}, {"experts_per_token", 4}, {"n_group", 4}, {"topk_group", 2}});
+  cap_counts(config, {{"num_experts_per_tok", 4},
+                      {"num_experts_per_token", 4},
+                      {"experts_per_token", 4},
+                      {"n_group", 4},
+                      {"topk_group", 2}});
 }
 
 /// Token ids would lie outside the small vocabulary.
@@ -152,6 +161,8 @@ Json shrunk(Json whole, const ModelShape& shape) {
     shrink_compressed_attention(config);
   } else if (family.starts_with("minimax_m3")) {
     shrink_block_indexer(config);
+  } else if (is_among(family, {"kimi_k3", "kimi_linear"})) {
+    shrink_kda(config);
   }
   shrink_rope_factors(config);
   shrink_feed_forward(config);

@@ -47,8 +47,8 @@ void add_latent_attention(ModelShape& shape, const Architecture& model, const La
   const double cached = latent.rank + latent.rope_size;
   shape.parameters += query_rank > 0 ? query_rank * (hidden + queries) : hidden * queries;
   shape.parameters +=
-      hidden * cached +
-      heads * (latent.rank * (latent.plain_size + latent.value_size) + latent.value_size * hidden);
+      hidden * cached + heads * (latent.rank * (latent.plain_size + latent.value_size) +
+                                 (latent.gated ? 2 : 1) * latent.value_size * hidden);
 
   const model::IndexerConfig& indexer = model.indexer;
   shape.cached_per_token += cached;
@@ -89,16 +89,20 @@ void add_delta_rule(ModelShape& shape, const Architecture& model) {
   const kernels::DeltaLayout& delta = model.delta;
   const double keys = delta.key_heads * delta.key_size;
   const double values = delta.value_width();
-  // It has queries and keys; values, their gate and the output; and two scalars for each head.
-  shape.parameters += model.hidden_size * (2 * keys + 3 * values + 2 * delta.value_heads);
+  // It has queries and keys; values, their gate and the output; and a step for each head.
+  shape.parameters += model.hidden_size * (2 * keys + 3 * values + delta.value_heads);
+  // KDA's decays come through a projection to the size of one key.
+  shape.parameters += delta.is_kda() ? delta.key_size * (model.hidden_size + keys)
+                                     : model.hidden_size * delta.value_heads;
   shape.state_bytes += delta.key_size * values * sizeof(float);
 }
 
 void add_experts(ModelShape& shape, const Architecture& model) {
   const double routed = model.experts.router.experts;
-  const double routed_parameters = 3.0 * model.hidden_size * routed * model.experts.width;
+  const double routed_parameters = 3.0 * model.expert_input_size() * routed * model.experts.width;
   shape.parameters +=
-      routed_parameters + model.hidden_size * (3.0 * model.experts.shared_width + routed);
+      routed_parameters + model.hidden_size * (3.0 * model.experts.shared_width +
+                                               2.0 * model.experts.latent_size + routed);
   shape.routed_parameters += routed_parameters;
   shape.routed_share = model.experts.router.chosen / routed;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/numbers.hpp"
 #include "core/strings.hpp"
 #include "core/utf8.hpp"
 #include "model_config/families.hpp"
@@ -56,6 +57,10 @@ int Architecture::recent_tokens() const {
     tokens = std::max(tokens, layer.mixer == Mixer::sliding_attention ? attention.window : pooled);
   }
   return tokens;
+}
+
+int Architecture::residual_blocks_after(std::size_t count) const {
+  return residual_block_layers > 0 ? divide_up(static_cast<int>(count), residual_block_layers) : 0;
 }
 
 JsonField text_config_of(const JsonField& file) {

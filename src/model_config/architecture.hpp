@@ -56,6 +56,9 @@ struct LatentConfig {
   int rope_size = 0;
   int value_size = 0;
   bool adjacent_pairs = true;
+  bool rotates =
+      true;  ///< If not, the `rope_size` features stay as they are, and no position counts.
+  bool gated = false;  ///< A projection of its own makes a gate for each feature of the output.
 
   [[nodiscard]] int query_size() const { return plain_size + rope_size; }
 };
@@ -87,6 +90,10 @@ struct ExpertConfig {
   int width = 0;
   int shared_width = 0;  ///< Every token takes the shared expert. The width is 0 if there is none.
   bool gated_shared = false;
+
+  /// If this is not 0, the routed experts work on a projection of their input to so many features.
+  /// Their sum passes a norm, and is projected back.
+  int latent_size = 0;
 
   /// If set, the tensors are gpt-oss's: everything has a bias, and gate and up rows alternate.
   bool interleaved = false;
@@ -127,6 +134,11 @@ struct Architecture {
   ExpertConfig experts;
   kernels::StreamLayout streams;
 
+  /// If this is not 0, the model has attention residuals. The residual then starts again from zero
+  /// after each block of so many layers, and each part reads a weighted mean of it, of the finished
+  /// blocks and of the embedding.
+  int residual_block_layers = 0;
+
   kernels::Glu glu;
   RopeDefaults rope_defaults;
 
@@ -151,6 +163,15 @@ struct Architecture {
 
   /// Returns how many of a sequence's latest tokens the layers with a window need, or 0.
   [[nodiscard]] int recent_tokens() const;
+
+  /// Returns how many blocks of attention residuals the first `count` layers leave behind, with the
+  /// embedding as the first.
+  [[nodiscard]] int residual_blocks_after(std::size_t count) const;
+
+  /// Returns the width of a routed expert's input and output.
+  [[nodiscard]] int expert_input_size() const {
+    return experts.latent_size > 0 ? experts.latent_size : hidden_size;
+  }
 };
 
 JsonField text_config_of(const JsonField& file);

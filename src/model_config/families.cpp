@@ -11,7 +11,8 @@ namespace infersweep::model {
 
 const Family& find_family(const JsonField& model_type) {
   std::vector<std::string> known;
-  for (const std::span<const Family> families : {attention_families(), deepseek_families()}) {
+  for (const std::span<const Family> families :
+       {attention_families(), deepseek_families(), kimi_families()}) {
     for (const Family& family : families) {
       if (family.model_type == model_type.string()) {
         return family;

@@ -30,6 +30,7 @@ struct Family {
 // Each of these lists the families of one source file.
 std::span<const Family> attention_families();
 std::span<const Family> deepseek_families();
+std::span<const Family> kimi_families();
 
 const Family& find_family(const JsonField& model_type);
 

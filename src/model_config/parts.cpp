@@ -65,4 +65,20 @@ void read_router(Settings& file, const JsonField& count, Architecture& config) {
   }
 }
 
+void read_latent_attention(Settings& file, Architecture& config, int query_rank, int plain_size,
+                           int value_size) {
+  using kernels::max_latent_size;
+  LatentConfig& latent = config.latent;
+  latent.heads = file["num_attention_heads"].int32(1, max_heads);
+  latent.query_rank = read_nullable(file, "q_lora_rank", query_rank, max_width);
+  latent.rank = read_even(file["kv_lora_rank"], 512, max_latent_size);
+  latent.rope_size =
+      read_even(file["qk_rope_head_dim"], 64, kernels::max_token_width - max_latent_size);
+  latent.plain_size = file["qk_nope_head_dim"].int32_or(plain_size, 1, max_latent_size);
+  latent.value_size = file["v_head_dim"].int32_or(value_size, 1, max_head_size);
+  latent.adjacent_pairs = file["rope_interleave"].boolean_or(true);
+  config.draft_layers =
+      file["num_nextn_predict_layers"].or_else(file["num_mtp_layers"]).int32_or(1, 0, max_layers);
+}
+
 }  // namespace infersweep::model

@@ -65,4 +65,8 @@ void apply_by_layer(const JsonField& list, Architecture& config, Meaning LayerKi
 /// Gives every layer experts, of which there are `count`.
 void read_router(Settings& file, const JsonField& count, Architecture& config);
 
+/// The three sizes are the family's defaults.
+void read_latent_attention(Settings& file, Architecture& config, int query_rank, int plain_size,
+                           int value_size);
+
 }  // namespace infersweep::model

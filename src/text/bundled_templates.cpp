@@ -27,6 +27,7 @@ std::span<const BundledFormat> bundled_formats() {
       {"deepseek-r1-0528", "deepseek_r1"},
       {"deepseek-v3.2", "deepseek_v3_2", true, "deepseek_v32"},
       {"deepseek-v4", "deepseek_v4", true, "deepseek_v4"},
+      {"kimi-k3", "kimi_k3", true, "kimi_k3"},
       {"glm5", "glm5"},
       {"glm5.1", "glm5"},
       {"harmony", "harmony"}};

@@ -70,7 +70,7 @@ TEST_CASE("init and validate name what the built-in engine cannot run") {
 
   const std::string config = read_text(model / "config.json");
   for (const auto& [before, after] :
-       {std::pair("glm_moe_dsa", "kimi_k3"), {"default", "dynamic"}, {"fp8", "awq"}}) {
+       {std::pair("glm_moe_dsa", "mamba"), {"default", "dynamic"}, {"fp8", "awq"}}) {
     write_file(model / "config.json", replace_all(config, before, after));
     const Finished refused =
         workspace.run({"infersweep", "init", "other.yaml", "--model", "model"});

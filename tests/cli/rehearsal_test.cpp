@@ -88,8 +88,10 @@ TEST_CASE("a Qwen3.5 text model, whose config has no vision part around it, rehe
 
 TEST_CASE("the later families rehearse from the catalogue and from a checkpoint's own config") {
   std::vector<std::string> models = {"deepseek-ai/DeepSeek-V4-Pro", "nvidia/MiniMax-M3-NVFP4",
-                                     "zai-org/GLM-5.2-FP8", "nvidia/Kimi-K2.6-NVFP4"};
-  for (const char* name : {"deepseek-v4-fp4", "tiny-minimax-m3", "tiny-phi3", "tiny-gemma3"}) {
+                                     "zai-org/GLM-5.2-FP8", "nvidia/Kimi-K2.6-NVFP4",
+                                     "moonshotai/Kimi-K3"};
+  for (const char* name :
+       {"deepseek-v4-fp4", "kimi-k3-mxfp4", "tiny-minimax-m3", "tiny-phi3", "tiny-gemma3"}) {
     models.push_back(fixture(name));
   }
   for (const std::string& model : models) {

@@ -233,6 +233,21 @@ TEST_CASE("the parsers follow the tokenizer's markers and the prompt") {
   CHECK_FALSE(rules_for({"none", "none"}, "Hi", {"｜DSML｜"}).needs("｜DSML｜"));
 }
 
+TEST_CASE("Kimi-K3's tags part reasoning from content, wherever the reply is cut") {
+  const std::vector<std::string> tokens = {"<|open|>", "<|close|>", "<|sep|>"};
+  const std::string answer = "1 < 2</think><|close|>response<|sep|><|close|>message<|sep|>";
+  const std::string reply = "<think>Hm.<|close|>think<|sep|><|open|>response<|sep|>" + answer;
+  const ReplyRules thinking = rules_for({"auto", "none"}, "Hi<|open|>think<|sep|>", tokens);
+  CHECK(thinking.needs("<|sep|>"));
+  for (std::size_t cut = 0; cut <= reply.size(); ++cut) {
+    CHECK(parse(thinking, reply, {cut}) == ReplyPiece{"<think>Hm.", "1 < 2</think>"});
+  }
+  CHECK(parse(rules_for({"auto", "none"}, "Hi<|open|>response<|sep|>", tokens), answer) ==
+        ReplyPiece{"", "1 < 2</think>"});
+  CHECK(parse(rules_for({"none", "none"}, "Hi<|open|>think<|sep|>", tokens), reply).content ==
+        reply);
+}
+
 TEST_CASE("only gpt-oss's final channel is the answer") {
   using Part = server::ChannelReader::Part;
   server::ChannelReader channels;

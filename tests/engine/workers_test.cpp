@@ -96,7 +96,8 @@ TEST_CASE("each family gives one server's log-probabilities through 1P1D and 2P1
 }
 
 TEST_CASE("windows, compressed entries and an indexer's keys are handed over between topologies") {
-  for (const char* name : {"tiny-gemma3", "tiny-deepseek-v4", "tiny-minimax-m3", "tiny-glm-5.2"}) {
+  for (const char* name :
+       {"tiny-gemma3", "tiny-deepseek-v4", "tiny-minimax-m3", "tiny-glm-5.2", "tiny-kimi-k3"}) {
     INFO(name);
     const LivelyModel model(name);
     // These prompts go round a ring of pages, and end within a run of tokens.

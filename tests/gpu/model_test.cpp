@@ -41,7 +41,7 @@ TEST_CASE("each family gives the logits of transformers on emulated GPUs") {
 // These have longer prompts. The op cases try their kernels on every kind of tile.
 TEST_CASE("the later families give the logits of transformers on emulated GPUs of both widths") {
   emulator::Behaviour behaviour{.order = emulator::Order::shuffled};
-  for (const char* name : {"tiny-deepseek-v4", "tiny-minimax-m3"}) {
+  for (const char* name : {"tiny-deepseek-v4", "tiny-minimax-m3", "tiny-kimi-k3"}) {
     check_stored_parity(name, maker_of("mfma32", behaviour));
   }
   for (const char* name : all_families()) {

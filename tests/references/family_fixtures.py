@@ -1,5 +1,6 @@
-"""The tiny families, with the logits that transformers computes from their saved files."""
+"""The tiny families, with the logits that transformers or mlx-lm computes from their saved files."""
 
+import json
 from pathlib import Path
 
 import torch
@@ -7,12 +8,15 @@ import transformers
 from clear_prompts import draw_clear_prompt
 from expected import empty_fixture
 from logit_fixtures import write_logits
+from mlx_reference import MlxModel
 from power_of_two_checkpoints import POWER_OF_TWO_CHECKPOINTS
 from tiny_families import EXPERT_FAMILIES
+from tiny_kimi_k3 import save_kimi_k3
 from tiny_sparse_families import SPARSE_FAMILIES
 from tiny_usual_families import USUAL_FAMILIES
 
 FAMILIES = EXPERT_FAMILIES | USUAL_FAMILIES | SPARSE_FAMILIES | POWER_OF_TWO_CHECKPOINTS
+FAMILIES["tiny-kimi-k3"] = save_kimi_k3
 
 # A test feeds the tokens from one of these to the next in one step. So there are chunks, some
 # across pages of 32 and of 64 tokens, and runs of cached decoding.
@@ -42,9 +46,16 @@ LONG_FAMILIES = [
     "tiny-minimax-m3",
 ]
 
+# One step of Kimi-K3's is long enough for the kernels that a GPU has for prompts.
+OWN_POSITIONS = dict.fromkeys(LONG_FAMILIES, LONG_POSITIONS) | {
+    "tiny-kimi-k3": [*POSITIONS[:8], *range(180, 190)]
+}
+
 
 def load_family(folder: Path, **options: object) -> torch.nn.Module:
     """In fp32, with the plainest of transformers' implementations, and no weight left to chance."""
+    if json.loads((folder / "config.json").read_text())["model_type"] == "kimi_k3":
+        return MlxModel(folder)
     architecture = transformers.AutoConfig.from_pretrained(folder).architectures[0]
     model, report = getattr(transformers, architecture).from_pretrained(
         folder,
@@ -66,6 +77,4 @@ def write_clear_logits(name: str, model: torch.nn.Module, positions: list[int]) 
 def write_family_fixture(name: str) -> None:
     folder = empty_fixture(name)
     FAMILIES[name](folder)
-    write_clear_logits(
-        name, load_family(folder), LONG_POSITIONS if name in LONG_FAMILIES else POSITIONS
-    )
+    write_clear_logits(name, load_family(folder), OWN_POSITIONS.get(name, POSITIONS))

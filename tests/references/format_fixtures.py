@@ -22,6 +22,7 @@ DECLARATION = "quantization_config"
 KEPT = {
     "glm-fp8-blocks": ("kv_a_proj_with_mqa", "experts.1.down_proj"),
     "kimi-k2.5-int4": ("experts.1.",),
+    "kimi-k3-mxfp4": ("experts.1.",),
     "llama-compressed-int4": ("k_proj", "up_proj", "down_proj"),
     "gpt-oss-mxfp4": ("layers.1.",),
     "qwen3.5-modelopt-mixed": ("lm_head", "k_proj", "in_proj_z", "layers.1.mlp.experts.2"),

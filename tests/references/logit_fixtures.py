@@ -26,4 +26,5 @@ def write_logits(
     with torch.no_grad():
         logits = model.eval()(torch.tensor([prompt])).logits[0]
     cases = [case_at(logits, position) for position in sorted(positions)]
-    write_expected(f"{name}-logits", "transformers", {**fields, "prompt": prompt}, cases)
+    library = getattr(model, "library", "transformers")
+    write_expected(f"{name}-logits", library, {**fields, "prompt": prompt}, cases)

@@ -1,14 +1,17 @@
-"""The numbers in each full-size model of configs/models, as transformers builds it."""
+"""The numbers in each full-size model of configs/models, as transformers or mlx-lm builds it."""
 
 import json
 
 import torch
 import transformers
 from expected import FIXTURES, write_expected
+from mlx_reference import count_mlx_numbers
 
 
 def count_numbers(settings: dict) -> int:
     """Of the text model, without draft layers. A tied matrix counts once."""
+    if settings["model_type"] == "kimi_k3":
+        return count_mlx_numbers(settings)
     with torch.device("meta"):
         text = settings.get("text_config", settings)
         if text["model_type"] == "kimi_k2":  # Its checkpoints name DeepSeek-V3's class.

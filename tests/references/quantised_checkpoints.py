@@ -28,6 +28,7 @@ from tiny_families import (
     randomise,
     save,
 )
+from tiny_kimi_k3 import save_kimi_k3
 from tiny_sparse_families import save_kimi_k25
 from transformers.integrations.finegrained_fp8 import Fp8Dequantize, Fp8Quantize
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
@@ -283,6 +284,13 @@ def save_kimi_in_int4(folder: Path) -> Tensors:
     return pack_experts(folder, int4_scheme(32, "Linear"))
 
 
+def save_kimi_k3_in_mxfp4(folder: Path) -> Tensors:
+    """As in Moonshot's, the projections around the experts are plain, and yet not ignored."""
+    sizes = {"num_hidden_layers": 3, "first_k_dense_replace": 2, "moe_intermediate_size": 64}
+    save_kimi_k3(folder, vocab_size=SMALL_VOCABULARY, num_experts=4, **sizes)
+    return pack_experts(folder, ct.quantization.preset_name_to_scheme("MXFP4A16", ["Linear"]))
+
+
 def save_glm_in_fp8_blocks(folder: Path) -> Tensors:
     """kv_a_proj_with_mqa ends in half a block, and a head of kv_b_proj straddles two.
 
@@ -365,5 +373,6 @@ CHECKPOINTS: dict[str, Callable[[Path], Tensors]] = {
     "llama-compressed-mixed": save_compressed_mixed,
     "llama-compressed-int4": save_compressed_int4,
     "kimi-k2.5-int4": save_kimi_in_int4,
+    "kimi-k3-mxfp4": save_kimi_k3_in_mxfp4,
     "llama-quark-mixed": save_with_quark,
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Logits against those of transformers, which computed in fp32 from the same weights.
+// Logits against those of transformers, which computed in fp32 from the same weights. Those of
+// Kimi-K3 come from mlx-lm.
 
 #include <array>
 #include <functional>
@@ -16,8 +17,9 @@ inline constexpr double int8_tolerance = 0.5;
 
 /// A fixture of each family with experts. Each has an expectation of its name plus "-logits".
 inline constexpr std::array tiny_families = {
-    "tiny-qwen3-moe", "tiny-qwen3.5",       "tiny-deepseek", "tiny-glm",         "tiny-gpt-oss",
-    "tiny-mixtral",   "tiny-deepseek-v3.2", "tiny-glm-5.2",  "tiny-deepseek-v4", "tiny-minimax-m3"};
+    "tiny-qwen3-moe",   "tiny-qwen3.5",    "tiny-deepseek",      "tiny-glm",
+    "tiny-gpt-oss",     "tiny-mixtral",    "tiny-deepseek-v3.2", "tiny-glm-5.2",
+    "tiny-deepseek-v4", "tiny-minimax-m3", "tiny-kimi-k3"};
 
 /// Likewise for the dense families besides Llama and Qwen3.
 inline constexpr std::array dense_families = {"tiny-qwen2", "tiny-mistral", "tiny-phi3",
@@ -32,9 +34,9 @@ inline constexpr std::array family_variants = {
 std::vector<const char*> all_families();
 
 /// Likewise for checkpoints of those families in the formats in which they are published.
-inline constexpr std::array quantised_families = {"glm-fp8-blocks",   "qwen3.5-modelopt-mixed",
-                                                  "gpt-oss-mxfp4",    "deepseek-v4-fp4",
-                                                  "minimax-m3-mxfp8", "kimi-k2.5-int4"};
+inline constexpr std::array quantised_families = {
+    "glm-fp8-blocks",   "qwen3.5-modelopt-mixed", "gpt-oss-mxfp4", "deepseek-v4-fp4",
+    "minimax-m3-mxfp8", "kimi-k2.5-int4",         "kimi-k3-mxfp4"};
 
 /// And for a Llama of one layer in each of the other ways to store FP8, FP4 and INT4.
 inline constexpr std::array quantised_llamas = {

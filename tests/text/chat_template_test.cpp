@@ -201,6 +201,27 @@ TEST_CASE("a tokenizer in a format that is not supported is named") {
 }
 
 // The texts are what the encoder that SGLang 0.5.16 ships for the model has written.
+TEST_CASE("Kimi-K3 is known by its config, and its prompts are those of its encoder") {
+  text::ModelSource model(fixture("tiny-kimi-k3"), "", {}, {});
+  const std::optional<ChatTemplate> own = ChatTemplate::of_model(model);
+  REQUIRE(own);
+  const Value file = Value::from_json(read_text(fixture("kimi-k3-prompts.json")), "the prompts");
+  REQUIRE(file["cases"].items().size() == 7);
+  for (const Value& sample : file["cases"].items()) {
+    CHECK(own->render(request_of(sample["messages"], sample)) == sample["text"].text());
+  }
+
+  const auto render_with = [&](const char* setting) {
+    return own->render(request_of(
+        fmt::format(R"({{"messages": [{{"role": "user", "content": "Hi"}}], {}}})", setting)));
+  };
+  CHECK(render_with(R"("enable_thinking": false)") == render_with(R"("thinking": false)"));
+  CHECK(render_with(R"("reasoning_effort": "none")") == render_with(R"("thinking": false)"));
+  CHECK(render_with(R"("reasoning_effort": "low")") == render_with(R"("thinking_effort": "low")"));
+  check_contains(error_of([&] { render_with(R"("reasoning_effort": "medium")"); }),
+                 "low, high or max");
+}
+
 TEST_CASE("DeepSeek-V4 is known by its config, and its prompts are those of its encoder") {
   const TempFolder folder;
   const fs::path model = folder.copy_fixture("tiny-qwen3");

@@ -61,6 +61,16 @@ constexpr const char* deepseek_v4 = R"(
   "index_n_heads": 2, "index_head_dim": 32, "index_topk": 36, "n_routed_experts": 2,
   "num_experts_per_tok": 2, "num_hash_layers": 1, "moe_intermediate_size": 64)";
 
+constexpr const char* kimi_k3 = R"(
+  "model_type": "kimi_linear", "hidden_act": "situ", "activation_situ_beta": 4,
+  "activation_situ_linear_beta": 25, "attn_res_block_size": 1, "num_attention_heads": 2,
+  "q_lora_rank": 64, "kv_lora_rank": 64, "qk_nope_head_dim": 32, "qk_rope_head_dim": 16,
+  "v_head_dim": 32, "mla_use_nope": true, "mla_use_output_gate": true,
+  "linear_attn_config": {"kda_layers": [1], "full_attn_layers": [2], "num_heads": 2, "head_dim": 32,
+    "short_conv_kernel_size": 4, "gate_lower_bound": -5, "use_full_rank_gate": true},
+  "num_experts": 2, "num_experts_per_token": 2, "num_shared_experts": 1,
+  "moe_intermediate_size": 64, "routed_expert_hidden_size": 64, "latent_moe_use_norm": true)";
+
 }  // namespace
 
 std::vector<TinyModel> tiny_models() {
@@ -79,6 +89,7 @@ std::vector<TinyModel> tiny_models() {
       {"tiny family gemma3 bf16", config_with(gemma3), bf16, bf16_tolerance},
       {"tiny family minimax_m3 nvfp4", config_with(minimax_m3), nvfp4, bf16_tolerance},
       {"tiny family deepseek_v4 fp8", config_with(deepseek_v4), fp8, bf16_tolerance},
+      {"tiny family kimi_k3 int4", config_with(kimi_k3), int4, bf16_tolerance},
   };
 }
 

@@ -303,14 +303,14 @@ kernels::StepLimits step_limits(const Config& config, const Capacity& capacity) 
   const int latent_heads = local.latent.heads + local.compressed.heads;
   return {.rows = capacity.max_step_tokens * capacity.shard.topology.groups(),
           .sequences = std::min(capacity.max_sequences, capacity.max_step_tokens),
-          .linear_columns =
-              std::max({local.hidden_size, local.mixed_width(), local.ffn_size,
-                        local.experts.shared_width, local.latent.query_rank,
-                        local.compressed.query_rank, local.streams.count * local.hidden_size}),
+          .linear_columns = std::max(
+              {local.hidden_size, local.mixed_width(), local.ffn_size, local.experts.shared_width,
+               local.experts.latent_size, local.delta.key_size, local.latent.query_rank,
+               local.compressed.query_rank, local.streams.count * local.hidden_size}),
           .vocabulary = local.vocabulary,
           .heads = local.attention.heads,
-          .experts = {local.experts.router.experts, local.experts.router.chosen, local.hidden_size,
-                      local.experts.width},
+          .experts = {local.experts.router.experts, local.experts.router.chosen,
+                      local.expert_input_size(), local.experts.width},
           .latent = {latent_heads > 0 ? latent_heads : local.indexer.heads,
                      local.indexer.heads > 0 ? capacity.reach() : 0,
                      local.indexer.heads > 0 ? kernels::LatentLayout{} : latent_layout(local),

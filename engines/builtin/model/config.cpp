@@ -17,6 +17,12 @@ JsonField text_setting(const JsonField& file, const char* key) {
 
 void read_ropes(const JsonField& text, int head_size, Config& config) {
   constexpr int max_compressed_rope_size = 256;
+  if (!config.latent.rotates) {
+    // A frequency of zero turns nothing, so the kernels need no variant without a rotation.
+    config.rope = {.frequencies = std::vector<float>(head_size / 2),
+                   .context = static_cast<double>(config.trained_context)};
+    return;
+  }
   config.rope = read_rope(text, head_size, config.trained_context, config.rope_defaults);
   const int size = config.rope.size();
   if (config.window_rope_defaults) {
@@ -40,7 +46,8 @@ void read_quantization(const JsonField& file, const JsonField& settings, Config&
   const JsonField expert_type = settings["expert_dtype"].or_else(file["expert_dtype"]);
   config.quantization =
       weights::Quantization(settings, {.is_deepseek_v4 = config.compressed.heads > 0,
-                                       .has_fp4_experts = expert_type.plain() == "fp4"});
+                                       .has_fp4_experts = expert_type.plain() == "fp4",
+                                       .has_latent_experts = config.experts.latent_size > 0});
   if (!is_among(expert_type.string_or("fp8"), {"fp4", "fp8"})) {
     expert_type.reject("is neither fp4 nor fp8, which is not supported");
   }

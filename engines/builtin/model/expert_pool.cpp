@@ -38,7 +38,7 @@ ExpertPool::ExpertPool(const Config& config, const Capacity& capacity, const Wei
 void ExpertPool::share_misses(std::unique_ptr<HostExperts> host, double copied_share) {
   const kernels::Router& router = config_.experts.router;
   const std::size_t most_rows = streaming_routes_per_expert * router.experts / router.chosen;
-  host_sums_ = device_.allocate(most_rows * config_.hidden_size * sizeof(float));
+  host_sums_ = device_.allocate(most_rows * config_.expert_input_size() * sizeof(float));
   host_ = std::move(host);
   copied_share_ = copied_share;
 }
@@ -51,12 +51,12 @@ MissRates ExpertPool::measure(HostExperts& host) {
 
   std::atomic<bool> is_copying = true;
   auto computing = std::async(std::launch::async, [&] {
-    const std::vector<Bf16> input(config_.hidden_size, kernels::to_bf16(1));
+    const std::vector<Bf16> input(config_.expert_input_size(), kernels::to_bf16(1));
     const double start = monotonic_seconds();
     int done = 0;
     do {
       const Route route{experts.map.first + done++ % count_, 1};
-      host.compute(layer, {input.data(), 1, config_.hidden_size}, {&route, 1, 1}, nullptr);
+      host.compute(layer, {input.data(), 1, config_.expert_input_size()}, {&route, 1, 1}, nullptr);
     } while (is_copying);
     return done * expert_bytes / (monotonic_seconds() - start);
   });

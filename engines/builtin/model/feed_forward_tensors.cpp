@@ -60,6 +60,15 @@ class FeedForwardTensors : TensorLister {
           builder_.vector(prefix + names_.choice_bias, shape.router.experts);
     }
 
+    const int size = config_.expert_input_size();
+    if (shape.latent_size > 0) {
+      weights.latent = {
+          builder_.matrix({linear(prefix + "routed_expert_down_proj", size, hidden_)}),
+          norm(prefix + "routed_expert_norm", size),
+          builder_.matrix({linear(prefix + "routed_expert_up_proj", hidden_, size)
+                               .rows(shard_.expert_outputs)})};
+    }
+
     const std::string experts = prefix + "experts.";
     const bool is_stacked = shape.interleaved || builder_.checkpoint_has(experts + "down_proj") ||
                             builder_.checkpoint_has(experts + "gate_up_proj");
@@ -69,19 +78,19 @@ class FeedForwardTensors : TensorLister {
     if (is_stacked) {
       const int step = shape.interleaved ? 2 : 1;
       const int first_up = shape.interleaved ? 1 : shape.width;
-      for (const Module& both : stacked(experts + "gate_up_proj", 2 * shape.width, hidden_)) {
+      for (const Module& both : stacked(experts + "gate_up_proj", 2 * shape.width, size)) {
         gate_ups.push_back({both.pick({own.count, own.first * step, 1, step}),
                             both.pick({own.count, first_up + own.first * step, 1, step})});
       }
-      for (const Module& down : stacked(experts + "down_proj", hidden_, shape.width)) {
-        downs.push_back({down.pick({hidden_}).columns(own)});
+      for (const Module& down : stacked(experts + "down_proj", size, shape.width)) {
+        downs.push_back({down.pick({size}).columns(own)});
       }
     } else {
-      const std::vector<Module> gates = separate(experts, names_.expert.gate, shape.width, hidden_);
-      for (const Module& up : separate(experts, names_.expert.up, shape.width, hidden_)) {
+      const std::vector<Module> gates = separate(experts, names_.expert.gate, shape.width, size);
+      for (const Module& up : separate(experts, names_.expert.up, shape.width, size)) {
         gate_ups.push_back({gates[gate_ups.size()].rows(own), up.rows(own)});
       }
-      for (const Module& down : separate(experts, names_.expert.down, hidden_, shape.width)) {
+      for (const Module& down : separate(experts, names_.expert.down, size, shape.width)) {
         downs.push_back({down.columns(own)});
       }
     }

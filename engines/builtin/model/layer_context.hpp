@@ -23,8 +23,12 @@ struct LayerContext {
   kernels::Comm* comm;  ///< It is null if there is only one rank.
 };
 
-/// Runs a projection, whose outputs go to `memory`.
+/// Runs a projection, whose outputs go to `memory`. Their rows have room for `least_width` floats.
 kernels::Rows<float> project(kernels::Device& device, kernels::Rows<const kernels::Bf16> input,
-                             const Projection& projection, float* memory);
+                             const Projection& projection, float* memory, int least_width = 0);
+
+/// Rounds the first `output.width` floats of each row.
+void round_rows(const LayerContext& context, kernels::Rows<const float> input,
+                kernels::Rows<kernels::Bf16> output);
 
 }  // namespace infersweep::model

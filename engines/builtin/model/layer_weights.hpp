@@ -27,7 +27,8 @@ struct AttentionWeights {
 /// Keys and values are never made from the cached latent. Instead a query goes into the latent's
 /// space through `key_up`, and what it attends to comes back through `value_up`.
 struct LatentWeights {
-  /// These make the query's latent, the token's, and an indexer's key and head weights.
+  /// These make the query's latent, the token's, and then any gates, or an indexer's key and head
+  /// weights.
   Projection inputs;
   const float* query_norm = nullptr;
   Projection queries;  ///< From their latent, these make attention's queries and then an indexer's.
@@ -57,8 +58,9 @@ struct CompressedWeights {
 };
 
 struct DeltaNetWeights {
-  Projection inputs;
+  Projection inputs;  ///< In KDA, these end in a latent of the decays' logits.
   kernels::DeltaWeights rule;
+  std::optional<kernels::Weight> decays;  ///< In KDA, it makes those logits from their latent.
 };
 
 struct FfnWeights {
@@ -66,10 +68,18 @@ struct FfnWeights {
   kernels::Weight down;
 };
 
+/// These take the routed experts' input to their own size, and the sum of their results back.
+struct ExpertLatentWeights {
+  kernels::Weight down;
+  const float* norm = nullptr;
+  kernels::Weight up;  ///< It has the rows of Shard::expert_outputs.
+};
+
 struct RoutedWeights {
   Projection logits;  ///< These make each expert's logit, then that of a shared expert's gate.
   kernels::Router router;
   kernels::Experts experts;
+  std::optional<ExpertLatentWeights> latent;
 };
 
 /// These give kernels::StreamMix its logits, scales and bias.
@@ -79,11 +89,18 @@ struct StreamWeights {
   const float* bias = nullptr;
 };
 
+/// These give kernels::ResidualBlocks its query and scale.
+struct ResidualQuery {
+  const float* query = nullptr;
+  const float* scale = nullptr;
+};
+
 /// What connects a mixer or a feed-forward part with the residual.
 struct Connection {
   const float* norm = nullptr;
   const float* result_norm = nullptr;  ///< It is null in most families.
   StreamWeights streams;               ///< Only hyper-connections have these.
+  ResidualQuery residuals;             ///< Only attention residuals have this.
 };
 
 struct LayerWeights {
@@ -116,6 +133,7 @@ struct Weights {
   kernels::Weight embedding;
   std::vector<LayerWeights> layers;
   StreamWeights final_streams;
+  ResidualQuery final_residuals;
   const float* final_norm = nullptr;
   kernels::Weight head;  ///< It shares the memory of `embedding` when they are tied and whole.
   std::optional<DraftWeights> draft;

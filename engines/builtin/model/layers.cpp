@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/latent_experts.hpp"
 #include "model/mixers.hpp"
 
 namespace infersweep::model {
@@ -31,6 +32,7 @@ LayerPass::LayerPass(const LayerContext& context, const StepRows& rows)
       share_(sums_narrow_shares(context) ? buffers_.share : nullptr) {}
 
 void LayerPass::begin(int index, const LayerWeights& weights) {
+  blocks_ = config_.residual_blocks_after(index);
   if (batch_.rows > 0) {
     run_mixer(index, weights);
   }
@@ -39,6 +41,9 @@ void LayerPass::begin(int index, const LayerWeights& weights) {
 }
 
 void LayerPass::finish(const LayerWeights& weights) {
+  if (weights.routed && weights.routed->latent) {
+    LatentExperts(context_, *weights.routed, ffn_result()).finish();
+  }
   sum_over_ranks();
   give_result(weights.ffn_connection);
 }
@@ -64,7 +69,10 @@ void LayerPass::settle(const Weights& weights) {
   if (batch_.rows == 0) {
     return;
   }
-  if (waiting_ != nullptr) {
+  if (config_.residual_block_layers > 0) {
+    blocks_ = config_.residual_blocks_after(config_.layers.size());
+    attend_residuals(weights.final_residuals, residual_);
+  } else if (waiting_ != nullptr) {
     normalise(weights.final_norm, normed_);  // Any norm adds what is waiting.
   }
   if (config_.streams.count > 0) {
@@ -91,10 +99,32 @@ void LayerPass::read_streams(const StreamWeights& streams, Rows<float> weights) 
                        residual_);
 }
 
+void LayerPass::attend_residuals(const ResidualQuery& weights, Rows<float> output) {
+  device_.attend_residuals(residual_, std::exchange(waiting_, nullptr),
+                           {buffers_.residual_blocks, block_floats(), blocks_, weights.query,
+                            weights.scale, config_.norm_epsilon},
+                           output);
+}
+
+std::size_t LayerPass::block_floats() const {
+  return static_cast<std::size_t>(context_.capacity.max_step_tokens) * residual_.width;
+}
+
+void LayerPass::close_block() {
+  const Rows<float> block{buffers_.residual_blocks + blocks_++ * block_floats(), residual_.count,
+                          residual_.width};
+  device_.move_rows({RowMove::Kind::copy, block, block.width, residual_.data});
+  device_.move_rows({RowMove::Kind::zero, residual_, residual_.width});
+}
+
 void LayerPass::take_input(const Connection& connection, Rows<Bf16> input) {
   if (config_.streams.count > 0) {
     read_streams(connection.streams, buffers_.streams.weights.first(batch_.rows));
     device_.rms_norm(residual_, nullptr, connection.norm, config_.norm_epsilon, input);
+  } else if (config_.residual_block_layers > 0) {
+    const Rows<float> mean = buffers_.spare_rows.first(batch_.rows);
+    attend_residuals(connection.residuals, mean);
+    device_.rms_norm(mean, nullptr, connection.norm, config_.norm_epsilon, input);
   } else {
     normalise(connection.norm, input);
   }
@@ -134,6 +164,9 @@ std::vector<std::size_t> LayerPass::edges_in(std::size_t row_size) const {
 
 void LayerPass::run_mixer(int index, const LayerWeights& weights) {
   take_input(weights.mixer_connection, normed_);
+  if (config_.residual_blocks_after(index + 1) > blocks_) {
+    close_block();
+  }
   const Rows<Bf16> mixed = mix_tokens(context_, batch_, index, weights);
   Bf16* share = shard_.splits_heads() ? share_ : nullptr;
   const bool starts_from_zero =
@@ -185,9 +218,13 @@ const std::int32_t* LayerPass::gather_tokens() {
   return buffers_.routed_tokens;
 }
 
+kernels::LayerResult LayerPass::ffn_result() const {
+  return {buffers_.residual.first(rows_.all()), share_};
+}
+
 void LayerPass::feed_forward(const LayerWeights& weights) {
   const Rows<Bf16> input = buffers_.normed.first(rows_.all());
-  const kernels::LayerResult result{buffers_.residual.first(input.count), share_};
+  const kernels::LayerResult result = ffn_result();
   const auto& dense = weights.dense;
   const auto& routed = weights.routed;
   if (!routed) {
@@ -208,7 +245,9 @@ void LayerPass::feed_forward(const LayerWeights& weights) {
         config_.experts.gated_shared ? logits.from(config_.experts.router.experts) : Rows<float>{},
         buffers_.activated, config_.glu};
   }
-  if (context_.capacity.expert_slots == 0) {
+  if (routed->latent) {
+    LatentExperts(context_, *routed, result).begin(routes, shared ? &*shared : nullptr);
+  } else if (context_.capacity.expert_slots == 0) {
     device_.mix_experts(input, routes, routed->experts, shared ? &*shared : nullptr, result);
   } else if (shared) {
     device_.add_shared_expert(input, *shared, result.residual);

@@ -30,6 +30,11 @@ class LayerPass {
   /// Sums the streams into StepBuffers::residual. `weights` is as in kernels::StreamMix.
   void read_streams(const StreamWeights& streams, kernels::Rows<float> weights);
 
+  // These serve attention residuals. Closing a block keeps the residual, and starts it from zero.
+  void attend_residuals(const ResidualQuery& weights, kernels::Rows<float> output);
+  void close_block();
+  [[nodiscard]] std::size_t block_floats() const;
+
   // These come before and after a part of a layer.
   void take_input(const Connection& connection, kernels::Rows<kernels::Bf16> input);
   void give_result(const Connection& connection);
@@ -41,6 +46,7 @@ class LayerPass {
   void run_mixer(int index, const LayerWeights& weights);
   void share_inputs(const LayerWeights& weights);
   void feed_forward(const LayerWeights& weights);
+  [[nodiscard]] kernels::LayerResult ffn_result() const;
 
   /// Returns the tokens of all groups' rows.
   const std::int32_t* gather_tokens();
@@ -63,6 +69,7 @@ class LayerPass {
 
   kernels::Bf16* share_;                    ///< It is null unless ranks sum bf16.
   const kernels::Bf16* waiting_ = nullptr;  ///< The residual still lacks this sum, if it is set.
+  int blocks_ = 0;                          ///< This many blocks of attention residuals are closed.
 };
 
 }  // namespace infersweep::model

@@ -12,16 +12,17 @@ class MixerTensors : TensorLister {
   explicit MixerTensors(const TensorLister& lister) : TensorLister(lister) {}
 
   void list(const std::string& layer, const LayerKind& kind, LayerWeights& weights) {
+    const bool is_kda = config_.delta.is_kda();
     const std::string prefix =
-        layer + (kind.mixer == Mixer::delta_net ? "linear_attn." : names_.attention);
+        layer + (kind.mixer == Mixer::delta_net && !is_kda ? "linear_attn." : names_.attention);
     const auto output = [&](const char* name, int count, int size, Range own, bool biased) {
       return builder_.matrix(
           {linear(prefix + name, hidden_, count * size, biased).columns(own.times(size))});
     };
     if (kind.mixer == Mixer::delta_net) {
-      weights.mixer = delta_net(prefix);
-      weights.mixer_output = output("out_proj", config_.delta.value_heads, config_.delta.value_size,
-                                    shard_.value_heads, false);
+      weights.mixer = is_kda ? kda(prefix) : delta_net(prefix);
+      weights.mixer_output = output(is_kda ? "o_proj" : "out_proj", config_.delta.value_heads,
+                                    config_.delta.value_size, shard_.value_heads, false);
     } else if (kind.mixer == Mixer::compressed_attention) {
       weights.mixer = compressed_attention(prefix, kind);
       weights.mixer_output = output("wo_b", config_.compressed.groups,
@@ -110,6 +111,10 @@ class MixerTensors : TensorLister {
         linear(prefix + "kv_a_proj_with_mqa", shape.rank + shape.rope_size, hidden_, biased));
     weights.token_norm = {norm(prefix + "kv_a_layernorm", shape.rank), nullptr, shape.rank,
                           latent_norm_epsilon};
+    if (shape.gated) {
+      inputs.push_back(linear(prefix + "g_proj", shape.heads * shape.value_size, hidden_)
+                           .rows(shard_.query_heads.times(shape.value_size)));
+    }
     if (kind.has_indexer) {
       inputs.push_back(linear(prefix + "indexer.wk", indexer.head_size, hidden_));
       inputs.push_back(gate(prefix + "indexer.weights_proj", indexer.heads));
@@ -227,6 +232,39 @@ class MixerTensors : TensorLister {
              .decay_bias = builder_.vector(prefix + "dt_bias", shape.value_heads, heads),
              .norm = builder_.norm(prefix + "norm", shape.value_size, /*offset=*/0),
              .epsilon = config_.norm_epsilon}};
+  }
+
+  /// Queries, keys and values have as many heads of the same size, and tensors of their own.
+  DeltaNetWeights kda(const std::string& prefix) {
+    const kernels::DeltaLayout& shape = config_.delta;
+    const int width = shape.value_width();
+    const Range heads = shard_.value_heads;
+    const Range own = heads.times(shape.value_size);
+    std::vector<Module> inputs;
+    for (const char* name : {"q_proj", "k_proj", "v_proj", "g_proj"}) {
+      inputs.push_back(linear(prefix + name, width, hidden_).rows(own));
+    }
+    inputs.push_back(gate(prefix + "b_proj", shape.value_heads).rows(heads));
+    inputs.push_back(gate(prefix + "f_a_proj", shape.key_size));
+    std::vector<VectorPart> taps;
+    for (int tap = 0; tap < shape.conv_width; ++tap) {
+      for (const char* name : {"q_conv1d.weight", "k_conv1d.weight", "v_conv1d.weight"}) {
+        taps.push_back({{prefix + name, {width, 1, shape.conv_width}},
+                        {own.count, own.first * shape.conv_width + tap, 1, shape.conv_width}});
+      }
+    }
+    // Moonshot's checkpoint pads these with zeros to the size of a head.
+    const weights::TensorSpec log_rates{
+        .name = prefix + "A_log", .shape = {shape.value_heads}, .may_be_padded = true};
+    return {builder_.projection(inputs),
+            {.conv = builder_.vector(std::move(taps)),
+             .log_rates = builder_.vector({{log_rates, {heads.count, heads.first}}}),
+             .decay_bias = builder_.vector(prefix + "dt_bias", width, own),
+             .norm = norm(prefix + "o_norm", shape.value_size),
+             .epsilon = config_.norm_epsilon},
+            builder_.matrix(
+                {builder_.module(prefix + "f_b_proj", width, shape.key_size, WeightFormat::bf16)
+                     .rows(own)})};
   }
 };
 

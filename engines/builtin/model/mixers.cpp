@@ -93,6 +93,9 @@ class MixerPass {
                         .absorbed = own.absorbed_queries.slice(0, rows),
                         .attended = own.attended.slice(0, rows)},
                        heads_of(values, shape.heads, shape.value_size));
+    if (shape.gated) {
+      device_.apply_gates(token.from(token_size), values);
+    }
     return values;
   }
 
@@ -143,8 +146,15 @@ class MixerPass {
     const Rows<Bf16> output{buffers_.mixed, batch_.rows, config_.delta.value_width()};
     const kernels::DeltaState state{config_.delta, cache_.slots.get() + parts_.main.offset,
                                     cache_.layout.slot_bytes, context_.capacity.ring()};
-    device_.delta_rule(batch_, project(device_, normed_, weights.inputs, buffers_.projected),
-                       weights.rule, state, output);
+    const Rows<float> inputs =
+        project(device_, normed_, weights.inputs, buffers_.projected, config_.delta.input_width());
+    if (weights.decays) {
+      const Rows<float> logits = inputs.from(config_.delta.first_decay());
+      const Rows<Bf16> latent = buffers_.decay_latents.first(batch_.rows);
+      round_rows(context_, logits, latent);
+      device_.linear(latent, *weights.decays, logits);
+    }
+    device_.delta_rule(batch_, inputs, weights.rule, state, output);
     return output;
   }
 

@@ -219,8 +219,8 @@ std::span<const kernels::SampleResult> Model::step(std::span<const StepItem> ite
   }
   for (int segment = 0; segment < forward.segments(); ++segment) {
     if (segment > 0) {
-      pool_->add(forward.stops()[segment - 1], buffers_.normed.first(routed_rows),
-                 buffers_.routes.first(routed_rows), buffers_.residual.first(routed_rows));
+      pool_->add(forward.stops()[segment - 1], buffers_.expert_inputs.first(routed_rows),
+                 buffers_.routes.first(routed_rows), buffers_.expert_sums.first(routed_rows));
     }
     if (replays != nullptr) {
       (*replays)[segment]();

@@ -110,6 +110,8 @@ Shard shard_of(const Config& config, WeightFormat conversion, const Topology& to
   shard.expert_width = split_width(config.experts.width, {rank % set_size, set_size});
   shard.experts =
       share_of(config.experts.router.experts, {rank / set_size, topology.expert_groups}, "experts");
+  shard.expert_outputs = share_of(config.experts.latent_size > 0 ? config.hidden_size : 0,
+                                  everybody, "features of the residual", {64, 1});
   shard.vocabulary = vocabulary_of(config, topology, rank);
   return shard;
 }

@@ -41,7 +41,9 @@ struct Shard {
   Range shared_expert;
   Range experts;
   Range expert_width;
-  Range vocabulary;  ///< This divides only the head. Every rank has the whole embedding.
+  Range
+      expert_outputs;  ///< It projects the experts' latent back to these features of the residual.
+  Range vocabulary;    ///< This divides only the head. Every rank has the whole embedding.
 
   [[nodiscard]] int group() const { return topology.splits_sequences ? rank : 0; }
   [[nodiscard]] bool splits_heads() const { return topology.ranks > topology.groups(); }

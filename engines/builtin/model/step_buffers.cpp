@@ -23,7 +23,9 @@ int widest_projection(const Config& config) {
                              : compressed.query_rank + 5 * compressed.head_size +
                                    4 * config.indexer.head_size + config.indexer.heads,
        config.delta.input_width(),
-       queries + latent.rank + latent.rope_size + config.indexer.head_size + config.indexer.heads});
+       queries + latent.rank + latent.rope_size +
+           (latent.gated ? latent.heads * latent.value_size : 0) + config.indexer.head_size +
+           config.indexer.heads});
 }
 
 LatentBuffers lay_out_latent_buffers(const Config& config, const Capacity& capacity,
@@ -116,6 +118,12 @@ StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
       config.window_rope ? arena.take_rows<float>(rows, config.rope.size()) : buffers.angles;
   buffers.streams = lay_out_stream_buffers(config, capacity.max_step_tokens, arena);
   buffers.residual = arena.take_rows<float>(rows, config.hidden_size);
+  const int blocks = config.residual_blocks_after(config.layers.size());
+  buffers.residual_blocks =
+      arena.take_rows<float>(blocks * capacity.max_step_tokens, config.hidden_size).data;
+  const int latent_size = config.experts.latent_size;
+  buffers.spare_rows =
+      arena.take_rows<float>(blocks > 0 || latent_size > 0 ? rows : 0, config.hidden_size);
   buffers.normed = arena.take_rows<Bf16>(rows, config.hidden_size);
   buffers.share =
       arena.take_rows<Bf16>(capacity.shard.topology.ranks > 1 ? rows : 0, config.hidden_size).data;
@@ -132,6 +140,12 @@ StepBuffers lay_out_step_buffers(const Config& whole, const Capacity& capacity,
   buffers.activated = reinterpret_cast<Bf16*>(shared);
 
   buffers.latent = lay_out_latent_buffers(config, capacity, arena);
+  buffers.decay_latents =
+      arena.take_rows<Bf16>(config.delta.is_kda() ? rows : 0, config.delta.key_size);
+  buffers.expert_inputs =
+      latent_size > 0 ? arena.take_rows<Bf16>(rows, latent_size) : buffers.normed;
+  buffers.expert_sums =
+      latent_size > 0 ? arena.take_rows<float>(rows, latent_size) : buffers.residual;
   if (const kernels::Router& router = config.experts.router; router.experts > 0) {
     buffers.router_logits =
         arena.take_rows<float>(rows, projection_stride(router.experts + 1)).data;

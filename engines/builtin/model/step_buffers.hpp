@@ -47,6 +47,11 @@ struct StepBuffers {
   kernels::Rows<float> window_angles;
   kernels::Rows<float> residual;  ///< With `streams`, it holds only the latest part's result.
   StreamBuffers streams;
+  float* residual_blocks;  ///< [blocks][Capacity::max_step_tokens][hidden_size]
+
+  /// With attention residuals, it holds their mean. With the experts' latent, it then holds a
+  /// rank's share of the result until that is rounded.
+  kernels::Rows<float> spare_rows;
   kernels::Rows<kernels::Bf16> normed;
   kernels::Bf16* share;  ///< It holds one rank's share of a result, and then the sum over ranks.
   kernels::Rows<kernels::Bf16> draft_embeddings;
@@ -54,9 +59,16 @@ struct StepBuffers {
   kernels::Bf16* mixed;      ///< It holds a mixer's result.
   kernels::Bf16* activated;  ///< It shares its memory with `projected`.
   LatentBuffers latent;
+  kernels::Rows<kernels::Bf16> decay_latents;  ///< Only KDA has these.
   float* router_logits;
   std::int32_t* routed_tokens;  ///< It gathers the tokens of all groups of ranks.
   kernels::Rows<kernels::Route> routes;
+
+  // The routed experts read and add to these. They are `normed` and `residual`, unless the experts
+  // have a latent.
+  kernels::Rows<kernels::Bf16> expert_inputs;
+  kernels::Rows<float> expert_sums;
+
   kernels::Rows<float> logits;  ///< Only sampled rows have logits.
   float* logit_parts;           ///< It holds each rank's columns of the logits in turn.
 

@@ -27,6 +27,9 @@ TensorNames family_names(std::string_view type) {
             .choice_bias = "e_score_correction_bias",
             .expert = numbered_projections};
   }
+  if (type == "kimi_k3" || type == "kimi_linear") {
+    return {.experts_block = "block_sparse_moe.", .expert = numbered_projections};
+  }
   if (type == "deepseek_v4") {
     return {.prefix = "",
             .embedding = "embed",

@@ -54,6 +54,7 @@ class ModelTensors : TensorLister {
     }
     weights.final_streams =
         stream_weights(prefix + names_.final_streams, config_.streams.count, /*scales=*/1);
+    weights.final_residuals = residual_query(prefix + "output_attn_res");
     weights.final_norm = norm(prefix + "norm", hidden_);
     const Module head =
         tied ? embedding : builder_.module(names_.head, config_.vocabulary, hidden_, head_format);
@@ -85,22 +86,33 @@ class ModelTensors : TensorLister {
   }
 
   LayerWeights layer(const std::string& prefix, const LayerKind& kind) {
-    LayerWeights weights{.mixer_connection = connection(prefix, names_.mixer_norm,
-                                                        names_.mixer_result_norm, "hc_attn")};
+    LayerWeights weights{.mixer_connection =
+                             connection(prefix, names_.mixer_norm, names_.mixer_result_norm,
+                                        "hc_attn", "self_attention_res")};
     list_mixer(*this, prefix, kind, weights);
     if (kind.mixer != Mixer::delta_net) {
       list_cache_scales(prefix + names_.attention);
     }
-    weights.ffn_connection = connection(prefix, names_.ffn_norm, names_.ffn_result_norm, "hc_ffn");
+    weights.ffn_connection =
+        connection(prefix, names_.ffn_norm, names_.ffn_result_norm, "hc_ffn", "mlp_res");
     list_feed_forward(*this, prefix, kind, weights);
     return weights;
   }
 
   Connection connection(const std::string& prefix, const char* input_norm, const char* result_norm,
-                        const char* streams) {
+                        const char* streams, const char* residuals) {
     return {norm(prefix + input_norm, hidden_),
             result_norm == nullptr ? nullptr : norm(prefix + result_norm, hidden_),
-            stream_weights(prefix + streams, config_.streams.logits(), /*scales=*/3)};
+            stream_weights(prefix + streams, config_.streams.logits(), /*scales=*/3),
+            residual_query(prefix + residuals)};
+  }
+
+  ResidualQuery residual_query(const std::string& stem) {
+    if (config_.residual_block_layers == 0) {
+      return {};
+    }
+    return {builder_.vector({{{stem + "_proj.weight", {1, hidden_}}, {hidden_}}}),
+            norm(stem + "_norm", hidden_)};
   }
 
   StreamWeights stream_weights(const std::string& stem, int logits, int scales) {

@@ -44,7 +44,7 @@ Json sizes_of(std::string_view kernel, const void* arguments) {
             {"key_size", expanded_key_size},
             {"value_size", expanded_value_size}};
   }
-  if (is("delta_scan_chunks")) {
+  if (is("delta_scan_chunks") || is("kda_scan_chunks")) {
     return {{"tokens_at_once", delta_chunk_tokens}};
   }
   return is("sample") ? Json{{"cut_off_passes", cut_off_passes}} : Json::object();

@@ -21,7 +21,8 @@ constexpr std::size_t prompt_tail_tokens = 16;
 }  // namespace
 
 std::vector<std::string> reasoning_parser_names() {
-  return {"auto", "none", "qwen3", "deepseek_r1", "deepseek_v3", "deepseek_v4", "openai_gptoss"};
+  return {"auto",        "none",        "qwen3",   "deepseek_r1",
+          "deepseek_v3", "deepseek_v4", "kimi_k3", "openai_gptoss"};
 }
 
 std::vector<std::string> tool_call_parser_names() {
@@ -40,7 +41,8 @@ ParserChoice::ParserChoice(ParserNames names, const text::Tokenizer& tokenizer)
   }
   for (text::Token token = 0; token < tokenizer.size(); ++token) {
     if (std::string bytes = tokenizer.bytes_of(token);
-        is_among(bytes, {think_end, channel_marker, glm_marker}) || is_tool_markup(bytes)) {
+        is_among(bytes, {think_end, channel_marker, glm_marker}) ||
+        std::ranges::count(kimi_tag_tokens, bytes) > 0 || is_tool_markup(bytes)) {
       markers_.insert(std::move(bytes));
     }
   }
@@ -50,7 +52,8 @@ ReplyRules ParserChoice::rules_for(const JsonField& body,
                                    std::span<const text::Token> prompt) const {
   ReplyRules rules{.reasoning = reasoning_after(prompt),
                    .tools = ToolList(body["tools"]),
-                   .takes_several_calls = body["parallel_tool_calls"].boolean_or(true)};
+                   .takes_several_calls = body["parallel_tool_calls"].boolean_or(true),
+                   .has_kimi_tags = has_kimi_tags()};
   if (rules.reasoning == Reasoning::channels && !body["skip_special_tokens"].boolean_or(true)) {
     rules.reasoning = Reasoning::none;
   }
@@ -68,6 +71,13 @@ ReplyRules ParserChoice::rules_for(const JsonField& body,
   return rules;
 }
 
+bool ParserChoice::has_kimi_tags() const {
+  return names_.reasoning == "kimi_k3" ||
+         (names_.reasoning == "auto" &&
+          std::ranges::all_of(kimi_tag_tokens,
+                              [&](std::string_view token) { return markers_.contains(token); }));
+}
+
 Reasoning ParserChoice::reasoning_after(std::span<const text::Token> prompt) const {
   const std::string& name = names_.reasoning;
   if (name == "none") {
@@ -78,6 +88,9 @@ Reasoning ParserChoice::reasoning_after(std::span<const text::Token> prompt) con
   }
   const std::string tail =
       tokenizer_.decode(prompt.last(std::min(prompt.size(), prompt_tail_tokens)));
+  if (has_kimi_tags()) {
+    return tail.ends_with(kimi_think_start) ? Reasoning::is_open : Reasoning::none;
+  }
   if (trim(tail).ends_with(think_end)) {
     return Reasoning::none;
   }

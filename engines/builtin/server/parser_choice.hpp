@@ -31,6 +31,7 @@ class ParserChoice {
                                      std::span<const text::Token> prompt) const;
 
  private:
+  [[nodiscard]] bool has_kimi_tags() const;
   [[nodiscard]] Reasoning reasoning_after(std::span<const text::Token> prompt) const;
   [[nodiscard]] std::vector<const ToolSyntax*> syntaxes_after(
       std::span<const text::Token> prompt) const;

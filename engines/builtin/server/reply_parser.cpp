@@ -9,6 +9,10 @@ namespace {
 
 constexpr std::string_view white_space = " \t\r\n";
 
+constexpr std::string_view kimi_think_end = "<|close|>think<|sep|>";
+constexpr std::array<std::string_view, 3> kimi_wrappers = {
+    "<|open|>response<|sep|>", "<|close|>response<|sep|>", "<|close|>message<|sep|>"};
+
 enum class Marker : std::uint8_t { absent, undecided, present };
 
 /// Says whether `text` begins with `marker`. It is undecided while more text could complete it.
@@ -33,13 +37,15 @@ Marker find_block(std::string_view text, const ToolSyntax& syntax, bool is_last)
 }
 
 bool has_think_blocks(const ReplyRules& rules) {
-  return rules.reasoning == Reasoning::may_open || rules.reasoning == Reasoning::is_open;
+  return !rules.has_kimi_tags &&
+         (rules.reasoning == Reasoning::may_open || rules.reasoning == Reasoning::is_open);
 }
 
 }  // namespace
 
 bool ReplyRules::needs(std::string_view token) const {
   return (has_think_blocks(*this) && is_among(token, {think_start, think_end})) ||
+         (has_kimi_tags && std::ranges::count(kimi_tag_tokens, token) > 0) ||
          (!syntaxes.empty() && is_tool_markup(token));
 }
 
@@ -78,10 +84,17 @@ bool ReplyParser::read_text(bool is_last, ReplyPiece& piece) {
   if (held_.empty()) {
     return false;
   }
-  Marker best = is_reasoning_ ? find_marker(held_, think_end, is_last) : Marker::absent;
-  if (best == Marker::present) {
-    held_.erase(0, think_end.size());
-    is_reasoning_ = false;
+  Marker best = Marker::absent;
+  const auto ends_reasoning = [&](std::string_view marker) {
+    best = std::max(best, find_marker(held_, marker, is_last));
+    if (best == Marker::present) {
+      held_.erase(0, marker.size());
+      is_reasoning_ = false;
+    }
+    return best == Marker::present;
+  };
+  if ((is_reasoning_ && ends_reasoning(rules_.has_kimi_tags ? kimi_think_end : think_end)) ||
+      (rules_.has_kimi_tags && std::ranges::any_of(kimi_wrappers, ends_reasoning))) {
     return true;
   }
   for (const ToolSyntax* syntax : rules_.syntaxes) {

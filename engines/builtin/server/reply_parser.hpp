@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -10,6 +11,11 @@ namespace infersweep::server {
 
 inline constexpr std::string_view think_start = "<think>";
 inline constexpr std::string_view think_end = "</think>";
+
+// Kimi-K3 writes tags that are made of these tokens and a name.
+inline constexpr std::array<std::string_view, 3> kimi_tag_tokens = {"<|open|>", "<|close|>",
+                                                                    "<|sep|>"};
+inline constexpr std::string_view kimi_think_start = "<|open|>think<|sep|>";
 
 enum class Reasoning : std::uint8_t {
   none,
@@ -24,6 +30,9 @@ struct ReplyRules {
   std::vector<const ToolSyntax*> syntaxes;  ///< It is empty if calls are left as text.
   ToolList tools;
   bool takes_several_calls = true;  ///< Otherwise all calls after the first are dropped.
+
+  /// Kimi-K3's tags end the think block, and enclose the content.
+  bool has_kimi_tags = false;
 
   /// Returns whether the parser must see a special token with this text.
   [[nodiscard]] bool needs(std::string_view token) const;

@@ -62,6 +62,8 @@ Request request_for(const model::Config& config, const model::Capacity& capacity
     } else if (const auto* compressed = std::get_if<model::CompressedWeights>(&layer.mixer)) {
       list.add(compressed->queries, rows);
       list.add(compressed->index_queries, rows);
+    } else if (const auto* delta = std::get_if<model::DeltaNetWeights>(&layer.mixer)) {
+      list.add(delta->decays ? model::Projection{*delta->decays} : model::Projection{}, rows);
     } else if (has_prompts && mixer == model::Mixer::attention) {
       list.add(
           AttentionProblem{local.attention.heads, capacity.cache_format, local.attention.sinks}, 1);
@@ -72,6 +74,9 @@ Request request_for(const model::Config& config, const model::Capacity& capacity
     }
     if (layer.routed) {
       list.add(layer.routed->logits, rows);
+    }
+    if (layer.routed && layer.routed->latent) {
+      list.add(model::Projection{layer.routed->latent->down, layer.routed->latent->up}, rows);
     }
     if (layer.routed && capacity.expert_slots == 0) {
       const Experts& experts = layer.routed->experts;

@@ -69,6 +69,9 @@ bool has_shape(const TensorSpec& tensor, std::vector<std::int64_t> found) {
     std::erase(wanted, 1);
     std::erase(found, 1);
   }
+  if (tensor.may_be_padded && found.size() == 1) {
+    found.front() = std::min(found.front(), wanted.front());
+  }
   return found == wanted;
 }
 

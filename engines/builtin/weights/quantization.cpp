@@ -214,7 +214,7 @@ Quantization::Quantization(const JsonField& settings, const Conventions& convent
   } else if (method.starts_with("modelopt")) {
     read_modelopt(settings["quantization"].or_else(settings));
   } else if (method == "compressed-tensors") {
-    read_compressed_tensors(settings);
+    read_compressed_tensors(settings, conventions);
   } else if (method == "quark") {
     read_quark(settings);
   } else if (method == "mxfp4") {
@@ -295,7 +295,8 @@ void Quantization::read_modelopt_layers(const JsonField& layers) {
   }
 }
 
-void Quantization::read_compressed_tensors(const JsonField& settings) {
+void Quantization::read_compressed_tensors(const JsonField& settings,
+                                           const Conventions& conventions) {
   exclude(settings["ignore"]);
   Scheme of_all_linear;
   for (const std::string& name : settings["config_groups"].keys()) {
@@ -308,6 +309,11 @@ void Quantization::read_compressed_tensors(const JsonField& settings) {
         add(target.string(), scheme);
       }
     }
+  }
+  // Kimi-K3 has these two in bf16, although its list of ignored modules lacks them.
+  if (conventions.has_latent_experts && of_all_linear.encoding == &encodings::mxfp4_compressed) {
+    add("routed_expert_down_proj", {});
+    add("routed_expert_up_proj", {});
   }
   add(every_module, of_all_linear);
 }

@@ -16,10 +16,11 @@ struct Scheme {
   bool narrows_inputs = false;
 };
 
-/// What a checkpoint's `quant_method: fp8` means beyond its own settings.
+/// What a checkpoint's `quant_method` means beyond its own settings.
 struct Conventions {
   bool is_deepseek_v4 = false;  ///< Its scales and its head have that family's names.
   bool has_fp4_experts = false;
+  bool has_latent_experts = false;
 };
 
 /// Which scheme a checkpoint says that each of its linear modules has.
@@ -57,7 +58,7 @@ class Quantization {
   void read_fp8(const JsonField& settings, const Conventions& conventions);
   void read_modelopt_layers(const JsonField& layers);
   void read_modelopt(const JsonField& settings);
-  void read_compressed_tensors(const JsonField& settings);
+  void read_compressed_tensors(const JsonField& settings, const Conventions& conventions);
   void read_quark(const JsonField& settings);
 
   std::vector<Rule> rules_;  ///< The first that applies decides.

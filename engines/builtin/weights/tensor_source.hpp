@@ -32,6 +32,7 @@ struct TensorSpec {
   bool is_optional = false;
   std::optional<float> neutral;  ///< A norm scales nothing when its weights have this value.
   int index_limit = 0;           ///< Indices lie below this.
+  bool may_be_padded = false;    ///< The stored vector may be longer, and its rest means nothing.
 };
 
 /// How much of a source a loader reads.

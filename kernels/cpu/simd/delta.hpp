@@ -41,6 +41,9 @@ class DeltaRule {
         store<S>(output + at, load<S>(output + at, size - at) * factor, size - at);
       }
     }
+    for (int row = 0; value_head >= 0 && layout_.is_kda() && row < sequence_.rows; ++row) {
+      make_feature_decays(row, value_head);
+    }
     // The first row's slot is the one that is read, so it is written last.
     const int last_row = sequence_.rows - 1;
     for (int row = last_row; row >= (sequence_.keeps_each_state ? 0 : last_row); --row) {
@@ -70,7 +73,8 @@ class DeltaRule {
           std::memcpy(copy, current, strip_floats * sizeof(float));
           current = copy;
         }
-        advance(current, row, head, first);
+        layout_.is_kda() ? advance<true>(current, row, head, first)
+                         : advance<false>(current, row, head, first);
       }
     }
     for (int row = 0; row < sequence_.rows; ++row) {
@@ -80,7 +84,8 @@ class DeltaRule {
       Bf16* output = work_.output.data + step_row(row) * work_.output.width + head * size;
       for (int at = 0; at < size; at += S::lanes) {
         const Floats<S> gate = load<S>(gates + at, size - at);
-        store<S>(output + at, load<S>(values + at, size - at) * gate / inverse_sigmoid<S>(gate),
+        const Floats<S> value = load<S>(values + at, size - at);
+        store<S>(output + at, (layout_.is_kda() ? value : value * gate) / inverse_sigmoid<S>(gate),
                  size - at);
       }
     }
@@ -124,13 +129,40 @@ class DeltaRule {
     return sum / inverse_sigmoid<S>(sum);
   }
 
-  /// Takes one token into a strip of a head's state, and replaces its values by what is read out.
-  void advance(float* strip, int row, int head, int first) const {
-    const float* logits = inputs(row) + channels_ + value_width_ + head;
-    const float step = 1 / (1 + __builtin_expf(-logits[0]));
-    const float logit = logits[layout_.value_heads] + work_.weights.decay_bias[head];
+  [[nodiscard]] const float* step_logits(int row) const {
+    return inputs(row) + channels_ + value_width_;
+  }
+
+  [[nodiscard]] float head_decay(int row, int head) const {
+    const float logit =
+        step_logits(row)[layout_.value_heads + head] + work_.weights.decay_bias[head];
     const float softplus = logit > 20 ? logit : __builtin_log1pf(__builtin_expf(logit));
-    const float decay = __builtin_expf(-__builtin_expf(work_.weights.log_rates[head]) * softplus);
+    return __builtin_expf(-__builtin_expf(work_.weights.log_rates[head]) * softplus);
+  }
+
+  [[nodiscard]] float* feature_decays(int row, int head) const {
+    return work_.decays + (step_row(row) * layout_.value_heads + head) * layout_.key_size;
+  }
+
+  void make_feature_decays(int row, int head) const {
+    const int size = layout_.key_size;
+    const float* logits = step_logits(row) + layout_.value_heads + head * size;
+    const float* bias = work_.weights.decay_bias + head * size;
+    const float rate = __builtin_expf(work_.weights.log_rates[head]);
+    for (int at = 0; at < size; at += S::lanes) {
+      const Floats<S> logit = load<S>(logits + at, size - at) + load<S>(bias + at, size - at);
+      store<S>(feature_decays(row, head) + at,
+               exp2<S>(layout_.log_decay_floor * log2_e / inverse_sigmoid<S>(logit * rate)),
+               size - at);
+    }
+  }
+
+  /// Takes one token into a strip of a head's state, and replaces its values by what is read out.
+  template <bool IsKda>
+  void advance(float* strip, int row, int head, int first) const {
+    const float step = 1 / (1 + __builtin_expf(-step_logits(row)[head]));
+    const float decay = IsKda ? 1 : head_decay(row, head);
+    const float* decays = IsKda ? feature_decays(row, head) : nullptr;
 
     const int size = layout_.key_size;
     const float* query = mixed(row) + head / (layout_.value_heads / layout_.key_heads) * size;
@@ -144,8 +176,9 @@ class DeltaRule {
       INFERSWEEP_UNROLL
       for (int at = 0; at < 2 * vectors; ++at) {
         Floats<S>& sum = recalled[at / vectors][at % vectors];
+        const int feature = index + at / vectors;
         sum = S::fma(load<S>(strip + index * delta_strip + at * S::lanes),
-                     splat<S>(key[index + at / vectors]), sum);
+                     splat<S>(IsKda ? key[feature] * decays[feature] : key[feature]), sum);
       }
     }
     Floats<S> changes[vectors];
@@ -159,8 +192,9 @@ class DeltaRule {
       INFERSWEEP_UNROLL
       for (int at = 0; at < 2 * vectors; ++at) {
         float* place = strip + index * delta_strip + at * S::lanes;
-        const Floats<S> state = S::fma(changes[at % vectors], splat<S>(key[index + at / vectors]),
-                                       load<S>(place) * decay);
+        const Floats<S> state =
+            S::fma(changes[at % vectors], splat<S>(key[index + at / vectors]),
+                   load<S>(place) * (IsKda ? decays[index + at / vectors] : decay));
         store<S>(place, state);
         Floats<S>& sum = read[at / vectors][at % vectors];
         sum = S::fma(state, splat<S>(query[index + at / vectors]), sum);

@@ -59,6 +59,7 @@ KernelSet instantiate(const char* name) {
           .apply_gates = apply_gates<S>,
           .add_scaled = add_scaled<S>,
           .write_streams = write_streams<S>,
+          .attend_residuals = attend_residuals<S>,
           .prepare_operand = prepare_operand<S>,
           .linear = linear<S>,
           .rope_and_store = rope_and_store<S>,

@@ -107,7 +107,6 @@ void finish_glu(const LinearWork& work, int first_row, int rows, int panel, cons
   constexpr int half = panel_columns / 2;
   const int features = work.weight.shape.rows / 2;
   const LinearOutput output = work.output;
-  const Floats<S> limit = splat<S>(output.glu.limit);
   for (int column = 0; column < half; column += S::lanes) {
     const int feature = panel * half + column;
     const int count = features - feature;
@@ -118,14 +117,10 @@ void finish_glu(const LinearWork& work, int first_row, int rows, int panel, cons
     const ColumnFinish<S> finish_gate(work, packed_column, feature, count);
     const ColumnFinish<S> finish_up(work, packed_column + half, features + feature, count);
     for (int row = 0; row < rows; ++row) {
-      // With the limit first, a NaN stays one.
       const float* gates = sums + row * panel_columns + column;
-      const Floats<S> gate = smaller(limit, finish_gate(gates));
-      const Floats<S> up = larger(-limit, smaller(limit, finish_up(gates + half)));
-      const Floats<S> slope = gate * output.glu.cubic * gate + output.glu.sharpness;
       const std::size_t at = static_cast<std::size_t>(first_row + row) * output.stride + feature;
       store<S>(static_cast<Bf16*>(output.data) + at,
-               gate / inverse_sigmoid<S>(gate * slope) * (up + output.glu.up_offset), count);
+               activate<S>(output.glu, finish_gate(gates), finish_up(gates + half)), count);
     }
   }
 }

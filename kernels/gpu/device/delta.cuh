@@ -4,6 +4,8 @@
 // what comes before and after it takes all rows at once. Prompts take delta_chunks.cuh instead of
 // the scan.
 
+#include <type_traits>
+
 #include "gpu/device/pages.cuh"
 #include "gpu/device/reduce.cuh"
 #include "gpu/device/staging.cuh"
@@ -28,6 +30,11 @@ GPU_FUNCTION float* state_slot(const DeltaState& state, const SequenceSpan& sequ
                        ? later_slot(sequence.state_slot, row, state.ring)
                        : sequence.state_slot;
   return reinterpret_cast<float*>(state.slots + slot * state.slot_stride);
+}
+
+GPU_FUNCTION float* log_decays_of(const DeltaArguments& arguments, std::size_t row, int head) {
+  return arguments.log_decays +
+         (row * arguments.state.layout.value_heads + head) * max_delta_head_size;
 }
 
 /// A warp's query, key or value head of one row.
@@ -73,6 +80,9 @@ class DeltaHead {
     for (int index = 0; index < lane_features; ++index) {
       mixed()[index * lanes + lane_index()] = values[index] * factor;
     }
+    if (value_head() >= 0 && layout_.is_kda()) {
+      make_feature_decays();
+    }
   }
 
   /// The norm and the gate. By now nothing reads the convolution's history, so it moves on too.
@@ -90,7 +100,8 @@ class DeltaHead {
     for_each_feature([&](int index, int feature) {
       const float read = mixed()[feature];
       squares += read * read;
-      values[index] = read * arguments_.weights.norm[feature] * silu(gates[feature]);
+      const float gate = (layout_.is_kda() ? 1 : gates[feature]) * sigmoid(gates[feature]);
+      values[index] = read * arguments_.weights.norm[feature] * gate;
     });
     const float mean = reduce_warp(squares, Add{}) / static_cast<float>(size());
     const float factor = inverse_root(mean + arguments_.weights.epsilon);
@@ -155,14 +166,30 @@ class DeltaHead {
     }
   }
 
+  GPU_FUNCTION void make_feature_decays() const {
+    const int first = value_head() * layout_.key_size;
+    const float* logits = arguments_.inputs.row(row_) + layout_.first_decay() + first;
+    const float* bias = arguments_.weights.decay_bias + first;
+    const float rate = fast_exp(arguments_.weights.log_rates[value_head()]);
+    for (int feature = lane_index(); feature < max_delta_head_size; feature += lanes) {
+      log_decays_of(arguments_, row_, value_head())[feature] =
+          feature < layout_.key_size
+              ? layout_.log_decay_floor * log2_e * sigmoid(rate * (logits[feature] + bias[feature]))
+              : 0;
+    }
+  }
+
   [[nodiscard]] GPU_FUNCTION DeltaGates gates() const {
     const int head = value_head();
     const float* input = arguments_.inputs.row(row_);
+    const float step = sigmoid(input[layout_.first_step() + head]);
+    if (layout_.is_kda()) {
+      return {0, step};
+    }
     const float time =
         softplus(input[layout_.first_decay() + head] + arguments_.weights.decay_bias[head]);
     // The limit is far past where a float underflows, and keeps sums of these finite.
-    return {-smaller(fast_exp(arguments_.weights.log_rates[head]) * time * log2_e, 200.0F),
-            sigmoid(input[layout_.first_step() + head])};
+    return {-smaller(fast_exp(arguments_.weights.log_rates[head]) * time * log2_e, 200.0F), step};
   }
 
   const DeltaArguments& arguments_;
@@ -175,10 +202,13 @@ class DeltaHead {
 
 /// Each value feature's column of the state changes independently of the others. A team of lanes
 /// keeps one in registers for the whole sequence.
+template <bool IsKda>
 class DeltaScan {
+  using Shared = std::conditional_t<IsKda, KdaShared, DeltaShared>;
+
  public:
   GPU_FUNCTION explicit DeltaScan(const DeltaArguments& arguments)
-      : arguments_(arguments), layout_(arguments.state.layout), shared_(*shared<DeltaShared>()) {
+      : arguments_(arguments), layout_(arguments.state.layout), shared_(*shared<Shared>()) {
     const int head_blocks = delta_head_blocks(layout_);
     const int task = block_index() / head_blocks;
     first_feature_ = block_index() % head_blocks * delta_block_features;
@@ -279,12 +309,25 @@ class DeltaScan {
     if (member == 0) {
       shared_.gates[token] = arguments_.gates[row * layout_.value_heads + head_];
     }
+    if constexpr (IsKda) {
+      const auto* logs = reinterpret_cast<const Piece*>(log_decays_of(arguments_, row, head_));
+      GPU_UNROLL
+      for (int index = 0; index < lane_pieces; ++index) {
+        const Piece own = logs[index * team + member];
+        const auto decay = [&](int word) { return fast_exp2(float_in(own, word)); };
+        shared_.decays[token][index * team + member] =
+            piece_of({decay(0), decay(1), decay(2), decay(3)});
+      }
+    }
     copies.finish();
   }
 
   GPU_FUNCTION float advance(int token) {
     const DeltaGates gates = shared_.gates[token];
-    const float decay = fast_exp2(gates.log_decay);
+    const float decay = IsKda ? 1 : fast_exp2(gates.log_decay);
+    if constexpr (IsKda) {
+      for_each_value(shared_.decays[token], [](float& own, float factor) { own *= factor; });
+    }
     const float value =
         reinterpret_cast<const float*>(shared_.values[token])[thread_index() / team];
     const float change = gates.step * (value - decay * dot(shared_.keys[token]));
@@ -305,7 +348,7 @@ class DeltaScan {
 
   const DeltaArguments& arguments_;
   const DeltaLayout& layout_;
-  DeltaShared& shared_;
+  Shared& shared_;
   SequenceSpan sequence_;
   int head_;
   int first_feature_;

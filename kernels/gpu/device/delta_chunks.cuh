@@ -24,6 +24,7 @@ GPU_FUNCTION ChunkedPrompt find_prompt(const DeltaChunkArguments& arguments,
 }
 
 /// Makes one DeltaChunk. Tokens past the prompt's end have a step of zero, and change nothing.
+template <bool IsKda>
 class ChunkMaker {
  public:
   GPU_FUNCTION explicit ChunkMaker(const DeltaChunkArguments& arguments)
@@ -50,17 +51,15 @@ class ChunkMaker {
                         : DeltaGates{0, 0};
     }
     barrier();
-    if (token < tokens) {
-      float sum = 0;
-      for (int earlier = 0; earlier <= token; ++earlier) {
-        sum += shared_.gates[earlier].log_decay;
-      }
-      shared_.log_decays[token] = sum;
-    }
+    sum_log_decays();
     barrier();
     copy_keys_and_queries();
     barrier();
-    multiply_tokens();
+    if constexpr (IsKda) {
+      multiply_decayed_tokens();
+    } else {
+      multiply_tokens();
+    }
     barrier();
     if (token < tokens) {
       solve_column(token);
@@ -77,32 +76,71 @@ class ChunkMaker {
     return arguments_.rule.mixed + (row * delta_heads(layout_) + head) * max_delta_head_size;
   }
 
-  [[nodiscard]] GPU_FUNCTION float decay_between(int earlier, int later) const {
-    return fast_exp2(shared_.log_decays[later] - shared_.log_decays[earlier]);
+  /// Returns the logarithm of a feature's decay from the chunk's start through a token.
+  [[nodiscard]] GPU_FUNCTION float log_decay(int token, int feature) const {
+    if constexpr (IsKda) {
+      return log_decays_of(arguments_.rule, first_row_ + smaller(token, rows_ - 1), head_)[feature];
+    } else {
+      return shared_.log_decays[token];
+    }
+  }
+
+  [[nodiscard]] GPU_FUNCTION float decay_between(int earlier, int later, int feature = 0) const {
+    return fast_exp2(log_decay(later, feature) - log_decay(earlier, feature));
+  }
+
+  GPU_FUNCTION void sum_log_decays() {
+    const int own = thread_index();
+    float sum = 0;
+    if (IsKda && own < max_delta_head_size) {
+      for (int token = 0; token < rows_; ++token) {
+        float& place = log_decays_of(arguments_.rule, first_row_ + token, head_)[own];
+        sum += place;
+        place = sum;
+      }
+    } else if (!IsKda && own < tokens) {
+      for (int earlier = 0; earlier <= own; ++earlier) {
+        sum += shared_.gates[earlier].log_decay;
+      }
+      shared_.log_decays[own] = sum;
+    }
+  }
+
+  /// Calls `visit(row, slab, place, first_feature)` for this thread's pieces of so many rows.
+  template <class Visit>
+  GPU_FUNCTION static void for_each_piece(int rows, Visit visit) {
+    constexpr int row_pieces = max_delta_head_size / piece_values;
+    for (int at = thread_index(); at < rows * row_pieces; at += plain_block_threads) {
+      const int row = at / row_pieces;
+      visit(row, at % row_pieces / slab_row_pieces, slab_index(row, at % slab_row_pieces),
+            at % row_pieces * piece_values);
+    }
+  }
+
+  /// Returns the piece of a head from the feature `first`, with each value times `factor(feature)`.
+  template <class Factor>
+  GPU_FUNCTION Piece scaled_piece(int token, int head, int first, Factor factor) const {
+    const auto* source = reinterpret_cast<const Piece*>(mixed(token, head) + first);
+    const Piece floats[2] = {source[0], source[1]};
+    return rounded_piece([&](int index) {
+      return factor(first + index) * float_in(floats[index / piece_floats], index % piece_floats);
+    });
   }
 
   GPU_FUNCTION void copy_keys_and_queries() {
-    constexpr int row_pieces = max_delta_head_size / piece_values;
-    for (int at = thread_index(); at < tokens * row_pieces; at += plain_block_threads) {
-      const int token = at / row_pieces;
-      const int slab = at % row_pieces / slab_row_pieces;
-      const int place = slab_index(token, at % slab_row_pieces);
-      const auto copy = [&](int head, float factor, Piece& plain, Piece& decayed) {
-        const Piece* source =
-            reinterpret_cast<const Piece*>(mixed(token, head)) + 2 * (at % row_pieces);
-        const Piece floats[2] = {source[0], source[1]};
-        const auto value = [&](int index) {
-          return float_in(floats[index / piece_floats], index % piece_floats);
-        };
-        plain = rounded_piece(value);
-        decayed = rounded_piece([&](int index) { return factor * value(index); });
-      };
-      const float decay = fast_exp2(shared_.log_decays[token]);
-      copy(key_head_, decay, shared_.operands.queries[slab][place],
-           chunk_.readers.queries[slab][place]);
-      copy(layout_.key_heads + key_head_, -decay, shared_.operands.keys[slab][place],
-           chunk_.readers.keys[slab][place]);
-    }
+    const int key = layout_.key_heads + key_head_;
+    for_each_piece(tokens, [&](int token, int slab, int place, int first) {
+      const auto decay = [&](int feature) { return fast_exp2(log_decay(token, feature)); };
+      const Piece queries = scaled_piece(token, key_head_, first, decay);
+      const Piece keys = scaled_piece(token, key, first, [&](int at) { return -decay(at); });
+      if constexpr (!IsKda) {
+        const auto one = [](int /*feature*/) { return 1.0F; };
+        shared_.operands.queries[slab][place] = scaled_piece(token, key_head_, first, one);
+        shared_.operands.keys[slab][place] = scaled_piece(token, key, first, one);
+      }
+      chunk_.readers.queries[slab][place] = queries;
+      chunk_.readers.keys[slab][place] = keys;
+    });
     for (int at = thread_index(); at < max_delta_head_size * tokens / piece_values;
          at += plain_block_threads) {
       const int feature = at % max_delta_head_size;
@@ -111,60 +149,98 @@ class ChunkMaker {
           .turned_keys[piece / slab_row_pieces][slab_index(feature, piece % slab_row_pieces)] =
           rounded_piece([&](int index) {
             const int token = piece * piece_values + index;
-            return mixed(token, layout_.key_heads + key_head_)[feature] *
-                   decay_between(token, tokens - 1);
+            return mixed(token, key)[feature] * decay_between(token, tokens - 1, feature);
           });
     }
-    if (thread_index() == 0) {
-      arguments_.decays[block_index()] = fast_exp2(shared_.log_decays[tokens - 1]);
+    constexpr int decays = IsKda ? max_delta_head_size : 1;
+    if (const int own = thread_index(); own < decays) {
+      arguments_.decays[block_index() * decays + own] = fast_exp2(log_decay(tokens - 1, own));
     }
   }
 
-  /// A warp multiplies a tile of later tokens by a slab of earlier ones.
   GPU_FUNCTION void multiply_tokens() {
     GPU_NO_UNROLL
     for (int task = warp_index(); task < tokens / tile_size * DeltaChunk::token_slabs;
          task += plain_block_threads / lanes) {
       const int first_later = task / DeltaChunk::token_slabs * tile_size;
       const int first_earlier = task % DeltaChunk::token_slabs * slab_depth;
-      if (first_earlier > first_later) {
-        continue;
+      if (first_earlier <= first_later) {
+        multiply_tile(first_later, first_earlier);
       }
-      tile::Sums by_keys[2] = {};
-      tile::Sums by_queries[2] = {};
-      GPU_NO_UNROLL
-      for (int slab = 0; slab < DeltaChunk::key_slabs; ++slab) {
-        const Piece* keys = shared_.operands.keys[slab];
-        GPU_UNROLL
-        for (int half = 0; half < 2; ++half) {
-          const tile::Operand earlier =
-              tile::load_for_chain(keys + first_earlier * slab_row_pieces, half);
-          tile::multiply(by_keys[half], tile::load(keys, first_later), earlier);
-          tile::multiply(by_queries[half], tile::load(shared_.operands.queries[slab], first_later),
-                         earlier);
-        }
+    }
+  }
+
+  /// KDA's decays differ within a product's sum, so they go into its operands. For each tile of
+  /// later tokens, both sides decay to the tile's middle, which keeps all factors in range.
+  GPU_FUNCTION void multiply_decayed_tokens() {
+    const int key = layout_.key_heads + key_head_;
+    GPU_NO_UNROLL
+    for (int first_later = 0; first_later < tokens; first_later += tile_size) {
+      const int middle = first_later + tile_size / 2;
+      const int slabs = first_later / slab_depth + 1;
+      for_each_piece(slabs * slab_depth, [&](int token, int slab, int place, int first) {
+        shared_.operands.keys[slab][place] = token >= first_later + tile_size
+                                                 ? Piece{}
+                                                 : scaled_piece(token, key, first, [&](int at) {
+                                                     return decay_between(token, middle, at);
+                                                   });
+      });
+      for_each_piece(2 * tile_size, [&](int row, int slab, int place, int first) {
+        const int token = first_later + row % tile_size;
+        shared_.operands.queries[slab][place] =
+            scaled_piece(token, row < tile_size ? key_head_ : key, first,
+                         [&](int at) { return decay_between(middle, token, at); });
+      });
+      barrier();
+      if (warp_index() < slabs) {
+        multiply_tile(first_later, warp_index() * slab_depth);
       }
+      barrier();  // The operands are about to be overwritten.
+    }
+  }
+
+  /// A warp multiplies a tile of later tokens by a slab of earlier ones. In KDA, the first two
+  /// tiles of the queries' place hold the later queries and the later keys.
+  GPU_FUNCTION void multiply_tile(int first_later, int first_earlier) {
+    tile::Sums by_keys[2] = {};
+    tile::Sums by_queries[2] = {};
+    GPU_NO_UNROLL
+    for (int slab = 0; slab < DeltaChunk::key_slabs; ++slab) {
+      const Piece* keys = shared_.operands.keys[slab];
+      const Piece* queries = shared_.operands.queries[slab];
       GPU_UNROLL
       for (int half = 0; half < 2; ++half) {
-        tile::for_each_sum([&](int row, int column) {
-          const int later = first_later + tile::row(row);
-          const int earlier = first_earlier + tile::chained_row(half, tile::column(column));
-          const float decay = earlier <= later ? decay_between(earlier, later) : 0;
-          by_queries[half].values[row][column] *= decay;
-          if (earlier < later) {
-            shared_.triangles[later][earlier] =
-                shared_.gates[later].step * decay * by_keys[half].values[row][column];
-          }
-        });
+        const tile::Operand earlier =
+            tile::load_for_chain(keys + first_earlier * slab_row_pieces, half);
+        tile::multiply(by_keys[half],
+                       IsKda ? tile::load(queries, tile_size) : tile::load(keys, first_later),
+                       earlier);
+        tile::multiply(by_queries[half], tile::load(queries, IsKda ? 0 : first_later), earlier);
       }
-      const tile::Operand mixer = tile::chain(by_queries[0], by_queries[1]);
-      GPU_UNROLL
-      for (int index = 0; index < tile::rows * tile::pieces; ++index) {
-        const int at = slab_index(first_later + tile::row(index / tile::pieces),
-                                  tile::first_piece() + index % tile::pieces);
-        chunk_.writers.mixer[first_earlier / slab_depth][at] =
-            mixer.parts[index / tile::pieces][index % tile::pieces];
-      }
+    }
+    GPU_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      tile::for_each_sum([&](int row, int column) {
+        const int later = first_later + tile::row(row);
+        const int earlier = first_earlier + tile::chained_row(half, tile::column(column));
+        float decay = 0;
+        if (earlier <= later) {
+          decay = IsKda ? 1 : decay_between(earlier, later);
+        }
+        by_queries[half].values[row][column] *= decay;
+        if (earlier < later) {
+          shared_.triangles[later][earlier] =
+              shared_.gates[later].step * decay * by_keys[half].values[row][column];
+        }
+      });
+    }
+    const tile::Operand mixer = tile::chain(by_queries[0], by_queries[1]);
+    GPU_UNROLL
+    for (int index = 0; index < tile::rows * tile::pieces; ++index) {
+      const int at = slab_index(first_later + tile::row(index / tile::pieces),
+                                tile::first_piece() + index % tile::pieces);
+      chunk_.writers.mixer[first_earlier / slab_depth][at] =
+          mixer.parts[index / tile::pieces][index % tile::pieces];
     }
   }
 

@@ -8,6 +8,7 @@ namespace infersweep::kernels::gpu {
 
 /// A warp keeps a tile of value features of the state in registers, as the rows of its sums. So all
 /// products are transposed, and each result is the left operand of the next.
+template <bool IsKda>
 class ChunkScan {
  public:
   GPU_FUNCTION explicit ChunkScan(const DeltaChunkArguments& arguments)
@@ -38,7 +39,7 @@ class ChunkScan {
     load_values(0);
     GPU_NO_UNROLL
     for (int first = 0; first < rows; first += delta_chunk_tokens, chunk += layout_.value_heads) {
-      const float decay = arguments_.decays[chunk];
+      const float decay = IsKda ? 1 : arguments_.decays[chunk];
       copies_.finish();
       barrier();  // The readers have arrived, and nobody still needs the last writers.
       start_fetch(shared_.writers, arguments_.chunks[chunk].writers);
@@ -51,7 +52,7 @@ class ChunkScan {
       if (first + delta_chunk_tokens < rows) {
         start_fetch(shared_.readers, arguments_.chunks[chunk + layout_.value_heads].readers);
       }
-      write_state(decay, first, outputs);
+      write_state(decay, chunk, first, outputs);
     }
     for_each_stored([](const float* own, Piece& stored) {
       stored = piece_of({own[0], own[1], own[2], own[3]});
@@ -179,7 +180,8 @@ class ChunkScan {
     }
   }
 
-  GPU_FUNCTION void write_state(float decay, int first, tile::Sums (&outputs)[token_tiles]) {
+  GPU_FUNCTION void write_state(float decay, std::size_t chunk, int first,
+                                tile::Sums (&outputs)[token_tiles]) {
     tile::Sums changes[token_tiles] = {};
     GPU_UNROLL
     for (int slab = 0; slab < DeltaChunk::token_slabs; ++slab) {
@@ -198,7 +200,11 @@ class ChunkScan {
     load_values(first + delta_chunk_tokens);
     GPU_UNROLL
     for (int index = 0; index < key_tiles; ++index) {
-      tile::for_each_sum([&](int row, int column) { state_[index].values[row][column] *= decay; });
+      tile::for_each_sum([&](int row, int column) {
+        state_[index].values[row][column] *=
+            IsKda ? (arguments_.decays + chunk * max_delta_head_size)[column_of(index, column)]
+                  : decay;
+      });
       GPU_UNROLL
       for (int slab = 0; slab < DeltaChunk::token_slabs; ++slab) {
         tile::multiply(state_[index], packed[slab],

@@ -19,6 +19,7 @@
 #include "gpu/device/library_fp8.cuh"
 #include "gpu/device/narrow.cu"  // NOLINT(bugprone-suspicious-include)
 #include "gpu/device/probes.cu"  // NOLINT(bugprone-suspicious-include)
+#include "gpu/device/residuals.cuh"
 #include "gpu/device/rope.cuh"
 #include "gpu/device/rows.cuh"
 #include "gpu/device/sample.cuh"
@@ -173,6 +174,10 @@ GPU_KERNEL(write_streams, WriteStreamsArguments, plain_block_threads) {
   mix_streams(arguments);
 }
 
+GPU_KERNEL(attend_residuals, ResidualArguments, max_block_threads) {
+  attend_row_residuals(arguments);
+}
+
 GPU_KERNEL(score_blocks, SelectBlocksArguments, decode_block_warps* lanes) {
   score_visible_blocks(arguments.select, arguments.choice);
 }
@@ -204,17 +209,19 @@ GPU_KERNEL(delta_mix, DeltaArguments, plain_block_threads) {
   }
 }
 
-GPU_KERNEL(delta_scan, DeltaArguments, plain_block_threads) {
-  DeltaScan(arguments).run();
-}
+#define DELTA_KERNELS(rule, is_kda)                                               \
+  GPU_KERNEL(rule##_scan, DeltaArguments, plain_block_threads) {                  \
+    DeltaScan<is_kda>(arguments).run();                                           \
+  }                                                                               \
+  GPU_KERNEL(rule##_make_chunks, DeltaChunkArguments, plain_block_threads) {      \
+    ChunkMaker<is_kda>(arguments).run();                                          \
+  }                                                                               \
+  GPU_KERNEL(rule##_scan_chunks, DeltaChunkArguments, delta_chunk_warps* lanes) { \
+    ChunkScan<is_kda>(arguments).run();                                           \
+  }
 
-GPU_KERNEL(delta_make_chunks, DeltaChunkArguments, plain_block_threads) {
-  ChunkMaker(arguments).run();
-}
-
-GPU_KERNEL(delta_scan_chunks, DeltaChunkArguments, delta_chunk_warps* lanes) {
-  ChunkScan(arguments).run();
-}
+DELTA_KERNELS(delta, false)
+DELTA_KERNELS(kda, true)
 
 GPU_KERNEL(delta_finish, DeltaArguments, plain_block_threads) {
   if (const DeltaHead head(arguments); head.exists()) {

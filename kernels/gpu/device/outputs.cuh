@@ -8,8 +8,16 @@
 
 namespace infersweep::kernels::gpu {
 
+/// Returns cap * tanh(value / cap).
+GPU_FUNCTION float capped(float value, float cap) {
+  return cap * (2 * sigmoid(2 * value * fast_inverse(cap)) - 1);
+}
+
 /// The limits let a NaN through.
 GPU_FUNCTION float activate(const Glu& glu, float gate, float up) {
+  if (glu.gate_cap > 0) {
+    return capped(gate, glu.gate_cap) * sigmoid(gate) * capped(up, glu.up_cap);
+  }
   gate = smaller(gate, glu.limit);
   up = -smaller(-smaller(up, glu.limit), glu.limit);
   return gate * sigmoid((glu.cubic * gate * gate + glu.sharpness) * gate) * (up + glu.up_offset);
