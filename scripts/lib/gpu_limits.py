@@ -46,7 +46,7 @@ MOST_LAUNCHES = {
     Setup("kimi-k2", "nvfp4", ranks=8): (1000, 1555, 1495),
     Setup("kimi-k2.5", "nvfp4", ranks=8): (1000, 1555, 1495),
     Setup("kimi-k2.5", "int4", ranks=8): (1000, 1555, 1495),
-    KIMI_K3: (1, 1, 1),
+    KIMI_K3: (2660, 3600, 3670),
     Setup("mixtral-8x7b", "bf16"): (395, 525, 460),
     Setup("mistral-7b-v0.3", "bf16"): (300, 430, 555),
     Setup("qwen2.5-7b", "bf16"): (260, 375, 515),

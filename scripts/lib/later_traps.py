@@ -2,6 +2,9 @@
 
 from trap_edits import (
     ATTENTION,
+    DELTA,
+    DEVICE,
+    LATENT_EXPERTS,
     LAYERS,
     MIXERS,
     ROPE,
@@ -34,6 +37,10 @@ def deepseek_v4(wrong: str) -> list[Edit]:
 
 def minimax(wrong: str) -> list[Edit]:
     return in_config("minimax_m3_vl", wrong)
+
+
+def kimi_k3(wrong: str) -> list[Edit]:
+    return in_config("kimi_k3", wrong)
 
 
 LLAMA_LIKE = {
@@ -119,10 +126,54 @@ MINIMAX_M3 = {
     "MXFP8 codes keep their values under a larger scale": instead(STORED, "halvings == 0", "true"),
 }
 
+KIMI_K3 = {
+    "a head has one decay": instead(
+        DELTA, "head * layout.key_size + feature", "head * layout.key_size"
+    ),
+    "the floor clamps the usual decay": instead(
+        DELTA,
+        "layout.log_decay_floor * sigmoid(rate * logit)",
+        "std::max<double>(layout.log_decay_floor, -rate * softplus)",
+    ),
+    "the floor is always -5": kimi_k3("config.delta.log_decay_floor = -5"),
+    "the rate lies outside the sigmoid": instead(
+        DELTA, "sigmoid(rate * logit)", "rate * sigmoid(logit)"
+    ),
+    "KDA's gate takes a SiLU": instead(
+        DELTA, "sigmoid(gates[feature])", "gates[feature] * sigmoid(gates[feature])"
+    ),
+    "latent attention rotates": kimi_k3("config.rope.frequencies[0] = 1"),
+    "latent attention's gate is left out": instead(
+        MIXERS, "device_.apply_gates(token.from(token_size), values)", "void()"
+    ),
+    "SiTU's gate has no cap": instead(DEVICE, "capped(gate, glu.gate_cap)", "gate"),
+    "SiTU's up has no cap": instead(DEVICE, "capped(up, glu.up_cap)", "up"),
+    "SiTU's caps are swapped": kimi_k3("std::swap(config.glu.gate_cap, config.glu.up_cap)"),
+    "the experts' sum passes no norm": instead(
+        LATENT_EXPERTS,
+        "device_.rms_norm(sums_, nullptr, weights_.latent->norm, context_.config.norm_epsilon, latent_)",
+        "round_rows(context_, sums_, latent_)",
+    ),
+    "blocks are a layer longer": kimi_k3("++config.residual_block_layers"),
+    "the residual goes on after a block": instead(
+        LAYERS, "device_.move_rows({RowMove::Kind::zero, residual_, residual_.width})", "void()"
+    ),
+    "the head reads only the last block": instead(
+        LAYERS, "attend_residuals(weights.final_residuals, residual_)", "void()"
+    ),
+    "the blocks' norm has a far larger epsilon": instead(STREAMS, "blocks.epsilon", "1.0F"),
+    "the scores of blocks are scaled like attention's": instead(
+        STREAMS, "scores[block] - highest", "(scores[block] - highest) / std::sqrt(width)"
+    ),
+    "INT4 codes are taken as two's complement": instead(STORED, "0x88U", "0U"),
+    "an INT4 scale serves only 32 columns": instead(STORED, "matrix.encoding->joined_groups", "1"),
+}
+
 LATER_FAMILIES = {
     "Llama's relatives": LLAMA_LIKE,
     "Gemma 3": GEMMA3,
     "Indexers": SHARED_INDEXERS,
     "DeepSeek-V4": DEEPSEEK_V4,
     "MiniMax-M3": MINIMAX_M3,
+    "Kimi": KIMI_K3,
 }

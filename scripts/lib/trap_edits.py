@@ -5,6 +5,7 @@ from typing import NamedTuple
 ARCHITECTURE = "src/model_config/architecture.cpp"
 CONFIG = "engines/builtin/model/config.cpp"
 FEED_FORWARD = "engines/builtin/model/feed_forward_tensors.cpp"
+LATENT_EXPERTS = "engines/builtin/model/latent_experts.cpp"
 LAYERS = "engines/builtin/model/layers.cpp"
 LISTER = "engines/builtin/model/tensor_lister.hpp"
 MIXERS = "engines/builtin/model/mixers.cpp"

@@ -198,9 +198,9 @@ QWEN3_5 = {
     "A_log is taken as the rate": instead(
         DELTA, "std::exp(weights.log_rates[head])", "std::abs(weights.log_rates[head])"
     ),
-    "dt_bias is left out": instead(DELTA, "weights.decay_bias[head]", "0.0F"),
+    "dt_bias is left out": instead(DELTA, "weights.decay_bias[at]", "0.0F"),
     "the state is recalled before it decays": before(
-        DELTA, "const double value =", "recalled /= decay;"
+        DELTA, "const double value =", "recalled /= decays[0];"
     ),
     "the state is read before its update": instead(
         DELTA,

@@ -78,11 +78,15 @@ TEST_CASE("ranks on GPUs work together through NCCL and RCCL") {
   check_contains(too_few.errors, "rank 1 failed: cannot use the cuda device: GPU 1 is needed");
 }
 
-TEST_CASE("sums in bf16 reach result norms and hyper-connections, and tokens reach their routers") {
+TEST_CASE(
+    "sums in bf16 reach each kind of residual and of experts, and tokens reach their routers") {
   const Arguments two_gpus = joined(small, {"--tensor-parallel-size", "2", "--device", "cuda"});
   const Machine machine{.architecture = "sm_90", .gpus = 2};
   for (const auto& [name, flags] :
-       {std::pair("tiny-gemma3", Arguments{}), {"tiny-deepseek-v4", {"--enable-dp-attention"}}}) {
+       {std::pair("tiny-gemma3", Arguments{}),
+        {"tiny-deepseek-v4", {"--enable-dp-attention"}},
+        {"tiny-kimi-k3", {}},
+        {"tiny-kimi-k3", {"--enable-dp-attention", "--expert-parallel-size", "2"}}}) {
     INFO(name);
     const LivelyModel model(name, 4);
     const EngineServer divided(model.folder(), joined(two_gpus, flags), machine.environment());

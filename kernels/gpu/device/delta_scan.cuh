@@ -47,12 +47,15 @@ class ChunkScan {
       read_state(outputs);
       tile::pin_all(outputs);
       tile::pin_all(errors_);
+      if constexpr (IsKda) {
+        decay_features(arguments_.decays + chunk * max_delta_head_size);
+      }
       copies_.finish();
       barrier();  // The writers have arrived, and nobody still needs the readers.
       if (first + delta_chunk_tokens < rows) {
         start_fetch(shared_.readers, arguments_.chunks[chunk + layout_.value_heads].readers);
       }
-      write_state(decay, chunk, first, outputs);
+      write_state(decay, first, outputs);
     }
     for_each_stored([](const float* own, Piece& stored) {
       stored = piece_of({own[0], own[1], own[2], own[3]});
@@ -167,6 +170,17 @@ class ChunkScan {
     }
   }
 
+  /// KDA decays the state between the two halves of a chunk, where registers are free for that.
+  GPU_FUNCTION void decay_features(const float* decays) {
+    GPU_UNROLL
+    for (int index = 0; index < key_tiles; ++index) {
+      tile::for_each_sum([&](int row, int column) {
+        state_[index].values[row][column] *= decays[column_of(index, column)];
+      });
+    }
+    tile::pin_all(state_);
+  }
+
   /// sums += left x triangle^T, where the slabs above the diagonal are left out.
   GPU_FUNCTION static void multiply_triangle(tile::Sums (&sums)[token_tiles],
                                              const tile::Operand& left,
@@ -180,8 +194,7 @@ class ChunkScan {
     }
   }
 
-  GPU_FUNCTION void write_state(float decay, std::size_t chunk, int first,
-                                tile::Sums (&outputs)[token_tiles]) {
+  GPU_FUNCTION void write_state(float decay, int first, tile::Sums (&outputs)[token_tiles]) {
     tile::Sums changes[token_tiles] = {};
     GPU_UNROLL
     for (int slab = 0; slab < DeltaChunk::token_slabs; ++slab) {
@@ -200,11 +213,10 @@ class ChunkScan {
     load_values(first + delta_chunk_tokens);
     GPU_UNROLL
     for (int index = 0; index < key_tiles; ++index) {
-      tile::for_each_sum([&](int row, int column) {
-        state_[index].values[row][column] *=
-            IsKda ? (arguments_.decays + chunk * max_delta_head_size)[column_of(index, column)]
-                  : decay;
-      });
+      if constexpr (!IsKda) {
+        tile::for_each_sum(
+            [&](int row, int column) { state_[index].values[row][column] *= decay; });
+      }
       GPU_UNROLL
       for (int slab = 0; slab < DeltaChunk::token_slabs; ++slab) {
         tile::multiply(state_[index], packed[slab],

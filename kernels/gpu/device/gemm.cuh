@@ -58,7 +58,7 @@ class Gemm {
         const Packed packed = has_pass ? load_weights(next, slab) : Packed{};
         scheduling_fence();
         // This always holds. The branch keeps NVIDIA's assembler from loading both slabs' operands
-        // at once, for which only FP4 leaves room.
+        // at once, for which only four bits leave room.
         if (has_four_bits(Format::format) || tile::flavour != Tiles::mma || opaque(group % 2) < 2) {
           multiply(group % 2, slab);
         }

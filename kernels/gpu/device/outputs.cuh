@@ -15,12 +15,14 @@ GPU_FUNCTION float capped(float value, float cap) {
 
 /// The limits let a NaN through.
 GPU_FUNCTION float activate(const Glu& glu, float gate, float up) {
-  if (glu.gate_cap > 0) {
-    return capped(gate, glu.gate_cap) * sigmoid(gate) * capped(up, glu.up_cap);
-  }
   gate = smaller(gate, glu.limit);
   up = -smaller(-smaller(up, glu.limit), glu.limit);
-  return gate * sigmoid((glu.cubic * gate * gate + glu.sharpness) * gate) * (up + glu.up_offset);
+  const float opening = sigmoid((glu.cubic * gate * gate + glu.sharpness) * gate);
+  if (glu.gate_cap > 0) {
+    gate = capped(gate, glu.gate_cap);
+    up = capped(up, glu.up_cap);
+  }
+  return gate * opening * (up + glu.up_offset);
 }
 
 template <int Count>

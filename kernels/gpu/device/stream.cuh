@@ -18,7 +18,8 @@ constexpr int stream_blocks(int rows, WeightFormat format) {
   if (rows >= (format == WeightFormat::bf16 ? 2 : 4) * tile_size) {
     return 2;
   }
-  return rows == tile_size && format != WeightFormat::bf16 ? 4 : 3;
+  // On sm_80, unpacking INT4 takes more registers than a fourth block would leave.
+  return rows == tile_size && format != WeightFormat::bf16 && format != WeightFormat::int4 ? 4 : 3;
 }
 
 template <class Format, int BlockRows>
@@ -200,28 +201,35 @@ class StreamedProduct {
     for (int index = 0; index < lane_columns; ++index) {
       affines[index] = part.affine(lane_column(index));
     }
+    store_tiles_from<0>(part, affines);
+  }
+
+  /// A loop over the tiles would be too long for Clang to unroll, and the sums would go to memory.
+  template <int RowTile>
+  GPU_FUNCTION void store_tiles_from(const Part& part,
+                                     const Affine (&affines)[lane_columns]) const {
+    std::size_t starts[tile::span];
+    float values[tile::span][lane_columns];
     GPU_UNROLL
-    for (int row_tile = 0; row_tile < row_tiles; ++row_tile) {
-      std::size_t starts[tile::span];
-      float values[tile::span][lane_columns];
+    for (int held = 0; held < tile::span; ++held) {
+      starts[held] = part.output_start(RowTile * tile_size + tile::column(held));
       GPU_UNROLL
-      for (int held = 0; held < tile::span; ++held) {
-        starts[held] = part.output_start(row_tile * tile_size + tile::column(held));
-        GPU_UNROLL
-        for (int index = 0; index < lane_columns; ++index) {
-          values[held][index] =
-              affines[index](sums_[row_tile][index / tile::rows].values[index % tile::rows][held]);
-        }
-        if (row_tile * tile_size + tile::column(held) < part.rows()) {
-          part.add_earlier(starts[held], lane_column(0), values[held]);
-        }
+      for (int index = 0; index < lane_columns; ++index) {
+        values[held][index] =
+            affines[index](sums_[RowTile][index / tile::rows].values[index % tile::rows][held]);
       }
-      GPU_UNROLL
-      for (int held = 0; held < tile::span; ++held) {
-        if (row_tile * tile_size + tile::column(held) < part.rows()) {
-          store_row(part, starts[held], values[held]);
-        }
+      if (RowTile * tile_size + tile::column(held) < part.rows()) {
+        part.add_earlier(starts[held], lane_column(0), values[held]);
       }
+    }
+    GPU_UNROLL
+    for (int held = 0; held < tile::span; ++held) {
+      if (RowTile * tile_size + tile::column(held) < part.rows()) {
+        store_row(part, starts[held], values[held]);
+      }
+    }
+    if constexpr (RowTile + 1 < row_tiles) {
+      store_tiles_from<RowTile + 1>(part, affines);
     }
   }
 

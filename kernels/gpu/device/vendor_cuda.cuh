@@ -146,13 +146,20 @@ GPU_FUNCTION std::uint32_t scale_pair(std::uint32_t word, float factor) {
 #endif
 }
 
+/// One fused step would need shift * factor, which is not exact in bf16.
 GPU_FUNCTION std::uint32_t shift_and_scale_pair(std::uint32_t word, float shift, float factor) {
 #ifdef GPU_HAS_MMA
-  // One fused step would need shift * factor, which is not exact in bf16.
-  constexpr std::uint32_t ones = 0x3F803F80U;
   const std::uint32_t shifts = (__float_as_uint(shift) >> 16U) * 0x10001U;
+#if __CUDA_ARCH__ >= 900
+  // These need no registers for constants, and the GEMM has none to spare.
+  asm("add.rn.bf16x2 %0, %0, %1;" : "+r"(word) : "r"(shifts));
+  asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(word) : "r"(pack_bf16(factor, factor)));
+  return word;
+#else
+  constexpr std::uint32_t ones = 0x3F803F80U;
   asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(word) : "r"(ones), "r"(shifts));
   return scale_pair(word, factor);
+#endif
 #else
   return shift_and_scale_pair_as_floats(word, shift, factor);
 #endif
