@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <functional>
 #include <stdexcept>
 #include <vector>
 
@@ -39,6 +40,9 @@ class MpiComm final : public Comm {
     MPI_Comm_size(MPI_COMM_WORLD, &ranks_);
     counts_.resize(ranks_);
     starts_.resize(ranks_);
+    received_counts_.resize(ranks_);
+    received_starts_.resize(ranks_);
+    equal_edges_.resize(ranks_ + 1);
   }
 
   MpiComm(const MpiComm&) = delete;
@@ -62,19 +66,40 @@ class MpiComm final : public Comm {
   [[nodiscard]] int rank() const override { return rank_; }
   [[nodiscard]] int ranks() const override { return ranks_; }
 
+  // MPI adds in an order that depends on a value's place and on the message's length, so a row's
+  // sum would depend on its batch. These two add in the order of the ranks.
+
   void all_reduce(float* values, std::size_t count) override {
-    check(MPI_Allreduce(MPI_IN_PLACE, values, counted(count), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD),
-          "MPI_Allreduce");
+    if (ranks_ <= 2) {  // Two numbers have the same sum in either order.
+      check(MPI_Allreduce(MPI_IN_PLACE, values, counted(count), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD),
+            "MPI_Allreduce");
+      return;
+    }
+    for (int rank = 0; rank <= ranks_; ++rank) {
+      equal_edges_[rank] = count * rank / ranks_;
+    }
+    reduce_scatter(values, equal_edges_);
+    check(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_FLOAT, values, counts_.data(), starts_.data(),
+                         MPI_FLOAT, MPI_COMM_WORLD),
+          "MPI_Allgatherv");
   }
 
   void reduce_scatter(float* values, Edges edges) override {
     describe(edges);
-    check(MPI_Reduce_scatter(MPI_IN_PLACE, values, counts_.data(), MPI_FLOAT, MPI_SUM,
-                             MPI_COMM_WORLD),
-          "MPI_Reduce_scatter");
-    // In place, MPI leaves each rank's sums at the start.
-    if (starts_[rank_] > 0) {
-      std::copy_backward(values, values + counts_[rank_], values + edges[rank_ + 1]);
+    const std::size_t own = counts_[rank_];
+    for (int rank = 0; rank < ranks_; ++rank) {
+      received_counts_[rank] = counts_[rank_];
+      received_starts_[rank] = counted(own * rank);
+    }
+    received_.resize(std::max(received_.size(), own * ranks_));
+    check(
+        MPI_Alltoallv(values, counts_.data(), starts_.data(), MPI_FLOAT, received_.data(),
+                      received_counts_.data(), received_starts_.data(), MPI_FLOAT, MPI_COMM_WORLD),
+        "MPI_Alltoallv");
+    float* sums = values + starts_[rank_];
+    std::copy_n(received_.data(), own, sums);
+    for (int rank = 1; rank < ranks_; ++rank) {
+      std::transform(sums, sums + own, received_.data() + own * rank, sums, std::plus());
     }
   }
 
@@ -97,6 +122,12 @@ class MpiComm final : public Comm {
   int ranks_ = 1;
   std::vector<int> counts_;
   std::vector<int> starts_;
+  std::vector<std::size_t> equal_edges_;
+
+  // These hold each rank's share of this rank's part of a sum.
+  std::vector<float> received_;
+  std::vector<int> received_counts_;
+  std::vector<int> received_starts_;
 };
 
 }  // namespace

@@ -47,8 +47,8 @@ struct Router {
 /// sigmoid(sharpness * g + cubic * g^3), where g = min(gate, limit). The defaults make a SwiGLU.
 ///
 /// If `gate_cap` is above 0, the unit is Kimi's SiTU instead, and has none of the other settings:
-/// capped(up, up_cap) * capped(gate, gate_cap) * sigmoid(gate), where capped(x, c) = c * tanh(x /
-/// c).
+/// capped(up, up_cap) * capped(gate, gate_cap) * sigmoid(gate), where capped(x, cap) is
+/// cap * tanh(x / cap).
 struct Glu {
   float limit = __builtin_huge_valf();
   float sharpness = 1;

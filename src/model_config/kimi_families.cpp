@@ -45,8 +45,8 @@ void read_kda(const JsonField& linear, Architecture& config) {
   for (int number = 1; LayerKind & layer : config.layers) {
     const bool is_recurrent = std::ranges::count(recurrent, number) > 0;
     if (is_recurrent == (std::ranges::count(full, number) > 0)) {
-      linear.reject(
-          fmt::format("must have layer {} in either kda_layers or full_attn_layers", number));
+      linear.reject(fmt::format(
+          "must have layer {} in exactly one of kda_layers and full_attn_layers", number));
     }
     layer.mixer = is_recurrent ? Mixer::delta_net : Mixer::latent_attention;
     ++number;

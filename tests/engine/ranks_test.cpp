@@ -70,6 +70,15 @@ TEST_CASE("ranks agree past an indexer's choice, also where they share a group o
   }
 }
 
+TEST_CASE("on more than two ranks a prompt's log-probabilities do not depend on its batch") {
+  const LivelyModel model("tiny-kimi-k3");
+  for (const Arguments& divided : {topology("3"), topology("4", "2")}) {
+    INFO(join(divided, " "));
+    const EngineServer server(model.folder(), joined(limits, divided));
+    CHECK(answers_of(server, {130}).front() == answers_of(server, {50, 7, 130}).back());
+  }
+}
+
 TEST_CASE("each weight format gives one rank's log-probabilities on two") {
   for (const char* name : quantised_families) {
     check_topologies(fixture(name), {topology("2"), topology("2", "2", true)});

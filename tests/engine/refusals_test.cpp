@@ -19,8 +19,8 @@ std::string error_of_loading(const fs::path& folder) {
 
 bool is_skipped(const std::string& tensor) {
   return tensor.starts_with("mtp.") || tensor.starts_with("model.visual.") ||
-         is_among(split(tensor, '.').front(),
-                  {"vision_tower", "multi_modal_projector", "patch_merge_mlp"}) ||
+         contains(tensor, "mm_projector.") || contains(tensor, "vision_tower.") ||
+         is_among(split(tensor, '.').front(), {"multi_modal_projector", "patch_merge_mlp"}) ||
          contains(tensor, "enorm") || contains(tensor, "eh_proj");
 }
 
@@ -115,6 +115,7 @@ TEST_CASE("a code or scale that is no number is refused by name") {
            Case{"llama-modelopt-nvfp4", "model.layers.0.mlp.up_proj.weight_scale"},
            Case{"llama-modelopt-nvfp4", "model.layers.0.mlp.up_proj.weight_scale_2"},
            Case{"llama-quark-mixed", "model.layers.0.self_attn.k_proj.weight_scale"},
+           Case{"llama-compressed-int4", "model.layers.0.mlp.down_proj.weight_scale"},
        }) {
     EditedCheckpoint checkpoint(model);
     std::string& bytes = checkpoint.tensors.at(name).bytes;
@@ -164,6 +165,12 @@ TEST_CASE("a format that the engine does not read is refused by name") {
       {"qwen3.5-modelopt-mixed", "W4A16_NVFP4", "W4A8_AWQ", R"(quant_algo is "W4A8_AWQ")", own},
       {"llama-compressed-nvfp4", R"("float")", R"("log")", R"(type is "log")"},
       {"llama-compressed-nvfp4", R"("float")", R"("int")", "integers that are pack-quantized"},
+      {"kimi-k2.5-int4", R"("input_activations": null)", R"("input_activations": {"num_bits": 8})",
+       "input_activations is"},
+      {"kimi-k2.5-int4", R"("dynamic": false)", R"("dynamic": true)", "dynamic is true"},
+      {"kimi-k2.5-int4", R"("num_bits")", R"("scale_dtype": "torch.float16", "num_bits")",
+       "scale_dtype is"},
+      {"llama-compressed-int4", R"("bfloat16")", R"("float16")", "dtype is not bfloat16"},
       {"kimi-k2.5-int4", R"("num_bits": 4)", R"("num_bits": 8)", "num_bits is 8"},
       {"kimi-k2.5-int4", R"("symmetric": true)", R"("symmetric": false)", "symmetric is false"},
       {"kimi-k2.5-int4", R"("num_bits")", R"("actorder": "group", "num_bits")",
@@ -217,7 +224,7 @@ TEST_CASE("a family's setting that the engine does not implement is refused by n
        "expand_v is not supported"},
       {"tiny-kimi-k3", R"("mla_use_nope": true)", R"("mla_use_nope": false)", "mla_use_nope"},
       {"tiny-kimi-k3", R"("num_hidden_layers": 5)", R"("num_hidden_layers": 6)",
-       "layer 6 in either"},
+       "layer 6 in exactly one"},
       {"tiny-kimi-k3", R"("num_experts")", R"("num_expert_group": 2, "num_experts")",
        "num_expert_group"},
       {"tiny-deepseek-v4", "sqrtsoftplus", "sigmoid", "scoring_func"},

@@ -239,6 +239,9 @@ TEST_CASE("Kimi-K3's tags part reasoning from content, wherever the reply is cut
   const std::string reply = "<think>Hm.<|close|>think<|sep|><|open|>response<|sep|>" + answer;
   const ReplyRules thinking = rules_for({"auto", "none"}, "Hi<|open|>think<|sep|>", tokens);
   CHECK(thinking.needs("<|sep|>"));
+  CHECK(parse(thinking, "Hm.<|close|>thi") == ReplyPiece{"Hm."});
+  CHECK(parse(thinking, "Hm.<|close|>think<|sep|><|open|>") == ReplyPiece{"Hm."});
+  CHECK(parse(thinking, "a <|") == ReplyPiece{"a <|"});
   for (std::size_t cut = 0; cut <= reply.size(); ++cut) {
     CHECK(parse(thinking, reply, {cut}) == ReplyPiece{"<think>Hm.", "1 < 2</think>"});
   }

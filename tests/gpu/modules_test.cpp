@@ -78,19 +78,28 @@ TEST_CASE("ranks on GPUs work together through NCCL and RCCL") {
   check_contains(too_few.errors, "rank 1 failed: cannot use the cuda device: GPU 1 is needed");
 }
 
-TEST_CASE(
-    "sums in bf16 reach each kind of residual and of experts, and tokens reach their routers") {
+TEST_CASE("sums in bf16 reach result norms and hyper-connections, and tokens reach their routers") {
   const Arguments two_gpus = joined(small, {"--tensor-parallel-size", "2", "--device", "cuda"});
   const Machine machine{.architecture = "sm_90", .gpus = 2};
   for (const auto& [name, flags] :
-       {std::pair("tiny-gemma3", Arguments{}),
-        {"tiny-deepseek-v4", {"--enable-dp-attention"}},
-        {"tiny-kimi-k3", {}},
-        {"tiny-kimi-k3", {"--enable-dp-attention", "--expert-parallel-size", "2"}}}) {
+       {std::pair("tiny-gemma3", Arguments{}), {"tiny-deepseek-v4", {"--enable-dp-attention"}}}) {
     INFO(name);
     const LivelyModel model(name, 4);
     const EngineServer divided(model.folder(), joined(two_gpus, flags), machine.environment());
     check_alike(short_answers(EngineServer(model.folder())), short_answers(divided), 0.05);
+  }
+}
+
+TEST_CASE("sums in bf16 reach attention residuals and the latent of experts") {
+  const fs::path model = fixture("tiny-kimi-k3");
+  const Arguments two_gpus = joined(small, {"--tensor-parallel-size", "2", "--device", "cuda"});
+  const Machine machine{.architecture = "sm_90", .gpus = 2};
+  const std::vector<Output> on_cpu = short_answers(EngineServer(model));
+  for (const Arguments& flags :
+       {Arguments{}, {"--enable-dp-attention", "--expert-parallel-size", "2"}}) {
+    INFO(join(flags, " "));
+    const EngineServer divided(model, joined(two_gpus, flags), machine.environment());
+    check_alike(on_cpu, short_answers(divided), 0.05);
   }
 }
 

@@ -46,11 +46,6 @@ LONG_FAMILIES = [
     "tiny-minimax-m3",
 ]
 
-# One step of Kimi-K3's is long enough for the kernels that a GPU has for prompts.
-OWN_POSITIONS = dict.fromkeys(LONG_FAMILIES, LONG_POSITIONS) | {
-    "tiny-kimi-k3": [*POSITIONS[:8], *range(180, 190)]
-}
-
 
 def load_family(folder: Path, **options: object) -> torch.nn.Module:
     """In fp32, with the plainest of transformers' implementations, and no weight left to chance."""
@@ -77,4 +72,6 @@ def write_clear_logits(name: str, model: torch.nn.Module, positions: list[int]) 
 def write_family_fixture(name: str) -> None:
     folder = empty_fixture(name)
     FAMILIES[name](folder)
-    write_clear_logits(name, load_family(folder), OWN_POSITIONS.get(name, POSITIONS))
+    write_clear_logits(
+        name, load_family(folder), LONG_POSITIONS if name in LONG_FAMILIES else POSITIONS
+    )

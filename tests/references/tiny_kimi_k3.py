@@ -52,6 +52,17 @@ TEXT = {
     "latent_moe_use_norm": True,
 }
 
+# A mean of blocks magnifies rounding if its scores are large, or if the embedding is small beside
+# the layers' results. Without the first two factors, merely rounding the inputs of linear layers to
+# bf16 moves the reference's own logits by several times the tolerance.
+FACTORS = {
+    "embed_tokens": 4,
+    "res_proj": 0.4,
+    "q_a_proj": FAINT,
+    "kv_b_proj": 2.5,
+    "routed_expert_up_proj": 0.5,
+}
+
 
 def within(prefix: str, shapes: Shapes) -> Shapes:
     return {prefix + name: shape for name, shape in shapes.items()}
@@ -135,13 +146,7 @@ def adjust(name: str, tensor: torch.Tensor) -> torch.Tensor:
         return (tensor + 1.5) * (torch.arange(len(tensor)) < KDA["num_heads"])
     if name.endswith("dt_bias"):
         return tensor - 3  # Most features of a state then last for some tokens.
-    if name.endswith("q_a_proj.weight"):
-        return tensor * FAINT
-    if name.endswith("q_b_proj.weight"):
-        return tensor * 2
-    if name.endswith("routed_expert_up_proj.weight"):
-        return tensor * 0.5
-    return tensor
+    return tensor * next((FACTORS[end] for end in FACTORS if name.endswith(f"{end}.weight")), 1)
 
 
 def save_kimi_k3(folder: Path, **changes: int) -> None:

@@ -48,6 +48,12 @@ void read_quantization(const JsonField& file, const JsonField& settings, Config&
       weights::Quantization(settings, {.is_deepseek_v4 = config.compressed.heads > 0,
                                        .has_fp4_experts = expert_type.plain() == "fp4",
                                        .has_latent_experts = config.experts.latent_size > 0});
+  // compressed-tensors stores the scales of integers in the model's own type.
+  const JsonField type = text_setting(file, "dtype").or_else(text_setting(file, "torch_dtype"));
+  if (config.quantization.has(kernels::WeightFormat::int4) &&
+      type.string_or("bfloat16") != "bfloat16") {
+    type.reject("is not bfloat16, which is not supported for the scales of INT4 weights");
+  }
   if (!is_among(expert_type.string_or("fp8"), {"fp4", "fp8"})) {
     expert_type.reject("is neither fp4 nor fp8, which is not supported");
   }

@@ -38,7 +38,7 @@ std::pair<Range, Range> split_heads(int own, int shared, Part part, const char* 
     return {};
   }
   const int run = own / shared;
-  if (shared >= part.of) {
+  if (shared >= part.of || run == 1) {
     const Range heads = share_of(shared, part, what);
     return {heads.times(run), heads};
   }

@@ -36,6 +36,12 @@ Marker find_block(std::string_view text, const ToolSyntax& syntax, bool is_last)
                      is_last);
 }
 
+/// Returns whether `text` is a tag that has its first token, and lacks its last.
+bool is_cut_kimi_tag(std::string_view text) {
+  const auto& [opener, closer, separator] = kimi_tag_tokens;
+  return (text.starts_with(opener) || text.starts_with(closer)) && !contains(text, separator);
+}
+
 bool has_think_blocks(const ReplyRules& rules) {
   return !rules.has_kimi_tags &&
          (rules.reasoning == Reasoning::may_open || rules.reasoning == Reasoning::is_open);
@@ -96,6 +102,10 @@ bool ReplyParser::read_text(bool is_last, ReplyPiece& piece) {
   if ((is_reasoning_ && ends_reasoning(rules_.has_kimi_tags ? kimi_think_end : think_end)) ||
       (rules_.has_kimi_tags && std::ranges::any_of(kimi_wrappers, ends_reasoning))) {
     return true;
+  }
+  if (is_last && rules_.has_kimi_tags && is_cut_kimi_tag(held_)) {
+    held_.clear();
+    return false;
   }
   for (const ToolSyntax* syntax : rules_.syntaxes) {
     best = std::max(best, find_block(held_, *syntax, is_last));

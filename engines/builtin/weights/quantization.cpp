@@ -67,6 +67,12 @@ const Encoding& compressed_integer_encoding(const JsonField& scheme, const JsonF
   if (scheme["strategy"].string_or("group") != "group") {
     refuse(scheme["strategy"], "integers by group");
   }
+  if (scheme["dynamic"].boolean_or(false)) {
+    refuse(scheme["dynamic"], "weights with stored scales");
+  }
+  if (!is_among(scheme["scale_dtype"].plain(), {"", "torch.bfloat16"})) {
+    refuse(scheme["scale_dtype"], "integers with scales in bf16");
+  }
   // The other orders change which columns share a scale.
   if (!is_among(scheme["actorder"].plain(), {"", "false", "weight", "static"})) {
     refuse(scheme["actorder"], "groups of adjacent columns");
@@ -113,8 +119,11 @@ const Encoding& compressed_encoding(const JsonField& scheme, const JsonField& fo
 
 Scheme compressed_scheme(const JsonField& group, const JsonField& format) {
   const Encoding& encoding = compressed_encoding(group["weights"], format);
+  if (encoding.format == kernels::WeightFormat::int4 && group["input_activations"].present()) {
+    refuse(group["input_activations"], "INT4 weights only with inputs in bf16");
+  }
   const int input_bits = group["input_activations"]["num_bits"].int32_or(16, 1, 64);
-  return {&encoding, input_bits == (has_four_bits(encoding.format) ? 4 : 8)};
+  return {&encoding, input_bits == (is_fp4(encoding.format) ? 4 : 8)};
 }
 
 const Encoding& quark_encoding(const JsonField& scheme) {

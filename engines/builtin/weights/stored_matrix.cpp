@@ -147,7 +147,9 @@ void join_mx_groups(std::span<const std::uint8_t> exponents, std::span<std::uint
 void finish_int4(const StoredMatrix& matrix, TensorSource& source, const std::vector<int>& rows,
                  kernels::CodedRows& coded) {
   const auto scales = read_scales<float>(matrix, source, rows.front(), rows.back());
-  refuse_if(scales.any([](float scale) { return !std::isfinite(scale); }), matrix.scales_name());
+  if (scales.any([](float scale) { return !std::isfinite(scale); })) {
+    fail("the tensor {} is damaged: it holds a value that is not finite", matrix.scales_name());
+  }
   for (int row = 0; row < coded.count(); ++row) {
     for (std::uint8_t& pair : coded.codes(row).first(matrix.columns / 2)) {
       pair ^= 0x88U;
@@ -195,7 +197,7 @@ std::vector<TensorSpec> StoredMatrix::tensors() const {
     codes = {.shape = {rows, columns / 8}, .elements = Elements::int4_words};
     scales.elements = Elements::bf16;
     // It repeats the matrix's shape, which the other two tensors already fix.
-    add("_shape", {.shape = {2}, .elements = Elements::indices, .is_optional = true});
+    add("_shape", {.shape = {2}, .elements = Elements::indices});
   } else if (is_fp4(format)) {
     codes = {.shape = {rows, columns / 2}, .elements = Elements::e2m1_pairs};
     if (encoding->codes_in_groups) {
