@@ -151,7 +151,8 @@ KIMI_K3 = {
     "SiTU's caps are swapped": kimi_k3("std::swap(config.glu.gate_cap, config.glu.up_cap)"),
     "the experts' sum passes no norm": instead(
         LATENT_EXPERTS,
-        "device_.rms_norm(sums_, nullptr, weights_.latent->norm, context_.config.norm_epsilon, latent_)",
+        "device_.rms_norm(sums_, nullptr, weights_.latent->norm, "
+        "context_.config.norm_epsilon, latent_)",
         "round_rows(context_, sums_, latent_)",
     ),
     "blocks are a layer longer": kimi_k3("++config.residual_block_layers"),

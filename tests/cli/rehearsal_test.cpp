@@ -86,6 +86,20 @@ TEST_CASE("a Qwen3.5 text model, whose config has no vision part around it, rehe
   CHECK(workspace.rows().at(0)["rehearsal"]["shape"].string() == "qwen3.5-text");
 }
 
+TEST_CASE("Kimi-K2.5 rehearses in INT4, with only its routed experts in that format") {
+  const Workspace workspace;
+  Entry entry = on_cluster();
+  entry.model = "moonshotai/Kimi-K2.5";
+  entry.precision = "int4";
+  const Finished run = run_to_end(workspace.sweep_command({entry}, {"--rehearse"}),
+                                  workspace.folder.path(), {{"HF_HUB_OFFLINE", "1"}});
+  INFO(run.errors);
+  REQUIRE(run.code == 0);
+  // Its one layer with experts has 16, each with three matrices of 64 by 128.
+  const JsonField formats = workspace.rows().at(0)["provenance"]["engine"]["weight_formats"];
+  CHECK(formats["int4"].int32(0, 1 << 30) == 16 * 3 * 64 * 128);
+}
+
 TEST_CASE("the later families rehearse from the catalogue and from a checkpoint's own config") {
   std::vector<std::string> models = {"deepseek-ai/DeepSeek-V4-Pro", "nvidia/MiniMax-M3-NVFP4",
                                      "zai-org/GLM-5.2-FP8", "nvidia/Kimi-K2.6-NVFP4",

@@ -1,4 +1,4 @@
-"""The tiny families, with the logits that transformers or mlx-lm computes from their saved files."""
+"""The tiny families, with the logits that transformers or mlx-lm computes from their files."""
 
 import json
 from pathlib import Path
