@@ -9,8 +9,8 @@
 namespace infersweep::model {
 namespace {
 
-/// Notes a setting of Kimi-K3 that is missing too, since its predecessor Kimi-Linear has the same
-/// model_type and lacks it.
+/// Unlike require_setting, this also notes a setting that is missing. Kimi-Linear has the same
+/// model_type as Kimi-K3's text model, and differs from it by lacking such settings.
 void require_as_in_k3(Architecture& config, const JsonField& field, std::string_view wanted = "") {
   if (!field.present()) {
     note_unsupported(config, field,

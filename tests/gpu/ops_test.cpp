@@ -175,7 +175,7 @@ std::set<std::string> barriers_in_sources() {
 const std::map<std::string, std::string> cases_by_file = {
     {"attention_prefill.cuh", "attention prefill"},
     {"delta.cuh", "delta_rule long chunks"},
-    {"delta_chunks.cuh", "delta_rule prompts among decodes"},
+    {"delta_chunks.cuh", "delta_rule (KDA )?prompts among decodes"},
     {"delta_scan.cuh", "delta_rule prompts among decodes"},
     {"experts.cuh", "route groups|experts_add bf16 45 rows.*"},
     {"gemm.cuh", "linear bf16 401x.*"},
@@ -186,6 +186,7 @@ const std::map<std::string, std::string> cases_by_file = {
     {"narrow_gemm.cuh", "linear_add fp8 .* narrowed"},
     {"probes.cu", ""},
     {"reduce.cuh", "sample tokens of 5003 at temperature 1 top-k 0 top-p 1 min-p 0 penalty 1"},
+    {"residuals.cuh", "attend_residuals 8 of 1100"},
     {"sample.cuh", "sample (tokens of 5003 .* top-k 12 .*|logprobs of 5003 greedily with edits)"},
     {"softmax.cuh", "attention decode at edges"},
     {"stream.cuh", "linear bf16 (17x1024|100x320).*|experts_add int8 18 rows.*"}};
