@@ -107,8 +107,9 @@ struct Fp8Weights : CodedQuarters {
   }
 };
 
-template <WeightFormat Format>
-struct Fp4Weights : CodedQuarters {
+/// `Scale` holds the bits of one group's scale.
+template <WeightFormat Format, class Scale>
+struct FourBitQuarters : CodedQuarters {
   static constexpr WeightFormat format = Format;
 
   struct Packed {
@@ -119,9 +120,15 @@ struct Fp4Weights : CodedQuarters {
   GPU_FUNCTION static Packed load(const WeightView& weight, std::uint32_t start, int group) {
     const std::uint32_t index = start + 4 * group;
     const HalfPiece codes = load_once(reinterpret_cast<const HalfPiece*>(weight.values) + index);
-    return {{codes.words[0], codes.words[1]},
-            static_cast<std::uint32_t>(weight.group_scales[index / (scale_group(Format) / 16)])};
+    return {
+        {codes.words[0], codes.words[1]},
+        reinterpret_cast<const Scale*>(weight.group_scales)[index / (scale_group(Format) / 16)]};
   }
+};
+
+template <WeightFormat Format>
+struct Fp4Weights : FourBitQuarters<Format, std::uint8_t> {
+  using Packed = typename FourBitQuarters<Format, std::uint8_t>::Packed;
 
   GPU_FUNCTION static Unpacked unpack(const Packed& packed) {
     // An MXFP4 scale is at most one, so its exponent has room for the shortfall.
@@ -133,21 +140,7 @@ struct Fp4Weights : CodedQuarters {
   }
 };
 
-struct Int4Weights : CodedQuarters {
-  static constexpr WeightFormat format = WeightFormat::int4;
-
-  struct Packed {
-    std::uint32_t codes[2];
-    std::uint32_t scale;
-  };
-
-  GPU_FUNCTION static Packed load(const WeightView& weight, std::uint32_t start, int group) {
-    const std::uint32_t index = start + 4 * group;
-    const HalfPiece codes = load_once(reinterpret_cast<const HalfPiece*>(weight.values) + index);
-    return {{codes.words[0], codes.words[1]},
-            reinterpret_cast<const std::uint16_t*>(weight.group_scales)[index / 2]};
-  }
-
+struct Int4Weights : FourBitQuarters<WeightFormat::int4, std::uint16_t> {
   GPU_FUNCTION static Unpacked unpack(const Packed& packed) {
     const float factor = low_bf16(packed.scale);
     return {{widen_int4(packed.codes[0], factor), widen_int4(packed.codes[1], factor)}};
